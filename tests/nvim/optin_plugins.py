@@ -9,7 +9,7 @@ import os
 
 import pytest
 
-from tests.nvim.test_picker import HOSTILE, PREVIEW, calls, mode, prepare
+from tests.nvim.test_picker import HOSTILE, PREVIEW, LiveContract, calls, mode, prepare
 from tests.support.chat import ask, see
 from tests.support.model_server import say
 from tests.support.rig import until
@@ -20,7 +20,7 @@ def install(nvim, name):
     nvim.lua("vim.opt.runtimepath:append(...)", os.path.abspath(path))
 
 
-class Picker:
+class Picker(LiveContract):
     """These fronts filter in the background, so each step waits for their count of matches."""
 
     filetype = ""

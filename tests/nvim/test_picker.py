@@ -37,6 +37,15 @@ actions = {
   { key = '<C-r>', label = 'rename', run = record('rename') },
   { key = '<C-a>', label = 'new', run = record('new'), global = true },
 }
+
+asked, answers = {}, {}
+function live(spec)
+  local function search(query, show)
+    table.insert(asked, query)
+    answers[query] = show
+  end
+  pick(vim.tbl_extend('keep', spec or {}, { items = {}, search = search, empty = 'Name a fruit', actions = actions }))
+end
 """
 PREVIEW = "{ preview = function(item, show) show({ 'about ' .. item.text }) end }"
 HOSTILE = r"""{
@@ -77,7 +86,63 @@ def census(nvim):
     return nvim.lua("return { vim.api.nvim_list_bufs(), vim.api.nvim_list_wins(), #vim.api.nvim_get_autocmds({}) }")
 
 
-class Contract:
+def answer(nvim, query, *texts, note=None):
+    until(lambda: nvim.lua("return answers[...] ~= nil", query), f"{query!r} is searched for")
+    nvim.lua("local query, texts, note = ...; answers[query](items(unpack(texts)), note)", query, texts, note or "")
+
+
+class LiveContract:
+    def test_a_live_list_follows_the_query(self, nvim):
+        nvim.lua("""live({ query = 'fr', nowrap = true, preview = function(item, show)
+          show({ 'about ' .. item.text .. (' word'):rep(60) .. ' ending' })
+        end })""")
+        assert nvim.lua("return asked") == ["fr"]
+        answer(nvim, "fr", "plum", "fr", note="Indexing: 5%")
+        see(nvim, "Indexing: 5%")
+        see(nvim, "about plum")
+        assert "ending" not in nvim.screen()
+
+        nvim.type("uit")
+        until(lambda: nvim.lua("return asked[#asked]") == "fruit", "the new text is searched for")
+        answer(nvim, "fr", "stale")
+        assert "plum" in nvim.screen()
+        answer(nvim, "fruit", "pear", "lime")
+        see(nvim, "about pear")
+        assert "Indexing" not in nvim.screen()
+        answer(nvim, "fruit", "mango", "lime", "pear")
+        see(nvim, "about mango")
+        nvim.type("<C-n>")
+        see(nvim, "about lime")
+        answer(nvim, "fruit", "mango", "lime", "pear", note="Nearly done")
+        see(nvim, "Nearly done")
+        nvim.type("<CR>")
+        assert calls(nvim) == ["choice:lime"]
+        answer(nvim, "fruit", "stale")
+        assert not [drawn for _, drawn in nvim.frames if "stale" in drawn]
+
+    def test_a_key_waits_for_the_answer_to_the_typed_text(self, nvim):
+        nvim.command("set notimeout")
+        nvim.lua("live()")
+        see(nvim, "Name a fruit")
+        nvim.type("a")
+        answer(nvim, "a")
+        see(nvim, "No matches")
+        nvim.type("<CR>b")
+        answer(nvim, "ab", "plum")
+        see(nvim, "plum")
+        nvim.type("<BS><BS>")
+        see(nvim, "Name a fruit")
+        until(lambda: "plum" not in nvim.screen(), "the list is empty")
+        nvim.type("c")
+        answer(nvim, "c", "older")
+        see(nvim, "older")
+        nvim.type(" '$(x)<C-r>")
+        answer(nvim, "c '$(x)", "newer", "other")
+        assert calls(nvim) == ["rename:newer"]
+        assert "" not in nvim.lua("return asked")
+
+
+class Contract(LiveContract):
     def test_the_given_order_holds_without_a_query(self, nvim):
         nvim.lua("pick()")
         see(nvim, "> cherry")
@@ -94,6 +159,12 @@ class Contract:
         assert "cherry" not in nvim.screen()
         nvim.type("<CR>")
         assert calls(nvim) == ["choice:banana"]
+
+    def test_the_prompt_can_start_with_a_query(self, nvim):
+        nvim.lua("pick({ query = 'bn' })")
+        see(nvim, "> banana")
+        nvim.type("a")
+        see(nvim, "> bna")
 
     def test_ties_keep_the_given_order(self, nvim):
         nvim.lua("pick({ items = items('other', 'note z', 'note a', 'note m') })")
@@ -244,6 +315,34 @@ class TestBuiltin(Contract):
         nvim.type("q<CR>")
         see(nvim, "No matches")
         assert not nvim.lua("return calls")
+
+    def test_a_live_list_is_debounced_steady_and_keeps_the_selection(self, nvim):
+        heights = "return vim.tbl_map(vim.api.nvim_win_get_height, vim.api.nvim_list_wins())"
+        before = census(nvim)
+        nvim.lua("live()")
+        at_first = nvim.lua(heights)
+        assert at_first[2:].count(1) == 1
+        nvim.type("a<Down>b<Down>c ")
+        answer(nvim, "abc", "plum", "pear")
+        assert nvim.lua("return asked") == ["abc"]
+        assert nvim.lua(heights) == at_first
+        nvim.type("<C-n>")
+        see(nvim, "> pear")
+        answer(nvim, "abc", "lime", "plum", "pear")
+        see(nvim, "lime")
+        see(nvim, "> pear")
+
+        nvim.type("d<CR>e")
+        answer(nvim, "abc de", "mango")
+        see(nvim, "> mango")
+        nvim.type("f<CR><Esc>")
+        answer(nvim, "abc def", "late")
+        assert calls(nvim) == ["cancel:nil"]
+        assert census(nvim) == before
+
+        nvim.lua("live({ query = 'a\\nb', search = function(query) error(('no '):rep(60) .. query, 0) end })")
+        see(nvim, "The search failed: no no")
+        see(nvim, "no a b")
 
     def test_nothing_is_left_behind(self, nvim):
         before = census(nvim)
@@ -409,6 +508,18 @@ class TestSelect:
         nvim.lua("pick({ items = {}, empty = 'none yet' })")
         assert calls(nvim) == ["cancel:nil"]
         until(lambda: "Fruit: none yet" in nvim.messages, "the user is told")
+
+    def test_a_search_is_asked_for_and_made_once(self, nvim):
+        nvim.lua("vim.ui.input = function(_, on_confirm) on_confirm(typed) end; live(); typed = ' ripe '; live()")
+        answer(nvim, "ripe", "plum", note="Indexing")
+        answer(nvim, "ripe", "late")
+        assert nvim.lua("return offered") == ["Fruit: ripe (Indexing)", "plum", "[new]"]
+        nvim.lua("answer(1); answer(1); live({ query = 'old' }); live({ query = 'new' })")
+        answer(nvim, "new")
+        answer(nvim, "old", "stale")
+        assert nvim.lua("return offered") == ["Fruit: new: No matches", "[new]"]
+        assert nvim.lua("return asked") == ["ripe", "old", "new"]
+        assert calls(nvim) == ["cancel:nil", "choice:plum", "cancel:nil"]
 
     def test_only_a_secret_avoids_vim_ui_input(self, nvim):
         nvim.lua("picker.input({ title = 'Name', default = 'old' }, record('name'))")

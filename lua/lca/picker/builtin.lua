@@ -10,6 +10,7 @@ local M = {}
 ---@field spec lca.picker.Spec
 ---@field modal lca.picker.Modal
 ---@field list lca.picker.List
+---@field live? lca.picker.Live
 ---@field field lca.picker.Field
 ---@field results lca.picker.Float
 ---@field pane? lca.picker.Float
@@ -18,19 +19,22 @@ local M = {}
 local Picker = {}
 Picker.__index = Picker
 
----Reads the query first, because TextChangedI is held back while more keys are waiting.
----@return lca.picker.Item?
-function Picker:selected()
-  self.list:filter(self.field:text())
-  return self.list:selected()
+---Comes before any use of the list, because TextChangedI is held back while more keys are waiting.
+function Picker:read_query()
+  if self.live then
+    self.live:ask(self.field:text())
+  else
+    self.list:filter(self.field:text())
+  end
 end
 
 function Picker:draw()
-  local item = self:selected()
-  self.list:draw(self.results, self.spec.empty)
+  local item, live = self.list:selected(), self.live
+  self.list:draw(self.results, live and live.status or self.spec.empty)
+  local count = live and ("%d "):format(#live.items) or ("%d/%d "):format(#self.list.matches, #self.spec.items)
   vim.api.nvim_buf_set_extmark(self.field.buf, vim.api.nvim_create_namespace("lca.picker"), 0, 0, {
     id = 1,
-    virt_text = { { ("%d/%d "):format(#self.list.matches, #self.spec.items), "LcaPickerDetail" } },
+    virt_text = { { count, "LcaPickerDetail" } },
     virt_text_pos = "eol_right_align",
   })
   if self.pane and item ~= self.previewed then
@@ -40,24 +44,53 @@ function Picker:draw()
 end
 
 function Picker:place()
-  local boxes = layout.picker(#self.spec.items, self.pane ~= nil)
+  local live = self.live
+  local boxes = layout.picker(live and math.huge or #self.spec.items, self.pane ~= nil)
+  local heading = live and #live.items > 0 and live.status or "Results"
   float.place(self.field, boxes.prompt, self.spec.title)
-  float.place(self.results, boxes.list, "Results", text.key_hints(self.spec.actions))
+  float.place(self.results, boxes.list, heading, text.key_hints(self.spec.actions))
   if self.pane then
     float.place(self.pane, boxes.preview, "Preview")
   end
   self:draw()
 end
 
+---@return lca.picker.LiveFront
+function Picker:front()
+  return {
+    selected = function()
+      return self.list:selected()
+    end,
+    draw = function(rank)
+      if rank then
+        self.list = require("lca.picker.list").new(self.live.items)
+        self.list:move(rank - 1)
+      end
+      self:place()
+    end,
+  }
+end
+
+---@param action lca.picker.Action
+function Picker:act(action)
+  self:read_query()
+  if self.live then
+    self.live:act(action, self.field:text(), self.list:selected())
+  else
+    self.modal:act(action, self.list:selected())
+  end
+end
+
 ---@param step integer
 function Picker:move(step)
-  self.list:filter(self.field:text())
+  self:read_query()
   self.list:move(step)
   self:draw()
 end
 
 ---@param key string A Normal mode command that scrolls.
 function Picker:scroll(key)
+  self:read_query()
   self:draw()
   vim.api.nvim_win_call(self.pane.win, function()
     -- A command that fails, as at the end of the text, would otherwise beep.
@@ -80,9 +113,14 @@ function Picker:map_keys()
   local choose = { key = "<CR>", label = "open", run = spec.on_choice }
   for _, action in ipairs({ choose, unpack(spec.actions or {}) }) do
     field:map({ action.key }, function()
-      self.modal:act(action, self:selected())
+      self:act(action)
     end)
   end
+end
+
+---@return boolean
+function M.live()
+  return true
 end
 
 ---@param spec lca.picker.Spec
@@ -97,17 +135,25 @@ function M.pick(spec)
     if spec.preview then
       picker.pane = float.open(modal, false)
       picker.request_preview = require("lca.picker.preview").requester(modal, spec.preview)
-      vim.wo[picker.pane.win][0].wrap = true
+      vim.wo[picker.pane.win][0].wrap = not spec.nowrap
       vim.wo[picker.pane.win][0].linebreak = true
       vim.wo[picker.pane.win][0].smoothscroll = true
     end
     picker.field = require("lca.picker.field").open(modal)
+    picker.live = require("lca.picker.live").new(modal, spec, picker:front())
     picker:map_keys()
     picker:place()
+    picker.field:set(text.query(spec))
+    if picker.live then
+      picker.live:start()
+    end
+    picker:read_query()
+    picker:draw()
     modal:on("VimResized", {}, function()
       picker:place()
     end)
     modal:on("TextChangedI", { buffer = picker.field.buf }, function()
+      picker:read_query()
       picker:draw()
     end)
   end, spec.on_cancel)

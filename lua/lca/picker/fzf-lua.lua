@@ -4,9 +4,20 @@ local text = require("lca.picker.text")
 
 local M = {}
 
+---fzf only reloads on an event of its own, so an answer is announced by pressing this key in its terminal.
+local RELOAD_KEY, RELOAD_BYTES = "f12", "\27[24~"
+
 ---@return boolean
 function M.available()
   return pcall(require, "fzf-lua") and vim.fn.executable(require("fzf-lua.config").globals.fzf_bin or "fzf") == 1
+end
+
+---skim has other bindings, and an fzf in a tmux pane has no terminal in Neovim.
+---@return boolean
+function M.live()
+  local globals = require("fzf-lua.config").globals
+  local program = vim.fn.fnamemodify(globals.fzf_bin or "fzf", ":t:r")
+  return program == "fzf" and not (globals.fzf_opts or {})["--tmux"]
 end
 
 ---@param key string Such as <C-r>.
@@ -15,24 +26,48 @@ local function fzf_key(key)
   return (key:lower():gsub("[<>]", ""):gsub("^c%-", "ctrl-"):gsub("^[am]%-", "alt-"))
 end
 
----@param spec lca.picker.Spec
+---@param listed lca.picker.Item[] Every item that fzf has been given, which these join.
+---@param items lca.picker.Item[]
+---@return string[]
+local function rows_for(listed, items)
+  local paint, rows = require("fzf-lua").utils.ansi_from_hl, {}
+  for index, item in ipairs(items) do
+    table.insert(listed, item)
+    local detail = item.detail and "  " .. paint("LcaPickerDetail", text.line(item.detail)) or ""
+    rows[index] = ("%d\t%s%s"):format(#listed, text.line(item.text), detail)
+  end
+  return rows
+end
+
+---@param listed lca.picker.Item[]
 ---@param row string? It begins with the item's number, which fzf hides.
 ---@return lca.picker.Item?
-local function item_of(spec, row)
-  return spec.items[tonumber(row and row:match("^%d+") or "")]
+local function item_of(listed, row)
+  return listed[tonumber(row and row:match("^%d+") or "")]
+end
+
+---@param spec lca.picker.Spec
+---@return table<string, lca.picker.Action>
+local function actions_by_key(spec)
+  local actions = { enter = { key = "<CR>", label = "open", run = spec.on_choice } }
+  for _, action in ipairs(spec.actions or {}) do
+    actions[fzf_key(action.key)] = action
+  end
+  return actions
 end
 
 ---@param modal lca.picker.Modal
 ---@param spec lca.picker.Spec
+---@param listed lca.picker.Item[]
 ---@return table
-local function previewer_for(modal, spec)
+local function previewer_for(modal, spec, listed)
   local request = require("lca.picker.preview").requester(modal, spec.preview)
   local Previewer = require("fzf-lua.previewer.builtin").base:extend()
   function Previewer:populate_preview_buf(row)
     local buf = self:get_tmp_buffer()
     self:set_preview_buf(buf, true)
-    vim.wo[self.win.preview_winid].wrap = true
-    request(buf, item_of(spec, row))
+    vim.wo[self.win.preview_winid].wrap = not spec.nowrap
+    request(buf, item_of(listed, row))
   end
   return {
     _ctor = function()
@@ -43,22 +78,70 @@ end
 
 ---@param modal lca.picker.Modal
 ---@param spec lca.picker.Spec
-local function start(modal, spec)
-  local fzf, rows, actions = require("fzf-lua"), {}, {}
-  for index, item in ipairs(spec.items) do
-    local detail = item.detail and "  " .. fzf.utils.ansi_from_hl("LcaPickerDetail", text.line(item.detail)) or ""
-    rows[index] = ("%d\t%s%s"):format(index, text.line(item.text), detail)
-  end
-  for _, action in ipairs({ { key = "enter", label = "open", run = spec.on_choice }, unpack(spec.actions or {}) }) do
-    actions[fzf_key(action.key)] = function(selected)
-      modal:act(action, item_of(spec, selected[1]))
+---@param listed lca.picker.Item[]
+---@param options table
+local function run_fixed(modal, spec, listed, options)
+  for key, action in pairs(actions_by_key(spec)) do
+    options.actions[key] = function(selected)
+      modal:act(action, item_of(listed, selected[1]))
     end
   end
-  local hints = text.key_hints(spec.actions)
-  fzf.fzf_exec(rows, {
+  require("fzf-lua").fzf_exec(rows_for(listed, spec.items), options)
+end
+
+---fzf reloads after each key and each answer, and it always gets the latest answer at once.
+---@param modal lca.picker.Modal
+---@param spec lca.picker.Spec
+---@param listed lca.picker.Item[]
+---@param options table
+local function run_live(modal, spec, listed, options)
+  local fzf, rows = require("fzf-lua"), {}
+  local live, terminal
+  live = assert(require("lca.picker.live").new(modal, spec, {
+    draw = function(rank)
+      rows = rank and rows_for(listed, live.items) or rows
+      if terminal then
+        -- fzf may just have exited.
+        pcall(vim.api.nvim_chan_send, terminal, RELOAD_BYTES)
+      end
+    end,
+  }))
+
+  local function latest(fields)
+    terminal = nil
+    live:ask(fields[1] or "")
+    local window = not modal.ending and fzf.utils.fzf_winobj()
+    terminal = window and vim.bo[window.fzf_bufnr].channel
+    return vim.list_extend({ "\t" .. (live.status or "") }, rows)
+  end
+  for key, action in pairs(actions_by_key(spec)) do
+    -- fzf stays open, since the answer may be yet to come.
+    options.actions[key] = {
+      exec_silent = true,
+      field_index = "{q} {}",
+      fn = function(fields)
+        live:act(action, fields[1] or "", item_of(listed, fields[2]))
+      end,
+    }
+  end
+  local reload = "reload:" .. require("fzf-lua.shell").stringify_data(latest, {}, "{q}")
+  options.keymap = { fzf = { change = "first", [RELOAD_KEY] = reload } }
+  options.fzf_opts["--header-lines"] = "1"
+  options.multiprocess = false
+  live:start()
+  fzf.fzf_live(latest, options)
+end
+
+---@param modal lca.picker.Modal
+---@param spec lca.picker.Spec
+local function start(modal, spec)
+  local listed, hints = {}, text.key_hints(spec.actions)
+  local run = spec.search and run_live or run_fixed
+  run(modal, spec, listed, {
     prompt = "> ",
-    actions = actions,
-    previewer = spec.preview and previewer_for(modal, spec) or false,
+    query = spec.query and text.query(spec),
+    actions = {},
+    previewer = spec.preview and previewer_for(modal, spec, listed) or false,
     -- Resuming would bring back a picker whose callback has been spent.
     no_resume = true,
     no_hide = true,
@@ -79,7 +162,7 @@ local function start(modal, spec)
       end,
     },
   })
-  local window = fzf.utils.fzf_winobj()
+  local window = require("fzf-lua").utils.fzf_winobj()
   modal:on_close(function()
     if window and vim.api.nvim_win_is_valid(window.fzf_winid or -1) then
       window:close()

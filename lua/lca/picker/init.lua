@@ -17,13 +17,23 @@ local M = {}
 
 ---@alias lca.picker.Show fun(lines: string[], filetype?: string)
 
+---The items replace the list, in the order given. `note` is a short status, or an error.
+---@alias lca.picker.Answer fun(items: lca.picker.Item[], note: string?)
+
+---Given the trimmed text once typing pauses, unless it is blank. It must call `show`, even on failure, and may do so
+---again with a better answer. Answers to an older query, or to a picker that has closed, are dropped.
+---@alias lca.picker.Search fun(query: string, show: lca.picker.Answer)
+
 ---Exactly one of `on_choice`, `on_cancel` and an action's `run` is called: in Normal mode, once the picker has closed
 ---and the earlier window is current again. If a move to another window is what cancelled it, the focus stays there.
 ---@class lca.picker.Spec
 ---@field title string
 ---@field items lca.picker.Item[] Their order holds while the query is empty, and between equal matches.
----@field empty? string Shown when there are no items.
+---@field search? lca.picker.Search Makes the list live: `items` is `{}`, and nothing is filtered or sorted.
+---@field query? string The text that the prompt starts with.
+---@field empty? string Shown when there are no items; with `search`, when the query is blank.
 ---@field preview? fun(item: lca.picker.Item, show: lca.picker.Show) May call `show` late, and from a libuv callback.
+---@field nowrap? boolean Cut off the long lines of a preview.
 ---@field on_choice fun(item: lca.picker.Item)
 ---@field on_cancel? fun()
 ---@field actions? lca.picker.Action[]
@@ -35,6 +45,7 @@ local M = {}
 
 ---@class lca.picker.Backend
 ---@field available? fun(): boolean Absent if it needs no plugin.
+---@field live? fun(): boolean Whether `pick` can be given a `search`. Absent if it never can.
 ---@field pick fun(spec: lca.picker.Spec)
 ---@field input? fun(spec: lca.picker.InputSpec, on_done: fun(text: string?)) Never given a secret.
 
@@ -67,15 +78,59 @@ local function chosen()
   return require("lca.picker.builtin")
 end
 
+---The search that has no window yet, because its list will be a fixed one.
+---@type { on_cancel?: fun() }?
+local awaited
+
+local function cancel_awaited()
+  local on_cancel = awaited and awaited.on_cancel
+  awaited = nil
+  if on_cancel then
+    require("lca.picker.mode").normal(on_cancel)
+  end
+end
+
+---Shows the first answer as a fixed list.
+---@param spec lca.picker.Spec
+---@param typed string?
+local function search_once(spec, typed)
+  local query, mine = vim.trim(typed or ""), { on_cancel = spec.on_cancel }
+  awaited = mine
+  if query == "" then
+    return cancel_awaited()
+  end
+  require("lca.picker.live").request(spec.search, query, function(items, note)
+    if awaited ~= mine then
+      return
+    end
+    awaited = nil
+    local fixed = vim.tbl_extend("force", spec, { items = items, empty = note or "No matches" })
+    fixed.title = (note and #items > 0 and "%s: %s (%s)" or "%s: %s"):format(spec.title, query, note)
+    fixed.search, fixed.query = nil, nil
+    M.pick(fixed)
+  end)
+end
+
 ---Opening a picker or a prompt cancels the one that is open.
 ---@param spec lca.picker.Spec
 function M.pick(spec)
-  chosen().pick(spec)
+  cancel_awaited()
+  local backend = chosen()
+  if not spec.search or backend.live and backend.live() then
+    backend.pick(spec)
+  elseif text.query(spec):find("%S") then
+    search_once(spec, text.query(spec))
+  else
+    M.input({ title = spec.title }, function(typed)
+      search_once(spec, typed)
+    end)
+  end
 end
 
 ---@param spec lca.picker.InputSpec
 ---@param on_done fun(text: string?) Given nil if the user cancels.
 function M.input(spec, on_done)
+  cancel_awaited()
   local input = not spec.secret and chosen().input or require("lca.picker.prompt").input
   input(spec, on_done)
 end

@@ -84,9 +84,13 @@ function List:draw(float, empty)
   local width = vim.api.nvim_win_get_width(float.win) - #MARKER - 1
   vim.api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
 
+  -- A notice may be an error that needs more than one row.
+  for _, option in ipairs({ "wrap", "linebreak", "breakindent" }) do
+    vim.wo[float.win][0][option] = #self.matches == 0
+  end
   if #self.matches == 0 then
     local notice = #self.items > 0 and "No matches" or empty or "Nothing to choose from"
-    vim.api.nvim_buf_set_lines(buf, 0, -1, false, { INDENT .. text.clip(text.line(notice), width) })
+    vim.api.nvim_buf_set_lines(buf, 0, -1, false, { INDENT .. text.clip(text.line(notice), width * height) })
     vim.api.nvim_buf_set_extmark(buf, namespace, 0, 0, { line_hl_group = "LcaPickerDetail" })
     return
   end

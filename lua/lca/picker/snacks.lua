@@ -26,15 +26,66 @@ local function format(entry, picker)
   return { { row:sub(1, detail_start) }, { row:sub(detail_start + 1), "LcaPickerDetail" } }
 end
 
+---@param items lca.picker.Item[]
+---@return table[]
+local function entries_for(items)
+  return vim.tbl_map(function(item)
+    return { text = text.line(item.text), item = item }
+  end, items)
+end
+
+---@param picker table
+---@param spec lca.picker.Spec
+---@param status string?
+local function show_hints(picker, spec, status)
+  local hints = (status and status .. "  " or "") .. text.key_hints(spec.actions)
+  vim.api.nvim_buf_set_extmark(picker.input.win.buf, vim.api.nvim_create_namespace("lca.picker"), 0, 0, {
+    id = 1,
+    virt_text = { { hints, "LcaPickerDetail" } },
+  })
+end
+
+---@param picker table
+---@param rank integer
+local function refresh(picker, rank)
+  -- It reads its input up to 200 ms late, and would then find again and lose the selection.
+  picker.input.filter.search = picker.input:get()
+  picker:find({
+    on_done = function()
+      if not picker.closed then
+        picker.list:view(rank)
+      end
+    end,
+  })
+end
+
 ---@param modal lca.picker.Modal
 ---@param spec lca.picker.Spec
 local function start(modal, spec)
+  local picker
+  local function selected()
+    local entry = picker:current()
+    return entry and entry.item or nil
+  end
+  local live = require("lca.picker.live").new(modal, spec, {
+    selected = selected,
+    draw = function(rank, status)
+      show_hints(picker, spec, status)
+      if rank then
+        refresh(picker, rank)
+      end
+    end,
+  })
+
   local actions, keys = {}, {}
   ---@param action lca.picker.Action
   local function handler(action)
-    return function(picker)
-      local entry = picker:current()
-      modal:act(action, entry and entry.item or nil)
+    return function()
+      if live then
+        live:act(action, picker.input:get(), selected())
+      else
+        modal:act(action, selected())
+      end
     end
   end
   actions.confirm = handler({ key = "<CR>", label = "open", run = spec.on_choice })
@@ -45,15 +96,16 @@ local function start(modal, spec)
     actions["lca_" .. index] = handler(action)
     keys[action.key] = { "lca_" .. index, mode = { "i", "n" }, nowait = true, desc = action.label }
   end
-  local entries = {}
-  for index, item in ipairs(spec.items) do
-    entries[index] = { text = text.line(item.text), item = item }
-  end
   local request = spec.preview and require("lca.picker.preview").requester(modal, spec.preview)
 
-  local picker = require("snacks").picker.pick({
+  picker = require("snacks").picker.pick({
     title = text.title(spec):gsub("[{}]", { ["{"] = "(", ["}"] = ")" }),
-    items = entries,
+    finder = function()
+      return entries_for(live and live.items or spec.items)
+    end,
+    live = live ~= nil,
+    [live and "search" or "pattern"] = text.query(spec),
+    matcher = live and { sort_empty = false } or nil,
     format = format,
     show_empty = true,
     sort = { fields = { "score:desc", "idx" } },
@@ -66,17 +118,18 @@ local function start(modal, spec)
       end
     end,
     actions = actions,
-    win = { input = { keys = keys }, list = { keys = keys }, preview = { wo = { wrap = true, number = false } } },
+    win = {
+      input = { keys = keys },
+      list = { keys = keys },
+      preview = { wo = { wrap = not spec.nowrap, number = false } },
+    },
     on_show = function(shown)
       -- `nowait` only beats longer mappings, such as <C-r><C-w>, if it is defined after them.
       for index, action in ipairs(spec.actions or {}) do
-        vim.keymap.set({ "i", "n" }, action.key, function()
-          actions["lca_" .. index](shown)
-        end, { buffer = shown.input.win.buf, nowait = true, desc = action.label })
+        local options = { buffer = shown.input.win.buf, nowait = true, desc = action.label }
+        vim.keymap.set({ "i", "n" }, action.key, actions["lca_" .. index], options)
       end
-      vim.api.nvim_buf_set_extmark(shown.input.win.buf, vim.api.nvim_create_namespace("lca.picker"), 0, 0, {
-        virt_text = { { text.key_hints(spec.actions), "LcaPickerDetail" } },
-      })
+      show_hints(shown, spec, live and live.status)
     end,
     on_close = function()
       modal:cancel()
@@ -89,6 +142,17 @@ local function start(modal, spec)
     -- That leads to another close() later, which would end an Insert mode that the callback has begun.
     picker.close = function() end
   end)
+  if live then
+    modal:on({ "TextChanged", "TextChangedI" }, { buffer = picker.input.win.buf }, function()
+      live:ask(picker.input:get())
+    end)
+    live:start()
+  end
+end
+
+---@return boolean
+function M.live()
+  return true
 end
 
 ---@param spec lca.picker.Spec

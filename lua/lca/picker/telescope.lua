@@ -41,6 +41,30 @@ local function previewer_for(modal, spec)
   })
 end
 
+---@param picker table
+---@param status string?
+local function show_status(picker, status)
+  vim.api.nvim_buf_set_extmark(picker.prompt_bufnr, vim.api.nvim_create_namespace("lca.picker"), 0, 0, {
+    id = 1,
+    virt_text = { { text.line(status or ""), "LcaPickerDetail" } },
+  })
+end
+
+---Telescope runs its finder after each key and each refresh, and it always gets the latest answer at once.
+---@param live lca.picker.Live
+---@return table options
+local function live_options(live)
+  local function latest(prompt)
+    live:ask(prompt)
+    return live.items
+  end
+  return {
+    finder = require("telescope.finders").new_dynamic({ fn = latest, entry_maker = entry_for }),
+    sorter = require("telescope.sorters").empty(),
+    selection_strategy = "reset",
+  }
+end
+
 ---@param modal lca.picker.Modal
 ---@param spec lca.picker.Spec
 local function start(modal, spec)
@@ -48,16 +72,35 @@ local function start(modal, spec)
   local hints = text.key_hints(spec.actions)
   local picker
 
+  local function selected()
+    local entry = picker:get_selection()
+    return entry and entry.value or nil
+  end
+  local live = require("lca.picker.live").new(modal, spec, {
+    selected = selected,
+    draw = function(rank, status)
+      show_status(picker, status)
+      if rank then
+        picker.default_selection_index = rank
+        picker:refresh()
+      end
+    end,
+  })
+
   ---@param action lca.picker.Action
   ---@return fun()
   local function handler(action)
     return function()
-      local entry = picker:get_selection()
-      modal:act(action, entry and entry.value or nil)
+      if live then
+        live:act(action, picker:_get_prompt(), selected())
+      else
+        modal:act(action, selected())
+      end
     end
   end
 
-  picker = require("telescope.pickers").new({}, {
+  picker = require("telescope.pickers").new(live and live_options(live) or {}, {
+    default_text = spec.query and text.query(spec),
     prompt_title = text.line(spec.title),
     results_title = hints ~= "" and hints or nil,
     finder = require("telescope.finders").new_table({ results = spec.items, entry_maker = entry_for }),
@@ -89,11 +132,16 @@ local function start(modal, spec)
   for _, action in ipairs(spec.actions or {}) do
     vim.keymap.set({ "i", "n" }, action.key, handler(action), { buffer = buf, nowait = true, desc = action.label })
   end
-  if #spec.items == 0 and spec.empty then
-    vim.api.nvim_buf_set_extmark(buf, vim.api.nvim_create_namespace("lca.picker"), 0, 0, {
-      virt_text = { { text.line(spec.empty), "LcaPickerDetail" } },
-    })
+  if live then
+    live:start()
+  elseif #spec.items == 0 then
+    show_status(picker, spec.empty)
   end
+end
+
+---@return boolean
+function M.live()
+  return true
 end
 
 ---@param spec lca.picker.Spec

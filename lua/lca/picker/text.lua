@@ -57,7 +57,14 @@ end
 ---@param spec lca.picker.Spec
 ---@return string
 function M.title(spec)
-  return M.line(#spec.items == 0 and spec.empty and ("%s: %s"):format(spec.title, spec.empty) or spec.title)
+  local empty = #spec.items == 0 and not spec.search and spec.empty
+  return M.line(empty and ("%s: %s"):format(spec.title, empty) or spec.title)
+end
+
+---@param spec lca.picker.Spec
+---@return string # What the prompt starts with, on one line.
+function M.query(spec)
+  return (string.gsub(spec.query or "", "%c", " "))
 end
 
 ---@param actions lca.picker.Action[]?
