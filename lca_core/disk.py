@@ -37,6 +37,12 @@ def decode_document(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def settled(status: os.stat_result) -> bool:
+    """Whether another change would show in its times, which move in ticks: of two seconds on some file systems."""
+    latest = max(status.st_ctime_ns, status.st_mtime_ns)
+    return abs(time.time_ns() - latest) > (20_000_000 if latest % 10**9 else 2 * 10**9)
+
+
 def write_atomically(path: Path, data: bytes, new_mode: int = 0o666, draft_name: str = "") -> None:
     """Replace the file at `path`, which is no symlink, keeping its mode and owner. A failure leaves the old one."""
     try:

@@ -51,6 +51,8 @@ class UserMessage:
     note: bool = False
     """LCA wrote it, not the user."""
     attachments: tuple[Attachment, ...] = ()
+    topic: str = ""
+    """A note that has one is made once, and outlasts a compaction."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +97,10 @@ def fenced(text: str, language: str = "") -> str:
 def spelled_out(message: UserMessage) -> str:
     """With its attachments, which come first so that the request is what the model reads last."""
     return "\n\n".join([*(f"{a.title}:\n{fenced(a.text, a.language)}" for a in message.attachments), message.text])
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def new_call_id() -> str:

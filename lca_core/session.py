@@ -24,8 +24,10 @@ from lca_core.configuration import Configuration
 from lca_core.editor import Editor, Focus
 from lca_core.errors import LcaError, UsageError
 from lca_core.events import Emit, EndReason, Event, Notice, State, TurnEnded, User
-from lca_core.guards.secret_patterns import is_secret_name
 from lca_core.guards.secrets import Redactor
+from lca_core.index import grounding
+from lca_core.index.codebase import Codebase
+from lca_core.index.indexes import Indexes
 from lca_core.messages import Image, Json, well_formed
 from lca_core.models import Models
 from lca_core.providers.model import Model
@@ -36,6 +38,7 @@ from lca_core.storage import records, sessions
 from lca_core.storage.journal import Journal, new_id
 from lca_core.timeline import Timeline
 from lca_core.tools import BUILT_IN, web
+from lca_core.tools.codebase import codebase_search
 from lca_core.tools.mcp.hub import Mcp
 from lca_core.turns import Turns
 from lca_core.workspace import images
@@ -55,8 +58,14 @@ class Session:
         journal: Journal | None = None,
         flags: Json | None = None,
         editor_shell: str = "",
+        indexes: Indexes | None = None,
     ) -> None:
-        """A new chat in `root`, or the saved one in `journal`. `flags` is the highest layer of settings."""
+        """A new chat in `root`, or the saved one in `journal`. `flags` is the highest layer of settings.
+
+        `indexes` are shared with other chats, and are their owner's to close.
+        """
+        self._indexes, self._owns_indexes = indexes or Indexes(), indexes is None
+        self._search = codebase_search(self._codebase)
         self._emit = emit
         self._redactor = redactor = Redactor()
         journal = journal or Journal(records.Header(new_id(), str(root.resolve())))
@@ -69,7 +78,7 @@ class Session:
         executor = Executor(conversation, self.workspace, sandbox, Approvals(editor, conversation), self._toolbox)
         asker = Asker(conversation, self._models.panel, self.workspace.guard, self._note_model)
         self._agent = Agent(conversation, asker, executor, self._configure, self._before_message)
-        self._desk = Desk(self._agent, self._mcp, self, self._open_turn)
+        self._desk = Desk(self._agent, self._mcp, self, self._open_turn, self._codebase)
         self._images: list[Image] = []
         self._state: State | None = None
         self._turns = Turns(conversation, self._answer, self._wind_up)
@@ -114,6 +123,8 @@ class Session:
     async def warm_up(self) -> None:
         """Check the settings and load what the first request needs. Raises SettingsError."""
         self._configure()
+        if self._codebase().enabled:
+            self._codebase().start()
         if endpoint := self._models.endpoint(self._mode.kind):
             await (await self._models.client.link(endpoint)).warm_up()
 
@@ -156,7 +167,7 @@ class Session:
     def completer(self) -> "Completer":
         from lca_core.commands.completion import Completer
 
-        return Completer(self.workspace, self._mcp)
+        return Completer(self.workspace, self._mcp, self._codebase)
 
     async def set_model(self, name: str) -> None:
         self.configuration.reload()
@@ -219,6 +230,8 @@ class Session:
         self.stop()
         if self._turns.running:
             await self._turns.running
+        if self._owns_indexes:
+            await self._indexes.close()
         await self._mcp.close()
         await self._models.client.close()
         self.workspace.recorder.store.close()
@@ -228,9 +241,13 @@ class Session:
         self._configure(needs_model=False)
         return self._mcp
 
+    def _codebase(self) -> Codebase:
+        return self._indexes.of(self.workspace.root, self.configuration.providers)
+
     def _toolbox(self) -> Toolbox:
         settings = self.configuration.settings
-        toolbox = Toolbox((*BUILT_IN, *web.tools(settings), *self._mcp.tools), settings, self._mode)
+        searching = [self._search] * settings.indexing.enabled
+        toolbox = Toolbox((*BUILT_IN, *searching, *web.tools(settings), *self._mcp.tools), settings, self._mode)
         for narrow in self._desk.narrowings:
             toolbox = narrow(toolbox)
         return toolbox
@@ -279,11 +296,12 @@ class Session:
         return await self._agent.run(ledger)
 
     def _learn_secrets(self) -> None:
-        self._redactor.learn(value for name, value in os.environ.items() if is_secret_name(name))
+        self._redactor.learn_environment()
         self._redactor.learn_files(self.workspace.root.glob("*.env*"))
 
     async def _open_turn(self, typed: str) -> None:
         self._conversation.tripped = False
+        self._codebase().talking.add(self)
         title = sessions.title_of(self._redactor.redact(typed))
         await self._turns.take_journal()
         journal, contents = self._journal, self._journal.contents
@@ -300,10 +318,17 @@ class Session:
 
     async def _before_message(self) -> None:
         await self._mcp.refresh(wait=self.configuration.settings.tools_enabled and not self._mode.read_only)
+        told = self._conversation.topics()
+        if self.configuration.settings.repo_map and not told >= grounding.TOPICS:
+            room = await self._agent.asker.room(self._agent.brief())
+            withheld = self._models.router.withheld(self._models.endpoint(self._mode.kind))
+            for topic, text in (await grounding.notes(self._codebase(), told, room, withheld)).items():
+                self._conversation.add_lasting_note(topic, text, "The project's map")
 
     async def _wind_up(self, ledger: Ledger, reason: EndReason) -> TurnEnded:
         self._agent.asker.budget = Budget()
         self._desk.narrowings.clear()
+        self._codebase().talking.discard(self)
         if reason == "failed":
             self._models.client.forget_models()
         with suppress(LcaError):

@@ -33,7 +33,7 @@ command("LcaStop", "stop", 0, "Stop LCA's turn")
 command("LcaSessions", "sessions", 0, "Pick a saved LCA chat")
 command("LcaSkills", "skills", 0, "Pick an LCA skill")
 
-for _, name in ipairs({ "toggle", "approve", "deny", "stop", "new", "retry", "amend", "review", "sessions" }) do
+for _, name in ipairs({ "toggle", "approve", "deny", "stop", "new", "retry", "amend", "review", "sessions", "search" }) do
   vim.api.nvim_set_keymap("n", "<Plug>(lca-" .. name .. ")", "<Cmd>Lca " .. name .. "<CR>", { noremap = true })
 end
 

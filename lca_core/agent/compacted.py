@@ -13,7 +13,8 @@ _CLEARED = "[This old output was left out to save room. Call the tool again if y
 
 def view(messages: Sequence[Message], compaction: Compaction) -> list[Message]:
     """What stands for the first `compaction.end` messages."""
-    made: list[Message] = [UserMessage(compaction.summary, note=True)] if compaction.summary else []
+    made: list[Message] = [m for m in messages[: compaction.start] if isinstance(m, UserMessage) and m.topic]
+    made += [UserMessage(compaction.summary, note=True)] * bool(compaction.summary)
     for index in range(compaction.start, min(compaction.end, len(messages))):
         message = messages[index]
         if index < compaction.cleared:

@@ -73,6 +73,15 @@ class Conversation:
         """For the model only."""
         self.journal.append(records.of_note(f"[{text}]"))
 
+    def topics(self) -> set[str]:
+        return {message.topic for message in self.journal.contents.messages if isinstance(message, UserMessage)}
+
+    def add_lasting_note(self, topic: str, text: str, source: str) -> None:
+        """Its words come from the project, and are screened."""
+        screened = self._screen.tool_output(well_formed(text), source)
+        self.journal.append(records.of_note(f"[{screened.text}]", topic))
+        self._heed(screened)
+
     def tell(self, event: Event) -> None:
         """Show an event, and store it if it belongs in a replay."""
         self.emit(event)

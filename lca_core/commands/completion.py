@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +10,7 @@ from lca_core.commands.path_index import PathIndex
 from lca_core.commands.references import symbols, syntax
 from lca_core.commands.references.kind import Kind
 from lca_core.commands.references.kinds import KINDS
+from lca_core.index.codebase import Codebase
 from lca_core.tools.mcp.hub import Mcp
 from lca_core.workspace.files import Workspace
 
@@ -39,7 +41,8 @@ class Completion:
 
 
 class Completer:
-    def __init__(self, workspace: Workspace, mcp: Mcp) -> None:
+    def __init__(self, workspace: Workspace, mcp: Mcp, codebase: Callable[[], Codebase]) -> None:
+        self._codebase = codebase
         self._workspace = workspace
         self._mcp = mcp
         self._paths = PathIndex(workspace.guard)
@@ -98,7 +101,7 @@ class Completer:
             return []
         found = await symbols.from_servers(self._workspace, query, 0.1 if brief else 1)
         if not found and not brief:
-            found, _ = await symbols.from_text(self._workspace, query, 0.15)
+            found, _ = await symbols.without_servers(self._workspace, self._codebase(), query, 0.15)
         paths = {symbols.short_name(symbol.name): symbol.path for symbol in reversed(found)}
         names = sorted(paths, key=lambda name: (not name.lower().startswith(query.lower()), len(name), name))
         return [(name, paths[name]) for name in names[:_MOST] if (name + paths[name]).isprintable()]

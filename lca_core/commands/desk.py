@@ -10,6 +10,7 @@ from lca_core.agent.loop import Agent
 from lca_core.agent.toolbox import Toolbox
 from lca_core.commands.references import Scope
 from lca_core.editor import Focus
+from lca_core.index.codebase import Codebase
 from lca_core.messages import Image, UserMessage
 from lca_core.tools.mcp.hub import Mcp
 from lca_core.workspace.files import Workspace
@@ -34,6 +35,7 @@ class Desk:
     controls: Controls
     open_turn: Callable[[str], Awaitable[None]]
     """Begins a turn that is stored and can be undone. It is given the title."""
+    codebase: Callable[[], Codebase]
     narrowings: list[Callable[[Toolbox], Toolbox]] = field(default_factory=list)
     """What skills and commands have made of the tools, for the rest of the turn."""
 
@@ -58,6 +60,7 @@ class Desk:
             shown=conversation.journal.contents.shown,
             audit=conversation.audit,
             room=room,
+            codebase=self.codebase,
             on_file=self.note_file,
         )
 

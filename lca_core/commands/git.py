@@ -8,8 +8,7 @@ from lca_core.agent.ledger import Ledger
 from lca_core.commands.desk import Command, Desk, Order
 from lca_core.errors import LcaError, UsageError
 from lca_core.events import CommitMessage, Finding, Findings, Text
-from lca_core.messages import AssistantMessage, Attachment, UserMessage
-from lca_core.tools.tool import counted
+from lca_core.messages import AssistantMessage, Attachment, UserMessage, counted
 from lca_core.workspace.diffs import files_in
 
 _CONVENTIONAL = re.compile(r"^\W{0,3}([a-z]+(\([^()\n]*\))?!?: \S)", re.MULTILINE)

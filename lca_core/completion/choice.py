@@ -1,7 +1,5 @@
 """Which model may see a file as it is typed. No fallback ever stands in for it."""
 
-from typing import Any
-
 from lca_core.completion.files import WithheldError
 from lca_core.completion.filling import filler_for
 from lca_core.completion.writer import Writer
@@ -9,21 +7,13 @@ from lca_core.config.providers import KINDS, Providers
 from lca_core.errors import NotConfiguredError, SettingsError
 from lca_core.guards.audit import Audit
 from lca_core.providers.client import Client
-from lca_core.providers.routing import Router
+from lca_core.providers.routing import Router, Unsaved
 from lca_core.workspace.walk import glob_matcher
-
-
-class _Choices(dict[str, Any]):
-    def choice(self, name: str) -> Any:
-        return self.get(name)
-
-    def choose(self, name: str, value: Any) -> None:
-        self[name] = value
 
 
 async def find_writer(client: Client, providers: Providers, audit: Audit) -> Writer:
     """It sends no text of the user's. Raises LcaError."""
-    router = Router(client, _Choices(), lambda: providers)
+    router = Router(client, Unsaved(), lambda: providers)
     unrouted = SettingsError('set "routing.completion" to provider/model.', "Only a local provider is used unasked.")
     if route := await router.route("completion", lambda _: None):
         endpoint = router.endpoint(route)

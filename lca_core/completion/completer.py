@@ -1,7 +1,6 @@
 """Suggestions for one project."""
 
 import asyncio
-import os
 from contextlib import suppress
 
 from lca_core.completion import files
@@ -11,11 +10,11 @@ from lca_core.completion.writer import Writer
 from lca_core.config.providers import Providers
 from lca_core.errors import LcaError, ProviderError
 from lca_core.guards.audit import Audit
-from lca_core.guards.secret_patterns import is_secret_name
 from lca_core.guards.secrets import Redactor
 from lca_core.providers.client import Client
 from lca_core.providers.retries import Breaker
 from lca_core.workspace.paths import PathGuard
+from lca_core.workspace.secret_files import env_files_above
 
 _ONLY = "completion"
 
@@ -40,9 +39,9 @@ class Completer:
     async def suggest(self, spot: Spot, providers: Providers) -> str:
         """What to insert at the cursor, or nothing. Cancelling it closes its connection."""
         writer, name = await self._writer_for(spot.path, providers)
-        self._redactor.learn(value for variable, value in os.environ.items() if is_secret_name(variable))
+        self._redactor.learn_environment()
         with suppress(OSError):
-            self._redactor.learn_files(files.env_files_above(self._guard, name))
+            self._redactor.learn_files(env_files_above(self._guard, name))
         if not (around := excerpt(spot, name, self._redactor, writer.model.window)):
             return ""
         try:

@@ -17,7 +17,7 @@ from lca_core.errors import SettingsError
 from lca_core.messages import Json
 
 _FLAT_KEYS = ("apiKey", "anthropicApiKey", "anthropicAuthToken")
-_ADDED_UP = ("commands.deny", "sandbox.hidden")
+_ADDED_UP = ("commands.deny", "sandbox.hidden", "indexing.ignore")
 _VARIABLE = re.compile(r"\$\{env:([^{}]*)\}", re.IGNORECASE)
 _IMPLAUSIBLE_OUTPUT_TOKENS = 100_000
 

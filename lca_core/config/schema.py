@@ -193,6 +193,12 @@ class AutocompleteSettings(_Section):
     enabled: bool = Field(default=False, description="Suggest code as you type, with the model for `completion`.")
 
 
+class IndexingSettings(_Section):
+    enabled: bool = Field(default=True, description="Keep an index of the project, for search and the repo map.")
+    ignore: _Words = Field(default=(), description="More patterns, as in `.gitignore`, of files to leave out of it.")
+    max_files: _Count = Field(default=150_000, description="The files and folders at which it stops.")
+
+
 class Settings(_Section):
     model_config = ConfigDict(title="LCA settings")
 
@@ -242,6 +248,7 @@ class Settings(_Section):
     reasoning_effort: Annotated[
         Literal["auto", "off", "minimal", "low", "medium", "high", "xhigh", "max"], BeforeValidator(_effort)
     ] = Field(default="auto", description="`off`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.")
+    repo_map: bool = Field(default=True, description="Begin each chat with facts about the project, and a map of it.")
     providers: dict[str, ProviderSettings] = Field(default={}, description="Servers by name; see `providers.NAME`.")
     routing: RoutingSettings = RoutingSettings()
     fallback: FallbackSettings = FallbackSettings()
@@ -250,6 +257,7 @@ class Settings(_Section):
     guards: GuardSettings = GuardSettings()
     autocomplete: AutocompleteSettings = AutocompleteSettings()
     web: WebSettings = WebSettings()
+    indexing: IndexingSettings = IndexingSettings()
 
 
 def flattened(section: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, str]]:

@@ -15,7 +15,7 @@ _HARMLESS = frozenset(
     (
         *("model", "anthropicModel", "temperature", "maxTokens", "maxAgentSteps", "toolCallStyle", "stream", "timeout"),
         *("contextWindow", "reasoningEffort"),
-        *("commands.deny", "sandbox.hidden"),  # These add to the user's lists.
+        *("commands.deny", "sandbox.hidden", "indexing.ignore"),  # These add to the user's lists.
     )
 )
 _NO = ("false", "no", "off")
@@ -24,6 +24,8 @@ _TIGHTENING = {
     "toolsEnabled": _NO,
     "executeCommandEnabled": _NO,
     "web.enabled": _NO,
+    "indexing.enabled": _NO,
+    "repoMap": _NO,
     "sandbox.mode": ("required",),
     "commands.mode": ("allowlist",),
     "guards.pii": ("redact",),

@@ -12,7 +12,7 @@ from lca_core.config.home import private_folder
 from lca_core.disk import locked
 from lca_core.errors import StorageError, ToolError
 from lca_core.guards.dotenv import env_secrets, is_env_file
-from lca_core.guards.secret_patterns import find_secrets
+from lca_core.guards.secret_patterns import find_secrets, is_secret_name
 
 PLACEHOLDER = re.compile(r"\[SECRET_[0-9a-f]{8}\]")
 # The value may lie further in: a URL's password, or the default in ${NAME:-default}.
@@ -34,6 +34,9 @@ class Redactor:
     def learn(self, values: Iterable[str]) -> None:
         """Credentials from the settings. A stand-in such as `ollama` or `production` is no secret."""
         self._everywhere.update(v for v in values if len(v) >= _SHORTEST and not (v.isalpha() and len(v) < 16))
+
+    def learn_environment(self) -> None:
+        self.learn(value for name, value in os.environ.items() if is_secret_name(name))
 
     def learn_files(self, paths: Iterable[Path]) -> None:
         """Read the .env files among `paths`, so that their values are known wherever they turn up."""

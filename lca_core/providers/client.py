@@ -69,9 +69,9 @@ class Client:
         self._unprobed = self._unprobed - {known} | ({model} if info is None else set())
         return model
 
-    async def completed(self, endpoint: Endpoint, emit: Emit) -> Endpoint:
+    async def completed(self, endpoint: Endpoint, emit: Emit, kind: str = "coding") -> Endpoint:
         """With the best model that its server lists, if it names none."""
-        return endpoint if endpoint.model else replace(endpoint, model=await self._best(endpoint, emit))
+        return endpoint if endpoint.model else replace(endpoint, model=await self._best(endpoint, emit, kind))
 
     def forget_models(self) -> None:
         """Servers get restarted with another model or window."""
@@ -81,14 +81,16 @@ class Client:
         while self._links:
             await self._links.popitem()[1].close()
 
-    async def _best(self, endpoint: Endpoint, emit: Emit) -> str:
+    async def _best(self, endpoint: Endpoint, emit: Emit, kind: str) -> str:
         listing = await self.listing(endpoint, emit)
-        if best := ranking.best("coding", [(endpoint, model) for model in listing.models]):
+        if best := ranking.best(kind, [(endpoint, model) for model in listing.models]):
             return best[1].name
         if endpoint.managed:
             raise ProviderError("No local model is set up.", "Run `lca local` or :Lca local.")
+        use = "to chat with" if kind == "coding" else f"for {kind}"
         raise listing.error or ProviderError(
-            f"{endpoint.label} lists no model to chat with.", f'Get one, or set "{endpoint.setting("model")}".'
+            f"{endpoint.label} lists no model {use}.",
+            f'Get one, or set "{endpoint.setting("model")}".',
         )
 
     async def _probe(self, link: Link, endpoint: Endpoint, emit: Emit) -> ModelInfo | None:

@@ -58,10 +58,12 @@ class Link:
             self._redactor.learn([key])
         return await self._wire(endpoint)
 
-    async def fetch(self, path: str, body: Json | None = None, seconds: float = FETCH_SECONDS) -> Any:
-        """After `connect`. Raises ProviderError."""
+    async def fetch(
+        self, path: str, body: Json | None = None, seconds: float = FETCH_SECONDS, logged: bool = True
+    ) -> Any:
+        """After `connect`. Raises ProviderError. `logged` is about the body."""
         shown = replace(self.endpoint, url=self.endpoint.label).at(path)
-        self._log.write(f"{'GET' if body is None else 'POST'} {shown}", json.dumps(body) if body else "")
+        self._log.write(f"{'GET' if body is None else 'POST'} {shown}", json.dumps(body) if body and logged else "")
         return await self._sent(path, lambda wire, at: Exchange(wire, at, seconds, seconds).fetch(path, body))
 
     async def chat(self, path: str, body: Json, draft: Draft, seconds: float, emit: Emit) -> None:

@@ -26,6 +26,16 @@ class Choices(Protocol):
     def choose(self, name: str, value: Any) -> None: ...
 
 
+class Unsaved(dict[str, Any]):
+    """The choices of work that belongs to no chat."""
+
+    def choice(self, name: str) -> Any:
+        return self.get(name)
+
+    def choose(self, name: str, value: Any) -> None:
+        self[name] = value
+
+
 @dataclass(frozen=True, slots=True)
 class Route:
     target: Target
@@ -107,6 +117,15 @@ class Router:
             if endpoint.title != self.endpoint(route).title and (endpoint.private or not route.pinned):
                 found.append(endpoint)
         return found
+
+    def withheld(self, endpoint: Endpoint | None) -> list[str]:
+        """The globs of the files that a rule keeps from that endpoint, or from one that is not chosen yet."""
+        if endpoint and endpoint.private:
+            return []
+        providers = self.providers()
+        rules = (rule for rule in providers.settings.routing.rules if rule.match.lower() not in KINDS)
+        named = endpoint and not endpoint.local and endpoint.name
+        return [rule.match for rule in rules if (rule.provider or providers.main) != named]
 
     def _stored(self, name: str) -> Target | None:
         """A saved chat does not bring back a provider that has since left the settings."""

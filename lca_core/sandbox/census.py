@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from lca_core.disk import settled
 from lca_core.guards.dotenv import is_env_file
 from lca_core.workspace import protected
 from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.undo.tree import settled
 
 # Packages carry editor settings that nobody opens. Only a repository hidden among them matters.
 _DEPENDENCIES = frozenset(("node_modules", "site-packages", ".venv", ".tox", "target", "vendor"))

@@ -105,7 +105,8 @@ class Contents:
                 )
                 self.compactions = [made for made in self.compactions if made.end <= len(self.messages)]
             case "note":
-                self.messages.append(UserMessage(_string(record["text"]), note=True))
+                topic = _string(record.get("topic", ""))
+                self.messages.append(UserMessage(_string(record["text"]), note=True, topic=topic))
             case "seen":
                 self.seen[_string(record["path"])] = _string(record["digest"])
             case other:
@@ -169,9 +170,9 @@ def of_rewind(turn: int) -> Json:
     return {"type": "rewind", "turn": turn}
 
 
-def of_note(text: str) -> Json:
+def of_note(text: str, topic: str = "") -> Json:
     """Something that the model should know, and that the user knows already."""
-    return {"type": "note", "text": text}
+    return {"type": "note", "text": text} | _present(topic=topic)
 
 
 def of_compaction(compaction: Compaction) -> Json:

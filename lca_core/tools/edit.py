@@ -9,8 +9,9 @@ from pathlib import Path
 from lca_core.editor import Diff
 from lca_core.errors import ToolError, WrongPathError
 from lca_core.events import ChangedFile
+from lca_core.messages import counted
 from lca_core.tools.landing import land, land_revised
-from lca_core.tools.tool import EDITS, Action, Arguments, Context, Outcome, Tool, counted
+from lca_core.tools.tool import EDITS, Action, Arguments, Context, Outcome, Tool
 from lca_core.tools.wrong_paths import with_nearest_paths
 from lca_core.workspace import deletion, editing, protected
 from lca_core.workspace.elisions import refuse_elisions

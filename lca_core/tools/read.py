@@ -5,8 +5,9 @@ from itertools import islice
 from pathlib import Path
 
 from lca_core.errors import ToolError, WrongPathError
+from lca_core.messages import counted
 from lca_core.storage import outputs
-from lca_core.tools.tool import Arguments, Context, Outcome, Tool, counted
+from lca_core.tools.tool import Arguments, Context, Outcome, Tool
 from lca_core.tools.wrong_paths import with_nearest_paths
 from lca_core.workspace.diffs import shown_lines
 from lca_core.workspace.paths import PathGuard

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from lca_core.errors import ToolError, WrongPathError
 from lca_core.guards.secrets import Redactor
-from lca_core.tools.tool import Arguments, Context, Outcome, Tool, counted
+from lca_core.messages import counted
+from lca_core.tools.tool import Arguments, Context, Outcome, Tool
 from lca_core.tools.wrong_paths import with_nearest_paths
 from lca_core.workspace.files import MAX_BYTES
 from lca_core.workspace.paths import PathGuard

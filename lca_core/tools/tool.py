@@ -118,10 +118,6 @@ class Tool(Generic[A]):
         raise ToolError(f"Wrong arguments: {'; '.join(problems)}. Call it again as {self.name}({usage}).")
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def _compact(schema: Json, definitions: Json) -> Json:
     """Only what every server understands, and no more bytes than it takes."""
     if "$ref" in schema:

@@ -12,8 +12,8 @@ from pydantic import Field
 from lca_core.config.schema import Settings
 from lca_core.errors import ToolError
 from lca_core.guards.secrets import PLACEHOLDER, Redactor
-from lca_core.messages import well_formed
-from lca_core.tools.tool import Action, Arguments, Context, Outcome, Tool, counted
+from lca_core.messages import counted, well_formed
+from lca_core.tools.tool import Action, Arguments, Context, Outcome, Tool
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _LONGEST = 2_000

@@ -1,7 +1,7 @@
 """The project's files as git would list them, with or without a repository."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -56,6 +56,11 @@ def glob_matcher(glob: str, folder: str) -> Callable[[str], bool]:
     except ValueError:
         raise ToolError(f"{glob} is not a valid glob. Use one such as *.py or src/**/*.ts.") from None
     return lambda name: spec.match_file(name) or spec.match_file(name.removeprefix(folder + "/"))
+
+
+def any_glob(globs: Sequence[str]) -> Callable[[str], bool]:
+    matchers = [glob_matcher(glob, "") for glob in globs]
+    return lambda name: any(matches(name) for matches in matchers)
 
 
 def _prefix(guard: PathGuard, folder: Path) -> str:

@@ -47,4 +47,25 @@ function M.log()
   end)
 end
 
+---Shows a file in the current window, or in one that has it already.
+---@param path string
+---@param row integer?
+---@param column integer?
+function M.visit(path, row, column)
+  local buf = vim.fn.bufadd(path)
+  if vim.api.nvim_get_current_buf() ~= buf and vim.fn.bufwinid(buf) ~= -1 then
+    vim.api.nvim_set_current_win(vim.fn.bufwinid(buf))
+  end
+  vim.cmd("normal! m'")
+  if vim.api.nvim_get_current_buf() ~= buf then
+    vim.bo[buf].buflisted = true
+    vim.cmd[vim.wo.winfixbuf and "sbuffer" or "buffer"]({ tostring(buf), mods = { hide = true } })
+  end
+  if row then
+    local place = { math.max(math.min(row, vim.fn.line("$")), 1), math.max(math.min(column or 1, 1e6) - 1, 0) }
+    vim.api.nvim_win_set_cursor(0, place)
+    vim.cmd(column and "normal! zvzz" or "normal! ^zvzz")
+  end
+end
+
 return M

@@ -73,6 +73,8 @@ local function dispatch(message)
     assert(M.listener).event(message.chat, message.event)
   elseif message.kind == "question" then
     answer(message)
+  elseif message.kind == "indexing" then
+    require("lca.index").on_news(message)
   elseif message.kind == "withdrawn" and withdrawals[message.id] then
     withdrawals[message.id]()
     withdrawals[message.id] = nil
@@ -117,6 +119,7 @@ end
 local function fail_everything(failure)
   local was_serving, waiting, asked = serving, callbacks, withdrawals
   job, starting, serving, callbacks, withdrawals, outbox = nil, false, false, {}, {}, {}
+  require("lca.index").activities = {}
   for _, withdraw in pairs(asked) do
     withdraw()
   end

@@ -15,7 +15,7 @@ LAYOUT = 1
 
 
 def ensure_runtime(folder: Path = TOOLS / "runtime") -> Path:
-    return ensure_environment(folder, REQUIREMENTS / "runtime.txt", what="LCA's Python packages", megabytes=20)
+    return ensure_environment(folder, REQUIREMENTS / "runtime.txt", what="LCA's Python packages", megabytes=55)
 
 
 def ensure_development() -> Path:
@@ -23,7 +23,7 @@ def ensure_development() -> Path:
         TOOLS / "dev",
         REQUIREMENTS / "dev.txt",
         what="LCA's Python packages and test tools",
-        megabytes=55,
+        megabytes=90,
         key=os.path.realpath(sys.base_prefix) + sys.version,  # `python3.13 scripts/test` tests on 3.13
     )
 

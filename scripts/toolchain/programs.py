@@ -1,4 +1,4 @@
-"""Neovim, bubblewrap and the Lua checkers: the pinned builds, or failing that the user's own."""
+"""Neovim, bubblewrap, ripgrep and the Lua checkers: the pinned builds, or failing that the user's own."""
 
 import re
 import sys
@@ -36,6 +36,14 @@ def ensure_lua_checker(name: str) -> Path:
         return program_in(ensure_prefix(name, [f"{name}={release}"], megabytes=megabytes), name)
     except SetupError as error:
         return _fall_back(error, next(map(Path, on_path(name)), None), f"{name} {release}")
+
+
+def ensure_ripgrep() -> Path:
+    """For the tests. LCA uses it if the user has it."""
+    try:
+        return program_in(ensure_prefix("ripgrep", ["ripgrep"], megabytes=2), "rg")
+    except SetupError as error:
+        return _fall_back(error, next(map(Path, on_path("rg")), None), "ripgrep")
 
 
 def offer_bubblewrap(python: Path) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from . import pip
 from .environment import REQUIREMENTS, digest
 from .folder import CHECKOUT, TOOLS, ensure_folder
-from .programs import NEOVIM_RELEASES, ensure_lua_checker, ensure_neovim, offer_bubblewrap
+from .programs import NEOVIM_RELEASES, ensure_lua_checker, ensure_neovim, ensure_ripgrep, offer_bubblewrap
 from .report import SetupError, say
 from .search import output_of
 
@@ -64,7 +64,9 @@ def pytest(python: Path, arguments: Sequence[str] = ("-n", "3", "--dist", "works
     return _call(
         python,
         *("-I", "-m", "pytest", *arguments),
-        PATH=os.pathsep.join([str(python.parent), str(neovims[-1].parent), *os.get_exec_path()]),
+        PATH=os.pathsep.join(
+            [str(python.parent), str(neovims[-1].parent), str(ensure_ripgrep().parent), *os.get_exec_path()]
+        ),
         LCA_TEST_NVIMS=os.pathsep.join(dict.fromkeys(map(str, neovims))),
         LCA_TEST_LANGUAGE_SERVER=str(ensure_lua_checker("lua-language-server")),
         LCA_TEST_WHEELS=str(_ensure_wheels(python)),
@@ -103,7 +105,7 @@ def _ensure_wheels(python: Path) -> Path:
     folder, requirements = TOOLS / "wheels", REQUIREMENTS / "runtime.txt"
 
     def build() -> None:
-        say(f"Downloading LCA's Python packages as wheels (about 20 MB) from pip's index to {folder}")
+        say(f"Downloading LCA's Python packages as wheels (about 55 MB) from pip's index to {folder}")
         pip.download([str(python), "-I", "-m", "pip"], requirements, folder)
 
     ensure_folder(folder, lambda: f"{digest(requirements)}\n{python.resolve()}", build)

@@ -4,10 +4,12 @@ from dataclasses import replace
 import pytest
 
 from lca_core.commands import references
+from lca_core.config.providers import Providers
 from lca_core.config.schema import from_flat
 from lca_core.editor import Buffer, Editor, Focus
 from lca_core.errors import UsageError
 from lca_core.guards.secrets import Redactor
+from lca_core.index.indexes import Indexes
 from lca_core.sandbox.sandbox import Sandbox
 from lca_core.sandbox.shell import find_shell
 from lca_core.tools.mcp.hub import Mcp
@@ -21,7 +23,13 @@ class Desk(Editor):
         self.unsaved, self.noted, self.audited = {}, {}, []
         workspace, redactor = Workspace(rig.root, self, self), Redactor()
         mcp = Mcp(workspace.guard, Sandbox(workspace.guard, find_shell(), redactor), redactor, lambda _: None)
-        self.scope = references.Scope(workspace, Focus(), from_flat({}), redactor, mcp, [], self.audit, 50_000)
+        self.indexes = Indexes()
+        self.scope = references.Scope(
+            workspace, Focus(), from_flat({}), redactor, mcp, [], self.audit, 50_000, self.codebase
+        )
+
+    def codebase(self):
+        return self.indexes.of(self.scope.workspace.root, Providers(self.scope.settings, {}))
 
     def audit(self, kind, **facts):
         self.audited.append(kind)
@@ -59,3 +67,4 @@ async def desk(rig, monkeypatch):
     made = Desk(rig)
     yield made
     await made.scope.mcp.close()
+    await made.indexes.close()

@@ -1,5 +1,7 @@
 """@ references: what a message names becomes its attachments. The kinds load when a message first holds an @."""
 
+from dataclasses import replace
+
 from lca_core.commands.references.scope import Scope
 from lca_core.messages import Attachment
 
@@ -12,7 +14,7 @@ async def resolve(text: str, scope: Scope) -> list[Attachment]:
         return []
     from lca_core.commands.references import resolution
 
-    return await resolution.attach(await resolution.wanted(text, scope), scope)
+    return await resolution.attach(await resolution.wanted(text, scope), replace(scope, words=text))
 
 
 async def file(path: str, scope: Scope) -> Attachment:

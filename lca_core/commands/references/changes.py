@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lca_core.commands.references.git import Repository
-from lca_core.commands.references.programs import TooLongError
 from lca_core.errors import ToolError
 from lca_core.guards.secrets import Redactor
 from lca_core.messages import well_formed
 from lca_core.workspace.diffs import unified
 from lca_core.workspace.paths import PathGuard
+from lca_core.workspace.programs import TooLongError
 from lca_core.workspace.text import decode
 
 _MAX_BYTES = 1024 * 1024

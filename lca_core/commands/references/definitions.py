@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,20 +33,25 @@ _CLOSER = re.compile(r"[)\]{}]|end\b")
 _PREAMBLE = ("@", "#", "//", "/*", "*", "--")
 
 
-def texts(guard: PathGuard, word: str, unsaved: dict[str, bytes], seconds: float) -> Iterator[tuple[str, str]]:
-    """The path and unredacted text of each file of code that holds `word` in any case. Raises TimeoutError."""
+def texts(
+    guard: PathGuard, word: str, unsaved: dict[Path, bytes], seconds: float, among: list[str] | None
+) -> Iterator[tuple[str, str]]:
+    """The name and unredacted text of each file of code that holds `word` in any case. Raises TimeoutError."""
     deadline, word = time.monotonic() + seconds, word.lower()
-    for entry in walk(guard, guard.root, recursive=True):
+    names: Iterable[str] = (e.name for e in walk(guard, guard.root, recursive=True) if not (e.is_folder or e.is_link))
+    if among is not None:
+        names = dict.fromkeys([*among, *(guard.relative(path) for path in unsaved if not guard.is_private(path))])
+    for name in names:
         if time.monotonic() > deadline:
             raise TimeoutError
-        if entry.is_folder or entry.is_link or entry.name.endswith(_PROSE):
+        if name.endswith(_PROSE):
             continue
-        data = unsaved.get(entry.path)
+        data = unsaved.get(path := guard.root / name)
         with suppress(OSError):
-            if data is None and os.path.isfile(entry.path) and os.path.getsize(entry.path) <= _MAX_BYTES:
-                data = Path(entry.path).read_bytes()
+            if data is None and os.path.isfile(path) and os.path.getsize(path) <= _MAX_BYTES:
+                data = path.read_bytes()
         if data and (file := decode(data)) and word in (text := file.plain).lower():
-            yield entry.path, text
+            yield name, text
 
 
 def defined(path: str, text: str, word: str) -> Iterator[Symbol]:

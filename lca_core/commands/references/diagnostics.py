@@ -10,7 +10,7 @@ from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.scope import Scope
 from lca_core.editor import Severity
 from lca_core.errors import LcaError, ToolError, UsageError
-from lca_core.tools.tool import counted
+from lca_core.messages import counted
 
 _MOST = 500
 _LINE_WIDTH = 200

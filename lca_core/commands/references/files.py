@@ -9,7 +9,7 @@ from lca_core.commands.references import sources
 from lca_core.commands.references.kind import Found, Kind, Part
 from lca_core.commands.references.scope import Scope
 from lca_core.errors import LcaError, UsageError
-from lca_core.tools.tool import counted
+from lca_core.messages import counted
 from lca_core.workspace.diffs import shown_lines
 from lca_core.workspace.text import decode
 from lca_core.workspace.walk import walk

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from lca_core.commands.references.kind import Found
 from lca_core.errors import UsageError
-from lca_core.messages import Attachment
-from lca_core.tools.tool import counted
+from lca_core.messages import Attachment, counted
 from lca_core.workspace.diffs import shown_lines
 
 Fitted = tuple[Attachment, list[tuple[Path, bytes]]]

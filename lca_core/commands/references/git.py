@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from lca_core.commands.references.programs import Program, environment
 from lca_core.errors import UsageError
 from lca_core.sandbox.repository import outside_folders
+from lca_core.workspace.programs import Program, environment
 
 _DIFFING = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
 # A submodule has a config of its own, so none is entered.

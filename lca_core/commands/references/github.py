@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from lca_core.commands.references.git import Repository
 from lca_core.commands.references.kind import Found, Kind
-from lca_core.commands.references.programs import Program
 from lca_core.commands.references.scope import Scope
 from lca_core.errors import UsageError
-from lca_core.messages import Json
-from lca_core.tools.tool import counted
+from lca_core.messages import Json, counted
+from lca_core.workspace.programs import Program
 
 _FIELDS = "title,state,author,url,body,comments"
 _QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GH_PAGER": "cat", "NO_COLOR": "1"}

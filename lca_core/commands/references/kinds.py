@@ -1,6 +1,6 @@
 """Every kind of reference, in the order of the menu. A new kind is one definition, and one line here."""
 
-from lca_core.commands.references import diagnostics, docs, files, github, history, remote, symbols, terminal
+from lca_core.commands.references import codebase, diagnostics, docs, files, github, history, remote, symbols, terminal
 
 KINDS = {
     kind.name.lower(): kind
@@ -8,6 +8,7 @@ KINDS = {
         files.FILES,
         files.FOLDERS,
         files.CODE,
+        codebase.CODEBASE,
         symbols.SYMBOLS,
         diagnostics.DIAGNOSTICS,
         history.GIT,

@@ -7,6 +7,7 @@ from lca_core.config.schema import Settings
 from lca_core.editor import Focus
 from lca_core.events import Event
 from lca_core.guards.secrets import Redactor
+from lca_core.index.codebase import Codebase
 from lca_core.tools.mcp.hub import Mcp
 from lca_core.workspace.files import Workspace
 
@@ -24,5 +25,8 @@ class Scope:
     """Takes the kind of record, and its facts by name."""
     room: int
     """The characters that the texts of all of one message's attachments may take together."""
+    codebase: Callable[[], Codebase]
+    words: str = ""
+    """The message that the references are in."""
     on_file: Callable[[str], None] = lambda name: None
     """Told of each file that may go to the model, for the routing rules."""

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from lca_core.commands.references import definitions, sources
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.scope import Scope
 from lca_core.editor import Symbol
 from lca_core.errors import LcaError, ToolError, UsageError
-from lca_core.tools.tool import counted
+from lca_core.index.codebase import PATIENCE, Codebase
+from lca_core.messages import counted
 from lca_core.workspace.files import Workspace
 
 _SECONDS = 5.0
@@ -46,24 +48,40 @@ async def from_servers(workspace: Workspace, query: str, seconds: float) -> list
     return found
 
 
-async def from_text(workspace: Workspace, query: str, seconds: float) -> tuple[list[Symbol], bool]:
-    """The same by a search of the text, and whether that got through the project in time."""
+async def without_servers(
+    workspace: Workspace, codebase: Codebase, query: str, seconds: float
+) -> tuple[list[Symbol], list[str]]:
+    """The same from the index, or else from the look of the text. With remarks on how far it can be relied on."""
     word = short_name(query)
-    texts, finished = await _texts(workspace, word, seconds)
+    indexed = await codebase.symbols(word, min(seconds, PATIENCE))
+    exact = any(short_name(symbol.name) == word for symbol in indexed)
+    # The index knows no unsaved text, and the definitions of some languages only.
+    texts, finished = await _texts(workspace, word, seconds, [] if exact else await codebase.holding(word, 0.1))
     found = await asyncio.to_thread(lambda: [s for name, text in texts for s in definitions.defined(name, text, word)])
-    return found, finished
+    searched = {workspace.guard.relative(p) for p in await _unsaved(workspace)} | {symbol.path for symbol in found}
+    indexed = [symbol for symbol in indexed if symbol.path not in searched]
+    remarks = ["by the index" if indexed else "by text search"] + [f"cut off after {seconds:g} s"] * (not finished)
+    return indexed + found, remarks
 
 
-async def _texts(workspace: Workspace, word: str, seconds: float) -> tuple[list[tuple[str, str]], bool]:
-    unsaved, texts = {}, list[tuple[str, str]]()
+async def _unsaved(workspace: Workspace) -> dict[Path, bytes]:
+    unsaved = {}
     for path in await workspace.editor.unsaved_paths():
-        if (buffer := await workspace.editor.buffer(path)) and buffer.unsaved is not None:
-            unsaved[str(path)] = buffer.unsaved
+        buffer = path.is_relative_to(workspace.root) and await workspace.editor.buffer(path)
+        if buffer and buffer.unsaved is not None:
+            unsaved[path] = buffer.unsaved
+    return unsaved
+
+
+async def _texts(
+    workspace: Workspace, word: str, seconds: float, among: list[str] | None
+) -> tuple[list[tuple[str, str]], bool]:
+    """Of those files and the unsaved ones, or of all. And whether it got through them in time."""
+    unsaved, texts = await _unsaved(workspace), list[tuple[str, str]]()
 
     def search() -> bool:
         with suppress(TimeoutError):
-            for path, text in definitions.texts(workspace.guard, word, unsaved, seconds):
-                texts.append((path.removeprefix(str(workspace.root))[1:], text))
+            texts.extend(definitions.texts(workspace.guard, word, unsaved, seconds, among))
             return True
         return False
 
@@ -78,12 +96,12 @@ def _best(found: list[Symbol], query: str) -> list[Symbol]:
 
 async def _definitions(query: str, scope: Scope) -> tuple[list[_Block], list[str]]:
     """With remarks on how far they can be relied on."""
-    found, remarks, finished = await from_servers(scope.workspace, query, _SECONDS), [], True
+    found, remarks, how = await from_servers(scope.workspace, query, _SECONDS), list[str](), list[str]()
     # The servers that run may be those of another language.
     if not any(short_name(symbol.name) == short_name(query) for symbol in found):
-        searched, finished = await from_text(scope.workspace, query, _SECONDS)
+        searched, how = await without_servers(scope.workspace, scope.codebase(), query, _SECONDS)
         if searched:
-            found, remarks = searched, ["by text search"] + [f"cut off after {_SECONDS:g} s"] * (not finished)
+            found, remarks = searched, how
     found = _best(found, query)
     blocks: dict[str, str] = {}
     for symbol in found[:_MOST]:
@@ -92,7 +110,7 @@ async def _definitions(query: str, scope: Scope) -> tuple[list[_Block], list[str
             first, last = definitions.extent(lines, source.within((symbol.first, symbol.first))[0])
             blocks.update([_block(source.name, lines, first, min(max(last, symbol.last), len(lines)))])
     if not blocks:
-        search = "a text search found none" + f" in {_SECONDS:g} s" * (not finished)
+        search = "a text search found none" + f" in {_SECONDS:g} s" * (len(how) > 1)
         raise UsageError(f"No language server knows a definition of {query}, and {search}.", "Try @Files(path).")
     return list(blocks.items()), remarks + [f"cut to {_MOST} of {len(found):,} matches"] * (len(found) > _MOST)
 
@@ -115,7 +133,8 @@ async def _symbols(query: str, scope: Scope) -> Found:
 
 async def _test_for(query: str, scope: Scope) -> Found:
     blocks, remarks = await _definitions(query, scope)
-    texts, finished = await _texts(scope.workspace, word := short_name(query), _SECONDS)
+    holding = await scope.codebase().holding(word := short_name(query), PATIENCE)
+    texts, finished = await _texts(scope.workspace, word, _SECONDS, holding)
     tests: list[_Block] = []
     for name, text in texts:
         if len(tests) <= _MOST_TESTS and (_TEST_FILE.search(name) or "#[test]" in text):

@@ -47,6 +47,13 @@ def _parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     context = command("context", "models.raise_context", "give the model in Ollama a larger context window")
     context.add_argument("tokens", metavar="TOKENS", type=int, nargs="?", default=0, help="by default up to 32768")
 
+    index = command("index", "index.build", "bring this project's index up to date")
+    index.add_argument("--rebuild", action="store_true", help="read every file again; embeddings are kept")
+    search = command("search", "index.search", "find the code that is about something, best file first")
+    search.add_argument("query", metavar="QUERY", nargs="+", help="plain words, names, an error or a whole report")
+    search.add_argument("--json", action="store_true", help="print a JSON array")
+    search.add_argument("--limit", metavar="N", type=int, default=10, help="the most files to list; by default 10")
+
     undo = command("undo", "project.undo", "take back the last turn's changes to this project")
     redo = command("redo", "project.redo", "make the last undone changes again")
     checkpoint = command("checkpoint", "project.checkpoint", "save, restore, list or delete named checkpoints")

@@ -44,6 +44,14 @@ class Terminal:
                 self._stream.write("\x1b[A\x1b[K")
         self.write(text + "\n", style)
 
+    def status(self, text: str) -> None:
+        """A line that the next one replaces. Only a terminal gets it."""
+        if self._coloured:
+            with suppress(OSError):
+                self._stream.write("\r\x1b[K")
+                self._stream.flush()
+            self.write(text, "dim")
+
     def line_was_ended(self) -> None:
         """The user has pressed Enter."""
         self._mid_line = False

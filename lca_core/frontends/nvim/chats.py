@@ -16,6 +16,7 @@ from lca_core.frontends.nvim import mcp
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.editor import NvimEditor
 from lca_core.frontends.nvim.recall import Recall
+from lca_core.index.indexes import Indexes
 from lca_core.messages import Json, well_formed
 from lca_core.session import Session
 from lca_core.storage import sessions
@@ -24,7 +25,8 @@ from lca_core.storage import sessions
 class Chats:
     """Every request describes its chat in full, so a host that has just restarted can pick it up."""
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, indexes: Indexes) -> None:
+        self._indexes = indexes
         self._channel = channel
         self._sessions: dict[int, Session] = {}
         self.recall = Recall(self._session)
@@ -171,5 +173,7 @@ class Chats:
         if journal and not journal.contents.header.imported and os.path.isdir(journal.contents.header.root):
             root = Path(journal.contents.header.root)
         editor, emit = NvimEditor(self._channel, chat["id"]), partial(self._emit, chat["id"])
-        session = self._sessions[chat["id"]] = Session(root, editor, emit, journal=journal, editor_shell=chat["shell"])
+        session = self._sessions[chat["id"]] = Session(
+            root, editor, emit, journal=journal, editor_shell=chat["shell"], indexes=self._indexes
+        )
         return session

@@ -15,6 +15,7 @@ from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.chats import Chats
 from lca_core.frontends.nvim.ghost import Ghost
 from lca_core.frontends.nvim.local import Local
+from lca_core.frontends.nvim.search import Search
 from lca_core.guards.secrets import Redactor
 from lca_core.messages import Json
 from lca_core.storage.log import Log
@@ -29,7 +30,8 @@ class Dispatcher:
         self._channel = Channel(
             self._loop, lambda batch: nvim.exec_lua("require('lca.host').receive(...)", batch, async_=True)
         )
-        self.chats = chats = Chats(self._channel)
+        self._search = Search(self._channel)
+        self._chats = chats = Chats(self._channel, self._search.indexes)
         self._tasks: set[asyncio.Task[None]] = set()
         methods: tuple[Callable[..., Awaitable[Any]], ...] = (
             *(chats.open, chats.warm_up, chats.replay, chats.send, chats.stop),
@@ -43,6 +45,7 @@ class Dispatcher:
             *(queries.list_presets, queries.probe_server, queries.choose_server),
             *Local().methods,
             *Ghost().methods,
+            *self._search.methods,
             *chats.recall.methods,
         )
         self._methods = {method.__name__: method for method in methods}
@@ -56,6 +59,9 @@ class Dispatcher:
         task = self._loop.create_task(self._serve(message))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+
+    async def close(self) -> None:
+        await asyncio.gather(self._chats.close_all(), self._search.indexes.close())
 
     async def _serve(self, request: Json) -> None:
         reply: Json = {"kind": "reply", "id": request["id"]}
@@ -85,6 +91,6 @@ def serve(plugin: str) -> NoReturn:
         Host(nvim).start([plugin])
     for dispatcher in _running:
         with suppress(Exception):
-            nvim.loop.run_until_complete(asyncio.wait_for(dispatcher.chats.close_all(), _CLEAN_UP_SECONDS))
+            nvim.loop.run_until_complete(asyncio.wait_for(dispatcher.close(), _CLEAN_UP_SECONDS))
     # A normal exit would keep Neovim waiting for a thread that is still importing or searching.
     os._exit(0)

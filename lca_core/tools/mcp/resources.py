@@ -3,12 +3,12 @@
 from pydantic import Field
 
 from lca_core.errors import ToolError
-from lca_core.messages import well_formed
+from lca_core.messages import counted, well_formed
 from lca_core.tools.mcp import content
 from lca_core.tools.mcp.catalog import ServerError
 from lca_core.tools.mcp.server import Server
 from lca_core.tools.mcp.tools import for_approval
-from lca_core.tools.tool import Action, Arguments, Context, Outcome, Tool, counted
+from lca_core.tools.tool import Action, Arguments, Context, Outcome, Tool
 
 _LONGEST_DESCRIPTION = 200
 

@@ -10,14 +10,14 @@ from lca_core.errors import ToolError
 from lca_core.events import Emit, Notice
 from lca_core.guards import injection
 from lca_core.guards.secrets import PLACEHOLDER, Redactor
-from lca_core.messages import Json, ToolSpec, well_formed
+from lca_core.messages import Json, ToolSpec, counted, well_formed
 from lca_core.tools.footprint import Footprint
 from lca_core.tools.mcp import content
 from lca_core.tools.mcp.catalog import LostError, ServerError, SilentError
 from lca_core.tools.mcp.names import tool_name
 from lca_core.tools.mcp.schema import Shape, shape_of
 from lca_core.tools.mcp.server import Server
-from lca_core.tools.tool import Action, Arguments, Context, Outcome, Tool, counted
+from lca_core.tools.tool import Action, Arguments, Context, Outcome, Tool
 
 _LONGEST_DESCRIPTION = 2_000
 _UNKNOWN = "It was not sent again, and may have taken effect: check before repeating it."

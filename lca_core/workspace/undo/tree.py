@@ -3,7 +3,6 @@
 import os
 import stat
 import threading
-import time
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +10,7 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
+from lca_core.disk import settled
 from lca_core.workspace.ignore import Rules
 from lca_core.workspace.paths import PathGuard
 from lca_core.workspace.undo.store import MAX_FILE_BYTES, Change, Store, Version, pack, unpack
@@ -50,12 +50,6 @@ Tree = dict[str, Folder]
 
 def _stamp(status: os.stat_result) -> int:
     return hash(_STAMPED(status))
-
-
-def settled(status: os.stat_result) -> bool:
-    """Whether another change would show in its times, which move in ticks: of two seconds on some file systems."""
-    latest = max(status.st_ctime_ns, status.st_mtime_ns)
-    return abs(time.time_ns() - latest) > (20_000_000 if latest % 10**9 else 2 * 10**9)
 
 
 class Scanner:

@@ -88,7 +88,15 @@ function M.existing()
   return with_id(vim.t.lca_chat) or chats[vim.api.nvim_get_current_tabpage()]
 end
 
----The same, begun if there is none.
+---@param root string
+---@return lca.Chat[]
+function M.in_project(root)
+  return vim.tbl_filter(function(chat)
+    return chat.state.root == root
+  end, chats)
+end
+
+---The current one, begun if there is none.
 ---@return lca.Chat
 function M.get()
   local chat = M.existing()

@@ -40,28 +40,6 @@ local function file(root, name)
 end
 
 ---@param chat lca.Chat
----@param path string
----@param row integer?
----@param column integer?
-local function open(chat, path, row, column)
-  chat.windows:leave()
-  local buf = vim.fn.bufadd(path)
-  if vim.api.nvim_get_current_buf() ~= buf and vim.fn.bufwinid(buf) ~= -1 then
-    vim.api.nvim_set_current_win(vim.fn.bufwinid(buf))
-  end
-  vim.cmd("normal! m'")
-  if vim.api.nvim_get_current_buf() ~= buf then
-    vim.bo[buf].buflisted = true
-    vim.cmd[vim.wo.winfixbuf and "sbuffer" or "buffer"]({ tostring(buf), mods = { hide = true } })
-  end
-  if row then
-    local place = { math.max(math.min(row, vim.fn.line("$")), 1), math.max(math.min(column or 1, 1e6) - 1, 0) }
-    vim.api.nvim_win_set_cursor(0, place)
-    vim.cmd(column and "normal! zvzz" or "normal! ^zvzz")
-  end
-end
-
----@param chat lca.Chat
 function M.follow(chat)
   for _, candidate in ipairs(candidates(vim.api.nvim_get_current_line(), vim.fn.col("."))) do
     local name, row, column = candidate.text:match("^(.-)[:#]L?(%d+):?(%d*)")
@@ -69,7 +47,8 @@ function M.follow(chat)
     if path then
       -- A Python traceback, or prose, has the line after the path.
       row = row or candidate.rest:match("^[`\"']?,? lines? (%d+)") or candidate.rest:match("^[`\"']?:(%d+)")
-      return open(chat, path, tonumber(row or ""), tonumber(column or ""))
+      chat.windows:leave()
+      return require("lca.files").visit(path, tonumber(row or ""), tonumber(column or ""))
     end
   end
   require("lca.notify").info(("Nothing here names a file in %s."):format(vim.fn.fnamemodify(chat.state.root, ":~")))

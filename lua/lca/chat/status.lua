@@ -23,6 +23,10 @@ function M.top(state)
     table.insert(chunks, { " " .. state.mode:gsub("^.", string.upper), state.mode == "act" and "LcaOk" or "LcaInfo" })
     table.insert(chunks, { " · " .. (state.model ~= "" and state.model or "no model") })
   end
+  local indexing = require("lca.index").activities[state.root]
+  if indexing then
+    table.insert(chunks, { " · " .. indexing, "LcaDim" })
+  end
   if state.title and state.title ~= "" then
     table.insert(chunks, { " · " .. state.title, "LcaDim" })
   end

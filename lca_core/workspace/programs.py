@@ -27,8 +27,8 @@ class Program:
     root: Path
     env: dict[str, str]
 
-    async def run(self, *args: str, given: bytes = b"") -> bytes:
-        """Raises UsageError, with the program's own words if it fails."""
+    async def run(self, *args: str, given: bytes = b"", statuses: tuple[int, ...] = (0,)) -> bytes:
+        """Raises UsageError, with the program's own words if it ends with none of `statuses`."""
         # Files, unlike pipes, need no one at their other end.
         with TemporaryFile() as source, TemporaryFile() as complaints:
             source.write(given)
@@ -46,7 +46,7 @@ class Program:
             except (OSError, ValueError) as error:
                 raise UsageError(f"{self.name} could not be started: {cause(error)}.") from error
             output = await self._output(process)
-            if process.returncode:
+            if process.returncode not in statuses:
                 complaints.seek(0)
                 words = " ".join(complaints.read(600).decode(errors="replace").split()).rstrip(".")
                 raise UsageError(f"{self.name} failed: {words or f'exit status {process.returncode}'}.")

@@ -1,0 +1,154 @@
+"""Getting vectors for the chunks and for a query. The indexing process holds no key, so the host asks the server."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from lca_core.config.endpoint import Endpoint, credentials
+from lca_core.config.providers import Providers
+from lca_core.errors import LcaError, ProviderError
+from lca_core.guards.audit import Audit
+from lca_core.guards.secrets import Redactor
+from lca_core.index.process import IndexFailedError, Process
+from lca_core.index.protocol import digest
+from lca_core.messages import well_formed
+from lca_core.providers.client import Client
+from lca_core.providers.embeddings import embed
+from lca_core.providers.retries import Breaker, Budget
+from lca_core.providers.routing import Router, Unsaved
+from lca_core.workspace.paths import PathGuard
+from lca_core.workspace.secret_files import env_files_above
+
+_BATCH = 16
+_QUERY_SECONDS = 1.0
+_FEW = 64
+"""A search first embeds the chunks that wait, if they are no more than this."""
+_OTHER_PROCESS_SECONDS = 0.2
+_ONLY = "embedding"
+
+
+class Embedder:
+    def __init__(self, guard: PathGuard, providers: Providers, process: Process, on_change: Callable[[], None]) -> None:
+        self.providers = providers
+        self.left = 0
+        """The chunks that wait, while it is at work."""
+        self.problem: LcaError | None = None
+        """The last failure, until a request succeeds."""
+        self._guard = guard
+        self._process = process
+        self._on_change = on_change
+        self._redactor = Redactor()
+        self._redactor.learn(credentials(providers.settings))
+        self._client = Client(self._redactor)
+        self._router = Router(self._client, Unsaved(), lambda: providers)
+        self._breaker = Breaker()
+        self._one_batch = asyncio.Lock()
+        self._loose: set[asyncio.Task[tuple[str, int]]] = set()
+
+    @property
+    def resting(self) -> bool:
+        return self._breaker.resting(_ONLY)
+
+    async def endpoint(self) -> Endpoint | None:
+        """None if no model is set for embeddings. Raises LcaError."""
+        if self._guard.holds_home or not (route := await self._router.route("embedding", lambda _: None)):
+            return None
+        return await self._client.completed(self._router.endpoint(route), lambda _: None, "embedding")
+
+    async def of_query(self, query: str) -> tuple[str, int]:
+        """The model and the digest under which its vector is kept. No model if that cannot be had in a moment."""
+        if self.resting or len(self._loose) > 1:
+            return "", 0
+        # It goes on after the wait is over: the server may be loading the model.
+        self._loose.add(task := asyncio.create_task(self._of_query(query)))
+        task.add_done_callback(self._loose.discard)
+        deadline = asyncio.get_running_loop().time() + _QUERY_SECONDS
+        if not (await asyncio.wait([task], timeout=_QUERY_SECONDS))[0] or task.cancelled():
+            return "", 0
+        with suppress(TimeoutError, LcaError):
+            async with asyncio.timeout_at(deadline):
+                while task.result()[0] and not self._one_batch.locked() and await self.step(only_few=True):
+                    pass
+        return task.result()
+
+    async def step(self, only_few: bool = False) -> bool:
+        """Embed one batch. Says whether more are waiting. Raises LcaError."""
+        try:
+            async with self._one_batch:
+                more = await self._step(only_few)
+        except LcaError as error:
+            self._failed(error)
+            raise
+        self._on_change()
+        return more
+
+    async def finish(self) -> None:
+        """Embed all that waits, with the usual retries. Raises LcaError."""
+        budget, failures, more = Budget(), 0, True
+        while more:
+            try:
+                more, failures = await self.step(), 0
+            except ProviderError as error:
+                if (seconds := budget.delay(error, failures := failures + 1, patient=True)) is None:
+                    raise
+                await asyncio.sleep(seconds)
+
+    async def close(self) -> None:
+        for task in self._loose:
+            task.cancel()
+        await self._client.close()
+
+    async def _step(self, only_few: bool) -> bool:
+        if not (endpoint := await self.endpoint()):
+            return False
+        model, withheld = endpoint.title, self._router.withheld(endpoint)
+        if only_few and (await self._process.call("unembedded", model, 0, withheld))[1] > _FEW:
+            return False
+        vectors: dict[int, list[float]] = {}
+        try:
+            batch, self.left = await self._process.call("unembedded", model, _BATCH, withheld)
+            if batch:
+                digests, paths, texts = zip(*batch, strict=True)
+                vectors = dict(zip(digests, await self._ask(endpoint, texts, set(paths)), strict=True))
+        finally:
+            self._process.tell("embedded", model, vectors, True)
+        if self.left and not batch:
+            await asyncio.sleep(_OTHER_PROCESS_SECONDS)
+        return bool(self.left)
+
+    async def _of_query(self, query: str) -> tuple[str, int]:
+        try:
+            if not (endpoint := await self.endpoint()):
+                return "", 0
+            model, key = endpoint.title, digest(b"\0" + (query := well_formed(query)).encode())
+            if not await self._process.call("has_vector", model, key):
+                (vector,) = await self._ask(endpoint, [query], set())
+                self._process.tell("embedded", model, {key: vector}, False)
+        except LcaError as error:
+            self._failed(error)
+            return "", 0
+        return model, key
+
+    async def _ask(self, endpoint: Endpoint, texts: Sequence[str], paths: set[str]) -> list[list[float]]:
+        """Without paths, the text is a query."""
+
+        def screen() -> list[str]:
+            self._redactor.learn_environment()
+            self._redactor.learn_files({file for path in paths or "_" for file in env_files_above(self._guard, path)})
+            Audit(self._redactor.redact).record(
+                "model_call", server=endpoint.label, model=endpoint.model, purpose="embedding", files=sorted(paths)
+            )
+            return list(map(self._redactor.redact, texts))
+
+        link, seconds = await self._client.link(endpoint), self.providers.settings.timeout
+        vectors = await embed(link, endpoint, await asyncio.to_thread(screen), not paths, seconds)
+        self.problem = None
+        self._breaker.succeeded(_ONLY)
+        return vectors
+
+    def _failed(self, error: LcaError) -> None:
+        self.left = 0
+        if not isinstance(error, IndexFailedError):
+            self.problem = error
+            self._breaker.failed(_ONLY, getattr(error, "wait", 0))
+            self._on_change()

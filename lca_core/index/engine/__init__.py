@@ -1,0 +1,1 @@
+"""What runs in the indexing process. It reads no settings and contacts no server."""
