@@ -17,6 +17,7 @@ from statistics import median
 from tests.support.editor import Editor
 from tests.support.model_server import DONE, ModelServer, Raw, Request, Turn, call, delta, say
 from tests.support.rig import LCA, Rig, until
+from tests.support.usage import usage
 
 Figures = dict[str, float]
 
@@ -45,17 +46,6 @@ def scratch() -> Iterator[Rig]:
         rig.configure(maxAgentSteps=10_000)
         rig.git("init")
         yield rig
-
-
-def usage(pid: int) -> tuple[float, float]:
-    """CPU milliseconds and resident MiB of a process and all its descendants."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-        children = [int(c) for f in Path(f"/proc/{pid}/task").glob("*/children") for c in f.read_text().split()]
-    except OSError:
-        return 0, 0
-    parts = [(sum(map(int, fields[11:15])) * 10.0, int(fields[21]) / 256), *map(usage, children)]
-    return sum(cpu for cpu, _ in parts), sum(mib for _, mib in parts)
 
 
 def core(command: Callable[[Rig], list[str]], steps: int = 105, tool: str = "read_file") -> Figures:

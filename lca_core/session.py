@@ -76,7 +76,7 @@ class Session:
         sandbox = Sandbox(self.workspace.guard, find_shell(editor_shell), redactor)
         self._mcp = Mcp(self.workspace.guard, sandbox, redactor, emit)
         executor = Executor(conversation, self.workspace, sandbox, Approvals(editor, conversation), self._toolbox)
-        asker = Asker(conversation, self._models.panel, self.workspace.guard, self._note_model)
+        asker = Asker(conversation, self._models.panel, self._codebase, self._note_model)
         self._agent = Agent(conversation, asker, executor, self._configure, self._before_message)
         self._desk = Desk(self._agent, self._mcp, self, self._open_turn, self._codebase)
         self._images: list[Image] = []
@@ -123,8 +123,7 @@ class Session:
     async def warm_up(self) -> None:
         """Check the settings and load what the first request needs. Raises SettingsError."""
         self._configure()
-        if self._codebase().enabled:
-            self._codebase().start()
+        self._codebase().warm_up()
         if endpoint := self._models.endpoint(self._mode.kind):
             await (await self._models.client.link(endpoint)).warm_up()
 

@@ -13,12 +13,12 @@ from lca_core.agent.meter import meter, short
 from lca_core.agent.panel import Panel
 from lca_core.errors import ContextError, ProviderError
 from lca_core.events import Event, Notice, Reasoning, Retracted, Text, Waiting
+from lca_core.index.codebase import Codebase
 from lca_core.messages import AssistantMessage, Json, Message, UserMessage
 from lca_core.providers import tokens
 from lca_core.providers.model import Attempt, Model, Reply
 from lca_core.providers.retries import Budget
 from lca_core.storage.outputs import LIMIT
-from lca_core.workspace.paths import PathGuard
 
 _OVERFLOWS = 3
 _RESULT_SHARE, _ATTACHED_SHARE = 0.5, 0.6
@@ -31,7 +31,11 @@ _UNKNOWN_WINDOW = 32_000
 
 class Asker:
     def __init__(
-        self, conversation: Conversation, panel: Panel, guard: PathGuard, on_model: Callable[[Model], None]
+        self,
+        conversation: Conversation,
+        panel: Panel,
+        codebase: Callable[[], Codebase],
+        on_model: Callable[[Model], None],
     ) -> None:
         """`on_model` is told which one is about to be asked."""
         self.conversation = conversation
@@ -39,7 +43,7 @@ class Asker:
         self.on_model = on_model
         self.budget = Budget()
         """Of the turn that is running."""
-        self.guide = Guide(conversation, guard, self.request)
+        self.guide = Guide(conversation, codebase, self.request)
 
     async def reply(self, brief: Brief, doing: str = "") -> Reply:
         """To the conversation. With `doing`, the user is shown that in place of the text. Raises LcaError."""

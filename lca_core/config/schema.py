@@ -180,7 +180,7 @@ class RoutingSettings(_Section):
     coding: _Route = Field(default=None, description="`{provider, model}` or `provider/model`, for modes that edit.")
     chat: _Route = Field(default=None, description="The same, for read-only modes and summaries.")
     completion: _Route = Field(default=None, description="The same, for completions.")
-    embedding: _Route = Field(default=None, description="The same, for embeddings.")
+    embedding: _Route = Field(default=None, description="The same, for the embeddings of the codebase index.")
 
 
 class FallbackSettings(_Section):

@@ -80,6 +80,12 @@ class Codebase:
         if running and self.enabled:
             self.start()
 
+    def warm_up(self) -> None:
+        """Start now if a chat's first message will need it, or embedding has to be done."""
+        settings = self.providers.settings
+        if self.enabled and (settings.repo_map or settings.routing.embedding):
+            self.start()
+
     def start(self) -> Process:
         """Raises SettingsError if indexing is off."""
         if not self.enabled:

@@ -54,7 +54,7 @@ LANGUAGES = {
 
 _TEST = re.compile(
     r"(?:^|/)(?:tests|specs?|__tests__|e2e|testdata|fixtures)/|(?:^|/(?:src|app|lib)/|^src/)test/|^testing/"
-    r"|(?:^|/)(?:test_|conftest\.|tests\.)[^/]*$|[._-](?:tests?|spec)\.\w+$|[a-z](?:Tests?|Spec)\.\w+$"
+    r"|(?:^|/)(?:test_|conftest\.|tests\.)[^/]*$|[._-](?:tests?|spec)\.\w+$|\w(?:Tests?|Spec)\.\w+$"
     r"|^(?:packages|crates|apps)/[^/]+/test/"
 )
 _VENDORED = re.compile(r"(?:^|/)(?:_?vendor(?:ed)?|third[_-]?party|c?extern|site-packages|deps)/")

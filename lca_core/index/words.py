@@ -21,7 +21,7 @@ FILLERS = frozenset(
     )
 )
 """Left out of a query that has other words."""
-_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\x00-\x7f]+")
+_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\x00-`])|[A-Z]?[^\x00-`]+|[0-9]+")
 # Thai, Japanese and Chinese are written without spaces, and Korean joins particles to its words.
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
 _ACCENT = re.compile("[\u0300-\u036f]")

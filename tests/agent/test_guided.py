@@ -129,3 +129,11 @@ def test_the_user_can_insist_on_tools(rig, tiny):
     rig.yaml(providers={"llamacpp": entry(rig.model, supportsTools=True)})
     rig.lca("run", "Fix add in calc.py")
     assert rig.model.requests[0].tools
+
+
+def test_in_a_larger_project_the_index_picks_the_file(rig, tiny):
+    for n in range(40):
+        rig.write(f"tests/test_{n}.py", "def test_it():\n    assert shipping_cost(1)  # a parcel's shipping cost\n")
+    rig.write("shop/fees.py", "def shippingCost(kg):\n    return kg * 3\n")
+    rig.lca("run", "What does shipping a parcel cost?")
+    assert "return kg * 3" in rig.model.requests[-1].text

@@ -2,13 +2,17 @@
 
 import json
 
+import pytest
+
 from lca_core.commands.completion import Completer
 from tests.mcp.chat import local
 
 CALC = "import x\n\n\n@cached\ndef add(\n    a,\n):\n    return a\n\n\ndef address():\n    pass\n"
 
 
-async def test_definitions_and_their_tests_are_found_in_the_text(rig, desk):
+@pytest.mark.parametrize("by", ["the index", "text search"])
+async def test_definitions_and_their_tests_are_found_without_a_server(rig, desk, by):
+    desk.configure({"indexing.enabled": by == "the index"})
     rig.write("calc.py", CALC)
     rig.write("web/a.ts", "export const load = async (a) => {\n  go();\n};\nload(1);\n")
     rig.write("m.go", "func (s *S) Serve() {\n\tgo()\n}\n")
@@ -16,8 +20,10 @@ async def test_definitions_and_their_tests_are_found_in_the_text(rig, desk):
     rig.write("lib.rs", "pub fn mul() {}\nmod t {\n    #[test]\n    fn works() {\n        mul();\n    }\n}\n")
     rig.write("tests/test_calc.py", "def test_sum():\n    add(1)\n\n\ndef test_address():\n    address()\n")
     places = {"add": "calc.py:4-8", "load": "web/a.ts:1-3", "S.Serve": "m.go:1-3", "walk": "m.c:1-5"}
+    if desk.codebase().enabled:
+        await desk.codebase().build()
     for name, place in (places | {"ADDR": "2 definitions"}).items():
-        assert (await desk.one(f"@Symbols({name})")).summary == f"{place}, by text search"
+        assert (await desk.one(f"@Symbols({name})")).summary == f"{place}, by {by}"
     add, mul, walk = await desk.all("@TestFor(add) @TestFor(mul) @TestFor(walk)")
     assert "return a" in add.text and "test_sum" in add.text and "address" not in add.text
     assert "lib.rs:3-6" in mul.text and "no test names it" in walk.summary
@@ -49,7 +55,7 @@ async def test_a_resource_is_attached_and_completed(desk):
     desk.scope.mcp.configure(desk.scope.settings)
     assert (await desk.one("@mcp(notes:note://one)")).text == "Buy milk."
     assert "could not read" in await desk.refusal("@MCP(notes:note://two)")
-    found = await Completer(desk.scope.workspace, desk.scope.mcp).complete("@MCP(on")
+    found = await Completer(desk.scope.workspace, desk.scope.mcp, desk.codebase).complete("@MCP(on")
     assert [each.text for each in found.candidates] == ["notes:note://one) "]
 
 
@@ -58,7 +64,7 @@ async def test_completion_offers_kinds_then_paths_and_all_of_them_resolve(rig, d
         rig.write(name, CALC)
     rig.write(".gitignore", "out\n")
     desk.scope.workspace.guard.hide(("private",))
-    completer = Completer(desk.scope.workspace, desk.scope.mcp)
+    completer = Completer(desk.scope.workspace, desk.scope.mcp, desk.codebase)
 
     async def lines(line):
         while (found := await completer.complete(line)).partial:

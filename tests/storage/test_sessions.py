@@ -30,7 +30,7 @@ def test_format_1_opens_whole(path):
     user, assistant, read, failed, note = contents.messages
     assert (user.typed, assistant.calls[0].arguments, read.text) == ("/mend add", {"path": "calc.py"}, "x = 1\n")
     assert note.text == "Undone." and [turn.number for turn in contents.turns] == [1] and contents.last_turn == 2
-    assert contents.seen == {"/project/calc.py": "0123456789abcdef"}
+    assert note.topic == "map" and contents.seen == {"/project/calc.py": "0123456789abcdef"}
     assert failed.failed and assistant.opaque and len(contents.shown) == 12 and user.attachments[0].text == "y"
     assert (user.images[0].data, contents.choices["model"]["model"], contents.spent.input) == ("iVBORw0K", "m", 900)
     assert [compaction.summary for compaction in contents.compactions] == ["So far."]

@@ -9,13 +9,13 @@ from lca_core.agent.brief import Brief
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.guided.questions import Question
 from lca_core.agent.guided.script import NoLeadError, Script, Steps, UnconstrainedError
-from lca_core.agent.guided.selection import select
+from lca_core.agent.guided.selection import MOST_FILES, select
 from lca_core.config.schema import Settings
 from lca_core.events import Event, Notice, Reasoning, Retracted, Text, TurnEnded, Waiting
+from lca_core.index.codebase import Codebase
 from lca_core.messages import AssistantMessage, ToolResult, UserMessage
 from lca_core.providers import tokens
 from lca_core.providers.model import Attempt, Model, Reply
-from lca_core.workspace.paths import PathGuard
 
 SMALL = 2.5
 """Billions of parameters, below which a model does better when it is led."""
@@ -32,7 +32,7 @@ def is_led(model: Model, settings: Settings) -> bool:
 @dataclass(slots=True)
 class Guide:
     conversation: Conversation
-    guard: PathGuard
+    codebase: Callable[[], Codebase]
     request: Callable[..., Awaitable[Reply]]
     file: str = ""
     """The one that the user is working on."""
@@ -51,7 +51,7 @@ class Guide:
         if asked is self._unled or (asked.images and model.takes_images):
             return None
         self._with, steps, self._steps = (model, attempt), self._steps, None
-        script = steps[1] if steps and steps[0] is asked else self._script(brief, model, attempt).steps()
+        script = steps[1] if steps and steps[0] is asked else (await self._script(brief, model, attempt)).steps()
         self._last = None
         try:
             message = await anext(script)
@@ -68,7 +68,7 @@ class Guide:
             attempt.emit(Text(message.text))
         return replace(answer, final=True) if answer else Reply(model, message, None, False, final=True)
 
-    def _script(self, brief: Brief, model: Model, attempt: Attempt) -> Script:
+    async def _script(self, brief: Brief, model: Model, attempt: Attempt) -> Script:
         messages, shown = self.conversation.screened(), self.conversation.journal.contents.shown
         said = [
             m
@@ -94,13 +94,16 @@ class Guide:
             _LONGEST_PART, self.conversation.room, int(model.output_limit(attempt.settings) * tokens.BYTES_EACH * 0.75)
         )
         room = min(_LONGEST_CONTEXT, (model.window or _USUAL_WINDOW) * 3 // 2)
+        codebase = self.codebase()
+        found = (await codebase.search(request.text, MOST_FILES)).hits if codebase.enabled else []
         choose = partial(
             select,
-            self.guard,
+            codebase.guard,
             " ".join([request.text, *(a.path for a in request.attachments)]),
             [*recent, self.file],
             each,
             room,
+            [hit.path for hit in found],
         )
         return Script(
             said[at].text, earlier, {tool.name for tool in brief.tools}, choose, partial(self._ask, brief), self._result

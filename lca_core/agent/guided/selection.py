@@ -18,6 +18,7 @@ from lca_core.workspace.walk import walk
 MOST_FILES = 4
 _MOST_CONSIDERED, _LARGEST, _MOST_BYTES = 5_000, 256 * 1024, 16 * 1024 * 1024
 _CLOSE_TO_BEST = 0.4
+_SMALL_PROJECT = 30
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w-][\w./-]*\.[A-Za-z][A-Za-z0-9]{0,5}\b(?!\()")
 _USUAL_ENDINGS = ("py", "js", "ts", "lua", "go", "rs", "sh", "md", "txt", "json", "toml", "yaml", "yml", "ini", "csv")
 _IDENTIFIER = re.compile(r"\b(?:[A-Za-z]\w*_\w+|[a-z]+[A-Z]\w*)\b|\b\w+(?=\()|(?<=`)\w+(?=`)")
@@ -51,9 +52,12 @@ class Selection:
     """Files that the request names and that do not exist."""
 
 
-def select(guard: PathGuard, request: str, recent: list[str], each: int, room: int) -> Selection:
-    """`recent` are the files of the talk so far. `each` and `room` bound one file and all, in characters."""
-    texts = _texts(guard)
+def select(guard: PathGuard, request: str, recent: list[str], each: int, room: int, found: list[str]) -> Selection:
+    """`recent` are the files of the talk so far. `each` and `room` bound one file and all, in characters.
+
+    `found` is what the index ranks best. In a project of some size, that leads.
+    """
+    texts = _texts(guard, found)
     spoken = [name.removeprefix("./") for name in dict.fromkeys(_FILE_NAME.findall(request))]
     named = {
         path for path in texts for name in spoken if path == name or (name not in texts and path.endswith("/" + name))
@@ -77,6 +81,8 @@ def select(guard: PathGuard, request: str, recent: list[str], each: int, room: i
     ranked = sorted(texts, key=lambda path: (path not in named, -score(path)))
     floor = max(map(score, ranked[: len(named) + 1]), default=0) * _CLOSE_TO_BEST
     chosen = [path for path in ranked if path in named or (uses[path] if named else score(path) >= floor > 0)]
+    if len(texts) > _SMALL_PROJECT and not named and not any(path in recent for path in chosen[:1]):
+        chosen = [path for path in found if path in texts][:2] + chosen
     # A failing test, or a symptom in one file, leads to what that file imports.
     lead = [path for path in chosen[:1] if not named or _TEST.search(path)]
     imported = [path for source in lead for path in ranked if path != source and _imports(texts[source], path)]
@@ -92,16 +98,17 @@ def select(guard: PathGuard, request: str, recent: list[str], each: int, room: i
     )
 
 
-def _texts(guard: PathGuard) -> dict[str, str]:
+def _texts(guard: PathGuard, found: list[str]) -> dict[str, str]:
     texts, left = {}, _MOST_BYTES
-    for entry in islice(walk(guard, guard.root, True), _MOST_CONSIDERED):
+    walked = (entry.name for entry in islice(walk(guard, guard.root, True), _MOST_CONSIDERED))
+    for name in dict.fromkeys([*found, *walked]):
         with suppress(OSError):
-            path = Path(entry.path)
-            if entry.is_link or not path.is_file() or is_env_file(path.name) or path.stat().st_size > _LARGEST:
+            path = guard.root / name
+            if path.is_symlink() or not path.is_file() or is_env_file(path.name) or path.stat().st_size > _LARGEST:
                 continue
             data = path.read_bytes() if left > 0 else b""
             if (file := decode(data)) is not None:
-                texts[entry.name], left = file.plain, left - len(data)
+                texts[name], left = file.plain, left - len(data)
     return texts
 
 

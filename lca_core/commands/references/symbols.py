@@ -56,7 +56,8 @@ async def without_servers(
     indexed = await codebase.symbols(word, min(seconds, PATIENCE))
     exact = any(short_name(symbol.name) == word for symbol in indexed)
     # The index knows no unsaved text, and the definitions of some languages only.
-    texts, finished = await _texts(workspace, word, seconds, [] if exact else await codebase.holding(word, 0.1))
+    among = [] if exact else await codebase.holding(word, 0.1) if indexed else None
+    texts, finished = await _texts(workspace, word, seconds, among)
     found = await asyncio.to_thread(lambda: [s for name, text in texts for s in definitions.defined(name, text, word)])
     searched = {workspace.guard.relative(p) for p in await _unsaved(workspace)} | {symbol.path for symbol in found}
     indexed = [symbol for symbol in indexed if symbol.path not in searched]

@@ -63,8 +63,9 @@ class Query:
 def understand(text: str, splitter: Splitter) -> Query:
     text = text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]}\n{text[-_TAIL:]}"
     text = (_NOISE.sub(" ", text).strip() or text).replace("\\", "/")
-    title, _, body = text.partition("\n")
-    short = len(WORD.findall(text)) <= _SHORT
+    # A frame is a place. As words, the frames on the way to a fault would drown it.
+    title, _, body = _PATH.sub(lambda found: " " if found[2] and "." in found[1] else found[0], text).partition("\n")
+    short = len(WORD.findall(f"{title} {body}")) <= _SHORT
     telling = _telling(title)
     titled, counts = splitter.count(telling), splitter.count(_telling(body))
     guessed = {term for a, b in pairwise(telling[:_SHORT]) for term in splitter[f"{a}_{b}"][-1:]} - titled.keys()

@@ -13,7 +13,7 @@ from lca_core.index.engine.store import Store
 from lca_core.index.protocol import Hit, Span
 
 # What each signal adds to a file's score: for a report, and for a query of a few words. The first column is rounded
-# from a fit to the issues that bench/retrieval.py develops on, except for the small weights, which it cannot tell.
+# from a fit to the issues that doc/performance.md names, except for the small weights, which it cannot tell.
 _WEIGHTS = {
     "text": (1.4, 1.4),
     "title": (2.2, 1.4),
@@ -30,11 +30,11 @@ _WEIGHTS = {
     "frame": (2.3, 6.0),
     "traced": (1.2, 1.2),
     "size": (0.17, 0.1),
-    "meaning": (2.0, 3.0),
+    "meaning": (2.0, 4.0),
 }
 _SETBACKS = {"test": 4.0, "doc": 3.5, "example": 2.0, "data": 2.0, "vendored": 3.0}
 _ASKED_FOR = 2.0
-_UNMATCHED_WORDS = 8.0
+_UNMATCHED_WORDS = 10.0
 """Added to the weight of meaning as a short query's words go unmatched."""
 _COUNTS = ("definition", "value", "member", "stem")
 _MOST_SPANS, _NEARLY_AS_GOOD = 3, 0.6

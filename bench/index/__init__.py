@@ -1,0 +1,1 @@
+"""How well and how fast the codebase index searches. `scripts/bench index --help` tells how to run it."""

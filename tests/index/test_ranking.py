@@ -1,0 +1,99 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lca_core.index.engine.query import understand
+from lca_core.index.roles import role_of
+from lca_core.index.words import Splitter
+
+FILES = {
+    "shop/cart.py": "class Cart:\n    def total(self):\n        return 1\n\n\ndef shipping_cost(kg):\n    return kg\n",
+    "shop/order.py": "class Order:\n    def total(self):\n        return 2\n\n\ndef place():\n"
+    + "    shipping_cost(1) + shipping_cost(2)\n" * 8,
+    "shop/db/__init__.py": "RETRY_LIMIT = 3\n\n\ndef connect():\n    pass\n\n\ndef close():\n    pass\n",
+    "shop/api/views.py": "def run():\n    print(RETRY_LIMIT, RETRY_LIMIT)\n",
+    "shop/admin/views.py": "def run():\n    pass\n",
+    "web/basket.ts": "export function applyDiscountCode() {\n  return 404\n}\n",
+    "tests/test_cart.py": "def test_shipping_cost():\n" + "    assert shipping_cost(1)  # shipping cost\n" * 5,
+    "docs/shipping.md": "# Shipping cost\n" + "The shipping cost is the cost of shipping. Zebras pay none.\n" * 9,
+    "lib/登录.py": "# 用户登录失败\n",
+}
+TRACEBACK = """It crashes
+Traceback (most recent call last):
+  File "/srv/app/shop/order.py", line 7, in place
+  File "C:\\app\\shop\\db\\__init__.py", line 9, in inner
+  File "/usr/lib/python3/json/views.py", line 1, in loads
+ValueError: no
+"""
+
+
+@pytest.mark.parametrize(
+    ("query", "path", "line"),
+    [
+        ("shipping_cost", "shop/cart.py", 6),
+        ("how are shipping costs worked out?", "shop/cart.py", 6),
+        ("shippingCost", "shop/cart.py", 6),
+        ("RETRY_LIMIT", "shop/db/__init__.py", 1),
+        ("Order.total", "shop/order.py", 2),
+        ("Cart.total", "shop/cart.py", 2),
+        ("apply_discount_code", "web/basket.ts", 1),
+        ("404", "web/basket.ts", 2),
+        ("run in admin/views.py", "shop/admin/views.py", 1),
+        ("shop.api.views", "shop/api/views.py", 1),
+        ("tests for the shipping cost", "tests/test_cart.py", 1),
+        ("docs on the shipping cost", "docs/shipping.md", 1),
+        ("what do zebras pay", "docs/shipping.md", 2),
+        ("登录失败", "lib/登录.py", 1),
+        ("is", "docs/shipping.md", 2),
+        (TRACEBACK, "shop/db/__init__.py", 9),
+        ("TypeError: no\n    at f (/app/web/basket.ts:2:3)\n    at g (/app/shop/order.py:3:1)", "web/basket.ts", 2),
+        ("The shipping cost is wrong\nMy tests fail, though the docs say otherwise.", "shop/cart.py", 6),
+    ],
+)
+def test_the_first_hit(project, query, path, line):
+    project.fill(FILES)
+    hit = project.hits(query)[0]
+    assert hit.path == path and hit.spans[0].first <= line <= hit.spans[0].last
+
+
+def test_hits_are_files_that_match_in_the_order_of_their_scores(project):
+    assert project.hits("anything") == []
+    project.fill(FILES)
+    hits = project.hits("shipping cost")
+    assert {hit.path for hit in hits} == {"shop/cart.py", "shop/order.py", "tests/test_cart.py", "docs/shipping.md"}
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True) and hits[-1].score > 0
+    assert project.hits("shipping cost", 2) == hits[:2]
+    assert project.hits("quokka") == project.hits("?!") == []
+
+
+def test_any_text_is_a_query(project):
+    project.fill(FILES)
+    project.settle()
+
+    @settings(max_examples=100)
+    @given(st.text() | st.text("\"'*():-.^/\\\0`\ud800 aANDOR"))
+    def search(text):
+        assert "web/basket.ts" in [hit.path for hit in project.engine.search(f"discount\n{text}", 50)]
+
+    search()
+
+
+@pytest.mark.parametrize("piece", ["a", "a/", "a.", "<!--", "http://", "a_b ", "a.py:1 "])
+def test_a_huge_query_is_cut_down(piece):
+    query = understand("walrus\n" + piece * 500_000, Splitter())
+    assert "walrus" in query.terms and len(query.terms) <= 40 and len(query.frames) <= 100
+
+
+@pytest.mark.parametrize(
+    ("role", "paths"),
+    [
+        ("source", "a.py django/test/client.py numpy/testing/utils.py src/latest.rs src/Contest.java lib/docs/page.rb"),
+        ("test", "test_a.py a_test.go a.spec.ts src/test/java/A.java ATest.java testing/a.py app/tests.py test/a.js"),
+        ("doc", "README docs/conf.py notes.md"),
+        ("example", "examples/a.py"),
+        ("data", "package.json Makefile"),
+        ("vendored", "vendor/a.go src/third_party/a.c"),
+    ],
+)
+def test_roles(role, paths):
+    assert {path: role_of(path) for path in paths.split()} == dict.fromkeys(paths.split(), role)
