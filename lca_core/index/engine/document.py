@@ -1,5 +1,6 @@
 """All that the index keeps of one file's text."""
 
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from lca_core.index.words import Splitter, words_in
 
 IN_NAME, IN_PATH = 100, 200
 """Added to a term's count in a chunk, which stays below both, if it is in a name defined there or in the path."""
+_COUNTS = [f".{count:03}" for count in range(2 * IN_PATH)]
+_NOT_PROSE = re.compile(r"\b[A-Za-z_]\w*+(?:\(|(?! (?!import|as |from )[a-z]))", re.ASCII)
 
 
 class Piece(NamedTuple):
@@ -32,7 +35,7 @@ class Document:
     pieces: list[Piece] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)
     words: str = ""
-    """Of source code, each once and as it is written."""
+    """The names that source code uses, each once and as it is written. One that is called has its parenthesis."""
 
 
 def analyse(path: str, text: str, splitter: Splitter) -> Document:
@@ -43,11 +46,10 @@ def analyse(path: str, text: str, splitter: Splitter) -> Document:
     for each in definitions:
         if each.kind != "extension":
             names[bisect_right(starts, each.first) - 1] += words_in(each.name)
-    pieces, written = [], set[str]()
+    pieces = []
     for number, chunk in enumerate(cut):
         body = "\n".join(lines[chunk.first - 1 : chunk.last])
-        written.update(words := words_in(body))
-        counts = splitter.count(words + words_in(chunk.symbol))
+        counts = splitter.count(words_in(body) + words_in(chunk.symbol))
         length = counts.total()
         if length >= IN_NAME and max(counts.values()) >= IN_NAME:
             counts = Counter({term: min(count, IN_NAME - 1) for term, count in counts.items()})
@@ -58,7 +60,5 @@ def analyse(path: str, text: str, splitter: Splitter) -> Document:
         terms = " ".join([term + _COUNTS[count] for term, count in counts.items()])
         pieces.append(Piece(*chunk, length, digest(body.encode()), terms))
     is_code = ending_of(path) in LANGUAGES and role_of(path) == "source"
-    return Document(pieces, [d for d in definitions if d.kind != "extension"], " ".join(written) if is_code else "")
-
-
-_COUNTS = [f".{count:03}" for count in range(2 * IN_PATH)]
+    used = " ".join(set(_NOT_PROSE.findall(text))) if is_code else ""
+    return Document(pieces, [each for each in definitions if each.kind != "extension"], used)

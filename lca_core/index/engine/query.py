@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -99,10 +99,12 @@ def _telling(text: str) -> list[str]:
 def _names(title: str, body: str, short: bool) -> dict[str, float]:
     names: dict[str, float] = {}
     for text, weight in ((title, _TITLE), (body, 1.0)):
-        counts: Counter[str] = Counter()
-        for before, name, after in _NAME.findall(text):
-            like_code = before or after or "_" in name or (not name.islower() and name.lower() not in FILLERS)
-            counts[name] += bool(len(name) > 1 and (like_code or (short and name not in FILLERS)))
+        counts = defaultdict[str, float](float)
+        words = [found for found in _NAME.findall(text) if found[0] or found[2] or found[1].lower() not in FILLERS]
+        for before, name, after in words:
+            like_code = before or after or "_" in name or not name.islower()
+            # Among several plain words, none is sure to be a name.
+            counts[name] += (len(name) > 1) * (1 if like_code else short / len(words))
         for name, count in counts.items():
             names[name] = names.get(name, 0) + weight * math.log2(1 + count)
     return dict(sorted(filter(lambda pair: pair[1], names.items()), key=lambda pair: -pair[1])[:_MOST_NAMES])

@@ -24,7 +24,7 @@ def lines(store: Store, room: int, wanted: Callable[[str], bool]) -> list[str]:
     """A line for each file, in the order of their paths. Together they take at most `room` characters."""
     paths = dict(store.db.execute("SELECT id, folder || name FROM files JOIN words ON file = id"))
     uses = _uses(store, paths)
-    weights = {file: sum(map(math.sqrt, counts.values())) for file, counts in uses.items()}
+    weights = {file: sum(math.sqrt(n) for _, n in counts.most_common(_MOST_SYMBOLS)) for file, counts in uses.items()}
     made = []
     for file in sorted(paths, key=lambda file: (-weights.get(file, 0), paths[file].count("/"), paths[file])):
         if not wanted(paths[file]):
@@ -58,14 +58,16 @@ def _uses(store: Store, paths: dict[int, str]) -> dict[int, Counter[str]]:
     places = {file: (path.rpartition("/")[0], stem_of(path)) for file, path in paths.items()}
     uses: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for user, listed in store.db.execute("SELECT file, words FROM words"):
-        words = set(listed.split())
+        written, words = set(listed.split()), set(listed.replace("(", "").split())
         for name in words & definers.keys():
             if user in definers[name] or len(definers[name]) > _MOST_DEFINERS:
                 continue
             distinct = not name.islower() or "_" in name
-            for file in definers[name]:
+            for file in definers[name] if distinct or f"{name}(" in written else ():
                 folder, stem = places[file]
                 near = folder == places[user][0] or folder.rpartition("/")[2] in words
-                if (stem in words and (stem != name or distinct)) or (near and distinct and len(definers[name]) == 1):
+                if (stem in words and (stem != name or stem in written)) or (
+                    near and distinct and len(definers[name]) == 1
+                ):
                     uses[file][name] += 1
     return uses
