@@ -1,4 +1,5 @@
--- The host's questions for @ references. Each function answers the one of its name, now or later.
+-- The host's questions for @ references and for errors after edits.
+-- Each function answers the one of its name, now or later.
 local M = {}
 
 local SEVERITIES = { "error", "warning", "note", "hint" }
@@ -8,14 +9,6 @@ local MOST_DIAGNOSTICS = 5000
 ---@param reply fun(symbols: table[])
 function M.symbols(params, reply)
   require("lca.context.symbols").find(params.query, params.seconds, reply)
-end
-
----@return boolean
-local function has_language_server()
-  return package.loaded["vim.lsp"] ~= nil
-    and vim.iter(vim.lsp.get_clients()):any(function(client)
-      return client.name ~= require("lca.completion.server").NAME
-    end)
 end
 
 ---Gives nothing, not an empty list, if there is no one to report any.
@@ -33,7 +26,20 @@ function M.diagnostics(_, reply)
       end
     end
   end
-  reply((#found > 0 or has_language_server()) and found or nil)
+  reply((#found > 0 or #require("lca.context.servers").list() > 0) and found or nil)
+end
+
+---Gives the errors in the present text of each file that a language server covers.
+---@param params { paths: string[], seconds: number }
+---@param reply fun(entries: lca.diagnose.Entry[]?, problem: string?)
+function M.diagnose(params, reply)
+  require("lca.context.diagnose").run(params.paths, params.seconds, reply)
+end
+
+---@param reply fun()
+function M.release_diagnosed(_, reply)
+  require("lca.context.diagnose").release()
+  reply()
 end
 
 ---@param params { lines: integer }
