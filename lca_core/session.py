@@ -65,7 +65,7 @@ class Session:
         `indexes` are shared with other chats, and are their owner's to close.
         """
         self._indexes, self._owns_indexes = indexes or Indexes(), indexes is None
-        self._search = codebase_search(self._codebase)
+        self._search = codebase_search(self._codebase, lambda: self._models.router.discretion(self._mode.kind))
         self._emit = emit
         self._redactor = redactor = Redactor()
         journal = journal or Journal(records.Header(new_id(), str(root.resolve())))
@@ -320,7 +320,7 @@ class Session:
         told = self._conversation.topics()
         if self.configuration.settings.repo_map and not told >= grounding.TOPICS:
             room = await self._agent.asker.room(self._agent.brief())
-            withheld = self._models.router.withheld(self._models.endpoint(self._mode.kind))
+            withheld = self._models.router.discretion(self._mode.kind).withheld
             for topic, text in (await grounding.notes(self._codebase(), told, room, withheld)).items():
                 self._conversation.add_lasting_note(topic, text, "The project's map")
 

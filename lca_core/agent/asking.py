@@ -43,7 +43,7 @@ class Asker:
         self.on_model = on_model
         self.budget = Budget()
         """Of the turn that is running."""
-        self.guide = Guide(conversation, codebase, self.request)
+        self.guide = Guide(conversation, codebase, panel.router.held, self.request)
 
     async def reply(self, brief: Brief, doing: str = "") -> Reply:
         """To the conversation. With `doing`, the user is shown that in place of the text. Raises LcaError."""

@@ -62,6 +62,7 @@ class Desk:
             room=room,
             codebase=self.codebase,
             on_file=self.note_file,
+            held=self.agent.asker.panel.router.held,
         )
 
     def note_file(self, name: str) -> None:

@@ -101,12 +101,15 @@ class Codebase:
             self._embed_later()
         return self._process
 
-    async def search(self, query: str, most: int, patience: float | None = PATIENCE) -> Results:
-        """The best file first. While the index is cold the text is searched. Raises SettingsError."""
+    async def search(self, query: str, most: int, patience: float | None = PATIENCE, held: str = "") -> Results:
+        """The best file first. While the index is cold the text is searched. Raises SettingsError.
+
+        The query goes to no embedder that a rule keeps the file `held` from.
+        """
         process = self.start()
         with suppress(IndexFailedError):
             if (fresh := await self._refresh(patience)) or process.status.whole:
-                model, key = await self._embedder.of_query(query) if self._embedder else ("", 0)
+                model, key = await self._embedder.of_query(query, held) if self._embedder else ("", 0)
                 found = await process.call("search", query, most, model, key)
                 hits = [Hit(path, score, [Span(*span) for span in spans]) for path, score, spans in found]
                 return Results(hits, [progress.BEHIND] * (not fresh) + self.warnings, not fresh)
@@ -121,8 +124,7 @@ class Codebase:
         """Bring all of it up to date, and say what it holds. Raises LcaError."""
         self._started = 0 if self._process and self._process.failure else self._started
         process, began = self.start(), time.monotonic()
-        if afresh:
-            await process.call("start_afresh")
+        await process.call("start_afresh" if afresh else "check_all")
         await process.call("refresh", False)
         model = ""
         if embedder := self._embedder:

@@ -1,8 +1,8 @@
 """Getting vectors for the chunks and for a query. The indexing process holds no key, so the host asks the server."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from lca_core.config.endpoint import Endpoint, credentials
 from lca_core.config.providers import Providers
@@ -13,11 +13,12 @@ from lca_core.index.process import IndexFailedError, Process
 from lca_core.index.protocol import digest
 from lca_core.messages import well_formed
 from lca_core.providers.client import Client
-from lca_core.providers.embeddings import embed
+from lca_core.providers.embeddings import MAYBE_THE_INPUT, embed
 from lca_core.providers.retries import Breaker, Budget
 from lca_core.providers.routing import Router, Unsaved
 from lca_core.workspace.paths import PathGuard
 from lca_core.workspace.secret_files import env_files_above
+from lca_core.workspace.walk import any_glob
 
 _BATCH = 16
 _QUERY_SECONDS = 1.0
@@ -43,7 +44,8 @@ class Embedder:
         self._router = Router(self._client, Unsaved(), lambda: providers)
         self._breaker = Breaker()
         self._one_batch = asyncio.Lock()
-        self._loose: set[asyncio.Task[tuple[str, int]]] = set()
+        self._loose: set[asyncio.Task[None]] = set()
+        self._batch = _BATCH
 
     @property
     def resting(self) -> bool:
@@ -55,21 +57,16 @@ class Embedder:
             return None
         return await self._client.completed(self._router.endpoint(route), lambda _: None, "embedding")
 
-    async def of_query(self, query: str) -> tuple[str, int]:
+    async def of_query(self, query: str, held: str) -> tuple[str, int]:
         """The model and the digest under which its vector is kept. No model if that cannot be had in a moment."""
         if self.resting or len(self._loose) > 1:
             return "", 0
-        # It goes on after the wait is over: the server may be loading the model.
-        self._loose.add(task := asyncio.create_task(self._of_query(query)))
+        found: list[tuple[str, int]] = []
+        # It goes on after the wait is over: the server may be loading the model, or be slow.
+        self._loose.add(task := asyncio.create_task(self._for_search(query, held, found.append)))
         task.add_done_callback(self._loose.discard)
-        deadline = asyncio.get_running_loop().time() + _QUERY_SECONDS
-        if not (await asyncio.wait([task], timeout=_QUERY_SECONDS))[0] or task.cancelled():
-            return "", 0
-        with suppress(TimeoutError, LcaError):
-            async with asyncio.timeout_at(deadline):
-                while task.result()[0] and not self._one_batch.locked() and await self.step(only_few=True):
-                    pass
-        return task.result()
+        await asyncio.wait([task], timeout=_QUERY_SECONDS)
+        return found[0] if found else ("", 0)
 
     async def step(self, only_few: bool = False) -> bool:
         """Embed one batch. Says whether more are waiting. Raises LcaError."""
@@ -106,28 +103,46 @@ class Embedder:
             return False
         vectors: dict[int, list[float]] = {}
         try:
-            batch, self.left = await self._process.call("unembedded", model, _BATCH, withheld)
+            batch, self.left = await self._process.call("unembedded", model, self._batch, withheld)
             if batch:
                 digests, paths, texts = zip(*batch, strict=True)
-                vectors = dict(zip(digests, await self._ask(endpoint, texts, set(paths)), strict=True))
+                vectors = dict(zip(digests, await self._ask_batch(endpoint, texts, paths), strict=True))
         finally:
             self._process.tell("embedded", model, vectors, True)
         if self.left and not batch:
             await asyncio.sleep(_OTHER_PROCESS_SECONDS)
         return bool(self.left)
 
-    async def _of_query(self, query: str) -> tuple[str, int]:
+    async def _for_search(self, query: str, held: str, give: Callable[[tuple[str, int]], None]) -> None:
         try:
-            if not (endpoint := await self.endpoint()):
-                return "", 0
+            if not (endpoint := await self.endpoint()) or (held and any_glob(self._router.withheld(endpoint))(held)):
+                return
             model, key = endpoint.title, digest(b"\0" + (query := well_formed(query)).encode())
             if not await self._process.call("has_vector", model, key):
                 (vector,) = await self._ask(endpoint, [query], set())
                 self._process.tell("embedded", model, {key: vector}, False)
         except LcaError as error:
             self._failed(error)
-            return "", 0
-        return model, key
+            return
+        give((model, key))
+        with suppress(LcaError):
+            while not self._one_batch.locked() and await self.step(only_few=True):
+                pass
+
+    async def _ask_batch(self, endpoint: Endpoint, texts: Sequence[str], paths: Sequence[str]) -> list[list[float]]:
+        """A text that a sound server refuses gets a vector of zeros, which is near nothing."""
+        with _unless_refused():
+            return await self._ask(endpoint, texts, set(paths))
+        (probe,) = await self._ask(endpoint, ["a"], set())
+        vectors = [zeros := [0.0] * len(probe)] * len(texts)
+        for number, (text, path) in enumerate(zip(texts, paths, strict=True)):
+            with _unless_refused():
+                (vectors[number],) = await self._ask(endpoint, [text], {path})
+        if zeros not in vectors:
+            self._batch = max(len(texts) // 2, 1)
+        elif len(texts) > 1 and vectors.count(zeros) == len(texts):
+            await self._ask(endpoint, ["a"], set())  # The server may have gone down meanwhile.
+        return vectors
 
     async def _ask(self, endpoint: Endpoint, texts: Sequence[str], paths: set[str]) -> list[list[float]]:
         """Without paths, the text is a query."""
@@ -152,3 +167,12 @@ class Embedder:
             self.problem = error
             self._breaker.failed(_ONLY, getattr(error, "wait", 0))
             self._on_change()
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    try:
+        yield
+    except ProviderError as error:
+        if error.status not in MAYBE_THE_INPUT:
+            raise

@@ -12,9 +12,11 @@ from lca_core.index.codebase import Codebase
 from lca_core.index.protocol import Hit, Span
 from lca_core.index.selection import Selection
 from lca_core.messages import fenced
+from lca_core.providers.routing import Discretion
 from lca_core.workspace.diffs import shown_lines
 from lca_core.workspace.files import Workspace
 from lca_core.workspace.text import decode
+from lca_core.workspace.walk import any_glob
 
 _MOST_FILES, _MOST_SHOWN = 10, 8
 _WIDEST_LINE = 400
@@ -31,10 +33,13 @@ class Excerpts:
     files: int
 
 
-async def find(codebase: Codebase, workspace: Workspace, redactor: Redactor, query: str, room: int) -> Excerpts:
+async def find(
+    codebase: Codebase, workspace: Workspace, redactor: Redactor, query: str, room: int, discretion: Discretion
+) -> Excerpts:
     """Within about `room` characters. Raises SettingsError."""
-    results = await codebase.search(query, _MOST_FILES)
-    hits = await _with_unsaved(results.hits, codebase, workspace, query)
+    results = await codebase.search(query, _MOST_FILES, held=discretion.held)
+    is_withheld = any_glob(discretion.withheld)
+    hits = [hit for hit in await _with_unsaved(results.hits, codebase, workspace, query) if not is_withheld(hit.path)]
     texts = {hit.path: await _lines(hit.path, workspace, redactor) for hit in hits}
     ranked = sorted(
         (rank + _LATER_SPAN * later, hit.path, span)
@@ -85,13 +90,8 @@ async def _with_unsaved(hits: list[Hit], codebase: Codebase, workspace: Workspac
     """The index knows only the disk. A buffer with changes is searched as text, and leads if it has every word."""
     selection = Selection(codebase.guard, codebase.providers.settings.indexing.ignore)
     weights = dict.fromkeys(scan.needles(query), 1.0)
-    for path in await workspace.editor.unsaved_paths():
-        buffer = path.is_relative_to(workspace.root) and await workspace.editor.buffer(path)
-        if (
-            buffer
-            and (file := decode(buffer.unsaved or b""))
-            and selection.admits(name := workspace.guard.relative(path))
-        ):
+    for path, data in (await workspace.unsaved()).items():
+        if (file := decode(data)) and selection.admits(name := workspace.guard.relative(path)):
             weight, span = await asyncio.to_thread(scan.best_span, file.plain, weights)
             if name in (hit.path for hit in hits):
                 hits = [

@@ -54,12 +54,12 @@ LANGUAGES = {
 
 _TEST = re.compile(
     r"(?:^|/)(?:tests|specs?|__tests__|e2e|testdata|fixtures)/|(?:^|/(?:src|app|lib)/|^src/)test/|^testing/"
-    r"|(?:^|/)(?:test_|conftest\.|tests\.)[^/]*$|[._-](?:tests?|spec)\.\w+$|\w(?:Tests?|Spec)\.\w+$"
-    r"|^(?:packages|crates|apps)/[^/]+/test/"
+    r"|(?:^|/)(?:test_|conftest\.|tests\.)[^/]*$|[._-](?:tests?|spec)\.\w+$|\wTests?\.\w+$"
+    r"|\wSpec\.(?:scala|groovy|kt|swift|hs|php)$|^(?:packages|crates|apps)/[^/]+/test/"
 )
-_VENDORED = re.compile(r"(?:^|/)(?:_?vendor(?:ed)?|third[_-]?party|c?extern|site-packages|deps)/")
+_VENDORED = re.compile(r"(?:^|/)(?:_?vendor(?:ed)?|third[_-]?party|c?extern|site-packages)/|^deps/")
 _EXAMPLE = re.compile(r"^(?:[^/]+/)?(?:examples?|samples?|demos?|tutorials?|bench|(?:asv_)?bench(?:marks?|es)?)/")
-_DOC_FOLDER = re.compile(r"^(?:docs?|documentation|changelog|website)/")
+_DOC_FOLDER = re.compile(r"^(?:docs?|documentation|changelog|website(?!/src/))/")
 _PROSE = frozenset(("md", "mdx", "markdown", "rst", "txt", "adoc", "org", "tex", "rdoc", "ipynb"))
 _PROSE_NAME = re.compile(r"(?:readme|changes|changelog|history|news|authors|licen[cs]e|copying|notice)\b", re.I)
 
@@ -76,11 +76,15 @@ def stem_of(path: str) -> str:
     return folder.rpartition("/")[2] if folder and stem in ("__init__", "index", "init", "mod") else stem
 
 
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
 def role_of(path: str) -> Role:
     ending = ending_of(path)
     if _VENDORED.search(path):
         return "vendored"
-    if _TEST.search(path):
+    if is_test(path):
         return "test"
     if _DOC_FOLDER.match(path) or (ending in _PROSE and not path.endswith("CMakeLists.txt")):
         return "doc"

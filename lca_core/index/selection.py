@@ -14,6 +14,9 @@ from lca_core.workspace.secret_files import is_secret_file, is_secret_folder
 from lca_core.workspace.text import decode
 
 IGNORE_FILE = ".lcaignore"
+IGNORE_FILES = (".gitignore", IGNORE_FILE)
+VENV_MARK = "pyvenv.cfg"
+"""Every virtual environment has it, whatever it is called."""
 MAX_BYTES = 1024 * 1024
 _UNWANTED_ENDINGS = frozenset(
     (
@@ -65,11 +68,10 @@ class Selection:
     def takes(self, here: Filter, name: str) -> bool:
         base = name.rstrip("/").rpartition("/")[2]
         if name.endswith("/"):
-            # The mark of a virtual environment, whatever it is called.
-            unwanted = is_secret_folder(base) or os.access(f"{self.guard.root}/{name}pyvenv.cfg", os.F_OK)
+            unwanted = is_secret_folder(base) or os.access(f"{self.guard.root}/{name}{VENV_MARK}", os.F_OK)
         else:
             unwanted = ending_of(base) in _UNWANTED_ENDINGS or bool(_GENERATED_NAME.fullmatch(base))
-            unwanted = unwanted or is_secret_file(base) or base in (".gitignore", IGNORE_FILE)
+            unwanted = unwanted or is_secret_file(base) or base in IGNORE_FILES
         if unwanted or _UNSHOWABLE.search(base) or (self.guard.holds_home and base.startswith(".")):
             return False
         return not (any(rules.ignores(name) for rules in here) or self.guard.is_private(f"{self.guard.root}/{name}"))

@@ -6,12 +6,14 @@ from typing import Any
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.errors import ProviderError, SettingsError
+from lca_core.providers.failures import RESEND
 from lca_core.providers.link import Link
 
 _LONGEST, _SHORTEST = 1_600, 200
 """Characters. The first is about the 512 tokens that small models take."""
 _MOST_DIMENSIONS = 16_384
-_MAYBE_TOO_LONG = (400, 413, 422, 500)
+MAYBE_THE_INPUT = (400, 413, 422, 500)
+"""The statuses with which servers refuse a text, or too many."""
 # These models were trained with a word in front that says what a text is for: a query, or a document.
 _PREFIXES = {"nomic-embed": ("search_query: ", "search_document: "), "e5-": ("query: ", "passage: ")}
 
@@ -30,7 +32,8 @@ async def embed(link: Link, endpoint: Endpoint, texts: Sequence[str], query: boo
         except ProviderError as error:
             # Servers have no common way to say that a text is too long.
             longest = min(longest, max(map(len, texts))) // 2
-            if error.status not in _MAYBE_TOO_LONG or longest < _SHORTEST:
+            if error.status not in MAYBE_THE_INPUT or longest < _SHORTEST:
+                error.hint = "`lca index` tries again." if error.hint.startswith(RESEND) else error.hint
                 raise
 
 

@@ -15,6 +15,7 @@ from lca_core.messages import Json
 
 _LONGEST = 1_000
 _NO_MODEL = r"model.*(not found|not exist|unknown)|(unknown|no such|invalid) model|^model: "
+RESEND = "Send a message to try again."
 _BY_WORDS = (
     (r"(not|n't) support.*tool|tool.*not support|tool.choice", 'Set "toolCallStyle" to "prompt" for this model.'),
     (r"max_?(completion_)?tokens", 'Check "maxTokens" in the settings.'),
@@ -59,7 +60,7 @@ def refused(
     hint = next((hint for pattern, hint in _BY_WORDS if re.search(pattern, words, re.IGNORECASE)), "")
     if status and 300 <= status < 400:
         hint = 'LCA follows no redirect. If you trust the new address, put it in "{url}".'
-    hint = hint or _BY_STATUS.get(status or 0, "Send a message to try again. The log has the request.")
+    hint = hint or _BY_STATUS.get(status or 0, f"{RESEND} The log has the request.")
     what = "reported an error" if headers is None else f"answered {status}"
     message = f"{endpoint.label} {what}: {words or '(no message)'}" + "." * words[-1:].isalnum()
     return ProviderError(message, _named(hint, endpoint), status, _trouble(status, words), _retry_after(headers or {}))
@@ -117,9 +118,7 @@ def unreachable(endpoint: Endpoint, error: BaseException, answered: bool) -> Pro
 
 
 def dropped(endpoint: Endpoint, why: str = "it ended early") -> ProviderError:
-    return ProviderError(
-        f"The reply from {endpoint.label} broke off: {why}.", "Send a message to try again.", trouble="dropped"
-    )
+    return ProviderError(f"The reply from {endpoint.label} broke off: {why}.", RESEND, trouble="dropped")
 
 
 def silent(endpoint: Endpoint, seconds: float) -> ProviderError:

@@ -45,29 +45,42 @@ class Route:
 
 
 @dataclass(frozen=True, slots=True)
+class Discretion:
+    """What the file rules ask of a search that is made for a chat."""
+
+    held: str = ""
+    """The query may quote this file."""
+    withheld: tuple[str, ...] = ()
+    """The globs of the files that the chat's model must not be handed."""
+
+
+@dataclass(frozen=True, slots=True)
 class Router:
     client: Client
     choices: Choices
     providers: Callable[[], Providers]
 
+    def held(self) -> str:
+        """The file whose rule holds for this chat, if one does."""
+        return self.choices.choice("file") or ""
+
     def note_file(self, name: str) -> None:
         """The chat may hold this file from now on, so its rule lasts. A later one must name a private server."""
-        held = self.choices.choice("file") or ""
-        rule = self._file_rule(name) if name != held else None
-        if rule and (not self._file_rule(held) or self.endpoint(Route(rule, "")).private):
+        rule = self._file_rule(name) if name != self.held() else None
+        if rule and (not self._file_rule(self.held()) or self.endpoint(Route(rule, "")).private):
             self.choices.choose("file", name)
 
     def pick(self, target: Target | None) -> None:
         """The user's own choice for this chat. None takes it back."""
         self.choices.choose("model", target and target.model_dump())
-        if target and self.choices.choice("file"):
+        if target and self.held():
             self.choices.choose("file", "")
 
     def settled(self, kind: str) -> Route | None:
         """All that needs no server. None if nothing is set for it, or the choice is still to be made."""
         routing, picked = self.providers().settings.routing, self._stored("model") if kind in _TALKING else None
         # Before any other, or a rule for summaries could carry the file off.
-        if kind in _TALKING and (by_file := self._file_rule(held := self.choices.choice("file") or "")):
+        if kind in _TALKING and (by_file := self._file_rule(held := self.held())):
             return Route(by_file, f'the rule "{by_file.match}" matches {held}', pinned=True)
         for rule in routing.rules:
             if rule.match.lower() == kind and not picked:
@@ -126,6 +139,12 @@ class Router:
         rules = (rule for rule in providers.settings.routing.rules if rule.match.lower() not in KINDS)
         named = endpoint and not endpoint.local and endpoint.name
         return [rule.match for rule in rules if (rule.provider or providers.main) != named]
+
+    def discretion(self, kind: str) -> Discretion:
+        route, endpoint = self.settled(kind), None
+        with suppress(LcaError):
+            endpoint = self.endpoint(route) if route else None
+        return Discretion(self.held(), tuple(self.withheld(endpoint)))
 
     def _stored(self, name: str) -> Target | None:
         """A saved chat does not bring back a provider that has since left the settings."""

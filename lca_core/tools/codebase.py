@@ -5,6 +5,7 @@ from collections.abc import Callable
 from lca_core.errors import SettingsError, ToolError
 from lca_core.index.codebase import Codebase
 from lca_core.messages import counted
+from lca_core.providers.routing import Discretion
 from lca_core.tools.tool import Arguments, Context, Outcome, Tool
 
 _ROOM = 6_000
@@ -14,7 +15,7 @@ class Search(Arguments):
     query: str
 
 
-def codebase_search(codebase: Callable[[], Codebase]) -> Tool[Search]:
+def codebase_search(codebase: Callable[[], Codebase], discretion: Callable[[], Discretion]) -> Tool[Search]:
     async def search(arguments: Search, context: Context) -> Outcome:
         from lca_core.index import excerpts
 
@@ -22,7 +23,9 @@ def codebase_search(codebase: Callable[[], Codebase]) -> Tool[Search]:
             raise ToolError("The query is empty. Say what the code does, or give a name or an error message.")
         try:
             room = min(context.room * 3 // 4, _ROOM)
-            found = await excerpts.find(codebase(), context.workspace, context.redactor, arguments.query, room)
+            found = await excerpts.find(
+                codebase(), context.workspace, context.redactor, arguments.query, room, discretion()
+            )
         except SettingsError as error:
             raise ToolError(error.message, "Use grep.") from error
         return Outcome(found.text, counted(found.files, "file"), language="markdown")

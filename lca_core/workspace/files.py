@@ -69,6 +69,15 @@ class Workspace:
             raise ToolError(f"{name} was moved while it was being read. Try again.")
         return Snapshot(name, path, _read(path, name), buffer)
 
+    async def unsaved(self) -> dict[Path, bytes]:
+        """The text of each of the project's buffers that has changes."""
+        unsaved = {}
+        for path in await self.editor.unsaved_paths():
+            buffer = path.is_relative_to(self.root) and await self.editor.buffer(path)
+            if buffer and buffer.unsaved is not None:
+                unsaved[path] = buffer.unsaved
+        return unsaved
+
     def note_seen(self, path: Path, data: bytes) -> None:
         """Record that the model knows the file as this."""
         self._seen.note_seen(str(path), _digest(data))

@@ -94,6 +94,9 @@ def test_references_use_the_index(rig):
     shown = rig.lca("run", "@Codebase how is the retry header parsed? @TestFor(oddly)").stderr
     assert all(text in rig.model.requests[-1].text for text in ("return int(value)", "return 7;", "void works"))
     assert "1 definition, 1 test, by the index" in shown
+    rig.write("Odd.kt", "fun oddly() {\n  return 8\n}\n")
+    rig.write(".lcaignore", "*Test.java\n")
+    assert "2 definitions, 1 test" in rig.lca("run", "@TestFor(oddly)").stderr
     assert "nothing to search for" in rig.lca("run", "@Codebase", status=None).stderr
 
 
@@ -171,6 +174,26 @@ def test_a_file_rule_keeps_its_files_from_an_embedder_in_a_cloud(rig, embedded):
     rig.configure(routing={"embedding": "near/tiny:cloud", "rules": [{"match": "garage.py", "model": "mine"}]})
     rig.lca("index")
     assert len(embedded) == 2 and "park_car" not in str(embedded)
+
+
+def test_file_rules_hold_for_what_a_chat_searches(rig, other, embedded):
+    rule = {"match": "garage.py", "model": "mine"}
+    rig.configure(routing={"embedding": "near/tiny:cloud", "coding": "near/big:cloud", "rules": [rule]})
+    rig.lca("index")
+    rig.model.script(call("codebase_search", query="park_car quoted"))
+    rig.lca("run", "@Files(garage.py) explain")
+    assert "garage.py:1-2" in rig.model.requests[-1].text and "quoted" not in str(embedded)
+    other.script(call("codebase_search", query="park_car walk_dog"))
+    rig.lca("run", "look")
+    assert "kennel.py:1-1" in other.requests[-1].text and "garage.py" not in other.requests[-1].text
+
+
+@pytest.mark.parametrize("refused", [lambda texts: len(texts) > 2, lambda texts: "def store" in str(texts)])
+def test_a_refused_text_or_batch_does_not_hold_up_the_others(rig, other, embedded, refused):
+    answer = other.routes["/v1/embeddings"]
+    other.routes["/v1/embeddings"] = lambda body: error(400, "no") if refused(body["input"]) else answer(body)
+    rig.lca("index")
+    assert search(rig, "automobile")[0] == "garage.py" and search(rig, "puppy")[0] == "kennel.py"
 
 
 def test_a_text_that_is_too_long_for_the_model_is_shortened(rig, other, embedded):

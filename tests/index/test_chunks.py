@@ -71,6 +71,24 @@ def test_other_text_and_long_definitions_are_cut_into_overlapping_windows():
     assert chunks("a.txt", ("word " * 600 + "\n") * 2) == [(1, 1, ""), (2, 2, "")]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "symbol", "kind"),
+    [
+        ("a.tsx", "const Button = React.forwardRef((props, ref) => {\n  return 1\n})\n", "Button", "function"),
+        ("a.js", "export default function () {\n  const local = 1\n}\n", "default", "function"),
+        ("a.h", "class API_EXPORT Widget {\n  void draw();\n};\n", "Widget", "type"),
+        ("a.rb", "def ==(other)\n  true\nend\n", "==", "function"),
+    ],
+)
+def test_definitions_of_less_usual_shapes(name, text, symbol, kind):
+    assert [(each.symbol, each.kind) for each in analyse(name, text, Splitter()).definitions] == [(symbol, kind)]
+
+
+def test_a_text_that_defeats_the_parser_is_cut_into_windows():
+    assert chunks("a.c", "int f() {}\n" + ("/* " * 20 + "\n") * 4000)[0][2] == ""
+    assert chunks("a.c", "int f() {}\n") == [(1, 1, "f")]
+
+
 def test_deep_nesting_is_no_trouble():
     assert chunks("a.js", "f(" * 3000 + "\n" + "{a:" * 3000)
     assert chunks("a.rs", "mod a {\n" * 3000 + "}\n" * 3000)

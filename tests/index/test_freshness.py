@@ -135,6 +135,42 @@ def test_it_survives_a_branch_switch(rig, project, follows):
     follows("otter", "one/3/late.py")
 
 
+def test_it_follows_a_root_that_is_replaced_and_a_cache_that_is_deleted(rig, project, follows):
+    project.write("a.py", WALRUS)
+    follows("walrus", "a.py")
+    shutil.rmtree(rig.root)
+    follows("walrus")
+    project.write("b.py", WALRUS)
+    follows("walrus", "b.py")
+    shutil.rmtree(rig.home / ".lca/index")
+    project.write("env/c.py", WALRUS)
+    follows("walrus", "b.py", "env/c.py")
+    project.write("env/pyvenv.cfg", "")
+    follows("walrus", "b.py")
+
+
+def test_a_search_heeds_new_rules_above_the_root_and_new_room(rig, project):
+    project.fill({"a.py": WALRUS, "b.py": WALRUS, "c.py": WALRUS, "src/d.py": WALRUS})
+    project.open(most=4, watch=True)
+    assert project.paths("walrus") == ["a.py", "b.py", "c.py"]
+    (rig.root / "a.py").unlink(), (rig.root / "b.py").unlink()
+    until(lambda: project.paths("walrus") == ["c.py", "src/d.py"], "the room is used")
+    assert not project.engine.status().cut
+    project.write("../.config/git/ignore", "c.py\n")
+    assert project.paths("walrus") == ["src/d.py"]
+
+
+def test_a_busy_file_that_is_left_out_costs_no_listing(rig, project, monkeypatch):
+    project.fill({"logs/a.py": WALRUS, "src/b.py": WALRUS})
+    project.open(watch=True)
+    project.settle()
+    listed, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: listed.append(os.path.basename(path.rstrip("/"))) or scandir(path))
+    project.fill({"logs/busy.log": "more", "src/c.py": "badger = 1\n"})
+    until(lambda: project.paths("badger"), "the change is in")
+    assert set(listed) == {"src"}
+
+
 def test_a_later_run_parses_only_what_changed(project, monkeypatch):
     project.fill({"a.py": WALRUS, "b.py": WALRUS, "touched.py": WALRUS})
     project.settle()

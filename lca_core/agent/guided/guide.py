@@ -33,6 +33,8 @@ def is_led(model: Model, settings: Settings) -> bool:
 class Guide:
     conversation: Conversation
     codebase: Callable[[], Codebase]
+    held: Callable[[], str]
+    """The file whose routing rule holds for the chat."""
     request: Callable[..., Awaitable[Reply]]
     file: str = ""
     """The one that the user is working on."""
@@ -95,7 +97,7 @@ class Guide:
         )
         room = min(_LONGEST_CONTEXT, (model.window or _USUAL_WINDOW) * 3 // 2)
         codebase = self.codebase()
-        found = (await codebase.search(request.text, MOST_FILES)).hits if codebase.enabled else []
+        found = (await codebase.search(request.text, MOST_FILES, held=self.held())).hits if codebase.enabled else []
         choose = partial(
             select,
             codebase.guard,

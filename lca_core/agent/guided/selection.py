@@ -11,6 +11,7 @@ from pathlib import Path
 
 from lca_core.agent.guided.blocks import blocks
 from lca_core.guards.dotenv import is_env_file
+from lca_core.index.roles import is_test
 from lca_core.workspace.paths import PathGuard
 from lca_core.workspace.text import decode
 from lca_core.workspace.walk import walk
@@ -26,7 +27,6 @@ _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Za-z][a-z]{2,}|\d{2,}")
 _COMMON = frozenset(
     ("the", "and", "for", "that", "thi", "with", "from", "not", "are", "can", "you", "when", "but", "into")
 )
-_TEST = re.compile(r"(^|/)(tests?/|test_[^/]*$)|[._](test|spec)\.\w+$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ class Pick:
 
     @property
     def is_test(self) -> bool:
-        return bool(_TEST.search(self.path))
+        return is_test(self.path)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +84,7 @@ def select(guard: PathGuard, request: str, recent: list[str], each: int, room: i
     if len(texts) > _SMALL_PROJECT and not named and not any(path in recent for path in chosen[:1]):
         chosen = [path for path in found if path in texts][:2] + chosen
     # A failing test, or a symptom in one file, leads to what that file imports.
-    lead = [path for path in chosen[:1] if not named or _TEST.search(path)]
+    lead = [path for path in chosen[:1] if not named or is_test(path)]
     imported = [path for source in lead for path in ranked if path != source and _imports(texts[source], path)]
     picks: list[Pick] = []
     for path in list(dict.fromkeys([*chosen[: max(len(named), 1)], *imported, *chosen]))[:MOST_FILES]:

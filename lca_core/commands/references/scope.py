@@ -30,3 +30,5 @@ class Scope:
     """The message that the references are in."""
     on_file: Callable[[str], None] = lambda name: None
     """Told of each file that may go to the model, for the routing rules."""
+    held: Callable[[], str] = str
+    """The file whose rule holds for the chat."""

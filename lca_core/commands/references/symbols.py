@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from lca_core.commands.references import definitions, sources
 from lca_core.commands.references.kind import Found, Kind
@@ -13,6 +12,8 @@ from lca_core.commands.references.scope import Scope
 from lca_core.editor import Symbol
 from lca_core.errors import LcaError, ToolError, UsageError
 from lca_core.index.codebase import PATIENCE, Codebase
+from lca_core.index.engine.grammars import GRAMMARS
+from lca_core.index.roles import ending_of
 from lca_core.messages import counted
 from lca_core.workspace.files import Workspace
 
@@ -54,31 +55,23 @@ async def without_servers(
     """The same from the index, or else from the look of the text. With remarks on how far it can be relied on."""
     word = short_name(query)
     indexed = await codebase.symbols(word, min(seconds, PATIENCE))
-    exact = any(short_name(symbol.name) == word for symbol in indexed)
     # The index knows no unsaved text, and the definitions of some languages only.
-    among = [] if exact else await codebase.holding(word, 0.1) if indexed else None
+    among = await codebase.holding(word, 0.1) if indexed else None
+    if among and any(short_name(symbol.name) == word for symbol in indexed):
+        among = [path for path in among if ending_of(path) not in GRAMMARS]
     texts, finished = await _texts(workspace, word, seconds, among)
     found = await asyncio.to_thread(lambda: [s for name, text in texts for s in definitions.defined(name, text, word)])
-    searched = {workspace.guard.relative(p) for p in await _unsaved(workspace)} | {symbol.path for symbol in found}
+    searched = {workspace.guard.relative(p) for p in await workspace.unsaved()} | {symbol.path for symbol in found}
     indexed = [symbol for symbol in indexed if symbol.path not in searched]
     remarks = ["by the index" if indexed else "by text search"] + [f"cut off after {seconds:g} s"] * (not finished)
     return indexed + found, remarks
-
-
-async def _unsaved(workspace: Workspace) -> dict[Path, bytes]:
-    unsaved = {}
-    for path in await workspace.editor.unsaved_paths():
-        buffer = path.is_relative_to(workspace.root) and await workspace.editor.buffer(path)
-        if buffer and buffer.unsaved is not None:
-            unsaved[path] = buffer.unsaved
-    return unsaved
 
 
 async def _texts(
     workspace: Workspace, word: str, seconds: float, among: list[str] | None
 ) -> tuple[list[tuple[str, str]], bool]:
     """Of those files and the unsaved ones, or of all. And whether it got through them in time."""
-    unsaved, texts = await _unsaved(workspace), list[tuple[str, str]]()
+    unsaved, texts = await workspace.unsaved(), list[tuple[str, str]]()
 
     def search() -> bool:
         with suppress(TimeoutError):
@@ -135,7 +128,9 @@ async def _symbols(query: str, scope: Scope) -> Found:
 async def _test_for(query: str, scope: Scope) -> Found:
     blocks, remarks = await _definitions(query, scope)
     holding = await scope.codebase().holding(word := short_name(query), PATIENCE)
-    texts, finished = await _texts(scope.workspace, word, _SECONDS, holding)
+    # The tests may be left out of the index.
+    among = holding if any(map(_TEST_FILE.search, holding or ())) else None
+    texts, finished = await _texts(scope.workspace, word, _SECONDS, among)
     tests: list[_Block] = []
     for name, text in texts:
         if len(tests) <= _MOST_TESTS and (_TEST_FILE.search(name) or "#[test]" in text):

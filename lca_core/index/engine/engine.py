@@ -46,7 +46,7 @@ class Engine:
             from lca_core.index.engine import watcher
 
             self._watcher = watcher.Watcher(guard.root)
-        self._check_all()
+        self.check_all()
 
     @property
     def fresh(self) -> bool:
@@ -66,6 +66,8 @@ class Engine:
     def work(self, seconds: float) -> bool:
         """Says whether there is more to do."""
         self._take_changes()
+        if self._refresher.busy and self._store.replaced:
+            self.start_afresh()
         if self._refresher.busy:
             self._refresher.work(seconds)
         if self._watcher and not self._refresher.listing:
@@ -77,17 +79,23 @@ class Engine:
         if self._store.replaced:
             self.start_afresh()
         # Another process may have other settings.
-        elif self.fresh and (self._store.foreign_edition != self._foreign or not self.watching):
-            self._check_all()
+        elif self.fresh and (
+            not self.watching or self._store.foreign_edition != self._foreign or self._refresher.outdated
+        ):
+            self.check_all()
         elif not (self.watching or self._refresher.listing):
             self._refresher.check(self._refresher.folders)
         else:
             self._take_changes()
 
+    def check_all(self) -> None:
+        self._foreign = self._store.foreign_edition
+        self._refresher.check_all()
+
     def start_afresh(self) -> None:
         """The vectors stay: they cost requests, and depend on nothing but their text."""
         self._store.start_afresh()
-        self._check_all()
+        self.check_all()
 
     def mend(self) -> None:
         """After a sign of damage."""
@@ -152,15 +160,11 @@ class Engine:
     def _edition(self) -> tuple[int, int]:
         return self._store.edition, self._store.foreign_edition
 
-    def _check_all(self) -> None:
-        self._foreign = self._store.foreign_edition
-        self._refresher.check_all()
-
     def _take_changes(self) -> None:
         if (changed := self._watcher.changed() if self._watcher else ()) is None:
-            self._check_all()
+            self.check_all()
         elif changed:
-            self._refresher.check(changed)
+            self._refresher.changed(changed)
 
     def _still_there(self, path: str) -> bool:
         """While it is not fresh, the store may have a file that has since been deleted or left out."""

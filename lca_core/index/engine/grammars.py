@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from tree_sitter import Language, Parser
+if TYPE_CHECKING:
+    from tree_sitter import Parser
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,5 +113,7 @@ EXTENSIONS = frozenset(("impl_item", "namespace_definition"))
 
 
 @cache
-def parser_for(grammar: Grammar) -> Parser:
+def parser_for(grammar: Grammar) -> "Parser":
+    from tree_sitter import Language, Parser
+
     return Parser(Language(getattr(import_module(grammar.package), grammar.loader)()))

@@ -11,10 +11,11 @@ from lca_core.disk import settled
 from lca_core.index.engine.document import Document, analyse
 from lca_core.index.engine.store import Store, Update
 from lca_core.index.protocol import MOST_BYTES, digest
-from lca_core.index.selection import MAX_BYTES, Filter, Selection, searchable
+from lca_core.index.selection import IGNORE_FILES, MAX_BYTES, VENV_MARK, Filter, Selection, searchable
 from lca_core.index.words import Splitter
 
 _EMPTY = digest(b"")
+_ROOMY = 0.99
 
 
 class _Folder(NamedTuple):
@@ -43,6 +44,7 @@ class Refresher:
         self._unread = OrderedDict[tuple[str, str], str]()
         """Folders and names, with the stamps that were listed."""
         self._folder_lost = False
+        self._outside = selection.outside()
         self._splitter = Splitter()
 
     @property
@@ -57,7 +59,14 @@ class Refresher:
     def total(self) -> int:
         return self.done + len(self._unread)
 
+    @property
+    def outdated(self) -> bool:
+        """Whether it needs `check_all` for a reason that no watcher tells of."""
+        has_room = self._entries < self._most_entries * _ROOMY and self._size < MOST_BYTES * _ROOMY
+        return (self.cut and has_room) or self._outside != self._selection.outside()
+
     def check_all(self) -> None:
+        self._outside = self._selection.outside()
         self.folders, self.cut, self._entries, self._size = {}, False, 0, 0
         self._unlisted, self._folder_lost = deque([""]), True
         self._unread.clear()
@@ -66,16 +75,31 @@ class Refresher:
         """Their own files, and whatever below them is new."""
         self._unlisted += sorted(self.folders.keys() & set(folders).difference(self._unlisted))
 
+    def changed(self, names: Iterable[str]) -> None:
+        """A busy file that is left out, such as a log, costs no listing."""
+        folders = set()
+        for name in names:
+            folder, base = name[: name.rfind("/") + 1], name.rpartition("/")[2]
+            if base == VENV_MARK:
+                folders |= {_above(folder)}
+            elif folder not in folders and (listed := self.folders.get(folder)):
+                is_folder = f"{name}/" in listed.children or os.path.isdir(self._selection.guard.root / name)
+                if is_folder or base in IGNORE_FILES or self._selection.takes(listed.filter, name):
+                    folders.add(folder)
+        self.check(folders)
+
     def work(self, seconds: float) -> None:
         deadline, updates = time.monotonic() + seconds, list[Update]()
         while self._unlisted and time.monotonic() < deadline:
             self._list(self._unlisted.popleft())
-        if self._unlisted:
-            return
         if self._folder_lost:
+            if self._unlisted:
+                return
             self._folder_lost = False
             lost = (folder for folder in self._store.folders() if folder not in self.folders)
             self._store.remove([(folder, name) for folder in lost for name in self._store.stamps(folder)])
+        # Reading has its share, however often large folders have to be listed again.
+        deadline = max(deadline, time.monotonic() + seconds / 2)
         while self._unread and time.monotonic() < deadline:
             # The latest first: a file that has just been saved does not wait for a backlog.
             (folder, name), stamp = self._unread.popitem(last=not self._backwards)
@@ -83,15 +107,15 @@ class Refresher:
                 updates.append(update)
             self.done += 1
         self._store.save(updates)
-        if not self._unread:
+        if not self.busy:
             self._store.mark_whole()
             self.done = 0
 
     def _list(self, folder: str) -> None:
-        parent = self.folders.get(folder[: folder.rfind("/", 0, -1) + 1]) if folder else None
+        parent = self.folders.get(_above(folder)) if folder else None
         if folder and not (parent and folder in parent.children):
             return
-        here = self._selection.within(parent.filter if parent else self._selection.outside(), folder)
+        here = self._selection.within(parent.filter if parent else self._outside, folder)
         earlier = self._forget(folder)
         stamps, children, size = self._entries_of(folder, here)
         self.folders[folder] = listed = _Folder(here, frozenset(children), len(stamps) + len(children), size)
@@ -149,6 +173,10 @@ class Refresher:
         if update.digest == known[1]:
             return update if update.stamp != known[0] else None
         return update._replace(document=analyse(folder + name, searchable(data), self._splitter))
+
+
+def _above(folder: str) -> str:
+    return folder[: folder.rfind("/", 0, -1) + 1]
 
 
 def _stamp(status: os.stat_result) -> str:

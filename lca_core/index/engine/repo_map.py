@@ -30,7 +30,8 @@ def lines(store: Store, room: int, wanted: Callable[[str], bool]) -> list[str]:
         if not wanted(paths[file]):
             continue
         counts = uses.get(file, Counter())
-        names = sorted(_offered(store, file), key=lambda name: -counts[name])[:_MOST_SYMBOLS]
+        is_go = ending_of(paths[file]) == "go"
+        names = sorted(_offered(store, file), key=lambda n: (is_go and n[0].islower(), -counts[n]))[:_MOST_SYMBOLS]
         line = paths[file] + ": " * bool(names) + ", ".join(names)
         if (room := room - len(line) - 1) < 0:
             break
@@ -38,10 +39,12 @@ def lines(store: Store, room: int, wanted: Callable[[str], bool]) -> list[str]:
     return sorted(made)
 
 
-# What belongs to a type is reached through it, and is too often a common word. A Lua module's table is no type.
+# What belongs to a type is reached through it, and is too often a common word. A Lua module's table is no type,
+# and in Go the exported methods are what a file offers.
 _OFFERED = (
-    "SELECT file, name FROM definitions AS own WHERE kind != 'value' AND name NOT GLOB '[_#~]*' AND NOT EXISTS "
+    "SELECT file, name FROM definitions AS own WHERE kind != 'value' AND name NOT GLOB '[_#~]*' AND (NOT EXISTS "
     "(SELECT 1 FROM definitions WHERE name = own.owner AND kind = 'type' AND own.kind = 'function' AND file = own.file)"
+    " OR (name GLOB '[A-Z]*' AND EXISTS (SELECT 1 FROM files WHERE id = own.file AND files.name GLOB '*.go')))"
 )
 
 

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,7 +66,8 @@ class Store(Database):
     def mark_whole(self) -> None:
         if not self.whole:
             self.db.execute("REPLACE INTO facts VALUES ('whole', 1)")
-        self.path.with_name(WHOLE).touch()
+        with suppress(FileNotFoundError):  # The cache has been deleted.
+            self.path.with_name(WHOLE).touch()
 
     def start_afresh(self) -> None:
         self.path.with_name(WHOLE).unlink(missing_ok=True)

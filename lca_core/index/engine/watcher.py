@@ -1,4 +1,4 @@
-"""Which folders have changed, by the system's notifications."""
+"""What has changed in a project, by the system's notifications."""
 
 import os
 import sys
@@ -20,20 +20,21 @@ class Watcher:
         self.problem = ""
         """Why nothing is watched, if that is so."""
         self._root = os.path.join(root, "")
+        self._inode = _inode(self._root)
         self._notify: RustNotify | None = None
         self._watched: set[str] = set()
         self._changed: set[str] | None = set()
 
     def follow(self, folders: Collection[str]) -> set[str]:
         """Watch these. Gives those that were not watched until now, and so must be looked at again."""
-        if self.problem or not (new := set(folders) - self._watched):
+        if self.problem or not (new := set(folders) - self._watched) or not os.path.isdir(self._root):
             return set()
         if _BY_FOLDER or not self._notify:
             paths = [self._root + folder for folder in (*folders, ".git/info/")] if _BY_FOLDER else [self._root]
             earlier = self._notify
             try:
                 # Unreadable folders are passed over. The earlier watches last until the new ones are in place.
-                notify = RustNotify(list(filter(os.path.isdir, paths)), False, False, 0, not _BY_FOLDER, False)
+                notify = RustNotify(list(filter(os.path.isdir, paths)), False, False, 0, not _BY_FOLDER, True)
             except FileNotFoundError:  # A folder has just gone.
                 return {""} | new
             except (OSError, RuntimeError) as error:
@@ -46,9 +47,12 @@ class Watcher:
         return new
 
     def changed(self) -> set[str] | None:
-        """Since it was last asked. None if any may have."""
+        """The names of files and folders, since it was last asked. None if anything may have."""
         self._collect()
         changed, self._changed = self._changed, set()
+        # No watch tells of a folder above that has been moved.
+        if self._inode != (inode := _inode(self._root)):
+            changed, self._inode = None, inode
         if changed is None:
             self._watched.clear()
         return changed
@@ -58,12 +62,19 @@ class Watcher:
         # It raises for a name that is not Unicode.
         with suppress(OSError, RuntimeError):
             changes = self._notify.watch(1, 1, 1, None) if self._notify else set()
-        if changes is None or (isinstance(changes, set) and len(changes) >= _FLOOD):
+        paths = {path for _, path in changes} if isinstance(changes, set) else set()
+        if changes is None or len(paths) >= _FLOOD or not paths.isdisjoint((self._root, self._root[:-1])):
             self._changed = None
-        elif isinstance(changes, set) and self._changed is not None:
-            for _, path in changes:
+        elif self._changed is not None:
+            for path in paths:
                 name = path.removeprefix(self._root).replace(os.sep, "/").rstrip("/")
-                self._changed.add("" if name.startswith(".git/info") else name[: name.rfind("/") + 1])
+                self._changed.add(".gitignore" if name.startswith(".git/info") else name)
                 if (folder := f"{name}/") in self._watched:
                     # It may be another folder under the old name, which has no watch.
                     self._watched -= {below for below in self._watched if below.startswith(folder)}
+
+
+def _inode(path: str) -> int:
+    with suppress(OSError):
+        return os.stat(path).st_ino
+    return 0

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import sys
 import threading
+import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NoReturn
@@ -15,7 +16,7 @@ from lca_core.index.engine.engine import Engine
 from lca_core.index.protocol import Status, Terms
 
 _SLICE_SECONDS, _LOOK_SECONDS = 0.1, 0.1
-_MOST_REBUILDS = 3
+_MOST_REBUILDS, _REBUILD_SECONDS = 3, 600
 
 _Request = tuple[int, str, list[Any]]
 """Its number, the name of a method of the engine, and the arguments."""
@@ -32,14 +33,14 @@ class _Worker:
         self._busy = True
 
     def serve(self) -> NoReturn:
-        rebuilds = 0
+        rebuilds: list[float] = []
         while True:
             try:
                 self._step()
             except (sqlite3.Error, UnicodeDecodeError) as error:
-                if (isinstance(error, sqlite3.Error) and not is_damage(error)) or rebuilds == _MOST_REBUILDS:
+                rebuilds = [*(at for at in rebuilds if time.monotonic() - at < _REBUILD_SECONDS), time.monotonic()]
+                if (isinstance(error, sqlite3.Error) and not is_damage(error)) or len(rebuilds) > _MOST_REBUILDS:
                     raise
-                rebuilds += 1
                 self._engine.mend()
 
     def _step(self) -> None:
