@@ -18,8 +18,8 @@ class Diff:
 class Approval:
     id: str
     """Of the tool call."""
-    kind: Literal["read", "write", "delete", "command", "external", "keep"]
-    """The last is for a protected file that a command or another program left, and that has been moved aside."""
+    kind: Literal["read", "write", "delete", "command", "external", "keep", "start"]
+    """`keep` is for a protected file that a command left, and that has been moved aside. `start` is for agents."""
     title: str
     detail: str = ""
     """All that the person must see besides a diff, such as the whole command."""
@@ -95,6 +95,8 @@ class Diagnostic:
     severity: Severity
     message: str
     source: str = ""
+    text: str = ""
+    """Of its line, where that is known."""
 
 
 class Editor(Protocol):
@@ -102,9 +104,15 @@ class Editor(Protocol):
 
     reviews_together: bool = False
     """It can be asked about several edits at once."""
+    takes_messages: bool = False
+    """The user can send messages while a turn runs."""
 
     async def approve(self, approval: Approval) -> Decision:
         """Ask a person. Cancelling the call withdraws the question."""
+
+    async def answer(self) -> str | None:
+        """Where no message can be sent: a person's answer to the question just shown. None if there is nobody."""
+        return None
 
     async def buffer(self, path: Path) -> Buffer | None:
         return None
@@ -135,6 +143,14 @@ class Editor(Protocol):
     async def diagnostics(self) -> list[Diagnostic] | None:
         """None if there is nothing that could report any."""
         return None
+
+    async def errors(self, paths: list[Path], seconds: float) -> list[Diagnostic]:
+        """What language servers say of the present text of these files, open or not."""
+        return []
+
+    async def release_files(self) -> None:
+        """Close those that `errors` had to open."""
+        return
 
     async def terminal(self, lines: int) -> str | None:
         """At least that many lines of the terminal used last, if there is one. A row that may wrap ends in CR."""

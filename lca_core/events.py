@@ -28,6 +28,17 @@ class Finding(TypedDict):
     text: str
 
 
+class Teammate(TypedDict):
+    id: str
+    name: str
+    state: Literal["pending", "running", "waiting", "done", "failed", "skipped"]
+    needs: list[str]
+    tokens: int
+    seconds: float
+    runs: int
+    note: str
+
+
 class RanCommand(TypedDict):
     command: str
     status: int | None
@@ -170,6 +181,23 @@ class Plan:
 
 
 @dataclass(frozen=True, slots=True)
+class Team:
+    """How a team's run stands. Sent whenever that changes."""
+
+    type: ClassVar[str] = "team"
+    run: str
+    team: str
+    task: str
+    state: str
+    tokens: int
+    budget: int
+    """0 if there is none."""
+    note: str
+    agents: list[Teammate]
+    """Each follows those that it needs."""
+
+
+@dataclass(frozen=True, slots=True)
 class Notice:
     type: ClassVar[str] = "notice"
     level: Literal["info", "warning", "error"]
@@ -238,6 +266,7 @@ Event = (
     | ToolOutput
     | ToolEnded
     | Plan
+    | Team
     | Notice
     | Usage
     | Meter

@@ -17,7 +17,7 @@ from lca_core.agent.meter import meter
 from lca_core.agent.modes import ACT, MODES, PLAN, Mode, after, mode_named
 from lca_core.agent.prompt import MEMORY_FILE, read_memory
 from lca_core.agent.toolbox import Toolbox
-from lca_core.commands import dispatch
+from lca_core.commands import dispatch, workflows
 from lca_core.commands.desk import Command, Desk, Order
 from lca_core.commands.skills import Skill
 from lca_core.configuration import Configuration
@@ -41,6 +41,8 @@ from lca_core.tools import BUILT_IN, web
 from lca_core.tools.codebase import codebase_search
 from lca_core.tools.mcp.hub import Mcp
 from lca_core.turns import Turns
+from lca_core.workflows.delegation import delegate_task
+from lca_core.workflows.diagnostics import work_and_mend
 from lca_core.workspace import images
 from lca_core.workspace.files import Workspace
 
@@ -66,6 +68,7 @@ class Session:
         """
         self._indexes, self._owns_indexes = indexes or Indexes(), indexes is None
         self._search = codebase_search(self._codebase, lambda: self._models.router.discretion(self._mode.kind))
+        self._delegate = delegate_task(lambda: self._agent)
         self._emit = emit
         self._redactor = redactor = Redactor()
         journal = journal or Journal(records.Header(new_id(), str(root.resolve())))
@@ -78,7 +81,9 @@ class Session:
         executor = Executor(conversation, self.workspace, sandbox, Approvals(editor, conversation), self._toolbox)
         asker = Asker(conversation, self._models.panel, self._codebase, self._note_model)
         self._agent = Agent(conversation, asker, executor, self._configure, self._before_message)
-        self._desk = Desk(self._agent, self._mcp, self, self._open_turn, self._codebase)
+        self._desk = Desk(
+            self._agent, self._mcp, self, self._open_turn, self._codebase, bool(flags and flags.get("autoApprove"))
+        )
         self._images: list[Image] = []
         self._state: State | None = None
         self._turns = Turns(conversation, self._answer, self._wind_up)
@@ -134,6 +139,10 @@ class Session:
         focus, running = focus or Focus(), self._turns.running
         self._configure(needs_model=False)
         meant = dispatch.understand(self._desk, well_formed(text), focus, tuple(self._images))
+        if isinstance(meant, Incoming) and running and (awaited := self._conversation.awaited) and not awaited.done():
+            self._conversation.echo(meant.typed)
+            awaited.set_result(meant.typed)
+            return running
         if isinstance(meant, Incoming) or meant[0].needs_model:
             self._note_file(focus.path)
             self._configure()
@@ -147,6 +156,8 @@ class Session:
             command.at_once(self._desk, order)
         else:
             self.check_idle()
+            if command.check:
+                command.check(self._desk, order)
             self._conversation.order = order.typed
         return running or self._turns.start(partial(self._obey, command, order))
 
@@ -190,6 +201,21 @@ class Session:
     def stop(self) -> None:
         """Cancel the running turn. It ends with its own TurnEnded."""
         self._turns.stop()
+
+    def pause_team(self) -> None:
+        self._desk.pause_team()
+
+    def plan_text(self) -> str:
+        """The plan that /plan made, as YAML. Raises UsageError."""
+        from lca_core.workflows.plans import plan
+
+        return plan.as_yaml(plan.load(self._agent).plan)
+
+    def edit_plan(self, text: str) -> None:
+        from lca_core.workflows.plans import plan
+
+        self.check_idle()
+        self._conversation.say(plan.shown(plan.edit(self._agent, text)))
 
     def set_mode(self, name: str) -> None:
         if (mode := self._next_mode() if name == "next" else mode_named(name)) != self._mode:
@@ -246,7 +272,9 @@ class Session:
     def _toolbox(self) -> Toolbox:
         settings = self.configuration.settings
         searching = [self._search] * settings.indexing.enabled
-        toolbox = Toolbox((*BUILT_IN, *searching, *web.tools(settings), *self._mcp.tools), settings, self._mode)
+        toolbox = Toolbox(
+            (*BUILT_IN, *searching, self._delegate, *web.tools(settings), *self._mcp.tools), settings, self._mode
+        )
         for narrow in self._desk.narrowings:
             toolbox = narrow(toolbox)
         return toolbox
@@ -284,7 +312,7 @@ class Session:
     async def _obey(self, command: Command, order: Order, ledger: Ledger) -> EndReason:
         if command.run:
             self._learn_secrets()
-            await command.run(self._desk, order, ledger)
+            return await command.run(self._desk, order, ledger) or "finished"
         return "finished"
 
     async def _answer(self, ledger: Ledger) -> EndReason:
@@ -292,14 +320,16 @@ class Session:
         self._learn_secrets()
         await first.message()  # If it cannot be made, no turn is stored.
         await self._open_turn(first.typed)
-        return await self._agent.run(ledger)
+        if team := self._toolbox().mode.team:
+            return await workflows.compose(self._desk, ledger, team)
+        return await work_and_mend(self._agent, ledger)
 
     def _learn_secrets(self) -> None:
         self._redactor.learn_environment()
         self._redactor.learn_files(self.workspace.root.glob("*.env*"))
 
     async def _open_turn(self, typed: str) -> None:
-        self._conversation.tripped = False
+        self._conversation.tripwire.tripped = False
         self._codebase().talking.add(self)
         title = sessions.title_of(self._redactor.redact(typed))
         await self._turns.take_journal()
@@ -322,11 +352,12 @@ class Session:
             room = await self._agent.asker.room(self._agent.brief())
             withheld = self._models.router.discretion(self._mode.kind).withheld
             for topic, text in (await grounding.notes(self._codebase(), told, room, withheld)).items():
-                self._conversation.add_lasting_note(topic, text, "The project's map")
+                self._conversation.add_screened_note(text, "The project's map", topic)
 
     async def _wind_up(self, ledger: Ledger, reason: EndReason) -> TurnEnded:
         self._agent.asker.budget = Budget()
         self._desk.narrowings.clear()
+        self._desk.on_pause = None
         self._codebase().talking.discard(self)
         if reason == "failed":
             self._models.client.forget_models()

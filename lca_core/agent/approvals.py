@@ -7,7 +7,16 @@ from lca_core.agent.conversation import Conversation
 from lca_core.agent.toolbox import Toolbox
 from lca_core.editor import Approval, Decision, Editor
 from lca_core.events import Notice
-from lca_core.tools.tool import EDITS, Action
+from lca_core.tools.tool import EDITS
+
+
+@dataclass(frozen=True, slots=True)
+class Cover:
+    """What may spare a person the question. Each field is as in `Action`."""
+
+    allowed: bool = False
+    confined: bool = True
+    grant: str = ""
 
 
 @dataclass(slots=True)
@@ -17,33 +26,38 @@ class Approvals:
     _granted: set[str] = field(default_factory=set)
     _mentioned: set[str] = field(default_factory=set)
 
+    def for_helper(self, editor: Editor, conversation: Conversation) -> "Approvals":
+        """What has been approved for the chat holds for every agent in it."""
+        return replace(self, editor=editor, conversation=conversation)
+
     def reviews_together(self, toolbox: Toolbox) -> bool:
         """Whether a person will be asked about edits, in an editor that can show several at once."""
-        unasked = toolbox.settings.auto_approve or EDITS in self._granted
-        return self.editor.reviews_together and (toolbox.asks or self.conversation.tripped or not unasked)
+        unasked = toolbox.settings.auto_approve or toolbox.vouched or EDITS in self._granted
+        return self.editor.reviews_together and (toolbox.asks or self.conversation.tripwire.tripped or not unasked)
 
-    async def decide(self, approval: Approval, action: Action, toolbox: Toolbox, joined: Sequence[str]) -> Decision:
+    async def decide(self, approval: Approval, cover: Cover, toolbox: Toolbox, joined: Sequence[str]) -> Decision:
         """`joined` are the other calls that this decision covers."""
-        decision = await self._decide(approval, action, toolbox)
+        decision = await self._decide(approval, cover, toolbox)
         for call in joined:
             self._recorded(replace(approval, id=call), replace(decision, always=False))
         return decision
 
-    async def _decide(self, approval: Approval, action: Action, toolbox: Toolbox) -> Decision:
+    async def _decide(self, approval: Approval, cover: Cover, toolbox: Toolbox) -> Decision:
         if toolbox.asks:
             return await self.ask_person(replace(approval, inline=toolbox.review == "inline"))
-        by = "autoApprove" * toolbox.settings.auto_approve or "commands.allow" * action.allowed
-        by = by or "an earlier approval for this chat" * (action.grant in self._granted)
-        if by and not action.danger and not self.conversation.tripped:
-            self._mention(action.notes if approval.kind == "command" else ())
+        by = "autoApprove" * toolbox.settings.auto_approve or "commands.allow" * cover.allowed
+        by = by or toolbox.vouched * cover.confined
+        by = by or "an earlier approval for this chat" * (cover.grant in self._granted)
+        if by and not approval.danger and not self.conversation.tripwire.tripped:
+            self._mention(approval.notes if approval.kind == "command" else ())
             return self._recorded(approval, Decision(True, by=by))
-        if self.conversation.tripped:
+        if self.conversation.tripwire.tripped:
             approval = replace(approval, notes=(*approval.notes, "This turn has met a possible prompt injection."))
-        elif not action.danger:
-            approval = replace(approval, always=action.grant.partition(":")[0])
+        elif not approval.danger:
+            approval = replace(approval, always=cover.grant.partition(":")[0])
         decision = await self.ask_person(approval)
         if decision.approved and decision.always and approval.always:
-            self._granted.add(action.grant)
+            self._granted.add(cover.grant)
         return decision
 
     async def ask_person(self, approval: Approval) -> Decision:

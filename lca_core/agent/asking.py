@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from typing import Protocol
 
 from lca_core.agent import prompt
 from lca_core.agent.brief import Brief
@@ -29,15 +30,26 @@ _MOST_SUMMARY_REQUESTS = 4
 _UNKNOWN_WINDOW = 32_000
 
 
+class Tally(Protocol):
+    """Counts tokens against a limit."""
+
+    def check(self) -> None:
+        """Raises LcaError if no more may be spent."""
+
+    def add(self, count: int) -> None: ...
+
+
 class Asker:
     def __init__(
         self,
         conversation: Conversation,
         panel: Panel,
         codebase: Callable[[], Codebase],
-        on_model: Callable[[Model], None],
+        on_model: Callable[[Model], None] = lambda _: None,
     ) -> None:
         """`on_model` is told which one is about to be asked."""
+        self.tally: Tally | None = None
+        self.codebase = codebase
         self.conversation = conversation
         self.panel = panel
         self.on_model = on_model
@@ -111,10 +123,14 @@ class Asker:
     ) -> Reply:
         """Every request to a model is audited and counted here."""
         endpoint = model.endpoint
+        if self.tally:
+            self.tally.check()
         self.conversation.audit("model_call", server=endpoint.label, model=endpoint.model, messages=len(messages))
-        reply = await model.ask(brief.system, messages, brief.tools, attempt, schema, most)
+        reply = await model.ask(brief.system, messages, brief.tools, attempt, schema or brief.schema, most)
         if reply.usage:
             self.conversation.tell(reply.usage)
+        if self.tally:
+            self.tally.add(_size(brief, messages, reply))
         return reply
 
     async def _fit_and_ask(self, brief: Brief, model: Model, attempt: Attempt) -> Reply:
@@ -141,11 +157,7 @@ class Asker:
                 if overflows == _OVERFLOWS or sent == (sent := (len(messages), tokens.of_request("", messages, ()))):
                     raise _explained(error, model) from error
                 continue
-            if reply.usage:
-                used = reply.usage.input + reply.usage.output
-            else:
-                used = model.scale.tokens(tokens.of_request(brief.system, [*messages, reply.message], brief.tools))
-            self._show_meter(model, used)
+            self._show_meter(model, _size(brief, messages, reply))
             return reply
         raise AssertionError("the last attempt returns or raises")
 
@@ -195,6 +207,13 @@ class Asker:
 
     def _show_meter(self, model: Model, used: int) -> None:
         self.conversation.emit(meter(used, model.window, self.conversation.journal.contents.spent))
+
+
+def _size(brief: Brief, messages: Sequence[Message], reply: Reply) -> int:
+    """The tokens of a request and its reply. They are estimated if the server does not count them."""
+    if reply.usage:
+        return reply.usage.input + reply.usage.output
+    return reply.model.scale.tokens(tokens.of_request(brief.system, [*messages, reply.message], brief.tools))
 
 
 def _room(brief: Brief, model: Model, attempt: Attempt) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lca_core.messages import ToolSpec
+from lca_core.messages import Json, ToolSpec
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,3 +12,5 @@ class Brief:
     """Of work, for the router."""
     system: str
     tools: Sequence[ToolSpec]
+    schema: Json | None = None
+    """What the reply must fit, where the server can hold it to that."""

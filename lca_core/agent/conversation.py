@@ -1,5 +1,6 @@
 """The conversation as the agent adds to it: each addition is screened, stored, then shown."""
 
+import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from typing import Any
 
 from lca_core.agent import compacted
 from lca_core.errors import LcaError
-from lca_core.events import Attached, Emit, Event, Notice, Plan, ToolEnded, TurnEnded, Unsent, Usage, User
+from lca_core.events import Attached, Emit, Event, Notice, Plan, Text, ToolEnded, TurnEnded, Unsent, Usage, User
 from lca_core.guards.audit import Audit
 from lca_core.guards.screen import Screen, Screened
 from lca_core.guards.secrets import Redactor
@@ -33,8 +34,14 @@ class Incoming:
         return self._ready
 
 
+@dataclass(slots=True)
+class Tripwire:
+    tripped: bool = False
+    """Something in this turn looked like an injection. It holds for all the turn's agents, who read one another."""
+
+
 class Conversation:
-    def __init__(self, journal: Journal, emit: Emit, redactor: Redactor) -> None:
+    def __init__(self, journal: Journal, emit: Emit, redactor: Redactor, tripwire: Tripwire | None = None) -> None:
         self.journal = journal
         self.emit = emit
         """Shows an event without storing it."""
@@ -43,8 +50,9 @@ class Conversation:
         """Messages that wait for the next step."""
         self.order = ""
         """A slash command that has not been taken in yet."""
-        self.tripped = False
-        """Something in this turn looked like an injection."""
+        self.tripwire = tripwire or Tripwire()
+        self.awaited: asyncio.Future[str | None] | None = None
+        """Until it is done, the user's next message answers a question, and starts nothing."""
         self.room = LIMIT
         """The most characters of one tool result."""
         self._head: tuple[Compaction | None, list[Message]] = None, []
@@ -76,8 +84,8 @@ class Conversation:
     def topics(self) -> set[str]:
         return {message.topic for message in self.journal.contents.messages if isinstance(message, UserMessage)}
 
-    def add_lasting_note(self, topic: str, text: str, source: str) -> None:
-        """Its words come from the project, and are screened."""
+    def add_screened_note(self, text: str, source: str, topic: str = "") -> None:
+        """Its words come from the project. With a topic, it outlasts a compaction."""
         screened = self._screen.tool_output(well_formed(text), source)
         self.journal.append(records.of_note(f"[{screened.text}]", topic))
         self._heed(screened)
@@ -156,6 +164,16 @@ class Conversation:
         if message.text or message.calls or message.reasoning:
             self.journal.append(records.of_assistant(message))
 
+    def say(self, text: str) -> None:
+        """Words of LCA's that stand in the chat as a reply."""
+        self.emit(Text(text := self.redactor.redact(well_formed(text))))
+        self.add_reply(AssistantMessage(text))
+
+    def last_reply(self) -> str:
+        """Empty unless the conversation ends with one."""
+        last = self.journal.contents.messages[-1]
+        return last.text if isinstance(last, AssistantMessage) else ""
+
     def add_result(self, text: str, ended: ToolEnded, same_detail: bool) -> None:
         """With `same_detail`, the card shows what the model is given."""
         screened = self._screen.tool_output(well_formed(text), ended.title)
@@ -172,5 +190,5 @@ class Conversation:
         for notice in screened.notices:
             self.tell(notice)
         if screened.tripped:
-            self.tripped = True
+            self.tripwire.tripped = True
             self.audit("tripwire", notice=screened.notices[-1].text)

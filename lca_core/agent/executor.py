@@ -2,14 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice, takewhile
 from typing import Any
 
-from lca_core.agent.approvals import Approvals
+from lca_core.agent.approvals import Approvals, Cover
 from lca_core.agent.calls import Call, join_by_file
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.ledger import Ledger
@@ -17,7 +17,7 @@ from lca_core.agent.toolbox import Toolbox
 from lca_core.editor import Approval, Decision
 from lca_core.errors import StorageError, ToolError, cause
 from lca_core.events import ToolEnded, ToolStarted
-from lca_core.messages import ToolCall, well_formed
+from lca_core.messages import AssistantMessage, Json, ToolCall, new_call_id, well_formed
 from lca_core.sandbox.sandbox import Sandbox
 from lca_core.tools.tool import Action, Context, Outcome, Planned, Tool
 from lca_core.workspace.files import Workspace
@@ -34,6 +34,10 @@ class Executor:
     approvals: Approvals
     toolbox: Callable[[], Toolbox]
     """Asked at each decision, since the user may switch mode while a call waits."""
+    turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """All the agents of a chat make their changes one at a time, so that each is recorded as its own."""
+    before_edit: Callable[[str], Awaitable[None]] | None = None
+    """It is given the path of an edit that has been approved."""
 
     async def execute_all(
         self, calls: Sequence[ToolCall], ledger: Ledger, steps: int, circling: Callable[[ToolCall], bool]
@@ -63,15 +67,20 @@ class Executor:
             self._record(state)
         return pause
 
-    async def execute(self, call: ToolCall, ledger: Ledger) -> None:
-        await self._execute([call], ledger, lambda _: "")
+    async def order(self, tool: str, arguments: Json, ledger: Ledger) -> Call:
+        """Make a call in the model's name. Gives it settled."""
+        call = ToolCall(new_call_id(), tool, arguments)
+        self.conversation.add_reply(AssistantMessage(calls=(call,)))
+        ordered = replace(self, toolbox=lambda: replace(self.toolbox(), ordered=True))
+        return (await ordered._execute([call], ledger, lambda _: ""))[0]
 
     def _is_edit(self, call: ToolCall) -> bool:
         return any(tool.name == call.name and tool.effect == "write" for tool in self.toolbox().tools)
 
-    async def _execute(self, calls: list[ToolCall], ledger: Ledger, after: Callable[[ToolCall], str]) -> None:
+    async def _execute(self, calls: list[ToolCall], ledger: Ledger, after: Callable[[ToolCall], str]) -> list[Call]:
         """All are prepared and put to the user, then applied in order. However it ends, each gets its result."""
         states = deque(Call(call, call.name[:_TITLE_LENGTH] or "A tool call") for call in calls)
+        every = list(states)
         planned: Planned = {}
         pause = ""
 
@@ -85,7 +94,7 @@ class Executor:
             for state in states:
                 with _settling(state):
                     await self._prepare(state, planned)
-            join_by_file(list(states))
+            join_by_file(every)
             for state in states:
                 self._ask(state)
             while states:
@@ -104,6 +113,7 @@ class Executor:
                     state.decision.cancel()
             for state in states:
                 close(state)
+        return every
 
     async def _prepare(self, state: Call, planned: Planned) -> None:
         call = state.call
@@ -136,13 +146,16 @@ class Executor:
             approval = Approval(
                 state.call.id, tool.effect, title, action.detail, action.diff, action.notes, action.danger
             )
+            cover = Cover(action.allowed, action.confined, action.grant)
             joined = [other.call.id for other in state.joined]
-            state.decision = asyncio.create_task(self.approvals.decide(approval, action, self.toolbox(), joined))
+            state.decision = asyncio.create_task(self.approvals.decide(approval, cover, self.toolbox(), joined))
 
     async def _carry_out(self, state: Call, tool: Tool[Any], action: Action) -> None:
         if state.decision:
             if _denied(decision := await state.decision, state):
                 return
+            if action.diff and self.before_edit:
+                await self.before_edit(action.diff.path)
             self._permit(tool)
             if decision.revision:
                 if not action.run_revised:
@@ -152,7 +165,8 @@ class Executor:
             self.conversation.audit(
                 "command", call=state.call.id, command=action.detail, root=str(self.workspace.root), **action.facts
             )
-        await _apply(action, state)
+        async with nullcontext() if tool.effect == "read" else self.turnstile:
+            await _apply(action, state)
 
     def _context(self, call: ToolCall, planned: Planned) -> Context:
         async def ask_person(approval: Approval) -> bool:

@@ -1,6 +1,7 @@
 """What a turn really did, and the closing card that says so."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from lca_core.agent.modes import Mode
@@ -27,6 +28,8 @@ class Ledger:
     _touched: dict[str, None] = field(default_factory=dict)
     doubted: bool = False
     """The model's last word claims something that did not happen."""
+    verdict: tuple[str, bool] | None = None
+    """A workflow's own closing title, and whether all went well."""
 
     @property
     def files(self) -> list[str]:
@@ -36,6 +39,25 @@ class Ledger:
     @property
     def commands(self) -> list[str]:
         return [ran["command"] for ran in self._commands]
+
+    @property
+    def refused(self) -> bool:
+        """The last change was denied."""
+        return self._last_change == "denied"
+
+    @property
+    def last_run(self) -> RanCommand | None:
+        """The last command that did more than look around."""
+        return next((ran for ran in reversed(self._commands) if not is_only_looking(ran["command"])), None)
+
+    def absorb(self, other: "Ledger", but: Collection[str] = ()) -> None:
+        """What another agent did in this turn, but for its changes to those files."""
+        self._commands += other._commands
+        self._denied += other._denied
+        self._touched |= {path: None for path in other._touched if path not in but}
+        for file in other._files.values():
+            if file["path"] not in but:
+                self._add_file(file.copy())
 
     def add(self, title: str, changes: bool, status: ToolStatus, outcome: Outcome) -> None:
         self._worked = True
@@ -54,15 +76,15 @@ class Ledger:
         offer = mode.leads_to if reason == "finished" else ""
         trouble = _INTERRUPTED.get(reason) or self._trouble()
         title = trouble or ("" if not self._worked else "Plan Ready" if offer else "Task Completed")
-        return TurnEnded(reason, title, not trouble, list(self._files.values()), self._commands, self._denied, offer)
+        title, ok = self.verdict if self.verdict and reason != "stopped" else (title, not trouble)
+        return TurnEnded(reason, title, ok, list(self._files.values()), self._commands, self._denied, offer)
 
     def _trouble(self) -> str:
         if self.doubted:
             return "Ended on a claim that no tool made true"
         if "denied" in (self._last_change, self._last_call):
             return "Ended on a denial"
-        telling = [ran for ran in self._commands if not is_only_looking(ran["command"])]
-        if any(commands and commands[-1]["status"] != 0 for commands in (self._commands, telling)):
+        if any(ran and ran["status"] != 0 for ran in (*self._commands[-1:], self.last_run)):
             return "Ended on a failing command"
         return "Ended on a failed step" if "failed" in (self._last_change, self._last_call) else ""
 

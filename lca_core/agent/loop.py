@@ -1,15 +1,16 @@
 """One turn: ask the model, carry out its calls, and repeat until it has no more."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lca_core.agent.asking import Asker
 from lca_core.agent.brief import Brief
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.executor import Executor
 from lca_core.agent.ledger import Ledger
-from lca_core.agent.prompt import system_prompt
+from lca_core.agent.prompt import system_prompt, text
 from lca_core.agent.referee import Referee
+from lca_core.agent.toolbox import Toolbox
 from lca_core.events import EndReason, Notice
 
 
@@ -21,6 +22,8 @@ class Agent:
     reconfigure: Callable[[], object]
     """Rereads the settings."""
     before_message: Callable[[], Awaitable[None]]
+    role: str = ""
+    """What an agent that works for another is told, in place of the mode's guidance."""
 
     async def run(self, ledger: Ledger) -> EndReason:
         """Answer what is in the inbox. Raises LcaError on a failure; cancel it to stop."""
@@ -45,10 +48,22 @@ class Agent:
             elif not (reply.message.calls or again):
                 return "finished"
 
+    def press(self, errand: str, source: str) -> None:
+        """Give the next run more to do, in words that come from the project."""
+        self.conversation.add_screened_note(errand, source)
+        self.asker.guide.redirect(self.conversation.screened()[-1].text[1:-1])
+
+    def narrowed(self, narrow: Callable[[Toolbox], Toolbox]) -> "Agent":
+        toolbox = self.executor.toolbox
+        return replace(self, executor=replace(self.executor, toolbox=lambda: narrow(toolbox())))
+
+    def vouched(self, by: str) -> "Agent":
+        """For calls that a person has approved beforehand, in the way that `by` names."""
+        return self.narrowed(lambda toolbox: replace(toolbox, vouched=by))
+
     def brief(self) -> Brief:
         toolbox = self.executor.toolbox()
         tools, memory = toolbox.offered, self.conversation.journal.contents.memory or ""
         shell = self.executor.sandbox.shell if any(tool.effect == "command" for tool in tools) else None
-        return Brief(
-            toolbox.mode.kind, system_prompt(toolbox.mode if tools else None, shell, memory), [t.spec for t in tools]
-        )
+        guidance = self.role or text("chat" if not tools else "act" if toolbox.mode.team else toolbox.mode.name)
+        return Brief(toolbox.mode.kind, system_prompt(guidance, shell, memory), [tool.spec for tool in tools])

@@ -1,6 +1,7 @@
 """What the agent may do in each mode."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from lca_core.errors import UsageError
 
@@ -15,18 +16,27 @@ class Mode:
     """Every call needs a person, even one that only reads."""
     leads_to: str = ""
     """The mode that is offered when a turn in this one finishes."""
+    team: str = ""
+    """The team that answers each message, with its edits staged."""
 
     @property
     def kind(self) -> str:
         """Of work, for the router."""
         return "chat" if self.read_only else "coding"
 
+    def check_acts(self) -> None:
+        if self.read_only:
+            raise UsageError(f"{self.name.title()} mode only reads, so nothing was sent.", "Switch with /mode act.")
+
 
 ACT = Mode("act", "Act mode: the agent can edit files and run commands.")
 PLAN = Mode("plan", "Plan mode: the agent only reads, and ends with a plan.", read_only=True, leads_to=ACT.name)
 ASK = Mode("ask", "Ask mode: the agent only reads, and answers.", read_only=True)
 MANUAL = Mode("manual", "Manual mode: the agent explains each call, and each needs your approval.", asks=True)
-MODES = {mode.name: mode for mode in (ACT, PLAN, ASK, MANUAL)}
+COMPOSER = Mode(
+    "composer", "Composer mode: a team makes each change, and you review all of its edits at once.", team="pipeline"
+)
+MODES = {mode.name: mode for mode in (ACT, PLAN, ASK, MANUAL, COMPOSER)}
 _OTHER_NAMES = {"agent": ACT}
 
 
@@ -37,8 +47,9 @@ def narrowed(mode: Mode, other: Mode) -> Mode:
 
 
 def after(mode: Mode) -> Mode:
-    modes = list(MODES.values())
-    return modes[(modes.index(mode) + 1) % len(modes)]
+    """Composer is left out of the cycle, since landing on it by a slip costs many requests."""
+    cycle = (ACT, PLAN, ASK, MANUAL)
+    return dict(pairwise(cycle)).get(mode, ACT)
 
 
 def mode_named(name: str) -> Mode:

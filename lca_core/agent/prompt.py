@@ -3,7 +3,6 @@
 from functools import cache
 from pathlib import Path
 
-from lca_core.agent.modes import Mode
 from lca_core.disk import decode_document
 from lca_core.errors import ToolError
 from lca_core.events import Emit, Notice
@@ -19,9 +18,9 @@ def text(name: str) -> str:
     return (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def system_prompt(mode: Mode | None, shell: Shell | None, memory: str) -> str:
-    """`mode` is None in a chat without tools, and `shell` where no command can run."""
-    guidance = text(mode.name if mode else "chat") + (f"\nCommands run in {shell.description}." if shell else "")
+def system_prompt(guidance: str, shell: Shell | None, memory: str) -> str:
+    """`shell` is None where no command can run."""
+    guidance += f"\nCommands run in {shell.description}." if shell else ""
     prompt = text("system").replace("{mode}", guidance)
     return f"{prompt}\n\n# The project's notes ({MEMORY_FILE})\n{memory}" if memory else prompt
 

@@ -24,6 +24,8 @@ class Toolbox:
     """The user has asked to see this turn's edits, whatever the settings say."""
     ordered: bool = False
     """A command of the user's makes the calls, not the model."""
+    vouched: str = ""
+    """How a person has already approved the calls, if they have. It covers those that are confined."""
 
     @property
     def asks(self) -> bool:

@@ -10,6 +10,8 @@ from lca_core.agent.loop import Agent
 from lca_core.agent.toolbox import Toolbox
 from lca_core.commands.references import Scope
 from lca_core.editor import Focus
+from lca_core.errors import UsageError
+from lca_core.events import EndReason
 from lca_core.index.codebase import Codebase
 from lca_core.messages import Image, UserMessage
 from lca_core.tools.mcp.hub import Mcp
@@ -36,8 +38,12 @@ class Desk:
     open_turn: Callable[[str], Awaitable[None]]
     """Begins a turn that is stored and can be undone. It is given the title."""
     codebase: Callable[[], Codebase]
+    says_yes: bool = False
+    """The user has said yes beforehand, for this process, to all that does not need a person."""
     narrowings: list[Callable[[Toolbox], Toolbox]] = field(default_factory=list)
     """What skills and commands have made of the tools, for the rest of the turn."""
+    on_pause: Callable[[], None] | None = None
+    """While a team is at work."""
 
     @property
     def conversation(self) -> Conversation:
@@ -65,13 +71,20 @@ class Desk:
             held=self.agent.asker.panel.router.held,
         )
 
+    def pause_team(self) -> None:
+        if not self.on_pause:
+            raise UsageError("No team is running in this chat.")
+        self.on_pause()
+
     def note_file(self, name: str) -> None:
         """This file is about to go to a model, so a routing rule for it must hold."""
         self.agent.asker.panel.router.note_file(name)
 
-    async def take(self, message: UserMessage) -> None:
-        """Open a turn with this message."""
+    async def take(self, message: UserMessage, grounded: bool = False) -> None:
+        """Open a turn with this message. One that is `grounded` has the repo map and the MCP servers' tools."""
         await self.open_turn(message.typed or message.text)
+        if grounded:
+            await self.agent.before_message()
         self.conversation.add_message(message, self.agent.executor.toolbox().settings.guards.pii)
 
     def taken(self) -> UserMessage:
@@ -97,8 +110,10 @@ class Command:
     name: str
     usage: str
     about: str
-    run: Callable[[Desk, Order, Ledger], Awaitable[None]] | None = None
+    run: Callable[[Desk, Order, Ledger], Awaitable[EndReason | None]] | None = None
     """As a turn of its own."""
     at_once: Callable[[Desk, Order], None] | None = None
     """Also while a turn runs."""
     needs_model: bool = True
+    check: Callable[[Desk, Order], object] | None = None
+    """Raises UsageError, before a turn begins."""

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from lca_core.agent.conversation import Incoming
 from lca_core.agent.ledger import Ledger
-from lca_core.commands import chat, files, git, messages, prompts, references, skills
+from lca_core.commands import chat, files, git, messages, prompts, references, skills, workflows
 from lca_core.commands.desk import Command, Desk, Order
 from lca_core.commands.skills import Skill
 from lca_core.editor import Focus
@@ -31,6 +31,7 @@ COMMANDS = {
     for command in (
         *(files.read, files.write, files.suggest_write, files.edit),
         *(git.commit_message, git.review),
+        *workflows.COMMANDS,
         *(chat.compact, chat.new, chat.mode, chat.model, chat.undo),
         Command("help", "", "List all this", _help, needs_model=False),
     )

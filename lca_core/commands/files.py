@@ -4,18 +4,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from lca_core.agent import fences, prompt
+from lca_core.agent import prompt, writing
 from lca_core.agent.brief import Brief
-from lca_core.agent.guided import splicing, wording
-from lca_core.agent.guided.guide import is_led
 from lca_core.agent.ledger import Ledger
 from lca_core.commands import messages, references, rewriting
 from lca_core.commands.desk import Command, Desk, Order
 from lca_core.commands.paths import leading_path, names_file
 from lca_core.errors import LcaError, UsageError
-from lca_core.events import ToolEnded
-from lca_core.messages import AssistantMessage, Attachment, Json, ToolCall, UserMessage, new_call_id
-from lca_core.providers.model import Reply
+from lca_core.messages import Attachment, Json, UserMessage
 
 _AROUND = 40
 
@@ -34,30 +30,13 @@ async def _write(review: Literal["", "always"], desk: Desk, order: Order, ledger
     path, wish = leading_path(desk.workspace.guard, order.words)
     if not path:
         raise UsageError("Say which file: /write PATH [what it should hold].")
-    name, real, old = await _open(desk, path, review)
-    if len(old) > (await desk.scope(order.focus, "coding")).room:
-        raise UsageError(f"{name} is too long for this model to write whole.", "Select a part, and use :Lca edit.")
+    file = await _open(desk, path, review)
+    await writing.check_fits(desk.agent, file)
     wish = wish or "Write it as our talk so far, its name and its comments call for."
-    shown = (Attachment(name, old, "as it is now", name.rpartition(".")[2], name),) * bool(old)
-    text = f"{wish}\n\nReply with the complete {'updated' if old else 'new'} {name} in one code block."
-    await desk.take(
-        UserMessage(
-            text,
-            order.typed,
-            order.images,
-            attachments=(*await messages.attached(desk, replace(order, words=wish)), *shown),
-        )
-    )
-    reply = await desk.agent.asker.reply(Brief("coding", prompt.text("write"), ()), f"Writing {name}")
-    content = _code_in(reply, name, old)
-    if (await desk.workspace.snapshot(path)).text().plain != real:
-        raise LcaError(f"Nothing was written, since {name} changed while the model wrote.", ":Lca retry asks again.")
-    if is_led(reply.model, desk.agent.executor.toolbox().settings):
-        try:
-            content = splicing.spliced(name, old, content, wording.may_go(wish))
-        except ValueError as error:
-            raise LcaError(f"Nothing was written, since the model's {name} cannot be used. {error}") from None
-    await _carry_out(desk, ledger, "write_file", {"path": name, "content": content})
+    asked, referred = writing.request(file, wish), await messages.attached(desk, replace(order, words=wish))
+    await desk.take(UserMessage(asked.text, order.typed, order.images, attachments=(*referred, *asked.attachments)))
+    content = await writing.content(desk.agent, file, wish)
+    await _carry_out(desk, ledger, "write_file", {"path": file.name, "content": content})
 
 
 async def _edit(desk: Desk, order: Order, ledger: Ledger) -> None:
@@ -91,46 +70,21 @@ async def _edit(desk: Desk, order: Order, ledger: Ledger) -> None:
     reply = await desk.agent.asker.alone(
         Brief("coding", prompt.text("write"), ()), asked, f"Rewriting {selected.title}"
     )
-    new = rewriting.fitted(_code_in(reply, name, part), lines[start:end], before, after)
+    new = rewriting.fitted(writing.code_in(reply, name, part), lines[start:end], before, after)
     if new == lines[start:end]:
         raise LcaError("The model left the selection as it is.", "Say more exactly what should change.")
     await _carry_out(desk, ledger, *rewriting.replacing(name, lines, start, end, new))
 
 
-async def _open(desk: Desk, path: str, review: Literal["", "always", "inline"]) -> tuple[str, str, str]:
-    """The file's name, its text, and that as a model may see it. The text is empty if there is no such file."""
-    workspace, mode = desk.workspace, desk.agent.executor.toolbox().mode
-    if mode.read_only:
-        raise UsageError(f"{mode.name.title()} mode only reads, so nothing was sent.", "Switch with /mode act.")
-    desk.narrowings.append(lambda toolbox: replace(toolbox, review=review, ordered=True))
-    snapshot = await workspace.snapshot(path)
-    workspace.check_writable(snapshot)
-    desk.note_file(name := workspace.guard.relative(snapshot.path))
-    if snapshot.data is not None:
-        workspace.note_seen(snapshot.path, snapshot.data)
-    text = snapshot.text().plain
-    return name, text, desk.conversation.redactor.redact(text, snapshot.path.name)
-
-
-def _code_in(reply: Reply, name: str, old: str) -> str:
-    if reply.cut_off:
-        raise LcaError(
-            "Nothing was written, since the reply was cut off at the output limit.",
-            'Raise "maxTokens", or ask for less.',
-        )
-    if (code := fences.file_in(reply.message.text, name, old)) is None:
-        said = " ".join(reply.message.text.split())[:500] or "nothing"
-        raise LcaError(f"Nothing was written, since the model gave no text for {name}.", f"It said: {said}")
-    return code
+async def _open(desk: Desk, path: str, review: Literal["", "always", "inline"]) -> writing.Opened:
+    desk.agent.executor.toolbox().mode.check_acts()
+    desk.narrowings.append(lambda toolbox: replace(toolbox, review=review))
+    return await writing.open_file(desk.agent, path)
 
 
 async def _carry_out(desk: Desk, ledger: Ledger, tool: str, arguments: Json) -> None:
-    call = ToolCall(new_call_id(), tool, arguments)
-    desk.conversation.add_reply(AssistantMessage(calls=(call,)))
-    await desk.agent.executor.execute(call, ledger)
-    ended = next(e for e in reversed(desk.conversation.journal.contents.shown) if isinstance(e, ToolEnded))
-    if ended.status == "failed":
-        raise LcaError(ended.detail)
+    if (call := await desk.agent.executor.order(tool, arguments, ledger)).status == "failed":
+        raise LcaError(desk.conversation.redactor.redact(call.outcome.detail or call.outcome.text))
 
 
 read = Command("read", "PATH", "Show a file, and put it in the chat", _read)

@@ -24,6 +24,8 @@ class Entry:
     """Of a mapping, where the source knows their lines."""
     typed: Any = None
     """The value with its numbers and booleans, where the source gave them as text."""
+    items: tuple["Entry", ...] = ()
+    """Of a list, where the source knows their lines."""
 
     def inside(self) -> Iterable[tuple[str, "Entry"]]:
         return self.members or ((str(key), Entry(value, self.line)) for key, value in dict(self.value or ()).items())
@@ -41,7 +43,7 @@ class Layer:
     @classmethod
     def of(cls, name: str, source: str, members: Iterable[tuple[str, Entry]]) -> "Layer":
         layer = cls(name, source)
-        layer._add("", members, {_folded(key): key for key in (*defaults(), *_OTHER_NAMES)})
+        layer._add("", members, {folded(key): key for key in (*defaults(), *_OTHER_NAMES)})
         return layer
 
     def place(self, entry: Entry) -> str:
@@ -53,19 +55,19 @@ class Layer:
     def _add(self, prefix: str, members: Iterable[tuple[str, Entry]], known: dict[str, str]) -> None:
         for name, entry in members:
             written, place = prefix + name, self.place(entry)
-            if not prefix and _folded(name.partition(".")[0]) == "providers":
+            if not prefix and folded(name.partition(".")[0]) == "providers":
                 self._add_providers(name.partition(".")[2], entry)
-            elif key := known.get(_folded(written)):
+            elif key := known.get(folded(written)):
                 if key != written:
                     self.warnings.append(f'{place}: "{written}" is no key; did you mean "{key}"? It was read as that.')
                 self._set(_OTHER_NAMES.get(key, key), entry)
-            elif any(folded.startswith(_folded(written) + ".") for folded in known):
+            elif any(key.startswith(folded(written) + ".") for key in known):
                 if not isinstance(entry.value, dict | None) and entry.value != []:
-                    inside = ", ".join(k for f, k in known.items() if f.startswith(_folded(written) + "."))
+                    inside = ", ".join(k for f, k in known.items() if f.startswith(folded(written) + "."))
                     raise SettingsError(f'{place}: "{written}" should hold settings of its own: {inside}.', MEND)
                 self._add(written + ".", entry.inside(), known)
             elif not name.startswith(("$", "//", "_")):
-                near = get_close_matches(_folded(written)[:80], known, 1, 0.7)
+                near = get_close_matches(folded(written)[:80], known, 1, 0.7)
                 guess = f'; did you mean "{known[near[0]]}"?' if near else "."
                 self.warnings.append(f'{place}: the unknown key "{written[:80]}" is ignored{guess}')
 
@@ -76,7 +78,7 @@ class Layer:
             entry = Entry({key: entry.value}, entry.line, ((key, entry),))
         for provider, options in [(name, entry)] if name else self._mapping("providers", entry):
             prefix = f"providers.{provider_name(provider)}."
-            known = {_folded(prefix + key): prefix + key for key in provider_keys()}
+            known = {folded(prefix + key): prefix + key for key in provider_keys()}
             self._add(prefix, self._mapping(prefix[:-1], options), known)
             if not any(key.startswith(prefix) for key in self.entries):
                 # A preset needs no more than its name.
@@ -112,5 +114,5 @@ def read_bounded(path: Path) -> bytes | None:
         raise SettingsError(f"Cannot read {path}: {cause(error)}.", MEND) from error
 
 
-def _folded(key: str) -> str:
+def folded(key: str) -> str:
     return key.strip().lower().replace("_", "").replace("-", "")

@@ -199,6 +199,16 @@ class IndexingSettings(_Section):
     max_files: _Count = Field(default=150_000, description="The files and folders at which it stops.")
 
 
+class AutoFixSettings(_Section):
+    max_iterations: Annotated[int, Field(ge=0, le=100), _Numeric] = Field(
+        default=3, description="Rounds of mending new language-server errors, or failing tests. 0 ignores the errors."
+    )
+
+
+class AgentSettings(_Section):
+    auto_fix: AutoFixSettings = AutoFixSettings()
+
+
 class Settings(_Section):
     model_config = ConfigDict(title="LCA settings")
 
@@ -249,6 +259,8 @@ class Settings(_Section):
         Literal["auto", "off", "minimal", "low", "medium", "high", "xhigh", "max"], BeforeValidator(_effort)
     ] = Field(default="auto", description="`off`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.")
     repo_map: bool = Field(default=True, description="Begin each chat with facts about the project, and a map of it.")
+    test_command: str = Field(default="", description="What `/fix-tests` runs. If empty, LCA detects it.")
+    agent: AgentSettings = AgentSettings()
     providers: dict[str, ProviderSettings] = Field(default={}, description="Servers by name; see `providers.NAME`.")
     routing: RoutingSettings = RoutingSettings()
     fallback: FallbackSettings = FallbackSettings()

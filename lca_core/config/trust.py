@@ -14,7 +14,7 @@ _FILE = "trust.json"
 _HARMLESS = frozenset(
     (
         *("model", "anthropicModel", "temperature", "maxTokens", "maxAgentSteps", "toolCallStyle", "stream", "timeout"),
-        *("contextWindow", "reasoningEffort"),
+        *("contextWindow", "reasoningEffort", "agent.autoFix.maxIterations"),
         *("commands.deny", "sandbox.hidden", "indexing.ignore"),  # These add to the user's lists.
     )
 )

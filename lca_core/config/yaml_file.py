@@ -6,6 +6,7 @@ Every scalar is read as text and left for the schema to convert, so `off` and `1
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -32,10 +33,15 @@ def load(name: str, folder: Path) -> Layer:
 
 @lru_cache(maxsize=8)
 def _parse(name: str, path: Path, data: bytes) -> Layer:
+    return Layer.of(name, str(path), mapping(decode_document(data), str(path)).members)
+
+
+def mapping(text: str, path: str) -> Entry:
+    """`path` names the text in errors. Raises SettingsError."""
     import yaml
 
     try:
-        top = _Reader(path, yaml.parse(decode_document(data).replace("\xa0", " "), yaml.BaseLoader)).document()
+        top = _Reader(path, yaml.parse(text.replace("\xa0", " "), yaml.BaseLoader)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         why = "indent with spaces, not tabs" if "'\\t'" in str(error.problem) else error.problem
@@ -44,13 +50,13 @@ def _parse(name: str, path: Path, data: bytes) -> Layer:
         raise SettingsError(f"{path} holds a control character.", MEND) from None
     if not isinstance(top.value, dict | None):
         raise SettingsError(f"{path}, line {top.line}: expected lines of the form `key: value`.", MEND)
-    return Layer.of(name, str(path), top.members)
+    return top
 
 
 class _Reader:
     """Builds values from the parser's events, so that the limits hold before anything large exists."""
 
-    def __init__(self, path: Path, events: Iterator[Any]) -> None:
+    def __init__(self, path: str, events: Iterator[Any]) -> None:
         self._path = path
         self._events = events
         self._anchors: dict[str, tuple[Entry, int, int]] = {}
@@ -102,7 +108,9 @@ class _Reader:
 
 
 def _sequence(children: list[Entry], line: int) -> Entry:
-    return Entry([child.value for child in children], line, typed=[child.typed for child in children])
+    return Entry(
+        [child.value for child in children], line, typed=[child.typed for child in children], items=tuple(children)
+    )
 
 
 def _mapping(children: list[Entry], line: int) -> Entry:
@@ -112,7 +120,7 @@ def _mapping(children: list[Entry], line: int) -> Entry:
         if key.value == "<<" and child.members:
             merged += child.members
         else:
-            own.append((str(key.value), Entry(child.value, key.line, child.members, child.typed)))
+            own.append((str(key.value), replace(child, line=key.line)))
     names = dict(own)
     members = (*(member for member in merged if member[0] not in names), *own)
     return Entry({key: entry.value for key, entry in members}, line, members, {key: e.typed for key, e in members})

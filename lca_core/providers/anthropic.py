@@ -65,7 +65,10 @@ class AnthropicWire:
             body |= mark
         body |= {"max_tokens": request.max_tokens, "stream": request.stream} | _thinking(request, refused)
         if request.schema:
-            body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": request.schema}
+            body.setdefault("output_config", {})["format"] = {
+                "type": "json_schema",
+                "schema": _without_counts(request.schema),
+            }
         if request.temperature is not None and body.get("thinking", {"type": "disabled"})["type"] == "disabled":
             body["temperature"] = min(request.temperature, 1)
         return {name: value for name, value in body.items() if name not in refused & _OPTIONAL}
@@ -117,3 +120,9 @@ def _blocks(message: Message, server: str) -> tuple[str, list[Json]]:
         result: Json = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
         return "user", [result | {"is_error": True} if message.failed else result]
     return "assistant", list(replies.assistant(message, message.opaque.get(server, {})))
+
+
+def _without_counts(schema: Json) -> Json:
+    """The API refuses a schema that bounds the length of a list."""
+    kept = {key: value for key, value in schema.items() if not (key.endswith("Items") and isinstance(value, int))}
+    return {key: _without_counts(value) if isinstance(value, dict) else value for key, value in kept.items()}

@@ -23,6 +23,11 @@ class Budget:
     retries: int = 12
     seconds: float = 300
 
+    def draw(self) -> bool:
+        """Take one retry, if there is one."""
+        left, self.retries = self.retries > 0, max(self.retries - 1, 0)
+        return left
+
     def delay(self, error: ProviderError, failures: int, patient: bool) -> float | None:
         """Draws on the budget; None to give up. Without `patient` another server is waiting to take over."""
         if error.trouble == "loading":

@@ -16,6 +16,7 @@ from lca_core.storage import records
 from lca_core.storage.records import Contents, Header
 
 _LOCK_PATIENCE = 3.0
+_SESSIONS = ("sessions",)
 
 
 def new_id() -> str:
@@ -23,13 +24,15 @@ def new_id() -> str:
 
 
 def sessions_folder() -> Path:
-    return lca_home() / "sessions"
+    return lca_home().joinpath(*_SESSIONS)
 
 
 class Journal:
     """A conversation in memory and on disk. It has no file until `lock`, so an unused chat leaves none."""
 
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: Header, folder: tuple[str, ...] = _SESSIONS) -> None:
+        """`folder` is the way to its file from the LCA folder."""
+        self._folder = folder
         self.contents = Contents(header)
         self.damaged = 0
         self._lines: list[bytes] = []
@@ -38,8 +41,8 @@ class Journal:
         self._locked: int | None = None
 
     @classmethod
-    def read(cls, session_id: str) -> "Journal":
-        journal = cls(Header(session_id, ""))
+    def read(cls, session_id: str, folder: tuple[str, ...] = _SESSIONS) -> "Journal":
+        journal = cls(Header(session_id, ""), folder)
         journal._reload()
         return journal
 
@@ -49,7 +52,7 @@ class Journal:
 
     @property
     def path(self) -> Path:
-        return sessions_folder() / f"{self.id}.jsonl"
+        return lca_home().joinpath(*self._folder, f"{self.id}.jsonl")
 
     @property
     def stored(self) -> bool:
@@ -91,7 +94,7 @@ class Journal:
     def create(self) -> None:
         """Write the file, with all that is in memory: the chat is new, or its file was deleted under it."""
         with self._failing("write"):
-            private_folder("sessions")
+            private_folder(*self._folder)
             data = records.line(records.of_header(self.contents.header)) + b"".join(self._lines)
             write_atomically(self.path, data, 0o600)
             self._size = len(data)

@@ -8,6 +8,7 @@ from lca_core.messages import counted
 from lca_core.providers.routing import Discretion
 from lca_core.tools.tool import Arguments, Context, Outcome, Tool
 
+NAME = "codebase_search"
 _ROOM = 6_000
 
 
@@ -31,7 +32,7 @@ def codebase_search(codebase: Callable[[], Codebase], discretion: Callable[[], D
         return Outcome(found.text, counted(found.files, "file"), language="markdown")
 
     return Tool(
-        "codebase_search",
+        NAME,
         "Find the code that is about something: give plain words, names or an error message. "
         "Use it first when you do not know the file.",
         "read",

@@ -7,7 +7,7 @@ from pydantic import Field
 from lca_core.errors import ToolError
 from lca_core.guards.secrets import PLACEHOLDER
 from lca_core.sandbox import policy
-from lca_core.sandbox.backends.selftest import Finding
+from lca_core.sandbox.backends.selftest import ESSENTIAL, Finding
 from lca_core.sandbox.sandbox import Access
 from lca_core.tools.command_run import CommandRun
 from lca_core.tools.tool import Action, Arguments, Context, Tool
@@ -50,6 +50,7 @@ async def _execute(arguments: ExecuteCommand, context: Context) -> Action:
         notes=_shortfalls(finding, context),
         danger=" ".join(dangers),
         allowed=verdict.allowed,
+        confined=finding.holds >= ESSENTIAL,
         grant=f"this exact command: {command}",
         facts={
             "sandbox": finding.backend.name if finding.backend else None,

@@ -77,7 +77,7 @@ async def _change(context: Context, before: Snapshot, file: TextFile, text: str)
         partial(land, context, before, data),
         diff=Diff(name, None if before.data is None else before.text().plain, TextFile(text).plain),
         notes=("Also saves your unsaved changes.",) if before.unsaved else (),
-        danger=_danger(workspace, _spellings(workspace, before)),
+        danger=danger_of(workspace, _spellings(workspace, before)),
         grant=EDITS,
         run_revised=partial(land_revised, context, before, text),
     )
@@ -87,7 +87,7 @@ def _spellings(workspace: Workspace, file: Snapshot) -> list[Path]:
     return [file.path, Path(os.path.normpath(workspace.root / file.name))]
 
 
-def _danger(workspace: Workspace, paths: list[Path]) -> str:
+def danger_of(workspace: Workspace, paths: list[Path]) -> str:
     root = workspace.root
     found = protected.first_that_runs_later(root, [path for path in paths if path.is_relative_to(root)])
     return f"{workspace.guard.relative(found)} runs code later, outside the sandbox." if found else ""
@@ -119,7 +119,7 @@ async def _delete(arguments: DeleteFile, context: Context) -> Action:
     unsaved = [path for path in await workspace.editor.unsaved_paths() if path.is_relative_to(doomed.path)]
     notes = tuple(f"{workspace.guard.relative(path)} has unsaved changes; its buffer stays open." for path in unsaved)
     notes += () if doomed.can_be_undone else ("It is too large to keep, so this cannot be undone.",)
-    danger = _danger(workspace, [doomed.path, *(workspace.root / file for file in files)])
+    danger = danger_of(workspace, [doomed.path, *(workspace.root / file for file in files)])
     return Action(run, "\n".join(detail), notes=notes, danger=danger, grant="deletes in this project")
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from lca_core.editor import Diff
 from lca_core.errors import ToolError
 from lca_core.events import ChangedFile
+from lca_core.guards.secrets import Redactor
 from lca_core.storage.outputs import LIMIT
 from lca_core.tools.tool import Context, Outcome
 from lca_core.workspace.diffs import merge, shown_lines, unified
@@ -22,7 +23,7 @@ _REVISED = (
 async def land(context: Context, before: Snapshot, data: bytes) -> Outcome:
     name = context.workspace.guard.relative(before.path)
     old, new = await context.workspace.write(before, data)
-    diff = await _redacted_diff(context, name, old.text().plain, (decode(new) or TextFile("")).plain)
+    diff = await _whole_diff(context.redactor, name, old.text().plain, (decode(new) or TextFile("")).plain)
     signs = [line[:1] for line in diff.split("\n")]
     summary = f"+{signs.count('+')} -{signs.count('-')}"
     change = ChangedFile(path=name, change="created" if old.data is None else "edited")
@@ -43,7 +44,7 @@ async def land_revised(context: Context, before: Snapshot, proposed: str, revisi
         outcome = await land(context, moved, file.encode(text))
     except ToolError as error:
         # What the user wrote in the review exists nowhere else.
-        diff = _clipped(await _redacted_diff(context, revision.path, start, revision.after))
+        diff = await redacted_diff(context.redactor, revision.path, start, revision.after)
         told = f"{error}\nThe user had revised the edit to this, which was not written:\n{diff}"
         return Outcome(told, "not written; your version is in this card", f"{error}\n{diff}", "diff", ok=False)
     # So that a later write_file cannot undo the user's part without the model having read it.
@@ -56,9 +57,13 @@ async def land_revised(context: Context, before: Snapshot, proposed: str, revisi
     return replace(outcome, text=f"{outcome.text}{_REVISED}{outcome.detail}", summary=outcome.summary + ", revised")
 
 
-async def _redacted_diff(context: Context, name: str, old: str, new: str) -> str:
+async def redacted_diff(redactor: Redactor, name: str, old: str, new: str) -> str:
+    return _clipped(await _whole_diff(redactor, name, old, new))
+
+
+async def _whole_diff(redactor: Redactor, name: str, old: str, new: str) -> str:
     # The diff is stored, and a few lines of it may not show that they are secret, so each side is redacted whole.
-    return await asyncio.to_thread(unified, *(context.redactor.redact(side, name) for side in (old, new)))
+    return await asyncio.to_thread(unified, *(redactor.redact(side, name) for side in (old, new)))
 
 
 def _clipped(diff: str) -> str:

@@ -1,7 +1,7 @@
 """Looking at the project: list_files and read_file."""
 
 import asyncio
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from lca_core.errors import ToolError, WrongPathError
@@ -36,20 +36,23 @@ class ListFiles(Arguments):
 @with_nearest_paths
 async def _list(arguments: ListFiles, context: Context) -> Outcome:
     guard = context.workspace.guard
-    names = await asyncio.to_thread(_names, guard, guard.resolve(arguments.path), arguments)
+    top = guard.resolve(arguments.path)
+    unsaved = [path for path, data in (await context.workspace.unsaved()).items() if data and top in path.parents]
+    names = await asyncio.to_thread(_names, guard, top, arguments, unsaved)
     text = "\n".join(sorted(names[:_MOST_ENTRIES])) or "No files."
     if len(names) > _MOST_ENTRIES:
         text += f"\n[Only the {_MOST_ENTRIES:,} entries nearest the top are listed. Narrow the path or the glob.]"
     return Outcome(text, counted(min(len(names), _MOST_ENTRIES), "entry", "entries"))
 
 
-def _names(guard: PathGuard, top: Path, arguments: ListFiles) -> list[str]:
-    if not top.exists():
+def _names(guard: PathGuard, top: Path, arguments: ListFiles, unsaved: list[Path]) -> list[str]:
+    unwritten = [path for path in unsaved if not (path.exists() or guard.is_private(path))]
+    if not (top.exists() or unwritten):
         raise WrongPathError(f"{arguments.path} does not exist.")
-    if not top.is_dir():
+    if top.exists() and not top.is_dir():
         raise ToolError(f"{arguments.path} is a file; use read_file.")
     recursive = "/" in arguments.glob or (bool(arguments.glob) if arguments.recursive is None else arguments.recursive)
-    names = (entry.name + "/" * entry.is_folder for entry in walk(guard, top, recursive))
+    names = chain(map(guard.relative, unwritten), (e.name + "/" * e.is_folder for e in walk(guard, top, recursive)))
     wanted = filter(glob_matcher(arguments.glob, guard.relative(top)), names) if arguments.glob else names
     return list(islice(wanted, _MOST_ENTRIES + 1))
 

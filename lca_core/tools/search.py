@@ -38,10 +38,7 @@ async def _grep(arguments: Grep, context: Context) -> Outcome:
         raise ToolError(f"The pattern must have 1 to {_LONGEST_PATTERN:,} characters.")
     workspace = context.workspace
     top = workspace.guard.resolve(arguments.path)
-    unsaved = {}
-    for path in await workspace.editor.unsaved_paths():
-        if path.is_relative_to(top) and (buffer := await workspace.editor.buffer(path)) and buffer.unsaved is not None:
-            unsaved[str(path)] = buffer.unsaved
+    unsaved = {str(path): data for path, data in (await workspace.unsaved()).items() if path.is_relative_to(top)}
     search = _Search(workspace.guard, context.redactor, top, arguments, unsaved)
     try:
         return await asyncio.to_thread(search.run)

@@ -74,6 +74,8 @@ class Action:
     """Why it needs a person whatever the settings say."""
     allowed: bool = False
     """The user's own rules cover it."""
+    confined: bool = True
+    """It can reach nothing but the project."""
     grant: str = ""
     """What an approval for the rest of the chat covers, in words. Actions with the same words are covered alike."""
     facts: Json = field(default_factory=dict)

@@ -115,8 +115,9 @@ async def _prepare(arguments: Web, context: Context) -> Action:
     )
 
 
+NAME = "web"
 _TOOL = Tool(
-    "web",
+    NAME,
     "Read a web page as text, or search the web. The user must approve each use.",
     "external",
     Web,

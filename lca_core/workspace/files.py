@@ -4,9 +4,10 @@ import hashlib
 import os
 import stat
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
 from lca_core.disk import write_atomically
 from lca_core.editor import Buffer, Editor
@@ -62,6 +63,12 @@ class Workspace:
         self.editor = editor
         self._seen = seen
         self.recorder = Recorder(self.guard)
+
+    def for_helper(self, seen: Seen) -> Self:
+        """The same files and checkpoints, for an agent that has seen other things."""
+        other = copy(self)
+        other._seen = seen
+        return other
 
     async def snapshot(self, name: str) -> Snapshot:
         buffer = await self.editor.buffer(path := self.guard.resolve(name))

@@ -1,11 +1,7 @@
 """What `lca` prints and asks."""
 
 import json
-import os
-import pty
 import re
-import select
-import subprocess
 
 import pytest
 
@@ -13,32 +9,8 @@ from tests.support.model_server import (
     call,
     say,
 )
-from tests.support.rig import BUGGY, FIX, LCA, until
-
-
-def on_terminal(rig, *answers):
-    """Run a turn on a pseudo-terminal, typing each answer when it is asked for; give all that was shown."""
-    ours, theirs = pty.openpty()
-    process = subprocess.Popen(
-        [LCA, "run", "Go"], cwd=rig.root, env=rig.env, stdin=theirs, stdout=theirs, stderr=theirs
-    )
-    seen = bytearray()
-
-    def read():
-        while select.select([ours], [], [], 0)[0]:
-            seen.extend(os.read(ours, 65536))
-        return seen
-
-    try:
-        for number, answer in enumerate(answers):
-            until(lambda number=number: read().count(b"Approve?") > number, "the question is asked")
-            os.write(ours, answer)
-        until(lambda: read() and process.poll() is not None, "the turn ends")
-        return read().decode()
-    finally:
-        process.kill()
-        os.close(ours)
-        os.close(theirs)
+from tests.support.rig import BUGGY, FIX
+from tests.support.terminal import on_terminal
 
 
 def test_on_a_terminal_it_shows_the_diff_and_asks(rig):

@@ -38,18 +38,27 @@ class Guide:
     request: Callable[..., Awaitable[Reply]]
     file: str = ""
     """The one that the user is working on."""
+    enabled: bool = True
+    _errand: tuple[UserMessage, str] | None = None
     _steps: tuple[UserMessage, Steps] | None = None
     _with: tuple[Model, Attempt] | None = None
     _unled: UserMessage | None = None
     _last: Reply | None = None
 
+    def redirect(self, errand: str) -> None:
+        """Work on this in place of the user's last message."""
+        self._errand, self._steps, self._unled = (self._asked(), errand), None, None
+
+    def _asked(self) -> UserMessage:
+        messages = self.conversation.journal.contents.messages
+        return next(m for m in reversed(messages) if isinstance(m, UserMessage) and not m.note)
+
     async def reply(self, brief: Brief, model: Model, attempt: Attempt) -> Reply | None:
         """The next step for the user's last message. None if this model is to be asked in the usual way."""
         unled = f"unled.{model.endpoint.title}"
-        if not brief.tools or not is_led(model, attempt.settings) or self.conversation.choice(unled):
+        if not (self.enabled and brief.tools and is_led(model, attempt.settings)) or self.conversation.choice(unled):
             return None
-        messages = self.conversation.journal.contents.messages
-        asked = next(m for m in reversed(messages) if isinstance(m, UserMessage) and not m.note)
+        asked = self._asked()
         if asked is self._unled or (asked.images and model.takes_images):
             return None
         self._with, steps, self._steps = (model, attempt), self._steps, None
@@ -85,6 +94,8 @@ class Guide:
         )
         request = said[at]
         assert isinstance(request, UserMessage)
+        if self._errand and self._errand[0] is self._asked():
+            request = UserMessage(self._errand[1])
         # The files among them are read again, as the script needs them.
         earlier += "".join(
             f"{a.title}:\n{compacted.shortened(a.text, _LONGEST_PART)}\n\n" for a in request.attachments if not a.path
@@ -108,7 +119,7 @@ class Guide:
             [hit.path for hit in found],
         )
         return Script(
-            said[at].text, earlier, {tool.name for tool in brief.tools}, choose, partial(self._ask, brief), self._result
+            request.text, earlier, {tool.name for tool in brief.tools}, choose, partial(self._ask, brief), self._result
         )
 
     async def _ask(self, brief: Brief, question: Question) -> str:

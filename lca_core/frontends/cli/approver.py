@@ -3,6 +3,8 @@
 import asyncio
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from lca_core.editor import Approval, Decision, Editor
 from lca_core.frontends.cli.terminal import Style, Terminal
@@ -12,7 +14,9 @@ _DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan"}
 
 
 class TerminalEditor(Editor):
-    def __init__(self, terminal: Terminal) -> None:
+    def __init__(self, terminal: Terminal, quiet: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
+        """`quiet` keeps other agents from writing over a question."""
+        self._quiet = quiet
         self._terminal = terminal
         self.interactive = bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
@@ -29,16 +33,24 @@ class TerminalEditor(Editor):
             self._terminal.line(text, "bold")
         if approval.danger:
             self._terminal.line(f" {approval.danger} ", "banner")
-        _discard_typed_ahead()
         always = f"[a]lways for {approval.always}, " if approval.always else ""
-        self._terminal.write(f"Approve? [y]es, {always}[n]o, or type why not: ", "yellow")
-        answer = (await _read_line()).strip()
-        self._terminal.line_was_ended()
+        answer = await self._prompt(f"Approve? [y]es, {always}[n]o, or type why not: ")
         if answer.lower() in ("y", "yes"):
             return Decision(True)
         if answer.lower() in ("a", "always") and approval.always:
             return Decision(True, always=True)
         return Decision(False, "" if answer.lower() in ("n", "no") else answer)
+
+    async def answer(self) -> str | None:
+        return (await self._prompt("Your answer, or none to pause: ") or None) if self.interactive else None
+
+    async def _prompt(self, text: str) -> str:
+        _discard_typed_ahead()
+        self._terminal.write(text, "yellow")
+        with self._quiet():
+            answer = (await _read_line()).strip()
+            self._terminal.line_was_ended()
+        return answer
 
 
 def _discard_typed_ahead() -> None:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from lca_core.errors import LcaError, UsageError, cause
 from lca_core.frontends.cli.terminal import FAILED, INTERRUPTED, WRONG_USAGE, Terminal
@@ -23,21 +23,38 @@ def _parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     )
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", prog="lca", required=True)
 
-    def command(name: str, handler: str, about: str, epilog: str = "") -> argparse.ArgumentParser:
-        made = commands.add_parser(name, help=about, description=about, epilog=epilog, allow_abbrev=False)
+    def command(
+        name: str, handler: str, about: str, epilog: str = "", within: Any = commands
+    ) -> argparse.ArgumentParser:
+        made: argparse.ArgumentParser = within.add_parser(
+            name, help=about, description=about, epilog=epilog, allow_abbrev=False
+        )
         made.set_defaults(handler=handler)
         return made
 
     run = command("run", "run.run_turn", "run one turn in the working directory", _STATUSES)
     run.add_argument("prompt", metavar="PROMPT", nargs="+", help="what to ask for, or a /command; /help lists those")
     run.add_argument("--yes", action="store_true", help="approve whatever does not need a person")
-    run.add_argument("--mode", help="act (the default for a new chat), plan, ask or manual")
+    run.add_argument("--mode", help="act (the default for a new chat), plan, ask, manual or composer")
     run.add_argument("--model", help="PROVIDER/MODEL, PROVIDER or MODEL, for the rest of this chat; auto undoes it")
     run.add_argument("--image", metavar="FILE", action="append", default=[], help="attach an image; may be repeated")
     earlier = run.add_mutually_exclusive_group()
     earlier.add_argument("--continue", dest="resume", action="store_true", help="go on with this project's last chat")
     earlier.add_argument("--session", metavar="ID", help="go on with that chat")
     run.add_argument("--json", action="store_true", help="print events as JSON Lines")
+
+    team = commands.add_parser("team", help="list, run or resume teams of agents", allow_abbrev=False)
+    actions = team.add_subparsers(dest="action", metavar="ACTION", required=True)
+    command("list", "team.list_teams", "list the teams, and this project's recent runs", within=actions)
+    start = command("run", "team.run_team", "run a team, and print its final results", _STATUSES, actions)
+    start.add_argument("name", metavar="NAME", help="as `lca team list` shows it")
+    start.add_argument("task", metavar="TASK", nargs="+", help="what the team is to do")
+    resume = command("resume", "team.resume", "go on with a run, and keep its finished agents", _STATUSES, actions)
+    resume.add_argument("run", metavar="RUN", nargs="?", default="", help="by default this project's latest")
+    resume.add_argument("--answer", metavar="TEXT", default="", help="for an agent that is blocked")
+    for going in (start, resume):
+        going.add_argument("--yes", action="store_true", help="approve whatever does not need a person")
+        going.add_argument("--json", action="store_true", help="print events as JSON Lines")
 
     sessions = command("sessions", "sessions.list_sessions", "list the saved chats, newest first")
     sessions.add_argument("--json", action="store_true", help="print a JSON array")

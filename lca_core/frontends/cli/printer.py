@@ -1,6 +1,8 @@
 """A turn's events for a person at a terminal, or for a program."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from lca_core import events
@@ -19,16 +21,31 @@ class Printer:
     as_json: bool
     _meter: str = ""
     _counting: bool = False
+    _held: list[events.Event] | None = None
+    _last_started: str = ""
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Events wait until it ends."""
+        self._held = waiting = list[events.Event]()
+        try:
+            yield
+        finally:
+            self._held = None
+            for event in waiting:
+                self(event)
 
     def __call__(self, event: events.Event) -> None:
-        if self.as_json:
+        if self._held is not None:
+            self._held.append(event)
+        elif self.as_json:
             self.out.line(json.dumps(events.to_json(event)))
         elif isinstance(event, events.Text):
             self.progress.end_line()
             self.out.write(event.text)
         elif isinstance(event, events.Meter):
             self._meter = event.text
-        elif not isinstance(event, events.State | events.Usage):
+        elif not isinstance(event, events.State | events.Usage | events.Team):
             self.out.end_line()
             self._show(event)
         self._counting = isinstance(event, events.Waiting) and event.seconds > 1
@@ -51,9 +68,11 @@ class Printer:
                 self.progress.line("[The text above does not count.]", "dim")
             case events.Waiting(text):
                 self.progress.line(f"{text}…", "dim")
-            case events.ToolStarted(_, name, title) if name != "update_plan":
+            case events.ToolStarted(call, name, title) if name != "update_plan":
+                self._last_started = call
                 self.progress.line(f"▸ {title}", "cyan")
-            case events.ToolEnded(_, name, _, status, summary) if name != "update_plan" or status != "ok":
+            case events.ToolEnded(call, name, title, status, summary) if name != "update_plan" or status != "ok":
+                summary = summary if call == self._last_started else f"{title}: {summary}"
                 self.progress.line(f"  {'✓' if status == 'ok' else '✗'} {summary}", "dim" if status == "ok" else "red")
             case events.Plan(steps):
                 for step in steps:
@@ -77,5 +96,5 @@ class Printer:
             self.progress.line(self._meter, "dim")
         if ended.offer:
             self.progress.line(f'To switch to {ended.offer.title()} mode: lca run --continue --mode {ended.offer} "Go"')
-        if ended.reason == "paused":
+        if ended.title == "Paused":
             self.progress.line('To go on: lca run --continue "Go on"')

@@ -25,6 +25,12 @@ def run_turn(options: argparse.Namespace) -> int:
     return asyncio.new_event_loop().run_until_complete(_run(options, working_directory()))
 
 
+def run_command(line: str, options: argparse.Namespace) -> int:
+    """A slash command in a new chat, for a subcommand that has only `--yes` and `--json`."""
+    rest = argparse.Namespace(session=None, resume=False, mode=None, model="", image=[], prompt=[line])
+    return run_turn(argparse.Namespace(**vars(options), **vars(rest)))
+
+
 def _earlier(options: argparse.Namespace, root: Path) -> Journal | None:
     if options.session is not None:
         return sessions.open_journal(options.session, root)
@@ -38,11 +44,12 @@ def _earlier(options: argparse.Namespace, root: Path) -> Journal | None:
 
 async def _run(options: argparse.Namespace, root: Path) -> int:
     progress = Terminal(sys.stderr)
-    editor = TerminalEditor(progress)
+    printer = Printer(Terminal(sys.stdout), progress, options.json)
+    editor = TerminalEditor(progress, printer.held)
     session = Session(
         root,
         editor,
-        Printer(Terminal(sys.stdout), progress, options.json),
+        printer,
         journal=_earlier(options, root),
         flags={"autoApprove": True} if options.yes else {},
     )

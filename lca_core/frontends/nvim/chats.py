@@ -16,6 +16,7 @@ from lca_core.frontends.nvim import mcp
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.editor import NvimEditor
 from lca_core.frontends.nvim.recall import Recall
+from lca_core.frontends.nvim.workflows import Workflows
 from lca_core.index.indexes import Indexes
 from lca_core.messages import Json, well_formed
 from lca_core.session import Session
@@ -30,6 +31,7 @@ class Chats:
         self._channel = channel
         self._sessions: dict[int, Session] = {}
         self.recall = Recall(self._session)
+        self.workflows = Workflows(self._session)
 
     async def open(self, chat: Json, saved: str = "") -> None:
         """Begin a chat, or show a saved one, which goes on in its own project if that is still there."""

@@ -56,7 +56,7 @@ class _Format:
 
 
 class NvimEditor(Editor):
-    reviews_together = True
+    reviews_together = takes_messages = True
 
     def __init__(self, channel: Channel, chat: int) -> None:
         self._channel = channel
@@ -99,6 +99,13 @@ class NvimEditor(Editor):
     async def diagnostics(self) -> list[Diagnostic] | None:
         found = await self._channel.ask("diagnostics")
         return None if found is None else [Diagnostic(**each) for each in found]
+
+    async def errors(self, paths: list[Path], seconds: float) -> list[Diagnostic]:
+        files = await self._channel.ask("diagnose", paths=list(map(str, paths)), seconds=seconds)
+        return [Diagnostic(file["path"], severity="error", **each) for file in files for each in file["errors"]]
+
+    async def release_files(self) -> None:
+        self._channel.post({"kind": "question", "name": "release_diagnosed", "params": {}})
 
     async def terminal(self, lines: int) -> str | None:
         text: str | None = await self._channel.ask("terminal", lines=lines)

@@ -47,6 +47,7 @@ class Dispatcher:
             *Ghost().methods,
             *self._search.methods,
             *chats.recall.methods,
+            *chats.workflows.methods,
         )
         self._methods = {method.__name__: method for method in methods}
         _running.append(self)

@@ -14,6 +14,7 @@ from lca_core.workspace.paths import PathGuard
 from lca_core.workspace.text import TextFile
 from lca_core.workspace.undo import changes as recorded
 from lca_core.workspace.undo import planning, transaction
+from lca_core.workspace.undo.recorder import Edit, Recorder
 from lca_core.workspace.undo.store import Change, Entry, Store, pack, unpack
 from lca_core.workspace.undo.tree import MAX_FILES, Folder, Scanner, TooLargeError, Tree, compare
 from lca_core.workspace.undo.uncovered import listed
@@ -37,10 +38,10 @@ class Report:
 class History:
     """A project's, across all its chats. `skip` goes on past files in conflict, and leaves them as they are."""
 
-    def __init__(self, guard: PathGuard, editor: Editor) -> None:
+    def __init__(self, guard: PathGuard, editor: Editor, store: Store | None = None) -> None:
         self._guard = guard
         self._editor = editor
-        self._store = Store(guard.root)
+        self._store = store or Store(guard.root)
 
     def close(self) -> None:
         self._store.close()
@@ -90,6 +91,12 @@ class History:
         wanted = [change.inverse() for changes, _ in steps for change in changes][::-1]
         gaps = list(dict.fromkeys(gap for _, gaps in steps for gap in gaps))
         return _report(headline, await self._apply(wanted, skip, finish), gaps, entries[-1].session if entries else "")
+
+    async def add(self, edits: list[Edit], recorder: Recorder) -> None:
+        """Make all of these or none, around what the user has done since. The store must be the recorder's."""
+        with self._store.transaction():
+            changes = recorder.changes(edits)
+        await self._apply(changes, False, lambda: recorder.record(changes))
 
     async def changed(self, entries: list[Entry], only: str = "") -> list[recorded.Changed]:
         unsaved = {name: buffer.unsaved or b"" for name, buffer in (await self._unsaved()).items()}

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from lca_core.disk import BINARY, try_lock
 from lca_core.workspace.paths import PathGuard
@@ -17,6 +18,13 @@ from lca_core.workspace.undo.tree import MAX_FILES, Scanner, TooLargeError, Tree
 _INTERRUPTED = "whatever a command changed while LCA was being killed"
 _TOO_LARGE = f"whatever commands changed: the project has over {MAX_FILES:,} files or 2 GiB that git does not ignore"
 _CLOCK_TICK_NS = 10_000_000
+
+
+class Edit(NamedTuple):
+    name: str
+    before: bytes | None
+    after: bytes | None
+    """None where there is no such file."""
 
 
 class Recorder:
@@ -48,17 +56,31 @@ class Recorder:
     def writing(self, path: Path, before: bytes | None, after: bytes) -> Iterator[None]:
         """Around a file tool's write. It is recorded first, so that a crash cannot leave it unrecorded."""
         with self._transaction():
-            mode = path.stat().st_mode if path.exists() else stat.S_IFREG | 0o644
-            old = None if before is None else Version(mode, self.store.put(before))
-            missing = [parent for parent in reversed(path.parents) if not parent.exists()]
-            changes = [Change(self._guard.relative(parent), None, Version(stat.S_IFDIR | 0o755)) for parent in missing]
-            step = self._add([*changes, Change(self._guard.relative(path), old, Version(mode, self.store.put(after)))])
+            step = self._add(self.changes([Edit(self._guard.relative(path), before, after)]))
         try:
             yield
         except BaseException:
             with self._transaction():
                 self._remove(step)
             raise
+
+    def changes(self, edits: Iterable[Edit]) -> list[Change]:
+        """Inside a transaction. With the folders that they need."""
+        found: dict[str, Change] = {}
+        for name, *sides in edits:
+            path = self._guard.root / name
+            missing = (self._guard.relative(parent) for parent in reversed(path.parents) if not parent.exists())
+            found |= {each: Change(each, None, Version(stat.S_IFDIR | 0o755)) for each in missing}
+            mode = path.stat().st_mode if path.exists() else stat.S_IFREG | 0o644
+            found[name] = Change(
+                name, *(None if data is None else Version(mode, self.store.put(data)) for data in sides)
+            )
+        return list(found.values())
+
+    def record(self, changes: list[Change]) -> None:
+        """Inside a transaction, which it leaves open."""
+        self._mark_in_use()
+        self._add(changes)
 
     def delete(self, names: Iterable[str]) -> None:
         """Delete all these files and folders, or none. Each must be small enough to keep."""
@@ -115,11 +137,14 @@ class Recorder:
     @contextmanager
     def _transaction(self) -> Iterator[None]:
         with self.store.transaction():
-            if self._in_use is None:
-                self._size_before = pruning.size_on_disk(self.store)
-                self._in_use = os.open(self.store.path.with_suffix(".use"), os.O_RDWR | os.O_CREAT | BINARY, 0o600)
-                try_lock(self._in_use, shared=True)
+            self._mark_in_use()
             yield
+
+    def _mark_in_use(self) -> None:
+        if self._in_use is None:
+            self._size_before = pruning.size_on_disk(self.store)
+            self._in_use = os.open(self.store.path.with_suffix(".use"), os.O_RDWR | os.O_CREAT | BINARY, 0o600)
+            try_lock(self._in_use, shared=True)
 
     def _add(self, changes: list[Change], gaps: Iterable[str] = ()) -> int:
         known = self.store.db.execute("SELECT 1 FROM entries WHERE id = ? AND NOT undone", (self._entry,)).fetchone()

@@ -19,12 +19,15 @@ def exclusive(store: Store) -> Iterator[bool]:
     with store.transaction() as db, locked(store.path.with_suffix(".lock")):
         rows = db.execute("SELECT changes FROM pending").fetchall()
         for (packed,) in rows:
-            _roll_back(store, unpack_changes(packed))
+            roll_back(store, unpack_changes(packed))
         yield bool(rows)
 
 
-def apply(store: Store, changes: list[Change], finish: Callable[[], object]) -> None:
-    """Inside `exclusive`. Each name occurs once. What `finish` stores is committed only if all of them succeed."""
+def apply(store: Store, changes: list[Change], finish: Callable[[], object], lasting: bool = True) -> None:
+    """Inside `exclusive`. Each name occurs once. What `finish` stores is committed only if all of them succeed.
+
+    Unless they are `lasting`, the changes stay pending, for `roll_back`.
+    """
     store.db.execute("INSERT INTO pending VALUES (?)", (pack(changes),))
     store.db.commit()
     name = ""
@@ -34,11 +37,12 @@ def apply(store: Store, changes: list[Change], finish: Callable[[], object]) -> 
                 raise OSError("it has just changed")
             _make(store, name, before, after)
         finish()
-        store.db.execute("DELETE FROM pending")
+        if lasting:
+            store.db.execute("DELETE FROM pending")
         store.db.commit()
     except BaseException as error:
         store.db.rollback()
-        _roll_back(store, changes)
+        roll_back(store, changes)
         if isinstance(error, OSError):
             raise ToolError(f"Nothing was changed, because {name} could not be: {cause(error)}.") from error
         raise
@@ -56,7 +60,7 @@ def same(one: Version | None, other: Version | None) -> bool:
     return stat.S_IFMT(one.mode) == stat.S_IFMT(other.mode) and one.hash == other.hash
 
 
-def _roll_back(store: Store, changes: list[Change]) -> None:
+def roll_back(store: Store, changes: list[Change]) -> None:
     for name, before, after in reversed(_in_order(changes)):
         with suppress(OSError):
             if _direct(store.root / name):

@@ -1,0 +1,45 @@
+"""`lca team`."""
+
+import argparse
+import sys
+import time
+from itertools import islice
+
+from lca_core.errors import UsageError
+from lca_core.frontends.cli import run
+from lca_core.frontends.cli.project import working_directory
+from lca_core.frontends.cli.terminal import FINISHED, Terminal
+from lca_core.workflows.teams import files, state
+from lca_core.workspace.paths import PathGuard
+
+_RECENT = 10
+
+
+def list_teams(_: argparse.Namespace) -> int:
+    out, guard = Terminal(sys.stdout), PathGuard(working_directory())
+    teams = files.available(guard)
+    width = max(len(file.name) for file in teams)
+    for file in teams:
+        about = (
+            " ".join(file.team.description.split())
+            if file.team
+            else f"unusable: {file.problem and file.problem.message}"
+        )
+        out.line(f"{file.name:{width}}  {file.source:8}  {about}".rstrip(), "" if file.team else "red")
+    if runs := list(islice(state.of_project(guard.root), _RECENT)):
+        out.line("\nRecent runs", "bold")
+    for each in runs:
+        when, task = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated)), " ".join(each.task.split())
+        out.line(f"{each.id}  {when}  {each.state:11}  {each.team}: {task[:60]}")
+    return FINISHED
+
+
+def run_team(options: argparse.Namespace) -> int:
+    if not (task := " ".join(options.task).strip()):
+        raise UsageError("The task is empty.")
+    return run.run_command(f"/team {'-'.join(options.name.split())} {task}", options)
+
+
+def resume(options: argparse.Namespace) -> int:
+    name = state.load(options.run).id if options.run else ""
+    return run.run_command(f"/team-resume {name} {options.answer}".strip(), options)

@@ -1,0 +1,167 @@
+"""Edits that are held back. The agents see them as if they were written."""
+
+import asyncio
+import os
+import time
+from base64 import b64decode, b64encode
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from lca_core.agent.loop import Agent
+from lca_core.editor import Editor
+from lca_core.errors import ToolError, WrongPathError
+from lca_core.events import ChangedFile
+from lca_core.messages import counted
+from lca_core.tools.tool import Action, Context, Outcome, Tool
+from lca_core.workflows.teams.state import Staged
+from lca_core.workspace import protected
+from lca_core.workspace.files import Snapshot, Workspace
+from lca_core.workspace.undo import trial
+from lca_core.workspace.undo.recorder import Edit
+
+
+class Stage:
+    def __init__(self, real: Workspace, kept: dict[str, Staged], on_change: Callable[[], None]) -> None:
+        self.real = real
+        self.touched = set(kept)
+        self._kept = kept
+        self._on_change = on_change
+
+    @property
+    def edits(self) -> list[Edit]:
+        return [Edit(name, _bytes(each.before), _bytes(each.after)) for name, each in sorted(self._kept.items())]
+
+    def holds(self, name: str) -> bool:
+        return name in self._kept
+
+    def text(self, name: str) -> bytes | None:
+        return _bytes(self._kept[name].after)
+
+    def put(self, name: str, before: bytes | None, after: bytes | None) -> None:
+        """`before` counts only if the file is not staged yet."""
+        self.touched.add(name)
+        staged = self._kept.setdefault(name, Staged(before=_base64(before)))
+        staged.after = _base64(after)
+        if staged.after == staged.before:
+            del self._kept[name]
+        self._on_change()
+
+    def clear(self) -> None:
+        self._kept.clear()
+
+    def around(self, agent: Agent) -> Agent:
+        """The same agent, whose edits and those of its helpers come here."""
+        staging = agent.narrowed(lambda toolbox: replace(toolbox, tools=list(map(self._tool, toolbox.tools))))
+        return replace(staging, executor=replace(staging.executor, workspace=_StagedWorkspace(self)))
+
+    def _tool(self, tool: Tool[Any]) -> Tool[Any]:
+        async def write(arguments: Any, context: Context) -> Outcome:
+            action = await tool.prepare(arguments, replace(context, planned={}))
+            done = await action.run() if isinstance(action, Action) else action
+            return replace(done, summary=f"{done.summary}, staged")
+
+        async def command(arguments: Any, context: Context) -> Action | Outcome:
+            action = await tool.prepare(arguments, context)
+            return self._with_edits(action) if isinstance(action, Action) else action
+
+        prepare = {"write": write, "delete": self._delete, "command": command}.get(tool.effect)
+        return replace(tool, prepare=prepare) if prepare else tool
+
+    async def _delete(self, arguments: Any, context: Context) -> Outcome:
+        guard = self.real.guard
+        if (entry := guard.resolve_entry(arguments.path)).is_symlink() or entry.is_dir():
+            raise ToolError("Only plain files can be deleted here. Delete a folder's files one by one.")
+        if (now := await context.workspace.snapshot(arguments.path)).data is None:
+            raise WrongPathError(f"{arguments.path} does not exist.")
+        self.put(name := guard.relative(now.path), now.data, None)
+        return Outcome(f"Deleted {name}.", "staged", "", files=(ChangedFile(path=name, change="deleted"),))
+
+    def _with_edits(self, action: Action) -> Action:
+        async def run() -> Outcome:
+            async with self._in_place():
+                return await action.run()
+
+        if not self._kept:
+            return replace(action, run=run)
+        note = f"It runs with the unreviewed edits of {counted(len(self._kept), 'file')} in place for that long."
+        # A rule that allows a command was made for code that the user has seen.
+        return replace(action, run=run, notes=(*action.notes, note), allowed=False)
+
+    @asynccontextmanager
+    async def _in_place(self) -> AsyncIterator[None]:
+        """Files that run code later stay out. What the command makes of a staged file is staged."""
+        root, began = self.real.root, time.time()
+        edits = [edit for edit in self.edits if not protected.first_that_runs_later(root, [root / edit.name])]
+        tried = trial.begin(self.real.recorder, edits)
+        try:
+            yield
+        finally:
+            saved: list[Path] = []
+            try:
+                saved = await asyncio.wait_for(self.real.editor.saved_paths(began), 0.5)
+            except (TimeoutError, ToolError):
+                pass
+            finally:
+                changed, whole = trial.end(self.real.recorder.store, tried, saved)
+                await self.real.editor.files_changed()
+            for name, data in changed.items():
+                if self.holds(name):
+                    self.put(name, None, data)
+        if not whole:
+            raise ToolError("Another LCA took the staged edits away while the command ran. Run it again.")
+
+
+class _Unseeing(Editor):
+    """An editor that is told nothing of staged edits, so that it loads none into a buffer."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+
+    async def approve(self, approval: Any) -> Any:
+        return await self._stage.real.editor.approve(approval)
+
+    async def unsaved_paths(self) -> list[Path]:
+        return await self._stage.real.editor.unsaved_paths()
+
+    async def saved_paths(self, since: float) -> list[Path]:
+        """A command's changes to staged files are no more the turn's than the user's own are."""
+        real = self._stage.real
+        return [*await real.editor.saved_paths(since), *(real.root / edit.name for edit in self._stage.edits)]
+
+
+class _StagedWorkspace(Workspace):
+    def __init__(self, stage: Stage) -> None:
+        vars(self).update(vars(stage.real))
+        self._stage = stage
+        self.editor = _Unseeing(stage)
+
+    async def snapshot(self, name: str) -> Snapshot:
+        path = self.guard.resolve(name)
+        if not self._stage.holds(relative := self.guard.relative(path)):
+            real = await self._stage.real.snapshot(name)
+            if not self._stage.holds(relative):
+                return real
+        return Snapshot(name, path, self._stage.text(relative), None)
+
+    async def unsaved(self) -> dict[Path, bytes]:
+        staged = {self.root / edit.name: edit.after or b"" for edit in self._stage.edits}
+        return await self._stage.real.unsaved() | staged
+
+    def check_writable(self, snapshot: Snapshot) -> None:
+        if os.path.exists(snapshot.path):
+            super().check_writable(snapshot)
+
+    async def _commit(self, now: Snapshot, data: bytes) -> bool:
+        self._stage.put(self.guard.relative(now.path), now.data, data)
+        return True
+
+
+def _bytes(text: str | None) -> bytes | None:
+    return None if text is None else b64decode(text)
+
+
+def _base64(data: bytes | None) -> str | None:
+    return None if data is None else b64encode(data).decode()

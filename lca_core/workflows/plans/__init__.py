@@ -1,0 +1,1 @@
+"""Plans that a person reviews before any of their steps runs."""

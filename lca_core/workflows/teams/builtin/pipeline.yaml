@@ -1,0 +1,65 @@
+name: pipeline
+description: Plans a change, makes it, reviews it and tests it
+defaults:
+  tools: [list_files, read_file, grep, codebase_search]
+agents:
+  - id: planner
+    role: planner
+    outputKey: plan
+    systemPrompt: |
+      Plan the task. Look at the project only as far as you must, and then list the steps, each with its files.
+      Write no code.
+
+  - id: context
+    role: researcher
+    dependsOn: [planner]
+    systemPrompt: |
+      Gather what a programmer needs to carry out this plan:
+      {{plan}}
+
+      Read the files involved. Report the paths, the functions to change with their present code, their callers
+      and tests, and the conventions to keep to.
+
+  - id: code
+    role: programmer
+    dependsOn: [context]
+    tools: [list_files, read_file, grep, codebase_search, write_file, replace_in_file, delete_file]
+    systemPrompt: |
+      Carry out this plan:
+      {{plan}}
+
+      Read a file before you edit it, and make small changes with replace_in_file. Others review and test your work.
+      End by saying what you changed.
+
+  - id: reviewer
+    role: reviewer
+    dependsOn: [code]
+    outputKey: review
+    systemPrompt: |
+      Review these edits, oldest first, for faults and for parts of the task that they leave undone:
+      {{changes}}
+
+      Read the files where you need more. Leave matters of taste aside. If something must change, begin your reply
+      with REJECTED and say exactly what. Otherwise reply APPROVED.
+    routes:
+      - { when: "'REJECT' in review", to: code, max: 2 }
+      - { when: "'REJECT' in review", to: fail }
+
+  - id: validator
+    role: tester
+    dependsOn: [reviewer]
+    tools: [list_files, read_file, execute_command]
+    outputKey: validation
+    systemPrompt: |
+      Run the project's tests. The command, if one is known: {{testCommand}}
+      If there are no tests, run the changed code once in a way that changes nothing. Edit no file.
+
+      The programmer's account: {{code}}
+
+      If anything fails, begin your reply with TESTS FAILED and quote the failure. Otherwise say what was changed,
+      and how you checked it.
+    routes:
+      - { when: commands.validator.failed == true, to: code, max: 2 }
+      - { when: commands.validator.failed == true, to: fail }
+      - { when: "'TESTS FAILED' in validation", to: code, max: 2 }
+      - { when: "'TESTS FAILED' in validation", to: fail }

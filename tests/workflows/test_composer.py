@@ -1,0 +1,79 @@
+import pytest
+
+from tests.support.model_server import call
+from tests.support.rig import BUGGY, FIX, until
+from tests.support.teams import last, play, roles
+from tests.support.terminal import on_terminal
+
+EDITS = [FIX, call("write_file", path="new/a.py", content="fresh = 1\n"), call("delete_file", path="old.txt")]
+TEST = call("execute_command", command="grep -q 'a + b' calc.py && test -e new/a.py && ! test -e old.txt")
+COMPOSE = ("run", "--mode", "composer", "Mend add")
+
+
+@pytest.fixture
+def files(rig):
+    rig.write("calc.py", BUGGY), rig.write("old.txt", "old\n")
+    return lambda: {str(p.relative_to(rig.root)): p.is_file() and p.read_text() for p in rig.root.rglob("*")}
+
+
+def test_edits_are_staged_tested_and_applied_as_one_turn(rig, files):
+    before, seen = files(), []
+    looks = [call("read_file", path="calc.py"), call("grep", pattern="fresh|old"), call("list_files", path="new")]
+    play(
+        rig,
+        programmer=[*EDITS, "Mine.", call("replace_in_file", path="new/a.py", search="1", replace="2")],
+        reviewer=[*looks, "REJECTED: make it 2", "APPROVED"],
+        tester=[TEST, lambda _: seen.append(files())],
+    )
+    shown = rig.lca(*COMPOSE, "--yes").stderr
+    assert seen == [before] and "Exit status 0" in last(rig, "tester").results[0]
+    assert last(rig, "reviewer").results == [BUGGY.replace("-", "+"), "new/a.py:1: fresh = 1", "new/a.py"]
+    assert "+fresh = 2" in last(rig, "reviewer").text and "make it 2" in last(rig, "programmer").text
+    assert files() == {"calc.py": BUGGY.replace("-", "+"), "new": False, "new/a.py": "fresh = 2\n"}
+    assert "created new/a.py" in shown and "deleted old.txt" in shown
+    rig.lca("undo")
+    assert files() == before
+
+
+def test_a_denial_applies_nothing_and_the_review_can_come_again(rig, files):
+    before = files()
+    rig.configure(autoApprove=True)
+    play(rig, programmer=EDITS)
+    shown = on_terminal(rig, b"n\n", words=COMPOSE)
+    assert "+    return a + b" in shown and "Delete old.txt" in shown and files() == before
+    asked = len(rig.model.requests)
+    rig.write("calc.py", BUGGY.replace("a - b", "a * b"))
+    assert "conflict" in rig.lca("team", "resume", "--yes", status=1).stderr and not (rig.root / "new").exists()
+    rig.write("calc.py", "# Mine.\n\n" + BUGGY)
+    on_terminal(rig, b"y\n", words=("team", "resume"))
+    assert files()["calc.py"] == "# Mine.\n\n" + BUGGY.replace("-", "+") and len(rig.model.requests) == asked
+
+
+def test_a_failing_command_goes_back_to_the_coder_whatever_the_tester_says(rig, files):
+    before = files()
+    play(rig, programmer=FIX, tester=[call("execute_command", command="false"), "All is well."] * 3)
+    assert "kept with the run" in rig.lca(*COMPOSE, "--yes", status=1).stderr
+    assert roles(rig).count("reviewer") == 3 and files() == before
+
+
+def test_what_a_command_makes_of_a_staged_file_is_staged_and_protected_files_stay_out(rig, files):
+    envrc = call("write_file", path=".envrc", content="echo hi\n")
+    play(rig, programmer=[FIX, envrc], tester=call("execute_command", command="echo '# tidy' >> calc.py; ls -a"))
+    before = files()
+    assert "Only a person" in rig.lca(*COMPOSE, "--yes", status=1).stderr
+    assert ".envrc" not in last(rig, "tester").results[0] and files() == before
+    on_terminal(rig, b"y\n", words=("team", "resume"))
+    assert files()["calc.py"].endswith("a + b\n# tidy\n") and ".envrc" in files()
+
+
+def test_a_kill_during_a_command_leaves_no_staged_edit_behind(rig, files):
+    before = files()
+    play(rig, programmer=EDITS, tester=call("execute_command", command="sleep 60"))
+    process = rig.start(*COMPOSE, "--yes")
+    until(lambda: (rig.root / "new/a.py").exists(), "the edits are in place")
+    process.kill()
+    process.communicate()
+    rig.lca("run", "/read calc.py")
+    assert files() == before
+    rig.lca("team", "resume", "--yes")
+    assert "a + b" in files()["calc.py"]
