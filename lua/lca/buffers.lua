@@ -103,6 +103,14 @@ function M.files_changed()
   end
 end
 
+---@param params { paths: string[], held: boolean }
+function M.hold_files(params)
+  local held = require("lca.held")
+  for _, path in ipairs(params.paths) do
+    (params.held and held.hold or held.release)(path)
+  end
+end
+
 ---@param buf integer
 ---@param command string
 local function run_in(buf, command)

@@ -75,7 +75,7 @@ local SUBCOMMANDS = {
     end,
   },
   mode = {
-    choices = { "act", "plan", "ask", "manual" },
+    choices = { "act", "plan", "ask", "manual", "composer" },
     run = function(name)
       chat():show()
       chat():set_mode(name ~= "" and name or "next")
@@ -135,6 +135,8 @@ local SUBCOMMANDS = {
   review = calling("review", "show"),
   changes = calling("review.changes", "show", { "chat" }),
   mcp = calling("mcp", "run", { "restart" }),
+  team = calling("team", "run", { "pause", "resume" }),
+  plan = calling("plan", "edit"),
   skills = calling("skills", "pick"),
   settings = calling("files", "settings"),
   memory = calling("files", "memory"),

@@ -1,4 +1,4 @@
--- What a slash command does in the editor, beside the chat.
+-- What an event does in the editor, beside the chat.
 local M = {}
 
 ---@type table<string, fun(chat: lca.Chat, event: table)>
@@ -51,6 +51,14 @@ function EFFECTS.findings(chat, event)
     local count = #items == 1 and "1 finding is" or #items .. " findings are"
     chat.view:notice("info", count .. " in the quickfix list.", ":copen shows it, and :cfirst goes to the first.")
   end
+end
+
+function EFFECTS.tool_ended(_, event)
+  require("lca.review").on_tool_ended(event)
+end
+
+function EFFECTS.team(chat, event)
+  require("lca.team").on_event(chat, event)
 end
 
 ---@param chat lca.Chat

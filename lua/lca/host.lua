@@ -120,6 +120,7 @@ local function fail_everything(failure)
   local was_serving, waiting, asked = serving, callbacks, withdrawals
   job, starting, serving, callbacks, withdrawals, outbox = nil, false, false, {}, {}, {}
   require("lca.index").activities = {}
+  require("lca.held").release_all()
   for _, withdraw in pairs(asked) do
     withdraw()
   end

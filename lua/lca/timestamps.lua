@@ -1,6 +1,9 @@
 -- Keeping Neovim's idea of a file in step with the disk, without any of its blocking questions.
 local M = {}
 
+---@type table<integer, true>
+local ignored = {}
+
 ---Whether the buffer was opened on a file that did not exist. Neovim tells this only in :file.
 ---@param buf integer
 ---@return boolean
@@ -33,6 +36,38 @@ local function check(buf, choose)
 end
 
 ---@param buf integer
+---@return fun() restore
+local function without_autoread(buf)
+  local had = vim.api.nvim_buf_call(buf, function()
+    return vim.fn.execute("setlocal autoread?")
+  end)
+  vim.bo[buf].autoread = false
+  return function()
+    vim.api.nvim_buf_call(buf, function()
+      vim.cmd(had:find("%-%-") and "set autoread<" or "setlocal " .. vim.trim(had))
+    end)
+  end
+end
+
+---Neovim neither reloads the buffer nor asks about it, whatever becomes of its file.
+---@param buf integer
+---@return fun() restore
+function M.ignore(buf)
+  local restore = without_autoread(buf)
+  local autocmd = M.intercept(buf, function()
+    return ""
+  end)
+  ignored[buf] = true
+  return function()
+    ignored[buf] = nil
+    if vim.api.nvim_buf_is_valid(buf) then
+      pcall(vim.api.nvim_del_autocmd, autocmd)
+      restore()
+    end
+  end
+end
+
+---@param buf integer
 local function mark_conflict(buf)
   if not vim.b[buf].lca_conflicted then
     vim.b[buf].lca_conflicted = true
@@ -51,7 +86,9 @@ end
 ---@return boolean conflicted It has unsaved changes, and its file has changed too.
 function M.sync(buf)
   local modified = vim.bo[buf].modified
-  if M.is_new(buf) then
+  if ignored[buf] then
+    return modified and vim.b[buf].lca_conflicted == true
+  elseif M.is_new(buf) then
     local appeared = vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) ~= nil
     if appeared and not modified then
       vim.api.nvim_buf_call(buf, function()
@@ -91,10 +128,8 @@ end
 function M.adopt(buf, path)
   local status = assert(vim.uv.fs_stat(path))
   local modified = status.mtime.sec + status.mtime.nsec / 1e9
-  local had = vim.api.nvim_buf_call(buf, function()
-    return vim.fn.execute("setlocal autoread?")
-  end)
-  vim.bo[buf].autoread, vim.bo[buf].modified = false, false
+  local restore = without_autoread(buf)
+  vim.bo[buf].modified = false
   vim.uv.fs_utime(path, status.atime.sec, modified - 10)
   check(buf, function()
     return ""
@@ -103,9 +138,7 @@ function M.adopt(buf, path)
   check(buf, function(reason)
     return reason == "time" and "ask" or "edit"
   end)
-  vim.api.nvim_buf_call(buf, function()
-    vim.cmd(had:find("%-%-") and "set autoread<" or "setlocal " .. vim.trim(had))
-  end)
+  restore()
 end
 
 return M

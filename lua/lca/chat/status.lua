@@ -13,6 +13,7 @@ local M = {}
 ---@class lca.Activity
 ---@field since integer In the event loop's milliseconds.
 ---@field waiting? string
+---@field blocked? boolean An agent has asked the user a question.
 ---@field stored? boolean The host has stored the message that began it.
 
 ---@param state lca.State
@@ -57,7 +58,8 @@ function M.bottom(activity, asking, queued, meter)
   end
   local seconds = math.floor((vim.uv.now() - activity.since) / 1000)
   local time = seconds < 60 and seconds .. "s" or ("%dm %02ds"):format(math.floor(seconds / 60), seconds % 60)
-  local chunks = { asking and { " Waiting for your approval", "LcaWarning" } or { " Working " .. time, "LcaInfo" } }
+  local wanted = asking and "approval" or activity.blocked and "answer"
+  local chunks = { wanted and { " Waiting for your " .. wanted, "LcaWarning" } or { " Working " .. time, "LcaInfo" } }
   if #queued > 0 then
     table.insert(chunks, { (" · %d queued: %s"):format(#queued, queued[1]:sub(1, 200)) })
   end

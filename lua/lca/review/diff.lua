@@ -121,6 +121,10 @@ function Diff:display()
   vim.wo[self.windows[2]][0].winhighlight = "DiffDelete:LcaFiller"
   vim.api.nvim_win_call(self.windows[2], function()
     require("lca.review.cursor").jump(draft, draft:undecided(), 0)
+    -- Lines removed from the top are filler above this side's first, and would start out of view.
+    if vim.fn.line(".") == 1 then
+      vim.fn.winrestview({ topfill = math.min(vim.fn.diff_filler(1), vim.fn.winheight(0) - 1) })
+    end
   end)
   self.marks = require("lca.review.marks").new(draft, false, function(hunk)
     return { labels.beside(review, hunk, vim.o.columns < 140) }

@@ -7,7 +7,7 @@ local M = {}
 
 ---@class lca.Approval
 ---@field id string
----@field kind "read"|"write"|"delete"|"command"|"external"|"keep"
+---@field kind "read"|"write"|"delete"|"command"|"external"|"keep"|"start"
 ---@field danger string
 ---@field always string
 ---@field title string
@@ -21,6 +21,10 @@ local SAVES_TOO = "Also saves your unsaved changes."
 ---A chat's questions come one at a time, but for the edits of one step. One without a diff is a review with no view.
 ---@type table<lca.Chat, lca.Review>
 local pending = {}
+
+---Approved edits that are not written yet, by the id of their call.
+---@type table<string, fun()> Each puts what the user typed into the edit in a buffer.
+local unwritten = {}
 
 ---@return lca.Review? review This tab page's, else the only one.
 local function current()
@@ -73,6 +77,11 @@ local function begin(chat, file)
   local review = require("lca.review.review").new(chat, { file }, inline)
   local watcher = watch_for_edits(review)
   review.on_settled = function(settled)
+    if settled.verdict == "approved" and settled.draft then
+      unwritten[settled.approval.id] = function()
+        review.keep_typing(settled)
+      end
+    end
     if review.over then
       pending[chat] = nil
       vim.api.nvim_del_autocmd(watcher)
@@ -111,6 +120,16 @@ function M.ask(chat, approval, answer)
     if not file.verdict then
       review:withdraw(file)
     end
+  end
+end
+
+---An approved edit may still not land: in Composer, it falls with any other that is denied.
+---@param event { id: string, status: string }
+function M.on_tool_ended(event)
+  local keep = unwritten[event.id]
+  unwritten[event.id] = nil
+  if keep and event.status ~= "ok" then
+    keep()
   end
 end
 

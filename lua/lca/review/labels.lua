@@ -107,7 +107,7 @@ function M.list_line(review, file)
   return {
     VERDICTS[file.verdict] or { current and "▸ " or "  ", "LcaKey" },
     { (diff.path:gsub("%c", "?")), current and "LcaTitle" or nil },
-    { diff.before and "" or " (new)", "LcaDim" },
+    { file.approval.kind == "delete" and " (deleted)" or diff.before and "" or " (new)", "LcaDim" },
     { " +" .. added, "Added" },
     { " -" .. removed .. " ", "Removed" },
     { file.approval.danger ~= "" and not file.verdict and " needs its own decision " or "", "LcaDanger" },

@@ -160,7 +160,7 @@ function Review:judge_hunk(accepted)
 end
 
 ---@param file lca.ReviewedFile
-local function keep_typing(file)
+function Review.keep_typing(file)
   if file.draft and not file.kept and file.draft:has_typing() then
     file.kept = true
     local buf = vim.api.nvim_create_buf(true, true)
@@ -190,7 +190,7 @@ function Review:settle(files, decision)
     end
     file.verdict = answer and answer.approved and "approved" or "denied"
     if file.verdict == "denied" then
-      keep_typing(file)
+      Review.keep_typing(file)
     end
     if answer then
       typing.reset()
@@ -224,7 +224,7 @@ function Review:withdraw(file)
   for _, other in ipairs(self.files) do
     behind = behind or other == file
     if behind and other.verdict == "approved" then
-      keep_typing(other)
+      Review.keep_typing(other)
     end
   end
 end

@@ -1,0 +1,193 @@
+"""Workflows as a user of Neovim meets them: questions from agents, plans, Composer and the diagnostics loop."""
+
+import json
+import os
+import re
+
+import pytest
+
+from tests.support.chat import ask, idle, see, shown, told, transcript
+from tests.support.model_server import Turn, call, say
+from tests.support.review import edit, press, text, write
+from tests.support.rig import BUGGY, until
+from tests.support.teams import last, play, roles, team
+
+ONE_RELEASE = pytest.mark.parametrize("nvim_program", ["nvim"])
+BEFORE = {"calc.py": BUGGY, "long.txt": text(), "old.txt": "gone\nsoon\n"}
+AFTER = {"calc.py": BUGGY.replace("-", "+"), "long.txt": text(n2="staged"), "new.txt": "fresh\n"}
+STAGED = Turn(
+    calls=(
+        edit("calc.py", "a - b", "a + b"),
+        edit("long.txt", "line 2\n", "staged\n"),
+        write("new.txt", "fresh\n"),
+        ("delete_file", {"path": "old.txt"}),
+    )
+)
+
+
+def files(rig):
+    return {path.name: path.read_text() for path in rig.root.iterdir() if path.is_file()}
+
+
+def lines(rig, nvim, name):
+    return text(nvim.buffer(rig.root / name))
+
+
+def compose(rig, nvim, **scripts):
+    play(rig, programmer=STAGED, **scripts)
+    nvim.type(":Lca mode composer<CR>")
+    see(nvim, "Composer ·")
+    nvim.type(":LcaChat Mend it<CR>")
+
+
+def review(nvim):
+    until(lambda: transcript(nvim).count("needs your approval") == 4, "all four files wait")
+    nvim.type(":Lca review<CR>")
+    see(nvim, "4 files")
+
+
+def test_agents_ask_one_at_a_time_to_start_to_write_and_for_an_answer(rig, nvim):
+    writers = [{"id": name, "tools": ["write_file"]} for name in ("api", "docs")]
+    team(rig, *writers, {"id": "join", "dependsOn": ["api", "docs"]}, mode="safe")
+    calls = {name: call("write_file", path=f"{name}.txt", content="x\n") for name in ("api", "docs")}
+    play(rig, **calls, join="BLOCKED: Which colour?")
+    nvim.type(":Lca team t Go<CR>:LcaChat<CR><Esc>")
+    see(nvim, "Start api, docs · needs your approval")
+    assert not rig.model.requests
+    press(nvim, "ga")
+
+    def asker(but=""):
+        nvim.command("Lca review")
+        return {*re.findall(r"Asked by the agent (\w+)\. \(new file\) \1\.txt", nvim.screen())} - {but}
+
+    until(lambda: len(rig.model.requests) == 2, "both have been told to write")
+    (first,) = until(asker, "one agent asks")
+    assert transcript(nvim).count("needs your approval") == 1
+    press(nvim, "gY")
+    until(lambda: asker(but=first), "the other asks")
+    press(nvim, "gd")
+    see(nvim, "Start join · needs your approval")
+    press(nvim, "ga")
+    see(nvim, "Waiting for your answer")
+    assert nvim.shows("join is blocked: Which colour?")
+    nvim.type("iBlue<CR>")
+    see(nvim, "t finished 3/3")
+    assert "The user answers: Blue" in last(rig, "join").text and files(rig) == {f"{first}.txt": "x\n"}
+
+
+@ONE_RELEASE
+def test_a_supervised_team_asks_before_each_agent(rig, nvim):
+    team(rig, "one", "two", mode="supervised")
+    play(rig)
+    nvim.type(":Lca team t Go<CR>:LcaChat<CR><Esc>")
+    for name, key in (("one", "ga"), ("two", "gd")):
+        see(nvim, f"Start {name} · needs your approval")
+        press(nvim, key)
+    see(nvim, "t paused 1/2")
+    assert roles(rig) == ["one"]
+
+
+@ONE_RELEASE
+def test_an_edited_plan_runs_step_by_step(rig, nvim):
+    rig.write("calc.py", BUGGY)
+    steps = [
+        {"action": "read", "description": "Look", "path": "calc.py"},
+        {"action": "suggestwrite", "description": "Mend", "path": "calc.py", "prompt": "Add them"},
+        {"action": "run", "description": "Count", "command": "expr 40 + 1"},
+    ]
+    plan, mended = json.dumps({"summary": "Mend add", "steps": steps}), f"```python\n{AFTER['calc.py']}```"
+    ask(rig, nvim, say(plan), say(mended), text="/plan mend add")
+    nvim.type(":Lca plan<CR>")
+    see(nvim, ":w stores it")
+    nvim.type(":%s/40 + 1/40 + 2/<CR>:wq<CR>")
+    told(nvim, "The plan is stored.")
+    nvim.type(":LcaChat<CR>/approve<CR><Esc>")
+    shown(nvim, "Write calc.py · needs your approval")
+    assert "Step 2 of 3: Mend" in transcript(nvim) and files(rig) == {"calc.py": BUGGY}
+    nvim.type(":LcaApprove<CR>")
+    shown(nvim, "The plan is done")
+    assert re.search(r"Step 3 of 3 took .*\n  42\n", transcript(nvim)) and files(rig) == {"calc.py": AFTER["calc.py"]}
+
+
+def test_composer_applies_all_or_nothing_around_the_users_typing_and_is_undone_at_once(rig, nvim):
+    for name, content in BEFORE.items():
+        rig.write(name, content)
+    nvim.type(":edit long.txt<CR>")
+    compose(rig, nvim)
+    review(nvim)
+    press(nvim, "GA # mine<Esc>ga")
+    press(nvim, "gd")
+    shown(nvim, "Nothing was applied")
+    told(nvim, "Your version was not written.")
+    idle(nvim)
+    assert files(rig) == BEFORE and not nvim.diff() and "needs your approval" not in transcript(nvim)
+
+    compose(rig, nvim, tester=call("execute_command", command="cat calc.py new.txt"))
+    see(nvim, "Asked by the agent validator.")
+    nvim.type("Gotyped<Esc>:LcaApprove<CR>")
+    review(nvim)
+    assert "a + b\nfresh" in last(rig, "tester").results[-1] and files(rig) == BEFORE
+    assert lines(rig, nvim, "long.txt") == text() + "typed\n"
+    press(nvim, "[f")
+    assert nvim.shows("old.txt") and re.search(r"1 gone.*\n.*2 soon", nvim.screen())
+    press(nvim, "]fGA # mine<Esc>gY")
+    idle(nvim)
+    merged = AFTER["long.txt"] + "typed\n"
+    assert files(rig) == AFTER | {"calc.py": AFTER["calc.py"].replace("+ b", "+ b # mine"), "long.txt": merged}
+    assert lines(rig, nvim, "long.txt") == merged and not nvim.diff()
+
+    nvim.type(":Lca undo<CR>")
+    until(lambda: lines(rig, nvim, "long.txt") == text() + "typed\n", "the buffer is as it was")
+    shown(nvim, "Undid")
+    assert files(rig) == BEFORE | {"long.txt": text() + "typed\n"}
+
+
+def test_buffers_see_nothing_of_edits_that_are_on_disk_only_for_a_command(rig, nvim):
+    paths = {name: rig.write(name, "own\n") for name in ("clean", "typed", "saved", "deleted", "late.lua")}
+    times = {name: path.stat().st_mtime_ns for name, path in paths.items()}
+
+    def hold(held):
+        nvim.lua("require('lca.buffers').hold_files(...)", {"paths": list(map(str, paths.values())), "held": held})
+
+    def check(**expected):
+        press(nvim, ":checktime<CR>")
+        assert {name: lines(rig, nvim, name) for name in paths} == dict.fromkeys(paths, "own\n") | expected
+
+    press(nvim, ":e clean<CR>:sp deleted<CR>:sp typed<CR>omore<Esc>:sp saved<CR>")
+    hold(True)
+    for path in paths.values():
+        path.write_text("staged\n")
+    paths["deleted"].unlink()
+    press(nvim, "omore<Esc>:w copy<CR>:w<CR>:e<CR>:sp late.lua<CR>")
+    assert nvim.lua("return { vim.bo.filetype, vim.bo.modified }") == ["lua", False]
+    check(typed="own\nmore\n", saved="own\nmore\n")
+    for name in paths.keys() - {"saved"}:
+        os.utime(rig.write(name, "own\n"), ns=(times[name], times[name]))
+    hold(False)
+    check(typed="own\nmore\n", saved="own\nmore\n")
+    press(nvim, ":wall<CR>")
+    assert [files(rig)[name] for name in ("typed", "saved", "copy")] == ["own\nmore\n"] * 3
+
+    for name in ("clean", "late.lua"):
+        rig.write(name, "by another program\n")
+    press(nvim, ":checktime<CR>")
+    assert lines(rig, nvim, "clean") == lines(rig, nvim, "late.lua") == "by another program\n"
+
+
+@ONE_RELEASE
+def test_only_new_errors_of_a_real_language_server_go_back_and_only_so_often(rig, nvim):
+    rig.configure(autoApprove=True, agent={"autoFix": {"maxIterations": 2}})
+    rig.write("m.lua", "local a = = 1\nprint(1)\n")
+    program = os.environ.get("LCA_TEST_LANGUAGE_SERVER", "lua-language-server")
+    command = [program, f"--logpath={rig.home}/log", f"--metapath={rig.home}/meta"]
+    nvim.lua("vim.lsp.config('ls', { cmd = ..., filetypes = { 'lua' }, root_dir = vim.fn.getcwd() })", command)
+    nvim.lua("vim.lsp.enable('ls')")
+    ask(rig, nvim, Turn(calls=(edit("m.lua", "print(1)", "print(2)"),)))
+    assert len(rig.model.requests) == 2 and "language server reports" not in transcript(nvim)
+
+    ask(rig, nvim, Turn(calls=(edit("m.lua", "print(2)", "print(2)\nlocal b = )"),)))
+    assert len(rig.model.requests) == 2 + 2 + 2
+    assert set(re.findall(r"m\.lua:(\d+):", rig.model.requests[-1].text)) == {"3"}
+    assert all(words in transcript(nvim) for words in ("Round 2 of 2", "still reports"))
+    until(lambda: not nvim.lua("return vim.fn.bufexists(...) == 1", str(rig.root / "m.lua")), "its buffer is gone")
+    nvim.lua("for _, client in ipairs(vim.lsp.get_clients()) do client:stop(true) end")
