@@ -136,6 +136,10 @@ class Editor(Protocol):
         """Any file may have changed on disk."""
         return
 
+    async def hold_files(self, paths: list[Path], held: bool) -> None:
+        """While they are held, the disk has text for these files that no buffer may show or be asked about."""
+        return
+
     async def symbols(self, query: str, seconds: float) -> list[Symbol]:
         """What the language servers find within that time."""
         return []

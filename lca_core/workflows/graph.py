@@ -61,6 +61,7 @@ class Graph:
     def revive(self) -> None:
         """Give all that was cut short, or has failed, another try."""
         for node in self.having("running", "failed", "stranded"):
+            node.runs -= node.state == "running"
             node.state, node.note, node.stale = "pending", "", False
 
 

@@ -122,14 +122,20 @@ def test_composer_applies_all_or_nothing_around_the_users_typing_and_is_undone_a
     idle(nvim)
     assert files(rig) == BEFORE and not nvim.diff() and "needs your approval" not in transcript(nvim)
 
-    compose(rig, nvim, tester=call("execute_command", command="cat calc.py new.txt"))
+    (rig.root / "gate").mkdir()
+    os.mkfifo(pipe := rig.root / "gate/pipe")
+    compose(rig, nvim, tester=call("execute_command", command="cat calc.py new.txt gate/pipe"))
     see(nvim, "Asked by the agent validator.")
     nvim.type("Gotyped<Esc>:LcaApprove<CR>")
+    until((rig.root / "new.txt").exists, "the edits are on disk")
+    with pipe.open("w"):
+        press(nvim, ":split calc.py<CR>:checktime<CR>")
+        assert lines(rig, nvim, "calc.py") == BUGGY
     review(nvim)
     assert "a + b\nfresh" in last(rig, "tester").results[-1] and files(rig) == BEFORE
     assert lines(rig, nvim, "long.txt") == text() + "typed\n"
     press(nvim, "[f")
-    assert nvim.shows("old.txt") and re.search(r"1 gone.*\n.*2 soon", nvim.screen())
+    assert nvim.shows("old.txt (deleted)") and re.search(r"1 gone.*\n.*2 soon", nvim.screen())
     press(nvim, "]fGA # mine<Esc>gY")
     idle(nvim)
     merged = AFTER["long.txt"] + "typed\n"

@@ -93,6 +93,13 @@ class NvimEditor(Editor):
     async def files_changed(self) -> None:
         self._channel.post({"kind": "question", "name": "files_changed", "params": {}})
 
+    async def hold_files(self, paths: list[Path], held: bool) -> None:
+        params = {"paths": list(map(str, paths)), "held": held}
+        if held:
+            await self._channel.ask("hold_files", **params)
+        else:
+            self._channel.post({"kind": "question", "name": "hold_files", "params": params})
+
     async def symbols(self, query: str, seconds: float) -> list[Symbol]:
         return [Symbol(**found) for found in await self._channel.ask("symbols", query=query, seconds=seconds)]
 

@@ -63,7 +63,9 @@ async def _decide(agent: Agent, edits: list[Edit], cards: list[ToolStarted], war
         diff = Diff(edit.name, None if edit.before is None else _text(edit.before).plain, _text(edit.after).plain)
         danger = danger_of(executor.workspace, [executor.workspace.root / edit.name])
         own = (*notes, *["It deletes the file."] * (edit.after is None), *[_WHOLE] * (len(edits) > 1))
-        approvals.append(Approval(card.id, "write", card.title, "", diff, own, danger))
+        approvals.append(
+            Approval(card.id, "delete" if edit.after is None else "write", card.title, "", diff, own, danger)
+        )
     if not executor.approvals.editor.reviews_together and len(edits) > 1:
         parts = (f"{a.title}\n{unified(a.diff.before or '', a.diff.after)}" for a in approvals if a.diff)
         danger = " ".join(filter(None, (approval.danger for approval in approvals)))
@@ -86,7 +88,7 @@ async def _ask(agent: Agent, approval: Approval) -> Decision:
 
 
 def _revised(edit: Edit, revision: Diff | None) -> Edit:
-    if not revision:
+    if not revision or (edit.after is None and not revision.after.strip()):
         return edit
     file, proposed = _text(edit.before), _text(edit.after).text
     base = file.text if revision.before is None else restyled(file.text, proposed, revision.before)

@@ -81,8 +81,13 @@ class Stage:
 
     def _with_edits(self, action: Action) -> Action:
         async def run() -> Outcome:
-            async with self._in_place():
-                return await action.run()
+            paths = [self.real.root / name for name in self._kept]
+            try:
+                await self.real.editor.hold_files(paths, True)
+                async with self._in_place():
+                    return await action.run()
+            finally:
+                await self.real.editor.hold_files(paths, False)
 
         if not self._kept:
             return replace(action, run=run)
