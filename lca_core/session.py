@@ -207,15 +207,15 @@ class Session:
 
     def plan_text(self) -> str:
         """The plan that /plan made, as YAML. Raises UsageError."""
-        from lca_core.workflows.plans import plan
+        from lca_core.workflows.plans import stored, text
 
-        return plan.as_yaml(plan.load(self._agent).plan)
+        return text.as_yaml(stored.load(self._agent).plan)
 
-    def edit_plan(self, text: str) -> None:
-        from lca_core.workflows.plans import plan
+    def edit_plan(self, written: str) -> None:
+        from lca_core.workflows.plans import text
 
         self.check_idle()
-        self._conversation.say(plan.shown(plan.edit(self._agent, text)))
+        self._conversation.say(text.shown(text.edit(self._agent, written)))
 
     def set_mode(self, name: str) -> None:
         if (mode := self._next_mode() if name == "next" else mode_named(name)) != self._mode:
@@ -338,10 +338,8 @@ class Session:
             journal.append(records.of_title(title))
         journal.append(records.of_turn(contents.last_turn + 1))
         self.workspace.recorder.begin_turn(journal.id, contents.last_turn, title)
-        if self.workspace.recorder.store.path.exists() and await asyncio.to_thread(self.timeline.recover):
-            self._conversation.tell(
-                Notice("warning", "A change of several files was cut short, and has been rolled back.")
-            )
+        if self.workspace.recorder.store.path.exists() and (notice := await asyncio.to_thread(self.timeline.recover)):
+            self._conversation.tell(notice)
         if contents.memory is None:
             self._conversation.set_memory(await read_memory(self.workspace, self._emit), MEMORY_FILE)
 

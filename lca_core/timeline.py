@@ -8,6 +8,7 @@ from pathlib import Path
 from lca_core.config import layers
 from lca_core.editor import Diff, Editor
 from lca_core.errors import LcaError, UsageError
+from lca_core.events import Notice
 from lca_core.guards.audit import Audit
 from lca_core.guards.secrets import Redactor
 from lca_core.storage import records, sessions
@@ -101,10 +102,13 @@ class Timeline:
         what = f"all that is left of your change to {name}" if all_of_it else f"your change at line {places} of {name}"
         return await self._told("revert", report, f"The user reverted {what}. Do not put it back. Read it again.")
 
-    def recover(self) -> bool:
-        """Roll back a change of several files that a crash left half made. True if there was one."""
+    def recover(self) -> Notice | None:
+        """Roll back a change of several files that a crash left half made, if there is one."""
         with self._history() as history:
-            return history.recover()
+            if (left := history.recover()) is None:
+                return None
+        hint = f"These were changed again since, and may still hold a part of it: {listed(left)}." if left else ""
+        return Notice("warning", "A change of several files was cut short, and has been rolled back.", hint)
 
     def _history(self) -> closing[History]:
         return closing(History(self._guard, self._editor))

@@ -74,4 +74,4 @@ class Approvals:
         """What an approval would have said about the sandbox is still said once."""
         for note in set(notes) - self._mentioned:
             self._mentioned.add(note)
-            self.conversation.tell(Notice("warning", note, "`lca doctor` says more."))
+            self.conversation.tell(Notice("warning", note, "`lca doctor` says more." * ("sandbox" in note)))

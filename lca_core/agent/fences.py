@@ -12,7 +12,9 @@ _TALK = re.compile(
 )
 _PROSE_FILES = (".md", ".mdx", ".markdown", ".txt", ".rst", ".adoc", ".org", ".tex")
 _SENTENCE = re.compile(r"\s*[A-Z][a-z'\u2019]*,?( [^\s=(){};]+)+[.!?:](\s|$)")
-_REFUSAL = re.compile(r"\s*I (cannot|can['\u2019]t|won['\u2019]t|will not|apologi[sz]e)\b")
+_REFUSAL = re.compile(
+    r"\s*(I (cannot|can['\u2019]t|won['\u2019]t|will not|apologi[sz]e)|No changes? (is |are )?(needed|required))\b"
+)
 _COMPARED_WORDS = 2_000
 
 

@@ -74,12 +74,16 @@ class Ledger:
 
     def close(self, reason: EndReason, mode: Mode) -> TurnEnded:
         offer = mode.leads_to if reason == "finished" else ""
-        trouble = _INTERRUPTED.get(reason) or self._trouble()
+        trouble = _INTERRUPTED.get(reason) or self.trouble
         title = trouble or ("" if not self._worked else "Plan Ready" if offer else "Task Completed")
         title, ok = self.verdict if self.verdict and reason != "stopped" else (title, not trouble)
         return TurnEnded(reason, title, ok, list(self._files.values()), self._commands, self._denied, offer)
 
-    def _trouble(self) -> str:
+    @property
+    def trouble(self) -> str:
+        """Empty if the work has ended well."""
+        if self.verdict:
+            return "" if self.verdict[1] else self.verdict[0]
         if self.doubted:
             return "Ended on a claim that no tool made true"
         if "denied" in (self._last_change, self._last_call):

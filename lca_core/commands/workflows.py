@@ -4,23 +4,21 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from lca_core.agent import compacted
 from lca_core.agent.ledger import Ledger
 from lca_core.commands import messages
 from lca_core.commands.desk import Command, Desk, Order
 from lca_core.errors import UsageError
 from lca_core.events import EndReason, Notice
-from lca_core.messages import AssistantMessage, Attachment, UserMessage, counted
+from lca_core.messages import UserMessage, counted
 
 if TYPE_CHECKING:
-    from lca_core.workflows.plans.plan import Stored
+    from lca_core.workflows.plans.stored import Stored
     from lca_core.workflows.teams.files import TeamFile
     from lca_core.workflows.teams.running import TeamRun
     from lca_core.workflows.teams.state import Run
     from lca_core.workflows.teams.turn import TeamTurn
 
 _RUN = re.compile(r"(\d{8}-\S*)?\s*(.*)", re.DOTALL)
-_MOST_EARLIER, _LONGEST_EARLIER = 4, 1_000
 
 
 async def _take(desk: Desk, order: Order, text: str) -> UserMessage:
@@ -35,36 +33,36 @@ def _is_an_edit(order: Order) -> bool:
 
 
 def _check_plan(desk: Desk, order: Order) -> None:
-    from lca_core.workflows.plans import plan
+    from lca_core.workflows.plans import stored
 
     if not order.words and not desk.conversation.choice("plan"):
         raise UsageError("Say what to plan: /plan TASK.", "For the mode that only reads, say /mode plan.")
     if not order.words or _is_an_edit(order):
-        plan.load(desk.agent)
+        stored.load(desk.agent)
 
 
 async def _plan(desk: Desk, order: Order, _: Ledger) -> None:
-    from lca_core.workflows.plans import making, plan
+    from lca_core.workflows.plans import making, stored, text
 
     if not order.words or _is_an_edit(order):
-        stored = plan.edit(desk.agent, order.words) if order.words else plan.load(desk.agent)
+        plan = text.edit(desk.agent, order.words) if order.words else stored.load(desk.agent)
         desk.conversation.echo(order.typed)
     else:
-        stored = await making.make(desk.agent, (await _take(desk, order, order.words)).text)
-    desk.conversation.say(plan.shown(stored))
+        plan = await making.make(desk.agent, (await _take(desk, order, order.words)).text)
+    desk.conversation.say(text.shown(plan))
 
 
 def _check_approve(desk: Desk, order: Order) -> tuple["Stored", int]:
-    from lca_core.workflows.plans import plan
+    from lca_core.workflows.plans import stored
 
-    steps = (stored := plan.load(desk.agent)).plan.steps
+    steps = (plan := stored.load(desk.agent)).plan.steps
     if order.words and not (re.fullmatch("[0-9]{1,3}", order.words) and 1 <= int(order.words) <= len(steps)):
         raise UsageError(f"Say /approve, or /approve STEP to go on from one of the {counted(len(steps), 'step')}.")
-    if (first := int(order.words or len(stored.done) + 1)) > len(steps):
+    if (first := int(order.words or len(plan.done) + 1)) > len(steps):
         raise UsageError("The plan is done.", "/approve 1 runs it again.")
     if any(step.action != "read" for step in steps[first - 1 :]):
         desk.agent.executor.toolbox().mode.check_acts()
-    return stored, first
+    return plan, first
 
 
 async def _approve(desk: Desk, order: Order, ledger: Ledger) -> EndReason:
@@ -76,16 +74,16 @@ async def _approve(desk: Desk, order: Order, ledger: Ledger) -> EndReason:
 
 
 def _check_reject(desk: Desk, _: Order) -> None:
-    from lca_core.workflows.plans import plan
+    from lca_core.workflows.plans import stored
 
-    plan.load(desk.agent)
+    stored.load(desk.agent)
 
 
 async def _reject(desk: Desk, order: Order, _: Ledger) -> None:
-    from lca_core.workflows.plans import plan
+    from lca_core.workflows.plans import stored
 
     await desk.take(UserMessage(f"I reject that plan. {order.words}".strip(), order.typed))
-    plan.discard(desk.agent)
+    stored.discard(desk.agent)
     desk.conversation.say("The plan is discarded.\n")
 
 
@@ -122,23 +120,15 @@ async def _team(desk: Desk, order: Order, ledger: Ledger) -> EndReason:
 
 
 async def compose(desk: Desk, ledger: Ledger, team: str) -> EndReason:
-    """Have the team answer what is in the inbox. It is told a little of the talk before, for a follow-up."""
+    """Have the team answer what is in the inbox."""
+    from lca_core.workflows.composer import briefing
     from lca_core.workflows.teams import turn
 
     file, conversation = turn.checked(desk.agent, team), desk.conversation
     await desk.agent.before_message()
     before = len(conversation.screened())
     await conversation.take_inbox(desk.agent.executor.toolbox().settings.guards.pii)
-    said = [m for m in conversation.screened()[:before] if m.text and not getattr(m, "topic", "")]
-    earlier = "\n\n".join(
-        f"{'LCA' if isinstance(m, AssistantMessage) or m.note else 'The user'}: "
-        f"{compacted.shortened(m.text, _LONGEST_EARLIER)}"
-        for m in [m for m in said if isinstance(m, UserMessage | AssistantMessage)][-_MOST_EARLIER:]
-    )
-    new = [message for message in conversation.screened()[before:] if isinstance(message, UserMessage)]
-    attachments = [Attachment("Earlier in the chat", earlier)] * bool(earlier) + [a for m in new for a in m.attachments]
-    images = tuple(image for message in new for image in message.images)
-    task = UserMessage("\n\n".join(message.text for message in new), images=images, attachments=tuple(attachments))
+    task = briefing.task_of(conversation.screened()[:before], conversation.screened()[before:])
     return await _team_turn(desk, ledger).begin(file, task, staged=True)
 
 

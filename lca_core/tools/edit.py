@@ -38,8 +38,7 @@ async def _write(arguments: WriteFile, context: Context) -> Action | Outcome:
     before, planned = await _snapshot(context, arguments.path)
     if arguments.path.endswith("/"):
         raise ToolError("That path names a folder. Folders are made as needed when a file is written in them.")
-    if context.workspace.changed_since_seen(before):
-        raise ToolError(f"Nothing was written: {arguments.path} has changed since you read it. Read it again first.")
+    context.workspace.check_seen(before, "written")
     file = planned or before.text()
     content = context.redactor.restore(arguments.content, file.plain, before.path.name)
     return await _change(context, before, file, await asyncio.to_thread(editing.rewrite, file.text, content))
@@ -102,6 +101,8 @@ async def _delete(arguments: DeleteFile, context: Context) -> Action:
     workspace = context.workspace
     doomed = await asyncio.to_thread(deletion.survey, workspace.guard, arguments.path)
     name = workspace.guard.relative(doomed.path)
+    if doomed.can_be_undone and not (doomed.is_folder or doomed.path.is_symlink()):
+        workspace.check_seen(await workspace.snapshot(name), "deleted")
     files = sorted(doomed.files)
     summary = counted(len(files), "file") if doomed.is_folder else ""
 

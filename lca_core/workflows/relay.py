@@ -21,9 +21,16 @@ async def _free() -> AsyncIterator[None]:
 class Relay(Editor):
     """Only approvals go through it. The helper's workspace has the real editor."""
 
-    def __init__(self, parent: Agent, name: str, on_doing: Callable[[str], None], floor: Floor = _free) -> None:
-        self.diffs: list[str] = []
-        """Of the helper's edits."""
+    def __init__(
+        self,
+        parent: Agent,
+        name: str,
+        on_doing: Callable[[str], None],
+        floor: Floor = _free,
+        on_change: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """`on_change` follows each call that may have changed files, with its diff if it has one."""
+        self._on_change = on_change
         self._parent = parent
         self._chat = parent.conversation
         self._name = name
@@ -61,8 +68,9 @@ class Relay(Editor):
         if changes or event.id in self._cards:
             card = self._card(event.id)
             end_card(self._parent, card, replace(event, id=card.id, title=card.title))
-        if event.language == "diff" and event.status == "ok":
-            self.diffs.append(f"{event.title}\n{event.detail}")
+        if changes:
+            is_edit = event.status == "ok" and (event.language == "diff" or event.name == "delete_file")
+            self._on_change(f"{event.title}\n{event.detail}" * is_edit)
         self._calls.pop(event.id, None)
         self._cards.pop(event.id, None)
         self._on_doing("")

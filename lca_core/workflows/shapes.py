@@ -1,7 +1,7 @@
 """Reading what a person or a model wrote into a pydantic model, with errors that say where and why."""
 
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any, Self
@@ -17,6 +17,7 @@ Place = Sequence[str | int]
 """The keys and indexes that lead to a value."""
 
 _MOST_STARTS = 50
+_MEANT_AS_JSON = re.compile(r"""[{\[]\s*["'{]""")
 
 
 class Misfit(ValueError):
@@ -89,8 +90,18 @@ def json_in(text: str, openers: str = "{[") -> Any:
 def _values(text: str, openers: str) -> Iterator[tuple[Any, int]]:
     end = 0
     for start in islice((at for at, mark in enumerate(text) if mark in openers and at >= end), _MOST_STARTS):
-        with suppress(literals.Malformed):
+        try:
             value, end = literals.read(text, start)
+        except literals.Malformed:
+            if _MEANT_AS_JSON.match(text, start):
+                return  # What follows is only a part of it.
+            continue
+        # In a sentence, `[3]` is a footnote.
+        if (
+            not isinstance(value, list)
+            or not text[text.rfind("\n", 0, start) + 1 : start].strip(" `")
+            or "{" in text[start:end]
+        ):
             yield value, end - start
 
 

@@ -10,14 +10,19 @@ from lca_core.errors import LcaError
 from lca_core.events import EndReason, Notice
 from lca_core.index.roles import is_test
 from lca_core.messages import counted
+from lca_core.tools.command import LONG_SECONDS
 from lca_core.workflows.diagnostics import work_and_mend
 from lca_core.workflows.graph import Graph, Node
 from lca_core.workflows.runner import Runner, Verdict
 
-SECONDS = 600
-"""For a command that a workflow runs itself."""
 HOW_TO_NAME = 'Say /fix-tests COMMAND, or set "testCommand".'
-_NOT_FOUND = 127
+_MISSING = re.compile(r"(\S+): (?:command )?not found|No module named (\S+)")
+_RUNNERS_FILES = re.compile(
+    r"(.*/)?((GNU)?makefile|justfile|rakefile|package\.json|deno\.json|pyproject\.toml|(pytest|tox)\.ini|setup\.cfg"
+    r"|(jest|vitest|playwright)\.config\.\w+|\.mocharc.*|\.rspec|\.busted|phpunit\.xml.*|pom\.xml|build\.gradle.*)",
+    re.IGNORECASE,
+)
+"""They say which tests are run, and how."""
 _LONGEST_FAILURE = 2_000
 _ERRAND = (
     "The tests fail. Find the cause and fix the code. Change a test only if it is itself wrong. "
@@ -54,7 +59,7 @@ class FixLoop:
         return await (self._test(node.runs) if node.id == "test" else self._mend())
 
     async def _test(self, attempt: int) -> Verdict:
-        arguments = {"command": self._command, "timeout": SECONDS}
+        arguments = {"command": self._command, "timeout": LONG_SECONDS}
         call = await self._tester.executor.order("execute_command", arguments, self._ledger)
         self._check_ran(call)
         self._tester = self._agent.vouched("the first run of these tests")
@@ -80,19 +85,20 @@ class FixLoop:
     def _check_ran(self, call: Call) -> None:
         if not call.outcome.command:
             raise LcaError(f"The tests were not run: {call.outcome.summary}.")
-        program = re.escape(self._command.split()[0])
-        if call.outcome.command["status"] == _NOT_FOUND and re.search(rf"{program}: .*not found", call.outcome.text):
-            raise LcaError(
-                f"The tests cannot be run: {self._command.split()[0]} was not found.",
-                HOW_TO_NAME,
-            )
+        missing = _MISSING.search(call.outcome.text[:_LONGEST_FAILURE].partition("\n")[0])
+        if missing and (name := missing[1] or missing[2]) in self._command.split():
+            raise LcaError(f"The tests cannot be run: {name} was not found.", HOW_TO_NAME)
 
     def _sum_up(self) -> None:
         rounds, words = self._graph["mend"].runs, self._command.split()
         title = "The tests pass" if self._green else "The tests do not pass"
         title += f" after {counted(rounds, 'round')}" * bool(rounds)
-        if tests := [name for name in self._edited if is_test(name) or name in words or f"./{name}" in words]:
+        if tests := [name for name in self._edited if _decides_tests(name, words)]:
             title += f", and {counted(len(tests), 'test file')} changed"
             notice = Notice("warning", f"Test files were changed: {', '.join(tests)}.", "Check that none was weakened.")
             self._agent.conversation.tell(notice)
         self._ledger.verdict = title, self._green and not tests
+
+
+def _decides_tests(name: str, command: list[str]) -> bool:
+    return is_test(name) or name in command or f"./{name}" in command or bool(_RUNNERS_FILES.fullmatch(name))

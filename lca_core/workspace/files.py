@@ -12,6 +12,7 @@ from typing import Protocol, Self
 from lca_core.disk import write_atomically
 from lca_core.editor import Buffer, Editor
 from lca_core.errors import ToolError, cause
+from lca_core.workspace import bytecode
 from lca_core.workspace.diffs import merge
 from lca_core.workspace.paths import PathGuard
 from lca_core.workspace.text import TextFile, decode, join_lines, split_lines
@@ -92,6 +93,10 @@ class Workspace:
     def changed_since_seen(self, snapshot: Snapshot) -> bool:
         return snapshot.data is not None and self._seen.seen(str(snapshot.path)) not in (None, _digest(snapshot.data))
 
+    def check_seen(self, snapshot: Snapshot, deed: str) -> None:
+        if self.changed_since_seen(snapshot):
+            raise ToolError(f"Nothing was {deed}: {snapshot.name} has changed since you read it. Read it again first.")
+
     def check_writable(self, snapshot: Snapshot) -> None:
         if snapshot.buffer and snapshot.buffer.conflicted:
             raise ToolError(
@@ -160,6 +165,7 @@ def _write(path: Path, data: bytes, name: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, data)
+        bytecode.forget(path)
     except OSError as error:
         for folder in missing:
             with suppress(OSError):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.model_server import call
 
-READ_ONLY = {"list_files", "read_file", "grep", "codebase_search", "update_plan"}
+READ_ONLY = {"delegate_task", "list_files", "read_file", "grep", "codebase_search", "update_plan"}
 
 
 def users(rig, name, text):

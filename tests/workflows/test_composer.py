@@ -49,18 +49,26 @@ def test_a_denial_applies_nothing_and_the_review_can_come_again(rig, files):
     assert files()["calc.py"] == "# Mine.\n\n" + BUGGY.replace("-", "+") and len(rig.model.requests) == asked
 
 
-def test_a_failing_command_goes_back_to_the_coder_whatever_the_tester_says(rig, files):
-    before = files()
-    play(rig, programmer=FIX, tester=[call("execute_command", command="false"), "All is well."] * 3)
+@pytest.mark.parametrize("known", [True, False])
+def test_a_failing_command_goes_back_to_the_coder_whatever_the_tester_says(rig, files, known):
+    before, failing = files(), "echo red-$((6*7)); false"
+    rig.configure(testCommand=failing * known)
+    play(rig, programmer=FIX, tester=[call("execute_command", command="true" if known else failing), "All is well."])
     assert "kept with the run" in rig.lca(*COMPOSE, "--yes", status=1).stderr
     assert roles(rig).count("reviewer") == 3 and files() == before
+    assert ("red-42" in last(rig, "programmer").text) == known
 
 
 def test_what_a_command_makes_of_a_staged_file_is_staged_and_protected_files_stay_out(rig, files):
     envrc = call("write_file", path=".envrc", content="echo hi\n")
-    play(rig, programmer=[FIX, envrc], tester=call("execute_command", command="echo '# tidy' >> calc.py; ls -a"))
+    play(
+        rig,
+        programmer=[FIX, envrc],
+        tester=[call("execute_command", command=each) for each in ("echo '# tidy' >> calc.py; ls -a", "git stash")],
+    )
     before = files()
-    assert "Only a person" in rig.lca(*COMPOSE, "--yes", status=1).stderr
+    shown = rig.lca(*COMPOSE, "--yes", status=1).stderr
+    assert "Only a person" in shown and "calc.py changed while" in shown and "Refused" in last(rig, "tester").results[1]
     assert ".envrc" not in last(rig, "tester").results[0] and files() == before
     on_terminal(rig, b"y\n", words=("team", "resume"))
     assert files()["calc.py"].endswith("a + b\n# tidy\n") and ".envrc" in files()
@@ -73,7 +81,9 @@ def test_a_kill_during_a_command_leaves_no_staged_edit_behind(rig, files):
     until(lambda: (rig.root / "new/a.py").exists(), "the edits are in place")
     process.kill()
     process.communicate()
-    rig.lca("run", "/read calc.py")
+    rig.write("old.txt", "mine\n")
+    assert "part of it: old.txt" in rig.lca("run", "/read calc.py").stderr
+    rig.write("old.txt", "old\n")
     assert files() == before
     rig.lca("team", "resume", "--yes")
     assert "a + b" in files()["calc.py"]

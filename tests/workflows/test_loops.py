@@ -24,11 +24,19 @@ def test_only_the_exit_status_says_green(rig):
 
 def test_the_command_is_detected_and_changed_tests_are_pointed_out(rig):
     assert "No test command" in rig.lca("run", "/fix-tests", status=2).stderr
-    assert "nosuch was not found" in rig.lca("run", "--yes", "/fix-tests nosuch -q", status=1).stderr
+    assert "nosuch was not found" in rig.lca("run", "--yes", "/fix-tests CI=1 nosuch -q", status=1).stderr
     rig.write("calc.py", BUGGY), rig.write("test_calc.py", UNITTEST)
     assert "were not run" in rig.lca("run", "/fix-tests", status=1).stderr and not rig.model.requests
     rig.model.script(call("replace_in_file", path="test_calc.py", search="== 3", replace="!= 3"))
-    assert "Test files were changed: test_calc.py" in rig.lca("run", "--yes", "/fix-tests").stderr
+    rig.model.unplayed.append(call("write_file", path="Makefile", content="test:\n"))
+    assert "Test files were changed: test_calc.py, Makefile" in rig.lca("run", "--yes", "/fix-tests").stderr
+
+
+def test_no_bytecode_outlives_an_edit(rig):
+    rig.write("calc.py", BUGGY)
+    kept, stale = (rig.write(f"__pycache__/{name}.cpython-311.pyc", "") for name in ("calcs", "calc"))
+    rig.turn(FIX)
+    assert kept.exists() and not stale.exists()
 
 
 def test_a_guided_model_is_given_the_failure(rig):

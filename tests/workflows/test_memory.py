@@ -21,9 +21,17 @@ MEMORY = {
     [
         *[(text, True) for text in ("a == 'yes'", 'a=="yes"', "a == yes", "a != 'Yes'", "'es' in a", "'no' not  in a")],
         *[(f"my-review.{text}", True) for text in ("ok == True", "said == false", "score == 3.0", "notes[0] == “one”")],
-        *[(text, True) for text in ("my-review.notes.1.deep == 'two'", "'two' in my-review.notes", "text.kind == bug")],
+        *[(text, True) for text in ("my-review.notes.1.deep == 'two'", "'one' in my-review.notes", "text.kind == bug")],
         *[(text, True) for text in ("a.b == null", "gone != 'x'", "'x' not in gone", "'a == b' not in a")],
-        *[(text, False) for text in ("'null' in gone", "my-review.notes.7 == 'one'", "a.__class__ != null")],
+        *[
+            (text, False)
+            for text in (
+                "'null' in gone",
+                "'on' in my-review.notes",
+                "my-review.notes.7 == 'one'",
+                "a.__class__ != null",
+            )
+        ],
     ],
 )
 def test_conditions(condition, holds):
@@ -49,6 +57,7 @@ def test_templates_are_filled_once_and_within_their_room():
     [
         ("Hm.\n**BLOCKED:** Which port?\n80 or 81?", "Which port?\n80 or 81?"),
         ("Done.\nBLOCKED: none", ""),
+        ("Tickets:\n- BLOCKED: 13, on the vendor\n- OPEN: 2", ""),
         ("```\nBLOCKED: quoted\n```\nIt is not BLOCKED: really", ""),
     ],
 )
@@ -56,10 +65,15 @@ def test_blocked(reply, asked):
     assert directives.question(reply) == asked
 
 
+@pytest.mark.parametrize("text", ["See line [3].", '{"ok": false, "issues": ["a"], "more": ', '[{"a": 1}, {"b'])
+def test_a_part_of_a_value_is_no_result(text):
+    assert json_in(text) is None
+
+
 def test_spawn_lines():
-    reply = "Mine.\n- `SPAWN: {'id': 'a',}`\nSPAWN:\n{\n \"id\": \"b\"\n}\nSPAWN: help me\nEnd."
+    reply = "Mine.\n- `SPAWN: {'id': 'a',}`\nSPAWN:\n{\n \"id\": \"b\"\n}\nSPAWN: help me\n1. SPAWN:\n```json\n[{}]\n```\nEnd."
     text, asked = directives.spawns(reply)
-    assert text.split() == ["Mine.", "End."] and asked == [{"id": "a"}, {"id": "b"}, None]
+    assert text.split() == ["Mine.", "End."] and asked == [{"id": "a"}, {"id": "b"}, None, {}]
 
 
 @given(

@@ -7,6 +7,7 @@ from tests.support.model_server import say
 from tests.support.rig import BUGGY
 from tests.support.terminal import on_terminal
 
+FIXED = BUGGY.replace("-", "+")
 READ = {"action": "read", "description": "Look", "path": "calc.py"}
 
 
@@ -55,12 +56,20 @@ def test_approving_covers_what_was_shown_and_nothing_else(rig, plan):
     plan(
         run("echo seen-$((6*7))"), write, write | {"action": "suggestWrite", "path": "b.py"}, write | {"path": ".envrc"}
     )
-    rig.model.default = say("```\nnew = 1\n```")
+    rig.model.default = say(f"```\n{FIXED}```")
     shown = then(rig, status=1)
     assert "Step 2 of 4: Mend" in shown and " s. seen-42" in shown and "stopped at step 3 of 4" in shown
-    assert "seen-42" in rig.model.requests[1].text and (rig.root / "calc.py").read_text() == "new = 1\n"
+    assert "seen-42" in rig.model.requests[1].text and (rig.root / "calc.py").read_text() == FIXED
     assert "Only a person" in then(rig, "/approve 4", "--yes", status=1)
     assert not (rig.root / "b.py").exists() and not (rig.root / ".envrc").exists()
+
+
+def test_a_fragment_is_not_written_unasked_and_a_corrected_path_is_carried_on(rig, plan):
+    plan(READ | {"path": "src/calc.py"}, {"action": "write", "description": "Mend", "path": "src/calc.py"}, READ)
+    rig.model.script(say("Change the line to:\n```\n    return a + b\n```"), say(f"```\n{FIXED}```"))
+    assert "does not cover this text for calc.py" in then(rig, status=1)
+    assert ", as write `calc.py`" in then(rig, "/approve", "--yes")
+    assert (rig.root / "calc.py").read_text() == FIXED and not (rig.root / "src").exists()
 
 
 def test_an_unconfined_command_still_asks(rig, plan):
@@ -95,9 +104,9 @@ def test_a_corrected_step_needs_its_own_approval(rig, plan):
 
 
 def test_an_unrecoverable_failure_stops_and_the_plan_can_be_edited(rig, plan):
-    plan(run("echo . >> first"), run("echo wrong-sum; exit 3"), run("touch last"))
+    plan(run("echo . >> first"), run("seq 5; echo No such file; exit 3"), run("touch last"))
     shown = then(rig, status=1)
-    assert "exit 3. wrong-sum" in shown and not (rig.root / "last").exists() and len(rig.model.requests) == 1
+    assert "5\nNo such file" in shown and not (rig.root / "last").exists() and len(rig.model.requests) == 1
     assert "line 1: a run step needs" in then(rig, "/plan " + written(run("")), status=1)
     assert "1. Do it (done)" in then(rig, "/plan " + written(run("echo . >> first"), run("touch edited")))
     then(rig)

@@ -67,7 +67,8 @@ def test_only_the_users_own_team_can_name_a_cloud(rig):
 def test_an_agent_has_only_its_tools_and_the_file_approves_nothing(rig):
     team(rig, {"id": "a", "tools": ["write_file"]}, mode="auto")
     play(rig, a=[call("execute_command", command="touch ran"), call("write_file", path="written", content="x")])
-    assert "denied: Write written" in run(rig, yes=False).stderr
+    shown = run(rig, yes=False).stderr
+    assert "denied: Write written" in shown and "1 agent met trouble" in shown
     assert 'no tool "execute_command"' in last(rig, "a").results[0] and sorted(rig.root.iterdir()) == [
         rig.root / ".lca"
     ]
@@ -80,7 +81,9 @@ def test_a_failure_strands_only_what_follows_and_is_tried_again_on_resuming(rig)
     assert states(rig) == {"a": "failed", "b": "done", "c": "stranded", "d": "stranded"} and roles(rig).count("a") == 2
     assert "1 done, 1 failed, 2 skipped" in done.stderr and done.stdout == "result-of-b\n"
     play(rig)
+    team(rig, {"id": "a", "model": "mended"})
     assert rig.lca("team", "resume").stdout == "result-of-d\n" and roles(rig).count("b") == 1
+    assert last(rig, "a").body["model"] == "mended"
 
 
 def test_routes_go_back_a_bounded_number_of_times(rig):
@@ -91,10 +94,10 @@ def test_routes_go_back_a_bounded_number_of_times(rig):
     assert roles(rig) == ["code", "check"] * 3 + ["ship"] and "NO 1" in last(rig, "code").text
 
 
-@pytest.mark.parametrize(("said", "ran"), [("trivial", "a c"), ("odd", "a aside b"), ("usual", "a b c")])
+@pytest.mark.parametrize(("said", "ran"), [("trivial", "a c"), ("odd", "a aside b d"), ("usual", "a b c")])
 def test_routes_go_onward(rig, said, ran):
     routes = [{"when": "a == trivial", "to": "c"}, {"when": "a == odd", "to": "aside"}]
-    team(rig, {"id": "a", "routes": routes}, after("a", id="b"), after("b", id="c"), "aside")
+    team(rig, {"id": "a", "routes": routes}, after("a", id="b"), after("b", id="c"), "aside", after("aside", id="d"))
     play(rig, a=said)
     run(rig)
     assert " ".join(sorted(roles(rig))) == ran
@@ -173,6 +176,27 @@ def test_an_agent_must_read_a_peers_file_before_it_overwrites_it(rig):
     play(rig, **{name: call("write_file", path="new.txt", content=name) for name in "ab"})
     run(rig)
     assert (rig.root / "new.txt").read_text().strip() == "a" and "Read it again" in last(rig, "b").results[0]
+
+
+def test_an_agent_cannot_delete_what_a_peer_wrote_before_a_kill(rig):
+    team(rig, {"id": "b", "tools": ["delete_file"]}, {"id": "a", "tools": ["write_file"]})
+    play(rig, a=[call("write_file", path="f", content="x"), SILENCE], b=SILENCE)
+    process = rig.start("team", "run", "--yes", "t", "The task")
+    until(lambda: len(rig.model.requests) == 3, "both are at work")
+    process.kill()
+    process.communicate()
+    play(rig, b=call("delete_file", path="f"))
+    rig.lca("team", "resume", "--yes")
+    assert (rig.root / "f").exists() and "+x" in saved(rig)["memory"]["changes"]
+
+
+def test_a_repeated_spawn_takes_no_other_key(rig):
+    team(rig, "a", after("a", id="z", routes={"to": "a", "max": 1}))
+    spawn = 'SPAWN: {"id": "b", "role": "b", "task": "Count", "systemPrompt": "Help", "outputKey": "task"}'
+    play(rig, a=[spawn, spawn])
+    run(rig)
+    assert roles(rig) == ["a", "b", "z"] * 2 and saved(rig)["memory"]["task"] == "The task"
+    assert "Help\n\nCount" in last(rig, "b").text
 
 
 def test_an_injection_that_one_agent_meets_stops_approvals_for_all(rig):

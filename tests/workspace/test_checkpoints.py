@@ -62,7 +62,7 @@ async def test_a_change_of_several_files_is_whole_or_not_at_all_across_a_crash(r
     turn(root, lambda: [(root / name).write_text("new") for name in "abcd"])
     assert subprocess.run([sys.executable, "-c", CRASHING_UNDO, "undo", str(step)], cwd=root).returncode == 9
     history = History(PathGuard(root), NoEditor())
-    assert history.recover() and contents(root) == dict.fromkeys("abcd", "new")
+    assert history.recover() is not None and contents(root) == dict.fromkeys("abcd", "new")
     await history.undo(skip=False)
     assert contents(root) == dict.fromkeys("abc", "old")
 

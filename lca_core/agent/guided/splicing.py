@@ -28,11 +28,18 @@ def spliced(path: str, old: str, given: str, may_go: Set[str]) -> str:
     if not path.endswith(_PROSE) and any(b.name and not b.is_assignment for b in have) and any(b.name for b in new):
         lines = _merged(old.rstrip("\n").split("\n"), have, new, may_go)
     text = "\n".join(lines) + "\n"
-    if not may_go and len(text.split()) < len(old.split()) * _MUCH_SHORTER:
-        raise ValueError("Most of the file is missing.")
-    if (problem := _syntax_problem(path, text)) and not _syntax_problem(path, old or "{}"):
-        raise ValueError(f"It is not valid: {problem}.")
+    if why := doubt(path, old, text, bool(may_go)):
+        raise ValueError(why)
     return text
+
+
+def doubt(path: str, old: str, text: str, may_shrink: bool) -> str:
+    """Why `text` does not look like a whole new version of the file, if it does not."""
+    if not may_shrink and len(text.split()) < len(old.split()) * _MUCH_SHORTER:
+        return "Most of the file is missing."
+    if (problem := _syntax_problem(path, text)) and not _syntax_problem(path, old or "{}"):
+        return f"It is not valid: {problem}."
+    return ""
 
 
 def _merged(lines: list[str], have: list[Block], new: list[Block], may_go: Set[str], gap: int = 0) -> list[str]:

@@ -13,7 +13,7 @@ from typing import Any
 from lca_core.agent.loop import Agent
 from lca_core.editor import Editor
 from lca_core.errors import ToolError, WrongPathError
-from lca_core.events import ChangedFile
+from lca_core.events import ChangedFile, Emit, Notice
 from lca_core.messages import counted
 from lca_core.tools.tool import Action, Context, Outcome, Tool
 from lca_core.workflows.teams.state import Staged
@@ -21,6 +21,9 @@ from lca_core.workspace import protected
 from lca_core.workspace.files import Snapshot, Workspace
 from lca_core.workspace.undo import trial
 from lca_core.workspace.undo.recorder import Edit
+
+_WOULD_KEEP_THEM = tuple(f"git {each}" for each in ("add", "commit", "stash", "checkout", "switch", "restore", "reset"))
+"""Commands that would carry unreviewed edits into the repository, or take them away."""
 
 
 class Stage:
@@ -64,8 +67,11 @@ class Stage:
             return replace(done, summary=f"{done.summary}, staged")
 
         async def command(arguments: Any, context: Context) -> Action | Outcome:
-            action = await tool.prepare(arguments, context)
-            return self._with_edits(action) if isinstance(action, Action) else action
+            rules = context.settings.commands
+            rules = rules.model_copy(update={"deny": (*rules.deny, *_WOULD_KEEP_THEM * bool(self._kept))})
+            settings = context.settings.model_copy(update={"commands": rules})
+            action = await tool.prepare(arguments, replace(context, settings=settings))
+            return self._with_edits(action, context.emit) if isinstance(action, Action) else action
 
         prepare = {"write": write, "delete": self._delete, "command": command}.get(tool.effect)
         return replace(tool, prepare=prepare) if prepare else tool
@@ -76,15 +82,16 @@ class Stage:
             raise ToolError("Only plain files can be deleted here. Delete a folder's files one by one.")
         if (now := await context.workspace.snapshot(arguments.path)).data is None:
             raise WrongPathError(f"{arguments.path} does not exist.")
+        context.workspace.check_seen(now, "deleted")
         self.put(name := guard.relative(now.path), now.data, None)
         return Outcome(f"Deleted {name}.", "staged", "", files=(ChangedFile(path=name, change="deleted"),))
 
-    def _with_edits(self, action: Action) -> Action:
+    def _with_edits(self, action: Action, tell: Emit) -> Action:
         async def run() -> Outcome:
             paths = [self.real.root / name for name in self._kept]
             try:
                 await self.real.editor.hold_files(paths, True)
-                async with self._in_place():
+                async with self._in_place(tell):
                     return await action.run()
             finally:
                 await self.real.editor.hold_files(paths, False)
@@ -96,7 +103,7 @@ class Stage:
         return replace(action, run=run, notes=(*action.notes, note), allowed=False)
 
     @asynccontextmanager
-    async def _in_place(self) -> AsyncIterator[None]:
+    async def _in_place(self, tell: Emit) -> AsyncIterator[None]:
         """Files that run code later stay out. What the command makes of a staged file is staged."""
         root, began = self.real.root, time.time()
         edits = [edit for edit in self.edits if not protected.first_that_runs_later(root, [root / edit.name])]
@@ -113,8 +120,12 @@ class Stage:
                 changed, whole = trial.end(self.real.recorder.store, tried, saved)
                 await self.real.editor.files_changed()
             for name, data in changed.items():
-                if self.holds(name):
+                if self.holds(name) and _base64(data) != self._kept[name].before:
                     self.put(name, None, data)
+                    text = (
+                        f"{name} changed while the command ran. That is now part of its staged edit, and not on disk."
+                    )
+                    tell(Notice("warning", text))
         if not whole:
             raise ToolError("Another LCA took the staged edits away while the command ran. Run it again.")
 

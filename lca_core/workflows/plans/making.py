@@ -11,7 +11,8 @@ from lca_core.errors import LcaError, SettingsError
 from lca_core.events import Notice
 from lca_core.index import excerpts
 from lca_core.messages import Json
-from lca_core.workflows.plans.plan import FEWEST, MOST, SCHEMA, Plan, Stored
+from lca_core.workflows.plans.plan import FEWEST, MOST, SCHEMA, Plan
+from lca_core.workflows.plans.stored import Stored
 from lca_core.workflows.shapes import Misfit, json_in
 from lca_core.workspace.walk import any_glob, walk
 
@@ -52,6 +53,7 @@ async def make(agent: Agent, task: str) -> Stored:
 def _plan_in(text: str, cut_off: bool, agent: Agent) -> Plan:
     if cut_off or (found := json_in(text)) is None:
         raise Misfit("it is too long, and was cut off" if cut_off else "it is not a JSON object")
+    found = found.get("plan", found) if isinstance(found, dict) and "steps" not in found else found
     plan = Plan.checked({"steps": found} if isinstance(found, list) else found, agent.executor.workspace.guard)
     if not FEWEST <= len(plan.steps) <= MOST:
         raise Misfit(f"it should have {FEWEST} to {MOST} steps, not {len(plan.steps)}")

@@ -15,12 +15,14 @@ from lca_core.workflows.shapes import Misfit, json_in
 Kind = Literal["transient", "mendable", "unrecoverable"]
 
 _EX_TEMPFAIL, _NOT_EXECUTABLE, _NOT_FOUND = 75, 126, 127
+_FEW_LINES = 3
 _LAST = 1_000
 """Characters of the output. What a long run printed earlier is not why it failed."""
 _TRANSIENT = re.compile(
     r"temporarily unavailable|temporary failure(?! in name)|\b(EAGAIN|EBUSY|ETXTBSY|ETIMEDOUT|ECONNRESET)\b"
     r"|text file busy|database is locked|\.lock': File exists|could not (get|acquire) (a |the )?lock"
-    r"|connection (reset|timed out)|too many open files|try again later|keeps changing in the editor",
+    r"|connection (reset|refused)|(connection|operation) timed out|too many (open files|requests)|service unavailable"
+    r"|resource busy|try again later|keeps changing in the editor",
     re.IGNORECASE,
 )
 _MENDABLE = re.compile(
@@ -45,7 +47,9 @@ def kind_of(call: Call) -> Kind:
     status, end = call.outcome.command and call.outcome.command["status"], call.outcome.text[-_LAST:]
     if status == _EX_TEMPFAIL or _TRANSIENT.search(end):
         return "transient"
-    return "mendable" if status in (_NOT_EXECUTABLE, _NOT_FOUND) or _MENDABLE.search(end) else "unrecoverable"
+    # A program that could not begin says so in a line or two. Tests that fail on a missing file say much more.
+    at_once = end.count("\n") <= _FEW_LINES and _MENDABLE.search(end)
+    return "mendable" if status in (_NOT_EXECUTABLE, _NOT_FOUND) or at_once else "unrecoverable"
 
 
 def hint_for(call: Call) -> str:
@@ -88,5 +92,5 @@ async def _by_model(agent: Agent, step: Step) -> Step | None:
     with suppress(Misfit):
         better = Step.of(step.model_dump() | found if isinstance(found, dict) else found)
         better.check(agent.executor.workspace.guard)
-        return better if (better.action, better.target) != (step.action, step.target) else None
+        return better if better.action == step.action and better.target != step.target else None
     return None

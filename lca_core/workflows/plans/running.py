@@ -6,15 +6,18 @@ from dataclasses import replace
 
 from lca_core.agent import writing
 from lca_core.agent.calls import Call
+from lca_core.agent.guided import splicing, wording
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
 from lca_core.errors import LcaError
 from lca_core.events import EndReason, Notice
 from lca_core.messages import counted, spelled_out
-from lca_core.workflows import testing
+from lca_core.tools.command import LONG_SECONDS
 from lca_core.workflows.graph import Graph, Node
 from lca_core.workflows.plans import mending
-from lca_core.workflows.plans.plan import Step, Stored, described
+from lca_core.workflows.plans.plan import Step
+from lca_core.workflows.plans.stored import Stored
+from lca_core.workflows.plans.text import described
 from lca_core.workflows.runner import Runner, Verdict
 
 _MOST_RETRIES = _MOST_CORRECTIONS = 2
@@ -29,6 +32,7 @@ class PlanRun:
         self._ledger = ledger
         self._stored = stored
         self._steps = stored.plan.steps
+        self._changed: set[int] = set()
         self._turn = agent.conversation.journal.contents.last_turn
         self._graph = Graph(Node(str(n), [str(n - 1)] * (n > first)) for n in range(first, len(self._steps) + 1))
         stored.done = (stored.done + [self._turn] * first)[: first - 1]
@@ -47,7 +51,7 @@ class PlanRun:
         self._tell(Notice("info", f"{title}: {step.description}"))
         began = time.monotonic()
         try:
-            call = await self._with_remedies(step, title)
+            call = await self._with_remedies(int(node.id) - 1, title)
         except LcaError as error:
             self._tell(Notice("error", f"{title} failed. {error.message}", error.hint))
             return Verdict("failed", error.message)
@@ -61,8 +65,10 @@ class PlanRun:
         self._tell(Notice("error", f"{title} failed after {took}: {call.outcome.summary}.", hint))
         return Verdict("failed", call.outcome.summary)
 
-    async def _with_remedies(self, step: Step, title: str) -> Call:
+    async def _with_remedies(self, at: int, title: str) -> Call:
         agent, retries, corrections = self._agent.vouched("the approved plan"), 0, 0
+        if (step := self._steps[at]).action != "run" and step.path in self._stored.moved:
+            agent, step = self._corrected(step.model_copy(update={"path": self._stored.moved[step.path]}), title)
         while (call := await self._attempt(agent, step)).status == "failed":
             kind = mending.kind_of(call)
             if kind == "transient" and retries < _MOST_RETRIES:
@@ -73,10 +79,18 @@ class PlanRun:
             better = kind == "mendable" and corrections < _MOST_CORRECTIONS
             if not (better and (mended := await mending.corrected(self._agent, step, call))):
                 break
-            # The plan's approval does not cover what it did not show.
-            agent, step, corrections = self._agent, mended, corrections + 1
-            self._tell(Notice("warning", f"{title} is corrected to: {described(step)}"))
+            (agent, step), corrections = self._corrected(mended, title), corrections + 1
+        if call.status == "ok":
+            if step.action != "run" and step.path != self._steps[at].path:
+                self._stored.moved[self._steps[at].path] = step.path
+            self._changed |= {at} if step != self._steps[at] else set()
+            self._steps[at] = step
         return call
+
+    def _corrected(self, step: Step, title: str) -> tuple[Agent, Step]:
+        """The plan's approval does not cover what it did not show."""
+        self._tell(Notice("warning", f"{title} is corrected to: {described(step)}"))
+        return self._agent, step
 
     async def _attempt(self, agent: Agent, step: Step) -> Call:
         order = agent.executor.order
@@ -84,11 +98,14 @@ class PlanRun:
             agent.asker.panel.router.note_file(step.path.removeprefix("./"))
             return await order("read_file", {"path": step.path}, self._ledger)
         if step.action == "run":
-            return await order("execute_command", {"command": step.command, "timeout": testing.SECONDS}, self._ledger)
+            return await order("execute_command", {"command": step.command, "timeout": LONG_SECONDS}, self._ledger)
         file, wish = await writing.open_file(agent, step.path), f"{step.description}\n{step.prompt}".strip()
         await writing.check_fits(agent, file)
         agent.conversation.add_screened_note(spelled_out(writing.request(file, wish)), file.name)
-        arguments = {"path": file.name, "content": await writing.content(agent, file, wish)}
+        arguments = {"path": file.name, "content": (content := await writing.content(agent, file, wish))}
+        if file.text and (why := splicing.doubt(file.name, file.redacted, content, bool(wording.may_go(wish)))):
+            self._tell(Notice("warning", f"The plan's approval does not cover this text for {file.name}. {why}"))
+            order = self._agent.executor.order
         if step.action == "suggestwrite":
             order = agent.narrowed(lambda toolbox: replace(toolbox, review="always")).executor.order
         return await order("write_file", arguments, self._ledger)
@@ -105,7 +122,8 @@ class PlanRun:
         lines = [f"{len(self._stored.done)} of {counted(len(self._steps), 'step')} done, in {seconds:.1f} s.", ""]
         for node in self._graph.nodes.values():
             how = f"{node.state}, {node.seconds:.1f} s, {node.note}".rstrip(", .") if node.runs else "not run"
-            lines.append(f"{node.id}. {self._steps[int(node.id) - 1].description} ({how})")
+            step = self._steps[at := int(node.id) - 1]
+            lines.append(f"{node.id}. {step.description} ({how})" + f", as {described(step)}" * (at in self._changed))
         if stuck:
             skip = f"`/approve {int(stuck.id) + 1}` passes over it, " * (int(stuck.id) < len(self._steps))
             ways = f"`/approve` tries step {stuck.id} again, {skip}`:Lca plan` edits the plan"

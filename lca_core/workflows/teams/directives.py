@@ -13,9 +13,10 @@ from lca_core.workflows.teams.spec import FAIL, Member
 from lca_core.workflows.teams.state import Run, Seat
 
 _USUAL_SPAWNS = 5
-_DECORATION = r"^[ \t*`_>-]*"
-_SPAWN = re.compile(rf"{_DECORATION}SPAWN[*`_]*:[*`_]*\s*", re.MULTILINE)
-_BLOCKED = re.compile(rf"{_DECORATION}BLOCKED[*`_]*:[*`_]*\s*(\S.*)", re.MULTILINE | re.DOTALL)
+_SPAWN = re.compile(r"^(?:[ \t]*\d+[.)])?[ \t*`_>-]*+SPAWN[*`_]*:(?:[*`_\s]|(?<=```)json)*", re.MULTILINE)
+# An item of a list is part of a report.
+_BLOCKED = re.compile(r"^[ \t]*[*`_]*BLOCKED[*`_]*:[*`_]*\s*(\S.*)", re.MULTILINE | re.DOTALL)
+_CLOSING = re.compile(r"\s*```(?!\w)|`?")
 _FENCED = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
 _NO_REASON = re.compile(r"(no|none|nothing|n/a|false)\W*(\n|$)", re.IGNORECASE)
 _LONGEST_QUESTION = 2_000
@@ -35,8 +36,8 @@ def spawns(reply: str) -> tuple[str, list[object]]:
             value, end = literals.read(reply, found.end())
         except literals.Malformed:
             value, end = None, reply.find("\n", found.end()) + 1 or len(reply)
-        kept, at = kept + reply[at : found.start()], end + reply.startswith("`", end)
-        asked.append(value)
+        kept, at = kept + reply[at : found.start()], closing.end() if (closing := _CLOSING.match(reply, end)) else end
+        asked += value if isinstance(value, list) else [value]
     return (kept + reply[at:]).strip(), asked
 
 
@@ -49,7 +50,8 @@ def spawn(run: Run, graph: Graph, parent: Seat, given: object) -> Seat:
     for earlier in run.seats:
         # A parent that was sent back asks again for the same helper.
         if earlier.parent == parent.member.id and earlier.member.id == wanted and earlier.node.runs:
-            earlier.member = _member(wanted, fields, parent.member, earlier.member.depends_on)
+            again = _member(wanted, fields, parent.member, earlier.member.depends_on)
+            earlier.member = again.model_copy(update={"output_key": earlier.member.output_key})
             return earlier
     most = _USUAL_SPAWNS if (stated := run.execution.max_dynamic_agents) is None else stated
     if sum(bool(seat.parent) for seat in run.seats) >= most:
@@ -74,7 +76,9 @@ def _member(name: str, fields: Json, parent: Member, needs: list[str]) -> Member
     """A model's word can widen nothing: the model and the output limit are the parent's, and so is every tool."""
     prompts = (fields.get(key) for key in ("systemprompt", "prompt", "task", "description"))
     own = {key: fields.get(key) for key in ("name", "role", "tools", "outputkey", "outputformat")}
-    member = Member.of(own | {"id": name, "systemPrompt": next(filter(None, prompts), ""), "dependsOn": needs})
+    member = Member.of(
+        own | {"id": name, "systemPrompt": "\n\n".join(str(each) for each in prompts if each), "dependsOn": needs}
+    )
     member.tools = [tool for tool in member.tools if tool in parent.tools]
     member.model, member.max_tokens = parent.model, parent.max_tokens
     return member

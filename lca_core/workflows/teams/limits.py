@@ -39,7 +39,8 @@ class Account:
         self.seat.tokens += count
         run.tokens += count
         if run.tokens - count < budget * _WARNING_SHARE <= run.tokens:
-            self.tell(Notice("warning", f"The team has used 80% of its token budget: {run.tokens:,} of {budget:,}."))
+            used = f"{run.tokens:,} of {budget:,}"
+            self.tell(Notice("warning", f"The team has passed 80% of its token budget: {used}."))
 
 
 class Clock:

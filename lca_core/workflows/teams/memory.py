@@ -86,6 +86,8 @@ class Condition:
         there = look_up(memory, self.path)
         if not self.searches:
             return _same(there, self.value) != self.negated
+        if isinstance(there, list):
+            return any(_same(each, self.value) for each in there) != self.negated
         return (there is not None and self.value in as_text(there)) != self.negated
 
 

@@ -4,13 +4,12 @@ from collections import Counter
 from typing import Literal
 
 from lca_core.agent import compacted
-from lca_core.agent.ledger import Ledger
 from lca_core.errors import LcaError
 from lca_core.events import Emit, Notice
 from lca_core.messages import counted
 from lca_core.workflows.graph import Graph
 from lca_core.workflows.runner import Verdict
-from lca_core.workflows.teams import directives, memory
+from lca_core.workflows.teams import directives, memory, wiring
 from lca_core.workflows.teams.spec import FAIL
 from lca_core.workflows.teams.state import Run, Seat
 from lca_core.workflows.teams.teammate import Result
@@ -19,14 +18,16 @@ _MOST_CHANGES = 40_000
 _MOST_LISTED = 20
 
 
-def settle(run: Run, graph: Graph, seat: Seat, result: Result, deeds: Ledger, tell: Emit) -> Verdict:
+def settle(run: Run, graph: Graph, seat: Seat, result: Result, tell: Emit) -> Verdict:
     """Store the result, add the agents that it asks for, and follow the first route that applies."""
-    member, ran = seat.member, deeds.last_run
-    seat.result, seat.went = result.text, ""
+    member, ran = seat.member, result.ran
+    seat.result, seat.went, seat.trouble = result.text, "", result.trouble
     if seat.node.stale:
         return Verdict()
     run.memory[member.key] = result.value
-    run.memory[memory.COMMANDS][member.id] = {"failed": bool(ran and ran["status"] != 0), **(ran or {})}
+    # A failure stands until a later command has passed.
+    if ran or member.id not in run.memory[memory.COMMANDS]:
+        run.memory[memory.COMMANDS][member.id] = {"failed": bool(ran and ran["status"] != 0), **(ran or {})}
     for asked in result.spawns:
         try:
             child = directives.spawn(run, graph, seat, asked).member
@@ -47,12 +48,28 @@ def settle(run: Run, graph: Graph, seat: Seat, result: Result, deeds: Ledger, te
         seat.taken[number] = times + 1
         target = next(each for each in run.seats if each.member.id == route.to)
         target.told += f"\n\n{member.title} has sent the work back to you, with this result:\n{result.text}"
+        target.told += f"\n\n{result.output}" * bool(result.output)
         return Verdict(note=f"back to {route.to}, {times + 1} of {route.max}", back=route.to)
-    return Verdict()
+    return Verdict(note=result.trouble)
 
 
-def add_changes(run: Run, diffs: list[str]) -> None:
-    changes = "\n\n".join([run.memory[memory.CHANGES], *diffs]).strip()
+def excuse(run: Run, graph: Graph, seat: Seat) -> str:
+    """Why the agent is skipped, if it is. A result of an earlier round then no longer counts."""
+    seats, member = {each.node.id: each for each in run.seats}, seat.member
+    went = {name: each.went for name, each in seats.items() if each.went and each.node.state == "done"}
+    why = wiring.passed_by(member.id, {name: each.member for name, each in seats.items()}, went, graph)
+    if member.id not in went.values() and seat.node.needs and all(seats[name].passed_by for name in seat.node.needs):
+        why = why or f"the routes passed {', '.join(seat.node.needs)} by"
+    seat.passed_by = bool(why)
+    if not why and member.condition and not memory.Condition.parse(member.condition).holds(run.memory):
+        why = f"not true: {member.condition}"
+    if why and not any(each.member.key == member.key and each.node.state == "done" for each in run.seats):
+        run.memory.pop(member.key, None)
+    return why
+
+
+def add_change(run: Run, diff: str) -> None:
+    changes = "\n\n".join([run.memory[memory.CHANGES], diff]).strip()
     run.memory[memory.CHANGES] = compacted.shortened(changes, _MOST_CHANGES)
 
 
@@ -74,14 +91,18 @@ def results(run: Run) -> str:
     return "\n\n".join(f"## {seat.member.title}\n\n" * (len(last) > 1) + str(seat.result) for seat in last)
 
 
+def troubled(run: Run) -> list[Seat]:
+    return [seat for seat in run.seats if seat.node.state == "done" and seat.trouble]
+
+
 def account(run: Run) -> Notice:
     """Every agent is in it."""
     states = Counter(agent["state"] for agent in run.shown().agents)
     counts = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
-    troubled = [s for s in run.seats if s.node.state != "done" and s.node.note]
-    troubled.sort(key=lambda seat: seat.node.state != "failed")
-    lines = [f"{s.member.title} {s.node.state.replace('stranded', 'skipped')}: {s.node.note}" for s in troubled]
-    lines[_MOST_LISTED:] = [f"and {len(lines) - _MOST_LISTED} more"] * (len(lines) > _MOST_LISTED)
+    lines = [f"{s.member.title} failed: {s.node.note}" for s in run.seats if s.node.state == "failed"]
+    lines += [f"{seat.member.title}: {seat.trouble}." for seat in troubled(run)]
+    skipped = [f"{s.member.title} skipped: {s.node.note}" for s in run.seats if s.node.state in ("skipped", "stranded")]
+    lines += skipped[:_MOST_LISTED] + [f"and {len(skipped) - _MOST_LISTED} more"] * (len(skipped) > _MOST_LISTED)
     if run.state != "finished":
         answer = " --answer TEXT" * any(seat.question for seat in run.seats)
         lines.append(f"To go on: /team-resume, or `lca team resume {run.id}{answer}`.")

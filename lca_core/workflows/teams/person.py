@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
 from lca_core.agent.loop import Agent
-from lca_core.editor import Approval
+from lca_core.editor import Approval, Decision
 from lca_core.events import Notice, ToolEnded, User
 from lca_core.workflows.relay import end_card, start_card
 from lca_core.workflows.teams.limits import Clock
 from lca_core.workflows.teams.state import Seat
+
+T = TypeVar("T")
 
 
 class Person:
@@ -18,8 +21,7 @@ class Person:
         self._clock = clock
         self._floor = asyncio.Lock()
         self._next_message = asyncio.Lock()
-        self._awaited: asyncio.Future[str | None] | None = None
-        self._gone = False
+        self._gone = asyncio.get_running_loop().create_future()
 
     @asynccontextmanager
     async def floor(self) -> AsyncIterator[None]:
@@ -33,7 +35,8 @@ class Person:
         detail = "\n".join(f"{m.title}: {m.role or 'agent'}, with {', '.join(m.tools) or 'no tools'}" for m in members)
         async with self.floor():
             card = start_card(self._chat, "team", title)
-            decision = await self._chat.executor.approvals.ask_person(Approval(card.id, "start", title, detail))
+            asking = self._chat.executor.approvals.ask_person(Approval(card.id, "start", title, detail))
+            decision = await self._unless_gone(asyncio.ensure_future(asking)) or Decision(False, "paused")
             summary = "approved" if decision.approved else f"denied: {decision.reason}".removesuffix(": ")
             ended = ToolEnded(card.id, card.name, title, "ok" if decision.approved else "denied", summary, detail)
             end_card(self._chat, card, ended)
@@ -46,7 +49,7 @@ class Person:
         with self._clock.stopped():
             # Where the answer is a message, approvals can go on meanwhile.
             async with self._next_message if editor.takes_messages else self._floor:
-                if self._gone:
+                if self._gone.done():
                     return None
                 conversation.tell(Notice("warning", f"{seat.member.title} is blocked: {seat.question}", hint))
                 answer = await (self._message() if editor.takes_messages else editor.answer())
@@ -55,10 +58,16 @@ class Person:
         return answer
 
     def leave(self) -> None:
-        self._gone = True
-        if self._awaited and not self._awaited.done():
-            self._awaited.set_result(None)
+        """Withdraw the questions that would only start more work."""
+        self._gone.cancel()
 
     async def _message(self) -> str | None:
-        self._awaited = self._chat.conversation.awaited = asyncio.get_running_loop().create_future()
-        return await self._awaited
+        awaited = self._chat.conversation.awaited = asyncio.get_running_loop().create_future()
+        return await self._unless_gone(awaited)
+
+    async def _unless_gone(self, answer: asyncio.Future[T]) -> T | None:
+        try:
+            await asyncio.wait([answer, self._gone], return_when=asyncio.FIRST_COMPLETED)
+            return answer.result() if answer.done() else None
+        finally:
+            answer.cancel()

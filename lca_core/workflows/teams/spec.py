@@ -52,6 +52,7 @@ class Member(Defaults):
     system_prompt: str = ""
     depends_on: _Names = Field(default_factory=list)
     condition: str = ""
+    command: str = ""
     output_key: _Name | None = None
     routes: Annotated[list[Route], BeforeValidator(lambda given: [given] if isinstance(given, dict) else given)] = (
         Field(default_factory=list)

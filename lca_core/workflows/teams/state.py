@@ -39,6 +39,10 @@ class Seat(Shape):
     files: list[str] = Field(default_factory=list)
     went: str = ""
     """The onward route that it took last."""
+    passed_by: bool = False
+    """It is skipped because the routes lead elsewhere."""
+    trouble: str = ""
+    """What was amiss when it finished."""
     taken: dict[int, int] = Field(default_factory=dict)
     """How often it has taken each of its routes."""
     question: str = ""

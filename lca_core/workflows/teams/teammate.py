@@ -5,22 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lca_core.agent import compacted, prompt
-from lca_core.agent.conversation import Conversation
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
-from lca_core.agent.toolbox import Toolbox
-from lca_core.config.schema import Target
 from lca_core.errors import ContextError, LcaError, ProviderError
-from lca_core.events import EndReason, Notice
+from lca_core.events import EndReason, Notice, RanCommand
 from lca_core.messages import Image, UserMessage
+from lca_core.tools.command import LONG_SECONDS
 from lca_core.workflows.diagnostics import work_and_mend
 from lca_core.workflows.shapes import json_in
 from lca_core.workflows.teams import directives, memory
-from lca_core.workflows.teams.spec import Member
 from lca_core.workflows.teams.state import Run, Seat
 
 _MOST_CORRECTIONS = 2
-_AGAIN = "The agents before you have worked again. Do your part again, on how things now stand."
+_LONGEST_COMMAND, _LONGEST_OUTPUT = 100_000, 3_000
+_AGAIN = "Do your part again, on how things now stand."
 _INTERRUPTED = "You were interrupted. Go on with your part of the task."
 _AS_JSON = "Your last reply must be one JSON value."
 
@@ -35,35 +33,11 @@ class Result:
     value: Any
     """For the memory."""
     spawns: list[object]
-
-
-@dataclass(frozen=True, slots=True)
-class OthersFiles:
-    """An agent's record of what it has seen, by which it must read a file that a peer wrote before it overwrites it."""
-
-    own: Conversation
-    by_a_peer: Callable[[str], bool]
-
-    def seen(self, path: str) -> str | None:
-        return self.own.seen(path) or ("unseen" if self.by_a_peer(path) else None)
-
-    def note_seen(self, path: str, digest: str) -> None:
-        self.own.note_seen(path, digest)
-
-
-def target_of(chat: Agent, model: str) -> Target:
-    """A model without a provider is one of the chat's own."""
-    router = chat.asker.panel.router
-    route, target = router.settled(chat.executor.toolbox().mode.kind), router.providers().target(model)
-    provider = target.provider or (route and route.target.provider) or router.providers().main
-    return Target(provider=provider, model=target.model)
-
-
-def narrow(member: Member, toolbox: Toolbox) -> Toolbox:
-    settings = toolbox.settings
-    if member.max_tokens:
-        settings = settings.model_copy(update={"max_tokens": member.max_tokens})
-    return replace(toolbox, tools=[tool for tool in toolbox.tools if tool.name in member.tools], settings=settings)
+    ran: RanCommand | None
+    """The command that the team file gives it, or else the last of its own."""
+    output: str
+    """Of the former, if that failed."""
+    trouble: str
 
 
 @dataclass(slots=True)
@@ -84,6 +58,7 @@ class Teammate:
             await self._get_answer()
         conversation.add_message(self._opening(room // 2), "off")
         seat.told = ""
+        ran, output = await self._run_command()
         while True:
             if await self._run(agent) == "paused":
                 raise LcaError("It kept repeating itself, or ran out of steps (maxAgentSteps).")
@@ -96,12 +71,22 @@ class Teammate:
             elif not (text or spawns or self.ledger.files):
                 raise LcaError("It gave no result.")
             elif (value := json_in(text) if seat.member.output_format == "json" else text) is not None:
-                return Result(text, value, spawns)
+                return Result(text, value, spawns, ran or self.ledger.last_run, output, self.ledger.trouble)
             elif (corrections := corrections + 1) > _MOST_CORRECTIONS or not agent.asker.budget.draw():
                 raise LcaError("Its reply is not JSON.")
             else:
                 conversation.tell(Notice("info", "That reply is not JSON, so the model is asked again."))
                 conversation.add_note(f"That is not valid JSON. {_AS_JSON} Reply again, with only that.")
+
+    async def _run_command(self) -> tuple[RanCommand | None, str]:
+        if not (command := memory.filled(self.seat.member.command, self.run.memory, _LONGEST_COMMAND).strip()):
+            return None, ""
+        arguments = {"command": command, "timeout": LONG_SECONDS}
+        call = await self.agent.executor.order("execute_command", arguments, self.ledger)
+        if not call.outcome.command:
+            raise LcaError(f"Its command was not run: {call.outcome.summary}.")
+        output = compacted.shortened(self.agent.conversation.screened()[-1].text, _LONGEST_OUTPUT)
+        return call.outcome.command, f"`{command}` failed:\n{output}" * (call.status != "ok")
 
     async def _run(self, agent: Agent) -> EndReason:
         """A server that has failed gets one more chance, unless it has refused the request itself."""

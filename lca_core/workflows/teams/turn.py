@@ -10,17 +10,18 @@ from lca_core.agent.loop import Agent
 from lca_core.agent.meter import meter
 from lca_core.errors import LcaError, StorageError, UsageError
 from lca_core.events import EndReason, Notice
-from lca_core.messages import Image, UserMessage, spelled_out
+from lca_core.messages import Image, UserMessage, counted, spelled_out
 from lca_core.storage.journal import new_id
 from lca_core.workflows import testing
 from lca_core.workflows.composer import review
 from lca_core.workflows.composer.stage import Stage
 from lca_core.workflows.shapes import Misfit
-from lca_core.workflows.teams import files, memory, outcome, state, teammate, wiring
+from lca_core.workflows.teams import files, memory, outcome, staffing, state, teammate, wiring
 from lca_core.workflows.teams.files import TeamFile
 from lca_core.workflows.teams.running import TeamRun
 from lca_core.workflows.teams.state import Run, Seat
 
+_REREAD = ("system_prompt", "role", "command", "tools", "model", "max_tokens", "output_format")
 _REASONS: dict[str, EndReason] = {"finished": "finished", "paused": "paused"}
 
 
@@ -30,7 +31,7 @@ def checked(chat: Agent, name: str) -> TeamFile:
     route, providers = router.settled(chat.executor.toolbox().mode.kind), router.providers()
     for at, member in enumerate(file.usable().members()):
         if member.model and file.source == "project":
-            target, own = teammate.target_of(chat, member.model), router.endpoint(route) if route else None
+            target, own = staffing.target_of(chat, member.model), router.endpoint(route) if route else None
             endpoint = providers.endpoint(target.provider, target.model)
             if not (endpoint.private or (own and own.name == endpoint.name and not own.private)):
                 why = f"a project's team cannot send code to {endpoint.title}, a cloud that this chat does not use"
@@ -87,14 +88,26 @@ class TeamTurn:
     async def resume(self, name: str, answer: str) -> EndReason:
         with state.claimed(name):
             run = state.load(name)
-            # So that a limit can be raised. The agents stay as they were.
-            with suppress(LcaError):
-                run.execution = files.named(self.chat.executor.workspace.guard, run.team).usable().execution
+            self._reread(run)
+            for failed in (seat for seat in run.seats if seat.node.state == "failed"):
+                failed.taken.clear()
             if answer and (seat := next((seat for seat in run.seats if seat.question), None)):
                 seat.question, seat.told = "", teammate.answered(answer)
             self.chat.asker.panel.router.note_file(run.held)
             self.chat.conversation.tripwire.tripped |= run.tripped
             return await self._go(run, ())
+
+    def _reread(self, run: Run) -> None:
+        """So that a limit can be raised, or an agent mended. The graph stays as it was."""
+        try:
+            team = checked(self.chat, run.team).usable()
+        except LcaError as error:
+            self.chat.conversation.tell(Notice("warning", "The run goes on with the team as it was.", error.message))
+            return
+        run.execution, members = team.execution, {member.id: member for member in team.members()}
+        for seat in run.seats:
+            if (now := members.get(seat.member.id)) and not seat.parent:
+                seat.member = seat.member.model_copy(update={key: getattr(now, key) for key in _REREAD})
 
     async def _go(self, run: Run, images: tuple[Image, ...]) -> EndReason:
         conversation = self.chat.conversation
@@ -108,7 +121,7 @@ class TeamTurn:
             if text := outcome.results(run):
                 conversation.say(text + "\n")
             if stage:
-                going.show()
+                going.board.show()
                 await self._review(run, stage)
         except BaseException as error:
             run.state = "cancelled" if isinstance(error, asyncio.CancelledError) else "failed"
@@ -119,10 +132,12 @@ class TeamTurn:
             with suppress(StorageError):
                 going.changed()
                 conversation.tell(outcome.account(run))
-            going.show()
+            going.board.show()
             conversation.emit(meter(0, 0, conversation.journal.contents.spent))
         title = f"The team {run.team} {'is paused' if run.state == 'paused' else run.state}"
-        self.ledger.verdict = self.ledger.verdict or (title, run.state == "finished")
+        if troubled := outcome.troubled(run):
+            title += f", but {counted(len(troubled), 'agent')} met trouble" * (run.state == "finished")
+        self.ledger.verdict = self.ledger.verdict or (title, run.state == "finished" and not troubled)
         return _REASONS.get(run.state, "failed")
 
     async def _review(self, run: Run, stage: Stage) -> None:

@@ -73,6 +73,9 @@ def _check_memory(members: Sequence[Member], at: int, graph: Graph) -> None:
         if other.key == member.key and other.id not in ordered and not {other.id, member.id} <= optional:
             raise Misfit(f'{other.id} writes "{member.key}" too, at the same time', "agents", at, "outputKey")
     reads: list[tuple[str, Place]] = [(path, ("systemPrompt",)) for path in memory.slots(member.system_prompt)]
+    reads += [(path, ("command",)) for path in memory.slots(member.command)]
+    if member.command and "execute_command" not in member.tools:
+        raise Misfit('an agent with a "command" needs the tool execute_command', "agents", at, "command")
     conditions: list[tuple[str, Place]] = [(r.when, ("routes", n, "when")) for n, r in enumerate(member.routes)]
     for text, place in ((member.condition, ("condition",)), *conditions):
         try:
@@ -85,7 +88,7 @@ def _check_memory(members: Sequence[Member], at: int, graph: Graph) -> None:
         try:
             check_known(key, [*sorted(keys), *memory.BUILT_IN], "key in memory", place)
         except Misfit as misfit:
-            raise Misfit("in the condition, " * (inside != ("systemPrompt",)) + str(misfit), *place) from None
+            raise Misfit("in the condition, " * (inside[0] in ("condition", "routes")) + str(misfit), *place) from None
         if key == memory.COMMANDS and rest:
             check_known(rest[0], graph.nodes, "agent", place)
         writers = [other.id for other in members if other.key == key]

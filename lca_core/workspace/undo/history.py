@@ -46,10 +46,10 @@ class History:
     def close(self) -> None:
         self._store.close()
 
-    def recover(self) -> bool:
-        """Roll back a change that a crash left half made. True if there was one."""
+    def recover(self) -> list[str] | None:
+        """Roll back a change that a crash left half made. If there was one, gives the files that had to stay."""
         if not self._store.path.exists():
-            return False
+            return None
         with transaction.exclusive(self._store) as recovered:
             return recovered
 

@@ -8,19 +8,22 @@ from pathlib import Path
 
 from lca_core.disk import locked, write_atomically
 from lca_core.errors import ToolError, cause
+from lca_core.workspace import bytecode
 from lca_core.workspace.undo.store import Change, Store, Version, pack, unpack_changes
 
 _DRAFT = ".lca-undo.tmp"
 
 
 @contextmanager
-def exclusive(store: Store) -> Iterator[bool]:
-    """Keeps other processes from applying changes meanwhile. Gives whether a crash had to be rolled back first."""
+def exclusive(store: Store) -> Iterator[list[str] | None]:
+    """Keeps other processes from applying changes meanwhile.
+
+    If a crash had to be rolled back first, it gives the files that were left, since they have been changed again.
+    """
     with store.transaction() as db, locked(store.path.with_suffix(".lock")):
         rows = db.execute("SELECT changes FROM pending").fetchall()
-        for (packed,) in rows:
-            roll_back(store, unpack_changes(packed))
-        yield bool(rows)
+        left = [name for (packed,) in rows for name in roll_back(store, unpack_changes(packed))]
+        yield left if rows else None
 
 
 def apply(store: Store, changes: list[Change], finish: Callable[[], object], lasting: bool = True) -> None:
@@ -60,7 +63,8 @@ def same(one: Version | None, other: Version | None) -> bool:
     return stat.S_IFMT(one.mode) == stat.S_IFMT(other.mode) and one.hash == other.hash
 
 
-def roll_back(store: Store, changes: list[Change]) -> None:
+def roll_back(store: Store, changes: list[Change]) -> list[str]:
+    left = []
     for name, before, after in reversed(_in_order(changes)):
         with suppress(OSError):
             if _direct(store.root / name):
@@ -68,8 +72,11 @@ def roll_back(store: Store, changes: list[Change]) -> None:
             # What the user has changed since the crash stays.
             if same(now := current(store, name), after):
                 _make(store, name, now, before)
+            elif not same(now, before):
+                left.append(name)
     store.db.execute("DELETE FROM pending")
     store.db.commit()
+    return left
 
 
 def _in_order(changes: list[Change]) -> list[Change]:
@@ -92,6 +99,7 @@ def _make(store: Store, name: str, before: Version | None, after: Version | None
     path = store.root / name
     if not _direct(path):
         raise OSError("the way to it now leads through a link")
+    bytecode.forget(path)
     if after is None:
         (path.rmdir if before and before.is_folder else path.unlink)()
     elif stat.S_ISLNK(after.mode):

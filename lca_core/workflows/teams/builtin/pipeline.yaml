@@ -42,22 +42,25 @@ agents:
       Read the files where you need more. Leave matters of taste aside. If something must change, begin your reply
       with REJECTED and say exactly what. Otherwise reply APPROVED.
     routes:
-      - { when: "'REJECT' in review", to: code, max: 2 }
-      - { when: "'REJECT' in review", to: fail }
+      - { when: "'REJECTED' in review", to: code, max: 2 }
+      - { when: "'REJECTED' in review", to: fail }
+      - { when: "'Rejected' in review", to: code, max: 2 }
+      - { when: "'Rejected' in review", to: fail }
 
   - id: validator
     role: tester
     dependsOn: [reviewer]
     tools: [list_files, read_file, execute_command]
+    command: "{{testCommand}}"
     outputKey: validation
     systemPrompt: |
-      Run the project's tests. The command, if one is known: {{testCommand}}
-      If there are no tests, run the changed code once in a way that changes nothing. Edit no file.
+      Check the programmer's work. If the project's tests have not just been run for you, run them; if there are none,
+      run the changed code once in a way that changes nothing. Edit no file.
 
       The programmer's account: {{code}}
 
-      If anything fails, begin your reply with TESTS FAILED and quote the failure. Otherwise say what was changed,
-      and how you checked it.
+      If anything fails, begin your reply with TESTS FAILED and say why. Otherwise say what was changed, and how it
+      was checked.
     routes:
       - { when: commands.validator.failed == true, to: code, max: 2 }
       - { when: commands.validator.failed == true, to: fail }
