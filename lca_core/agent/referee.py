@@ -2,9 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from lca_core.agent.conversation import Conversation
-from lca_core.agent.honesty import Deeds, looks_back, unfounded
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.repetition import Repetition
 from lca_core.agent.toolbox import Toolbox
@@ -12,6 +12,9 @@ from lca_core.events import Notice, TurnEnded
 from lca_core.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
 from lca_core.providers.model import Model, Reply
 from lca_core.tools import BUILT_IN
+
+if TYPE_CHECKING:
+    from lca_core.agent.honesty import Deeds
 
 _MOST_CHALLENGES = _MOST_CUT_OFF = _MOST_EMPTY = 2
 _OWN_TOOLS = frozenset(tool.name for tool in BUILT_IN)
@@ -96,6 +99,8 @@ class Referee:
         return turns[-1].messages if turns else 0
 
     def _challenge(self, text: str, can_act: bool) -> bool:
+        from lca_core.agent.honesty import unfounded
+
         self.ledger.doubted = False
         if not (sentence := unfounded(text, self._deeds(), can_act)):
             return False
@@ -108,8 +113,10 @@ class Referee:
         self.conversation.tell(Notice("warning", f'No tool did this: "{sentence}"'))
         return False
 
-    def _deeds(self) -> Deeds:
+    def _deeds(self) -> "Deeds":
         """Those of this turn; and of earlier ones too, if the user has asked a question or had it go on."""
+        from lca_core.agent.honesty import Deeds, looks_back
+
         contents = self.conversation.journal.contents
         asked = next((m.text for m in reversed(contents.messages) if isinstance(m, UserMessage) and not m.note), "")
         earlier = [event for event in contents.shown if isinstance(event, TurnEnded)]

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from lca_core.agent import fences, prompt
 from lca_core.agent.brief import Brief
-from lca_core.agent.guided import splicing, wording
 from lca_core.agent.guided.guide import is_led
 from lca_core.agent.loop import Agent
 from lca_core.errors import LcaError, UsageError
@@ -52,6 +51,8 @@ async def content(agent: Agent, file: Opened, wish: str) -> str:
         raise LcaError(f"Nothing was written, since {name} changed while the model wrote.", ":Lca retry asks again.")
     if not is_led(reply.model, agent.executor.toolbox().settings):
         return code
+    from lca_core.agent.guided import splicing, wording
+
     try:
         return splicing.spliced(name, old, code, wording.may_go(wish))
     except ValueError as error:

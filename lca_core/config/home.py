@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from lca_core.disk import write_atomically
@@ -14,7 +15,12 @@ _TABLE_VERSION = 1
 
 
 def lca_home() -> Path:
-    return Path(os.environ.get("LCA_HOME") or "~/.lca").expanduser().absolute()
+    return _resolved(os.environ.get("LCA_HOME") or "~/.lca", os.environ.get("HOME"))
+
+
+@lru_cache(maxsize=1)
+def _resolved(name: str, _home: str | None) -> Path:
+    return Path(name).expanduser().absolute()
 
 
 def private_folder(*names: str) -> Path:

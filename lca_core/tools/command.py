@@ -6,10 +6,8 @@ from pydantic import Field
 
 from lca_core.errors import ToolError
 from lca_core.guards.secrets import PLACEHOLDER
-from lca_core.sandbox import policy
 from lca_core.sandbox.backends.selftest import ESSENTIAL, Finding
 from lca_core.sandbox.sandbox import Access
-from lca_core.tools.command_run import CommandRun
 from lca_core.tools.tool import Action, Arguments, Context, Tool
 
 LONG_SECONDS = 600
@@ -26,6 +24,9 @@ class ExecuteCommand(Arguments):
 
 
 async def _execute(arguments: ExecuteCommand, context: Context) -> Action:
+    from lca_core.sandbox import policy
+    from lca_core.tools.command_run import CommandRun
+
     command, rules = arguments.command, context.settings.commands
     if not command.strip():
         raise ToolError("The command is empty.")

@@ -13,8 +13,7 @@ from lca_core.messages import counted
 from lca_core.tools.landing import land, land_revised
 from lca_core.tools.tool import EDITS, Action, Arguments, Context, Outcome, Tool
 from lca_core.tools.wrong_paths import with_nearest_paths
-from lca_core.workspace import deletion, editing, protected
-from lca_core.workspace.elisions import refuse_elisions
+from lca_core.workspace import deletion, protected
 from lca_core.workspace.files import Snapshot, Workspace
 from lca_core.workspace.text import TextFile
 
@@ -35,6 +34,8 @@ async def _snapshot(context: Context, name: str) -> tuple[Snapshot, TextFile | N
 
 @with_nearest_paths
 async def _write(arguments: WriteFile, context: Context) -> Action | Outcome:
+    from lca_core.workspace import editing
+
     before, planned = await _snapshot(context, arguments.path)
     if arguments.path.endswith("/"):
         raise ToolError("That path names a folder. Folders are made as needed when a file is written in them.")
@@ -52,6 +53,8 @@ class ReplaceInFile(Arguments):
 
 @with_nearest_paths
 async def _replace(arguments: ReplaceInFile, context: Context) -> Action | Outcome:
+    from lca_core.workspace import editing
+
     before, planned = await _snapshot(context, arguments.path)
     if before.data is None and not planned:
         raise WrongPathError(f"{arguments.path} does not exist. write_file makes a file.")
@@ -64,6 +67,8 @@ async def _replace(arguments: ReplaceInFile, context: Context) -> Action | Outco
 
 
 async def _change(context: Context, before: Snapshot, file: TextFile, text: str) -> Action | Outcome:
+    from lca_core.workspace.elisions import refuse_elisions
+
     workspace = context.workspace
     name = workspace.guard.relative(before.path)
     data = file.encode(text)

@@ -10,7 +10,7 @@ from lca_core.errors import ToolError
 from lca_core.messages import well_formed
 
 _CONTROL = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1f]")
-_REAL_CHARACTER = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
+_REAL_CHARACTER = re.compile("[^\x00-\x7f\ud800-\udfff]")
 
 
 class Line(NamedTuple):

@@ -3,19 +3,21 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from lca_core.agent import compacted, prompt
 from lca_core.agent.brief import Brief
 from lca_core.agent.conversation import Conversation
-from lca_core.agent.guided.questions import Question
-from lca_core.agent.guided.script import NoLeadError, Script, Steps, UnconstrainedError
-from lca_core.agent.guided.selection import MOST_FILES, select
 from lca_core.config.schema import Settings
 from lca_core.events import Event, Notice, Reasoning, Retracted, Text, TurnEnded, Waiting
 from lca_core.index.codebase import Codebase
 from lca_core.messages import AssistantMessage, ToolResult, UserMessage
 from lca_core.providers import tokens
 from lca_core.providers.model import Attempt, Model, Reply
+
+if TYPE_CHECKING:
+    from lca_core.agent.guided.questions import Question
+    from lca_core.agent.guided.script import Script, Steps
 
 SMALL = 2.5
 """Billions of parameters, below which a model does better when it is led."""
@@ -40,7 +42,7 @@ class Guide:
     """The one that the user is working on."""
     enabled: bool = True
     _errand: tuple[UserMessage, str] | None = None
-    _steps: tuple[UserMessage, Steps] | None = None
+    _steps: tuple[UserMessage, "Steps"] | None = None
     _with: tuple[Model, Attempt] | None = None
     _unled: UserMessage | None = None
     _last: Reply | None = None
@@ -58,6 +60,8 @@ class Guide:
         unled = f"unled.{model.endpoint.title}"
         if not (self.enabled and brief.tools and is_led(model, attempt.settings)) or self.conversation.choice(unled):
             return None
+        from lca_core.agent.guided.script import NoLeadError, UnconstrainedError
+
         asked = self._asked()
         if asked is self._unled or (asked.images and model.takes_images):
             return None
@@ -79,7 +83,10 @@ class Guide:
             attempt.emit(Text(message.text))
         return replace(answer, final=True) if answer else Reply(model, message, None, False, final=True)
 
-    async def _script(self, brief: Brief, model: Model, attempt: Attempt) -> Script:
+    async def _script(self, brief: Brief, model: Model, attempt: Attempt) -> "Script":
+        from lca_core.agent.guided.script import Script
+        from lca_core.agent.guided.selection import MOST_FILES, select
+
         messages, shown = self.conversation.screened(), self.conversation.journal.contents.shown
         said = [
             m
@@ -122,7 +129,9 @@ class Guide:
             request.text, earlier, {tool.name for tool in brief.tools}, choose, partial(self._ask, brief), self._result
         )
 
-    async def _ask(self, brief: Brief, question: Question) -> str:
+    async def _ask(self, brief: Brief, question: "Question") -> str:
+        from lca_core.agent.guided.script import UnconstrainedError
+
         assert self._with
         model, attempt = self._with
 
