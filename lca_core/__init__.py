@@ -1,1 +1,40 @@
-"""The agent, sandbox and provider code that every LCA front end shares. All of it is private."""
+"""LCA's agent, for Python programs. doc/python.md describes it. All that is not in `__all__` is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lca_core.editor import Diff
+    from lca_core.errors import LcaError
+    from lca_core.events import Notice, Reasoning, Retracted, Text, ToolEnded, ToolStarted, TurnEnded, Usage
+    from lca_core.frontends.python.chat import ApprovalRequest, Event, Session, open_session
+
+__version__ = "0.1.0"
+__all__ = [
+    "ApprovalRequest",
+    "Diff",
+    "Event",
+    "LcaError",
+    "Notice",
+    "Reasoning",
+    "Retracted",
+    "Session",
+    "Text",
+    "ToolEnded",
+    "ToolStarted",
+    "TurnEnded",
+    "Usage",
+    "__version__",
+    "open_session",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Loaded on first use, since every part of LCA imports this package."""
+        if name not in __all__:
+            raise AttributeError(f"module 'lca_core' has no attribute {name!r}")
+        return getattr(import_module("lca_core.frontends.python.chat"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import ClassVar, Literal, TypedDict, get_args
 
-from lca_core.messages import Attachment, Json
+from lca_core.messages import Attachment, Json, ToolCall, well_formed
 
 ToolStatus = Literal["ok", "failed", "denied", "cancelled"]
 EndReason = Literal["finished", "paused", "stopped", "failed"]
@@ -152,6 +152,13 @@ class ToolStarted:
     id: str
     name: str
     title: str
+    path: str = ""
+    """The file or folder that the call names, as the model wrote it."""
+
+    @classmethod
+    def of(cls, call: ToolCall, title: str) -> "ToolStarted":
+        path = call.arguments.get("path")
+        return cls(call.id, call.name, title, well_formed(path) if isinstance(path, str) else "")
 
 
 @dataclass(frozen=True, slots=True)

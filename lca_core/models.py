@@ -1,5 +1,6 @@
 """Which model one chat uses, as its user sees and changes that."""
 
+import asyncio
 from contextlib import suppress
 
 from lca_core.agent.conversation import Conversation
@@ -81,6 +82,18 @@ class Models:
                 f"To use the cloud, pick {target.provider} first, and then the model.",
             )
         return False
+
+    async def choices(self, kind: str, listed: bool) -> list[str]:
+        providers, now = self._configuration.providers, self.endpoint(kind)
+        endpoints = [now] if now else []
+        for name in providers.names:
+            with suppress(LcaError):
+                endpoints.append(providers.endpoint(name))
+        titles = ["auto"] * (not now) + [endpoint.title for endpoint in endpoints]
+        near = {endpoint.name: endpoint for endpoint in endpoints if listed and endpoint.local}
+        for listing in await asyncio.gather(*map(self.client.listing, near.values())):
+            titles += [f"{listing.endpoint.name}/{model.name}" for model in listing.models if model.chats]
+        return list(dict.fromkeys(titles))
 
     async def reasons(self) -> list[str]:
         """For each kind of work, its model and why."""

@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lca_core.agent.approvals import Approvals
 from lca_core.agent.asking import Asker
@@ -28,7 +29,7 @@ from lca_core.guards.secrets import Redactor
 from lca_core.index import grounding
 from lca_core.index.codebase import Codebase
 from lca_core.index.indexes import Indexes
-from lca_core.messages import Image, Json, well_formed
+from lca_core.messages import Attachment, Image, Json, well_formed
 from lca_core.models import Models
 from lca_core.providers.model import Model
 from lca_core.providers.retries import Budget
@@ -40,6 +41,7 @@ from lca_core.timeline import Timeline
 from lca_core.tools import BUILT_IN, web
 from lca_core.tools.codebase import codebase_search
 from lca_core.tools.mcp.hub import Mcp
+from lca_core.tools.tool import Tool
 from lca_core.turns import Turns
 from lca_core.workflows.delegation import delegate_task
 from lca_core.workflows.diagnostics import work_and_mend
@@ -69,6 +71,7 @@ class Session:
         self._indexes, self._owns_indexes = indexes or Indexes(), indexes is None
         self._search = codebase_search(self._codebase, lambda: self._models.router.discretion(self._mode.kind))
         self._delegate = delegate_task(lambda: self._agent)
+        self._added: list[Tool[Any]] = []
         self._emit = emit
         self._redactor = redactor = Redactor()
         journal = journal or Journal(records.Header(new_id(), str(root.resolve())))
@@ -132,13 +135,18 @@ class Session:
         if endpoint := self._models.endpoint(self._mode.kind):
             await (await self._models.client.link(endpoint)).warm_up()
 
-    def send(self, text: str, focus: Focus | None = None) -> asyncio.Task[TurnEnded]:
+    def send(
+        self, text: str, focus: Focus | None = None, supplied: Sequence[Attachment | Image] = ()
+    ) -> asyncio.Task[TurnEnded]:
         """Start a turn, or hand the running one a message for its next step. Raises LcaError if it is not taken."""
         if not text.strip():
             raise UsageError("The message is empty.")
         focus, running = focus or Focus(), self._turns.running
         self._configure(needs_model=False)
-        meant = dispatch.understand(self._desk, well_formed(text), focus, tuple(self._images))
+        pictures = (*self._images, *(each for each in supplied if isinstance(each, Image)))
+        images.check_count(len(pictures))
+        texts, text = tuple(each for each in supplied if isinstance(each, Attachment)), well_formed(text)
+        meant = dispatch.understand(self._desk, Order(text, text, focus, pictures, texts))
         if isinstance(meant, Incoming) and running and (awaited := self._conversation.awaited) and not awaited.done():
             self._conversation.echo(meant.typed)
             awaited.set_result(meant.typed)
@@ -167,8 +175,7 @@ class Session:
 
     def attach(self, name: str) -> list[str]:
         """Add an image to the next message, or take all off if `name` is empty. Gives those that now wait."""
-        if len(self._images) == images.MOST_IMAGES and name:
-            raise UsageError(f"A message takes at most {images.MOST_IMAGES} images.")
+        images.check_count(len(self._images) + bool(name))
         self.configuration.reload()
         self._images[:] = [*self._images, images.load(self.workspace.guard, name)] if name else []
         return [image.name for image in self._images]
@@ -184,6 +191,11 @@ class Session:
         await self._models.pick(name, self._mode.kind)
         self._show_state()
         self._emit(meter(0, 0, self._journal.contents.spent))
+
+    async def model_choices(self, listed: bool) -> list[str]:
+        """For `set_model`, the present one first. With `listed`, also what servers on the user's network offer."""
+        self.configuration.reload()
+        return await self._models.choices(self._mode.kind, listed)
 
     async def reasons(self) -> list[str]:
         self.configuration.reload()
@@ -261,6 +273,16 @@ class Session:
         await self._models.client.close()
         self.workspace.recorder.store.close()
 
+    def add_tool(self, tool: Tool[Any]) -> None:
+        """A front end's own. Raises UsageError."""
+        if tool.name in (web.NAME, *(each.name for each in (*BUILT_IN, self._search, self._delegate, *self._added))):
+            raise UsageError(f"There is a tool {tool.name} already.")
+        self._added.append(tool)
+
+    def add_servers(self, servers: Json) -> None:
+        """A front end's own MCP servers, in the shape of `mcpServers`."""
+        self._mcp.guests = servers
+
     def mcp(self) -> Mcp:
         """The servers, as the settings now have them. Raises SettingsError."""
         self._configure(needs_model=False)
@@ -273,7 +295,9 @@ class Session:
         settings = self.configuration.settings
         searching = [self._search] * settings.indexing.enabled
         toolbox = Toolbox(
-            (*BUILT_IN, *searching, self._delegate, *web.tools(settings), *self._mcp.tools), settings, self._mode
+            (*BUILT_IN, *searching, self._delegate, *self._added, *web.tools(settings), *self._mcp.tools),
+            settings,
+            self._mode,
         )
         for narrow in self._desk.narrowings:
             toolbox = narrow(toolbox)

@@ -63,7 +63,7 @@ class Executor:
             await self._execute([waiting.popleft() for _ in range(count)], ledger, after)
         for call in waiting:
             state = Call(call, call.name[:_TITLE_LENGTH], outcome=_not_run(pause))
-            self.conversation.emit(ToolStarted(call.id, call.name, state.title))
+            self.conversation.emit(ToolStarted.of(call, state.title))
             self._record(state)
         return pause
 
@@ -126,7 +126,7 @@ class Executor:
             arguments = tool.parse(call.arguments)
             state.title = _one_line(tool.title(arguments))
         finally:
-            self.conversation.emit(ToolStarted(call.id, call.name, state.title))
+            self.conversation.emit(ToolStarted.of(call, state.title))
         self._permit(tool)
         # A tool that reads does its work as it prepares.
         if tool.effect == "read" and self.toolbox().mode.asks:

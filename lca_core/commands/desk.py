@@ -13,7 +13,7 @@ from lca_core.editor import Focus
 from lca_core.errors import UsageError
 from lca_core.events import EndReason
 from lca_core.index.codebase import Codebase
-from lca_core.messages import Image, UserMessage
+from lca_core.messages import Attachment, Image, UserMessage
 from lca_core.tools.mcp.hub import Mcp
 from lca_core.workspace.files import Workspace
 
@@ -103,6 +103,8 @@ class Order:
     """What follows its name."""
     focus: Focus
     images: tuple[Image, ...] = ()
+    supplied: tuple[Attachment, ...] = ()
+    """Text that the front end hands over with it, such as piped input. A `path` may be absolute."""
 
 
 @dataclass(frozen=True, slots=True)

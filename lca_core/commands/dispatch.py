@@ -1,6 +1,7 @@
 """What a line that the user sent stands for. A new slash command is one definition, and one line in COMMANDS."""
 
 import re
+from dataclasses import replace
 from difflib import get_close_matches
 
 from lca_core.agent.conversation import Incoming
@@ -8,10 +9,8 @@ from lca_core.agent.ledger import Ledger
 from lca_core.commands import chat, files, git, messages, prompts, references, skills, workflows
 from lca_core.commands.desk import Command, Desk, Order
 from lca_core.commands.skills import Skill
-from lca_core.editor import Focus
 from lca_core.errors import UsageError
 from lca_core.events import Text
-from lca_core.messages import Image
 
 # Not a path such as /usr/bin, nor a comment such as /* or //.
 _COMMAND = re.compile(r"\s*/(\w[^\s/]*)(?:\s+(.*))?", re.DOTALL)
@@ -40,16 +39,19 @@ COMMANDS = {
 
 def listing(desk: Desk) -> list[Skill]:
     """All that can follow a slash: the commands, then the skills and the prompts of MCP servers."""
-    own = [Skill(c.name, c.about, f"/{c.name} {c.usage}\n\n{c.about}.", source="command") for c in COMMANDS.values()]
+    own = [
+        Skill(c.name, c.about, f"/{c.name} {c.usage}\n\n{c.about}.", source="command", usage=c.usage)
+        for c in COMMANDS.values()
+    ]
     saved = (skill for skill in skills.available(desk.workspace.guard) if skill.name.casefold() not in COMMANDS)
     return [*own, *saved, *prompts.available(desk.mcp)]
 
 
-def understand(desk: Desk, typed: str, focus: Focus, images: tuple[Image, ...]) -> tuple[Command, Order] | Incoming:
+def understand(desk: Desk, sent: Order) -> tuple[Command, Order] | Incoming:
     """Raises UsageError for a name that is unknown."""
-    if not (line := _COMMAND.fullmatch(typed)):
-        return messages.plain(desk, Order(typed, typed, focus, images))
-    name, order = line[1].casefold(), Order(typed, (line[2] or "").strip(), focus, images)
+    if not (line := _COMMAND.fullmatch(sent.typed)):
+        return messages.plain(desk, sent)
+    name, order = line[1].casefold(), replace(sent, words=(line[2] or "").strip())
     if name in COMMANDS:
         return COMMANDS[name], order
     if prompts.is_prompt(name, desk.mcp):

@@ -57,9 +57,9 @@ def of_skill(desk: Desk, order: Order, skill: Skill) -> Incoming:
 
 
 async def attached(desk: Desk, order: Order) -> tuple[Attachment, ...]:
-    if "@" not in order.words:
+    if "@" not in order.words and not order.supplied:
         return ()
-    return tuple(await references.resolve(order.words, await desk.scope(order.focus)))
+    return tuple(await references.resolve(order.words, await desk.scope(order.focus), order.supplied))
 
 
 async def _subject(desk: Desk, order: Order) -> tuple[Attachment, ...]:

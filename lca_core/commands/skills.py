@@ -40,6 +40,8 @@ class Skill:
     """`project`, `user` or `built-in`; in a listing, also `command` or `mcp`."""
     mode: str = ""
     tools: tuple[str, ...] | None = None
+    usage: str = "[words]"
+    """What may follow its name."""
 
 
 def skills_folder() -> Path:

@@ -132,8 +132,10 @@ class Contents:
     def _add_result(self, record: Json) -> None:
         call, name, text = _string(record["call"]), _string(record["name"]), _string(record["text"])
         ended = events.ToolEnded(call, name, **{"detail": text, **record["card"]})
+        reply = next((m for m in reversed(self.messages) if isinstance(m, AssistantMessage)), AssistantMessage())
+        made = next((each for each in reply.calls if each.id == call), ToolCall(call, name, {}))
         self.messages.append(ToolResult(call, name, text, ended.status != "ok"))
-        self.shown += [events.ToolStarted(call, name, ended.title), ended]
+        self.shown += [events.ToolStarted.of(made, ended.title), ended]
 
 
 def line(record: Json) -> bytes:

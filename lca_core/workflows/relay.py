@@ -77,16 +77,17 @@ class Relay(Editor):
 
     def _card(self, call: str) -> ToolStarted:
         if call not in self._cards:
-            self._cards[call] = start_card(self._parent, self._calls[call].name, self._named(self._calls[call].title))
+            own = self._calls[call]
+            self._cards[call] = start_card(self._parent, own.name, self._named(own.title), own.path)
         return self._cards[call]
 
     def _named(self, text: str) -> str:
         return f"{self._name}: {text}"
 
 
-def start_card(agent: Agent, name: str, title: str) -> ToolStarted:
+def start_card(agent: Agent, name: str, title: str, path: str = "") -> ToolStarted:
     """For work that is no call of the chat's own model."""
-    agent.conversation.emit(card := ToolStarted(new_call_id(), name, title))
+    agent.conversation.emit(card := ToolStarted(new_call_id(), name, title, path))
     return card
 
 

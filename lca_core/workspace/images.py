@@ -15,6 +15,11 @@ MOST_IMAGES = 8
 _SIGNATURES = {"png": rb"\x89PNG\r\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"RIFF....WEBP"}
 
 
+def check_count(count: int) -> None:
+    if count > MOST_IMAGES:
+        raise UsageError(f"A message takes at most {MOST_IMAGES} images.")
+
+
 def load(guard: PathGuard, name: str) -> Image:
     """The user named it, so it may lie outside the project, as a screenshot does. Raises UsageError."""
     try:
@@ -26,7 +31,14 @@ def load(guard: PathGuard, name: str) -> Image:
         data = path.read_bytes()
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot read the image {name}: {cause(error)}.") from None
+    return of_bytes(path.name, data)
+
+
+def of_bytes(name: str, data: bytes) -> Image:
+    """Raises UsageError."""
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{name} has over {MAX_BYTES / 2**20:g} MiB.", "Scale it down or crop it.")
     for kind, signature in _SIGNATURES.items():
         if re.match(signature, data, re.DOTALL):
-            return Image(well_formed(path.name), f"image/{kind}", base64.b64encode(data).decode())
+            return Image(well_formed(name), f"image/{kind}", base64.b64encode(data).decode())
     raise UsageError(f"{name} is not a PNG, JPEG, GIF or WebP image.")

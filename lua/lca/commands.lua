@@ -137,6 +137,7 @@ local SUBCOMMANDS = {
   mcp = calling("mcp", "run", { "restart" }),
   team = calling("team", "run", { "pause", "resume" }),
   plan = calling("plan", "edit"),
+  serve = calling("serve", "run", { "stop" }),
   skills = calling("skills", "pick"),
   settings = calling("files", "settings"),
   memory = calling("files", "memory"),

@@ -1,5 +1,6 @@
 """@ references: what a message names becomes its attachments. The kinds load when a message first holds an @."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from lca_core.commands.references.scope import Scope
@@ -8,13 +9,13 @@ from lca_core.messages import Attachment
 __all__ = ["Scope", "file", "resolve", "usages"]
 
 
-async def resolve(text: str, scope: Scope) -> list[Attachment]:
-    """All that `text` refers to, in order, each once. Raises UsageError if any of it cannot be had."""
-    if "@" not in text:
+async def resolve(text: str, scope: Scope, supplied: Sequence[Attachment] = ()) -> list[Attachment]:
+    """All that `text` refers to, in order, each once, and then `supplied`. Raises UsageError if any cannot be had."""
+    if "@" not in text and not supplied:
         return []
     from lca_core.commands.references import resolution
 
-    return await resolution.attach(await resolution.wanted(text, scope), replace(scope, words=text))
+    return await resolution.attach(await resolution.wanted(text, scope), replace(scope, words=text), supplied)
 
 
 async def file(path: str, scope: Scope) -> Attachment:

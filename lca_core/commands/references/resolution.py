@@ -1,8 +1,11 @@
 """From a message's text to its attachments."""
 
+import asyncio
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from lca_core.commands.references import fitting, sources, syntax
 from lca_core.commands.references.files import FILES
@@ -35,10 +38,11 @@ async def wanted(text: str, scope: Scope) -> list[Wanted]:
     return list(found.values())
 
 
-async def attach(references: list[Wanted], scope: Scope) -> list[Attachment]:
+async def attach(references: list[Wanted], scope: Scope, supplied: Sequence[Attachment] = ()) -> list[Attachment]:
     """Raises UsageError. Nothing counts as seen unless all of it is attached."""
     found = list(dict.fromkeys([await _find(each, scope) for each in references]))
-    for name in (name for each in found for name in files_in(each.text)):
+    found += [await asyncio.to_thread(_supplied, each, scope) for each in supplied]
+    for name in (name for each in found for name in (*files_in(each.text), *filter(None, [each.path]))):
         scope.on_file(name)
     attachments = []
     for attachment, files in fitting.fit(found, scope.room):
@@ -47,6 +51,18 @@ async def attach(references: list[Wanted], scope: Scope) -> list[Attachment]:
         scope.audit("reference", title=attachment.title, characters=len(attachment.text))
         attachments.append(attachment)
     return attachments
+
+
+def _supplied(given: Attachment, scope: Scope) -> Found:
+    """It is held to the same rules as a file that LCA reads itself, but may come from outside the project."""
+    guard, name = scope.workspace.guard, ""
+    path = Path(os.path.realpath(guard.root / given.path)) if given.path and "\0" not in given.path else None
+    if path and guard.is_private(path):
+        raise UsageError(f"{given.title} is hidden by the settings, or lies among credentials, so nothing was sent.")
+    if path and path.is_relative_to(guard.root):
+        name = guard.relative(path)
+    text = scope.redactor.redact(well_formed(given.text), path.name if path else "")
+    return Found(given.title, text, language=given.language, keep="first" if path else "last", path=name)
 
 
 def _meaning(mention: syntax.Mention, scope: Scope, unsaved: set[str]) -> Wanted | None:

@@ -56,6 +56,10 @@ def _parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
         going.add_argument("--yes", action="store_true", help="approve whatever does not need a person")
         going.add_argument("--json", action="store_true", help="print events as JSON Lines")
 
+    command("acp", "acp.serve", "be an agent for an editor that speaks the Agent Client Protocol")
+    serve = command("serve", "serve.serve", "offer this project's agent over HTTP, on loopback and behind a token")
+    serve.add_argument("--port", metavar="N", type=int, default=0, help="by default any that is free")
+
     sessions = command("sessions", "sessions.list_sessions", "list the saved chats, newest first")
     sessions.add_argument("--json", action="store_true", help="print a JSON array")
 

@@ -16,6 +16,7 @@ from lca_core.frontends.nvim.chats import Chats
 from lca_core.frontends.nvim.ghost import Ghost
 from lca_core.frontends.nvim.local import Local
 from lca_core.frontends.nvim.search import Search
+from lca_core.frontends.nvim.serve import Serve
 from lca_core.guards.secrets import Redactor
 from lca_core.messages import Json
 from lca_core.storage.log import Log
@@ -32,6 +33,7 @@ class Dispatcher:
         )
         self._search = Search(self._channel)
         self._chats = chats = Chats(self._channel, self._search.indexes)
+        self._http = Serve(self._channel, self._search.indexes)
         self._tasks: set[asyncio.Task[None]] = set()
         methods: tuple[Callable[..., Awaitable[Any]], ...] = (
             *(chats.open, chats.warm_up, chats.replay, chats.send, chats.stop),
@@ -46,6 +48,7 @@ class Dispatcher:
             *Local().methods,
             *Ghost().methods,
             *self._search.methods,
+            *self._http.methods,
             *chats.recall.methods,
             *chats.workflows.methods,
         )
@@ -62,7 +65,7 @@ class Dispatcher:
         task.add_done_callback(self._tasks.discard)
 
     async def close(self) -> None:
-        await asyncio.gather(self._chats.close_all(), self._search.indexes.close())
+        await asyncio.gather(self._chats.close_all(), self._http.stop_serving(), self._search.indexes.close())
 
     async def _serve(self, request: Json) -> None:
         reply: Json = {"kind": "reply", "id": request["id"]}

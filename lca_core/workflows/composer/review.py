@@ -26,7 +26,7 @@ _WHOLE = "Composer: denying one file denies them all."
 async def apply_or_not(agent: Agent, ledger: Ledger, stage: Stage, warning: str) -> str:
     """Gives why nothing was applied, if that is so."""
     edits, workspace = stage.edits, stage.real
-    cards = [start_card(agent, "composer", _title(edit)) for edit in edits]
+    cards = [start_card(agent, "composer", _title(edit), edit.name) for edit in edits]
     status: ToolStatus = "cancelled"
     why = ""
     try:

@@ -1,0 +1,91 @@
+"""What a client sends, in LCA's terms: a prompt's blocks, and its MCP servers."""
+
+import base64
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from acp import schema
+
+from lca_core.commands.references.syntax import as_argument
+from lca_core.errors import UsageError
+from lca_core.messages import Attachment, Image, Json
+from lca_core.workspace import images
+
+Block = (
+    schema.TextContentBlock
+    | schema.ImageContentBlock
+    | schema.AudioContentBlock
+    | schema.ResourceContentBlock
+    | schema.EmbeddedResourceContentBlock
+)
+Server = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
+
+_LINES = re.compile(r"L(\d+)(?:[:-]L?(\d+))?")
+
+
+def message(blocks: Sequence[Block], root: Path) -> tuple[str, list[Attachment | Image]]:
+    """A resource's own text is never searched for references. Raises UsageError."""
+    text, supplied = "", list[Attachment | Image]()
+    for block in blocks:
+        match block:
+            case schema.TextContentBlock():
+                word = block.text
+            case schema.ResourceContentBlock(uri=uri):
+                word = _reference(uri, root)
+            case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(uri=uri, text=content)):
+                path, title = _place(uri, root)
+                supplied.append(Attachment(title, content, language=Path(path).suffix[1:], path=path))
+                word = f"`{title}`" * bool(text)
+            case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents(uri=uri, blob=data)):
+                supplied.append(_image(_place(uri, root)[1], data))
+                continue
+            case schema.ImageContentBlock(data=data):
+                supplied.append(_image("image", data))
+                continue
+            case _:
+                raise UsageError("LCA takes no audio, so nothing was sent.")
+        text += " " * (bool(text[-1:].strip()) and bool(word[:1].strip()) and word[0] not in ",.;:?!)") + word
+    return text if text.strip() or not supplied else "See what is attached.", supplied
+
+
+def servers(given: Sequence[Server] | None) -> Json:
+    """In the shape of `mcpServers`."""
+    found: Json = {}
+    for server in given or ():
+        if isinstance(server, schema.McpServerStdio):
+            env = {each.name: each.value for each in server.env}
+            found[server.name] = {"command": server.command, "args": server.args, "env": env}
+        elif isinstance(server, schema.HttpMcpServer | schema.SseMcpServer):
+            headers = {each.name: each.value for each in server.headers}
+            found[server.name] = {"type": server.type, "url": server.url, "headers": headers}
+    return found
+
+
+def _place(uri: str, root: Path) -> tuple[str, str]:
+    """The path if it is a file's, and a title with its lines."""
+    try:
+        parts = urlsplit(uri)
+        path = os.path.realpath(url2pathname(parts.path)) if parts.scheme == "file" else ""
+    except ValueError:
+        return "", uri
+    lines = _LINES.fullmatch(parts.fragment)
+    span = f":{lines[1]}-{lines[2] or lines[1]}" if lines else ""
+    return path, path.removeprefix(os.path.join(root, "")) + span if path else uri
+
+
+def _reference(uri: str, root: Path) -> str:
+    path, title = _place(uri, root)
+    if not (path and Path(path).is_relative_to(root)):
+        return f"`{title}`"
+    return f"@{'Folders' if os.path.isdir(path) else 'Files'}({as_argument(title)})"
+
+
+def _image(name: str, data: str) -> Image:
+    try:
+        return images.of_bytes(name, base64.b64decode(data))
+    except ValueError:
+        raise UsageError(f"{name} is not valid base64, so nothing was sent.") from None

@@ -1,0 +1,41 @@
+"""`lca acp`."""
+
+import argparse
+import asyncio
+import os
+import signal
+import sys
+from contextlib import redirect_stdout, suppress
+from typing import Any
+
+from lca_core.frontends.cli.terminal import FINISHED, Terminal
+
+_CLEAN_UP_SECONDS = 3
+
+
+def serve(_: argparse.Namespace) -> int:
+    if sys.stdin.isatty():
+        Terminal(sys.stderr).line("This is for an editor to start; doc/editors.md says how. `lca chat` is for people.")
+    return asyncio.new_event_loop().run_until_complete(_serve())
+
+
+async def _serve() -> int:
+    # The protocol gets a descriptor of its own, so that nothing else which prints can reach the client.
+    wire = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    import acp
+
+    from lca_core.frontends.acp.agent import Agent
+
+    if sys.platform == "win32":  # There the SDK looks up sys.stdout at each write.
+        sys.stdout = wire
+    with redirect_stdout(wire):
+        reader, writer = await acp.stdio_streams()
+    agent: Any = Agent()
+    serving = asyncio.create_task(acp.run_agent(agent, writer, reader))
+    for number in () if sys.platform == "win32" else (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+    await asyncio.wait([serving])
+    with suppress(TimeoutError):
+        await asyncio.wait_for(agent.close(), _CLEAN_UP_SECONDS)
+    return FINISHED

@@ -1,0 +1,99 @@
+"""What the routes take and give. The OpenAPI description is made from these."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+_Words = Annotated[str, Field(min_length=1)]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
+
+
+class _Given(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True)
+
+
+class Error(_Body):
+    error: str
+
+
+class Health(_Body):
+    status: Literal["ok"]
+    version: str
+    root: str
+
+
+class Message(_Given):
+    message: _Words
+    session: str | None = Field(default=None, description="To go on with. By default a new one.")
+    stream: bool = Field(default=False, description="Answer with events. So does `Accept: text/event-stream`.")
+
+
+class Reply(_Body):
+    response: str
+    session: str
+    reason: str = Field(description="Why the turn ended: finished, paused, stopped or failed.")
+    denied: list[str] = Field(description="The calls that were not approved.")
+
+
+class TeamTask(_Given):
+    team_name: _Words
+    task: _Words
+
+
+class Started(_Body):
+    run_id: str
+
+
+class Listed(_Body):
+    run_id: str
+    team: str
+    task: str
+    state: str = Field(description="running, pausing, paused, finished, failed, cancelled or interrupted.")
+    updated: float = Field(description="In epoch seconds.")
+
+
+class Agent(_Body):
+    id: str
+    name: str
+    state: str
+    needs: list[str]
+    tokens: int
+    seconds: float
+    note: str
+    result: str | None
+
+
+class Run(Listed):
+    note: str
+    tokens: int
+    agents: list[Agent]
+    result: str = Field(description="Of the agents that no other has built on.")
+
+
+class Diff(_Body):
+    path: str
+    before: str | None
+    after: str
+
+
+class Approval(_Body):
+    id: str
+    session: str
+    kind: str
+    title: str
+    detail: str
+    diff: Diff | None
+    notes: list[str]
+    danger: str = Field(description="If not empty, why a person should be the one to decide.")
+    always: str = Field(description="What `always` would cover. Empty if that is not on offer.")
+    expires: float = Field(description="When it is denied, in epoch seconds.")
+
+
+class Answer(_Given):
+    approved: bool
+    reason: str = ""
+    always: bool = False

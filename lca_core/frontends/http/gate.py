@@ -1,0 +1,80 @@
+"""What every request must pass before a route sees it: its Host, its Origin, the token and the size of its body."""
+
+import hmac
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from lca_core.config.home import lca_home, private_folder, restrict, write_private
+from lca_core.disk import decode_document, locked
+from lca_core.errors import StorageError, cause
+
+MAX_BODY = 1024 * 1024
+_NAMES = ("127.0.0.1", "localhost")
+
+
+def token_path() -> Path:
+    return lca_home() / "server-token.txt"
+
+
+def ensure_token() -> str:
+    """Made on first use. Raises StorageError."""
+    path = token_path()
+    try:
+        with locked(private_folder() / "server-token.lock"):
+            with suppress(FileNotFoundError):
+                restrict(path, 0o600)
+                if token := decode_document(path.read_bytes()).strip():
+                    return token
+            write_private(Path(os.path.realpath(path)), (token := secrets.token_urlsafe(32)) + "\n")
+            return token
+    except OSError as error:
+        raise StorageError(f"Cannot use {path}: {cause(error)}.", "Delete it to get a new token.") from error
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, token: str, port: int) -> None:
+        self._app = app
+        self._token = token.encode()
+        # A page that has pointed its own name at 127.0.0.1 still sends that name.
+        self._hosts = {*_NAMES, *(f"{name}:{port}" for name in _NAMES)}
+        self._origins = {f"http://{name}:{port}" for name in _NAMES}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        body = bytearray()
+        refusal = self._objection(Headers(scope=scope))
+        while not refusal:
+            if (message := await receive())["type"] != "http.request":
+                return
+            body += message.get("body", b"")
+            refusal = _TOO_LARGE if len(body) > MAX_BODY else None
+            if not message.get("more_body"):
+                break
+        if refusal:
+            headers = {"Connection": "close"} | ({"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else {})
+            await JSONResponse({"error": refusal[1]}, refusal[0], headers)(scope, receive, send)
+            return
+        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._app(scope, again, send)
+
+    def _objection(self, headers: Headers) -> tuple[int, str] | None:
+        if headers.get("host", "").lower() not in self._hosts:
+            return 403, "The Host header should name 127.0.0.1 or localhost."
+        if not self._origins.issuperset(origin.lower() for origin in headers.getlist("origin")):
+            return 403, "Requests from web pages are refused."
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if not hmac.compare_digest(given.strip().encode("latin-1"), self._token) or scheme.lower() != "bearer":
+            return 401, "Send the token in server-token.txt, in LCA's folder, as `Authorization: Bearer TOKEN`."
+        return None
+
+
+_TOO_LARGE = 413, f"A body has at most {MAX_BODY // 2**20} MiB."

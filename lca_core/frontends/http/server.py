@@ -1,0 +1,60 @@
+"""Listening on loopback, in an event loop that is already running."""
+
+import asyncio
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from lca_core.errors import LcaError, UsageError, cause
+from lca_core.frontends.http.gate import Gate, ensure_token, token_path
+from lca_core.frontends.http.routes import application
+from lca_core.frontends.http.service import Service
+
+_HOST = "127.0.0.1"
+_MOST_CONNECTIONS = 200
+
+
+class _Embedded(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """They belong to the process that hosts it."""
+        yield
+
+
+class Server:
+    def __init__(self, service: Service, port: int) -> None:
+        """Port 0 is any that is free. Raises LcaError."""
+        if not 0 <= port < 65536:
+            raise UsageError("A port is a number from 1 to 65535.")
+        token = ensure_token()
+        try:
+            listener = socket.create_server((_HOST, port))
+        except OSError as error:
+            why = cause(error).partition(" (while")[0]
+            raise LcaError(f"Cannot listen on port {port}: {why}.", "Name another, or none.") from error
+        self.service, self.port = service, listener.getsockname()[1]
+        config = uvicorn.Config(
+            Gate(application(service), token, self.port),
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="critical",
+            proxy_headers=False,
+            server_header=False,
+            limit_concurrency=_MOST_CONNECTIONS,
+            timeout_graceful_shutdown=1,
+        )
+        self._uvicorn = _Embedded(config)
+        self._serving = asyncio.create_task(self._uvicorn.serve([listener]))
+
+    @property
+    def about(self) -> str:
+        return f"LCA serves {self.service.root} at http://{_HOST}:{self.port}. The token is in {token_path()}."
+
+    async def close(self) -> None:
+        self._uvicorn.should_exit = True
+        await self.service.close()
+        await self._serving

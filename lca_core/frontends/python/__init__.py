@@ -1,0 +1,1 @@
+"""What `import lca_core` offers."""

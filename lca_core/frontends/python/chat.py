@@ -1,0 +1,130 @@
+"""A session and its turns, for a Python program."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from lca_core import session
+from lca_core.editor import Decision, Diff
+from lca_core.errors import LcaError, UsageError
+from lca_core.events import Notice, Reasoning, Retracted, Text, ToolEnded, ToolStarted, TurnEnded, Usage
+from lca_core.frontends.feed import Feed, Question, Upshot
+from lca_core.frontends.python.tools import tool_of
+from lca_core.storage import sessions
+
+__all__ = ["ApprovalRequest", "Diff", "Event", "LcaError", "Session", "open_session"]
+
+F = TypeVar("F", bound=Callable[..., object])
+
+_BY = "program"
+
+
+class ApprovalRequest:
+    """The turn waits for `approve` or `deny`. Going on to the next event without either denies it."""
+
+    def __init__(self, question: Question) -> None:
+        self._question, approval = question, question.approval
+        self.id: str = approval.id
+        """Of the tool call."""
+        self.kind: str = approval.kind
+        self.title: str = approval.title
+        self.detail: str = approval.detail
+        """Such as the whole command."""
+        self.diff: Diff | None = approval.diff
+        self.notes: tuple[str, ...] = approval.notes
+        self.danger: str = approval.danger
+        """If not empty, why a person should be the one to decide."""
+
+    def approve(self, *, always: bool = False) -> None:
+        """With `always`, also all calls like it in this session, unless it is a `danger`."""
+        self._question.answer(Decision(True, always=always, by=_BY))
+
+    def deny(self, reason: str = "") -> None:
+        """The model is told the reason."""
+        self._question.answer(Decision(False, reason, by=_BY))
+
+
+Event = Text | Reasoning | Retracted | ToolStarted | ToolEnded | ApprovalRequest | Notice | Usage | TurnEnded
+
+
+class Session:
+    """One chat. `open_session` makes it."""
+
+    def __init__(self, inner: session.Session, feed: Feed) -> None:
+        self._inner = inner
+        self._feed = feed
+        self._turn: AsyncGenerator[Event] | None = None
+
+    @property
+    def id(self) -> str:
+        """By which any front end can go on with it."""
+        return self._inner.id
+
+    def send(self, message: str) -> AsyncIterator[Event]:
+        """Run a turn as its events are read, up to TurnEnded. Raises LcaError if it is refused, or fails.
+
+        A turn that is not read to its end is stopped by the next message, or when the session closes.
+        """
+        self._turn = self._events(message, self._turn)
+        return self._turn
+
+    def stop(self) -> None:
+        """Cancel the running turn, which still ends with its TurnEnded."""
+        self._inner.stop()
+
+    def add_tool(self, function: F, *, read_only: bool = False) -> F:
+        """Offer the model a function, by its name, docstring and annotated parameters. It runs outside the sandbox.
+
+        Each call needs an approval, unless it is `read_only`.
+        """
+        self._inner.add_tool(tool_of(function, read_only))
+        return function
+
+    async def _events(self, message: str, earlier: AsyncGenerator[Event] | None) -> AsyncGenerator[Event]:
+        await _finish(earlier)
+        upshot = Upshot()
+        async with aclosing(self._feed.turn(self._inner, message)) as turn:
+            async for item in turn:
+                upshot.add(item)
+                if isinstance(item, Question):
+                    yield (request := ApprovalRequest(item))
+                    request.deny("the program gave no answer")
+                elif isinstance(item, Event):
+                    yield item
+        if upshot.failure:
+            raise upshot.failure
+
+
+async def _finish(turn: AsyncGenerator[Event] | None) -> None:
+    try:
+        if turn:
+            await turn.aclose()
+    except RuntimeError:
+        raise UsageError("Another task is reading a turn of this session.", "Wait for it, or stop it first.") from None
+
+
+@asynccontextmanager
+async def open_session(
+    root: str | os.PathLike[str], *, id: str | None = None, mode: str | None = None
+) -> AsyncIterator[Session]:
+    """A new chat in the project at `root`, or the saved one with that `id`, under the user's own settings."""
+    folder = await asyncio.to_thread(_folder, root)
+    feed, journal = Feed(), None if id is None else await asyncio.to_thread(sessions.open_journal, id, folder)
+    inner = session.Session(folder, feed, feed.emit, journal=journal)
+    chat = Session(inner, feed)
+    try:
+        inner.announce()
+        if mode is not None:
+            inner.set_mode(mode)
+        yield chat
+    finally:
+        await inner.close()
+
+
+def _folder(root: str | os.PathLike[str]) -> Path:
+    if not os.path.isdir(root):
+        raise UsageError(f"{os.fspath(root)} is not a folder.")
+    return Path(os.path.realpath(root))
