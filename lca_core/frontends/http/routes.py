@@ -8,7 +8,7 @@ from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
@@ -49,7 +49,7 @@ def application(service: Service) -> FastAPI:
     async def health() -> bodies.Health:
         return bodies.Health(status="ok", version=lca_core.__version__, root=well_formed(str(service.root)))
 
-    @app.get("/metrics", response_class=PlainTextResponse)
+    @app.get("/metrics", response_model=None, responses={200: {"content": {"text/plain": {}}}})
     async def prometheus() -> Response:
         return Response(metrics.exposition(), media_type="text/plain; version=0.0.4; charset=utf-8")
 
@@ -114,7 +114,7 @@ def _add_teams(app: FastAPI, service: Service) -> None:
         fields: Json = _listed(stored) | {"state": shown.state}
         return bodies.Run(**fields, note=shown.note, tokens=shown.tokens, agents=agents, result=outcome.results(stored))
 
-    @app.get("/run/{id}/stream", response_class=StreamingResponse, responses=_EVENTS)
+    @app.get("/run/{id}/stream", response_model=None, responses=_EVENTS)
     async def stream(id: str) -> Response:
         """Its state, and then its events until it ends, if this server is running it."""
 

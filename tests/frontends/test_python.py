@@ -1,0 +1,116 @@
+"""What `import lca_core` offers."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import lca_core
+from tests.support.model_server import Raw, call, delta, error, say
+from tests.support.rig import BUGGY, FIX
+
+PAGE = (Path(__file__).parents[2] / "doc/python.md").read_text()
+EXAMPLES = re.findall(r"(?s)```python\n(.*?)```", PAGE)
+
+
+@pytest.fixture
+async def session(rig, monkeypatch):
+    monkeypatch.setenv("HOME", str(rig.home))
+    monkeypatch.delenv("LCA_HOME", raising=False)
+    async with lca_core.open_session(rig.root) as opened:
+        yield opened
+
+
+def test_the_export_list_and_the_signatures():
+    names = (
+        "ApprovalRequest Diff Event LcaError Notice Reasoning Retracted Session Text ToolEnded ToolStarted TurnEnded"
+    )
+    assert lca_core.__all__ == [*names.split(), "Usage", "__version__", "open_session"] == dir(lca_core)
+    assert all(getattr(lca_core, name) and f"`{name}" in PAGE for name in lca_core.__all__)
+    offered = [lca_core.open_session]
+    offered += [
+        getattr(kind, name)
+        for kind in (lca_core.ApprovalRequest, lca_core.Session)
+        for name in vars(kind)
+        if name[0] != "_"
+    ]
+    assert {each.__name__: " ".join(inspect.signature(each).parameters) for each in offered if callable(each)} == {
+        "open_session": "root id mode",
+        "approve": "self always",
+        "deny": "self reason",
+        "send": "self message",
+        "stop": "self",
+        "add_tool": "self function read_only",
+    }
+
+
+@pytest.mark.parametrize(
+    ("example", "replies", "printed"),
+    list(
+        zip(
+            EXAMPLES,
+            [(FIX, call("execute_command", command="touch ran")), (call("find_ticket", number="7"),)],
+            ["All done.", '{"title":"Ticket 7: add subtracts"}\n'],
+            strict=True,
+        )
+    ),
+    ids=["approvals", "tools"],
+)
+def test_the_examples_in_the_docs(rig, example, replies, printed):
+    calc = rig.write("calc.py", BUGGY)
+    rig.model.script(*replies)
+    command = [sys.executable, "-I", "-W", "error", "-c", example]
+    done = subprocess.run(command, cwd=rig.root, env=rig.env, capture_output=True, text=True, timeout=60, check=True)
+    assert (done.stdout, done.stderr) == (printed, "")
+    assert ("a + b" in calc.read_text()) == (FIX in replies) and not (rig.root / "ran").exists()
+
+
+async def test_a_tool_is_approved_screened_and_undone(rig, session):
+    @session.add_tool
+    async def stamp(text: str, times: int = 2) -> None:
+        """Stamp the project."""
+        rig.write("stamp", text * (4 // times))
+
+    rig.model.script(call("stamp", text="no"), call("stamp", text="x"), call("stamp", text="x", times=0), call("stamp"))
+    async for event in session.send("Go"):
+        if isinstance(event, lca_core.ApprovalRequest) and '"x"' in event.detail:
+            event.approve(always=True)
+    unanswered, done, raised, wrong = rig.model.requests[-1].results
+    assert "denied" in unanswered and done == "Done." and "ZeroDivisionError" in raised and "missing" in wrong
+    assert event.files == [{"path": "stamp", "change": "created"}] and (rig.root / "stamp").read_text() == "xx"
+    assert [event.text async for event in session.send("/undo") if isinstance(event, lca_core.Notice)]
+    assert not (rig.root / "stamp").exists()
+
+
+async def test_functions_that_cannot_be_tools(session):
+    def untyped(a):
+        """About."""
+
+    def grep() -> None:
+        """About."""
+
+    def opaque(a: subprocess.Popen) -> None:
+        """About."""
+
+    for function in (untyped, grep, opaque, lambda: 1):
+        with pytest.raises(lca_core.LcaError):
+            session.add_tool(function)
+
+
+async def test_a_turn_that_is_left_is_stopped_and_one_that_fails_raises(rig, session):
+    rig.model.script(Raw([delta(content="Half"), 60.0]), error(400, "refused"), say("Whole"))
+    async for event in session.send("One"):
+        if isinstance(event, lca_core.Text):
+            break
+    with pytest.raises(lca_core.LcaError, match="refused"):
+        assert [event async for event in session.send("Two")]
+    with pytest.raises(lca_core.LcaError, match="no command"):
+        await anext(session.send("/nonsense"))
+    async with lca_core.open_session(rig.root, id=session.id) as again:
+        assert [event.reason async for event in again.send("Three") if isinstance(event, lca_core.TurnEnded)] == [
+            "finished"
+        ]
+    assert re.search("(?s)One.*Half.*Three", rig.model.requests[-1].text)
