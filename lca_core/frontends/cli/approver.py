@@ -1,16 +1,50 @@
 """Approvals at a terminal."""
 
 import asyncio
+import os
+import stat
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from lca_core.editor import Approval, Decision, Editor
 from lca_core.frontends.cli.terminal import Style, Terminal
 from lca_core.workspace.diffs import unified
 
-_DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan"}
+_DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan", " ": "", "": ""}
+
+
+def show_diff(terminal: Terminal, diff: str) -> None:
+    for line in diff.split("\n"):
+        terminal.line(line, _DIFF_STYLES.get(line[:1], "bold"))
+
+
+def show_approval(terminal: Terminal, approval: Approval) -> None:
+    if diff := approval.diff:
+        terminal.line(f"{diff.path}{' (new file)' if diff.before is None else ''}", "bold")
+        show_diff(terminal, unified(diff.before or "", diff.after))
+    if approval.detail and approval.kind == "write" and not diff:  # The edits of several files.
+        show_diff(terminal, approval.detail)
+    elif approval.detail:
+        terminal.line(approval.detail, "bold")
+    for note in approval.notes:
+        terminal.line(note, "bold")
+    if approval.danger:
+        terminal.line(f" {approval.danger} ", "banner")
+
+
+def choices(approval: Approval) -> str:
+    always = f"[a]lways for {approval.always}, " if approval.always else ""
+    return f"[y]es, {always}[n]o, or type why not"
+
+
+def decision(approval: Approval, answer: str) -> Decision:
+    if answer.lower() in ("y", "yes"):
+        return Decision(True)
+    if answer.lower() in ("a", "always") and approval.always:
+        return Decision(True, always=True)
+    return Decision(False, "" if answer.lower() in ("n", "no") else answer)
 
 
 class TerminalEditor(Editor):
@@ -18,56 +52,62 @@ class TerminalEditor(Editor):
         """`quiet` keeps other agents from writing over a question."""
         self._quiet = quiet
         self._terminal = terminal
-        self.interactive = bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+        self._keyboard = _keyboard() if sys.stderr.isatty() else None
+        self.interactive = self._keyboard is not None
 
     async def approve(self, approval: Approval) -> Decision:
         if not self.interactive:
             if approval.danger:
                 self._terminal.line(f"  Only a person can approve this. {approval.danger}", "red")
             return Decision(False, "there is no terminal to ask on", by="nobody to ask")
-        if diff := approval.diff:
-            self._terminal.line(f"{diff.path}{' (new file)' if diff.before is None else ''}", "bold")
-            for line in unified(diff.before or "", diff.after).split("\n"):
-                self._terminal.line(line, _DIFF_STYLES.get(line[:1], ""))
-        for text in filter(None, (approval.detail, *approval.notes)):
-            self._terminal.line(text, "bold")
-        if approval.danger:
-            self._terminal.line(f" {approval.danger} ", "banner")
-        always = f"[a]lways for {approval.always}, " if approval.always else ""
-        answer = await self._prompt(f"Approve? [y]es, {always}[n]o, or type why not: ")
-        if answer.lower() in ("y", "yes"):
-            return Decision(True)
-        if answer.lower() in ("a", "always") and approval.always:
-            return Decision(True, always=True)
-        return Decision(False, "" if answer.lower() in ("n", "no") else answer)
+        show_approval(self._terminal, approval)
+        return decision(approval, await self._prompt(f"Approve? {choices(approval)}: "))
 
     async def answer(self) -> str | None:
         return (await self._prompt("Your answer, or none to pause: ") or None) if self.interactive else None
 
     async def _prompt(self, text: str) -> str:
-        _discard_typed_ahead()
+        assert self._keyboard is not None
+        _discard_typed_ahead(self._keyboard)
         self._terminal.write(text, "yellow")
         with self._quiet():
-            answer = (await _read_line()).strip()
+            answer = (await _read_line(self._keyboard)).strip()
             self._terminal.line_was_ended()
         return answer
 
 
-def _discard_typed_ahead() -> None:
+def _keyboard() -> int | None:
+    """Where a person types: standard input, or the controlling terminal if input is piped in."""
+    if not sys.stdin:
+        return None
+    if sys.stdin.isatty():
+        return sys.stdin.fileno()
+    with suppress(OSError):
+        if sys.platform != "win32" and not stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode):
+            keyboard = os.open("/dev/tty", os.O_RDONLY)
+            # A background job would be suspended for reading it.
+            if os.tcgetpgrp(keyboard) == os.getpgrp():
+                return keyboard
+            os.close(keyboard)
+    return None
+
+
+def _discard_typed_ahead(keyboard: int) -> None:
     """A stray "y" must not approve what had not been shown yet."""
     if sys.platform != "win32":
         import termios
 
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        termios.tcflush(keyboard, termios.TCIFLUSH)
 
 
-async def _read_line() -> str:
+async def _read_line(keyboard: int) -> str:
     loop = asyncio.get_running_loop()
     lines: asyncio.Queue[bytes] = asyncio.Queue()
 
     def read() -> None:
         try:
-            line = sys.stdin.buffer.readline()
+            with open(keyboard, "rb", closefd=False) as keys:
+                line = keys.readline()
         except OSError:
             line = b""
         loop.call_soon_threadsafe(lines.put_nowait, line)

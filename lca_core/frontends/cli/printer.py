@@ -9,7 +9,20 @@ from lca_core import events
 from lca_core.frontends.cli.terminal import Style, Terminal
 
 _BOXES = {"pending": "☐", "in_progress": "◐", "done": "☑"}
-_LEVELS: dict[str, Style] = {"info": "dim", "warning": "yellow", "error": "red"}
+LEVELS: dict[str, Style] = {"info": "dim", "warning": "yellow", "error": "red"}
+
+
+def show_card(terminal: Terminal, ended: events.TurnEnded) -> None:
+    """What a turn has done."""
+    if ended.title:
+        terminal.line(f"{'✓' if ended.ok else '✗'} {ended.title}", "green" if ended.ok else "yellow")
+    for file in ended.files:
+        terminal.line(f"  {file['change']} {file['path']}")
+    for ran in ended.commands:
+        status = "did not finish" if ran["status"] is None else f"exit {ran['status']}"
+        terminal.line(f"  ran {ran['command'].splitlines()[0]} ({status})")
+    for title in ended.denied:
+        terminal.line(f"  denied: {title}")
 
 
 @dataclass(slots=True)
@@ -38,7 +51,11 @@ class Printer:
     def __call__(self, event: events.Event) -> None:
         if self._held is not None:
             self._held.append(event)
-        elif self.as_json:
+        else:
+            self._take(event)
+
+    def _take(self, event: events.Event) -> None:
+        if self.as_json:
             self.out.line(json.dumps(events.to_json(event)))
         elif isinstance(event, events.Text):
             self.progress.end_line()
@@ -78,20 +95,12 @@ class Printer:
                 for step in steps:
                     self.progress.line(f"{_BOXES[step['status']]} {step['text']}")
             case events.Notice(level, text, hint):
-                self.progress.line(f"{text} {hint}".strip(), _LEVELS[level])
+                self.progress.line(f"{text} {hint}".strip(), LEVELS[level])
             case events.TurnEnded():
                 self._closing(event)
 
     def _closing(self, ended: events.TurnEnded) -> None:
-        if ended.title:
-            self.progress.line(f"{'✓' if ended.ok else '✗'} {ended.title}", "green" if ended.ok else "yellow")
-        for file in ended.files:
-            self.progress.line(f"  {file['change']} {file['path']}")
-        for ran in ended.commands:
-            status = "did not finish" if ran["status"] is None else f"exit {ran['status']}"
-            self.progress.line(f"  ran {ran['command'].splitlines()[0]} ({status})")
-        for title in ended.denied:
-            self.progress.line(f"  denied: {title}")
+        show_card(self.progress, ended)
         if self._meter:
             self.progress.line(self._meter, "dim")
         if ended.offer:

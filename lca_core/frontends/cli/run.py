@@ -8,10 +8,12 @@ from pathlib import Path
 
 from lca_core.config import setup_file
 from lca_core.errors import UsageError
+from lca_core.frontends.cli import piped
 from lca_core.frontends.cli.approver import TerminalEditor
 from lca_core.frontends.cli.printer import Printer
 from lca_core.frontends.cli.project import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, INTERRUPTED, PAUSED, Terminal
+from lca_core.messages import Attachment
 from lca_core.session import Session
 from lca_core.storage import sessions
 from lca_core.storage.journal import Journal
@@ -20,18 +22,30 @@ _STATUSES = {"finished": FINISHED, "failed": FAILED, "paused": PAUSED, "stopped"
 
 
 def run_turn(options: argparse.Namespace) -> int:
+    words, progress = " ".join(options.prompt), Terminal(sys.stderr)
+    if options.prompt in ([], ["-"]):
+        text = piped.read(progress, patient=True) if options.prompt or not piped.is_terminal() else ""
+        if not text.strip():
+            raise UsageError("There is no PROMPT, and none came on standard input.", "For a chat, run `lca chat`.")
+        return _turn(options, text.strip(), [])
+    text = piped.read(progress, patient=options.stdin)
+    return _turn(options, words, [piped.attachment(text)] if text.strip() else [])
+
+
+def _turn(options: argparse.Namespace, text: str, supplied: list[Attachment]) -> int:
     setup_file.ensure()
     # Not asyncio.run, which at its end waits for threads that the turn has abandoned.
-    return asyncio.new_event_loop().run_until_complete(_run(options, working_directory()))
+    return asyncio.new_event_loop().run_until_complete(_run(options, working_directory(), text, supplied))
 
 
 def run_command(line: str, options: argparse.Namespace) -> int:
     """A slash command in a new chat, for a subcommand that has only `--yes` and `--json`."""
-    rest = argparse.Namespace(session=None, resume=False, mode=None, model="", image=[], prompt=[line])
-    return run_turn(argparse.Namespace(**vars(options), **vars(rest)))
+    rest = argparse.Namespace(session=None, resume=False, mode=None, model="", image=[])
+    return _turn(argparse.Namespace(**vars(options), **vars(rest)), line, [])
 
 
-def _earlier(options: argparse.Namespace, root: Path) -> Journal | None:
+def earlier(options: argparse.Namespace, root: Path) -> Journal | None:
+    """The chat that --session or --continue stands for."""
     if options.session is not None:
         return sessions.open_journal(options.session, root)
     if not options.resume:
@@ -42,7 +56,7 @@ def _earlier(options: argparse.Namespace, root: Path) -> Journal | None:
     raise UsageError("There is no earlier chat in this project to continue.", "Leave out --continue to start one.")
 
 
-async def _run(options: argparse.Namespace, root: Path) -> int:
+async def _run(options: argparse.Namespace, root: Path, text: str, supplied: list[Attachment]) -> int:
     progress = Terminal(sys.stderr)
     printer = Printer(Terminal(sys.stdout), progress, options.json)
     editor = TerminalEditor(progress, printer.held)
@@ -50,7 +64,7 @@ async def _run(options: argparse.Namespace, root: Path) -> int:
         root,
         editor,
         printer,
-        journal=_earlier(options, root),
+        journal=earlier(options, root),
         flags={"autoApprove": True} if options.yes else {},
     )
     session.announce()
@@ -60,7 +74,7 @@ async def _run(options: argparse.Namespace, root: Path) -> int:
         await session.set_model(options.model)
     for image in options.image:
         session.attach(image)
-    turn = session.send(" ".join(options.prompt))
+    turn = session.send(text, supplied=supplied)
     if sys.platform == "win32":
         loop = asyncio.get_running_loop()
         signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(session.stop))

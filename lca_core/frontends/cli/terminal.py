@@ -11,7 +11,12 @@ FINISHED, FAILED, WRONG_USAGE, PAUSED, INTERRUPTED = 0, 1, 2, 3, 130
 Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan", "banner"]
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36", "banner": "1;97;41"}
 # Controls other than tab and newline, and the marks that reorder text.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    """With each control character spelt out."""
+    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 class Terminal:
@@ -20,17 +25,22 @@ class Terminal:
             stream.reconfigure(errors="replace")
         self._stream = stream
         self.interactive = stream.isatty()
-        self._coloured = self.interactive and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        self.coloured = self.interactive and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         self._mid_line = False
 
     def write(self, text: str, style: Style = "") -> None:
         if not text:
             return
         self._mid_line = not text.endswith("\n")
-        text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+        self._put(harmless(text), style)
+
+    def _painted(self, text: str, style: Style) -> str:
+        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and self.coloured else text
+
+    def _put(self, text: str, style: Style) -> None:
         # A reader that has gone away, as `head` does, is no reason to leave the work half done.
         with suppress(OSError):
-            self._stream.write(f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and self._coloured else text)
+            self._stream.write(self._painted(text, style))
             self._stream.flush()
 
     def end_line(self) -> None:
@@ -39,14 +49,14 @@ class Terminal:
 
     def line(self, text: str, style: Style = "", over_last: bool = False) -> None:
         self.end_line()
-        if over_last and self._coloured:
+        if over_last and self.coloured:
             with suppress(OSError):
                 self._stream.write("\x1b[A\x1b[K")
         self.write(text + "\n", style)
 
     def status(self, text: str) -> None:
         """A line that the next one replaces. Only a terminal gets it."""
-        if self._coloured:
+        if self.coloured:
             with suppress(OSError):
                 self._stream.write("\r\x1b[K")
                 self._stream.flush()

@@ -1,0 +1,177 @@
+"""Every subcommand's arguments and help. A handler is named, not imported, so that only the one that runs is loaded."""
+
+import argparse
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from lca_core import __version__
+from lca_core.frontends.cli.terminal import harmless
+
+_STATUSES = "exit status: 0 finished, 1 failed, 2 wrong usage or settings, 3 paused, 130 interrupted"
+_NOTES = {
+    "": "`lca COMMAND --help` says more. NO_COLOR=1 turns colour off.",
+    "chat": "Enter sends, and Alt-Enter begins a new line. / and @ complete. Up recalls earlier messages. "
+    "Shift-Tab changes the mode. Ctrl-C stops a turn, and Ctrl-D leaves.",
+    "run": "The answer goes to standard output, and progress to standard error. Piped input goes along with PROMPT, "
+    f"or is the prompt if there is none.\n\n{_STATUSES}",
+    "team run": _STATUSES,
+    "team resume": _STATUSES,
+    "acp": "An editor starts this, and speaks with it over standard input and output.",
+    "serve": "Every request needs the Bearer token that is in ~/.lca/server-token.txt.",
+    "sessions": "`lca chat --session ID` goes on with one.",
+    "undo": "Your own later edits are kept. `lca redo` brings the changes back.",
+    "redo": "It takes back the last `lca undo`.",
+    "config": "Keys are never shown.",
+    "trust": "The trust ends when one of the values that needed it changes.",
+    "doctor": "The exit status is 1 if it finds an error.",
+    "mcp": "The exit status is 1 if a server fails.",
+    "audit": "The exit status is 1 if the log is not whole.",
+}
+_EXAMPLES = {
+    "": ("lca chat", 'lca run "Why does the build fail?"', "lca ~/src/app"),
+    "chat": ("lca chat --mode plan", "lca chat --continue"),
+    "run": (
+        'lca run --yes "Make the tests pass"',
+        'git diff | lca run "Review this"',
+        'lca run --continue "Now explain @src/app.py"',
+        "lca run --json < task.md",
+    ),
+    "team": ("lca team list", 'lca team run pipeline "Add a --quiet flag"'),
+    "team run": ('lca team run --yes pipeline "Add a --quiet flag"',),
+    "team resume": ('lca team resume --answer "Use SQLite"',),
+    "serve": ("lca serve --port 8765",),
+    "context": ("lca context 16384",),
+    "search": ("lca search --limit 3 where are retries counted",),
+    "checkpoint": ("lca checkpoint save before-refactor", "lca checkpoint restore before-refactor"),
+    "key": ("lca key set anthropic", "pass show openai | lca key set openai"),
+    "local": ("lca local --list", "lca local --yes ~/models/coder.gguf"),
+    "completion": (
+        'eval "$(lca completion bash)"    # in ~/.bashrc',
+        'eval "$(lca completion zsh)"     # in ~/.zshrc, after compinit',
+        "lca completion fish | source     # in ~/.config/fish/config.fish",
+    ),
+}
+
+
+class _Formatter(argparse.HelpFormatter):
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        """Paragraphs are kept apart, and examples stay as they are."""
+        parts = text.split("\n\n")
+        return "\n\n".join(part if "\n  " in part else textwrap.fill(part, width) for part in parts)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, **options: Any) -> None:
+        name = prog.partition(" ")[2]
+        examples = "\n  ".join(("examples:", *_EXAMPLES[name])) if name in _EXAMPLES else ""
+        epilog = "\n\n".join(filter(None, (examples, _NOTES.get(name))))
+        super().__init__(prog, epilog=epilog, formatter_class=_Formatter, allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        """The message may quote an argument, which may be a file's name."""
+        super().error(harmless(message))
+
+
+def _add_chat_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--yes", action="store_true", help="approve whatever does not need a person")
+    parser.add_argument("--mode", help="act (the default for a new chat), plan, ask, manual or composer")
+    parser.add_argument("--model", help="PROVIDER/MODEL, PROVIDER or MODEL, for the rest of this chat; auto undoes it")
+    earlier = parser.add_mutually_exclusive_group()
+    earlier.add_argument("--continue", dest="resume", action="store_true", help="go on with this project's last chat")
+    earlier.add_argument("--session", metavar="ID", help="go on with that chat; `lca sessions` lists them")
+
+
+def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
+    """With the names of the subcommands."""
+    parser = _Parser(
+        prog="lca",
+        usage="lca [PROJECT]\n       lca --local [MODEL]\n       lca COMMAND ...",
+        description="LCA, a coding agent. With no command, it opens Neovim with the chat, in PROJECT or here.",
+    )
+    parser.add_argument("--version", action="version", version=f"lca {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", prog="lca", required=True)
+
+    def command(name: str, handler: str, about: str, within: Any = commands) -> argparse.ArgumentParser:
+        made: argparse.ArgumentParser = within.add_parser(
+            name, help=about, description=f"{about[0].upper()}{about[1:]}."
+        )
+        made.set_defaults(handler=handler)
+        return made
+
+    _add_chat_options(command("chat", "chat.start", "chat with the agent in this terminal"))
+    run = command("run", "run.run_turn", "run one turn in the working directory")
+    run.add_argument("prompt", metavar="PROMPT", nargs="*", help="what to ask for, or a /command; /help lists those")
+    _add_chat_options(run)
+    run.add_argument("--image", metavar="FILE", action="append", default=[], help="attach an image; may be repeated")
+    run.add_argument("--stdin", action="store_true", help="wait for standard input, however long it takes")
+    run.add_argument("--json", action="store_true", help="print events as JSON Lines")
+
+    team = command("team", "", "list, run or resume teams of agents")
+    actions = team.add_subparsers(dest="action", metavar="ACTION", required=True)
+    command("list", "team.list_teams", "list the teams, and this project's recent runs", within=actions)
+    start = command("run", "team.run_team", "run a team, and print its final results", actions)
+    start.add_argument("name", metavar="NAME", help="as `lca team list` shows it")
+    start.add_argument("task", metavar="TASK", nargs="+", help="what the team is to do")
+    resume = command("resume", "team.resume", "go on with a run, and keep its finished agents", actions)
+    resume.add_argument("run", metavar="RUN", nargs="?", default="", help="by default this project's latest")
+    resume.add_argument("--answer", metavar="TEXT", default="", help="for an agent that is blocked")
+    for going in (start, resume):
+        going.add_argument("--yes", action="store_true", help="approve whatever does not need a person")
+        going.add_argument("--json", action="store_true", help="print events as JSON Lines")
+
+    command("acp", "acp.serve", "be an agent for an editor that speaks the Agent Client Protocol")
+    serve = command("serve", "serve.serve", "offer this project's agent over HTTP, on loopback and behind a token")
+    serve.add_argument("--port", metavar="N", type=int, default=0, help="by default any that is free")
+
+    sessions = command("sessions", "sessions.list_sessions", "list the saved chats, newest first")
+    sessions.add_argument("--json", action="store_true", help="print a JSON array")
+
+    models = command("models", "models.list_models", "list the models of every configured server")
+    models.add_argument("--json", action="store_true", help="print a JSON array")
+    context = command("context", "models.raise_context", "give the model in Ollama a larger context window")
+    context.add_argument("tokens", metavar="TOKENS", type=int, nargs="?", default=0, help="by default up to 32768")
+
+    index = command("index", "index.build", "bring this project's index up to date")
+    index.add_argument("--rebuild", action="store_true", help="read every file again; embeddings are kept")
+    search = command("search", "index.search", "find the code that is about something, best file first")
+    search.add_argument("query", metavar="QUERY", nargs="+", help="plain words, names, an error or a whole report")
+    search.add_argument("--json", action="store_true", help="print a JSON array")
+    search.add_argument("--limit", metavar="N", type=int, default=10, help="the most files to list; by default 10")
+
+    undo = command("undo", "project.undo", "take back the last turn's changes to this project")
+    redo = command("redo", "project.redo", "make the last undone changes again")
+    checkpoint = command("checkpoint", "project.checkpoint", "save, restore, list or delete named checkpoints")
+    checkpoint.add_argument("action", choices=("save", "restore", "list", "delete"), help="what to do")
+    checkpoint.add_argument("name", metavar="NAME", nargs="?", default="", help="by default the time, or the newest")
+    for going_back in (undo, redo, checkpoint):
+        going_back.add_argument(
+            "--skip-conflicts", action="store_true", help="leave files in conflict, and do the rest"
+        )
+
+    config = command("config", "settings.show", "show every setting, and the layer that set it")
+    config.add_argument("--json", action="store_true", help="print a JSON object")
+    trust = command("trust", "settings.trust_project", "show what this project's config asks for, and allow it")
+    trust.add_argument("--yes", action="store_true", help="do not ask; without a terminal it never does")
+    trust.add_argument("--revoke", action="store_true", help="stop trusting it")
+    key = command("key", "settings.key", "store an API key, typed or piped in, or forget one")
+    key.add_argument("action", choices=("set", "delete"), help="store it, or forget it")
+    key.add_argument("provider", metavar="PROVIDER", help="a preset, or a key of `providers`")
+
+    command("doctor", "project.doctor", "check the settings, the sandbox and the model servers")
+    local = command("local", "local.local", "set up a model and its server on this machine")
+    local.add_argument("model", metavar="MODEL", nargs="?", default="", help="a name, hub repository, folder or .gguf")
+    local.add_argument("--yes", action="store_true", help="do not ask; needed without a terminal")
+    local.add_argument("--context", type=int, metavar="TOKENS", help="the size of the context")
+    instead = local.add_mutually_exclusive_group()
+    instead.add_argument("--chat", action="store_true", help="then open the chat")
+    instead.add_argument("--list", action="store_true", help="show the suggested models")
+    instead.add_argument("--status", action="store_true", help="show the model, and whether its server runs")
+    instead.add_argument("--stop", action="store_true", help="stop the server now")
+
+    command("mcp", "mcp.show", "start the MCP servers, and show what each offers or why it fails")
+    audit = command("audit", "project.audit", "check that the audit log is whole")
+    audit.add_argument("action", choices=("verify",), nargs="?", help="the default")
+    completion = command("completion", "completion.script", "print a script that completes lca's arguments in a shell")
+    completion.add_argument("shell", choices=("bash", "zsh", "fish"), help="the shell that is to read it")
+    return parser, list(commands.choices)

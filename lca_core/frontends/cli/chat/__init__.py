@@ -1,0 +1,20 @@
+"""`lca chat`: an interactive chat that prints into the terminal's own scrollback."""
+
+import asyncio
+import os
+import sys
+from argparse import Namespace
+
+from lca_core.errors import UsageError
+
+
+def start(options: Namespace) -> int:
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") in ("dumb", "unknown"):
+        raise UsageError(
+            "`lca chat` needs a terminal that can move its cursor.",
+            'Use `lca run "PROMPT"` for one turn, and `lca run --continue "PROMPT"` for the next.',
+        )
+    from lca_core.frontends.cli.chat.talk import talk
+
+    # Not asyncio.run, which at its end waits for threads that a turn has abandoned.
+    return asyncio.new_event_loop().run_until_complete(talk(options))

@@ -1,0 +1,229 @@
+"""The chat from start to end: messages go to the session, and its events to the screen."""
+
+import asyncio
+import shlex
+import signal
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from lca_core import __version__, events
+from lca_core.config import setup_file
+from lca_core.errors import LcaError, UsageError, cause
+from lca_core.frontends.cli.chat.editor import ChatEditor
+from lca_core.frontends.cli.chat.screen import Screen
+from lca_core.frontends.cli.chat.transcript import Transcript
+from lca_core.frontends.cli.project import working_directory
+from lca_core.frontends.cli.run import earlier
+from lca_core.frontends.cli.terminal import FINISHED
+from lca_core.frontends.nvim.recall import _prompts
+from lca_core.guards.secrets import Redactor
+from lca_core.index.indexes import Indexes
+from lca_core.messages import well_formed
+from lca_core.session import Session
+from lca_core.storage.journal import Journal
+from lca_core.storage.log import Log, log_path
+
+_TICK_SECONDS = 0.2
+_WORKING = "Working"
+
+
+async def talk(options: Namespace) -> int:
+    setup_file.ensure()
+    root = working_directory().resolve()
+    await Talk(options, root).run(earlier(options, root))
+    return FINISHED
+
+
+class Talk:
+    def __init__(self, options: Namespace, root: Path) -> None:
+        self._options = options
+        self._root = root
+        self._screen = screen = Screen(self, lambda: self._session, partial(_prompts, root))
+        self._page, self._entry, self._status = screen.page, screen.entry, screen.status
+        self._transcript = Transcript(screen.page)
+        self._editor = ChatEditor(screen.entry, screen.page, self._transcript)
+        self._indexes = Indexes()
+        self._session: Session
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._unsent: list[str] = []
+        self._shown = 0
+        """How much of the session's history is on the page."""
+
+    async def run(self, journal: Journal | None) -> None:
+        loop = asyncio.get_running_loop()
+        loop.set_exception_handler(self._on_fault)
+        for number in () if sys.platform == "win32" else (signal.SIGTERM, signal.SIGHUP):
+            loop.add_signal_handler(number, self.leave)
+        self._page.line(f"LCA {__version__} in {self._root}", "bold")
+        self._page.say("/ for commands, @ for files, Alt-Enter for a new line, Ctrl-D to leave.", "dim")
+        if self._options.yes:
+            self._page.say("With --yes, edits and commands are approved without asking.", "yellow")
+        await self._open(journal)
+        try:
+            with suppress(EOFError, OSError):  # The terminal has gone.
+                await self._screen.app.run_async(set_exception_handler=False)
+        finally:
+            for task in self._tasks.values():
+                task.cancel()
+            await self._session.close()
+            await self._indexes.close()
+        self._return_unsent()
+        if draft := self._entry.draft.text.strip():
+            self._page.line(f"Not sent: {draft}", "yellow")
+        self._say_how_to_go_on()
+        with suppress(OSError):
+            self._screen.flush()
+
+    def submit(self) -> None:
+        if "new" in self._tasks or not (text := self._entry.take()).strip():
+            return
+        if not self._is_busy():
+            self._shown = len(self._session.history())
+        self._status.waiting.append(text := well_formed(text))
+        try:
+            self._session.send(text)
+        except LcaError as error:
+            self._emit(events.Notice("error", error.message, error.hint))
+            self._emit(events.Unsent(text))
+            self._return_unsent()
+        else:
+            self._begin("watch", self._watch)
+
+    def interrupt(self) -> None:
+        if self._is_busy():
+            self._session.stop()
+        elif not self._entry.take():
+            self._page.say("Ctrl-D leaves.", "dim")
+
+    def next_mode(self) -> None:
+        self._session.set_mode("next")
+
+    def leave(self) -> None:
+        if self._screen.app.is_running and not self._screen.app.is_done:
+            self._screen.app.exit()
+
+    async def _open(self, journal: Journal | None) -> None:
+        flags = {"autoApprove": True} if self._options.yes else {}
+        self._session = Session(
+            self._root, self._editor, self._emit, journal=journal, flags=flags, indexes=self._indexes
+        )
+        self._status.meter = ""
+        self._transcript.replay(self._session.history())
+        self._session.announce()
+        if self._options.mode is not None:
+            self._session.set_mode(self._options.mode)
+        if self._options.model:
+            await self._session.set_model(self._options.model)
+        self._tasks["warm up"] = asyncio.create_task(self._warm_up())
+
+    async def _warm_up(self) -> None:
+        try:
+            await self._session.warm_up()
+        except LcaError as error:
+            self._emit(events.Notice("warning", error.message, error.hint))
+
+    async def _renew(self) -> None:
+        self._tasks["warm up"].cancel()
+        await self._session.close()
+        self._say_how_to_go_on()
+        self._page.line("A new chat.", "bold")
+        try:
+            await self._open(None)
+        except LcaError as error:
+            self._emit(events.Notice("error", error.message, error.hint))
+
+    def _begin(self, name: str, work: Callable[[], Coroutine[None, None, None]]) -> None:
+        """Unless it is under way."""
+
+        async def once() -> None:
+            try:
+                await work()
+            finally:
+                del self._tasks[name]
+
+        if name not in self._tasks:
+            self._tasks[name] = asyncio.create_task(once())
+
+    async def _watch(self) -> None:
+        self._status.since = time.monotonic()
+        while self._is_busy():
+            self._status.activity = self._status.activity or _WORKING
+            self._screen.redraw()
+            await asyncio.sleep(_TICK_SECONDS)
+        self._status.activity = ""
+        self._status.waiting.clear()
+        self._screen.redraw()
+
+    def _is_busy(self) -> bool:
+        try:
+            self._session.check_idle()
+        except UsageError:
+            return True
+        return False
+
+    def _emit(self, event: events.Event) -> None:
+        status = self._status
+        match event:
+            case events.State():
+                status.mode, status.model = event.mode, event.model
+            case events.Meter():
+                status.meter = event.text
+            case events.User(text) | events.Unsent(text):
+                with suppress(ValueError):
+                    status.waiting.remove(text)
+                if isinstance(event, events.Unsent):
+                    self._unsent.append(text)
+                    asyncio.get_running_loop().call_soon(self._return_unsent)
+            case events.NewChat():
+                self._begin("new", self._renew)
+            case events.Outdated():
+                self._transcript.replay(self._session.history()[self._shown :])
+            case events.TurnEnded():
+                status.activity, status.since = "", time.monotonic()
+            case _ if status.activity:
+                status.activity = _activity(event) or status.activity
+        self._transcript(event)
+        self._screen.redraw()
+
+    def _return_unsent(self) -> None:
+        """Together, so that they keep their order."""
+        if self._unsent:
+            self._entry.give_back("\n".join(self._unsent))
+            self._screen.menu.close()
+            self._unsent.clear()
+
+    def _say_how_to_go_on(self) -> None:
+        if self._session.turns():
+            self._page.gap()
+            self._page.line("To go on with this chat:", "dim")
+            self._page.line(f"lca chat --session {shlex.quote(self._session.id)}")
+            self._page.gap()
+
+    def _on_fault(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        if isinstance(error := context.get("exception"), LcaError):
+            self._page.say(str(error), "red")
+        elif isinstance(error, Exception):
+            Log(Redactor().redact).crash(error)
+            self._page.say(f"LCA ran into a fault of its own: {cause(error)}. The details are in {log_path()}.", "red")
+
+
+def _activity(event: events.Event) -> str:
+    """What the turn is doing after this event; empty if it does not tell."""
+    match event:
+        case events.Waiting(text, seconds):
+            return f"{text}; trying again in {seconds} s" if seconds else text
+        case events.ToolStarted():
+            return event.title
+        case events.Team():
+            return ", ".join(agent["name"] for agent in event.agents if agent["state"] == "running")
+        case events.Reasoning():
+            return "Thinking"
+        case events.Text() | events.ToolEnded():
+            return _WORKING
+    return ""

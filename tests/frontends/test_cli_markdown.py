@@ -1,0 +1,72 @@
+"""The chat's Markdown and diffs."""
+
+import io
+import time
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lca_core.editor import Approval
+from lca_core.frontends.cli.approver import show_approval
+from lca_core.frontends.cli.chat.markdown import Markdown
+from lca_core.frontends.cli.terminal import CONTROL, Terminal
+from tests.support.terminal import SEQUENCE
+
+PARTS = [
+    *("\n", "\n\n", "\r\n", " ", "\t", "word", "```", "```py\n", "~~~\n", "# ", "- ", "1. ", "> ", "**", "_", "`"),
+    *("|a|b|\n", "|-|-:|\n", "[a](b)", "[a](&#x202e;)", "&#27;", "<b>", "\\", "\x1b[2J", "\u202e", "\x9b", "\ufeff"),
+]
+
+
+def rendered(*pieces, coloured=False, width=30):
+    markdown, lines = Markdown(coloured, lambda: width), []
+    for piece in pieces:
+        markdown.add(piece)
+        lines += markdown.take()
+        assert not CONTROL.search(SEQUENCE.sub("", "".join(markdown.unfinished())))
+    return lines + markdown.take(end=True)
+
+
+def test_prose_is_wrapped_and_code_is_not():
+    code = "\tif a * b * c and a_long_name and another_long_name:"
+    source = f"1. A List<T> with [docs](http://a/b) and `x`\n\n\n> *q*\n````\n```\n{code}\n````\n|a|b|\n|-|-|\n|1|2|3|"
+    *lines, head, _, row = rendered(source)
+    assert lines == ["1. A List<T> with docs", "   (http://a/b) and `x`", "", "│ q", "````", "```", code, "````"]
+    assert (head.split(), row.split()) == (["a", "b"], ["1", "2", "3"])
+
+
+def test_code_keeps_its_tabs_and_a_string_spans_pieces():
+    lines = rendered('```python\n"""\n', "\tif\n", '"""\n', "\tif\n", coloured=True)
+    assert SEQUENCE.sub("", lines[2]) == SEQUENCE.sub("", lines[4]) == "\tif"
+    assert "\x1b" in lines[2] and "\x1b" in lines[4] and lines[2] != lines[4]
+
+
+@given(st.lists(st.sampled_from(PARTS), max_size=25), st.booleans())
+def test_how_a_reply_is_cut_makes_no_difference_and_it_is_harmless(pieces, coloured):
+    whole, cut = (
+        [SEQUENCE.sub("", line) for line in rendered(*each, coloured=coloured)] for each in (["".join(pieces)], pieces)
+    )
+    assert whole == cut and not CONTROL.search("".join(whole))
+    assert "\x1b[2J" not in "".join(rendered(*pieces, coloured=coloured))
+
+
+def test_a_piece_costs_no_more_late_in_a_long_reply():
+    def cost(before):
+        markdown = Markdown(True, lambda: 80)
+        markdown.add("Some **words**.\n\n" * before + "```python\n" + "x = f(1)\n" * before)
+        markdown.take()
+        began = time.process_time()
+        for _ in range(15):
+            markdown.add("x = f(1)\n")
+            markdown.take()
+        return time.process_time() - began
+
+    assert cost(1500) < 4 * cost(100)
+
+
+def test_the_diffs_of_several_files_are_coloured_and_a_command_is_not():
+    terminal = Terminal(out := io.StringIO())
+    terminal.coloured = True
+    show_approval(terminal, Approval("1", "write", "Apply", "Edit a\n@@ -1,1 +1,1 @@\n-old\n+new"))
+    show_approval(terminal, Approval("2", "command", "Run", "ls \\\n-l"))
+    assert "\x1b[31m-old" in out.getvalue() and "\x1b[32m+new" in out.getvalue() and "[31m-l" not in out.getvalue()
