@@ -109,6 +109,7 @@ def test_approvals_and_what_was_typed_ahead(rig):
         release.set()
         console.shows(r"\+    return a \+ b")
         console.type("s")
+        console.shows("Pause typing")
         console.shows(r"Approve\?\n\[y\]es, \[a\]lways")
         assert "\x1b[32m+    return a + b" in console.raw and calc.read_text() == BUGGY
         console.type("\ra\r")

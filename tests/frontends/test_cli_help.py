@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from lca_core import __version__
+from lca_core.frontends.cli import completion
 from lca_core.frontends.cli.arguments import build_parser
 from tests.support.rig import LCA
 
@@ -50,8 +51,9 @@ def test_bash_completes(rig):
 
 
 @pytest.mark.parametrize(("shell", "words"), [("zsh", "#compdef lca"), ("fish", "complete -c lca")])
-def test_other_shells_have_a_script(rig, shell, words):
-    assert words in rig.lca("completion", shell).stdout
+def test_other_shells_have_a_script(capsys, shell, words):
+    completion.script(argparse.Namespace(shell=shell))
+    assert words in capsys.readouterr().out
 
 
 def test_lca_run_loads_nothing_that_only_the_chat_needs():

@@ -44,6 +44,8 @@ class Entry:
         self.draft = Buffer(history=_History(saved))
         self.reply = Buffer()
         self.question: Question | None = None
+        self.question_waits = False
+        """For the user to pause."""
         self._on_change = on_change
         self._last_key = 0.0
 
@@ -64,8 +66,12 @@ class Entry:
     async def ask(self, prompt: str, hint: str, may_be_empty: bool = False) -> str:
         """Keys go on into the draft until the user pauses, so that none typed ahead can answer."""
         await asyncio.sleep(_POLL_SECONDS)
-        while self._is_typing():  # noqa: ASYNC110
-            await asyncio.sleep(_POLL_SECONDS)
+        try:
+            while self._is_typing():
+                self.question_waits = bool(self.draft.text)
+                await asyncio.sleep(_POLL_SECONDS)
+        finally:
+            self.question_waits = False
         self.question = Question(prompt, hint, asyncio.get_running_loop().create_future(), may_be_empty)
         self._on_change()
         try:

@@ -160,7 +160,9 @@ class Screen:
             rows = [("class:quiet", self.menu.usage)] * bool(self.menu.usage)
         if status.activity:
             rows += [("class:quiet", f"queued: {text}") for text in status.waiting[-_MOST_WAITING:]]
-        if status.activity and not question:
+        if self.entry.question_waits:
+            rows.append(("class:question", "Pause typing to answer a question."))
+        elif status.activity and not question:
             seconds = time.monotonic() - status.since
             sign, end = _SPINNER[int(seconds * 5) % len(_SPINNER)], f" · {int(seconds)} s · Ctrl-C stops"
             rows.append(("class:accent", _fitted(f"{sign} {status.activity}", self._width() - len(end)) + end))
