@@ -5,6 +5,7 @@ import tomllib
 
 from .environment import REQUIREMENTS, ensure_environment
 from .folder import CHECKOUT, SHARED, TOOLS
+from .node import pin_acpx
 from .report import SetupError, say
 
 UV_OPTIONS = ["--quiet", "--universal", "--generate-hashes", "--no-header", "--no-annotate"]
@@ -33,3 +34,5 @@ def write_all(uv_arguments: list[str]) -> None:
         )
         if done.returncode:
             raise SetupError(f"uv could not pin {name}.")
+    say("Pinning acpx")
+    pin_acpx()

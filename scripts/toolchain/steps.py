@@ -1,5 +1,6 @@
 """The steps of `scripts/test`. Each is given the development interpreter, and installs what else it needs."""
 
+import json
 import os
 import subprocess
 import tomllib
@@ -9,6 +10,7 @@ from pathlib import Path
 from . import pip
 from .environment import REQUIREMENTS, digest
 from .folder import CHECKOUT, TOOLS, ensure_folder
+from .node import ensure_acpx
 from .programs import NEOVIM_RELEASES, ensure_lua_checker, ensure_neovim, ensure_ripgrep, offer_bubblewrap
 from .report import SetupError, say
 from .search import output_of
@@ -69,6 +71,7 @@ def pytest(python: Path, arguments: Sequence[str] = ("-n", "3", "--dist", "works
         ),
         LCA_TEST_NVIMS=os.pathsep.join(dict.fromkeys(map(str, neovims))),
         LCA_TEST_LANGUAGE_SERVER=str(ensure_lua_checker("lua-language-server")),
+        LCA_TEST_ACPX=json.dumps(ensure_acpx()),
         LCA_TEST_WHEELS=str(_ensure_wheels(python)),
     )
 
