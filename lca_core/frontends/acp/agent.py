@@ -12,12 +12,15 @@ from acp import Client, RequestError, schema
 
 import lca_core
 from lca_core.config import setup_file
-from lca_core.errors import LcaError, SettingsError, UsageError
+from lca_core.errors import LcaError, SettingsError, UsageError, cause
 from lca_core.frontends.acp import prompts
 from lca_core.frontends.acp.chat import Chat
+from lca_core.frontends.acp.peer import Peer, Root
+from lca_core.guards.secrets import Redactor
 from lca_core.index.indexes import Indexes
 from lca_core.storage import sessions
 from lca_core.storage.journal import Journal
+from lca_core.storage.log import Log, log_path
 
 _VERSION = 1
 _PAGE = 100
@@ -26,17 +29,16 @@ _NOT_FOUND, _INVALID_PARAMS, _INTERNAL = -32002, -32602, -32603
 
 class Agent:
     def __init__(self) -> None:
-        self._offers = schema.FileSystemCapabilities()
         self._indexes = Indexes(lambda _: None)
         self._chats: dict[str, Chat] = {}
 
     def on_connect(self, conn: Client) -> None:
-        self._client = conn
+        self._peer = Peer(conn)
 
     async def initialize(
         self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
     ) -> schema.InitializeResponse:
-        self._offers = (client_capabilities and client_capabilities.fs) or self._offers
+        self._peer.offers = (client_capabilities and client_capabilities.fs) or self._peer.offers
         return schema.InitializeResponse(
             protocol_version=_VERSION,
             agent_info=schema.Implementation(name="lca", title="LCA", version=lca_core.__version__),
@@ -65,10 +67,12 @@ class Agent:
     ) -> schema.LoadSessionResponse:
         with _translated():
             root = _root(cwd)
-        await self.close_session(session_id)
         with _translated(_NOT_FOUND):
-            journal = await asyncio.to_thread(sessions.open_journal, session_id, root)
+            journal = await asyncio.to_thread(sessions.open_journal, session_id, root.real)
+        await self.close_session(session_id)
         with _translated():
+            if journal.stored:  # Closing it may have ended a turn.
+                await asyncio.to_thread(journal.catch_up)
             chat = await self._open(root, journal, mcp_servers, session_id)
             return schema.LoadSessionResponse(modes=chat.modes(), config_options=await chat.options())
 
@@ -78,7 +82,7 @@ class Agent:
         with _translated():
             if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 10):
                 raise UsageError("That cursor is not one of LCA's.")
-            root, start = Path(os.path.realpath(cwd)) if cwd else None, int(cursor or 0)  # noqa: ASYNC240
+            root, start = _root(cwd, must_exist=False).real if cwd else None, int(cursor or 0)
             found = [each for each in await asyncio.to_thread(sessions.listing, root) if each.root or root]
         page = [
             schema.SessionInfo(
@@ -99,7 +103,7 @@ class Agent:
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         if chat := self._chats.get(session_id):
-            chat.session.stop()
+            chat.cancel()
 
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
         await self.set_config_option("mode", session_id, mode_id)
@@ -120,11 +124,10 @@ class Agent:
         await self._indexes.close()
 
     async def _open(
-        self, root: Path, journal: Journal | None, servers: list[prompts.Server] | None, name: str = ""
+        self, root: Root, journal: Journal | None, servers: list[prompts.Server] | None, name: str = ""
     ) -> Chat:
         setup_file.ensure()
-        chat = Chat(self._client, self._offers, root, journal, self._indexes)
-        chat.id = name or chat.id
+        chat = Chat(self._peer, root, journal, self._indexes, name)
         self._chats[chat.id] = chat
         chat.session.add_servers(prompts.servers(servers))
         await chat.open()
@@ -136,10 +139,10 @@ class Agent:
         return self._chats[name]
 
 
-def _root(cwd: str) -> Path:
-    if not (os.path.isabs(cwd) and os.path.isdir(cwd)):
+def _root(cwd: str, must_exist: bool = True) -> Root:
+    if not os.path.isabs(cwd) or "\0" in cwd or (must_exist and not os.path.isdir(cwd)):
         raise UsageError(f"cwd should be the absolute path of a folder, which {cwd[:200]} is not.")
-    return Path(os.path.realpath(cwd))
+    return Root(Path(cwd), Path(os.path.realpath(cwd)))
 
 
 @contextmanager
@@ -149,3 +152,8 @@ def _translated(wrong_usage: int = _INVALID_PARAMS) -> Iterator[None]:
     except LcaError as error:
         is_usage = isinstance(error, UsageError) and not isinstance(error, SettingsError)
         raise RequestError(wrong_usage if is_usage else _INTERNAL, str(error)) from error
+    except (RequestError, ConnectionError):
+        raise
+    except Exception as error:
+        Log(Redactor().redact).crash(error)
+        raise RequestError(_INTERNAL, f"{cause(error)}. The details are in {log_path()}.") from error

@@ -10,10 +10,13 @@ from urllib.request import url2pathname
 
 from acp import schema
 
+from lca_core.commands.dispatch import COMMANDS
 from lca_core.commands.references.syntax import as_argument
 from lca_core.errors import UsageError
 from lca_core.messages import Attachment, Image, Json
 from lca_core.workspace import images
+from lca_core.workspace.paths import PathGuard
+from lca_core.workspace.text import decode
 
 Block = (
     schema.TextContentBlock
@@ -25,27 +28,37 @@ Block = (
 Server = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
 
 _LINES = re.compile(r"L(\d+)(?:[:-]L?(\d+))?")
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_LONGEST_NAME = 200
 
 
-def message(blocks: Sequence[Block], root: Path) -> tuple[str, list[Attachment | Image]]:
+def message(blocks: Sequence[Block], guard: PathGuard) -> tuple[str, list[Attachment | Image]]:
     """A resource's own text is never searched for references. Raises UsageError."""
     text, supplied = "", list[Attachment | Image]()
     for block in blocks:
+        word = ""
         match block:
             case schema.TextContentBlock():
                 word = block.text
+            case (
+                schema.ResourceContentBlock(uri=uri)
+                | schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(uri=uri))
+            ) if _wants_a_path(text):
+                word = _place(uri, guard.root)[1]
             case schema.ResourceContentBlock(uri=uri):
-                word = _reference(uri, root)
+                path, title = _place(uri, guard.root)
+                if Path(path).suffix.lower() in _PICTURES:
+                    supplied.append(images.load(guard, path))
+                else:
+                    word = _reference(path, title, guard.root)
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(uri=uri, text=content)):
-                path, title = _place(uri, root)
+                path, title = _place(uri, guard.root)
                 supplied.append(Attachment(title, content, language=Path(path).suffix[1:], path=path))
                 word = f"`{title}`" * bool(text)
             case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents(uri=uri, blob=data)):
-                supplied.append(_image(_place(uri, root)[1], data))
-                continue
-            case schema.ImageContentBlock(data=data):
-                supplied.append(_image("image", data))
-                continue
+                supplied.append(_decoded(uri, data, guard))
+            case schema.ImageContentBlock(uri=source, data=data):
+                supplied.append(_decoded(source or "image", data, guard))
             case _:
                 raise UsageError("LCA takes no audio, so nothing was sent.")
         text += " " * (bool(text[-1:].strip()) and bool(word[:1].strip()) and word[0] not in ",.;:?!)") + word
@@ -77,15 +90,27 @@ def _place(uri: str, root: Path) -> tuple[str, str]:
     return path, path.removeprefix(os.path.join(root, "")) + span if path else uri
 
 
-def _reference(uri: str, root: Path) -> str:
-    path, title = _place(uri, root)
+def _wants_a_path(text: str) -> bool:
+    """After `/read` and the like, a file that was picked from the client's menu is the argument."""
+    command = COMMANDS.get(text.strip()[1:].casefold()) if text.lstrip().startswith("/") else None
+    return bool(command and command.usage.startswith("PATH"))
+
+
+def _reference(path: str, title: str, root: Path) -> str:
     if not (path and Path(path).is_relative_to(root)):
         return f"`{title}`"
     return f"@{'Folders' if os.path.isdir(path) else 'Files'}({as_argument(title)})"
 
 
-def _image(name: str, data: str) -> Image:
+def _decoded(uri: str, encoded: str, guard: PathGuard) -> Attachment | Image:
+    path, title = _place(uri, guard.root)
+    title = title[:_LONGEST_NAME]
+    if path and guard.is_private(Path(path)):
+        raise UsageError(f"{title} is hidden by the settings, or lies among credentials, so nothing was sent.")
     try:
-        return images.of_bytes(name, base64.b64decode(data))
+        data = base64.b64decode(encoded)
     except ValueError:
-        raise UsageError(f"{name} is not valid base64, so nothing was sent.") from None
+        raise UsageError(f"{title} is not valid base64, so nothing was sent.") from None
+    if path and Path(path).suffix.lower() not in _PICTURES and (file := decode(data)):
+        return Attachment(title, file.plain, language=Path(path).suffix[1:], path=path)
+    return images.of_bytes(title, data)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from acp import schema
 
 from lca_core import events
 from lca_core.editor import Approval
+from lca_core.frontends.acp.peer import Root
 from lca_core.messages import fenced
 
 Update = Any
@@ -32,20 +34,28 @@ _STATUSES: dict[str, Literal["pending", "in_progress", "completed"]] = {
 }
 _HUNK = re.compile(r"^@@ -\S+ \+(\d+)\S* @@\n", re.MULTILINE)
 _MOST_LIVE = 8_000
+_HIDING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Translator:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Root) -> None:
         self._root = root
+        self._uses = Counter[str]()
+        """Of each id. The protocol wants them unique, and some servers count their calls anew in each reply."""
+        self._gap = ""
+        """Keeps two replies apart when no card stands between them."""
         self._calls: dict[str, events.ToolStarted] = {}
         self._output: dict[str, str] = {}
 
     def updates(self, event: events.Event, replaying: bool = False) -> Iterator[Update]:
         match event:
-            case events.User(text) if replaying:
-                yield schema.UserMessageChunk(content=_text(text))
+            case events.User(text):
+                self._gap = ""
+                if replaying:
+                    yield schema.UserMessageChunk(content=_text(text))
             case events.Text(text):
-                yield schema.AgentMessageChunk(content=_text(text))
+                gap, self._gap = self._gap, ""
+                yield schema.AgentMessageChunk(content=_text(gap + text))
             case events.Reasoning(text):
                 yield schema.AgentThoughtChunk(content=_text(text))
             case events.Retracted():
@@ -68,23 +78,27 @@ class Translator:
                 yield schema.UsageUpdate(used=used, size=window, cost=cost)
             case events.TurnEnded(reason, title, False) if reason != "stopped" and title != "Failed":
                 yield _aside(f"**{title}.**")
+            case events.TurnEnded(title="Plan Ready", offer=offer):
+                yield _aside(f"To carry this out, switch to {offer.title()} mode and say so.")
             case events.ToolStarted() | events.ToolOutput() | events.ToolEnded():
                 yield from self._of_call(event)
 
     def asking(self, approval: Approval) -> schema.ToolCallUpdate:
         """With all that a person must see."""
         warnings = [f"**{approval.danger}**"] * bool(approval.danger) + list(approval.notes)
-        detail = fenced(approval.detail, "sh" * (approval.kind == "command")) * bool(approval.detail)
-        content: _Content = [_block(text) for text in (*warnings, detail) if text]
+        language = {"command": "sh", "write": "diff"}.get(approval.kind, "")
+        detail = fenced(approval.detail, language) * bool(approval.detail)
+        content: _Content = [_block(_visible(text)) for text in (*warnings, detail) if text]
         if diff := approval.diff:
-            path = str(self._root / diff.path)
+            path = self._root.spelled(self._root.real / diff.path)
             content.append(schema.FileEditToolCallContent(path=path, old_text=diff.before, new_text=diff.after))
-        call = self._calls.get(approval.id) or events.ToolStarted(approval.id, "", "")
+        # It now has a card, even if it is of a tool that is otherwise not shown.
+        call = self._calls.setdefault(approval.id, events.ToolStarted(approval.id, "", ""))
         # Some clients show nothing but the title.
         title = f"Run {approval.detail}" if approval.kind == "command" else approval.title
         return schema.ToolCallUpdate(
-            tool_call_id=approval.id,
-            title=title + f" ({approval.danger})" * bool(approval.danger),
+            tool_call_id=self._id(approval.id),
+            title=_visible(title + f" ({approval.danger})" * bool(approval.danger)),
             kind=_KINDS.get(call.name, "other"),
             status="pending",
             content=content,
@@ -93,36 +107,42 @@ class Translator:
 
     def _of_call(self, event: events.ToolStarted | events.ToolOutput | events.ToolEnded) -> Iterator[Update]:
         if isinstance(event, events.ToolStarted):
+            self._uses[event.id] += 1
+            self._gap = "\n\n" * (event.name == "update_plan")
             if event.name != "update_plan":
                 self._calls[event.id] = event
                 yield schema.ToolCallStart(
-                    tool_call_id=event.id,
-                    title=event.title,
+                    tool_call_id=self._id(event.id),
+                    title=_visible(event.title),
                     kind=_KINDS.get(event.name, "other"),
                     status="in_progress",
                     locations=self._locations(event),
                 )
         elif isinstance(event, events.ToolOutput) and event.id in self._calls:
             self._output[event.id] = live = (self._output.get(event.id, "") + event.text)[-_MOST_LIVE:]
-            yield schema.ToolCallProgress(tool_call_id=event.id, status="in_progress", content=[_block(fenced(live))])
+            yield schema.ToolCallProgress(
+                tool_call_id=self._id(event.id), status="in_progress", content=[_block(fenced(live))]
+            )
         elif isinstance(event, events.ToolEnded) and (call := self._calls.pop(event.id, None)):
             self._output.pop(event.id, None)
             is_diff = event.language == "diff" and event.status == "ok" and self._locations(call)
             line = int(first[1]) if is_diff and (first := _HUNK.search(event.detail)) else None
             shown = event.detail if event.language == "markdown" else fenced(event.detail, event.language)
+            diffs = self._diffs(call, event.detail) if is_diff else []
             yield schema.ToolCallProgress(
-                tool_call_id=event.id,
+                tool_call_id=self._id(event.id),
                 status="completed" if event.status == "ok" else "failed",
-                content=self._diffs(call, event.detail)
-                if is_diff
-                else [_block(shown if event.detail else event.summary)],
-                locations=self._locations(call, line),
+                content=diffs or [_block(shown if event.detail else event.summary)],
+                locations=self._locations(call, line or None),
             )
 
+    def _id(self, call: str) -> str:
+        return f"{call}.{self._uses[call]}" if self._uses[call] > 1 else call
+
     def _locations(self, call: events.ToolStarted, line: int | None = None) -> list[schema.ToolCallLocation]:
-        path = Path(os.path.normpath(self._root / call.path))
-        inside = call.path and path.is_relative_to(self._root)
-        return [schema.ToolCallLocation(path=str(path), line=line)] if inside else []
+        path = Path(os.path.normpath(self._root.real / call.path))
+        inside = call.path and (path.is_relative_to(self._root.real) or path.is_relative_to(self._root.given))
+        return [schema.ToolCallLocation(path=self._root.spelled(path), line=line)] if inside else []
 
     def _diffs(self, call: events.ToolStarted, unified: str) -> _Content:
         """One for each hunk, since that is all that a session stores."""
@@ -132,6 +152,11 @@ class Translator:
             old, new = ("".join(f"{line[1:]}\n" for line in lines if line[:1] in kept) for kept in (" -", " +"))
             found.append(schema.FileEditToolCallContent(path=path, old_text=old or None, new_text=new))
         return found
+
+
+def _visible(text: str) -> str:
+    """With escapes for the characters that could make a command look like another."""
+    return _HIDING.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _text(text: str) -> schema.TextContentBlock:

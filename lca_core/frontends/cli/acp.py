@@ -4,19 +4,32 @@ import argparse
 import asyncio
 import os
 import signal
+import stat
 import sys
 from contextlib import redirect_stdout, suppress
-from typing import Any
+from typing import Any, TextIO
 
+from lca_core.errors import UsageError
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
 
 _CLEAN_UP_SECONDS = 3
 
 
 def serve(_: argparse.Namespace) -> int:
+    if sys.platform != "win32" and not all(map(_is_a_channel, (sys.stdin, sys.stdout))):
+        raise UsageError(
+            "`lca acp` is for an editor to start, with pipes for its input and output.",
+            "doc/editors.md has the set-up. For a chat in this terminal, run `lca chat`.",
+        )
     if sys.stdin.isatty():
         Terminal(sys.stderr).line("This is for an editor to start; doc/editors.md says how. `lca chat` is for people.")
     return asyncio.new_event_loop().run_until_complete(_serve())
+
+
+def _is_a_channel(stream: TextIO) -> bool:
+    """asyncio cannot wait on a file, nor on /dev/null."""
+    mode = os.fstat(stream.fileno()).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or stream.isatty()
 
 
 async def _serve() -> int:
