@@ -31,6 +31,7 @@ from lca_core.index.codebase import Codebase
 from lca_core.index.indexes import Indexes
 from lca_core.messages import Attachment, Image, Json, well_formed
 from lca_core.models import Models
+from lca_core.observability.telemetry import Telemetry
 from lca_core.providers.model import Model
 from lca_core.providers.retries import Budget
 from lca_core.sandbox.sandbox import Sandbox
@@ -89,7 +90,8 @@ class Session:
         )
         self._images: list[Image] = []
         self._state: State | None = None
-        self._turns = Turns(conversation, self._answer, self._wind_up)
+        self._telemetry = Telemetry(lambda: self.configuration.settings, emit, redactor.redact)
+        self._turns = Turns(conversation, self._answer, self._wind_up, self._telemetry)
         saved_mode = self._journal.contents.mode
         # A mode that this version does not know gets the fewest rights.
         self._mode = PLAN if self.workspace.guard.holds_home else MODES.get(saved_mode or ACT.name, PLAN)
@@ -272,6 +274,7 @@ class Session:
         await self._mcp.close()
         await self._models.client.close()
         self.workspace.recorder.store.close()
+        await self._telemetry.close()
 
     def add_tool(self, tool: Tool[Any]) -> None:
         """A front end's own. Raises UsageError."""

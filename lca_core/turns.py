@@ -8,6 +8,7 @@ from lca_core.agent.conversation import Conversation
 from lca_core.agent.ledger import Ledger
 from lca_core.errors import LcaError, ProviderError, StorageError, UsageError
 from lca_core.events import EndReason, Event, Notice, Outdated, TurnEnded
+from lca_core.observability.telemetry import Telemetry
 from lca_core.storage.log import Log, log_path
 
 Work = Callable[[Ledger], Coroutine[None, None, EndReason]]
@@ -19,17 +20,19 @@ class Turns:
         conversation: Conversation,
         answer: Work,
         wind_up: Callable[[Ledger, EndReason], Coroutine[None, None, TurnEnded]],
+        telemetry: Telemetry,
     ) -> None:
         """`answer` works through the inbox, and `wind_up` follows every turn."""
         self.running: asyncio.Task[TurnEnded] | None = None
         self._conversation = conversation
         self._answer = answer
         self._wind_up = wind_up
+        self._telemetry = telemetry
         self._work: asyncio.Task[EndReason] | None = None
 
     def start(self, work: Work | None = None) -> asyncio.Task[TurnEnded]:
         ledger = Ledger()
-        self._work = asyncio.create_task((work or self._answer)(ledger))
+        self._work = self._telemetry.turn((work or self._answer)(ledger), self._conversation.journal.id)
         self.running = asyncio.create_task(self._finish(self._work, ledger))
         return self.running
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -16,6 +17,7 @@ from lca_core.errors import ContextError, ProviderError
 from lca_core.events import Event, Notice, Reasoning, Retracted, Text, Waiting
 from lca_core.index.codebase import Codebase
 from lca_core.messages import AssistantMessage, Json, Message, UserMessage
+from lca_core.observability import recording
 from lca_core.providers import tokens
 from lca_core.providers.model import Attempt, Model, Reply
 from lca_core.providers.retries import Budget
@@ -126,7 +128,10 @@ class Asker:
         if self.tally:
             self.tally.check()
         self.conversation.audit("model_call", server=endpoint.label, model=endpoint.model, messages=len(messages))
-        reply = await model.ask(brief.system, messages, brief.tools, attempt, schema or brief.schema, most)
+        with recording.request(endpoint, self.conversation.redactor.redact) as recorded:
+            attempt = replace(attempt, emit=recorded.watching(attempt.emit))
+            reply = await model.ask(brief.system, messages, brief.tools, attempt, schema or brief.schema, most)
+            recorded.usage = reply.usage
         if reply.usage:
             self.conversation.tell(reply.usage)
         if self.tally:

@@ -18,6 +18,7 @@ from lca_core.editor import Approval, Decision
 from lca_core.errors import StorageError, ToolError, cause
 from lca_core.events import ToolEnded, ToolStarted
 from lca_core.messages import AssistantMessage, Json, ToolCall, new_call_id, well_formed
+from lca_core.observability.tool_calls import ToolCalls
 from lca_core.sandbox.sandbox import Sandbox
 from lca_core.tools.tool import Action, Context, Outcome, Planned, Tool
 from lca_core.workspace.files import Workspace
@@ -38,6 +39,7 @@ class Executor:
     """All the agents of a chat make their changes one at a time, so that each is recorded as its own."""
     before_edit: Callable[[str], Awaitable[None]] | None = None
     """It is given the path of an edit that has been approved."""
+    timing: ToolCalls = field(default_factory=ToolCalls)
 
     async def execute_all(
         self, calls: Sequence[ToolCall], ledger: Ledger, steps: int, circling: Callable[[ToolCall], bool]
@@ -133,7 +135,8 @@ class Executor:
             approval = Approval(call.id, "read", state.title)
             if _denied(await self.approvals.ask_person(approval), state):
                 return
-        action = await tool.prepare(arguments, self._context(call, planned))
+        with self.timing.working(call):
+            action = await tool.prepare(arguments, self._context(call, planned))
         if isinstance(action, Outcome):
             state.settle(action)
         else:
@@ -166,11 +169,13 @@ class Executor:
                 "command", call=state.call.id, command=action.detail, root=str(self.workspace.root), **action.facts
             )
         async with nullcontext() if tool.effect == "read" else self.turnstile:
-            await _apply(action, state)
+            with self.timing.working(state.call):
+                await _apply(action, state)
 
     def _context(self, call: ToolCall, planned: Planned) -> Context:
         async def ask_person(approval: Approval) -> bool:
-            return (await self.approvals.ask_person(approval)).approved
+            with self.timing.waiting(call):
+                return (await self.approvals.ask_person(approval)).approved
 
         settings, conversation = self.toolbox().settings, self.conversation
         return Context(
@@ -191,6 +196,7 @@ class Executor:
 
     def _record(self, state: Call) -> None:
         call, outcome = state.call, state.outcome
+        self.timing.ended(call, state.status, (t.name for t in self.toolbox().tools), self.conversation.redactor.redact)
         summary = _one_line(outcome.summary)
         ended = ToolEnded(
             call.id, call.name, state.title, state.status, summary, outcome.detail or "", outcome.language

@@ -12,6 +12,7 @@ from lca_core.agent.prompt import system_prompt, text
 from lca_core.agent.referee import Referee
 from lca_core.agent.toolbox import Toolbox
 from lca_core.events import EndReason, Notice
+from lca_core.observability import metrics, recording
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +25,15 @@ class Agent:
     before_message: Callable[[], Awaitable[None]]
     role: str = ""
     """What an agent that works for another is told, in place of the mode's guidance."""
+    kind: str = ""
+    """What such an agent is called in a trace."""
 
     async def run(self, ledger: Ledger) -> EndReason:
         """Answer what is in the inbox. Raises LcaError on a failure; cancel it to stop."""
+        with recording.agent(self.kind, self.conversation.journal.id):
+            return await self._loop(ledger)
+
+    async def _loop(self, ledger: Ledger) -> EndReason:
         conversation, steps = self.conversation, 0
         referee = Referee(conversation, ledger)
         while True:
@@ -36,6 +43,7 @@ class Agent:
                 await conversation.take_inbox(self.executor.toolbox().settings.guards.pii)
             reply = await self.asker.reply(self.brief())
             conversation.add_reply(reply.message)
+            metrics.STEPS.add()
             again = referee.wants_another(reply, self.executor.toolbox())
             pause = await self.executor.execute_all(reply.message.calls, ledger, steps, referee.should_pause)
             steps += len(reply.message.calls)

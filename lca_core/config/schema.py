@@ -199,6 +199,12 @@ class IndexingSettings(_Section):
     max_files: _Count = Field(default=150_000, description="The files and folders at which it stops.")
 
 
+class TelemetrySettings(_Section):
+    endpoint: _Url = Field(
+        default="", description="Your OTLP/HTTP collector, such as `http://localhost:4318`. If empty, no trace is sent."
+    )
+
+
 class AutoFixSettings(_Section):
     max_iterations: Annotated[int, Field(ge=0, le=100), _Numeric] = Field(
         default=3, description="Rounds of mending new language-server errors, or failing tests. 0 ignores the errors."
@@ -270,6 +276,7 @@ class Settings(_Section):
     autocomplete: AutocompleteSettings = AutocompleteSettings()
     web: WebSettings = WebSettings()
     indexing: IndexingSettings = IndexingSettings()
+    telemetry: TelemetrySettings = TelemetrySettings()
 
 
 def flattened(section: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, str]]:

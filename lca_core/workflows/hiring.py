@@ -56,7 +56,8 @@ def hire(parent: Agent, post: Post) -> Agent:
         toolbox=toolbox,
         before_edit=None,
     )
-    return Agent(conversation, asker, own, parent.reconfigure, before_message)
+    kind = "team-agent" if post.journal.stored else "sub-agent"
+    return Agent(conversation, asker, own, parent.reconfigure, before_message, kind=kind)
 
 
 def _inherit(chat: Conversation, conversation: Conversation) -> None:
