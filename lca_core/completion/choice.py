@@ -6,12 +6,13 @@ from lca_core.completion.writer import Writer
 from lca_core.config.providers import KINDS, Providers
 from lca_core.errors import NotConfiguredError, SettingsError
 from lca_core.guards.audit import Audit
+from lca_core.observability.names import Redact
 from lca_core.providers.client import Client
 from lca_core.providers.routing import Router, Unsaved
 from lca_core.workspace.walk import glob_matcher
 
 
-async def find_writer(client: Client, providers: Providers, audit: Audit) -> Writer:
+async def find_writer(client: Client, providers: Providers, redact: Redact) -> Writer:
     """It sends no text of the user's. Raises LcaError."""
     router = Router(client, Unsaved(), lambda: providers)
     unrouted = SettingsError('set "routing.completion" to provider/model.', "Only a local provider is used unasked.")
@@ -25,7 +26,7 @@ async def find_writer(client: Client, providers: Providers, audit: Audit) -> Wri
     # Ollama's cloud models show in their name even when the server could not be asked.
     if not route and _passed_on(model.endpoint.model, model.info.remote):
         raise unrouted
-    return Writer(model, await filler_for(model), audit)
+    return Writer(model, await filler_for(model), Audit(redact), redact)
 
 
 def obey_rules(writer: Writer, providers: Providers, names: list[str]) -> None:

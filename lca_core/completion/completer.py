@@ -9,7 +9,6 @@ from lca_core.completion.excerpt import Spot, excerpt
 from lca_core.completion.writer import Writer
 from lca_core.config.providers import Providers
 from lca_core.errors import LcaError, ProviderError
-from lca_core.guards.audit import Audit
 from lca_core.guards.secrets import Redactor
 from lca_core.providers.client import Client
 from lca_core.providers.retries import Breaker
@@ -76,7 +75,7 @@ class Completer:
 
     async def _find(self, providers: Providers) -> Writer:
         try:
-            return await find_writer(self._client, providers, Audit(self._redactor.redact))
+            return await find_writer(self._client, providers, self._redactor.redact)
         except LcaError as error:
             self._finding = None
             self._failed(error)

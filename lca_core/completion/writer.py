@@ -11,6 +11,8 @@ from lca_core.config.schema import Settings
 from lca_core.errors import ProviderError
 from lca_core.guards.audit import Audit
 from lca_core.messages import UserMessage
+from lca_core.observability import recording
+from lca_core.observability.names import Redact
 from lca_core.providers.model import Attempt, Model
 from lca_core.providers.retries import Budget
 
@@ -22,13 +24,15 @@ class Writer:
     model: Model
     filler: Filler | None
     audit: Audit
+    redact: Redact
 
     async def write(self, around: Excerpt, settings: Settings) -> str:
         """Raises LcaError. Nothing is tried again: the next pause in the typing does that."""
         if self.filler:
             self._record(around)
             try:
-                text, cut_off = await self.filler.fill(self.model, around, settings.timeout)
+                with recording.request(self.model.endpoint, self.redact, "completion"):
+                    text, cut_off = await self.filler.fill(self.model, around, settings.timeout)
                 return cleaning.suggestion(text, around, cut_off)
             except ProviderError as error:
                 if error.status not in _CANNOT_FILL and error.trouble != "no_such_path":
@@ -41,7 +45,9 @@ class Writer:
         attempt = Attempt(brisk, Budget(retries=0, seconds=0), lambda _: None)
         message = UserMessage(f"{around.name}\n```\n{around.prefix}{cleaning.CURSOR}{around.suffix}```")
         self._record(around)
-        reply = await self.model.ask(_prompt(), [message], (), attempt, most=MOST_TOKENS)
+        with recording.request(self.model.endpoint, self.redact, "completion") as recorded:
+            reply = await self.model.ask(_prompt(), [message], (), attempt, most=MOST_TOKENS)
+            recorded.usage = reply.usage
         if reply.cut_off and not reply.message.text.strip():
             raise ProviderError(
                 f"{self.model.endpoint.model} spends its whole reply on reasoning.",

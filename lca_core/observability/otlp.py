@@ -19,7 +19,6 @@ from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import NonRecordingSpan, SpanContext, SpanKind, StatusCode, set_span_in_context
 
-import lca_core
 from lca_core.config.endpoint import is_loopback
 from lca_core.errors import LcaError
 from lca_core.observability.spans import Span
@@ -50,12 +49,12 @@ class Sender:
         self._ids = _Replayed()
         self._tracer = TracerProvider(
             sampler=ALWAYS_ON,
-            resource=Resource({"service.name": "lca", "service.version": lca_core.__version__}),
+            resource=Resource({"service.name": "lca"}),
             shutdown_on_exit=False,
             id_generator=self._ids,
             span_limits=SpanLimits(*[_LIMIT] * 8),
             meter_provider=NoOpMeterProvider(),
-        ).get_tracer("lca", lca_core.__version__)
+        ).get_tracer("lca")
         # Loading the system's certificates is slow, and plain HTTP needs none.
         verify = parts.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._client = httpx.Client(

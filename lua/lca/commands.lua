@@ -142,6 +142,7 @@ local SUBCOMMANDS = {
   settings = calling("files", "settings"),
   memory = calling("files", "memory"),
   log = calling("files", "log"),
+  stats = calling("stats", "show"),
   autocomplete = calling("ghost", "_command", { "on", "off" }),
   keys = calling("chat.keys", "help"),
 }

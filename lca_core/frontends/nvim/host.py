@@ -10,7 +10,7 @@ import pynvim
 from pynvim.plugin import Host
 
 from lca_core.errors import LcaError, NotConfiguredError, ProviderError
-from lca_core.frontends.nvim import queries
+from lca_core.frontends.nvim import queries, stats
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.chats import Chats
 from lca_core.frontends.nvim.ghost import Ghost
@@ -45,6 +45,7 @@ class Dispatcher:
             *(queries.list_sessions, queries.preview_session, queries.rename_session, queries.delete_session),
             *(queries.settings_file, queries.log_file),
             *(queries.list_presets, queries.probe_server, queries.choose_server),
+            *(stats.show_stats, stats.count_suggestion),
             *Local().methods,
             *Ghost().methods,
             *self._search.methods,

@@ -13,7 +13,7 @@ local timer = assert(vim.uv.new_timer())
 ---The stay in Insert mode that gets suggestions.
 ---@type { buf: integer, group: integer, forced: boolean? }?
 local stay
----@type { text: string, from: lca.ghost.Place }?
+---@type { text: string, from: lca.ghost.Place, shown: boolean?, accepted: boolean? }?
 local suggestion
 ---Where the user last typed, until the cursor leaves or the suggestion is dismissed.
 ---@type lca.ghost.Place?
@@ -36,6 +36,15 @@ end
 ---@return string?
 local function rest(now)
   return suggestion and place.rest(suggestion.text, suggestion.from, now)
+end
+
+---Each suggestion counts once, however often it is redrawn or a word of it is taken.
+---@param what "shown"|"accepted"
+local function count(what)
+  if suggestion and not suggestion[what] then
+    suggestion[what] = true
+    source.count(what)
+  end
 end
 
 local function hide()
@@ -89,6 +98,7 @@ function refresh(typed)
   if now and text and free() then
     showing = true
     view.show(text, now)
+    count("shown")
     keys.borrow()
     return withdraw()
   end
@@ -112,6 +122,7 @@ end
 function M.insert(unit)
   local text = rest(place.here())
   if text then
+    count("accepted")
     -- A paste is not indented, wrapped or mapped, and the dot command repeats it.
     vim.api.nvim_paste(place.start_of(text, unit), false, -1)
     refresh(true)

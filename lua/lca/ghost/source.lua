@@ -105,6 +105,14 @@ function M.cancel()
   end
 end
 
+---For :Lca stats. It is sent once the key has been dealt with.
+---@param what "shown"|"accepted"
+function M.count(what)
+  vim.schedule(function()
+    host.call("count_suggestion", { accepted = what == "accepted" }, function() end)
+  end)
+end
+
 ---@param row integer From 0.
 ---@return integer first
 ---@return integer last Exclusive.

@@ -1,0 +1,11 @@
+"""What Lua asks for :Lca stats, and what it adds to them."""
+
+from lca_core.observability import metrics, report
+
+
+async def show_stats() -> list[str]:
+    return report.lines()
+
+
+async def count_suggestion(accepted: bool) -> None:
+    (metrics.ACCEPTED if accepted else metrics.SHOWN).add()
