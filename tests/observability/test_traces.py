@@ -12,6 +12,8 @@ from lca_core.observability import metrics
 from lca_core.observability.outbox import MOST_WAITING, Outbox
 from lca_core.observability.spans import Span
 from tests.support import teams
+from tests.support.chat import ask
+from tests.support.editor import Editor
 from tests.support.model_server import call, error, say
 from tests.support.rig import until
 
@@ -102,6 +104,17 @@ def test_agents_side_by_side_keep_their_own_spans(rig, collector):
     tools = "execute_tool list_files", "execute_tool read_file"
     assert sorted(agents) == [("invoke_agent team-agent", [CHAT, tool, CHAT]) for tool in tools]
     assert len({each["gen_ai.conversation.id"] for each in collector.attributes("invoke_agent team-agent")}) == 2
+
+
+def test_quitting_neovim_sends_the_last_spans(rig, nvim_program, collector):
+    rig.configure(telemetry={"endpoint": collector.origin})
+    nvim = Editor(rig, program=nvim_program)
+    try:
+        ask(rig, nvim, call("list_files", path="."), once_exporting(collector, say("Done.")))
+    finally:
+        nvim.close()
+    until(collector.tree, "the turn's span arrives", 5)
+    assert collector.tree() == [("invoke_agent lca", [CHAT, "execute_tool list_files", CHAT])]
 
 
 def test_neither_a_project_nor_a_variable_turns_it_on(rig, collector):

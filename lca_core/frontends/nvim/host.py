@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -22,6 +23,7 @@ from lca_core.messages import Json
 from lca_core.storage.log import Log
 
 _CLEAN_UP_SECONDS = 1.0
+_MOST_STOPS = 4
 
 
 class Dispatcher:
@@ -94,8 +96,12 @@ def serve(plugin: str) -> NoReturn:
     # pynvim reports a closed channel, and SIGTERM, by raising.
     with suppress(Exception):
         Host(nvim).start([plugin])
+    # Neovim closes both pipes and sends SIGTERM. Whichever comes later must end neither the process nor the loop.
+    signal.signal(signal.SIGTERM, lambda *_: None)
     for dispatcher in _running:
-        with suppress(Exception):
-            nvim.loop.run_until_complete(asyncio.wait_for(dispatcher.close(), _CLEAN_UP_SECONDS))
+        closing = nvim.loop.create_task(asyncio.wait_for(dispatcher.close(), _CLEAN_UP_SECONDS))
+        for _ in range(_MOST_STOPS):
+            with suppress(Exception):
+                nvim.loop.run_until_complete(closing)
     # A normal exit would keep Neovim waiting for a thread that is still importing or searching.
     os._exit(0)
