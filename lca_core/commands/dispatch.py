@@ -14,6 +14,8 @@ from lca_core.events import Text
 
 # Not a path such as /usr/bin, nor a comment such as /* or //.
 _COMMAND = re.compile(r"\s*/(\w[^\s/]*)(?:\s+(.*))?", re.DOTALL)
+_TAKING_TEXT = ("read", "write", "suggestwrite", "edit", "plan", "fix-tests", "team")
+"""The commands that attach what a front end supplies."""
 
 
 async def _help(desk: Desk, order: Order, _: Ledger) -> None:
@@ -53,6 +55,8 @@ def understand(desk: Desk, sent: Order) -> tuple[Command, Order] | Incoming:
         return messages.plain(desk, sent)
     name, order = line[1].casefold(), replace(sent, words=(line[2] or "").strip())
     if name in COMMANDS:
+        if order.supplied and name not in _TAKING_TEXT:
+            raise UsageError(f"/{name} cannot use {order.supplied[0].title}, so nothing was done.", "Send it alone.")
         return COMMANDS[name], order
     if prompts.is_prompt(name, desk.mcp):
         return messages.of_prompt(desk, order)

@@ -102,7 +102,7 @@ def credentials(settings: Settings) -> set[str]:
     variables = ("ANTHROPIC_AUTH_TOKEN", *(preset.key_variable for preset in PRESETS.values() if preset.cloud))
     found = {settings.api_key, settings.anthropic_api_key, settings.anthropic_auth_token}
     found |= {os.environ.get(name, "").strip() for name in variables}
-    urls = [settings.base_url, settings.anthropic_base_url, settings.web.search_url]
+    urls = [settings.base_url, settings.anthropic_base_url, settings.web.search_url, settings.telemetry.endpoint]
     for provider in settings.providers.values():
         found |= {provider.api_key, *(v.split()[-1] for k, v in provider.headers.items() if v and _SECRET.search(k))}
         urls.append(provider.base_url)

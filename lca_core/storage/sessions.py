@@ -10,11 +10,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from lca_core.disk import try_lock
-from lca_core.errors import StorageError, UsageError, cause
+from lca_core.errors import LcaError, StorageError, UsageError, cause
+from lca_core.events import User
 from lca_core.storage import extension, records
 from lca_core.storage.journal import Journal, new_id, sessions_folder
 
 _TITLE_LENGTH = 72
+_MOST_CHATS, _MOST_PROMPTS = 50, 200
 _ID = re.compile(r"[^./\\\0][^/\\\0]{0,200}")
 
 
@@ -125,3 +127,15 @@ def _summary(name: str, modified: float, size: int) -> Summary | None:
             with suppress(ValueError, KeyError):
                 title = str(json.loads(data.readline())["title"])
     return Summary(path.stem, title_of(title) or "(untitled)", header.root, modified, header.imported)
+
+
+def recent_prompts(root: Path) -> list[str]:
+    """What the user has sent in the project, newest first."""
+    found: dict[str, None] = {}
+    for summary in [saved for saved in listing(root) if saved.root == str(root)][:_MOST_CHATS]:
+        with suppress(LcaError):
+            shown = open_journal(summary.id, root).contents.shown
+            found |= dict.fromkeys(event.text for event in reversed(shown) if isinstance(event, User))
+        if len(found) >= _MOST_PROMPTS:
+            break
+    return list(found)[:_MOST_PROMPTS]

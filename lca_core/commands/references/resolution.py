@@ -61,8 +61,15 @@ def _supplied(given: Attachment, scope: Scope) -> Found:
         raise UsageError(f"{given.title} is hidden by the settings, or lies among credentials, so nothing was sent.")
     if path and path.is_relative_to(guard.root):
         name = guard.relative(path)
+    # Of a log, the end matters most.
     text = scope.redactor.redact(well_formed(given.text), path.name if path else "")
-    return Found(given.title, text, language=given.language, keep="first" if path else "last", path=name)
+    return Found(
+        given.title,
+        text,
+        language=given.language,
+        keep="first" if path or text.startswith(("diff ", "commit ")) else "last",
+        path=name,
+    )
 
 
 def _meaning(mention: syntax.Mention, scope: Scope, unsaved: set[str]) -> Wanted | None:

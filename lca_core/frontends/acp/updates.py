@@ -12,7 +12,7 @@ from acp import schema
 from lca_core import events
 from lca_core.editor import Approval
 from lca_core.frontends.acp.peer import Root
-from lca_core.messages import fenced
+from lca_core.messages import HIDING, fenced
 
 Update = Any
 _Content = list[Any]
@@ -34,7 +34,6 @@ _STATUSES: dict[str, Literal["pending", "in_progress", "completed"]] = {
 }
 _HUNK = re.compile(r"^@@ -\S+ \+(\d+)\S* @@\n", re.MULTILINE)
 _MOST_LIVE = 8_000
-_HIDING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Translator:
@@ -156,7 +155,7 @@ class Translator:
 
 def _visible(text: str) -> str:
     """With escapes for the characters that could make a command look like another."""
-    return _HIDING.sub(lambda found: ascii(found[0])[1:-1], text)
+    return HIDING.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _text(text: str) -> schema.TextContentBlock:

@@ -9,6 +9,7 @@ from typing import NoReturn
 from lca_core.errors import LcaError, UsageError, cause
 from lca_core.frontends.cli.arguments import build_parser
 from lca_core.frontends.cli.terminal import FAILED, INTERRUPTED, WRONG_USAGE, Terminal
+from lca_core.frontends.startup import lighten
 
 
 def _dispatch(argv: list[str]) -> int:
@@ -25,6 +26,7 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def main() -> NoReturn:
+    lighten()
     errors = Terminal(sys.stderr)
     try:
         status = _dispatch(sys.argv[1:])

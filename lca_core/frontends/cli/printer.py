@@ -95,7 +95,8 @@ class Printer:
                 for step in steps:
                     self.progress.line(f"{_BOXES[step['status']]} {step['text']}")
             case events.Notice(level, text, hint):
-                self.progress.line(f"{text} {hint}".strip(), LEVELS[level])
+                between = "\n" if "\n" in hint else " "
+                self.progress.line(f"{text}{between}{hint}".strip(), LEVELS[level])
             case events.TurnEnded():
                 self._closing(event)
 

@@ -18,6 +18,7 @@ from lca_core.frontends.nvim.ghost import Ghost
 from lca_core.frontends.nvim.local import Local
 from lca_core.frontends.nvim.search import Search
 from lca_core.frontends.nvim.serve import Serve
+from lca_core.frontends.startup import lighten
 from lca_core.guards.secrets import Redactor
 from lca_core.messages import Json
 from lca_core.storage.log import Log
@@ -92,6 +93,7 @@ _running: list[Dispatcher] = []
 
 def serve(plugin: str) -> NoReturn:
     """Host the remote plugin in the file `plugin`, and no other, until Neovim goes away."""
+    lighten()
     nvim = pynvim.attach("stdio")
     # pynvim reports a closed channel, and SIGTERM, by raising.
     with suppress(Exception):

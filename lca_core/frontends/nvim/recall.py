@@ -3,18 +3,14 @@
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from lca_core.errors import LcaError, UsageError
+from lca_core.errors import UsageError
 from lca_core.events import ToolStarted, TurnEnded, User, to_json
 from lca_core.frontends import export
 from lca_core.messages import Json
 from lca_core.session import Session
 from lca_core.storage import sessions
-
-_MOST_CHATS = 50
-_MOST_PROMPTS = 200
 
 
 class Recall:
@@ -24,7 +20,7 @@ class Recall:
 
     async def prompt_history(self, root: str) -> list[str]:
         """The project's messages as they were saved, so with secrets replaced. Newest first."""
-        return await asyncio.to_thread(lambda: _prompts(Path(os.path.realpath(root))))
+        return await asyncio.to_thread(lambda: sessions.recent_prompts(Path(os.path.realpath(root))))
 
     async def last_turn(self, chat: Json) -> Json:
         session = self._session(chat)
@@ -54,14 +50,3 @@ class Recall:
 
     async def export(self, chat: Json, path: str, replace: bool) -> bool:
         return await asyncio.to_thread(export.write, Path(path), await self.markdown(chat), replace)
-
-
-def _prompts(root: Path) -> list[str]:
-    found: dict[str, None] = {}
-    for summary in [saved for saved in sessions.listing(root) if saved.root == str(root)][:_MOST_CHATS]:
-        with suppress(LcaError):
-            shown = sessions.open_journal(summary.id, root).contents.shown
-            found |= dict.fromkeys(event.text for event in reversed(shown) if isinstance(event, User))
-        if len(found) >= _MOST_PROMPTS:
-            break
-    return list(found)[:_MOST_PROMPTS]

@@ -1,21 +1,18 @@
 """What a plan is."""
 
-import re
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from lca_core.config.layer import folded
 from lca_core.errors import ToolError
-from lca_core.messages import Json
+from lca_core.messages import HIDING, Json
 from lca_core.workflows.shapes import Misfit, Shape
 from lca_core.workspace.paths import PathGuard
 
 FEWEST, MOST = 3, 10
 """Steps, in a plan by the model."""
 _MOST_BY_HAND = 50
-# What is approved must be what was shown, so nothing may hide or reorder it.
-_HIDING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _TEXT = {"type": "string"}
 STEP_SCHEMA: Json = {
     "anyOf": [
@@ -68,7 +65,7 @@ class Step(Shape):
         key = "command" if self.action == "run" else "path"
         if not self.target:
             raise Misfit(f'a {self.action} step needs a "{key}"')
-        if _HIDING.search(self.target + self.description + self.prompt) or "\n" in self.path:
+        if HIDING.search(self.target + self.description + self.prompt) or "\n" in self.path:
             raise Misfit("it holds a control character", key)
         return self
 

@@ -126,7 +126,7 @@ class PlanRun:
             lines.append(f"{node.id}. {step.description} ({how})" + f", as {described(step)}" * (at in self._changed))
         if stuck:
             skip = f"`/approve {int(stuck.id) + 1}` passes over it, " * (int(stuck.id) < len(self._steps))
-            ways = f"`/approve` tries step {stuck.id} again, {skip}`:Lca plan` edits the plan"
+            ways = f"`/approve` tries step {stuck.id} again, {skip}`:Lca plan` in Neovim edits the plan"
             lines += ["", f"{ways}, and `/undo` takes back what this run changed."]
         return "\n".join(lines) + "\n"
 

@@ -43,7 +43,7 @@ def shown(stored: Stored) -> str:
         lines.append(f"{number}. {step.description}" + " (done)" * (number <= len(stored.done)))
         detail = [described(step), *[step.prompt] * (bool(step.prompt) and step.action.endswith("write"))]
         lines += [" " * len(f"{number}. ") + line for line in "\n".join(detail).split("\n")]
-    return "\n".join([*lines, "", "`/approve` runs it, `/reject` discards it, and `:Lca plan` edits it.", ""])
+    return "\n".join([*lines, "", "`/approve` runs it, `/reject` discards it, and `:Lca plan` in Neovim edits it.", ""])
 
 
 def described(step: Step) -> str:

@@ -14,20 +14,20 @@ from typing import Any
 
 from lca_core import __version__, events
 from lca_core.config import setup_file
-from lca_core.errors import LcaError, UsageError, cause
+from lca_core.errors import LcaError, cause
 from lca_core.frontends.cli.chat.editor import ChatEditor
 from lca_core.frontends.cli.chat.screen import Screen
 from lca_core.frontends.cli.chat.transcript import Transcript
 from lca_core.frontends.cli.project import working_directory
 from lca_core.frontends.cli.run import earlier
 from lca_core.frontends.cli.terminal import FINISHED
-from lca_core.frontends.nvim.recall import _prompts
 from lca_core.guards.secrets import Redactor
 from lca_core.index.indexes import Indexes
 from lca_core.messages import well_formed
 from lca_core.session import Session
 from lca_core.storage.journal import Journal
 from lca_core.storage.log import Log, log_path
+from lca_core.storage.sessions import recent_prompts
 
 _TICK_SECONDS = 0.2
 _WORKING = "Working"
@@ -44,7 +44,7 @@ class Talk:
     def __init__(self, options: Namespace, root: Path) -> None:
         self._options = options
         self._root = root
-        self._screen = screen = Screen(self, lambda: self._session, partial(_prompts, root))
+        self._screen = screen = Screen(self, lambda: self._session, partial(recent_prompts, root))
         self._page, self._entry, self._status = screen.page, screen.entry, screen.status
         self._transcript = Transcript(screen.page)
         self._editor = ChatEditor(screen.entry, screen.page, self._transcript)
@@ -83,7 +83,7 @@ class Talk:
     def submit(self) -> None:
         if "new" in self._tasks or not (text := self._entry.take()).strip():
             return
-        if not self._is_busy():
+        if not self._session.busy:
             self._shown = len(self._session.history())
         self._status.waiting.append(text := well_formed(text))
         try:
@@ -96,7 +96,7 @@ class Talk:
             self._begin("watch", self._watch)
 
     def interrupt(self) -> None:
-        if self._is_busy():
+        if self._session.busy:
             self._session.stop()
         elif not self._entry.take():
             self._page.say("Ctrl-D leaves.", "dim")
@@ -152,20 +152,13 @@ class Talk:
 
     async def _watch(self) -> None:
         self._status.since = time.monotonic()
-        while self._is_busy():
+        while self._session.busy:
             self._status.activity = self._status.activity or _WORKING
             self._screen.redraw()
             await asyncio.sleep(_TICK_SECONDS)
         self._status.activity = ""
         self._status.waiting.clear()
         self._screen.redraw()
-
-    def _is_busy(self) -> bool:
-        try:
-            self._session.check_idle()
-        except UsageError:
-            return True
-        return False
 
     def _emit(self, event: events.Event) -> None:
         status = self._status
