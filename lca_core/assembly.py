@@ -112,7 +112,7 @@ class Assembly:
         self.models.note_answering(self.mode.kind, model)
         self.show_state()
 
-    def show_state(self) -> None:
+    def show_state(self, anyway: bool = False) -> None:
         model = self.models.name(self.mode.kind)
         state = State(
             self.conversation.journal.id,
@@ -121,7 +121,7 @@ class Assembly:
             self.mode.name,
             model,
         )
-        if state != self._state:
+        if anyway or state != self._state:
             self._state = state
             self._emit(state)
 

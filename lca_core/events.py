@@ -155,10 +155,10 @@ class ToolStarted:
     path: str = ""
     """The file or folder that the call names, as the model wrote it."""
 
-    @classmethod
-    def of(cls, call: ToolCall, title: str) -> "ToolStarted":
-        path = call.arguments.get("path")
-        return cls(call.id, call.name, title, well_formed(path) if isinstance(path, str) else "")
+
+def started(call: ToolCall, title: str) -> ToolStarted:
+    path = call.arguments.get("path")
+    return ToolStarted(call.id, call.name, title, well_formed(path) if isinstance(path, str) else "")
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from typing import Any
 Json = dict[str, Any]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-HIDING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+HIDING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 """Controls other than tab and newline, and the marks that reorder text."""
 
 
@@ -108,6 +108,11 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 def new_call_id() -> str:
     # Mistral's templates take nine letters or digits, and nothing else.
     return os.urandom(5).hex()[:9]
+
+
+def harmless(text: str) -> str:
+    """With each control character spelt out."""
+    return HIDING.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def well_formed(text: str) -> str:

@@ -63,7 +63,10 @@ class Models:
         endpoint = self.endpoint(kind)
         where = "" if not endpoint or endpoint.private else f" Your code goes to a cloud, through {endpoint.label}."
         self._conversation.tell(
-            Notice("info", f"The model is now {endpoint.title if endpoint else 'chosen by LCA'}.{where}")
+            Notice(
+                "warning" if where else "info",
+                f"The model is now {endpoint.title if endpoint else 'chosen by LCA'}.{where}",
+            )
         )
 
     async def _is_own_model(self, provider: str, written: str, target: Target) -> bool:

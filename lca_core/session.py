@@ -88,6 +88,10 @@ class Session:
             self._emit(meter(0, 0, spent))
         self._parts.show_state()
 
+    def restate(self) -> None:
+        """Emit the state, for a front end whose listener is new."""
+        self._parts.show_state(anyway=True)
+
     async def warm_up(self) -> None:
         """Check the settings and load what the first request needs. Raises SettingsError."""
         self._parts.configure()

@@ -16,7 +16,7 @@ from lca_core.agent.ledger import Ledger
 from lca_core.agent.toolbox import Toolbox
 from lca_core.editor import Approval, Decision
 from lca_core.errors import StorageError, ToolError, cause
-from lca_core.events import ToolEnded, ToolStarted
+from lca_core.events import ToolEnded, started
 from lca_core.messages import AssistantMessage, Json, ToolCall, new_call_id, well_formed
 from lca_core.observability.tool_calls import ToolCalls
 from lca_core.sandbox.sandbox import Sandbox
@@ -65,7 +65,7 @@ class Executor:
             await self._execute([waiting.popleft() for _ in range(count)], ledger, after)
         for call in waiting:
             state = Call(call, call.name[:_TITLE_LENGTH], outcome=_not_run(pause))
-            self.conversation.emit(ToolStarted.of(call, state.title))
+            self.conversation.emit(started(call, state.title))
             self._record(state)
         return pause
 
@@ -128,7 +128,7 @@ class Executor:
             arguments = tool.parse(call.arguments)
             state.title = _one_line(tool.title(arguments))
         finally:
-            self.conversation.emit(ToolStarted.of(call, state.title))
+            self.conversation.emit(started(call, state.title))
         self._permit(tool)
         # A tool that reads does its work as it prepares.
         if tool.effect == "read" and self.toolbox().mode.asks:

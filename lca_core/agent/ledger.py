@@ -13,6 +13,11 @@ _INTERRUPTED: dict[EndReason, str] = {"paused": "Paused", "stopped": "Stopped", 
 _LOOKING = re.compile(r"\s*(ls|cat|head|tail|grep|rg|find|wc|pwd|git (diff|status|log|show))( [^;&>\n]*)?")
 
 
+def cut_short(ended: TurnEnded) -> bool:
+    """By an error, as against work that came to a bad end of its own, such as tests that stay red."""
+    return ended.reason == "failed" and ended.title == _INTERRUPTED["failed"]
+
+
 def is_only_looking(command: str) -> bool:
     return bool(_LOOKING.fullmatch(command.replace("2>&1", "")))
 

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from lca_core.agent.ledger import cut_short
 from lca_core.editor import Approval, Decision, Editor
 from lca_core.errors import LcaError, ProviderError
-from lca_core.events import Event, Notice, Retracted, Text, ToolStarted, TurnEnded
-from lca_core.messages import Attachment, Image
+from lca_core.events import Attached, Event, NewChat, Notice, Retracted, Text, ToolStarted, TurnEnded
+from lca_core.messages import Attachment, Image, fenced
 from lca_core.session import Session
 
 
@@ -30,6 +31,10 @@ class Feed(Editor):
         self._queue: asyncio.Queue[Event | Question] = asyncio.Queue()
 
     def emit(self, event: Event) -> None:
+        if isinstance(event, NewChat):
+            event = Notice("warning", "/new does nothing here.", "Begin a new chat as your editor or program does.")
+        elif isinstance(event, Attached) and event.open:
+            event = Text(f"`{event.title}`\n{fenced(event.detail, event.language)}\n")
         self._queue.put_nowait(event)
 
     async def approve(self, approval: Approval) -> Decision:
@@ -69,6 +74,7 @@ class Upshot:
     """The last that the model wrote."""
     failure: LcaError | None = None
     """If the turn was cut short by one. Tests that stay red, for instance, are none."""
+    notices: list[Notice] = field(default_factory=list)
     _error: Notice | None = None
     _stale: bool = False
 
@@ -80,7 +86,8 @@ class Upshot:
                 self.reply = ""
             case ToolStarted():
                 self._stale = True
-            case Notice("error"):
-                self._error = event
-            case TurnEnded("failed", "Failed") if error := self._error:
+            case Notice(level):
+                self.notices.append(event)
+                self._error = event if level == "error" else self._error
+            case TurnEnded() if cut_short(event) and (error := self._error):
                 self.failure = (ProviderError if error.server else LcaError)(error.text, error.hint)

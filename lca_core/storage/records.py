@@ -135,7 +135,7 @@ class Contents:
         reply = next((m for m in reversed(self.messages) if isinstance(m, AssistantMessage)), AssistantMessage())
         made = next((each for each in reply.calls if each.id == call), ToolCall(call, name, {}))
         self.messages.append(ToolResult(call, name, text, ended.status != "ok"))
-        self.shown += [events.ToolStarted.of(made, ended.title), ended]
+        self.shown += [events.started(made, ended.title), ended]
 
 
 def line(record: Json) -> bytes:

@@ -114,3 +114,29 @@ async def test_a_turn_that_is_left_is_stopped_and_one_that_fails_raises(rig, ses
             "finished"
         ]
     assert re.search("(?s)One.*Half.*Three", rig.model.requests[-1].text)
+
+
+def test_leaving_early_tools_that_leave_and_a_closed_session(rig):
+    program = """import asyncio, sys, lca_core
+def miss(json: str): "Miss."; return next(iter([]))
+def leave(): "Leave."; sys.exit(3)
+async def main():
+    async with lca_core.open_session(".") as session:
+        session.add_tool(miss, read_only=True), session.add_tool(leave, read_only=True)
+        unread = session.send("Never")
+        session.stop()
+        print([event async for event in unread][-1].reason)
+        async for event in session.send("Go"):
+            if isinstance(event, lca_core.Text):
+                break
+    try:
+        await anext(session.send("Late"))
+    except lca_core.LcaError as error:
+        print(error.message)
+asyncio.run(main())
+"""
+    rig.model.script(call("miss", json="x"), call("leave"), Raw([delta(content="Half"), 60.0]))
+    command = [sys.executable, "-I", "-c", program]
+    done = subprocess.run(command, cwd=rig.root, env=rig.env, capture_output=True, text=True, timeout=60, check=False)
+    assert (done.stdout, done.stderr) == ("stopped\nThis session is closed.\n", "")
+    assert ["failed" in result for result in rig.model.requests[-1].results] == [True, True]

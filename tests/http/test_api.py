@@ -44,7 +44,7 @@ def test_the_gate(rig, api):
     for foreign in ({"Host": f"evil.example:{port}"}, {"Origin": "null"}, {"Origin": "http://localhost:1"}):
         assert refusal(api.post("/chat", json={"message": "Hi"}, headers=foreign)) == 403
     assert api.get("/health", headers={"Host": f"localhost:{port}"}).json()["status"] == "ok"
-    assert refusal(api.post("/chat", json={"message": "x" * 2**20})) == 413
+    assert refusal(api.post("/chat", json={"message": "x" * 2**24})) == 413
     assert refusal(api.post("/chat", content=iter([b" " * 2**19] * 2 + [b"{}"]))) == 413
     for body in ("{not json", "[" * 100_000, '{"message": 1}', '{"message": " "}', '{"message": "x", "\\ud800": 1}'):
         assert refusal(api.post("/chat", content=body, headers={"Content-Type": "application/json"})) == 400
@@ -56,7 +56,9 @@ def test_a_chat_goes_on_here_and_in_the_terminal(rig, api):
     rig.model.script(call("list_files"), say("quince"), error(400, "refused"))
     first = api.post("/chat", json={"message": "One"}).json()
     assert first["response"] == "quince"
-    assert refusal(api.post("/chat", json={"message": "Two", "session": first["session"]})) == 502
+    failed = api.post("/chat", json={"message": "Two", "session": first["session"]})
+    assert refusal(failed) == 502 and failed.headers["lca-session"] == first["session"]
+    assert "does nothing" in api.post("/chat", json={"message": "/new"}).json()["notices"][0]["text"]
     rig.lca("run", "--session", first["session"], "Three")
     assert (
         api.post("/chat", json={"message": "Four", "session": first["session"]}).json()["session"] == first["session"]
@@ -115,7 +117,7 @@ def test_a_team_is_started_followed_and_stopped(rig, api):
     with api.stream("GET", f"{run}/stream") as stream:
         go.set()
         seen = list(events(stream))
-    assert seen[0]["type"] == "team" and seen[-1]["reason"] == "finished"
+    assert [event["type"] for event in seen].count("tool_started") == 2 and seen[-1]["reason"] == "finished"
     ended = api.get(run).json()
     assert (ended["state"], ended["result"], ended["agents"][0]["result"]) == ("finished", "result-of-b", "result-of-a")
     assert [event["state"] for event in events(api.get(f"{run}/stream"))] == ["finished"]

@@ -9,7 +9,7 @@ from tests.support.model_server import call
 def test_the_api_inside_neovim_sees_unsaved_text(rig, nvim):
     rig.write("a.txt", "saved\n")
     nvim.type(":edit a.txt<CR>Atyped<Esc>:Lca serve<CR>")
-    told(nvim, "The token is in")
+    told(nvim, " serves ")
     with client(rig, str(nvim.messages)) as api:
         rig.model.script(call("read_file", path="a.txt"))
         assert api.post("/chat", json={"message": "Go"}).json()["response"] == "All done."

@@ -178,8 +178,8 @@ class Chat:
 
 
 def _only_repeats_a_choice(event: events.Event) -> bool:
-    """The client's menu shows the mode and the model. That code now goes to a cloud is news."""
-    return isinstance(event, events.Notice) and event.level == "info" and "to a cloud" not in event.text
+    """The client's menu shows the mode and the model. That code now goes to a cloud is a warning."""
+    return isinstance(event, events.Notice) and event.level == "info"
 
 
 def _usage(spent: list[events.Usage]) -> schema.Usage | None:

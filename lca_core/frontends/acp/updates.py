@@ -10,9 +10,10 @@ from typing import Any, Literal
 from acp import schema
 
 from lca_core import events
+from lca_core.agent.ledger import cut_short
 from lca_core.editor import Approval
 from lca_core.frontends.acp.peer import Root
-from lca_core.messages import HIDING, fenced
+from lca_core.messages import fenced, harmless
 
 Update = Any
 _Content = list[Any]
@@ -61,8 +62,6 @@ class Translator:
                 yield _aside("The text above does not count.")
             case events.Attached(title, _, detail, language, True):
                 yield schema.AgentMessageChunk(content=_text(f"`{title}`\n{fenced(detail, language)}\n"))
-            case events.NewChat():
-                yield _aside("Begin a new chat with your editor's own command for that.")
             case events.Notice(level, text, hint):
                 yield _aside(f"**{level.title()}:** " * (level != "info") + f"{text}\n{hint}".strip())
             case events.Waiting(text, seconds) if seconds == 1:
@@ -75,7 +74,7 @@ class Translator:
             case events.Meter(used, window) if window:
                 cost = schema.Cost(amount=event.cost, currency="USD") if event.cost else None
                 yield schema.UsageUpdate(used=used, size=window, cost=cost)
-            case events.TurnEnded(reason, title, False) if reason != "stopped" and title != "Failed":
+            case events.TurnEnded(reason, title, False) if reason != "stopped" and not cut_short(event):
                 yield _aside(f"**{title}.**")
             case events.TurnEnded(title="Plan Ready", offer=offer):
                 yield _aside(f"To carry this out, switch to {offer.title()} mode and say so.")
@@ -87,7 +86,7 @@ class Translator:
         warnings = [f"**{approval.danger}**"] * bool(approval.danger) + list(approval.notes)
         language = {"command": "sh", "write": "diff"}.get(approval.kind, "")
         detail = fenced(approval.detail, language) * bool(approval.detail)
-        content: _Content = [_block(_visible(text)) for text in (*warnings, detail) if text]
+        content: _Content = [_block(text) for text in (*warnings, detail) if text]
         if diff := approval.diff:
             path = self._root.spelled(self._root.real / diff.path)
             content.append(schema.FileEditToolCallContent(path=path, old_text=diff.before, new_text=diff.after))
@@ -97,7 +96,7 @@ class Translator:
         title = f"Run {approval.detail}" if approval.kind == "command" else approval.title
         return schema.ToolCallUpdate(
             tool_call_id=self._id(approval.id),
-            title=_visible(title + f" ({approval.danger})" * bool(approval.danger)),
+            title=harmless(title + f" ({approval.danger})" * bool(approval.danger)),
             kind=_KINDS.get(call.name, "other"),
             status="pending",
             content=content,
@@ -112,7 +111,7 @@ class Translator:
                 self._calls[event.id] = event
                 yield schema.ToolCallStart(
                     tool_call_id=self._id(event.id),
-                    title=_visible(event.title),
+                    title=harmless(event.title),
                     kind=_KINDS.get(event.name, "other"),
                     status="in_progress",
                     locations=self._locations(event),
@@ -153,13 +152,8 @@ class Translator:
         return found
 
 
-def _visible(text: str) -> str:
-    """With escapes for the characters that could make a command look like another."""
-    return HIDING.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
 def _text(text: str) -> schema.TextContentBlock:
-    return schema.TextContentBlock(text=text)
+    return schema.TextContentBlock(text=harmless(text))
 
 
 def _block(text: str) -> schema.ContentToolCallContent:

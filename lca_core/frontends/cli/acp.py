@@ -3,13 +3,13 @@
 import argparse
 import asyncio
 import os
-import signal
 import stat
 import sys
 from contextlib import redirect_stdout, suppress
 from typing import Any, TextIO
 
 from lca_core.errors import UsageError
+from lca_core.frontends.cli.signals import on_ending
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
 
 _CLEAN_UP_SECONDS = 3
@@ -46,8 +46,7 @@ async def _serve() -> int:
         reader, writer = await acp.stdio_streams()
     agent: Any = Agent()
     serving = asyncio.create_task(acp.run_agent(agent, writer, reader))
-    for number in () if sys.platform == "win32" else (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+    on_ending(serving.cancel)
     await asyncio.wait([serving])
     with suppress(TimeoutError):
         await asyncio.wait_for(agent.close(), _CLEAN_UP_SECONDS)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from lca_core import __version__
-from lca_core.frontends.cli.terminal import harmless
+from lca_core.messages import harmless
 
 _STATUSES = "exit status: 0 finished, 1 failed, 2 wrong usage or settings, 3 paused, 130 interrupted"
 _NOTES = {

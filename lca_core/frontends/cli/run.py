@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import signal
 import sys
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from lca_core.frontends.cli import piped
 from lca_core.frontends.cli.approver import TerminalEditor
 from lca_core.frontends.cli.printer import Printer
 from lca_core.frontends.cli.project import working_directory
+from lca_core.frontends.cli.signals import on_ending
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, INTERRUPTED, PAUSED, Terminal
 from lca_core.messages import Attachment
 from lca_core.session import Session
@@ -75,13 +75,7 @@ async def _run(options: argparse.Namespace, root: Path, text: str, supplied: lis
     for image in options.image:
         session.attach(image)
     turn = session.send(text, supplied=supplied)
-    if sys.platform == "win32":
-        loop = asyncio.get_running_loop()
-        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(session.stop))
-    else:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:
-                asyncio.get_running_loop().add_signal_handler(number, session.stop)
+    on_ending(session.stop)
     ended = await turn
     if ended.denied and not editor.interactive:
         hint = "They need a person even with --yes." if options.yes else "--yes approves all that needs no person."

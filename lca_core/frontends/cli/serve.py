@@ -2,12 +2,12 @@
 
 import argparse
 import asyncio
-import signal
 import sys
 from pathlib import Path
 
 from lca_core.config import layers, setup_file
 from lca_core.frontends.cli.project import working_directory
+from lca_core.frontends.cli.signals import on_ending
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
 from lca_core.frontends.feed import Feed
 from lca_core.frontends.http.server import Server
@@ -24,13 +24,12 @@ def serve(options: argparse.Namespace) -> int:
 
 
 async def _serve(root: Path, port: int) -> int:
-    indexes, stopping, loop = Indexes(lambda _: None), asyncio.Event(), asyncio.get_running_loop()
+    indexes, stopping = Indexes(lambda _: None), asyncio.Event()
 
     def opener(journal: Journal | None) -> tuple[Session, Feed]:
         return Session(root, feed := Feed(), feed.emit, journal=journal, indexes=indexes), feed
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+    on_ending(stopping.set)
     server = Server(Service(root, opener), port)
     Terminal(sys.stdout).line(server.about)
     await stopping.wait()

@@ -2,21 +2,15 @@
 
 import io
 import os
-import re
 from contextlib import suppress
 from typing import Literal, TextIO
+
+from lca_core.messages import harmless
 
 FINISHED, FAILED, WRONG_USAGE, PAUSED, INTERRUPTED = 0, 1, 2, 3, 130
 
 Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan", "banner"]
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36", "banner": "1;97;41"}
-# Controls other than tab and newline, and the marks that reorder text.
-CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
-
-
-def harmless(text: str) -> str:
-    """With each control character spelt out."""
-    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 class Terminal:

@@ -8,7 +8,7 @@ from lca_core.editor import Decision
 from lca_core.frontends.feed import Question
 from lca_core.messages import Json, new_call_id
 
-UNSEEN_SECONDS, SEEN_SECONDS = 10, 600
+UNSEEN_SECONDS, SEEN_SECONDS = 10, 120
 """A client that knows nothing of approvals is not kept waiting, and a person who has been shown one has time."""
 
 

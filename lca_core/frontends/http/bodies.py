@@ -20,6 +20,12 @@ class Error(_Body):
     error: str
 
 
+class Notice(_Body):
+    level: str
+    text: str
+    hint: str
+
+
 class Health(_Body):
     status: Literal["ok"]
     version: str
@@ -37,6 +43,7 @@ class Reply(_Body):
     session: str
     reason: str = Field(description="Why the turn ended: finished, paused, stopped or failed.")
     denied: list[str] = Field(description="The calls that were not approved.")
+    notices: list[Notice] = Field(description="LCA's own remarks, such as what a command did.")
 
 
 class TeamTask(_Given):

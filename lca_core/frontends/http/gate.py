@@ -15,6 +15,7 @@ from lca_core.disk import decode_document, locked
 from lca_core.errors import StorageError, cause
 
 MAX_BODY = 1024 * 1024
+_MOST_READ = 100 * MAX_BODY
 _NAMES = ("127.0.0.1", "localhost")
 
 
@@ -46,15 +47,17 @@ class Gate:
         self._origins = {f"http://{name}:{port}" for name in _NAMES}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        body = bytearray()
-        refusal = self._objection(Headers(scope=scope))
-        while not refusal:
+        body, size, asked = bytearray(), 0, Headers(scope=scope)
+        refusal = self._objection(asked)
+        # A client that is still sending when it is refused sees a reset, so what is a little too large is read.
+        while not refusal and size <= _MOST_READ:
             if (message := await receive())["type"] != "http.request":
                 return
-            body += message.get("body", b"")
-            refusal = _TOO_LARGE if len(body) > MAX_BODY else None
+            size += len(piece := message.get("body", b""))
+            body += piece * (size <= MAX_BODY)
             if not message.get("more_body"):
                 break
+        refusal = _TOO_LARGE if size > MAX_BODY else refusal
         if refusal:
             headers = {"Connection": "close"} | ({"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else {})
             await JSONResponse({"error": refusal[1]}, refusal[0], headers)(scope, receive, send)
@@ -74,7 +77,7 @@ class Gate:
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if not hmac.compare_digest(given.strip().encode("latin-1"), self._token) or scheme.lower() != "bearer":
             return 401, "Send the token in server-token.txt, in LCA's folder, as `Authorization: Bearer TOKEN`."
-        return None
+        return _TOO_LARGE if int(headers.get("content-length", 0)) > _MOST_READ else None
 
 
 _TOO_LARGE = 413, f"A body has at most {MAX_BODY // 2**20} MiB."

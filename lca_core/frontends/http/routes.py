@@ -5,6 +5,7 @@ import json
 from collections.abc import AsyncIterator, Callable
 from itertools import islice
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -39,6 +40,7 @@ def application(service: Service) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
         # The gate checks the token. This only describes it.
         dependencies=[Depends(HTTPBearer(auto_error=False))],
         responses={group: {"model": bodies.Error, "description": "An error"} for group in ("4XX", "5XX")},
@@ -50,29 +52,37 @@ def application(service: Service) -> FastAPI:
         return bodies.Health(status="ok", version=lca_core.__version__, root=well_formed(str(service.root)))
 
     @app.get("/metrics", response_model=None, responses={200: {"content": {"text/plain": {}}}})
-    async def prometheus() -> Response:
+    async def get_metrics() -> Response:
         return Response(metrics.exposition(), media_type="text/plain; version=0.0.4; charset=utf-8")
 
     @app.post("/chat", response_model=bodies.Reply, responses=_EVENTS)
     async def chat(given: bodies.Message, request: Request) -> Any:
         """Run one turn. A client that leaves a stream stops its turn."""
+        await service.let_stop(given.session)
         turn = service.send(given.message, given.session)
         if given.stream or _STREAM in request.headers.get("accept", ""):
-            return _streamed(turn.events(), lambda: None if turn.ended else turn.session.stop())
+            return _streamed(turn.events(), turn.stop)
         await asyncio.wait([turn.task])
         if turn.upshot.failure or not turn.ended:
-            raise turn.upshot.failure or LcaError("The server is stopping.")
+            refusal = await _error(request, turn.upshot.failure or LcaError("The server is stopping."))
+            refusal.headers["LCA-Session"] = quote(turn.session.id)
+            return refusal
+        notices = [bodies.Notice(level=each.level, text=each.text, hint=each.hint) for each in turn.upshot.notices]
         ended = turn.ended
         return bodies.Reply(
-            response=turn.upshot.reply, session=turn.session.id, reason=ended.reason, denied=ended.denied
+            response=turn.upshot.reply,
+            session=turn.session.id,
+            reason=ended.reason,
+            denied=ended.denied,
+            notices=notices,
         )
 
     @app.get("/approvals")
-    async def approvals() -> list[bodies.Approval]:
+    async def list_approvals() -> list[bodies.Approval]:
         return list(map(bodies.Approval.model_validate, service.pending.all_shown()))
 
     @app.post("/approvals/{id}", status_code=204)
-    async def answer(id: str, given: bodies.Answer) -> None:
+    async def answer_approval(id: str, given: bodies.Answer) -> None:
         if not service.pending.answer(id, Decision(given.approved, given.reason, given.always, by="HTTP client")):
             raise NotFoundError("No such approval is waiting.", "It may have been answered, or have expired.")
 
@@ -101,13 +111,13 @@ def _add_teams(app: FastAPI, service: Service) -> None:
         return bodies.Started(run_id=turn.team.run)
 
     @app.get("/runs")
-    async def runs() -> list[bodies.Listed]:
+    async def list_runs() -> list[bodies.Listed]:
         """The latest 100 of this project, newest first."""
         found = await asyncio.to_thread(lambda: list(islice(state.of_project(service.root), _MOST_RUNS)))
         return [bodies.Listed(**_listed(run)) for run in found]
 
     @app.get("/run/{id}")
-    async def run(id: str) -> bodies.Run:
+    async def get_run(id: str) -> bodies.Run:
         stored, turn = saved(id), service.running(id)
         shown, results = (turn and turn.team) or stored.shown(), {seat.member.id: seat.result for seat in stored.seats}
         agents = [bodies.Agent.model_validate({**each, "result": results.get(each["id"])}) for each in shown.agents]
@@ -115,8 +125,8 @@ def _add_teams(app: FastAPI, service: Service) -> None:
         return bodies.Run(**fields, note=shown.note, tokens=shown.tokens, agents=agents, result=outcome.results(stored))
 
     @app.get("/run/{id}/stream", response_model=None, responses=_EVENTS)
-    async def stream(id: str) -> Response:
-        """Its state, and then its events until it ends, if this server is running it."""
+    async def stream_run(id: str) -> Response:
+        """Its events from the start, if this server is running it, and else only its state."""
 
         async def only(event: Json) -> AsyncIterator[Json]:
             yield event
@@ -125,11 +135,11 @@ def _add_teams(app: FastAPI, service: Service) -> None:
         return _streamed(turn.events() if turn else only(to_json(saved(id).shown())))
 
     @app.post("/run/{id}/stop", status_code=204)
-    async def stop(id: str) -> None:
+    async def stop_run(id: str) -> None:
         """Cancel it. The message `/team-resume` goes on with it."""
         if not (turn := service.running(id)):
             raise NotFoundError("This server is not running that run.")
-        turn.session.stop()
+        turn.stop()
         await asyncio.wait([turn.task])
 
 

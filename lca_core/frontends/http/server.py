@@ -13,7 +13,6 @@ from lca_core.frontends.http.routes import application
 from lca_core.frontends.http.service import Service
 
 _HOST = "127.0.0.1"
-_MOST_CONNECTIONS = 200
 
 
 class _Embedded(uvicorn.Server):
@@ -44,7 +43,6 @@ class Server:
             log_level="critical",
             proxy_headers=False,
             server_header=False,
-            limit_concurrency=_MOST_CONNECTIONS,
             timeout_graceful_shutdown=1,
         )
         self._uvicorn = _Embedded(config)
@@ -52,7 +50,7 @@ class Server:
 
     @property
     def about(self) -> str:
-        return f"LCA serves {self.service.root} at http://{_HOST}:{self.port}. The token is in {token_path()}."
+        return f"http://{_HOST}:{self.port} serves {self.service.root}. The token is in {token_path()}."
 
     async def close(self) -> None:
         self._uvicorn.should_exit = True

@@ -1,6 +1,7 @@
 """The chats of one server. A turn goes on by itself, and any number of requests may follow it."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from pathlib import Path
@@ -17,7 +18,7 @@ from lca_core.storage.journal import Journal
 Opener = Callable[[Journal | None], tuple[Session, Feed]]
 
 _MOST_IDLE, _MOST_BUSY = 8, 16
-_MOST_UNREAD = 50_000
+_MOST_REPLAYED, _MOST_UNREAD = 2_000, 50_000
 
 
 class NotFoundError(UsageError):
@@ -37,16 +38,23 @@ class Turn:
         self.began = asyncio.Event()
         """Its team has started, or it has ended."""
         self._pending = pending
-        self._questions: list[str] = []
+        self.stopping = False
+        self._past: deque[Event | str] = deque(maxlen=_MOST_REPLAYED)
+        """A question stands here by its id."""
         self._readers: list[asyncio.Queue[Event | str]] = []
         self.task = asyncio.create_task(self._follow(items))
 
     def events(self) -> AsyncIterator[Json]:
-        """From this call on, after the team's state and the questions that wait."""
+        """From the start, with only the latest state of its team."""
         self._readers.append(queue := asyncio.Queue[Event | str]())
-        for item in filter(None, (self.team, *self._questions, self.ended)):
+        for item in (*filter(None, [self.team]), *self._past):
             queue.put_nowait(item)
         return self._read(queue)
+
+    def stop(self) -> None:
+        if not self.ended:
+            self.stopping = True
+            self.session.stop()
 
     async def _read(self, queue: asyncio.Queue[Event | str]) -> AsyncIterator[Json]:
         try:
@@ -64,15 +72,16 @@ class Turn:
         async with aclosing(items):
             async for item in items:
                 self.upshot.add(item)
-                if isinstance(item, Question):
-                    self._questions.append(self._pending.add(item, self.session.id))
-                elif isinstance(item, Team | TurnEnded):
+                told = self._pending.add(item, self.session.id) if isinstance(item, Question) else item
+                if not isinstance(told, Team):
+                    self._past.append(told)
+                if isinstance(item, Team | TurnEnded):
                     self.team, self.ended = (item, None) if isinstance(item, Team) else (self.team, item)
                     self.began.set()
                 # One that has stopped reading is let go.
                 self._readers = [queue for queue in self._readers if queue.qsize() < _MOST_UNREAD]
                 for queue in self._readers:
-                    queue.put_nowait(self._questions[-1] if isinstance(item, Question) else item)
+                    queue.put_nowait(told)
 
 
 class Service:
@@ -96,8 +105,14 @@ class Service:
         self._chats = [*(other for other in self._chats if other is not chat), chat]
         self._close_unused()
         session, feed = chat
+        session.restate()
         self._turns.append(turn := Turn(session, feed.turn(session, message), self.pending))
         return turn
+
+    async def let_stop(self, name: str | None) -> None:
+        """A client that has just left a stream may go on at once."""
+        if stopping := [turn.task for turn in self._turns if turn.stopping and turn.session.id == name]:
+            await asyncio.wait(stopping)
 
     def running(self, run: str) -> Turn | None:
         return next((turn for turn in self._turns if turn.team and turn.team.run == run and not turn.ended), None)

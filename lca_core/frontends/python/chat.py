@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from lca_core import session
+from lca_core.agent.modes import mode_named
 from lca_core.editor import Decision, Diff
 from lca_core.errors import LcaError, UsageError
 from lca_core.events import Notice, Reasoning, Retracted, Text, ToolEnded, ToolStarted, TurnEnded, Usage
@@ -38,6 +39,9 @@ class ApprovalRequest:
         self.danger: str = approval.danger
         """If not empty, why a person should be the one to decide."""
 
+    def __repr__(self) -> str:
+        return f"ApprovalRequest(kind={self.kind!r}, title={self.title!r})"
+
     def approve(self, *, always: bool = False) -> None:
         """With `always`, also all calls like it in this session, unless it is a `danger`."""
         self._question.answer(Decision(True, always=always, by=_BY))
@@ -57,6 +61,7 @@ class Session:
         self._inner = inner
         self._feed = feed
         self._turn: AsyncGenerator[Event] | None = None
+        self._stopped = self._closed = False
 
     @property
     def id(self) -> str:
@@ -68,11 +73,13 @@ class Session:
 
         A turn that is not read to its end is stopped by the next message, or when the session closes.
         """
-        self._turn = self._events(message, self._turn)
-        return self._turn
+        self._stopped = False
+        turn: AsyncGenerator[Event] = self._events(message, lambda: turn)
+        return turn
 
     def stop(self) -> None:
-        """Cancel the running turn, which still ends with its TurnEnded."""
+        """Cancel the turn, which still ends with its TurnEnded."""
+        self._stopped = True
         self._inner.stop()
 
     def add_tool(self, function: F, *, read_only: bool = False) -> F:
@@ -83,10 +90,16 @@ class Session:
         self._inner.add_tool(tool_of(function, read_only))
         return function
 
-    async def _events(self, message: str, earlier: AsyncGenerator[Event] | None) -> AsyncGenerator[Event]:
-        await _finish(earlier)
+    async def _events(self, message: str, itself: Callable[[], AsyncGenerator[Event]]) -> AsyncGenerator[Event]:
+        if self._closed:
+            raise UsageError("This session is closed.", "Open it again by its id.")
+        if not await self._leave_turn():
+            raise UsageError("Another task is reading a turn of this session.", "Wait for it, or stop it first.")
+        self._turn = itself()
         upshot = Upshot()
         async with aclosing(self._feed.turn(self._inner, message)) as turn:
+            if self._stopped:
+                self._inner.stop()
             async for item in turn:
                 upshot.add(item)
                 if isinstance(item, Question):
@@ -97,13 +110,19 @@ class Session:
         if upshot.failure:
             raise upshot.failure
 
+    async def _leave_turn(self) -> bool:
+        """False if another task is waiting for its next event."""
+        try:
+            if self._turn:
+                await self._turn.aclose()
+        except RuntimeError:
+            return False
+        return True
 
-async def _finish(turn: AsyncGenerator[Event] | None) -> None:
-    try:
-        if turn:
-            await turn.aclose()
-    except RuntimeError:
-        raise UsageError("Another task is reading a turn of this session.", "Wait for it, or stop it first.") from None
+    async def _close(self) -> None:
+        self._closed = True
+        await self._leave_turn()
+        await self._inner.close()
 
 
 @asynccontextmanager
@@ -118,10 +137,10 @@ async def open_session(
     try:
         inner.announce()
         if mode is not None:
-            inner.set_mode(mode)
+            inner.set_mode(mode_named(mode).name)
         yield chat
     finally:
-        await inner.close()
+        await chat._close()
 
 
 def _folder(root: str | os.PathLike[str]) -> Path:

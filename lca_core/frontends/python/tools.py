@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import re
+import warnings
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
@@ -23,12 +24,18 @@ def tool_of(function: Callable[..., object], read_only: bool) -> Tool[Any]:
     if not _NAME.fullmatch(name) or not (about := inspect.getdoc(function)):
         raise UsageError(f"The tool {name or function} needs a plain name and a docstring, which the model reads.")
 
+    def in_thread(arguments: Arguments) -> object:
+        try:
+            return function(**dict(arguments))
+        except StopIteration as error:  # No future can carry it.
+            raise LookupError(repr(error)) from error
+
     async def call(arguments: Arguments) -> Outcome:
         try:
-            value = await asyncio.to_thread(function, **dict(arguments))
+            value = await asyncio.to_thread(in_thread, arguments)
             value = await value if inspect.isawaitable(value) else value
             text = value if isinstance(value, str) else to_json(value, serialize_unknown=True).decode()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return Outcome(f"The tool failed: {error!r}", type(error).__name__, ok=False)
         return Outcome("Done." if value is None else text, "done")
 
@@ -63,5 +70,8 @@ def _arguments(function: Callable[..., object]) -> type[Arguments]:
     for name, parameter in inspect.signature(function).parameters.items():
         if name not in hints or parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise TypeError(f"{name} should be a named parameter with a type")
+        if name.startswith("_"):
+            raise TypeError(f"{name} begins with an underscore")
         fields[name] = hints[name], ... if parameter.default is parameter.empty else parameter.default
-    return create_model("Arguments", __base__=Arguments, **fields)
+    with warnings.catch_warnings(action="ignore"):  # Of a name, such as `json`, that pydantic uses too.
+        return create_model("Arguments", __base__=Arguments, **fields)

@@ -13,7 +13,7 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from lca_core.frontends.cli.terminal import harmless
+from lca_core.messages import harmless
 
 _FENCE = re.compile(r"( *(?:(?:[-*+]|\d{1,9}[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,}) *(\S*)")
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(.*)")

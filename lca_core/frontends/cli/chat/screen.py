@@ -26,7 +26,7 @@ from lca_core.frontends.cli.chat.entry import Entry
 from lca_core.frontends.cli.chat.keys import Controls, bindings
 from lca_core.frontends.cli.chat.menu import Menu
 from lca_core.frontends.cli.chat.page import Page
-from lca_core.frontends.cli.terminal import CONTROL, harmless
+from lca_core.messages import HIDING, harmless
 from lca_core.session import Session
 
 _FRAME_SECONDS = 0.04
@@ -52,7 +52,7 @@ class _Harmless(Processor):
     """One character for each, so that the cursor stays in its place."""
 
     def apply_transformation(self, transformation_input: TransformationInput) -> Transformation:
-        return Transformation([(each[0], CONTROL.sub("\ufffd", each[1])) for each in transformation_input.fragments])
+        return Transformation([(each[0], HIDING.sub("\ufffd", each[1])) for each in transformation_input.fragments])
 
 
 class Screen:

@@ -2,8 +2,6 @@
 
 import asyncio
 import shlex
-import signal
-import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable, Coroutine
@@ -20,6 +18,7 @@ from lca_core.frontends.cli.chat.screen import Screen
 from lca_core.frontends.cli.chat.transcript import Transcript
 from lca_core.frontends.cli.project import working_directory
 from lca_core.frontends.cli.run import earlier
+from lca_core.frontends.cli.signals import on_ending
 from lca_core.frontends.cli.terminal import FINISHED
 from lca_core.guards.secrets import Redactor
 from lca_core.index.indexes import Indexes
@@ -58,8 +57,7 @@ class Talk:
     async def run(self, journal: Journal | None) -> None:
         loop = asyncio.get_running_loop()
         loop.set_exception_handler(self._on_fault)
-        for number in () if sys.platform == "win32" else (signal.SIGTERM, signal.SIGHUP):
-            loop.add_signal_handler(number, self.leave)
+        on_ending(self.leave, interrupt=False)
         self._page.line(f"LCA {__version__} in {self._root}", "bold")
         self._page.say("/ for commands, @ for files, Alt-Enter for a new line, Ctrl-D to leave.", "dim")
         if self._options.yes:
@@ -82,6 +80,9 @@ class Talk:
 
     def submit(self) -> None:
         if "new" in self._tasks or not (text := self._entry.take()).strip():
+            return
+        if text.strip().lower() in ("/exit", "/quit"):
+            self.leave()
             return
         if not self._session.busy:
             self._shown = len(self._session.history())
