@@ -8,7 +8,7 @@ from typing import Any
 Json = dict[str, Any]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-HIDING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+HIDING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 """Controls other than tab and newline, and the marks that reorder text."""
 
 

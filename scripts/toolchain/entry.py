@@ -21,6 +21,9 @@ def run(main: "Callable[[], int]") -> "NoReturn":
     try:
         if sys.version_info < OLDEST_PYTHON:
             become([_newer_python(), "-I", *sys.argv])
+        if os.path.basename(os.path.dirname(sys.prefix)) == ".tools" and sys.prefix != sys.base_prefix:
+            # One of LCA's own environments is active, and may be about to be rebuilt.
+            become([os.path.realpath(sys.executable), "-I", *sys.argv])
         if not sys.flags.isolated:
             # PYTHONPATH may name the current directory, which holds somebody else's code.
             become([sys.executable, "-I", *sys.argv])

@@ -23,7 +23,7 @@ def ensure_development() -> Path:
         TOOLS / "dev",
         REQUIREMENTS / "dev.txt",
         what="LCA's Python packages and test tools",
-        megabytes=90,
+        megabytes=100,
         key=os.path.realpath(sys.base_prefix) + sys.version,  # `python3.13 scripts/test` tests on 3.13
     )
 

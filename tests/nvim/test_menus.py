@@ -108,7 +108,7 @@ def test_subcommands_complete_and_each_has_help(nvim):
     def completions(line):
         return nvim.call("nvim_call_function", "getcompletion", [line, "cmdline"])
 
-    assert completions("Lca se") == ["search", "sessions", "settings", "setup"]
+    assert completions("Lca se") == ["search", "serve", "sessions", "settings", "setup"]
     assert completions("Lca mode p") == ["plan"]
     tags = (PLUGIN / "doc/tags").read_text()
     assert [name for name in completions("Lca ") if f":Lca-{name}\t" not in tags] == []

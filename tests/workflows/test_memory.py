@@ -71,7 +71,8 @@ def test_a_part_of_a_value_is_no_result(text):
 
 
 def test_spawn_lines():
-    reply = "Mine.\n- `SPAWN: {'id': 'a',}`\nSPAWN:\n{\n \"id\": \"b\"\n}\nSPAWN: help me\n1. SPAWN:\n```json\n[{}]\n```\nEnd."
+    reply = "Mine.\n- `SPAWN: {'id': 'a',}`\nSPAWN:\n{\n \"id\": \"b\"\n}\nSPAWN: help me\n"
+    reply += "1. SPAWN:\n```json\n[{}]\n```\nEnd."
     text, asked = directives.spawns(reply)
     assert text.split() == ["Mine.", "End."] and asked == [{"id": "a"}, {"id": "b"}, None, {}]
 
