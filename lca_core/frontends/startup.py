@@ -3,8 +3,8 @@
 import gc
 import sys
 
-_COLLECT_AFTER = 50_000
-"""New objects. At Python's usual 700, collecting is a tenth of the time that imports take."""
+_COLLECT_AFTER = 5_000
+"""New objects. At Python's usual 700, collecting slows the start. At 50,000, old requests pile up in memory."""
 
 
 def lighten() -> None:
