@@ -2,7 +2,6 @@
 
 import socket
 import subprocess
-import sys
 
 import pytest
 
@@ -54,8 +53,6 @@ def test_a_silent_pipe_or_socket_is_given_up_on_unless_it_is_asked_for(rig):
 
 @pytest.mark.parametrize("shell", ["-c", "-mc"], ids=["script", "job control"])
 def test_a_slow_producer_is_waited_for_and_approvals_are_asked_on_the_terminal(rig, shell):
-    if shell == "-c" and sys.platform != "linux":
-        pytest.skip("only Linux tells who writes to a pipe")
     calc = rig.write("calc.py", BUGGY)
     rig.model.script(FIX)
     with Console(rig, "bash", shell, 'head -n 1 | "$0" run Go; exit', LCA) as console:

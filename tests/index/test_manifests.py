@@ -33,11 +33,14 @@ def facts(root, files, windows=False):
     return read(PathGuard(root), windows)
 
 
+NOWHERE = "example.invalid"
+URL = f"https://{NOWHERE}/a"
 PROJECTS = {
     "pep 621": (
         {
             "pyproject.toml": '[dependency-groups]\ndev = ["pytest", {include-group = "x"}, "django", "me[all]"]\n'
-            '[project]\nname = "me"\ndependencies = ["Django>=5", "Foo_Bar[x]; os_name == \'nt\'", "a @ https://h/a"]'
+            '[project]\nname = "me"\ndependencies = ["Django>=5", "Foo_Bar[x]; os_name == \'nt\'", '
+            f'"a @ {URL}"]'
         },
         ("Python", "Django, pytest", "django foo-bar a pytest", PYTEST),
     ),
@@ -56,7 +59,8 @@ PROJECTS = {
     "requirements": (
         {
             "requirements-dev.txt": "-r requirements.txt\nmypy  # types\n",
-            "requirements.txt": "a==1 \\\n --hash=sha256:0\n-e git+https://u:p@h/r#egg=b\ngit@h.com:r\nc-1.whl\n./d\n",
+            "requirements.txt": "a==1 \\\n --hash=sha256:0\n"
+            f"-e git+https://u:p@{NOWHERE}/r#egg=b\ngit@{NOWHERE}:r\nc-1.whl\n./d\n",
             "requirements/base.txt": "e",
         },
         ("Python", "", "a b e mypy", ""),
@@ -68,7 +72,7 @@ PROJECTS = {
     ),
     "typescript": ({"package.json": SCRIPT, "tsconfig.json": "{}"}, ("TypeScript", "", "", "npm test")),
     "deno": (
-        {"deno.jsonc": '{// why\n"imports": {"h": "npm:hono@4", "a": "jsr:@std/fs@1", "u": "https://h/u",}, /* x */}'},
+        {"deno.jsonc": f'{{// why\n"imports": {{"h": "npm:hono@4", "a": "jsr:@std/fs@1", "u": "{URL}",}}, /* x */}}'},
         ("TypeScript", "Hono", "hono @std/fs", "deno test"),
     ),
     "cargo": (
@@ -221,7 +225,7 @@ def test_the_unittest_command_finds_the_tests(root, names):
 
 def test_only_package_names_are_kept(root):
     token = "ghp_" + "a1B2" * 9
-    odd = ["two words", "a\n", "\x1b[0m", "https://h/a", "user:word@h", "user:word", "x" * 101, "", "\u202ea", token]
+    odd = ["two words", "a\n", "\x1b[0m", URL, "user:word@h", "user:word", "x" * 101, "", "\u202ea", token]
     names = [f"p{n}" for n in range(300)]
     package = json.dumps({"dependencies": dict.fromkeys([*odd, *names, "react"], "")})
     got = facts(root, {"package.json": package, "requirements.txt": token})
