@@ -91,6 +91,11 @@ def backticks(text: str, fewest: int = 3) -> str:
     return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
+def code_span(line: str) -> str:
+    marks, pad = backticks(line, 1), " " * ("`" in line)
+    return f"{marks}{pad}{line}{pad}{marks}"
+
+
 def fenced(text: str, language: str = "") -> str:
     marks = backticks(text)
     return f"{marks}{language}\n{text.rstrip(chr(10))}\n{marks}"

@@ -24,6 +24,7 @@ from lca_core.tools.tool import Action, Context, Outcome, Planned, Tool
 from lca_core.workspace.files import Workspace
 
 DENIED = "The user denied this call, so nothing was done."
+_ORDERED_SECONDS = 600
 _TITLE_LENGTH = 200
 
 
@@ -75,6 +76,10 @@ class Executor:
         self.conversation.add_reply(AssistantMessage(calls=(call,)))
         ordered = replace(self, toolbox=lambda: replace(self.toolbox(), ordered=True))
         return (await ordered._execute([call], ledger, lambda _: ""))[0]
+
+    async def order_command(self, command: str, ledger: Ledger) -> Call:
+        """It gets longer than one of the model's does by default, since nobody can ask for more."""
+        return await self.order("execute_command", {"command": command, "timeout": _ORDERED_SECONDS}, ledger)
 
     def _is_edit(self, call: ToolCall) -> bool:
         return any(tool.name == call.name and tool.effect == "write" for tool in self.toolbox().tools)

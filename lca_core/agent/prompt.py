@@ -21,7 +21,10 @@ def text(name: str) -> str:
 def system_prompt(guidance: str, shell: Shell | None, memory: str) -> str:
     """`shell` is None where no command can run."""
     guidance += f"\nCommands run in {shell.description}." if shell else ""
-    prompt = text("system").replace("{mode}", guidance)
+    return with_memory(text("system").replace("{mode}", guidance), memory)
+
+
+def with_memory(prompt: str, memory: str | None) -> str:
     return f"{prompt}\n\n# The project's notes ({MEMORY_FILE})\n{memory}" if memory else prompt
 
 

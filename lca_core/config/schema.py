@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
 
-def _lower(value: object) -> object:
+def lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
@@ -49,12 +49,12 @@ def credential(value: str) -> str:
 
 _Url = Annotated[str, AfterValidator(base_url)]
 _Key = Annotated[str, AfterValidator(credential)]
-_AnyCase = BeforeValidator(_lower)
+_AnyCase = BeforeValidator(lower)
 _Numeric = BeforeValidator(_not_boolean)
 
 
 def _switch(value: object) -> object:
-    return "off" if _lower(value) in (False, "false") else _lower(value)
+    return "off" if lower(value) in (False, "false") else lower(value)
 
 
 def _listed(value: object) -> object:
@@ -62,7 +62,7 @@ def _listed(value: object) -> object:
 
 
 def _effort(value: object) -> object:
-    return "off" if _lower(value) == "none" else _switch(value)
+    return "off" if lower(value) == "none" else _switch(value)
 
 
 def provider_name(written: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lca_core.disk import write_atomically
 from lca_core.errors import StorageError, UsageError, cause
-from lca_core.messages import Json, backticks, well_formed
+from lca_core.messages import Json, backticks, code_span, well_formed
 
 _FENCE = re.compile(r"^[ \t]*(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)
 
@@ -51,8 +51,7 @@ def _plain(text: str) -> str:
 
 
 def _inline(text: str) -> str:
-    ticks, pad = backticks(text, 1), " " * ("`" in text)
-    return f"{ticks}{pad}{' '.join(text.splitlines())}{pad}{ticks}"
+    return code_span(" ".join(text.splitlines()))
 
 
 def _prose(text: str) -> str:

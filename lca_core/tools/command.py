@@ -10,8 +10,6 @@ from lca_core.sandbox.backends.selftest import ESSENTIAL, Finding
 from lca_core.sandbox.sandbox import Access
 from lca_core.tools.tool import Action, Arguments, Context, Tool
 
-LONG_SECONDS = 600
-"""For a command that a workflow runs itself."""
 _DEFAULT_SECONDS = 120
 _MOST_SECONDS = 24 * 3600
 

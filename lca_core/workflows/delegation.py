@@ -68,6 +68,6 @@ def _helper(parent: Agent) -> Agent:
 
     chat = parent.conversation
     relay = Relay(parent, "sub-agent", lambda doing: chat.emit(Waiting(f"Sub-agent: {doing}")) if doing else None)
-    helper = hire(parent, Post(Journal(Header(chat.journal.id, "")), relay, reading))
+    helper = hire(parent, Post("sub-agent", Journal(Header(chat.journal.id, "")), relay, reading))
     share_grounding(parent, helper)
     return replace(helper, role=prompt.text("delegate"))

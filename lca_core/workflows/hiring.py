@@ -24,6 +24,8 @@ _INHERITED = ("model", "file", "smart.", "as_text.")
 class Post:
     """What sets one helper apart."""
 
+    kind: str
+    """What it is called in a trace."""
     journal: Journal
     relay: Relay
     narrow: Callable[[Toolbox], Toolbox]
@@ -56,8 +58,7 @@ def hire(parent: Agent, post: Post) -> Agent:
         toolbox=toolbox,
         before_edit=None,
     )
-    kind = "team-agent" if post.journal.stored else "sub-agent"
-    return Agent(conversation, asker, own, parent.reconfigure, before_message, kind=kind)
+    return Agent(conversation, asker, own, parent.reconfigure, before_message, kind=post.kind)
 
 
 def _inherit(chat: Conversation, conversation: Conversation) -> None:

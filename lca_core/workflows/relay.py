@@ -1,7 +1,7 @@
 """What the chat sees of an agent that works for it: its questions, its changes and its costs, under its name."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 
 from lca_core.agent.loop import Agent
@@ -13,11 +13,6 @@ Floor = Callable[[], AbstractAsyncContextManager[object]]
 """Held for as long as a person is asked something, so that questions come one at a time."""
 
 
-@asynccontextmanager
-async def _free() -> AsyncIterator[None]:
-    yield
-
-
 class Relay(Editor):
     """Only approvals go through it. The helper's workspace has the real editor."""
 
@@ -26,7 +21,7 @@ class Relay(Editor):
         parent: Agent,
         name: str,
         on_doing: Callable[[str], None],
-        floor: Floor = _free,
+        floor: Floor = nullcontext,
         on_change: Callable[[str], None] = lambda _: None,
     ) -> None:
         """`on_change` follows each call that may have changed files, with its diff if it has one."""

@@ -105,10 +105,6 @@ def _values(text: str, openers: str) -> Iterator[tuple[Any, int]]:
             yield value, end - start
 
 
-def lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def listed(value: object) -> object:
     """`a, b` stands for `[a, b]`."""
     return [part for part in map(str.strip, value.split(",")) if part] if isinstance(value, str) else value

@@ -10,7 +10,6 @@ from lca_core.errors import LcaError
 from lca_core.events import EndReason, Notice
 from lca_core.index.roles import is_test
 from lca_core.messages import counted
-from lca_core.tools.command import LONG_SECONDS
 from lca_core.workflows.diagnostics import work_and_mend
 from lca_core.workflows.graph import Graph, Node
 from lca_core.workflows.runner import Runner, Verdict
@@ -59,8 +58,7 @@ class FixLoop:
         return await (self._test(node.runs) if node.id == "test" else self._mend())
 
     async def _test(self, attempt: int) -> Verdict:
-        arguments = {"command": self._command, "timeout": LONG_SECONDS}
-        call = await self._tester.executor.order("execute_command", arguments, self._ledger)
+        call = await self._tester.executor.order_command(self._command, self._ledger)
         self._check_ran(call)
         self._tester = self._agent.vouched("the first run of these tests")
         self._green = call.status == "ok"

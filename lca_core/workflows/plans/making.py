@@ -21,8 +21,7 @@ _MOST_NAMES, _MOST_CODE, _MOST_QUOTED = 100, 4_000, 3_000
 
 
 def brief(agent: Agent, schema: Json) -> Brief:
-    memory = agent.conversation.journal.contents.memory
-    system = prompt.text("planning") + f"\n\n# The project's notes ({prompt.MEMORY_FILE})\n{memory}" * bool(memory)
+    system = prompt.with_memory(prompt.text("planning"), agent.conversation.journal.contents.memory)
     return Brief(agent.executor.toolbox().mode.kind, system, (), schema)
 
 

@@ -12,7 +12,6 @@ from lca_core.agent.loop import Agent
 from lca_core.errors import LcaError
 from lca_core.events import EndReason, Notice
 from lca_core.messages import counted, spelled_out
-from lca_core.tools.command import LONG_SECONDS
 from lca_core.workflows.graph import Graph, Node
 from lca_core.workflows.plans import mending
 from lca_core.workflows.plans.plan import Step
@@ -98,7 +97,7 @@ class PlanRun:
             agent.asker.panel.router.note_file(step.path.removeprefix("./"))
             return await order("read_file", {"path": step.path}, self._ledger)
         if step.action == "run":
-            return await order("execute_command", {"command": step.command, "timeout": LONG_SECONDS}, self._ledger)
+            return await agent.executor.order_command(step.command, self._ledger)
         file, wish = await writing.open_file(agent, step.path), f"{step.description}\n{step.prompt}".strip()
         await writing.check_fits(agent, file)
         agent.conversation.add_screened_note(spelled_out(writing.request(file, wish)), file.name)

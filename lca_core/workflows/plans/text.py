@@ -4,7 +4,7 @@ from lca_core.agent.loop import Agent
 from lca_core.config import yaml_file
 from lca_core.config.layer import MAX_BYTES
 from lca_core.errors import UsageError
-from lca_core.messages import backticks, fenced
+from lca_core.messages import code_span, fenced
 from lca_core.workflows.plans.plan import Plan, Step
 from lca_core.workflows.plans.stored import Stored, load
 from lca_core.workflows.shapes import Misfit, located
@@ -49,5 +49,4 @@ def shown(stored: Stored) -> str:
 def described(step: Step) -> str:
     if "\n" in step.target:
         return f"{step.action}:\n{fenced(step.target, 'sh')}"
-    marks, pad = backticks(step.target, 1), " " * ("`" in step.target)
-    return f"{step.action} {marks}{pad}{step.target}{pad}{marks}"
+    return f"{step.action} {code_span(step.target)}"

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from lca_core.workflows.shapes import Shape, listed, lower
+from lca_core.config.schema import lower
+from lca_core.workflows.shapes import Shape, listed
 
 MOST_AGENTS = 200
 FAIL = "fail"

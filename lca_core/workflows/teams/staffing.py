@@ -18,7 +18,8 @@ def agent_for(chat: Agent, run: Run, seat: Seat, relay: Relay) -> Agent:
     if not (journal := run.journal(seat)).stored:
         journal.create()
     account = Account(run, seat, chat.conversation.tell)
-    agent = hire(chat, Post(journal, relay, partial(_narrow, seat.member), account, partial(_Seen, run, seat)))
+    post = Post("team-agent", journal, relay, partial(_narrow, seat.member), account, partial(_Seen, run, seat))
+    agent = hire(chat, post)
     if seat.member.model:
         # Not `pick`, since a file's routing rule must still come first.
         agent.conversation.choose("model", target_of(chat, seat.member.model).model_dump())

@@ -10,7 +10,6 @@ from lca_core.agent.loop import Agent
 from lca_core.errors import ContextError, LcaError, ProviderError
 from lca_core.events import EndReason, Notice, RanCommand
 from lca_core.messages import Image, UserMessage
-from lca_core.tools.command import LONG_SECONDS
 from lca_core.workflows.diagnostics import work_and_mend
 from lca_core.workflows.shapes import json_in
 from lca_core.workflows.teams import directives, memory
@@ -81,8 +80,7 @@ class Teammate:
     async def _run_command(self) -> tuple[RanCommand | None, str]:
         if not (command := memory.filled(self.seat.member.command, self.run.memory, _LONGEST_COMMAND).strip()):
             return None, ""
-        arguments = {"command": command, "timeout": LONG_SECONDS}
-        call = await self.agent.executor.order("execute_command", arguments, self.ledger)
+        call = await self.agent.executor.order_command(command, self.ledger)
         if not call.outcome.command:
             raise LcaError(f"Its command was not run: {call.outcome.summary}.")
         output = compacted.shortened(self.agent.conversation.screened()[-1].text, _LONGEST_OUTPUT)

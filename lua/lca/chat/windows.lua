@@ -1,5 +1,6 @@
 -- The chat's two windows, transcript above input, which open and close together.
 local layout = require("lca.chat.layout")
+local panel = require("lca.panel")
 
 ---@class lca.Windows
 ---@field transcript? integer
@@ -16,22 +17,9 @@ local OPTIONS = {
   linebreak = true,
   breakindent = true,
   smoothscroll = true,
-  number = false,
-  relativenumber = false,
-  signcolumn = "no",
-  foldcolumn = "0",
-  statuscolumn = "",
-  colorcolumn = "",
-  foldenable = false,
   foldmethod = "manual",
   list = false,
-  spell = false,
-  diff = false,
-  scrollbind = false,
-  cursorbind = false,
   cursorline = false,
-  scrolloff = 0,
-  fillchars = "eob: ",
 }
 
 ---@param tab integer
@@ -102,9 +90,7 @@ function Windows:open(transcript, input)
     self.transcript, self.input = layout.open(transcript, input)
   end)
   for win, buf in pairs({ [self.transcript] = transcript, [self.input] = input }) do
-    for name, value in pairs(OPTIONS) do
-      vim.wo[win][0][name] = value
-    end
+    panel.set_options(win, OPTIONS)
     vim.api.nvim_create_autocmd("WinClosed", {
       group = self.group,
       pattern = tostring(win),

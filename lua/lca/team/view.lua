@@ -1,4 +1,5 @@
 -- The window on a team run. A tab page has at most one.
+local panel = require("lca.panel")
 local rows = require("lca.team.rows")
 local runs = require("lca.team.runs")
 
@@ -24,23 +25,10 @@ local ROOMY = 70
 local NAMESPACE = vim.api.nvim_create_namespace("lca.team")
 local OPTIONS = {
   wrap = false,
-  number = false,
-  relativenumber = false,
-  signcolumn = "no",
-  foldcolumn = "0",
-  statuscolumn = "",
-  colorcolumn = "",
-  foldenable = false,
-  spell = false,
-  diff = false,
-  scrollbind = false,
-  cursorbind = false,
   cursorline = true,
-  scrolloff = 0,
   winfixheight = true,
   list = true,
   listchars = "extends:>,precedes:<",
-  fillchars = "eob: ",
 }
 
 ---@type table<integer, lca.team.View> By buffer.
@@ -76,9 +64,7 @@ local function create(chat, keys)
       self.win, self.tallest = split(buf)
     end)
   end
-  for name, value in pairs(OPTIONS) do
-    vim.wo[self.win][0][name] = value
-  end
+  panel.set_options(self.win, OPTIONS)
   for key, action in pairs(keys) do
     vim.keymap.set("n", key, function()
       action(self)
