@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import sqlite3
 import sys
 import threading
@@ -83,12 +84,23 @@ def _read(inbox: SimpleQueue[_Request]) -> NoReturn:
         os._exit(0)  # SQLite loses only the batch that was being written.
 
 
+def _host_is_gone() -> bool:
+    """Killed during the imports, it leaves its terms and requests ahead of the end of standard input."""
+    if sys.platform == "win32":
+        return False
+    poll = select.poll()
+    poll.register(sys.stdout, select.POLLERR | select.POLLHUP)
+    return bool(poll.poll(0))
+
+
 def main() -> NoReturn:
     if sys.platform != "win32":
         os.nice(10)
     os.umask(0o077)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     terms, inbox = Terms(*json.loads(sys.stdin.readline())), SimpleQueue[_Request]()
+    if _host_is_gone():
+        os._exit(0)
     threading.Thread(target=_read, args=(inbox,), daemon=True).start()
     try:
         _Worker(Engine(terms), inbox).serve()
