@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lca_core.agent.approvals import Approvals
 from lca_core.agent.asking import Asker
@@ -15,11 +15,12 @@ from lca_core.agent.modes import ACT, MODES, PLAN
 from lca_core.agent.prompt import MEMORY_FILE, read_memory
 from lca_core.agent.toolbox import Toolbox
 from lca_core.commands import workflows
-from lca_core.commands.desk import Command, Controls, Desk, Order
+from lca_core.commands.desk import Controls, Desk, Work
 from lca_core.configuration import Configuration
 from lca_core.editor import Editor
 from lca_core.errors import LcaError, UsageError
-from lca_core.events import Emit, EndReason, State, TurnEnded
+from lca_core.events import Emit, EndReason, Notice, State, TurnEnded
+from lca_core.guards.dotenv import env_files_in
 from lca_core.guards.secrets import Redactor
 from lca_core.index import grounding
 from lca_core.index.codebase import Codebase
@@ -33,7 +34,6 @@ from lca_core.sandbox.sandbox import Sandbox
 from lca_core.sandbox.shell import find_shell
 from lca_core.storage import records, sessions
 from lca_core.storage.journal import Journal
-from lca_core.timeline import Timeline
 from lca_core.tools import BUILT_IN, web
 from lca_core.tools.codebase import codebase_search
 from lca_core.tools.mcp.hub import Mcp
@@ -41,7 +41,10 @@ from lca_core.tools.tool import Tool
 from lca_core.turns import Turns
 from lca_core.workflows.delegation import delegate_task
 from lca_core.workflows.diagnostics import work_and_mend
-from lca_core.workspace.files import Workspace
+from lca_core.workspace.files import Workspace, check_root
+
+if TYPE_CHECKING:
+    from lca_core.timeline import Timeline
 
 
 class Assembly:
@@ -65,12 +68,14 @@ class Assembly:
         self.conversation = conversation = Conversation(journal, emit, redactor)
         self.workspace = Workspace(root, editor, conversation)
         self.configuration = Configuration(self.workspace.guard, flags, redactor, emit)
+        self._applied = self.configuration.settings
+        """The last that the other parts were given. A front end may have had newer ones read since."""
         self.models = Models(conversation, self.configuration)
         sandbox = Sandbox(self.workspace.guard, find_shell(editor_shell), redactor)
         self.mcp = Mcp(self.workspace.guard, sandbox, redactor, emit)
         executor = Executor(conversation, self.workspace, sandbox, Approvals(editor, conversation), self._toolbox)
         asker = Asker(conversation, self.models.panel, self.codebase, self._note_model)
-        self.agent = Agent(conversation, asker, executor, self.configure, self._before_message)
+        self.agent = Agent(conversation, asker, executor, self._before_step, self._before_message)
         self.desk = Desk(
             self.agent, self.mcp, controls, self._open_turn, self.codebase, bool(flags and flags.get("autoApprove"))
         )
@@ -82,7 +87,9 @@ class Assembly:
         self.mode = PLAN if self.workspace.guard.holds_home else MODES.get(saved_mode or ACT.name, PLAN)
 
     @property
-    def timeline(self) -> Timeline:
+    def timeline(self) -> "Timeline":
+        from lca_core.timeline import Timeline
+
         return Timeline(self.workspace.root, self.workspace.editor)
 
     def codebase(self) -> Codebase:
@@ -101,12 +108,21 @@ class Assembly:
         return toolbox
 
     def configure(self, needs_model: bool = True) -> None:
-        """Raises SettingsError."""
+        """Raises UsageError."""
         self.configuration.reload()
-        self.mcp.configure(self.configuration.settings)
+        self._applied = self.configuration.settings
+        self.mcp.configure(self._applied)
         if needs_model:
+            check_root(self.workspace.root)
             self.models.endpoint(self.mode.kind)
         self.show_state()
+
+    def _before_step(self) -> None:
+        if self.configuration.stale or self.configuration.settings is not self._applied:
+            self.configure()
+        check_root(self.workspace.root)
+        if self.conversation.inbox:
+            self.show_state()
 
     def _note_model(self, model: Model) -> None:
         self.models.note_answering(self.mode.kind, model)
@@ -125,10 +141,11 @@ class Assembly:
             self._state = state
             self._emit(state)
 
-    async def obey(self, command: Command, order: Order, ledger: Ledger) -> EndReason:
-        if command.run:
+    async def obey(self, work: Work | None, ledger: Ledger) -> EndReason:
+        """A command that was done at once has no work left, but its turn still ends."""
+        if work:
             self._learn_secrets()
-            return await command.run(self.desk, order, ledger) or "finished"
+            return await work(ledger) or "finished"
         return "finished"
 
     async def _answer(self, ledger: Ledger) -> EndReason:
@@ -142,7 +159,9 @@ class Assembly:
 
     def _learn_secrets(self) -> None:
         self._redactor.learn_environment()
-        self._redactor.learn_files(self.workspace.root.glob("*.env*"))
+        self._redactor.learn_files(env_files_in(self.workspace.root))
+        for warning in self._redactor.take_warnings():
+            self._emit(Notice("warning", warning))
 
     async def _open_turn(self, typed: str) -> None:
         self.conversation.tripwire.tripped = False
@@ -186,6 +205,7 @@ class Assembly:
         self._added.append(tool)
 
     async def close(self) -> None:
+        self.conversation.journal.flush()
         if self._owns_indexes:
             await self._indexes.close()
         await self.mcp.close()

@@ -1,4 +1,4 @@
-"""One chat's settings, which are read again at every step."""
+"""One chat's settings, which follow their files from step to step."""
 
 from lca_core.config import endpoint, layers
 from lca_core.config.providers import Providers
@@ -21,10 +21,20 @@ class Configuration:
         self._redactor = redactor
         self._emit = emit
         self._warned: set[str] = set()
+        self._loaded_from: object = None
+
+    @property
+    def stale(self) -> bool:
+        return self._loaded_from != self._sources()
+
+    def _sources(self) -> object:
+        return self.editor, layers.stamp(self._guard.root)
 
     def reload(self) -> None:
         """Raises SettingsError. Each warning is given once."""
+        sources, self._loaded_from = self._sources(), None
         loaded = layers.load(self._guard.root, self._flags, self.editor)
+        self._loaded_from = sources
         self.settings, self.providers = loaded.settings, loaded.providers
         self._redactor.learn(endpoint.credentials(self.settings))
         self._guard.hide(self.settings.sandbox.hidden)

@@ -5,9 +5,10 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
 _MARKS = (
@@ -49,19 +50,39 @@ def write_atomically(path: Path, data: bytes, new_mode: int = 0o666, draft_name:
         old = path.stat()
     except FileNotFoundError:
         old = None
-    draft = path.with_name(draft_name or f".lca-{os.urandom(6).hex()}.tmp")
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | BINARY, 0o600 if old else new_mode)
+    draft, mode = path.with_name(draft_name or new_draft_name()), 0o600 if old else new_mode
+
+    def fill(file: BinaryIO, place: Path) -> None:
+        file.write(data)
+        file.flush()
+        if old:
+            _copy_attributes(path, old, place)
+        os.fsync(file.fileno())
+
     try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            if old:
-                _copy_attributes(path, old, draft)
-            os.fsync(descriptor)
+        if not _named_when_whole(draft, mode, fill):
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | BINARY, mode), "wb") as file:
+                fill(file, draft)
         draft.replace(path)
     except BaseException:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
         raise
+
+
+def new_draft_name() -> str:
+    return f".lca-{os.urandom(6).hex()}.tmp"
+
+
+def _named_when_whole(path: Path, mode: int, fill: Callable[[BinaryIO, Path], None]) -> bool:
+    """Make a file such that a kill leaves no part of it. False if that fails, as it does on some file systems."""
+    if unnamed := getattr(os, "O_TMPFILE", 0):
+        with suppress(OSError), open(os.open(path.parent, os.O_WRONLY | unnamed, mode), "wb") as file:
+            fill(file, place := Path(f"/proc/self/fd/{file.fileno()}"))
+            # Python follows that link only if it is given a descriptor, which an absolute path then leaves unused.
+            os.link(place, path, src_dir_fd=file.fileno())
+            return True
+    return False
 
 
 def _copy_attributes(source: Path, status: os.stat_result, target: Path) -> None:

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from lca_core.values import frozen
+
+SOCKET_VARIABLES = ("NVIM", "NVIM_LISTEN_ADDRESS")
+"""Through these a program could drive the user's editor, so those that LCA starts do not get them."""
+
 
 @dataclass(frozen=True, slots=True)
 class Diff:
@@ -14,7 +19,7 @@ class Diff:
     after: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Approval:
     id: str
     """Of the tool call."""
@@ -33,7 +38,7 @@ class Approval:
     """The user asked for this edit from inside the file, and expects to review it there."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Decision:
     approved: bool
     reason: str = ""
@@ -44,7 +49,7 @@ class Decision:
     """What was approved, if not the diff as it was shown. Its `before` is None unless that has moved on too."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Selection:
     path: str
     """Absolute, or empty if the buffer has no file."""
@@ -54,7 +59,7 @@ class Selection:
     """Lines, from 1."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Focus:
     """Where the user was when they sent a message."""
 
@@ -65,7 +70,7 @@ class Focus:
     selection: Selection | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Buffer:
     """A file that is open in the editor."""
 
@@ -76,7 +81,7 @@ class Buffer:
     """It has changes, and the file has changed too since it was loaded."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Symbol:
     name: str
     path: str
@@ -88,7 +93,7 @@ class Symbol:
 Severity = Literal["error", "warning", "note", "hint"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Diagnostic:
     path: str
     line: int

@@ -1,5 +1,6 @@
 """The failures that LCA expects. Each names its cause, and the next step where there is one."""
 
+import errno
 from typing import Literal
 
 Trouble = Literal["refused", "busy", "loading", "dropped", "down", "silent", "no_such_path"]
@@ -30,7 +31,7 @@ class NotConfiguredError(SettingsError):
 
 
 class StorageError(LcaError):
-    """Something under the LCA folder cannot be read or written."""
+    """Something under the LCA folder cannot be read or written, or a disk is full. It ends the turn."""
 
 
 class ProviderError(LcaError):
@@ -61,3 +62,16 @@ class WrongPathError(ToolError):
 def cause(error: BaseException) -> str:
     """The system's own words for a failure, without Python's decoration."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def is_full(error: BaseException) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+
+
+def remedy(error: BaseException) -> str:
+    """The next step after a failure under the LCA folder, or on any full disk."""
+    if is_full(error):
+        return "Free some space on that disk, and try again."
+    if getattr(error, "errno", None) in (errno.EROFS, errno.EACCES, errno.EPERM):
+        return "Make it writable, or set LCA_HOME to a folder that is."
+    return "Check the disk and its permissions."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import ClassVar, Literal, TypedDict, get_args
 
 from lca_core.messages import Attachment, Json, ToolCall, well_formed
+from lca_core.values import frozen
 
 ToolStatus = Literal["ok", "failed", "denied", "cancelled"]
 EndReason = Literal["finished", "paused", "stopped", "failed"]
@@ -45,7 +46,7 @@ class RanCommand(TypedDict):
     """The exit status; None if it timed out or was stopped."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class State:
     """What a title bar shows. Sent whenever any of it changes."""
 
@@ -57,14 +58,14 @@ class State:
     model: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Outdated:
     """Another process has added to the conversation. A front end that shows all of it should ask for it again."""
 
     type: ClassVar[str] = "outdated"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class User:
     """A message from the user has been stored."""
 
@@ -74,7 +75,7 @@ class User:
     """Their names."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Attached:
     """What went with the message before it."""
 
@@ -90,26 +91,26 @@ class Attached:
         return cls(attachment.title, attachment.summary, attachment.text, attachment.language, attachment.open)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class NewChat:
     """The user wants to leave this chat for a new one."""
 
     type: ClassVar[str] = "new_chat"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CommitMessage:
     type: ClassVar[str] = "commit_message"
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Findings:
     type: ClassVar[str] = "findings"
     items: list[Finding]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Unsent:
     """A message was not taken in, and goes back to the user."""
 
@@ -117,7 +118,7 @@ class Unsent:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Waiting:
     """What the turn is waiting for, until the next event."""
 
@@ -161,7 +162,7 @@ def started(call: ToolCall, title: str) -> ToolStarted:
     return ToolStarted(call.id, call.name, title, well_formed(path) if isinstance(path, str) else "")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolOutput:
     type: ClassVar[str] = "tool_output"
     id: str
@@ -181,13 +182,13 @@ class ToolEnded:
     """How to highlight the detail."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Plan:
     type: ClassVar[str] = "plan"
     steps: list[Step]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Team:
     """How a team's run stands. Sent whenever that changes."""
 
@@ -226,7 +227,7 @@ class Usage:
     """By the provider's `prices`, if it has any."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Meter:
     """How full the context is, and what the whole chat has spent. Sent whenever that changes."""
 

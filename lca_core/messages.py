@@ -3,7 +3,10 @@
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+from lca_core.values import frozen
 
 Json = dict[str, Any]
 
@@ -12,7 +15,7 @@ HIDING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e
 """Controls other than tab and newline, and the marks that reorder text."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolCall:
     id: str
     name: str
@@ -21,7 +24,7 @@ class ToolCall:
     """Why the call must not run, if it arrived cut off or unreadable. Its arguments are then empty."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Image:
     name: str
     media_type: str
@@ -29,7 +32,7 @@ class Image:
     """In base64."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Attachment:
     """Text that goes with a message, and shows as a folded card."""
 
@@ -44,7 +47,7 @@ class Attachment:
     """The user asked to see it."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class UserMessage:
     text: str
     typed: str = ""
@@ -57,7 +60,7 @@ class UserMessage:
     """A note that has one is made once, and outlasts a compaction."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AssistantMessage:
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
@@ -66,7 +69,7 @@ class AssistantMessage:
     """What a server wants back unchanged, keyed by that server's address so that no other gets it."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolResult:
     call_id: str
     name: str
@@ -77,13 +80,18 @@ class ToolResult:
 Message = UserMessage | AssistantMessage | ToolResult
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolSpec:
     """A tool as the model is told of it."""
 
     name: str
     description: str
     parameters: Json
+
+    @cached_property
+    def size(self) -> int:
+        """About its bytes in a request."""
+        return len(f"{self.name}{self.description}{self.parameters}".encode(errors="replace"))
 
 
 def backticks(text: str, fewest: int = 3) -> str:

@@ -11,9 +11,8 @@ from lca_core.config.schema import Target
 from lca_core.configuration import Configuration
 from lca_core.errors import LcaError, UsageError
 from lca_core.events import Notice
-from lca_core.local.server import installed_model
 from lca_core.providers import discovery, ollama
-from lca_core.providers.client import Client
+from lca_core.providers.client import Client, local_model
 from lca_core.providers.model import Model
 from lca_core.providers.routing import Router
 
@@ -41,7 +40,7 @@ class Models:
         with suppress(LcaError):
             if (endpoint := self.endpoint(kind)) == self._answering[0] and endpoint:
                 return self._answering[1]
-            return (endpoint.model or (endpoint.managed and installed_model()) or endpoint.name) if endpoint else "auto"
+            return (endpoint.model or (endpoint.managed and local_model()) or endpoint.name) if endpoint else "auto"
         return ""
 
     def note_answering(self, kind: str, model: Model) -> None:

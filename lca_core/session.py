@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from lca_core.agent.conversation import Incoming
 from lca_core.agent.meter import meter
-from lca_core.agent.modes import MODES, Mode, after, mode_named
+from lca_core.agent.modes import MODES, after, mode_named
 from lca_core.assembly import Assembly
 from lca_core.commands import dispatch
 from lca_core.commands.desk import Order
@@ -18,16 +18,16 @@ from lca_core.editor import Editor, Focus
 from lca_core.errors import UsageError
 from lca_core.events import Emit, Event, Notice, TurnEnded, User
 from lca_core.index.indexes import Indexes
-from lca_core.messages import Attachment, Image, Json, well_formed
+from lca_core.messages import Attachment, Image, Json, counted, well_formed
 from lca_core.storage import records, sessions
 from lca_core.storage.journal import Journal, new_id
-from lca_core.timeline import Timeline
 from lca_core.tools.mcp.hub import Mcp
 from lca_core.tools.tool import Tool
 from lca_core.workspace import images
 
 if TYPE_CHECKING:
     from lca_core.commands.completion import Completer
+    from lca_core.timeline import Timeline
 
 
 class Session:
@@ -52,7 +52,7 @@ class Session:
         self._conversation, self._desk, self._agent = parts.conversation, parts.desk, parts.agent
         self._models, self._turns = parts.models, parts.turns
         self._emit = emit
-        self._images: list[Image] = []
+        self._images = self._desk.images
 
     @property
     def id(self) -> str:
@@ -63,7 +63,7 @@ class Session:
         return self._journal.contents.title
 
     @property
-    def timeline(self) -> Timeline:
+    def timeline(self) -> "Timeline":
         return self._parts.timeline
 
     @property
@@ -78,7 +78,8 @@ class Session:
         """Emit the state, and what the user should know about where this chat works."""
         root, header = self.workspace.root, self._journal.contents.header
         if self._journal.damaged:
-            self._emit(Notice("warning", f"{self._journal.damaged} damaged line(s) of this session were passed over."))
+            damaged = counted(self._journal.damaged, "damaged line")
+            self._emit(Notice("warning", f"This session was opened without {damaged}."))
         if header.root and header.root != str(root):
             self._emit(Notice("warning", f"This chat began in {header.root}. It now works in {root}."))
         if self.workspace.guard.holds_home:
@@ -126,12 +127,11 @@ class Session:
         command, order = meant
         if command.at_once:
             command.at_once(self._desk, order)
-        else:
-            self.check_idle()
-            if command.check:
-                command.check(self._desk, order)
-            self._conversation.order = order.typed
-        return running or self._turns.start(partial(self._parts.obey, command, order))
+            return running or self._turns.start(partial(self._parts.obey, None))
+        self.check_idle()
+        work = command.work(self._desk, order)
+        self._conversation.order = order.typed
+        return self._turns.start(partial(self._parts.obey, work))
 
     def commands(self) -> list[Skill]:
         """All that can follow a slash."""
@@ -194,11 +194,17 @@ class Session:
         self._conversation.say(text.shown(text.edit(self._agent, written)))
 
     def set_mode(self, name: str) -> None:
-        if (mode := self._next_mode() if name == "next" else mode_named(name)) != self._parts.mode:
+        if (mode := mode_named(name)) != self._parts.mode:
             self._parts.mode = mode
             self._journal.append(records.of_mode(mode.name))
             self._conversation.tell(Notice("info", mode.notice))
             self._parts.show_state()
+
+    def next_mode(self) -> None:
+        """Go to the one that the last turn has just offered, or else to the next in the cycle."""
+        last = next(reversed(self._journal.contents.shown), None)
+        offer = last.offer if isinstance(last, TurnEnded) else ""
+        self.set_mode(offer if offer in MODES else after(self._parts.mode).name)
 
     @property
     def busy(self) -> bool:
@@ -248,11 +254,6 @@ class Session:
         """The servers, as the settings now have them. Raises SettingsError."""
         self._parts.configure(needs_model=False)
         return self._parts.mcp
-
-    def _next_mode(self) -> Mode:
-        """The one that the last turn has just offered, or else the next in the cycle."""
-        last = next(reversed(self._journal.contents.shown), None)
-        return MODES[last.offer] if isinstance(last, TurnEnded) and last.offer in MODES else after(self._parts.mode)
 
     def _note_file(self, path: str) -> None:
         for spelling in map(Path, (path, os.path.realpath(path))) if path else ():

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from lca_core.config import layers
 from lca_core.editor import Diff, Editor
-from lca_core.errors import LcaError, UsageError
+from lca_core.errors import LcaError, StorageError, UsageError
 from lca_core.events import Notice
 from lca_core.guards.audit import Audit
 from lca_core.guards.secrets import Redactor
+from lca_core.sandbox import repository
 from lca_core.storage import records, sessions
 from lca_core.workspace.diffs import hunks, shown_lines
+from lca_core.workspace.files import check_root
 from lca_core.workspace.paths import PathGuard
 from lca_core.workspace.revision import restyled
 from lca_core.workspace.undo.history import History, Report
@@ -111,11 +113,17 @@ class Timeline:
         return Notice("warning", "A change of several files was cut short, and has been rolled back.", hint)
 
     def _history(self) -> closing[History]:
+        check_root(self._guard.root)
+        repository.tidy(self._guard.root)
         return closing(History(self._guard, self._editor))
 
     async def _told(self, action: str, report: Report, note: str = "") -> list[str]:
         facts = {"root": str(self._guard.root), "session": report.session, "files": report.files[:200]}
-        Audit(Redactor().redact).record(action, by="user", what=report.headline, **facts)
+        lines = [report.headline, *report.details]
+        try:
+            Audit(Redactor().redact).record(action, by="user", what=report.headline, **facts)
+        except StorageError as error:  # It has been done. Shown as a failure, it would be done a second time.
+            lines.append(error.message)
         if report.session and report.files:
             # Its chat may have been deleted, or be in a turn.
             with suppress(LcaError):
@@ -126,7 +134,7 @@ class Timeline:
                         journal.append(records.of_note(f"[{told}]"))
                     finally:
                         journal.unlock()
-        return [report.headline, *report.details]
+        return lines
 
 
 def _entries(history: History, session: str, whole: bool) -> list[Entry]:

@@ -19,8 +19,10 @@ local function command(name, subcommand, nargs, desc)
     nargs = nargs,
     range = not subcommand or nil,
     desc = desc,
-    complete = not subcommand and function(_, line, column)
-      return require("lca.commands").complete(line:sub(1, column))
+    complete = nargs ~= 0 and function(lead, line, column)
+      return require("lca.commands").complete(
+        subcommand and ("Lca %s %s"):format(subcommand, lead) or line:sub(1, column)
+      )
     end or nil,
   })
 end
@@ -62,7 +64,7 @@ vim.api.nvim_create_autocmd("InsertEnter", {
   desc = "Start LCA's ghost text, if it is on",
   callback = function()
     if vim.fn.has("nvim-0.11") == 1 then
-      require("lca.ghost")._enter()
+      require("lca.ghost.switch").enter()
     end
   end,
 })

@@ -1,6 +1,5 @@
 """The fixtures that tests share: a scripted model, a scratch home and project, and a real Neovim."""
 
-import os
 import signal
 import tempfile
 from pathlib import Path
@@ -8,8 +7,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.mcp.chat import Chat
 from tests.support.editor import Editor
 from tests.support.model_server import ModelServer
+from tests.support.releases import NEOVIMS
 from tests.support.rig import Rig
 
 # A shell's background job ignores SIGINT, and the product would inherit that.
@@ -19,9 +20,6 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=300, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-# scripts/test lists one Neovim of each supported release here.
-NEOVIMS = os.environ.get("LCA_TEST_NVIMS", "nvim").split(os.pathsep)
 
 
 @pytest.fixture
@@ -70,3 +68,13 @@ def lca_home(tmp_path, monkeypatch):
     (folder := tmp_path / "state").mkdir()
     monkeypatch.setenv("LCA_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+async def chat(rig, monkeypatch):
+    """A session in this process, which is far quicker than starting `lca`."""
+    monkeypatch.setenv("HOME", str(rig.home))
+    monkeypatch.delenv("LCA_HOME", raising=False)
+    made = Chat(rig)
+    yield made
+    await made.session.close()

@@ -1,25 +1,27 @@
 """Who decides whether a change may happen: a person, or something that a person has set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.toolbox import Toolbox
 from lca_core.editor import Approval, Decision, Editor
 from lca_core.events import Notice
 from lca_core.tools.tool import EDITS
+from lca_core.values import frozen, mutable
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Cover:
     """What may spare a person the question. Each field is as in `Action`."""
 
     allowed: bool = False
     confined: bool = True
     grant: str = ""
+    shortfalls: tuple[str, ...] = ()
 
 
-@dataclass(slots=True)
+@mutable
 class Approvals:
     editor: Editor
     conversation: Conversation
@@ -49,7 +51,7 @@ class Approvals:
         by = by or toolbox.vouched * cover.confined
         by = by or "an earlier approval for this chat" * (cover.grant in self._granted)
         if by and not approval.danger and not self.conversation.tripwire.tripped:
-            self._mention(approval.notes if approval.kind == "command" else ())
+            self._mention(approval.notes if approval.kind == "command" else (), cover)
             return self._recorded(approval, Decision(True, by=by))
         if self.conversation.tripwire.tripped:
             approval = replace(approval, notes=(*approval.notes, "This turn has met a possible prompt injection."))
@@ -70,8 +72,8 @@ class Approvals:
         self.conversation.audit("decision", call=approval.id, about=approval.title, always=always, **facts)
         return decision
 
-    def _mention(self, notes: tuple[str, ...]) -> None:
-        """What an approval would have said about the sandbox is still said once."""
+    def _mention(self, notes: tuple[str, ...], cover: Cover) -> None:
+        """What an approval would have said about how a command runs is still said once."""
         for note in set(notes) - self._mentioned:
             self._mentioned.add(note)
-            self.conversation.tell(Notice("warning", note, "`lca doctor` says more." * ("sandbox" in note)))
+            self.conversation.tell(Notice("warning", note, "`lca doctor` says more." * (note in cover.shortfalls)))

@@ -58,6 +58,7 @@ class Asker:
         self.budget = Budget()
         """Of the turn that is running."""
         self.guide = Guide(conversation, codebase, panel.router.held, self.request)
+        self._weigh = tokens.Weigher()
 
     async def reply(self, brief: Brief, doing: str = "") -> Reply:
         """To the conversation. With `doing`, the user is shown that in place of the text. Raises LcaError."""
@@ -68,7 +69,7 @@ class Asker:
 
         async def work(model: Model, attempt: Attempt) -> Reply:
             reply = await self.request(model, brief, [message], attempt)
-            self._show_meter(model, model.scale.tokens(tokens.of_request("", self.conversation.for_model(), ())))
+            self._show_meter(model, model.scale.tokens(self._weigh(self.conversation.for_model())))
             return reply
 
         return await self._consult(brief, doing, work)
@@ -135,7 +136,7 @@ class Asker:
         if reply.usage:
             self.conversation.tell(reply.usage)
         if self.tally:
-            self.tally.add(_size(brief, messages, reply))
+            self.tally.add(self._size(brief, messages, reply))
         return reply
 
     async def _fit_and_ask(self, brief: Brief, model: Model, attempt: Attempt) -> Reply:
@@ -150,7 +151,7 @@ class Asker:
         sent = None
         for overflows in range(_OVERFLOWS + 1):
             messages, room = self.conversation.for_model(), _room(brief, model, attempt)
-            if model.window and tokens.of_request("", messages, ()) > room:
+            if model.window and self._weigh(messages) > room:
                 await self._compact(brief, model, attempt)
                 messages = self.conversation.for_model()
             self.conversation.room = (
@@ -159,16 +160,16 @@ class Asker:
             try:
                 reply = await self.request(model, brief, messages, attempt)
             except ContextError as error:
-                if overflows == _OVERFLOWS or sent == (sent := (len(messages), tokens.of_request("", messages, ()))):
+                if overflows == _OVERFLOWS or sent == (sent := (len(messages), self._weigh(messages))):
                     raise _explained(error, model) from error
                 continue
-            self._show_meter(model, _size(brief, messages, reply))
+            self._show_meter(model, self._size(brief, messages, reply))
             return reply
         raise AssertionError("the last attempt returns or raises")
 
     async def _compact(self, brief: Brief, model: Model, attempt: Attempt, focus: str | None = None) -> bool:
         def size() -> int:
-            return model.scale.tokens(tokens.of_request(brief.system, self.conversation.for_model(), brief.tools))
+            return self._estimate(model, brief, self.conversation.for_model())
 
         before, compactor = size(), Compactor(self.conversation, partial(self._summarise, focus))
         if did := await compactor.compact(_room(brief, model, attempt), thorough=focus is not None):
@@ -213,19 +214,21 @@ class Asker:
     def _show_meter(self, model: Model, used: int) -> None:
         self.conversation.emit(meter(used, model.window, self.conversation.journal.contents.spent))
 
+    def _size(self, brief: Brief, messages: Sequence[Message], reply: Reply) -> int:
+        """The tokens of a request and its reply. They are estimated if the server does not count them."""
+        if reply.usage:
+            return reply.usage.input + reply.usage.output
+        return self._estimate(reply.model, brief, messages, tokens.of_message(reply.message))
 
-def _size(brief: Brief, messages: Sequence[Message], reply: Reply) -> int:
-    """The tokens of a request and its reply. They are estimated if the server does not count them."""
-    if reply.usage:
-        return reply.usage.input + reply.usage.output
-    return reply.model.scale.tokens(tokens.of_request(brief.system, [*messages, reply.message], brief.tools))
+    def _estimate(self, model: Model, brief: Brief, messages: Sequence[Message], more: int = 0) -> int:
+        return model.scale.tokens(tokens.of_brief(brief.system, brief.tools) + self._weigh(messages) + more)
 
 
 def _room(brief: Brief, model: Model, attempt: Attempt) -> int:
     """The weight that the messages may have, with space left for a reply."""
     window = model.window or _UNKNOWN_WINDOW
     usable = window * 0.95 - min(model.output_limit(attempt.settings), window // 4)
-    return max(int(usable / model.scale.factor) - tokens.of_request(brief.system, (), brief.tools), 0)
+    return max(int(usable / model.scale.factor) - tokens.of_brief(brief.system, brief.tools), 0)
 
 
 def _parts(lines: list[str], room: int) -> list[str]:

@@ -1,18 +1,20 @@
 """A tool call on its way, and the edits of one step that share a decision."""
 
 import asyncio
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from lca_core.editor import Decision
 from lca_core.events import ToolStatus
 from lca_core.messages import ToolCall
+from lca_core.tools.landing import DIFF_FOLLOWS
 from lca_core.tools.tool import Action, Outcome, Tool
+from lca_core.values import mutable
 
 _STOPPED = Outcome("The user stopped the turn before this call ran.", "stopped", "")
 
 
-@dataclass(slots=True, eq=False)
+@mutable
 class Call:
     """Until it is settled, it holds what to record if the turn is stopped."""
 
@@ -35,7 +37,7 @@ class Call:
         self.outcome, self.status = outcome, status or ("ok" if outcome.ok else "failed")
         for other in self.joined:
             told = "This edit was reviewed as one with your earlier edit of the same file, whose result covers both: "
-            first = outcome.text.partition("\n")[0].removesuffix(" This is all that landed:")
+            first = outcome.text.partition("\n")[0].removesuffix(DIFF_FOLLOWS)
             other.settle(Outcome(told + first, "with the edit above", "", files=outcome.files), self.status)
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 
 from lca_core.agent import compacted
@@ -12,6 +12,7 @@ from lca_core.messages import AssistantMessage, Message, ToolResult, UserMessage
 from lca_core.providers import tokens
 from lca_core.storage import records
 from lca_core.storage.records import Compaction
+from lca_core.values import frozen
 
 # Shares of the room. Each compaction costs the server's prompt cache, so it frees much at once.
 _AFTER_CLEARING, _CLEARING_IS_ENOUGH = 0.5, 0.7
@@ -24,7 +25,7 @@ Summarise = Callable[[str, list[str], int], Awaitable[str]]
 """From the story so far, what has happened since and a number of tokens, to the new story. Empty if it failed."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Compactor:
     conversation: Conversation
     summarise: Summarise

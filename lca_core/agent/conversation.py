@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from lca_core.agent import compacted
@@ -17,9 +17,10 @@ from lca_core.storage import records
 from lca_core.storage.journal import Journal
 from lca_core.storage.outputs import LIMIT, clip
 from lca_core.storage.records import Compaction
+from lca_core.values import mutable
 
 
-@dataclass(slots=True)
+@mutable
 class Incoming:
     """A message that has been sent, and whose references and the like are still to be fetched."""
 
@@ -34,7 +35,7 @@ class Incoming:
         return self._ready
 
 
-@dataclass(slots=True)
+@mutable
 class Tripwire:
     tripped: bool = False
     """Something in this turn looked like an injection. It holds for all the turn's agents, who read one another."""

@@ -3,8 +3,8 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import field, replace
 from functools import partial
 from itertools import islice, takewhile
 from typing import Any
@@ -21,6 +21,7 @@ from lca_core.messages import AssistantMessage, Json, ToolCall, new_call_id, wel
 from lca_core.observability.tool_calls import ToolCalls
 from lca_core.sandbox.sandbox import Sandbox
 from lca_core.tools.tool import Action, Context, Outcome, Planned, Tool
+from lca_core.values import frozen
 from lca_core.workspace.files import Workspace
 
 DENIED = "The user denied this call, so nothing was done."
@@ -28,7 +29,7 @@ _ORDERED_SECONDS = 600
 _TITLE_LENGTH = 200
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Executor:
     conversation: Conversation
     workspace: Workspace
@@ -65,7 +66,7 @@ class Executor:
             count = len(list(islice(edits, max(limit - steps, 1)))) or 1
             await self._execute([waiting.popleft() for _ in range(count)], ledger, after)
         for call in waiting:
-            state = Call(call, call.name[:_TITLE_LENGTH], outcome=_not_run(pause))
+            state = Call(call, self._title(call), outcome=_not_run(pause))
             self.conversation.emit(started(call, state.title))
             self._record(state)
         return pause
@@ -80,6 +81,13 @@ class Executor:
     async def order_command(self, command: str, ledger: Ledger) -> Call:
         """It gets longer than one of the model's does by default, since nobody can ask for more."""
         return await self.order("execute_command", {"command": command, "timeout": _ORDERED_SECONDS}, ledger)
+
+    def _title(self, call: ToolCall) -> str:
+        """Of a call that will not be prepared."""
+        with suppress(ToolError):
+            tool = self.toolbox().named(call.name)
+            return _one_line(tool.title(tool.parse(call.arguments)))
+        return call.name[:_TITLE_LENGTH]
 
     def _is_edit(self, call: ToolCall) -> bool:
         return any(tool.name == call.name and tool.effect == "write" for tool in self.toolbox().tools)
@@ -151,10 +159,9 @@ class Executor:
         if state.ready and state.ready[0].effect != "read":
             tool, action = state.ready
             title = state.title + f" ({len(state.joined) + 1} edits)" * bool(state.joined)
-            approval = Approval(
-                state.call.id, tool.effect, title, action.detail, action.diff, action.notes, action.danger
-            )
-            cover = Cover(action.allowed, action.confined, action.grant)
+            notes = (*action.shortfalls, *action.notes)
+            approval = Approval(state.call.id, tool.effect, title, action.detail, action.diff, notes, action.danger)
+            cover = Cover(action.allowed, action.confined, action.grant, action.shortfalls)
             joined = [other.call.id for other in state.joined]
             state.decision = asyncio.create_task(self.approvals.decide(approval, cover, self.toolbox(), joined))
 
@@ -219,7 +226,7 @@ def _settling(state: Call) -> Iterator[None]:
     except ToolError as error:
         state.settle(Outcome(str(error), error.message.partition("\n")[0].partition(". ")[0].rstrip(".")), "failed")
     except StorageError as error:
-        state.settle(Outcome(error.message, "not recorded"), "failed")
+        state.settle(Outcome(error.message, "not finished"), "failed")
         raise
     except OSError as error:
         state.settle(Outcome(f"The call failed: {cause(error)}.", cause(error)), "failed")

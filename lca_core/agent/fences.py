@@ -3,8 +3,9 @@
 import re
 from difflib import SequenceMatcher
 
-_FENCED = re.compile(r"^ {0,3}(`{3,}|~{3,})[^`\n]*\n(.*?)^ {0,3}\1[`~]*[ \t]*$", re.MULTILINE | re.DOTALL)
-_OUTERMOST = re.compile(r"^(`{3,})(?:markdown|md|mdx)[ \t]*\n(.*\n)\1[ \t]*$", re.MULTILINE | re.DOTALL | re.IGNORECASE)
+# A fence that is never closed matches too, without the last group, or every later one would be tried in turn.
+_FENCED = re.compile(r"(?ms)^ {0,3}(`{3,}+|~{3,}+)[^`\n]*+\n(?:(.*?)^ {0,3}\1[`~]*+[ \t]*$|.*)")
+_OUTERMOST = re.compile(r"(?ims)^(`{3,})(?:markdown|md|mdx)[ \t]*\n(?:(.*\n)\1[ \t]*$)?")
 _TALK = re.compile(
     r"(sure|certainly|of course|sorry|unfortunately|here('s| is| are)"
     r"|I('m| am| can| need| do| would| have)|as an|please|could you|what|which)\b",
@@ -19,7 +20,7 @@ _COMPARED_WORDS = 2_000
 
 
 def blocks_in(reply: str) -> list[str]:
-    return [match[2] for match in _FENCED.finditer(reply)]
+    return [match[2] for match in _FENCED.finditer(reply) if match[2] is not None]
 
 
 def likeliest(reply: str, old: str) -> str | None:
@@ -38,7 +39,7 @@ def file_in(reply: str, name: str, old: str) -> str | None:
         return None
     text = reply.strip("\n")
     if name.lower().endswith((".md", ".mdx", ".markdown")):
-        if outer := _OUTERMOST.search(text):
+        if (outer := _OUTERMOST.search(text)) and outer[2]:
             return outer[2]
         if text.startswith(("#", "---")):
             return text + "\n"

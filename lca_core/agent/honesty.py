@@ -5,11 +5,11 @@ It reads English, and only sentences that name something in particular. A miss c
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from lca_core.agent.ledger import is_only_looking
+from lca_core.values import frozen
 
-_CODE = re.compile(r"^\s*(```|~~~).*?(^\s*\1|\Z)|^\s*>[^\n]*", re.MULTILINE | re.DOTALL)
+_CODE = re.compile(r"^[ \t]*(```|~~~).*?(^[ \t]*\1|\Z)|^[ \t]*>[^\n]*", re.MULTILINE | re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|\n+")
 _FILE = re.compile(
     r"(?<![\w/.-])[\w./-]*[\w-]\.(?:[a-z]{1,5}|[a-z]\w{1,5})(?![\w(])|\b(?:Makefile|Dockerfile|README)\b"
@@ -64,7 +64,7 @@ _USUAL_KINDS = frozenset(("py", "js", "ts", "md", "json", "txt", "toml", "yaml")
 _LONGEST, _LONGEST_SENTENCE = 20_000, 400
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Deeds:
     files: Collection[str]
     commands: Collection[str]

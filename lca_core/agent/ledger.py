@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from lca_core.agent.modes import Mode
 from lca_core.events import ChangedFile, EndReason, RanCommand, ToolStatus, TurnEnded
 from lca_core.tools.tool import Outcome
+from lca_core.values import mutable
 
 _INTERRUPTED: dict[EndReason, str] = {"paused": "Paused", "stopped": "Stopped", "failed": "Failed"}
+CUT_OFF = "Ended on a reply that was cut off"
 # Looking around after a failure does not mend it.
 _LOOKING = re.compile(r"\s*(ls|cat|head|tail|grep|rg|find|wc|pwd|git (diff|status|log|show))( [^;&>\n]*)?")
 
@@ -22,7 +24,7 @@ def is_only_looking(command: str) -> bool:
     return bool(_LOOKING.fullmatch(command.replace("2>&1", "")))
 
 
-@dataclass(slots=True)
+@mutable
 class Ledger:
     _worked: bool = False
     _files: dict[str, ChangedFile] = field(default_factory=dict)
@@ -33,6 +35,8 @@ class Ledger:
     _touched: dict[str, None] = field(default_factory=dict)
     doubted: bool = False
     """The model's last word claims something that did not happen."""
+    cut_off: bool = False
+    """Its last reply reached the output limit."""
     verdict: tuple[str, bool] | None = None
     """A workflow's own closing title, and whether all went well."""
 
@@ -89,6 +93,8 @@ class Ledger:
         """Empty if the work has ended well."""
         if self.verdict:
             return "" if self.verdict[1] else self.verdict[0]
+        if self.cut_off:
+            return CUT_OFF
         if self.doubted:
             return "Ended on a claim that no tool made true"
         if "denied" in (self._last_change, self._last_call):

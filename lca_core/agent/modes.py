@@ -1,16 +1,17 @@
 """What the agent may do in each mode."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 from lca_core.errors import UsageError
+from lca_core.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Mode:
     name: str
     """Also the name of its prompt file."""
-    notice: str
+    about: str
     read_only: bool = False
     asks: bool = False
     """Every call needs a person, even one that only reads."""
@@ -24,18 +25,20 @@ class Mode:
         """Of work, for the router."""
         return "chat" if self.read_only else "coding"
 
+    @property
+    def notice(self) -> str:
+        return f"{self.name.title()} mode: {self.about}"
+
     def check_acts(self) -> None:
         if self.read_only:
             raise UsageError(f"{self.name.title()} mode only reads, so nothing was sent.", "Switch with /mode act.")
 
 
-ACT = Mode("act", "Act mode: the agent can edit files and run commands.")
-PLAN = Mode("plan", "Plan mode: the agent only reads, and ends with a plan.", read_only=True, leads_to=ACT.name)
-ASK = Mode("ask", "Ask mode: the agent only reads, and answers.", read_only=True)
-MANUAL = Mode("manual", "Manual mode: the agent explains each call, and each needs your approval.", asks=True)
-COMPOSER = Mode(
-    "composer", "Composer mode: a team makes each change, and you review all of its edits at once.", team="pipeline"
-)
+ACT = Mode("act", "the agent can edit files and run commands.")
+PLAN = Mode("plan", "the agent only reads, and ends with a plan.", read_only=True, leads_to=ACT.name)
+ASK = Mode("ask", "the agent only reads, and answers.", read_only=True)
+MANUAL = Mode("manual", "the agent explains each call, and each needs your approval.", asks=True)
+COMPOSER = Mode("composer", "a team makes each change, and you review all of its edits at once.", team="pipeline")
 MODES = {mode.name: mode for mode in (ACT, PLAN, ASK, MANUAL, COMPOSER)}
 _OTHER_NAMES = {"agent": ACT}
 

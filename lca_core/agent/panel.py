@@ -1,7 +1,7 @@
 """The models that may do a chat's work: the routed one first, then its stand-ins."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeVar
 
 from lca_core.agent.conversation import Conversation
@@ -12,11 +12,12 @@ from lca_core.providers import ollama
 from lca_core.providers.model import Attempt, Model
 from lca_core.providers.retries import Breaker, Budget
 from lca_core.providers.routing import Router
+from lca_core.values import mutable
 
 T = TypeVar("T")
 
 
-@dataclass(slots=True)
+@mutable
 class Panel:
     conversation: Conversation
     router: Router

@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+from lca_core.config.letter_case import in_its_own_case
 from lca_core.disk import decode_document
 from lca_core.errors import ToolError
 from lca_core.events import Emit, Notice
@@ -30,7 +31,8 @@ def with_memory(prompt: str, memory: str | None) -> str:
 
 async def read_memory(workspace: Workspace, emit: Emit) -> str:
     try:
-        memory = decode_document((await workspace.snapshot(MEMORY_FILE)).data or b"").strip()
+        name = in_its_own_case(workspace.root, MEMORY_FILE)
+        memory = decode_document((await workspace.snapshot(name)).data or b"").strip()
     except ToolError as error:
         emit(Notice("warning", f"{MEMORY_FILE} was not read: {error.message}"))
         return ""
@@ -41,4 +43,4 @@ async def read_memory(workspace: Workspace, emit: Emit) -> str:
 
 def memory_template(workspace: Workspace) -> tuple[Path, str]:
     """Where the memory file belongs, and the text to start it with."""
-    return workspace.root / MEMORY_FILE, text("memory_template")
+    return workspace.root / in_its_own_case(workspace.root, MEMORY_FILE), text("memory_template")

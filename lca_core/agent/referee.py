@@ -1,7 +1,7 @@
 """Watching one turn's replies, and correcting a model that stalls, fibs or repeats itself. Each has a bound."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from lca_core.agent.conversation import Conversation
@@ -12,6 +12,7 @@ from lca_core.events import Notice, TurnEnded
 from lca_core.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
 from lca_core.providers.model import Model, Reply
 from lca_core.tools import BUILT_IN
+from lca_core.values import mutable
 
 if TYPE_CHECKING:
     from lca_core.agent.honesty import Deeds
@@ -24,7 +25,7 @@ _SMALLER_STEPS = (
 )
 
 
-@dataclass(slots=True)
+@mutable
 class Referee:
     conversation: Conversation
     ledger: Ledger
@@ -35,6 +36,7 @@ class Referee:
     def wants_another(self, reply: Reply, toolbox: Toolbox) -> bool:
         """For each reply. True if it had no call, and the model should be asked again all the same."""
         message = reply.message
+        self.ledger.cut_off = reply.cut_off
         if reply.cut_off:
             left = '"maxTokens" in the settings, or the context window, bounds it.'
             self.conversation.tell(Notice("warning", "The reply was cut off at the output limit.", left))

@@ -3,22 +3,23 @@
 import json
 import re
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from lca_core.messages import ToolCall
+from lca_core.values import mutable
 
 _LONGEST_CYCLE = 6
 _WARN_AT, _PAUSE_AT = 3, 5
 _WHATEVER_THE_RESULT = 2
 """How many times as long the same calls may go on while their results differ, as when it waits for something."""
 # These differ between two runs of the same thing.
-_NOISE = re.compile(r"\d+(\.\d+)? ?(ms|s|sec|seconds)\b|0x[0-9a-f]+|output:[0-9a-f]{8}|\d\d:\d\d:\d\d")
+_NOISE = re.compile(r"(?<!\d)\d++(\.\d++)? ?(ms|s|sec|seconds)\b|0x[0-9a-f]+|output:[0-9a-f]{8}|\d\d:\d\d:\d\d")
 
 Verdict = Literal["", "warn", "pause"]
 
 
-@dataclass(slots=True)
+@mutable
 class Repetition:
     _calls: deque[int] = field(default_factory=lambda: deque(maxlen=_LONGEST_CYCLE * _PAUSE_AT * _WHATEVER_THE_RESULT))
     _steps: deque[int] = field(default_factory=lambda: deque(maxlen=_LONGEST_CYCLE * _PAUSE_AT))

@@ -52,7 +52,7 @@ async def _undo(desk: Desk, order: Order, _: Ledger) -> None:
 
 
 compact = Command("compact", "[WHAT TO KEEP]", "Summarise the chat so far", _compact)
-new = Command("new", "", "Begin a new chat", at_once=_new, needs_model=False)
+new = Command("new", "", "Begin a new chat", at_once=_new, needs_model=False, needs="a new chat")
 mode = Command("mode", "[NAME]", "Switch to act, plan, ask, manual or composer", at_once=_mode, needs_model=False)
 model = Command("model", "[PROVIDER/MODEL]", "Change the model, or show it", _model, needs_model=False)
 undo = Command("undo", "", "Take back the last turn's changes", _undo, needs_model=False)

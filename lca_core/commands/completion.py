@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal
 
 from lca_core.commands.path_index import PathIndex
@@ -12,6 +11,7 @@ from lca_core.commands.references.kind import Kind
 from lca_core.commands.references.kinds import KINDS
 from lca_core.index.codebase import Codebase
 from lca_core.tools.mcp.hub import Mcp
+from lca_core.values import frozen
 from lca_core.workspace.files import Workspace
 
 _MOST = 40
@@ -21,7 +21,7 @@ _ARGUMENT = re.compile(rf"{syntax.SIGN}([A-Za-z]+)\(((?:[^()]|\([^()]*\)){{0,200
 _PLAIN_PATH = re.compile(r"[\w./@+-]*[\w/]")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Candidate:
     label: str
     text: str
@@ -30,7 +30,7 @@ class Candidate:
     detail: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Completion:
     typed: str = ""
     """The end of the line that a candidate replaces."""

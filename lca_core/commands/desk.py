@@ -1,7 +1,8 @@
 """What a command or a message has to work with."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
+from functools import partial
 from typing import Protocol
 
 from lca_core.agent.conversation import Conversation
@@ -9,12 +10,14 @@ from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
 from lca_core.agent.toolbox import Toolbox
 from lca_core.commands.references import Scope
+from lca_core.commands.skills import Need
 from lca_core.editor import Focus
 from lca_core.errors import UsageError
 from lca_core.events import EndReason
 from lca_core.index.codebase import Codebase
 from lca_core.messages import Attachment, Image, UserMessage
 from lca_core.tools.mcp.hub import Mcp
+from lca_core.values import frozen, mutable
 from lca_core.workspace.files import Workspace
 
 
@@ -30,7 +33,7 @@ class Controls(Protocol):
     async def undo(self, skip: bool) -> list[str]: ...
 
 
-@dataclass(slots=True)
+@mutable
 class Desk:
     agent: Agent
     mcp: Mcp
@@ -44,6 +47,8 @@ class Desk:
     """What skills and commands have made of the tools, for the rest of the turn."""
     on_pause: Callable[[], None] | None = None
     """While a team is at work."""
+    images: list[Image] = field(default_factory=list)
+    """Those that wait for the next message."""
 
     @property
     def conversation(self) -> Conversation:
@@ -86,6 +91,7 @@ class Desk:
         if grounded:
             await self.agent.before_message()
         self.conversation.add_message(message, self.agent.executor.toolbox().settings.guards.pii)
+        self.images[:] = [image for image in self.images if image not in message.images]
 
     def taken(self) -> UserMessage:
         """The message that was just taken, as a model may see it."""
@@ -94,7 +100,7 @@ class Desk:
         return message
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Order:
     """A slash command as it was given."""
 
@@ -107,15 +113,33 @@ class Order:
     """Text that the front end hands over with it, such as piped input. A `path` may be absolute."""
 
 
-@dataclass(frozen=True, slots=True)
+Work = Callable[[Ledger], Awaitable[EndReason | None]]
+
+
+@frozen
 class Command:
+    """It has one of `run`, `prepare` and `at_once`."""
+
     name: str
     usage: str
     about: str
     run: Callable[[Desk, Order, Ledger], Awaitable[EndReason | None]] | None = None
     """As a turn of its own."""
+    prepare: Callable[[Desk, Order], Work] | None = None
+    """Gives the work of that turn, or raises UsageError before it begins."""
     at_once: Callable[[Desk, Order], None] | None = None
     """Also while a turn runs."""
     needs_model: bool = True
-    check: Callable[[Desk, Order], object] | None = None
-    """Raises UsageError, before a turn begins."""
+    needs: Need = ""
+    """A front end that cannot give this does not offer the command."""
+    attaches: bool = False
+    """It uses what a front end supplies with it. Any other refuses that."""
+    takes_path: bool = False
+    """As its first word."""
+
+    def work(self, desk: Desk, order: Order) -> Work:
+        """Raises UsageError."""
+        if self.prepare:
+            return self.prepare(desk, order)
+        assert self.run
+        return partial(self.run, desk, order)

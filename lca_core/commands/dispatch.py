@@ -14,8 +14,6 @@ from lca_core.events import Text
 
 # Not a path such as /usr/bin, nor a comment such as /* or //.
 _COMMAND = re.compile(r"\s*/(\w[^\s/]*)(?:\s+(.*))?", re.DOTALL)
-_TAKING_TEXT = ("read", "write", "suggestwrite", "edit", "plan", "fix-tests", "team")
-"""The commands that attach what a front end supplies."""
 
 
 async def _help(desk: Desk, order: Order, _: Ledger) -> None:
@@ -42,7 +40,7 @@ COMMANDS = {
 def listing(desk: Desk) -> list[Skill]:
     """All that can follow a slash: the commands, then the skills and the prompts of MCP servers."""
     own = [
-        Skill(c.name, c.about, f"/{c.name} {c.usage}\n\n{c.about}.", source="command", usage=c.usage)
+        Skill(c.name, c.about, f"/{c.name} {c.usage}\n\n{c.about}.", source="command", usage=c.usage, needs=c.needs)
         for c in COMMANDS.values()
     ]
     saved = (skill for skill in skills.available(desk.workspace.guard) if skill.name.casefold() not in COMMANDS)
@@ -55,7 +53,7 @@ def understand(desk: Desk, sent: Order) -> tuple[Command, Order] | Incoming:
         return messages.plain(desk, sent)
     name, order = line[1].casefold(), replace(sent, words=(line[2] or "").strip())
     if name in COMMANDS:
-        if order.supplied and name not in _TAKING_TEXT:
+        if order.supplied and not COMMANDS[name].attaches:
             raise UsageError(f"/{name} cannot use {order.supplied[0].title}, so nothing was done.", "Send it alone.")
         return COMMANDS[name], order
     if prompts.is_prompt(name, desk.mcp):

@@ -23,7 +23,8 @@ async def _read(desk: Desk, order: Order, _: Ledger) -> None:
     if rest and names_file(desk.workspace.guard, path):
         raise UsageError("/read takes only a path, so nothing was sent.", f"To ask about it: @Files({path}) {rest}")
     file = await references.file(f"{path} {rest}".strip(), await desk.scope(order.focus))
-    await desk.take(UserMessage(f"Here is {file.title}.", order.typed, attachments=(replace(file, open=True),)))
+    attachments = replace(file, open=True), *await messages.attached(desk, replace(order, words=""))
+    await desk.take(UserMessage(f"Here is {file.title}.", order.typed, attachments=attachments))
 
 
 async def _write(review: Literal["", "always"], desk: Desk, order: Order, ledger: Ledger) -> None:
@@ -87,9 +88,10 @@ async def _carry_out(desk: Desk, ledger: Ledger, tool: str, arguments: Json) -> 
         raise LcaError(desk.conversation.redactor.redact(call.outcome.detail or call.outcome.text))
 
 
-read = Command("read", "PATH", "Show a file, and put it in the chat", _read)
-write = Command("write", "PATH [PROMPT]", "Have the model write a whole file", partial(_write, ""))
-suggest_write = Command(
+_of_a_file = partial(Command, attaches=True, takes_path=True)
+read = _of_a_file("read", "PATH", "Show a file, and put it in the chat", _read)
+write = _of_a_file("write", "PATH [PROMPT]", "Have the model write a whole file", partial(_write, ""))
+suggest_write = _of_a_file(
     "suggestwrite", "PATH [PROMPT]", "The same, and always show the diff", partial(_write, "always")
 )
-edit = Command("edit", "INSTRUCTION", "Rewrite the selection in place", _edit)
+edit = Command("edit", "INSTRUCTION", "Rewrite the selection in place", _edit, needs="a selection", attaches=True)

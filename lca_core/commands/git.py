@@ -14,7 +14,7 @@ from lca_core.workspace.diffs import files_in
 _CONVENTIONAL = re.compile(r"^\W{0,3}([a-z]+(\([^()\n]*\))?!?: \S)", re.MULTILINE)
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 _FINDING = re.compile(
-    r"^[\s>*`#+-]*(?:\d+[.)] +)?[*`]*(?P<path>[^\s:*`][^:*`\n]*):(?P<line>\d{1,9})(?:[-:]\d+)?[*`]*(?P<text>.*)",
+    r"^[ \t>*`#+-]*+(?:\d++[.)] ++)?[*`]*+(?P<path>[^\s:*`][^:*`\n]*+):(?P<line>\d{1,9})(?:[-:]\d+)?[*`]*(?P<text>.*)",
     re.MULTILINE,
 )
 _LEVEL = re.compile(r"\W*(error|warning|note)\b\W*", re.IGNORECASE)
@@ -48,7 +48,7 @@ async def _take(desk: Desk, order: Order, request: str, numbered: bool) -> UserM
     text = "\n".join(_shared(files, (await desk.scope(order.focus, "chat")).room))
     summary = counted(len(files), "file") + ", cut to fit" * (len(text) < sum(map(len, files)))
     shown = Attachment("The staged change", text, summary, "" if numbered else "diff")
-    await desk.take(UserMessage(f"{request} {order.words}".strip(), order.typed, attachments=(shown,)))
+    await desk.take(UserMessage(f"{request} {order.words}".strip(), order.typed, order.images, attachments=(shown,)))
     return desk.taken()
 
 

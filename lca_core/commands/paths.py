@@ -1,8 +1,10 @@
-"""The file that a command's words begin with."""
+"""The files that a message names."""
 
 import os
 import re
+from pathlib import Path
 
+from lca_core.errors import UsageError
 from lca_core.workspace.paths import PathGuard
 
 _QUOTED = re.compile(r"""(["'`])(.+?)\1(?!\S)""")
@@ -24,3 +26,9 @@ def leading_path(guard: PathGuard, words: str, lines: bool = False) -> tuple[str
     ends = [found.end() for found in re.finditer(r"\S+", words[:4096])][:_MOST_SPACES] or [0]
     end = next((end for end in reversed(ends) if names_file(guard, words[:end], lines)), ends[0])
     return words[:end], words[end:].strip()
+
+
+def check_not_hidden(guard: PathGuard, path: Path, title: str) -> None:
+    """For a file whose content a front end supplies, and which may lie outside the project. Raises UsageError."""
+    if guard.is_private(path):
+        raise UsageError(f"{title} is hidden by the settings, or lies among credentials, so nothing was sent.")

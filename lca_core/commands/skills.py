@@ -3,16 +3,19 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from lca_core.agent.modes import mode_named
 from lca_core.commands import front_matter
-from lca_core.config.home import lca_home
+from lca_core.config.home import folders_of
 from lca_core.disk import decode_document
 from lca_core.errors import LcaError, cause
+from lca_core.values import frozen
 from lca_core.workspace.paths import PathGuard
 
+Need = Literal["", "a selection", "a new chat", "a running turn"]
 MAX_BYTES = 256 * 1024
 _MOST_SKILLS = 1_000
 _BUILT_IN = Path(__file__).with_name("builtin")
@@ -29,7 +32,7 @@ _OTHER_AGENTS_TOOLS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Skill:
     name: str
     description: str
@@ -42,29 +45,27 @@ class Skill:
     tools: tuple[str, ...] | None = None
     usage: str = "[words]"
     """What may follow its name."""
-
-
-def skills_folder() -> Path:
-    return lca_home() / "skills"
+    needs: Need = ""
 
 
 def available(guard: PathGuard) -> list[Skill]:
     found: dict[str, Skill] = {}
-    project = guard.root / ".lca" / "skills"
-    for source, folder in ("project", project), ("user", skills_folder()), ("built-in", _BUILT_IN):
-        # In the home folder, the project's .lca is the user's.
-        for name, path in () if source == "project" and folder == skills_folder() else _files(folder):
-            skill = replace(_load(name, path, guard if source == "project" else None), source=source)
-            found.setdefault(skill.name.casefold(), skill)
+    for source, folder in folders_of("skills", guard.root, _BUILT_IN):
+        for skill in _skills_in(folder, guard if source == "project" else None):
+            found.setdefault(skill.name.casefold(), replace(skill, source=source))
     return sorted(found.values(), key=lambda skill: skill.name.casefold())
 
 
-def _files(folder: Path) -> Iterator[tuple[str, Path]]:
-    for entry in _entries(folder)[:_MOST_SKILLS]:
+def _skills_in(folder: Path, guard: PathGuard | None) -> Iterator[Skill]:
+    entries = _entries(folder)
+    for entry in entries[:_MOST_SKILLS]:
         if inside := [path for path in _entries(entry) if path.name.lower() == "skill.md"]:
-            yield entry.name, inside[0]
+            yield _load(entry.name, inside[0], guard)
         elif entry.suffix.lower() in (".md", ".txt") and not entry.is_dir():
-            yield entry.stem, entry
+            yield _load(entry.stem, entry, guard)
+    for entry in entries[_MOST_SKILLS:][:1]:
+        problem = f"{entry} and those after it were not read: a folder holds at most {_MOST_SKILLS:,} skills"
+        yield Skill(_spelled(entry.stem), "", "", problem)
 
 
 def _entries(folder: Path) -> list[Path]:

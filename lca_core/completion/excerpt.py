@@ -1,16 +1,15 @@
 """The text around the cursor: redacted first, and only then cut, so that no cut can hide a secret's shape."""
 
-from dataclasses import dataclass
-
 from lca_core.guards.secrets import Redactor
 from lca_core.messages import well_formed
+from lca_core.values import frozen
 
 _MOST_CHARACTERS = 4_000
 _MOST_LINES = 100
 _STEP = 16
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Spot:
     """A cursor, with whole lines around it: far more than will be sent."""
 
@@ -21,7 +20,7 @@ class Spot:
     """From 0."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Excerpt:
     name: str
     prefix: str

@@ -1,6 +1,5 @@
 """One model that writes suggestions: by filling in the middle while its server allows that, and else by chat."""
 
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -15,11 +14,12 @@ from lca_core.observability import recording
 from lca_core.observability.names import Redact
 from lca_core.providers.model import Attempt, Model
 from lca_core.providers.retries import Budget
+from lca_core.values import mutable
 
 _CANNOT_FILL = (400, 404, 405, 422, 501)
 
 
-@dataclass(slots=True)
+@mutable
 class Writer:
     model: Model
     filler: Filler | None

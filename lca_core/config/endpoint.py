@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -13,10 +14,11 @@ from lca_core.config.schema import ProviderSettings, Settings
 
 _LOCAL_SUFFIXES = (".local", ".lan", ".internal", ".home.arpa", ".ts.net")
 _SECRET = re.compile("auth|key|token|secret|cookie|passw|credential", re.IGNORECASE)
-_FLAT_NAMES = {"baseUrl": "anthropicBaseUrl", "apiKey": "anthropicApiKey", "model": "anthropicModel"}
+ANTHROPIC_KEYS = {"baseUrl": "anthropicBaseUrl", "apiKey": "anthropicApiKey", "model": "anthropicModel"}
+"""For each key of a provider, the flat one that stands for it with Anthropic."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Endpoint:
     name: str
     """Of the provider."""
@@ -50,7 +52,12 @@ class Endpoint:
         """What the user calls this provider's `baseUrl`, `apiKey` or `model`."""
         if not self.flat:
             return f"providers.{self.name}.{key}"
-        return _FLAT_NAMES[key] if self.wire == "anthropic" else key
+        return ANTHROPIC_KEYS[key] if self.wire == "anthropic" else key
+
+    @cached_property
+    def server(self) -> "Endpoint":
+        """Without the model."""
+        return replace(self, model="")
 
     def with_key(self, key: str) -> "Endpoint":
         return replace(self, api_key=key) if self.wire == "anthropic" else replace(self, token=key)
@@ -61,7 +68,7 @@ class Endpoint:
         whole = parts.path.removesuffix("/v1") + path[3:] if path.startswith("/../") else parts.path + path
         return parts._replace(path=whole).geturl()
 
-    @property
+    @cached_property
     def label(self) -> str:
         """The address without the parts that may hold a secret."""
         if self.managed:
@@ -78,7 +85,7 @@ class Endpoint:
     def loopback(self) -> bool:
         return is_loopback(self.url)
 
-    @property
+    @cached_property
     def local(self) -> bool:
         """Whether it is on the user's own machine or network, judged by its name alone."""
         host = urlsplit(self.url).hostname or ""
@@ -108,6 +115,7 @@ def credentials(settings: Settings) -> set[str]:
         urls.append(provider.base_url)
     found |= {urlsplit(url).password or "" for url in urls}
     for server in settings.mcp_servers.values():
-        if isinstance(server, dict) and isinstance(env := server.get("env"), dict):
-            found |= {str(value) for value in env.values() if not str(value).startswith(("/", "~"))}
+        for key, env in server.items() if isinstance(server, dict) else ():
+            if key.lower() == "env" and isinstance(env, dict):
+                found |= {str(value) for value in env.values() if not str(value).startswith(("/", "~"))}
     return found - {""}

@@ -7,8 +7,10 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from lca_core.disk import write_atomically
-from lca_core.errors import StorageError, cause
+from lca_core.config.letter_case import in_its_own_case
+from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
+from lca_core.disk import BINARY, write_atomically
+from lca_core.errors import StorageError, cause, is_full, remedy
 from lca_core.messages import Json
 
 _TABLE_VERSION = 1
@@ -23,6 +25,18 @@ def _resolved(name: str, _home: str | None) -> Path:
     return Path(name).expanduser().absolute()
 
 
+def folders_of(kind: str, root: Path, built_in: Path) -> list[tuple[str, Path]]:
+    """Where skills or teams are kept, each with whose they are. The first to have a name wins."""
+    project, user = (top / in_its_own_case(top, kind) for top in (root / ".lca", lca_home()))
+    # In the home folder, the project's .lca is the user's.
+    return [("project", project)] * (project != user) + [("user", user), ("built-in", built_in)]
+
+
+def token_path() -> Path:
+    """Of the HTTP API."""
+    return lca_home() / "server-token.txt"
+
+
 def private_folder(*names: str) -> Path:
     """A folder under the LCA folder, or that folder itself: made if missing, and owner-only."""
     folder = lca_home()
@@ -32,9 +46,8 @@ def private_folder(*names: str) -> Path:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             restrict(folder, 0o700)
     except OSError as error:
-        raise StorageError(
-            f"Cannot create {folder}: {cause(error)}.", "Set LCA_HOME to a folder that you can write to."
-        ) from error
+        hint = remedy(error) if is_full(error) else "Set LCA_HOME to a folder that you can write to."
+        raise StorageError(f"Cannot create {folder}: {cause(error)}.", hint) from error
     return folder
 
 
@@ -47,18 +60,29 @@ def write_private(path: Path, text: str) -> None:
     try:
         write_atomically(path, text.encode(), 0o600)
     except OSError as error:
-        raise StorageError(f"Cannot write {path}: {cause(error)}.", "Check the disk and its permissions.") from error
+        raise StorageError(f"Cannot write {path}: {cause(error)}.", remedy(error)) from error
+
+
+def append_private(path: Path, data: bytes) -> int:
+    """Gives the file's new size. Raises OSError."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | BINARY, 0o600)
+    try:
+        while data:
+            data = data[os.write(descriptor, data) :]
+        return os.lseek(descriptor, 0, os.SEEK_CUR)
+    finally:
+        os.close(descriptor)
 
 
 def read_table(name: str) -> Json:
     """One of LCA's own small JSON files, without its version. Empty if it is missing."""
     path = lca_home() / name
     try:
-        table = dict(json.loads(path.read_bytes()))
+        table = dict(load_json(path.read_bytes(), MAX_STORED_DEPTH))
         version = int(table.pop("version"))
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError, TypeError, KeyError) as error:
+    except (OSError, ValueError, TypeError, KeyError, OverflowError) as error:
         raise StorageError(f"Cannot read {path}: {cause(error)}.", "Mend it, or delete it to start afresh.") from error
     if version > _TABLE_VERSION:
         raise StorageError(f"{path} was saved by a newer LCA.", "Update LCA. The file has been left as it is.")

@@ -2,18 +2,19 @@
 
 import json
 import re
-from dataclasses import dataclass
 from typing import Any
 
-MAX_DEPTH = 32
+from lca_core.config.nesting import MAX_DEPTH
+from lca_core.values import frozen
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
-_STRING_OR_COMMENT = re.compile(_STRING + r"|//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z)|[\xa0\ufeff]", re.DOTALL)
+# One that is never closed counts too, or each quote inside it would be tried in turn.
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_STRING_OR_COMMENT = re.compile(_STRING + r"|//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z)|[^\S \t\r\n]|\ufeff", re.DOTALL)
 _TOKEN = re.compile(_STRING + r"|,(?=\s*+[\]}])|[\[\]{}]|\b(?:true|false|null)\b", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[\s,:]*")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Member:
     key: str
     value: Any
@@ -54,7 +55,8 @@ def with_member(text: str, key: str, value: Any) -> str:
     entry = f"\n  {json.dumps(key)}: {written}"
     opening = _plain(text).find("{") + 1
     if not opening:
-        return f"{text}{{{entry}\n}}\n"
+        # Before the comments, of which the last may have no end.
+        return f"{{{entry}\n}}\n{text.lstrip()}"
     return text[:opening] + entry + ("," if existing else "\n") + text[opening:]
 
 

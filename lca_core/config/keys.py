@@ -4,16 +4,17 @@ import os
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from lca_core.config.home import lca_home, read_table, write_table
 from lca_core.config.schema import credential
+from lca_core.editor import SOCKET_VARIABLES
 from lca_core.errors import SettingsError, UsageError, cause
 from lca_core.messages import Json
+from lca_core.values import frozen
 
-_FILE = "keys.json"
+FILE = "keys.json"
 _SERVICE = "lca"
 _COMMAND_SECONDS = 120
 _CLOUD_KEYS = ("sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-", "AIza", "gsk_", "xai-")
@@ -46,22 +47,22 @@ def store(provider: str, url: str, key: str) -> str:
         kept = keyring.get_password(_SERVICE, provider) == key
     except Exception:
         kept = False
-    write_table(_FILE, read_table(_FILE) | {provider: entry if kept else entry | {"key": key}})
-    place = "the system keyring" if kept else f"{lca_home() / _FILE}, which only you can read (no keyring was found)"
+    write_table(FILE, read_table(FILE) | {provider: entry if kept else entry | {"key": key}})
+    place = "the system keyring" if kept else f"{lca_home() / FILE}, which only you can read (no keyring was found)"
     return f"The {provider} key{url and ' for ' + _origin(url)} is stored in {place}."
 
 
 def forget(provider: str) -> None:
-    table = read_table(_FILE)
+    table = read_table(FILE)
     if "key" not in table.pop(provider, {"key": ""}):
         with suppress(Exception):
             import keyring
 
             keyring.delete_password(_SERVICE, provider)
-    write_table(_FILE, table)
+    write_table(FILE, table)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Source:
     """Where a key will come from. Two are equal only if they should give the same key."""
 
@@ -73,7 +74,15 @@ class Source:
         """It may wait for the user to unlock something, so keep it off the event loop."""
         if self.command:
             return _from_command(self.command)
-        if key := read_table(_FILE).get(self.stored_as, {}).get("key"):
+        try:
+            return credential(self._stored())  # Other programs can write to both places.
+        except ValueError as error:
+            raise SettingsError(
+                f"The stored {self.stored_as} key is wrong: {error}.", f"Run `lca key set {self.stored_as}`."
+            ) from None
+
+    def _stored(self) -> str:
+        if key := read_table(FILE).get(self.stored_as, {}).get("key"):
             return str(key)
         with suppress(Exception):
             import keyring
@@ -90,11 +99,18 @@ def source(command: str, names: Iterable[str], url: str) -> Source | None:
     """The command if there is one, else the first key that is stored under one of `names` for this server."""
     if command:
         return Source(command)
-    table = read_table(_FILE)
+    table = read_table(FILE)
     for name in names:
         if table.get(name, {}).get("server") in ("", _origin(url)):
-            return Source("", name, (lca_home() / _FILE).stat().st_mtime_ns)
+            return Source("", name, last_stored())
     return None
+
+
+def last_stored() -> int:
+    """0 if no key ever was."""
+    with suppress(OSError):
+        return (lca_home() / FILE).stat().st_mtime_ns
+    return 0
 
 
 def _origin(url: str) -> str:
@@ -109,7 +125,7 @@ def _from_command(command: str) -> str:
             command,
             shell=True,
             cwd=Path.home(),
-            env={name: value for name, value in os.environ.items() if name != "NVIM"},
+            env={name: value for name, value in os.environ.items() if name not in SOCKET_VARIABLES},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_COMMAND_SECONDS,

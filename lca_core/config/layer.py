@@ -3,20 +3,22 @@
 import os
 import stat
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from lca_core.config.schema import defaults, provider_keys, provider_name
 from lca_core.errors import SettingsError, cause
+from lca_core.values import frozen
 
 MAX_BYTES = 256 * 1024
+_MOST_KEYS = 1_000
 MEND = "Mend the file and try again; it has been left as it is."
 _OTHER_NAMES = {"agent.yoloMode": "autoApprove"}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Entry:
     value: Any
     line: int = 0
@@ -31,7 +33,7 @@ class Entry:
         return self.members or ((str(key), Entry(value, self.line)) for key, value in dict(self.value or ()).items())
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Layer:
     name: str
     source: str
@@ -55,6 +57,7 @@ class Layer:
     def _add(self, prefix: str, members: Iterable[tuple[str, Entry]], known: dict[str, str]) -> None:
         for name, entry in members:
             written, place = prefix + name, self.place(entry)
+            self._count(entry)
             if not prefix and folded(name.partition(".")[0]) == "providers":
                 self._add_providers(name.partition(".")[2], entry)
             elif key := known.get(folded(written)):
@@ -77,12 +80,18 @@ class Layer:
         if key:
             entry = Entry({key: entry.value}, entry.line, ((key, entry),))
         for provider, options in [(name, entry)] if name else self._mapping("providers", entry):
+            self._count(options)
             prefix = f"providers.{provider_name(provider)}."
             known = {folded(prefix + key): prefix + key for key in provider_keys()}
             self._add(prefix, self._mapping(prefix[:-1], options), known)
             if not any(key.startswith(prefix) for key in self.entries):
                 # A preset needs no more than its name.
                 self.entries[prefix + "preset"] = Entry(provider_name(provider), options.line)
+
+    def _count(self, entry: Entry) -> None:
+        """An unknown key costs a search for what was meant, and a provider a look at every other."""
+        if len(self.entries) + len(self.warnings) >= _MOST_KEYS:
+            raise SettingsError(f"{self.place(entry)}: there are more than {_MOST_KEYS:,} keys.", MEND)
 
     def _mapping(self, key: str, entry: Entry) -> Iterable[tuple[str, Entry]]:
         if not isinstance(entry.value, dict | None) and entry.value != []:

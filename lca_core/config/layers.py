@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,19 @@ from lca_core.config.home import lca_home
 from lca_core.config.layer import MEND, Entry, Layer
 from lca_core.config.providers import Providers
 from lca_core.config.schema import Settings, from_flat
+from lca_core.disk import settled
 from lca_core.errors import SettingsError
 from lca_core.messages import Json
+from lca_core.values import frozen
 
+_SOURCES = (*yaml_file.NAMES, setup_file.FILE, trust.FILE, keys.FILE)
 _FLAT_KEYS = ("apiKey", "anthropicApiKey", "anthropicAuthToken")
 _ADDED_UP = ("commands.deny", "sandbox.hidden", "indexing.ignore")
 _VARIABLE = re.compile(r"\$\{env:([^{}]*)\}", re.IGNORECASE)
 _IMPLAUSIBLE_OUTPUT_TOKENS = 100_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Loaded:
     settings: Settings
     origins: dict[str, Layer]
@@ -41,6 +44,36 @@ def project_layer(root: Path) -> Layer:
     if os.path.realpath(root / ".lca") == os.path.realpath(lca_home()):
         return Layer("project", "")
     return yaml_file.load("project", root / ".lca")
+
+
+def stamp(root: Path) -> object:
+    """It differs from an earlier one if a file that settings or keys come from may have changed since."""
+    return [(name, _state(name)) for folder in _folders(root, lca_home()) for name in _files(folder, _state(folder))]
+
+
+@lru_cache(maxsize=4)
+def _folders(root: Path, home: Path) -> tuple[str, str]:
+    return str(root / ".lca"), str(home)
+
+
+@lru_cache(maxsize=8)
+def _files(folder: str, _as_of: object) -> list[str]:
+    """Those of `_SOURCES` that it has, in any letter case."""
+    try:
+        names = sorted(name for name in os.listdir(folder) if name.casefold() in _SOURCES)
+    except PermissionError:
+        names = list(_SOURCES)
+    except OSError:
+        names = []
+    return [os.path.join(folder, name) for name in names]
+
+
+def _state(name: str) -> object:
+    try:
+        status = os.stat(name)
+    except OSError as error:
+        return error.errno
+    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if settled(status) else object()
 
 
 def load(root: Path, flags: Json | None = None, editor: Json | None = None) -> Loaded:
@@ -64,7 +97,7 @@ def load(root: Path, flags: Json | None = None, editor: Json | None = None) -> L
     warnings += [warning for layer in kept for warning in layer.warnings]
     settings, origins = _merged(kept, warnings)
     heights = {layer.name: len(layers) - index for index, layer in enumerate(layers)}
-    providers = Providers(settings, {key: heights[layer.name] for key, layer in origins.items()})
+    providers = Providers(settings, {key: heights[layer.name] for key, layer in origins.items()}, keys.last_stored())
     _refuse_unknown_providers(providers, origins)
     _refuse_cloud_keys(kept, providers)
     if pinned != "auto":

@@ -1,12 +1,13 @@
 """The kinds of server that LCA knows by name. A new one is one line in PRESETS."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from lca_core.values import frozen
 
 ANTHROPIC_API = "https://api.anthropic.com"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Preset:
     name: str
     label: str

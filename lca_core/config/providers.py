@@ -2,25 +2,37 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import field, replace
 from difflib import get_close_matches
 
 from lca_core.config import keys
-from lca_core.config.endpoint import Endpoint
+from lca_core.config.endpoint import ANTHROPIC_KEYS, Endpoint
 from lca_core.config.presets import CLAUDE, COMPATIBLE, MANAGED, OPENAI, PRESETS, Preset
 from lca_core.config.schema import ProviderSettings, Settings, Target, base_url, credential, provider_name
 from lca_core.config.setup_file import setup_path
 from lca_core.errors import NotConfiguredError, SettingsError, UsageError
+from lca_core.values import frozen
 
 KINDS = ("coding", "chat", "completion", "embedding")
 _NO_OPTIONS = ProviderSettings()
+_FIELDS = {str(info.alias): name for kind in (Settings, ProviderSettings) for name, info in kind.model_fields.items()}
+_VARIABLES: dict[str, tuple[str, Callable[[str], str]]] = {
+    "anthropicBaseUrl": ("ANTHROPIC_BASE_URL", base_url),
+    "anthropicModel": ("ANTHROPIC_MODEL", str.strip),
+}
+"""What stands in for a flat key that is not set, and how it is checked."""
+_DEFAULT_HEIGHT = 0.5
+"""Of a flat key's default or variable, which counts only where the provider's own key is not set."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Providers:
     settings: Settings
     heights: dict[str, int]
     """For each key that is set, how high its layer is, from 1."""
+    keys_stored: int = 0
+    """When a key was last stored. Whoever keeps these until they differ thus gets a new key too."""
+    _endpoints: dict[tuple[str, str], Endpoint] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def main(self) -> str:
@@ -44,19 +56,17 @@ class Providers:
 
     def problems(self) -> Iterator[tuple[str, str]]:
         """Each key that names something unknown, and why it is wrong."""
-        known = [*dict.fromkeys((*self.settings.providers, *PRESETS))]
         for key, name in (("provider", self.settings.provider), *self._mentions()):
-            if name and name not in known:
-                yield key, _unknown("provider", name, known)
+            if name and name not in self._known:
+                yield key, _unknown("provider", name, self._known)
         for name, options in self.settings.providers.items():
             if options.preset not in ("", name, *PRESETS):
                 yield f"providers.{name}.preset", _unknown("preset", options.preset, list(PRESETS))
 
     def named(self, written: str) -> str:
         """Raises UsageError."""
-        known = [*dict.fromkeys((*self.settings.providers, *PRESETS))]
-        if (name := provider_name(written)) not in known:
-            raise UsageError(f"{_unknown('provider', name, known).capitalize()}.")
+        if (name := provider_name(written)) not in self._known:
+            raise UsageError(f"{_unknown('provider', name, self._known).capitalize()}.")
         return name
 
     def target(self, written: str) -> Target:
@@ -81,7 +91,12 @@ class Providers:
         return self._options(name)[0].base_url or self._preset(name).url
 
     def endpoint(self, name: str = "", model: str = "") -> Endpoint:
-        """Of the main provider, unless one is named. Raises SettingsError."""
+        """Of the main provider, unless one is named. Its key is looked for once. Raises SettingsError."""
+        if (name, model) not in self._endpoints:
+            self._endpoints[name, model] = self._endpoint(name, model)
+        return self._endpoints[name, model]
+
+    def _endpoint(self, name: str, model: str) -> Endpoint:
         if not (name := name or self.main):
             choices = ", ".join(self.settings.providers)
             hint = f'Set "baseUrl" and "model" in {setup_path()}, or run :Lca setup or `lca local`.'
@@ -99,6 +114,10 @@ class Providers:
         endpoint = Endpoint(name, preset, url, model or options.model or preset.model, options, flat=flat)
         return endpoint if preset is MANAGED else self._with_credentials(endpoint)
 
+    @property
+    def _known(self) -> list[str]:
+        return [*dict.fromkeys((*self.settings.providers, *PRESETS))]
+
     def _mentions(self) -> Iterator[tuple[str, str]]:
         routing = self.settings.routing
         yield from (("routing.rules", rule.provider) for rule in routing.rules)
@@ -110,47 +129,38 @@ class Providers:
 
     def _options(self, name: str) -> tuple[ProviderSettings, bool]:
         """`providers.NAME` with the flat keys that belong to it, and whether those are all that there is."""
-        settings, own = self.settings, self.settings.providers.get(name, _NO_OPTIONS)
-        flat = self._flat(name)
-        if name == self.main:
-            flat["contextWindow"] = "contextWindow", settings.context_window
+        own, sources = self.settings.providers.get(name, _NO_OPTIONS), {key: key for key in self._flat_keys(name)}
+        sources |= ANTHROPIC_KEYS if name == CLAUDE.name else {}
+        sources |= {"contextWindow": "contextWindow"} if name == self.main else {}
         taken = {
             _FIELDS[key]: value
-            for key, (source, value) in flat.items()
-            if value and self.heights.get(source, 0.5) > self.heights.get(f"providers.{name}.{key}", 0)
+            for key, source in sources.items()
+            if (value := self._flat_value(source))
+            and self.heights.get(source, _DEFAULT_HEIGHT) > self.heights.get(f"providers.{name}.{key}", 0)
         }
-        return own.model_copy(update=taken), name not in settings.providers and name in (COMPATIBLE.name, CLAUDE.name)
+        flat = name not in self.settings.providers and name in (COMPATIBLE.name, CLAUDE.name)
+        return own.model_copy(update=taken), flat
 
-    def _flat(self, name: str) -> dict[str, tuple[str, object]]:
-        """For each key of a provider, the flat key that stands for it and its value."""
-        settings, own = self.settings, self.settings.providers.get(name, _NO_OPTIONS)
-        values = {"baseUrl": settings.base_url, "apiKey": settings.api_key, "apiKeyCommand": settings.api_key_command}
-        flat: dict[str, tuple[str, object]] = {key: (key, value) for key, value in values.items()}
-        if "model" in self.heights or (name == COMPATIBLE.name and settings.base_url):
-            flat["model"] = "model", settings.model
+    def _flat_keys(self, name: str) -> list[str]:
+        """Those of `baseUrl`, `apiKey`, `apiKeyCommand` and `model` that belong to this provider."""
+        settings, heights, own = self.settings, self.heights, self.settings.providers.get(name, _NO_OPTIONS)
         if name == CLAUDE.name:
-            return ({"apiKeyCommand": flat["apiKeyCommand"]} if name == self.main else {}) | {
-                "baseUrl": (
-                    "anthropicBaseUrl",
-                    settings.anthropic_base_url or _variable("ANTHROPIC_BASE_URL", base_url),
-                ),
-                "apiKey": ("anthropicApiKey", settings.anthropic_api_key),
-                "model": ("anthropicModel", settings.anthropic_model or _variable("ANTHROPIC_MODEL", str.strip)),
-            }
+            return ["apiKeyCommand"] * (name == self.main)
+        given = ["baseUrl", "apiKey"] + ["apiKeyCommand"] * (self.main != CLAUDE.name)
+        given += ["model"] * bool("model" in heights or (name == COMPATIBLE.name and settings.base_url))
         if name == COMPATIBLE.name and not own.base_url:
-            return flat if self.main != CLAUDE.name else flat | {"apiKeyCommand": ("", "")}
+            return given
         if name != self.main or self._preset(name) is MANAGED:
-            return {}
+            return []
         # Flat keys that were written for another server must not follow `provider` to this one.
-        elsewhere = own.base_url or self._preset(name).cloud
-        floor = self.heights.get("provider", 0)
-        if settings.base_url and (elsewhere or self.heights["baseUrl"] < floor):
-            return (
-                {"model": flat["model"]}
-                if self.heights.get("model", 0) > max(floor - 1, self.heights["baseUrl"])
-                else {}
-            )
-        return {key: found for key, found in flat.items() if self.heights.get(key, 0) >= floor}
+        floor = heights.get("provider", 0)
+        if settings.base_url and (own.base_url or self._preset(name).cloud or heights["baseUrl"] < floor):
+            given, floor = ["model"], max(floor, heights["baseUrl"] + 1)
+        return [key for key in given if heights.get(key, 0) >= floor]
+
+    def _flat_value(self, key: str) -> object:
+        value = getattr(self.settings, _FIELDS[key])
+        return _variable(*_VARIABLES[key]) if not value and key in _VARIABLES else value
 
     def _with_credentials(self, endpoint: Endpoint) -> Endpoint:
         preset, options = endpoint.preset, endpoint.options
@@ -175,9 +185,6 @@ class Providers:
                 f"Run `lca key set {endpoint.name}`, or set {preset.key_variable}.",
             )
         return endpoint.with_key(key)
-
-
-_FIELDS = {str(field.alias): name for name, field in ProviderSettings.model_fields.items()}
 
 
 def _unknown(what: str, name: str, known: list[str]) -> str:

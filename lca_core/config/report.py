@@ -39,7 +39,7 @@ def request_lines(values: Json) -> list[str]:
 
 def _masked(value: Any, secret: bool) -> Any:
     if isinstance(value, dict):
-        return {key: _masked(item, secret or key in ("env", "headers", "args")) for key, item in value.items()}
+        return {key: _masked(item, secret or key.lower() in ("env", "headers", "args")) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_masked(item, secret) for item in value]
     if secret:

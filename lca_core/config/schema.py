@@ -21,18 +21,23 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def is_address(value: str) -> bool:
+    """Whether it is a valid one for HTTP."""
+    try:
+        parts = urlsplit(value)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and value.isprintable()
+    except ValueError:
+        return False
+
+
 def base_url(value: str) -> str:
     """An address without its trailing slash. Raises ValueError."""
     value = value.strip()
     if not value:
         return value
-    try:
-        parts = urlsplit(value)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and value.isprintable()
-    except ValueError:
-        valid = False
-    if not valid or " " in value:
+    if not is_address(value) or " " in value:
         raise ValueError("it should be an address such as http://localhost:11434/v1")
+    parts = urlsplit(value)
     user, at, host = parts.netloc.rpartition("@")
     path = parts.path.rstrip("/")
     path = path[:-3] + "/v1" if path.endswith("/V1") else path

@@ -8,11 +8,13 @@ from pathlib import Path
 from lca_core.config import jsonc
 from lca_core.config.home import lca_home, private_folder, restrict, write_private
 from lca_core.config.layer import MEND, Entry, Layer, read_bounded
+from lca_core.config.letter_case import in_its_own_case
 from lca_core.config.schema import defaults
 from lca_core.disk import decode_document
 from lca_core.errors import SettingsError
 from lca_core.messages import Json
 
+FILE = "setup.json"
 _NOT_IN_TEMPLATE = ("apiKeyCommand", "configSource", "contextWindow", "reasoningEffort", "providers")
 
 
@@ -21,7 +23,7 @@ def _template() -> Json:
 
 
 def setup_path() -> Path:
-    return lca_home() / "setup.json"
+    return lca_home() / in_its_own_case(lca_home(), FILE)
 
 
 def ensure() -> Path:

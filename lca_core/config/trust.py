@@ -9,7 +9,7 @@ from lca_core.config.home import read_table, write_table
 from lca_core.config.layer import Layer
 from lca_core.messages import Json
 
-_FILE = "trust.json"
+FILE = "trust.json"
 # Any key that is in neither table needs trust, so a new setting is safe by default.
 _HARMLESS = frozenset(
     (
@@ -42,17 +42,17 @@ def digest(values: Json) -> str:
 
 
 def is_trusted(root: Path, values: Json) -> bool:
-    return bool(read_table(_FILE).get("projects", {}).get(str(root)) == digest(values))
+    return bool(read_table(FILE).get("projects", {}).get(str(root)) == digest(values))
 
 
 def grant(root: Path, shown: str) -> None:
     """`shown` is the digest of the values that the user saw, which may no longer be the file's."""
-    write_table(_FILE, {"projects": read_table(_FILE).get("projects", {}) | {str(root): shown}})
+    write_table(FILE, {"projects": read_table(FILE).get("projects", {}) | {str(root): shown}})
 
 
 def revoke(root: Path) -> None:
-    projects = read_table(_FILE).get("projects", {})
-    write_table(_FILE, {"projects": {name: shown for name, shown in projects.items() if name != str(root)}})
+    projects = read_table(FILE).get("projects", {})
+    write_table(FILE, {"projects": {name: shown for name, shown in projects.items() if name != str(root)}})
 
 
 def _harmless(key: str, value: Any) -> bool:

@@ -4,31 +4,43 @@ Every scalar is read as text and left for the schema to convert, so `off` and `1
 """
 
 import json
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from lca_core.config.jsonc import MAX_DEPTH
 from lca_core.config.layer import MEND, Entry, Layer, read_bounded
+from lca_core.config.nesting import MAX_DEPTH, is_deeper
 from lca_core.disk import decode_document
 from lca_core.errors import SettingsError
+from lca_core.messages import well_formed
 
 MAX_VALUES = 20_000
 """Counting each use of an alias in full."""
 _MAX_CHARACTERS = 4 * 1024 * 1024
 _LITERAL = re.compile(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?(e[-+]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+_BETWEEN_WORDS = re.compile(r"(?<=\S)[ \t]++|^[ \t]++(?=#|$)", re.MULTILINE)
+NAMES = ("config.yaml", "config.yml")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def load(name: str, folder: Path) -> Layer:
-    """The config.yaml, or else config.yml, of a folder."""
-    for path in (folder / "config.yaml", folder / "config.yml"):
+    """The config.yaml, or else config.yml, of a folder, in any letter case."""
+    names = list(NAMES)
+    with suppress(OSError):
+        names = sorted((each for each in os.listdir(folder) if each.lower() in NAMES), key=_precedence)
+    for path in map(folder.joinpath, names):
         if (data := read_bounded(path)) is not None:
             return _parse(name, path, data)
     return Layer(name, str(folder / "config.yaml"))
+
+
+def _precedence(name: str) -> tuple[bool, str, str]:
+    return not name.islower(), name.lower(), name
 
 
 @lru_cache(maxsize=8)
@@ -44,10 +56,16 @@ def mapping(text: str, path: str) -> Entry:
         top = _Reader(path, yaml.parse(text.replace("\xa0", " "), yaml.BaseLoader)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        why = "indent with spaces, not tabs" if "'\\t'" in str(error.problem) else error.problem
+        at_tab = "'\\t'" in str(error.problem)
+        # YAML allows a tab between words, but this parser does not.
+        if at_tab and (spaced := _BETWEEN_WORDS.sub(lambda found: " " * len(found[0]), text)) != text:
+            return mapping(spaced, path)
+        why = "indent with spaces, not tabs" if at_tab else error.problem
         raise SettingsError(f"{path}, line {line}: {why}.", MEND) from None
     except yaml.YAMLError:
         raise SettingsError(f"{path} holds a control character.", MEND) from None
+    except (ValueError, OverflowError):
+        raise SettingsError(f"{path} holds an escape or a number that is out of range.", MEND) from None
     if not isinstance(top.value, dict | None):
         raise SettingsError(f"{path}, line {top.line}: expected lines of the form `key: value`.", MEND)
     return top
@@ -82,10 +100,12 @@ class _Reader:
                 raise self._error(line, f"*{event.anchor} names no earlier anchor; quote text that begins with *")
             entry, values, characters = self._anchors[event.anchor]
             self._count(line, values, characters)
+            if isinstance(entry.value, dict | list) and is_deeper(entry.value, MAX_DEPTH - depth):
+                raise self._error(line, f"with its aliases expanded it is nested deeper than {MAX_DEPTH} levels")
             return entry
         self._count(line, 1 + depth, len(getattr(event, "value", "")))
         if kind == "ScalarEvent":
-            value = None if not event.style and event.value in _NULLS else event.value
+            value = None if not event.style and event.value in _NULLS else well_formed(event.value)
             literal = not event.style and _LITERAL.fullmatch(event.value)
             entry = Entry(value, line, typed=json.loads(event.value.lower()) if literal else value)
         else:
@@ -115,12 +135,15 @@ def _sequence(children: list[Entry], line: int) -> Entry:
 
 def _mapping(children: list[Entry], line: int) -> Entry:
     own: list[tuple[str, Entry]] = []
-    merged: list[tuple[str, Entry]] = []
+    merged: dict[str, Entry] = {}
     for key, child in zip(children[::2], children[1::2], strict=True):
-        if key.value == "<<" and child.members:
-            merged += child.members
+        sources = child.items or (child,)
+        if key.value == "<<" and all(isinstance(source.value, dict) for source in sources):
+            for source in sources:
+                for name, entry in dict(source.members).items():
+                    merged.setdefault(name, entry)
         else:
             own.append((str(key.value), replace(child, line=key.line)))
     names = dict(own)
-    members = (*(member for member in merged if member[0] not in names), *own)
+    members = (*(member for member in merged.items() if member[0] not in names), *own)
     return Entry({key: entry.value for key, entry in members}, line, members, {key: e.typed for key, e in members})

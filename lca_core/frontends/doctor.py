@@ -40,7 +40,7 @@ def _sandbox(root: Path, mode: str) -> Iterator[Json]:
     best = selftest.best(selftest.find_bubblewrap(root))
     for remark in best.remarks:
         fix = "Install your system's bubblewrap package, and allow user namespaces." if "bubblewrap" in remark else ""
-        yield finding("warn", remark, fix)
+        yield finding("warn", remark.rstrip(".") + ".", fix)
     if best.backend:
         yield finding("ok", f"The back end is {best.backend.name}. Each line below was tried just now.")
     for name, words in selftest.GUARANTEES.items():

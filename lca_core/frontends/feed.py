@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from lca_core.agent.ledger import cut_short
 from lca_core.editor import Approval, Decision, Editor
@@ -10,9 +10,10 @@ from lca_core.errors import LcaError, ProviderError
 from lca_core.events import Attached, Event, NewChat, Notice, Retracted, Text, ToolStarted, TurnEnded
 from lca_core.messages import Attachment, Image, fenced
 from lca_core.session import Session
+from lca_core.values import frozen, mutable
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Question:
     approval: Approval
     decision: asyncio.Future[Decision]
@@ -22,6 +23,11 @@ class Question:
         """The first answer counts."""
         if not self.decision.done():
             self.decision.set_result(decision)
+
+
+def as_text(attached: Attached) -> Text:
+    """For one that is to be shown open, where there are no cards."""
+    return Text(f"`{attached.title}`\n{fenced(attached.detail, attached.language)}\n")
 
 
 class Feed(Editor):
@@ -34,7 +40,7 @@ class Feed(Editor):
         if isinstance(event, NewChat):
             event = Notice("warning", "/new does nothing here.", "Begin a new chat as your editor or program does.")
         elif isinstance(event, Attached) and event.open:
-            event = Text(f"`{event.title}`\n{fenced(event.detail, event.language)}\n")
+            event = as_text(event)
         self._queue.put_nowait(event)
 
     async def approve(self, approval: Approval) -> Decision:
@@ -66,7 +72,7 @@ class Feed(Editor):
                 self.waiting()
 
 
-@dataclass(slots=True)
+@mutable
 class Upshot:
     """What a turn comes to, for a front end that answers with one value."""
 

@@ -12,7 +12,7 @@ from lca_core.errors import LcaError, ProviderError
 from lca_core.frontends.doctor import finding
 from lca_core.guards.audit import Audit
 from lca_core.guards.secrets import Redactor
-from lca_core.messages import Json, UserMessage
+from lca_core.messages import Json, UserMessage, counted
 from lca_core.providers import discovery, ollama, quirks, ranking
 from lca_core.providers.client import Client, Listing
 from lca_core.providers.model import Attempt
@@ -57,14 +57,18 @@ async def survey(providers: Providers) -> list[Json]:
         await client.close()
 
 
-async def test(providers: Providers) -> list[Json]:
-    """Findings, as the doctor's. Each provider that may be asked to chat is sent a few words."""
+async def test(providers: Providers, in_use: str = "") -> list[Json]:
+    """Findings, as the doctor's. Each provider that may be asked to chat is sent a few words.
+
+    `in_use` is a chat's `provider/model`, which is tried in place of that provider's usual model.
+    """
     client, seconds = client_for(providers), min(providers.settings.timeout, _TEST_SECONDS)
+    chosen = providers.target(in_use)
 
     async def one(name: str) -> list[Json]:
         found = [finding("start", f"Provider {name}")]
         try:
-            endpoint = providers.endpoint(name)
+            endpoint = providers.endpoint(name, chosen.model if chosen.provider == name else "")
             async with asyncio.timeout(seconds):
                 await _test(client, providers, endpoint, found)
         except TimeoutError:
@@ -86,7 +90,7 @@ async def _test(client: Client, providers: Providers, endpoint: Endpoint, found:
     if listing.error and not (isinstance(listing.error, ProviderError) and listing.error.status in (403, 404, 405)):
         raise listing.error
     if not listing.error and not endpoint.managed:
-        found.append(finding("ok", f"{endpoint.label} answers, and lists {len(listing.models)} model(s)"))
+        found.append(finding("ok", f"{endpoint.label} answers, and lists {counted(len(listing.models), 'model')}"))
     routing = providers.settings.routing
     routes = (*routing.rules, *filter(None, (getattr(routing, kind) for kind in KINDS)))
     routed = [route.model for route in routes if route.model and (route.provider or providers.main) == endpoint.name]

@@ -6,22 +6,25 @@ A head file outside the log's folder names the last record, which is how a cut-o
 import hashlib
 import json
 import os
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lca_core.config.home import lca_home, private_folder
-from lca_core.disk import BINARY, locked
-from lca_core.errors import StorageError, cause
+from lca_core.config.home import append_private, lca_home, private_folder
+from lca_core.disk import locked
+from lca_core.errors import StorageError, cause, remedy
+from lca_core.values import frozen
 
 VERSION = 1
 _FILE_BYTES = 16 * 1024 * 1024
 _LONGEST_TEXT = 4_000
 _HEAD_BYTES = 200
 _HASH_FIELD = b',"hash":"'
+_JSON = json.JSONEncoder(separators=(",", ":"))
 
 
 class _Head(NamedTuple):
@@ -31,7 +34,7 @@ class _Head(NamedTuple):
     size: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Verdict:
     records: int
     problem: str = ""
@@ -48,52 +51,51 @@ class Audit:
     def __init__(self, redact: Callable[[str], str] = str) -> None:
         self._redact = redact
         self._home = lca_home()
+        self._head = self._home / "audit.head"
+        self._last = _Head()
+        """The head that this one wrote last. It is still the head unless another has written since."""
 
     def record(self, kind: str, **fields: Any) -> None:
         """Raises StorageError: what cannot be recorded should not go on."""
-        fields = {"at": time.time_ns() // 1_000_000, "kind": kind} | self._cleaned(fields)
+        fields = {"at": time.time_ns() // 1_000_000, "kind": kind} | {
+            name: self._cleaned(value) for name, value in fields.items()
+        }
         try:
-            if not os.path.isdir(self._home / "audit"):
+            try:
+                self._append(fields)
+            except FileNotFoundError:
                 private_folder("audit")
-            with locked(self._home / "audit.head") as descriptor:
-                self._append(descriptor, fields)
+                self._append(fields)
         except OSError as error:
-            raise StorageError(
-                f"Cannot write the audit log in {self._home}: {cause(error)}.", "Check the disk and its permissions."
-            ) from error
+            raise StorageError(f"Cannot write the audit log in {self._home}: {cause(error)}.", remedy(error)) from error
 
     def _cleaned(self, value: Any) -> Any:
+        if isinstance(value, str):
+            text = self._redact(value)
+            return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}[... of {len(text)} characters]"
         if isinstance(value, dict):
             return {self._redact(key): self._cleaned(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._cleaned(item) for item in value]
-        if not isinstance(value, str):
-            return value
-        text = self._redact(value)
-        return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}[... of {len(text)} characters]"
+        return [self._cleaned(item) for item in value] if isinstance(value, list | tuple) else value
 
-    def _append(self, descriptor: int, fields: dict[str, Any]) -> None:
-        head = _read_head(descriptor)
-        if head is None:
-            # Beside older files this begins a second chain, so a deleted head stays visible.
-            head = _write_head(descriptor, _Head(file=max(_files(self._home), default=0) + 1))
-        head = _caught_up(self._home, head)
-        if head.size > _FILE_BYTES:
-            head = _write_head(descriptor, head._replace(file=head.file + 1, size=0))
-        body = json.dumps({"version": VERSION, "seq": head.seq + 1, "prev": head.hash, **fields}, separators=(",", ":"))
-        digest = hashlib.sha256(body[:-1].encode()).hexdigest()
-        line = body[:-1].encode() + _HASH_FIELD + digest.encode() + b'"}\n'
-        with open(_path(self._home, head.file), "ab", opener=_private) as file:
-            file.write(line)
-            size = file.tell()
-        _write_head(descriptor, _Head(head.seq + 1, digest, head.file, size))
+    def _append(self, fields: dict[str, Any]) -> None:
+        with locked(self._head) as descriptor:
+            head = self._last if (saved := _read(descriptor)) == _spelled(self._last) else _parsed(saved)
+            # Beside older files a new head begins a second chain, so a deleted one stays visible.
+            head = head or _write_head(descriptor, _Head(file=max(_files(self._home), default=0) + 1))
+            head = _caught_up(self._home, head)
+            if head.size > _FILE_BYTES:
+                head = _write_head(descriptor, head._replace(file=head.file + 1, size=0))
+            body = _JSON.encode({"version": VERSION, "seq": head.seq + 1, "prev": head.hash, **fields})[:-1].encode()
+            digest = hashlib.sha256(body).hexdigest()
+            size = append_private(_path(self._home, head.file), body + _HASH_FIELD + digest.encode() + b'"}\n')
+            self._last = _write_head(descriptor, _Head(head.seq + 1, digest, head.file, size))
 
 
 def verify() -> Verdict:
     home = lca_home()
     try:
         with locked(private_folder() / "audit.head") as descriptor:
-            head = _read_head(descriptor)
+            head = _parsed(_read(descriptor))
             sizes = {number: _path(home, number).stat().st_size for number in _files(home)}
         return _verify(home, head, sizes)
     except OSError as error:
@@ -138,7 +140,10 @@ def _checked(line: bytes, seq: int, previous: str) -> tuple[str, str]:
 def _caught_up(home: Path, head: _Head) -> _Head:
     """Take in a record whose writer died before it could move the head, and drop one that it left half written."""
     path = _path(home, head.file)
-    size = os.path.getsize(path) if os.path.exists(path) else 0
+    try:
+        size = os.path.getsize(path)
+    except FileNotFoundError:
+        return head
     if size > head.size:
         with path.open("r+b") as file:
             file.seek(head.size)
@@ -151,13 +156,19 @@ def _caught_up(home: Path, head: _Head) -> _Head:
     return head
 
 
-def _read_head(descriptor: int) -> _Head | None:
+def _read(descriptor: int) -> bytes:
     os.lseek(descriptor, 0, os.SEEK_SET)
+    return os.read(descriptor, _HEAD_BYTES)
+
+
+def _parsed(data: bytes) -> _Head | None:
     try:
-        saved = json.loads(os.read(descriptor, _HEAD_BYTES))
+        saved = json.loads(data.decode())
         if saved["version"] > VERSION:
             raise StorageError("The audit log was written by a newer LCA.", "Update LCA. It has been left as it is.")
-        return _Head(int(saved["seq"]), str(saved["hash"]), int(saved["file"]), int(saved["size"]))
+        head = _Head(*(saved[name] for name in _Head._fields))
+        counts = all(type(number) is int and 0 <= number < 10**15 for number in (head.seq, head.file, head.size))
+        return head if counts and re.fullmatch("(?:[0-9a-f]{64})?", head.hash) else None
     except (ValueError, KeyError, TypeError):
         return None
 
@@ -165,17 +176,19 @@ def _read_head(descriptor: int) -> _Head | None:
 def _write_head(descriptor: int, head: _Head) -> _Head:
     # One small write in place, which a kill cannot split.
     os.lseek(descriptor, 0, os.SEEK_SET)
-    os.write(descriptor, json.dumps({"version": VERSION, **head._asdict()}).encode().ljust(_HEAD_BYTES))
+    os.write(descriptor, _spelled(head))
     return head
+
+
+def _spelled(head: _Head) -> bytes:
+    fields = f'"seq":{head.seq},"hash":"{head.hash}","file":{head.file},"size":{head.size}'
+    return f'{{"version":{VERSION},{fields}}}'.encode().ljust(_HEAD_BYTES)
 
 
 def _files(home: Path) -> list[int]:
     return sorted(int(path.stem) for path in (home / "audit").glob("[0-9]" * 6 + ".jsonl"))
 
 
+@lru_cache(maxsize=1)
 def _path(home: Path, number: int) -> Path:
     return home / "audit" / f"{number:06}.jsonl"
-
-
-def _private(name: str, flags: int) -> int:
-    return os.open(name, flags | BINARY, 0o600)

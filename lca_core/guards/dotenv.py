@@ -1,7 +1,10 @@
 """Reads the values of a `.env` file that are worth hiding."""
 
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name, looks_random
@@ -9,7 +12,7 @@ from lca_core.guards.secret_patterns import find_secrets, is_secret_name, looks_
 _SAMPLE_MARKS = frozenset({"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "schema"})
 _CODE_SUFFIXES = frozenset({"py", "js", "mjs", "cjs", "ts", "lua", "go", "rs", "rb", "md"})
 
-_NAME = r"(?m)^\ufeff?[ \t]*+(?P<off>#++[ \t]*+)?(?:export[ \t]++)?(?P<name>[A-Za-z_][\w.-]*+)[ \t]*+=[ \t]*+"
+_NAME = r"(?<![^\r\n])\ufeff?[ \t]*+(?P<off>#++[ \t]*+)?(?:export[ \t]++)?(?P<name>[A-Za-z_][\w.-]*+)[ \t]*+=[ \t]*+"
 _QUOTED = r"""(?s)(?:"((?:[^"\\]|\\.)*+)"|'([^']*+)'|`([^`]*+)`)(?![^\s#;])"""
 
 _TRIVIAL = (
@@ -52,6 +55,14 @@ def is_env_file(name: str) -> bool:
     if not _SAMPLE_MARKS.isdisjoint(parts) or parts[-1] in _CODE_SUFFIXES:
         return False
     return bool(re.match(r"\.(?:env|envrc|flaskenv)(?:[._-]|$)", base)) or base.endswith(".env") or base == ".dev.vars"
+
+
+def env_files_in(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        # Most names are ruled out sooner than `is_env_file` could.
+        names = (name for name in os.listdir(folder) if "env" in name.lower() or "vars" in name.lower())
+        return [folder / name for name in names if is_env_file(name)]
+    return []
 
 
 def env_secrets(text: str) -> list[EnvSecret]:

@@ -3,7 +3,7 @@
 import binascii
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 Span = tuple[int, int]
 
@@ -40,6 +40,7 @@ _TOKEN_SHAPES = (
     r"eyJ[\w-]{8,}(?P<jwt>(?:\.[\w-]{2,}|\.(?=\.[\w-])){0,4})",
 )
 _SHORTEST_TOKEN = 20
+_LONGEST_REMEMBERED = 16_000
 _TOKEN_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
 _TOKEN_MASK = bytes(ord("x") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
 _WEBHOOKS = (
@@ -107,6 +108,10 @@ def _regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
 
 def find_secrets(text: str) -> list[Span]:
     """Sorted, disjoint spans of secret values. None holds a line break or a part of a placeholder."""
+    return list(_recently_found(text) if len(text) <= _LONGEST_REMEMBERED else _found(text))
+
+
+def _found(text: str) -> tuple[Span, ...]:
     if "[SECRET_" in text:
         text = _regex(_PLACEHOLDER).sub(lambda match: "\0" * len(match[0]), text)
     # One byte for each character, so offsets carry over.
@@ -116,7 +121,11 @@ def find_secrets(text: str) -> list[Span]:
     if "://" in text:
         spans += _url_passwords(text)
         spans += (match.span(1) for shape in _WEBHOOKS for match in _regex(shape).finditer(text))
-    return _merged(spans)
+    return tuple(_merged(spans))
+
+
+# One text passes several guards on its way, and names such as a tool's come with every step.
+_recently_found = lru_cache(maxsize=64)(_found)
 
 
 def is_secret_name(name: str) -> bool:
@@ -188,6 +197,8 @@ def _tokens(text: str, data: bytes) -> Iterator[Span]:
     mask, run, end = data.translate(_TOKEN_MASK) + b" ", b"x" * _SHORTEST_TOKEN, 0
     while (start := mask.find(run, end)) >= 0:
         end = mask.find(b" ", start)
+        if not data[start:end].strip(b"0123456789abcdef-"):  # A hash or an id. Every shape has another letter.
+            continue
         for match in _token_regex().finditer(text, start, end):
             if match["plain"] and not looks_random(match["plain"]):
                 continue
@@ -196,7 +207,7 @@ def _tokens(text: str, data: bytes) -> Iterator[Span]:
 
 
 def _named_values(text: str, lowered: str) -> Iterator[Span]:
-    for stem in _NAME_STEMS:
+    for stem in filter(lowered.__contains__, _NAME_STEMS):
         for match in _regex(stem + _ASSIGNMENT).finditer(lowered):
             start, end = match.span("quoted" if match["quoted"] else "bare")
             name = _regex(r"[^\w-]").split(text[max(0, match.start() - 40) : match.start("named")])[-1]
@@ -214,13 +225,13 @@ def _is_generated(value: str) -> bool:
 
 
 def _header_values(text: str, lowered: str) -> Iterator[Span]:
-    for match in _regex(_AUTHORIZATION).finditer(lowered):
+    for match in _regex(_AUTHORIZATION).finditer(lowered) if "authorization" in lowered else ():
         start, end = match.span("value")
         value = text[start:end]
         mixed = _regex(r"[a-zA-Z]").search(value) and len(_regex(r"\d").findall(value)) > 2
         if (match["scheme"] == "basic" and _is_login(value)) or (match["scheme"] and mixed) or looks_random(value):
             yield start, end
-    for match in _regex(_BEARER).finditer(lowered):
+    for match in _regex(_BEARER).finditer(lowered) if "bearer" in lowered else ():
         start, end = match.span("value")
         if looks_random(text[start:end]):
             yield start, end

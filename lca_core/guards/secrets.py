@@ -3,13 +3,14 @@
 import hmac
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from lca_core.config.home import private_folder
-from lca_core.disk import locked
+from lca_core.config.home import private_folder, token_path
+from lca_core.disk import decode_document, locked
 from lca_core.errors import StorageError, ToolError
 from lca_core.guards.dotenv import env_secrets, is_env_file
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name
@@ -24,36 +25,63 @@ _MAX_ENV_BYTES = 256 * 1024
 _LONGEST_HELD = 64 * 1024
 
 
+def refuse_placeholder(text: str) -> None:
+    """For what a program would be given. Raises ToolError."""
+    if placeholder := PLACEHOLDER.search(text):
+        raise ToolError(f"Refused: {placeholder[0]} stands for a secret, and works only in the file that it came from.")
+
+
 class Redactor:
     def __init__(self) -> None:
         self._everywhere: set[str] = set()
         self._after_name: dict[tuple[str, str], re.Pattern[str]] = {}
         """Values too ordinary to replace everywhere, such as a password that is `postgres`."""
         self._env_files: dict[Path, tuple[int, int]] = {}
+        self._too_large: dict[Path, bool] = {}
+        """The .env files that were not read, and whether the user has been told."""
 
     def learn(self, values: Iterable[str]) -> None:
         """Credentials from the settings. A stand-in such as `ollama` or `production` is no secret."""
         self._everywhere.update(v for v in values if len(v) >= _SHORTEST and not (v.isalpha() and len(v) < 16))
 
     def learn_environment(self) -> None:
+        """The secrets that no setting names: variables, and the token of the HTTP API, which has no telling shape."""
         self.learn(value for name, value in os.environ.items() if is_secret_name(name))
+        with suppress(OSError):
+            self.learn([decode_document(token_path().read_bytes()).strip()])
 
     def learn_files(self, paths: Iterable[Path]) -> None:
         """Read the .env files among `paths`, so that their values are known wherever they turn up."""
         for path in paths:
             with suppress(OSError):
-                if is_env_file(path.name) and path.is_file() and (status := path.stat()).st_size <= _MAX_ENV_BYTES:
-                    if self._env_files.get(path) != (stamp := (status.st_mtime_ns, status.st_size)):
-                        self._learn_env(path.read_bytes().decode(errors="replace"))
+                if not (is_env_file(path.name) and path.is_file()):
+                    continue
+                if (status := path.stat()).st_size > _MAX_ENV_BYTES:
+                    self._too_large.setdefault(path, False)
+                elif self._env_files.get(path) != (stamp := (status.st_mtime_ns, status.st_size)):
+                    # As its owner sees it, and as it looks in a command's output.
+                    for text in {decode_document(data := path.read_bytes()), data.decode(errors="replace")}:
+                        self._learn_env(text)
                     self._env_files[path] = stamp
+
+    def take_warnings(self) -> list[str]:
+        """One for each .env file that `learn_files` has newly had to pass over."""
+        new = [path for path, told in tuple(self._too_large.items()) if not told]
+        self._too_large.update(dict.fromkeys(new, True))
+        return [
+            f"{path} is over {_MAX_ENV_BYTES // 1024} KiB, so its values are hidden only if they look like secrets."
+            for path in new
+        ]
 
     def redact(self, text: str, file: str = "") -> str:
         """`file` is the name of the file that `text` is the whole of. Line numbers are kept."""
+        if not (spans := self._spans(text, file)):
+            return text
         parts, done = [], 0
-        for start, end in self._spans(text, file):
+        for start, end in spans:
             parts += [text[done:start], self._placeholder(text[start:end])]
             done = end
-        return "".join([*parts, text[done:]]) if parts else text
+        return "".join([*parts, text[done:]])
 
     def restore(self, text: str, own_text: str, file: str) -> str:
         """`text` for the file that now holds `own_text`. Raises ToolError for a placeholder from anywhere else."""
@@ -101,7 +129,7 @@ class Redactor:
         for start, end in sorted(spans):
             if merged and start < merged[-1][1]:
                 merged[-1] = merged[-1][0], max(end, merged[-1][1])
-            elif not any(a <= start and end <= b for a, b in taken):
+            elif not ((after := bisect_left(taken, (start + 1,))) and end <= taken[after - 1][1]):
                 merged.append((start, end))
         return merged
 

@@ -206,12 +206,14 @@ class Codebase:
         """Until nothing waits. The next change of status begins it again."""
         done = -1
         while done != process.status.edition and not (process.failure or process.status.busy):
-            if self.talking or embedder.resting:
+            if embedder.resting:
+                await embedder.rest()
+            elif self.talking:
                 await asyncio.sleep(_PAUSE_SECONDS)
-                continue
-            edition = process.status.edition
-            with suppress(LcaError):
-                done = -1 if await embedder.step() else edition
+            else:
+                edition = process.status.edition
+                with suppress(LcaError):
+                    done = -1 if await embedder.step() else edition
 
     def _stop(self, process: bool) -> None:
         if self._embedding:

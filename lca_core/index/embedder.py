@@ -43,6 +43,7 @@ class Embedder:
         self._client = Client(self._redactor)
         self._router = Router(self._client, Unsaved(), lambda: providers)
         self._breaker = Breaker()
+        self._recovered = asyncio.Event()
         self._one_batch = asyncio.Lock()
         self._loose: set[asyncio.Task[None]] = set()
         self._batch = _BATCH
@@ -50,6 +51,12 @@ class Embedder:
     @property
     def resting(self) -> bool:
         return self._breaker.resting(_ONLY)
+
+    async def rest(self) -> None:
+        """Until the server may be tried again, or has answered a request that the user made."""
+        self._recovered.clear()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._recovered.wait(), self._breaker.seconds_left(_ONLY))
 
     async def endpoint(self) -> Endpoint | None:
         """None if no model is set for embeddings. Raises LcaError."""
@@ -159,6 +166,7 @@ class Embedder:
         vectors = await embed(link, endpoint, await asyncio.to_thread(screen), not paths, seconds)
         self.problem = None
         self._breaker.succeeded(_ONLY)
+        self._recovered.set()
         return vectors
 
     def _failed(self, error: LcaError) -> None:

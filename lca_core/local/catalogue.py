@@ -2,8 +2,9 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from lca_core.values import frozen
 
 CONTEXT = 32_768
 _GIB = 2**30
@@ -11,7 +12,7 @@ _GIB = 2**30
 _REPORTED_SHARE = 0.9
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Entry:
     name: str
     source: str

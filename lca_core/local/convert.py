@@ -1,16 +1,16 @@
 """Safetensors to GGUF, for models built like SmolLM2. Bytes are only moved, so no numeric library is needed."""
 
-import json
 import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
+from lca_core.config.nesting import load_json
 from lca_core.errors import UsageError, cause
 from lca_core.local import gguf
 from lca_core.messages import Json
+from lca_core.values import frozen
 
 DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
 """The files that are needed beside the weights."""
@@ -36,7 +36,7 @@ _NAME = re.compile(r"(?:model\.)?(?:layers\.(\d+)\.)?(.+)\.weight")
 _NORMAL_TOKEN, _CONTROL_TOKEN, _ADDED_TOKEN, _UNUSED_TOKEN = 1, 3, 4, 5
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Weight:
     file: Path
     start: int
@@ -52,7 +52,7 @@ class _Weight:
 def metadata(folder: Path) -> Json:
     """From the DESCRIPTIONS alone. Raises UsageError if they show a model that cannot be converted."""
     with _refusing(folder):
-        config, tokenizer, options = (json.loads((folder / name).read_bytes()) for name in DESCRIPTIONS)
+        config, tokenizer, options = (load_json((folder / name).read_bytes()) for name in DESCRIPTIONS)
         return _architecture(config) | _vocabulary(config, tokenizer, options)
 
 
@@ -128,7 +128,7 @@ def _weights(path: Path) -> list[_Weight]:
         length = int.from_bytes(file.read(8), "little")
         if length > size:
             raise ValueError(f"{path.name} is no safetensors file")
-        table = json.loads(file.read(length))
+        table = load_json(file.read(length))
     table.pop("__metadata__", None)
     weights = []
     for name, entry in table.items():

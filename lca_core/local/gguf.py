@@ -2,12 +2,12 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from lca_core.errors import UsageError, cause
 from lca_core.messages import Json
+from lca_core.values import frozen
 
 ALIGNMENT = 32
 F32, F16, BF16 = 0, 1, 30
@@ -19,7 +19,7 @@ _KINDS = {int: _UINT32, float: _FLOAT32, bool: _BOOL, str: _STRING}
 _LONGEST_STRING = 1 << 26
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Tensor:
     name: str
     shape: Sequence[int]

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
@@ -14,6 +13,7 @@ import httpx
 from lca_core.config.endpoint import is_loopback
 from lca_core.errors import LcaError, cause
 from lca_core.local.progress import Progress
+from lca_core.values import frozen
 
 _PLAIN_NAME = re.compile(r"\w[\w.+ -]*")
 _FRUITLESS_TRIES = 3
@@ -24,7 +24,7 @@ class Refused(LcaError):
     """The hub does not have it, or will not give it."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class File:
     repository: str
     path: str

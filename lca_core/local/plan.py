@@ -3,19 +3,19 @@
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.config import setup_file
 from lca_core.errors import StorageError, UsageError, cause
 from lca_core.local import catalogue, convert, hub, llama_cpp, sources, state
 from lca_core.local.progress import amount
+from lca_core.values import frozen
 
 _SMALLEST_CONTEXT = 2048
 _SPARE_BYTES = 200_000_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Plan:
     source: sources.Source
     program: Path | None

@@ -6,18 +6,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from lca_core.config.home import private_folder
 from lca_core.errors import LcaError, NotConfiguredError, StorageError, cause
 from lca_core.local import child, keeper, locks, state
+from lca_core.values import frozen
 
 _START_SECONDS = 600
 _STOP_SECONDS = 30
 _POLL_SECONDS = 0.05
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Address:
     url: str
     key: str = field(repr=False)

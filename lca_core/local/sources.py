@@ -4,11 +4,12 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from lca_core.errors import UsageError
 from lca_core.local import catalogue, convert, gguf, hub, state
+from lca_core.values import frozen
 
 _REPOSITORY = re.compile(r"(?:(?:https://)?(?:huggingface|hf)\.co/)?(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?", re.ASCII)
 _ENDING = re.compile(r"(-\d{5}-of-\d{5})?\.gguf$", re.IGNORECASE)
@@ -16,7 +17,7 @@ _NO_MODEL = re.compile("mmproj|imatrix", re.IGNORECASE)
 _PREFERRED = ("Q4_K_M", "MXFP4", "Q4_K_XL", "Q4_0", "Q5_K_M", "Q8_0")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Source:
     name: str
     origin: str

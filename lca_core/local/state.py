@@ -1,11 +1,12 @@
 """What is kept under `~/.lca/local`: the model that is set up, and where its server listens."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from pathlib import Path
 from typing import TypeVar
 
 from lca_core.config.home import lca_home, private_folder, read_table, write_table
 from lca_core.errors import StorageError
+from lca_core.values import frozen
 
 HOST = "127.0.0.1"
 _INSTALLED, _RUNNING = "model.json", "server.json"
@@ -13,7 +14,7 @@ _ACCEPTED: dict[object, tuple[type, ...]] = {str: (str,), int: (int,), float: (i
 _Record = TypeVar("_Record", "Installed", "Running")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Installed:
     name: str
     source: str
@@ -26,7 +27,7 @@ class Installed:
     idle_seconds: float = 300
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Running:
     port: int
     key: str = field(repr=False)

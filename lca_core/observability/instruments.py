@@ -2,7 +2,9 @@
 
 import threading
 from bisect import bisect_left
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
+
+from lca_core.values import mutable
 
 Labels = tuple[str, ...]
 
@@ -30,7 +32,7 @@ class Counter:
         return sum(count for labels, count in self.series().items() if all(labels[at] == v for at, v in wanted))
 
 
-@dataclass(slots=True)
+@mutable
 class Times:
     counts: list[int] = field(default_factory=lambda: [0] * (len(BOUNDS) + 1))
     """For each of BOUNDS, and for what lies beyond. They are not cumulative."""

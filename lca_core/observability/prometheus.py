@@ -1,16 +1,16 @@
 """Metrics in Prometheus's text format. The library's global registry is left to a program that embeds LCA."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import accumulate
 
 from prometheus_client import generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, HistogramMetricFamily, Metric
 
 from lca_core.observability.instruments import BOUNDS, Counter, Histogram
+from lca_core.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Collector:
     counters: Iterable[Counter]
     histograms: Iterable[Histogram]

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Literal
 
 from lca_core.config.endpoint import Endpoint
@@ -12,6 +11,7 @@ from lca_core.events import Emit, EndReason, Event, Reasoning, Text, Usage
 from lca_core.observability import metrics
 from lca_core.observability.names import Redact
 from lca_core.observability.spans import Span
+from lca_core.values import mutable
 
 _PROVIDERS = {"claude": "anthropic", "gemini": "gcp.gemini"}
 """The presets that the conventions have another name for."""
@@ -54,7 +54,7 @@ def agent(name: str, conversation: str) -> Iterator[None]:
         yield
 
 
-@dataclass(slots=True)
+@mutable
 class Request:
     span: Span
     usage: Usage | None = None

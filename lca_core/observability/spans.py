@@ -5,13 +5,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from lca_core.values import mutable
 
 _current: ContextVar["Span | None"] = ContextVar("span", default=None)
 """A task inherits it, which keeps agents that work side by side apart."""
 
 
-@dataclass(slots=True, eq=False)
+@mutable
 class Span:
     operation: str
     """One of `gen_ai.operation.name`."""

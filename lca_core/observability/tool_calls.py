@@ -3,18 +3,19 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from lca_core.events import ToolStatus
 from lca_core.messages import ToolCall
 from lca_core.observability import metrics
 from lca_core.observability.names import Redact
 from lca_core.observability.spans import Span
+from lca_core.values import mutable
 
 _UNKNOWN = "unknown"
 
 
-@dataclass(slots=True)
+@mutable
 class _Open:
     call: ToolCall
     span: Span = field(default_factory=lambda: Span("execute_tool", "", {"gen_ai.tool.type": "function"}))

@@ -22,7 +22,6 @@ _LEAST_BUDGET = 1_024
 
 class AnthropicWire:
     chat_path = "/v1/messages"
-    models_path = "/v1/models"
     failures: tuple[type[Exception], ...] = (anthropic.AnthropicError, httpx2.HTTPError, httpx2.InvalidURL)
 
     def __init__(self, endpoint: Endpoint, verify: ssl.SSLContext | bool) -> None:
@@ -43,7 +42,7 @@ class AnthropicWire:
             http_client=httpx2.AsyncClient(timeout=None, verify=verify, transport=direct),
         )
 
-    def body(self, request: Request, endpoint: Endpoint, refused: frozenset[str]) -> Json:
+    def messages(self, request: Request, endpoint: Endpoint, refused: frozenset[str]) -> list[Json]:
         messages: list[Json] = []
         for message in request.messages:
             role, blocks = _blocks(message, "" if "echo" in refused else endpoint.label)
@@ -51,6 +50,10 @@ class AnthropicWire:
                 messages[-1]["content"] += blocks
             else:
                 messages.append({"role": role, "content": blocks})
+        return messages
+
+    def body(self, request: Request, endpoint: Endpoint, refused: frozenset[str]) -> Json:
+        messages = self.messages(request, endpoint, refused)
         body: Json = {"model": endpoint.model}
         if request.tools:
             body["tools"] = [

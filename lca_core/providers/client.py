@@ -1,28 +1,35 @@
 """A chat's connections, and what it has found out about each provider's models."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.errors import LcaError, ProviderError
 from lca_core.events import Emit, Waiting
 from lca_core.guards.secrets import Redactor
-from lca_core.local.server import installed_model
 from lca_core.providers import discovery, quirks, ranking
 from lca_core.providers.discovery import ModelInfo
 from lca_core.providers.link import Link
 from lca_core.providers.model import Model
 from lca_core.storage.log import Log
+from lca_core.values import frozen
 
 _PROBE_SECONDS = 5
 _OLLAMA_PORT = 11434
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Listing:
     endpoint: Endpoint
     models: list[ModelInfo]
     error: LcaError | None = None
+
+
+def local_model() -> str:
+    """The one that `lca local` has set up, if any."""
+    from lca_core.local.server import installed_model
+
+    return installed_model()
 
 
 class Client:
@@ -35,7 +42,7 @@ class Client:
 
     async def link(self, endpoint: Endpoint) -> Link:
         """It lasts for as long as the provider's settings stay the same."""
-        server, earlier = replace(endpoint, model=""), self._links.get(endpoint.name)
+        server, earlier = endpoint.server, self._links.get(endpoint.name)
         if earlier and earlier.endpoint == server:
             return earlier
         link = self._links[endpoint.name] = Link(server, self._redactor)
@@ -46,7 +53,7 @@ class Client:
     async def listing(self, endpoint: Endpoint, emit: Emit = lambda _: None) -> Listing:
         try:
             if endpoint.managed:  # Listing it is no reason to load it.
-                return Listing(endpoint, [ModelInfo.named(name) for name in filter(None, [installed_model()])])
+                return Listing(endpoint, [ModelInfo.named(name) for name in filter(None, [local_model()])])
             link = await self.link(endpoint)
             await link.connect(emit)
             return Listing(endpoint, await discovery.list_models(link))

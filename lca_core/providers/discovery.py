@@ -5,13 +5,14 @@ import json
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from lca_core.errors import ProviderError
 from lca_core.messages import Json
 from lca_core.providers import failures
 from lca_core.providers.link import Link
+from lca_core.values import frozen
 
 OLLAMA_DEFAULT_WINDOW = 4096
 LOAD_SECONDS = 600
@@ -25,7 +26,7 @@ _SIZE = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?) ?([bm])(?![a-z\d])"
 _WRONG_SHAPE = (ProviderError, LookupError, TypeError, ValueError, AttributeError)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelInfo:
     """0 and None mean that the server did not tell."""
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from lca_core.config.endpoint import Endpoint
+from lca_core.config.nesting import load_json
 from lca_core.errors import ProviderError
 from lca_core.messages import Json
 from lca_core.providers import failures
@@ -14,14 +15,19 @@ from lca_core.providers.replies.draft import Draft
 from lca_core.providers.sse import EventSplitter
 from lca_core.providers.wire import Response, Wire
 
-MAX_REPLY_BYTES = 256 * 1024 * 1024
+MAX_REPLY_BYTES = 64 * 1024 * 1024
+"""On the wire, where a token takes some 250 bytes."""
+MAX_REPLY_CHARACTERS = 2_000_000
+"""Of text and reasoning, all of which is drawn and stored."""
 LOCAL_PATIENCE = 15
 """How many times the timeout a local server gets for its first token: it may be loading or reading."""
+KEEP_ALIVE_PATIENCE = 15
+"""How many times the timeout a server may only keep the line open: its model may be reasoning in private."""
 
-_FRAME_SECONDS = 0.033
+_FRAME_SECONDS = 0.02
 _WAITED_SECONDS = 0.0005
 _AFTER_END_SECONDS = 5.0
-_WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError)
 
 
 class Exchange:
@@ -31,15 +37,16 @@ class Exchange:
         self._allowed = first_seconds
         self._seconds = seconds
         self._deadline = asyncio.timeout(None)
+        self._characters = 0
 
     async def fetch(self, path: str, body: Json | None = None) -> Any:
         """GET some JSON, or POST for it."""
         async with self._response(path, None if body is None else json.dumps(body).encode()) as response:
             data = await self._whole(response)
         try:
-            found = json.loads(data)
-        except _WRONG_SHAPE:
-            raise failures.unreadable(self._endpoint, data) from None
+            found = load_json(data)
+        except _WRONG_SHAPE as error:
+            raise failures.unreadable(self._endpoint, data, error) from None
         if isinstance(found, dict) and found.get("error"):
             raise failures.reported(self._endpoint, found)
         return found
@@ -59,11 +66,13 @@ class Exchange:
         splitter = EventSplitter()
         unsplit: list[bytes] | None = []  # The body so far, until it proves to be a stream.
         received = shown = 0
+        draft.on_text, draft.on_reasoning = map(self._bounded, (draft.on_text, draft.on_reasoning))
         async with self._response(self._wire.chat_path, body) as response:
-            asked = loop.time()
+            asked = advanced = loop.time()
             async for chunk in response.aiter_bytes():
                 waited = loop.time() - asked > _WAITED_SECONDS
                 received = self._counted(received + len(chunk))
+                was_ended = draft.ended
                 if unsplit is not None:
                     unsplit.append(chunk)
                 for data in splitter.feed(chunk):
@@ -75,7 +84,13 @@ class Exchange:
                 if waited and shown > before and not draft.ended:
                     # Waking for every token costs more than all else. What arrives meanwhile is read in one go.
                     await asyncio.sleep(_FRAME_SECONDS)
-                asked = self._extend(loop.time())
+                asked = loop.time()
+                if shown > before:
+                    advanced = asked
+                elif asked - advanced > (longest := self._seconds * KEEP_ALIVE_PATIENCE):
+                    raise failures.dripping(self._endpoint, longest)
+                if not was_ended:
+                    self._extend(asked)
         for data in splitter.finish():
             unsplit = None
             self._decode(data, decoder.event, draft)
@@ -101,11 +116,19 @@ class Exchange:
         except broken as error:
             raise failures.unreachable(self._endpoint, error, answered) from error
 
-    def _extend(self, now: float) -> float:
+    def _extend(self, now: float) -> None:
         # Moving a timer for every token is measurable, and a hundredth of the timeout does not matter.
         if abs(now + self._allowed - (self._deadline.when() or 0)) > self._allowed / 100:
             self._deadline.reschedule(now + self._allowed)
-        return now
+
+    def _bounded(self, take: Callable[[str], None]) -> Callable[[str], None]:
+        def counting(text: str) -> None:
+            self._characters += len(text)
+            if self._characters > MAX_REPLY_CHARACTERS:
+                raise failures.endless(self._endpoint, f"{MAX_REPLY_CHARACTERS:,} characters")
+            take(text)
+
+        return counting
 
     async def _whole(self, response: Response) -> bytes:
         data = bytearray()
@@ -116,7 +139,7 @@ class Exchange:
 
     def _counted(self, size: int) -> int:
         if size > MAX_REPLY_BYTES:
-            raise failures.dropped(self._endpoint, f"it passed the limit of {MAX_REPLY_BYTES // 2**20} MiB")
+            raise failures.endless(self._endpoint, f"{MAX_REPLY_BYTES // 2**20} MiB")
         return size
 
     def _decode(self, data: bytes, take: Callable[..., None], draft: Draft) -> None:
@@ -124,9 +147,9 @@ class Exchange:
             draft.ended = True
             return
         try:
-            if payload := data and json.loads(data.decode(errors="replace"), strict=False):
+            if payload := data and load_json(data.decode(errors="replace"), strict=False):
                 if payload.get("error") or payload.get("object") == "error":
                     raise failures.reported(self._endpoint, payload)
                 take(payload)
-        except _WRONG_SHAPE:
-            raise failures.unreadable(self._endpoint, data) from None
+        except _WRONG_SHAPE as error:
+            raise failures.unreadable(self._endpoint, data, error) from None

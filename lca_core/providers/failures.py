@@ -1,6 +1,5 @@
 """A server's failure, in its own words and with the next step."""
 
-import json
 import os
 import re
 import ssl
@@ -10,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from lca_core.config.endpoint import Endpoint
+from lca_core.config.nesting import TooDeep, load_json
 from lca_core.errors import ProviderError, Trouble, cause
 from lca_core.messages import Json
 
@@ -41,8 +41,8 @@ def words_of(body: Any) -> str:
     """The message in an error body of any common shape."""
     if isinstance(body, bytes):
         try:
-            body = json.loads(body)
-        except (ValueError, RecursionError):
+            body = load_json(body)
+        except ValueError:
             body = re.sub(r"<[^<>]*>", " ", body[: 20 * _LONGEST].decode(errors="replace"))
     while True:
         if isinstance(body, list) and body:
@@ -129,7 +129,25 @@ def silent(endpoint: Endpoint, seconds: float) -> ProviderError:
     )
 
 
-def unreadable(endpoint: Endpoint, sample: bytes) -> ProviderError:
+def dripping(endpoint: Endpoint, seconds: float) -> ProviderError:
+    return ProviderError(
+        f"{endpoint.label} timed out: it kept the line open for {seconds:g} seconds, and added nothing to its reply.",
+        'Check the server, or raise "timeout" in the settings.',
+        trouble="silent",
+    )
+
+
+def endless(endpoint: Endpoint, limit: str) -> ProviderError:
+    """It is not tried again, which would most likely cost as much for the same."""
+    return ProviderError(
+        f"The reply from {endpoint.label} does not end: it was stopped at the limit of {limit}.",
+        f'Check the server, and that it heeds "maxTokens". {RESEND}',
+    )
+
+
+def unreadable(endpoint: Endpoint, sample: bytes, error: Exception | None = None) -> ProviderError:
+    if isinstance(error, TooDeep):
+        return ProviderError(f"The reply from {endpoint.label} is refused: {error}.", RESEND)
     return ProviderError(
         f"{endpoint.label} sent something that is no {endpoint.wire} reply: {sample[:200].decode(errors='replace')!r}.",
         _named('Check "provider" and "{url}" in the settings.', endpoint),

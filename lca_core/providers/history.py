@@ -3,20 +3,34 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from lca_core.messages import Message, ToolCall, ToolResult, UserMessage, spelled_out
+from lca_core.providers.growth import Fold
 
 _INTERRUPTED = "This call was interrupted, and may or may not have taken effect."
 _VALID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
-def repaired(messages: Sequence[Message]) -> list[Message]:
-    """It begins with the user, has no empty message, and each call has a valid name, its own id and one result.
+class _Repaired(NamedTuple):
+    messages: list[Message]
+    ids: set[str]
 
-    The repair of a message depends only on those before it, so a longer conversation repairs to a longer list.
-    """
-    result: list[Message] = []
-    used: set[str] = set()
+
+class History:
+    def __init__(self) -> None:
+        self._earlier = Fold(_Repaired([], set()))
+
+    def repaired(self, messages: Sequence[Message]) -> list[Message]:
+        """It begins with the user, has no empty message, and each call has a valid name, its own id and one result.
+
+        The repair of a message depends only on those before it, so a longer conversation repairs to a longer list.
+        """
+        return _extended(*self._earlier.split(messages, _extended)).messages
+
+
+def _extended(earlier: _Repaired, messages: Sequence[Message]) -> _Repaired:
+    result, used = earlier.messages.copy(), earlier.ids.copy()
     waiting: list[tuple[str, ToolCall]] = []
 
     def close_calls() -> None:
@@ -43,7 +57,7 @@ def repaired(messages: Sequence[Message]) -> list[Message]:
             calls = tuple(call for _, call in waiting)
             result.append(message if calls == message.calls else replace(message, calls=calls))
     close_calls()
-    return result
+    return _Repaired(result, used)
 
 
 def _valid(call: ToolCall, used: set[str]) -> ToolCall:

@@ -4,21 +4,22 @@ import asyncio
 import json
 import ssl
 import threading
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.errors import LcaError, ProviderError
 from lca_core.events import Emit, Waiting
 from lca_core.guards.secrets import Redactor
-from lca_core.local.server import Lease
 from lca_core.messages import Json
 from lca_core.providers.exchange import LOCAL_PATIENCE, Exchange
 from lca_core.providers.replies.draft import Draft
-from lca_core.providers.wire import Wire
+from lca_core.providers.wire import Body, Wire
 from lca_core.storage.log import Log
+
+if TYPE_CHECKING:
+    from lca_core.local.server import Lease
 
 T = TypeVar("T")
 
@@ -35,7 +36,11 @@ class Link:
         self._redactor = redactor
         self._log = Log(redactor.redact)
         self._key: asyncio.Task[str] | None = None
-        self._lease = Lease() if endpoint.managed else None
+        self._lease: Lease | None = None
+        if endpoint.managed:
+            from lca_core.local import server
+
+            self._lease = server.Lease()
         self._loading: tuple[Endpoint, asyncio.Task[Wire]] | None = None
 
     async def warm_up(self) -> None:
@@ -66,9 +71,10 @@ class Link:
         self._log.write(f"{'GET' if body is None else 'POST'} {shown}", json.dumps(body) if body and logged else "")
         return await self._sent(path, lambda wire, at: Exchange(wire, at, seconds, seconds).fetch(path, body))
 
-    async def chat(self, path: str, body: Json, draft: Draft, seconds: float, emit: Emit) -> None:
+    async def chat(self, body: Body, draft: Draft, seconds: float, emit: Emit) -> None:
         """After `connect`. Fills in `draft`, or raises ProviderError."""
-        text, local = json.dumps(body, ensure_ascii=False, separators=(",", ":")), self.endpoint.local
+        assert self._loading
+        path, local = (await asyncio.shield(self._loading[1])).chat_path, self.endpoint.local
 
         def say_waiting() -> None:
             if not draft.pieces:
@@ -79,14 +85,13 @@ class Link:
                     )
                 )
 
-        self._log.write(f"POST {self.endpoint.label}{path}", text)
-        data, first = text.encode(errors="replace"), seconds * (LOCAL_PATIENCE if local else 1)
-        began, reminder = time.monotonic(), asyncio.get_running_loop().call_later(_SAY_WAITING_AFTER, say_waiting)
+        self._log.write(f"POST {self.endpoint.label}{path}", body.logged)
+        first = seconds * (LOCAL_PATIENCE if local else 1)
+        reminder = asyncio.get_running_loop().call_later(_SAY_WAITING_AFTER, say_waiting)
         try:
-            await self._sent(path, lambda wire, at: Exchange(wire, at, first, seconds).chat(data, draft))
+            await self._sent(path, lambda wire, at: Exchange(wire, at, first, seconds).chat(body.data, draft))
         finally:
             reminder.cancel()
-        self._log.write(f"200 after {time.monotonic() - began:.2f} s")
 
     async def close(self) -> None:
         loading, self._loading = self._loading, None
@@ -116,7 +121,7 @@ class Link:
         failure.message = self._log.redact(failure.message)
         raise failure
 
-    async def _start(self, lease: Lease, emit: Emit) -> Endpoint:
+    async def _start(self, lease: "Lease", emit: Emit) -> Endpoint:
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
 
         def progress(text: str) -> None:

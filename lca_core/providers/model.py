@@ -1,23 +1,26 @@
 """One model that can be asked: what is known of it, and a request that adapts to it until it is answered."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import COMPATIBLE
 from lca_core.config.schema import Prices, Settings
 from lca_core.errors import ContextError, ProviderError
 from lca_core.events import Emit, Notice, Reasoning, Retracted, Text, Usage
-from lca_core.messages import AssistantMessage, Json, Message, ToolSpec, UserMessage
-from lca_core.providers import failures, quirks, text_calls, tokens
+from lca_core.messages import AssistantMessage, Json, Message, ToolSpec
+from lca_core.providers import failures, quirks, tokens
 from lca_core.providers.discovery import ModelInfo
-from lca_core.providers.history import repaired
+from lca_core.providers.encoding import Encoder, Form
+from lca_core.providers.history import History
 from lca_core.providers.link import Link
 from lca_core.providers.replies.draft import Draft
 from lca_core.providers.replies.reader import Reader
 from lca_core.providers.retries import Budget, count_down
-from lca_core.providers.wire import Request
+from lca_core.providers.wire import Body, Request
 from lca_core.storage.log import Log
+from lca_core.values import frozen
 
 LEAST_OUTPUT = 128
 _LONGEST_OUTPUT = 32_000
@@ -31,7 +34,7 @@ _REASONS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Reply:
     model: "Model"
     message: AssistantMessage
@@ -41,7 +44,7 @@ class Reply:
     """Asking again would change nothing."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Attempt:
     """What the caller gives one request to work with."""
 
@@ -63,6 +66,7 @@ class Model:
         self.quirks = quirks.recall(endpoint)
         self._log = log
         self._proven_window = 0
+        self._history, self._weigh, self._encoder = History(), tokens.Weigher(), Encoder()
 
     @property
     def window(self) -> int:
@@ -96,22 +100,26 @@ class Model:
         most: int = 0,
     ) -> Reply:
         """Text and reasoning are emitted as they arrive. Raises ProviderError, and ContextError if it cannot fit."""
-        settings, messages, failed = attempt.settings, repaired(messages), 0
-        weight = tokens.of_request(system, messages, tools)
+        settings, messages, failed = attempt.settings, self._history.repaired(messages), 0
+        weight = tokens.of_brief(system, tools) + self._weigh(messages)
         known = self.quirks
         while True:
             limit = min(most or _LONGEST_OUTPUT * 100, self.output_limit(settings), self._room(weight))
             request = Request(
                 system, messages, tools, limit, settings.temperature, settings.stream, settings.reasoning_effort, schema
             )
-            body: Json = {}
+            sent: Json = {}
             try:
-                reply = await self._exchange(request, attempt, body)
+                wire = await self.link.connect(attempt.emit)
+                form = Form(wire, self.endpoint, self.quirks.refused, self.takes_images, self.native_tools(settings))
+                body = self._encoder.body(request, form)
+                sent = body.fields
+                reply = await self._exchange(body, tools, attempt)
                 break
             except ProviderError as error:
                 if quirks.is_overflow(error):
                     raise self._overflowed(error, weight, limit) from error
-                if better := quirks.adapted(self.quirks, error, body):
+                if better := quirks.adapted(self.quirks, error, sent):
                     self._adapt(better, attempt.emit)
                     continue
                 failed += 1
@@ -136,8 +144,7 @@ class Model:
             )
         return max(self.window - needed - max(needed // 20, 32), LEAST_OUTPUT)
 
-    async def _exchange(self, request: Request, attempt: Attempt, body: Json) -> Reply:
-        """Leaves what it sent in `body`."""
+    async def _exchange(self, body: Body, tools: Sequence[ToolSpec], attempt: Attempt) -> Reply:
         emit, shown = attempt.emit, False
 
         def show(event: Text | Reasoning) -> None:
@@ -145,15 +152,10 @@ class Model:
             shown = True
             emit(event)
 
-        wire = await self.link.connect(emit)
-        body |= _merged(
-            wire.body(self._fitted(request, attempt.settings), self.endpoint, self.quirks.refused),
-            self.endpoint.options.extra_body,
-        )
-        reader = Reader(request.tools, lambda text: show(Text(text)), lambda text: show(Reasoning(text)))
-        draft = reader.draft
+        reader = Reader(tools, lambda text: show(Text(text)), lambda text: show(Reasoning(text)))
+        draft, began = reader.draft, time.monotonic()
         try:
-            await self.link.chat(wire.chat_path, body, draft, attempt.settings.timeout, emit)
+            await self.link.chat(body, draft, attempt.settings.timeout, emit)
             if draft.failure:
                 raise failures.refused(self.endpoint, None, draft.failure)
         except ProviderError:
@@ -167,17 +169,10 @@ class Model:
             for event in (Retracted(), *again):
                 emit(event)
         self._log.write(
-            "reply", "\n".join([message.text, *(f"{c.name} {c.problem or c.arguments}" for c in message.calls)])
+            f"200 after {time.monotonic() - began:.2f} s, with the reply",
+            "\n".join([message.text, *(f"{c.name} {c.problem or c.arguments}" for c in message.calls)]),
         )
         return Reply(self, message, _priced(draft, self.endpoint.options.prices), draft.cut_off)
-
-    def _fitted(self, request: Request, settings: Settings) -> Request:
-        if not self.takes_images:
-            request = replace(request, messages=[_without_images(message) for message in request.messages])
-        if request.tools and self.native_tools(settings):
-            return request
-        system = request.system + (text_calls.described(request.tools) if request.tools else "")
-        return replace(request, system=system, messages=text_calls.flattened(request.messages), tools=())
 
     @property
     def takes_images(self) -> bool:
@@ -212,23 +207,6 @@ class Model:
             emit(Retracted())
             raise ContextError(f"{self.endpoint.name} cut the request to its window of {self.window:,} tokens.")
         self.scale.learn(counted, weight)
-
-
-def _merged(body: Json, extra: Json) -> Json:
-    for name, value in extra.items():
-        if value is None:
-            body.pop(name, None)
-        else:
-            both = isinstance(value, dict) and isinstance(body.get(name), dict)
-            body[name] = body[name] | value if both else value
-    return body
-
-
-def _without_images(message: Message) -> Message:
-    if not (isinstance(message, UserMessage) and message.images):
-        return message
-    names = ", ".join(image.name for image in message.images)
-    return replace(message, text=f"{message.text}\n\n[You cannot see images, so this was left out: {names}]", images=())
 
 
 def _priced(draft: Draft, prices: Prices | None) -> Usage | None:

@@ -1,31 +1,52 @@
-"""The OpenAI-compatible wire format, over httpx."""
+"""The OpenAI-compatible wire format."""
 
 import ssl
 from contextlib import AbstractAsyncContextManager
-
-import httpcore
-import httpx
+from typing import TYPE_CHECKING
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.messages import AssistantMessage, Json, ToolResult, UserMessage
+from lca_core.providers import loopback
 from lca_core.providers.replies import openai as replies
 from lca_core.providers.replies.draft import Draft
 from lca_core.providers.wire import Request, Response
 
+if TYPE_CHECKING:
+    from lca_core.providers.remote import Remote
+
 
 class OpenAiWire:
     chat_path = "/chat/completions"
-    models_path = "/models"
-    failures: tuple[type[Exception], ...] = (httpx.HTTPError, httpx.InvalidURL, httpcore.NetworkError)
 
     def __init__(self, endpoint: Endpoint, verify: ssl.SSLContext | bool) -> None:
-        headers = httpx.Headers({"Content-Type": "application/json", "User-Agent": "lca"})
+        headers = {"Content-Type": "application/json", "User-Agent": "lca"}
         if endpoint.token:
             headers["Authorization"] = f"Bearer {endpoint.token}"
-        headers.update({name: value for name, value in endpoint.options.headers.items() if value})
-        # A client with its own transport ignores the proxy variables, which would capture loopback too.
-        direct = httpx.AsyncHTTPTransport(verify=verify) if endpoint.loopback else None
-        self._client = httpx.AsyncClient(headers=headers, timeout=None, verify=verify, transport=direct)
+        headers |= {name.title(): value for name, value in endpoint.options.headers.items() if value}
+        self._http: loopback.Loopback | Remote
+        if loopback.suits(endpoint.url):
+            self._http = loopback.Loopback(endpoint.url, headers)
+        else:
+            from lca_core.providers import remote
+
+            self._http = remote.Remote(headers, verify, endpoint.loopback)
+        self.failures = self._http.failures
+
+    def messages(self, request: Request, endpoint: Endpoint, refused: frozenset[str]) -> list[Json]:
+        opening = {"role": "user" if "system" in refused else "system", "content": request.system}
+        made: list[Json] = [] if request.continued else [opening]
+        for message in request.messages:
+            if isinstance(message, ToolResult):
+                made.append({"role": "tool", "tool_call_id": message.call_id, "content": message.text})
+            elif isinstance(message, AssistantMessage):
+                opaque = {} if "echo" in refused else message.opaque.get(endpoint.label, {})
+                made.append(replies.assistant(message, opaque))
+            elif (last := made[-1])["role"] == "user":  # Many chat templates refuse two turns of one role in a row.
+                last["content"] = _joined(last["content"], _content(message))
+            else:
+                made += [{"role": "assistant", "content": "Noted."}] * (last["role"] == "tool" and "user" in refused)
+                made.append({"role": "user", "content": _content(message)})
+        return made
 
     def body(self, request: Request, endpoint: Endpoint, refused: frozenset[str]) -> Json:
         body: Json = {"model": endpoint.model}
@@ -41,33 +62,17 @@ class OpenAiWire:
             "response_format": schema,
         }
         limit = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
-        body |= {"messages": _messages(request, endpoint.label, refused), limit: request.max_tokens, "stream": stream}
+        body |= {"messages": self.messages(request, endpoint, refused), limit: request.max_tokens, "stream": stream}
         return body | {name: value for name, value in optional.items() if value is not None and name not in refused}
 
     def decoder(self, draft: Draft) -> replies.Decoder:
         return replies.Decoder(draft)
 
     def send(self, url: str, body: bytes | None) -> AbstractAsyncContextManager[Response]:
-        return self._client.stream("GET" if body is None else "POST", url, content=body)
+        return self._http.send(url, body)
 
     async def close(self) -> None:
-        await self._client.aclose()
-
-
-def _messages(request: Request, server: str, refused: frozenset[str]) -> list[Json]:
-    made: list[Json] = [{"role": "user" if "system" in refused else "system", "content": request.system}]
-    for message in request.messages:
-        last = made[-1]
-        if isinstance(message, ToolResult):
-            made.append({"role": "tool", "tool_call_id": message.call_id, "content": message.text})
-        elif isinstance(message, AssistantMessage):
-            made.append(replies.assistant(message, {} if "echo" in refused else message.opaque.get(server, {})))
-        elif last["role"] == "user":  # Many chat templates refuse two turns of one role in a row.
-            last["content"] = _joined(last["content"], _content(message))
-        else:
-            made += [{"role": "assistant", "content": "Noted."}] * (last["role"] == "tool" and "user" in refused)
-            made.append({"role": "user", "content": _content(message)})
-    return made
+        await self._http.close()
 
 
 def _content(message: UserMessage) -> str | list[Json]:

@@ -3,12 +3,13 @@
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.home import read_table, write_table
 from lca_core.errors import ProviderError, StorageError
 from lca_core.messages import Json
+from lca_core.values import frozen
 
 _FILE = "models.json"
 _KEEP_SECONDS = 7 * 24 * 3600
@@ -54,7 +55,7 @@ _STATED_WINDOW = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Quirks:
     refused: frozenset[str] = frozenset()
     max_output: int = 0

@@ -58,7 +58,10 @@ class Breaker:
     """When each ends, and how long it was."""
 
     def resting(self, name: str) -> bool:
-        return name in self._rests and self.clock() < self._rests[name][0]
+        return self.seconds_left(name) > 0
+
+    def seconds_left(self, name: str) -> float:
+        return max(self._rests[name][0] - self.clock(), 0) if name in self._rests else 0
 
     def failed(self, name: str, wait: float = 0) -> None:
         seconds = min(self._rests[name][1] * 2, _LONGEST_REST) if name in self._rests else _FIRST_REST

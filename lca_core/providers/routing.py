@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from lca_core.config.endpoint import Endpoint
@@ -13,6 +12,7 @@ from lca_core.errors import LcaError
 from lca_core.events import Emit, Notice
 from lca_core.providers import ranking
 from lca_core.providers.client import Client
+from lca_core.values import frozen
 from lca_core.workspace.walk import glob_matcher
 
 _TALKING = ("coding", "chat")
@@ -36,7 +36,7 @@ class Unsaved(dict[str, Any]):
         self[name] = value
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Route:
     target: Target
     reason: str
@@ -44,7 +44,7 @@ class Route:
     """A file rule chose it, so only a server on the user's own network may stand in."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Discretion:
     """What the file rules ask of a search that is made for a chat."""
 
@@ -54,7 +54,7 @@ class Discretion:
     """The globs of the files that the chat's model must not be handed."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Router:
     client: Client
     choices: Choices

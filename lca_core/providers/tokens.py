@@ -1,9 +1,10 @@
 """Counting tokens without a tokenizer: a weight from the bytes, scaled by what the server last counted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from lca_core.messages import AssistantMessage, Message, ToolSpec, UserMessage
+from lca_core.providers.growth import Fold
+from lca_core.values import mutable
 
 BYTES_EACH = 3.3
 _PER_MESSAGE = 6
@@ -28,12 +29,25 @@ def of_message(message: Message) -> int:
     return weight
 
 
-def of_request(system: str, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> int:
-    specs = (3 * _PER_MESSAGE + of_text(f"{tool.name}{tool.description}{tool.parameters}") for tool in tools)
-    return of_text(system) + sum(specs) + sum(map(of_message, messages))
+def of_brief(system: str, tools: Sequence[ToolSpec]) -> int:
+    return of_text(system) + sum(3 * _PER_MESSAGE + int(tool.size / BYTES_EACH) for tool in tools)
 
 
-@dataclass(slots=True)
+class Weigher:
+    """For one conversation, as it grows."""
+
+    def __init__(self) -> None:
+        self._earlier = Fold(0)
+
+    def __call__(self, messages: Sequence[Message]) -> int:
+        return _added(*self._earlier.split(messages, _added))
+
+
+def _added(weight: int, messages: Sequence[Message]) -> int:
+    return weight + sum(map(of_message, messages))
+
+
+@mutable
 class Scale:
     """Tokens for each unit of weight, for one model."""
 

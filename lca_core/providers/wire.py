@@ -2,15 +2,15 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.messages import Json, Message, ToolSpec
 from lca_core.providers.replies.draft import Draft
+from lca_core.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Request:
     system: str
     messages: Sequence[Message]
@@ -21,10 +21,20 @@ class Request:
     effort: str = "auto"
     schema: Json | None = None
     """What the reply must fit, on a server that can hold it to that."""
+    continued: bool = False
+    """Its messages follow others that are already written, and so begin with a reply."""
+
+
+class Body(NamedTuple):
+    fields: Json
+    """Of the messages it has only the last."""
+    data: bytes
+    logged: str
+    """Without what earlier requests held."""
 
 
 class Response(Protocol):
-    """The part of a response that httpx and the Anthropic SDK's fork of it share."""
+    """The part of a response that all our HTTP clients share."""
 
     status_code: int
 
@@ -46,9 +56,11 @@ class Wire(Protocol):
     """One wire format, connected to one server."""
 
     chat_path: str
-    models_path: str
     failures: tuple[type[Exception], ...]
     """What its HTTP library raises."""
+
+    def messages(self, request: Request, endpoint: Endpoint, refused: frozenset[str]) -> list[Json]:
+        """As they stand in a body where others follow them."""
 
     def body(self, request: Request, endpoint: Endpoint, refused: frozenset[str]) -> Json:
         """The messages are already repaired. What may differ between requests comes after them."""

@@ -4,12 +4,13 @@ import os
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import NamedTuple
 
 from lca_core.disk import settled
 from lca_core.guards.dotenv import is_env_file
+from lca_core.values import mutable
 from lca_core.workspace import protected
 from lca_core.workspace.paths import PathGuard
 
@@ -18,7 +19,7 @@ _DEPENDENCIES = frozenset(("node_modules", "site-packages", ".venv", ".tox", "ta
 _NESTED_IN_GIT = ("modules", "worktrees")
 
 
-@dataclass(slots=True)
+@mutable
 class Count:
     protected: dict[Path, int] = field(default_factory=dict)
     """Each with the inode of its folder, which tells it from a new one in a folder of the same name."""

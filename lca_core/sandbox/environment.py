@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from lca_core.config.home import private_folder, project_key
+from lca_core.editor import SOCKET_VARIABLES
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name
 
 _NOT_INTERACTIVE = {
@@ -21,7 +22,6 @@ _NOT_INTERACTIVE = {
     "NO_COLOR": "1",
     "PYTHONUNBUFFERED": "1",
 }
-_EDITOR = ("NVIM", "NVIM_LISTEN_ADDRESS")
 # They lead to sockets and folders that a confined command cannot reach.
 _SESSION = (
     *("SSH_AUTH_SOCK", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "TMUX", "TMP", "TEMP"),
@@ -53,7 +53,9 @@ def command_environment(credentials: Collection[str], keep: Collection[str], own
     """`own` is the cache folder of a confined command. An unconfined one loses only LCA's credentials."""
     env = {}
     for name, value in os.environ.items():
-        withheld = name in _EDITOR or any(key == value or (len(key) > 11 and key in value) for key in credentials)
+        withheld = name in SOCKET_VARIABLES or any(
+            key == value or (len(key) > 11 and key in value) for key in credentials
+        )
         withheld = withheld or (own is not None and (name in _SESSION or _looks_secret(name, value)))
         if name in keep or not withheld:
             env[name] = value

@@ -8,25 +8,23 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from lca_core.errors import ToolError, cause
 from lca_core.sandbox.rules import Launch
+from lca_core.values import frozen
 
-# For a command with no supervisor.
 # Standard input arrives as a pipe that LCA never writes to. A watcher holds it, and ends the process group when it
 # closes, so a command does not outlive LCA even after kill -9. The command itself reads /dev/null.
-_LIFELINE = """exec 3<&0 </dev/null
-( (trap '' TERM; read _ <&3; kill -9 0) >/dev/null 2>&1 & )
-exec "$@" 3<&-"""
+_LIFELINE = """( (trap '' TERM; exec /bin/sh -c 'read _; kill -9 0' lca-watcher <&3) >/dev/null 2>&1 & ) 3<&0
+exec "$@" </dev/null"""
 _DRAIN_SECONDS = 0.15
 _GRACE_SECONDS = 0.3
 _KILL_SECONDS = 2.0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Exit:
     status: int | None
     """None after a timeout. Death by a signal is 128 plus its number, as in a shell."""
@@ -87,7 +85,7 @@ async def _start(launch: Launch, root: Path, watcher: _Watcher) -> asyncio.Subpr
     else:
         # With no terminal of its own, a command cannot type into the user's.
         options |= {"start_new_session": True, "pass_fds": launch.descriptors}
-        if not launch.supervised:
+        if launch.lifeline or not launch.supervised:
             options["stdin"], argv = subprocess.PIPE, ["/bin/sh", "-c", _LIFELINE, "sh", *argv]
     return (await loop.subprocess_exec(lambda: watcher, *argv, **options))[0]
 

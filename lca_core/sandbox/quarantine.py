@@ -7,10 +7,11 @@ import stat
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.config.home import lca_home, private_folder
+from lca_core.errors import StorageError
+from lca_core.values import frozen
 from lca_core.workspace.protected import is_git_folder
 
 _MAX_COPIED = 1024 * 1024
@@ -26,7 +27,7 @@ _Copy = dict[Path, tuple[int, bytes | int]]
 """Each entry's mode, and its content or link target. A huge file has its time instead, and cannot be put back."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Moved:
     path: Path
     aside: Path
@@ -71,10 +72,10 @@ class Watch:
             if os.path.realpath(path.parent) != str(path.parent) or not path.parent.is_dir():
                 continue
             if os.path.lexists(path):
-                private_folder("quarantine")
-                aside = folder / f"{len(moved) + 1}-{path.name}"
-                folder.mkdir(exist_ok=True)
-                _force_move(path, aside)
+                with suppress(OSError, StorageError):  # It is then renamed where it lies.
+                    private_folder("quarantine")
+                    folder.mkdir(exist_ok=True)
+                aside = _force_move(path, folder / f"{len(moved) + 1}-{path.name}")
                 moved.append(Moved(path, aside, earlier is not None))
             _put_in_place(earlier or {})
         return moved
@@ -123,8 +124,8 @@ def _put_in_place(copy: _Copy) -> None:
             path.chmod(stat.S_IMODE(mode))
 
 
-def _force_move(path: Path, aside: Path) -> None:
-    """A command may have taken away the permissions that moving needs."""
+def _force_move(path: Path, aside: Path) -> Path:
+    """Gives where it went. A command may have taken away the permissions that moving needs."""
     mode = path.parent.stat().st_mode
     with suppress(OSError):
         path.parent.chmod(mode | stat.S_IRWXU)
@@ -136,6 +137,7 @@ def _force_move(path: Path, aside: Path) -> None:
         shutil.move(path, aside)
     except OSError:
         # It cannot be copied to another disk, as a pipe cannot. Under another name it runs nothing either.
-        path.rename(path.with_name(f"{path.name}.set-aside-{os.urandom(3).hex()}"))
+        aside = path.rename(path.with_name(f"{path.name}.set-aside-{os.urandom(3).hex()}"))
     with suppress(OSError):
         path.parent.chmod(stat.S_IMODE(mode))
+    return aside

@@ -9,6 +9,7 @@ from pathlib import Path
 from lca_core.disk import try_lock
 
 _HERE = b"./\n"
+_DRAFT = "commondir.lca-"
 
 
 def outside_folders(root: Path) -> list[Path]:
@@ -31,7 +32,7 @@ def _linked(top: Path) -> list[Path]:
             common = _target(own, _text(own / "commondir"))
             mutual = _target(own, _text(own / "gitdir")) == top / ".git" and own.parent == common / "worktrees"
             return [common] if mutual else []
-        back = re.search(r"^\s*worktree\s*=(.*)", _text(own / "config"), re.MULTILINE)
+        back = re.search(r"^[ \t]*worktree\s*=(.*)", _text(own / "config"), re.MULTILINE)
         return [own] if back and _target(own, back[1]) == top else []
     return []
 
@@ -47,6 +48,17 @@ def _target(base: Path, name: str) -> Path:
     return Path(os.path.realpath(base / name.strip()))
 
 
+def tidy(root: Path) -> None:
+    """Remove what `common_folder_fixed` left when LCA was killed."""
+    for folder in (root / ".git", *outside_folders(root)):
+        with suppress(OSError):
+            for draft in folder.glob(f"{_DRAFT}*"):
+                draft.unlink()
+            if os.path.lexists(folder / "commondir"):
+                with common_folder_fixed(folder):
+                    pass
+
+
 @contextmanager
 def common_folder_fixed(git_folder: Path) -> Iterator[None]:
     """Through a `commondir` file, a command could point git at a config of its own while the editor is running git.
@@ -57,9 +69,13 @@ def common_folder_fixed(git_folder: Path) -> Iterator[None]:
     with suppress(OSError):
         if not git_folder.is_symlink() and not os.path.lexists(path) and (git_folder / "HEAD").exists():
             # Git would fail on an empty one, so it appears whole.
-            with (draft := git_folder / f"commondir.{os.urandom(4).hex()}").open("xb") as file:
-                file.write(_HERE)
-            draft.rename(path)
+            draft = git_folder / f"{_DRAFT}{os.urandom(4).hex()}"
+            try:
+                with draft.open("xb") as file:
+                    file.write(_HERE)
+                draft.rename(path)
+            finally:
+                draft.unlink(missing_ok=True)
     with ExitStack() as stack:
         descriptor = -1
         with suppress(OSError):

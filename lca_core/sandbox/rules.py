@@ -2,12 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from lca_core.values import frozen
 
-@dataclass(frozen=True, slots=True)
+
+@frozen
 class Rules:
     """Every path exists, and has its symlinks resolved."""
 
@@ -27,7 +28,7 @@ class Rules:
     ports: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Launch:
     argv: list[str]
     env: dict[str, str]
@@ -38,6 +39,8 @@ class Launch:
     """Runs beside the command, and is cancelled at its end."""
     false_start: Callable[[str], bool] = lambda output: False
     """Whether this first output means that the command never began, and that another launch may work."""
+    lifeline: bool = False
+    """Although supervised, it would outlive an LCA that was killed while it started. Killing its group ends all."""
 
 
 class Backend(Protocol):

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from lca_core.sandbox.census import Census
 from lca_core.sandbox.quarantine import Moved, Watch
 from lca_core.sandbox.rules import Backend, Launch, Rules
 from lca_core.sandbox.shell import Shell
+from lca_core.values import frozen, mutable
 from lca_core.workspace import protected
 from lca_core.workspace.paths import PathGuard
 
@@ -28,7 +29,7 @@ _MOST_LOCKS = 100
 """Each costs a mount. The deepest of any more are put back after the command instead."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Access:
     """What a person has granted to one command."""
 
@@ -36,7 +37,7 @@ class Access:
     protected: bool = False
 
 
-@dataclass(slots=True)
+@mutable
 class Job:
     """One command, from `Sandbox.prepare` to `finish`."""
 
@@ -79,7 +80,6 @@ class Sandbox:
         root, credentials = self._guard.root, endpoint.credentials(settings)
         if not root.is_dir():
             raise ToolError(f"The project folder {root} no longer exists.")
-        self._guard.hide(settings.sandbox.hidden)
         if backend is None:
             self._redactor.learn_files(self._census.take([root]).env_files)
             env = environment.command_environment(credentials, settings.sandbox.keep_env, None)
@@ -98,11 +98,13 @@ class Sandbox:
             lockable = sorted((path for path in found if not path.is_symlink()), key=lambda path: len(path.parts))
             locked = lockable[:_MOST_LOCKS] if backend.locks else []
             stores = environment.package_stores(root)
+            # The guard may know of newer settings than those with which the command was put to the user.
+            hidden = (*self._guard.private_places, *_placed(root, settings.sandbox.hidden))
             rules = Rules(
                 root,
                 environment.command_environment(credentials, settings.sandbox.keep_env, self._own),
-                writable=(*outside, *_existing(root / os.path.expanduser(name) for name in settings.sandbox.writable)),
-                hidden=_existing((*self._guard.private_places, *count.key_folders, *_editor_sockets(root))),
+                writable=(*outside, *_existing(_placed(root, settings.sandbox.writable))),
+                hidden=_existing((*hidden, *count.key_folders, *_editor_sockets(root))),
                 own=self._own,
                 overlaid=tuple(store for store in stores if not store.is_relative_to(root)),
                 pinned=tuple(folder for folder in git_folders if locked and folder not in outside),
@@ -148,6 +150,10 @@ class Sandbox:
     @cached_property
     def _own(self) -> Path:
         return environment.cache_folder(self._guard.root)
+
+
+def _placed(root: Path, names: Iterable[str]) -> list[Path]:
+    return [root / os.path.expanduser(name) for name in names]
 
 
 def _existing(paths: Iterable[Path]) -> tuple[Path, ...]:

@@ -5,10 +5,11 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+
+from lca_core.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Shell:
     program: str
     description: str

@@ -1,18 +1,19 @@
 """Sessions of the LCA Code Agent extension for VS Code. Its files are only ever read."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lca_core.config.nesting import MAX_DEPTH, TooDeep, load_json
 from lca_core.disk import decode_document
 from lca_core.errors import StorageError, cause
 from lca_core.events import ToolEnded
 from lca_core.messages import AssistantMessage, Json, ToolCall, UserMessage, new_call_id
 from lca_core.storage import records
+from lca_core.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ExtensionSession:
     title: str
     updated: int
@@ -21,12 +22,15 @@ class ExtensionSession:
 
 
 def read(path: Path) -> ExtensionSession:
+    records.check_size(path)
     try:
-        saved = json.loads(decode_document(path.read_bytes()))
+        saved = load_json(decode_document(path.read_bytes()))
         updated = saved.get("updatedAt") or saved.get("createdAt") or path.stat().st_mtime * 1000
         return ExtensionSession(str(saved.get("title") or path.stem), int(updated), list(saved["history"]))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        why = cause(error) if isinstance(error, OSError | json.JSONDecodeError) else "it holds no conversation"
+    except (OSError, *records.DAMAGE) as error:
+        why = (
+            cause(error) if isinstance(error, OSError | json.JSONDecodeError | TooDeep) else "it holds no conversation"
+        )
         raise StorageError(f"Cannot read the session {path}: {why}.", "It has been left as it is.") from error
 
 
@@ -61,8 +65,8 @@ def _call(made: Json) -> ToolCall:
     function = made["function"] if isinstance(made.get("function"), dict) else {}
     arguments = function.get("arguments")
     try:
-        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError):
+        arguments = load_json(arguments, MAX_DEPTH) if isinstance(arguments, str) else arguments
+    except ValueError:
         arguments = None
     call_id = str(made.get("id") or new_call_id())
     return ToolCall(call_id, str(function.get("name") or ""), arguments if isinstance(arguments, dict) else {})

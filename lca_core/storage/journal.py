@@ -1,22 +1,25 @@
 """One session's file: append-only, and written by one turn at a time."""
 
 import asyncio
+import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from lca_core.config.home import lca_home, private_folder
 from lca_core.disk import BINARY, try_lock, write_atomically
-from lca_core.errors import StorageError, cause
+from lca_core.errors import StorageError, cause, remedy
 from lca_core.messages import Json
 from lca_core.storage import records
 from lca_core.storage.records import Contents, Header
 
 _LOCK_PATIENCE = 3.0
 _SESSIONS = ("sessions",)
+_FACTS = ("assistant", "tool", "seen", "event")
+"""Records of what has happened already, and so cannot be refused."""
 
 
 def new_id() -> str:
@@ -33,11 +36,13 @@ class Journal:
     def __init__(self, header: Header, folder: tuple[str, ...] = _SESSIONS) -> None:
         """`folder` is the way to its file from the LCA folder."""
         self._folder = folder
+        self.path = lca_home().joinpath(*folder, f"{header.id}.jsonl")
         self.contents = Contents(header)
         self.damaged = 0
         self._lines: list[bytes] = []
         """All after the header, from which the file can be made again."""
         self._size = 0
+        self._unwritten: list[bytes] = []
         self._locked: int | None = None
 
     @classmethod
@@ -51,22 +56,35 @@ class Journal:
         return self.contents.header.id
 
     @property
-    def path(self) -> Path:
-        return lca_home().joinpath(*self._folder, f"{self.id}.jsonl")
-
-    @property
     def stored(self) -> bool:
         return self._size > 0
 
     def append(self, record: Json) -> None:
-        """Add a record. Once this returns, a stored session has it even if the process is killed."""
+        """Add a record. Once this returns, a stored session has it even if the process is killed.
+
+        Raises StorageError. A fact is then kept in memory, and written with the next record that can be.
+        """
         line = records.line(record)
-        if self.stored:
-            with self._failing("write"):
+        try:
+            if self.stored:
                 self._write(line)
+            else:
+                self._lines.append(line)
+        except StorageError:
+            if record["type"] in _FACTS:
+                self._unwritten.append(line)
+                self.contents.add(record)
+            # That comes between an edit and its result, which must still say that the edit was made.
+            if record["type"] != "seen":
+                raise
         else:
-            self._lines.append(line)
-        self.contents.add(record)
+            self.contents.add(record)
+
+    def flush(self) -> None:
+        """A last try at what could not be written."""
+        if self._unwritten:
+            with suppress(StorageError):
+                self._write(b"")
 
     async def lock(self, patience: float = _LOCK_PATIENCE) -> bool:
         """Become the one process that adds turns, creating the file if need be. False if another stays that."""
@@ -123,26 +141,43 @@ class Journal:
         self.contents, self.damaged = records.parse(data, self.path.name)
         self._lines = [data.partition(b"\n")[2]]
         self._size = len(data)
+        for line in self._unwritten:
+            self.contents.add(json.loads(line))
 
     def _write(self, line: bytes) -> None:
-        if not self.path.exists():
-            self.create()
-        with self.path.open("a+b", buffering=0) as file:
-            if file.tell():
-                file.seek(-1, os.SEEK_END)
-            # A line torn by a crash or a full disk must not swallow this one.
-            data = line if file.read(1) == b"\n" else b"\n" + line
-            written = 0
-            while written < len(data):
-                written += file.write(data[written:])
+        lines = b"".join([*self._unwritten, line])
+        with self._failing("write"):
+            try:
+                data = _appended(self.path, lines)
+            except FileNotFoundError:
+                self.create()
+                data = _appended(self.path, lines)
         self._size += len(data)
         self._lines.append(data)
+        self._unwritten.clear()
 
     @contextmanager
     def _failing(self, verb: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise StorageError(
-                f"Cannot {verb} the session {self.path}: {cause(error)}.", "Check the disk and its permissions."
-            ) from error
+            raise StorageError(f"Cannot {verb} the session {self.path}: {cause(error)}.", remedy(error)) from error
+
+
+def _appended(path: Path, lines: bytes) -> bytes:
+    """All of them or none. Gives what it wrote."""
+    descriptor, written = os.open(path, os.O_RDWR | os.O_APPEND | BINARY), 0
+    try:
+        if size := os.lseek(descriptor, 0, os.SEEK_END):
+            os.lseek(descriptor, size - 1, os.SEEK_SET)
+        # A line torn by a crash must not swallow the next.
+        data = lines if os.read(descriptor, 1) == b"\n" else b"\n" + lines
+        while written < len(data):
+            written += os.write(descriptor, data[written:])
+        return data
+    except OSError:
+        if written and os.lseek(descriptor, 0, os.SEEK_END) == size + written:  # Unless another has added to it.
+            os.ftruncate(descriptor, size)
+        raise
+    finally:
+        os.close(descriptor)

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from lca_core.config.home import lca_home, private_folder
-from lca_core.disk import BINARY
+from lca_core.config.home import append_private, lca_home, private_folder
 from lca_core.errors import StorageError
 
 MAX_BYTES = 2 * 1024 * 1024
@@ -48,8 +47,4 @@ class Log:
                 self._path.replace(self._path.with_suffix(".log.1"))
         except FileNotFoundError:
             private_folder("logs")
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | BINARY, 0o600)
-        try:
-            os.write(descriptor, entry)
-        finally:
-            os.close(descriptor)
+        append_private(self._path, entry)

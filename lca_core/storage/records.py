@@ -2,19 +2,28 @@
 
 import json
 import time
+from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from lca_core import events
+from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
 from lca_core.errors import StorageError
 from lca_core.messages import AssistantMessage, Attachment, Image, Json, Message, ToolCall, ToolResult, UserMessage
+from lca_core.storage.conformity import conforming
+from lca_core.values import frozen
 
 VERSION = 1
+MAX_BYTES = 1024**3
+DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 TITLE_START = b'\n{"type":"title",'
 """How every title record begins, so that a listing can find the last one without parsing the file."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Header:
     id: str
     root: str
@@ -31,7 +40,7 @@ class Turn(NamedTuple):
     shown: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Compaction:
     """What the model is shown in place of the first `end` messages. The other numbers are places among those."""
 
@@ -65,13 +74,15 @@ class Contents:
     choices: Json = field(default_factory=dict)
     """What was settled for this chat, such as its model."""
     spent: events.Usage = field(default_factory=events.Usage)
+    calls: dict[str, ToolCall] = field(default_factory=dict, compare=False)
+    """Those of the latest reply, by id."""
 
     def add(self, record: Json) -> None:
-        """Raises KeyError, TypeError or ValueError for a damaged record."""
+        """Raises one of DAMAGE for a damaged record."""
         match record["type"]:
             case "user":
-                images = tuple(Image(**image) for image in record.get("images", ()))
-                attached = tuple(Attachment(**attachment) for attachment in record.get("attachments", ()))
+                images = tuple(conforming(Image(**image)) for image in record.get("images", ()))
+                attached = tuple(conforming(Attachment(**each)) for each in record.get("attachments", ()))
                 user = UserMessage(_string(record["text"]), _string(record.get("typed", "")), images, False, attached)
                 self.messages.append(user)
                 self.shown.append(events.User(user.typed or user.text, [image.name for image in images]))
@@ -81,10 +92,9 @@ class Contents:
             case "tool":
                 self._add_result(record)
             case "event":
-                self._add_event(events.from_json(record["event"]))
+                self._add_event(conforming(events.from_json(record["event"])))
             case "compaction":
-                blank = asdict(Compaction())
-                self.compactions.append(Compaction(**{key: type(blank[key])(record[key]) for key in blank}))
+                self._add_compaction(conforming(Compaction(**{f.name: record[f.name] for f in fields(Compaction)})))
             case "choice":
                 self.choices[_string(record["name"])] = record["value"]
             case "title":
@@ -97,13 +107,7 @@ class Contents:
                 self.last_turn = int(record["number"])
                 self.turns.append(Turn(self.last_turn, len(self.messages), len(self.shown)))
             case "rewind":
-                index = [turn.number for turn in self.turns].index(record["turn"])
-                del (
-                    self.messages[self.turns[index].messages :],
-                    self.shown[self.turns[index].shown :],
-                    self.turns[index:],
-                )
-                self.compactions = [made for made in self.compactions if made.end <= len(self.messages)]
+                self._rewind(record["turn"])
             case "note":
                 topic = _string(record.get("topic", ""))
                 self.messages.append(UserMessage(_string(record["text"]), note=True, topic=topic))
@@ -111,6 +115,18 @@ class Contents:
                 self.seen[_string(record["path"])] = _string(record["digest"])
             case other:
                 raise ValueError(other)
+
+    def _rewind(self, number: int) -> None:
+        index = bisect_left(self.turns, (number,))
+        if (turn := self.turns[index]).number != number:
+            raise ValueError(number)
+        del self.messages[turn.messages :], self.shown[turn.shown :], self.turns[index:]
+        self.compactions = [made for made in self.compactions if made.end <= len(self.messages)]
+
+    def _add_compaction(self, made: Compaction) -> None:
+        if min(made.end, made.start, made.cleared, made.cap) < 0:
+            raise ValueError(made)
+        self.compactions.append(made)
 
     def _add_event(self, event: events.Event) -> None:
         if isinstance(event, events.Usage):
@@ -124,6 +140,7 @@ class Contents:
         )
         text, reasoning = _string(record.get("text", "")), _string(record.get("reasoning", ""))
         self.messages.append(AssistantMessage(text, calls, reasoning, dict(record.get("opaque", {}))))
+        self.calls = {call.id: call for call in reversed(calls)}
         if reasoning:
             self.shown.append(events.Reasoning(reasoning))
         if text:
@@ -131,16 +148,15 @@ class Contents:
 
     def _add_result(self, record: Json) -> None:
         call, name, text = _string(record["call"]), _string(record["name"]), _string(record["text"])
-        ended = events.ToolEnded(call, name, **{"detail": text, **record["card"]})
-        reply = next((m for m in reversed(self.messages) if isinstance(m, AssistantMessage)), AssistantMessage())
-        made = next((each for each in reply.calls if each.id == call), ToolCall(call, name, {}))
+        ended = conforming(events.ToolEnded(call, name, **{"detail": text, **record["card"]}))
+        made = self.calls.get(call) or ToolCall(call, name, {})
         self.messages.append(ToolResult(call, name, text, ended.status != "ok"))
         self.shown += [events.started(made, ended.title), ended]
 
 
 def line(record: Json) -> bytes:
     stamped = {**record, "at": time.time_ns() // 1_000_000}
-    return json.dumps(stamped, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace") + b"\n"
+    return _JSON.encode(stamped).encode(errors="backslashreplace") + b"\n"
 
 
 def of_header(header: Header) -> Json:
@@ -214,18 +230,28 @@ def of_result(text: str, ended: events.ToolEnded) -> Json:
     return {"type": "tool", "call": ended.id, "name": ended.name, "text": text, "card": card}
 
 
+def check_size(path: Path) -> None:
+    """Raises StorageError for a file that would not fit in memory."""
+    with suppress(OSError):
+        if path.stat().st_size > MAX_BYTES:
+            raise StorageError(
+                f"The session {path} is larger than {MAX_BYTES >> 30} GiB, which is too much to open.",
+                "Start a new chat. The file has been left as it is.",
+            )
+
+
 def parse_header(first_line: bytes, name: str) -> Header:
     """The header of the file called `name`, whose stem is the id. A damaged one costs only its own fields."""
     header = Header(name.removesuffix(".jsonl"), "")
     try:
-        record = json.loads(first_line.decode("utf-8-sig"))
+        record = load_json(first_line.decode("utf-8-sig"), MAX_STORED_DEPTH)
         if record["version"] > VERSION:
             raise StorageError(
                 f"The session {name} was saved by a newer LCA (format {record['version']}; this one reads {VERSION}).",
                 "Update LCA to open it. The file has been left as it is.",
             )
-        return replace(header, root=_string(record["root"]), imported=int(record.get("imported", 0)))
-    except (KeyError, TypeError, ValueError, RecursionError):
+        return conforming(replace(header, root=record["root"], imported=record.get("imported", 0)))
+    except DAMAGE:
         return header
 
 
@@ -236,8 +262,8 @@ def parse(data: bytes, name: str) -> tuple[Contents, int]:
     contents, damaged = Contents(header), int(not header.root)
     for text in filter(bytes.strip, rest):
         try:
-            contents.add(json.loads(text))
-        except (KeyError, TypeError, ValueError, AttributeError, RecursionError):
+            contents.add(load_json(text, MAX_STORED_DEPTH))
+        except DAMAGE:
             damaged += 1
     return contents, damaged
 

@@ -1,26 +1,26 @@
 """The folder of saved sessions: list, open, rename and delete."""
 
-import json
 import mmap
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from lca_core.config.nesting import load_json
 from lca_core.disk import try_lock
 from lca_core.errors import LcaError, StorageError, UsageError, cause
 from lca_core.events import User
 from lca_core.storage import extension, records
 from lca_core.storage.journal import Journal, new_id, sessions_folder
+from lca_core.values import frozen
 
 _TITLE_LENGTH = 72
 _MOST_CHATS, _MOST_PROMPTS = 50, 200
 _ID = re.compile(r"[^./\\\0][^/\\\0]{0,200}")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Summary:
     id: str
     title: str
@@ -63,6 +63,7 @@ def open_journal(session_id: str, root: Path) -> Journal:
     """A saved session. One of the extension's is given `root`, and gets a file of ours only when it changes."""
     path = _find(session_id)
     if path.suffix == ".jsonl":
+        records.check_size(path)
         return Journal.read(path.stem)
     saved = extension.read(path)
     own_id = new_id() if path.with_suffix(".jsonl").exists() else path.stem
@@ -116,6 +117,8 @@ def _summary(name: str, modified: float, size: int) -> Summary | None:
             return Summary(path.stem, title_of(saved.title), "", saved.updated / 1000, saved.updated)
     if path.suffix == ".json" or not size:
         return None
+    if size > records.MAX_BYTES:
+        return Summary(path.stem, "(too large to open)", "", modified)
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
             header = records.parse_header(data.readline(), path.name)
@@ -124,8 +127,8 @@ def _summary(name: str, modified: float, size: int) -> Summary | None:
         title = ""
         if (at := data.rfind(records.TITLE_START, 0)) >= 0:
             data.seek(at + 1)
-            with suppress(ValueError, KeyError):
-                title = str(json.loads(data.readline())["title"])
+            with suppress(*records.DAMAGE):
+                title = str(load_json(data.readline())["title"])
     return Summary(path.stem, title_of(title) or "(untitled)", header.root, modified, header.imported)
 
 

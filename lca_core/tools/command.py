@@ -5,7 +5,7 @@ import asyncio
 from pydantic import Field
 
 from lca_core.errors import ToolError
-from lca_core.guards.secrets import PLACEHOLDER
+from lca_core.guards.secrets import refuse_placeholder
 from lca_core.sandbox.backends.selftest import ESSENTIAL, Finding
 from lca_core.sandbox.sandbox import Access
 from lca_core.tools.tool import Action, Arguments, Context, Tool
@@ -28,8 +28,7 @@ async def _execute(arguments: ExecuteCommand, context: Context) -> Action:
     command, rules = arguments.command, context.settings.commands
     if not command.strip():
         raise ToolError("The command is empty.")
-    if placeholder := PLACEHOLDER.search(command):
-        raise ToolError(f"Refused: {placeholder[0]} stands for a secret, and works only in the file that it came from.")
+    refuse_placeholder(command)
     verdict = await asyncio.to_thread(
         policy.judge, command, rules.allow, rules.deny, posix=context.sandbox.shell.is_posix
     )
@@ -48,7 +47,7 @@ async def _execute(arguments: ExecuteCommand, context: Context) -> Action:
     return Action(
         running.run,
         command,
-        notes=_shortfalls(finding, context),
+        shortfalls=_shortfalls(finding, context),
         danger=" ".join(dangers),
         allowed=verdict.allowed,
         confined=finding.holds >= ESSENTIAL,

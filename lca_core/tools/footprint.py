@@ -1,6 +1,7 @@
 """What one call leaves in the project: recorded for undo, with protected files kept for a person to approve."""
 
 import asyncio
+import os
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
@@ -50,7 +51,9 @@ class Footprint:
                     saved = await asyncio.wait_for(editor.saved_paths(began), 0.5)
             finally:
                 await _to_its_end(lambda: self._after(settles, saved))
-                await editor.files_changed()
+                # If the whole project has gone, its open buffers may be all that is left of it.
+                if os.path.isdir(context.workspace.root):  # noqa: ASYNC240
+                    await editor.files_changed()
                 for moved in self._moved:
                     text = f"The call left {moved.path}, which runs code later."
                     self._context.emit(Notice("warning", text, f"It was moved to {moved.aside}."))

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from lca_core.editor import Diff
-from lca_core.errors import ToolError
+from lca_core.errors import StorageError, ToolError
 from lca_core.events import ChangedFile
 from lca_core.guards.secrets import Redactor
 from lca_core.storage.outputs import LIMIT
@@ -14,10 +14,8 @@ from lca_core.workspace.files import Snapshot
 from lca_core.workspace.revision import restyled
 from lca_core.workspace.text import TextFile, decode
 
-_REVISED = (
-    " The user revised the edit in review, rejecting or rewriting parts of it. Do not put those back."
-    " This is all that landed:\n"
-)
+_REVISED = " The user revised the edit in review, rejecting or rewriting parts of it. Do not put those back."
+DIFF_FOLLOWS = " This is all that landed:"
 
 
 async def land(context: Context, before: Snapshot, data: bytes) -> Outcome:
@@ -42,7 +40,7 @@ async def land_revised(context: Context, before: Snapshot, proposed: str, revisi
         text = await asyncio.to_thread(restyled, base, proposed, revision.after)
         moved = before if revision.before is None else replace(before, disk=file.encode(base), buffer=None)
         outcome = await land(context, moved, file.encode(text))
-    except ToolError as error:
+    except (ToolError, StorageError) as error:
         # What the user wrote in the review exists nowhere else.
         diff = await redacted_diff(context.redactor, revision.path, start, revision.after)
         told = f"{error}\nThe user had revised the edit to this, which was not written:\n{diff}"
@@ -54,7 +52,8 @@ async def land_revised(context: Context, before: Snapshot, proposed: str, revisi
     old, ours, theirs = map(shown_lines, (file.plain, TextFile(proposed).plain, start))
     if await asyncio.to_thread(lambda: merge(old, ours, theirs)) == shown_lines(revision.after):
         return outcome
-    return replace(outcome, text=f"{outcome.text}{_REVISED}{outcome.detail}", summary=outcome.summary + ", revised")
+    told = f"{outcome.text}{_REVISED}{DIFF_FOLLOWS}\n{outcome.detail}"
+    return replace(outcome, text=told, summary=outcome.summary + ", revised")
 
 
 async def redacted_diff(redactor: Redactor, name: str, old: str, new: str) -> str:

@@ -1,12 +1,12 @@
 """The model's checklist: update_plan."""
 
-import json
 import re
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
 from lca_core import events
+from lca_core.config.nesting import MAX_DEPTH, load_json
 from lca_core.tools.tool import Arguments, Context, Outcome, Tool
 
 _MOST_STEPS = 100
@@ -19,7 +19,7 @@ def _any_spelling(status: object) -> object:
 
 
 def _maybe_encoded(steps: object) -> object:
-    return json.loads(steps) if isinstance(steps, str) and steps.count("[") < _MOST_STEPS else steps
+    return load_json(steps, MAX_DEPTH) if isinstance(steps, str) else steps
 
 
 class Step(Arguments):

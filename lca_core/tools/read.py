@@ -14,6 +14,7 @@ from lca_core.workspace.paths import PathGuard
 from lca_core.workspace.text import decode
 from lca_core.workspace.walk import glob_matcher, walk
 
+EMPTY = "(The file is empty.)"
 _MOST_ENTRIES = 5_000
 _SIGNATURES = {
     b"\x89PNG": "a PNG image",
@@ -86,7 +87,7 @@ def _excerpt(text: str, arguments: ReadFile, room: int, remark: str = "") -> Out
     """Lines carry no numbers, which cost tokens and which small models copy into their edits."""
     lines = shown_lines(text)
     if not lines:
-        return Outcome("(The file is empty.)", "empty")
+        return Outcome(EMPTY, "empty")
     first = max(arguments.start_line or 1, 1)
     last = min(arguments.end_line, len(lines)) if arguments.end_line and arguments.end_line > 0 else len(lines)
     if first > last:

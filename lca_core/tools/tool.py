@@ -16,6 +16,7 @@ from lca_core.guards.secrets import Redactor
 from lca_core.messages import Json, ToolSpec
 from lca_core.sandbox.sandbox import Sandbox
 from lca_core.storage.outputs import LIMIT
+from lca_core.values import frozen
 from lca_core.workspace.files import Snapshot, Workspace
 from lca_core.workspace.text import TextFile
 
@@ -28,13 +29,13 @@ _REMARKS = frozenset(("description", "explanation", "reason"))
 
 
 class Arguments(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, frozen=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, frozen=True, defer_build=True)
 
 
 A = TypeVar("A", bound=Arguments)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Context:
     call_id: str
     settings: Settings
@@ -49,7 +50,7 @@ class Context:
     """Among edits that are reviewed together: each file as it is, and as the ones so far would leave it."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Outcome:
     text: str
     """What the model reads."""
@@ -62,7 +63,7 @@ class Outcome:
     command: RanCommand | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Action:
     """A call that is ready to run, and what a person must see to approve it."""
 
@@ -76,6 +77,8 @@ class Action:
     """The user's own rules cover it."""
     confined: bool = True
     """It can reach nothing but the project."""
+    shortfalls: tuple[str, ...] = ()
+    """What the sandbox cannot ensure for it. They are shown before the notes."""
     grant: str = ""
     """What an approval for the rest of the chat covers, in words. Actions with the same words are covered alike."""
     facts: Json = field(default_factory=dict)

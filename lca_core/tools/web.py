@@ -3,30 +3,30 @@
 import asyncio
 import json
 import re
-from dataclasses import dataclass
 from importlib import import_module
 from urllib.parse import unquote, unquote_plus, urlencode, urlsplit
 
 from pydantic import Field
 
-from lca_core.config.schema import Settings
+from lca_core.config.schema import Settings, is_address
 from lca_core.errors import ToolError
 from lca_core.guards.secrets import PLACEHOLDER, Redactor
 from lca_core.messages import counted, well_formed
 from lca_core.tools.tool import Action, Arguments, Context, Outcome, Tool
+from lca_core.values import frozen
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _LONGEST = 2_000
 _MOST_RESULTS = 10
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Page:
     text: str
     summary: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Visit:
     """A request that has been checked, and not yet made."""
 
@@ -75,14 +75,9 @@ def planned(asked: str, settings: Settings, redactor: Redactor) -> Visit:
 
 
 def _checked(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid:
+    if not is_address(url):
         raise ToolError("That is not a valid http or https address.")
-    if "@" in parts.netloc or "\\" in parts.netloc:
+    if "@" in (host := urlsplit(url).netloc) or "\\" in host:
         raise ToolError("An address may not hold a user name or a password.")
     return url
 

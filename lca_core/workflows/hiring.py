@@ -1,7 +1,7 @@
 """Another agent in a chat. It has a conversation of its own, and the chat's approvals, sandbox and checkpoints."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from lca_core.agent.asking import Asker, Tally
 from lca_core.agent.conversation import Conversation
@@ -13,6 +13,7 @@ from lca_core.storage import records
 from lca_core.storage.journal import Journal
 from lca_core.tools.codebase import NAME as SEARCH
 from lca_core.tools.codebase import codebase_search
+from lca_core.values import frozen
 from lca_core.workflows.relay import Relay
 from lca_core.workspace.files import Seen
 
@@ -20,7 +21,7 @@ _INHERITED = ("model", "file", "smart.", "as_text.")
 """The chat's choices that decide where its code may go, and how its model is spoken to."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Post:
     """What sets one helper apart."""
 

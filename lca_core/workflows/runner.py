@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from lca_core.values import frozen, mutable
 from lca_core.workflows.graph import Graph, Node
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Verdict:
     state: Literal["done", "failed", "pending"] = "done"
     """`pending` pauses the run, with this node still to do."""
@@ -18,7 +19,7 @@ class Verdict:
     """A node to run again, with all that follows from it."""
 
 
-@dataclass(slots=True)
+@mutable
 class Runner:
     graph: Graph
     work: Callable[[Node], Awaitable[Verdict]]

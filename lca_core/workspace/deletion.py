@@ -3,10 +3,10 @@
 import os
 import shutil
 import stat
-from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.errors import ToolError, WrongPathError, cause
+from lca_core.values import frozen
 from lca_core.workspace.paths import PathGuard
 from lca_core.workspace.undo.pruning import MAX_HISTORY_BYTES
 from lca_core.workspace.undo.recorder import Recorder
@@ -15,7 +15,7 @@ from lca_core.workspace.undo.store import MAX_FILE_BYTES
 _MOST_KEPT = 20_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Doomed:
     path: Path
     is_folder: bool

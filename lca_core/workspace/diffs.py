@@ -6,6 +6,8 @@ from typing import NamedTuple, TypeVar
 
 T = TypeVar("T", bound=Hashable)
 _CONTEXT = 3
+_MOST_STEPS = 60_000**2
+"""Of length times differences, which is what a comparison costs. Past it, all between the common ends is one hunk."""
 _FILE_HEAD = re.compile(r"^(?:--- a|\+\+\+ b)/(.+)", re.MULTILINE)
 
 
@@ -19,15 +21,19 @@ class Hunk(NamedTuple):
 
 
 def hunks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
-    from rapidfuzz.distance import Indel, Levenshtein
+    from rapidfuzz.distance import Indel, Levenshtein, Postfix, Prefix
 
     # The library compares hashes, which could collide; numbers given out here cannot.
     numbers: dict[Hashable, int] = {}
     a, b = ([numbers.setdefault(item, len(numbers)) for item in side] for side in (old, new))
-    # Indel keeps the most lines, but its memory is quadratic.
-    metric = Indel if len(a) * len(b) < 10**8 else Levenshtein
+    affordable = _MOST_STEPS // max(len(a), len(b), 1)
+    if affordable < max(len(a), len(b)) and Levenshtein.distance(a, b, score_cutoff=affordable) > affordable:
+        head = Prefix.similarity(a, b)
+        tail = Postfix.similarity(a[head:], b[head:])
+        return [Hunk(head, len(a) - tail, head, len(b) - tail)]
     found: list[Hunk] = []
-    for step in metric.opcodes(a, b):
+    # Indel keeps the most lines, but its memory is quadratic.
+    for step in Indel.opcodes(a, b) if len(a) * len(b) < 10**8 else Levenshtein.opcodes(a, b, score_hint=1):
         if step.tag == "equal":
             continue
         hunk = Hunk(step.src_start, step.src_end, step.dest_start, step.dest_end)

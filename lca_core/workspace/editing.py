@@ -5,11 +5,10 @@ import re
 from lca_core.errors import ToolError
 from lca_core.workspace.diffs import hunks
 from lca_core.workspace.indentation import Reindent, indent_of
-from lca_core.workspace.matching import TYPOGRAPHY, Match, find, loosened
+from lca_core.workspace.matching import TYPOGRAPHY, UNDECODABLE, Match, find, loosened
 from lca_core.workspace.text import Line, join_lines, split_lines, usual_ending
 
 _TOKEN = re.compile(r"\w+|.", re.ASCII | re.DOTALL)
-_UNDECODABLE = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
 
 
 def rewrite(old: str, content: str) -> str:
@@ -25,11 +24,13 @@ def rewrite(old: str, content: str) -> str:
     ending = usual_ending(lines)
     result: list[Line] = []
     done = 0
-    for hunk in hunks([line.body.translate(_UNDECODABLE) for line in lines], bodies):
+    # A line that ends in CR CR LF was shown with one of them, which the model's copy has lost too.
+    shown = [line.body.translate(UNDECODABLE).rstrip("\r") for line in lines]
+    for hunk in hunks(shown, [body.rstrip("\r") for body in bodies]):
         local = lines[min(hunk.start, len(lines) - 1)].ending or ending
         result += [*lines[done : hunk.start], *(Line(body, local) for body in bodies[hunk.new_start : hunk.new_end])]
         done = hunk.end
-    return _joined(result + lines[done:], ending, "")
+    return join_lines(_ended(result + lines[done:], ending, ""))
 
 
 def replace_block(old: str, search: str, replace: str) -> str:
@@ -54,17 +55,18 @@ def replace_block(old: str, search: str, replace: str) -> str:
     made[0] = Line(first.body[: match.start] + made[0].body, made[0].ending)
     made[-1] = Line(made[-1].body + last.body[match.end :], made[-1].ending)
 
-    middle = _joined(made, first.ending or ending, last.ending)
-    text = join_lines(lines[: match.row]) + middle + join_lines(lines[stop:])
-    return re.sub(r"(\r\n|\n|\r)\Z", "", text) if lent else text
+    result = [*lines[: match.row], *_ended(made, first.ending or ending, last.ending), *lines[stop:]]
+    if lent and len(result) > 1 and not result[-1].body:
+        result[-2:] = [Line(result[-2].body, "")]
+    return join_lines(result)
 
 
 def _bodies(text: str) -> list[str]:
     return text.replace("\r\n", "\n").split("\n")
 
 
-def _joined(lines: list[Line], usual: str, last: str) -> str:
-    return join_lines([*(Line(body, ending or usual) for body, ending in lines[:-1]), Line(lines[-1].body, last)])
+def _ended(lines: list[Line], usual: str, last: str) -> list[Line]:
+    return [*(Line(body, ending or usual) for body, ending in lines[:-1]), Line(lines[-1].body, last)]
 
 
 def _restyled(found: list[Line], search: list[str], replace: list[str], match: Match) -> list[Line]:

@@ -5,13 +5,13 @@ import os
 import stat
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self
 
 from lca_core.disk import write_atomically
 from lca_core.editor import Buffer, Editor
-from lca_core.errors import ToolError, cause
+from lca_core.errors import StorageError, ToolError, UsageError, cause, is_full, remedy
+from lca_core.values import frozen
 from lca_core.workspace import bytecode
 from lca_core.workspace.diffs import merge
 from lca_core.workspace.paths import PathGuard
@@ -22,7 +22,7 @@ MAX_BYTES = 32 * 1024 * 1024
 _TRIES_AGAINST_TYPING = 20
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Snapshot:
     """A file at one moment."""
 
@@ -58,12 +58,13 @@ class Seen(Protocol):
 
 
 class Workspace:
-    def __init__(self, root: Path, editor: Editor, seen: Seen) -> None:
-        self.guard = PathGuard(root)
+    def __init__(self, root: Path, editor: Editor, seen: Seen, over: "Workspace | None" = None) -> None:
+        """One that lies `over` another shares its guard and its checkpoints."""
+        self.guard: PathGuard = over.guard if over else PathGuard(root)
         self.root = self.guard.root
         self.editor = editor
         self._seen = seen
-        self.recorder = Recorder(self.guard)
+        self.recorder: Recorder = over.recorder if over else Recorder(self.guard)
 
     def for_helper(self, seen: Seen) -> Self:
         """The same files and checkpoints, for an agent that has seen other things."""
@@ -126,15 +127,23 @@ class Workspace:
             return False
         written = False
         try:
-            if self.guard.resolve(now.name) == now.path and _read(now.path, now.name) == now.disk:
-                # Unsaved text counts as what was there, so that undo keeps what the user typed.
-                with self.recorder.writing(now.path, now.data, data):
-                    _write(now.path, data, now.name)
-                written = True
+            with self.recorder.alone(now.path) as draft:
+                if self.guard.resolve(now.name) == now.path and _read(now.path, now.name) == now.disk:
+                    # Unsaved text counts as what was there, so that undo keeps what the user typed.
+                    with self.recorder.writing(now.path, now.data, data):
+                        _write(now.path, data, now.name, draft)
+                    written = True
         finally:
             if now.buffer:
                 await self.editor.end_write(now.path, written)
         return written
+
+
+def check_root(root: Path) -> None:
+    if not os.path.isdir(root):
+        raise UsageError(
+            f"The project folder {root} no longer exists.", "Put it back, or start a new chat in another folder."
+        )
 
 
 def _digest(data: bytes) -> str:
@@ -153,24 +162,27 @@ def _read(path: Path, name: str) -> bytes | None:
                 f"{name} has {status.st_size:,} bytes, over the file tools' limit of {MAX_BYTES // 2**20} MiB. "
                 "Use a command such as head or grep."
             )
-        return path.read_bytes()
+        with path.open("rb", buffering=0) as file:
+            return file.readall()
     except FileNotFoundError:
         return None
     except OSError as error:
         raise ToolError(f"Cannot read {name}: {cause(error)}.") from error
 
 
-def _write(path: Path, data: bytes, name: str) -> None:
+def _write(path: Path, data: bytes, name: str, draft: str) -> None:
     missing = [parent for parent in path.parents if not parent.exists()]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, data)
+        write_atomically(path, data, draft_name=draft)
         bytecode.forget(path)
     except OSError as error:
         for folder in missing:
             with suppress(OSError):
                 folder.rmdir()
-        raise ToolError(f"Cannot write {name}: {cause(error)}. Nothing was changed.") from error
+        why = f"Cannot write {name}: {cause(error)}. Nothing was changed."
+        # A full disk is for a person. The model would retry, or look for something to delete.
+        raise (StorageError(why, remedy(error)) if is_full(error) else ToolError(why)) from error
 
 
 def _rebased(before: Snapshot, data: bytes, now: Snapshot) -> bytes:

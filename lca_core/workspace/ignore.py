@@ -4,21 +4,24 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from lca_core.disk import decode_document
+from lca_core.values import frozen
+from lca_core.workspace import patterns
 
 CACHES = frozenset(("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"))
 ALWAYS_IGNORED = CACHES | {".git", ".hg", ".svn", "node_modules", ".venv", ".tox"}
 _MAX_BYTES = 1024 * 1024
+_MOST_PATTERNS = 10_000
+_LONGEST_PATTERN = 1_000
 _EXCLUDES_FILE = re.compile(r'^[ \t]*excludesfile[ \t]*=[ \t]*"?([^"#;\n\0]+)', re.IGNORECASE | re.MULTILINE)
 
 _Verdict = Callable[[str], bool | None]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Rules:
     """The ignore files that apply in one folder, outermost first, each with the length of its folder's name."""
 
@@ -85,13 +88,5 @@ def _compiled(data: bytes) -> _Verdict:
     lines = [line for line in decode_document(data).split("\n") if line.strip() and not line.startswith("#")]
     if not lines:
         return lambda name: None
-    from pathspec import GitIgnoreSpec
-
-    valid = []
-    for line in lines:
-        # Git passes over a pattern that it cannot read.
-        with suppress(ValueError, re.error):
-            GitIgnoreSpec.from_lines([line])
-            valid.append(line)
-    spec = GitIgnoreSpec.from_lines(valid)
+    spec = patterns.compiled([line for line in lines if len(line) <= _LONGEST_PATTERN][:_MOST_PATTERNS], strict=False)
     return lambda name: spec.check_file(name).include

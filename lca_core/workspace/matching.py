@@ -5,21 +5,24 @@ to typography and trailing spaces; whole lines at another indentation. Line endi
 """
 
 import re
-from dataclasses import dataclass
+from functools import cache
 
 from lca_core.errors import ToolError
 from lca_core.messages import well_formed
+from lca_core.values import frozen
 from lca_core.workspace import indentation
 from lca_core.workspace.indentation import Reindent, indent_of
 
+UNDECODABLE = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
+"""Bytes that are no character, as the model saw them."""
 TYPOGRAPHY = {
     **dict.fromkeys(range(0x2018, 0x201C), "'"),
     **dict.fromkeys(range(0x201C, 0x2020), '"'),
     **dict.fromkeys((*range(0x2010, 0x2016), 0x2212), "-"),
     **dict.fromkeys((0xA0, *range(0x2002, 0x200B), 0x202F), " "),
-    **dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd"),
+    **UNDECODABLE,
 }
-"""Each is one character for one, so that columns stay true. The last are undecodable bytes, as the model saw them."""
+"""Each is one character for one, so that columns stay true."""
 
 # Scripts from U+0E00 on may have no spaces between their words.
 _LETTER = r"[^\W\u0e00-\U0010ffff]"
@@ -28,7 +31,7 @@ _CLOSES_BLOCK = re.compile(r"[)\]}]|</|(else|elif|elseif|except|finally|end|fi|d
 _MOST_PLACES = 5
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Match:
     """From a column of the line `row`, over as many lines as the search has, to a column of the last."""
 
@@ -119,11 +122,13 @@ def _reindented(lines: list[str], search: list[str], replace: list[str]) -> list
     core = wanted[lead : len(wanted) - trail]
     bare, bare_core = [line.lstrip(" \t") for line in loose], [line.lstrip(" \t") for line in core]
     found = []
+    # Finding a rule may read the whole file, and a repetitive one has thousands of candidates.
+    rule_for = cache(lambda pairs: indentation.mapping(pairs, [*core, *replace], loose))
     for row in range(lead, len(lines) - len(core) - trail + 1):
         if bare[row] != bare_core[0] or bare[row : row + len(core)] != bare_core:
             continue
         pairs = [(indent_of(a), indent_of(b)) for a, b in zip(core, loose[row : row + len(core)], strict=True) if a]
-        if rule := indentation.mapping(pairs, [*core, *replace], loose):
+        if rule := rule_for(tuple(pairs)):
             start = len(lines[row - 1]) if lead else 0
             found.append(Match(row - lead, start, 0 if trail else len(lines[row + len(core) - 1]), rule))
         if len(found) > _MOST_PLACES:

@@ -65,6 +65,7 @@ class PathGuard:
         home = Path(os.path.realpath(Path.home()))
         self.holds_home = _comparable(home).startswith(_comparable(self.root))
         self._credentials = (lca_home(), *(home / name for name in _CREDENTIALS), *map(Path, _SYSTEM_CREDENTIALS))
+        self._inside = os.path.normcase(os.path.join(self.root, ""))
         self.hidden: tuple[str, ...] = ()
         self._note_private(self._credentials)
 
@@ -80,10 +81,14 @@ class PathGuard:
 
     def resolve(self, name: str) -> Path:
         """The real place that `name` leads to. Raises ToolError if that is out of bounds."""
-        real = os.path.realpath(self._joined(name))
-        # At a loop of links, realpath gives up and leaves the rest of the path unresolved.
-        if os.path.realpath(real) != real or os.path.islink(real):
-            raise ToolError(f"{name} leads through a loop of symbolic links.")
+        joined = self._joined(name)
+        try:
+            real = os.path.realpath(joined, strict=True)
+        except OSError:
+            real = os.path.realpath(joined)
+            # At a loop of links, realpath gives up and leaves the rest of the path unresolved.
+            if os.path.realpath(real) != real or os.path.islink(real):
+                raise ToolError(f"{name} leads through a loop of symbolic links.") from None
         return self._admit(name, Path(real))
 
     def resolve_entry(self, name: str) -> Path:
@@ -111,7 +116,7 @@ class PathGuard:
         return self.root / (os.path.expanduser(name) if name == "~" or name.startswith("~/") else name)
 
     def _admit(self, name: str, path: Path) -> Path:
-        if not path.is_relative_to(self.root):
+        if not os.path.normcase(os.path.join(path, "")).startswith(self._inside):
             raise WrongPathError(f"{name} is outside the project. Use a path inside it, relative to its root.")
         if self.is_private(path):
             raise ToolError(f"{name} is off limits: it is hidden by the settings, or holds credentials.")

@@ -7,11 +7,12 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from lca_core.editor import SOCKET_VARIABLES
 from lca_core.errors import UsageError, cause
+from lca_core.values import frozen
 
 _SECONDS = 30
 _MAX_BYTES = 16 * 1024 * 1024
@@ -21,7 +22,7 @@ class TooLongError(UsageError):
     """It printed more than any model could read."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Program:
     name: str
     root: Path
@@ -84,5 +85,5 @@ def environment(root: Path) -> dict[str, str]:
     folders = [
         f for f in os.get_exec_path() if os.path.isabs(f) and (own or not Path(f).resolve().is_relative_to(root))
     ]
-    env = {name: value for name, value in os.environ.items() if name not in ("NVIM", "NVIM_LISTEN_ADDRESS")}
+    env = {name: value for name, value in os.environ.items() if name not in SOCKET_VARIABLES}
     return env | {"PATH": os.pathsep.join(folders)}

@@ -16,7 +16,7 @@ NAMES = frozenset(
 )
 """Files or folders, at any depth, in lower case."""
 IN_GIT = frozenset(("config", "config.worktree", "hooks", "commondir"))
-_GIT_PATH = re.compile(r'^\s*(?:\[[^\]]*\]\s*)?(?:hookspath|path)\s*=\s*"?([^"#;\n]+)', re.IGNORECASE | re.MULTILINE)
+_GIT_PATH = re.compile(r'(?im)^[^\S\n]*+(?:\[[^\]\n]*+\][^\S\n]*+)?(?:hookspath|path)\s*+=\s*"?([^"#;\n]+)')
 
 
 def is_git_folder(name: str, children: frozenset[str] | set[str]) -> bool:

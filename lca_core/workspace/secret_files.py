@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from lca_core.guards.dotenv import is_env_file
+from lca_core.guards.dotenv import env_files_in, is_env_file
 from lca_core.workspace.paths import PathGuard
 
 _SECRET_FILE = re.compile(
@@ -25,4 +25,4 @@ def is_secret_folder(name: str) -> bool:
 
 def env_files_above(guard: PathGuard, name: str) -> list[Path]:
     """Those whose values are the likeliest to turn up in the file `name`."""
-    return [path for folder in Path(name).parents for path in (guard.root / folder).glob("*.env*")]
+    return [path for folder in Path(name).parents for path in env_files_in(guard.root / folder)]

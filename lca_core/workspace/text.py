@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from lca_core.disk import byte_order_mark
 from lca_core.errors import ToolError
 from lca_core.messages import well_formed
+from lca_core.values import frozen
 
 _CONTROL = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1f]")
 _REAL_CHARACTER = re.compile("[^\x00-\x7f\ud800-\udfff]")
@@ -18,7 +18,7 @@ class Line(NamedTuple):
     ending: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TextFile:
     text: str
     """With the file's own line endings."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lca_core.errors import ToolError
+from lca_core.workspace import patterns
 from lca_core.workspace.ignore import Rules
 from lca_core.workspace.paths import PathGuard
 
@@ -44,15 +45,13 @@ def walk(guard: PathGuard, top: Path, recursive: bool) -> Iterator[Entry]:
 
 def glob_matcher(glob: str, folder: str) -> Callable[[str], bool]:
     """Tests a name relative to the root. The glob, in .gitignore syntax with {a,b}, may start there or at `folder`."""
-    from pathspec import GitIgnoreSpec
-
     globs = [glob.removeprefix("./")]
     while len(globs) < 64 and (index := next((n for n, g in enumerate(globs) if "}" in g.partition("{")[2]), -1)) >= 0:
         before, _, rest = globs.pop(index).partition("{")
         choices, _, after = rest.partition("}")
         globs += [before + choice + after for choice in choices.split(",")]
     try:
-        spec = GitIgnoreSpec.from_lines(globs)
+        spec = patterns.compiled(globs, strict=True)
     except ValueError:
         raise ToolError(f"{glob} is not a valid glob. Use one such as *.py or src/**/*.ts.") from None
     return lambda name: spec.match_file(name) or spec.match_file(name.removeprefix(folder + "/"))

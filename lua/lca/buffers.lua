@@ -121,12 +121,13 @@ end
 
 ---@param buf integer
 ---@param lines string[]
-function M.edit_as_one_step(buf, lines)
+---@param hunks lca.Hunk[]? From the buffer's lines to these, if the caller has them.
+function M.edit_as_one_step(buf, lines, hunks)
   local options = vim.bo[buf]
   local modifiable, readonly = options.modifiable, options.readonly
   options.modifiable, options.readonly = true, false
   run_in(buf, "let &l:undolevels = &l:undolevels") -- Setting it closes the undo block.
-  require("lca.review.hunks").put(buf, lines)
+  require("lca.review.hunks").put(buf, lines, hunks)
   run_in(buf, "let &l:undolevels = &l:undolevels")
   options.modifiable, options.readonly = modifiable, readonly
 end

@@ -23,6 +23,17 @@ local function calling(module, name, choices)
   }
 end
 
+---@param module string
+---@param name string Of a function that takes the chat and the argument.
+---@return lca.Subcommand
+local function on_chat(module, name)
+  return {
+    run = function(argument)
+      require("lca." .. module)[name](chat(), argument)
+    end,
+  }
+end
+
 ---@type table<string, lca.Subcommand>
 local SUBCOMMANDS = {
   chat = {
@@ -78,14 +89,10 @@ local SUBCOMMANDS = {
     choices = { "act", "plan", "ask", "manual", "composer" },
     run = function(name)
       chat():show()
-      chat():set_mode(name ~= "" and name or "next")
+      chat():set_mode(name)
     end,
   },
-  save = {
-    run = function(title)
-      require("lca.sessions").save(title)
-    end,
-  },
+  save = calling("sessions", "save"),
   sessions = {
     choices = { "all" },
     run = function(scope)
@@ -97,21 +104,9 @@ local SUBCOMMANDS = {
       require("lca.guide").start(chat())
     end,
   },
-  retry = {
-    run = function()
-      require("lca.chat.again").retry(chat())
-    end,
-  },
-  amend = {
-    run = function()
-      require("lca.chat.again").amend(chat())
-    end,
-  },
-  export = {
-    run = function(name)
-      require("lca.chat.export").run(chat(), name)
-    end,
-  },
+  retry = on_chat("chat.again", "retry"),
+  amend = on_chat("chat.again", "amend"),
+  export = on_chat("chat.export", "run"),
   undo = calling("timeline", "undo", { "--skip-conflicts" }),
   redo = calling("timeline", "redo", { "--skip-conflicts" }),
   rewind = calling("timeline", "rewind", { "--skip-conflicts" }),
@@ -143,9 +138,16 @@ local SUBCOMMANDS = {
   memory = calling("files", "memory"),
   log = calling("files", "log"),
   stats = calling("stats", "show"),
-  autocomplete = calling("ghost", "_command", { "on", "off" }),
+  autocomplete = calling("ghost.switch", "command", { "on", "off" }),
   keys = calling("chat.keys", "help"),
 }
+
+---These take one of their choices or nothing. Other words must not be passed over: `approve no` would approve.
+local STRICT = vim.split(
+  "toggle new approve stop sessions setup retry amend undo redo rewind models test config trust audit "
+    .. "index review plan skills settings memory log stats keys",
+  " "
+)
 
 ---@return string[]
 local function names()
@@ -159,9 +161,17 @@ end
 function M.run(line, range)
   require("lca.highlight.groups").define()
   local name, argument = line:match("^%s*(%S*)%s*(.*)$")
-  local subcommand = SUBCOMMANDS[name == "" and "chat" or name:lower()]
+  local key = name == "" and "chat" or name:lower()
+  local subcommand = SUBCOMMANDS[key]
   if subcommand then
-    return subcommand.run(vim.trim(argument), range)
+    local choices, given = subcommand.choices or {}, vim.trim(argument)
+    if given ~= "" and vim.list_contains(STRICT, key) and not vim.list_contains(choices, given) then
+      return require("lca.notify").failure({
+        message = (':Lca %s does not take "%s", so nothing was done.'):format(key, given),
+        hint = #choices > 0 and ("Give it %s, or nothing."):format(table.concat(choices, ", ")) or "Give it alone.",
+      })
+    end
+    return subcommand.run(given, range)
   end
   local near = vim.fn.matchfuzzy(names(), name)[1] or vim.fn.matchfuzzy(names(), name:sub(1, 2))[1]
   local hint = near and ("Did you mean :Lca %s?"):format(near) or ":Lca <Tab> lists them."

@@ -3,6 +3,13 @@ local host = require("lca.host")
 
 local M = {}
 
+---In the current window, or in a split if that one is tied to its buffer.
+---@param buf integer
+function M.show(buf)
+  vim.bo[buf].buflisted = true
+  vim.cmd[vim.wo.winfixbuf and "sbuffer" or "buffer"]({ tostring(buf), mods = { hide = true } })
+end
+
 ---Shows a file in a window that is not the chat's.
 ---@param path string
 ---@return integer buf
@@ -13,8 +20,7 @@ local function edit(path)
   end
   vim.cmd.stopinsert()
   local buf = vim.fn.bufadd(path)
-  vim.bo[buf].buflisted = true
-  vim.cmd[vim.wo.winfixbuf and "sbuffer" or "buffer"]({ tostring(buf), mods = { hide = true } })
+  M.show(buf)
   return buf
 end
 
@@ -25,10 +31,7 @@ end
 ---A missing file starts from a template, and exists only once the user writes it.
 function M.memory()
   local chat = require("lca.chat").get()
-  chat:call("memory", {}, function(memory, failure)
-    if failure then
-      return chat:fail(failure)
-    end
+  chat:request("memory", {}, function(memory)
     local buf = edit(memory.path)
     if not vim.uv.fs_stat(memory.path) and not vim.bo[buf].modified then
       vim.api.nvim_buf_set_lines(buf, 0, -1, false, vim.split(memory.template, "\n", { plain = true }))
@@ -58,8 +61,7 @@ function M.visit(path, row, column)
   end
   vim.cmd("normal! m'")
   if vim.api.nvim_get_current_buf() ~= buf then
-    vim.bo[buf].buflisted = true
-    vim.cmd[vim.wo.winfixbuf and "sbuffer" or "buffer"]({ tostring(buf), mods = { hide = true } })
+    M.show(buf)
   end
   if row then
     local place = { math.max(math.min(row, vim.fn.line("$")), 1), math.max(math.min(column or 1, 1e6) - 1, 0) }

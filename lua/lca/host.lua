@@ -139,6 +139,7 @@ local function launch(program)
   local started = vim.fn.jobstart({ program, "-I", python.host_script }, {
     rpc = true,
     cwd = python.plugin_root,
+    env = vim.env.LCA_HOME and { LCA_HOME = require("lca.home").path() },
     on_stderr = function(_, lines)
       last_words = (last_words .. table.concat(lines, "\n")):sub(-2000)
     end,

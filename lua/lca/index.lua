@@ -11,6 +11,19 @@ M.activities = {}
 ---@type integer? While :Lca index runs, when it last reported.
 local reported
 
+---A chat has room for all of it.
+---@param root string
+---@param warning string
+local function warn(root, warning)
+  local chat = require("lca.chat").in_project(root)[1]
+  if chat then
+    chat.view:notice("warning", warning)
+  end
+  if not (chat and chat.windows:is_in_view()) then
+    notify.warn(warning)
+  end
+end
+
 ---@param news { root: string, activity: string, warnings: string[] }
 function M.on_news(news)
   M.activities[news.root] = news.activity ~= "" and news.activity or nil
@@ -25,33 +38,13 @@ function M.on_news(news)
     return
   end
   for _, warning in ipairs(news.warnings) do
-    M.warn(news.root, warning)
-  end
-end
-
----A chat has room for all of it.
----@param root string
----@param warning string
-function M.warn(root, warning)
-  local chat = require("lca.chat").in_project(root)[1]
-  if chat then
-    chat.view:notice("warning", warning)
-  end
-  if not (chat and chat.windows:is_in_view()) then
-    notify.warn(warning)
+    warn(news.root, warning)
   end
 end
 
 ---@param argument string
 function M.build(argument)
-  local afresh = argument:match("^%-?%-?rebuild$") ~= nil
-  if argument ~= "" and not afresh then
-    return notify.failure({
-      message = ('"%s" is not understood.'):format(argument),
-      hint = "Use :Lca index [--rebuild].",
-    })
-  end
-  local where = require("lca.settings").with_context({ afresh = afresh })
+  local where = require("lca.settings").with_context({ afresh = argument == "--rebuild" })
   reported = vim.uv.now()
   require("lca.host").call("index", where, function(built, failure)
     reported = nil

@@ -21,10 +21,7 @@ function M.choose(name)
   if name ~= "" then
     return chat:call("model", { name = name })
   end
-  chat:call("reasons", {}, function(lines, failure)
-    if failure then
-      return chat:fail(failure)
-    end
+  chat:request("reasons", {}, function(lines)
     chat.view:notice("info", "The models of this chat", table.concat(lines, "\n"))
   end)
 end
@@ -66,7 +63,7 @@ end
 function M.test()
   local chat = shown_chat()
   local waiting = chat.view:notice("info", "Testing the servers…")
-  host.call("test_servers", settings.with_context(), function(findings, failure)
+  chat:call("test_servers", {}, function(findings, failure)
     chat.view.transcript:update(waiting, {})
     if failure then
       return chat:fail(failure)
@@ -87,10 +84,7 @@ function M.widen(tokens)
     return notify.failure({ message = ('"%s" is not a number of tokens.'):format(tokens) })
   end
   local chat = shown_chat()
-  chat:call("widen", { tokens = number }, function(said, failure)
-    if failure then
-      return chat:fail(failure)
-    end
+  chat:request("widen", { tokens = number }, function(said)
     chat.view:notice("info", said)
   end)
 end

@@ -3,7 +3,8 @@ local M = {}
 
 ---@param text string
 ---@param level integer
-local function notify(text, level)
+---@param seen boolean?
+local function notify(text, level, seen)
   vim.schedule(function()
     text = "LCA: " .. text:gsub("%c+", " ")
     -- A notification plugin has room for all of it. Neovim's own has one line.
@@ -12,6 +13,11 @@ local function notify(text, level)
       local room = vim.v.echospace - 1
       if vim.fn.strdisplaywidth(text) > room then
         text = vim.fn.printf("%." .. math.max(room - 1, 0) .. "S", text) .. "…"
+      end
+      -- For a real error in Insert mode, Neovim takes no keys and draws nothing for a second, so that it can be read.
+      if seen then
+        vim.api.nvim_echo({ { text, "ErrorMsg" } }, true, {})
+        return
       end
     end
     vim.notify(text, level, { title = "LCA" })
@@ -29,8 +35,9 @@ function M.warn(text)
 end
 
 ---@param failure lca.Failure
-function M.failure(failure)
-  notify(vim.trim(failure.message .. " " .. (failure.hint or "")), vim.log.levels.ERROR)
+---@param seen boolean? It is on the screen already.
+function M.failure(failure, seen)
+  notify(vim.trim(failure.message .. " " .. (failure.hint or "")), vim.log.levels.ERROR, seen)
 end
 
 return M

@@ -15,10 +15,10 @@ end
 
 ---@param argument string
 function M.run(argument)
-  local port = argument == "" and "0" or argument:match("^%d%d?%d?%d?%d?$") or argument:match("^%-%-port[ =](%d+)$")
+  local port = argument == "" and "0" or argument:match("^%d%d?%d?%d?%d?$")
   if argument == "stop" then
     require("lca.host").call("stop_serving", {}, report)
-  elseif port and #port <= 5 then
+  elseif port then
     require("lca.host").call("serve", require("lca.settings").with_context({ port = tonumber(port) }), report)
   else
     notify.failure({ message = ('"%s" is not understood.'):format(argument), hint = "Use :Lca serve [PORT | stop]." })

@@ -122,12 +122,8 @@ function M.save(title)
       end
     end)
   end
-  chat:call("save", { title = title }, function(_, failure)
-    if failure then
-      chat:fail(failure)
-    else
-      require("lca.notify").info(('Saved as "%s".'):format(title))
-    end
+  chat:request("save", { title = title }, function()
+    require("lca.notify").info(('Saved as "%s".'):format(title))
   end)
 end
 

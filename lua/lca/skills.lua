@@ -5,12 +5,7 @@ local M = {}
 ---@param patient boolean? Whether to wait for servers that are still connecting.
 function M.list(callback, patient)
   local chat = require("lca.chat").get()
-  chat:call("commands", { patient = patient == true }, function(found, failure)
-    if failure then
-      return chat:fail(failure)
-    end
-    callback(found)
-  end)
+  chat:request("commands", { patient = patient == true }, callback)
 end
 
 ---The chosen skill goes in front of the draft, so that words can be added before it is sent.

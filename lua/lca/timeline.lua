@@ -16,10 +16,7 @@ end
 ---@param on_done? fun(chat: lca.Chat)
 local function go_back(method, params, on_done)
   local chat = require("lca.chat").get()
-  chat:call(method, params, function(lines, failure)
-    if failure then
-      return chat:fail(failure)
-    end
+  chat:request(method, params, function(lines)
     require("lca.review.changes").close(chat)
     chat.view:notice("info", table.remove(lines, 1), table.concat(lines, "\n"))
     chat:show()
@@ -69,10 +66,7 @@ end
 ---@param argument string
 function M.rewind(argument)
   local chat = require("lca.chat").get()
-  chat:call("turns", {}, function(turns, failure)
-    if failure then
-      return chat:fail(failure)
-    end
+  chat:request("turns", {}, function(turns)
     local items = {}
     for index = #turns, 1, -1 do
       table.insert(items, { text = turns[index].text:sub(1, 200), detail = "turn " .. index, value = turns[index] })

@@ -21,6 +21,8 @@ def write_all(uv_arguments: list[str]) -> None:
         # The constraint makes the tests run on the releases that users get.
         "dev.txt": ["-c runtime.txt", *runtime, *settings["dependency-groups"]["dev"], "pip"],
         str(SHARED / "conda.txt"): ["py-rattler"],
+        # Its later releases have no wheel for Python 3.11, and building one takes LLVM.
+        "fuzz.txt": ["atheris<3.1; python_version < '3.12'", "atheris>=3.1; python_version >= '3.12'"],
         "uv.txt": ["uv"],
     }
     for name, lines in wanted.items():

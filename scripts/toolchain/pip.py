@@ -70,6 +70,8 @@ class _Progress:
             say(f"Downloading {found[1] or found[2]} ({self.started})")
         elif line.startswith("Installing collected packages"):
             say(f"Installing {self.started} {'package' if self.started == 1 else 'packages'}")
+        elif line.startswith("Successfully installed"):
+            say("Installed")
         elif "Retrying" in line and not self.retrying:
             self.retrying = True
             say("The package index does not answer; trying again")

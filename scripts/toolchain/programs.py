@@ -1,4 +1,4 @@
-"""Neovim, bubblewrap, ripgrep and the Lua checkers: the pinned builds, or failing that the user's own."""
+"""Neovim, bubblewrap, ripgrep, strace and the Lua checkers: the pinned builds, or failing that the user's own."""
 
 import re
 import sys
@@ -44,6 +44,14 @@ def ensure_ripgrep() -> Path:
         return program_in(ensure_prefix("ripgrep", ["ripgrep"], megabytes=2), "rg")
     except SetupError as error:
         return _fall_back(error, next(map(Path, on_path("rg")), None), "ripgrep")
+
+
+def ensure_strace() -> Path:
+    """For the test of what LCA contacts."""
+    try:
+        return program_in(ensure_prefix("strace", ["strace"], megabytes=1), "strace")
+    except SetupError as error:
+        return _fall_back(error, next(map(Path, on_path("strace")), None), "strace")
 
 
 def offer_bubblewrap(python: Path) -> None:

@@ -5,18 +5,30 @@ import os
 import subprocess
 import tomllib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from . import pip
-from .environment import REQUIREMENTS, digest
+from .environment import REQUIREMENTS, digest, ensure_development
 from .folder import CHECKOUT, TOOLS, ensure_folder
 from .node import ensure_acpx
-from .programs import NEOVIM_RELEASES, ensure_lua_checker, ensure_neovim, ensure_ripgrep, offer_bubblewrap
+from .programs import (
+    LUA_CHECKERS,
+    NEOVIM_RELEASES,
+    ensure_lua_checker,
+    ensure_neovim,
+    ensure_ripgrep,
+    ensure_strace,
+    offer_bubblewrap,
+)
 from .report import SetupError, say
 from .search import output_of
 
 Step = Callable[[Path], int]
 LUA_FOLDERS = ("lua", "plugin", "tests")
+# More workers than CI has cores, since a test spends much of its time waiting for a process or a time-out.
+IN_PARALLEL = ("-n", "4", "--dist", "worksteal")
 
 
 def ruff_check(python: Path) -> int:
@@ -29,7 +41,7 @@ def ruff_format(python: Path) -> int:
 
 def mypy(python: Path) -> int:
     # Files on the command line replace those in the settings.
-    files = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["mypy"]["files"]
+    files = _settings()["mypy"]["files"]
     return _call(python, "-I", "-m", "mypy", "--scripts-are-modules", *files, *_python_scripts())
 
 
@@ -60,20 +72,30 @@ def lua_language_server(_: Path) -> int:
     )
 
 
-def pytest(python: Path, arguments: Sequence[str] = ("-n", "3", "--dist", "worksteal")) -> int:
-    offer_bubblewrap(python)
-    neovims = [ensure_neovim(release) for release in NEOVIM_RELEASES]
-    return _call(
-        python,
-        *("-I", "-m", "pytest", *arguments),
-        PATH=os.pathsep.join(
-            [str(python.parent), str(neovims[-1].parent), str(ensure_ripgrep().parent), *os.get_exec_path()]
-        ),
-        LCA_TEST_NVIMS=os.pathsep.join(dict.fromkeys(map(str, neovims))),
-        LCA_TEST_LANGUAGE_SERVER=str(ensure_lua_checker("lua-language-server")),
-        LCA_TEST_ACPX=json.dumps(ensure_acpx()),
-        LCA_TEST_WHEELS=str(_ensure_wheels(python)),
-    )
+def pytest(python: Path, arguments: Sequence[str] = ()) -> int:
+    return _call(python, "-I", "-m", "pytest", *(arguments or IN_PARALLEL), **_test_variables(python))
+
+
+def coverage(python: Path, arguments: Sequence[str] = ()) -> int:
+    """coverage.py's total counts statements too, so the share of branches alone is held to the same floor."""
+    tool, figures = (python, "-I", "-m", "coverage"), TOOLS / "coverage" / "report.json"
+    _call(*tool, "erase")
+    failed = _call(*tool, "run", "-m", "pytest", *(arguments or IN_PARALLEL), **_test_variables(python))
+    if _call(*tool, "combine", "--quiet") or _call(*tool, "json", "--quiet", "--fail-under=0", "-o", figures):
+        return 1
+    too_low = _call(*tool, "report")
+    totals = json.loads(figures.read_bytes())["totals"]
+    share, floor = totals["percent_branches_covered"], _settings()["coverage"]["report"]["fail_under"]
+    say(f"Branches alone: {totals['covered_branches']} of {totals['num_branches']}, {share:.1f}% (floor {floor}%)")
+    return failed or too_low or int(share < floor)
+
+
+def install_ahead() -> None:
+    """Get the programs that later steps need. A step that lacks one tries again, and reports the failure."""
+    with suppress(SetupError, OSError):
+        for name in LUA_CHECKERS:
+            ensure_lua_checker(name)
+        _test_variables(ensure_development())
 
 
 CHECKERS: dict[str, Step] = {
@@ -85,6 +107,24 @@ CHECKERS: dict[str, Step] = {
     "selene": selene,
     "lua-language-server": lua_language_server,
 }
+
+
+def _test_variables(python: Path) -> dict[str, str]:
+    """Installs what the tests use, and tells them where it is."""
+    offer_bubblewrap(python)
+    neovims = [ensure_neovim(release) for release in NEOVIM_RELEASES]
+    programs = (python, neovims[-1], ensure_ripgrep(), ensure_strace())
+    return {
+        "PATH": os.pathsep.join([*(str(program.parent) for program in programs), *os.get_exec_path()]),
+        "LCA_TEST_NVIMS": os.pathsep.join(dict.fromkeys(map(str, neovims))),
+        "LCA_TEST_LANGUAGE_SERVER": str(ensure_lua_checker("lua-language-server")),
+        "LCA_TEST_ACPX": json.dumps(ensure_acpx()),
+        "LCA_TEST_WHEELS": str(_ensure_wheels(python)),
+    }
+
+
+def _settings() -> Any:
+    return tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]
 
 
 def _call(*command: str | Path, **variables: str) -> int:

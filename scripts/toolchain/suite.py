@@ -1,18 +1,23 @@
 """Chooses and runs the steps of `scripts/test`."""
 
+import threading
 from pathlib import Path
 
 from .environment import ensure_development
 from .report import SetupError, say
-from .steps import CHECKERS, Step, pytest
+from .steps import CHECKERS, Step, coverage, install_ahead, pytest
 
 
 def run(arguments: list[str]) -> int:
-    python = ensure_development()
     if not arguments:
-        return _run_all(CHECKERS | {"pytest": pytest}, python)
+        # On a new machine the second core installs, while the first builds the environment and checks types.
+        threading.Thread(target=install_ahead, daemon=True).start()
+        return _run_all(CHECKERS | {"pytest": pytest}, ensure_development())
+    python = ensure_development()
     if arguments == ["--lint"]:
         return _run_all(CHECKERS, python)
+    if arguments[0] == "--coverage":
+        return coverage(python, arguments[1:])
     return pytest(python, arguments)
 
 

@@ -3,6 +3,7 @@ import json
 import sys
 from pathlib import Path
 
+from lca_core.commands.dispatch import COMMANDS
 from tests.mcp.server import Http
 from tests.support.acp import text
 from tests.support.model_server import call, say
@@ -38,7 +39,8 @@ def test_resources_links_images_commands_and_skills(rig, connect):
     client = connect()
     client.new()
     listed = until(lambda: commands(client), "commands are listed")
-    assert listed["read"]["input"] == {"hint": "PATH"} and "explain" in listed and "new" not in listed
+    assert listed["read"]["input"] == {"hint": "PATH"} and "explain" in listed
+    assert COMMANDS.keys() - listed.keys() == {"edit", "new", "team-pause"}
 
     def sent(*blocks):
         client.new()

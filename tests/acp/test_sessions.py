@@ -8,8 +8,12 @@ from tests.support.rig import BUGGY, FIX, until
 
 
 def test_sessions_have_their_own_roots_and_are_listed_replayed_and_closed(rig, client):
-    offers = client.hello["agentCapabilities"]
-    assert client.hello["protocolVersion"] == 1 and offers["loadSession"] and "list" in offers["sessionCapabilities"]
+    assert client.hello["protocolVersion"] == 1 and client.hello["agentCapabilities"] == {
+        "loadSession": True,
+        "promptCapabilities": {"image": True, "embeddedContext": True},
+        "mcpCapabilities": {"http": True, "sse": True},
+        "sessionCapabilities": {"list": {}, "close": {}},
+    }
     assert client.ask("initialize", protocolVersion=7)["protocolVersion"] == 1
     path, first = rig.write("calc.py", BUGGY), client.session
     client.turn(FIX, say("Mended."), prompt="Mend add")
@@ -51,11 +55,14 @@ def test_bad_input_broken_settings_and_a_failed_server_are_named_and_survived(ri
     rig.configure()
     client.turn()
     assert [option["id"] for option in client.updates("config_option_update")[-1]["configOptions"]] == ["mode", "model"]
-    assert "bad key" in client.failed_turn(error(401, "bad key"))
+    assert "bad key" in client.failed_turn(error(401, "bad key")) and "bad key" not in client.said()
 
     for line, code in ((b"{not json", -32700), (b"\xff\xfe", -32700), (b"3", -32600)):
         client.send_line(line)
         assert client.response(None)["error"]["code"] == code
+    for line in (b"[" * 101 + b"]" * 101, b"[" * 100_000, b" " * 2**27):
+        client.send_line(line)
+        assert "at most 128 MiB and 100 levels" in client.response(None)["error"]["message"]
     assert client.refusal("no/such")[0] == -32601
     assert client.refusal("session/prompt", sessionId=client.session, prompt=7)[0] == -32602
     for cwd in ("project", str(rig.root / "gone"), "/a\0b"):

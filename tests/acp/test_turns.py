@@ -129,3 +129,12 @@ def test_composer_and_teams_ask_through_the_client(rig, client):
     client.turn(prompt="/team t Write it")
     assert "writer" in client.asked()[-1]["toolCall"]["title"] and (rig.root / "c.py").exists()
     assert {card["status"] for card in client.cards()} == {"completed"}
+
+
+def test_a_turn_that_ends_on_a_cut_off_reply_says_so(client):
+    def cut(text):
+        return Raw([delta(content=text), delta("length"), DONE])
+
+    assert client.turn(call("list_files"), cut("The files ar"))["stopReason"] == "max_tokens"
+    assert "Ended on a reply that was cut off" in client.said()
+    assert client.turn(cut(""), say("In short: none."))["stopReason"] == "end_turn"

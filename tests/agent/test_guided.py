@@ -1,6 +1,8 @@
 """Leading a very small model: what is read, what is asked, and what becomes of its answers."""
 
 import json
+import os
+import sys
 
 import pytest
 
@@ -90,6 +92,9 @@ def test_it_is_shown_one_function_and_its_edit_needs_approval(rig, tiny):
 
 
 def test_a_named_test_is_run_until_it_passes(rig, tiny):
+    # In the sandbox, a Python that has coverage.py would end its output by failing to save its figures.
+    (rig.outside / "python3").symlink_to(os.path.realpath(sys.executable))
+    rig.env["PATH"] = f"{rig.outside}:{rig.env['PATH']}"
     rig.write("test_calc.py", "from calc import add\nassert add(2, 3) == 5, 'bad-sum'\n")
     rig.model.script(fenced("def add(a, b):\n    return a * b\n"), fenced("def add(a, b):\n    return a + b\n"))
     shown = rig.lca("run", "--yes", "test_calc.py fails. Make it pass.").stderr

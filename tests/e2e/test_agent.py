@@ -112,7 +112,8 @@ def test_a_wrong_call_gets_a_correction(rig, made, correction):
 @pytest.mark.usefixtures("either_provider")
 def test_calls_past_the_step_limit_are_answered_but_not_run(rig):
     rig.configure(maxAgentSteps=2)
-    rig.turn(Turn(calls=tuple(("write_file", {"path": f"{n}.txt", "content": "x"}) for n in range(4))), status=3)
+    writes = Turn(calls=tuple(("write_file", {"path": f"{n}.txt", "content": "x"}) for n in range(4)))
+    assert "Write 3.txt" in rig.turn(writes, status=3)
     rig.turn(flags=("--continue",))
     assert sorted(path.name for path in rig.root.iterdir()) == ["0.txt", "1.txt"]
     assert ["not run" in result for result in rig.model.requests[-1].results] == [False, False, True, True]

@@ -40,7 +40,7 @@ def test_lca_opens_the_users_neovim_with_the_chat(rig, repository, source):
     if source == "wheel":
         subprocess.run([*pip, "wheel", *offline, "-w", rig.outside, repository], check=True, cwd=rig.home)
         (wanted,) = rig.outside.glob("*.whl")
-    subprocess.run([*pip, "install", *offline, wanted], check=True, cwd=rig.home)
+    subprocess.run([*pip, "install", "--no-compile", *offline, wanted], check=True, cwd=rig.home)
     shutil.rmtree(repository)
 
     # The user's Neovim, here one that the test can drive, with a config that resets the runtime path.
@@ -62,7 +62,7 @@ def test_lca_opens_the_users_neovim_with_the_chat(rig, repository, source):
 
 
 def test_vim_pack_needs_no_build_step_and_first_use_builds_without_blocking(rig, repository):
-    rig.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": os.environ["LCA_TEST_WHEELS"]}
+    rig.env |= {"PIP_NO_INDEX": "1", "PIP_COMPILE": "0", "PIP_FIND_LINKS": os.environ["LCA_TEST_WHEELS"]}
     rig.env["PATH"] = f"{os.path.dirname(sys.executable)}:{rig.env['PATH']}"
     nvim = Editor(rig, "lua vim.opt.packpath:prepend(vim.fn.stdpath('data') .. '/site')")
     try:

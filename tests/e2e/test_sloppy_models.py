@@ -95,7 +95,7 @@ def test_a_false_claim_is_challenged_twice_and_then_shown_as_such(rig):
 @pytest.mark.usefixtures("either_provider")
 def test_a_model_that_repeats_itself_is_warned_and_paused(rig):
     rig.model.default = call("list_files")
-    assert "repeating" in rig.turn(status=3)
+    assert "repeating" in (shown := rig.turn(status=3)) and "lca run --continue" in shown
     assert ["repeating the same" in request.text for request in rig.model.requests] == [False] * 3 + [True] * 2
     rig.turn(Turn(calls=(("list_files", {}),) * 30), status=3)
 

@@ -6,7 +6,7 @@ import threading
 from contextlib import contextmanager
 
 from tests.support import teams
-from tests.support.model_server import DONE, Raw, Turn, call, delta, event, say
+from tests.support.model_server import DONE, Raw, Turn, call, delta, error, event, say
 from tests.support.rig import BUGGY, FIX, LCA, until
 from tests.support.terminal import SEQUENCE, Console
 
@@ -174,9 +174,48 @@ def test_no_control_character_and_with_no_color_no_colour_reaches_the_terminal(r
         console.type(CTRL_C + "\x12title")
         console.shows("search.*title")
         assert not re.search("[\x1b\x07\x9b\u202e\u200f]", SEQUENCE.sub("", console.raw))
-        assert set(re.findall(r"\x1b\[([0-9;]*)m", console.raw)) <= {"0", "0;1"}
+        plain, bold, reverse = "0", "0;1", "0;7"  # A search's match is in reverse, once it has been drawn.
+        assert set(re.findall(r"\x1b\[([0-9;]*)m", console.raw)) <= {plain, bold, reverse}
         assert "[red]a[/red]" in console.text
 
 
 def test_without_a_terminal_it_says_what_to_use(rig):
     assert "lca run" in rig.lca("chat", status=2).stderr
+
+
+def test_thoughts_retries_output_and_a_long_edit_show_under_yes(rig):
+    release, lines = threading.Event(), "".join(f"line {number}\n" for number in range(60))
+
+    def thought():
+        yield delta(reasoning_content="Mulling")
+        release.wait(20)
+        yield from (delta(content="So."), delta("stop"), DONE)
+
+    rig.model.script(
+        error(429, "wait", Retry_After="1"),
+        call("write_file", path="long.txt", content=lines),
+        call("execute_command", command="echo out-$((6*7))"),
+        Raw(thought()),
+    )
+    with chatting(rig, "--yes", "--model", "scripted-too") as console:
+        console.type("\r" + CTRL_C)
+        console.shows("Ctrl-D leaves")
+        console.type("Go\r")
+        until(lambda: "trying again in" in console.text, "the wait shows")
+        console.shows(r"(?s)\+line 0\n.*\d+ more lines.*out-42.*Mulling.*Thinking")
+        assert "+line 59" not in console.text and rig.model.requests[0].body["model"] == "scripted-too"
+        release.set()
+        idle(console, "So")
+        console.type("/exit\r")
+        assert console.ended() == 0
+
+
+async def test_only_the_end_of_a_long_chat_is_shown_again(rig, chat):
+    rig.write("shot.png", b"\x89PNG\r\n\x1a\n")
+    for number in range(31):
+        await chat.turn(text=f"Message {number}.")
+    chat.session.attach("shot.png")
+    await chat.turn()
+    with chatting(rig, "--continue") as console:
+        assert "2 earlier messages not shown" in console.text and "@ shot.png" in console.rows
+        assert "> Message 2." in console.rows and "> Message 1." not in console.rows

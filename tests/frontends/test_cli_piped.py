@@ -13,6 +13,14 @@ def run(rig, *words, **stdin):
     return subprocess.run([LCA, "run", *words], cwd=rig.root, env=rig.env, capture_output=True, timeout=30, **stdin)
 
 
+def test_a_command_attaches_the_input_or_refuses_it(rig):
+    rig.write("calc.py", BUGGY)
+    assert b"cannot use Standard input" in run(rig, "/undo", input=b"a long log").stderr
+    assert run(rig, "/read calc.py", input=b"a long log").returncode == 0
+    run(rig, "--continue", "And?", input=b"")
+    assert "a long log" in rig.model.requests[0].text
+
+
 def test_input_goes_with_the_prompt_and_is_not_searched_for_references(rig):
     rig.write("notes.txt", "not for the model")
     done = run(rig, "Review this", input="/undo @notes.txt\r\ncafé\r\n".encode("utf-16"))

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -45,6 +46,25 @@ def test_the_export_list_and_the_signatures():
         "stop": "self",
         "add_tool": "self function read_only",
     }
+
+
+async def test_every_attribute_is_on_the_page(rig, session):
+    rig.write("calc.py", BUGGY)
+    rig.model.script(FIX)
+    (request,) = [event async for event in session.send("Mend it") if isinstance(event, lca_core.ApprovalRequest)]
+    own = [name for name in dir(lca_core.LcaError("")) if not hasattr(Exception, name)]
+    offered = [
+        " ".join(n for n in names if n[0] != "_") for names in (*map(dir, (session, request, request.diff)), own)
+    ]
+    assert offered == [
+        "add_tool id send stop",
+        "approve danger deny detail diff id kind notes title",
+        "after before path",
+        "hint message",
+    ]
+    for kind in set(get_args(lca_core.Event)) - {lca_core.ApprovalRequest}:
+        (row,) = re.findall(rf"(?m)^\| [^|]*`{kind.__name__}`.*", PAGE)
+        assert [name for name in dir(kind) if name[0] != "_" and f"`{name}`" not in row] == ["type"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The audit chain shows tampering, and only tampering."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -68,3 +69,12 @@ def test_format_1_verifies_and_takes_more(lca_home):
     shutil.copytree(Path(__file__).parents[1] / "samples/audit-v1", lca_home, dirs_exist_ok=True)
     audit.Audit().record("command")
     assert audit.verify() == audit.Verdict(3)
+
+
+@pytest.mark.parametrize(("field", "value"), [("file", "1e999"), ("size", "-1"), ("seq", "true"), ("hash", '"a\\""')])
+def test_a_head_with_a_value_that_none_can_have_counts_as_damaged(log, lca_home, field, value):
+    head = lca_home / "audit.head"
+    head.write_text(re.sub(rf'(?<="{field}":)[^,}}]+', lambda _: value, head.read_text()))
+    assert "missing or damaged" in audit.verify().problem
+    audit.Audit().record("command")
+    assert audit.verify().problem

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import socket
 import subprocess
 import sys
 import threading
@@ -40,6 +41,8 @@ def test_the_gate(rig, api):
     routes = [("GET", "/openapi.json"), ("GET", "/none"), *((method, path) for path in paths for method in paths[path])]
     for wrong in ("", "Bearer wrong", api.headers["authorization"][:-1], b"Bearer \xe9"):
         assert {refusal(api.request(*route, headers={"Authorization": wrong})) for route in routes} == {401}
+    for depth in (101, 100_000):
+        assert api.post("/chat", content="[" * depth + "]" * depth).json()["error"].endswith("100 levels deep.")
     port = api.base_url.port
     for foreign in ({"Host": f"evil.example:{port}"}, {"Origin": "null"}, {"Origin": "http://localhost:1"}):
         assert refusal(api.post("/chat", json={"message": "Hi"}, headers=foreign)) == 403
@@ -141,3 +144,29 @@ def test_the_routes_keep_to_their_description(rig, api):
     ]
     done = subprocess.run(command, cwd=rig.outside, env=rig.env, capture_output=True, text=True, timeout=200)
     assert done.returncode == 0 and "Tested: 10" in done.stdout and rig.model.requests, done.stdout[-6000:]
+
+
+def test_the_token_is_a_secret_wherever_it_is_pasted(rig, api):
+    token = api.headers["authorization"].removeprefix("Bearer ")
+    assert api.post("/chat", json={"message": f"Why is {token} refused?"}).status_code == 200
+    assert "Why is [SECRET_" in rig.model.requests[-1].text
+    stored = [
+        path.name for path in (rig.home / ".lca").rglob("*") if path.is_file() and token.encode() in path.read_bytes()
+    ]
+    assert stored == ["server-token.txt"]
+
+
+def exchanged(api, *pieces):
+    with socket.create_connection((api.base_url.host, api.base_url.port), timeout=20) as connection:
+        for piece in pieces:
+            connection.sendall(piece)
+        return connection.makefile("rb").readline()
+
+
+def test_a_client_that_is_still_sending_reads_why_it_is_refused(api):
+    head = b"POST /chat HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000\r\n\r\n"
+    assert {exchanged(api, head, *[b"x" * 1000] * 1000) for _ in range(10)} == {b"HTTP/1.1 401 Unauthorized\r\n"}
+
+
+def test_headers_that_never_end_are_refused(api):
+    assert exchanged(api, b"GET /health HTTP/1.1\r\nX: " + b"x" * 20_000).startswith(b"HTTP/1.1 400")

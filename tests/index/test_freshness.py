@@ -1,13 +1,16 @@
 """What is in the index, and how it follows the disk."""
 
+import errno
 import os
 import shutil
 import sqlite3
 
 import pytest
+from inotify_simple import INotify
 
 from lca_core.index.engine import refresh, watcher
 from lca_core.index.engine.engine import Engine
+from lca_core.index.engine.tree_watch import TreeWatch
 from lca_core.index.protocol import Terms
 from lca_core.index.selection import Selection
 from lca_core.workspace.paths import PathGuard
@@ -70,29 +73,33 @@ def test_a_folder_inside_a_repository_obeys_the_rules_above_it(rig, project):
         assert project.paths("walrus") == found
 
 
-@pytest.fixture(params=["watching", "looking", "out of watches"])
+@pytest.fixture(params=["watching", "watching as on macOS", "looking", "out of watches"])
 def follows(request, project, monkeypatch):
     """Waits until a query finds these files. A watcher must get there with no request to look."""
 
     def exhausted(*_):
-        raise OSError('OS file watch limit reached. about ["/a"]')
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     if request.param == "out of watches":
-        monkeypatch.setattr(watcher, "RustNotify", exhausted)
+        monkeypatch.setattr(INotify, "add_watch", exhausted)
+    elif request.param == "watching as on macOS":
+        monkeypatch.setattr(watcher, "_watches", TreeWatch)
+    watching = request.param.startswith("watching")
     engine = project.open(watch=request.param != "looking")
 
     def found(query):
-        if request.param != "watching":
+        if not watching:
             return sorted(project.paths(query))
         while engine.work(1):
             pass
         return sorted(hit.path for hit in engine.search(query, 50))
 
     def check(query, *paths):
-        until(lambda: found(query) == sorted(paths), f"{query} finds {paths}", 5 * (request.param == "watching"))
+        until(lambda: found(query) == sorted(paths), f"{query} finds {paths}", 5 * watching)
 
     yield check
-    assert engine.status().unwatched == "OS file watch limit reached." * (request.param == "out of watches")
+    limit = "the system's limit fs.inotify.max_user_watches is reached"
+    assert engine.status().unwatched == limit * (request.param == "out of watches")
 
 
 def test_it_follows_files_folders_and_ignore_rules(rig, project, follows):

@@ -114,6 +114,10 @@ PROJECTS = {
         {"composer.json": '{"require": {"php": "8", "slim/slim": "4"}, "require-dev": {"phpunit/phpunit": "9"}}'},
         ("PHP", "Slim, PHPUnit", "slim/slim phpunit/phpunit", "php vendor/bin/phpunit"),
     ),
+    "gem": (
+        {"a.gemspec": 's.add_development_dependency "rspec"\n# s.add_dependency "old"\ns.add_dependency("rack")'},
+        ("Ruby", "RSpec", "rack rspec", "rspec"),
+    ),
     "elixir": (
         {"mix.exs": '[{:credo, "~> 1", only: [:dev]},\n{:phoenix, "~> 1"}]\n{:ok, "text"}'},
         ("Elixir", "Phoenix", "phoenix credo", "mix test"),
@@ -182,6 +186,9 @@ def test_each_kind_of_project(root, name, encoding, recwarn):
         ({"pom.xml": "", "mvnw": ""}, "sh mvnw test"),
         ({"Rakefile": "Rake::TestTask.new"}, "rake test"),
         ({"Gemfile": "", "bin/rails": "", "package.json": SCRIPT}, "bundle exec rails test"),
+        ({"composer.json": '{"scripts": {"test": "phpunit"}}'}, "composer test"),
+        ({"composer.json": '{"require-dev": {"pestphp/pest": "3"}}'}, "php vendor/bin/pest"),
+        ({"composer.json": "{}"}, ""),
         ({"Makefile": "check:\nlint test: all\n"}, "make test"),
         ({"Makefile": ".PHONY: test\ntest := 1\n\ttest: x\ncheck::\n"}, "make check"),
         ({"Makefile": "test:", "go.mod": ""}, "go test ./..."),

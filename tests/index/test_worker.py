@@ -1,5 +1,6 @@
 """The indexing process and the host that it works for."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.editor.processes import wake_ups
 from lca_core.config.home import lca_home
 from lca_core.index import process
 from lca_core.index.protocol import Terms
@@ -26,3 +28,27 @@ def test_nothing_is_written_for_a_host_that_was_killed_during_the_start(tmp_path
         else:
             child.wait(30)
     assert (lca_home() / "index").exists() == listening
+
+
+async def test_it_sleeps_until_a_file_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("LCA_HOME", str(tmp_path / "home"))
+    (root := tmp_path / "project").mkdir()
+    (root / "src").mkdir()
+    news = asyncio.Event()
+    worker = process.Process(Terms(str(root), (), (), 10, True), news.set)
+
+    async def rests(pid):
+        before = wake_ups(pid)
+        await asyncio.sleep(0.25)
+        return wake_ups(pid) == before
+
+    async with asyncio.timeout(30):
+        await worker.call("refresh", False)
+        while not await rests(worker._child.pid):
+            pass
+        edition = worker.status.edition
+        (root / "src/a.py").write_text("walrus = 1\n")
+        while worker.status.edition == edition:
+            news.clear()
+            await news.wait()
+        await worker.stop()

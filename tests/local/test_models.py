@@ -1,14 +1,16 @@
 """Choosing, reading and converting models."""
 
+import json
 import shutil
 import struct
 from types import SimpleNamespace
 
 import pytest
 
-from lca_core.errors import StorageError, UsageError
+from lca_core.errors import LcaError, StorageError, UsageError
 from lca_core.local import catalogue, convert, gguf, plan, sources
 from tests.local.support import bf16, gguf_bytes, safetensors_model
+from tests.support.model_server import error
 
 
 @pytest.mark.parametrize(
@@ -63,3 +65,56 @@ def test_a_cut_gguf_is_refused(tmp_path, length):
     (path := tmp_path / "cut.gguf").write_bytes(gguf_bytes()[:length])
     with pytest.raises(UsageError, match="as a GGUF file"):
         gguf.read_metadata(path)
+
+
+def one_tensor(name, kind, shape, data):
+    head = json.dumps({name: {"dtype": kind, "shape": shape, "data_offsets": [0, len(data)]}}).encode()
+    return {"model.safetensors": len(head).to_bytes(8, "little") + head + data}
+
+
+def converted(folder, changes):
+    for name, data in (safetensors_model() | changes).items():
+        (folder / name).write_bytes(data)
+    convert.to_gguf(folder, folder / "out.gguf", lambda done, total: None)
+    return (folder / "out.gguf").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "shape", "given", "stored"),
+    [
+        ("model.norm.weight", "F16", [4], "<4e", "<4f"),
+        ("model.norm.weight", "F32", [4], "<4f", "<4f"),
+        ("model.layers.0.self_attn.v_proj.weight", "F16", [4, 1], "<4e", "<4e"),
+    ],
+)
+def test_other_tensors_keep_their_values_and_order(tmp_path, name, kind, shape, given, stored):
+    data = converted(tmp_path, one_tensor(name, kind, shape, struct.pack(given, 1, 2, 3, 4)))
+    assert data[-32:] == struct.pack(stored, 1, 2, 3, 4).ljust(32, b"\0")
+
+
+@pytest.mark.parametrize(
+    ("changes", "told"),
+    [
+        ({"tokenizer.json": b'{"pre_tokenizer": null}'}, "tokenizer is of another kind"),
+        ({"model.safetensors": b"version https://git-lfs"}, "no safetensors file"),
+        (one_tensor("vision.weight", "F32", [1], bytes(4)), "is unknown or missing"),
+    ],
+)
+def test_a_model_that_would_be_converted_wrongly_is_refused(tmp_path, changes, told):
+    with pytest.raises(UsageError, match=told):
+        converted(tmp_path, changes)
+
+
+@pytest.mark.parametrize(("name", "value"), [("HF_TOKEN", "two words"), ("HF_ENDPOINT", "127.0.0.1")])
+def test_a_faulty_variable_for_the_hub_is_named(rig, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(LcaError, match=name):
+        sources.find("o/r", rig.root)
+
+
+@pytest.mark.parametrize(("reply", "told"), [(error(500, "down"), "HTTP 500"), ({"a": "page"}, "no list of files")])
+def test_a_hub_that_gives_no_listing_is_named(rig, other, monkeypatch, reply, told):
+    monkeypatch.setenv("HF_ENDPOINT", other.origin)
+    other.routes["/api/models/o/r/tree/main"] = reply
+    with pytest.raises(LcaError, match=told):
+        sources.find("o/r", rig.root)

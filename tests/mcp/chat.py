@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 from lca_core.editor import Decision, Editor
-from lca_core.events import Notice
+from lca_core.errors import LcaError
+from lca_core.events import Notice, Text
 from lca_core.session import Session
 from tests.support.model_server import call
 
@@ -49,6 +50,17 @@ class Chat(Editor):
         ended = await asyncio.wait_for(self.session.send(text), 40)
         assert ended.reason == "finished" and not self.rig.model.objections, self.notices
         return self.rig.model.requests[-1]
+
+    async def response(self, text, *replies):
+        """All that the user is told about a message, which may be refused or may fail."""
+        self.rig.model.script(*replies)
+        self.events.clear()
+        try:
+            await asyncio.wait_for(self.session.send(text), 40)
+        except LcaError as error:
+            return str(error)
+        assert not self.rig.model.objections
+        return "".join(event.text for event in self.events if isinstance(event, Text)) + self.notices
 
     async def tool(self, name, /, **arguments):
         return (await self.turn(call(name, **arguments))).results[-1]

@@ -67,3 +67,21 @@ class TestCmp(Plugin):
             """,
             request.param,
         )
+
+
+def test_nvim_cmp_may_be_loaded_by_entering_insert_mode(rig, nvim):
+    rig.write("calc.py", "")
+    install(nvim, "cmp", "cmp_nvim_lsp")
+    nvim.lua(
+        """
+        vim.api.nvim_create_autocmd('InsertEnter', { once = true, callback = function()
+          vim.cmd('runtime plugin/cmp.lua')
+          require('cmp_nvim_lsp').setup()
+          require('cmp').setup({ sources = { { name = 'nvim_lsp' } } })
+        end })
+        """
+    )
+    nvim.type(":LcaChat<CR>")
+    until(lambda: nvim.lua("return package.loaded.cmp ~= nil"), "nvim-cmp is loaded")
+    nvim.type("@calc")
+    until(lambda: nvim.lua("return require('cmp').visible()"), "its menu opens")

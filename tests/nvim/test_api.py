@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.chat import host_pid, idle, see
+from tests.support.chat import host_pid, idle, see, told
 from tests.support.model_server import error, say
 from tests.support.rig import BUGGY, FIX, until
 
@@ -50,3 +50,13 @@ def test_the_status_line_and_the_autocommands_follow_a_turn(rig, nvim):
         "mode": "act",
         "root": str(rig.root),
     }
+
+
+def test_a_failure_that_the_chat_shows_is_no_error_message_which_would_pause_neovim(rig, nvim):
+    rig.model.script(error(400, "first"), error(400, "second"))
+    nvim.type(":LcaChat<CR>Go<CR>")
+    told(nvim, "first")
+    idle(nvim)
+    assert nvim.call("nvim_get_vvar", "errmsg") == ""
+    nvim.lua("require('lca').send('Again'); require('lca').hide()")
+    until(lambda: "second" in nvim.call("nvim_get_vvar", "errmsg"), "a hidden chat's failure is an error")

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.chat import ask, draft, go_on, idle, shown, transcript
 from tests.support.model_server import DONE, Raw, call, delta, error, say
+from tests.support.releases import A_PROVIDER_EACH, ONE_RELEASE
 from tests.support.rig import BUGGY, FIX, alive, until
 
 
@@ -42,6 +43,7 @@ def test_finished_blocks_are_highlighted_while_the_answer_streams(rig, nvim):
     until(lambda: differ("gadget", "quoted"), "the code is highlighted as Lua")
 
 
+@ONE_RELEASE
 def test_settings_are_read_for_each_request(rig, nvim):
     rig.model.script(say("one done"), say("two done"))
     nvim.command("LcaChat One")
@@ -111,8 +113,8 @@ def test_a_command_shows_live_output_and_stop_ends_it(rig, nvim):
     assert "live-42" in rig.model.requests[-1].results[0] and "Task Completed" not in transcript(nvim)
 
 
-@pytest.mark.usefixtures("either_provider")
-def test_a_message_typed_during_a_turn_waits_for_the_next_step(rig, nvim):
+@A_PROVIDER_EACH
+def test_a_message_typed_during_a_turn_waits_for_the_next_step(rig, nvim, either_provider):
     typed = threading.Event()
     rig.model.script(lambda _: typed.wait(20) and call("list_files"))
     nvim.type(":LcaChat<CR>First<C-j>of two lines<CR>")

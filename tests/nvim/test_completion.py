@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.chat import draft, idle
+from tests.support.model_server import call
 from tests.support.rig import until
 
 
@@ -80,6 +81,14 @@ class Contract:
 
 
 class TestNative(Contract):
+    def test_a_diff_opens_for_a_message_that_was_sent_under_the_menu(self, rig, nvim):
+        rig.model.script(call("replace_in_file", path="src/calc.py", search="a - b", replace="a + b"))
+        self.begin(nvim)
+        self.offered(nvim, "Mend @src/calc.py", "@src/calc.py ")
+        nvim.type("<CR>")
+        see(nvim, "Esc goes to the diff")
+        assert draft(nvim) == ""
+
     def test_it_keeps_out_of_the_way(self, rig, nvim):
         nvim.command("autocmd LspAttach * nnoremap <buffer> gd <Nop>| let g:attached = 1")
         self.begin(nvim)

@@ -45,7 +45,7 @@ def calc(rig, nvim):
 def test_no_python_starts_until_a_layer_that_counts_enables_it(rig, nvim):
     rig.configure(autocomplete={"enabled": False})
     rig.setup.with_name("config.yaml").write_text("# autocomplete:\n#   enabled: true\n")
-    rig.write(".lca/config.yaml", "autocomplete:\n  # for the team\n  enabled: true\n")
+    rig.write(".lca/Config.yaml", "autocomplete:\r  # for the team\r  enabled: true\r".encode("utf-16"))
     nvim.command("edit calc.py")
     nvim.type("ix = <Esc>")
     holds(nvim, "x = ")

@@ -8,9 +8,11 @@ import pytest
 from tests.support.chat import ask, draft, host_pid, propose, shown, transcript
 from tests.support.editor import Editor
 from tests.support.model_server import call, say
+from tests.support.releases import ONE_RELEASE
 from tests.support.rig import BUGGY, alive, until
 
 
+@ONE_RELEASE
 def test_project_files_cannot_shadow_the_hosts_imports(rig, nvim):
     for name in ("json", "httpx", "pynvim", "lca_core"):
         rig.write(f"{name}.py", "open('shadowed', 'w')")

@@ -32,6 +32,16 @@ def test_a_layout_fits_a_small_screen_and_leaves_the_windows_as_they_were(rig, n
     until(lambda: nvim.lua(WINDOWS) == before, "the chat is hidden")
 
 
+def test_a_chat_at_the_side_follows_the_screen(nvim):
+    def resized(columns, widths):
+        nvim.call("nvim_ui_try_resize", columns, 30)
+        until(lambda: nvim.lua("return { vim.fn.winwidth(1), vim.fn.winwidth(2) }") == widths, f"they are {widths}")
+
+    nvim.command("LcaChat")
+    resized(70, [27, 42])
+    resized(200, [119, 80])
+
+
 def test_a_float_follows_the_screen_and_gives_way_to_a_file(rig, nvim):
     options(nvim, layout="float", size=0.5)
     nvim.type(":LcaChat<CR>kept<Esc>")
@@ -153,3 +163,15 @@ def test_the_draft_and_the_history_outlast_neovim(rig, nvim_program):
         until(lambda: draft(second).startswith("Use [SECRET_"), "the saved message is recalled")
     finally:
         second.close()
+
+
+def test_the_last_row_stays_in_view_when_the_screen_shrinks(rig, nvim):
+    nvim.call("nvim_ui_try_resize", 120, 28)
+    rig.model.script(say("Above\n\n" * 20 + "".join(f"w{number} " for number in range(70)) + "END"))
+    nvim.type(":LcaChat<CR>Go<CR>")
+    see(nvim, "END")
+    idle(nvim)
+    for columns, lines, width in (70, 18, 42), (120, 28, 60), (60, 28, 36):
+        nvim.call("nvim_ui_try_resize", columns, lines)
+        until(lambda width=width: nvim.call("nvim_win_get_width", 0) == width, "the chat has followed")
+        see(nvim, "END")

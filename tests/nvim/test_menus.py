@@ -5,6 +5,7 @@ import json
 from tests.support.chat import ask, draft, shown, transcript
 from tests.support.editor import PLUGIN
 from tests.support.model_server import MODEL, call, say
+from tests.support.releases import ONE_RELEASE
 from tests.support.rig import until
 
 
@@ -69,6 +70,7 @@ def test_another_projects_session_is_listed_on_request_and_goes_on_there(rig, nv
     assert rig.model.requests[-1].results == ["theirs.txt"]
 
 
+@ONE_RELEASE
 def test_a_turn_added_by_another_process_is_taken_in(rig, nvim):
     ask(rig, nvim)
     rig.turn(say("from the terminal"), flags=("--continue",))

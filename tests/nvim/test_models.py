@@ -44,6 +44,10 @@ def test_the_connection_test_explains_a_failure(rig, nvim):
     rig.model.script(error(401, "wrong key"))
     nvim.command("Lca test")
     shown(nvim, "answered 401: wrong key")
+    nvim.command("Lca model picked")
+    shown(nvim, "The model is now")
+    nvim.command("Lca test")
+    shown(nvim, "picked replied in")
 
 
 def test_a_retry_counts_down_and_takes_back_the_half_reply(rig, nvim):
@@ -82,3 +86,13 @@ def test_an_image_goes_with_the_next_message_only(rig, nvim):
     ask(rig, nvim)
     assert transcript(nvim).count("▌ + a shot.png") == 1
     until(lambda: rig.model.requests[-1].text.count("data:image/png") == 1, "it is sent once")
+
+    rig.configure(autoApprove=True)
+    rig.git("init")
+    rig.git("add", ".")
+    for sent, command in enumerate(("/write a.py", "/git-review"), 2):
+        nvim.command(r"Lca image a\ shot.png")
+        ask(rig, nvim, say("```\nx = 1\n```"), text=command)
+        assert "data:image/png" in rig.model.requests[-1].text
+        ask(rig, nvim)
+        assert transcript(nvim).count("▌ + a shot.png") == sent

@@ -306,6 +306,13 @@ class TestBuiltin(Contract):
         nvim.type(f":lua pick()<CR>{keys}<CR>")
         assert calls(nvim) == [f"choice:{chosen}"]
 
+    def test_a_long_path_keeps_its_file_name(self, nvim):
+        folders, words = "src/" + "漢字/deep/" * 40, "Mend a/b and " * 40
+        nvim.lua("pick({ items = items(...) })", folders + "name.py", folders + "my notes.md:12", words + "more")
+        see(nvim, "/deep/name.py")
+        screen = nvim.screen()
+        assert "/deep/my notes.md:12" in screen and screen.count("src/漢字") == 2 and "more" not in screen
+
     def test_matches_are_counted_and_highlighted(self, nvim):
         nvim.lua("pick({ items = { { text = 'abcXYZ', detail = 'today' }, { text = 'other' } } })")
         see(nvim, "2/2")

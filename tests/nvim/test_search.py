@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from tests.support.chat import ask, draft, host_pid, see, told
-from tests.support.model_server import call
+from tests.support.model_server import call, error
 from tests.support.rig import until
 
 NET = "import os\n\n\ndef parse_retry_header(value):\n    return int(value)\n"
@@ -58,3 +58,19 @@ def test_a_chat_embeds_in_the_background_sees_unsaved_text_and_outlives_its_inde
     assert "def otter" in rig.model.requests[-1].results[-1]
     nvim.command("Lca index")
     told(nvim, "The index has 2 files")
+
+
+def test_embedding_goes_on_in_the_background_once_a_server_that_failed_has_answered(rig, other, nvim):
+    texts = []
+    other.routes["/v1/embeddings"] = lambda _: error(404, "no such model")
+    rig.configure(providers={"near": {"baseUrl": f"{other.origin}/v1"}}, routing={"embedding": "near/tiny"})
+    rig.write("net.py", NET)
+    nvim.command("LcaChat")
+    see(nvim, "words alone")
+    other.routes["/v1/embeddings"] = lambda body: (
+        texts.extend(body["input"]) or {"data": [{"embedding": [1.0]} for _ in body["input"]]}
+    )
+    nvim.command("Lca index")
+    told(nvim, "with vectors from near/tiny")
+    rig.write("late.py", "def otter(): ...\n")
+    until(lambda: "otter" in str(texts), "it is embedded, well before the rest of 30 seconds is over")

@@ -7,10 +7,9 @@ import signal
 import statistics
 import threading
 
-import pytest
-
 from tests.support.chat import ask, draft, host_pid, idle, see, told, transcript
 from tests.support.model_server import Raw, say
+from tests.support.releases import ONE_RELEASE
 from tests.support.rig import until
 from tests.support.teams import play
 
@@ -124,7 +123,7 @@ def test_a_plan_is_saved_only_once_accepted_and_a_refused_one_comes_back(rig, nv
     assert all(nvim.shows(text) for text in ("echo deux", "echo trois"))
 
 
-@pytest.mark.parametrize("nvim_program", ["nvim"])
+@ONE_RELEASE
 def test_the_view_of_a_hundred_agents_follows_the_work_and_is_cheap_to_draw(rig, nvim):
     team(rig, *({"id": f"a{n}", "dependsOn": [f"a{n - 10}"] * (n >= 10)} for n in range(100)), maxParallel=10)
     play(rig, a95=after(last := threading.Event()))

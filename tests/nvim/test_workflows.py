@@ -4,15 +4,13 @@ import json
 import os
 import re
 
-import pytest
-
 from tests.support.chat import ask, idle, see, shown, told, transcript
 from tests.support.model_server import Turn, call, say
+from tests.support.releases import ONE_RELEASE
 from tests.support.review import edit, press, text, write
 from tests.support.rig import BUGGY, until
 from tests.support.teams import last, play, roles, team
 
-ONE_RELEASE = pytest.mark.parametrize("nvim_program", ["nvim"])
 BEFORE = {"calc.py": BUGGY, "long.txt": text(), "old.txt": "gone\nsoon\n"}
 AFTER = {"calc.py": BUGGY.replace("-", "+"), "long.txt": text(n2="staged"), "new.txt": "fresh\n"}
 STAGED = Turn(

@@ -139,3 +139,16 @@ async def test_pull_requests_and_issues_come_through_gh(rig, desk, monkeypatch):
     assert "gh auth login" in await desk.refusal("@PR(8)") and "takes a number" in await desk.refusal("@PR(--web)")
     (rig.outside / "view").write_text("title: Slow")
     assert (await desk.one("@Issue(7)")).text == "title: Slow"
+
+
+async def test_modes_links_and_submodules_show_as_git_shows_them(rig, desk):
+    script, link = rig.write("run.sh", "true\n"), rig.root / "link"
+    link.symlink_to("run.sh")
+    commit(rig)
+    script.chmod(0o755)
+    link.unlink()
+    link.symlink_to("other.sh")
+    rig.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},library")
+    text = (await desk.one("@Git")).text
+    assert "old mode 100644\nnew mode 100755" in text and "+other.sh" in text
+    assert f"+Subproject commit {'1' * 40}" in text

@@ -79,3 +79,20 @@ async def test_completion_offers_kinds_then_paths_and_all_of_them_resolve(rig, d
     assert await lines("me@") == await lines("`a @") == await lines("@Git ") == await lines("@Web(") == []
     for line in (await lines("@"))[15:]:
         assert (rig.root / (await desk.one(line)).title).exists()
+
+
+async def test_a_help_tag_covers_its_file_its_section_or_its_entry(rig, desk):
+    title = "*p.txt*  A plugin" + "\n" * 9
+    section = "USE *p-use*\nUse it.\n\n *p-go*\nGoes."
+    rest = "LAST *p-last*\nThe end."
+    rule = "=" * 30
+    (rig.outside / "p.txt").write_text(whole := f"{title}{rule}\n{section}\n{rule}\n{rest}")
+    wanted = {"p.txt": whole, "p-use": section, "p-go": " *p-go*\nGoes.", "p-last": rest}
+    (tags := rig.outside / "tags").write_text("".join(f"{tag}\tp.txt\t/*{tag}*\n" for tag in [*wanted, "p-stale"]))
+
+    async def help_indexes():
+        return [tags]
+
+    desk.help_indexes = help_indexes
+    assert {tag: (await desk.one(f"@Docs(:h {tag})")).text for tag in wanted} == wanted
+    assert "p-stale is not in" in await desk.refusal("@Docs(:h p-stale)")

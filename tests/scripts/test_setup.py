@@ -45,6 +45,7 @@ class Checkout:
             "PYTHONPATH": str(self.project),
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_NO_INDEX": "1",
+            "PIP_COMPILE": "0",  # bytecode for every module would take most of the time
             "PIP_FIND_LINKS": Path(WHEELS).as_uri(),  # pip would split a bare path at its spaces
         }
 
@@ -76,11 +77,11 @@ def test_first_use_builds_the_runtime_and_the_next_is_silent(checkout):
     cold = checkout.run(*checkout.runtime)
     python = checkout.folder / "bin" / "python"
     assert cold.stdout == f"{python}\n"
-    notice, *downloads, last = cold.stderr.splitlines()
+    notice, *downloads, installing, last = cold.stderr.splitlines()
     assert "MB" in notice and "PyPI" in notice and str(checkout.folder) in notice
     total = len(downloads)
     assert [line.split(" ", 2)[2] for line in downloads] == [f"({n + 1})" for n in range(total)]
-    assert last == f"Installing {total} packages"
+    assert (installing, last) == (f"Installing {total} packages", "Installed")
 
     checkout.run(python, "-I", "-c", "import httpx, pydantic, pynvim")
     seen = json.loads(checkout.run(python.with_name("lca"), "two words", "", status=7).stdout)

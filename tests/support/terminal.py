@@ -82,11 +82,16 @@ class Console:
         return self
 
     def __exit__(self, *_):
-        if self.process.poll() is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
-        os.close(self._ours)
-        os.close(self._theirs)
-        self.process.wait()
+        try:
+            if self.process.poll() is None:
+                self.process.terminate()  # A killed process would take its coverage with it.
+                self.ended()
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            os.close(self._ours)
+            os.close(self._theirs)
+            self.process.wait()
 
 
 def on_terminal(rig, *answers, words=("run", "Go")):

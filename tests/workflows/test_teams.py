@@ -1,6 +1,7 @@
 """Teams, from the terminal."""
 
 import json
+import os
 import random
 import re
 import shutil
@@ -120,7 +121,8 @@ def test_a_blocked_agent_asks_or_pauses_the_run(rig):
     team(rig, "a", after("a", id="b"), timeoutSeconds=50)
     play(rig, a=["BLOCKED: Which port?", "BLOCKED: Which host?"])
     assert "a is blocked: Which port?" in run(rig, 3).stderr and roles(rig) == ["a"]
-    rig.lca("team", "resume", status=3)
+    shown = rig.lca("team", "resume", status=3).stderr
+    assert "--answer TEXT" in shown and "lca run --continue" not in shown
     rig.lca("team", "resume", "--answer", "8080", status=3)
     assert "result-of-b" in on_terminal(rig, b"the near one\n", words=("team", "resume"))
     assert roles(rig) == ["a", "a", "a", "b"] and re.search("(?s)8080.*the near one", last(rig, "a").text)
@@ -274,3 +276,19 @@ def test_a_run_of_format_1_resumes_and_a_newer_one_is_left_alone(rig):
     rig.lca("team", "resume", "--yes", "--answer", "8080")
     assert [role(request) for request in rig.model.requests] == ["b"] and "Which port?" in last(rig, "b").text
     assert "Use result-of-a" in last(rig, "b").text and (rig.root / "staged.txt").read_text() == "x\n"
+
+
+def test_old_runs_are_pruned_unless_something_is_left_to_do(rig):
+    (sample,) = (CHECKOUT / "tests/samples/runs-v1").glob("*/run.json")
+    paused = json.loads(sample.read_text())
+    done = paused | {"state": "finished", "staged": {}}
+    old = {"done": done, "paused": paused, "staged": paused | {"state": "finished"}, "newer": done | {"version": 2}}
+    for age, (name, content) in enumerate((old | {f"recent-{n}": done for n in range(200)}).items()):
+        (folder := rig.home / ".lca/runs" / name).mkdir(parents=True)
+        (folder / "run.json").write_text(json.dumps(content))
+        os.utime(folder / "run.json", (age, age))
+    team(rig, "a")
+    play(rig)
+    run(rig)
+    left = {folder.name for folder in (rig.home / ".lca/runs").iterdir()}
+    assert old.keys() - left == {"done"} and len(left) == 204

@@ -1,7 +1,8 @@
 """A source file as its top-level pieces, found by indentation alone, so that it works for most languages."""
 
 import re
-from dataclasses import dataclass
+
+from lca_core.values import frozen
 
 _DEFINITION = re.compile(
     r"(?:(?:export|default|pub(?:\(\w+\))?|async|local|static|public|private) )*"
@@ -13,7 +14,7 @@ _LEADS_IN = ("@", "#", "//", "--", "/*", " *")
 _GOES_ON = re.compile(r"[\s)\]}{]|(?:end|else|elif|except|finally)\b")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Block:
     start: int
     """Its first line, from 0. Decorators and comments above it belong to it."""

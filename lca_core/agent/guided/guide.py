@@ -1,7 +1,7 @@
 """When a model is led, and how the script's questions reach it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from lca_core.index.codebase import Codebase
 from lca_core.messages import AssistantMessage, ToolResult, UserMessage
 from lca_core.providers import tokens
 from lca_core.providers.model import Attempt, Model, Reply
+from lca_core.values import mutable
 
 if TYPE_CHECKING:
     from lca_core.agent.guided.questions import Question
@@ -31,7 +32,7 @@ def is_led(model: Model, settings: Settings) -> bool:
     return 0 < model.info.size < SMALL and model.endpoint.options.supports_tools is None
 
 
-@dataclass(slots=True)
+@mutable
 class Guide:
     conversation: Conversation
     codebase: Callable[[], Codebase]

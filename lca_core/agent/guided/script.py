@@ -5,7 +5,7 @@ import json
 import re
 import shlex
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from lca_core.agent import compacted, fences
@@ -14,6 +14,8 @@ from lca_core.agent.guided import questions, splicing, wording
 from lca_core.agent.guided.questions import Question
 from lca_core.agent.guided.selection import Pick, Selection
 from lca_core.messages import AssistantMessage, Json, ToolCall, ToolResult, new_call_id
+from lca_core.tools.read import EMPTY
+from lca_core.values import mutable
 
 _ATTEMPTS = 3
 _OUTPUT_CHARACTERS = 900
@@ -31,7 +33,7 @@ class UnconstrainedError(Exception):
     """The server does not hold the model to a schema, so the model cannot be led."""
 
 
-@dataclass(slots=True)
+@mutable
 class Script:
     request: str
     earlier: str
@@ -60,7 +62,7 @@ class Script:
             yield AssistantMessage(calls=tuple(reads))
             for pick, read in zip(selection.picks, reads, strict=True):
                 if not (result := self.result(read.id)).failed:
-                    text = _EXCERPT_HEAD.sub("", result.text).removeprefix("(The file is empty.)")
+                    text = _EXCERPT_HEAD.sub("", result.text).removeprefix(EMPTY)
                     self._texts[pick.path], self._picks[pick.path] = text, pick
         if wish == "change":
             async for step in self._change(selection.new):

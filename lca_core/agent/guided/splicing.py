@@ -132,6 +132,6 @@ def _syntax_problem(path: str, text: str) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
             parse(text)  # type: ignore[operator]
-    except (SyntaxError, ValueError, RecursionError) as error:
-        return str(error)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return str(error) or "it is nested too deep"
     return ""

@@ -50,6 +50,6 @@ def wants_tests(request: str) -> bool:
 
 def subject(request: str, text: str) -> Block | None:
     """The one definition of a file that the request is about. Shown more, a small model changes the wrong one."""
-    words = set(re.findall(r"\w+", re.sub(r"\S+\.[a-z]{1,4}\b(?!\()", " ", request)))
+    words = set(re.findall(r"\w+", re.sub(r"(?<!\S)\S+\.[a-z]{1,4}\b(?!\()", " ", request)))
     named = [block for block in blocks(text.split("\n")) if block.name in words and not block.is_assignment]
     return named[0] if len(named) == 1 and not (may_go(request) or _WANTS_NEW.search(request)) else None

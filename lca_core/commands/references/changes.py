@@ -3,12 +3,12 @@
 import asyncio
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from lca_core.commands.references.git import Repository
 from lca_core.errors import ToolError
 from lca_core.guards.secrets import Redactor
 from lca_core.messages import well_formed
+from lca_core.values import frozen
 from lca_core.workspace.diffs import unified
 from lca_core.workspace.paths import PathGuard
 from lca_core.workspace.programs import TooLongError
@@ -19,7 +19,7 @@ _MOST_FILES = 300
 _ABSENT, _SUBMODULE = "000000", "160000"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Side:
     name: str
     mode: str

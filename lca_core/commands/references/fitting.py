@@ -35,9 +35,8 @@ def _size(found: Found) -> int:
 def _alone(found: Found, room: int) -> Fitted:
     if len(found.text) <= room:
         summary = found.summary or counted(len(shown_lines(found.text)), "line")
-        return Attachment(found.title, found.text, summary, found.language, found.path), [
-            found.whole
-        ] if found.whole else []
+        whole = [found.whole] if found.whole else []
+        return Attachment(found.title, found.text, summary, found.language, found.path), whole
     text, extent = _cut(found, room)
     return Attachment(found.title, text, f"cut to {extent}", found.language, found.path), []
 

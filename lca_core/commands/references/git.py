@@ -1,11 +1,11 @@
 """Reading a repository that is not trusted: git runs no program that its config names, and reaches no remote."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.errors import UsageError
 from lca_core.sandbox.repository import outside_folders
+from lca_core.values import frozen
 from lca_core.workspace.programs import Program, environment
 
 _DIFFING = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
@@ -42,7 +42,7 @@ _ENVIRONMENT = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Repository:
     program: Program
     prefix: str

@@ -1,12 +1,12 @@
 """@PR and @Issue, through the user's own gh, which holds the credentials and knows the host."""
 
-import json
 import re
 from dataclasses import replace
 
 from lca_core.commands.references.git import Repository
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.scope import Scope
+from lca_core.config.nesting import load_json
 from lca_core.errors import UsageError
 from lca_core.messages import Json, counted
 from lca_core.workspace.programs import Program
@@ -47,7 +47,7 @@ async def _gh(scope: Scope) -> Program:
 
 def _thread(title: str, output: bytes) -> Found:
     try:
-        data = json.loads(output)
+        data = load_json(output)
         remarks = [each for each in (*data["comments"], *data.get("reviews", ())) if each["body"]]
         state = data["state"].lower()
         parts = [f"# {data['title']}", f"{data['url']} ({state}, by {_author(data)})", data["body"] or ""]

@@ -4,22 +4,25 @@ import asyncio
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from lca_core.commands.paths import check_not_hidden
 from lca_core.commands.references import fitting, sources, syntax
 from lca_core.commands.references.files import FILES
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.kinds import KINDS
 from lca_core.commands.references.scope import Scope
+from lca_core.config.letter_case import in_its_own_case
 from lca_core.errors import LcaError, UsageError, cause
 from lca_core.messages import Attachment, well_formed
+from lca_core.values import frozen
 from lca_core.workspace.diffs import files_in
 
 _MOST = 50
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Wanted:
     written: str
     kind: Kind
@@ -33,8 +36,8 @@ async def wanted(text: str, scope: Scope) -> list[Wanted]:
     for mention in syntax.mentions(text, KINDS):
         if each := _meaning(mention, scope, unsaved):
             found.setdefault((each.kind.name, each.argument), each)
-    if len(found) > _MOST:
-        raise UsageError(f"A message takes at most {_MOST} references, so nothing was sent.", "Try @Folders(path).")
+        if len(found) > _MOST:
+            raise UsageError(f"A message takes at most {_MOST} references, so nothing was sent.", "Try @Folders(path).")
     return list(found.values())
 
 
@@ -57,16 +60,15 @@ def _supplied(given: Attachment, scope: Scope) -> Found:
     """It is held to the same rules as a file that LCA reads itself, but may come from outside the project."""
     guard, name = scope.workspace.guard, ""
     path = Path(os.path.realpath(guard.root / given.path)) if given.path and "\0" not in given.path else None
-    if path and guard.is_private(path):
-        raise UsageError(f"{given.title} is hidden by the settings, or lies among credentials, so nothing was sent.")
-    if path and path.is_relative_to(guard.root):
-        name = guard.relative(path)
-    # Of a log, the end matters most.
+    if path:
+        check_not_hidden(guard, path, given.title)
+        name = guard.relative(path) if path.is_relative_to(guard.root) else ""
     text = scope.redactor.redact(well_formed(given.text), path.name if path else "")
     return Found(
         given.title,
         text,
         language=given.language,
+        # Of a log, the end matters most.
         keep="first" if path or text.startswith(("diff ", "commit ")) else "last",
         path=name,
     )
@@ -93,7 +95,7 @@ def _is_path(word: str, scope: Scope, unsaved: set[str]) -> bool:
     root = scope.workspace.root
     for name in (word, sources.split_range(word)[0]):
         # A plain word, such as @Test, is too likely to be something else.
-        name = sources.in_its_own_case(root, name) if re.search(r"[./]\w", name) else name
+        name = in_its_own_case(root, name) if re.search(r"[./]\w", name) else name
         path = os.path.join(root, os.path.expanduser(name) if name.startswith("~/") else name)
         # In a web project, @/lib is an import alias and not the system's folder.
         alias = name.startswith("/") and not name.startswith(f"{root}/") and os.path.isdir(path)

@@ -1,7 +1,6 @@
 """What references may draw on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from lca_core.config.schema import Settings
 from lca_core.editor import Focus
@@ -9,10 +8,11 @@ from lca_core.events import Event
 from lca_core.guards.secrets import Redactor
 from lca_core.index.codebase import Codebase
 from lca_core.tools.mcp.hub import Mcp
+from lca_core.values import frozen
 from lca_core.workspace.files import Workspace
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Scope:
     workspace: Workspace
     focus: Focus

@@ -3,12 +3,13 @@
 import asyncio
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.commands.references.scope import Scope
+from lca_core.config.letter_case import in_its_own_case
 from lca_core.errors import UsageError
 from lca_core.messages import backticks, well_formed
+from lca_core.values import frozen
 from lca_core.workspace.diffs import shown_lines
 from lca_core.workspace.text import decode
 
@@ -19,7 +20,7 @@ Span = tuple[int, int | None]
 """Lines from 1, both included. None is the end of the file."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Source:
     name: str
     path: Path
@@ -51,21 +52,6 @@ def path_and_range(argument: str, scope: Scope) -> tuple[str, Span | None]:
     """A file whose name only looks as if it ended in a range is taken as it is."""
     name, span = (argument, None) if os.path.lexists(scope.workspace.root / argument) else split_range(argument)
     return in_its_own_case(scope.workspace.root, name), span
-
-
-def in_its_own_case(root: Path, name: str) -> str:
-    """As the project spells it, where it differs only in letter case from one thing there. Otherwise as it is."""
-    if os.path.lexists(root / name) or os.path.isabs(name) or ".." in Path(name).parts:
-        return name
-    found = Path()
-    for part in Path(name).parts:
-        try:
-            names = os.listdir(root / found)
-            (match,) = [part] if part in names else [each for each in names if each.casefold() == part.casefold()]
-        except (OSError, ValueError):
-            return name
-        found /= match
-    return found.as_posix()
 
 
 def located(name: str, first: int, last: int) -> str:

@@ -2,25 +2,26 @@
 
 import re
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
 
 from lca_core.errors import UsageError
+from lca_core.values import frozen
 
 AS_TEXT = "To send it as text, put it in `backticks`."
 SIGN = r"""(?<![^\s(\[{"',;*\u201c\u3001\u3002\uff08\uff0c\uff1a])@"""
 """An @ that begins a word, unlike that of an address."""
 _TOKEN = re.compile(
     r"^[ \t>]*+(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)(?:\n[ \t>]*+(?P=fence)[`~]*[ \t\r]*$|\Z)"
-    r"|(?<!`)(?P<ticks>`++)(?:[^\n]|\n(?![ \t]*(?:\n|```|~~~)))*?(?<!`)(?P=ticks)(?!`)"
+    r"|(?<!`)(?P<ticks>`{1,16}+(?!`))(?:[^\n]|\n(?![ \t]*(?:\n|```|~~~)))*?(?<!`)(?P=ticks)(?!`)"
     rf"|{SIGN}(?P<word>[^\s`(,;\u3001\u3002\uff0c]{{1,1000}})",
     re.MULTILINE,
 )
-_QUOTED = re.compile(r'\(\s*"([^\n]*?)"\s*\)')
+_QUOTED = re.compile(r'\(\s*+"(?:([^\n]*?)"\s*+\)|[^\n]*)')
+"""Without its group, the rest of a line in which no quoted argument ends."""
 _AFTER_WORD = re.compile(r"""(?:['\u2019]s|[.:!?)\]}"'*\u201d\uff09\uff1f\uff01])\Z""")
 _MOST_MARKS = 6
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Mention:
     written: str
     words: tuple[str, ...]
@@ -30,7 +31,7 @@ class Mention:
 
 def mentions(text: str, kinds: Container[str]) -> Iterator[Mention]:
     """Those outside code. `kinds` are in lower case. Raises UsageError for an argument that does not end."""
-    at = 0
+    at = unquoted_until = 0
     while token := _TOKEN.search(text, at):
         at, word = token.end(), token["word"]
         if not word:
@@ -38,7 +39,12 @@ def mentions(text: str, kinds: Container[str]) -> Iterator[Mention]:
         if not text.startswith("(", at):
             yield Mention(token[0], _readings(word))
         elif word.lower() in kinds:
-            argument, at = _argument(text, at, word)
+            quoted = _QUOTED.match(text, at) if at >= unquoted_until else None
+            if quoted and quoted[1] is not None:
+                argument, at = quoted[1], quoted.end()
+            else:
+                unquoted_until = quoted.end() if quoted else unquoted_until
+                argument, at = _bare_argument(text, at, word)
             yield Mention(text[token.start() : at], (word,), argument)
 
 
@@ -54,9 +60,7 @@ def _readings(word: str) -> tuple[str, ...]:
     return tuple(words)
 
 
-def _argument(text: str, opening: int, word: str) -> tuple[str, int]:
-    if quoted := _QUOTED.match(text, opening):
-        return quoted[1], quoted.end()
+def _bare_argument(text: str, opening: int, word: str) -> tuple[str, int]:
     if (closing := _closing(text, opening)) is None:
         raise UsageError(f"@{word}( has no closing parenthesis on its line, so nothing was sent.", AS_TEXT)
     return text[opening + 1 : closing].strip(), closing + 1

@@ -16,11 +16,10 @@ from lca_core.errors import LcaError, SettingsError, UsageError, cause
 from lca_core.frontends.acp import prompts
 from lca_core.frontends.acp.chat import Chat
 from lca_core.frontends.acp.peer import Peer, Root
-from lca_core.guards.secrets import Redactor
+from lca_core.frontends.crashes import logged
 from lca_core.index.indexes import Indexes
 from lca_core.storage import sessions
 from lca_core.storage.journal import Journal
-from lca_core.storage.log import Log, log_path
 
 _VERSION = 1
 _PAGE = 100
@@ -155,5 +154,4 @@ def _translated(wrong_usage: int = _INVALID_PARAMS) -> Iterator[None]:
     except (RequestError, ConnectionError):
         raise
     except Exception as error:
-        Log(Redactor().redact).crash(error)
-        raise RequestError(_INTERNAL, f"{cause(error)}. The details are in {log_path()}.") from error
+        raise RequestError(_INTERNAL, f"{cause(error)}. {logged(error)}") from error

@@ -9,6 +9,7 @@ from typing import Literal
 from acp import schema
 
 from lca_core import events
+from lca_core.agent.ledger import CUT_OFF
 from lca_core.agent.modes import mode_named
 from lca_core.errors import LcaError, UsageError
 from lca_core.frontends.acp import menus, permissions, prompts
@@ -20,10 +21,13 @@ from lca_core.index.indexes import Indexes
 from lca_core.session import Session
 from lca_core.storage.journal import Journal
 
-_STOP_REASONS: dict[str, Literal["cancelled", "max_turn_requests"]] = {
+_STOP_REASONS: dict[str, Literal["cancelled", "max_turn_requests", "max_tokens"]] = {
     "stopped": "cancelled",
     "paused": "max_turn_requests",
+    CUT_OFF: "max_tokens",
 }
+_CLOSING = (events.State, events.Meter, events.Unsent)
+"""What may come between an error and the end of its turn."""
 _AFTER_THE_RESPONSE = 0.05
 """Seconds. A client drops the updates of a session that it has not heard of yet."""
 
@@ -42,6 +46,8 @@ class Chat:
         self._floor = asyncio.Lock()
         """Held by whoever reads the session's events."""
         self._cancels = 0
+        self._error: events.Notice | None = None
+        """Held back until it is clear whether it ends the turn. If it does, the response tells of it."""
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def open(self) -> None:
@@ -92,9 +98,13 @@ class Chat:
                 async for item in turn:
                     upshot.add(item)
                     spent += [item] if isinstance(item, events.Usage) else []
-                    reason = item.reason if isinstance(item, events.TurnEnded) else reason
+                    if isinstance(item, events.TurnEnded):
+                        reason = CUT_OFF if item.title == CUT_OFF else item.reason
+                    await self._release_error(item, upshot)
                     if isinstance(item, Question):
                         self._put(item)
+                    elif isinstance(item, events.Notice) and item.level == "error":
+                        self._error = item
                     else:
                         await self._show(item)
             await self._list_commands()
@@ -134,6 +144,12 @@ class Chat:
                 for event in self._editor.waiting():
                     if not but(event):
                         await self._show(event)
+
+    async def _release_error(self, coming: events.Event | Question, upshot: Upshot) -> None:
+        if self._error and not isinstance(coming, _CLOSING):
+            error, self._error = self._error, None
+            if not upshot.failure:
+                await self._show(error)
 
     async def _list_commands(self) -> None:
         commands = menus.commands(await asyncio.to_thread(self.session.commands))

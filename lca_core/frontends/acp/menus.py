@@ -10,15 +10,11 @@ from lca_core.commands.skills import Skill
 
 Option = schema.SessionConfigOptionSelect | schema.SessionConfigOptionBoolean
 
-_OF_NO_USE = ("new", "edit", "team-pause")
-"""Commands that need Neovim, or a message in the middle of a turn."""
-
 
 def modes(now: str) -> schema.SessionModeState:
     """For clients that do not know config options."""
     known = [
-        schema.SessionMode(id=mode.name, name=mode.name.title(), description=mode.notice.partition(": ")[2])
-        for mode in MODES.values()
+        schema.SessionMode(id=mode.name, name=mode.name.title(), description=mode.about) for mode in MODES.values()
     ]
     return schema.SessionModeState(current_mode_id=now, available_modes=known)
 
@@ -37,7 +33,7 @@ def commands(skills: Iterable[Skill]) -> list[schema.AvailableCommand]:
     return [
         schema.AvailableCommand(name=skill.name, description=skill.description, input=_input(skill.usage))
         for skill in skills
-        if not skill.problem and not (skill.source == "command" and skill.name in _OF_NO_USE)
+        if not skill.problem and not skill.needs
     ]
 
 

@@ -1,17 +1,19 @@
 """What all of one client's sessions share."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from acp import Client, RequestError
 from acp.schema import FileSystemCapabilities
 from pydantic import ValidationError
 
+from lca_core.values import frozen, mutable
+
 CLIENT_TROUBLE = (RequestError, ValidationError, OSError)
 """It refused, answered nonsense, took too long or went away."""
 
 
-@dataclass(slots=True)
+@mutable
 class Peer:
     client: Client
     offers: FileSystemCapabilities = field(default_factory=FileSystemCapabilities)
@@ -19,7 +21,7 @@ class Peer:
     """For each file, the last saved text that the client's buffer is known to have started from."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Root:
     """A client knows its files by the path that it opened, which may lead through a link."""
 

@@ -11,6 +11,7 @@ from urllib.request import url2pathname
 from acp import schema
 
 from lca_core.commands.dispatch import COMMANDS
+from lca_core.commands.paths import check_not_hidden
 from lca_core.commands.references.syntax import as_argument
 from lca_core.errors import UsageError
 from lca_core.messages import Attachment, Image, Json
@@ -93,7 +94,7 @@ def _place(uri: str, root: Path) -> tuple[str, str]:
 def _wants_a_path(text: str) -> bool:
     """After `/read` and the like, a file that was picked from the client's menu is the argument."""
     command = COMMANDS.get(text.strip()[1:].casefold()) if text.lstrip().startswith("/") else None
-    return bool(command and command.usage.startswith("PATH"))
+    return bool(command and command.takes_path)
 
 
 def _reference(path: str, title: str, root: Path) -> str:
@@ -105,8 +106,8 @@ def _reference(path: str, title: str, root: Path) -> str:
 def _decoded(uri: str, encoded: str, guard: PathGuard) -> Attachment | Image:
     path, title = _place(uri, guard.root)
     title = title[:_LONGEST_NAME]
-    if path and guard.is_private(Path(path)):
-        raise UsageError(f"{title} is hidden by the settings, or lies among credentials, so nothing was sent.")
+    if path:
+        check_not_hidden(guard, Path(path), title)
     try:
         data = base64.b64decode(encoded)
     except ValueError:

@@ -13,6 +13,7 @@ from lca_core import events
 from lca_core.agent.ledger import cut_short
 from lca_core.editor import Approval
 from lca_core.frontends.acp.peer import Root
+from lca_core.frontends.feed import as_text
 from lca_core.messages import fenced, harmless
 
 Update = Any
@@ -60,8 +61,8 @@ class Translator:
                 yield schema.AgentThoughtChunk(content=_text(text))
             case events.Retracted():
                 yield _aside("The text above does not count.")
-            case events.Attached(title, _, detail, language, True):
-                yield schema.AgentMessageChunk(content=_text(f"`{title}`\n{fenced(detail, language)}\n"))
+            case events.Attached(open=True):
+                yield schema.AgentMessageChunk(content=_text(as_text(event).text))
             case events.Notice(level, text, hint):
                 yield _aside(f"**{level.title()}:** " * (level != "info") + f"{text}\n{hint}".strip())
             case events.Waiting(text, seconds) if seconds == 1:
@@ -76,7 +77,7 @@ class Translator:
                 yield schema.UsageUpdate(used=used, size=window, cost=cost)
             case events.TurnEnded(reason, title, False) if reason != "stopped" and not cut_short(event):
                 yield _aside(f"**{title}.**")
-            case events.TurnEnded(title="Plan Ready", offer=offer):
+            case events.TurnEnded(title=title, offer=offer) if title and offer:
                 yield _aside(f"To carry this out, switch to {offer.title()} mode and say so.")
             case events.ToolStarted() | events.ToolOutput() | events.ToolEnded():
                 yield from self._of_call(event)

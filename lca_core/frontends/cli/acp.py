@@ -9,7 +9,7 @@ from contextlib import redirect_stdout, suppress
 from typing import Any, TextIO
 
 from lca_core.errors import UsageError
-from lca_core.frontends.cli.signals import on_ending
+from lca_core.frontends.cli.signals import on_ending, run_to_end
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
 
 _CLEAN_UP_SECONDS = 3
@@ -23,7 +23,7 @@ def serve(_: argparse.Namespace) -> int:
         )
     if sys.stdin.isatty():
         Terminal(sys.stderr).line("This is for an editor to start; doc/editors.md says how. `lca chat` is for people.")
-    return asyncio.new_event_loop().run_until_complete(_serve())
+    return run_to_end(_serve())
 
 
 def _is_a_channel(stream: TextIO) -> bool:
@@ -38,6 +38,7 @@ async def _serve() -> int:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     import acp
 
+    from lca_core.frontends.acp import lines
     from lca_core.frontends.acp.agent import Agent
 
     if sys.platform == "win32":  # There the SDK looks up sys.stdout at each write.
@@ -45,9 +46,11 @@ async def _serve() -> int:
     with redirect_stdout(wire):
         reader, writer = await acp.stdio_streams()
     agent: Any = Agent()
-    serving = asyncio.create_task(acp.run_agent(agent, writer, reader))
+    passing = asyncio.create_task(lines.pass_on(reader, checked := asyncio.StreamReader(), writer))
+    serving = asyncio.create_task(acp.run_agent(agent, writer, checked))
     on_ending(serving.cancel)
     await asyncio.wait([serving])
+    passing.cancel()
     with suppress(TimeoutError):
         await asyncio.wait_for(agent.close(), _CLEAN_UP_SECONDS)
     return FINISHED

@@ -84,6 +84,8 @@ def _add_chat_options(parser: argparse.ArgumentParser) -> None:
 
 def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     """With the names of the subcommands."""
+    # Python ships no translation of argparse, and looking for one costs each subcommand more than building it.
+    vars(argparse)["_"] = str
     parser = _Parser(
         prog="lca",
         usage="lca [PROJECT]\n       lca --local [MODEL]\n       lca COMMAND ...",
@@ -164,7 +166,6 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     local.add_argument("--yes", action="store_true", help="do not ask; needed without a terminal")
     local.add_argument("--context", type=int, metavar="TOKENS", help="the size of the context")
     instead = local.add_mutually_exclusive_group()
-    instead.add_argument("--chat", action="store_true", help="then open the chat")
     instead.add_argument("--list", action="store_true", help="show the suggested models")
     instead.add_argument("--status", action="store_true", help="show the model, and whether its server runs")
     instead.add_argument("--stop", action="store_true", help="stop the server now")

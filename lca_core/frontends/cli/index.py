@@ -1,6 +1,5 @@
 """`lca index` and `lca search`."""
 
-import asyncio
 import json
 import sys
 from argparse import Namespace
@@ -9,8 +8,9 @@ from typing import TypeVar
 
 from lca_core.config import layers
 from lca_core.errors import UsageError
-from lca_core.frontends.cli.project import working_directory
-from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal
+from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.signals import run_to_end
+from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
 from lca_core.index.codebase import Codebase
 from lca_core.index.indexes import Indexes
 
@@ -24,7 +24,7 @@ def build(options: Namespace) -> int:
         return await codebase.build(options.rebuild), codebase.warnings, codebase.embedding_failed
 
     summary, warnings, failed = _with_index(work)
-    _warn(warnings)
+    warn(warnings)
     Terminal(sys.stdout).line(summary)
     return FAILED if failed else FINISHED
 
@@ -35,7 +35,7 @@ def search(options: Namespace) -> int:
     if not 0 < options.limit <= MOST_RESULTS:
         raise UsageError(f"--limit must be from 1 to {MOST_RESULTS:,}.")
     results, out = _with_index(lambda codebase: codebase.search(query, options.limit, None)), Terminal(sys.stdout)
-    _warn(results.notes)
+    warn(results.notes)
     found = [(hit, hit.spans[0]) for hit in results.hits]
     if options.json:
         rows = [
@@ -47,18 +47,13 @@ def search(options: Namespace) -> int:
     places = [f"{hit.path}:{span.first}-{span.last}" for hit, span in found]
     for place, (hit, span) in zip(places, found, strict=True):
         out.line(f"{place:{max(map(len, places))}}  {hit.score:6.2f}  {span.symbol}".rstrip())
-    _warn([] if found else ["Nothing matches."])
+    warn([] if found else ["Nothing matches."])
     return FINISHED
-
-
-def _warn(warnings: list[str]) -> None:
-    for warning in warnings:
-        Terminal(sys.stderr).line(warning, "yellow")
 
 
 def _with_index(work: Callable[[Codebase], Awaitable[T]]) -> T:
     loaded, terminal = layers.load(root := working_directory().resolve()), Terminal(sys.stderr)
-    _warn(list(loaded.warnings))
+    warn(loaded.warnings)
 
     async def run() -> T:
         codebase = Indexes().of(root, loaded.providers)
@@ -70,5 +65,4 @@ def _with_index(work: Callable[[Codebase], Awaitable[T]]) -> T:
             codebase.on_change = lambda: None
             await codebase.close()
 
-    # Not asyncio.run, which at its end waits for abandoned threads.
-    return asyncio.new_event_loop().run_until_complete(run())
+    return run_to_end(run())

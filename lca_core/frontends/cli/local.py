@@ -5,8 +5,8 @@ from argparse import Namespace
 
 from lca_core.errors import UsageError
 from lca_core.frontends.cli.launch import open_neovim
-from lca_core.frontends.cli.project import working_directory
-from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal
+from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
 from lca_core.local import catalogue, server
 from lca_core.local.progress import Progress
 
@@ -66,9 +66,8 @@ def _set_up(options: Namespace, out: Terminal) -> int:
     finally:
         out.end_line()
     out.line(ready, "green")
-    for warning in warnings:
-        Terminal(sys.stderr).line(warning, "yellow")
-    if options.chat:
+    warn(warnings)
+    if options.then_chat:
         if warnings and sys.stdin.isatty():
             out.write("Press Enter to open the chat. ")
             sys.stdin.readline()
@@ -79,7 +78,4 @@ def _set_up(options: Namespace, out: Terminal) -> int:
 def _agreed(out: Terminal) -> bool:
     if not sys.stdin.isatty():
         raise UsageError("Nothing was done, as there is no terminal to ask on.", "Add --yes to go ahead.")
-    out.write("Go ahead? [y/N] ", "yellow")
-    answer = sys.stdin.readline().strip().lower()
-    out.line_was_ended()
-    return answer in ("y", "yes")
+    return out.agreed("Go ahead?")

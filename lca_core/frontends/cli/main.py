@@ -9,20 +9,23 @@ from typing import NoReturn
 from lca_core.errors import LcaError, UsageError, cause
 from lca_core.frontends.cli.arguments import build_parser
 from lca_core.frontends.cli.terminal import FAILED, INTERRUPTED, WRONG_USAGE, Terminal
-from lca_core.frontends.startup import lighten
+from lca_core.frontends.startup import lighten, loading
 
 
 def _dispatch(argv: list[str]) -> int:
     parser, commands = build_parser()
-    if argv[:1] == ["--local"]:
-        argv = ["local", "--yes", "--chat", *argv[1:]]
+    if then_chat := argv[:1] == ["--local"]:
+        argv = ["local", "--yes", *argv[1:]]
     if not argv or (len(argv) == 1 and argv[0] not in commands and not argv[0].startswith("-")):
         from lca_core.frontends.cli.launch import open_neovim
 
         open_neovim(argv[0] if argv else ".", commands)
     options = parser.parse_args(argv)
+    options.then_chat = then_chat
     module, function = options.handler.split(".")
-    return int(getattr(import_module(f"lca_core.frontends.cli.{module}"), function)(options))
+    with loading():
+        handler = getattr(import_module(f"lca_core.frontends.cli.{module}"), function)
+    return int(handler(options))
 
 
 def main() -> NoReturn:
@@ -36,11 +39,9 @@ def main() -> NoReturn:
         errors.line(f"lca: {error}", "red")
         status = WRONG_USAGE if isinstance(error, UsageError) else FAILED
     except Exception as error:
-        from lca_core.guards.secrets import Redactor
-        from lca_core.storage.log import Log, log_path
+        from lca_core.frontends.crashes import logged
 
-        Log(Redactor().redact).crash(error)
-        errors.line(f"lca: {cause(error)}. The details are in {log_path()}.", "red")
+        errors.line(f"lca: {cause(error)}. {logged(error)}", "red")
         status = FAILED
     with suppress(OSError):
         sys.stdout.flush()

@@ -1,30 +1,26 @@
 """`lca mcp`: start the servers as a chat here would, and show them."""
 
-import asyncio
 import sys
 from argparse import Namespace
 
-from lca_core.events import Event, Notice
+from lca_core.config import layers
 from lca_core.frontends.cli.approver import TerminalEditor
-from lca_core.frontends.cli.project import working_directory
-from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal
+from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.signals import run_to_end
+from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
 from lca_core.session import Session
 
 
 def show(_: Namespace) -> int:
-    # Not asyncio.run, which at its end waits for threads.
-    return asyncio.new_event_loop().run_until_complete(_show())
+    return run_to_end(_show())
 
 
 async def _show() -> int:
     out, progress = Terminal(sys.stdout), Terminal(sys.stderr)
 
-    def warn(event: Event) -> None:
-        """Of the settings, such as a project that is not trusted. The report has what the servers say."""
-        if isinstance(event, Notice) and not event.text.startswith("The MCP server"):
-            progress.line(event.text, "yellow")
-
-    session = Session(working_directory(), TerminalEditor(progress), warn)
+    warn(layers.load(root := working_directory().resolve()).warnings)
+    # The report has all that the servers say.
+    session = Session(root, TerminalEditor(progress), lambda _: None)
     try:
         servers = session.mcp()
         await servers.settle()

@@ -4,22 +4,27 @@ import asyncio
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from lca_core.config import layers, setup_file
 from lca_core.frontends import servers
 from lca_core.frontends.cli.approver import TerminalEditor
-from lca_core.frontends.cli.project import working_directory
-from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal
+from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
 from lca_core.session import Session
+
+T = TypeVar("T")
 
 
 def list_models(options: Namespace) -> int:
     setup_file.ensure()
     out, loaded = Terminal(sys.stdout), layers.load(working_directory())
-    for warning in loaded.warnings:
-        Terminal(sys.stderr).line(warning, "yellow")
+    warn(loaded.warnings)
     found = asyncio.run(servers.survey(loaded.providers))
     if options.json:
+        for model in (model for provider in found for model in provider["models"]):
+            del model["about"]  # Its wording is for people, and free to change.
         out.line(json.dumps(found, indent=2))
     else:
         width = max((len(model["name"]) for provider in found for model in provider["models"]), default=0)
@@ -30,30 +35,19 @@ def list_models(options: Namespace) -> int:
             if not provider["models"]:
                 out.line(f"  {provider.get('error', 'It lists no model.')}", "red")
         if loaded.settings.routing.model_fields_set and any(provider["models"] for provider in found):
-            out.line("\n".join(["", *asyncio.run(_reasons())]))
+            out.line("\n".join(["", *asyncio.run(_asked(Session.reasons))]))
     return FINISHED if any("error" not in provider for provider in found) else FAILED
 
 
 def raise_context(options: Namespace) -> int:
-    async def widen() -> str:
-        session = _session()
-        try:
-            return await session.widen(options.tokens)
-        finally:
-            await session.close()
-
-    Terminal(sys.stdout).line(asyncio.run(widen()))
+    Terminal(sys.stdout).line(asyncio.run(_asked(lambda session: session.widen(options.tokens))))
     return FINISHED
 
 
-async def _reasons() -> list[str]:
-    session = _session()
+async def _asked(question: Callable[[Session], Awaitable[T]]) -> T:
+    """Of a chat that has no turn, and so leaves no file."""
+    session = Session(working_directory(), TerminalEditor(Terminal(sys.stderr)), lambda _: None)
     try:
-        return await session.reasons()
+        return await question(session)
     finally:
         await session.close()
-
-
-def _session() -> Session:
-    """It has no turn, so it leaves no file."""
-    return Session(working_directory(), TerminalEditor(Terminal(sys.stderr)), lambda _: None)

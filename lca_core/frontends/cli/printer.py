@@ -3,13 +3,19 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from lca_core import events
 from lca_core.frontends.cli.terminal import Style, Terminal
+from lca_core.values import mutable
 
 _BOXES = {"pending": "☐", "in_progress": "◐", "done": "☑"}
 LEVELS: dict[str, Style] = {"info": "dim", "warning": "yellow", "error": "red"}
+
+
+def with_hint(notice: events.Notice) -> str:
+    """A hint of several lines begins on one of its own."""
+    between = "\n" if "\n" in notice.hint else " "
+    return f"{notice.text}{between}{notice.hint}".strip()
 
 
 def show_card(terminal: Terminal, ended: events.TurnEnded) -> None:
@@ -25,7 +31,7 @@ def show_card(terminal: Terminal, ended: events.TurnEnded) -> None:
         terminal.line(f"  denied: {title}")
 
 
-@dataclass(slots=True)
+@mutable
 class Printer:
     """The answer goes to `out`, and everything else to `progress`."""
 
@@ -36,6 +42,7 @@ class Printer:
     _counting: bool = False
     _held: list[events.Event] | None = None
     _last_started: str = ""
+    _of_a_team: bool = False
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -62,7 +69,9 @@ class Printer:
             self.out.write(event.text)
         elif isinstance(event, events.Meter):
             self._meter = event.text
-        elif not isinstance(event, events.State | events.Usage | events.Team):
+        elif isinstance(event, events.Team):
+            self._of_a_team = True
+        elif not isinstance(event, events.State | events.Usage):
             self.out.end_line()
             self._show(event)
         self._counting = isinstance(event, events.Waiting) and event.seconds > 1
@@ -94,9 +103,8 @@ class Printer:
             case events.Plan(steps):
                 for step in steps:
                     self.progress.line(f"{_BOXES[step['status']]} {step['text']}")
-            case events.Notice(level, text, hint):
-                between = "\n" if "\n" in hint else " "
-                self.progress.line(f"{text}{between}{hint}".strip(), LEVELS[level])
+            case events.Notice(level):
+                self.progress.line(with_hint(event), LEVELS[level])
             case events.TurnEnded():
                 self._closing(event)
 
@@ -106,5 +114,5 @@ class Printer:
             self.progress.line(self._meter, "dim")
         if ended.offer:
             self.progress.line(f'To switch to {ended.offer.title()} mode: lca run --continue --mode {ended.offer} "Go"')
-        if ended.title == "Paused":
+        if ended.reason == "paused" and not self._of_a_team:  # A team says itself how to go on.
             self.progress.line('To go on: lca run --continue "Go on"')

@@ -5,10 +5,10 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from pathlib import Path
 
-from lca_core.errors import LcaError, UsageError
+from lca_core.errors import LcaError
 from lca_core.frontends.cli.approver import TerminalEditor
+from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Style, Terminal
 from lca_core.guards.audit import verify
 from lca_core.timeline import Timeline
@@ -19,13 +19,6 @@ _SIGNS: dict[str, tuple[str, Style]] = {
     "warn": ("  ! ", "yellow"),
     "error": ("  ✗ ", "red"),
 }
-
-
-def working_directory() -> Path:
-    try:
-        return Path.cwd()
-    except FileNotFoundError:
-        raise UsageError("The working directory no longer exists.") from None
 
 
 def undo(options: Namespace) -> int:

@@ -1,7 +1,6 @@
 """`lca run`: one turn in the working directory."""
 
 import argparse
-import asyncio
 import sys
 from pathlib import Path
 
@@ -9,11 +8,11 @@ from lca_core.config import setup_file
 from lca_core.errors import UsageError
 from lca_core.frontends.cli import piped
 from lca_core.frontends.cli.approver import TerminalEditor
+from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.printer import Printer
-from lca_core.frontends.cli.project import working_directory
-from lca_core.frontends.cli.signals import on_ending
+from lca_core.frontends.cli.signals import on_ending, run_to_end
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, INTERRUPTED, PAUSED, Terminal
-from lca_core.messages import Attachment
+from lca_core.messages import Attachment, Json
 from lca_core.session import Session
 from lca_core.storage import sessions
 from lca_core.storage.journal import Journal
@@ -34,8 +33,7 @@ def run_turn(options: argparse.Namespace) -> int:
 
 def _turn(options: argparse.Namespace, text: str, supplied: list[Attachment]) -> int:
     setup_file.ensure()
-    # Not asyncio.run, which at its end waits for threads that the turn has abandoned.
-    return asyncio.new_event_loop().run_until_complete(_run(options, working_directory(), text, supplied))
+    return run_to_end(_run(options, working_directory(), text, supplied))
 
 
 def run_command(line: str, options: argparse.Namespace) -> int:
@@ -56,22 +54,26 @@ def earlier(options: argparse.Namespace, root: Path) -> Journal | None:
     raise UsageError("There is no earlier chat in this project to continue.", "Leave out --continue to start one.")
 
 
-async def _run(options: argparse.Namespace, root: Path, text: str, supplied: list[Attachment]) -> int:
-    progress = Terminal(sys.stderr)
-    printer = Printer(Terminal(sys.stdout), progress, options.json)
-    editor = TerminalEditor(progress, printer.held)
-    session = Session(
-        root,
-        editor,
-        printer,
-        journal=earlier(options, root),
-        flags={"autoApprove": True} if options.yes else {},
-    )
+def flags(options: argparse.Namespace) -> Json:
+    """As a layer of settings."""
+    return {"autoApprove": True} if options.yes else {}
+
+
+async def begin(session: Session, options: argparse.Namespace) -> None:
+    """Announce the chat, and give it the --mode and the --model."""
     session.announce()
     if options.mode is not None:
         session.set_mode(options.mode)
     if options.model:
         await session.set_model(options.model)
+
+
+async def _run(options: argparse.Namespace, root: Path, text: str, supplied: list[Attachment]) -> int:
+    progress = Terminal(sys.stderr)
+    printer = Printer(Terminal(sys.stdout), progress, options.json)
+    editor = TerminalEditor(progress, printer.held)
+    session = Session(root, editor, printer, journal=earlier(options, root), flags=flags(options))
+    await begin(session, options)
     for image in options.image:
         session.attach(image)
     turn = session.send(text, supplied=supplied)

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from lca_core.config import layers, setup_file
-from lca_core.frontends.cli.project import working_directory
-from lca_core.frontends.cli.signals import on_ending
+from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.signals import on_ending, run_to_end
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
 from lca_core.frontends.feed import Feed
 from lca_core.frontends.http.server import Server
@@ -20,7 +20,7 @@ from lca_core.storage.journal import Journal
 def serve(options: argparse.Namespace) -> int:
     setup_file.ensure()
     layers.load(root := working_directory())
-    return asyncio.new_event_loop().run_until_complete(_serve(root, options.port))
+    return run_to_end(_serve(root, options.port))
 
 
 async def _serve(root: Path, port: int) -> int:

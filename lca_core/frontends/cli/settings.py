@@ -9,16 +9,15 @@ from contextlib import suppress
 from lca_core.config import keys, layers, report, setup_file, trust
 from lca_core.config.schema import provider_name
 from lca_core.errors import SettingsError
-from lca_core.frontends.cli.project import working_directory
-from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal
+from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
 from lca_core.guards.audit import Audit
 
 
 def show(options: Namespace) -> int:
     setup_file.ensure()
     loaded = layers.load(working_directory())
-    for warning in loaded.warnings:
-        Terminal(sys.stderr).line(warning, "yellow")
+    warn(loaded.warnings)
     text = json.dumps(report.effective(loaded), indent=2) if options.json else "\n".join(report.effective_lines(loaded))
     Terminal(sys.stdout).line(text.rstrip())
     return FINISHED
@@ -32,12 +31,8 @@ def trust_project(options: Namespace) -> int:
     elif values := trust.needing_trust(layer := layers.project_layer(root)):
         out.line(f"{layer.source} asks for:", "bold")
         out.line("\n".join(f"  {line}" for line in report.request_lines(values)))
-        if sys.stdin.isatty() and not options.yes:
-            out.write("Trust these values? [y/N] ", "yellow")
-            answer = sys.stdin.readline().strip().lower()
-            out.line_was_ended()
-            if answer not in ("y", "yes"):
-                return FAILED
+        if sys.stdin.isatty() and not options.yes and not out.agreed("Trust these values?"):
+            return FAILED
         trust.grant(root, trust.digest(values))
         out.line("Trusted, until one of these values changes. `lca trust --revoke` ends it.")
     else:

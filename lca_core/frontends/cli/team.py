@@ -5,9 +5,9 @@ import sys
 import time
 from itertools import islice
 
-from lca_core.errors import UsageError
+from lca_core.commands.workflows import team_command
 from lca_core.frontends.cli import run
-from lca_core.frontends.cli.project import working_directory
+from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
 from lca_core.workflows.teams import files, state
 from lca_core.workspace.paths import PathGuard
@@ -35,9 +35,7 @@ def list_teams(_: argparse.Namespace) -> int:
 
 
 def run_team(options: argparse.Namespace) -> int:
-    if not (task := " ".join(options.task).strip()):
-        raise UsageError("The task is empty.")
-    return run.run_command(f"/team {'-'.join(options.name.split())} {task}", options)
+    return run.run_command(team_command(options.name, " ".join(options.task)), options)
 
 
 def resume(options: argparse.Namespace) -> int:

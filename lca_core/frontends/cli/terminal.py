@@ -2,6 +2,8 @@
 
 import io
 import os
+import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal, TextIO
 
@@ -56,6 +58,18 @@ class Terminal:
                 self._stream.flush()
             self.write(text, "dim")
 
+    def agreed(self, question: str) -> bool:
+        """Standard input should be a terminal."""
+        self.write(f"{question} [y/N] ", "yellow")
+        answer = sys.stdin.readline().strip().lower()
+        self.line_was_ended()
+        return answer in ("y", "yes")
+
     def line_was_ended(self) -> None:
         """The user has pressed Enter."""
         self._mid_line = False
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        Terminal(sys.stderr).line(warning, "yellow")

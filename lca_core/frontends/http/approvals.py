@@ -2,17 +2,19 @@
 
 import asyncio
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 from lca_core.editor import Decision
 from lca_core.frontends.feed import Question
+from lca_core.frontends.http import bodies
 from lca_core.messages import Json, new_call_id
+from lca_core.values import mutable
 
 UNSEEN_SECONDS, SEEN_SECONDS = 10, 120
 """A client that knows nothing of approvals is not kept waiting, and a person who has been shown one has time."""
 
 
-@dataclass(slots=True)
+@mutable
 class _Waiting:
     question: Question
     session: str
@@ -38,8 +40,8 @@ class Pending:
         if not each.seen:
             each.timer.cancel()
             each.seen, (each.timer, each.expires) = True, _expiry(each.question, SEEN_SECONDS)
-        fields = {key: value for key, value in asdict(each.question.approval).items() if key != "inline"}
-        return fields | {"id": name, "session": each.session, "expires": each.expires}
+        fields = asdict(each.question.approval) | {"id": name, "session": each.session, "expires": each.expires}
+        return {key: fields[key] for key in bodies.Approval.model_fields}
 
     def all_shown(self) -> list[Json]:
         return list(filter(None, map(self.shown, list(self._waiting))))

@@ -1,5 +1,6 @@
 """What every request must pass before a route sees it: its Host, its Origin, the token and the size of its body."""
 
+import asyncio
 import hmac
 import os
 import secrets
@@ -10,17 +11,15 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lca_core.config.home import lca_home, private_folder, restrict, write_private
+from lca_core.config.home import private_folder, restrict, token_path, write_private
+from lca_core.config.nesting import MAX_MESSAGE_DEPTH, is_too_deep
 from lca_core.disk import decode_document, locked
 from lca_core.errors import StorageError, cause
 
 MAX_BODY = 1024 * 1024
 _MOST_READ = 100 * MAX_BODY
+_PASS_OVER_SECONDS = 0.5
 _NAMES = ("127.0.0.1", "localhost")
-
-
-def token_path() -> Path:
-    return lca_home() / "server-token.txt"
 
 
 def ensure_token() -> str:
@@ -48,7 +47,8 @@ class Gate:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         body, size, asked = bytearray(), 0, Headers(scope=scope)
-        refusal = self._objection(asked)
+        if refusal := self._objection(asked):
+            await _pass_over(receive)
         # A client that is still sending when it is refused sees a reset, so what is a little too large is read.
         while not refusal and size <= _MOST_READ:
             if (message := await receive())["type"] != "http.request":
@@ -58,6 +58,7 @@ class Gate:
             if not message.get("more_body"):
                 break
         refusal = _TOO_LARGE if size > MAX_BODY else refusal
+        refusal = refusal or (_TOO_DEEP if is_too_deep(bytes(body)) else None)
         if refusal:
             headers = {"Connection": "close"} | ({"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else {})
             await JSONResponse({"error": refusal[1]}, refusal[0], headers)(scope, receive, send)
@@ -80,4 +81,13 @@ class Gate:
         return _TOO_LARGE if int(headers.get("content-length", 0)) > _MOST_READ else None
 
 
+async def _pass_over(receive: Receive) -> None:
+    """Closing on a body that is still arriving would reset the connection, and the client never read why."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_PASS_OVER_SECONDS):
+            while (await receive()).get("more_body"):
+                pass
+
+
+_TOO_DEEP = 400, f"A body nests at most {MAX_MESSAGE_DEPTH} levels deep."
 _TOO_LARGE = 413, f"A body has at most {MAX_BODY // 2**20} MiB."

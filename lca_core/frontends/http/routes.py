@@ -14,15 +14,15 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 import lca_core
+from lca_core.commands.workflows import team_command
 from lca_core.editor import Decision
 from lca_core.errors import LcaError, ProviderError, StorageError, UsageError
 from lca_core.events import to_json
+from lca_core.frontends.crashes import logged
 from lca_core.frontends.http import bodies
 from lca_core.frontends.http.service import BusyError, NotFoundError, Service
-from lca_core.guards.secrets import Redactor
 from lca_core.messages import Json, well_formed
 from lca_core.observability import metrics
-from lca_core.storage.log import Log, log_path
 from lca_core.workflows.teams import outcome, state
 
 _STATUSES = {NotFoundError: 404, BusyError: 409, ProviderError: 502, StorageError: 500}
@@ -102,9 +102,7 @@ def _add_teams(app: FastAPI, service: Service) -> None:
 
     @app.post("/run-team", status_code=202)
     async def run_team(given: bodies.TeamTask) -> bodies.Started:
-        if not given.team_name.strip() or not given.task.strip():
-            raise UsageError("Give a teamName and a task.")
-        turn = service.send(f"/team {'-'.join(given.team_name.split())} {given.task}")
+        turn = service.send(team_command(given.team_name, given.task))
         await turn.began.wait()
         if not turn.team:
             raise turn.upshot.failure or LcaError("The team was stopped before it began.")
@@ -167,8 +165,7 @@ async def _error(_: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError):
         status, text = 400, _explained(error.errors()[0])
     else:
-        Log(Redactor().redact).crash(error)
-        status, text = 500, f"LCA ran into a fault of its own. See {log_path()}."
+        status, text = 500, f"LCA ran into a fault of its own. {logged(error)}"
     return JSONResponse({"error": well_formed(text)}, status, headers)
 
 

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 import uvicorn
 
+from lca_core.config.home import token_path
 from lca_core.errors import LcaError, UsageError, cause
-from lca_core.frontends.http.gate import Gate, ensure_token, token_path
+from lca_core.frontends.http.gate import Gate, ensure_token
 from lca_core.frontends.http.routes import application
 from lca_core.frontends.http.service import Service
 
@@ -37,6 +38,7 @@ class Server:
         config = uvicorn.Config(
             Gate(application(service), token, self.port),
             interface="asgi3",
+            http="h11",  # It would take httptools, which puts no limit on headers.
             lifespan="off",
             ws="none",
             log_config=None,

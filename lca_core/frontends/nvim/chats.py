@@ -1,6 +1,7 @@
 """What Lua asks of its open chats."""
 
 import asyncio
+import gc
 import os
 from contextlib import suppress
 from dataclasses import asdict
@@ -12,10 +13,12 @@ from lca_core.config import setup_file
 from lca_core.editor import Focus, Selection
 from lca_core.errors import SettingsError, UsageError
 from lca_core.events import Event, Notice, Outdated, to_json
+from lca_core.frontends import servers
 from lca_core.frontends.nvim import mcp
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.editor import NvimEditor
 from lca_core.frontends.nvim.recall import Recall
+from lca_core.frontends.nvim.rehearsal import rehearse
 from lca_core.frontends.nvim.workflows import Workflows
 from lca_core.index.indexes import Indexes
 from lca_core.messages import Json, well_formed
@@ -41,7 +44,11 @@ class Chats:
         session.announce()
 
     async def warm_up(self, chat: Json) -> None:
-        await self._session(chat).warm_up()
+        session = self._session(chat)
+        await session.warm_up()
+        # Beside a turn, it would only compete for Python's lock.
+        if not session.busy:
+            await asyncio.to_thread(rehearse)
 
     async def replay(self, chat: Json) -> None:
         if self._session(chat).history():
@@ -70,9 +77,9 @@ class Chats:
     async def commands(self, chat: Json, patient: bool = False) -> list[Json]:
         session = self._session(chat)
         with suppress(SettingsError):
-            servers = session.mcp()
+            hub = session.mcp()
             if patient:
-                await servers.settle()
+                await hub.settle()
         return [asdict(skill) for skill in await asyncio.to_thread(session.commands)]
 
     async def complete(self, chat: Json, line: str) -> Json:
@@ -85,6 +92,11 @@ class Chats:
     async def reasons(self, chat: Json) -> list[str]:
         return await self._session(chat).reasons()
 
+    async def test_servers(self, chat: Json) -> list[Json]:
+        session = self._session(chat)
+        in_use, *_ = await session.model_choices(listed=False)
+        return await servers.test(session.configuration.providers, in_use)
+
     async def widen(self, chat: Json, tokens: int) -> str:
         return await self._session(chat).widen(tokens)
 
@@ -96,7 +108,10 @@ class Chats:
         self._session(chat).stop()
 
     async def mode(self, chat: Json, name: str) -> None:
-        self._session(chat).set_mode(name)
+        if name:
+            self._session(chat).set_mode(name)
+        else:
+            self._session(chat).next_mode()
 
     async def save(self, chat: Json, title: str) -> None:
         self._session(chat).rename(well_formed(title))
@@ -144,6 +159,8 @@ class Chats:
     async def close(self, chat: Json) -> None:
         if session := self._sessions.pop(chat["id"], None):
             await session.close()
+            # Its parts refer to each other, and Python looks at old objects so seldom that ten chats would pile up.
+            asyncio.get_running_loop().call_soon(gc.collect)
 
     async def close_all(self) -> None:
         for session in self._sessions.values():

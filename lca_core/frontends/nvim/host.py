@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import pynvim
 from pynvim.plugin import Host
 
-from lca_core.errors import LcaError, NotConfiguredError, ProviderError
+from lca_core.errors import LcaError, NotConfiguredError, ProviderError, UsageError
 from lca_core.frontends.nvim import queries, stats
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.chats import Chats
@@ -40,8 +40,8 @@ class Dispatcher:
         self._tasks: set[asyncio.Task[None]] = set()
         methods: tuple[Callable[..., Awaitable[Any]], ...] = (
             *(chats.open, chats.warm_up, chats.replay, chats.send, chats.stop),
-            *(chats.model, chats.reasons, chats.widen, chats.attach, chats.complete),
-            *(queries.list_models, queries.test_servers, queries.list_providers),
+            *(chats.model, chats.reasons, chats.widen, chats.attach, chats.complete, chats.test_servers),
+            *(queries.list_models, queries.list_providers),
             *(chats.mode, chats.save, chats.memory, chats.close, chats.mcp, chats.commands),
             *(chats.undo, chats.redo, chats.checkpoint, chats.turns, chats.rewind, chats.changes, chats.revert),
             *(queries.show_config, queries.project_requests, queries.trust_project, queries.store_key, queries.audit),
@@ -74,7 +74,11 @@ class Dispatcher:
     async def _serve(self, request: Json) -> None:
         reply: Json = {"kind": "reply", "id": request["id"]}
         try:
-            reply["result"] = await self._methods[request["method"]](**request["params"] or {})
+            params: Json = request["params"] or {}
+            # An empty path would stand for the host's own folder, which is the plugin's.
+            if params.get("chat", params).get("root") == "":
+                raise UsageError("Neovim's working directory no longer exists.", "Go to a project with :cd.")
+            reply["result"] = await self._methods[request["method"]](**params)
         except LcaError as error:
             reply["error"] = {
                 "message": error.message,

@@ -78,13 +78,6 @@ async def list_models(root: str, settings: Json) -> list[Json]:
     return await servers.survey(_load(root, settings).providers)
 
 
-async def test_servers(root: str, settings: Json) -> list[Json]:
-    providers = _load(root, settings).providers
-    if not providers.names:
-        providers.endpoint()
-    return await servers.test(providers)
-
-
 async def list_providers(root: str, settings: Json) -> list[str]:
     """Those for which a key can be stored."""
     clouds = (preset.name for preset in PRESETS.values() if preset.cloud)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from lca_core import session
-from lca_core.agent.modes import mode_named
 from lca_core.editor import Decision, Diff
 from lca_core.errors import LcaError, UsageError
 from lca_core.events import Notice, Reasoning, Retracted, Text, ToolEnded, ToolStarted, TurnEnded, Usage
@@ -137,7 +136,7 @@ async def open_session(
     try:
         inner.announce()
         if mode is not None:
-            inner.set_mode(mode_named(mode).name)
+            inner.set_mode(mode)
         yield chat
     finally:
         await chat._close()

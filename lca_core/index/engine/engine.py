@@ -74,6 +74,11 @@ class Engine:
             self._refresher.check(self._watcher.follow(self._refresher.folders))
         return self._refresher.busy or bool(self._meanings and self._meanings.work(seconds))
 
+    def wait_for_changes(self) -> None:
+        """In any thread: until there may be `work` to do."""
+        if self._watcher:
+            self._watcher.wait()
+
     def notice_changes(self) -> None:
         """From here on, it is `fresh` only once it has all that has changed until now."""
         if self._store.replaced:

@@ -16,24 +16,27 @@ from lca_core.index.engine.database import is_damage
 from lca_core.index.engine.engine import Engine
 from lca_core.index.protocol import Status, Terms
 
-_SLICE_SECONDS, _LOOK_SECONDS = 0.1, 0.1
+_SLICE_SECONDS = 0.1
+_LOOK_SECONDS = 0.1
+"""Between two looks at changes, so that a file which is written all the time costs little."""
 _MOST_REBUILDS, _REBUILD_SECONDS = 3, 600
 
-_Request = tuple[int, str, list[Any]]
-"""Its number, the name of a method of the engine, and the arguments."""
+_Request = tuple[int, str, list[Any]] | None
+"""Its number, the name of a method of the engine, and the arguments. None only wakes the worker."""
 
 
 class _Worker:
     def __init__(self, engine: Engine, inbox: SimpleQueue[_Request]) -> None:
         self._engine = engine
         self._inbox = inbox
-        self._request: _Request | None = None
+        self._request: _Request = None
         self._waiting: list[tuple[int, bool]] = []
         """The requests to `refresh`, each with whether it waits for the HNSW graph too."""
         self._told = Status()
         self._busy = True
 
     def serve(self) -> NoReturn:
+        threading.Thread(target=self._wake_for_changes, daemon=True).start()
         rebuilds: list[float] = []
         while True:
             try:
@@ -44,10 +47,15 @@ class _Worker:
                     raise
                 self._engine.mend()
 
+    def _wake_for_changes(self) -> None:
+        while self._engine.watching:
+            self._engine.wait_for_changes()
+            self._inbox.put(None)
+            time.sleep(_LOOK_SECONDS)
+
     def _step(self) -> None:
         with suppress(Empty):
-            wait = 0 if self._busy else _LOOK_SECONDS if self._engine.watching else None
-            self._request = self._request or self._inbox.get(timeout=wait)
+            self._request = self._request or self._inbox.get(block=not self._busy)
         if self._request:
             self._answer(*self._request)
         # Cleared only now, so that a request which meets a damaged file is answered from the new one.

@@ -1,11 +1,12 @@
 """Replies in the Anthropic Messages format, and the same replies on their way back."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from lca_core.events import Usage
 from lca_core.messages import AssistantMessage, Json, well_formed
 from lca_core.providers.replies.draft import FILTERED, Draft, PartialCall, counts
+from lca_core.values import mutable
 
 _THOUGHTS = ("thinking", "redacted_thinking")
 _LIMITS = ("max_tokens", "model_context_window_exceeded", "length")
@@ -22,7 +23,7 @@ _BLOCK_OF = {
 }
 
 
-@dataclass(slots=True)
+@mutable
 class _Block:
     start: Json
     call: PartialCall = field(default_factory=PartialCall)

@@ -5,6 +5,7 @@ import re
 from itertools import zip_longest
 from typing import Any
 
+from lca_core.config.nesting import MAX_DEPTH
 from lca_core.messages import Json, ToolCall, new_call_id, well_formed
 from lca_core.providers.replies import formats, literals
 from lca_core.providers.replies.draft import CUT_OFF, PartialCall
@@ -27,9 +28,7 @@ def native(partial: PartialCall, offered: Offered, cut_off: bool) -> list[ToolCa
     except Malformed as error:
         return [refused(name, error, call_id)]
     if partial.parsed:
-        values = [
-            value for value, later in zip_longest(values, values[1:]) if not _grew(value, later, literals.MAX_DEPTH)
-        ]
+        values = [value for value, later in zip_longest(values, values[1:]) if not _grew(value, later, MAX_DEPTH)]
     calls: list[ToolCall] = []
     for value in values or [{}]:
         call = finished(name, value, offered, "" if calls else call_id, repair=not cut_off)
@@ -54,7 +53,7 @@ def finished(name: str, value: Any, offered: Offered, call_id: str = "", repair:
                 break
         if not isinstance(value, dict | None):
             raise Malformed("they are not an object")
-        return ToolCall(call_id or new_call_id(), name, _cleaned(value or {}, literals.MAX_DEPTH))
+        return ToolCall(call_id or new_call_id(), name, _cleaned(value or {}, MAX_DEPTH))
     except Malformed as error:
         return refused(name, error, call_id)
 
@@ -118,7 +117,7 @@ def _wrapper(name: str, value: Any, offered: Offered) -> str:
 
 def _cleaned(value: Any, depth: int) -> Any:
     if not depth:
-        raise Malformed(f"they are nested deeper than {literals.MAX_DEPTH} levels")
+        raise Malformed(literals.TOO_DEEP)
     if isinstance(value, dict):
         return {well_formed(key): _cleaned(item, depth - 1) for key, item in value.items()}
     if isinstance(value, list):

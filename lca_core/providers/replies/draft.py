@@ -3,9 +3,12 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
+from lca_core.errors import ProviderError
 from lca_core.events import Usage
 from lca_core.messages import Json
+from lca_core.values import mutable
 
+MOST_NATIVE_CALLS = 1_000
 CUT_OFF = "This call was cut off before its end, so it was not run. Make the change in smaller steps."
 FILTERED = "The server's content filter stopped the reply."
 
@@ -21,7 +24,7 @@ class PartialCall:
     """What the server wants back with this call."""
 
 
-@dataclass(slots=True)
+@mutable
 class Draft:
     on_text: Callable[[str], None]
     on_reasoning: Callable[[str], None]
@@ -52,6 +55,11 @@ class Draft:
         self.on_reasoning(text)
 
     def call(self, call: PartialCall) -> PartialCall:
+        if len(self.calls) == MOST_NATIVE_CALLS:
+            raise ProviderError(
+                f"The reply was dropped: it has more than {MOST_NATIVE_CALLS:,} tool calls.",
+                "Try again, or try another model.",
+            )
         self.pieces += 1
         self.calls.append(call)
         return call

@@ -1,7 +1,8 @@
 """The markup that model families write around calls and reasoning. To support another, add a row."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from lca_core.values import frozen
 
 
 class Place(Enum):
@@ -28,7 +29,7 @@ class Kind(Enum):
     """The model goes on to make up what its call returned."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Format:
     markers: tuple[str, ...]
     head: str = ""
@@ -111,7 +112,7 @@ CLOSER = "|".join(
 """Models mix their closing tags up, so any of them ends any call."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Parameter:
     """An argument written as an element. The opener has a `key` group, and may say whether it is a `string`."""
 

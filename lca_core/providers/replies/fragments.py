@@ -4,6 +4,7 @@ import json
 
 from lca_core.messages import Json
 from lca_core.providers.replies.draft import Draft, PartialCall
+from lca_core.providers.replies.offered import LONGEST_NAME
 
 
 class Fragments:
@@ -28,7 +29,7 @@ class Fragments:
         if call_id:
             call.id = call.id or call_id
             self._by_id[call_id] = call
-        call.name = name if name.startswith(call.name) else call.name + name
+        call.name = (name if name.startswith(call.name) else call.name + name)[:LONGEST_NAME]
         if text:
             call.arguments.append(text)
             call.parsed = not isinstance(given, str)

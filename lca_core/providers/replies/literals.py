@@ -7,9 +7,10 @@ import json
 import re
 from typing import Any
 
+from lca_core.config.nesting import MAX_DEPTH, is_deeper
 from lca_core.messages import Json
 
-MAX_DEPTH = 32
+TOO_DEEP = f"they are nested deeper than {MAX_DEPTH} levels"
 
 _STRICT = json.JSONDecoder(strict=False, parse_constant=str)
 _SPACE = re.compile(r"\s*")
@@ -33,12 +34,15 @@ class Unfinished(Malformed):
 def read(text: str, at: int = 0, repair: bool = True) -> tuple[Any, int]:
     """The value that begins at `at`, and where it ends."""
     try:
-        return _STRICT.raw_decode(text, skip_space(text, at))
+        value, end = _STRICT.raw_decode(text, skip_space(text, at))
     except (ValueError, RecursionError) as error:
         if not repair:
             raise Unfinished from error
-    parser = _Parser(text, at, python=False)
-    return parser.value(MAX_DEPTH), parser.at
+        parser = _Parser(text, at, python=False)
+        return parser.value(MAX_DEPTH), parser.at
+    if is_deeper(value, MAX_DEPTH):
+        raise Malformed(TOO_DEEP)
+    return value, end
 
 
 def read_keywords(text: str, at: int) -> tuple[Json, int]:
@@ -60,7 +64,7 @@ class _Parser:
 
     def value(self, depth: int) -> Any:
         if not depth:
-            raise Malformed(f"they are nested deeper than {MAX_DEPTH} levels")
+            raise Malformed(TOO_DEEP)
         if self._take("{"):
             return self.pairs("}", depth - 1)
         if opener := self._take("[("):

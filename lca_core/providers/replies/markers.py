@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from lca_core.providers.replies import formats
 from lca_core.providers.replies.formats import Format
+from lca_core.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Found:
     format: Format
     end: int

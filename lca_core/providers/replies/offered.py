@@ -7,7 +7,7 @@ from typing import Any
 from lca_core.messages import Json, ToolSpec, well_formed
 from lca_core.providers.replies import literals
 
-_LONGEST_NAME = 200
+LONGEST_NAME = 200
 _MARKUP = re.compile(r"<\|channel\|>.*|</?[^<>=]*>|\[[A-Z_]+\]", re.DOTALL)
 _NAMESPACES = {"functions", "function", "tools", "tool", "default_api", "call", "name", "to", "assistant", "json"}
 
@@ -18,7 +18,7 @@ class Offered:
 
     def name(self, written: str) -> str:
         """The one tool that it can mean, or else what was written."""
-        written = well_formed(written.strip()[:_LONGEST_NAME])
+        written = well_formed(written.strip()[:LONGEST_NAME])
         if written in self.tools:
             return written
         words: list[str] = re.findall(r"[\w-]+", _MARKUP.sub(" ", written))

@@ -1,24 +1,23 @@
 """From the pieces of a reply to its message, whichever way the model wrote its calls."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from lca_core.messages import AssistantMessage, Json, ToolCall, ToolSpec, new_call_id, well_formed
 from lca_core.providers.replies import arguments
-from lca_core.providers.replies.draft import CUT_OFF, Draft
+from lca_core.providers.replies.draft import Draft
 from lca_core.providers.replies.offered import Offered
 from lca_core.providers.replies.scanner import Scanner
 from lca_core.providers.replies.sorted_text import SortedText
+from lca_core.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Reading:
     message: AssistantMessage
     """Its `opaque` is not yet keyed by server."""
     revised: bool
     """What was passed on as text was not all text, so the reply must be drawn again from the message."""
-    unfinished_call: bool
-    """A call of the message has the problem CUT_OFF."""
 
 
 class Reader:
@@ -45,7 +44,7 @@ class Reader:
         if reasoning and self._offered.tools and not (calls or text.strip() or broke_off):
             calls = self._at_end_of(reasoning)
         message = AssistantMessage(text, tuple(calls), reasoning, self.draft.opaque)
-        return Reading(message, self._out.revised, any(call.problem == CUT_OFF for call in calls))
+        return Reading(message, self._out.revised)
 
     def _native(self, broke_off: bool) -> list[ToolCall]:
         by_id: dict[str, ToolCall] = {}

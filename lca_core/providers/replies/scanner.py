@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from lca_core.messages import ToolCall
-from lca_core.providers.replies import arguments, bodies
+from lca_core.providers.replies import arguments
 from lca_core.providers.replies.formats import Format, Kind, Place
 from lca_core.providers.replies.literals import Malformed, Unfinished, skip_space
 from lca_core.providers.replies.markers import Found, markers
@@ -138,6 +138,8 @@ class Scanner:
 
     def _read(self, text: str, at: int, found: Found) -> tuple[list[ToolCall], int]:
         row, offered = found.format, self._offered
+        from lca_core.providers.replies import bodies
+
         try:
             written, end = bodies.read(text, found, "```" in text[at : found.end], offered)
         except Malformed as error:

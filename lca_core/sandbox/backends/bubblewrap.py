@@ -69,12 +69,11 @@ class Bubblewrap:
                 supervisor = [_PERL, "-e", _PERL_SUPERVISOR, "--", str(ruleset)]
             else:
                 numbers = ",".join(map(str, rules.ports))
-                supervisor = [*interpreter.script("supervisor"), str(ruleset), "-1", str(channel), numbers]
+                supervisor = [*interpreter.script("supervisor"), str(ruleset), "-1", str(channel), "0", numbers]
             descriptors = tuple(fd for fd in (program, ruleset, channel) if fd is not None and fd >= 0)
             env = rules.env | {"TMPDIR": "/tmp", "PERL_BADLANG": "0"}
-            yield Launch(
-                [self.program, *options, "--", *supervisor, *argv], env, descriptors, True, attend, lost_a_race
-            )
+            whole = [self.program, *options, "--", *supervisor, *argv]
+            yield Launch(whole, env, descriptors, True, attend, lost_a_race, lifeline=True)
 
     def _mounts(self, rules: Rules, sockets: list[Path]) -> list[str]:
         emptied = [Path(os.path.realpath(name)) for name in _EMPTIED if os.path.isdir(name)]

@@ -53,6 +53,7 @@ class Landlock:
                 str(ruleset),
                 str(-1 if program is None else program),
                 "-1",
+                str(os.getpid()),
                 "",
             ]
             descriptors = (ruleset,) if program is None else (ruleset, program)

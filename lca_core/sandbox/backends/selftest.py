@@ -10,13 +10,14 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from lca_core.errors import cause
 from lca_core.sandbox.backends import interpreter
 from lca_core.sandbox.rules import Backend, Rules
+from lca_core.values import frozen
 
 GUARANTEES = {
     "writes": "writes stay inside the project",
@@ -32,7 +33,7 @@ ESSENTIAL = frozenset(("writes", "network", "keys", "sockets"))
 _SECONDS = 20
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Finding:
     backend: Backend | None
     holds: frozenset[str] = frozenset()

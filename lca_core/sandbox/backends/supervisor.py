@@ -1,4 +1,4 @@
-"""The first process of a confined command: its arguments are RULESET FILTER CHANNEL PORTS PROGRAM.
+"""The first process of a confined command: its arguments are RULESET FILTER CHANNEL PARENT PORTS PROGRAM.
 
 It confines and starts the command, and ends all that the command leaves behind. The first three arguments are
 descriptors, or -1. It runs as a script, so it imports nothing of LCA's, and as little else as it can.
@@ -72,20 +72,22 @@ def _hang_up(*_: object) -> None:
 
 
 def _main() -> None:
-    ruleset, program, channel = map(int, sys.argv[1:4])
+    ruleset, program, channel, parent = map(int, sys.argv[1:5])
     libc = ctypes.CDLL(None, use_errno=True)
     if os.getpid() != 1:
         signal(SIGHUP, _hang_up)
         _prctl(libc, _SUBREAPER, 1)
         _prctl(libc, _PDEATHSIG, SIGHUP)
+        if os.getppid() != parent:  # LCA was killed before that could hold.
+            _hang_up()
     if channel >= 0:
-        _hand_over_ports(channel, [int(port) for port in sys.argv[4].split(",")])
+        _hand_over_ports(channel, [int(port) for port in sys.argv[5].split(",")])
     if not (child := os.fork()):
         try:
             for number in (SIGPIPE, SIGXFSZ):
                 signal(number, SIG_DFL)
             _confine(libc, ruleset, program)
-            os.execvp(sys.argv[5], sys.argv[5:])
+            os.execvp(sys.argv[6], sys.argv[6:])
         except OSError as error:
             os.write(2, f"lca sandbox: {error}\n".encode())
         finally:

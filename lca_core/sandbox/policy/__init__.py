@@ -4,18 +4,18 @@ Nothing here runs or opens anything. The sandbox is the guard: this reads only w
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from lca_core.sandbox.policy.grammar import confirms
 from lca_core.sandbox.policy.limits import LimitError
 from lca_core.sandbox.policy.rules import parse_rules
 from lca_core.sandbox.policy.syntax import Dialect
 from lca_core.sandbox.policy.walk import review
+from lca_core.values import frozen
 
 __all__ = ["Verdict", "judge"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Verdict:
     refusal: str = ""
     """A sentence that names the offending part and says why it is refused outright."""

@@ -26,7 +26,7 @@ DISK_WRITERS = names("tee shred wipefs blkdiscard")
 DISK = re.compile(r"/dev/(?:(?:[shv]|xv)d[a-z]|(?:nvme|mmcblk|r?disk|md|dm-|loop|nbd)[0-9]|disk/|mapper/|root$)")
 RECURSIVE_LETTERS = {"rm": "rR", "chmod": "R", "chown": "R", "chgrp": "R"}
 WINDOWS_REMOVERS = names("rd rmdir del erase remove-item ri")
-WINDOWS_RECURSIVE = re.compile(r"(?:/[a-z])*/s(?:/[a-z])*|-r(?:e[a-z]*)?(?::\$true)?", re.IGNORECASE)
+WINDOWS_RECURSIVE = re.compile(r"(?:/[a-rt-z])*/s(?:/[a-z])*|-r(?:e[a-z]*)?(?::\$true)?", re.IGNORECASE)
 SYSTEM_FOLDERS = names(
     "bin boot dev etc home lib lib32 lib64 media mnt nix opt proc root run sbin snap srv sys tmp usr var "
     "applications library private system users volumes windows programdata"

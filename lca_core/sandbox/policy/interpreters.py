@@ -2,14 +2,14 @@
 
 import base64
 import re
-from dataclasses import dataclass
 
 from lca_core.sandbox.policy.options import leading_options, names
 from lca_core.sandbox.policy.syntax import Call, Dialect, Word
 from lca_core.sandbox.policy.wrappers import Cover, Inner, Wrapping
+from lca_core.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Interpreter:
     code: str
     """Options whose value is the program."""

@@ -4,6 +4,8 @@ MAX_LENGTH = 100_000
 """Characters in a command."""
 MAX_TOTAL_LENGTH = 4 * MAX_LENGTH
 """Characters read in all, since a script given to a shell is read again."""
+MAX_COMMANDS = 10_000
+"""Counting those in a script each time that it is read."""
 MAX_WRAPPERS = 16
 MAX_DEPTH = 40
 """Groups, substitutions and wrappers inside one another. It keeps recursion well inside Python's limit."""

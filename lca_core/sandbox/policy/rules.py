@@ -1,16 +1,17 @@
 """The user's allow and deny prefixes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 from lca_core.sandbox.policy import git
 from lca_core.sandbox.policy.limits import LimitError
 from lca_core.sandbox.policy.scanner import scan
 from lca_core.sandbox.policy.syntax import Call, Word
+from lca_core.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Rule:
     words: tuple[str, ...]
     """Leading assignments included."""

@@ -5,10 +5,10 @@ search for commands rests on this reader, and certainty on both agreeing.
 """
 
 import re
-from dataclasses import dataclass
 
 from lca_core.sandbox.policy.syntax import ASSIGNMENT, Command, Dialect, Redirect, Script, Word
 from lca_core.sandbox.policy.words import ARITHMETIC, Notes, WordReader
+from lca_core.values import frozen
 
 WORD_END = r"(?![^ \t\n;&|()<>])"
 GROUPS = {"(": ")", "{": "}", "if": "fi", "while": "done", "until": "done"}
@@ -34,7 +34,7 @@ LOOP_VARIABLE = re.compile(r"(?!path$|.*proxy$)[a-z_][a-z0-9_]*|[A-Z]")
 DOUBTFUL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]|[^ \t]\\\n")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Reading:
     text: str
     script: Script

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from lca_core.values import frozen
+
 ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*+(?:\[[^\]]*+\])?\+?=")
 WINDOWS_SUFFIXES = (".exe", ".com", ".cmd", ".bat")
 VERSIONED = re.compile(r"(python|pypy|pip|perl|ruby|php|lua)[0-9.]++")
@@ -16,7 +18,7 @@ class Dialect(Enum):
     CMD = auto()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Word:
     text: str
     """Quotes and escapes are resolved, a variable stays as written, and a substitution becomes `$_`."""
@@ -65,7 +67,7 @@ Pipeline = list[Command]
 Script = list[Pipeline]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Call:
     """A program with its arguments."""
 

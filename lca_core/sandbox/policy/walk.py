@@ -6,11 +6,19 @@ from dataclasses import dataclass, field, replace
 
 from lca_core.sandbox.policy import denylist, git, network
 from lca_core.sandbox.policy.interpreters import unwrap_code
-from lca_core.sandbox.policy.limits import MAX_LENGTH, MAX_TOTAL_LENGTH, MAX_WRAPPERS, LimitError, check_depth
+from lca_core.sandbox.policy.limits import (
+    MAX_COMMANDS,
+    MAX_LENGTH,
+    MAX_TOTAL_LENGTH,
+    MAX_WRAPPERS,
+    LimitError,
+    check_depth,
+)
 from lca_core.sandbox.policy.rules import Rule
 from lca_core.sandbox.policy.scanner import Reading, scan
 from lca_core.sandbox.policy.syntax import Call, Command, Dialect, Script, Word, shorten
 from lca_core.sandbox.policy.wrappers import Cover, Inner, Wrapping, unwrap_command
+from lca_core.values import frozen
 
 SYSTEM_PROGRAM = re.compile(r"(?:/(?:usr/)?bin/)?[a-z]+")
 """`./timeout` is the project's own program, whatever its name."""
@@ -26,7 +34,7 @@ class Findings:
     """`covered` holds only if all of these are certain."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Stream:
     """What is known of a command's input or output."""
 
@@ -35,7 +43,7 @@ class Stream:
     text: Word | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Scope:
     dialect: Dialect
     allow: Sequence[Rule]
@@ -56,7 +64,7 @@ class _Walk:
     def __init__(self, allow: Sequence[Rule], deny: Sequence[Rule]) -> None:
         self.found = Findings()
         self._allow, self._deny = allow, deny
-        self._length = 0
+        self._length = self._commands = 0
         self._folder = ""
 
     def read(self, text: str, stdin: Stream, scope: Scope) -> Stream:
@@ -94,6 +102,9 @@ class _Walk:
         return word
 
     def _command(self, command: Command, stdin: Stream, scope: Scope) -> Stream:
+        self._commands += 1
+        if self._commands > MAX_COMMANDS:
+            raise LimitError(f"it holds more than {MAX_COMMANDS:,} commands")
         words = [self._expand(word, stdin, scope) for word in command.words]
         data = [self._expand(word, stdin, scope) for word in command.data]
         stdin = self._redirect(command, stdin, scope)

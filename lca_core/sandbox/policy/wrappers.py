@@ -1,10 +1,11 @@
 """Programs that run the command in their arguments."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum, auto
 
 from lca_core.sandbox.policy.options import leading_options, names
 from lca_core.sandbox.policy.syntax import Call, Dialect, Word
+from lca_core.values import frozen
 
 
 class Cover(Enum):
@@ -17,7 +18,7 @@ class Cover(Enum):
     """Only the wrapper, whose job is to launch what it is given."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Inner:
     """What a wrapper runs. It stands at `start` in the wrapper's words."""
 
@@ -27,7 +28,7 @@ class Inner:
     """If set, the words are joined and read as a script."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Wrapping:
     cover: Cover = Cover.BOTH
     inner: list[Inner] = field(default_factory=list)
@@ -38,7 +39,7 @@ class Wrapping:
     certain: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Wrapper:
     cover: Cover
     valued: str = ""

@@ -1,12 +1,11 @@
 """What a server offers, and the failure of a server."""
 
-from dataclasses import dataclass
-
 from lca_core.errors import ToolError
 from lca_core.messages import Json
+from lca_core.values import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Catalog:
     """Each item as the protocol has it. Sorted by name, and resources by URI."""
 

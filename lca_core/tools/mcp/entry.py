@@ -2,17 +2,25 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 
+from lca_core.config.layer import folded
+from lca_core.config.schema import is_address
 from lca_core.errors import SettingsError
 from lca_core.messages import Json
+from lca_core.values import frozen
 
 Transport = Literal["stdio", "http", "sse"]
 
 _TRANSPORTS: dict[str, Transport] = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
+_KEYS = (
+    *("command", "args", "env", "cwd", "sandbox", "network"),
+    *("url", "headers", "type", "transport", "timeout", "disabled", "disabledTools"),
+)
 _DEFAULT_SECONDS = 120
 _PROJECT = "${workspaceFolder}"
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -21,7 +29,7 @@ _SHORTEST_URL_SECRET = 16
 _SHORTEST_MASKED = 5
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Entry:
     transport: Transport
     command: str = ""
@@ -62,7 +70,8 @@ def parse(given: object, root: Path) -> Entry | None:
     """None if it is disabled. Raises SettingsError, which never quotes a value. Other clients' keys are passed over."""
     if not isinstance(given, dict):
         raise _wrong('it should be an object with "command" or "url"')
-    given = {key: value for key, value in given.items() if value not in (None, "")}
+    named_as = {folded(key): key for key in _KEYS}
+    given = {named_as.get(folded(str(key)), ""): value for key, value in given.items() if value not in (None, "")}
     if _switch(given, "disabled"):
         return None
     if ("command" in given) == ("url" in given):
@@ -71,10 +80,7 @@ def parse(given: object, root: Path) -> Entry | None:
     transport = _TRANSPORTS.get(re.sub("[-_]", "", named.lower()))
     if not transport or (transport == "stdio") != ("command" in given):
         raise _wrong('"type" should be "stdio" with a command, and "http" or "sse" with a url')
-    timeout = given.get("timeout", _DEFAULT_SECONDS)
-    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout < 1e9:
-        raise _wrong('"timeout" should be a number of seconds')
-    shared: Json = {"timeout": timeout, "disabled_tools": _texts(given, "disabledTools")}
+    shared: Json = {"timeout": _seconds(given), "disabled_tools": _texts(given, "disabledTools")}
     return _local(given, root, shared) if transport == "stdio" else _remote(given, transport, shared)
 
 
@@ -99,12 +105,7 @@ def _local(given: Json, root: Path, shared: Json) -> Entry:
 
 def _remote(given: Json, transport: Transport, shared: Json) -> Entry:
     url = _text(given["url"], "url").strip()
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
-    except ValueError:
-        valid = False
-    if not valid:
+    if not is_address(url):
         raise _wrong('"url" should be an address such as http://localhost:3001/mcp')
     headers = tuple((name, value.strip()) for name, value in _pairs(given, "headers"))
     if not all(_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable() for name, value in headers):
@@ -131,6 +132,14 @@ def _pairs(given: Json, key: str) -> list[tuple[str, str]]:
     if not isinstance(values := given.get(key) or {}, dict):
         raise _wrong(f'"{key}" should be an object of names and values')
     return sorted((_text(name, key), _text(value, key)) for name, value in values.items() if value is not None)
+
+
+def _seconds(given: Json) -> float:
+    # From YAML, every value comes as text.
+    with suppress(ValueError):
+        if 0 < (seconds := float(str(given.get("timeout", _DEFAULT_SECONDS)))) < 1e9:
+            return seconds
+    raise _wrong('"timeout" should be a number of seconds')
 
 
 def _switch(given: Json, key: str) -> bool:

@@ -1,7 +1,10 @@
-"""All of one chat's MCP servers."""
+"""All of one chat's MCP servers. Most chats have none, so the rest of the package loads with the first."""
+
+from __future__ import annotations
 
 import asyncio
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from lca_core.config.schema import Settings
 from lca_core.errors import SettingsError, UsageError
@@ -10,13 +13,11 @@ from lca_core.guards.secrets import Redactor
 from lca_core.messages import Json
 from lca_core.sandbox.sandbox import Sandbox
 from lca_core.storage.log import Log
-from lca_core.tools.mcp import content, entry, report, resources
-from lca_core.tools.mcp.catalog import ServerError
-from lca_core.tools.mcp.launch import Launcher
-from lca_core.tools.mcp.server import Server, Services
-from lca_core.tools.mcp.tools import tools_of
 from lca_core.tools.tool import Tool
 from lca_core.workspace.paths import PathGuard
+
+if TYPE_CHECKING:
+    from lca_core.tools.mcp.server import Server, Services
 
 PATIENCE = 5.0
 """Seconds for which a message waits for a server, once."""
@@ -30,17 +31,16 @@ class Mcp:
         """Only `refresh` changes it, so that a model's prompt cache holds through a turn."""
         self.guests: Json = {}
         """A front end's own servers, in the shape of `mcpServers`, for the next `configure`. The settings win."""
-        self._services = Services(
-            Launcher(guard, sandbox, Settings.model_validate({})), redactor, Log(redactor.redact), emit
-        )
+        self._guard, self._sandbox, self._redactor, self._emit = guard, sandbox, redactor, emit
         self._given: Json = {}
         self._servers: dict[str, Server] = {}
         self._built: dict[str, tuple[tuple[Json, ...], list[Tool[Any]]]] = {}
 
     def configure(self, settings: Settings) -> None:
         """Start, restart and end servers in the background, as far as their entries have changed."""
-        self._services.launcher.settings = settings
         earlier, self._given = self._given, dict(sorted((self.guests | settings.mcp_servers).items()))
+        if self._given:
+            self._services.launcher.settings = settings
         for name in earlier.keys() - self._given.keys():
             self._servers[name].start(None)
         for name, given in self._given.items():
@@ -57,8 +57,12 @@ class Mcp:
         readable = {server.name: server for server in self._configured if server.catalog.resources}
         if len(tools) > _MANY_TOOLS >= len(self.tools):
             text = f"The MCP servers offer {len(tools)} tools. They fill the context, and OpenAI takes 128 in all."
-            self._services.emit(Notice("warning", text, 'Name those that you do not need in "disabledTools".'))
-        self.tools = (*tools.values(), *[resources.resource_tool(readable)] * bool(readable))
+            self._emit(Notice("warning", text, 'Name those that you do not need in "disabledTools".'))
+        self.tools = tuple(tools.values())
+        if readable:
+            from lca_core.tools.mcp import resources
+
+            self.tools += (resources.resource_tool(readable),)
 
     async def settle(self, seconds: float = PATIENCE) -> None:
         """Wait for the servers that are connecting, until each has had `seconds`."""
@@ -70,7 +74,9 @@ class Mcp:
         return {server.name: server.state for server in self._configured}
 
     def report(self) -> list[str]:
-        return [self._services.redactor.redact(line) for line in report.lines_of(self._configured)]
+        from lca_core.tools.mcp import report
+
+        return [self._redactor.redact(line) for line in report.lines_of(self._configured)]
 
     def restart(self, name: str = "") -> None:
         """One server, or all. Raises UsageError."""
@@ -83,6 +89,8 @@ class Mcp:
 
     async def read_resource(self, server: str, uri: str) -> str:
         """Raises LcaError. The text is a stranger's: screen it as a tool's result is."""
+        from lca_core.tools.mcp import resources
+
         return await resources.read(self._named(server), uri)
 
     def prompts(self) -> list[tuple[str, Json]]:
@@ -91,6 +99,9 @@ class Mcp:
 
     async def get_prompt(self, server: str, name: str, arguments: dict[str, str]) -> str:
         """Raises UsageError."""
+        from lca_core.tools.mcp import content
+        from lca_core.tools.mcp.catalog import ServerError
+
         try:
             return content.of_prompt(await self._named(server).ask(lambda to: to.get_prompt(name, arguments)))
         except ServerError as error:
@@ -98,6 +109,14 @@ class Mcp:
 
     async def close(self) -> None:
         await asyncio.gather(*(server.stop() for server in self._servers.values()))
+
+    @cached_property
+    def _services(self) -> Services:
+        from lca_core.tools.mcp.launch import Launcher
+        from lca_core.tools.mcp.server import Services
+
+        launcher = Launcher(self._guard, self._sandbox, Settings.model_validate({}))
+        return Services(launcher, self._redactor, Log(self._redactor.redact), self._emit)
 
     @property
     def _configured(self) -> list[Server]:
@@ -109,19 +128,22 @@ class Mcp:
         return self._servers[name]
 
     def _start(self, name: str) -> None:
+        from lca_core.tools.mcp import entry
+        from lca_core.tools.mcp.server import Server
+
         server = self._servers.setdefault(name, Server(name, self._services))
         try:
-            parsed, problem = entry.parse(self._given[name], self._services.launcher.guard.root), ""
+            parsed, problem = entry.parse(self._given[name], self._guard.root), ""
         except SettingsError as error:
             parsed, problem = None, error.message
-        self._services.redactor.learn(parsed.secrets if parsed else ())
+        self._redactor.learn(parsed.secrets if parsed else ())
         server.forget()
         server.start(parsed, problem)
 
     async def _settle_aloud(self) -> None:
         def say() -> None:
             if names := ", ".join(server.name for server in self._configured if server.busy):
-                self._services.emit(Waiting(f"Waiting for MCP: {names}"))
+                self._emit(Waiting(f"Waiting for MCP: {names}"))
 
         reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, say)
         try:
@@ -132,8 +154,10 @@ class Mcp:
             server.mention_if_late()
 
     def _tools_of(self, server: Server) -> list[Tool[Any]]:
+        from lca_core.tools.mcp.tools import tools_of
+
         listed, tools = self._built.get(server.name, ((), []))
         if listed != server.catalog.tools:
-            tools = tools_of(server, self._services.redactor, self._services.emit)
+            tools = tools_of(server, self._redactor, self._emit)
             self._built[server.name] = server.catalog.tools, tools
         return tools

@@ -9,7 +9,7 @@ import os
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from lca_core.config.home import private_folder
@@ -19,6 +19,7 @@ from lca_core.sandbox.rules import Launch
 from lca_core.sandbox.sandbox import Access, Sandbox
 from lca_core.tools.mcp.catalog import ServerError
 from lca_core.tools.mcp.entry import Entry
+from lca_core.values import mutable
 from lca_core.workspace.paths import PathGuard
 
 _INHERITED = frozenset(
@@ -36,7 +37,7 @@ _INHERITED = frozenset(
 _MOVE_AWAY = 'cd "${1:-$(mktemp -d || echo /)}" && shift && exec "$@"'
 
 
-@dataclass(slots=True)
+@mutable
 class Launcher:
     guard: PathGuard
     sandbox: Sandbox

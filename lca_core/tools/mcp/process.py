@@ -2,11 +2,13 @@
 
 import asyncio
 import codecs
+import os
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import Any
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from functools import partial
+from typing import Any, BinaryIO
 
 from lca_core.errors import cause
 from lca_core.guards.secrets import StreamRedactor
@@ -14,8 +16,8 @@ from lca_core.sandbox.rules import Launch
 from lca_core.tools.mcp.catalog import ServerError
 
 LONGEST_MESSAGE = 32 * 1024 * 1024
-# It reads a pipe that LCA never writes to. When that closes, even by kill -9, it ends the server's process group.
-_WATCHER = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
+# It reads the server's number from a pipe. When that closes, even by kill -9, it ends the server's process group.
+_WATCHER = 'read pid || exit; read _; kill -s TERM -- "-$pid" && sleep 1 && kill -s KILL -- "-$pid"'
 _MOST_LOGGED = 512 * 1024
 _LAST_WORDS = 300
 _DRAIN_SECONDS = 0.1
@@ -100,55 +102,62 @@ async def running(process: Process, launch: Launch, cwd: str) -> AsyncIterator[N
     """Raises ServerError if it cannot be started."""
     loop = asyncio.get_running_loop()
     options: dict[str, Any] = {"cwd": cwd, "env": launch.env}
-    if sys.platform == "win32":
-        options["creationflags"] = subprocess.CREATE_NO_WINDOW
-    else:
-        options |= {"start_new_session": True, "pass_fds": launch.descriptors}
-    try:
-        transport, _ = await loop.subprocess_exec(lambda: process, *launch.argv, **options)
-    except (OSError, ValueError) as error:
-        raise ServerError(f"it could not be started ({cause(error)})") from error
-    attending = asyncio.ensure_future(launch.attend()) if launch.attend else None
-    try:
-        async with _tethered(transport.get_pid(), process):
-            try:
-                yield
-            finally:
-                # The protocol's way to ask it to end.
-                if pipe := transport.get_pipe_transport(0):
-                    pipe.close()
-                await _exit_of(process, _GRACE_SECONDS)
-    finally:
-        transport.close()
-        if attending:
-            attending.cancel()
-
-
-@asynccontextmanager
-async def _tethered(pid: int, process: Process) -> AsyncIterator[None]:
-    if sys.platform == "win32":
+    async with AsyncExitStack() as stack:
+        try:
+            if sys.platform == "win32":
+                options["creationflags"] = subprocess.CREATE_NO_WINDOW
+            else:
+                lifeline = stack.enter_context(await _watched())
+                options |= {"start_new_session": True, "pass_fds": launch.descriptors}
+                # The child names itself, so there is no moment at which killing LCA would leave it unwatched.
+                options["preexec_fn"] = partial(_name_itself, lifeline.fileno())
+            transport, _ = await loop.subprocess_exec(lambda: process, *launch.argv, **options)
+        except (OSError, ValueError) as error:
+            raise ServerError(f"it could not be started ({cause(error)})") from error
+        stack.callback(transport.close)
+        if launch.attend:
+            stack.callback(asyncio.ensure_future(launch.attend()).cancel)
+        if sys.platform == "win32":
+            stack.push_async_callback(_end_tree, transport.get_pid(), process)
+        else:
+            stack.push_async_callback(_exit_of, process, _KILL_SECONDS)
+            stack.callback(lifeline.close)
         try:
             yield
         finally:
-            if not process.exited.is_set():
-                command = ["taskkill", "/T", "/F", "/PID", str(pid)]
-                await asyncio.to_thread(subprocess.run, command, capture_output=True)
-        return
-    watcher, _ = await asyncio.get_running_loop().subprocess_exec(
-        _Watcher,
-        *("/bin/sh", "-c", _WATCHER, "lca-mcp-watcher", str(pid)),
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        cwd="/",
-        env={"PATH": "/usr/bin:/bin:/run/current-system/sw/bin"},
-        start_new_session=True,
-    )
-    try:
-        yield
-    finally:
-        if lifeline := watcher.get_pipe_transport(0):
-            lifeline.close()
-        await _exit_of(process, _KILL_SECONDS)
+            # The protocol's way to ask it to end.
+            if pipe := transport.get_pipe_transport(0):
+                pipe.close()
+            await _exit_of(process, _GRACE_SECONDS)
+
+
+async def _watched() -> BinaryIO:
+    """Start a watcher, and give the way to it."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb") as theirs, ExitStack() as unless_started:
+        ours = unless_started.enter_context(os.fdopen(writing, "wb"))
+        await asyncio.get_running_loop().subprocess_exec(
+            _Watcher,
+            *("/bin/sh", "-c", _WATCHER, "lca-mcp-watcher"),
+            stdin=theirs,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={"PATH": "/usr/bin:/bin:/run/current-system/sw/bin"},
+            start_new_session=True,
+        )
+        unless_started.pop_all()
+    return ours
+
+
+def _name_itself(lifeline: int) -> None:
+    """Between fork and exec, so it takes no lock that another thread could have held."""
+    os.write(lifeline, b"%d\n" % os.getpid())
+
+
+async def _end_tree(pid: int, process: Process) -> None:
+    if not process.exited.is_set():
+        await asyncio.to_thread(subprocess.run, ["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True)
 
 
 class _Watcher(asyncio.SubprocessProtocol):

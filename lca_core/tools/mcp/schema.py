@@ -14,11 +14,13 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from lca_core.config.nesting import MAX_DEPTH, load_json
 from lca_core.messages import Json
 from lca_core.tools.mcp.names import argument_name
+from lca_core.values import frozen, mutable
 
 _KINDS: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -39,7 +41,7 @@ _DEEPEST = 6
 _MOST_NODES = 2_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Shape:
     offered: Json
     kinds: frozenset[str]
@@ -67,8 +69,8 @@ class Shape:
         # Where the server takes text or a number, "5" is good as it is.
         if "string" in self.kinds and len(self.kinds) < len(_KINDS) and not text.lstrip().startswith(("{", "[")):
             return text
-        with suppress(ValueError, RecursionError):
-            json.dumps(value := json.loads(text), allow_nan=False)
+        with suppress(ValueError):
+            json.dumps(value := load_json(text, MAX_DEPTH), allow_nan=False)
             if any(type(value) in _KINDS[kind] for kind in self.kinds):
                 return value
         return text
@@ -81,7 +83,7 @@ def shape_of(schema: Json, describe: Callable[[str], str]) -> Shape:
     return cutter.record(choices, ("#",), 0)
 
 
-@dataclass(slots=True)
+@mutable
 class _Cutter:
     root: Json
     describe: Callable[[str], str]
@@ -140,7 +142,8 @@ class _Cutter:
             for name, part in _properties(choice).items():
                 if part not in properties.setdefault(name, []):
                     properties[name].append(part)
-        required = {name for name in properties if all(name in _listed(choice, "required") for choice in choices)}
+        demands = ({name for name in _listed(choice, "required") if isinstance(name, str)} for choice in choices)
+        required = set(properties).intersection(*demands)
         # Sorted, since some servers list them in another order at each start.
         names = sorted(properties, key=lambda name: (name not in required, name))
         fields = {argument_name(n): (n, self.shape({"anyOf": properties[n]}, path, depth + 1)) for n in names}

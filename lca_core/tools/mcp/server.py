@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -19,6 +18,7 @@ from lca_core.tools.mcp.catalog import Catalog, LostError, ServerError, SilentEr
 from lca_core.tools.mcp.entry import Entry
 from lca_core.tools.mcp.launch import Launcher
 from lca_core.tools.mcp.process import Process, running
+from lca_core.values import frozen
 
 if TYPE_CHECKING:
     from lca_core.tools.mcp.connection import Connection
@@ -36,7 +36,7 @@ _STOP_SECONDS = 3
 _LONGEST_ERROR = 600
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Services:
     launcher: Launcher
     redactor: Redactor
@@ -119,7 +119,8 @@ class Server:
     async def ask(self, request: Callable[["Connection"], Awaitable[Json]]) -> Json:
         """It is sent at most once, whatever happens. Raises ServerError."""
         if self.entry and (self._lost or self._suspect or not self._connection):
-            await self.settled(self.entry.timeout)
+            # A server that may have hung is first probed, and then perhaps restarted.
+            await self.settled(self.entry.timeout + _PROBE_SECONDS)
         if not (connection := self._connection):
             raise ServerError(f"it is not running ({self.error})" if self.state == "failed" else f"it is {self.state}")
         try:

@@ -9,7 +9,7 @@ from typing import Any
 from lca_core.errors import ToolError
 from lca_core.events import Emit, Notice
 from lca_core.guards import injection
-from lca_core.guards.secrets import PLACEHOLDER, Redactor
+from lca_core.guards.secrets import Redactor, refuse_placeholder
 from lca_core.messages import Json, ToolSpec, counted, well_formed
 from lca_core.tools.footprint import Footprint
 from lca_core.tools.mcp import content
@@ -104,8 +104,7 @@ def _tool(server: Server, name: str, description: str, shape: Shape, danger: str
 def for_approval(arguments: Json) -> str:
     """All that a server would be sent, with anything invisible escaped. Raises ToolError for a placeholder."""
     text = json.dumps(arguments, indent=2, ensure_ascii=False)
-    if placeholder := PLACEHOLDER.search(text):
-        raise ToolError(f"Refused: {placeholder[0]} stands for a secret, and works only in the file that it came from.")
+    refuse_placeholder(text)
     return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
 
 

@@ -10,7 +10,7 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
-from mcp_types import jsonrpc_message_adapter
+from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCRequest, JSONRPCResponse, jsonrpc_message_adapter
 
 from lca_core.config.endpoint import is_loopback
 from lca_core.tools.mcp.entry import Entry
@@ -18,6 +18,25 @@ from lca_core.tools.mcp.process import LONGEST_MESSAGE, Process
 
 _CONNECT_SECONDS = 10
 _FAREWELL = httpx2.Timeout(0.5)
+_DEEP = ErrorData(code=PARSE_ERROR, message="it sent a message that is nested deeper than 200 levels")
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    """The SDK limits an event of a stream, but reads a plain body whatever its size."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > LONGEST_MESSAGE:
+                await self.aclose()
+                raise httpx2.StreamError(f"it sent a message of over {LONGEST_MESSAGE >> 20} MiB")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
 
 
 @asynccontextmanager
@@ -25,20 +44,28 @@ async def pipes(process: Process) -> AsyncIterator[Any]:
     """In place of the SDK's, which starts the process itself: with no sandbox, and to outlive a killed LCA."""
     received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, sent = anyio.create_memory_object_stream[SessionMessage]()
+    awaited: set[str | int | None] = set()
 
     async def read() -> None:
         with received, suppress(anyio.BrokenResourceError):
             while (line := await process.lines.get()) is not None:
                 try:
                     message = jsonrpc_message_adapter.validate_json(line, by_name=False)
-                except ValueError:
+                except ValueError as error:
                     process.remark(f"{line}\n")
+                    # There is no telling whose answer it was, and that call would wait for its whole timeout.
+                    while awaited and "recursion limit exceeded" in str(error):
+                        await received.send(SessionMessage(JSONRPCError(jsonrpc="2.0", id=awaited.pop(), error=_DEEP)))
                 else:
+                    if isinstance(message, JSONRPCResponse | JSONRPCError):
+                        awaited.discard(message.id)
                     await received.send(SessionMessage(message))
 
     async def write() -> None:
         with sent:
             async for item in sent:
+                if isinstance(item.message, JSONRPCRequest):
+                    awaited.add(item.message.id)
                 process.send(item.message.model_dump_json(by_alias=True, exclude_unset=True))
 
     pumps = [asyncio.create_task(read()), asyncio.create_task(write())]
@@ -62,6 +89,9 @@ async def http(entry: Entry, on_refusal: Callable[[int], None]) -> AsyncIterator
         # A streamable server is free to refuse the GET that asks for its notifications.
         if response.is_error and (response.request.method == "POST" or entry.transport == "sse"):
             on_refusal(response.status_code)
+        is_stream = response.headers.get("content-type", "").lower().startswith("text/event-stream")
+        if not is_stream and isinstance(response.stream, httpx2.AsyncByteStream):
+            response.stream = _Bounded(response.stream)
 
     client = await asyncio.to_thread(  # It loads the certificates.
         httpx2.AsyncClient,

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lca_core.agent.loop import Agent
-from lca_core.editor import Editor
+from lca_core.editor import Approval, Decision, Editor
 from lca_core.errors import ToolError, WrongPathError
 from lca_core.events import ChangedFile, Emit, Notice
 from lca_core.messages import counted
@@ -32,6 +32,8 @@ class Stage:
         self.touched = set(kept)
         self._kept = kept
         self._on_change = on_change
+        self._tools: dict[str, tuple[Tool[Any], Tool[Any]]] = {}
+        """Each with its staging form, which would otherwise work out its schema anew at every step."""
 
     @property
     def edits(self) -> list[Edit]:
@@ -61,6 +63,11 @@ class Stage:
         return replace(staging, executor=replace(staging.executor, workspace=_StagedWorkspace(self)))
 
     def _tool(self, tool: Tool[Any]) -> Tool[Any]:
+        if tool.name not in self._tools or self._tools[tool.name][0] is not tool:
+            self._tools[tool.name] = tool, self._staging(tool)
+        return self._tools[tool.name][1]
+
+    def _staging(self, tool: Tool[Any]) -> Tool[Any]:
         async def write(arguments: Any, context: Context) -> Outcome:
             action = await tool.prepare(arguments, replace(context, planned={}))
             done = await action.run() if isinstance(action, Action) else action
@@ -136,7 +143,7 @@ class _Unseeing(Editor):
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
 
-    async def approve(self, approval: Any) -> Any:
+    async def approve(self, approval: Approval) -> Decision:
         return await self._stage.real.editor.approve(approval)
 
     async def unsaved_paths(self) -> list[Path]:
@@ -150,9 +157,8 @@ class _Unseeing(Editor):
 
 class _StagedWorkspace(Workspace):
     def __init__(self, stage: Stage) -> None:
-        vars(self).update(vars(stage.real))
+        super().__init__(stage.real.root, _Unseeing(stage), stage.real._seen, over=stage.real)
         self._stage = stage
-        self.editor = _Unseeing(stage)
 
     async def snapshot(self, name: str) -> Snapshot:
         path = self.guard.resolve(name)

@@ -10,6 +10,7 @@ from lca_core.messages import HIDING, Json
 from lca_core.workflows.shapes import Misfit, Shape
 from lca_core.workspace.paths import PathGuard
 
+Action = Literal["read", "write", "suggestwrite", "run"]
 FEWEST, MOST = 3, 10
 """Steps, in a plan by the model."""
 _MOST_BY_HAND = 50
@@ -46,7 +47,7 @@ _OneLine = Annotated[str, BeforeValidator(lambda text: " ".join(text.split()) if
 class Step(Shape):
     model_config = ConfigDict(extra="ignore")
 
-    action: Annotated[Literal["read", "write", "suggestwrite", "run"], BeforeValidator(lambda a: folded(str(a)))]
+    action: Annotated[Action, BeforeValidator(lambda a: folded(str(a)))]
     description: Annotated[_OneLine, Field(min_length=1)]
     path: str = ""
     command: str = ""

@@ -23,6 +23,10 @@ class Stored(Shape):
         agent.conversation.choose(_CHOICE, self.model_dump(exclude_defaults=True))
 
 
+def exists(agent: Agent) -> bool:
+    return bool(agent.conversation.choice(_CHOICE))
+
+
 def load(agent: Agent) -> Stored:
     """Steps that have been undone or rewound are to do again. Raises UsageError if the chat has no plan."""
     journal, store = agent.conversation.journal, agent.executor.workspace.recorder.store

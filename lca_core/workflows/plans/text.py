@@ -1,21 +1,21 @@
 """A plan as text, to read and to edit."""
 
+from typing import get_args
+
 from lca_core.agent.loop import Agent
 from lca_core.config import yaml_file
 from lca_core.config.layer import MAX_BYTES
 from lca_core.errors import UsageError
 from lca_core.messages import code_span, fenced
-from lca_core.workflows.plans.plan import Plan, Step
+from lca_core.workflows.plans.plan import Action, Plan, Step
 from lca_core.workflows.plans.stored import Stored, load
 from lca_core.workflows.shapes import Misfit, located
-
-_ACTIONS = ("read", "write", "suggestwrite", "run")
 
 
 def as_yaml(plan: Plan) -> str:
     import yaml
 
-    heading = f"# Actions: {', '.join(_ACTIONS)}. Saving stores the plan, and /approve runs it.\n"
+    heading = f"# Actions: {', '.join(get_args(Action))}. Saving stores the plan, and /approve runs it.\n"
     return heading + yaml.safe_dump(
         plan.model_dump(exclude_defaults=True), sort_keys=False, allow_unicode=True, width=100
     )

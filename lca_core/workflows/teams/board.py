@@ -4,15 +4,16 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from lca_core.events import Emit
+from lca_core.values import mutable
 from lca_core.workflows.teams.state import Run, Seat
 
 _REDRAW_SECONDS = 0.05
 
 
-@dataclass(slots=True)
+@mutable
 class _AtWork:
     since: float = field(default_factory=time.monotonic)
     doing: str = ""

@@ -9,7 +9,7 @@ from lca_core.providers.replies import literals
 from lca_core.workflows.graph import Graph, Node
 from lca_core.workflows.shapes import listed
 from lca_core.workflows.teams import memory
-from lca_core.workflows.teams.spec import FAIL, Member
+from lca_core.workflows.teams.spec import FAIL, MOST_AGENTS, Member
 from lca_core.workflows.teams.state import Run, Seat
 
 _USUAL_SPAWNS = 5
@@ -31,14 +31,14 @@ def question(reply: str) -> str:
 def spawns(reply: str) -> tuple[str, list[object]]:
     """The reply without those lines, and what each holds. That is None if it is not JSON."""
     kept, asked, at = "", list[object](), 0
-    while found := _SPAWN.search(reply, at):
+    while len(asked) < MOST_AGENTS and (found := _SPAWN.search(reply, at)):
         try:
             value, end = literals.read(reply, found.end())
         except literals.Malformed:
             value, end = None, reply.find("\n", found.end()) + 1 or len(reply)
         kept, at = kept + reply[at : found.start()], closing.end() if (closing := _CLOSING.match(reply, end)) else end
         asked += value if isinstance(value, list) else [value]
-    return (kept + reply[at:]).strip(), asked
+    return (kept + reply[at:]).strip(), asked[:MOST_AGENTS]
 
 
 def spawn(run: Run, graph: Graph, parent: Seat, given: object) -> Seat:

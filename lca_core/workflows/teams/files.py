@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lca_core.config import yaml_file
-from lca_core.config.home import lca_home
+from lca_core.config.home import folders_of
 from lca_core.config.layer import Entry, read_bounded
 from lca_core.disk import decode_document
 from lca_core.errors import LcaError, SettingsError, UsageError
@@ -19,6 +19,7 @@ from lca_core.workspace.paths import PathGuard
 
 _BUILT_IN = Path(__file__).with_name("builtin")
 _MOST_FILES = 200
+_LONGEST_HINTED = 1_000
 _TOOLS = (*(tool.name for tool in BUILT_IN), codebase.NAME, web.NAME)
 _OF_AN_MCP_SERVER = re.compile(r".+__.+|.+_[0-9a-f]{8}")
 _NEEDS_QUOTES = re.compile(r""":\s+(?:['"].*['"]\s+(?:not\s+)?in\s|\{\{)""")
@@ -63,15 +64,10 @@ def named(guard: PathGuard, name: str) -> TeamFile:
 
 
 def _all(guard: PathGuard) -> Iterator[TeamFile]:
-    project, user = guard.root / ".lca" / "teams", lca_home() / "teams"
-    for source, folder in ("project", project), ("user", user), ("built-in", _BUILT_IN):
+    for source, folder in folders_of("teams", guard.root, _BUILT_IN):
         paths: list[Path] = []
-        # In the home folder, the project's .lca is the user's.
-        if source != "project" or folder != user:
-            with suppress(OSError):
-                paths = sorted(
-                    p for p in folder.iterdir() if p.suffix.lower() in (".yaml", ".yml") and p.name[0] != "."
-                )
+        with suppress(OSError):
+            paths = sorted(p for p in folder.iterdir() if p.suffix.lower() in (".yaml", ".yml") and p.name[0] != ".")
         for path in paths[:_MOST_FILES]:
             file = TeamFile(_spelled(path.stem), path, source)
             try:
@@ -81,6 +77,9 @@ def _all(guard: PathGuard) -> Iterator[TeamFile]:
             except LcaError as error:
                 file.problem = error
             yield file
+        for path in paths[_MOST_FILES:][:1]:
+            told = f"{path} and those after it were not read: a folder holds at most {_MOST_FILES} teams."
+            yield TeamFile(_spelled(path.stem), path, source, problem=SettingsError(told))
 
 
 def _read(file: TeamFile) -> None:
@@ -112,7 +111,7 @@ def _with_hint(error: SettingsError, text: str) -> SettingsError:
     line = re.search(r", line (\d+): ", error.message)
     if (
         line
-        and _NEEDS_QUOTES.search("".join(text.split("\n")[int(line[1]) - 1 :][:1]))
+        and _NEEDS_QUOTES.search("".join(text.split("\n")[int(line[1]) - 1 :][:1])[:_LONGEST_HINTED])
         and "there is no" not in str(error)
     ):
         error.hint = "YAML needs double quotes around a condition that begins with a quote, or a text with {{."

@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
 from lca_core.agent import compacted
 from lca_core.messages import Json
+from lca_core.values import frozen
 from lca_core.workflows.shapes import json_in
 from lca_core.workflows.teams.spec import NAME
 
@@ -59,7 +59,7 @@ def filled(template: str, memory: Json, room: int) -> str:
     return _SLOT.sub(fill, template)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Condition:
     path: str
     value: str

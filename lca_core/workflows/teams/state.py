@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from lca_core.config.home import lca_home, private_folder, write_private
+from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
 from lca_core.disk import BINARY, try_lock
 from lca_core.errors import LcaError, StorageError, UsageError, cause
 from lca_core.events import Team, Teammate
@@ -25,6 +27,7 @@ from lca_core.workflows.teams.spec import Execution, Member
 VERSION = 1
 _ID = re.compile(r"\w[\w-]*", re.ASCII)
 _LOCK_TRIES = 5
+_MOST_KEPT = 200
 
 
 class Seat(Shape):
@@ -117,13 +120,13 @@ def load(name: str) -> Run:
     """Raises UsageError if there is none, and StorageError."""
     path = _folder(name) / "run.json"
     try:
-        saved = json.loads(path.read_bytes())
+        saved = load_json(path.read_bytes(), MAX_STORED_DEPTH)
         if saved["version"] > VERSION:
             raise StorageError(f"{path} was saved by a newer LCA.", "Update LCA. The file has been left as it is.")
         (run := Run.of(saved)).graph().in_order()
     except FileNotFoundError:
         raise _unknown(name) from None
-    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise StorageError(f"Cannot read {path}: {cause(error)}.", "Run the team again.") from error
     run.id = name
     if run.state in ("running", "pausing"):
@@ -134,14 +137,26 @@ def load(name: str) -> Run:
 
 def of_project(root: Path) -> Iterator[Run]:
     """The one that was worked on last comes first. Those that cannot be read are passed over."""
+    for name in _newest_first():
+        with suppress(LcaError):
+            if (run := load(name)).root == str(root):
+                yield run
+
+
+def prune() -> None:
+    """Delete the old runs that have finished. One that could still be resumed, or has staged edits, stays."""
+    for name in _newest_first()[_MOST_KEPT:]:
+        with suppress(LcaError), claimed(name, tries=1):
+            if (run := load(name)).state == "finished" and not run.staged:
+                shutil.rmtree(_folder(name), ignore_errors=True)
+
+
+def _newest_first() -> list[str]:
     stamped = []
     for path in (lca_home() / "runs").glob("*/run.json"):
         with suppress(OSError):
             stamped.append((path.stat().st_mtime_ns, path.parent.name))
-    for _, name in sorted(stamped, reverse=True):
-        with suppress(LcaError):
-            if (run := load(name)).root == str(root):
-                yield run
+    return [name for _, name in sorted(stamped, reverse=True)]
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """One agent's turn at its work: what it is told, and what is made of its reply."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from lca_core.agent import compacted, prompt
@@ -10,6 +10,7 @@ from lca_core.agent.loop import Agent
 from lca_core.errors import ContextError, LcaError, ProviderError
 from lca_core.events import EndReason, Notice, RanCommand
 from lca_core.messages import Image, UserMessage
+from lca_core.values import frozen, mutable
 from lca_core.workflows.diagnostics import work_and_mend
 from lca_core.workflows.shapes import json_in
 from lca_core.workflows.teams import directives, memory
@@ -26,7 +27,7 @@ class UnansweredError(Exception):
     """The agent has a question, and nobody is there to answer it now."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Result:
     text: str
     value: Any
@@ -39,7 +40,7 @@ class Result:
     trouble: str
 
 
-@dataclass(slots=True)
+@mutable
 class Teammate:
     run: Run
     seat: Seat

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
@@ -12,6 +12,7 @@ from lca_core.errors import LcaError, StorageError, UsageError
 from lca_core.events import EndReason, Notice
 from lca_core.messages import Image, UserMessage, counted, spelled_out
 from lca_core.storage.journal import new_id
+from lca_core.values import frozen
 from lca_core.workflows import testing
 from lca_core.workflows.composer import review
 from lca_core.workflows.composer.stage import Stage
@@ -51,7 +52,7 @@ def to_resume(chat: Agent, name: str) -> Run:
         return run
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TeamTurn:
     chat: Agent
     ledger: Ledger
@@ -82,6 +83,7 @@ class TeamTurn:
             },
             staged={} if staged else None,
         )
+        await asyncio.to_thread(state.prune)
         with state.claimed(run.id):
             return await self._go(run, task.images)
 

@@ -1,15 +1,15 @@
 """What a chat has changed, file by file, as it stands now."""
 
 import stat
-from dataclasses import dataclass
 
+from lca_core.values import frozen
 from lca_core.workspace.text import TextFile, decode
 from lca_core.workspace.undo import planning
 from lca_core.workspace.undo.store import Change, Entry, Store, Version
 from lca_core.workspace.undo.transaction import current, same
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Changed:
     name: str
     without: Version | None

@@ -4,12 +4,12 @@ import asyncio
 import time
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.editor import Buffer, Editor
 from lca_core.errors import LcaError, UsageError
 from lca_core.messages import well_formed
+from lca_core.values import frozen
 from lca_core.workspace.paths import PathGuard
 from lca_core.workspace.text import TextFile
 from lca_core.workspace.undo import changes as recorded
@@ -20,7 +20,7 @@ from lca_core.workspace.undo.tree import MAX_FILES, Folder, Scanner, TooLargeErr
 from lca_core.workspace.undo.uncovered import listed
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Report:
     headline: str
     files: list[str]

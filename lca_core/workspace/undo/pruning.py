@@ -25,7 +25,7 @@ def size_on_disk(store: Store) -> int:
 
 def prune(store: Store) -> None:
     """Does nothing while any process is in a turn here, since that may hold content which no row names yet."""
-    with suppress(TimeoutError), locked(store.path.with_suffix(".use"), 0), store.transaction() as db:
+    with store.transaction() as db, suppress(TimeoutError), locked(store.path.with_suffix(".use"), 0):
         db.execute("BEGIN IMMEDIATE")
         sizes = dict(db.execute("SELECT hash, size FROM blobs"))
         listings = [unpack(data) for (data,) in db.execute("SELECT listing FROM folders")]

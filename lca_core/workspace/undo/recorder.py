@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from lca_core.disk import BINARY, try_lock
+from lca_core.disk import BINARY, new_draft_name, try_lock
 from lca_core.workspace.paths import PathGuard
 from lca_core.workspace.undo import pruning, transaction, uncovered
 from lca_core.workspace.undo.store import Change, Store, Version
 from lca_core.workspace.undo.tree import MAX_FILES, Scanner, TooLargeError, Tree, compare
 
-_INTERRUPTED = "whatever a command changed while LCA was being killed"
+_INTERRUPTED = "whatever a command changed while LCA was being killed, or had a full disk"
 _TOO_LARGE = f"whatever commands changed: the project has over {MAX_FILES:,} files or 2 GiB that git does not ignore"
 _CLOCK_TICK_NS = 10_000_000
 
@@ -53,8 +53,15 @@ class Recorder:
                 pruning.prune(self.store)
 
     @contextmanager
+    def alone(self, path: Path) -> Iterator[str]:
+        """Around a file tool's last look at `path` and its write. Gives a name for the draft."""
+        draft = path.with_name(new_draft_name())
+        with transaction.alone(self.store, self._guard.relative(draft)):
+            yield draft.name
+
+    @contextmanager
     def writing(self, path: Path, before: bytes | None, after: bytes) -> Iterator[None]:
-        """Around a file tool's write. It is recorded first, so that a crash cannot leave it unrecorded."""
+        """Around the write itself. It is recorded first, so that a crash cannot leave it unrecorded."""
         with self._transaction():
             step = self._add(self.changes([Edit(self._guard.relative(path), before, after)]))
         try:

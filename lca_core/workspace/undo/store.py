@@ -1,25 +1,28 @@
 """One project's checkpoints, in one SQLite file outside the project. doc/undo.md describes it."""
 
+import errno
 import hashlib
 import os
+import shutil
 import sqlite3
 import stat
 import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgpack
 
 from lca_core.config.home import lca_home, private_folder, project_key
-from lca_core.errors import StorageError, cause
+from lca_core.errors import StorageError, cause, remedy
 from lca_core.messages import well_formed
+from lca_core.values import frozen
 
 VERSION = 1
 MAX_FILE_BYTES = 32 * 1024 * 1024
+_NEARLY_FULL = 1024 * 1024
 
 _SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -63,7 +66,7 @@ class Change(NamedTuple):
         return Change(self.name, self.after, self.before)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Entry:
     """One thing that can be undone: a turn, or the restoring of a named checkpoint."""
 
@@ -122,10 +125,23 @@ class Store:
             with self.db:
                 yield self.db
         except (sqlite3.Error, zlib.error, OSError) as error:
-            raise StorageError(
-                f"The checkpoints in {self.path} cannot be used: {cause(error)}.",
-                "Check the disk. If the file is damaged, deleting it loses only this project's undo history.",
-            ) from error
+            why, hint = self._diagnosis(error)
+            raise StorageError(f"The checkpoints in {self.path} cannot be used: {why}.", hint) from error
+
+    def _diagnosis(self, error: Exception) -> tuple[str, str]:
+        """SQLite hides the system's reason, and only a damaged file is worth deleting."""
+        code = getattr(error, "sqlite_errorname", "")
+        with suppress(OSError):
+            vague = code.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN"))
+            if code == "SQLITE_FULL" or (vague and shutil.disk_usage(self.path.parent).free < _NEARLY_FULL):
+                error = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            elif (vague or code.startswith("SQLITE_READONLY")) and not os.access(self.path.parent, os.W_OK):
+                error = OSError(errno.EACCES, "their folder is read-only")
+        if isinstance(error, TimeoutError) or code.startswith("SQLITE_BUSY"):
+            return "another LCA is holding them", "Wait for it, and try again."
+        if isinstance(error, OSError | sqlite3.OperationalError):
+            return cause(error), remedy(error)
+        return cause(error), "If the file is damaged, deleting it loses only this project's undo history."
 
     def close(self) -> None:
         if self._connection:

@@ -7,11 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lca_core.disk import locked, write_atomically
-from lca_core.errors import ToolError, cause
+from lca_core.errors import StorageError, ToolError, cause, is_full, remedy
 from lca_core.workspace import bytecode
 from lca_core.workspace.undo.store import Change, Store, Version, pack, unpack_changes
 
 _DRAFT = ".lca-undo.tmp"
+_LONGEST_NAME = 32 * 1024
 
 
 @contextmanager
@@ -22,8 +23,32 @@ def exclusive(store: Store) -> Iterator[list[str] | None]:
     """
     with store.transaction() as db, locked(store.path.with_suffix(".lock")):
         rows = db.execute("SELECT changes FROM pending").fetchall()
-        left = [name for (packed,) in rows for name in roll_back(store, unpack_changes(packed))]
+        with alone(store):
+            left = [name for (packed,) in rows for name in roll_back(store, unpack_changes(packed))]
         yield left if rows else None
+
+
+@contextmanager
+def alone(store: Store, draft: str = "") -> Iterator[None]:
+    """No other LCA writes in the project meanwhile. Unlike `exclusive`, it is never held across an await.
+
+    The lock's file names the `draft` that is being written, so the next holder removes one that a kill has left.
+    """
+    with store.transaction() as db:
+        db.commit()  # Its holder may be waiting for the database.
+        with locked(store.path.with_suffix(".write")) as descriptor:
+            if stale := os.read(descriptor, _LONGEST_NAME):
+                _remove_draft(store.root / os.fsdecode(stale))
+                os.ftruncate(descriptor, os.lseek(descriptor, 0, os.SEEK_SET))
+            os.write(descriptor, os.fsencode(draft))
+            yield
+            os.ftruncate(descriptor, 0)
+
+
+def _remove_draft(path: Path) -> None:
+    with suppress(OSError):
+        if path.match(".lca-*.tmp") and _direct(path):
+            path.unlink()
 
 
 def apply(store: Store, changes: list[Change], finish: Callable[[], object], lasting: bool = True) -> None:
@@ -32,7 +57,11 @@ def apply(store: Store, changes: list[Change], finish: Callable[[], object], las
     Unless they are `lasting`, the changes stay pending, for `roll_back`.
     """
     store.db.execute("INSERT INTO pending VALUES (?)", (pack(changes),))
-    store.db.commit()
+    with alone(store):
+        _apply(store, changes, finish, lasting)
+
+
+def _apply(store: Store, changes: list[Change], finish: Callable[[], object], lasting: bool) -> None:
     name = ""
     try:
         for name, before, after in _in_order(changes):
@@ -47,7 +76,8 @@ def apply(store: Store, changes: list[Change], finish: Callable[[], object], las
         store.db.rollback()
         roll_back(store, changes)
         if isinstance(error, OSError):
-            raise ToolError(f"Nothing was changed, because {name} could not be: {cause(error)}.") from error
+            why = f"Nothing was changed, because {name} could not be: {cause(error)}."
+            raise (StorageError(why, remedy(error)) if is_full(error) else ToolError(why)) from error
         raise
 
 
@@ -64,16 +94,25 @@ def same(one: Version | None, other: Version | None) -> bool:
 
 
 def roll_back(store: Store, changes: list[Change]) -> list[str]:
-    left = []
+    """Inside `alone`. Gives the files that had to stay. On a full disk it raises StorageError, and stays pending."""
+    left, full = [], None
     for name, before, after in reversed(_in_order(changes)):
-        with suppress(OSError):
-            if _direct(store.root / name):
-                (store.root / name).with_name(_DRAFT).unlink(missing_ok=True)
+        _remove_draft((store.root / name).with_name(_DRAFT))
+        try:
             # What the user has changed since the crash stays.
             if same(now := current(store, name), after):
                 _make(store, name, now, before)
             elif not same(now, before):
                 left.append(name)
+        except OSError as error:
+            full = (name, error) if is_full(error) else full
+            if not any(side and side.is_folder for side in (before, after)):
+                left.append(name)
+    if full:
+        raise StorageError(
+            f"A change of several files is half made, because {full[0]} could not be put back: {cause(full[1])}.",
+            "Free some space on that disk. The next turn or undo then puts it back.",
+        )
     store.db.execute("DELETE FROM pending")
     store.db.commit()
     return left

@@ -74,8 +74,8 @@ class Scanner:
                     files += len(tree[prefix].names)
                     if tree[prefix] is not known.get(prefix):
                         db.execute("REPLACE INTO folders VALUES (?, ?)", (os.fsencode(prefix), pack(tree[prefix])))
-                        known[prefix] = tree[prefix]
                         db.commit()
+                        known[prefix] = tree[prefix]  # Only now is it sure that the contents are stored.
                 if files > MAX_FILES or self._read > MAX_NEW_BYTES or (abandoned and abandoned.is_set()):
                     raise TooLargeError
             db.executemany(

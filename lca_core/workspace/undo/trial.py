@@ -3,17 +3,18 @@
 import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from lca_core.errors import ToolError
+from lca_core.values import frozen
 from lca_core.workspace.undo import planning, transaction
 from lca_core.workspace.undo.recorder import Edit, Recorder
 from lca_core.workspace.undo.store import Change, Store, pack
 from lca_core.workspace.undo.uncovered import listed
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Trial:
     changes: list[Change] = field(default_factory=list)
     times: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -53,7 +54,8 @@ def end(store: Store, trial: Trial, users_own: Collection[Path]) -> tuple[dict[s
             if not transaction.same(now, after) and all(side.is_file and side.hash for side in (now, after) if side):
                 changed[name], after = store.get(now.hash) if now else None, now
             back.append(Change(name, before, after))
-        transaction.roll_back(store, back)
+        with transaction.alone(store):
+            transaction.roll_back(store, back)
         for name, before, _ in back:
             if name in trial.times and transaction.same(transaction.current(store, name), before):
                 with suppress(OSError):

@@ -12,13 +12,7 @@ local M = {}
 ---@param use fun(last: lca.LastTurn)
 local function with_last(chat, use)
   chat:show()
-  chat:call("last_turn", {}, function(last, failure)
-    if failure then
-      chat:fail(failure)
-    else
-      use(last)
-    end
-  end)
+  chat:request("last_turn", {}, use)
 end
 
 ---Asks what becomes of the turn's changes, if it made any.
@@ -63,10 +57,8 @@ local function replace(chat, last, text, on_sending)
       return
     end
     local rewind = { turn = last.number, files = files, conversation = true, skip = false }
-    chat:call("rewind", rewind, function(said, failure)
-      if failure then
-        return chat:fail(failure)
-      elseif files then
+    chat:request("rewind", rewind, function(said)
+      if files then
         chat.view:notice("info", said[1], table.concat(said, "\n", 2, #said - 1))
       elseif last.acted then
         chat.view:notice("info", "The files keep the changes of the turn that this one replaces.")

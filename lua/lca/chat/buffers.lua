@@ -23,6 +23,11 @@ function M.ensure(chat)
     chat.input = Input.new(chat.input, function()
       chat.windows:fit_input()
     end)
+    -- TextChanged misses what is put there from another window.
+    local function touch()
+      chat.drafts:touch()
+    end
+    vim.api.nvim_buf_attach(chat.input.buf, false, { on_lines = touch, on_reload = touch })
     keys.attach(chat, chat.input.buf, "input")
   end
   if chat.view and vim.api.nvim_buf_is_loaded(chat.view.buf) then

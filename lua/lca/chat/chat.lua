@@ -1,8 +1,8 @@
 -- One chat: it passes the user's actions to the host, and the host's events to the view.
+local Drafts = require("lca.chat.drafts")
 local History = require("lca.chat.history")
 local Windows = require("lca.chat.windows")
 local buffers = require("lca.chat.buffers")
-local drafts = require("lca.chat.drafts")
 local hooks = require("lca.chat.hooks")
 local host = require("lca.host")
 local status = require("lca.chat.status")
@@ -17,6 +17,7 @@ local turn = require("lca.chat.turn")
 ---@field view lca.View
 ---@field input lca.Input
 ---@field history lca.History
+---@field drafts lca.Drafts
 ---@field windows lca.Windows
 ---@field activity? lca.Activity While a turn runs.
 ---@field amending? integer The turn that the draft will replace.
@@ -45,10 +46,16 @@ function Chat.new(tab)
     if not shown and not self.closed and self.status.state == "approval" then
       require("lca.notify").info("Still waiting: :LcaApprove, :LcaDeny or :Lca review.")
     end
+  end, function()
+    self.view.transcript:keep_following(self.windows.transcript)
   end)
   self.history = History.new(self)
+  self.drafts = Drafts.new(function()
+    return self.state.root, vim.list_extend(vim.list_slice(self.queued), self.history:unsent())
+  end)
   self:begin()
-  self.input:set(drafts.take(self.state.root))
+  self.input:set(Drafts.take(self.state.root))
+  self.drafts:save()
   return self
 end
 
@@ -60,13 +67,16 @@ function Chat:call(method, params, callback)
     return
   end
   local id, state = self.id, self.state
+  if state.root == "" then -- The working directory had been deleted.
+    state.root = vim.fn.getcwd()
+  end
   params.chat = {
     id = id,
     root = state.root,
     session = state.session,
     mode = state.mode,
     shell = vim.o.shell,
-    env = vim.fn.environ(),
+    env = require("lca.home").environment(),
     settings = require("lca.config").settings(),
   }
   host.call(method, params, function(result, failure)
@@ -80,13 +90,27 @@ function Chat:call(method, params, callback)
   end)
 end
 
+---Like `call`, but a failure is shown in the chat.
+---@param method string
+---@param params table
+---@param on_result fun(result: any)
+function Chat:request(method, params, on_result)
+  self:call(method, params, function(result, failure)
+    if failure then
+      self:fail(failure)
+    else
+      on_result(result)
+    end
+  end)
+end
+
 ---@param failure lca.Failure
 function Chat:fail(failure)
   -- When the host cannot start, every waiting request gets the same failure.
   if failure ~= self.last_failure then
     self.last_failure = failure
     self.view:notice("error", failure.message, failure.hint)
-    require("lca.notify").failure(failure)
+    require("lca.notify").failure(failure, self.windows:is_in_view())
   end
 end
 
@@ -109,20 +133,11 @@ function Chat:begin(saved)
   self.id, self.state = last_id, { root = vim.fn.getcwd(vim.fn.tabpagewinnr(number), number) }
   self.replaying, self.amending, self.meter, self.connection = false, nil, "", "untried"
   self.sent_from, self.taken = {}, {}
+  self.drafts:touch()
   self:show_status()
-  self:call("open", { saved = saved }, function(_, failure)
-    if failure then
-      self:fail(failure)
-    else
-      self:warm_up()
-    end
+  self:request("open", { saved = saved }, function()
+    self:warm_up()
   end)
-end
-
----Puts all that is unsent on disk, for the next chat in this project.
----@return boolean kept
-function Chat:keep_draft()
-  return drafts.keep(self.state.root, vim.list_extend(vim.list_slice(self.queued), self.history:unsent()))
 end
 
 ---Ends it for good.
@@ -131,7 +146,7 @@ function Chat:close()
   self.closed = true
   turn.rest(self, "stopped")
   self.timer:close()
-  if self:keep_draft() then
+  if self.drafts:keep() then
     require("lca.notify").info(("The draft is kept for the next chat in %s."):format(vim.fs.basename(self.state.root)))
   end
   self.windows:close()
@@ -223,7 +238,7 @@ function Chat:stop()
   self:call("stop", {})
 end
 
----@param name string
+---@param name string Empty for the next one.
 function Chat:set_mode(name)
   self:call("mode", { name = name })
 end

@@ -5,11 +5,9 @@ local M = {}
 ---@param path string
 ---@param replace boolean
 local function write(chat, path, replace)
-  chat:call("export", { path = path, replace = replace }, function(written, failure)
+  chat:request("export", { path = path, replace = replace }, function(written)
     local name = vim.fn.fnamemodify(path, ":~:.")
-    if failure then
-      chat:fail(failure)
-    elseif written then
+    if written then
       require("lca.notify").info(("Exported to %s."):format(name))
       local buf = require("lca.buffers").find(path)
       if buf and not vim.bo[buf].modified then
@@ -31,17 +29,14 @@ function M.run(chat, name)
   if name ~= "" then
     return write(chat, vim.fs.abspath(vim.fs.normalize((name:gsub("\\ ", " ")), { expand_env = false })), false)
   end
-  chat:call("markdown", {}, function(text, failure)
-    if failure then
-      return chat:fail(failure)
-    end
+  chat:request("markdown", {}, function(text)
     local buf = vim.api.nvim_create_buf(true, false)
     vim.bo[buf].modeline = false
     vim.api.nvim_buf_set_lines(buf, 0, -1, false, vim.split(text:gsub("\n$", ""), "\n", { plain = true }))
     vim.bo[buf].modified = false
     chat.windows:leave()
     vim.cmd.stopinsert()
-    vim.cmd[vim.wo.winfixbuf and "sbuffer" or "buffer"]({ tostring(buf), mods = { hide = true } })
+    require("lca.files").show(buf)
     vim.bo[buf].filetype = "markdown"
   end)
 end

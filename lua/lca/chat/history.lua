@@ -11,6 +11,8 @@
 local History = {}
 History.__index = History
 
+local MOST_SENT = 200
+
 ---@param chat lca.Chat
 ---@return lca.History
 function History.new(chat)
@@ -20,6 +22,7 @@ end
 ---@param text string
 function History:add(text)
   table.insert(self.sent, 1, text)
+  self.sent[MOST_SENT + 1] = nil
 end
 
 ---@private

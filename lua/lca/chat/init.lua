@@ -76,7 +76,7 @@ local function connect()
     group = group,
     callback = function()
       for _, chat in pairs(chats) do
-        chat:keep_draft()
+        chat.drafts:keep()
       end
     end,
   })

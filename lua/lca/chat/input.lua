@@ -2,7 +2,7 @@
 
 ---@class lca.Input
 ---@field buf integer
----@field package saved? string[] The draft of a buffer that was unloaded.
+---@field package saved? string[] The draft as it was last seen, for when the buffer is unloaded.
 local Input = {}
 Input.__index = Input
 
@@ -40,8 +40,11 @@ end
 
 ---@return string
 function Input:text()
-  local loaded = vim.api.nvim_buf_is_loaded(self.buf)
-  return table.concat(loaded and vim.api.nvim_buf_get_lines(self.buf, 0, -1, false) or self.saved or {}, "\n")
+  -- When its terminal closes, or on SIGTERM, Neovim unloads the buffer before VimLeavePre and with no BufUnload.
+  if vim.api.nvim_buf_is_loaded(self.buf) then
+    self.saved = vim.api.nvim_buf_get_lines(self.buf, 0, -1, false)
+  end
+  return table.concat(self.saved or {}, "\n")
 end
 
 ---@param text string

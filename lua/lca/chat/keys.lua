@@ -59,6 +59,10 @@ local KEYS = {
     "Send the message",
     function(chat)
       if not require("lca.completion").enter() then
+        -- An open menu would outlast its text until the next key, and keep a diff from opening.
+        if vim.api.nvim_get_mode().mode == "ic" then
+          type_next("<C-x><C-z>")
+        end
         chat:submit()
       end
     end,
@@ -121,7 +125,7 @@ local KEYS = {
     { "gm" },
     "Go to the next mode (chat)",
     function(chat)
-      chat:set_mode("next")
+      chat:set_mode("")
     end,
   },
   {

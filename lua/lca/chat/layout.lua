@@ -40,6 +40,16 @@ local function float_configs(input_height)
     vim.tbl_extend("force", shared, { height = input_height, border = LOWER_BORDER, row = shared.row + upper + 1 })
 end
 
+---@return integer? width Of a chat at the side.
+---@return integer? height Of one at the top or bottom.
+local function split_size()
+  local place = require("lca.config").get().layout
+  if place == "left" or place == "right" then
+    return extent(vim.o.columns, 0.4, 60, 0.6), nil
+  end
+  return nil, extent(vim.o.lines, 0.4, 16, 0.6)
+end
+
 ---Opens them in the current tab page, and enters neither.
 ---@param transcript integer A buffer, as is `input`.
 ---@param input integer
@@ -51,15 +61,30 @@ function M.open(transcript, input)
     local upper, lower = float_configs(2)
     return vim.api.nvim_open_win(transcript, false, upper), vim.api.nvim_open_win(input, false, lower)
   end
-  local beside = split == "left" or split == "right"
-  local width = beside and extent(vim.o.columns, 0.4, 60, 0.6) or nil
-  local height = not beside and extent(vim.o.lines, 0.4, 16, 0.6) or nil
+  local width, height = split_size()
+  local beside = width ~= nil
   local upper = vim.api.nvim_open_win(transcript, false, { split = split, win = -1, width = width, height = height })
   local lower = vim.api.nvim_open_win(input, false, { split = "below", win = upper, height = 2 })
   -- Only now, or the input's rows would have come from the user's windows.
   vim.wo[upper][0].winfixwidth, vim.wo[upper][0].winfixheight = beside, not beside
   vim.wo[lower][0].winfixwidth, vim.wo[lower][0].winfixheight = beside, true
   return upper, lower
+end
+
+---A chat at the side has a fixed width, which would leave the user's windows no room on a screen that has shrunk.
+---@param transcript integer
+---@param group integer Of the autocommands.
+function M.follow_screen(transcript, group)
+  local columns = vim.o.columns
+  vim.api.nvim_create_autocmd({ "VimResized", "TabEnter" }, {
+    group = group,
+    callback = function()
+      if columns ~= vim.o.columns and vim.fn.win_id2win(transcript) > 0 and vim.wo[transcript].winfixwidth then
+        columns = vim.o.columns
+        vim.api.nvim_win_set_width(transcript, split_size() or columns)
+      end
+    end,
+  })
 end
 
 ---Opens and enters an empty window on the side away from the chat.
@@ -90,7 +115,8 @@ end
 ---@return integer
 function M.input_height(transcript, input)
   local room = vim.api.nvim_win_get_height(transcript) + vim.api.nvim_win_get_height(input)
-  local needed = vim.api.nvim_win_text_height(input, {}).all
+  local lines = vim.api.nvim_buf_line_count(vim.api.nvim_win_get_buf(input))
+  local needed = lines > TALLEST_INPUT and lines or vim.api.nvim_win_text_height(input, {}).all
   return math.max(room >= ROOMY and 3 or 1, math.min(needed, TALLEST_INPUT, math.floor(room * 0.4))) + 1
 end
 

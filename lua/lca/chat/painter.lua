@@ -53,6 +53,27 @@ function Painter:unpainted(top, bottom)
   return found
 end
 
+---Neighbours with one group share a span, so that a pasted log needs one mark and not thousands.
+---@param lines lca.Line[]
+---@return lca.Span[]
+local function given_spans(lines)
+  local spans, last = {}, nil
+  for row, line in ipairs(lines) do
+    local column = 0
+    for _, chunk in ipairs(line) do
+      if not last or last.group ~= chunk[2] then
+        last = chunk[2] and { row - 1, column, group = chunk[2] }
+        spans[#spans + 1] = last
+      end
+      column = column + #chunk[1]
+      if last then
+        last[3], last[4] = row - 1, column
+      end
+    end
+  end
+  return spans
+end
+
 ---@param buf integer
 ---@param block lca.Block
 ---@param stop integer
@@ -63,15 +84,7 @@ local function spans_of(buf, block, stop)
   if block.group then
     return { { 0, 0, height, 0, group = block.group } }, block.row
   elseif block.lines then
-    local spans = {}
-    for row, line in ipairs(block.lines) do
-      local column = 0
-      for _, chunk in ipairs(line) do
-        spans[#spans + 1] = chunk[2] and { row - 1, column, row - 1, column + #chunk[1], group = chunk[2] } or nil
-        column = column + #chunk[1]
-      end
-    end
-    return spans, block.row
+    return given_spans(block.lines), block.row
   end
   local fence = block.fence
   local before = fence and math.min(block.offset, CONTEXT_LINES) or 0

@@ -78,6 +78,15 @@ function Transcript:follow(win)
   vim.api.nvim_win_set_cursor(win, { count, #last > vim.api.nvim_win_get_width(win) and #last or 0 })
 end
 
+---After a change of size. Neovim keeps the cursor in view only in the current window.
+---@param win integer
+function Transcript:keep_following(win)
+  local at_end = vim.api.nvim_win_get_cursor(win)[1] == vim.api.nvim_buf_line_count(self.buf)
+  if at_end and win ~= vim.api.nvim_get_current_win() and vim.api.nvim_win_get_buf(win) == self.buf then
+    self:follow(win)
+  end
+end
+
 ---Changes the text. A window follows only if its cursor was on the last line.
 ---@private
 ---@param change fun()

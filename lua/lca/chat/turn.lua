@@ -53,6 +53,7 @@ local function dequeue(chat, text)
       break
     end
   end
+  chat.drafts:touch()
   return table.remove(chat.queued, index)
 end
 
@@ -73,6 +74,7 @@ end
 ---@param focus lca.Focus
 function M.send(chat, text, focus)
   table.insert(chat.queued, text)
+  chat.drafts:touch()
   chat.sent_from[text] = focus
   work(chat)
   chat:show_status()
@@ -119,7 +121,7 @@ function M.track(chat, event)
     take_back(chat, event.text)
   elseif event.type == "notice" and event.level == "error" then
     chat.connection = event.server and "failed" or connection
-    require("lca.notify").failure({ message = event.text, hint = event.hint })
+    require("lca.notify").failure({ message = event.text, hint = event.hint }, chat.windows:is_in_view())
   elseif event.type == "turn_ended" then
     finish(chat, event)
     if event.reason == "stopped" and not chat.windows:is_in_view() then

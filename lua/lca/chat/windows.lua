@@ -7,7 +7,8 @@ local panel = require("lca.panel")
 ---@field input? integer
 ---@field private tab integer
 ---@field private on_toggle fun(shown: boolean)
----@field private group integer
+---@field private on_resize fun()
+---@field private group? integer Of the autocommands, while they are open.
 ---@field private height? integer What the input was last fitted to. A height that the user sets stays until then.
 local Windows = {}
 Windows.__index = Windows
@@ -24,10 +25,10 @@ local OPTIONS = {
 
 ---@param tab integer
 ---@param on_toggle fun(shown: boolean)
+---@param on_resize fun() Of the transcript's window.
 ---@return lca.Windows
-function Windows.new(tab, on_toggle)
-  local group = vim.api.nvim_create_augroup("lca.windows." .. tab, {})
-  return setmetatable({ tab = tab, on_toggle = on_toggle, group = group }, Windows)
+function Windows.new(tab, on_toggle, on_resize)
+  return setmetatable({ tab = tab, on_toggle = on_toggle, on_resize = on_resize }, Windows)
 end
 
 ---@param win integer?
@@ -86,6 +87,7 @@ end
 ---@param input integer
 function Windows:open(transcript, input)
   self:close()
+  self.group = vim.api.nvim_create_augroup("lca.windows." .. self.tab, {})
   vim.api.nvim_win_call(vim.api.nvim_tabpage_get_win(self.tab), function()
     self.transcript, self.input = layout.open(transcript, input)
   end)
@@ -118,14 +120,27 @@ function Windows:open(transcript, input)
       end
     end,
   })
+  vim.api.nvim_create_autocmd("WinResized", {
+    group = self.group,
+    callback = function()
+      if self:is_open() and vim.list_contains(vim.v.event.windows or {}, self.transcript) then
+        self.on_resize()
+      end
+    end,
+  })
   if layout.floats(self.input) then
     require("lca.chat.float").watch(self, self.group)
+  else
+    layout.follow_screen(self.transcript, self.group)
   end
   self.on_toggle(true)
 end
 
 function Windows:close()
-  vim.api.nvim_clear_autocmds({ group = self.group })
+  if self.group then
+    vim.api.nvim_del_augroup_by_id(self.group)
+    self.group = nil
+  end
   local was_open = self.input ~= nil
   local inside = was_open and self:has(vim.api.nvim_get_current_win())
   local back = inside and require("lca.focus").window()

@@ -2,25 +2,34 @@
 local items = require("lca.completion.items")
 local native = require("lca.completion.native")
 local plugins = require("lca.completion.plugins")
-local server = require("lca.completion.server")
 
 local M = {}
+
+---Only for a plugin: loading Neovim's LSP client takes as long as the rest of opening the chat.
+---@param buf integer
+local function serve(buf)
+  if plugins.any_loaded() then
+    require("lca.completion.server").attach(buf)
+  end
+end
 
 ---@param buf integer
 function M.attach(buf)
   vim.bo[buf].completeopt = "menuone,noselect"
-  -- Before Insert mode, which is when nvim-cmp looks for servers.
-  server.attach(buf)
   vim.api.nvim_create_autocmd({ "BufEnter", "InsertEnter" }, {
     buffer = buf,
     callback = function()
-      server.attach(buf)
+      serve(buf)
       items.forget()
       native.forget()
     end,
   })
   local function update()
-    if vim.api.nvim_get_current_buf() == buf and not plugins.serving() then
+    if vim.api.nvim_get_current_buf() ~= buf then
+      return
+    elseif plugins.serving() then
+      serve(buf)
+    else
       native.update()
     end
   end

@@ -82,6 +82,15 @@ local function items_of(place, typed, candidates)
   return items
 end
 
+---@param buf integer
+---@param row integer From 0, as is `column`.
+---@param column integer
+---@return lca.completion.Place
+function M.place(buf, row, column)
+  local line = vim.api.nvim_buf_get_lines(buf, row, row + 1, false)[1] or ""
+  return { row = row, before = line:sub(1, column), after = line:sub(column + 1) }
+end
+
 ---@param place lca.completion.Place
 ---@param wanted fun(): boolean Whether anyone still waits for the answer.
 ---@param callback fun(items: lsp.CompletionItem[])

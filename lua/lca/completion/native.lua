@@ -1,5 +1,5 @@
 -- Neovim's own menu, opened as the user types.
-local server = require("lca.completion.server")
+local items = require("lca.completion.items")
 
 local M = {}
 
@@ -58,16 +58,22 @@ end
 
 function M.update()
   local place = here()
-  local client = place ~= asked and vim.fn.mode() == "i" and not chosen() and server.attach(vim.fn.bufnr())
-  if not client then
+  local function wanted()
+    return here() == place and vim.fn.mode() == "i" and not chosen()
+  end
+  if place == asked or not wanted() then
     return
   end
   asked = place
-  client:request("textDocument/completion", vim.lsp.util.make_position_params(0, "utf-8"), function(_, result)
-    if result and here() == place and vim.fn.mode() == "i" and not chosen() then
-      show(result.items)
-    end
-  end)
+  items.at(
+    items.place(0, vim.fn.line(".") - 1, vim.fn.col(".") - 1),
+    wanted,
+    vim.schedule_wrap(function(found)
+      if wanted() then
+        show(found)
+      end
+    end)
+  )
 end
 
 return M

@@ -63,13 +63,20 @@ local cmp = {
   end,
 }
 
+---@return boolean
+function M.any_loaded()
+  return (loaded("blink.cmp") or loaded("cmp")) ~= nil
+end
+
 ---The one that shows LCA's items here, if any. One that has changed beyond recognition does not count.
 ---@return lca.completion.Menu?
 function M.serving()
-  return vim.iter({ blink, cmp }):find(function(menu)
+  for _, menu in ipairs({ blink, cmp }) do
     local ok, serves = pcall(menu.serves)
-    return ok and serves and true or false
-  end)
+    if ok and serves then
+      return menu
+    end
+  end
 end
 
 return M

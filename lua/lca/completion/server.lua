@@ -1,9 +1,9 @@
--- A language server inside Neovim that only completes, so that every completion plugin has LCA as a source.
+-- A language server inside Neovim that only completes, so that completion plugins have LCA as a source.
 local items = require("lca.completion.items")
 
 local M = {}
 
-M.NAME = "lca"
+local NAME = "lca"
 
 local CAPABILITIES = {
   positionEncoding = "utf-8",
@@ -14,9 +14,7 @@ local CAPABILITIES = {
 ---@param params lsp.CompletionParams
 ---@return lca.completion.Place
 local function place_of(params)
-  local row, column = params.position.line, params.position.character
-  local line = vim.api.nvim_buf_get_lines(vim.uri_to_bufnr(params.textDocument.uri), row, row + 1, false)[1] or ""
-  return { row = row, before = line:sub(1, column), after = line:sub(column + 1) }
+  return items.place(vim.uri_to_bufnr(params.textDocument.uri), params.position.line, params.position.character)
 end
 
 ---@param dispatchers vim.lsp.rpc.Dispatchers
@@ -71,18 +69,18 @@ end
 
 ---Starts the server if need be, as after the user has stopped all of theirs.
 ---@param buf integer
----@return vim.lsp.Client?
 function M.attach(buf)
-  local client = vim.lsp.get_clients({ bufnr = buf, name = M.NAME })[1]
+  local client = vim.lsp.get_clients({ bufnr = buf, name = NAME })[1]
   if client and not client:is_stopped() then
-    return client
+    return
   end
   -- The user's LspAttach is meant for code: it would map `gd` over the chat's own.
   local ignored = vim.o.eventignore
   vim.opt.eventignore:append("LspAttach")
-  local ok, id = pcall(vim.lsp.start, { name = M.NAME, cmd = serve, offset_encoding = "utf-8" }, { bufnr = buf })
+  pcall(vim.lsp.start, { name = NAME, cmd = serve, offset_encoding = "utf-8" }, { bufnr = buf })
   vim.o.eventignore = ignored
-  return ok and id and vim.lsp.get_client_by_id(id) or nil
+  -- nvim-cmp looks for servers on InsertEnter, which is over if that event is what loaded it.
+  pcall(vim.api.nvim_exec_autocmds, "InsertEnter", { group = "cmp_nvim_lsp", modeline = false })
 end
 
 return M

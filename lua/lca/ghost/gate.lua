@@ -18,11 +18,23 @@ local function read(path)
   return text
 end
 
+---@param folder string
+---@param wanted string In lower case.
+---@return string? text
+local function read_any_case(folder, wanted)
+  local text = read(folder .. "/" .. wanted)
+  for name in vim.fs.dir(folder) do
+    text = text or (name:lower() == wanted and read(folder .. "/" .. name)) or nil
+  end
+  return text
+end
+
 ---@param text string? JSON or YAML.
 ---@param comment string? The pattern of a comment in it.
 ---@return boolean
 local function enables(text, comment)
-  text = (text or ""):lower()
+  -- Without its NULs, UTF-16 reads as ASCII.
+  text = (text or ""):gsub("%z", ""):gsub("\r", "\n"):lower()
   if not text:find("complete", 1, true) then
     return false
   end
@@ -37,7 +49,7 @@ end
 ---@param folder string
 ---@return boolean
 local function yaml_enables(folder)
-  return enables(read(folder .. "/config.yaml") or read(folder .. "/config.yml"), "%s#[^\n]*")
+  return enables(read_any_case(folder, "config.yaml") or read_any_case(folder, "config.yml"), "%s#[^\n]*")
 end
 
 ---A project that was never trusted cannot so much as start the host.
@@ -53,10 +65,9 @@ end
 
 ---@return boolean
 function M.may_be_on()
-  local given, root = os.getenv("LCA_HOME"), vim.fn.getcwd()
-  local home = vim.fs.normalize(given and given ~= "" and given or "~/.lca", { expand_env = false })
+  local home, root = require("lca.home").path(), vim.fn.getcwd()
   return enables(vim.json.encode((require("lca.config").check())))
-    or enables(read(home .. "/setup.json"), "%s//[^\n]*")
+    or enables(read_any_case(home, "setup.json"), "%s//[^\n]*")
     or yaml_enables(home)
     or (yaml_enables(root .. "/.lca") and was_trusted(home, root))
 end

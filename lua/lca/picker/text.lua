@@ -36,6 +36,26 @@ function M.clip(line, width)
   return "…", 0
 end
 
+---A path loses its middle, since its end names the file.
+---@param line string
+---@param width integer
+---@return string clipped
+---@return integer kept
+local function clip_item(line, width)
+  local is_path = line:find("^%S+/%S*$") or line:find("/.*:%d+$")
+  if not is_path or width < 2 or vim.api.nvim_strwidth(line) <= width then
+    return M.clip(line, width)
+  end
+  local name = vim.api.nvim_strwidth(line:match("/[^/]*$"))
+  local head, kept = M.clip(line, math.max(math.min(math.floor(width / 3), width - name), 1))
+  local room = width - vim.api.nvim_strwidth(head)
+  local tail = vim.fn.slice(line, -room)
+  while vim.api.nvim_strwidth(tail) > room do
+    tail = vim.fn.slice(tail, 1)
+  end
+  return head .. tail, kept
+end
+
 ---Puts `detail` at the right edge. If both do not fit, `line` has the greater share.
 ---@param line string A result of `line`, as is `detail`.
 ---@param detail string
@@ -46,7 +66,7 @@ end
 function M.columns(line, detail, width)
   local measure = vim.api.nvim_strwidth
   detail = M.clip(detail, math.max(width - measure(line) - GAP, math.floor(width * DETAIL_SHARE)))
-  local left, kept = M.clip(line, detail == "" and width or width - measure(detail) - GAP)
+  local left, kept = clip_item(line, detail == "" and width or width - measure(detail) - GAP)
   if detail ~= "" then
     left = left .. (" "):rep(width - measure(left) - measure(detail))
   end

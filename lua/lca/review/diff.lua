@@ -17,6 +17,8 @@ Diff.__index = Diff
 
 ---After each change, Neovim's diff folds take time in proportion to lines times hunks.
 local MOST_FOLDING = 2e6
+---To colour one line, a syntax file may read all those above it. In a longer file that is felt.
+local MOST_SYNCING = 1000
 
 ---@param label string
 ---@param path string
@@ -90,6 +92,9 @@ function Diff:display()
       vim.bo.bufhidden = "wipe"
       -- Another plugin's FileType handler may fail, and the review must go on.
       pcall(vim.api.nvim_set_option_value, "filetype", filetype or "", { buf = buf })
+      if #draft.lines > MOST_SYNCING then
+        vim.cmd("syntax sync minlines=0 maxlines=100")
+      end
     end)
     pcall(vim.api.nvim_buf_delete, old[index] or -1, { force = true })
     require("lca.review.keys").map(review, buf)

@@ -140,9 +140,10 @@ function Draft:reject(hunk)
 end
 
 ---@param lines string[]
-function Draft:set(lines)
+---@param edits lca.Hunk[]? From the present lines to these. They save comparing a large file.
+function Draft:set(lines, edits)
   if self.buf then
-    require("lca.buffers").edit_as_one_step(self.buf, lines)
+    require("lca.buffers").edit_as_one_step(self.buf, lines, edits)
   else
     self.lines, self.found = lines, nil
   end

@@ -20,7 +20,13 @@ end
 ---@param text string
 ---@return string[] lines A single empty line counts as none, since a buffer cannot tell them apart.
 function M.split(text)
-  return (text == "" or text == "\n") and {} or vim.split(text:gsub("\n$", ""), "\n", { plain = true })
+  -- vim.split takes three times as long, which is felt in a large file.
+  local lines, start = {}, 1
+  while start <= #text and text ~= "\n" do
+    local stop = text:find("\n", start, true) or #text + 1
+    lines[#lines + 1], start = text:sub(start, stop - 1), stop + 1
+  end
+  return lines
 end
 
 ---@param buf integer
@@ -69,9 +75,12 @@ end
 ---@param old string[]
 ---@param new string[]
 ---@param hunk lca.Hunk
----@return string[] new Without that hunk.
+---@return string[] lines `new` without that hunk.
+---@return lca.Hunk[] hunks From `new` to those.
 function M.without(old, new, hunk)
-  return M.apply(new, old, { { from = hunk.new_from, to = hunk.new_to, new_from = hunk.from, new_to = hunk.to } })
+  local made = M.apply(new, old, { { from = hunk.new_from, to = hunk.new_to, new_from = hunk.from, new_to = hunk.to } })
+  local stop = hunk.new_from + hunk.to - hunk.from
+  return made, { { from = hunk.new_from, to = hunk.new_to, new_from = hunk.new_from, new_to = stop } }
 end
 
 ---@param base string[]
@@ -98,11 +107,15 @@ end
 ---Only the lines that differ are touched, so cursors, marks and folds stay with their text.
 ---@param buf integer
 ---@param lines string[]
-function M.put(buf, lines)
+---@param hunks lca.Hunk[]? From the buffer's lines to these, if the caller has them.
+function M.put(buf, lines, hunks)
   if #lines == 0 then
     return vim.api.nvim_buf_set_lines(buf, 0, -1, true, {})
   end
-  local hunks = M.between(vim.api.nvim_buf_get_lines(buf, 0, -1, false), lines)
+  -- An empty buffer has one line, which the caller has not counted.
+  if not hunks or vim.api.nvim_buf_line_count(buf) == 1 then
+    hunks = M.between(vim.api.nvim_buf_get_lines(buf, 0, -1, false), lines)
+  end
   for index = #hunks, 1, -1 do
     local hunk = hunks[index]
     vim.api.nvim_buf_set_lines(buf, hunk.from, hunk.to, true, vim.list_slice(lines, hunk.new_from + 1, hunk.new_to))

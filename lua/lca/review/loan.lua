@@ -22,24 +22,25 @@ end
 
 ---@param buf integer
 ---@param lines string[]
-local function put_and_forget(buf, lines)
+---@param edits lca.Hunk[]? From the buffer's lines to these.
+local function put_and_forget(buf, lines, edits)
   local options = vim.bo[buf]
   local levels, modifiable = options.undolevels, options.modifiable
   options.undolevels, options.modifiable = -1, true
   -- The history goes only with a change, and there may be no other.
   vim.api.nvim_buf_set_lines(buf, -1, -1, false, { "" })
   vim.api.nvim_buf_set_lines(buf, -2, -1, false, {})
-  hunks.put(buf, lines)
+  hunks.put(buf, lines, edits)
   options.undolevels, options.modifiable = levels, modifiable
 end
 
 ---Raises an error, and changes nothing, if the undo history cannot be kept.
 ---@param buf integer
----@param lines string[]
+---@param draft lca.Draft Its base is what the buffer holds.
 ---@return lca.Loan
-function Loan.take(buf, lines)
+function Loan.take(buf, draft)
   local options = vim.bo[buf]
-  local self = { buf = buf, lines = hunks.read(buf), history = vim.fn.tempname(), maps = {} }
+  local self = { buf = buf, lines = draft.base, history = vim.fn.tempname(), maps = {} }
   self.modified, self.readonly = options.modified, options.readonly
   if #vim.fn.undotree(buf).entries > 0 then
     undo_file(buf, "wundo!", self.history)
@@ -47,7 +48,7 @@ function Loan.take(buf, lines)
   end
   -- Neovim never writes such a buffer itself, not even with :noautocmd.
   options.buftype, options.readonly = "acwrite", false
-  put_and_forget(buf, lines)
+  put_and_forget(buf, draft.lines, draft:hunks())
   options.modified = self.modified
   return setmetatable(self, Loan)
 end

@@ -88,7 +88,7 @@ function Overlay:lay()
   if #hunks.between(draft.base, now) > 0 and not (is_plain(buf, now) and draft:rebase(now)) then
     error("its buffer differs from the text that was edited", 0)
   end
-  self.loan = Loan.take(buf, draft.lines)
+  self.loan = Loan.take(buf, draft)
   draft:attach(buf, true)
   buffers.lent[buf] = {
     own = function()

@@ -175,10 +175,7 @@ end
 
 ---@param chat lca.Chat
 local function pick(chat)
-  chat:call("teams", {}, function(teams, failure)
-    if failure then
-      return chat:fail(failure)
-    end
+  chat:request("teams", {}, function(teams)
     chat:call("team_runs", {}, function(recent, unlisted)
       if unlisted then
         notify.failure(unlisted)

@@ -90,7 +90,6 @@ def test_a_call_that_stops_anywhere_is_whole_or_does_not_run(name):
     if name != "alone, name last":
         got = read(text[: text.index("a.txt") + 3])
         assert ([problem for _, problem in got.calls], got.shown) == ([CUT_OFF], [])
-        assert got.reading.unfinished_call
 
 
 @pytest.mark.parametrize("name", MARKED)

@@ -1,11 +1,11 @@
 """`lca chat`: an interactive chat that prints into the terminal's own scrollback."""
 
-import asyncio
 import os
 import sys
 from argparse import Namespace
 
 from lca_core.errors import UsageError
+from lca_core.frontends.cli.signals import run_to_end
 
 
 def start(options: Namespace) -> int:
@@ -16,5 +16,4 @@ def start(options: Namespace) -> int:
         )
     from lca_core.frontends.cli.chat.talk import talk
 
-    # Not asyncio.run, which at its end waits for threads that a turn has abandoned.
-    return asyncio.new_event_loop().run_until_complete(talk(options))
+    return run_to_end(talk(options))

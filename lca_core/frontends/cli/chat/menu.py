@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from prompt_toolkit.buffer import Buffer
 
@@ -12,12 +11,13 @@ from lca_core.agent.modes import MODES
 from lca_core.commands.skills import Skill
 from lca_core.errors import LcaError
 from lca_core.session import Session
+from lca_core.values import frozen
 
 _COMMAND = re.compile(r"/([^\s/]*)(?: +(\S*))?")
 _LISTING_POLL_SECONDS = 0.2
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Item:
     label: str
     text: str
@@ -98,7 +98,8 @@ class Menu:
         """The end of `line` that they replace, the items, and whether more may come."""
         session = self._session()
         if line == "/" or (line.startswith("/") and not self._skills):
-            self._skills = [skill for skill in await asyncio.to_thread(session.commands) if _works_here(skill)]
+            listed = await asyncio.to_thread(session.commands)
+            self._skills = [skill for skill in listed if skill.needs != "a selection"]
         known = (skill for skill in self._skills if line.startswith(f"/{skill.name} "))
         self._usage = next((_usage(skill) for skill in known), "")
         name, word = found.groups() if (found := _COMMAND.fullmatch(line)) else ("", "")
@@ -108,7 +109,7 @@ class Menu:
             return line, [Item(_usage(s), f"/{s.name} ", s.problem or s.description) for s in skills], False
         if name == "mode":
             modes = (mode for mode in MODES.values() if mode.name.startswith(word) and mode.name != word)
-            return word, [Item(mode.name, mode.name, mode.notice.partition(": ")[2]) for mode in modes], False
+            return word, [Item(mode.name, mode.name, mode.about) for mode in modes], False
         if name == "model":
             models = await session.model_choices(listed=False)
             return word, [Item(model, model) for model in models if word in model and word != model], False
@@ -117,11 +118,6 @@ class Menu:
         session.configuration.reload()
         done = await session.completer.complete(last)
         return done.typed, [Item(each.label, each.text, each.detail) for each in done.candidates], done.partial
-
-
-def _works_here(skill: Skill) -> bool:
-    """/edit needs a selection."""
-    return (skill.source, skill.name) != ("command", "edit")
 
 
 def _usage(skill: Skill) -> str:

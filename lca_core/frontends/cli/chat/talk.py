@@ -16,16 +16,15 @@ from lca_core.errors import LcaError, cause
 from lca_core.frontends.cli.chat.editor import ChatEditor
 from lca_core.frontends.cli.chat.screen import Screen
 from lca_core.frontends.cli.chat.transcript import Transcript
-from lca_core.frontends.cli.project import working_directory
-from lca_core.frontends.cli.run import earlier
+from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.run import begin, earlier, flags
 from lca_core.frontends.cli.signals import on_ending
 from lca_core.frontends.cli.terminal import FINISHED
-from lca_core.guards.secrets import Redactor
+from lca_core.frontends.crashes import logged
 from lca_core.index.indexes import Indexes
 from lca_core.messages import well_formed
 from lca_core.session import Session
 from lca_core.storage.journal import Journal
-from lca_core.storage.log import Log, log_path
 from lca_core.storage.sessions import recent_prompts
 
 _TICK_SECONDS = 0.2
@@ -103,24 +102,19 @@ class Talk:
             self._page.say("Ctrl-D leaves.", "dim")
 
     def next_mode(self) -> None:
-        self._session.set_mode("next")
+        self._session.next_mode()
 
     def leave(self) -> None:
         if self._screen.app.is_running and not self._screen.app.is_done:
             self._screen.app.exit()
 
     async def _open(self, journal: Journal | None) -> None:
-        flags = {"autoApprove": True} if self._options.yes else {}
         self._session = Session(
-            self._root, self._editor, self._emit, journal=journal, flags=flags, indexes=self._indexes
+            self._root, self._editor, self._emit, journal=journal, flags=flags(self._options), indexes=self._indexes
         )
         self._status.meter = ""
         self._transcript.replay(self._session.history())
-        self._session.announce()
-        if self._options.mode is not None:
-            self._session.set_mode(self._options.mode)
-        if self._options.model:
-            await self._session.set_model(self._options.model)
+        await begin(self._session, self._options)
         self._tasks["warm up"] = asyncio.create_task(self._warm_up())
 
     async def _warm_up(self) -> None:
@@ -203,8 +197,7 @@ class Talk:
         if isinstance(error := context.get("exception"), LcaError):
             self._page.say(str(error), "red")
         elif isinstance(error, Exception):
-            Log(Redactor().redact).crash(error)
-            self._page.say(f"LCA ran into a fault of its own: {cause(error)}. The details are in {log_path()}.", "red")
+            self._page.say(f"LCA ran into a fault of its own: {cause(error)}. {logged(error)}", "red")
 
 
 def _activity(event: events.Event) -> str:

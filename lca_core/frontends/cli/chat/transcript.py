@@ -4,7 +4,7 @@ from lca_core import events
 from lca_core.editor import Approval
 from lca_core.frontends.cli.approver import show_approval, show_diff
 from lca_core.frontends.cli.chat.page import Page
-from lca_core.frontends.cli.printer import LEVELS, Printer, show_card
+from lca_core.frontends.cli.printer import LEVELS, Printer, show_card, with_hint
 from lca_core.messages import counted
 
 _MOST_DIFF_LINES = 40
@@ -46,8 +46,8 @@ class Transcript(Printer):
                 page.line("> " + text.strip("\n").replace("\n", "\n  "), "bold")
                 for name in images:
                     page.line(f"@ {name}", "cyan")
-            case events.Notice(level, text, hint):
-                page.say(f"{text}{chr(10) if chr(10) in hint else ' '}{hint}".strip(), LEVELS[level])
+            case events.Notice(level):
+                page.say(with_hint(event), LEVELS[level])
             case events.ToolEnded():
                 self._show(event)
                 self._show_edit(event)

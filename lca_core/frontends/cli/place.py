@@ -1,0 +1,12 @@
+"""Where a subcommand works."""
+
+from pathlib import Path
+
+from lca_core.errors import UsageError
+
+
+def working_directory() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise UsageError("The working directory no longer exists.", "Change to a project's folder.") from None

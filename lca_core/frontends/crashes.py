@@ -1,0 +1,10 @@
+"""A failure that LCA did not expect. Its traceback goes to the log only."""
+
+from lca_core.guards.secrets import Redactor
+from lca_core.storage.log import Log, log_path
+
+
+def logged(error: Exception) -> str:
+    """Gives a sentence that says where."""
+    Log(Redactor().redact).crash(error)
+    return f"The details are in {log_path()}."
