@@ -1,0 +1,48 @@
+"""SIGKILL in the middle of work: here at the worst points, and under scripts/faults at random ones too."""
+
+import os
+import random
+from collections import Counter
+
+import pytest
+
+from tests.faults.fronts import LONG, Neovim, Run
+from tests.faults.namespace import isolated
+from tests.faults.trial import Point, trial
+from tests.faults.works import WORKS
+
+WORST = [
+    ("edits", Neovim, Point("files.py _write os.rename", 2)),
+    ("undo", Run, Point("transaction.py _make os.rename", 3)),
+    ("composer", Run, Point("transaction.py _make os.rename", 2)),
+    ("bubblewrap", Run, Point("sandbox/process.py _start subprocess.Popen", 1, 0.001)),
+    ("landlock", Run, Point("sandbox/process.py _start subprocess.Popen", 1, 0.001)),
+    ("services", Run, Point("mcp/process.py running subprocess.Popen", 1, 0.001)),
+]
+
+
+@pytest.mark.parametrize(("work", "front", "point"), WORST)
+@isolated
+def test_a_kill_at_a_bad_moment(rig, work, front, point):
+    assert trial(rig.outside, work, front, point).fell
+
+
+if LONG:
+
+    @pytest.mark.parametrize("front", [Run, Neovim], ids=["run", "neovim"])
+    @pytest.mark.parametrize("work", WORKS)
+    @isolated
+    def test_kills_at_random_points(rig, work, front):
+        shares = [(name, each) for name in WORKS for each in (Run, Neovim)]
+        wanted = len(range(shares.index((work, front)), int(os.environ["LCA_TEST_KILLS"]), len(shares)))
+        draw = random.Random(f"{os.environ['LCA_TEST_SEED']} {work} {front.__name__}")
+        passed = Counter(trial(rig.outside, work, front, Point()).passed)
+        while wanted:
+            # Every place is as likely as any other, however seldom it is passed.
+            place = draw.choice(sorted(passed))
+            delay = draw.choice([0, 0.0002 * 1000 ** draw.random()])
+            result = trial(rig.outside, work, front, Point(place, draw.randint(1, passed[place]), delay))
+            if result.fell:
+                wanted -= 1
+                with open(os.environ["LCA_TEST_REPORT"], "a") as report:
+                    print(front.__name__, work, result.fell, *result.found, sep="\t", file=report)

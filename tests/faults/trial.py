@@ -1,0 +1,172 @@
+"""One kill, and all that must hold after it. It runs in an isolated test, which is given every orphan."""
+
+import asyncio
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from lca_core.editor import Editor
+from lca_core.errors import LcaError
+from lca_core.guards.audit import verify
+from lca_core.storage import sessions
+from lca_core.timeline import Timeline
+from tests.faults.fronts import Neovim, Run, clean, opened
+from tests.faults.namespace import orphans
+from tests.faults.works import OLD, WORKS
+from tests.support.chat import host_pid, options, transcript
+from tests.support.editor import PLUGIN
+from tests.support.model_server import ModelServer, call, say
+from tests.support.rig import Rig, until
+
+TRIPWIRE = Path(__file__).with_name("tripwire.py")
+MAIN = PLUGIN / "lca_core/__main__.py"
+# What may lie in the project between a kill and LCA's next turn or undo there.
+TEMPORARY = (".lca-", "commondir")
+
+
+class Point(NamedTuple):
+    place: str = "nowhere"
+    count: int = 1
+    delay: float = 0
+
+
+class Result(NamedTuple):
+    passed: list[str]
+    fell: str = ""
+    """Empty if the work ended first."""
+    found: tuple[str, ...] = ()
+
+
+class NoEditor(Editor):
+    async def approve(self, approval):
+        raise AssertionError(approval)
+
+
+def trial(base, name, front, point):
+    with tempfile.TemporaryDirectory(dir=base) as folder, closing(ModelServer()) as model:
+        rig = Rig(Path(folder), model)
+        os.environ["HOME"] = str(rig.home)
+        for file, text in (OLD | {".git/HEAD": "ref: refs/heads/main\n"}).items():
+            rig.write(file, text)
+        (work := WORKS[name]).prepare(rig)
+        (log := rig.outside / "log").touch()
+        tripwire = [sys.executable, "-I", str(TRIPWIRE), str(log), *map(str, point)]
+        try:
+            with opened(front, rig) as chat:
+                killed = (_in_neovim if front is Neovim else _in_run)(chat, work, tripwire, log)
+                lines = log.read_text().splitlines()
+                if not killed:
+                    assert _texts(rig) == (work.new if work.text else OLD)
+                    result = Result(lines)
+                else:
+                    fell = next(line for line in lines if line.startswith("killed ")).removeprefix("killed ")
+                    result = Result(lines, fell, _check(chat, work, undo_first=point.count % 2 == 0))
+            until(lambda: not orphans(), "no process is left in the end")
+            return result
+        except AssertionError as error:
+            error.add_note(f"In {name}, through {front.__name__}, at {point}")
+            raise
+        finally:
+            for pid in orphans():
+                os.kill(pid, signal.SIGKILL)
+
+
+def _in_run(chat, work, tripwire, _):
+    words = ["run", "--yes", "--mode", work.mode, work.text] if work.text else ["undo"]
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    done = subprocess.run([*tripwire, MAIN, *words], cwd=chat.rig.root, env=chat.rig.env, timeout=120, **quiet)
+    return done.returncode == -signal.SIGKILL
+
+
+def _in_neovim(chat, work, tripwire, log):
+    nvim, python = chat.editor, chat.rig.outside / "python"
+    python.write_text(f'#!/bin/sh\nshift\nexec {shlex.join(tripwire)} "$@"\n')
+    python.chmod(0o755)
+    options(nvim, python=str(python))
+    nvim.command(f"Lca mode {work.mode}")
+    until(lambda: host_pid(nvim) or log.read_text(), "the host starts")
+    options(nvim, python=sys.executable)
+    if not work.text:
+        chat.undo()
+    else:
+        before = chat.begin(work.text)
+        if work.mode == "composer":
+            until(lambda: nvim.diff() or not chat.busy(), "the review opens", 90)
+            until(lambda: nvim.command("LcaApprove all") or not chat.busy(), "it is approved", 90)
+        chat.ended(before)
+    if killed := "killed " in log.read_text():
+        until(lambda: "LCA's host" in transcript(nvim), "the death is told")
+        assert not work.text or chat.holds(work.text) or work.text in _stored(chat.rig)
+    return killed
+
+
+def _check(chat, work, undo_first):
+    """Gives what was found before LCA had tidied up."""
+    rig = chat.rig
+    editors = [chat.editor.process.pid] if isinstance(chat, Neovim) else []
+    until(lambda: not orphans(*editors), "no process is left")
+    texts = _texts(rig)
+    litter = [name for name in texts if Path(name).name.startswith(TEMPORARY)]
+    assert all(texts[name] in (OLD.get(name), work.new.get(name)) for name in texts.keys() - litter), list(texts)
+    assert all(name in texts for name in OLD.keys() & work.new.keys())
+    found = [f"{'.git/commondir' if '.git' in name else 'a draft'} left until the next turn or undo" for name in litter]
+    found += ["a change of several files half made"] * _half_made(work, texts)
+    assert not verify().problem
+    told = _undo_all(rig) if undo_first else ""
+    _go_on(chat, work)
+    texts = _texts(rig)
+    assert not _half_made(work, texts) and texts.keys() <= {*OLD, *work.new, "later.txt"}, list(texts)
+    told += _undo_all(rig)
+    if work.unrecorded and "being killed" in told and _texts(rig) != OLD:
+        found.append("a command's changes that undo names as not covered")
+        assert "later.txt" not in _texts(rig)
+    else:
+        assert _texts(rig) == OLD and not (rig.root / "new").exists(), (told, list(_texts(rig)))
+    assert not verify().problem
+    return tuple(found)
+
+
+def _go_on(chat, work):
+    """Each session continues, with all that the model had been sent in it."""
+    rig, model = chat.rig, chat.rig.model
+    sent = model.requests[-1].results if model.requests and work.mode == "act" and work.text else []
+    saved, later = sessions.listing(), call("write_file", path="later.txt", content="later\n")
+    assert saved or not model.requests
+    model.default = say("All done.")
+    rig.configure(mcpServers={}, repoMap=False)
+    if isinstance(chat, Run):
+        for flags in [("--session", each.id) for each in saved] or [()]:
+            clean(rig.turn(later, flags=("--mode", "act", *flags)))
+    else:
+        chat.editor.command("Lca mode act")
+        assert "All done." in chat.send("Go on", later)
+        assert all(sessions.open_journal(each.id, rig.root).contents for each in saved)
+    assert model.requests[-1].results[: len(sent)] == sent and not model.objections
+    assert (rig.root / "later.txt").exists()
+
+
+def _undo_all(rig):
+    told = []
+    with suppress(LcaError):
+        while len(told) < 30:
+            told += asyncio.run(Timeline(rig.root, NoEditor()).undo())
+    return "\n".join(told)
+
+
+def _half_made(work, texts):
+    return len({texts.get(name) == OLD.get(name) for name in work.together}) > 1
+
+
+def _texts(rig):
+    paths = (path for path in rig.root.rglob("*") if path.is_file() and path.name != "HEAD")
+    return {str(path.relative_to(rig.root)): path.read_text() for path in paths}
+
+
+def _stored(rig):
+    return "".join(path.read_text() for path in rig.setup.parent.glob("sessions/*.jsonl"))
