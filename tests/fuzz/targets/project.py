@@ -1,0 +1,95 @@
+"""Files that a project brings with it."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from lca_core.disk import decode_document
+from lca_core.guards.dotenv import env_secrets
+from lca_core.index import manifests
+from lca_core.index.manifests.folder import Folder
+from lca_core.workspace.ignore import Rules
+from lca_core.workspace.paths import PathGuard
+from tests.fuzz.target import APART, JSON_WORDS, target, text_of, texts
+
+NAMES = ["a", "aab/", "abab.a", "a/a/b", "b/a/ab/a/ba", "ab/a/b/a/b/", "x/a/y/a/bz"]
+MANIFESTS = {
+    "pyproject.toml": '[project]\ndependencies = ["flask>=2"]\n[dependency-groups]\ndev = ["pytest"]\n',
+    "requirements.txt": "django==4 # a\n-r requirements.txt\n-e git+https://example.org/a#egg=b\n",
+    "setup.py": 'from setuptools import setup\nA = ["a"]\nsetup(install_requires=A + ["b"], extras_require={"t": A})\n',
+    "setup.cfg": "[options]\ninstall_requires =\n  a\n",
+    "package.json": '{"scripts": {"test": "jest"}, "dependencies": {"react": "1"}, "packageManager": "yarn@1"}',
+    "deno.jsonc": '{"imports": {"a": "npm:b@1"}, /* c */ "tasks": {"test": "d"},}',
+    "Cargo.toml": '[workspace]\nmembers = ["a/*"]\n[dependencies]\nserde = {package = "b"}\n',
+    "go.mod": "module a\nrequire (\n  example.org/b v1 // indirect\n)\n",
+    "pom.xml": "<project><dependencies><dependency><groupId>a</groupId><artifactId>b</artifactId></dependency>"
+    "</dependencies></project>",
+    "build.gradle": "plugins { id 'java' }\ndependencies { implementation('a:b:1') }\n",
+    "a.csproj": '<Project Sdk="a"><ItemGroup><PackageReference Include="xunit"/></ItemGroup></Project>',
+    "Gemfile": "gem 'rails'\ngroup :test do\n  gem \"rspec\"\nend\n",
+    "composer.json": '{"require": {"a/b": "1"}, "scripts": {"test": "c"}}',
+    "mix.exs": '[{:phoenix, "~> 1"}, {:a, only: :test}]',
+    "a.rockspec": 'dependencies = {"lua >= 5.1", "a"}',
+    "Makefile": "all test: a\n\tb\n",
+    "justfile": "test a='b':\n  c\n",
+    "CMakeLists.txt": "project(a CXX)\nenable_testing()\nfind_package(b)\n",
+}
+
+
+@target(
+    [
+        f"export DB_PASSWORD='{'aB3x' * 4}' # a\n#TOKEN=b\nURL=https://me:c/d@db.example/e?f\nKEY=\"g\nh\"\nA=${{B:-cd}}\n"
+    ],
+    [*"=\"'`#\\$/:@,-.", "${", "}", "SECRET=", "export ", "a1B2"],
+)
+def env_file(data):
+    text = text_of(data)
+    found = env_secrets(text)
+    assert all(value and value.splitlines() == [value] for _, value, _ in found)
+    assert all(name in text and value in text for name, value, _ in found[:20])
+    if "\r" not in text:
+        assert env_secrets(text.replace("\n", "\r\n")) == found
+
+
+@target(
+    [
+        "*.log\n!keep.log\n/build/\n**/a/**/[b-d]?\n\\#e\\ \n# f\n",
+        "*a*b*",
+        "a/**/a/**/b*",
+        "**/*a*/**/a/**/b/",
+        "*[!b]*?a",
+    ],
+    [*"*?[]!/\\^-a", "**", "*a", "**/", "[[:alpha:]]"],
+)
+def ignore_file(data):
+    for name in ("a.log", "build/", "x/a/y/bz", "a" * 60, "a/" * 30):
+        assert Rules(((0, data),)).ignores(name) in (True, False)
+    # LCA rewrites the library's regular expressions, which must not change what they match.
+    for line in decode_document(data).split("\n")[:5]:
+        with suppress(ValueError, re.error):
+            own = Rules(((0, f"\ufeff{line}".encode()),))
+            # There, unlike in git, a set such as [!b] matches a slash.
+            for name in NAMES if len(line) < 30 and "[" not in line else ():
+                assert own.ignores(name) == GitIgnoreSpec.from_lines([line]).match_file(name)
+    # No line can spoil another.
+    if b"\0" not in data[:2] and len(data.splitlines()) < 10_000 and not data.startswith((b"\xff", b"\xfe")):
+        assert Rules(((0, data + b"\nlast\n"),)).ignores("last")
+
+
+@target([name + APART + text for name, text in MANIFESTS.items()], [*JSON_WORDS, *"<>()'=.#*/", "a", "[a]\n"])
+def manifest(data):
+    name, text = texts(data, 2)
+    if name not in MANIFESTS:
+        return
+    Path(name).write_text(text)
+    try:
+        guard = PathGuard(Path.cwd())
+        # `read` hides the faults of its readers.
+        for reader in manifests._READERS:
+            reader(Folder(guard, "", False))
+        facts = manifests.read(guard)
+        assert all(word.isprintable() for word in (*facts.dependencies, *facts.frameworks, facts.test_command))
+    finally:
+        Path(name).unlink()

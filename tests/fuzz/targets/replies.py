@@ -1,0 +1,190 @@
+"""What a model server sends."""
+
+import asyncio
+import json
+import re
+import zlib
+from contextlib import asynccontextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+from lca_core.agent import fences
+from lca_core.config.endpoint import Endpoint
+from lca_core.config.presets import COMPATIBLE
+from lca_core.errors import ProviderError
+from lca_core.providers import replies
+from lca_core.providers.exchange import Exchange
+from lca_core.providers.replies import anthropic, formats, literals, openai
+from lca_core.providers.sse import EventSplitter
+from lca_core.storage import records
+from tests.fuzz.target import JSON_WORDS, target, text_of
+from tests.providers.replies.test_formats import EVERY
+from tests.providers.replies.test_reader import PROSE, TOKENS
+from tests.support.replies import Watched, pieces, read
+
+WIRE = Path(__file__).parents[2] / "samples" / "wire"
+
+
+def lengths_for(data):
+    """One of many ways to cut it, and always the same."""
+    return [1 + byte % 23 for byte in zlib.crc32(data).to_bytes(4)]
+
+
+def events_in(chunks):
+    splitter = EventSplitter()
+    return [event for chunk in chunks for event in splitter.feed(chunk)] + splitter.finish()
+
+
+@target([": hi\n\nevent: x\ndata: a\u2028日\r\n\r\ndata:b\rdata: c\n\ndata: last"], ["data:", "data", ":", "\n\n"])
+def sse(data):
+    found = events_in([data])
+    assert events_in(pieces(data, lengths_for(data))) == found
+    assert events_in([re.sub(rb"\r\n?", b"\n", data)]) == found
+    assert events_in([b"data: " + event.replace(b"\n", b"\ndata: ") + b"\n\n" for event in found]) == found
+
+
+def exchanged(module, chunks):
+    """Through the real exchange, with the chunks in place of a socket."""
+
+    async def body():
+        for chunk in chunks:
+            yield chunk
+
+    @asynccontextmanager
+    async def send(*_):
+        yield SimpleNamespace(status_code=200, headers={}, aiter_bytes=body)
+
+    async def chat():
+        wire = SimpleNamespace(chat_path="/", failures=(), decoder=module.Decoder, send=send)
+        await Exchange(wire, Endpoint("any", COMPATIBLE, "http://localhost", "m"), 60, 60).chat(b"", watched.draft)
+
+    watched = Watched()
+    try:
+        asyncio.run(chat())
+    except ProviderError as error:
+        return str(error)
+    message = watched.finish().message
+    assert_storable(message)
+    json.dumps(module.assistant(message, message.opaque))
+    return message.text, message.reasoning, watched.calls, watched.draft.usage, watched.draft.failure
+
+
+def assert_storable(message):
+    json.dumps([message.text, message.reasoning], ensure_ascii=False).encode()
+    json.dumps([(c.id, c.name, c.arguments, c.problem) for c in message.calls], ensure_ascii=False).encode()
+    json.dumps([call.arguments for call in message.calls], allow_nan=False)
+    assert not any(call.problem and call.arguments for call in message.calls)
+    contents, _ = records.parse(b"\n" + records.line(records.of_assistant(message)), "any.jsonl")
+    assert [(stored.text, stored.calls) for stored in contents.messages] == [(message.text, message.calls)]
+
+
+def stream_target(module, anthropic_format, more):
+    recorded = [path.read_bytes() for path in sorted(WIRE.iterdir()) if ("-anth-" in path.name) == anthropic_format]
+    # The start and the end of a stream have all its kinds of event.
+    seeds = [b"\n\n".join(dict.fromkeys([*(e := body.split(b"\n\n"))[:3], *e[-5:]])) for body in recorded]
+    seeds += ["".join(f"data: {json.dumps(event)}\n\n" for event in events) for events in more]
+    source = "".join(path.read_text() for path in sorted(Path(replies.__file__).parent.glob("*.py")))
+
+    @target(seeds, [*JSON_WORDS, *sorted(set(re.findall(r'"[a-z_]{4,30}"', source))), "data: [DONE]\n\n"])
+    def check(data):
+        assert exchanged(module, pieces(data, [7 * n for n in lengths_for(data)])) == exchanged(module, [data])
+
+    return check
+
+
+def delta(finish=None, **fields):
+    return {"choices": [{"delta": fields, "finish_reason": finish}]}
+
+
+def block(kind, **fields):
+    return {"type": f"content_block_{kind}", "index": 0, **fields}
+
+
+def fragment(index, call_id, name, arguments):
+    return {
+        "index": index,
+        "id": call_id,
+        "function": {"name": name, "arguments": arguments},
+        "extra_content": {"a": 1},
+    }
+
+
+openai_stream = stream_target(
+    openai,
+    False,
+    [
+        [
+            delta(
+                reasoning_details=[{"type": "reasoning.text", "text": "Hm", "index": 0, "id": "a", "signature": "s"}]
+            ),
+            delta(content=[{"type": "thinking", "thinking": "So"}, {"text": "Yes"}], extra_content={"a": 1}),
+            delta(tool_calls=[fragment(0, "a", "read_", '{"path":')]),
+            delta(tool_calls=[fragment(0, "", "file", '"a"}'), fragment(1, "b", "search", {"count": 1})]),
+            delta("tool_calls"),
+        ],
+        [delta(content="a"), {"error": {"message": "Overloaded", "code": 529}}],
+    ],
+)
+anthropic_stream = stream_target(
+    anthropic,
+    True,
+    [
+        [
+            block("start", content_block={"type": "thinking", "thinking": "", "signature": ""}),
+            block("delta", delta={"type": "thinking_delta", "thinking": "Hm"}),
+            block("delta", delta={"type": "signature_delta", "signature": "s"}),
+            block("start", content_block={"type": "redacted_thinking", "data": "x"}),
+            block("start", content_block={"type": "tool_use", "id": "a", "name": "search", "input": {"count": 1}}),
+            block("delta", delta={"type": "input_json_delta", "partial_json": '{"count": 2}'}),
+            {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 3}},
+        ]
+    ],
+)
+
+
+@target(
+    [*EVERY.values(), *PROSE],
+    [*TOKENS, *JSON_WORDS, *sorted({marker for row in formats.WITH_TOOLS for marker in row.markers}), "</parameter>"],
+)
+def calls_in_text(data):
+    text = text_of(data)
+    whole, cut = read(text), read(text, lengths_for(data))
+    assert (cut.message.text, cut.message.reasoning) == (whole.message.text, whole.message.reasoning)
+    assert cut.calls == whole.calls
+    assert_storable(whole.message)
+    if not re.search(r"[<\[{◁`]|call:|to=", text):
+        assert whole.message.text == text or text.isspace()
+
+
+@target(
+    ['{"a": [1, -2.5e3, true, null], "b": {"c": "x\\n\\u00e9\\"y"}}', "{a: 'it\\'s', b: (None, r'\\d'), c='''x''',}"],
+    [*JSON_WORDS, *"'()=", '"""', "\\u", "\\x41", "\\U0001F600", "<escape>", '<|"|>', "True", "r'"],
+)
+def arguments(data):
+    text = text_of(data)
+    try:
+        value, end = literals.read(text)
+        spelled = json.dumps(value, allow_nan=False)
+    except literals.Malformed:
+        return
+    except ValueError:
+        assert re.search(r"\d[eE]\+?\d{3}|\d{99}", text)
+        return
+    assert 0 < end <= len(text)
+    assert literals.read(text[:end] + " ") == (value, end)
+    # The comma keeps the standard library's parser out of it.
+    try:
+        assert json.dumps(literals.read(f"[{spelled},]")[0]) == f"[{spelled}]"
+    except literals.Malformed as error:
+        assert "nested deeper" in str(error) or re.search(r"\d{99}", text)
+
+
+@target(
+    ["Here:\n```py\nx = 1\n```\nand\n~~~\ny\n~~~\n", "```markdown\n# A\n```sh\nb\n```\n```", "No changes needed."],
+    ["```", "~~~", "````\n", "```md\n", "Sure", "# "],
+)
+def fenced_code(data):
+    text = text_of(data)
+    assert all(code in text for code in fences.blocks_in(text))
+    for name in ("a.py", "a.md"):
+        assert (fences.file_in(text, name, "") or "").rstrip("\n") in text

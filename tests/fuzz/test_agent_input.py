@@ -1,0 +1,54 @@
+"""Large, deep or oddly saved input to the agent and its settings."""
+
+import json
+
+import pytest
+
+from lca_core.agent import fences
+from lca_core.agent.guided import splicing, wording
+from lca_core.agent.repetition import Repetition
+from lca_core.config import layers, report
+from lca_core.config.endpoint import credentials
+from lca_core.errors import SettingsError
+from lca_core.messages import ToolCall
+from tests.fuzz.target import is_linear
+
+
+@pytest.mark.parametrize(
+    ("piece", "work"),
+    [
+        ("```py\nx\n", lambda text: fences.file_in(text, "a.py", "")),
+        ("```md\nx\n", lambda text: fences.file_in(text, "a.md", "")),
+        ("31415926", lambda text: Repetition().add(ToolCall("a", "execute_command", {}), text)),
+        ("abcdefgh", lambda text: wording.subject(text, "")),
+    ],
+)
+def test_it_is_linear(piece, work):
+    assert is_linear(lambda size: work(piece * size), 600)
+
+
+def test_code_that_overflows_the_parser_is_not_valid():
+    assert splicing.doubt("a.py", "a = 1", "a = " + "-" * 100_000 + "1", True).startswith("It is not valid")
+
+
+def test_a_deep_plan_is_a_correction(rig):
+    assert "nested deeper than 32 levels" in rig.tool("update_plan", steps='{"a":' * 2000)
+
+
+@pytest.mark.parametrize("within", [lambda keys: keys, lambda keys: {"providers": keys}])
+def test_the_keys_of_a_settings_file_are_limited(within, scratch, lca_home):
+    (lca_home / "setup.json").write_text(json.dumps(within({f"k{n}": {} for n in range(1001)})))
+    with pytest.raises(SettingsError, match="more than 1,000 keys"):
+        layers.load(scratch)
+
+
+def test_the_variables_of_a_server_are_secret_in_any_letter_case(scratch, lca_home):
+    (lca_home / "setup.json").write_text('{"mcpServers": {"a": {"Command": "b", "Env": {"C": "private-1"}}}}')
+    loaded = layers.load(scratch)
+    assert "private-1" in credentials(loaded.settings) and "private-1" not in json.dumps(report.effective(loaded))
+
+
+def test_the_memory_file_as_notepad_saves_it(rig):
+    rig.write("Agents.md", "# Notes\r\nUse the café style.\r\n".encode("utf-16"))
+    rig.turn()
+    assert json.dumps("# Notes\nUse the café style.")[1:-1] in json.dumps(rig.model.requests[-1].body)
