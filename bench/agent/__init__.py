@@ -1,0 +1,1 @@
+"""The running agent, measured from outside."""

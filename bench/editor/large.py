@@ -1,0 +1,256 @@
+"""Each action at the usual size, and at ten times that."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from tests.support.model_server import DONE, Raw, Turn, call, delta, say
+from tests.support.rig import Rig, until
+
+from .stage import Figures, Stage, in_neovim, scratch
+
+Table = dict[str, dict[str, Figures]]
+"""By size, and then by action."""
+
+MARKDOWN = "## A heading\n\nSome **bold** text with `code` in it,\nand a second line.\n\n- one\n- two\n\n"
+MARKDOWN += "```python\ndef add(a, b):\n    c = a + b\n    return c\n```\n\nA closing remark.\n\n"
+_WORDS = ("parse", "render", "cache", "login", "retry", "socket", "token", "window", "format", "upload", "quota")
+
+
+def _at_both_sizes(usual: int, unit: str, actions: Callable[[int, Stage], None], **settings: object) -> Table:
+    table = {}
+    for size in (usual, usual * 10):
+        with scratch(**settings) as rig:
+            table[f"{size:,} {unit}"] = in_neovim(rig, partial(actions, size))
+    return table
+
+
+def _markdown(lines: int) -> str:
+    return MARKDOWN * (lines // MARKDOWN.count("\n"))
+
+
+def _save(rig: Rig, name: str, title: str, answers: Iterable[str]) -> None:
+    """A session in which each turn reads a file and then answers."""
+    records: list[dict[str, object]] = [
+        {"type": "session", "version": 1, "id": name, "root": str(rig.root), "imported": 0},
+        {"type": "title", "title": title},
+    ]
+    card = {"title": "Read calc.py", "status": "ok", "summary": "1 line"}
+    for number, answer in enumerate(answers, 1):
+        read = {"id": f"c{number}", "name": "read_file", "arguments": {"path": "calc.py"}}
+        records += [
+            {"type": "turn", "number": number},
+            {"type": "user", "text": f"Question {number}"},
+            {"type": "assistant", "text": "", "calls": [read]},
+            {"type": "tool", "call": read["id"], "name": "read_file", "text": "x = 1\n", "card": card},
+            {"type": "assistant", "text": answer},
+        ]
+    lines = (json.dumps(record | {"at": 1}, separators=(",", ":")) + "\n" for record in records)
+    rig.write(f"../.lca/sessions/{name}.jsonl", "".join(lines))
+
+
+def _paced(text: str) -> Iterator[bytes]:
+    """Four characters at a time, 1,000 times a second."""
+    began = time.monotonic()
+    for start in range(0, len(text), 4):
+        time.sleep(max(0, began + start / 4000 - time.monotonic()))
+        yield delta(content=text[start : start + 4])
+    yield delta("stop") + DONE
+
+
+def _long_chat(lines: int, nvim: Stage) -> None:
+    def reopen(name: str) -> None:
+        nvim.lua("require('lca.chat').get():begin(...)", name)
+        nvim.wait(f"chat.state.session == '{name}' and vim.api.nvim_buf_line_count(chat.view.buf) > {lines * 0.95}")
+
+    _save(nvim.rig, "one", "One answer", [_markdown(lines)])
+    _save(nvim.rig, "many", "Many turns", [_markdown(48)] * (lines // 50))
+    nvim.open_chat()
+    nvim.settle()
+    with nvim.timed("receiving it as one answer"):
+        nvim.send(say(_markdown(lines)))
+        nvim.finish()
+    with nvim.timed("reopening it as one answer"):
+        reopen("one")
+    with nvim.timed("reopening it as turns of 50 lines"):
+        reopen("many")
+    with nvim.timed("typing"):
+        nvim.spell("And what about this?")
+    with nvim.timed("streaming"):
+        nvim.rig.model.script(Raw(_paced(_markdown(1000))))
+        nvim.press("<CR>")
+        nvim.finish()
+    with nvim.timed("scrolling"):
+        for keys in ("<Esc><Tab>", *["<C-b>"] * 20, "gg", *["<C-f>"] * 20, "50%", "G"):
+            nvim.press(keys)
+    with nvim.timed("opening and closing its first card"):
+        nvim.press("gg/Read calc<CR>zozc")
+    with nvim.timed("hiding and showing"):
+        nvim.press("q<Cmd>LcaChat<CR>")
+    with nvim.timed("leaving it for a new chat"):
+        nvim.press("<Cmd>Lca new<CR>")
+        nvim.wait("chat.state.model")
+    with nvim.timed("pasting as much into the input"):
+        nvim.call("nvim_paste", _markdown(lines), False, -1)
+        nvim.spell("What is this?")
+        time.sleep(0.5)  # The draft is saved.
+    with nvim.timed("sending that"):
+        nvim.press("<CR>")
+        nvim.finish()
+
+
+def long_chat() -> Table:
+    return _at_both_sizes(5_000, "lines", _long_chat)
+
+
+def _sessions(count: int, nvim: Stage) -> None:
+    for number in range(count):
+        title = f"Make {_WORDS[number % 11]} and {_WORDS[number // 11 % 11]} agree, in case {number} of the report"
+        _save(nvim.rig, f"saved-{number}", title, [_markdown(48)] * 3)
+    nvim.open_chat()
+    nvim.settle()
+    for action in ("opening", "opening again"):
+        nvim.press("<Esc>")
+        with nvim.timed(action):
+            nvim.press("<Cmd>LcaSessions<CR>")
+            nvim.see(f"{count}/{count}")
+    with nvim.timed("moving"):
+        for _ in range(30):
+            nvim.press("<Down>")
+    with nvim.timed("typing"):
+        nvim.spell("make retry in case 34")
+    with nvim.timed("choosing"):
+        nvim.press("<CR>")
+        nvim.wait("vim.startswith(chat.state.session or '', 'saved-')")
+    with nvim.timed("recalling a message"):
+        nvim.press("<Up>")
+        nvim.wait("chat.input:text() == 'Question 3'")
+
+
+def sessions() -> Table:
+    return _at_both_sizes(500, "sessions", _sessions)
+
+
+def _code(lines: int, changed_every: int = 0) -> str:
+    weights = (3 if changed_every and n % changed_every == changed_every // 2 else 2 for n in range(lines))
+    return "".join(
+        f"def step_{n}():\n" if n % 20 == 7 else f"    value_{n} = compute({n}, weight={weight})\n"
+        for n, weight in enumerate(weights)
+    )
+
+
+def _review(nvim: Stage, name: str, edit: Turn) -> None:
+    with nvim.timed(f"{name}: opening"):
+        nvim.send(edit, say("Done."))
+        nvim.wait("require('lca.review').is_pending()")
+        nvim.command("Lca review")
+    nvim.wait("not require('lca.review.typing').is_too_soon()")
+    with nvim.timed(f"{name}: scrolling"):
+        for keys in ("G", *["<C-b>"] * 10, "gg", *["]c"] * 5):
+            nvim.press(keys)
+    with nvim.timed(f"{name}: typing"):
+        nvim.spell("A  # mine")
+        nvim.press("<Esc>")
+        time.sleep(0.5)  # The marks wait for a pause.
+    with nvim.timed(f"{name}: accepting"):
+        for key in ("gy", "gn", "ga"):
+            if nvim.lua("return require('lca.review').is_pending()"):
+                nvim.press(key)
+        nvim.finish()
+    assert "# mine" in (nvim.rig.root / "big.py").read_text()
+
+
+def _diff(lines: int, nvim: Stage) -> None:
+    before, after = _code(lines), _code(lines, changed_every=250)
+    path, other = nvim.rig.write("big.py", before), nvim.rig.write("../elsewhere/big.py", after)
+    nvim.command(f"edit {path}")
+    with nvim.timed("Neovim's own :diffsplit: opening"):
+        nvim.press(f"<Cmd>tab split | vertical diffsplit {other}<CR>")
+    with nvim.timed("Neovim's own :diffsplit: scrolling"):
+        for keys in ("G", *["<C-b>"] * 10, "gg", *["]c"] * 5):
+            nvim.press(keys)
+    with nvim.timed("Neovim's own :diffsplit: typing"):
+        nvim.spell("A  # mine")
+        nvim.press("<Esc>")
+    nvim.command("diffoff! | bwipeout! | tabfirst | tabonly")
+    nvim.open_chat()
+    nvim.press("<Esc>")
+    middle = f"value_{lines // 2} = "
+    edits = {
+        "one hunk": call("replace_in_file", path="big.py", search=middle, replace=f"renamed_{middle}"),
+        "a hunk every 250 lines": call("write_file", path="big.py", content=after),
+    }
+    for view in ("diff", "overlay"):
+        nvim.configure(review=view)
+        for name, edit in edits.items():
+            path.write_text(before)
+            nvim.command("checktime")
+            nvim.send(call("read_file", path="big.py"), say("Read."))
+            nvim.finish()
+            _review(nvim, f"{view}, {name}", edit)
+
+
+def diff() -> Table:
+    return _at_both_sizes(5_000, "lines", _diff)
+
+
+def fill_project(rig: Rig, files: int) -> None:
+    """Ten small files to a folder, and ten folders to a package."""
+    for number in range(files):
+        name = f"{_WORDS[number % 11]}_{number}"
+        rig.write(f"package_{number // 100}/part_{number // 10 % 10}/{name}.py", f"def {name}(a):\n    return a\n")
+
+
+def _approved(nvim: Stage, action: str, made: Turn) -> None:
+    with nvim.timed(f"{action}: until it asks"):
+        nvim.send(made, say("Done."))
+        nvim.wait("require('lca.review').is_pending()")
+    with nvim.timed(f"{action}: until it is done"):
+        nvim.command("LcaApprove")
+        nvim.finish()
+
+
+def _project(files: int, nvim: Stage) -> None:
+    def search(action: str) -> None:
+        with nvim.timed(action):
+            nvim.press("<Cmd>Lca search<CR>")
+            nvim.spell("quota_9998")
+            nvim.see("quota_9998.py:1")
+        nvim.press("<Esc><Esc>")
+
+    fill_project(nvim.rig, files)
+    # Its ftplugin runs every Python that it can find, which would otherwise fall on the first diff.
+    with nvim.timed("Neovim's own first Python file"):
+        nvim.press("<Cmd>new first.py | bwipeout<CR>")
+    with nvim.timed("opening the chat"):
+        nvim.open_chat()
+    for action in ("@ completion", "@ completion again"):
+        with nvim.timed(action):
+            nvim.spell("@quota_9998")
+            until(lambda: nvim.look("/quota_9998.py") is not None, "the file is offered", nvim.patience)
+        nvim.press("<C-e><C-u>")
+    nvim.press("<Esc>")
+    with nvim.timed("first turn"):
+        nvim.send(say("Hello."))
+        nvim.finish()
+    _approved(nvim, "first edit", call("write_file", path="new.py", content="a = 1\n"))
+    search("search, while it indexes")
+    with nvim.timed("the rest of the indexing"):
+        nvim.settle(most_ms=50)
+    search("search")
+    with nvim.timed("the model's grep"):
+        nvim.send(call("grep", pattern="quota_9998"), say("Found."))
+        nvim.finish()
+    found = nvim.rig.model.requests[-1].results[-1]
+    assert "quota_9998.py" in found or "The search was stopped" in found
+    _approved(nvim, "first command", call("execute_command", command="touch one"))
+    _approved(nvim, "second command", call("execute_command", command="touch two"))
+    with nvim.timed("first turn of another chat, with the repo map"):
+        nvim.command("Lca new")
+        nvim.send(say("Hello."))
+        nvim.finish()
+
+
+def project() -> Table:
+    return _at_both_sizes(10_000, "files", _project, repoMap=True)
