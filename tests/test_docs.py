@@ -1,7 +1,11 @@
 """The docs agree with the code."""
 
 import re
+from types import SimpleNamespace
 
+from lca_core.frontends.feed import Feed
+from lca_core.tools import tool
+from lca_core.workspace.files import Workspace
 from scripts.derived_docs import DOC, derived
 
 
@@ -13,3 +17,13 @@ def test_links_between_pages_lead_somewhere():
     pages = [DOC.parent / "README.md", *DOC.glob("*.md")]
     links = [page.parent / link for page in pages for link in re.findall(r"\]\(([\w./-]+)[)#]", page.read_text())]
     assert links and [link for link in links if not link.exists()] == []
+
+
+async def test_the_example_of_a_tool_works(tmp_path, lca_home):
+    (code,) = re.findall(r"```python\n(.*?)```", (DOC / "architecture.md").read_text(), re.DOTALL)
+    exec(code, names := vars(tool).copy())
+    (root := tmp_path / "project").mkdir()
+    (root / "a.txt").write_text("one\ntwo\n")
+    example, context = names["count_lines"], SimpleNamespace(workspace=Workspace(root, Feed(), None))
+    assert example.spec.parameters["required"] == ["path"]
+    assert (await example.prepare(example.parse({"path": "a.txt"}), context)).text == "2 lines"

@@ -1,0 +1,1 @@
+"""The README's picture: a scene in a real Neovim, and its cells as SVG."""
