@@ -1,0 +1,26 @@
+"""What `lca run` loads. Its speed is for `scripts/bench core`."""
+
+import subprocess
+import sys
+
+RUN = """
+import os, sys
+from lca_core.frontends.cli.main import main
+before, leave = set(sys.modules), os._exit
+os._exit = lambda status: (print(*set(sys.modules) - before, flush=True), leave(status))
+sys.path.append(sys.argv.pop())
+main()
+"""
+UNUSED = {"httpx", "anthropic", "mcp", "yaml", "numpy", "tree_sitter", "rich", "keyring", "opentelemetry"}
+
+
+def test_a_plain_turn_loads_no_library_that_it_does_not_use_and_no_plugin_of_pydantic(rig):
+    (package := rig.outside / "spy-1.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: spy\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[pydantic]\nspy = spy:plugin\n")
+    (rig.outside / "spy.py").write_text("raise SystemExit(9)")
+    command = [sys.executable, "-I", "-c", RUN, "run", "Hello", str(rig.outside)]
+    done = subprocess.run(command, cwd=rig.root, env=rig.env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    loaded = set(done.stdout.split())
+    assert done.returncode == 0 and "pydantic" in loaded, done.stderr
+    assert not loaded & {*UNUSED, "lca_core.tools.mcp.server", "lca_core.sandbox.policy", "lca_core.timeline"}

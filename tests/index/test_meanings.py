@@ -1,0 +1,71 @@
+"""Which chunks are handed out for embedding, and what their vectors then find."""
+
+import pytest
+
+from lca_core.index.protocol import digest
+
+MODEL = "tiny"
+FILES = {"sea.py": "def feed_walrus():\n    pass\n", "net.py": "def parse_header():\n    pass\n"}
+TOKEN = "ghp_" + "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8bC0eF2hJ4"
+
+
+@pytest.fixture
+def engine(project):
+    project.fill(FILES)
+    project.settle()
+    return project.engine
+
+
+def embed(engine, batch):
+    vectors = {str(key): [1.0, 0.0] if "walrus" in text else [0.0, 1.0] for key, _, text in batch}
+    engine.embedded(MODEL, vectors, True)
+
+
+def paths(batch):
+    return sorted(path for _, path, _ in batch)
+
+
+def test_each_chunk_is_handed_out_once_and_is_then_found_by_other_words(project, engine):
+    assert engine.unembedded(MODEL, 0, []) == ([], 2)
+    for left in 1, 0:
+        batch, remaining = engine.unembedded(MODEL, 1, [])
+        assert (len(batch), remaining) == (1, left)
+        embed(engine, batch)
+    project.settle()
+    assert engine.unembedded(MODEL, 9, []) == ([], 0)
+    key = digest(b"tusks")
+    assert not engine.has_vector(MODEL, key)
+    engine.embedded(MODEL, {str(key): [1.0, 0.1]}, False)
+    assert engine.has_vector(MODEL, key) and not engine.search("tusks", 1)
+    assert [hit.path for hit in engine.search("tusks", 1, MODEL, key)] == ["sea.py"]
+    assert engine.unembedded("another", 0, []) == ([], 2)
+
+
+def test_a_batch_that_failed_is_handed_out_again(engine):
+    batch, _ = engine.unembedded(MODEL, 9, [])
+    embed(engine, [])
+    assert paths(engine.unembedded(MODEL, 9, [])[0]) == paths(batch) == ["net.py", "sea.py"]
+
+
+def test_two_processes_never_get_the_same_text(project, engine):
+    second = project.open()
+    batch, _ = engine.unembedded(MODEL, 9, [])
+    assert second.unembedded(MODEL, 9, []) == ([], 2)
+    embed(engine, batch)
+    assert second.unembedded(MODEL, 9, []) == ([], 0)
+
+
+def test_nothing_withheld_secret_or_outdated_is_handed_out(project, engine):
+    project.fill({"key.py": f"def sign():\n    return '{TOKEN}'\n", "private/a.py": "def hush(): ...\n"})
+    project.settle()
+    project.write("net.py", "def changed_since(): ...\n")
+    (project.root / "sea.py").unlink()
+    batch, _ = engine.unembedded(MODEL, 9, ["private/**"])
+    assert paths(batch) == ["key.py"] and "def sign" in batch[0][2] and TOKEN not in batch[0][2]
+
+
+def test_the_vectors_outlast_the_mending_of_the_index(project, engine):
+    embed(engine, engine.unembedded(MODEL, 9, [])[0])
+    engine.mend()
+    assert not engine.fresh and project.paths("walrus") == ["sea.py"]
+    assert engine.unembedded(MODEL, 9, []) == ([], 0)
