@@ -5,28 +5,19 @@ import threading
 
 import pytest
 
-from tests.support.chat import ask, draft, go_on, idle, shown, transcript
+from tests.support.chat import ask, draft, go_on, idle, shown, talk_forever, transcript
 from tests.support.model_server import DONE, Raw, call, delta, error, say
 from tests.support.releases import A_PROVIDER_EACH, ONE_RELEASE
 from tests.support.rig import BUGGY, FIX, alive, until
 
 
 def test_text_streams_and_stop_ends_the_turn(rig, nvim):
-    hung_up = threading.Event()
-
-    def endless():
-        try:
-            yield delta(content="early words")
-            while True:
-                yield from (0.05, b": keep-alive\n\n")
-        finally:
-            hung_up.set()
-
-    rig.model.script(Raw(endless()), say("second answer"))
+    hung_up = talk_forever(rig)
     nvim.command("LcaChat Hello")
     until(lambda: nvim.shows("early words"), "the first words show")
     nvim.command("LcaStop")
     until(hung_up.is_set, "the request is dropped", seconds=5)
+    rig.model.script(say("second answer"))
     go_on(nvim, "Again")
     until(lambda: nvim.shows("second answer"), "the next turn runs", seconds=10)
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from tests.support.chat import ask, draft, idle, options, see, told
+from tests.support.chat import ask, draft, idle, options, see, talk_forever, told
 from tests.support.editor import Editor
 from tests.support.model_server import DONE, Raw, call, delta, say
 from tests.support.rig import BUGGY, FIX, until
@@ -110,17 +110,7 @@ def test_each_tab_page_has_a_chat_with_its_own_root_and_turn(rig, nvim):
 
 
 def test_closing_a_tab_page_ends_its_turn_and_keeps_what_was_unsent(rig, nvim):
-    hung_up = threading.Event()
-
-    def endless():
-        try:
-            yield delta(content="early words")
-            while True:
-                yield from (0.05, b": keep-alive\n\n")
-        finally:
-            hung_up.set()
-
-    rig.model.script(Raw(endless()))
+    hung_up = talk_forever(rig)
     nvim.type(":tabnew<CR>:LcaChat<CR>Begin<CR>")
     see(nvim, "early words")
     nvim.type("queued<CR>half a thought<Esc>:tabclose<CR>")

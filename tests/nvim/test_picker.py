@@ -294,6 +294,12 @@ class Contract(LiveContract):
 
 
 class TestBuiltin(Contract):
+    def test_an_interrupt_cancels(self, nvim):
+        nvim.lua("pick()")
+        see(nvim, "> cherry")
+        nvim.interrupt()
+        assert calls(nvim) == ["cancel:nil"]
+
     @pytest.fixture(autouse=True)
     def backend(self, nvim):
         prepare(nvim, "auto")

@@ -1,6 +1,8 @@
 """The steps of a chat in a real Neovim that many tests share."""
 
-from tests.support.model_server import say
+import threading
+
+from tests.support.model_server import Raw, delta, say
 from tests.support.rig import FIX, until
 
 
@@ -39,6 +41,22 @@ def ask(rig, nvim, *replies, text="Go"):
     rig.model.script(*replies)
     nvim.command(f"LcaChat {text}")
     idle(nvim)
+
+
+def talk_forever(rig):
+    """The next reply is "early words", and never ends. The event is set when LCA hangs up."""
+    hung_up = threading.Event()
+
+    def endless():
+        try:
+            yield delta(content="early words")
+            while True:
+                yield from (0.05, b": keep-alive\n\n")
+        finally:
+            hung_up.set()
+
+    rig.model.script(Raw(endless()))
+    return hung_up
 
 
 def go_on(nvim, text):

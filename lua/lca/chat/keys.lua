@@ -188,6 +188,7 @@ function M.attach(chat, buf, which)
       end, { buffer = buf, nowait = true, desc = key[2] })
     end
   end
+  require("lca.chat.interrupt").attach(buf)
   require("lca.review").map_keys(buf)
 end
 
