@@ -109,13 +109,11 @@ class Store:
             private_folder("checkpoints")
             os.close(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600))
             db = sqlite3.connect(self.path, timeout=30, check_same_thread=False, isolation_level="IMMEDIATE")
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            if version > VERSION:
-                db.close()
-                raise StorageError(f"{self.path} was saved by a newer LCA.", "Update LCA. It has been left as it is.")
-            db.executescript(
-                ("" if version else _SCHEMA) + "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0;"
-            )
+            try:
+                self._set_up(db)
+            except BaseException:
+                db.close()  # Or it holds its files, and their room on a full disk, until garbage is collected.
+                raise
             self._connection = db
         return self._connection
 
@@ -127,6 +125,12 @@ class Store:
         except (sqlite3.Error, zlib.error, OSError) as error:
             why, hint = self._diagnosis(error)
             raise StorageError(f"The checkpoints in {self.path} cannot be used: {why}.", hint) from error
+
+    def _set_up(self, db: sqlite3.Connection) -> None:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > VERSION:
+            raise StorageError(f"{self.path} was saved by a newer LCA.", "Update LCA. It has been left as it is.")
+        db.executescript(("" if version else _SCHEMA) + "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0;")
 
     def _diagnosis(self, error: Exception) -> tuple[str, str]:
         """SQLite hides the system's reason, and only a damaged file is worth deleting."""
