@@ -75,3 +75,8 @@ def remedy(error: BaseException) -> str:
     if getattr(error, "errno", None) in (errno.EROFS, errno.EACCES, errno.EPERM):
         return "Make it writable, or set LCA_HOME to a folder that is."
     return "Check the disk and its permissions."
+
+
+def write_failure(why: str, error: OSError) -> LcaError:
+    """In the project. A full disk is for a person: the model would retry, or look for something to delete."""
+    return StorageError(why, remedy(error)) if is_full(error) else ToolError(why)

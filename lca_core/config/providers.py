@@ -56,9 +56,10 @@ class Providers:
 
     def problems(self) -> Iterator[tuple[str, str]]:
         """Each key that names something unknown, and why it is wrong."""
+        known = self._known
         for key, name in (("provider", self.settings.provider), *self._mentions()):
-            if name and name not in self._known:
-                yield key, _unknown("provider", name, self._known)
+            if name and name not in known:
+                yield key, _unknown("provider", name, known)
         for name, options in self.settings.providers.items():
             if options.preset not in ("", name, *PRESETS):
                 yield f"providers.{name}.preset", _unknown("preset", options.preset, list(PRESETS))

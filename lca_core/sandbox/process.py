@@ -93,8 +93,7 @@ async def _start(launch: Launch, root: Path, watcher: _Watcher) -> asyncio.Subpr
 async def _end(pid: int, supervised: bool, watcher: _Watcher) -> None:
     """First gently, as a chance to remove lock files and print last words."""
     if sys.platform == "win32":
-        if not watcher.exited.is_set():
-            await asyncio.to_thread(subprocess.run, ["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True)
+        await end_on_windows(pid, watcher.exited)
         return
     try:
         for number, patience in (signal.SIGTERM, _GRACE_SECONDS), (signal.SIGKILL, _KILL_SECONDS):
@@ -107,6 +106,12 @@ async def _end(pid: int, supervised: bool, watcher: _Watcher) -> None:
     finally:
         if not (supervised and watcher.exited.is_set()):
             _signal(-pid, signal.SIGKILL)
+
+
+async def end_on_windows(pid: int, exited: asyncio.Event) -> None:
+    """The process and all that it started."""
+    if not exited.is_set():
+        await asyncio.to_thread(subprocess.run, ["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True)
 
 
 def _descendants(pid: int) -> list[int]:

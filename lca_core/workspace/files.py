@@ -10,7 +10,7 @@ from typing import Protocol, Self
 
 from lca_core.disk import write_atomically
 from lca_core.editor import Buffer, Editor
-from lca_core.errors import StorageError, ToolError, UsageError, cause, is_full, remedy
+from lca_core.errors import ToolError, UsageError, cause, write_failure
 from lca_core.values import frozen
 from lca_core.workspace import bytecode
 from lca_core.workspace.diffs import merge
@@ -180,9 +180,7 @@ def _write(path: Path, data: bytes, name: str, draft: str) -> None:
         for folder in missing:
             with suppress(OSError):
                 folder.rmdir()
-        why = f"Cannot write {name}: {cause(error)}. Nothing was changed."
-        # A full disk is for a person. The model would retry, or look for something to delete.
-        raise (StorageError(why, remedy(error)) if is_full(error) else ToolError(why)) from error
+        raise write_failure(f"Cannot write {name}: {cause(error)}. Nothing was changed.", error) from error
 
 
 def _rebased(before: Snapshot, data: bytes, now: Snapshot) -> bytes:

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from lca_core.errors import cause
 from lca_core.guards.secrets import StreamRedactor
+from lca_core.sandbox.process import end_on_windows
 from lca_core.sandbox.rules import Launch
 from lca_core.tools.mcp.catalog import ServerError
 
@@ -118,7 +119,7 @@ async def running(process: Process, launch: Launch, cwd: str) -> AsyncIterator[N
         if launch.attend:
             stack.callback(asyncio.ensure_future(launch.attend()).cancel)
         if sys.platform == "win32":
-            stack.push_async_callback(_end_tree, transport.get_pid(), process)
+            stack.push_async_callback(end_on_windows, transport.get_pid(), process.exited)
         else:
             stack.push_async_callback(_exit_of, process, _KILL_SECONDS)
             stack.callback(lifeline.close)
@@ -153,11 +154,6 @@ async def _watched() -> BinaryIO:
 def _name_itself(lifeline: int) -> None:
     """Between fork and exec, so it takes no lock that another thread could have held."""
     os.write(lifeline, b"%d\n" % os.getpid())
-
-
-async def _end_tree(pid: int, process: Process) -> None:
-    if not process.exited.is_set():
-        await asyncio.to_thread(subprocess.run, ["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True)
 
 
 class _Watcher(asyncio.SubprocessProtocol):

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lca_core.disk import locked, write_atomically
-from lca_core.errors import StorageError, ToolError, cause, is_full, remedy
+from lca_core.errors import StorageError, cause, is_full, write_failure
 from lca_core.workspace import bytecode
 from lca_core.workspace.undo.store import Change, Store, Version, pack, unpack_changes
 
@@ -77,7 +77,7 @@ def _apply(store: Store, changes: list[Change], finish: Callable[[], object], la
         roll_back(store, changes)
         if isinstance(error, OSError):
             why = f"Nothing was changed, because {name} could not be: {cause(error)}."
-            raise (StorageError(why, remedy(error)) if is_full(error) else ToolError(why)) from error
+            raise write_failure(why, error) from error
         raise
 
 

@@ -23,6 +23,9 @@ end
 ---@return string? text
 local function read_any_case(folder, wanted)
   local text = read(folder .. "/" .. wanted)
+  if text then
+    return text
+  end
   for name in vim.fs.dir(folder) do
     text = text or (name:lower() == wanted and read(folder .. "/" .. name)) or nil
   end
