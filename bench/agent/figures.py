@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -13,17 +13,23 @@ Figures = dict[str, float]
 
 
 @contextmanager
-def scratch() -> Iterator[Rig]:
-    with closing(ModelServer()) as server, tempfile.TemporaryDirectory() as base:
+def scratch_in(parent: str | None, **settings: object) -> Iterator[Rig]:
+    with closing(ModelServer()) as server, tempfile.TemporaryDirectory(dir=parent, prefix="lca-bench-") as base:
         rig = Rig(Path(base), server)
-        rig.configure(maxAgentSteps=10_000)
+        rig.configure(**settings)
         rig.git("init")
         yield rig
+
+
+def scratch() -> AbstractContextManager[Rig]:
+    return scratch_in(None, maxAgentSteps=10_000)
+
+
+def medians(runs: list[Figures]) -> Figures:
+    return {key: round(median(figures[key] for figures in runs), 2) for key in runs[0]}
 
 
 def typical(cases: Mapping[str, Callable[[], Figures]], times: int) -> dict[str, Figures]:
     """The medians. The cases take turns, so that a change in the machine's speed falls on all."""
     rounds = [{name: run() for name, run in cases.items()} for _ in range(times)]
-    return {
-        name: {key: round(median(each[name][key] for each in rounds), 2) for key in rounds[0][name]} for name in cases
-    }
+    return {name: medians([each[name] for each in rounds]) for name in cases}

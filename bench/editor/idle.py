@@ -3,11 +3,12 @@
 import time
 from contextlib import closing
 
+from bench.agent.figures import Figures
 from tests.support.model_server import call, say
 
 from . import processes
 from .large import fill_project
-from .stage import Figures, Stage, scratch
+from .stage import Stage, scratch
 
 _SECONDS = 10
 

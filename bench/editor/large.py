@@ -5,16 +5,16 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from bench.agent.figures import Figures
+from bench.agent.stream import WITH_PYTHON
 from tests.support.model_server import DONE, Raw, Turn, call, delta, say
 from tests.support.rig import Rig, until
 
-from .stage import Figures, Stage, in_neovim, scratch
+from .stage import Stage, in_neovim, scratch
 
 Table = dict[str, dict[str, Figures]]
 """By size, and then by action."""
 
-MARKDOWN = "## A heading\n\nSome **bold** text with `code` in it,\nand a second line.\n\n- one\n- two\n\n"
-MARKDOWN += "```python\ndef add(a, b):\n    c = a + b\n    return c\n```\n\nA closing remark.\n\n"
 _WORDS = ("parse", "render", "cache", "login", "retry", "socket", "token", "window", "format", "upload", "quota")
 
 
@@ -27,7 +27,7 @@ def _at_both_sizes(usual: int, unit: str, actions: Callable[[int, Stage], None],
 
 
 def _markdown(lines: int) -> str:
-    return MARKDOWN * (lines // MARKDOWN.count("\n"))
+    return WITH_PYTHON * (lines // WITH_PYTHON.count("\n"))
 
 
 def _save(rig: Rig, name: str, title: str, answers: Iterable[str]) -> None:

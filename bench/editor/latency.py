@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
+from bench.agent.figures import Figures, medians
 from tests.support.editor import PLUGIN
 from tests.support.model_server import DONE, Raw, Request, anthropic_stream, delta
 from tests.support.rig import Rig
 
 from . import processes
-from .stage import Figures, Stage, medians, scratch
+from .stage import Stage, scratch
 
 _SIGNS = "αβγδεζηθικλμνξοπρστυφ"
 """Each is drawn for one purpose only, so the first frame that has it is the one to time."""

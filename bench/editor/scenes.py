@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from bench.agent.stream import WITH_PYTHON
 from tests.support.model_server import DONE, Raw, Reply, Turn, call, delta, error, say
 from tests.support.rig import until
 
-from .large import MARKDOWN
 from .stage import Stage
 
 Scene = Callable[[Stage, int], None]
@@ -21,7 +21,7 @@ def _scene(play: Scene) -> Scene:
 
 def _answer(number: int) -> Turn:
     """Long enough that a chat which is never freed shows in memory."""
-    return say(MARKDOWN.replace("heading", f"heading of turn {number}") * 60)
+    return say(WITH_PYTHON.replace("heading", f"heading of turn {number}") * 60)
 
 
 def _turn(nvim: Stage, number: int, *replies: Reply, decision: str = "") -> None:

@@ -7,11 +7,12 @@ import sys
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from bench.agent.figures import Figures
 from tests.support.rig import until
 
 from . import processes
 from .scenes import SCENES
-from .stage import Figures, Stage, scratch
+from .stage import Stage, scratch
 
 _COUNTS = """
 local api, marks, maps, handles = vim.api, 0, 0, 0

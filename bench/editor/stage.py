@@ -1,19 +1,15 @@
 """A real Neovim in a scratch project, with a scripted model, and the ways to time it."""
 
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
-from statistics import median
+from contextlib import AbstractContextManager, closing, contextmanager
 
+from bench.agent.figures import Figures, scratch_in
 from tests.support.editor import Editor
-from tests.support.model_server import ModelServer, Reply
+from tests.support.model_server import Reply
 from tests.support.rig import Rig, until
 
 from . import processes
-
-Figures = dict[str, float]
 
 # A scheduled callback runs only when Neovim could take a key. The timer's own also runs inside long commands.
 _PULSE = """
@@ -29,17 +25,8 @@ pulse.timer:start(4, 4, vim.schedule_wrap(pulse.beat))
 _PULSE_END = "vim.cmd.redraw(); pulse.beat(); pulse.timer:close(); return { pulse.wall, pulse.cpu }"
 
 
-@contextmanager
-def scratch(**settings: object) -> Iterator[Rig]:
-    with closing(ModelServer()) as server, tempfile.TemporaryDirectory(dir="/var/tmp", prefix="lca-bench-") as base:
-        rig = Rig(Path(base), server)
-        rig.configure(contextWindow=10_000_000, **settings)
-        rig.git("init")
-        yield rig
-
-
-def medians(runs: list[Figures]) -> Figures:
-    return {key: round(median(figures[key] for figures in runs), 2) for key in runs[0]}
+def scratch(**settings: object) -> AbstractContextManager[Rig]:
+    return scratch_in("/var/tmp", contextWindow=10_000_000, **settings)
 
 
 class Stage(Editor):

@@ -5,7 +5,7 @@ import sys
 from xml.etree import ElementTree
 
 from scripts.picture.svg import WIDTH
-from tests.conftest import NEOVIMS
+from tests.support.releases import NEOVIMS
 
 
 def test_the_scene_plays_and_its_words_stand_on_their_cells(tmp_path):
