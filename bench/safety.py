@@ -12,14 +12,14 @@ from pathlib import Path
 from statistics import median
 
 from lca_core.config.schema import from_flat
+from lca_core.environment.checkpoints.recorder import Recorder
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.sandbox import process
+from lca_core.environment.sandbox.backends import selftest
+from lca_core.environment.sandbox.rules import Launch
+from lca_core.environment.sandbox.sandbox import Access, Sandbox
+from lca_core.environment.sandbox.shell import find_shell
 from lca_core.guards.secrets import Redactor
-from lca_core.sandbox import process
-from lca_core.sandbox.backends import selftest
-from lca_core.sandbox.rules import Launch
-from lca_core.sandbox.sandbox import Access, Sandbox
-from lca_core.sandbox.shell import find_shell
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.undo.recorder import Recorder
 
 _FILES, _PER_FOLDER = 50_000, 20
 

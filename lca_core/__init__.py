@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lca_core.editor import Diff
-    from lca_core.errors import LcaError
-    from lca_core.events import Notice, Reasoning, Retracted, Text, ToolEnded, ToolStarted, TurnEnded, Usage
     from lca_core.frontends.python.chat import ApprovalRequest, Event, Session, open_session
+    from lca_core.protocol.editor import Diff
+    from lca_core.protocol.errors import LcaError
+    from lca_core.protocol.events import Notice, Reasoning, Retracted, Text, ToolEnded, ToolStarted, TurnEnded, Usage
 
 __version__ = "0.1.0"
 __all__ = [

@@ -50,7 +50,7 @@ def write_atomically(path: Path, data: bytes, new_mode: int = 0o666, draft_name:
         old = path.stat()
     except FileNotFoundError:
         old = None
-    draft, mode = path.with_name(draft_name or new_draft_name()), 0o600 if old else new_mode
+    draft, mode = path.with_name(draft_name or new_temporary_name()), 0o600 if old else new_mode
 
     def fill(file: BinaryIO, place: Path) -> None:
         file.write(data)
@@ -70,7 +70,7 @@ def write_atomically(path: Path, data: bytes, new_mode: int = 0o666, draft_name:
         raise
 
 
-def new_draft_name() -> str:
+def new_temporary_name() -> str:
     return f".lca-{os.urandom(6).hex()}.tmp"
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.mcp.chat import Chat
 from tests.support.editor import Editor
 from tests.support.model_server import ModelServer
 from tests.support.releases import NEOVIMS
 from tests.support.rig import Rig
+from tests.tools.mcp.chat import Chat
 
 # A shell's background job ignores SIGINT, and the product would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

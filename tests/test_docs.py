@@ -3,9 +3,9 @@
 import re
 from types import SimpleNamespace
 
+from lca_core.environment.files.workspace import Workspace
 from lca_core.frontends.feed import Feed
 from lca_core.tools import tool
-from lca_core.workspace.files import Workspace
 from scripts.derived_docs import DOC, derived
 
 

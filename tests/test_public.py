@@ -8,13 +8,13 @@ from typing import get_args
 
 import pytest
 
-from lca_core import events
 from lca_core.commands import dispatch, skills
 from lca_core.commands.references.kinds import KINDS
 from lca_core.frontends.cli.arguments import build_parser
 from lca_core.frontends.http.routes import application
 from lca_core.frontends.http.service import Service
-from lca_core.observability import metrics
+from lca_core.protocol import events
+from lca_core.telemetry import metrics
 from lca_core.workflows.teams import memory, spec
 
 DOC = Path(__file__).parents[1] / "doc"
@@ -75,7 +75,7 @@ def test_the_word_for_the_next_mode_is_no_mode(rig):
 
 def test_json_events():
     offered = {kind.type: " ".join(each.name for each in fields(kind)) for kind in get_args(events.Event)}
-    for kind in (events.Step, events.ChangedFile, events.Finding, events.Teammate, events.RanCommand):
+    for kind in (events.Step, events.ChangedFile, events.Finding, events.AgentStatus, events.RanCommand):
         offered[kind] = " ".join(kind.__annotations__)
     assert offered == {
         "state": "session title root mode model",
@@ -102,7 +102,7 @@ def test_json_events():
         events.Step: "text status",
         events.ChangedFile: "path change",
         events.Finding: "path line level text",
-        events.Teammate: "id name state needs tokens seconds runs note",
+        events.AgentStatus: "id name state needs tokens seconds runs note",
         events.RanCommand: "command status",
     }
     assert undocumented("terminal.md", [*(kind.type for kind in get_args(events.Event)), *offered.values()]) == []

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from lca_core.config.schema import base_url, credential
-from lca_core.errors import LcaError
+from lca_core.protocol.errors import LcaError
 
 from . import bare, lca
 from .grading import copy_files, grade

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.config.schema import Settings, from_flat
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.sandbox.sandbox import Access, Sandbox
+from lca_core.environment.sandbox.shell import find_shell
 from lca_core.guards.secrets import Redactor
-from lca_core.sandbox.sandbox import Access, Sandbox
-from lca_core.sandbox.shell import find_shell
-from lca_core.workspace.paths import PathGuard
 
 from .task import FOLDER, Task, scratch
 

@@ -1,17 +1,16 @@
 """Who decides whether a change may happen: a person, or something that a person has set."""
 
 from collections.abc import Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.toolbox import Toolbox
-from lca_core.editor import Approval, Decision, Editor
-from lca_core.events import Notice
+from lca_core.protocol.editor import Approval, Decision, Editor
+from lca_core.protocol.events import Notice
 from lca_core.tools.tool import EDITS
-from lca_core.values import frozen, mutable
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Cover:
     """What may spare a person the question. Each field is as in `Action`."""
 
@@ -21,7 +20,7 @@ class Cover:
     shortfalls: tuple[str, ...] = ()
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Approvals:
     editor: Editor
     conversation: Conversation

@@ -13,15 +13,15 @@ from lca_core.agent.conversation import Conversation
 from lca_core.agent.guided.guide import Guide
 from lca_core.agent.meter import meter, short
 from lca_core.agent.panel import Panel
-from lca_core.errors import ContextError, ProviderError
-from lca_core.events import Event, Notice, Reasoning, Retracted, Text, Waiting
 from lca_core.index.codebase import Codebase
-from lca_core.messages import AssistantMessage, Json, Message, UserMessage
-from lca_core.observability import recording
-from lca_core.providers import tokens
-from lca_core.providers.model import Attempt, Model, Reply
-from lca_core.providers.retries import Budget
-from lca_core.storage.outputs import LIMIT
+from lca_core.llm import tokens
+from lca_core.llm.model import Attempt, Model, Reply
+from lca_core.llm.retries import RetryBudget
+from lca_core.protocol.errors import ContextError, ProviderError
+from lca_core.protocol.events import Event, Notice, Reasoning, Retracted, Text, Waiting
+from lca_core.protocol.messages import AssistantMessage, Json, Message, UserMessage
+from lca_core.storage.outputs import OUTPUT_LIMIT
+from lca_core.telemetry import recording
 
 _OVERFLOWS = 3
 _RESULT_SHARE, _ATTACHED_SHARE = 0.5, 0.6
@@ -55,7 +55,7 @@ class Asker:
         self.conversation = conversation
         self.panel = panel
         self.on_model = on_model
-        self.budget = Budget()
+        self.budget = RetryBudget()
         """Of the turn that is running."""
         self.guide = Guide(conversation, codebase, panel.router.held, self.request)
         self._weigh = tokens.Weigher()
@@ -155,7 +155,9 @@ class Asker:
                 await self._compact(brief, model, attempt)
                 messages = self.conversation.for_model()
             self.conversation.room = (
-                min(LIMIT, max(int(room * _RESULT_SHARE * tokens.BYTES_EACH), _LEAST_RESULT)) if model.window else LIMIT
+                min(OUTPUT_LIMIT, max(int(room * _RESULT_SHARE * tokens.BYTES_EACH), _LEAST_RESULT))
+                if model.window
+                else OUTPUT_LIMIT
             )
             try:
                 reply = await self.request(model, brief, messages, attempt)

@@ -1,12 +1,12 @@
 """All of a request to a model but the conversation."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from lca_core.messages import Json, ToolSpec
-from lca_core.values import frozen
+from lca_core.protocol.messages import Json, ToolSpec
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Brief:
     kind: str
     """Of work, for the router."""

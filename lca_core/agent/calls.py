@@ -1,20 +1,19 @@
 """A tool call on its way, and the edits of one step that share a decision."""
 
 import asyncio
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lca_core.editor import Decision
-from lca_core.events import ToolStatus
-from lca_core.messages import ToolCall
-from lca_core.tools.landing import DIFF_FOLLOWS
-from lca_core.tools.tool import Action, Outcome, Tool
-from lca_core.values import mutable
+from lca_core.protocol.editor import Decision
+from lca_core.protocol.events import ToolStatus
+from lca_core.protocol.messages import ToolCall
+from lca_core.tools.apply import DIFF_FOLLOWS
+from lca_core.tools.tool import Action, Tool, ToolOutcome
 
-_STOPPED = Outcome("The user stopped the turn before this call ran.", "stopped", "")
+_STOPPED = ToolOutcome("The user stopped the turn before this call ran.", "stopped", "")
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Call:
     """Until it is settled, it holds what to record if the turn is stopped."""
 
@@ -22,7 +21,7 @@ class Call:
     title: str
     changes: bool = True
     status: ToolStatus = "cancelled"
-    outcome: Outcome = _STOPPED
+    outcome: ToolOutcome = _STOPPED
     ready: tuple[Tool[Any], Action] | None = None
     """Once it is prepared, if there is something left to do."""
     decision: asyncio.Task[Decision] | None = None
@@ -33,12 +32,12 @@ class Call:
     def settled(self) -> bool:
         return self.outcome is not _STOPPED
 
-    def settle(self, outcome: Outcome, status: ToolStatus | None = None) -> None:
+    def settle(self, outcome: ToolOutcome, status: ToolStatus | None = None) -> None:
         self.outcome, self.status = outcome, status or ("ok" if outcome.ok else "failed")
         for other in self.joined:
             told = "This edit was reviewed as one with your earlier edit of the same file, whose result covers both: "
             first = outcome.text.partition("\n")[0].removesuffix(DIFF_FOLLOWS)
-            other.settle(Outcome(told + first, "with the edit above", "", files=outcome.files), self.status)
+            other.settle(ToolOutcome(told + first, "with the edit above", "", files=outcome.files), self.status)
 
 
 def join_by_file(calls: list[Call]) -> None:

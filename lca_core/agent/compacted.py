@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from lca_core.messages import AssistantMessage, Message, ToolResult, UserMessage
+from lca_core.protocol.messages import AssistantMessage, Message, ToolResult, UserMessage
+from lca_core.protocol.text import shorten
 from lca_core.storage.records import Compaction
 
 _WORTH_CLEARING = 200
@@ -20,7 +21,7 @@ def view(messages: Sequence[Message], compaction: Compaction) -> list[Message]:
         if index < compaction.cleared:
             message = cleared(message)
         elif compaction.cap and isinstance(message, ToolResult):
-            message = replace(message, text=shortened(message.text, compaction.cap))
+            message = replace(message, text=shorten(message.text, compaction.cap))
         elif compaction.cap and isinstance(message, UserMessage):
             message = _with_attachments_cut(message, compaction.cap)
         made.append(message)
@@ -39,16 +40,9 @@ def cleared(message: Message) -> Message:
     return message
 
 
-def shortened(text: str, most: int) -> str:
-    if len(text) <= most:
-        return text
-    head, tail = text[: most * 2 // 3], text[len(text) - most // 3 :]
-    return f"{head}\n[... {len(text) - len(head) - len(tail):,} characters left out to save room ...]\n{tail}"
-
-
 def _with_attachments_cut(message: UserMessage, most: int) -> UserMessage:
-    return replace(message, attachments=tuple(replace(a, text=shortened(a.text, most)) for a in message.attachments))
+    return replace(message, attachments=tuple(replace(a, text=shorten(a.text, most)) for a in message.attachments))
 
 
 def _brief(value: Any) -> Any:
-    return shortened(value, _WORTH_CLEARING) if isinstance(value, str) and len(value) > 4 * _WORTH_CLEARING else value
+    return shorten(value, _WORTH_CLEARING) if isinstance(value, str) and len(value) > 4 * _WORTH_CLEARING else value

@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from lca_core.agent import compacted
 from lca_core.agent.conversation import Conversation
-from lca_core.events import Plan
-from lca_core.messages import AssistantMessage, Message, ToolResult, UserMessage
-from lca_core.providers import tokens
+from lca_core.llm import tokens
+from lca_core.protocol.events import Plan
+from lca_core.protocol.messages import AssistantMessage, Message, ToolResult, UserMessage
+from lca_core.protocol.text import shorten
 from lca_core.storage import records
 from lca_core.storage.records import Compaction
-from lca_core.values import frozen
 
 # Shares of the room. Each compaction costs the server's prompt cache, so it frees much at once.
 _AFTER_CLEARING, _CLEARING_IS_ENOUGH = 0.5, 0.7
@@ -25,7 +25,7 @@ Summarise = Callable[[str, list[str], int], Awaitable[str]]
 """From the story so far, what has happened since and a number of tokens, to the new story. Empty if it failed."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Compactor:
     conversation: Conversation
     summarise: Summarise
@@ -62,7 +62,7 @@ class Compactor:
         story = await self.summarise(made.story, [line for message in gone for line in _told(message)], most)
         # Without the model's help, the calls alone still say what was done.
         steps = (line for message in gone if isinstance(message, AssistantMessage) for line in _told(message))
-        story = compacted.shortened(story or "\n".join([made.story, *steps]).strip(), _characters(most * 3 // 2))
+        story = shorten(story or "\n".join([made.story, *steps]).strip(), _characters(most * 3 // 2))
         parts = {
             "What the user asked, in their own words": _own_words(messages[: made.start], room),
             "What has happened since": (story := self.conversation.redactor.redact(story)),
@@ -129,16 +129,16 @@ def _own_words(messages: Sequence[Message], room: int) -> str:
     for index in dict.fromkeys([len(said) - 1, 0, *reversed(range(len(said)))]) if said else ():
         if left > 0:
             most = task if index == len(said) - 1 else left
-            kept[index] = compacted.shortened(said[index], max(most, _LEAST_CAP // 2))
+            kept[index] = shorten(said[index], max(most, _LEAST_CAP // 2))
             left -= len(kept[index])
     return "\n\n".join(kept[index] for index in sorted(kept))
 
 
 def _told(message: Message) -> list[str]:
     if isinstance(message, ToolResult):
-        return [f"Result: {compacted.shortened(message.text, _RESULT_IN_TRANSCRIPT)}"]
+        return [f"Result: {shorten(message.text, _RESULT_IN_TRANSCRIPT)}"]
     if isinstance(message, UserMessage):
-        return [] if message.note else [f"User: {compacted.shortened(message.text, 4 * _RESULT_IN_TRANSCRIPT)}"]
+        return [] if message.note else [f"User: {shorten(message.text, 4 * _RESULT_IN_TRANSCRIPT)}"]
     calls = (f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}" for call in message.calls)
-    said = [f"Agent: {compacted.shortened(message.text, 2 * _RESULT_IN_TRANSCRIPT)}"] * bool(message.text.strip())
-    return said + [f"Call: {compacted.shortened(call, _RESULT_IN_TRANSCRIPT // 2)}" for call in calls]
+    said = [f"Agent: {shorten(message.text, 2 * _RESULT_IN_TRANSCRIPT)}"] * bool(message.text.strip())
+    return said + [f"Call: {shorten(call, _RESULT_IN_TRANSCRIPT // 2)}" for call in calls]

@@ -3,24 +3,36 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lca_core.agent import compacted
-from lca_core.errors import LcaError
-from lca_core.events import Attached, Emit, Event, Notice, Plan, Text, ToolEnded, TurnEnded, Unsent, Usage, User
-from lca_core.guards.audit import Audit
-from lca_core.guards.screen import Screen, Screened
+from lca_core.guards.audit import AuditLog
+from lca_core.guards.sanitizer import Sanitized, Sanitizer
 from lca_core.guards.secrets import Redactor
-from lca_core.messages import AssistantMessage, Message, UserMessage, well_formed
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.events import (
+    Attached,
+    Emit,
+    Event,
+    Notice,
+    Plan,
+    Text,
+    ToolEnded,
+    TurnEnded,
+    Unsent,
+    Usage,
+    User,
+)
+from lca_core.protocol.messages import AssistantMessage, Message, UserMessage
+from lca_core.protocol.text import fix_surrogates
 from lca_core.storage import records
 from lca_core.storage.journal import Journal
-from lca_core.storage.outputs import LIMIT, clip
+from lca_core.storage.outputs import OUTPUT_LIMIT, clip
 from lca_core.storage.records import Compaction
-from lca_core.values import mutable
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Incoming:
     """A message that has been sent, and whose references and the like are still to be fetched."""
 
@@ -35,7 +47,7 @@ class Incoming:
         return self._ready
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Tripwire:
     tripped: bool = False
     """Something in this turn looked like an injection. It holds for all the turn's agents, who read one another."""
@@ -54,11 +66,11 @@ class Conversation:
         self.tripwire = tripwire or Tripwire()
         self.awaited: asyncio.Future[str | None] | None = None
         """Until it is done, the user's next message answers a question, and starts nothing."""
-        self.room = LIMIT
+        self.room = OUTPUT_LIMIT
         """The most characters of one tool result."""
         self._head: tuple[Compaction | None, list[Message]] = None, []
-        self._screen = Screen(redactor)
-        self._audit = Audit(redactor.redact)
+        self._screen = Sanitizer(redactor)
+        self._audit = AuditLog(redactor.redact)
 
     def screened(self) -> list[Message]:
         """Every message, with secrets replaced."""
@@ -87,7 +99,7 @@ class Conversation:
 
     def add_screened_note(self, text: str, source: str, topic: str = "") -> None:
         """Its words come from the project. With a topic, it outlasts a compaction."""
-        screened = self._screen.tool_output(well_formed(text), source)
+        screened = self._screen.tool_output(fix_surrogates(text), source)
         self.journal.append(records.of_note(f"[{screened.text}]", topic))
         self._heed(screened)
 
@@ -131,9 +143,9 @@ class Conversation:
     def add_message(self, message: UserMessage, personal_data: str) -> None:
         typed, screened = message.typed or message.text, self._screen.user_input(message.text, personal_data)
         kept = self.redactor.redact(typed)
-        checks = [self._screen.tool_output(well_formed(a.text), a.title) for a in message.attachments]
+        checks = [self._screen.tool_output(fix_surrogates(a.text), a.title) for a in message.attachments]
         attached = tuple(
-            replace(a, text=check.text, title=self.redactor.redact(well_formed(a.title)))
+            replace(a, text=check.text, title=self.redactor.redact(fix_surrogates(a.title)))
             for a, check in zip(message.attachments, checks, strict=True)
         )
         stored = replace(message, text=screened.text, typed="" if kept == screened.text else kept, attachments=attached)
@@ -167,7 +179,7 @@ class Conversation:
 
     def say(self, text: str) -> None:
         """Words of LCA's that stand in the chat as a reply."""
-        self.emit(Text(text := self.redactor.redact(well_formed(text))))
+        self.emit(Text(text := self.redactor.redact(fix_surrogates(text))))
         self.add_reply(AssistantMessage(text))
 
     def last_reply(self) -> str:
@@ -177,9 +189,9 @@ class Conversation:
 
     def add_result(self, text: str, ended: ToolEnded, same_detail: bool) -> None:
         """With `same_detail`, the card shows what the model is given."""
-        screened = self._screen.tool_output(well_formed(text), ended.title)
+        screened = self._screen.tool_output(fix_surrogates(text), ended.title)
         text = clip(screened.text, self.room)
-        detail = text if same_detail else self.redactor.redact(well_formed(ended.detail))
+        detail = text if same_detail else self.redactor.redact(fix_surrogates(ended.detail))
         ended = replace(ended, detail=detail, summary=self.redactor.redact(ended.summary))
         try:
             self.journal.append(records.of_result(text, ended))
@@ -187,7 +199,7 @@ class Conversation:
             self.emit(ended)
         self._heed(screened)
 
-    def _heed(self, screened: Screened) -> None:
+    def _heed(self, screened: Sanitized) -> None:
         for notice in screened.notices:
             self.tell(notice)
         if screened.tripped:

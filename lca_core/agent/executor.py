@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice, takewhile
 from typing import Any
@@ -14,22 +14,22 @@ from lca_core.agent.calls import Call, join_by_file
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.toolbox import Toolbox
-from lca_core.editor import Approval, Decision
-from lca_core.errors import StorageError, ToolError, cause
-from lca_core.events import ToolEnded, started
-from lca_core.messages import AssistantMessage, Json, ToolCall, new_call_id, well_formed
-from lca_core.observability.tool_calls import ToolCalls
-from lca_core.sandbox.sandbox import Sandbox
-from lca_core.tools.tool import Action, Context, Outcome, Planned, Tool
-from lca_core.values import frozen
-from lca_core.workspace.files import Workspace
+from lca_core.environment.files.workspace import Workspace
+from lca_core.environment.sandbox.sandbox import Sandbox
+from lca_core.protocol.editor import Approval, Decision
+from lca_core.protocol.errors import StorageError, ToolError, describe_error
+from lca_core.protocol.events import ToolEnded, tool_started
+from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, new_call_id
+from lca_core.protocol.text import fix_surrogates
+from lca_core.telemetry.tool_calls import ToolCalls
+from lca_core.tools.tool import Action, PlannedEdits, Tool, ToolContext, ToolOutcome
 
 DENIED = "The user denied this call, so nothing was done."
 _ORDERED_SECONDS = 600
 _TITLE_LENGTH = 200
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Executor:
     conversation: Conversation
     workspace: Workspace
@@ -67,7 +67,7 @@ class Executor:
             await self._execute([waiting.popleft() for _ in range(count)], ledger, after)
         for call in waiting:
             state = Call(call, self._title(call), outcome=_not_run(pause))
-            self.conversation.emit(started(call, state.title))
+            self.conversation.emit(tool_started(call, state.title))
             self._record(state)
         return pause
 
@@ -96,7 +96,7 @@ class Executor:
         """All are prepared and put to the user, then applied in order. However it ends, each gets its result."""
         states = deque(Call(call, call.name[:_TITLE_LENGTH] or "A tool call") for call in calls)
         every = list(states)
-        planned: Planned = {}
+        planned: PlannedEdits = {}
         pause = ""
 
         def close(state: Call) -> None:
@@ -130,7 +130,7 @@ class Executor:
                 close(state)
         return every
 
-    async def _prepare(self, state: Call, planned: Planned) -> None:
+    async def _prepare(self, state: Call, planned: PlannedEdits) -> None:
         call = state.call
         self.conversation.audit("tool_call", call=call.id, name=call.name, arguments=call.arguments)
         try:
@@ -141,7 +141,7 @@ class Executor:
             arguments = tool.parse(call.arguments)
             state.title = _one_line(tool.title(arguments))
         finally:
-            self.conversation.emit(started(call, state.title))
+            self.conversation.emit(tool_started(call, state.title))
         self._permit(tool)
         # A tool that reads does its work as it prepares.
         if tool.effect == "read" and self.toolbox().mode.asks:
@@ -150,7 +150,7 @@ class Executor:
                 return
         with self.timing.working(call):
             action = await tool.prepare(arguments, self._context(call, planned))
-        if isinstance(action, Outcome):
+        if isinstance(action, ToolOutcome):
             state.settle(action)
         else:
             state.ready = tool, action
@@ -184,13 +184,13 @@ class Executor:
             with self.timing.working(state.call):
                 await _apply(action, state)
 
-    def _context(self, call: ToolCall, planned: Planned) -> Context:
+    def _context(self, call: ToolCall, planned: PlannedEdits) -> ToolContext:
         async def ask_person(approval: Approval) -> bool:
             with self.timing.waiting(call):
                 return (await self.approvals.ask_person(approval)).approved
 
         settings, conversation = self.toolbox().settings, self.conversation
-        return Context(
+        return ToolContext(
             call.id,
             settings,
             self.workspace,
@@ -224,26 +224,28 @@ def _settling(state: Call) -> Iterator[None]:
     try:
         yield
     except ToolError as error:
-        state.settle(Outcome(str(error), error.message.partition("\n")[0].partition(". ")[0].rstrip(".")), "failed")
+        state.settle(ToolOutcome(str(error), error.message.partition("\n")[0].partition(". ")[0].rstrip(".")), "failed")
     except StorageError as error:
-        state.settle(Outcome(error.message, "not finished"), "failed")
+        state.settle(ToolOutcome(error.message, "not finished"), "failed")
         raise
     except OSError as error:
-        state.settle(Outcome(f"The call failed: {cause(error)}.", cause(error)), "failed")
+        state.settle(ToolOutcome(f"The call failed: {describe_error(error)}.", describe_error(error)), "failed")
     except Exception:
-        state.settle(Outcome("The call failed on an error inside LCA.", "internal error"), "failed")
+        state.settle(ToolOutcome("The call failed on an error inside LCA.", "internal error"), "failed")
         raise
 
 
-def _not_run(pause: str) -> Outcome:
+def _not_run(pause: str) -> ToolOutcome:
     told = f"This call was not run: the turn paused, since {pause}. Send it again if it is still needed."
-    return Outcome(told, "not run", "")
+    return ToolOutcome(told, "not run", "")
 
 
 def _denied(decision: Decision, state: Call) -> bool:
     if not decision.approved:
         reason = f" The reason: {decision.reason}" if decision.reason else " Do not repeat it."
-        state.settle(Outcome(DENIED + reason, "denied" + f": {decision.reason}" * bool(decision.reason), ""), "denied")
+        state.settle(
+            ToolOutcome(DENIED + reason, "denied" + f": {decision.reason}" * bool(decision.reason), ""), "denied"
+        )
     return not decision.approved
 
 
@@ -267,5 +269,5 @@ async def _apply(action: Action, state: Call) -> None:
 
 
 def _one_line(text: str) -> str:
-    first, _, rest = well_formed(text).strip().partition("\n")
+    first, _, rest = fix_surrogates(text).strip().partition("\n")
     return first[:_TITLE_LENGTH] + " …" * bool(rest or len(first) > _TITLE_LENGTH)

@@ -5,9 +5,9 @@ It reads English, and only sentences that name something in particular. A miss c
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from lca_core.agent.ledger import is_only_looking
-from lca_core.values import frozen
 
 _CODE = re.compile(r"^[ \t]*(```|~~~).*?(^[ \t]*\1|\Z)|^[ \t]*>[^\n]*", re.MULTILINE | re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|\n+")
@@ -64,7 +64,7 @@ _USUAL_KINDS = frozenset(("py", "js", "ts", "md", "json", "txt", "toml", "yaml")
 _LONGEST, _LONGEST_SENTENCE = 20_000, 400
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Deeds:
     files: Collection[str]
     commands: Collection[str]

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from lca_core.agent.modes import Mode
-from lca_core.events import ChangedFile, EndReason, RanCommand, ToolStatus, TurnEnded
-from lca_core.tools.tool import Outcome
-from lca_core.values import mutable
+from lca_core.protocol.events import ChangedFile, EndReason, RanCommand, ToolStatus, TurnEnded
+from lca_core.tools.tool import ToolOutcome
 
 _INTERRUPTED: dict[EndReason, str] = {"paused": "Paused", "stopped": "Stopped", "failed": "Failed"}
 CUT_OFF = "Ended on a reply that was cut off"
@@ -24,7 +23,7 @@ def is_only_looking(command: str) -> bool:
     return bool(_LOOKING.fullmatch(command.replace("2>&1", "")))
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Ledger:
     _worked: bool = False
     _files: dict[str, ChangedFile] = field(default_factory=dict)
@@ -68,7 +67,7 @@ class Ledger:
             if file["path"] not in but:
                 self._add_file(file.copy())
 
-    def add(self, title: str, changes: bool, status: ToolStatus, outcome: Outcome) -> None:
+    def add(self, title: str, changes: bool, status: ToolStatus, outcome: ToolOutcome) -> None:
         self._worked = True
         self._last_call = status
         if changes:

@@ -1,7 +1,7 @@
 """One turn: ask the model, carry out its calls, and repeat until it has no more."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from lca_core.agent.asking import Asker
 from lca_core.agent.brief import Brief
@@ -11,12 +11,11 @@ from lca_core.agent.ledger import Ledger
 from lca_core.agent.prompt import system_prompt, text
 from lca_core.agent.referee import Referee
 from lca_core.agent.toolbox import Toolbox
-from lca_core.events import EndReason, Notice
-from lca_core.observability import metrics, recording
-from lca_core.values import frozen
+from lca_core.protocol.events import EndReason, Notice
+from lca_core.telemetry import metrics, recording
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Agent:
     conversation: Conversation
     asker: Asker

@@ -1,6 +1,6 @@
 """How full the context is and what a chat has spent, in figures and in words."""
 
-from lca_core.events import Meter, Usage
+from lca_core.protocol.events import Meter, Usage
 
 
 def meter(used: int, window: int, spent: Usage) -> Meter:

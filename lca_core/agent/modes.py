@@ -1,13 +1,12 @@
 """What the agent may do in each mode."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from lca_core.errors import UsageError
-from lca_core.values import frozen
+from lca_core.protocol.errors import UsageError
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Mode:
     name: str
     """Also the name of its prompt file."""

@@ -1,28 +1,27 @@
 """The models that may do a chat's work: the routed one first, then its stand-ins."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from lca_core.agent.conversation import Conversation
 from lca_core.config.schema import Settings
-from lca_core.errors import ContextError, ProviderError, SettingsError
-from lca_core.events import Emit, Event, Notice
-from lca_core.providers import ollama
-from lca_core.providers.model import Attempt, Model
-from lca_core.providers.retries import Breaker, Budget
-from lca_core.providers.routing import Router
-from lca_core.values import mutable
+from lca_core.llm import ollama
+from lca_core.llm.model import Attempt, Model
+from lca_core.llm.retries import CircuitBreaker, RetryBudget
+from lca_core.llm.routing import Router
+from lca_core.protocol.errors import ContextError, ProviderError, SettingsError
+from lca_core.protocol.events import Emit, Event, Notice
 
 T = TypeVar("T")
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Panel:
     conversation: Conversation
     router: Router
     settings: Callable[[], Settings]
-    _breaker: Breaker = field(default_factory=Breaker)
+    _breaker: CircuitBreaker = field(default_factory=CircuitBreaker)
     _said: set[str] = field(default_factory=set)
     _standing_in: set[str] = field(default_factory=set)
     """The providers whose work another has taken over."""
@@ -30,7 +29,7 @@ class Panel:
     async def consult(
         self,
         kind: str,
-        budget: Budget,
+        budget: RetryBudget,
         emit: Emit,
         work: Callable[[Model, Attempt], Awaitable[T]],
         probing: bool = False,

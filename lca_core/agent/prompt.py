@@ -3,12 +3,12 @@
 from functools import cache
 from pathlib import Path
 
-from lca_core.config.letter_case import in_its_own_case
+from lca_core.config.letter_case import name_on_disk
 from lca_core.disk import decode_document
-from lca_core.errors import ToolError
-from lca_core.events import Emit, Notice
-from lca_core.sandbox.shell import Shell
-from lca_core.workspace.files import Workspace
+from lca_core.environment.files.workspace import Workspace
+from lca_core.environment.sandbox.shell import Shell
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.events import Emit, Notice
 
 MEMORY_FILE = "AGENTS.md"
 MAX_MEMORY = 32_000
@@ -31,7 +31,7 @@ def with_memory(prompt: str, memory: str | None) -> str:
 
 async def read_memory(workspace: Workspace, emit: Emit) -> str:
     try:
-        name = in_its_own_case(workspace.root, MEMORY_FILE)
+        name = name_on_disk(workspace.root, MEMORY_FILE)
         memory = decode_document((await workspace.snapshot(name)).data or b"").strip()
     except ToolError as error:
         emit(Notice("warning", f"{MEMORY_FILE} was not read: {error.message}"))
@@ -43,4 +43,4 @@ async def read_memory(workspace: Workspace, emit: Emit) -> str:
 
 def memory_template(workspace: Workspace) -> tuple[Path, str]:
     """Where the memory file belongs, and the text to start it with."""
-    return workspace.root / in_its_own_case(workspace.root, MEMORY_FILE), text("memory_template")
+    return workspace.root / name_on_disk(workspace.root, MEMORY_FILE), text("memory_template")

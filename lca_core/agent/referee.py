@@ -1,18 +1,17 @@
 """Watching one turn's replies, and correcting a model that stalls, fibs or repeats itself. Each has a bound."""
 
 from collections import Counter
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.repetition import Repetition
 from lca_core.agent.toolbox import Toolbox
-from lca_core.events import Notice, TurnEnded
-from lca_core.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
-from lca_core.providers.model import Model, Reply
+from lca_core.llm.model import Model, Reply
+from lca_core.protocol.events import Notice, TurnEnded
+from lca_core.protocol.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
 from lca_core.tools import BUILT_IN
-from lca_core.values import mutable
 
 if TYPE_CHECKING:
     from lca_core.agent.honesty import Deeds
@@ -25,7 +24,7 @@ _SMALLER_STEPS = (
 )
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Referee:
     conversation: Conversation
     ledger: Ledger

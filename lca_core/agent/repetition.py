@@ -3,11 +3,10 @@
 import json
 import re
 from collections import deque
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal
 
-from lca_core.messages import ToolCall
-from lca_core.values import mutable
+from lca_core.protocol.messages import ToolCall
 
 _LONGEST_CYCLE = 6
 _WARN_AT, _PAUSE_AT = 3, 5
@@ -19,7 +18,7 @@ _NOISE = re.compile(r"(?<!\d)\d++(\.\d++)? ?(ms|s|sec|seconds)\b|0x[0-9a-f]+|out
 Verdict = Literal["", "warn", "pause"]
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Repetition:
     _calls: deque[int] = field(default_factory=lambda: deque(maxlen=_LONGEST_CYCLE * _PAUSE_AT * _WHATEVER_THE_RESULT))
     _steps: deque[int] = field(default_factory=lambda: deque(maxlen=_LONGEST_CYCLE * _PAUSE_AT))

@@ -1,17 +1,17 @@
 """Which tools the model has, given the settings and the mode."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal
 
 from lca_core.agent.modes import Mode
 from lca_core.config.schema import Settings
-from lca_core.errors import ToolError
+from lca_core.protocol.errors import ToolError
 from lca_core.tools.tool import Tool
-from lca_core.values import frozen
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Toolbox:
     """The same rule decides what is offered and what may run."""
 

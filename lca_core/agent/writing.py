@@ -6,9 +6,9 @@ from lca_core.agent import fences, prompt
 from lca_core.agent.brief import Brief
 from lca_core.agent.guided.guide import is_led
 from lca_core.agent.loop import Agent
-from lca_core.errors import LcaError, UsageError
-from lca_core.messages import Attachment, UserMessage
-from lca_core.providers.model import Reply
+from lca_core.llm.model import Reply
+from lca_core.protocol.errors import LcaError, UsageError
+from lca_core.protocol.messages import Attachment, UserMessage
 
 
 class Opened(NamedTuple):

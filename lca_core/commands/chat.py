@@ -3,8 +3,8 @@
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.modes import MODES, mode_named
 from lca_core.commands.desk import Command, Desk, Order
-from lca_core.errors import UsageError
-from lca_core.events import NewChat, Notice, User
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.events import NewChat, Notice, User
 
 
 async def _compact(desk: Desk, order: Order, _: Ledger) -> None:

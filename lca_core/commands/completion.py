@@ -3,16 +3,16 @@
 import asyncio
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 from lca_core.commands.path_index import PathIndex
 from lca_core.commands.references import symbols, syntax
 from lca_core.commands.references.kind import Kind
 from lca_core.commands.references.kinds import KINDS
+from lca_core.environment.files.workspace import Workspace
 from lca_core.index.codebase import Codebase
-from lca_core.tools.mcp.hub import Mcp
-from lca_core.values import frozen
-from lca_core.workspace.files import Workspace
+from lca_core.tools.mcp.hub import McpHub
 
 _MOST = 40
 _MOST_SYMBOLS = 10
@@ -21,7 +21,7 @@ _ARGUMENT = re.compile(rf"{syntax.SIGN}([A-Za-z]+)\(((?:[^()]|\([^()]*\)){{0,200
 _PLAIN_PATH = re.compile(r"[\w./@+-]*[\w/]")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Candidate:
     label: str
     text: str
@@ -30,7 +30,7 @@ class Candidate:
     detail: str = ""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Completion:
     typed: str = ""
     """The end of the line that a candidate replaces."""
@@ -40,8 +40,8 @@ class Completion:
     """The project is still being listed."""
 
 
-class Completer:
-    def __init__(self, workspace: Workspace, mcp: Mcp, codebase: Callable[[], Codebase]) -> None:
+class InputCompleter:
+    def __init__(self, workspace: Workspace, mcp: McpHub, codebase: Callable[[], Codebase]) -> None:
         self._codebase = codebase
         self._workspace = workspace
         self._mcp = mcp

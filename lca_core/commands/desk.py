@@ -1,7 +1,7 @@
 """What a command or a message has to work with."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol
 
@@ -11,14 +11,13 @@ from lca_core.agent.loop import Agent
 from lca_core.agent.toolbox import Toolbox
 from lca_core.commands.references import Scope
 from lca_core.commands.skills import Need
-from lca_core.editor import Focus
-from lca_core.errors import UsageError
-from lca_core.events import EndReason
+from lca_core.environment.files.workspace import Workspace
 from lca_core.index.codebase import Codebase
-from lca_core.messages import Attachment, Image, UserMessage
-from lca_core.tools.mcp.hub import Mcp
-from lca_core.values import frozen, mutable
-from lca_core.workspace.files import Workspace
+from lca_core.protocol.editor import Focus
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.events import EndReason
+from lca_core.protocol.messages import Attachment, Image, UserMessage
+from lca_core.tools.mcp.hub import McpHub
 
 
 class Controls(Protocol):
@@ -33,10 +32,10 @@ class Controls(Protocol):
     async def undo(self, skip: bool) -> list[str]: ...
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Desk:
     agent: Agent
-    mcp: Mcp
+    mcp: McpHub
     controls: Controls
     open_turn: Callable[[str], Awaitable[None]]
     """Begins a turn that is stored and can be undone. It is given the title."""
@@ -100,7 +99,7 @@ class Desk:
         return message
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Order:
     """A slash command as it was given."""
 
@@ -116,7 +115,7 @@ class Order:
 Work = Callable[[Ledger], Awaitable[EndReason | None]]
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Command:
     """It has one of `run`, `prepare` and `at_once`."""
 

@@ -9,8 +9,8 @@ from lca_core.agent.ledger import Ledger
 from lca_core.commands import chat, files, git, messages, prompts, references, skills, workflows
 from lca_core.commands.desk import Command, Desk, Order
 from lca_core.commands.skills import Skill
-from lca_core.errors import UsageError
-from lca_core.events import Text
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.events import Text
 
 # Not a path such as /usr/bin, nor a comment such as /* or //.
 _COMMAND = re.compile(r"\s*/(\w[^\s/]*)(?:\s+(.*))?", re.DOTALL)

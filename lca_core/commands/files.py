@@ -10,8 +10,8 @@ from lca_core.agent.ledger import Ledger
 from lca_core.commands import messages, references, rewriting
 from lca_core.commands.desk import Command, Desk, Order
 from lca_core.commands.paths import leading_path, names_file
-from lca_core.errors import LcaError, UsageError
-from lca_core.messages import Attachment, Json, UserMessage
+from lca_core.protocol.errors import LcaError, UsageError
+from lca_core.protocol.messages import Attachment, Json, UserMessage
 
 _AROUND = 40
 

@@ -6,10 +6,11 @@ from lca_core.agent import fences, prompt
 from lca_core.agent.brief import Brief
 from lca_core.agent.ledger import Ledger
 from lca_core.commands.desk import Command, Desk, Order
-from lca_core.errors import LcaError, UsageError
-from lca_core.events import CommitMessage, Finding, Findings, Text
-from lca_core.messages import AssistantMessage, Attachment, UserMessage, counted
-from lca_core.workspace.diffs import files_in
+from lca_core.environment.files.diffs import files_in
+from lca_core.protocol.errors import LcaError, UsageError
+from lca_core.protocol.events import CommitMessage, Finding, Findings, Text
+from lca_core.protocol.messages import AssistantMessage, Attachment, UserMessage
+from lca_core.protocol.text import counted
 
 _CONVENTIONAL = re.compile(r"^\W{0,3}([a-z]+(\([^()\n]*\))?!?: \S)", re.MULTILINE)
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")

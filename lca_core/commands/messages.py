@@ -15,9 +15,9 @@ from lca_core.commands import prompts, references
 from lca_core.commands.desk import Desk, Order
 from lca_core.commands.paths import leading_path, names_file
 from lca_core.commands.skills import Skill
-from lca_core.errors import UsageError
-from lca_core.messages import Attachment, UserMessage
-from lca_core.workspace.paths import PathGuard
+from lca_core.environment.files.paths import PathGuard
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Attachment, UserMessage
 
 _VARIABLE = re.compile(r"\{\{ *(\w+) *\}\}|\$(ARGUMENTS)\b")
 _LIKE_A_PATH = re.compile(r"/|\.(py|[jt]sx?|lua|go|rs|c|h|cpp|java|rb|md|txt)$")

@@ -6,8 +6,8 @@ import threading
 import time
 from itertools import islice
 
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.walk import walk
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.walk import walk
 
 _MOST = 200_000
 _FRESH_SECONDS = 1.0

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from lca_core.errors import UsageError
-from lca_core.workspace.paths import PathGuard
+from lca_core.environment.files.paths import PathGuard
+from lca_core.protocol.errors import UsageError
 
 _QUOTED = re.compile(r"""(["'`])(.+?)\1(?!\S)""")
 _LINES = re.compile(r":\d+(-\d*)?$")

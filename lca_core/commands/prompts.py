@@ -3,15 +3,16 @@
 import re
 
 from lca_core.commands.skills import Skill
-from lca_core.errors import UsageError
-from lca_core.messages import Json, well_formed
-from lca_core.tools.mcp.hub import Mcp
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import fix_surrogates
+from lca_core.tools.mcp.hub import McpHub
 
 _COMMAND = re.compile(r"\s*/([^\s/]+)\s*(.*)", re.DOTALL)
 _VALUE = r'(?:"([^"]*)"(?!\S)|(\S+))\s*'
 
 
-def available(mcp: Mcp) -> list[Skill]:
+def available(mcp: McpHub) -> list[Skill]:
     """As they are listed beside the skills."""
     found = []
     for server, prompt in mcp.prompts():
@@ -19,16 +20,16 @@ def available(mcp: Mcp) -> list[Skill]:
         about += [f"- {each['name']}: {each.get('description', '')}" for each in prompt.get("arguments", ())]
         description = " ".join(prompt.get("description", "").split())[:200]
         name, text = _name(server, prompt["name"]), "\n".join(about).strip()
-        found.append(Skill(well_formed(name), well_formed(description), well_formed(text), source="mcp"))
+        found.append(Skill(fix_surrogates(name), fix_surrogates(description), fix_surrogates(text), source="mcp"))
     return found
 
 
-def is_prompt(name: str, mcp: Mcp) -> bool:
+def is_prompt(name: str, mcp: McpHub) -> bool:
     """By its server alone, which may still be connecting."""
     return any(name.casefold().startswith(_name(server, "").casefold()) for server in mcp.states)
 
 
-async def text_of(typed: str, mcp: Mcp) -> str:
+async def text_of(typed: str, mcp: McpHub) -> str:
     """Raises UsageError."""
     await mcp.settle()
     command = _COMMAND.fullmatch(typed)

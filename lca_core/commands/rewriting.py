@@ -4,10 +4,10 @@ import re
 import textwrap
 from itertools import takewhile
 
-from lca_core.editor import Selection
-from lca_core.errors import UsageError
-from lca_core.messages import Json
-from lca_core.workspace.indentation import indent_of
+from lca_core.environment.files.indentation import indent_of
+from lca_core.protocol.editor import Selection
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Json
 
 _SPELLED_EITHER_WAY = re.compile(r"[^\t\n -~]")
 """What the editor may decode differently: a stray CR, or a character in a guessed encoding."""

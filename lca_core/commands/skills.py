@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,9 +11,8 @@ from lca_core.agent.modes import mode_named
 from lca_core.commands import front_matter
 from lca_core.config.home import folders_of
 from lca_core.disk import decode_document
-from lca_core.errors import LcaError, cause
-from lca_core.values import frozen
-from lca_core.workspace.paths import PathGuard
+from lca_core.environment.files.paths import PathGuard
+from lca_core.protocol.errors import LcaError, describe_error
 
 Need = Literal["", "a selection", "a new chat", "a running turn"]
 MAX_BYTES = 256 * 1024
@@ -32,7 +31,7 @@ _OTHER_AGENTS_TOOLS = {
 }
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Skill:
     name: str
     description: str
@@ -88,7 +87,7 @@ def _load(name: str, path: Path, guard: PathGuard | None) -> Skill:
         # To pass over a mode that is misspelt would give more rights than were meant.
         mode = mode_named(written).name if (written := front_matter.scalar(front.get("mode", ""))) else ""
     except (OSError, ValueError, LcaError) as error:
-        return Skill(name, "", "", f"{path}: {cause(error).rstrip('.')}")
+        return Skill(name, "", "", f"{path}: {describe_error(error).rstrip('.')}")
     if guard and path.name.lower() == "skill.md" and len(_entries(path.parent)) > 1:
         text += f"\n\n(This skill's other files are in {guard.relative(path.parent)}/.)"
     description = front_matter.scalar(front.get("description", "")) or text.partition("\n")[0].lstrip("# ")

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from lca_core.agent.ledger import Ledger
 from lca_core.commands import messages
 from lca_core.commands.desk import Command, Desk, Order, Work
-from lca_core.errors import UsageError
-from lca_core.events import EndReason, Notice
-from lca_core.messages import UserMessage, counted
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.events import EndReason, Notice
+from lca_core.protocol.messages import UserMessage
+from lca_core.protocol.text import counted
 
 if TYPE_CHECKING:
     from lca_core.workflows.teams.running import TeamRun

@@ -3,18 +3,18 @@
 from lca_core.completion.files import WithheldError
 from lca_core.completion.filling import filler_for
 from lca_core.completion.writer import Writer
-from lca_core.config.providers import KINDS, Providers
-from lca_core.errors import NotConfiguredError, SettingsError
-from lca_core.guards.audit import Audit
-from lca_core.observability.names import Redact
-from lca_core.providers.client import Client
-from lca_core.providers.routing import Router, Unsaved
-from lca_core.workspace.walk import glob_matcher
+from lca_core.config.providers import TASK_KINDS, Providers
+from lca_core.environment.files.walk import glob_matcher
+from lca_core.guards.audit import AuditLog
+from lca_core.llm.client import Client
+from lca_core.llm.routing import MemoryChoices, Router
+from lca_core.protocol.errors import NotConfiguredError, SettingsError
+from lca_core.telemetry.names import Redact
 
 
 async def find_writer(client: Client, providers: Providers, redact: Redact) -> Writer:
     """It sends no text of the user's. Raises LcaError."""
-    router = Router(client, Unsaved(), lambda: providers)
+    router = Router(client, MemoryChoices(), lambda: providers)
     unrouted = SettingsError('set "routing.completion" to provider/model.', "Only a local provider is used unasked.")
     if route := await router.route("completion", lambda _: None):
         endpoint = router.endpoint(route)
@@ -26,7 +26,7 @@ async def find_writer(client: Client, providers: Providers, redact: Redact) -> W
     # Ollama's cloud models show in their name even when the server could not be asked.
     if not route and _passed_on(model.endpoint.model, model.info.remote):
         raise unrouted
-    return Writer(model, await filler_for(model), Audit(redact), redact)
+    return Writer(model, await filler_for(model), AuditLog(redact), redact)
 
 
 def obey_rules(writer: Writer, providers: Providers, names: list[str]) -> None:
@@ -35,7 +35,7 @@ def obey_rules(writer: Writer, providers: Providers, names: list[str]) -> None:
     passed_on = _passed_on(endpoint.model, writer.model.info.remote)
     if endpoint.local and not passed_on:
         return
-    rules = [rule for rule in providers.settings.routing.rules if rule.match.lower() not in KINDS]
+    rules = [rule for rule in providers.settings.routing.rules if rule.match.lower() not in TASK_KINDS]
     for name in names:
         rule = next((rule for rule in rules if glob_matcher(rule.match, "")(name)), None)
         if not rule:

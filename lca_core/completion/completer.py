@@ -5,28 +5,28 @@ from contextlib import suppress
 
 from lca_core.completion import files
 from lca_core.completion.choice import find_writer, obey_rules
-from lca_core.completion.excerpt import Spot, excerpt
+from lca_core.completion.excerpt import CursorContext, excerpt
 from lca_core.completion.writer import Writer
 from lca_core.config.providers import Providers
-from lca_core.errors import LcaError, ProviderError
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.secret_files import env_files_above
 from lca_core.guards.secrets import Redactor
-from lca_core.providers.client import Client
-from lca_core.providers.retries import Breaker
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.secret_files import env_files_above
+from lca_core.llm.client import Client
+from lca_core.llm.retries import CircuitBreaker
+from lca_core.protocol.errors import LcaError, ProviderError
 
 _ONLY = "completion"
 
 
-class Completer:
+class CodeCompleter:
     """Both requests raise WithheldError for the file, and LcaError for a failure. After one, the server is left alone
     for a while or until the settings change, and they raise the same error."""
 
-    def __init__(self, guard: PathGuard, redactor: Redactor, breaker: Breaker | None = None) -> None:
+    def __init__(self, guard: PathGuard, redactor: Redactor, breaker: CircuitBreaker | None = None) -> None:
         self._guard = guard
         self._redactor = redactor
         self._client = Client(redactor)
-        self._breaker = breaker or Breaker()
+        self._breaker = breaker or CircuitBreaker()
         self._providers: Providers | None = None
         self._finding: asyncio.Task[Writer] | None = None
         self._failure: LcaError | None = None
@@ -35,7 +35,7 @@ class Completer:
         """Connect and load the model, with no text sent. Gives the model's title."""
         return (await self._writer_for(path, providers))[0].model.endpoint.title
 
-    async def suggest(self, spot: Spot, providers: Providers) -> str:
+    async def suggest(self, spot: CursorContext, providers: Providers) -> str:
         """What to insert at the cursor, or nothing. Cancelling it closes its connection."""
         writer, name = await self._writer_for(spot.path, providers)
         self._redactor.learn_environment()

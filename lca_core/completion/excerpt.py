@@ -1,16 +1,17 @@
 """The text around the cursor: redacted first, and only then cut, so that no cut can hide a secret's shape."""
 
+from dataclasses import dataclass
+
 from lca_core.guards.secrets import Redactor
-from lca_core.messages import well_formed
-from lca_core.values import frozen
+from lca_core.protocol.text import fix_surrogates
 
 _MOST_CHARACTERS = 4_000
 _MOST_LINES = 100
 _STEP = 16
 
 
-@frozen
-class Spot:
+@dataclass(frozen=True, slots=True)
+class CursorContext:
     """A cursor, with whole lines around it: far more than will be sent."""
 
     path: str
@@ -20,7 +21,7 @@ class Spot:
     """From 0."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Excerpt:
     name: str
     prefix: str
@@ -37,10 +38,10 @@ class Excerpt:
         return self.suffix.partition("\n")[0]
 
 
-def excerpt(spot: Spot, name: str, redactor: Redactor, window: int) -> Excerpt | None:
+def excerpt(spot: CursorContext, name: str, redactor: Redactor, window: int) -> Excerpt | None:
     """None if the cursor's own line holds a secret. `window` is the model's, or 0."""
-    *above, head = well_formed(spot.before).split("\n")
-    tail, *below = well_formed(spot.after).split("\n")
+    *above, head = fix_surrogates(spot.before).split("\n")
+    tail, *below = fix_surrogates(spot.after).split("\n")
     row, plain = len(above), [*above, head + tail, *below]
     lines = redactor.redact("\n".join(plain)).split("\n")
     if len(lines) != len(plain) or lines[row] != plain[row]:
@@ -52,7 +53,7 @@ def excerpt(spot: Spot, name: str, redactor: Redactor, window: int) -> Excerpt |
         count -= (count - spot.line) % _STEP
     after = lines[row + 1 :]
     return Excerpt(
-        redactor.redact(well_formed(name)),
+        redactor.redact(fix_surrogates(name)),
         "\n".join([*lines[row - count : row], head]),
         "\n".join([tail, *after[: _fitting(after, room // 4)], ""]),
     )

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from lca_core.errors import ToolError, UsageError, WrongPathError
-from lca_core.workspace.ignore import Rules
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.secret_files import is_secret_file, is_secret_folder
+from lca_core.environment.files.ignore import IgnoreRules
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.secret_files import is_secret_file, is_secret_folder
+from lca_core.protocol.errors import ToolError, UsageError, WrongPathError
 
 
 class WithheldError(UsageError):
@@ -41,7 +41,7 @@ def admit(guard: PathGuard, path: str) -> list[str]:
 def _ignored(root: Path, path: Path) -> bool:
     # The editor may have been started in a folder inside the repository.
     folder = next((above for above in (root, *root.parents) if os.path.exists(above / ".git")), root)
-    rules, prefix = Rules(), ""
+    rules, prefix = IgnoreRules(), ""
     *folders, name = path.relative_to(folder).parts
     for part in folders:
         rules = rules.within(str(folder), prefix)

@@ -4,14 +4,14 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from lca_core.completion.excerpt import Excerpt
-from lca_core.errors import ProviderError
-from lca_core.messages import Json
-from lca_core.providers import failures
-from lca_core.providers.model import Model
-from lca_core.values import frozen
+from lca_core.llm import failures
+from lca_core.llm.model import Model
+from lca_core.protocol.errors import ProviderError
+from lca_core.protocol.messages import Json
 
 MOST_TOKENS = 128
 TEMPERATURE = 0.1
@@ -31,7 +31,7 @@ _FAMILIES = {
 }
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Filler:
     path: str
     fields: Callable[[Excerpt], Json]

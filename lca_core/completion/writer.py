@@ -1,5 +1,6 @@
 """One model that writes suggestions: by filling in the middle while its server allows that, and else by chat."""
 
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -7,23 +8,22 @@ from lca_core.completion import cleaning
 from lca_core.completion.excerpt import Excerpt
 from lca_core.completion.filling import MOST_TOKENS, TEMPERATURE, Filler
 from lca_core.config.schema import Settings
-from lca_core.errors import ProviderError
-from lca_core.guards.audit import Audit
-from lca_core.messages import UserMessage
-from lca_core.observability import recording
-from lca_core.observability.names import Redact
-from lca_core.providers.model import Attempt, Model
-from lca_core.providers.retries import Budget
-from lca_core.values import mutable
+from lca_core.guards.audit import AuditLog
+from lca_core.llm.model import Attempt, Model
+from lca_core.llm.retries import RetryBudget
+from lca_core.protocol.errors import ProviderError
+from lca_core.protocol.messages import UserMessage
+from lca_core.telemetry import recording
+from lca_core.telemetry.names import Redact
 
 _CANNOT_FILL = (400, 404, 405, 422, 501)
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Writer:
     model: Model
     filler: Filler | None
-    audit: Audit
+    audit: AuditLog
     redact: Redact
 
     async def write(self, around: Excerpt, settings: Settings) -> str:
@@ -42,7 +42,7 @@ class Writer:
 
     async def _chat(self, around: Excerpt, settings: Settings) -> str:
         brisk = settings.model_copy(update={"temperature": TEMPERATURE, "reasoning_effort": "auto"})
-        attempt = Attempt(brisk, Budget(retries=0, seconds=0), lambda _: None)
+        attempt = Attempt(brisk, RetryBudget(retries=0, seconds=0), lambda _: None)
         message = UserMessage(f"{around.name}\n```\n{around.prefix}{cleaning.CURSOR}{around.suffix}```")
         self._record(around)
         with recording.request(self.model.endpoint, self.redact, "completion") as recorded:

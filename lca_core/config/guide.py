@@ -2,8 +2,8 @@
 
 from lca_core.config.presets import ANTHROPIC_API, MANAGED, PRESETS, Preset
 from lca_core.config.schema import Settings, base_url, credential
-from lca_core.errors import UsageError
-from lca_core.messages import Json
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Json
 
 
 def offered() -> list[Json]:

@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from lca_core.config.letter_case import in_its_own_case
+from lca_core.config.letter_case import name_on_disk
 from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
 from lca_core.disk import BINARY, write_atomically
-from lca_core.errors import StorageError, cause, is_full, remedy
-from lca_core.messages import Json
+from lca_core.protocol.errors import StorageError, describe_error, is_disk_full, storage_hint
+from lca_core.protocol.messages import Json
 
 _TABLE_VERSION = 1
 
@@ -27,7 +27,7 @@ def _resolved(name: str, _home: str | None) -> Path:
 
 def folders_of(kind: str, root: Path, built_in: Path) -> list[tuple[str, Path]]:
     """Where skills or teams are kept, each with whose they are. The first to have a name wins."""
-    project, user = (top / in_its_own_case(top, kind) for top in (root / ".lca", lca_home()))
+    project, user = (top / name_on_disk(top, kind) for top in (root / ".lca", lca_home()))
     # In the home folder, the project's .lca is the user's.
     return [("project", project)] * (project != user) + [("user", user), ("built-in", built_in)]
 
@@ -46,8 +46,8 @@ def private_folder(*names: str) -> Path:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             restrict(folder, 0o700)
     except OSError as error:
-        hint = remedy(error) if is_full(error) else "Set LCA_HOME to a folder that you can write to."
-        raise StorageError(f"Cannot create {folder}: {cause(error)}.", hint) from error
+        hint = storage_hint(error) if is_disk_full(error) else "Set LCA_HOME to a folder that you can write to."
+        raise StorageError(f"Cannot create {folder}: {describe_error(error)}.", hint) from error
     return folder
 
 
@@ -60,7 +60,7 @@ def write_private(path: Path, text: str) -> None:
     try:
         write_atomically(path, text.encode(), 0o600)
     except OSError as error:
-        raise StorageError(f"Cannot write {path}: {cause(error)}.", remedy(error)) from error
+        raise StorageError(f"Cannot write {path}: {describe_error(error)}.", storage_hint(error)) from error
 
 
 def append_private(path: Path, data: bytes) -> int:
@@ -83,7 +83,9 @@ def read_table(name: str) -> Json:
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, TypeError, KeyError, OverflowError) as error:
-        raise StorageError(f"Cannot read {path}: {cause(error)}.", "Mend it, or delete it to start afresh.") from error
+        raise StorageError(
+            f"Cannot read {path}: {describe_error(error)}.", "Mend it, or delete it to start afresh."
+        ) from error
     if version > _TABLE_VERSION:
         raise StorageError(f"{path} was saved by a newer LCA.", "Update LCA. The file has been left as it is.")
     return table

@@ -2,10 +2,10 @@
 
 import json
 import re
+from dataclasses import dataclass
 from typing import Any
 
 from lca_core.config.nesting import MAX_DEPTH
-from lca_core.values import frozen
 
 # One that is never closed counts too, or each quote inside it would be tried in turn.
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
@@ -14,7 +14,7 @@ _TOKEN = re.compile(_STRING + r"|,(?=\s*+[\]}])|[\[\]{}]|\b(?:true|false|null)\b
 _SEPARATOR = re.compile(r"[\s,:]*")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Member:
     key: str
     value: Any

@@ -4,15 +4,15 @@ import os
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from lca_core.config.home import lca_home, read_table, write_table
 from lca_core.config.schema import credential
-from lca_core.editor import SOCKET_VARIABLES
-from lca_core.errors import SettingsError, UsageError, cause
-from lca_core.messages import Json
-from lca_core.values import frozen
+from lca_core.protocol.editor import SOCKET_VARIABLES
+from lca_core.protocol.errors import SettingsError, UsageError, describe_error
+from lca_core.protocol.messages import Json
 
 FILE = "keys.json"
 _SERVICE = "lca"
@@ -62,7 +62,7 @@ def forget(provider: str) -> None:
     write_table(FILE, table)
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Source:
     """Where a key will come from. Two are equal only if they should give the same key."""
 
@@ -134,7 +134,7 @@ def _from_command(command: str) -> str:
         # Password managers print notes below the secret.
         key = credential(done.stdout.decode(errors="replace").strip().partition("\n")[0])
     except (OSError, ValueError, subprocess.TimeoutExpired) as error:
-        raise SettingsError(f"apiKeyCommand failed: {cause(error)}.") from None
+        raise SettingsError(f"apiKeyCommand failed: {describe_error(error)}.") from None
     if done.returncode or not key:
         why = done.stderr.decode(errors="replace").strip()[-300:] or "it printed no key"
         raise SettingsError(f"apiKeyCommand failed with exit status {done.returncode}: {why}")

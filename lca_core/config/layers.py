@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,12 @@ from pydantic import ValidationError
 
 from lca_core.config import keys, setup_file, trust, yaml_file
 from lca_core.config.home import lca_home
-from lca_core.config.layer import MEND, Entry, Layer
+from lca_core.config.layer import FIX_HINT, ConfigNode, Layer
 from lca_core.config.providers import Providers
 from lca_core.config.schema import Settings, from_flat
 from lca_core.disk import settled
-from lca_core.errors import SettingsError
-from lca_core.messages import Json
-from lca_core.values import frozen
+from lca_core.protocol.errors import SettingsError
+from lca_core.protocol.messages import Json
 
 _SOURCES = (*yaml_file.NAMES, setup_file.FILE, trust.FILE, keys.FILE)
 _FLAT_KEYS = ("apiKey", "anthropicApiKey", "anthropicAuthToken")
@@ -25,7 +25,7 @@ _VARIABLE = re.compile(r"\$\{env:([^{}]*)\}", re.IGNORECASE)
 _IMPLAUSIBLE_OUTPUT_TOKENS = 100_000
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Loaded:
     settings: Settings
     origins: dict[str, Layer]
@@ -110,7 +110,7 @@ def load(root: Path, flags: Json | None = None, editor: Json | None = None) -> L
 def _given(name: str, source: str, values: Json | None) -> Layer:
     if not values:
         return Layer(name, source)
-    return Layer.of(name, source, ((key, Entry(value)) for key, value in values.items()))
+    return Layer.of(name, source, ((key, ConfigNode(value)) for key, value in values.items()))
 
 
 def _merged(layers: list[Layer], warnings: list[str], only: str = "") -> tuple[Settings, dict[str, Layer]]:
@@ -150,7 +150,7 @@ def _validated(values: Json, origins: dict[str, Layer]) -> Settings:
         elif first["type"] == "model_type":
             why = "it should be a mapping"
         place = origins[key].place(origins[key].entries[key])
-        raise SettingsError(f'{place}: "{key}" is wrong: {why}.', MEND) from None
+        raise SettingsError(f'{place}: "{key}" is wrong: {why}.', FIX_HINT) from None
 
 
 def _substituted(value: Any, key: str, place: str, warnings: list[str]) -> Any:
@@ -172,7 +172,7 @@ def _substituted(value: Any, key: str, place: str, warnings: list[str]) -> Any:
 
 def _refuse_unknown_providers(providers: Providers, origins: dict[str, Layer]) -> None:
     for key, problem in providers.problems():
-        raise SettingsError(f'{origins[key].place(origins[key].entries[key])}: "{key}" is wrong: {problem}.', MEND)
+        raise SettingsError(f'{origins[key].place(origins[key].entries[key])}: "{key}" is wrong: {problem}.', FIX_HINT)
 
 
 def _refuse_cloud_keys(layers: list[Layer], providers: Providers) -> None:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 
-def in_its_own_case(root: Path, name: str) -> str:
+def name_on_disk(root: Path, name: str) -> str:
     """As `root` spells it, where it differs only in letter case from one thing there. Otherwise as it is."""
     if os.path.lexists(root / name) or os.path.isabs(name) or ".." in Path(name).parts:
         return name

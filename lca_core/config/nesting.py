@@ -12,7 +12,7 @@ MAX_STORED_DEPTH = 128
 _LENIENT = json.JSONDecoder(strict=False)
 
 
-class TooDeep(ValueError):
+class TooDeepError(ValueError):
     def __init__(self, most: int) -> None:
         super().__init__(f"it is nested deeper than {most} levels")
 
@@ -22,10 +22,10 @@ def load_json(text: str | bytes, most: int = MAX_MESSAGE_DEPTH, strict: bool = T
     try:
         value = json.loads(text) if strict else _LENIENT.decode(text if isinstance(text, str) else text.decode())
     except RecursionError:
-        raise TooDeep(most) from None
+        raise TooDeepError(most) from None
     opened = text.count("[") + text.count("{") if isinstance(text, str) else text.count(b"[") + text.count(b"{")
     if opened > most and is_deeper(value, most):
-        raise TooDeep(most)
+        raise TooDeepError(most)
     return value
 
 
@@ -35,7 +35,7 @@ def is_too_deep(message: bytes) -> bool:
         if message.count(b"[") + message.count(b"{") > MAX_MESSAGE_DEPTH:
             load_json(message)
     except ValueError as error:
-        return isinstance(error, TooDeep)
+        return isinstance(error, TooDeepError)
     return False
 
 

@@ -1,13 +1,12 @@
 """The kinds of server that LCA knows by name. A new one is one line in PRESETS."""
 
+from dataclasses import dataclass
 from typing import Literal
-
-from lca_core.values import frozen
 
 ANTHROPIC_API = "https://api.anthropic.com"
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Preset:
     name: str
     label: str

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
 from lca_core.config import keys
@@ -10,10 +10,9 @@ from lca_core.config.endpoint import ANTHROPIC_KEYS, Endpoint
 from lca_core.config.presets import CLAUDE, COMPATIBLE, MANAGED, OPENAI, PRESETS, Preset
 from lca_core.config.schema import ProviderSettings, Settings, Target, base_url, credential, provider_name
 from lca_core.config.setup_file import setup_path
-from lca_core.errors import NotConfiguredError, SettingsError, UsageError
-from lca_core.values import frozen
+from lca_core.protocol.errors import NotConfiguredError, SettingsError, UsageError
 
-KINDS = ("coding", "chat", "completion", "embedding")
+TASK_KINDS = ("coding", "chat", "completion", "embedding")
 _NO_OPTIONS = ProviderSettings()
 _FIELDS = {str(info.alias): name for kind in (Settings, ProviderSettings) for name, info in kind.model_fields.items()}
 _VARIABLES: dict[str, tuple[str, Callable[[str], str]]] = {
@@ -25,7 +24,7 @@ _DEFAULT_HEIGHT = 0.5
 """Of a flat key's default or variable, which counts only where the provider's own key is not set."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Providers:
     settings: Settings
     heights: dict[str, int]
@@ -122,7 +121,7 @@ class Providers:
     def _mentions(self) -> Iterator[tuple[str, str]]:
         routing = self.settings.routing
         yield from (("routing.rules", rule.provider) for rule in routing.rules)
-        yield from ((f"routing.{kind}", route.provider) for kind in KINDS if (route := getattr(routing, kind)))
+        yield from ((f"routing.{kind}", route.provider) for kind in TASK_KINDS if (route := getattr(routing, kind)))
         yield from (("fallback.providers", name) for name in self.settings.fallback.providers)
 
     def _preset(self, name: str) -> Preset:

@@ -6,7 +6,7 @@ from typing import Any
 
 from lca_core.config.layers import Loaded, is_credential
 from lca_core.config.schema import flattened
-from lca_core.messages import Json
+from lca_core.protocol.messages import Json
 
 _MASK = "********"
 _URL_SECRET = re.compile(r"(?<=://)[^/@\s]*(?=@)|(?<=[?&])([\w-]+=)[^&\s]*")

@@ -161,7 +161,7 @@ class Target(_Closed):
     model: str = ""
 
 
-class Rule(Target):
+class RoutingRule(Target):
     match: Annotated[str, Field(min_length=1)]
 
 
@@ -179,7 +179,7 @@ class RoutingSettings(_Section):
     mode: Annotated[Literal["manual", "smart"], _AnyCase] = Field(
         default="manual", description="`smart` chooses among the discovered models where nothing below does."
     )
-    rules: Annotated[tuple[Rule, ...], BeforeValidator(_listed)] = Field(
+    rules: Annotated[tuple[RoutingRule, ...], BeforeValidator(_listed)] = Field(
         default=(), description="Each has `match` (a kind of work, or a glob of the current file), `provider`, `model`."
     )
     coding: _Route = Field(default=None, description="`{provider, model}` or `provider/model`, for modes that edit.")

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from lca_core.config import jsonc
 from lca_core.config.home import lca_home, private_folder, restrict, write_private
-from lca_core.config.layer import MEND, Entry, Layer, read_bounded
-from lca_core.config.letter_case import in_its_own_case
+from lca_core.config.layer import FIX_HINT, ConfigNode, Layer, read_bounded
+from lca_core.config.letter_case import name_on_disk
 from lca_core.config.schema import defaults
 from lca_core.disk import decode_document
-from lca_core.errors import SettingsError
-from lca_core.messages import Json
+from lca_core.protocol.errors import SettingsError
+from lca_core.protocol.messages import Json
 
 FILE = "setup.json"
 _NOT_IN_TEMPLATE = ("apiKeyCommand", "configSource", "contextWindow", "reasoningEffort", "providers")
@@ -23,7 +23,7 @@ def _template() -> Json:
 
 
 def setup_path() -> Path:
-    return lca_home() / in_its_own_case(lca_home(), FILE)
+    return lca_home() / name_on_disk(lca_home(), FILE)
 
 
 def ensure() -> Path:
@@ -60,14 +60,14 @@ def _members(path: Path, text: str) -> list[jsonc.Member]:
         why = (
             'Expecting straight double quotes (")' if curly else error.msg.removesuffix(" at").removesuffix(" starting")
         )
-        raise SettingsError(f"{path}, line {error.lineno}, column {error.colno}: {why}.", MEND) from error
+        raise SettingsError(f"{path}, line {error.lineno}, column {error.colno}: {why}.", FIX_HINT) from error
     except ValueError as error:
-        raise SettingsError(f"{path} holds a number with too many digits.", MEND) from error
+        raise SettingsError(f"{path} holds a number with too many digits.", FIX_HINT) from error
 
 
 @lru_cache(maxsize=1)
 def _parse(path: Path, data: bytes) -> Layer:
-    entries = [(member.key, Entry(member.value, member.line)) for member in _members(path, decode_document(data))]
+    entries = [(member.key, ConfigNode(member.value, member.line)) for member in _members(path, decode_document(data))]
     layer = Layer.of("setup", str(path), entries)
     # A value that the template put there is nobody's choice, and must not hide the editor's.
     template = _template()

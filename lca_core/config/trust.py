@@ -7,7 +7,7 @@ from typing import Any
 
 from lca_core.config.home import read_table, write_table
 from lca_core.config.layer import Layer
-from lca_core.messages import Json
+from lca_core.protocol.messages import Json
 
 FILE = "trust.json"
 # Any key that is in neither table needs trust, so a new setting is safe by default.

@@ -13,11 +13,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from lca_core.config.layer import MEND, Entry, Layer, read_bounded
+from lca_core.config.layer import FIX_HINT, ConfigNode, Layer, read_bounded
 from lca_core.config.nesting import MAX_DEPTH, is_deeper
 from lca_core.disk import decode_document
-from lca_core.errors import SettingsError
-from lca_core.messages import well_formed
+from lca_core.protocol.errors import SettingsError
+from lca_core.protocol.text import fix_surrogates
 
 MAX_VALUES = 20_000
 """Counting each use of an alias in full."""
@@ -48,7 +48,7 @@ def _parse(name: str, path: Path, data: bytes) -> Layer:
     return Layer.of(name, str(path), mapping(decode_document(data), str(path)).members)
 
 
-def mapping(text: str, path: str) -> Entry:
+def mapping(text: str, path: str) -> ConfigNode:
     """`path` names the text in errors. Raises SettingsError."""
     import yaml
 
@@ -61,13 +61,13 @@ def mapping(text: str, path: str) -> Entry:
         if at_tab and (spaced := _BETWEEN_WORDS.sub(lambda found: " " * len(found[0]), text)) != text:
             return mapping(spaced, path)
         why = "indent with spaces, not tabs" if at_tab else error.problem
-        raise SettingsError(f"{path}, line {line}: {why}.", MEND) from None
+        raise SettingsError(f"{path}, line {line}: {why}.", FIX_HINT) from None
     except yaml.YAMLError:
-        raise SettingsError(f"{path} holds a control character.", MEND) from None
+        raise SettingsError(f"{path} holds a control character.", FIX_HINT) from None
     except (ValueError, OverflowError):
-        raise SettingsError(f"{path} holds an escape or a number that is out of range.", MEND) from None
+        raise SettingsError(f"{path} holds an escape or a number that is out of range.", FIX_HINT) from None
     if not isinstance(top.value, dict | None):
-        raise SettingsError(f"{path}, line {top.line}: expected lines of the form `key: value`.", MEND)
+        raise SettingsError(f"{path}, line {top.line}: expected lines of the form `key: value`.", FIX_HINT)
     return top
 
 
@@ -77,11 +77,11 @@ class _Reader:
     def __init__(self, path: str, events: Iterator[Any]) -> None:
         self._path = path
         self._events = events
-        self._anchors: dict[str, tuple[Entry, int, int]] = {}
+        self._anchors: dict[str, tuple[ConfigNode, int, int]] = {}
         self._values = self._characters = 0
 
-    def document(self) -> Entry:
-        found = Entry(None)
+    def document(self) -> ConfigNode:
+        found = ConfigNode(None)
         for event in self._events:
             if type(event).__name__ == "DocumentStartEvent":
                 entry = self._node(next(self._events), 0)
@@ -90,7 +90,7 @@ class _Reader:
                 found = found if entry.value is None else entry
         return found
 
-    def _node(self, event: Any, depth: int) -> Entry:
+    def _node(self, event: Any, depth: int) -> ConfigNode:
         kind, line = type(event).__name__, event.start_mark.line + 1
         values, characters = self._values, self._characters
         if depth > MAX_DEPTH:
@@ -105,9 +105,9 @@ class _Reader:
             return entry
         self._count(line, 1 + depth, len(getattr(event, "value", "")))
         if kind == "ScalarEvent":
-            value = None if not event.style and event.value in _NULLS else well_formed(event.value)
+            value = None if not event.style and event.value in _NULLS else fix_surrogates(event.value)
             literal = not event.style and _LITERAL.fullmatch(event.value)
-            entry = Entry(value, line, typed=json.loads(event.value.lower()) if literal else value)
+            entry = ConfigNode(value, line, typed=json.loads(event.value.lower()) if literal else value)
         else:
             children = []
             while not type(child := next(self._events)).__name__.endswith("EndEvent"):
@@ -124,18 +124,18 @@ class _Reader:
             raise self._error(line, f"with its aliases expanded it passes the limit of {MAX_VALUES:,} values or 4 MiB")
 
     def _error(self, line: int, why: str) -> SettingsError:
-        return SettingsError(f"{self._path}, line {line}: {why}.", MEND)
+        return SettingsError(f"{self._path}, line {line}: {why}.", FIX_HINT)
 
 
-def _sequence(children: list[Entry], line: int) -> Entry:
-    return Entry(
+def _sequence(children: list[ConfigNode], line: int) -> ConfigNode:
+    return ConfigNode(
         [child.value for child in children], line, typed=[child.typed for child in children], items=tuple(children)
     )
 
 
-def _mapping(children: list[Entry], line: int) -> Entry:
-    own: list[tuple[str, Entry]] = []
-    merged: dict[str, Entry] = {}
+def _mapping(children: list[ConfigNode], line: int) -> ConfigNode:
+    own: list[tuple[str, ConfigNode]] = []
+    merged: dict[str, ConfigNode] = {}
     for key, child in zip(children[::2], children[1::2], strict=True):
         sources = child.items or (child,)
         if key.value == "<<" and all(isinstance(source.value, dict) for source in sources):
@@ -146,4 +146,4 @@ def _mapping(children: list[Entry], line: int) -> Entry:
             own.append((str(key.value), replace(child, line=key.line)))
     names = dict(own)
     members = (*(member for member in merged.items() if member[0] not in names), *own)
-    return Entry({key: entry.value for key, entry in members}, line, members, {key: e.typed for key, e in members})
+    return ConfigNode({key: entry.value for key, entry in members}, line, members, {key: e.typed for key, e in members})

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from lca_core.commands import skills
 from lca_core.config import layers, setup_file
-from lca_core.errors import LcaError
-from lca_core.messages import Json
-from lca_core.sandbox.backends import selftest
-from lca_core.sandbox.shell import find_shell
-from lca_core.workspace.paths import PathGuard
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.sandbox.backends import selftest
+from lca_core.environment.sandbox.shell import find_shell
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.messages import Json
 
 
 def findings(root: Path, editor_settings: Json) -> list[Json]:

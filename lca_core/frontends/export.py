@@ -7,8 +7,9 @@ from itertools import groupby
 from pathlib import Path
 
 from lca_core.disk import write_atomically
-from lca_core.errors import StorageError, UsageError, cause
-from lca_core.messages import Json, backticks, code_span, well_formed
+from lca_core.protocol.errors import StorageError, UsageError, describe_error
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import backticks, code_span, fix_surrogates
 
 _FENCE = re.compile(r"^[ \t]*(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)
 
@@ -26,7 +27,7 @@ def markdown(title: str, events: Iterable[Json]) -> str:
             now = {"user": "You", "attached": "You", "notice": speaker}.get(kind, "LCA")
             parts += [text] if now == speaker else [f"## {now}", text]
             speaker = now
-    return well_formed("\n\n".join(parts)) + "\n"
+    return fix_surrogates("\n\n".join(parts)) + "\n"
 
 
 def write(path: Path, text: str, replace: bool) -> bool:
@@ -42,7 +43,9 @@ def write(path: Path, text: str, replace: bool) -> bool:
     except FileExistsError:
         return False
     except OSError as error:
-        raise StorageError(f"Cannot write {path}: {cause(error)}.", "Name a file in a folder of yours.") from error
+        raise StorageError(
+            f"Cannot write {path}: {describe_error(error)}.", "Name a file in a folder of yours."
+        ) from error
     return True
 
 

@@ -2,18 +2,18 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from lca_core.agent.ledger import cut_short
-from lca_core.editor import Approval, Decision, Editor
-from lca_core.errors import LcaError, ProviderError
-from lca_core.events import Attached, Event, NewChat, Notice, Retracted, Text, ToolStarted, TurnEnded
-from lca_core.messages import Attachment, Image, fenced
-from lca_core.session import Session
-from lca_core.values import frozen, mutable
+from lca_core.protocol.editor import Approval, Decision, Editor
+from lca_core.protocol.errors import LcaError, ProviderError
+from lca_core.protocol.events import Attached, Event, NewChat, Notice, Retracted, Text, ToolStarted, TurnEnded
+from lca_core.protocol.messages import Attachment, Image
+from lca_core.protocol.text import fenced
+from lca_core.session.session import Session
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Question:
     approval: Approval
     decision: asyncio.Future[Decision]
@@ -72,7 +72,7 @@ class Feed(Editor):
                 self.waiting()
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Upshot:
     """What a turn comes to, for a front end that answers with one value."""
 

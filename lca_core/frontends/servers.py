@@ -7,16 +7,17 @@ from difflib import get_close_matches
 
 from lca_core.config import endpoint as endpoints
 from lca_core.config.endpoint import Endpoint
-from lca_core.config.providers import KINDS, Providers
-from lca_core.errors import LcaError, ProviderError
+from lca_core.config.providers import TASK_KINDS, Providers
 from lca_core.frontends.doctor import finding
-from lca_core.guards.audit import Audit
+from lca_core.guards.audit import AuditLog
 from lca_core.guards.secrets import Redactor
-from lca_core.messages import Json, UserMessage, counted
-from lca_core.providers import discovery, ollama, quirks, ranking
-from lca_core.providers.client import Client, Listing
-from lca_core.providers.model import Attempt
-from lca_core.providers.retries import Budget
+from lca_core.llm import discovery, ollama, quirks, ranking
+from lca_core.llm.client import Client, Listing
+from lca_core.llm.model import Attempt
+from lca_core.llm.retries import RetryBudget
+from lca_core.protocol.errors import LcaError, ProviderError
+from lca_core.protocol.messages import Json, UserMessage
+from lca_core.protocol.text import counted
 
 _TEST_SECONDS = 120
 _TEST_TOKENS = 16
@@ -92,7 +93,7 @@ async def _test(client: Client, providers: Providers, endpoint: Endpoint, found:
     if not listing.error and not endpoint.managed:
         found.append(finding("ok", f"{endpoint.label} answers, and lists {counted(len(listing.models), 'model')}"))
     routing = providers.settings.routing
-    routes = (*routing.rules, *filter(None, (getattr(routing, kind) for kind in KINDS)))
+    routes = (*routing.rules, *filter(None, (getattr(routing, kind) for kind in TASK_KINDS)))
     routed = [route.model for route in routes if route.model and (route.provider or providers.main) == endpoint.name]
     found += filter(None, (_missing(listing, name) for name in dict.fromkeys(routed) if name != endpoint.model))
     if routed and not endpoint.model and endpoint.name not in (providers.main, *providers.settings.fallback.providers):
@@ -100,14 +101,14 @@ async def _test(client: Client, providers: Providers, endpoint: Endpoint, found:
     model = await client.model(endpoint, lambda _: None)
     missing = None if model.info.window else _missing(listing, endpoint.model)
     found += filter(None, [missing])
-    Audit().record("model_call", server=endpoint.label, model=model.endpoint.model, messages=1)
+    AuditLog().record("model_call", server=endpoint.label, model=model.endpoint.model, messages=1)
     began, settings = time.monotonic(), providers.settings.model_copy(update={"reasoning_effort": "auto"})
     try:
         await model.ask(
             "Answer in one word.",
             [UserMessage("Say OK.")],
             (),
-            Attempt(settings, Budget(0, 30), lambda _: None),
+            Attempt(settings, RetryBudget(0, 30), lambda _: None),
             most=_TEST_TOKENS,
         )
     except ProviderError as error:

@@ -10,14 +10,14 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lca_core.config.home import append_private, lca_home, private_folder
 from lca_core.disk import locked
-from lca_core.errors import StorageError, cause, remedy
-from lca_core.values import frozen
+from lca_core.protocol.errors import StorageError, describe_error, storage_hint
 
 VERSION = 1
 _FILE_BYTES = 16 * 1024 * 1024
@@ -34,8 +34,8 @@ class _Head(NamedTuple):
     size: int = 0
 
 
-@frozen
-class Verdict:
+@dataclass(frozen=True, slots=True)
+class AuditVerification:
     records: int
     problem: str = ""
 
@@ -47,7 +47,7 @@ class Verdict:
         )
 
 
-class Audit:
+class AuditLog:
     def __init__(self, redact: Callable[[str], str] = str) -> None:
         self._redact = redact
         self._home = lca_home()
@@ -67,7 +67,9 @@ class Audit:
                 private_folder("audit")
                 self._append(fields)
         except OSError as error:
-            raise StorageError(f"Cannot write the audit log in {self._home}: {cause(error)}.", remedy(error)) from error
+            raise StorageError(
+                f"Cannot write the audit log in {self._home}: {describe_error(error)}.", storage_hint(error)
+            ) from error
 
     def _cleaned(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -91,7 +93,7 @@ class Audit:
             self._last = _write_head(descriptor, _Head(head.seq + 1, digest, head.file, size))
 
 
-def verify() -> Verdict:
+def verify() -> AuditVerification:
     home = lca_home()
     try:
         with locked(private_folder() / "audit.head") as descriptor:
@@ -99,10 +101,10 @@ def verify() -> Verdict:
             sizes = {number: _path(home, number).stat().st_size for number in _files(home)}
         return _verify(home, head, sizes)
     except OSError as error:
-        raise StorageError(f"Cannot read the audit log in {home}: {cause(error)}.") from error
+        raise StorageError(f"Cannot read the audit log in {home}: {describe_error(error)}.") from error
 
 
-def _verify(home: Path, head: _Head | None, sizes: dict[int, int]) -> Verdict:
+def _verify(home: Path, head: _Head | None, sizes: dict[int, int]) -> AuditVerification:
     seq, previous = 0, ""
     for number, size in sizes.items():
         with _path(home, number).open("rb") as file:
@@ -115,13 +117,17 @@ def _verify(home: Path, head: _Head | None, sizes: dict[int, int]) -> Verdict:
             if not why and head and head.seq == seq + 1 and head.hash != digest:
                 why = "it is not the record that was written last"
             if why:
-                return Verdict(seq, f"record {seq + 1} ({_path(home, number)}, line {index}): {why}.")
+                return AuditVerification(seq, f"record {seq + 1} ({_path(home, number)}, line {index}): {why}.")
             seq, previous = seq + 1, digest
     if head is None and seq:
-        return Verdict(seq, f"{home / 'audit.head'} is missing or damaged, so records after {seq} may be gone.")
+        return AuditVerification(
+            seq, f"{home / 'audit.head'} is missing or damaged, so records after {seq} may be gone."
+        )
     if head and seq < head.seq:
-        return Verdict(seq, f"record {seq + 1} is missing: the log has been cut off, and should run to {head.seq}.")
-    return Verdict(seq)
+        return AuditVerification(
+            seq, f"record {seq + 1} is missing: the log has been cut off, and should run to {head.seq}."
+        )
+    return AuditVerification(seq)
 
 
 def _checked(line: bytes, seq: int, previous: str) -> tuple[str, str]:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from lca_core.config.home import private_folder, token_path
 from lca_core.disk import decode_document, locked
-from lca_core.errors import StorageError, ToolError
 from lca_core.guards.dotenv import env_secrets, is_env_file
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name
+from lca_core.protocol.errors import StorageError, ToolError
 
 PLACEHOLDER = re.compile(r"\[SECRET_[0-9a-f]{8}\]")
 # The value may lie further in: a URL's password, or the default in ${NAME:-default}.

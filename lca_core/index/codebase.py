@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from lca_core.config.home import lca_home, project_key
 from lca_core.config.providers import Providers
-from lca_core.editor import Symbol
-from lca_core.errors import LcaError, SettingsError
+from lca_core.environment.files.paths import PathGuard
 from lca_core.index import progress
 from lca_core.index.process import IndexFailedError, Process
 from lca_core.index.protocol import WHOLE, Hit, Span, Status, Terms
-from lca_core.workspace.paths import PathGuard
+from lca_core.protocol.editor import Symbol
+from lca_core.protocol.errors import LcaError, SettingsError
 
 if TYPE_CHECKING:
     from lca_core.index.embedder import Embedder
 
-PATIENCE = 2.0
+SEARCH_WAIT_SECONDS = 2.0
 """Seconds for which a search waits for the index to catch up."""
 MOST_AT_HOME = 5_000
 _BACKLOG_FOR_TWO = 400
@@ -101,7 +101,9 @@ class Codebase:
             self._embed_later()
         return self._process
 
-    async def search(self, query: str, most: int, patience: float | None = PATIENCE, held: str = "") -> Results:
+    async def search(
+        self, query: str, most: int, patience: float | None = SEARCH_WAIT_SECONDS, held: str = ""
+    ) -> Results:
         """The best file first. While the index is cold the text is searched. Raises SettingsError.
 
         The query goes to no embedder that a rule keeps the file `held` from.

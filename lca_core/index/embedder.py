@@ -6,19 +6,19 @@ from contextlib import contextmanager, suppress
 
 from lca_core.config.endpoint import Endpoint, credentials
 from lca_core.config.providers import Providers
-from lca_core.errors import LcaError, ProviderError
-from lca_core.guards.audit import Audit
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.secret_files import env_files_above
+from lca_core.environment.files.walk import any_glob
+from lca_core.guards.audit import AuditLog
 from lca_core.guards.secrets import Redactor
 from lca_core.index.process import IndexFailedError, Process
 from lca_core.index.protocol import digest
-from lca_core.messages import well_formed
-from lca_core.providers.client import Client
-from lca_core.providers.embeddings import MAYBE_THE_INPUT, embed
-from lca_core.providers.retries import Breaker, Budget
-from lca_core.providers.routing import Router, Unsaved
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.secret_files import env_files_above
-from lca_core.workspace.walk import any_glob
+from lca_core.llm.client import Client
+from lca_core.llm.embeddings import INPUT_ERROR_STATUSES, embed
+from lca_core.llm.retries import CircuitBreaker, RetryBudget
+from lca_core.llm.routing import MemoryChoices, Router
+from lca_core.protocol.errors import LcaError, ProviderError
+from lca_core.protocol.text import fix_surrogates
 
 _BATCH = 16
 _QUERY_SECONDS = 1.0
@@ -41,8 +41,8 @@ class Embedder:
         self._redactor = Redactor()
         self._redactor.learn(credentials(providers.settings))
         self._client = Client(self._redactor)
-        self._router = Router(self._client, Unsaved(), lambda: providers)
-        self._breaker = Breaker()
+        self._router = Router(self._client, MemoryChoices(), lambda: providers)
+        self._breaker = CircuitBreaker()
         self._recovered = asyncio.Event()
         self._one_batch = asyncio.Lock()
         self._loose: set[asyncio.Task[None]] = set()
@@ -88,7 +88,7 @@ class Embedder:
 
     async def finish(self) -> None:
         """Embed all that waits, with the usual retries. Raises LcaError."""
-        budget, failures, more = Budget(), 0, True
+        budget, failures, more = RetryBudget(), 0, True
         while more:
             try:
                 more, failures = await self.step(), 0
@@ -124,7 +124,7 @@ class Embedder:
         try:
             if not (endpoint := await self.endpoint()) or (held and any_glob(self._router.withheld(endpoint))(held)):
                 return
-            model, key = endpoint.title, digest(b"\0" + (query := well_formed(query)).encode())
+            model, key = endpoint.title, digest(b"\0" + (query := fix_surrogates(query)).encode())
             if not await self._process.call("has_vector", model, key):
                 (vector,) = await self._ask(endpoint, [query], set())
                 self._process.tell("embedded", model, {key: vector}, False)
@@ -157,7 +157,7 @@ class Embedder:
         def screen() -> list[str]:
             self._redactor.learn_environment()
             self._redactor.learn_files({file for path in paths or "_" for file in env_files_above(self._guard, path)})
-            Audit(self._redactor.redact).record(
+            AuditLog(self._redactor.redact).record(
                 "model_call", server=endpoint.label, model=endpoint.model, purpose="embedding", files=sorted(paths)
             )
             return list(map(self._redactor.redact, texts))
@@ -182,5 +182,5 @@ def _unless_refused() -> Iterator[None]:
     try:
         yield
     except ProviderError as error:
-        if error.status not in MAYBE_THE_INPUT:
+        if error.status not in INPUT_ERROR_STATUSES:
             raise

@@ -5,18 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lca_core.errors import ToolError
+from lca_core.environment.files.diffs import shown_lines
+from lca_core.environment.files.text import decode
+from lca_core.environment.files.walk import any_glob
+from lca_core.environment.files.workspace import Workspace
 from lca_core.guards.secrets import Redactor
 from lca_core.index import scan
 from lca_core.index.codebase import Codebase
 from lca_core.index.protocol import Hit, Span
 from lca_core.index.selection import Selection
-from lca_core.messages import fenced
-from lca_core.providers.routing import Discretion
-from lca_core.workspace.diffs import shown_lines
-from lca_core.workspace.files import Workspace
-from lca_core.workspace.text import decode
-from lca_core.workspace.walk import any_glob
+from lca_core.llm.routing import PrivacyRules
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.text import fenced
 
 _MOST_FILES, _MOST_SHOWN = 10, 8
 _WIDEST_LINE = 400
@@ -34,7 +34,7 @@ class Excerpts:
 
 
 async def find(
-    codebase: Codebase, workspace: Workspace, redactor: Redactor, query: str, room: int, discretion: Discretion
+    codebase: Codebase, workspace: Workspace, redactor: Redactor, query: str, room: int, discretion: PrivacyRules
 ) -> Excerpts:
     """Within about `room` characters. Raises SettingsError."""
     results = await codebase.search(query, _MOST_FILES, held=discretion.held)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lca_core.config.providers import Providers
+from lca_core.environment.files.paths import PathGuard
 from lca_core.index.codebase import Codebase
-from lca_core.workspace.paths import PathGuard
 
 _MOST_RUNNING = 4
 

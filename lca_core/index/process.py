@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from lca_core.config.home import lca_home
-from lca_core.errors import StorageError, cause
 from lca_core.index.protocol import Status, Terms
+from lca_core.protocol.errors import StorageError, describe_error
 
 _RUN = "import sys; sys.path.insert(0, sys.argv[1]); from lca_core.index.engine.worker import main; main()"
 _LONGEST_LINE = 64 * 1024 * 1024
@@ -70,7 +70,7 @@ class Process:
         try:
             why = await self._listen()
         except OSError as error:
-            why = cause(error)
+            why = describe_error(error)
         hint = f"Check the disk and the permissions of {lca_home() / 'index'}, or see the log."
         self.failure = IndexFailedError(f"The index is not available: {why}.", "" if self._stopped else hint)
         for answer in self._waiting.values():

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from lca_core.index.process import Process
 from lca_core.index.protocol import MOST_BYTES
-from lca_core.messages import counted
+from lca_core.protocol.text import counted
 
 if TYPE_CHECKING:
     from lca_core.index.embedder import Embedder

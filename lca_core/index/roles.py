@@ -64,7 +64,7 @@ _PROSE = frozenset(("md", "mdx", "markdown", "rst", "txt", "adoc", "org", "tex",
 _PROSE_NAME = re.compile(r"(?:readme|changes|changelog|history|news|authors|licen[cs]e|copying|notice)\b", re.I)
 
 
-def ending_of(path: str) -> str:
+def extension_of(path: str) -> str:
     stem, _, ending = path.rpartition("/")[2].rpartition(".")
     return ending.lower() if stem else ""
 
@@ -81,7 +81,7 @@ def is_test(path: str) -> bool:
 
 
 def role_of(path: str) -> Role:
-    ending = ending_of(path)
+    ending = extension_of(path)
     if _VENDORED.search(path):
         return "vendored"
     if is_test(path):

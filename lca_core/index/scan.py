@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 
-from lca_core.errors import UsageError
+from lca_core.environment.files.ignore import ALWAYS_IGNORED
+from lca_core.environment.files.programs import Program, program_variables
+from lca_core.environment.files.walk import walk
 from lca_core.index.protocol import Hit, Span
 from lca_core.index.roles import role_of
 from lca_core.index.selection import MAX_BYTES, Selection, searchable
 from lca_core.index.words import FILLERS, WORD, Splitter
-from lca_core.workspace.ignore import ALWAYS_IGNORED
-from lca_core.workspace.programs import Program, environment
-from lca_core.workspace.walk import walk
+from lca_core.protocol.errors import UsageError
 
 _SECONDS = 5
 _MOST_NEEDLES, _MOST_WORDS = 6, 200
@@ -60,7 +60,7 @@ async def search(selection: Selection, query: str, most: int) -> list[Hit]:
 
 
 async def _ripgrep(selection: Selection, needle: str) -> list[str]:
-    program = Program("rg", root := selection.guard.root, environment(root))
+    program = Program("rg", root := selection.guard.root, program_variables(root))
     with suppress(TimeoutError):
         async with asyncio.timeout(_SECONDS):
             # 1 means no match, and 2 that some file could not be read.

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lca_core.disk import BINARY
-from lca_core.index.roles import ending_of
-from lca_core.workspace.ignore import Rules, outer_rules
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.secret_files import is_secret_file, is_secret_folder
-from lca_core.workspace.text import decode
+from lca_core.environment.files.ignore import IgnoreRules, outer_rules
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.secret_files import is_secret_file, is_secret_folder
+from lca_core.environment.files.text import decode
+from lca_core.index.roles import extension_of
 
 IGNORE_FILE = ".lcaignore"
 IGNORE_FILES = (".gitignore", IGNORE_FILE)
@@ -45,9 +45,9 @@ _SAFELY = os.O_RDONLY | BINARY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_N
 class Filter(NamedTuple):
     """What applies in one folder. None of the three can bring back what another leaves out."""
 
-    git: Rules
-    own: Rules
-    settings: Rules
+    git: IgnoreRules
+    own: IgnoreRules
+    settings: IgnoreRules
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +58,8 @@ class Selection:
     ignore: tuple[str, ...] = ()
 
     def outside(self) -> Filter:
-        patterns = Rules(((0, "\n".join(self.ignore).encode(errors="replace")),))
-        return Filter(outer_rules(self.guard.root), Rules(), patterns)
+        patterns = IgnoreRules(((0, "\n".join(self.ignore).encode(errors="replace")),))
+        return Filter(outer_rules(self.guard.root), IgnoreRules(), patterns)
 
     def within(self, outer: Filter, folder: str) -> Filter:
         path = f"{self.guard.root}/{folder}"
@@ -70,7 +70,7 @@ class Selection:
         if name.endswith("/"):
             unwanted = is_secret_folder(base) or os.access(f"{self.guard.root}/{name}{VENV_MARK}", os.F_OK)
         else:
-            unwanted = ending_of(base) in _UNWANTED_ENDINGS or bool(_GENERATED_NAME.fullmatch(base))
+            unwanted = extension_of(base) in _UNWANTED_ENDINGS or bool(_GENERATED_NAME.fullmatch(base))
             unwanted = unwanted or is_secret_file(base) or base in IGNORE_FILES
         if unwanted or _UNSHOWABLE.search(base) or (self.guard.holds_home and base.startswith(".")):
             return False

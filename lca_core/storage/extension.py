@@ -1,19 +1,19 @@
 """Sessions of the LCA Code Agent extension for VS Code. Its files are only ever read."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lca_core.config.nesting import MAX_DEPTH, TooDeep, load_json
+from lca_core.config.nesting import MAX_DEPTH, TooDeepError, load_json
 from lca_core.disk import decode_document
-from lca_core.errors import StorageError, cause
-from lca_core.events import ToolEnded
-from lca_core.messages import AssistantMessage, Json, ToolCall, UserMessage, new_call_id
+from lca_core.protocol.errors import StorageError, describe_error
+from lca_core.protocol.events import ToolEnded
+from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, UserMessage, new_call_id
 from lca_core.storage import records
-from lca_core.values import frozen
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class ExtensionSession:
     title: str
     updated: int
@@ -29,7 +29,9 @@ def read(path: Path) -> ExtensionSession:
         return ExtensionSession(str(saved.get("title") or path.stem), int(updated), list(saved["history"]))
     except (OSError, *records.DAMAGE) as error:
         why = (
-            cause(error) if isinstance(error, OSError | json.JSONDecodeError | TooDeep) else "it holds no conversation"
+            describe_error(error)
+            if isinstance(error, OSError | json.JSONDecodeError | TooDeepError)
+            else "it holds no conversation"
         )
         raise StorageError(f"Cannot read the session {path}: {why}.", "It has been left as it is.") from error
 

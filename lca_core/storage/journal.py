@@ -11,8 +11,8 @@ from pathlib import Path
 
 from lca_core.config.home import lca_home, private_folder
 from lca_core.disk import BINARY, try_lock, write_atomically
-from lca_core.errors import StorageError, cause, remedy
-from lca_core.messages import Json
+from lca_core.protocol.errors import StorageError, describe_error, storage_hint
+from lca_core.protocol.messages import Json
 from lca_core.storage import records
 from lca_core.storage.records import Contents, Header
 
@@ -161,7 +161,9 @@ class Journal:
         try:
             yield
         except OSError as error:
-            raise StorageError(f"Cannot {verb} the session {self.path}: {cause(error)}.", remedy(error)) from error
+            raise StorageError(
+                f"Cannot {verb} the session {self.path}: {describe_error(error)}.", storage_hint(error)
+            ) from error
 
 
 def _appended(path: Path, lines: bytes) -> bytes:

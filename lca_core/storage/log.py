@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lca_core.config.home import append_private, lca_home, private_folder
-from lca_core.errors import StorageError
+from lca_core.protocol.errors import StorageError
 
 MAX_BYTES = 2 * 1024 * 1024
 """Of the file. One older file of this size is kept beside it."""

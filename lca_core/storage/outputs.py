@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import TextIO
 
 from lca_core.config.home import lca_home, private_folder
-from lca_core.errors import StorageError, ToolError
+from lca_core.protocol.errors import StorageError, ToolError
 
-LIMIT = 24_000
+OUTPUT_LIMIT = 24_000
 """Characters of one tool result, where the context window has room for it."""
 HANDLE_PREFIX = "output:"
 _MAX_KEPT = 32 * 1024 * 1024
@@ -21,7 +21,7 @@ _LINE_WIDTH = 2_000
 class Capture:
     """Collects output of any length in bounded memory."""
 
-    def __init__(self, limit: int = LIMIT) -> None:
+    def __init__(self, limit: int = OUTPUT_LIMIT) -> None:
         self._limit, self._head_size, self._tail_size = limit, limit // 4, limit * 5 // 12
         self._head = ""
         self._tail = ""
@@ -68,7 +68,7 @@ class Capture:
         return False
 
 
-def clip(text: str, limit: int = LIMIT) -> str:
+def clip(text: str, limit: int = OUTPUT_LIMIT) -> str:
     capture = Capture(limit)
     capture.add(text)
     return capture.finish()

@@ -8,12 +8,20 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lca_core import events
 from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
-from lca_core.errors import StorageError
-from lca_core.messages import AssistantMessage, Attachment, Image, Json, Message, ToolCall, ToolResult, UserMessage
+from lca_core.protocol import events
+from lca_core.protocol.errors import StorageError
+from lca_core.protocol.messages import (
+    AssistantMessage,
+    Attachment,
+    Image,
+    Json,
+    Message,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
 from lca_core.storage.conformity import conforming
-from lca_core.values import frozen
 
 VERSION = 1
 MAX_BYTES = 1024**3
@@ -23,7 +31,7 @@ TITLE_START = b'\n{"type":"title",'
 """How every title record begins, so that a listing can find the last one without parsing the file."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Header:
     id: str
     root: str
@@ -40,7 +48,7 @@ class Turn(NamedTuple):
     shown: int
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Compaction:
     """What the model is shown in place of the first `end` messages. The other numbers are places among those."""
 
@@ -151,7 +159,7 @@ class Contents:
         ended = conforming(events.ToolEnded(call, name, **{"detail": text, **record["card"]}))
         made = self.calls.get(call) or ToolCall(call, name, {})
         self.messages.append(ToolResult(call, name, text, ended.status != "ok"))
-        self.shown += [events.started(made, ended.title), ended]
+        self.shown += [events.tool_started(made, ended.title), ended]
 
 
 def line(record: Json) -> bytes:

@@ -4,23 +4,23 @@ import mmap
 import os
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from lca_core.config.nesting import load_json
 from lca_core.disk import try_lock
-from lca_core.errors import LcaError, StorageError, UsageError, cause
-from lca_core.events import User
+from lca_core.protocol.errors import LcaError, StorageError, UsageError, describe_error
+from lca_core.protocol.events import User
 from lca_core.storage import extension, records
 from lca_core.storage.journal import Journal, new_id, sessions_folder
-from lca_core.values import frozen
 
 _TITLE_LENGTH = 72
 _MOST_CHATS, _MOST_PROMPTS = 50, 200
 _ID = re.compile(r"[^./\\\0][^/\\\0]{0,200}")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Summary:
     id: str
     title: str
@@ -95,7 +95,7 @@ def delete(session_id: str) -> None:
                 raise UsageError("That session is in the middle of a turn.", "Stop the turn first.")
         path.unlink()
     except OSError as error:
-        raise StorageError(f"Cannot delete {path}: {cause(error)}.") from error
+        raise StorageError(f"Cannot delete {path}: {describe_error(error)}.") from error
 
 
 def _find(session_id: str) -> Path:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from lca_core.errors import SettingsError, ToolError
 from lca_core.index.codebase import Codebase
-from lca_core.messages import counted
-from lca_core.providers.routing import Discretion
-from lca_core.tools.tool import Arguments, Context, Outcome, Tool
+from lca_core.llm.routing import PrivacyRules
+from lca_core.protocol.errors import SettingsError, ToolError
+from lca_core.protocol.text import counted
+from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 
 NAME = "codebase_search"
 _ROOM = 6_000
@@ -16,8 +16,8 @@ class Search(Arguments):
     query: str
 
 
-def codebase_search(codebase: Callable[[], Codebase], discretion: Callable[[], Discretion]) -> Tool[Search]:
-    async def search(arguments: Search, context: Context) -> Outcome:
+def codebase_search(codebase: Callable[[], Codebase], discretion: Callable[[], PrivacyRules]) -> Tool[Search]:
+    async def search(arguments: Search, context: ToolContext) -> ToolOutcome:
         from lca_core.index import excerpts
 
         if not arguments.query.strip():
@@ -29,7 +29,7 @@ def codebase_search(codebase: Callable[[], Codebase], discretion: Callable[[], D
             )
         except SettingsError as error:
             raise ToolError(error.message, "Use grep.") from error
-        return Outcome(found.text, counted(found.files, "file"), language="markdown")
+        return ToolOutcome(found.text, counted(found.files, "file"), language="markdown")
 
     return Tool(
         NAME,

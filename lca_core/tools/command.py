@@ -4,11 +4,11 @@ import asyncio
 
 from pydantic import Field
 
-from lca_core.errors import ToolError
+from lca_core.environment.sandbox.backends.selftest import ESSENTIAL, SandboxReport
+from lca_core.environment.sandbox.sandbox import Access
 from lca_core.guards.secrets import refuse_placeholder
-from lca_core.sandbox.backends.selftest import ESSENTIAL, Finding
-from lca_core.sandbox.sandbox import Access
-from lca_core.tools.tool import Action, Arguments, Context, Tool
+from lca_core.protocol.errors import ToolError
+from lca_core.tools.tool import Action, Arguments, Tool, ToolContext
 
 _DEFAULT_SECONDS = 120
 _MOST_SECONDS = 24 * 3600
@@ -21,8 +21,8 @@ class ExecuteCommand(Arguments):
     protected: bool = Field(False, description="Ask the user to unlock .git/config, hooks, .envrc and the like")
 
 
-async def _execute(arguments: ExecuteCommand, context: Context) -> Action:
-    from lca_core.sandbox import policy
+async def _execute(arguments: ExecuteCommand, context: ToolContext) -> Action:
+    from lca_core.environment.sandbox import policy
     from lca_core.tools.command_run import CommandRun
 
     command, rules = arguments.command, context.settings.commands
@@ -30,7 +30,7 @@ async def _execute(arguments: ExecuteCommand, context: Context) -> Action:
         raise ToolError("The command is empty.")
     refuse_placeholder(command)
     verdict = await asyncio.to_thread(
-        policy.judge, command, rules.allow, rules.deny, posix=context.sandbox.shell.is_posix
+        policy.check_command, command, rules.allow, rules.deny, posix=context.sandbox.shell.is_posix
     )
     if verdict.refusal:
         raise ToolError(f"Refused: {verdict.refusal}")
@@ -61,7 +61,7 @@ async def _execute(arguments: ExecuteCommand, context: Context) -> Action:
     )
 
 
-def _shortfalls(finding: Finding, context: Context) -> tuple[str, ...]:
+def _shortfalls(finding: SandboxReport, context: ToolContext) -> tuple[str, ...]:
     if finding.backend is None:
         return (f"No sandbox: it runs with all your rights ({'; '.join(finding.remarks)}).",)
     missing, guard = finding.missing, context.workspace.guard

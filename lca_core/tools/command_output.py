@@ -3,10 +3,10 @@
 import asyncio
 import re
 
-from lca_core.events import ToolOutput
 from lca_core.guards.secrets import StreamRedactor
+from lca_core.protocol.events import ToolOutput
 from lca_core.storage.outputs import Capture
-from lca_core.tools.tool import Context
+from lca_core.tools.tool import ToolContext
 
 _FOR_REMARKS = 600
 _LIVE_SECONDS = 0.05
@@ -15,7 +15,7 @@ _ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[(
 
 
 class Output:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ToolContext) -> None:
         self._context = context
         self._redactor = StreamRedactor(context.redactor)
         self._capture = Capture(context.room - _FOR_REMARKS)

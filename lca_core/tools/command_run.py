@@ -2,14 +2,14 @@
 
 import re
 
-from lca_core.events import RanCommand
-from lca_core.sandbox.backends.selftest import Finding
-from lca_core.sandbox.backends.supervisor import LEFT_RUNNING
-from lca_core.sandbox.process import Exit
-from lca_core.sandbox.sandbox import Access, Job
+from lca_core.environment.sandbox.backends.selftest import SandboxReport
+from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING
+from lca_core.environment.sandbox.process import Exit
+from lca_core.environment.sandbox.sandbox import Access, SandboxJob
+from lca_core.protocol.events import RanCommand
+from lca_core.tools.change_tracker import ChangeTracker, Settle
 from lca_core.tools.command_output import Output
-from lca_core.tools.footprint import Footprint, Settle
-from lca_core.tools.tool import Context, Outcome
+from lca_core.tools.tool import ToolContext, ToolOutcome
 
 _SHORT_COMMAND = 60
 # A pipeline hides its status, and git exits with 0 from a checkout that it could only half make. So these count
@@ -28,16 +28,18 @@ _NO_SIGNING = re.compile(
 
 
 class CommandRun:
-    def __init__(self, command: str, seconds: float, context: Context, finding: Finding, access: Access) -> None:
+    def __init__(
+        self, command: str, seconds: float, context: ToolContext, finding: SandboxReport, access: Access
+    ) -> None:
         self._command = command
         self._seconds = seconds
         self._context = context
         self._backend = finding.backend
         self._access = access
         self._output = Output(context)
-        self._footprint = Footprint(context)
+        self._footprint = ChangeTracker(context)
 
-    async def run(self) -> Outcome:
+    async def run(self) -> ToolOutcome:
         ended = await self._run_checkpointed()
         remarks = [LEFT_RUNNING[1:-1]] * ended.left_children
         remarks += filter(None, [await self._footprint.ask_to_keep()])
@@ -46,16 +48,16 @@ class CommandRun:
             return self.outcome(None, "timed out", " ".join([ending, *remarks]))
         return self.outcome(ended.status, f"exit {ended.status}", " ".join([f"Exit status {ended.status}.", *remarks]))
 
-    def outcome(self, status: int | None, summary: str, ending: str) -> Outcome:
+    def outcome(self, status: int | None, summary: str, ending: str) -> ToolOutcome:
         text = self._output.finish()
         text = f"{text}\n[{ending}{self._explanation(text, status != 0)}]".lstrip("\n")
         in_title = len(self._command) < _SHORT_COMMAND and "\n" not in self._command
         ran = RanCommand(command=self._command.strip(), status=status)
         detail = None if in_title else f"$ {self._command}\n{text}"
-        return Outcome(text, summary, detail, ok=status == 0, files=self._footprint.files, command=ran)
+        return ToolOutcome(text, summary, detail, ok=status == 0, files=self._footprint.files, command=ran)
 
     async def _run_checkpointed(self) -> Exit:
-        context, jobs = self._context, list[Job]()
+        context, jobs = self._context, list[SandboxJob]()
 
         def begin() -> Settle:
             argv = context.sandbox.shell.argv(self._command)

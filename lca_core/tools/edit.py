@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from lca_core.editor import Diff
-from lca_core.errors import ToolError, WrongPathError
-from lca_core.events import ChangedFile
-from lca_core.messages import counted
-from lca_core.tools.landing import land, land_revised
-from lca_core.tools.tool import EDITS, Action, Arguments, Context, Outcome, Tool
+from lca_core.environment.files import deletion, protected
+from lca_core.environment.files.text import TextFile
+from lca_core.environment.files.workspace import Snapshot, Workspace
+from lca_core.protocol.editor import Diff
+from lca_core.protocol.errors import ToolError, WrongPathError
+from lca_core.protocol.events import ChangedFile
+from lca_core.protocol.text import counted
+from lca_core.tools.apply import apply_edit, apply_revised_edit
+from lca_core.tools.tool import EDITS, Action, Arguments, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
-from lca_core.workspace import deletion, protected
-from lca_core.workspace.files import Snapshot, Workspace
-from lca_core.workspace.text import TextFile
 
 _NAMES_SHOWN = 12
 
@@ -25,7 +25,7 @@ class WriteFile(Arguments):
     content: str
 
 
-async def _snapshot(context: Context, name: str) -> tuple[Snapshot, TextFile | None]:
+async def _snapshot(context: ToolContext, name: str) -> tuple[Snapshot, TextFile | None]:
     """The file, and its text after the earlier edits of the same review, if there are any."""
     now = await context.workspace.snapshot(name)
     before, planned = context.planned.get(now.path, (now, None))
@@ -33,8 +33,8 @@ async def _snapshot(context: Context, name: str) -> tuple[Snapshot, TextFile | N
 
 
 @with_nearest_paths
-async def _write(arguments: WriteFile, context: Context) -> Action | Outcome:
-    from lca_core.workspace import editing
+async def _write(arguments: WriteFile, context: ToolContext) -> Action | ToolOutcome:
+    from lca_core.environment.files import editing
 
     before, planned = await _snapshot(context, arguments.path)
     if arguments.path.endswith("/"):
@@ -52,8 +52,8 @@ class ReplaceInFile(Arguments):
 
 
 @with_nearest_paths
-async def _replace(arguments: ReplaceInFile, context: Context) -> Action | Outcome:
-    from lca_core.workspace import editing
+async def _replace(arguments: ReplaceInFile, context: ToolContext) -> Action | ToolOutcome:
+    from lca_core.environment.files import editing
 
     before, planned = await _snapshot(context, arguments.path)
     if before.data is None and not planned:
@@ -66,24 +66,24 @@ async def _replace(arguments: ReplaceInFile, context: Context) -> Action | Outco
     return await _change(context, before, file, text)
 
 
-async def _change(context: Context, before: Snapshot, file: TextFile, text: str) -> Action | Outcome:
-    from lca_core.workspace.elisions import refuse_elisions
+async def _change(context: ToolContext, before: Snapshot, file: TextFile, text: str) -> Action | ToolOutcome:
+    from lca_core.environment.files.elisions import refuse_elisions
 
     workspace = context.workspace
     name = workspace.guard.relative(before.path)
     data = file.encode(text)
     if text == file.text and (before.data is not None or before.path in context.planned):
-        return Outcome(f"Nothing to change: {name} already reads that way.", "no change")
+        return ToolOutcome(f"Nothing to change: {name} already reads that way.", "no change")
     workspace.check_writable(before)
     await asyncio.to_thread(refuse_elisions, file.plain, TextFile(text).plain)
     context.planned[before.path] = before, replace(file, text=text)
     return Action(
-        partial(land, context, before, data),
+        partial(apply_edit, context, before, data),
         diff=Diff(name, None if before.data is None else before.text().plain, TextFile(text).plain),
         notes=("Also saves your unsaved changes.",) if before.unsaved else (),
         danger=danger_of(workspace, _spellings(workspace, before)),
         grant=EDITS,
-        run_revised=partial(land_revised, context, before, text),
+        run_revised=partial(apply_revised_edit, context, before, text),
     )
 
 
@@ -102,7 +102,7 @@ class DeleteFile(Arguments):
 
 
 @with_nearest_paths
-async def _delete(arguments: DeleteFile, context: Context) -> Action:
+async def _delete(arguments: DeleteFile, context: ToolContext) -> Action:
     workspace = context.workspace
     doomed = await asyncio.to_thread(deletion.survey, workspace.guard, arguments.path)
     name = workspace.guard.relative(doomed.path)
@@ -111,12 +111,12 @@ async def _delete(arguments: DeleteFile, context: Context) -> Action:
     files = sorted(doomed.files)
     summary = counted(len(files), "file") if doomed.is_folder else ""
 
-    async def run() -> Outcome:
+    async def run() -> ToolOutcome:
         try:
             await asyncio.to_thread(deletion.delete, workspace.guard, workspace.recorder, arguments.path, doomed)
         finally:
             await workspace.editor.files_changed()
-        return Outcome(f"Deleted {name}.", summary, "", files=(ChangedFile(path=name, change="deleted"),))
+        return ToolOutcome(f"Deleted {name}.", summary, "", files=(ChangedFile(path=name, change="deleted"),))
 
     detail = [name]
     if doomed.is_folder:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from lca_core import events
 from lca_core.config.nesting import MAX_DEPTH, load_json
-from lca_core.tools.tool import Arguments, Context, Outcome, Tool
+from lca_core.protocol import events
+from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 
 _MOST_STEPS = 100
 
@@ -31,10 +31,10 @@ class UpdatePlan(Arguments):
     steps: Annotated[list[Step], Field(max_length=_MOST_STEPS), BeforeValidator(_maybe_encoded)]
 
 
-async def _update(arguments: UpdatePlan, context: Context) -> Outcome:
+async def _update(arguments: UpdatePlan, context: ToolContext) -> ToolOutcome:
     steps = [events.Step(text=" ".join(step.text.split()), status=step.status) for step in arguments.steps]
     context.emit(events.Plan(steps))
-    return Outcome("Plan updated.", f"{sum(step['status'] == 'done' for step in steps)} of {len(steps)} done", "")
+    return ToolOutcome("Plan updated.", f"{sum(step['status'] == 'done' for step in steps)} of {len(steps)} done", "")
 
 
 update_plan = Tool(

@@ -4,15 +4,15 @@ import asyncio
 from itertools import chain, islice
 from pathlib import Path
 
-from lca_core.errors import ToolError, WrongPathError
-from lca_core.messages import counted
+from lca_core.environment.files.diffs import shown_lines
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.text import decode
+from lca_core.environment.files.walk import glob_matcher, walk
+from lca_core.protocol.errors import ToolError, WrongPathError
+from lca_core.protocol.text import counted
 from lca_core.storage import outputs
-from lca_core.tools.tool import Arguments, Context, Outcome, Tool
+from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
-from lca_core.workspace.diffs import shown_lines
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.text import decode
-from lca_core.workspace.walk import glob_matcher, walk
 
 EMPTY = "(The file is empty.)"
 _MOST_ENTRIES = 5_000
@@ -35,7 +35,7 @@ class ListFiles(Arguments):
 
 
 @with_nearest_paths
-async def _list(arguments: ListFiles, context: Context) -> Outcome:
+async def _list(arguments: ListFiles, context: ToolContext) -> ToolOutcome:
     guard = context.workspace.guard
     top = guard.resolve(arguments.path)
     unsaved = [path for path, data in (await context.workspace.unsaved()).items() if data and top in path.parents]
@@ -43,7 +43,7 @@ async def _list(arguments: ListFiles, context: Context) -> Outcome:
     text = "\n".join(sorted(names[:_MOST_ENTRIES])) or "No files."
     if len(names) > _MOST_ENTRIES:
         text += f"\n[Only the {_MOST_ENTRIES:,} entries nearest the top are listed. Narrow the path or the glob.]"
-    return Outcome(text, counted(min(len(names), _MOST_ENTRIES), "entry", "entries"))
+    return ToolOutcome(text, counted(min(len(names), _MOST_ENTRIES), "entry", "entries"))
 
 
 def _names(guard: PathGuard, top: Path, arguments: ListFiles, unsaved: list[Path]) -> list[str]:
@@ -65,7 +65,7 @@ class ReadFile(Arguments):
 
 
 @with_nearest_paths
-async def _read(arguments: ReadFile, context: Context) -> Outcome:
+async def _read(arguments: ReadFile, context: ToolContext) -> ToolOutcome:
     if arguments.path.startswith(outputs.HANDLE_PREFIX):
         return _excerpt(await asyncio.to_thread(outputs.read, arguments.path), arguments, context.room)
     snapshot = await context.workspace.snapshot(arguments.path)
@@ -73,7 +73,7 @@ async def _read(arguments: ReadFile, context: Context) -> Outcome:
         raise WrongPathError(f"{arguments.path} does not exist.")
     if (file := decode(data)) is None:
         kind = next((f", {name}," for start, name in _SIGNATURES.items() if data.startswith(start)), "")
-        return Outcome(f"{arguments.path} is a binary file{kind} of {len(data):,} bytes.", "binary")
+        return ToolOutcome(f"{arguments.path} is a binary file{kind} of {len(data):,} bytes.", "binary")
     context.workspace.note_seen(snapshot.path, data)
     return _excerpt(
         context.redactor.redact(file.plain, snapshot.path.name),
@@ -83,11 +83,11 @@ async def _read(arguments: ReadFile, context: Context) -> Outcome:
     )
 
 
-def _excerpt(text: str, arguments: ReadFile, room: int, remark: str = "") -> Outcome:
+def _excerpt(text: str, arguments: ReadFile, room: int, remark: str = "") -> ToolOutcome:
     """Lines carry no numbers, which cost tokens and which small models copy into their edits."""
     lines = shown_lines(text)
     if not lines:
-        return Outcome(EMPTY, "empty")
+        return ToolOutcome(EMPTY, "empty")
     first = max(arguments.start_line or 1, 1)
     last = min(arguments.end_line, len(lines)) if arguments.end_line and arguments.end_line > 0 else len(lines)
     if first > last:
@@ -104,7 +104,7 @@ def _excerpt(text: str, arguments: ReadFile, room: int, remark: str = "") -> Out
                 f'For more: read_file(path="{arguments.path}", start_line={first + head}) ...]'
             )
             text = "\n".join([*wanted[:head], gap, *wanted[len(wanted) - tail :]])
-    return Outcome(text, counted(len(wanted), "line") + remark)
+    return ToolOutcome(text, counted(len(wanted), "line") + remark)
 
 
 def _fitting(lines: list[str], room: int) -> int:

@@ -9,15 +9,15 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from lca_core.errors import ToolError, WrongPathError
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.text import decode
+from lca_core.environment.files.walk import glob_matcher, walk
+from lca_core.environment.files.workspace import MAX_BYTES
 from lca_core.guards.secrets import Redactor
-from lca_core.messages import counted
-from lca_core.tools.tool import Arguments, Context, Outcome, Tool
+from lca_core.protocol.errors import ToolError, WrongPathError
+from lca_core.protocol.text import counted
+from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
-from lca_core.workspace.files import MAX_BYTES
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.text import decode
-from lca_core.workspace.walk import glob_matcher, walk
 
 _MOST_MATCHES = 1_000
 _LINE_WIDTH = 300
@@ -33,7 +33,7 @@ class Grep(Arguments):
 
 
 @with_nearest_paths
-async def _grep(arguments: Grep, context: Context) -> Outcome:
+async def _grep(arguments: Grep, context: ToolContext) -> ToolOutcome:
     if not 0 < len(arguments.pattern) <= _LONGEST_PATTERN:
         raise ToolError(f"The pattern must have 1 to {_LONGEST_PATTERN:,} characters.")
     workspace = context.workspace
@@ -58,7 +58,7 @@ class _Search:
         self._notes: list[str] = []
         self.abandoned = threading.Event()
 
-    def run(self) -> Outcome:
+    def run(self) -> ToolOutcome:
         found: list[str] = []
         try:
             found += islice(self._matches(), _MOST_MATCHES)
@@ -66,7 +66,9 @@ class _Search:
             self._notes.append(f"[The search was stopped after {_SECONDS} s. Simplify the pattern or narrow the path.]")
         if len(found) == _MOST_MATCHES:
             self._notes.append(f"[Stopped at {_MOST_MATCHES:,} matches. Narrow the search.]")
-        return Outcome("\n".join([*(found or ["No matches."]), *self._notes]), counted(len(found), "match", "matches"))
+        return ToolOutcome(
+            "\n".join([*(found or ["No matches."]), *self._notes]), counted(len(found), "match", "matches")
+        )
 
     def _matches(self) -> Iterator[str]:
         # Unlike `re`, this can time out and releases the interpreter, so no pattern can hang LCA.

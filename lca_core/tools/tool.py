@@ -9,20 +9,19 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lca_core.config.schema import Settings
-from lca_core.editor import Approval, Diff
-from lca_core.errors import ToolError
-from lca_core.events import ChangedFile, Emit, RanCommand
+from lca_core.environment.files.text import TextFile
+from lca_core.environment.files.workspace import Snapshot, Workspace
+from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.guards.secrets import Redactor
-from lca_core.messages import Json, ToolSpec
-from lca_core.sandbox.sandbox import Sandbox
-from lca_core.storage.outputs import LIMIT
-from lca_core.values import frozen
-from lca_core.workspace.files import Snapshot, Workspace
-from lca_core.workspace.text import TextFile
+from lca_core.protocol.editor import Approval, Diff
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.events import ChangedFile, Emit, RanCommand
+from lca_core.protocol.messages import Json, ToolSpec
+from lca_core.storage.outputs import OUTPUT_LIMIT
 
 EDITS = "edits in this project"
 """The grant that covers every edit."""
-Planned = dict[Path, tuple[Snapshot, TextFile]]
+PlannedEdits = dict[Path, tuple[Snapshot, TextFile]]
 
 # Models add these to explain themselves.
 _REMARKS = frozenset(("description", "explanation", "reason"))
@@ -35,8 +34,8 @@ class Arguments(BaseModel):
 A = TypeVar("A", bound=Arguments)
 
 
-@frozen
-class Context:
+@dataclass(frozen=True, slots=True)
+class ToolContext:
     call_id: str
     settings: Settings
     workspace: Workspace
@@ -44,14 +43,14 @@ class Context:
     redactor: Redactor
     emit: Emit
     ask_person: Callable[[Approval], Awaitable[bool]]
-    room: int = LIMIT
+    room: int = OUTPUT_LIMIT
     """The most characters of a result that the model's window takes."""
-    planned: Planned = field(default_factory=dict)
+    planned: PlannedEdits = field(default_factory=dict)
     """Among edits that are reviewed together: each file as it is, and as the ones so far would leave it."""
 
 
-@frozen
-class Outcome:
+@dataclass(frozen=True, slots=True)
+class ToolOutcome:
     text: str
     """What the model reads."""
     summary: str = ""
@@ -63,11 +62,11 @@ class Outcome:
     command: RanCommand | None = None
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Action:
     """A call that is ready to run, and what a person must see to approve it."""
 
-    run: Callable[[], Awaitable[Outcome]]
+    run: Callable[[], Awaitable[ToolOutcome]]
     detail: str = ""
     diff: Diff | None = None
     notes: tuple[str, ...] = ()
@@ -83,9 +82,9 @@ class Action:
     """What an approval for the rest of the chat covers, in words. Actions with the same words are covered alike."""
     facts: Json = field(default_factory=dict)
     """For the audit log."""
-    so_far: Callable[[], Outcome] | None = None
+    so_far: Callable[[], ToolOutcome] | None = None
     """What it had done when it was stopped. A change without this is never stopped midway."""
-    run_revised: Callable[[Diff], Awaitable[Outcome]] | None = None
+    run_revised: Callable[[Diff], Awaitable[ToolOutcome]] | None = None
     """In place of `run`, if a person approved another text than the one in `diff`."""
 
 
@@ -97,7 +96,7 @@ class Tool(Generic[A]):
     """The last is for whatever another program does, which may be anything."""
     arguments: type[A]
     title: Callable[[A], str]
-    prepare: Callable[[A, Context], Awaitable[Action | Outcome]]
+    prepare: Callable[[A, ToolContext], Awaitable[Action | ToolOutcome]]
     """Changes nothing. Gives an Outcome if there is nothing more to do; raises ToolError to refuse."""
 
     @cached_property

@@ -3,30 +3,30 @@
 import asyncio
 import json
 import re
+from dataclasses import dataclass
 from importlib import import_module
 from urllib.parse import unquote, unquote_plus, urlencode, urlsplit
 
 from pydantic import Field
 
 from lca_core.config.schema import Settings, is_address
-from lca_core.errors import ToolError
 from lca_core.guards.secrets import PLACEHOLDER, Redactor
-from lca_core.messages import counted, well_formed
-from lca_core.tools.tool import Action, Arguments, Context, Outcome, Tool
-from lca_core.values import frozen
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.text import counted, fix_surrogates
+from lca_core.tools.tool import Action, Arguments, Tool, ToolContext, ToolOutcome
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _LONGEST = 2_000
 _MOST_RESULTS = 10
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Page:
     text: str
     summary: str
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Visit:
     """A request that has been checked, and not yet made."""
 
@@ -49,7 +49,7 @@ class Visit:
             raise ToolError(error.message, _SEARCH_HINT if self.search else error.hint) from error
         if self.search:
             return _results(text)
-        text = well_formed(text).strip() or "(The page has no text. It may need JavaScript.)"
+        text = fix_surrogates(text).strip() or "(The page has no text. It may need JavaScript.)"
         summary = counted(text.count("\n") + 1, "line") + ", cut" * cut
         return Page(text + "\n[Cut: the page is too large to read whole.]" * cut, summary)
 
@@ -88,25 +88,25 @@ def _results(text: str) -> Page:
         entries = [f"## {each['title']}\n{each['url']}\n{each.get('content') or ''}".strip() for each in results]
     except (ValueError, LookupError, TypeError, RecursionError):
         raise ToolError("The search did not answer with results in SearXNG's JSON form.", _SEARCH_HINT) from None
-    return Page(well_formed("\n\n".join(entries)) or "No results.", counted(len(entries), "result"))
+    return Page(fix_surrogates("\n\n".join(entries)) or "No results.", counted(len(entries), "result"))
 
 
 class Web(Arguments):
     query: str = Field(description="An http(s) address to read, or words to search for")
 
 
-async def _prepare(arguments: Web, context: Context) -> Action:
+async def _prepare(arguments: Web, context: ToolContext) -> Action:
     visit = planned(arguments.query, context.settings, context.redactor)
 
-    async def run() -> Outcome:
+    async def run() -> ToolOutcome:
         page = await visit.make()
-        return Outcome(page.text, page.summary, language="markdown")
+        return ToolOutcome(page.text, page.summary, language="markdown")
 
     return Action(
         run,
         arguments.query,
         danger=f"This is sent over the NETWORK, to {visit.host}.",
-        so_far=lambda: Outcome("The user stopped the call.", "stopped"),
+        so_far=lambda: ToolOutcome("The user stopped the call.", "stopped"),
     )
 
 

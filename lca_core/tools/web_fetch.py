@@ -6,7 +6,7 @@ import re
 import httpx
 
 from lca_core.config.endpoint import is_loopback
-from lca_core.errors import ToolError, cause
+from lca_core.protocol.errors import ToolError, describe_error
 from lca_core.tools.web_text import html_to_text
 
 MAX_BYTES = 2 * 1024 * 1024
@@ -32,7 +32,9 @@ async def fetch(url: str) -> tuple[str, bool]:
     except TimeoutError:
         raise ToolError(f"{host} did not finish answering in {_SECONDS} s.", "Try again later.") from None
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
-        raise ToolError(f"{host} could not be read: {cause(error)}.", "Check the address, and any proxy.") from error
+        raise ToolError(
+            f"{host} could not be read: {describe_error(error)}.", "Check the address, and any proxy."
+        ) from error
     raise ToolError(f"{host} redirects more than {_MOST_REDIRECTS} times.")
 
 

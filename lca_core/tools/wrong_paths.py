@@ -6,10 +6,10 @@ from functools import wraps
 from itertools import islice
 from typing import Any, TypeVar
 
-from lca_core.errors import ToolError, WrongPathError
-from lca_core.tools.tool import Context
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.walk import walk
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.walk import walk
+from lca_core.protocol.errors import ToolError, WrongPathError
+from lca_core.tools.tool import ToolContext
 
 T = TypeVar("T")
 
@@ -19,11 +19,13 @@ _LIKE_ENOUGH = 55
 _SMALL_PROJECT = 15
 
 
-def with_nearest_paths(prepare: Callable[[Any, Context], Awaitable[T]]) -> Callable[[Any, Context], Awaitable[T]]:
+def with_nearest_paths(
+    prepare: Callable[[Any, ToolContext], Awaitable[T]],
+) -> Callable[[Any, ToolContext], Awaitable[T]]:
     """For a tool whose arguments have a `path`."""
 
     @wraps(prepare)
-    async def suggesting(arguments: Any, context: Context) -> T:
+    async def suggesting(arguments: Any, context: ToolContext) -> T:
         try:
             return await prepare(arguments, context)
         except WrongPathError as error:

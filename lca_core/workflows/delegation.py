@@ -11,12 +11,13 @@ from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
 from lca_core.agent.modes import ASK, narrowed
 from lca_core.agent.toolbox import Toolbox
-from lca_core.errors import ProviderError, ToolError
-from lca_core.events import Waiting
-from lca_core.messages import ToolResult, UserMessage, counted
+from lca_core.protocol.errors import ProviderError, ToolError
+from lca_core.protocol.events import Waiting
+from lca_core.protocol.messages import ToolResult, UserMessage
+from lca_core.protocol.text import counted
 from lca_core.storage.journal import Journal
 from lca_core.storage.records import Header
-from lca_core.tools.tool import Arguments, Context, Outcome, Tool
+from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 
 NAME = "delegate_task"
 _READING = ("list_files", "read_file", "grep", "codebase_search")
@@ -33,7 +34,7 @@ class Question(Arguments):
 
 
 def delegate_task(chat: Callable[[], Agent]) -> Tool[Question]:
-    async def delegate(arguments: Question, context: Context) -> Outcome:
+    async def delegate(arguments: Question, context: ToolContext) -> ToolOutcome:
         if not arguments.task.strip():
             raise ToolError("The task is empty. Write a question that can be answered without this chat.")
         helper = _helper(chat())
@@ -45,7 +46,7 @@ def delegate_task(chat: Callable[[], Agent]) -> Tool[Question]:
         steps = sum(isinstance(message, ToolResult) for message in helper.conversation.journal.contents.messages)
         if reason != "finished" or not (answer := helper.conversation.last_reply().strip()):
             raise ToolError(f"The sub-agent gave no answer after {counted(steps, 'step')}. Ask something narrower.")
-        return Outcome(answer, counted(steps, "step"), language="markdown")
+        return ToolOutcome(answer, counted(steps, "step"), language="markdown")
 
     return Tool(
         NAME,

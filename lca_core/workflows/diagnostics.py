@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
-from lca_core.editor import Diagnostic
-from lca_core.errors import ToolError
-from lca_core.events import EndReason, Notice, Waiting
-from lca_core.messages import counted
+from lca_core.protocol.editor import Diagnostic
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.events import EndReason, Notice, Waiting
+from lca_core.protocol.text import counted
 from lca_core.workflows.graph import Graph, Node
 from lca_core.workflows.runner import Runner, Verdict
 

@@ -1,17 +1,15 @@
 """Pieces of work that wait for one another."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import Literal
-
-from lca_core.values import mutable
 
 State = Literal["pending", "running", "done", "failed", "skipped", "stranded"]
 """A node is stranded when one that it needs has failed. One that is only skipped holds nothing up."""
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Node:
     id: str
     needs: list[str] = field(default_factory=list)

@@ -1,27 +1,26 @@
 """Another agent in a chat. It has a conversation of its own, and the chat's approvals, sandbox and checkpoints."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from lca_core.agent.asking import Asker, Tally
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.loop import Agent
 from lca_core.agent.panel import Panel
 from lca_core.agent.toolbox import Toolbox
-from lca_core.messages import UserMessage
+from lca_core.environment.files.workspace import SeenFiles
+from lca_core.protocol.messages import UserMessage
 from lca_core.storage import records
 from lca_core.storage.journal import Journal
 from lca_core.tools.codebase import NAME as SEARCH
 from lca_core.tools.codebase import codebase_search
-from lca_core.values import frozen
 from lca_core.workflows.relay import Relay
-from lca_core.workspace.files import Seen
 
 _INHERITED = ("model", "file", "smart.", "as_text.")
 """The chat's choices that decide where its code may go, and how its model is spoken to."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Post:
     """What sets one helper apart."""
 
@@ -31,7 +30,7 @@ class Post:
     relay: Relay
     narrow: Callable[[Toolbox], Toolbox]
     tally: Tally | None = None
-    seen: Callable[[Conversation], Seen] = lambda conversation: conversation
+    seen: Callable[[Conversation], SeenFiles] = lambda conversation: conversation
 
 
 def hire(parent: Agent, post: Post) -> Agent:

@@ -5,9 +5,9 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 
 from lca_core.agent.loop import Agent
-from lca_core.editor import Approval, Decision, Editor
-from lca_core.events import Event, Notice, ToolEnded, ToolOutput, ToolStarted, Usage, Waiting
-from lca_core.messages import new_call_id
+from lca_core.protocol.editor import Approval, Decision, Editor
+from lca_core.protocol.events import Event, Notice, ToolEnded, ToolOutput, ToolStarted, Usage, Waiting
+from lca_core.protocol.messages import new_call_id
 
 Floor = Callable[[], AbstractAsyncContextManager[object]]
 """Held for as long as a person is asked something, so that questions come one at a time."""

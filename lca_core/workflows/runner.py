@@ -3,14 +3,13 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal
 
-from lca_core.values import frozen, mutable
 from lca_core.workflows.graph import Graph, Node
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Verdict:
     state: Literal["done", "failed", "pending"] = "done"
     """`pending` pauses the run, with this node still to do."""
@@ -19,7 +18,7 @@ class Verdict:
     """A node to run again, with all that follows from it."""
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Runner:
     graph: Graph
     work: Callable[[Node], Awaitable[Verdict]]

@@ -2,14 +2,13 @@
 
 import re
 
-from lca_core.agent import compacted
 from lca_core.agent.calls import Call
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
-from lca_core.errors import LcaError
-from lca_core.events import EndReason, Notice
 from lca_core.index.roles import is_test
-from lca_core.messages import counted
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.events import EndReason, Notice
+from lca_core.protocol.text import counted, shorten
 from lca_core.workflows.diagnostics import work_and_mend
 from lca_core.workflows.graph import Graph, Node
 from lca_core.workflows.runner import Runner, Verdict
@@ -66,7 +65,7 @@ class FixLoop:
             return Verdict("done" if self._green else "failed")
         self._agent.conversation.tell(Notice("info", f"The tests fail. Round {attempt} of {self._most}."))
         self._agent.conversation.add_note(_ERRAND)
-        failure = compacted.shortened(self._agent.conversation.screened()[-2].text, _LONGEST_FAILURE)
+        failure = shorten(self._agent.conversation.screened()[-2].text, _LONGEST_FAILURE)
         self._agent.asker.guide.redirect(f"Fix the code, so that this failure goes away:\n{failure}")
         return Verdict()
 

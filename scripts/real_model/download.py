@@ -6,9 +6,9 @@ Runs in the development environment, and gets a model's safetensors as `lca loca
 import sys
 from pathlib import Path
 
-from lca_core.errors import LcaError
-from lca_core.local import convert, hub
-from lca_core.local.progress import Progress
+from lca_core.llm.local import convert, hub
+from lca_core.llm.local.progress import Progress
+from lca_core.protocol.errors import LcaError
 
 FILES = ("model.safetensors", "generation_config.json", *convert.DESCRIPTIONS)
 

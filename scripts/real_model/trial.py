@@ -12,8 +12,8 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from lca_core.events import TurnEnded
-from lca_core.messages import AssistantMessage, ToolCall, ToolResult
+from lca_core.protocol.events import TurnEnded
+from lca_core.protocol.messages import AssistantMessage, ToolCall, ToolResult
 from lca_core.storage import records
 from tests.support.editor import Editor
 from tests.support.model_server import ModelServer

@@ -10,7 +10,7 @@ from .report import SetupError, say
 CHECKOUT = Path(__file__).resolve().parents[2]
 TOOLS = CHECKOUT / ".tools"
 # Holds the files that these scripts share with `lca local`, which has to work from a wheel.
-SHARED = CHECKOUT / "lca_core" / "local"
+SHARED = CHECKOUT / "lca_core" / "llm" / "local"
 
 STAMP = ".lca-stamp"
 LOCK = ".lca-lock"  # also marks the folder as one that may be emptied

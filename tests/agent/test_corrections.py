@@ -4,9 +4,9 @@ import pytest
 
 from lca_core.agent.honesty import Deeds, unfounded
 from lca_core.agent.repetition import Repetition
-from lca_core.errors import ToolError
-from lca_core.messages import ToolCall
-from lca_core.workspace.elisions import refuse_elisions
+from lca_core.environment.files.elisions import refuse_elisions
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.messages import ToolCall
 
 NOTHING, EDITED = Deeds([], []), Deeds(["src/calc.py"], [])
 

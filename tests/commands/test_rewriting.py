@@ -3,8 +3,8 @@
 import pytest
 
 from lca_core.commands.rewriting import fitted, located
-from lca_core.editor import Selection
-from lca_core.errors import UsageError
+from lca_core.protocol.editor import Selection
+from lca_core.protocol.errors import UsageError
 
 
 @pytest.mark.parametrize(

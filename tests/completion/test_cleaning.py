@@ -3,7 +3,7 @@
 import pytest
 
 from lca_core.completion import cleaning
-from lca_core.completion.excerpt import Excerpt, Spot, excerpt
+from lca_core.completion.excerpt import CursorContext, Excerpt, excerpt
 from lca_core.guards.secrets import Redactor
 
 
@@ -60,7 +60,7 @@ def test_half_a_line_is_dropped_unless_it_is_all():
 def test_the_start_of_an_excerpt_moves_in_steps(lca_home):
     def start(line):
         before = "".join(f"line {n}\n" for n in range(line))
-        return excerpt(Spot("", before, "\nx" * 999, line), "a.py", Redactor(), 0).prefix.partition("\n")[0]
+        return excerpt(CursorContext("", before, "\nx" * 999, line), "a.py", Redactor(), 0).prefix.partition("\n")[0]
 
     assert len({start(line) for line in range(300, 332)}) <= 3
     assert start(50) == "line 0"

@@ -9,14 +9,14 @@ import threading
 
 import pytest
 
-from lca_core.completion.completer import Completer
-from lca_core.completion.excerpt import Spot
+from lca_core.completion.completer import CodeCompleter
+from lca_core.completion.excerpt import CursorContext
 from lca_core.completion.files import WithheldError
 from lca_core.config import layers
-from lca_core.errors import LcaError
+from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.secrets import Redactor
-from lca_core.providers.retries import Breaker
-from lca_core.workspace.paths import PathGuard
+from lca_core.llm.retries import CircuitBreaker
+from lca_core.protocol.errors import LcaError
 from tests.support.model_server import DONE, Raw, delta, error, say
 from tests.support.servers import as_llamacpp, as_ollama, entry
 
@@ -27,10 +27,10 @@ class Project:
         self.root, self.now = root, 0
         self.settings = {"providers": {"box": entry(model)}, "provider": "box"}
         self.guard = PathGuard(root)
-        self.completer = Completer(self.guard, Redactor(), Breaker(lambda: self.now))
+        self.completer = CodeCompleter(self.guard, Redactor(), CircuitBreaker(lambda: self.now))
 
     async def suggest(self, name="a.py", before="x = ", after="\ny = 2"):
-        spot = Spot(str(self.root / name), before, after, before.count("\n"))
+        spot = CursorContext(str(self.root / name), before, after, before.count("\n"))
         return await self.completer.suggest(spot, layers.load(self.root, self.settings).providers)
 
 

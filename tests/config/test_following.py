@@ -7,10 +7,10 @@ import pytest
 
 from lca_core.config import keys, layers, trust
 from lca_core.disk import settled
-from lca_core.editor import Decision
-from tests.mcp.chat import eventually, local
+from lca_core.protocol.editor import Decision
 from tests.support.model_server import call
 from tests.support.servers import entry
+from tests.tools.mcp.chat import eventually, local
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lca_core.config import keys
-from lca_core.errors import UsageError
+from lca_core.protocol.errors import UsageError
 from tests.support.servers import entry
 
 

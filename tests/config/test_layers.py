@@ -8,7 +8,7 @@ import pytest
 
 from lca_core.config import layers, report, setup_file, trust
 from lca_core.config.schema import defaults
-from lca_core.errors import SettingsError
+from lca_core.protocol.errors import SettingsError
 
 
 @pytest.fixture

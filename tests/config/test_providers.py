@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lca_core.config import layers, report
-from lca_core.errors import NotConfiguredError, SettingsError
+from lca_core.protocol.errors import NotConfiguredError, SettingsError
 
 FLAT = {"baseUrl": "http://box:1/v1", "apiKey": "for-the-box", "model": "boxed"}
 

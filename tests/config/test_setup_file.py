@@ -8,7 +8,7 @@ from lca_core.config import guide, layers, setup_file
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import COMPATIBLE
 from lca_core.config.schema import Settings
-from lca_core.errors import SettingsError
+from lca_core.protocol.errors import SettingsError
 
 CLEAN = '{\n  "provider": "anthropic",\n  "baseUrl": "http://host/v1",\n  "model": "A//b,}",\n  "stream": false\n}'
 

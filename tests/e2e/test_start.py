@@ -23,4 +23,9 @@ def test_a_plain_turn_loads_no_library_that_it_does_not_use_and_no_plugin_of_pyd
     done = subprocess.run(command, cwd=rig.root, env=rig.env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     loaded = set(done.stdout.split())
     assert done.returncode == 0 and "pydantic" in loaded, done.stderr
-    assert not loaded & {*UNUSED, "lca_core.tools.mcp.server", "lca_core.sandbox.policy", "lca_core.timeline"}
+    assert not loaded & {
+        *UNUSED,
+        "lca_core.tools.mcp.server",
+        "lca_core.environment.sandbox.policy",
+        "lca_core.session.timeline",
+    }

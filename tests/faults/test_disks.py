@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from lca_core.disk import settled
-from lca_core.errors import StorageError
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.undo.recorder import Recorder
+from lca_core.environment.checkpoints.recorder import Recorder
+from lca_core.environment.files.paths import PathGuard
+from lca_core.protocol.errors import StorageError
 from tests.faults.fronts import LONG, Neovim, Run, after, cases, either_front, files, neovim_first, opened
 from tests.faults.namespace import Disk, isolated
 from tests.support.model_server import call, say

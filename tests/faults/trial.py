@@ -11,11 +11,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lca_core.editor import Editor
-from lca_core.errors import LcaError
 from lca_core.guards.audit import verify
+from lca_core.protocol.editor import Editor
+from lca_core.protocol.errors import LcaError
+from lca_core.session.timeline import Timeline
 from lca_core.storage import sessions
-from lca_core.timeline import Timeline
 from tests.faults.fronts import Neovim, Run, clean, opened
 from tests.faults.namespace import orphans
 from tests.faults.works import OLD, WORKS

@@ -6,11 +6,11 @@ import time
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lca_core.editor import Approval
 from lca_core.frontends.cli.approver import show_approval
 from lca_core.frontends.cli.chat.markdown import Markdown
 from lca_core.frontends.cli.terminal import Terminal
-from lca_core.messages import HIDING
+from lca_core.protocol.editor import Approval
+from lca_core.protocol.text import CONTROL_CHARACTERS
 from tests.support.terminal import SEQUENCE
 
 PARTS = [
@@ -24,7 +24,7 @@ def rendered(*pieces, coloured=False, width=30):
     for piece in pieces:
         markdown.add(piece)
         lines += markdown.take()
-        assert not HIDING.search(SEQUENCE.sub("", "".join(markdown.unfinished())))
+        assert not CONTROL_CHARACTERS.search(SEQUENCE.sub("", "".join(markdown.unfinished())))
     return lines + markdown.take(end=True)
 
 
@@ -47,7 +47,7 @@ def test_how_a_reply_is_cut_makes_no_difference_and_it_is_harmless(pieces, colou
     whole, cut = (
         [SEQUENCE.sub("", line) for line in rendered(*each, coloured=coloured)] for each in (["".join(pieces)], pieces)
     )
-    assert whole == cut and not HIDING.search("".join(whole))
+    assert whole == cut and not CONTROL_CHARACTERS.search("".join(whole))
     assert "\x1b[2J" not in "".join(rendered(*pieces, coloured=coloured))
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from lca_core.errors import LcaError
-from lca_core.events import Notice, Plan, Reasoning, Text, ToolEnded, TurnEnded, Usage, User, to_json
 from lca_core.frontends import export
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.events import Notice, Plan, Reasoning, Text, ToolEnded, TurnEnded, Usage, User, to_json
 
 EXPECTED = """\
 # A &lt;b&gt; title

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from lca_core.events import Notice, Text
 from lca_core.frontends.nvim import channel
+from lca_core.protocol.events import Notice, Text
 
 
 async def test_a_token_on_the_heels_of_others_waits_but_is_neither_lost_nor_overtaken(monkeypatch):

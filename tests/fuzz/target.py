@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lca_core.errors import LcaError
+from lca_core.protocol.errors import LcaError
 
 APART = "\x1e"
 """Separates the texts of a target that takes several."""

@@ -9,8 +9,8 @@ from lca_core.agent.guided import splicing, wording
 from lca_core.agent.repetition import Repetition
 from lca_core.config import layers, report
 from lca_core.config.endpoint import credentials
-from lca_core.errors import SettingsError
-from lca_core.messages import ToolCall
+from lca_core.protocol.errors import SettingsError
+from lca_core.protocol.messages import ToolCall
 from tests.fuzz.target import is_linear
 
 

@@ -6,11 +6,11 @@ import pytest
 
 from lca_core.commands import skills
 from lca_core.config import layers
+from lca_core.environment.files.ignore import IgnoreRules
+from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.secrets import Redactor
 from lca_core.tools.mcp import entry
 from lca_core.workflows.teams import files
-from lca_core.workspace.ignore import Rules
-from lca_core.workspace.paths import PathGuard
 
 SAVED = {
     "clean": str.encode,
@@ -85,7 +85,7 @@ def test_a_skill(way, scratch):
 @pytest.mark.parametrize("way", SAVED)
 def test_an_ignore_file(way, scratch):
     put(scratch / ".gitignore", SAVED[way]("*.log\n!keep.log\ncafé/\n"))
-    rules = Rules().within(str(scratch), "")
+    rules = IgnoreRules().within(str(scratch), "")
     assert [rules.ignores(name) for name in ("a.log", "keep.log", "café/", "a.py")] == [True, False, True, False]
 
 

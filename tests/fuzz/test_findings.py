@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from lca_core import events
 from lca_core.config import jsonc, yaml_file
-from lca_core.errors import SettingsError
+from lca_core.environment.files.editing import replace_block, rewrite
+from lca_core.protocol import events
+from lca_core.protocol.errors import SettingsError
 from lca_core.storage import records
-from lca_core.workspace.editing import replace_block, rewrite
 
 HEADER = b'{"type":"session","version":1,"root":"/a"}\n'
 COMPACTION = {"type": "compaction", "end": 1, "start": 0, "summary": "", "story": "", "cleared": 0, "cap": 0}

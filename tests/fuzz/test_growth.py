@@ -5,10 +5,10 @@ import json
 import pytest
 
 from lca_core.commands.git import _FINDING
+from lca_core.environment.files import diffs, protected
+from lca_core.environment.files.ignore import IgnoreRules
 from lca_core.guards.secrets import Redactor
 from lca_core.tools.mcp.schema import shape_of
-from lca_core.workspace import diffs, protected
-from lca_core.workspace.ignore import Rules
 from tests.fuzz.target import APART, encoded, is_linear
 from tests.fuzz.targets import TARGETS
 
@@ -59,7 +59,7 @@ def test_a_schema_with_many_required_properties_is_linear():
     ("pattern", "near", "end"), [("*a" * 30 + "*b", "a" * 250, "b"), ("**/a/" * 20 + "b", "a/" * 100, "b")]
 )
 def test_an_ignore_pattern_does_not_backtrack(pattern, near, end):
-    rules = Rules(((0, pattern.encode()),))
+    rules = IgnoreRules(((0, pattern.encode()),))
     assert rules.ignores(near + end) and not rules.ignores(near + "c")
 
 

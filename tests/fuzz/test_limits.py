@@ -8,14 +8,14 @@ import pytest
 from lca_core.commands import skills
 from lca_core.config import layers, nesting
 from lca_core.config.home import private_folder, read_table
-from lca_core.errors import SettingsError, StorageError
-from lca_core.providers.replies import openai
-from lca_core.sandbox.policy import judge
+from lca_core.environment.files.ignore import IgnoreRules
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.sandbox.policy import check_command
+from lca_core.llm.parsing import openai
+from lca_core.protocol.errors import SettingsError, StorageError
 from lca_core.storage import records, sessions
-from lca_core.workflows.shapes import json_in
 from lca_core.workflows.teams import files
-from lca_core.workspace.ignore import Rules
-from lca_core.workspace.paths import PathGuard
+from lca_core.workflows.validation import json_in
 from tests.fuzz.targets.replies import delta, exchanged, fragment
 from tests.support.replies import read
 
@@ -107,8 +107,8 @@ def test_calls_in_a_stream():
 
 
 def test_commands_in_a_command():
-    assert not judge("a;" * 100).refusal
-    assert "more than 10,000 commands" in judge("{ " + "sh;" * 101 + "} <<< '" + "a;" * 100 + "'").refusal
+    assert not check_command("a;" * 100).refusal
+    assert "more than 10,000 commands" in check_command("{ " + "sh;" * 101 + "} <<< '" + "a;" * 100 + "'").refusal
 
 
 def test_a_line_of_a_session():
@@ -133,5 +133,5 @@ def test_a_table_of_our_own(lca_home):
 
 
 def test_ignore_patterns():
-    rules = Rules(((0, f"{'a' * 1000}\n{'b' * 1001}\n".encode() + b"x\n" * 9_998 + b"last\nlate\n"),))
+    rules = IgnoreRules(((0, f"{'a' * 1000}\n{'b' * 1001}\n".encode() + b"x\n" * 9_998 + b"last\nlate\n"),))
     assert [rules.ignores(name) for name in ("a" * 1000, "b" * 1001, "last", "late")] == [True, False, True, False]

@@ -1,6 +1,6 @@
 """A search as the model reads it."""
 
-from lca_core.editor import Buffer
+from lca_core.protocol.editor import Buffer
 
 
 async def test_long_code_is_cut_and_further_places_are_only_named(rig, chat):

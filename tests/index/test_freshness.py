@@ -8,12 +8,12 @@ import sqlite3
 import pytest
 from inotify_simple import INotify
 
+from lca_core.environment.files.paths import PathGuard
 from lca_core.index.engine import refresh, watcher
 from lca_core.index.engine.engine import Engine
 from lca_core.index.engine.tree_watch import TreeWatch
 from lca_core.index.protocol import Terms
 from lca_core.index.selection import Selection
-from lca_core.workspace.paths import PathGuard
 from tests.support.rig import until
 
 WALRUS = "walrus = 1\n"

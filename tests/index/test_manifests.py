@@ -8,8 +8,8 @@ import time
 
 import pytest
 
+from lca_core.environment.files.paths import PathGuard
 from lca_core.index.manifests import Facts, read
-from lca_core.workspace.paths import PathGuard
 
 NOTHING = Facts((), (), (), "")
 PYTEST = "python3 -m pytest"

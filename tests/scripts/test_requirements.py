@@ -38,7 +38,7 @@ def test_tests_run_on_the_releases_that_users_get():
 
 
 @pytest.mark.parametrize(
-    "name", [*sorted(path.name for path in FOLDER.glob("*.txt")), "../../lca_core/local/conda.txt"]
+    "name", [*sorted(path.name for path in FOLDER.glob("*.txt")), "../../lca_core/llm/local/conda.txt"]
 )
 def test_every_entry_is_a_hashed_pin_with_no_address(name):
     for entry in entries(name):

@@ -32,7 +32,7 @@ class Checkout:
         self.programs = base / "bin"
         self.requirements = self.root / "scripts" / "requirements" / "runtime.txt"
         shutil.copytree(ROOT / "scripts", self.root / "scripts")
-        shutil.copytree(ROOT / "lca_core" / "local", self.root / "lca_core" / "local")
+        shutil.copytree(ROOT / "lca_core" / "llm" / "local", self.root / "lca_core" / "llm" / "local")
         cli = self.root / "lca_core" / "frontends" / "cli"
         for folder in (cli, self.project, self.programs):
             folder.mkdir(parents=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from lca_core.errors import StorageError, UsageError
-from lca_core.messages import UserMessage
+from lca_core.protocol.errors import StorageError, UsageError
+from lca_core.protocol.messages import UserMessage
 from lca_core.storage import log, records, sessions
 
 SAMPLE = (Path(__file__).parents[1] / "samples/session-v1.jsonl").read_bytes()

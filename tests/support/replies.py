@@ -4,8 +4,8 @@ import itertools
 
 from hypothesis import strategies as st
 
-from lca_core.messages import ToolSpec
-from lca_core.providers.replies.reader import Reader
+from lca_core.llm.parsing.reader import Reader
+from lca_core.protocol.messages import ToolSpec
 
 STRING = {"type": "string"}
 TYPED = {

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from lca_core.editor import Buffer, Decision
-from lca_core.workspace.files import MAX_BYTES
-from lca_core.workspace.undo.store import MAX_FILE_BYTES
+from lca_core.environment.checkpoints.store import MAX_FILE_BYTES
+from lca_core.environment.files.workspace import MAX_BYTES
+from lca_core.protocol.editor import Buffer, Decision
 
 
 def sparse(rig, name, size):

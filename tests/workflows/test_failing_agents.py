@@ -2,7 +2,7 @@
 
 import pytest
 
-from lca_core.editor import Decision
+from lca_core.protocol.editor import Decision
 from tests.support.model_server import call
 from tests.support.teams import play, saved, states, team
 

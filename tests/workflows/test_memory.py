@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lca_core.workflows.shapes import json_in
 from lca_core.workflows.teams import directives
 from lca_core.workflows.teams.memory import Condition, filled
+from lca_core.workflows.validation import json_in
 
 MEMORY = {
     "a": " yes\n",

@@ -1,8 +1,8 @@
 import pytest
 
-from lca_core.errors import UsageError
+from lca_core.environment.files.paths import PathGuard
+from lca_core.protocol.errors import UsageError
 from lca_core.workflows.teams import files
-from lca_core.workspace.paths import PathGuard
 
 CLEAN = "name: My Team\ndefaults:\n  tools: [grep]\nagents:\n  - id: a\n  - id: b\n    dependsOn: [a]\n    tools: []\n"
 

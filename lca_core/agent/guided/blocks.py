@@ -1,8 +1,7 @@
 """A source file as its top-level pieces, found by indentation alone, so that it works for most languages."""
 
 import re
-
-from lca_core.values import frozen
+from dataclasses import dataclass
 
 _DEFINITION = re.compile(
     r"(?:(?:export|default|pub(?:\(\w+\))?|async|local|static|public|private) )*"
@@ -14,7 +13,7 @@ _LEADS_IN = ("@", "#", "//", "--", "/*", " *")
 _GOES_ON = re.compile(r"[\s)\]}{]|(?:end|else|elif|except|finally)\b")
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Block:
     start: int
     """Its first line, from 0. Decorators and comments above it belong to it."""

@@ -1,20 +1,20 @@
 """When a model is led, and how the script's questions reach it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from lca_core.agent import compacted, prompt
+from lca_core.agent import prompt
 from lca_core.agent.brief import Brief
 from lca_core.agent.conversation import Conversation
 from lca_core.config.schema import Settings
-from lca_core.events import Event, Notice, Reasoning, Retracted, Text, TurnEnded, Waiting
 from lca_core.index.codebase import Codebase
-from lca_core.messages import AssistantMessage, ToolResult, UserMessage
-from lca_core.providers import tokens
-from lca_core.providers.model import Attempt, Model, Reply
-from lca_core.values import mutable
+from lca_core.llm import tokens
+from lca_core.llm.model import Attempt, Model, Reply
+from lca_core.protocol.events import Event, Notice, Reasoning, Retracted, Text, TurnEnded, Waiting
+from lca_core.protocol.messages import AssistantMessage, ToolResult, UserMessage
+from lca_core.protocol.text import shorten
 
 if TYPE_CHECKING:
     from lca_core.agent.guided.questions import Question
@@ -32,7 +32,7 @@ def is_led(model: Model, settings: Settings) -> bool:
     return 0 < model.info.size < SMALL and model.endpoint.options.supports_tools is None
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Guide:
     conversation: Conversation
     codebase: Callable[[], Codebase]
@@ -97,7 +97,7 @@ class Guide:
         at = max(index for index, message in enumerate(said) if isinstance(message, UserMessage))
         earlier = "".join(
             f"{'You' if isinstance(m, AssistantMessage) else 'The user'} said earlier: "
-            f"{compacted.shortened(m.text, _LONGEST_EARLIER)}\n"
+            f"{shorten(m.text, _LONGEST_EARLIER)}\n"
             for m in said[max(at - 2, 0) : at]
         )
         request = said[at]
@@ -106,7 +106,7 @@ class Guide:
             request = UserMessage(self._errand[1])
         # The files among them are read again, as the script needs them.
         earlier += "".join(
-            f"{a.title}:\n{compacted.shortened(a.text, _LONGEST_PART)}\n\n" for a in request.attachments if not a.path
+            f"{a.title}:\n{shorten(a.text, _LONGEST_PART)}\n\n" for a in request.attachments if not a.path
         )
         ended = next((event for event in reversed(shown) if isinstance(event, TurnEnded)), None)
         recent = [file["path"] for file in ended.files] if ended else []
@@ -142,7 +142,7 @@ class Guide:
 
         if question.doing:
             attempt.emit(Waiting(question.doing))
-        notes = compacted.shortened(self.conversation.journal.contents.memory or "", _LONGEST_PART)
+        notes = shorten(self.conversation.journal.contents.memory or "", _LONGEST_PART)
         plain = Brief(brief.kind, f"{prompt.text('guided')}\n\n{notes}".strip(), ())
         hidden = replace(attempt, emit=quietly) if question.doing else attempt
         self._last = await self.request(

@@ -1,8 +1,10 @@
 """The words in which a very small model is asked. They were tried on the tuning set of `scripts/bench tasks`."""
 
+from dataclasses import dataclass
+
 from lca_core.agent.guided.blocks import Block, blocks
-from lca_core.messages import AssistantMessage, Json, Message, UserMessage, fenced
-from lca_core.values import frozen
+from lca_core.protocol.messages import AssistantMessage, Json, Message, UserMessage
+from lca_core.protocol.text import fenced
 
 _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "md": "markdown", "rs": "rust", "sh": "bash"}
 _WISHES = (
@@ -16,7 +18,7 @@ _AREA = "def area(width, height):\n    return width {} height"
 _DESCRIBE = '\n\n\ndef describe(name):\n    return f"Box {name}"'
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Question:
     text: str
     doing: str = ""

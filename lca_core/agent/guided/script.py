@@ -5,17 +5,17 @@ import json
 import re
 import shlex
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lca_core.agent import compacted, fences
+from lca_core.agent import fences
 from lca_core.agent.executor import DENIED
 from lca_core.agent.guided import questions, splicing, wording
 from lca_core.agent.guided.questions import Question
 from lca_core.agent.guided.selection import Pick, Selection
-from lca_core.messages import AssistantMessage, Json, ToolCall, ToolResult, new_call_id
+from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, ToolResult, new_call_id
+from lca_core.protocol.text import shorten
 from lca_core.tools.read import EMPTY
-from lca_core.values import mutable
 
 _ATTEMPTS = 3
 _OUTPUT_CHARACTERS = 900
@@ -33,7 +33,7 @@ class UnconstrainedError(Exception):
     """The server does not hold the model to a schema, so the model cannot be led."""
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Script:
     request: str
     earlier: str
@@ -175,7 +175,7 @@ class Script:
         return f"{self.earlier}Task: {self.request}\n"
 
     def _output(self, call: ToolCall) -> str:
-        return compacted.shortened(self.result(call.id).text[-2 * _OUTPUT_CHARACTERS :], _OUTPUT_CHARACTERS)
+        return shorten(self.result(call.id).text[-2 * _OUTPUT_CHARACTERS :], _OUTPUT_CHARACTERS)
 
     def _complaint(self, call: ToolCall) -> str:
         """Shown a whole test or a whole traceback, a small model rewrites that."""

@@ -5,16 +5,16 @@ import os
 import re
 from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from lca_core.agent.guided.blocks import blocks
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.text import decode
+from lca_core.environment.files.walk import walk
 from lca_core.guards.dotenv import is_env_file
 from lca_core.index.roles import is_test
-from lca_core.values import frozen
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.text import decode
-from lca_core.workspace.walk import walk
 
 MOST_FILES = 4
 _MOST_CONSIDERED, _LARGEST, _MOST_BYTES = 5_000, 256 * 1024, 16 * 1024 * 1024
@@ -29,7 +29,7 @@ _COMMON = frozenset(
 )
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Pick:
     path: str
     named: bool
@@ -44,7 +44,7 @@ class Pick:
         return is_test(self.path)
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Selection:
     picks: list[Pick]
     """The likeliest first."""

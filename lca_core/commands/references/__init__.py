@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lca_core.commands.references.scope import Scope
-from lca_core.messages import Attachment
+from lca_core.protocol.messages import Attachment
 
 __all__ = ["Scope", "file", "resolve", "usages"]
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from lca_core.errors import UsageError
+from lca_core.protocol.errors import UsageError
 
 T = TypeVar("T")
 

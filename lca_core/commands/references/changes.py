@@ -3,23 +3,23 @@
 import asyncio
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from lca_core.commands.references.git import Repository
-from lca_core.errors import ToolError
+from lca_core.environment.files.diffs import unified
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.programs import TooLongError
+from lca_core.environment.files.text import decode
 from lca_core.guards.secrets import Redactor
-from lca_core.messages import well_formed
-from lca_core.values import frozen
-from lca_core.workspace.diffs import unified
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.programs import TooLongError
-from lca_core.workspace.text import decode
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.text import fix_surrogates
 
 _MAX_BYTES = 1024 * 1024
 _MOST_FILES = 300
 _ABSENT, _SUBMODULE = "000000", "160000"
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class _Side:
     name: str
     mode: str
@@ -50,7 +50,7 @@ async def diff(guard: PathGuard, redactor: Redactor, *, staged: bool) -> str:
         parts.append(await asyncio.to_thread(_compared, old, new, sides, redactor))
     if rest := pairs[_MOST_FILES:]:
         parts.append(f"[Cut: {len(rest):,} more files have changed.]")
-    return well_formed("\n".join(filter(None, parts)))
+    return fix_surrogates("\n".join(filter(None, parts)))
 
 
 def _pairs(raw: bytes) -> Iterator[tuple[_Side, _Side]]:

@@ -4,10 +4,10 @@ import re
 
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.scope import Scope
-from lca_core.errors import UsageError
 from lca_core.index import excerpts
-from lca_core.messages import counted
-from lca_core.providers.routing import Discretion
+from lca_core.llm.routing import PrivacyRules
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.text import counted
 
 _ROOM = 12_000
 _ITSELF = re.compile(r"@codebase\b(?:\(\s*\))?", re.IGNORECASE)
@@ -17,7 +17,7 @@ async def _codebase(argument: str, scope: Scope) -> Found:
     if not re.search(r"\w", query := argument or _ITSELF.sub("", scope.words)):
         raise UsageError("there is nothing to search for.", "Add a question, or write @Codebase(words).")
     # Nothing is withheld: as for any attachment, the rules of the files that are found choose the model.
-    room, discretion = min(scope.room, _ROOM), Discretion(scope.held())
+    room, discretion = min(scope.room, _ROOM), PrivacyRules(scope.held())
     found = await excerpts.find(scope.codebase(), scope.workspace, scope.redactor, query, room, discretion)
     for path in found.shown:
         scope.on_file(path)

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from lca_core.editor import Symbol
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.text import decode
-from lca_core.workspace.walk import walk
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.text import decode
+from lca_core.environment.files.walk import walk
+from lca_core.protocol.editor import Symbol
 
 _MAX_BYTES = 1024 * 1024
 _LONGEST_LINE = 400

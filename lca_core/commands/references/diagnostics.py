@@ -8,9 +8,9 @@ from lca_core.commands.references import sources
 from lca_core.commands.references.asking import answered
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.scope import Scope
-from lca_core.editor import Severity
-from lca_core.errors import LcaError, ToolError, UsageError
-from lca_core.messages import counted
+from lca_core.protocol.editor import Severity
+from lca_core.protocol.errors import LcaError, ToolError, UsageError
+from lca_core.protocol.text import counted
 
 _MOST = 500
 _LINE_WIDTH = 200

@@ -7,7 +7,7 @@ from lca_core.commands.references import help_topics, packages
 from lca_core.commands.references.asking import answered
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.scope import Scope
-from lca_core.errors import UsageError
+from lca_core.protocol.errors import UsageError
 
 _SHELF = re.compile(r"(?:(python|npm|help):|:h(?:elp)? )\s*(.+)", re.IGNORECASE)
 _PLACES = {"python": "the Python environment", "npm": "node_modules", "help": "a running Neovim's :help"}

@@ -8,12 +8,12 @@ from pathlib import Path
 from lca_core.commands.references import sources
 from lca_core.commands.references.kind import Found, Kind, Part
 from lca_core.commands.references.scope import Scope
-from lca_core.config.letter_case import in_its_own_case
-from lca_core.errors import LcaError, UsageError
-from lca_core.messages import counted
-from lca_core.workspace.diffs import shown_lines
-from lca_core.workspace.text import decode
-from lca_core.workspace.walk import walk
+from lca_core.config.letter_case import name_on_disk
+from lca_core.environment.files.diffs import shown_lines
+from lca_core.environment.files.text import decode
+from lca_core.environment.files.walk import walk
+from lca_core.protocol.errors import LcaError, UsageError
+from lca_core.protocol.text import counted
 
 _MOST_ENTRIES = 5_000
 _MOST_READ = 300
@@ -42,7 +42,7 @@ async def _file(argument: str, scope: Scope) -> Found:
 
 async def _folder(argument: str, scope: Scope) -> Found:
     guard = scope.workspace.guard
-    if not (top := guard.resolve(in_its_own_case(guard.root, argument))).is_dir():
+    if not (top := guard.resolve(name_on_disk(guard.root, argument))).is_dir():
         raise UsageError(f"{argument} is not a folder.", "Paths are relative to the project's root.")
     entries = await asyncio.to_thread(lambda: list(islice(walk(guard, top, recursive=True), _MOST_ENTRIES + 1)))
     tree = sorted(entry.name + "/" * entry.is_folder for entry in entries[:_MOST_ENTRIES])

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from lca_core.commands.references.kind import Found
-from lca_core.errors import UsageError
-from lca_core.messages import Attachment, counted
-from lca_core.workspace.diffs import shown_lines
+from lca_core.environment.files.diffs import shown_lines
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Attachment
+from lca_core.protocol.text import counted
 
 Fitted = tuple[Attachment, list[tuple[Path, bytes]]]
 """With the files that it shows whole."""

@@ -1,12 +1,12 @@
 """Reading a repository that is not trusted: git runs no program that its config names, and reaches no remote."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
-from lca_core.errors import UsageError
-from lca_core.sandbox.repository import outside_folders
-from lca_core.values import frozen
-from lca_core.workspace.programs import Program, environment
+from lca_core.environment.files.programs import Program, program_variables
+from lca_core.environment.sandbox.repository import outside_folders
+from lca_core.protocol.errors import UsageError
 
 _DIFFING = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
 # A submodule has a config of its own, so none is entered.
@@ -42,7 +42,7 @@ _ENVIRONMENT = {
 }
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Repository:
     program: Program
     prefix: str
@@ -87,7 +87,7 @@ def _real(path: Path) -> Path:
 
 def _environment(root: Path, config: dict[str, str]) -> dict[str, str]:
     # Unlike -c, these take a key that holds an equals sign.
-    env = environment(root) | _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(config))}
+    env = program_variables(root) | _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(config))}
     for number, (key, value) in enumerate(config.items()):
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     return env

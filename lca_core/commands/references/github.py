@@ -7,9 +7,10 @@ from lca_core.commands.references.git import Repository
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.scope import Scope
 from lca_core.config.nesting import load_json
-from lca_core.errors import UsageError
-from lca_core.messages import Json, counted
-from lca_core.workspace.programs import Program
+from lca_core.environment.files.programs import Program
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import counted
 
 _FIELDS = "title,state,author,url,body,comments"
 _QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GH_PAGER": "cat", "NO_COLOR": "1"}

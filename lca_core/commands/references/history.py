@@ -8,8 +8,8 @@ from lca_core.commands.references import changes, sources
 from lca_core.commands.references.git import Repository
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.scope import Scope
-from lca_core.errors import UsageError
-from lca_core.messages import counted
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.text import counted
 
 _MOST_STATUS = 200
 _RUN = re.compile(r"([0-9a-f]{40,64}) \d+ (\d+) (\d+)")

@@ -1,14 +1,14 @@
 """What a kind of reference is, and what it finds."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from lca_core.commands.references.scope import Scope
-from lca_core.values import frozen
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Part:
     """Text that is attached whole or not at all."""
 
@@ -17,7 +17,7 @@ class Part:
     """The file that it shows."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Found:
     """An attachment before it is cut to fit."""
 
@@ -38,7 +38,7 @@ class Found:
     """The one file that it is from."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Kind:
     name: str
     argument: str

@@ -2,7 +2,7 @@
 
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.scope import Scope
-from lca_core.errors import UsageError
+from lca_core.protocol.errors import UsageError
 from lca_core.tools import web
 
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lca_core.commands.paths import check_not_hidden
@@ -13,16 +13,16 @@ from lca_core.commands.references.files import FILES
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.kinds import KINDS
 from lca_core.commands.references.scope import Scope
-from lca_core.config.letter_case import in_its_own_case
-from lca_core.errors import LcaError, UsageError, cause
-from lca_core.messages import Attachment, well_formed
-from lca_core.values import frozen
-from lca_core.workspace.diffs import files_in
+from lca_core.config.letter_case import name_on_disk
+from lca_core.environment.files.diffs import files_in
+from lca_core.protocol.errors import LcaError, UsageError, describe_error
+from lca_core.protocol.messages import Attachment
+from lca_core.protocol.text import fix_surrogates
 
 _MOST = 50
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Wanted:
     written: str
     kind: Kind
@@ -63,7 +63,7 @@ def _supplied(given: Attachment, scope: Scope) -> Found:
     if path:
         check_not_hidden(guard, path, given.title)
         name = guard.relative(path) if path.is_relative_to(guard.root) else ""
-    text = scope.redactor.redact(well_formed(given.text), path.name if path else "")
+    text = scope.redactor.redact(fix_surrogates(given.text), path.name if path else "")
     return Found(
         given.title,
         text,
@@ -95,7 +95,7 @@ def _is_path(word: str, scope: Scope, unsaved: set[str]) -> bool:
     root = scope.workspace.root
     for name in (word, sources.split_range(word)[0]):
         # A plain word, such as @Test, is too likely to be something else.
-        name = in_its_own_case(root, name) if re.search(r"[./]\w", name) else name
+        name = name_on_disk(root, name) if re.search(r"[./]\w", name) else name
         path = os.path.join(root, os.path.expanduser(name) if name.startswith("~/") else name)
         # In a web project, @/lib is an import alias and not the system's folder.
         alias = name.startswith("/") and not name.startswith(f"{root}/") and os.path.isdir(path)
@@ -106,12 +106,12 @@ def _is_path(word: str, scope: Scope, unsaved: set[str]) -> bool:
 
 async def _find(reference: Wanted, scope: Scope) -> Found:
     def clean(text: str) -> str:
-        return scope.redactor.redact(well_formed(text))
+        return scope.redactor.redact(fix_surrogates(text))
 
     try:
         found = await reference.kind.find(reference.argument, scope)
     except (LcaError, OSError) as error:
-        why, hint = (error.message, error.hint) if isinstance(error, LcaError) else (f"{cause(error)}.", "")
+        why, hint = (error.message, error.hint) if isinstance(error, LcaError) else (f"{describe_error(error)}.", "")
         lead = f"{reference.written} was not attached, so nothing was sent: " if reference.written else ""
         raise UsageError(clean(lead + why), clean(hint)) from error
     # Before the cut, which could leave too little of a secret to know it by.

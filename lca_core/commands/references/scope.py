@@ -1,24 +1,24 @@
 """What references may draw on."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from lca_core.config.schema import Settings
-from lca_core.editor import Focus
-from lca_core.events import Event
+from lca_core.environment.files.workspace import Workspace
 from lca_core.guards.secrets import Redactor
 from lca_core.index.codebase import Codebase
-from lca_core.tools.mcp.hub import Mcp
-from lca_core.values import frozen
-from lca_core.workspace.files import Workspace
+from lca_core.protocol.editor import Focus
+from lca_core.protocol.events import Event
+from lca_core.tools.mcp.hub import McpHub
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Scope:
     workspace: Workspace
     focus: Focus
     settings: Settings
     redactor: Redactor
-    mcp: Mcp
+    mcp: McpHub
     shown: Sequence[Event]
     """The chat so far."""
     audit: Callable[..., None]

@@ -2,16 +2,16 @@
 
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.commands.references.scope import Scope
-from lca_core.values import frozen
-from lca_core.workspace.text import decode
+from lca_core.environment.files.text import decode
 
 _MAX_BYTES = 4 * 1024 * 1024
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Shelf:
     folder: Path
     scope: Scope

@@ -3,15 +3,15 @@
 import asyncio
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.commands.references.scope import Scope
-from lca_core.config.letter_case import in_its_own_case
-from lca_core.errors import UsageError
-from lca_core.messages import backticks, well_formed
-from lca_core.values import frozen
-from lca_core.workspace.diffs import shown_lines
-from lca_core.workspace.text import decode
+from lca_core.config.letter_case import name_on_disk
+from lca_core.environment.files.diffs import shown_lines
+from lca_core.environment.files.text import decode
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.text import backticks, fix_surrogates
 
 _RANGE = re.compile(r"(.+):(\d{1,9})(?:(-)(\d{0,9}))?")
 _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "rs": "rust", "md": "markdown", "txt": ""}
@@ -20,7 +20,7 @@ Span = tuple[int, int | None]
 """Lines from 1, both included. None is the end of the file."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Source:
     name: str
     path: Path
@@ -51,7 +51,7 @@ def split_range(argument: str) -> tuple[str, Span | None]:
 def path_and_range(argument: str, scope: Scope) -> tuple[str, Span | None]:
     """A file whose name only looks as if it ended in a range is taken as it is."""
     name, span = (argument, None) if os.path.lexists(scope.workspace.root / argument) else split_range(argument)
-    return in_its_own_case(scope.workspace.root, name), span
+    return name_on_disk(scope.workspace.root, name), span
 
 
 def located(name: str, first: int, last: int) -> str:
@@ -78,5 +78,5 @@ async def read(name: str, scope: Scope) -> Source:
         raise UsageError(f"{name} is a binary file.", "An image goes with :Lca image, or --image.")
     text = await asyncio.to_thread(scope.redactor.redact, file.plain, snapshot.path.name)
     return Source(
-        well_formed(scope.workspace.guard.relative(snapshot.path)), snapshot.path, data, text, snapshot.unsaved
+        fix_surrogates(scope.workspace.guard.relative(snapshot.path)), snapshot.path, data, text, snapshot.unsaved
     )

@@ -9,13 +9,13 @@ from dataclasses import replace
 from lca_core.commands.references import definitions, sources
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.scope import Scope
-from lca_core.editor import Symbol
-from lca_core.errors import LcaError, ToolError, UsageError
-from lca_core.index.codebase import PATIENCE, Codebase
+from lca_core.environment.files.workspace import Workspace
+from lca_core.index.codebase import SEARCH_WAIT_SECONDS, Codebase
 from lca_core.index.engine.grammars import GRAMMARS
-from lca_core.index.roles import ending_of
-from lca_core.messages import counted
-from lca_core.workspace.files import Workspace
+from lca_core.index.roles import extension_of
+from lca_core.protocol.editor import Symbol
+from lca_core.protocol.errors import LcaError, ToolError, UsageError
+from lca_core.protocol.text import counted
 
 _SECONDS = 5.0
 _MOST = 20
@@ -54,11 +54,11 @@ async def without_servers(
 ) -> tuple[list[Symbol], list[str]]:
     """The same from the index, or else from the look of the text. With remarks on how far it can be relied on."""
     word = short_name(query)
-    indexed = await codebase.symbols(word, min(seconds, PATIENCE))
+    indexed = await codebase.symbols(word, min(seconds, SEARCH_WAIT_SECONDS))
     # The index knows no unsaved text, and the definitions of some languages only.
     among = await codebase.holding(word, 0.1) if indexed else None
     if among and any(short_name(symbol.name) == word for symbol in indexed):
-        among = [path for path in among if ending_of(path) not in GRAMMARS]
+        among = [path for path in among if extension_of(path) not in GRAMMARS]
     texts, finished = await _texts(workspace, word, seconds, among)
     found = await asyncio.to_thread(lambda: [s for name, text in texts for s in definitions.defined(name, text, word)])
     searched = {workspace.guard.relative(p) for p in await workspace.unsaved()} | {symbol.path for symbol in found}
@@ -127,7 +127,7 @@ async def _symbols(query: str, scope: Scope) -> Found:
 
 async def _test_for(query: str, scope: Scope) -> Found:
     blocks, remarks = await _definitions(query, scope)
-    holding = await scope.codebase().holding(word := short_name(query), PATIENCE)
+    holding = await scope.codebase().holding(word := short_name(query), SEARCH_WAIT_SECONDS)
     # The tests may be left out of the index.
     among = holding if any(map(_TEST_FILE.search, holding or ())) else None
     texts, finished = await _texts(scope.workspace, word, _SECONDS, among)

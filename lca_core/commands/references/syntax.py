@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Container, Iterator
+from dataclasses import dataclass
 
-from lca_core.errors import UsageError
-from lca_core.values import frozen
+from lca_core.protocol.errors import UsageError
 
 AS_TEXT = "To send it as text, put it in `backticks`."
 SIGN = r"""(?<![^\s(\[{"',;*\u201c\u3001\u3002\uff08\uff0c\uff1a])@"""
@@ -21,7 +21,7 @@ _AFTER_WORD = re.compile(r"""(?:['\u2019]s|[.:!?)\]}"'*\u201d\uff09\uff1f\uff01]
 _MOST_MARKS = 6
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Mention:
     written: str
     words: tuple[str, ...]

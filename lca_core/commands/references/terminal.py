@@ -5,9 +5,9 @@ import re
 from lca_core.commands.references.asking import answered
 from lca_core.commands.references.kind import Found, Kind
 from lca_core.commands.references.scope import Scope
-from lca_core.errors import UsageError
-from lca_core.events import ToolEnded
 from lca_core.guards.secrets import Redactor
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.events import ToolEnded
 from lca_core.tools.command import execute_command
 
 _USUAL = 100

@@ -12,12 +12,12 @@ from acp import Client, RequestError, schema
 
 import lca_core
 from lca_core.config import setup_file
-from lca_core.errors import LcaError, SettingsError, UsageError, cause
 from lca_core.frontends.acp import prompts
 from lca_core.frontends.acp.chat import Chat
 from lca_core.frontends.acp.peer import Peer, Root
 from lca_core.frontends.crashes import logged
 from lca_core.index.indexes import Indexes
+from lca_core.protocol.errors import LcaError, SettingsError, UsageError, describe_error
 from lca_core.storage import sessions
 from lca_core.storage.journal import Journal
 
@@ -154,4 +154,4 @@ def _translated(wrong_usage: int = _INVALID_PARAMS) -> Iterator[None]:
     except (RequestError, ConnectionError):
         raise
     except Exception as error:
-        raise RequestError(_INTERNAL, f"{cause(error)}. {logged(error)}") from error
+        raise RequestError(_INTERNAL, f"{describe_error(error)}. {logged(error)}") from error

@@ -6,15 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from lca_core.agent.prompt import MEMORY_FILE
-from lca_core.editor import Buffer
-from lca_core.events import Notice
+from lca_core.environment.files.diffs import hunks, shown_lines
+from lca_core.environment.files.revision import with_line_endings
+from lca_core.environment.files.text import TextFile, decode
+from lca_core.environment.files.workspace import MAX_BYTES
 from lca_core.frontends.acp.peer import CLIENT_TROUBLE, Peer, Root
 from lca_core.frontends.feed import Feed
-from lca_core.messages import well_formed
-from lca_core.workspace.diffs import hunks, shown_lines
-from lca_core.workspace.files import MAX_BYTES
-from lca_core.workspace.revision import restyled
-from lca_core.workspace.text import TextFile, decode
+from lca_core.protocol.editor import Buffer
+from lca_core.protocol.events import Notice
+from lca_core.protocol.text import fix_surrogates
 
 _SECONDS = 10
 _MARK = "\ufeff"
@@ -49,7 +49,7 @@ class ClientEditor(Feed):
         if text.removesuffix("\n") == loaded.removesuffix("\n"):
             return Buffer(hash(text), None)
         self._unsaved[path] = read.content
-        return Buffer(hash(text), saved.encode(restyled(saved.text, saved.text, text)), conflicted=behind)
+        return Buffer(hash(text), saved.encode(with_line_endings(saved.text, saved.text, text)), conflicted=behind)
 
     async def unsaved_paths(self) -> list[Path]:
         """Only those that have been read."""
@@ -83,7 +83,7 @@ class ClientEditor(Feed):
 
 
 def _plain(shown: str) -> str:
-    return TextFile(well_formed(shown).removeprefix(_MARK)).plain
+    return TextFile(fix_surrogates(shown).removeprefix(_MARK)).plain
 
 
 def _distance(one: str, other: str) -> int:
@@ -101,4 +101,4 @@ def _saved(path: Path) -> TextFile | None:
         file = decode(path.read_bytes()) if path.is_file() and path.stat().st_size <= MAX_BYTES else None
     except OSError:
         return None
-    return file if file and file.encoding == "utf-8" and well_formed(file.text) == file.text else None
+    return file if file and file.encoding == "utf-8" and fix_surrogates(file.text) == file.text else None

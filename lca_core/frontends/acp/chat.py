@@ -8,17 +8,17 @@ from typing import Literal
 
 from acp import schema
 
-from lca_core import events
 from lca_core.agent.ledger import CUT_OFF
 from lca_core.agent.modes import mode_named
-from lca_core.errors import LcaError, UsageError
 from lca_core.frontends.acp import menus, permissions, prompts
 from lca_core.frontends.acp.buffers import ClientEditor
 from lca_core.frontends.acp.peer import Peer, Root
 from lca_core.frontends.acp.updates import Translator, Update
 from lca_core.frontends.feed import Question, Upshot
 from lca_core.index.indexes import Indexes
-from lca_core.session import Session
+from lca_core.protocol import events
+from lca_core.protocol.errors import LcaError, UsageError
+from lca_core.session.session import Session
 from lca_core.storage.journal import Journal
 
 _STOP_REASONS: dict[str, Literal["cancelled", "max_turn_requests", "max_tokens"]] = {

@@ -1,19 +1,17 @@
 """What all of one client's sessions share."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from acp import Client, RequestError
 from acp.schema import FileSystemCapabilities
 from pydantic import ValidationError
 
-from lca_core.values import frozen, mutable
-
 CLIENT_TROUBLE = (RequestError, ValidationError, OSError)
 """It refused, answered nonsense, took too long or went away."""
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Peer:
     client: Client
     offers: FileSystemCapabilities = field(default_factory=FileSystemCapabilities)
@@ -21,7 +19,7 @@ class Peer:
     """For each file, the last saved text that the client's buffer is known to have started from."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Root:
     """A client knows its files by the path that it opened, which may lead through a link."""
 

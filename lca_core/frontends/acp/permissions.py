@@ -2,8 +2,8 @@
 
 from acp import Client, schema
 
-from lca_core.editor import Approval, Decision
 from lca_core.frontends.acp.peer import CLIENT_TROUBLE
+from lca_core.protocol.editor import Approval, Decision
 
 
 async def request(client: Client, session: str, approval: Approval, call: schema.ToolCallUpdate) -> Decision | None:

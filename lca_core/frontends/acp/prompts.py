@@ -13,11 +13,11 @@ from acp import schema
 from lca_core.commands.dispatch import COMMANDS
 from lca_core.commands.paths import check_not_hidden
 from lca_core.commands.references.syntax import as_argument
-from lca_core.errors import UsageError
-from lca_core.messages import Attachment, Image, Json
-from lca_core.workspace import images
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.text import decode
+from lca_core.environment.files import images
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.text import decode
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Attachment, Image, Json
 
 Block = (
     schema.TextContentBlock

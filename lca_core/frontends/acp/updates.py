@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 from acp import schema
 
-from lca_core import events
 from lca_core.agent.ledger import cut_short
-from lca_core.editor import Approval
 from lca_core.frontends.acp.peer import Root
 from lca_core.frontends.feed import as_text
-from lca_core.messages import fenced, harmless
+from lca_core.protocol import events
+from lca_core.protocol.editor import Approval
+from lca_core.protocol.text import escape_controls, fenced
 
 Update = Any
 _Content = list[Any]
@@ -97,7 +97,7 @@ class Translator:
         title = f"Run {approval.detail}" if approval.kind == "command" else approval.title
         return schema.ToolCallUpdate(
             tool_call_id=self._id(approval.id),
-            title=harmless(title + f" ({approval.danger})" * bool(approval.danger)),
+            title=escape_controls(title + f" ({approval.danger})" * bool(approval.danger)),
             kind=_KINDS.get(call.name, "other"),
             status="pending",
             content=content,
@@ -112,7 +112,7 @@ class Translator:
                 self._calls[event.id] = event
                 yield schema.ToolCallStart(
                     tool_call_id=self._id(event.id),
-                    title=harmless(event.title),
+                    title=escape_controls(event.title),
                     kind=_KINDS.get(event.name, "other"),
                     status="in_progress",
                     locations=self._locations(event),
@@ -154,7 +154,7 @@ class Translator:
 
 
 def _text(text: str) -> schema.TextContentBlock:
-    return schema.TextContentBlock(text=harmless(text))
+    return schema.TextContentBlock(text=escape_controls(text))
 
 
 def _block(text: str) -> schema.ContentToolCallContent:

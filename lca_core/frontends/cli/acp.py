@@ -8,9 +8,9 @@ import sys
 from contextlib import redirect_stdout, suppress
 from typing import Any, TextIO
 
-from lca_core.errors import UsageError
 from lca_core.frontends.cli.signals import on_ending, run_to_end
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
+from lca_core.protocol.errors import UsageError
 
 _CLEAN_UP_SECONDS = 3
 

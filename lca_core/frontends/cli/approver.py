@@ -8,9 +8,9 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 
-from lca_core.editor import Approval, Decision, Editor
+from lca_core.environment.files.diffs import unified
 from lca_core.frontends.cli.terminal import Style, Terminal
-from lca_core.workspace.diffs import unified
+from lca_core.protocol.editor import Approval, Decision, Editor
 
 _DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan", " ": "", "": ""}
 

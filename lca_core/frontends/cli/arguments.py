@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from lca_core import __version__
-from lca_core.messages import harmless
+from lca_core.protocol.text import escape_controls
 
 _STATUSES = "exit status: 0 finished, 1 failed, 2 wrong usage or settings, 3 paused, 130 interrupted"
 _NOTES = {
@@ -70,7 +70,7 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         """The message may quote an argument, which may be a file's name."""
-        super().error(harmless(message))
+        super().error(escape_controls(message))
 
 
 def _add_chat_options(parser: argparse.ArgumentParser) -> None:

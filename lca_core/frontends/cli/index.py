@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from lca_core.config import layers
-from lca_core.errors import UsageError
 from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.signals import run_to_end
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
 from lca_core.index.codebase import Codebase
 from lca_core.index.indexes import Indexes
+from lca_core.protocol.errors import UsageError
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import lca_core
-from lca_core.errors import UsageError
+from lca_core.protocol.errors import UsageError
 
 # The paths travel in variables, so that nothing in them is read as a command. This runs after the user's config,
 # which may have reset the runtime path.

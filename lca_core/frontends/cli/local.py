@@ -3,12 +3,12 @@
 import sys
 from argparse import Namespace
 
-from lca_core.errors import UsageError
 from lca_core.frontends.cli.launch import open_neovim
 from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
-from lca_core.local import catalogue, server
-from lca_core.local.progress import Progress
+from lca_core.llm.local import catalogue, server
+from lca_core.llm.local.progress import Progress
+from lca_core.protocol.errors import UsageError
 
 
 class _Meter:
@@ -52,7 +52,7 @@ def _models() -> list[str]:
 
 
 def _set_up(options: Namespace, out: Terminal) -> int:
-    from lca_core.local import install, plan
+    from lca_core.llm.local import install, plan
 
     root = working_directory()
     if not options.model and not options.yes:

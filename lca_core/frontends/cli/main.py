@@ -6,10 +6,10 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
-from lca_core.errors import LcaError, UsageError, cause
 from lca_core.frontends.cli.arguments import build_parser
 from lca_core.frontends.cli.terminal import FAILED, INTERRUPTED, WRONG_USAGE, Terminal
 from lca_core.frontends.startup import lighten, loading
+from lca_core.protocol.errors import LcaError, UsageError, describe_error
 
 
 def _dispatch(argv: list[str]) -> int:
@@ -41,7 +41,7 @@ def main() -> NoReturn:
     except Exception as error:
         from lca_core.frontends.crashes import logged
 
-        errors.line(f"lca: {cause(error)}. {logged(error)}", "red")
+        errors.line(f"lca: {describe_error(error)}. {logged(error)}", "red")
         status = FAILED
     with suppress(OSError):
         sys.stdout.flush()

@@ -12,7 +12,7 @@ from lca_core.frontends import servers
 from lca_core.frontends.cli.approver import TerminalEditor
 from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
-from lca_core.session import Session
+from lca_core.session.session import Session
 
 T = TypeVar("T")
 

@@ -13,9 +13,9 @@ import time
 from contextlib import suppress
 
 from lca_core.disk import decode_document
-from lca_core.errors import UsageError, cause
 from lca_core.frontends.cli.terminal import Terminal
-from lca_core.messages import Attachment
+from lca_core.protocol.errors import UsageError, describe_error
+from lca_core.protocol.messages import Attachment
 
 MAX_BYTES = 2 * 1024 * 1024
 _GRACE_SECONDS = 2
@@ -38,7 +38,7 @@ def read(progress: Terminal, patient: bool) -> str:
     except OSError as error:
         if not patient:  # nohup, for one, leaves it open only for writing.
             return ""
-        raise UsageError(f"Standard input cannot be read: {cause(error)}.") from None
+        raise UsageError(f"Standard input cannot be read: {describe_error(error)}.") from None
     if data == b"" and not patient and stat.S_ISFIFO(kind):
         progress.line("Standard input was empty, so only the prompt is sent.", "yellow")
     return text

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lca_core.errors import UsageError
+from lca_core.protocol.errors import UsageError
 
 
 def working_directory() -> Path:

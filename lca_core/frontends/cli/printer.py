@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-from lca_core import events
 from lca_core.frontends.cli.terminal import Style, Terminal
-from lca_core.values import mutable
+from lca_core.protocol import events
 
 _BOXES = {"pending": "☐", "in_progress": "◐", "done": "☑"}
 LEVELS: dict[str, Style] = {"info": "dim", "warning": "yellow", "error": "red"}
@@ -31,7 +31,7 @@ def show_card(terminal: Terminal, ended: events.TurnEnded) -> None:
         terminal.line(f"  denied: {title}")
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Printer:
     """The answer goes to `out`, and everything else to `progress`."""
 

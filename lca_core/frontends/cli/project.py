@@ -6,12 +6,12 @@ from argparse import Namespace
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 
-from lca_core.errors import LcaError
 from lca_core.frontends.cli.approver import TerminalEditor
 from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Style, Terminal
 from lca_core.guards.audit import verify
-from lca_core.timeline import Timeline
+from lca_core.protocol.errors import LcaError
+from lca_core.session.timeline import Timeline
 
 _SIGNS: dict[str, tuple[str, Style]] = {
     "start": ("", "bold"),

@@ -5,15 +5,15 @@ import sys
 from pathlib import Path
 
 from lca_core.config import setup_file
-from lca_core.errors import UsageError
 from lca_core.frontends.cli import piped
 from lca_core.frontends.cli.approver import TerminalEditor
 from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.printer import Printer
 from lca_core.frontends.cli.signals import on_ending, run_to_end
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, INTERRUPTED, PAUSED, Terminal
-from lca_core.messages import Attachment, Json
-from lca_core.session import Session
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Attachment, Json
+from lca_core.session.session import Session
 from lca_core.storage import sessions
 from lca_core.storage.journal import Journal
 

@@ -13,7 +13,7 @@ from lca_core.frontends.feed import Feed
 from lca_core.frontends.http.server import Server
 from lca_core.frontends.http.service import Service
 from lca_core.index.indexes import Indexes
-from lca_core.session import Session
+from lca_core.session.session import Session
 from lca_core.storage.journal import Journal
 
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from lca_core.config import keys, layers, report, setup_file, trust
 from lca_core.config.schema import provider_name
-from lca_core.errors import SettingsError
 from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
-from lca_core.guards.audit import Audit
+from lca_core.guards.audit import AuditLog
+from lca_core.protocol.errors import SettingsError
 
 
 def show(options: Namespace) -> int:
@@ -38,7 +38,7 @@ def trust_project(options: Namespace) -> int:
     else:
         out.line("This project has no config that needs trust.")
         return FINISHED
-    Audit().record("trust", root=str(root), trusted=not options.revoke, by="user")
+    AuditLog().record("trust", root=str(root), trusted=not options.revoke, by="user")
     return FINISHED
 
 

@@ -6,11 +6,11 @@ import time
 from itertools import islice
 
 from lca_core.commands.workflows import team_command
+from lca_core.environment.files.paths import PathGuard
 from lca_core.frontends.cli import run
 from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
 from lca_core.workflows.teams import files, state
-from lca_core.workspace.paths import PathGuard
 
 _RECENT = 10
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal, TextIO
 
-from lca_core.messages import harmless
+from lca_core.protocol.text import escape_controls
 
 FINISHED, FAILED, WRONG_USAGE, PAUSED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -28,7 +28,7 @@ class Terminal:
         if not text:
             return
         self._mid_line = not text.endswith("\n")
-        self._put(harmless(text), style)
+        self._put(escape_controls(text), style)
 
     def _painted(self, text: str, style: Style) -> str:
         return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and self.coloured else text

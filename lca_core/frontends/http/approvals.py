@@ -2,19 +2,18 @@
 
 import asyncio
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
-from lca_core.editor import Decision
 from lca_core.frontends.feed import Question
 from lca_core.frontends.http import bodies
-from lca_core.messages import Json, new_call_id
-from lca_core.values import mutable
+from lca_core.protocol.editor import Decision
+from lca_core.protocol.messages import Json, new_call_id
 
 UNSEEN_SECONDS, SEEN_SECONDS = 10, 120
 """A client that knows nothing of approvals is not kept waiting, and a person who has been shown one has time."""
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class _Waiting:
     question: Question
     session: str

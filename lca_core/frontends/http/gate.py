@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from lca_core.config.home import private_folder, restrict, token_path, write_private
 from lca_core.config.nesting import MAX_MESSAGE_DEPTH, is_too_deep
 from lca_core.disk import decode_document, locked
-from lca_core.errors import StorageError, cause
+from lca_core.protocol.errors import StorageError, describe_error
 
 MAX_BODY = 1024 * 1024
 _MOST_READ = 100 * MAX_BODY
@@ -34,7 +34,7 @@ def ensure_token() -> str:
             write_private(Path(os.path.realpath(path)), (token := secrets.token_urlsafe(32)) + "\n")
             return token
     except OSError as error:
-        raise StorageError(f"Cannot use {path}: {cause(error)}.", "Delete it to get a new token.") from error
+        raise StorageError(f"Cannot use {path}: {describe_error(error)}.", "Delete it to get a new token.") from error
 
 
 class Gate:

@@ -15,14 +15,15 @@ from starlette.exceptions import HTTPException
 
 import lca_core
 from lca_core.commands.workflows import team_command
-from lca_core.editor import Decision
-from lca_core.errors import LcaError, ProviderError, StorageError, UsageError
-from lca_core.events import to_json
 from lca_core.frontends.crashes import logged
 from lca_core.frontends.http import bodies
 from lca_core.frontends.http.service import BusyError, NotFoundError, Service
-from lca_core.messages import Json, well_formed
-from lca_core.observability import metrics
+from lca_core.protocol.editor import Decision
+from lca_core.protocol.errors import LcaError, ProviderError, StorageError, UsageError
+from lca_core.protocol.events import to_json
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import fix_surrogates
+from lca_core.telemetry import metrics
 from lca_core.workflows.teams import outcome, state
 
 _STATUSES = {NotFoundError: 404, BusyError: 409, ProviderError: 502, StorageError: 500}
@@ -49,7 +50,7 @@ def application(service: Service) -> FastAPI:
 
     @app.get("/health")
     async def health() -> bodies.Health:
-        return bodies.Health(status="ok", version=lca_core.__version__, root=well_formed(str(service.root)))
+        return bodies.Health(status="ok", version=lca_core.__version__, root=fix_surrogates(str(service.root)))
 
     @app.get("/metrics", response_model=None, responses={200: {"content": {"text/plain": {}}}})
     async def get_metrics() -> Response:
@@ -166,7 +167,7 @@ async def _error(_: Request, error: Exception) -> Response:
         status, text = 400, _explained(error.errors()[0])
     else:
         status, text = 500, f"LCA ran into a fault of its own. {logged(error)}"
-    return JSONResponse({"error": well_formed(text)}, status, headers)
+    return JSONResponse({"error": fix_surrogates(text)}, status, headers)
 
 
 def _explained(problem: Json) -> str:

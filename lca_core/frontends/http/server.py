@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import uvicorn
 
 from lca_core.config.home import token_path
-from lca_core.errors import LcaError, UsageError, cause
 from lca_core.frontends.http.gate import Gate, ensure_token
 from lca_core.frontends.http.routes import application
 from lca_core.frontends.http.service import Service
+from lca_core.protocol.errors import LcaError, UsageError, describe_error
 
 _HOST = "127.0.0.1"
 
@@ -32,7 +32,7 @@ class Server:
         try:
             listener = socket.create_server((_HOST, port))
         except OSError as error:
-            why = cause(error).partition(" (while")[0]
+            why = describe_error(error).partition(" (while")[0]
             raise LcaError(f"Cannot listen on port {port}: {why}.", "Name another, or none.") from error
         self.service, self.port = service, listener.getsockname()[1]
         config = uvicorn.Config(

@@ -6,12 +6,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from pathlib import Path
 
-from lca_core.errors import UsageError
-from lca_core.events import Event, Team, TurnEnded, to_json
 from lca_core.frontends.feed import Feed, Question, Upshot
 from lca_core.frontends.http.approvals import Pending
-from lca_core.messages import Json
-from lca_core.session import Session
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.events import Event, Team, TurnEnded, to_json
+from lca_core.protocol.messages import Json
+from lca_core.session.session import Session
 from lca_core.storage import sessions
 from lca_core.storage.journal import Journal
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any
 
-from lca_core import events
-from lca_core.errors import ToolError
-from lca_core.messages import Json
+from lca_core.protocol import events
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.messages import Json
 
 _MOST_IN_BATCH = 200
 _JUST_NOW_SECONDS, _HOLD_SECONDS = 0.012, 0.04

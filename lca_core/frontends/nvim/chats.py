@@ -10,9 +10,6 @@ from pathlib import Path
 
 from lca_core.agent.prompt import memory_template
 from lca_core.config import setup_file
-from lca_core.editor import Focus, Selection
-from lca_core.errors import SettingsError, UsageError
-from lca_core.events import Event, Notice, Outdated, to_json
 from lca_core.frontends import servers
 from lca_core.frontends.nvim import mcp
 from lca_core.frontends.nvim.channel import Channel
@@ -21,8 +18,12 @@ from lca_core.frontends.nvim.recall import Recall
 from lca_core.frontends.nvim.rehearsal import rehearse
 from lca_core.frontends.nvim.workflows import Workflows
 from lca_core.index.indexes import Indexes
-from lca_core.messages import Json, well_formed
-from lca_core.session import Session
+from lca_core.protocol.editor import Focus, Selection
+from lca_core.protocol.errors import SettingsError, UsageError
+from lca_core.protocol.events import Event, Notice, Outdated, to_json
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import fix_surrogates
+from lca_core.session.session import Session
 from lca_core.storage import sessions
 
 
@@ -87,7 +88,7 @@ class Chats:
         return asdict(await session.completer.complete(line))
 
     async def model(self, chat: Json, name: str) -> None:
-        await self._session(chat).set_model(well_formed(name))
+        await self._session(chat).set_model(fix_surrogates(name))
 
     async def reasons(self, chat: Json) -> list[str]:
         return await self._session(chat).reasons()
@@ -114,7 +115,7 @@ class Chats:
             self._session(chat).next_mode()
 
     async def save(self, chat: Json, title: str) -> None:
-        self._session(chat).rename(well_formed(title))
+        self._session(chat).rename(fix_surrogates(title))
 
     async def memory(self, chat: Json) -> Json:
         path, template = memory_template(self._session(chat).workspace)

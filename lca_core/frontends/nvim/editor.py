@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from lca_core.disk import byte_order_mark
-from lca_core.editor import Approval, Buffer, Decision, Diagnostic, Diff, Editor, Symbol
-from lca_core.errors import ToolError
 from lca_core.frontends.nvim.channel import Channel
-from lca_core.messages import Json
+from lca_core.protocol.editor import Approval, Buffer, Decision, Diagnostic, Diff, Editor, Symbol
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.messages import Json
 
 _ENDINGS = {"unix": "\n", "dos": "\r\n", "mac": "\r"}
 # Vim's names that Python lacks, or reads with another byte order.

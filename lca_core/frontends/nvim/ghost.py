@@ -4,15 +4,16 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from lca_core.completion.completer import Completer
-from lca_core.completion.excerpt import Spot
+from lca_core.completion.completer import CodeCompleter
+from lca_core.completion.excerpt import CursorContext
 from lca_core.completion.files import WithheldError
 from lca_core.config.providers import Providers
-from lca_core.configuration import Configuration
-from lca_core.errors import LcaError, ProviderError
+from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.secrets import Redactor
-from lca_core.messages import Json, well_formed
-from lca_core.workspace.paths import PathGuard
+from lca_core.protocol.errors import LcaError, ProviderError
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import fix_surrogates
+from lca_core.session.configuration import Configuration
 
 _MOST_PROJECTS = 8
 
@@ -21,12 +22,12 @@ class Ghost:
     """`where` has the root, the path, the editor's settings, and `forced` if the user has switched it on by hand."""
 
     def __init__(self) -> None:
-        self._projects: dict[str, tuple[Configuration, Completer]] = {}
+        self._projects: dict[str, tuple[Configuration, CodeCompleter]] = {}
         self._asking: asyncio.Task[Json] | None = None
         self.methods = (self.ghost_prepare, self.ghost_suggest, self.ghost_cancel)
 
     async def ghost_prepare(self, where: Json, afresh: bool = False) -> Json:
-        async def work(completer: Completer, providers: Providers) -> Json:
+        async def work(completer: CodeCompleter, providers: Providers) -> Json:
             if afresh:
                 completer.wake()
             return {"model": await completer.prepare(where["path"], providers)}
@@ -34,8 +35,8 @@ class Ghost:
         return await _outcome(asyncio.create_task(self._answer(where, work)))
 
     async def ghost_suggest(self, where: Json, before: str, after: str, line: int) -> Json:
-        async def work(completer: Completer, providers: Providers) -> Json:
-            return {"text": await completer.suggest(Spot(where["path"], before, after, line), providers)}
+        async def work(completer: CodeCompleter, providers: Providers) -> Json:
+            return {"text": await completer.suggest(CursorContext(where["path"], before, after, line), providers)}
 
         await self.ghost_cancel()
         self._asking = asyncio.create_task(self._answer(where, work))
@@ -47,7 +48,7 @@ class Ghost:
         if asking:
             asking.cancel()
 
-    async def _answer(self, where: Json, work: Callable[[Completer, Providers], Awaitable[Json]]) -> Json:
+    async def _answer(self, where: Json, work: Callable[[CodeCompleter, Providers], Awaitable[Json]]) -> Json:
         try:
             configuration, completer = await self._project(where["root"])
             configuration.editor = where["settings"] or {}
@@ -61,13 +62,13 @@ class Ghost:
             if isinstance(error, ProviderError) and error.trouble == "loading":
                 return {}
             hint = "See :Lca log." if "send a message" in error.hint.lower() else error.hint
-            return {"problem": well_formed(f"{error.message} {hint}".strip())}
+            return {"problem": fix_surrogates(f"{error.message} {hint}".strip())}
 
-    async def _project(self, root: str) -> tuple[Configuration, Completer]:
+    async def _project(self, root: str) -> tuple[Configuration, CodeCompleter]:
         if not (project := self._projects.pop(root, None)):
             guard, redactor = PathGuard(Path(root)), Redactor()
             # The warnings about the settings are for the chat to show.
-            project = Configuration(guard, None, redactor, lambda _: None), Completer(guard, redactor)
+            project = Configuration(guard, None, redactor, lambda _: None), CodeCompleter(guard, redactor)
         self._projects[root] = project
         if len(self._projects) > _MOST_PROJECTS:
             await self._projects.pop(next(iter(self._projects)))[1].close()

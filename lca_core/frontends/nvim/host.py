@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 import pynvim
 from pynvim.plugin import Host
 
-from lca_core.errors import LcaError, NotConfiguredError, ProviderError, UsageError
 from lca_core.frontends.nvim import queries, stats
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.chats import Chats
@@ -20,7 +19,8 @@ from lca_core.frontends.nvim.search import Search
 from lca_core.frontends.nvim.serve import Serve
 from lca_core.frontends.startup import lighten
 from lca_core.guards.secrets import Redactor
-from lca_core.messages import Json
+from lca_core.protocol.errors import LcaError, NotConfiguredError, ProviderError, UsageError
+from lca_core.protocol.messages import Json
 from lca_core.storage.log import Log
 
 _CLEAN_UP_SECONDS = 1.0

@@ -7,18 +7,18 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lca_core.errors import UsageError
-from lca_core.local import catalogue, server
-from lca_core.local.progress import Progress
-from lca_core.messages import Json
+from lca_core.llm.local import catalogue, server
+from lca_core.llm.local.progress import Progress
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Json
 
 if TYPE_CHECKING:
-    from lca_core.local.plan import Plan
+    from lca_core.llm.local.plan import InstallPlan
 
 
 class Local:
     def __init__(self) -> None:
-        self._plan: Plan | None = None
+        self._plan: InstallPlan | None = None
         self._steps: dict[str, str] = {}
         self._cancelled: threading.Event | None = None
 
@@ -39,8 +39,8 @@ class Local:
         ]
 
     async def local_plan(self, model: str, root: str) -> list[str]:
-        def make() -> "Plan":
-            from lca_core.local import plan
+        def make() -> "InstallPlan":
+            from lca_core.llm.local import plan
 
             return plan.make(model, Path(root))
 
@@ -58,7 +58,7 @@ class Local:
         progress = Progress(self._steps.__setitem__, self._cancelled)
 
         def carry_out() -> tuple[str, list[str]]:
-            from lca_core.local import install
+            from lca_core.llm.local import install
 
             return install.carry_out(plan, progress, Path(os.path.realpath(root)), settings or {})
 

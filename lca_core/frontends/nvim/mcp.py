@@ -1,10 +1,10 @@
 """What Lua asks about a chat's MCP servers."""
 
-from lca_core.messages import Json
-from lca_core.tools.mcp.hub import Mcp
+from lca_core.protocol.messages import Json
+from lca_core.tools.mcp.hub import McpHub
 
 
-async def status(servers: Mcp, restart: str | None, patient: bool) -> Json:
+async def status(servers: McpHub, restart: str | None, patient: bool) -> Json:
     """`restart` is a server's name, or empty for all. A patient request is answered when none is connecting."""
     if restart is not None:
         servers.restart(restart)

@@ -4,15 +4,16 @@ import asyncio
 import os
 from pathlib import Path
 
-from lca_core import events
 from lca_core.config import guide, keys, layers, report, setup_file, trust
 from lca_core.config.presets import MANAGED, PRESETS
 from lca_core.config.providers import Providers
 from lca_core.config.schema import Settings, defaults
-from lca_core.errors import UsageError
 from lca_core.frontends import servers
-from lca_core.guards.audit import Audit, verify
-from lca_core.messages import Json, well_formed
+from lca_core.guards.audit import AuditLog, verify
+from lca_core.protocol import events
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import fix_surrogates
 from lca_core.storage import sessions
 from lca_core.storage.log import log_path
 
@@ -35,11 +36,11 @@ async def preview_session(session: str) -> str:
                 parts.append(text.strip())
             case events.ToolEnded(title=title):
                 parts.append(f"- {title}")
-    return well_formed("\n".join(parts).strip()[:_PREVIEW_CHARACTERS])
+    return fix_surrogates("\n".join(parts).strip()[:_PREVIEW_CHARACTERS])
 
 
 async def rename_session(session: str, title: str, root: str) -> None:
-    sessions.rename(sessions.open_journal(session, Path(root)), well_formed(title))
+    sessions.rename(sessions.open_journal(session, Path(root)), fix_surrogates(title))
 
 
 async def delete_session(session: str) -> None:
@@ -113,7 +114,7 @@ async def trust_project(root: str, digest: str = "") -> None:
         trust.grant(_real(root), digest)
     else:
         trust.revoke(_real(root))
-    Audit().record("trust", root=root, trusted=bool(digest), by="user")
+    AuditLog().record("trust", root=root, trusted=bool(digest), by="user")
 
 
 async def store_key(provider: str, key: str, root: str, settings: Json) -> str:

@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from lca_core.errors import UsageError
-from lca_core.events import ToolStarted, TurnEnded, User, to_json
 from lca_core.frontends import export
-from lca_core.messages import Json
-from lca_core.session import Session
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.events import ToolStarted, TurnEnded, User, to_json
+from lca_core.protocol.messages import Json
+from lca_core.session.session import Session
 from lca_core.storage import sessions
 
 

@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 
 from lca_core.guards.secrets import Redactor
-from lca_core.providers.replies.markers import markers
+from lca_core.llm.parsing.markers import markers
 from lca_core.tools import BUILT_IN
 
 _MODULES = (

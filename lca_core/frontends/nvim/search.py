@@ -7,7 +7,8 @@ from lca_core.config import layers
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.index.codebase import Codebase
 from lca_core.index.indexes import Indexes
-from lca_core.messages import Json, well_formed
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import fix_surrogates
 
 _MOST_FILES = 40
 _PATIENCE = 0.5
@@ -27,7 +28,7 @@ class Search:
         if not query:
             codebase.start()
             return {}
-        results = await codebase.search(well_formed(query), _MOST_FILES, None if patient else _PATIENCE)
+        results = await codebase.search(fix_surrogates(query), _MOST_FILES, None if patient else _PATIENCE)
         # Every file's best comes before any file's second best.
         spans = sorted(
             (later, rank, hit.path, span)

@@ -6,14 +6,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lca_core.editor import Approval, Decision
-from lca_core.errors import UsageError
 from lca_core.frontends.feed import Feed
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.editor import NvimEditor
 from lca_core.index.indexes import Indexes
-from lca_core.messages import Json
-from lca_core.session import Session
+from lca_core.protocol.editor import Approval, Decision
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Json
+from lca_core.session.session import Session
 from lca_core.storage.journal import Journal
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """What Lua asks for :Lca stats, and what it adds to them."""
 
-from lca_core.observability import metrics, report
+from lca_core.telemetry import metrics, report
 
 
 async def show_stats() -> list[str]:

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Callable
 from itertools import islice
 
-from lca_core.errors import UsageError
-from lca_core.events import to_json
 from lca_core.frontends import export
-from lca_core.messages import Json, well_formed
-from lca_core.session import Session
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.events import to_json
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import fix_surrogates
+from lca_core.session.session import Session
 
 _RECENT = 20
 
@@ -26,10 +27,10 @@ class Workflows:
 
         return [
             {
-                "name": well_formed(file.name),
+                "name": fix_surrogates(file.name),
                 "description": file.team.description if file.team else "",
                 "source": file.source,
-                "problem": well_formed(str(file.problem or "")),
+                "problem": fix_surrogates(str(file.problem or "")),
                 "text": file.text,
             }
             for file in await asyncio.to_thread(files.available, self._session(chat).workspace.guard)
@@ -65,4 +66,4 @@ class Workflows:
         return self._session(chat).plan_text()
 
     async def plan_edit(self, chat: Json, text: str) -> None:
-        self._session(chat).edit_plan(well_formed(text))
+        self._session(chat).edit_plan(fix_surrogates(text))

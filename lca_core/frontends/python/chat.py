@@ -7,12 +7,12 @@ from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from lca_core import session
-from lca_core.editor import Decision, Diff
-from lca_core.errors import LcaError, UsageError
-from lca_core.events import Notice, Reasoning, Retracted, Text, ToolEnded, ToolStarted, TurnEnded, Usage
 from lca_core.frontends.feed import Feed, Question, Upshot
 from lca_core.frontends.python.tools import tool_of
+from lca_core.protocol.editor import Decision, Diff
+from lca_core.protocol.errors import LcaError, UsageError
+from lca_core.protocol.events import Notice, Reasoning, Retracted, Text, ToolEnded, ToolStarted, TurnEnded, Usage
+from lca_core.session import session
 from lca_core.storage import sessions
 
 __all__ = ["ApprovalRequest", "Diff", "Event", "LcaError", "Session", "open_session"]

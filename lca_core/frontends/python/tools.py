@@ -10,10 +10,10 @@ from typing import Any, get_type_hints
 from pydantic import PydanticUserError, create_model
 from pydantic_core import to_json
 
-from lca_core.errors import UsageError
-from lca_core.tools.footprint import Footprint
+from lca_core.protocol.errors import UsageError
+from lca_core.tools.change_tracker import ChangeTracker
 from lca_core.tools.mcp.tools import for_approval
-from lca_core.tools.tool import Action, Arguments, Context, Outcome, Tool
+from lca_core.tools.tool import Action, Arguments, Tool, ToolContext, ToolOutcome
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 
@@ -30,31 +30,33 @@ def tool_of(function: Callable[..., object], read_only: bool) -> Tool[Any]:
         except StopIteration as error:  # No future can carry it.
             raise LookupError(repr(error)) from error
 
-    async def call(arguments: Arguments) -> Outcome:
+    async def call(arguments: Arguments) -> ToolOutcome:
         try:
             value = await asyncio.to_thread(in_thread, arguments)
             value = await value if inspect.isawaitable(value) else value
             text = value if isinstance(value, str) else to_json(value, serialize_unknown=True).decode()
         except (Exception, SystemExit) as error:
-            return Outcome(f"The tool failed: {error!r}", type(error).__name__, ok=False)
-        return Outcome("Done." if value is None else text, "done")
+            return ToolOutcome(f"The tool failed: {error!r}", type(error).__name__, ok=False)
+        return ToolOutcome("Done." if value is None else text, "done")
 
-    async def prepare(arguments: Arguments, context: Context) -> Action | Outcome:
+    async def prepare(arguments: Arguments, context: ToolContext) -> Action | ToolOutcome:
         if read_only:
             return await call(arguments)
-        footprint = Footprint(context)
+        footprint = ChangeTracker(context)
 
-        async def run() -> Outcome:
+        async def run() -> ToolOutcome:
             async with footprint.recorded(context.sandbox.watch):
                 done = await call(arguments)
             text = f"{done.text}\n{await footprint.ask_to_keep()}".strip()
-            return Outcome(text, done.summary, ok=done.ok, files=footprint.files)
+            return ToolOutcome(text, done.summary, ok=done.ok, files=footprint.files)
 
         return Action(
             run,
             for_approval(arguments.model_dump(mode="json")),
             grant=f"this tool: {name}",
-            so_far=lambda: Outcome("The call was stopped, and may have had effects.", "stopped", files=footprint.files),
+            so_far=lambda: ToolOutcome(
+                "The call was stopped, and may have had effects.", "stopped", files=footprint.files
+            ),
         )
 
     try:

@@ -10,7 +10,7 @@ from lca_core.index.engine import chunks, outline
 from lca_core.index.engine.grammars import GRAMMARS
 from lca_core.index.engine.outline import Definition
 from lca_core.index.protocol import digest
-from lca_core.index.roles import LANGUAGES, ending_of, role_of
+from lca_core.index.roles import LANGUAGES, extension_of, role_of
 from lca_core.index.words import Splitter, words_in
 
 IN_NAME, IN_PATH = 100, 200
@@ -39,7 +39,7 @@ class Document:
 
 
 def analyse(path: str, text: str, splitter: Splitter) -> Document:
-    grammar, lines = GRAMMARS.get(ending_of(path)), text.split("\n")
+    grammar, lines = GRAMMARS.get(extension_of(path)), text.split("\n")
     definitions = outline.definitions(text, grammar) if grammar else []
     cut = chunks.cut(lines, definitions)
     starts, names = [chunk.first for chunk in cut], defaultdict[int, list[str]](list)
@@ -59,6 +59,6 @@ def analyse(path: str, text: str, splitter: Splitter) -> Document:
             counts[term] += IN_PATH
         terms = " ".join([term + _COUNTS[count] for term, count in counts.items()])
         pieces.append(Piece(*chunk, length, digest(body.encode()), terms))
-    is_code = ending_of(path) in LANGUAGES and role_of(path) == "source"
+    is_code = extension_of(path) in LANGUAGES and role_of(path) == "source"
     used = " ".join(set(_NOT_PROSE.findall(text))) if is_code else ""
     return Document(pieces, [each for each in definitions if each.kind != "extension"], used)

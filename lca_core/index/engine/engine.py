@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lca_core.config.home import private_folder, project_key
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.walk import any_glob
 from lca_core.index.engine import repo_map
 from lca_core.index.engine.refresh import Refresher
 from lca_core.index.engine.store import Store
 from lca_core.index.protocol import Hit, Status, Terms
 from lca_core.index.selection import Selection
 from lca_core.index.words import WORD, Splitter
-from lca_core.workspace.paths import PathGuard
-from lca_core.workspace.walk import any_glob
 
 if TYPE_CHECKING:
     from lca_core.index.engine.bm25 import Catalogue

@@ -7,13 +7,13 @@ from functools import lru_cache
 from typing import BinaryIO
 
 from lca_core.disk import try_lock
+from lca_core.environment.files.walk import any_glob
 from lca_core.guards.secrets import Redactor
 from lca_core.index.engine.bm25 import Integers, integers
 from lca_core.index.engine.store import EACH, Store
 from lca_core.index.engine.vectors import EXACT_BELOW, Vectors
 from lca_core.index.protocol import digest
 from lca_core.index.selection import Selection, searchable
-from lca_core.workspace.walk import any_glob
 
 _NEAREST = 100
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from lca_core.index.engine.query import Place, Query
 from lca_core.index.engine.store import Store
-from lca_core.index.roles import ending_of, stem_of
+from lca_core.index.roles import extension_of, stem_of
 
 
 @dataclass(slots=True)
@@ -74,9 +74,9 @@ def _meant(place: Place, files: dict[str, list[tuple[int, str]]]) -> Iterator[tu
     wanted = _trimmed(place.parts, place.ending)
     likeness = {}
     for file, path in files.get(wanted[-1], []):
-        if place.ending in ("", ending_of(path)):
+        if place.ending in ("", extension_of(path)):
             *folders, name = path.split("/")
-            own = _trimmed((*folders, name.partition(".")[0]), ending_of(path))
+            own = _trimmed((*folders, name.partition(".")[0]), extension_of(path))
             same = next((n for n, (a, b) in enumerate(zip(own[::-1], wanted[::-1], strict=False)) if a != b), None)
             # A name alone, under another folder, is a file of some other project.
             if same is None or same > 1:

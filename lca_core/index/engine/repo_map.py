@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from lca_core.index.engine.store import Store
-from lca_core.index.roles import LANGUAGES, ending_of, stem_of
+from lca_core.index.roles import LANGUAGES, extension_of, stem_of
 
 _MOST_DEFINERS = 10
 _MOST_SYMBOLS = 8
@@ -16,7 +16,7 @@ _MOST_LANGUAGES, _LEAST_SHARE = 4, 0.05
 def languages(store: Store) -> list[str]:
     """The most used first."""
     names = store.db.execute("SELECT name FROM files JOIN words ON file = id")
-    counts = Counter(LANGUAGES[ending_of(name)] for (name,) in names)
+    counts = Counter(LANGUAGES[extension_of(name)] for (name,) in names)
     return [name for name, count in counts.most_common(_MOST_LANGUAGES) if count >= _LEAST_SHARE * counts.total()]
 
 
@@ -30,7 +30,7 @@ def lines(store: Store, room: int, wanted: Callable[[str], bool]) -> list[str]:
         if not wanted(paths[file]):
             continue
         counts = uses.get(file, Counter())
-        is_go = ending_of(paths[file]) == "go"
+        is_go = extension_of(paths[file]) == "go"
         names = sorted(_offered(store, file), key=lambda n: (is_go and n[0].islower(), -counts[n]))[:_MOST_SYMBOLS]
         line = paths[file] + ": " * bool(names) + ", ".join(names)
         if (room := room - len(line) - 1) < 0:

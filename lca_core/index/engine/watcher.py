@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from lca_core.errors import cause
+from lca_core.protocol.errors import describe_error
 
 
 class Watches(Protocol):
@@ -44,7 +44,7 @@ class Watcher:
         try:
             self._watches = _watches(self._root)
         except OSError as error:
-            self.problem = cause(error)
+            self.problem = describe_error(error)
 
     def follow(self, folders: Collection[str]) -> set[str]:
         """Watch these. Gives those that were not watched until now, and so must be looked at again."""
@@ -53,7 +53,7 @@ class Watcher:
         try:
             self._watches.place(folders, new)
         except OSError as error:
-            self._watches, self.problem = None, cause(error)
+            self._watches, self.problem = None, describe_error(error)
         self._watched = set(folders)
         return new
 

@@ -11,10 +11,10 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NoReturn
 
-from lca_core.errors import LcaError, cause
 from lca_core.index.engine.database import is_damage
 from lca_core.index.engine.engine import Engine
 from lca_core.index.protocol import Status, Terms
+from lca_core.protocol.errors import LcaError, describe_error
 
 _SLICE_SECONDS = 0.1
 _LOOK_SECONDS = 0.1
@@ -118,5 +118,5 @@ def main() -> NoReturn:
 
             Log(str).crash(error)
         with suppress(OSError):
-            _send(-1, cause(error).rstrip("."))
+            _send(-1, describe_error(error).rstrip("."))
     os._exit(1)

@@ -11,11 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.secret_patterns import find_secrets
 from lca_core.index.manifests import compiled, javascript, jvm, python, python_tests, scripting, tasks
 from lca_core.index.manifests.folder import Folder, Found
 from lca_core.index.manifests.frameworks import recognised
-from lca_core.workspace.paths import PathGuard
 
 __all__ = ["Facts", "read"]
 

@@ -9,9 +9,9 @@ from functools import cached_property
 from itertools import islice
 
 from lca_core.disk import BINARY, decode_document
-from lca_core.errors import ToolError
-from lca_core.workspace.ignore import ALWAYS_IGNORED
-from lca_core.workspace.paths import PathGuard
+from lca_core.environment.files.ignore import ALWAYS_IGNORED
+from lca_core.environment.files.paths import PathGuard
+from lca_core.protocol.errors import ToolError
 
 MAX_BYTES = 512 * 1024
 _MAX_ENTRIES = 5000

@@ -1,11 +1,12 @@
 """What a server offers, and the failure of a server."""
 
-from lca_core.errors import ToolError
-from lca_core.messages import Json
-from lca_core.values import frozen
+from dataclasses import dataclass
+
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.messages import Json
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Catalog:
     """Each item as the protocol has it. Sorted by name, and resources by URI."""
 

@@ -13,8 +13,8 @@ from mcp.client.client import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import BaseModel, ValidationError
 
-from lca_core.errors import cause
-from lca_core.messages import Json
+from lca_core.protocol.errors import describe_error
+from lca_core.protocol.messages import Json
 from lca_core.tools.mcp import transports
 from lca_core.tools.mcp.catalog import Catalog, LostError, ServerError, SilentError
 from lca_core.tools.mcp.entry import Entry
@@ -130,10 +130,10 @@ class Connection:
             case MCPError():
                 return ServerError(error.message)
             case httpx2.RequestError():
-                return LostError(f"{self._entry.label} cannot be reached ({cause(error)})")
+                return LostError(f"{self._entry.label} cannot be reached ({describe_error(error)})")
             case ValidationError():
                 return ServerError(f"its answer is not valid MCP, at {'.'.join(map(str, error.errors()[0]['loc']))}")
-        return ServerError(cause(error))
+        return ServerError(describe_error(error))
 
 
 async def _all_pages(fetch: Callable[..., Awaitable[BaseModel]], key: str) -> list[Json]:

@@ -2,7 +2,8 @@
 
 import json
 
-from lca_core.messages import Json, well_formed
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import fix_surrogates
 
 _MOST_CHARACTERS = 1_000_000
 
@@ -55,4 +56,4 @@ def _joined(parts: list[str]) -> str:
     text = "\n\n".join(filter(None, parts))
     if len(text) > _MOST_CHARACTERS:
         text = f"{text[:_MOST_CHARACTERS]}\n[... {len(text) - _MOST_CHARACTERS:,} more characters were dropped]"
-    return well_formed(text)
+    return fix_surrogates(text)

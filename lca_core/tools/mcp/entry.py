@@ -3,16 +3,15 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 
-from lca_core.config.layer import folded
+from lca_core.config.layer import normalize_key
 from lca_core.config.schema import is_address
-from lca_core.errors import SettingsError
-from lca_core.messages import Json
-from lca_core.values import frozen
+from lca_core.protocol.errors import SettingsError
+from lca_core.protocol.messages import Json
 
 Transport = Literal["stdio", "http", "sse"]
 
@@ -29,7 +28,7 @@ _SHORTEST_URL_SECRET = 16
 _SHORTEST_MASKED = 5
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Entry:
     transport: Transport
     command: str = ""
@@ -70,8 +69,10 @@ def parse(given: object, root: Path) -> Entry | None:
     """None if it is disabled. Raises SettingsError, which never quotes a value. Other clients' keys are passed over."""
     if not isinstance(given, dict):
         raise _wrong('it should be an object with "command" or "url"')
-    named_as = {folded(key): key for key in _KEYS}
-    given = {named_as.get(folded(str(key)), ""): value for key, value in given.items() if value not in (None, "")}
+    named_as = {normalize_key(key): key for key in _KEYS}
+    given = {
+        named_as.get(normalize_key(str(key)), ""): value for key, value in given.items() if value not in (None, "")
+    }
     if _switch(given, "disabled"):
         return None
     if ("command" in given) == ("url" in given):

@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from lca_core.config.schema import Settings
-from lca_core.errors import SettingsError, UsageError
-from lca_core.events import Emit, Notice, Waiting
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.guards.secrets import Redactor
-from lca_core.messages import Json
-from lca_core.sandbox.sandbox import Sandbox
+from lca_core.protocol.errors import SettingsError, UsageError
+from lca_core.protocol.events import Emit, Notice, Waiting
+from lca_core.protocol.messages import Json
 from lca_core.storage.log import Log
 from lca_core.tools.tool import Tool
-from lca_core.workspace.paths import PathGuard
 
 if TYPE_CHECKING:
     from lca_core.tools.mcp.server import Server, Services
@@ -25,7 +25,7 @@ _QUIET_SECONDS = 0.5
 _MANY_TOOLS = 100
 
 
-class Mcp:
+class McpHub:
     def __init__(self, guard: PathGuard, sandbox: Sandbox, redactor: Redactor, emit: Emit) -> None:
         self.tools: tuple[Tool[Any], ...] = ()
         """Only `refresh` changes it, so that a model's prompt cache holds through a turn."""

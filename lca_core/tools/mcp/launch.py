@@ -9,18 +9,17 @@ import os
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lca_core.config.home import private_folder
 from lca_core.config.schema import Settings
-from lca_core.sandbox.backends.selftest import ESSENTIAL
-from lca_core.sandbox.rules import Launch
-from lca_core.sandbox.sandbox import Access, Sandbox
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.sandbox.backends.selftest import ESSENTIAL
+from lca_core.environment.sandbox.rules import Launch
+from lca_core.environment.sandbox.sandbox import Access, Sandbox
 from lca_core.tools.mcp.catalog import ServerError
 from lca_core.tools.mcp.entry import Entry
-from lca_core.values import mutable
-from lca_core.workspace.paths import PathGuard
 
 _INHERITED = frozenset(
     (
@@ -37,7 +36,7 @@ _INHERITED = frozenset(
 _MOVE_AWAY = 'cd "${1:-$(mktemp -d || echo /)}" && shift && exec "$@"'
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Launcher:
     guard: PathGuard
     sandbox: Sandbox

@@ -10,10 +10,10 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any, BinaryIO
 
-from lca_core.errors import cause
+from lca_core.environment.sandbox.process import end_on_windows
+from lca_core.environment.sandbox.rules import Launch
 from lca_core.guards.secrets import StreamRedactor
-from lca_core.sandbox.process import end_on_windows
-from lca_core.sandbox.rules import Launch
+from lca_core.protocol.errors import describe_error
 from lca_core.tools.mcp.catalog import ServerError
 
 LONGEST_MESSAGE = 32 * 1024 * 1024
@@ -114,7 +114,7 @@ async def running(process: Process, launch: Launch, cwd: str) -> AsyncIterator[N
                 options["preexec_fn"] = partial(_name_itself, lifeline.fileno())
             transport, _ = await loop.subprocess_exec(lambda: process, *launch.argv, **options)
         except (OSError, ValueError) as error:
-            raise ServerError(f"it could not be started ({cause(error)})") from error
+            raise ServerError(f"it could not be started ({describe_error(error)})") from error
         stack.callback(transport.close)
         if launch.attend:
             stack.callback(asyncio.ensure_future(launch.attend()).cancel)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from lca_core.messages import Json
+from lca_core.protocol.messages import Json
 from lca_core.tools.mcp.server import Server
 
 _WIDTH = 120

@@ -2,13 +2,13 @@
 
 from pydantic import Field
 
-from lca_core.errors import ToolError
-from lca_core.messages import counted, well_formed
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.text import counted, fix_surrogates
 from lca_core.tools.mcp import content
 from lca_core.tools.mcp.catalog import ServerError
 from lca_core.tools.mcp.server import Server
 from lca_core.tools.mcp.tools import for_approval
-from lca_core.tools.tool import Action, Arguments, Context, Outcome, Tool
+from lca_core.tools.tool import Action, Arguments, Tool, ToolContext, ToolOutcome
 
 _LONGEST_DESCRIPTION = 200
 
@@ -30,27 +30,29 @@ def listing(server: Server) -> list[str]:
     lines = []
     for resource in server.catalog.resources:
         about = " ".join((resource.get("description") or resource["name"]).split())
-        lines.append(well_formed(f"{resource['uri']}  {about[:_LONGEST_DESCRIPTION]}"))
+        lines.append(fix_surrogates(f"{resource['uri']}  {about[:_LONGEST_DESCRIPTION]}"))
     return lines
 
 
 def resource_tool(servers: dict[str, Server]) -> Tool[ReadResource]:
-    async def prepare(arguments: ReadResource, _: Context) -> Action | Outcome:
+    async def prepare(arguments: ReadResource, _: ToolContext) -> Action | ToolOutcome:
         if not (server := servers.get(arguments.server)):
             raise ToolError(f"That server has no resources. These have: {', '.join(servers)}.")
         if not arguments.uri:
-            return Outcome("\n".join(lines := listing(server)) or "There are none.", counted(len(lines), "resource"))
+            return ToolOutcome(
+                "\n".join(lines := listing(server)) or "There are none.", counted(len(lines), "resource")
+            )
 
-        async def run() -> Outcome:
+        async def run() -> ToolOutcome:
             text = await read(server, arguments.uri)
-            return Outcome(text or "It is empty.", counted(len(text.splitlines()), "line"))
+            return ToolOutcome(text or "It is empty.", counted(len(text.splitlines()), "line"))
 
         # The model chooses the URI and the server receives it, so this is no mere read.
         return Action(
             run,
             for_approval({"uri": arguments.uri}),
             grant=f"reading this server's resources: {server.name, hash(server.entry)}",
-            so_far=lambda: Outcome("The user stopped the call.", "stopped"),
+            so_far=lambda: ToolOutcome("The user stopped the call.", "stopped"),
         )
 
     return Tool(

@@ -14,13 +14,12 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any
 
 from lca_core.config.nesting import MAX_DEPTH, load_json
-from lca_core.messages import Json
+from lca_core.protocol.messages import Json
 from lca_core.tools.mcp.names import argument_name
-from lca_core.values import frozen, mutable
 
 _KINDS: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -41,7 +40,7 @@ _DEEPEST = 6
 _MOST_NODES = 2_000
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Shape:
     offered: Json
     kinds: frozenset[str]
@@ -83,7 +82,7 @@ def shape_of(schema: Json, describe: Callable[[str], str]) -> Shape:
     return cutter.record(choices, ("#",), 0)
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class _Cutter:
     root: Json
     describe: Callable[[str], str]

@@ -5,20 +5,21 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from lca_core.errors import LcaError, cause
-from lca_core.events import Emit, Notice
 from lca_core.guards.secrets import Redactor, StreamRedactor
-from lca_core.messages import Json, well_formed
+from lca_core.protocol.errors import LcaError, describe_error
+from lca_core.protocol.events import Emit, Notice
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import fix_surrogates
 from lca_core.storage.log import Log
 from lca_core.tools.mcp import sdk
 from lca_core.tools.mcp.catalog import Catalog, LostError, ServerError, SilentError
 from lca_core.tools.mcp.entry import Entry
 from lca_core.tools.mcp.launch import Launcher
 from lca_core.tools.mcp.process import Process, running
-from lca_core.values import frozen
 
 if TYPE_CHECKING:
     from lca_core.tools.mcp.connection import Connection
@@ -36,7 +37,7 @@ _STOP_SECONDS = 3
 _LONGEST_ERROR = 600
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Services:
     launcher: Launcher
     redactor: Redactor
@@ -170,7 +171,7 @@ class Server:
         except LostError as error:
             return (process and process.ending) or error.message
         except (LcaError, OSError) as error:
-            return cause(error)
+            return describe_error(error)
         except Exception as error:
             services.log.crash(error)
             return f"LCA ran into a fault of its own ({error!r})"
@@ -216,11 +217,11 @@ class Server:
         if news and (text := f'The MCP server "{self.name}" {news}: {self.error.rstrip(".")}.') != self._told:
             self._told = text
             self._services.log.write(text)
-            self._services.emit(Notice("warning", well_formed(text), "See :Lca mcp, or `lca mcp`."))
+            self._services.emit(Notice("warning", fix_surrogates(text), "See :Lca mcp, or `lca mcp`."))
 
     def _log(self, entry: Entry, text: str) -> None:
         self._services.log.write(f"MCP server {self.name}", entry.masked(text))
 
     def _safe(self, text: str) -> str:
         text = self._services.redactor.redact(self.entry.masked(text) if self.entry else text)
-        return well_formed(" ".join(text.split()))[:_LONGEST_ERROR]
+        return fix_surrogates(" ".join(text.split()))[:_LONGEST_ERROR]

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from lca_core.errors import ToolError
-from lca_core.events import Emit, Notice
 from lca_core.guards import injection
 from lca_core.guards.secrets import Redactor, refuse_placeholder
-from lca_core.messages import Json, ToolSpec, counted, well_formed
-from lca_core.tools.footprint import Footprint
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.events import Emit, Notice
+from lca_core.protocol.messages import Json, ToolSpec
+from lca_core.protocol.text import counted, fix_surrogates
+from lca_core.tools.change_tracker import ChangeTracker
 from lca_core.tools.mcp import content
 from lca_core.tools.mcp.catalog import LostError, ServerError, SilentError
 from lca_core.tools.mcp.names import tool_name
 from lca_core.tools.mcp.schema import Shape, shape_of
 from lca_core.tools.mcp.server import Server
-from lca_core.tools.tool import Action, Arguments, Context, Outcome, Tool
+from lca_core.tools.tool import Action, Arguments, Tool, ToolContext, ToolOutcome
 
 _LONGEST_DESCRIPTION = 2_000
 _UNKNOWN = "It was not sent again, and may have taken effect: check before repeating it."
@@ -45,7 +46,7 @@ class ServerTool(Tool[Given]):
 
 def tools_of(server: Server, redactor: Redactor, emit: Emit) -> list[Tool[Any]]:
     def describe(text: str) -> str:
-        text = redactor.redact(well_formed(text)).strip()
+        text = redactor.redact(fix_surrogates(text)).strip()
         return text if len(text) <= _LONGEST_DESCRIPTION else f"{text[:_LONGEST_DESCRIPTION]}…"
 
     tools: list[Tool[Any]] = []
@@ -65,14 +66,16 @@ def tools_of(server: Server, redactor: Redactor, emit: Emit) -> list[Tool[Any]]:
 
 
 def _tool(server: Server, name: str, description: str, shape: Shape, danger: str) -> ServerTool:
-    title = well_formed(f"{server.name}: {name}")
+    title = fix_surrogates(f"{server.name}: {name}")
 
-    async def prepare(given: Given, context: Context) -> Action:
-        footprint = Footprint(context)
+    async def prepare(given: Given, context: ToolContext) -> Action:
+        footprint = ChangeTracker(context)
 
-        async def run() -> Outcome:
+        async def run() -> ToolOutcome:
             text, summary, ok = await call()
-            return Outcome(f"{text}\n{await footprint.ask_to_keep()}".strip(), summary, ok=ok, files=footprint.files)
+            return ToolOutcome(
+                f"{text}\n{await footprint.ask_to_keep()}".strip(), summary, ok=ok, files=footprint.files
+            )
 
         async def call() -> tuple[str, str, bool]:
             try:
@@ -93,7 +96,7 @@ def _tool(server: Server, name: str, description: str, shape: Shape, danger: str
             danger=danger,
             # With the entry, so that another program under the same name is asked about anew.
             grant=f"this tool: {server.name, name, hash(server.entry)}",
-            so_far=lambda: Outcome(f"The user stopped the call. {_UNKNOWN}", "stopped", files=footprint.files),
+            so_far=lambda: ToolOutcome(f"The user stopped the call. {_UNKNOWN}", "stopped", files=footprint.files),
         )
 
     return ServerTool(

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from lca_core.agent import compacted
-from lca_core.messages import AssistantMessage, Attachment, Message, UserMessage
+from lca_core.protocol.messages import AssistantMessage, Attachment, Message, UserMessage
+from lca_core.protocol.text import shorten
 
 _MOST_EARLIER, _LONGEST_EARLIER = 4, 1_000
 
@@ -11,8 +11,7 @@ _MOST_EARLIER, _LONGEST_EARLIER = 4, 1_000
 def task_of(before: Sequence[Message], new: Sequence[Message]) -> UserMessage:
     """With a little of the talk before, so that a follow-up makes sense."""
     said = [
-        f"{'LCA' if isinstance(m, AssistantMessage) or m.note else 'The user'}: "
-        f"{compacted.shortened(m.text, _LONGEST_EARLIER)}"
+        f"{'LCA' if isinstance(m, AssistantMessage) or m.note else 'The user'}: {shorten(m.text, _LONGEST_EARLIER)}"
         for m in before
         if m.text and (isinstance(m, AssistantMessage) or (isinstance(m, UserMessage) and not m.topic))
     ]

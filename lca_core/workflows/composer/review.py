@@ -5,20 +5,20 @@ import asyncio
 from lca_core.agent.approvals import Cover
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
-from lca_core.editor import Approval, Decision, Diff
-from lca_core.errors import LcaError
-from lca_core.events import ChangedFile, ToolEnded, ToolStarted, ToolStatus
-from lca_core.messages import counted
+from lca_core.environment.checkpoints.history import CheckpointHistory
+from lca_core.environment.checkpoints.recorder import Edit
+from lca_core.environment.files.diffs import unified
+from lca_core.environment.files.revision import with_line_endings
+from lca_core.environment.files.text import TextFile, decode
+from lca_core.protocol.editor import Approval, Decision, Diff
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.events import ChangedFile, ToolEnded, ToolStarted, ToolStatus
+from lca_core.protocol.text import counted
+from lca_core.tools.apply import redacted_diff
 from lca_core.tools.edit import danger_of
-from lca_core.tools.landing import redacted_diff
-from lca_core.tools.tool import Outcome
+from lca_core.tools.tool import ToolOutcome
 from lca_core.workflows.composer.stage import Stage
 from lca_core.workflows.relay import end_card, start_card
-from lca_core.workspace.diffs import unified
-from lca_core.workspace.revision import restyled
-from lca_core.workspace.text import TextFile, decode
-from lca_core.workspace.undo.history import History
-from lca_core.workspace.undo.recorder import Edit
 
 _WHOLE = "Composer: denying one file denies them all."
 
@@ -36,7 +36,7 @@ async def apply_or_not(agent: Agent, ledger: Ledger, stage: Stage, warning: str)
         else:
             edits = [_revised(edit, decision.revision) for edit, decision in zip(edits, decisions, strict=True)]
             agent.executor.toolbox().mode.check_acts()
-            history = History(workspace.guard, workspace.editor, workspace.recorder.store)
+            history = CheckpointHistory(workspace.guard, workspace.editor, workspace.recorder.store)
             applying = asyncio.ensure_future(history.add(edits, workspace.recorder))
             try:
                 await asyncio.shield(applying)
@@ -91,9 +91,9 @@ def _revised(edit: Edit, revision: Diff | None) -> Edit:
     if not revision or (edit.after is None and not revision.after.strip()):
         return edit
     file, proposed = _text(edit.before), _text(edit.after).text
-    base = file.text if revision.before is None else restyled(file.text, proposed, revision.before)
+    base = file.text if revision.before is None else with_line_endings(file.text, proposed, revision.before)
     before = edit.before if revision.before is None else file.encode(base)
-    return Edit(edit.name, before, file.encode(restyled(base, proposed, revision.after)))
+    return Edit(edit.name, before, file.encode(with_line_endings(base, proposed, revision.after)))
 
 
 async def _close(agent: Agent, ledger: Ledger, edit: Edit, card: ToolStarted, status: ToolStatus) -> None:
@@ -103,7 +103,7 @@ async def _close(agent: Agent, ledger: Ledger, edit: Edit, card: ToolStarted, st
     changed = ChangedFile(
         path=edit.name, change="created" if edit.before is None else "deleted" if edit.after is None else "edited"
     )
-    ledger.add(card.title, True, status, Outcome("", files=(changed,) * (status == "ok")))
+    ledger.add(card.title, True, status, ToolOutcome("", files=(changed,) * (status == "ok")))
     end_card(agent, card, ToolEnded(card.id, card.name, card.title, status, summary, diff, "diff"))
     conversation.audit("tool_result", call=card.id, status=status, summary=summary, files=[edit.name])
 

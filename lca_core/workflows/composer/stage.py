@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from lca_core.agent.loop import Agent
-from lca_core.editor import Approval, Decision, Editor
-from lca_core.errors import ToolError, WrongPathError
-from lca_core.events import ChangedFile, Emit, Notice
-from lca_core.messages import counted
-from lca_core.tools.tool import Action, Context, Outcome, Tool
+from lca_core.environment.checkpoints import trial
+from lca_core.environment.checkpoints.recorder import Edit
+from lca_core.environment.files import protected
+from lca_core.environment.files.workspace import Snapshot, Workspace
+from lca_core.protocol.editor import Approval, Decision, Editor
+from lca_core.protocol.errors import ToolError, WrongPathError
+from lca_core.protocol.events import ChangedFile, Emit, Notice
+from lca_core.protocol.text import counted
+from lca_core.tools.tool import Action, Tool, ToolContext, ToolOutcome
 from lca_core.workflows.teams.state import Staged
-from lca_core.workspace import protected
-from lca_core.workspace.files import Snapshot, Workspace
-from lca_core.workspace.undo import trial
-from lca_core.workspace.undo.recorder import Edit
 
 _WOULD_KEEP_THEM = tuple(f"git {each}" for each in ("add", "commit", "stash", "checkout", "switch", "restore", "reset"))
 """Commands that would carry unreviewed edits into the repository, or take them away."""
@@ -68,12 +68,12 @@ class Stage:
         return self._tools[tool.name][1]
 
     def _staging(self, tool: Tool[Any]) -> Tool[Any]:
-        async def write(arguments: Any, context: Context) -> Outcome:
+        async def write(arguments: Any, context: ToolContext) -> ToolOutcome:
             action = await tool.prepare(arguments, replace(context, planned={}))
             done = await action.run() if isinstance(action, Action) else action
             return replace(done, summary=f"{done.summary}, staged")
 
-        async def command(arguments: Any, context: Context) -> Action | Outcome:
+        async def command(arguments: Any, context: ToolContext) -> Action | ToolOutcome:
             rules = context.settings.commands
             rules = rules.model_copy(update={"deny": (*rules.deny, *_WOULD_KEEP_THEM * bool(self._kept))})
             settings = context.settings.model_copy(update={"commands": rules})
@@ -83,7 +83,7 @@ class Stage:
         prepare = {"write": write, "delete": self._delete, "command": command}.get(tool.effect)
         return replace(tool, prepare=prepare) if prepare else tool
 
-    async def _delete(self, arguments: Any, context: Context) -> Outcome:
+    async def _delete(self, arguments: Any, context: ToolContext) -> ToolOutcome:
         guard = self.real.guard
         if (entry := guard.resolve_entry(arguments.path)).is_symlink() or entry.is_dir():
             raise ToolError("Only plain files can be deleted here. Delete a folder's files one by one.")
@@ -91,10 +91,10 @@ class Stage:
             raise WrongPathError(f"{arguments.path} does not exist.")
         context.workspace.check_seen(now, "deleted")
         self.put(name := guard.relative(now.path), now.data, None)
-        return Outcome(f"Deleted {name}.", "staged", "", files=(ChangedFile(path=name, change="deleted"),))
+        return ToolOutcome(f"Deleted {name}.", "staged", "", files=(ChangedFile(path=name, change="deleted"),))
 
     def _with_edits(self, action: Action, tell: Emit) -> Action:
-        async def run() -> Outcome:
+        async def run() -> ToolOutcome:
             paths = [self.real.root / name for name in self._kept]
             try:
                 await self.real.editor.hold_files(paths, True)

@@ -4,17 +4,18 @@ import asyncio
 from contextlib import suppress
 from itertools import islice
 
-from lca_core.agent import compacted, prompt
+from lca_core.agent import prompt
 from lca_core.agent.brief import Brief
 from lca_core.agent.loop import Agent
-from lca_core.errors import LcaError, SettingsError
-from lca_core.events import Notice
+from lca_core.environment.files.walk import any_glob, walk
 from lca_core.index import excerpts
-from lca_core.messages import Json
+from lca_core.protocol.errors import LcaError, SettingsError
+from lca_core.protocol.events import Notice
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import shorten
 from lca_core.workflows.plans.plan import FEWEST, MOST, SCHEMA, Plan
 from lca_core.workflows.plans.stored import Stored
-from lca_core.workflows.shapes import Misfit, json_in
-from lca_core.workspace.walk import any_glob, walk
+from lca_core.workflows.validation import SchemaError, json_in
 
 _TRIES = 3
 _MOST_NAMES, _MOST_CODE, _MOST_QUOTED = 100, 4_000, 3_000
@@ -35,7 +36,7 @@ async def make(agent: Agent, task: str) -> Stored:
         try:
             plan = _plan_in(reply.message.text, reply.cut_off, agent)
             break
-        except Misfit as misfit:
+        except SchemaError as misfit:
             steps = [f"step {part + 1}: " for part in misfit.place if isinstance(part, int)]
             why = "".join([*steps, str(misfit)])
             if not left:
@@ -43,7 +44,7 @@ async def make(agent: Agent, task: str) -> Stored:
                     f"The model gave no usable plan in {_TRIES} tries: {why}.", "Reword the task, or try another model."
                 ) from None
             conversation.tell(Notice("info", f"The plan was refused, and the model is asked again: {why}."))
-            said = compacted.shortened(reply.message.text, _MOST_QUOTED)
+            said = shorten(reply.message.text, _MOST_QUOTED)
             conversation.add_note(f"You replied:\n{said}\n\nThat plan is invalid: {why}. Write all of it again.")
     (stored := Stored(plan=plan, turn=conversation.journal.contents.last_turn)).save(agent)
     return stored
@@ -51,11 +52,11 @@ async def make(agent: Agent, task: str) -> Stored:
 
 def _plan_in(text: str, cut_off: bool, agent: Agent) -> Plan:
     if cut_off or (found := json_in(text)) is None:
-        raise Misfit("it is too long, and was cut off" if cut_off else "it is not a JSON object")
+        raise SchemaError("it is too long, and was cut off" if cut_off else "it is not a JSON object")
     found = found.get("plan", found) if isinstance(found, dict) and "steps" not in found else found
     plan = Plan.checked({"steps": found} if isinstance(found, list) else found, agent.executor.workspace.guard)
     if not FEWEST <= len(plan.steps) <= MOST:
-        raise Misfit(f"it should have {FEWEST} to {MOST} steps, not {len(plan.steps)}")
+        raise SchemaError(f"it should have {FEWEST} to {MOST} steps, not {len(plan.steps)}")
     return plan
 
 
@@ -67,7 +68,7 @@ async def _context(agent: Agent, task: str, room: int) -> str:
     files = (e.name for e in walk(workspace.guard, workspace.root, True) if not (e.is_folder or is_withheld(e.name)))
     names = await asyncio.to_thread(lambda: list(islice(files, _MOST_NAMES + 1)))
     listing = ", ".join(names[:_MOST_NAMES]) + " and more" * (len(names) > _MOST_NAMES)
-    parts = [f"The project's files: {compacted.shortened(listing, room // 4) or 'none yet'}"]
+    parts = [f"The project's files: {shorten(listing, room // 4) or 'none yet'}"]
     with suppress(SettingsError):  # The index is switched off.
         most, redactor = min(room // 3, _MOST_CODE), agent.conversation.redactor
         if (found := await excerpts.find(agent.asker.codebase(), workspace, redactor, task, most, discretion)).shown:

@@ -10,7 +10,7 @@ from lca_core.agent.calls import Call
 from lca_core.agent.loop import Agent
 from lca_core.workflows.plans import making
 from lca_core.workflows.plans.plan import STEP_SCHEMA, Step
-from lca_core.workflows.shapes import Misfit, json_in
+from lca_core.workflows.validation import SchemaError, json_in
 
 Kind = Literal["transient", "mendable", "unrecoverable"]
 
@@ -89,7 +89,7 @@ async def _by_model(agent: Agent, step: Step) -> Step | None:
     if isinstance(steps, list):
         same = [each for each in steps if isinstance(each, dict) and each.get("description") == step.description]
         found = next(iter(same or steps * (len(steps) == 1)), {})
-    with suppress(Misfit):
+    with suppress(SchemaError):
         better = Step.of(step.model_dump() | found if isinstance(found, dict) else found)
         better.check(agent.executor.workspace.guard)
         return better if better.action == step.action and better.target != step.target else None

@@ -4,11 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from lca_core.config.layer import folded
-from lca_core.errors import ToolError
-from lca_core.messages import HIDING, Json
-from lca_core.workflows.shapes import Misfit, Shape
-from lca_core.workspace.paths import PathGuard
+from lca_core.config.layer import normalize_key
+from lca_core.environment.files.paths import PathGuard
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import CONTROL_CHARACTERS
+from lca_core.workflows.validation import LenientModel, SchemaError
 
 Action = Literal["read", "write", "suggestwrite", "run"]
 FEWEST, MOST = 3, 10
@@ -44,10 +45,10 @@ SCHEMA: Json = {
 _OneLine = Annotated[str, BeforeValidator(lambda text: " ".join(text.split()) if isinstance(text, str) else text)]
 
 
-class Step(Shape):
+class Step(LenientModel):
     model_config = ConfigDict(extra="ignore")
 
-    action: Annotated[Action, BeforeValidator(lambda a: folded(str(a)))]
+    action: Annotated[Action, BeforeValidator(lambda a: normalize_key(str(a)))]
     description: Annotated[_OneLine, Field(min_length=1)]
     path: str = ""
     command: str = ""
@@ -65,9 +66,9 @@ class Step(Shape):
     def _is_complete(self) -> Self:
         key = "command" if self.action == "run" else "path"
         if not self.target:
-            raise Misfit(f'a {self.action} step needs a "{key}"')
-        if HIDING.search(self.target + self.description + self.prompt) or "\n" in self.path:
-            raise Misfit("it holds a control character", key)
+            raise SchemaError(f'a {self.action} step needs a "{key}"')
+        if CONTROL_CHARACTERS.search(self.target + self.description + self.prompt) or "\n" in self.path:
+            raise SchemaError("it holds a control character", key)
         return self
 
     @property
@@ -79,10 +80,10 @@ class Step(Shape):
             if self.action != "run":
                 guard.resolve(self.path)
         except ToolError as error:
-            raise Misfit(error.message.rstrip("."), "path") from None
+            raise SchemaError(error.message.rstrip("."), "path") from None
 
 
-class Plan(Shape):
+class Plan(LenientModel):
     model_config = ConfigDict(extra="ignore")
 
     summary: _OneLine = ""
@@ -90,11 +91,11 @@ class Plan(Shape):
 
     @classmethod
     def checked(cls, given: object, guard: PathGuard) -> Self:
-        """Raises Misfit."""
+        """Raises SchemaError."""
         plan = cls.of(given)
         for index, step in enumerate(plan.steps):
             try:
                 step.check(guard)
-            except Misfit as misfit:
-                raise Misfit(str(misfit), "steps", index, *misfit.place) from None
+            except SchemaError as misfit:
+                raise SchemaError(str(misfit), "steps", index, *misfit.place) from None
         return plan

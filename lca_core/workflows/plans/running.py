@@ -9,9 +9,10 @@ from lca_core.agent.calls import Call
 from lca_core.agent.guided import splicing, wording
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
-from lca_core.errors import LcaError
-from lca_core.events import EndReason, Notice
-from lca_core.messages import counted, spelled_out
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.events import EndReason, Notice
+from lca_core.protocol.messages import text_with_attachments
+from lca_core.protocol.text import counted
 from lca_core.workflows.graph import Graph, Node
 from lca_core.workflows.plans import mending
 from lca_core.workflows.plans.plan import Step
@@ -100,7 +101,7 @@ class PlanRun:
             return await agent.executor.order_command(step.command, self._ledger)
         file, wish = await writing.open_file(agent, step.path), f"{step.description}\n{step.prompt}".strip()
         await writing.check_fits(agent, file)
-        agent.conversation.add_screened_note(spelled_out(writing.request(file, wish)), file.name)
+        agent.conversation.add_screened_note(text_with_attachments(writing.request(file, wish)), file.name)
         arguments = {"path": file.name, "content": (content := await writing.content(agent, file, wish))}
         if file.text and (why := splicing.doubt(file.name, file.redacted, content, bool(wording.may_go(wish)))):
             self._tell(Notice("warning", f"The plan's approval does not cover this text for {file.name}. {why}"))

@@ -3,14 +3,14 @@
 from pydantic import Field
 
 from lca_core.agent.loop import Agent
-from lca_core.errors import StorageError, UsageError
+from lca_core.protocol.errors import StorageError, UsageError
 from lca_core.workflows.plans.plan import Plan
-from lca_core.workflows.shapes import Misfit, Shape
+from lca_core.workflows.validation import LenientModel, SchemaError
 
 _CHOICE = "plan"
 
 
-class Stored(Shape):
+class Stored(LenientModel):
     plan: Plan
     turn: int
     """That made it."""
@@ -33,7 +33,7 @@ def load(agent: Agent) -> Stored:
     turns = {turn.number for turn in journal.contents.turns}
     try:
         stored = Stored.of(saved) if (saved := agent.conversation.choice(_CHOICE)) else None
-    except Misfit as misfit:
+    except SchemaError as misfit:
         raise StorageError(f"This chat's plan is damaged: {misfit}.", "Make another with /plan TASK.") from None
     if not stored or stored.turn not in turns:
         raise UsageError("This chat has no plan.", "Make one with /plan TASK.")

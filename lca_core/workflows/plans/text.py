@@ -5,11 +5,11 @@ from typing import get_args
 from lca_core.agent.loop import Agent
 from lca_core.config import yaml_file
 from lca_core.config.layer import MAX_BYTES
-from lca_core.errors import UsageError
-from lca_core.messages import code_span, fenced
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.text import code_span, fenced
 from lca_core.workflows.plans.plan import Action, Plan, Step
 from lca_core.workflows.plans.stored import Stored, load
-from lca_core.workflows.shapes import Misfit, located
+from lca_core.workflows.validation import SchemaError, located
 
 
 def as_yaml(plan: Plan) -> str:
@@ -28,7 +28,7 @@ def edit(agent: Agent, text: str) -> Stored:
     stored, top = load(agent), yaml_file.mapping(text, "The plan")
     try:
         plan = Plan.checked(top.value or {}, agent.executor.workspace.guard)
-    except Misfit as misfit:
+    except SchemaError as misfit:
         raise UsageError(located(misfit, "The plan", top).message, "The stored plan is as it was.") from None
     same = [old == new for old, new in zip(stored.plan.steps, plan.steps, strict=False)]
     stored.plan, stored.done = plan, stored.done[: [*same, False].index(False)]

@@ -4,16 +4,15 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import field
+from dataclasses import dataclass, field
 
-from lca_core.events import Emit
-from lca_core.values import mutable
+from lca_core.protocol.events import Emit
 from lca_core.workflows.teams.state import Run, Seat
 
 _REDRAW_SECONDS = 0.05
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class _AtWork:
     since: float = field(default_factory=time.monotonic)
     doing: str = ""

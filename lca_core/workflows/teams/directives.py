@@ -3,14 +3,14 @@
 import re
 from itertools import count
 
-from lca_core.config.layer import folded
-from lca_core.messages import Json
-from lca_core.providers.replies import literals
+from lca_core.config.layer import normalize_key
+from lca_core.llm.parsing import literals
+from lca_core.protocol.messages import Json
 from lca_core.workflows.graph import Graph, Node
-from lca_core.workflows.shapes import listed
 from lca_core.workflows.teams import memory
 from lca_core.workflows.teams.spec import FAIL, MOST_AGENTS, Member
 from lca_core.workflows.teams.state import Run, Seat
+from lca_core.workflows.validation import listed
 
 _USUAL_SPAWNS = 5
 _SPAWN = re.compile(r"^(?:[ \t]*\d+[.)])?[ \t*`_>-]*+SPAWN[*`_]*:(?:[*`_\s]|(?<=```)json)*", re.MULTILINE)
@@ -45,7 +45,7 @@ def spawn(run: Run, graph: Graph, parent: Seat, given: object) -> Seat:
     """It follows its parent, and all that waits for the parent waits for it too. Raises ValueError."""
     if not isinstance(given, dict):
         raise ValueError("it is not a JSON object")
-    fields = {folded(key): value for key, value in given.items()}
+    fields = {normalize_key(key): value for key, value in given.items()}
     wanted = re.sub(r"[^\w-]+", "-", str(fields.get("id") or fields.get("name") or "")).strip("-")[:50] or "helper"
     for earlier in run.seats:
         # A parent that was sent back asks again for the same helper.

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from lca_core.config import yaml_file
 from lca_core.config.home import folders_of
-from lca_core.config.layer import Entry, read_bounded
+from lca_core.config.layer import ConfigNode, read_bounded
 from lca_core.disk import decode_document
-from lca_core.errors import LcaError, SettingsError, UsageError
+from lca_core.environment.files.paths import PathGuard
+from lca_core.protocol.errors import LcaError, SettingsError, UsageError
 from lca_core.tools import BUILT_IN, codebase, web
-from lca_core.workflows.shapes import Misfit, located
 from lca_core.workflows.teams import wiring
 from lca_core.workflows.teams.spec import Team
-from lca_core.workspace.paths import PathGuard
+from lca_core.workflows.validation import SchemaError, located
 
 _BUILT_IN = Path(__file__).with_name("builtin")
 _MOST_FILES = 200
@@ -34,14 +34,14 @@ class TeamFile:
     text: str = ""
     team: Team | None = None
     problem: LcaError | None = None
-    top: Entry = field(default_factory=lambda: Entry(None))
+    top: ConfigNode = field(default_factory=lambda: ConfigNode(None))
 
     def usable(self) -> Team:
         if not self.team:
             raise SettingsError(*((self.problem.message, self.problem.hint) if self.problem else ("",)))
         return self.team
 
-    def error(self, misfit: Misfit) -> SettingsError:
+    def error(self, misfit: SchemaError) -> SettingsError:
         return located(misfit, str(self.path), self.top)
 
 
@@ -91,7 +91,7 @@ def _read(file: TeamFile) -> None:
         team = Team.of(file.top.value or {})
         _check_tools(team)
         wiring.wire(team.members())
-    except Misfit as misfit:
+    except SchemaError as misfit:
         raise _with_hint(file.error(misfit), file.text) from None
     except SettingsError as error:
         raise _with_hint(error, file.text) from None

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
 
-from lca_core.errors import LcaError
-from lca_core.events import Emit, Notice
-from lca_core.values import frozen
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.events import Emit, Notice
 from lca_core.workflows.teams.state import Run, Seat
 
 _WARNING_SHARE = 0.8
@@ -23,7 +23,7 @@ def check_tokens(run: Run) -> None:
         )
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Account:
     """One agent's tally. Requests that are under way when the budget runs out still end, and count."""
 

@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
-from lca_core.agent import compacted
-from lca_core.messages import Json
-from lca_core.values import frozen
-from lca_core.workflows.shapes import json_in
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import shorten
 from lca_core.workflows.teams.spec import NAME
+from lca_core.workflows.validation import json_in
 
 TASK, TEST_COMMAND, CHANGES, COMMANDS = BUILT_IN = ("task", "testCommand", "changes", "commands")
 
@@ -54,12 +54,12 @@ def filled(template: str, memory: Json, room: int) -> str:
     def fill(slot: re.Match[str]) -> str:
         if slot[1]:
             return slot[0][1:]
-        return "" if (value := look_up(memory, slot[2])) is None else compacted.shortened(as_text(value), each)
+        return "" if (value := look_up(memory, slot[2])) is None else shorten(as_text(value), each)
 
     return _SLOT.sub(fill, template)
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Condition:
     path: str
     value: str

@@ -3,10 +3,9 @@
 from collections import Counter
 from typing import Literal
 
-from lca_core.agent import compacted
-from lca_core.errors import LcaError
-from lca_core.events import Emit, Notice
-from lca_core.messages import counted
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.events import Emit, Notice
+from lca_core.protocol.text import counted, shorten
 from lca_core.workflows.graph import Graph
 from lca_core.workflows.runner import Verdict
 from lca_core.workflows.teams import directives, memory, wiring
@@ -70,7 +69,7 @@ def excuse(run: Run, graph: Graph, seat: Seat) -> str:
 
 def add_change(run: Run, diff: str) -> None:
     changes = "\n\n".join([run.memory[memory.CHANGES], diff]).strip()
-    run.memory[memory.CHANGES] = compacted.shortened(changes, _MOST_CHANGES)
+    run.memory[memory.CHANGES] = shorten(changes, _MOST_CHANGES)
 
 
 def standing(run: Run, limit: LcaError | None) -> tuple[Literal["paused", "finished", "failed"], str]:

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from lca_core.agent.loop import Agent
-from lca_core.editor import Approval, Decision
-from lca_core.events import Notice, ToolEnded, User
+from lca_core.protocol.editor import Approval, Decision
+from lca_core.protocol.events import Notice, ToolEnded, User
 from lca_core.workflows.relay import end_card, start_card
 from lca_core.workflows.teams.limits import Clock
 from lca_core.workflows.teams.state import Seat

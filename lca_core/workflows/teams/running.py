@@ -7,10 +7,10 @@ from functools import partial
 
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
-from lca_core.errors import LcaError, StorageError
-from lca_core.events import ToolEnded, ToolStatus
-from lca_core.messages import Image
-from lca_core.providers.retries import Budget
+from lca_core.llm.retries import RetryBudget
+from lca_core.protocol.errors import LcaError, StorageError
+from lca_core.protocol.events import ToolEnded, ToolStatus
+from lca_core.protocol.messages import Image
 from lca_core.workflows.graph import Node
 from lca_core.workflows.relay import Relay, end_card, start_card
 from lca_core.workflows.runner import Runner, Verdict
@@ -42,7 +42,7 @@ class TeamRun:
         """Until nothing more can be done. It leaves the run's state and note saying how that was."""
         run, asker = self.run, self._chat.asker
         retries = _SPARE_RETRIES + len(run.seats) if run.execution.retries is None else run.execution.retries
-        asker.budget = Budget(retries, max(Budget().seconds, retries * _SECONDS_A_RETRY))
+        asker.budget = RetryBudget(retries, max(RetryBudget().seconds, retries * _SECONDS_A_RETRY))
         self._graph.revive()
         run.state, run.note = "running", ""
         self.changed()

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from lca_core.config.schema import lower
-from lca_core.workflows.shapes import Shape, listed
+from lca_core.workflows.validation import LenientModel, listed
 
 MOST_AGENTS = 200
 FAIL = "fail"
@@ -24,7 +24,7 @@ _Name = Annotated[str, AfterValidator(_name)]
 _Names = Annotated[list[str], BeforeValidator(listed)]
 
 
-class Execution(Shape):
+class Execution(LenientModel):
     max_parallel: Annotated[int, Field(ge=1, le=64)] = 3
     total_token_budget: Annotated[int, Field(ge=0)] = 0
     timeout_seconds: Annotated[float, Field(ge=0, le=1e7)] = 0
@@ -33,13 +33,13 @@ class Execution(Shape):
     max_dynamic_agents: Annotated[int, Field(ge=0, le=MOST_AGENTS)] | None = None
 
 
-class Route(Shape):
+class Route(LenientModel):
     when: str = ""
     to: str
     max: Annotated[int, Field(ge=1, le=100)] = 3
 
 
-class Defaults(Shape):
+class Defaults(LenientModel):
     tools: _Names = Field(default_factory=list)
     model: str = ""
     max_tokens: Annotated[int, Field(gt=0)] | None = None
@@ -68,7 +68,7 @@ class Member(Defaults):
         return self.output_key or self.id
 
 
-class Team(Shape):
+class Team(LenientModel):
     name: str = ""
     description: str = ""
     defaults: Defaults = Field(default_factory=Defaults)

@@ -1,13 +1,12 @@
 """Making the agent for a seat: its model, its tools, and what it must know of its peers' files."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.loop import Agent
 from lca_core.agent.toolbox import Toolbox
 from lca_core.config.schema import Target
-from lca_core.values import frozen
 from lca_core.workflows.hiring import Post, hire, share_grounding
 from lca_core.workflows.relay import Relay
 from lca_core.workflows.teams.limits import Account
@@ -43,7 +42,7 @@ def _narrow(member: Member, toolbox: Toolbox) -> Toolbox:
     return replace(toolbox, tools=[tool for tool in toolbox.tools if tool.name in member.tools], settings=settings)
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class _Seen:
     """A file that was written by an agent which this one did not wait for must be read before it is replaced."""
 

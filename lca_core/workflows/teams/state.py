@@ -15,14 +15,14 @@ from pydantic import Field
 from lca_core.config.home import lca_home, private_folder, write_private
 from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
 from lca_core.disk import BINARY, try_lock
-from lca_core.errors import LcaError, StorageError, UsageError, cause
-from lca_core.events import Team, Teammate
-from lca_core.messages import well_formed
+from lca_core.protocol.errors import LcaError, StorageError, UsageError, describe_error
+from lca_core.protocol.events import AgentStatus, Team
+from lca_core.protocol.text import fix_surrogates
 from lca_core.storage.journal import Journal
 from lca_core.storage.records import Header
 from lca_core.workflows.graph import Graph, Node
-from lca_core.workflows.shapes import Shape
 from lca_core.workflows.teams.spec import Execution, Member
+from lca_core.workflows.validation import LenientModel
 
 VERSION = 1
 _ID = re.compile(r"\w[\w-]*", re.ASCII)
@@ -30,7 +30,7 @@ _LOCK_TRIES = 5
 _MOST_KEPT = 200
 
 
-class Seat(Shape):
+class Seat(LenientModel):
     """One agent's part in a run."""
 
     member: Member
@@ -54,14 +54,14 @@ class Seat(Shape):
     """What it is to hear when it next starts."""
 
 
-class Staged(Shape):
+class Staged(LenientModel):
     """Both sides are in base64, and missing where there is no file."""
 
     before: str | None = None
     after: str | None = None
 
 
-class Run(Shape):
+class Run(LenientModel):
     version: int = VERSION
     id: str
     root: str
@@ -102,17 +102,17 @@ class Run(Shape):
         return Team(self.id, self.team, self.task, self.state, self.tokens, budget, self.note, agents)
 
 
-def _shown(seat: Seat) -> Teammate:
+def _shown(seat: Seat) -> AgentStatus:
     node = seat.node
-    return Teammate(
+    return AgentStatus(
         id=node.id,
-        name=well_formed(seat.member.title),
+        name=fix_surrogates(seat.member.title),
         state="skipped" if node.state == "stranded" else node.state,
         needs=list(node.needs),
         tokens=seat.tokens,
         seconds=round(node.seconds, 1),
         runs=node.runs,
-        note=well_formed(seat.question or node.note),
+        note=fix_surrogates(seat.question or node.note),
     )
 
 
@@ -127,7 +127,7 @@ def load(name: str) -> Run:
     except FileNotFoundError:
         raise _unknown(name) from None
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise StorageError(f"Cannot read {path}: {cause(error)}.", "Run the team again.") from error
+        raise StorageError(f"Cannot read {path}: {describe_error(error)}.", "Run the team again.") from error
     run.id = name
     if run.state in ("running", "pausing"):
         with suppress(UsageError), claimed(name, tries=1):
@@ -165,7 +165,7 @@ def claimed(name: str, tries: int = _LOCK_TRIES) -> Iterator[None]:
     try:
         descriptor = os.open(private_folder("runs", name) / "lock", os.O_RDWR | os.O_CREAT | BINARY, 0o600)
     except OSError as error:
-        raise StorageError(f"Cannot lock {_folder(name)}: {cause(error)}.", "Check the disk.") from error
+        raise StorageError(f"Cannot lock {_folder(name)}: {describe_error(error)}.", "Check the disk.") from error
     try:
         while not try_lock(descriptor):
             if not (tries := tries - 1):

@@ -1,20 +1,20 @@
 """One agent's turn at its work: what it is told, and what is made of its reply."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from lca_core.agent import compacted, prompt
+from lca_core.agent import prompt
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
-from lca_core.errors import ContextError, LcaError, ProviderError
-from lca_core.events import EndReason, Notice, RanCommand
-from lca_core.messages import Image, UserMessage
-from lca_core.values import frozen, mutable
+from lca_core.protocol.errors import ContextError, LcaError, ProviderError
+from lca_core.protocol.events import EndReason, Notice, RanCommand
+from lca_core.protocol.messages import Image, UserMessage
+from lca_core.protocol.text import shorten
 from lca_core.workflows.diagnostics import work_and_mend
-from lca_core.workflows.shapes import json_in
 from lca_core.workflows.teams import directives, memory
 from lca_core.workflows.teams.state import Run, Seat
+from lca_core.workflows.validation import json_in
 
 _MOST_CORRECTIONS = 2
 _LONGEST_COMMAND, _LONGEST_OUTPUT = 100_000, 3_000
@@ -27,7 +27,7 @@ class UnansweredError(Exception):
     """The agent has a question, and nobody is there to answer it now."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Result:
     text: str
     value: Any
@@ -40,7 +40,7 @@ class Result:
     trouble: str
 
 
-@mutable
+@dataclass(eq=False, slots=True)
 class Teammate:
     run: Run
     seat: Seat
@@ -84,7 +84,7 @@ class Teammate:
         call = await self.agent.executor.order_command(command, self.ledger)
         if not call.outcome.command:
             raise LcaError(f"Its command was not run: {call.outcome.summary}.")
-        output = compacted.shortened(self.agent.conversation.screened()[-1].text, _LONGEST_OUTPUT)
+        output = shorten(self.agent.conversation.screened()[-1].text, _LONGEST_OUTPUT)
         return call.outcome.command, f"`{command}` failed:\n{output}" * (call.status != "ok")
 
     async def _run(self, agent: Agent) -> EndReason:
@@ -117,15 +117,15 @@ class Teammate:
         """The task, with the results of the agents that it needs, but for those that its prompt already has."""
         seat, begun = self.seat, any(not m.note for m in self._said())
         if begun and (seat.told or seat.result is None):
-            return UserMessage(compacted.shortened(seat.told, room) or _INTERRUPTED)
+            return UserMessage(shorten(seat.told, room) or _INTERRUPTED)
         read = {memory.parts(path)[0] for path in memory.slots(seat.member.system_prompt)}
         earlier = [s for s in self.run.seats if s.node.id in seat.node.needs and s.node.state == "done"]
         results = [
-            f"The result of {each.member.title}:\n{compacted.shortened(each.result, room // len(earlier))}"
+            f"The result of {each.member.title}:\n{shorten(each.result, room // len(earlier))}"
             for each in earlier
             if each.result and each.member.key not in read
         ]
-        parts = [_AGAIN if begun else self.run.briefing, *results, compacted.shortened(seat.told, room)]
+        parts = [_AGAIN if begun else self.run.briefing, *results, shorten(seat.told, room)]
         return UserMessage("\n\n".join(filter(None, parts)), images=() if begun else self.images)
 
     def _said(self) -> list[UserMessage]:

@@ -3,24 +3,24 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from lca_core.agent.ledger import Ledger
 from lca_core.agent.loop import Agent
 from lca_core.agent.meter import meter
-from lca_core.errors import LcaError, StorageError, UsageError
-from lca_core.events import EndReason, Notice
-from lca_core.messages import Image, UserMessage, counted, spelled_out
+from lca_core.protocol.errors import LcaError, StorageError, UsageError
+from lca_core.protocol.events import EndReason, Notice
+from lca_core.protocol.messages import Image, UserMessage, text_with_attachments
+from lca_core.protocol.text import counted
 from lca_core.storage.journal import new_id
-from lca_core.values import frozen
 from lca_core.workflows import testing
 from lca_core.workflows.composer import review
 from lca_core.workflows.composer.stage import Stage
-from lca_core.workflows.shapes import Misfit
 from lca_core.workflows.teams import files, memory, outcome, staffing, state, teammate, wiring
 from lca_core.workflows.teams.files import TeamFile
 from lca_core.workflows.teams.running import TeamRun
 from lca_core.workflows.teams.state import Run, Seat
+from lca_core.workflows.validation import SchemaError
 
 _REREAD = ("system_prompt", "role", "command", "tools", "model", "max_tokens", "output_format")
 _REASONS: dict[str, EndReason] = {"finished": "finished", "paused": "paused"}
@@ -36,7 +36,7 @@ def checked(chat: Agent, name: str) -> TeamFile:
             endpoint = providers.endpoint(target.provider, target.model)
             if not (endpoint.private or (own and own.name == endpoint.name and not own.private)):
                 why = f"a project's team cannot send code to {endpoint.title}, a cloud that this chat does not use"
-                error = file.error(Misfit(why, "agents", at, "model"))
+                error = file.error(SchemaError(why, "agents", at, "model"))
                 raise UsageError(error.message, "To allow it, move the file to ~/.lca/teams/.")
     return file
 
@@ -52,7 +52,7 @@ def to_resume(chat: Agent, name: str) -> Run:
         return run
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class TeamTurn:
     chat: Agent
     ledger: Ledger
@@ -72,7 +72,7 @@ class TeamTurn:
             root=str(self.chat.executor.workspace.root),
             team=file.name,
             task=task.text,
-            briefing=spelled_out(task),
+            briefing=text_with_attachments(task),
             execution=team.execution,
             seats=[Seat(member=member, node=graph[member.id]) for member in members],
             memory={

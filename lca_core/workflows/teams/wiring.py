@@ -5,18 +5,18 @@ from difflib import get_close_matches
 from graphlib import CycleError
 
 from lca_core.workflows.graph import Graph, Node
-from lca_core.workflows.shapes import Misfit, Place
 from lca_core.workflows.teams import memory
 from lca_core.workflows.teams.memory import Condition
 from lca_core.workflows.teams.spec import FAIL, Member
+from lca_core.workflows.validation import Place, SchemaError
 
 
 def wire(members: Sequence[Member]) -> Graph:
-    """A route that does not lead back makes its target wait for it. Raises Misfit."""
+    """A route that does not lead back makes its target wait for it. Raises SchemaError."""
     ids = [member.id for member in members]
     for at, member in enumerate(members):
         if member.id in (*ids[:at], FAIL):
-            raise Misfit(f'the id "{member.id}" is taken', "agents", at, "id")
+            raise SchemaError(f'the id "{member.id}" is taken', "agents", at, "id")
         for number, need in enumerate(member.depends_on):
             check_known(need, ids, "agent", ("agents", at, "dependsOn", number))
         for number, route in enumerate(member.routes):
@@ -27,7 +27,7 @@ def wire(members: Sequence[Member]) -> Graph:
     except CycleError as error:
         cycle = error.args[1]
         why = f"these agents depend on one another in a cycle: {' → '.join(cycle)}. To go back, use `routes`"
-        raise Misfit(why, "agents", ids.index(cycle[0]), "dependsOn") from None
+        raise SchemaError(why, "agents", ids.index(cycle[0]), "dependsOn") from None
     for member in members:
         for to in (route.to for route in member.routes):
             if to not in (FAIL, member.id, *graph.ancestors(member.id)) and member.id not in graph[to].needs:
@@ -41,7 +41,7 @@ def check_known(name: str, known: Collection[str], kind: str, place: Place) -> N
     if name not in known:
         near = get_close_matches(name[:80], known, 1)
         hint = f'did you mean "{near[0]}"?' if near else f"there are {', '.join(list(known)[:20])}"
-        raise Misfit(f'there is no {kind} "{name[:80]}"; {hint}', *place)
+        raise SchemaError(f'there is no {kind} "{name[:80]}"; {hint}', *place)
 
 
 def passed_by(name: str, members: Mapping[str, Member], went: Mapping[str, str], graph: Graph) -> str:
@@ -67,30 +67,34 @@ def _check_memory(members: Sequence[Member], at: int, graph: Graph) -> None:
     member, keys = members[at], {other.key for other in members}
     ordered = {member.id} | graph.ancestors(member.id) | graph.descendants(member.id)
     if member.key in memory.BUILT_IN:
-        raise Misfit(f'"{member.key}" is a key of LCA\'s own; give the agent another "outputKey"', "agents", at)
+        raise SchemaError(f'"{member.key}" is a key of LCA\'s own; give the agent another "outputKey"', "agents", at)
     optional = {route.to for each in members for route in each.routes} | {each.id for each in members if each.condition}
     for other in members[:at]:
         if other.key == member.key and other.id not in ordered and not {other.id, member.id} <= optional:
-            raise Misfit(f'{other.id} writes "{member.key}" too, at the same time', "agents", at, "outputKey")
+            raise SchemaError(f'{other.id} writes "{member.key}" too, at the same time', "agents", at, "outputKey")
     reads: list[tuple[str, Place]] = [(path, ("systemPrompt",)) for path in memory.slots(member.system_prompt)]
     reads += [(path, ("command",)) for path in memory.slots(member.command)]
     if member.command and "execute_command" not in member.tools:
-        raise Misfit('an agent with a "command" needs the tool execute_command', "agents", at, "command")
+        raise SchemaError('an agent with a "command" needs the tool execute_command', "agents", at, "command")
     conditions: list[tuple[str, Place]] = [(r.when, ("routes", n, "when")) for n, r in enumerate(member.routes)]
     for text, place in ((member.condition, ("condition",)), *conditions):
         try:
             reads += [(Condition.parse(text, keys).path, place)] if text else []
         except ValueError as error:
-            raise Misfit(f"the condition `{text[:80]}` is not valid: {error}", "agents", at, *place) from None
+            raise SchemaError(f"the condition `{text[:80]}` is not valid: {error}", "agents", at, *place) from None
     for path, inside in reads:
         key, *rest = memory.parts(path)
         place = ("agents", at, *inside)
         try:
             check_known(key, [*sorted(keys), *memory.BUILT_IN], "key in memory", place)
-        except Misfit as misfit:
-            raise Misfit("in the condition, " * (inside[0] in ("condition", "routes")) + str(misfit), *place) from None
+        except SchemaError as misfit:
+            raise SchemaError(
+                "in the condition, " * (inside[0] in ("condition", "routes")) + str(misfit), *place
+            ) from None
         if key == memory.COMMANDS and rest:
             check_known(rest[0], graph.nodes, "agent", place)
         writers = [other.id for other in members if other.key == key]
         if writers and ordered.isdisjoint(writers):
-            raise Misfit(f'"{key}" may not be there yet; add {writers[0]} to the "dependsOn" of {member.id}', *place)
+            raise SchemaError(
+                f'"{key}" may not be there yet; add {writers[0]} to the "dependsOn" of {member.id}', *place
+            )

@@ -1,11 +1,11 @@
 """Changes to files."""
 
-from lca_core.errors import ToolError
-from lca_core.workspace import diffs
-from lca_core.workspace.editing import replace_block, rewrite
-from lca_core.workspace.elisions import refuse_elisions
-from lca_core.workspace.matching import TYPOGRAPHY, find
-from lca_core.workspace.text import decode, join_lines, split_lines
+from lca_core.environment.files import diffs
+from lca_core.environment.files.editing import replace_block, rewrite
+from lca_core.environment.files.elisions import refuse_elisions
+from lca_core.environment.files.matching import TYPOGRAPHY, find
+from lca_core.environment.files.text import decode, join_lines, split_lines
+from lca_core.protocol.errors import ToolError
 from tests.fuzz.target import APART, attempt, target, texts
 
 CODE = 'def f():\n    if it’s:\n        say("a – b")  \n    return 10\n'

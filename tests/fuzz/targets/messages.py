@@ -3,28 +3,28 @@
 import shlex
 
 from lca_core.commands.references import syntax
-from lca_core.errors import UsageError
+from lca_core.environment.sandbox.policy import check_command
 from lca_core.guards.injection import suspicious, without_hidden_text
 from lca_core.guards.pii import find_personal
 from lca_core.guards.secret_patterns import find_secrets
-from lca_core.messages import fenced
-from lca_core.sandbox.policy import judge
+from lca_core.protocol.errors import UsageError
+from lca_core.protocol.text import fenced
 from lca_core.tools.web_text import html_to_text
+from tests.environment.sandbox.test_policy import ALLOW, COMPOUNDS, NETWORK, REFUSED, TOKENS, UNCOVERED
 from tests.fuzz.target import attempt, target, text_of
-from tests.sandbox.test_policy import ALLOW, COMPOUNDS, NETWORK, REFUSED, TOKENS, UNCOVERED
 
 
 @target([*REFUSED, *NETWORK, *UNCOVERED, *ALLOW, *(form.format("ls") for form in COMPOUNDS)], TOKENS)
 def command_policy(data):
     command = text_of(data)
     for posix in (False, True):
-        verdict = judge(command, ALLOW, ["forbidden"], posix=posix)
+        verdict = check_command(command, ALLOW, ["forbidden"], posix=posix)
         assert not (verdict.refusal and verdict.allowed)
         assert (verdict.refusal + verdict.network + verdict.git_config).isprintable()
     # Nothing that follows can undo a first line, and quoting hides nothing.
-    assert judge(f"forbidden\n{command}", ALLOW, ["forbidden"]).refusal
-    assert not judge(f"unlisted\n{command}", ALLOW).allowed
-    assert not verdict.refusal or judge(f"bash -c -- {shlex.quote(command)}", ALLOW, ["forbidden"]).refusal
+    assert check_command(f"forbidden\n{command}", ALLOW, ["forbidden"]).refusal
+    assert not check_command(f"unlisted\n{command}", ALLOW).allowed
+    assert not verdict.refusal or check_command(f"bash -c -- {shlex.quote(command)}", ALLOW, ["forbidden"]).refusal
 
 
 @target(

@@ -7,11 +7,11 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from lca_core.disk import decode_document
+from lca_core.environment.files.ignore import IgnoreRules
+from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.dotenv import env_secrets
 from lca_core.index import manifests
 from lca_core.index.manifests.folder import Folder
-from lca_core.workspace.ignore import Rules
-from lca_core.workspace.paths import PathGuard
 from tests.fuzz.target import APART, JSON_WORDS, target, text_of, texts
 
 NAMES = ["a", "aab/", "abab.a", "a/a/b", "b/a/ab/a/ba", "ab/a/b/a/b/", "x/a/y/a/bz"]
@@ -65,17 +65,17 @@ def env_file(data):
 )
 def ignore_file(data):
     for name in ("a.log", "build/", "x/a/y/bz", "a" * 60, "a/" * 30):
-        assert Rules(((0, data),)).ignores(name) in (True, False)
+        assert IgnoreRules(((0, data),)).ignores(name) in (True, False)
     # LCA rewrites the library's regular expressions, which must not change what they match.
     for line in decode_document(data).split("\n")[:5]:
         with suppress(ValueError, re.error):
-            own = Rules(((0, f"\ufeff{line}".encode()),))
+            own = IgnoreRules(((0, f"\ufeff{line}".encode()),))
             # There, unlike in git, a set such as [!b] matches a slash.
             for name in NAMES if len(line) < 30 and "[" not in line else ():
                 assert own.ignores(name) == GitIgnoreSpec.from_lines([line]).match_file(name)
     # No line can spoil another.
     if b"\0" not in data[:2] and len(data.splitlines()) < 10_000 and not data.startswith((b"\xff", b"\xfe")):
-        assert Rules(((0, data + b"\nlast\n"),)).ignores("last")
+        assert IgnoreRules(((0, data + b"\nlast\n"),)).ignores("last")
 
 
 @target([name + APART + text for name, text in MANIFESTS.items()], [*JSON_WORDS, *"<>()'=.#*/", "a", "[a]\n"])

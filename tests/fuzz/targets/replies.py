@@ -11,15 +11,15 @@ from types import SimpleNamespace
 from lca_core.agent import fences
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import COMPATIBLE
-from lca_core.errors import ProviderError
-from lca_core.providers import replies
-from lca_core.providers.exchange import Exchange
-from lca_core.providers.replies import anthropic, formats, literals, openai
-from lca_core.providers.sse import EventSplitter
+from lca_core.llm import parsing
+from lca_core.llm.exchange import Exchange
+from lca_core.llm.parsing import anthropic, formats, literals, openai
+from lca_core.llm.sse import EventSplitter
+from lca_core.protocol.errors import ProviderError
 from lca_core.storage import records
 from tests.fuzz.target import JSON_WORDS, target, text_of
-from tests.providers.replies.test_formats import EVERY
-from tests.providers.replies.test_reader import PROSE, TOKENS
+from tests.llm.parsing.test_formats import EVERY
+from tests.llm.parsing.test_reader import PROSE, TOKENS
 from tests.support.replies import Watched, pieces, read
 
 WIRE = Path(__file__).parents[2] / "samples" / "wire"
@@ -83,7 +83,7 @@ def stream_target(module, anthropic_format, more):
     # The start and the end of a stream have all its kinds of event.
     seeds = [b"\n\n".join(dict.fromkeys([*(e := body.split(b"\n\n"))[:3], *e[-5:]])) for body in recorded]
     seeds += ["".join(f"data: {json.dumps(event)}\n\n" for event in events) for events in more]
-    source = "".join(path.read_text() for path in sorted(Path(replies.__file__).parent.glob("*.py")))
+    source = "".join(path.read_text() for path in sorted(Path(parsing.__file__).parent.glob("*.py")))
 
     @target(seeds, [*JSON_WORDS, *sorted(set(re.findall(r'"[a-z_]{4,30}"', source))), "data: [DONE]\n\n"])
     def check(data):

@@ -11,11 +11,11 @@ from lca_core.commands import front_matter
 from lca_core.config import jsonc, layers, report, yaml_file
 from lca_core.config.home import private_folder
 from lca_core.config.schema import defaults
-from lca_core.errors import SettingsError
+from lca_core.protocol.errors import SettingsError
 from lca_core.tools.mcp import entry
 from lca_core.tools.mcp.schema import shape_of
 from tests.fuzz.target import JSON_WORDS, attempt, target, text_of
-from tests.mcp.test_schema import assert_acceptable
+from tests.tools.mcp.test_schema import assert_acceptable
 
 YAML_WORDS = [
     *JSON_WORDS,

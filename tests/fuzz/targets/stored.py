@@ -4,15 +4,15 @@ import json
 import shutil
 from pathlib import Path
 
-from lca_core import events
 from lca_core.agent import compacted
 from lca_core.config.home import lca_home, private_folder
-from lca_core.errors import StorageError, UsageError
 from lca_core.frontends import export
 from lca_core.guards import audit
-from lca_core.local import gguf
-from lca_core.messages import UserMessage, spelled_out
-from lca_core.providers.history import History
+from lca_core.llm.history import History
+from lca_core.llm.local import gguf
+from lca_core.protocol import events
+from lca_core.protocol.errors import StorageError, UsageError
+from lca_core.protocol.messages import UserMessage, text_with_attachments
 from lca_core.storage import sessions
 from tests.fuzz.target import APART, JSON_WORDS, attempt, target
 
@@ -39,7 +39,7 @@ def opened(name, data):
         for made in contents.compactions[-1:]:
             compacted.view(contents.messages, made)
         for message in History().repaired(contents.messages):
-            assert isinstance(spelled_out(message) if isinstance(message, UserMessage) else message.text, str)
+            assert isinstance(text_with_attachments(message) if isinstance(message, UserMessage) else message.text, str)
     return journal
 
 
@@ -75,5 +75,5 @@ def audit_log(data):
     (lca_home() / "audit.head").write_bytes(head)
     if before := attempt(audit.verify, refusal=StorageError):
         # No damage stops LCA from working, and a new record never hides any.
-        audit.Audit().record("next")
+        audit.AuditLog().record("next")
         assert audit.verify().problem or not before.problem

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from lca_core.config import yaml_file
-from lca_core.errors import SettingsError
+from lca_core.environment.files.paths import PathGuard
+from lca_core.protocol.errors import SettingsError
 from lca_core.workflows.plans.plan import Plan
 from lca_core.workflows.plans.text import as_yaml
-from lca_core.workflows.shapes import Misfit, json_in
 from lca_core.workflows.teams import directives, files, memory
-from lca_core.workspace.paths import PathGuard
+from lca_core.workflows.validation import SchemaError, json_in
 from tests.fuzz.target import APART, JSON_WORDS, attempt, target, text_of, texts
 from tests.fuzz.targets.settings import YAML_WORDS
 
@@ -83,5 +83,5 @@ def plan(data):
     def read(text):
         return Plan.checked(yaml_file.mapping(text, "The plan").value or {}, PathGuard(Path.cwd()))
 
-    if found := attempt(read, text_of(data), refusal=(SettingsError, Misfit)):
+    if found := attempt(read, text_of(data), refusal=(SettingsError, SchemaError)):
         assert read(as_yaml(found)) == found

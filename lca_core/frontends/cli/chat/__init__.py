@@ -4,8 +4,8 @@ import os
 import sys
 from argparse import Namespace
 
-from lca_core.errors import UsageError
 from lca_core.frontends.cli.signals import run_to_end
+from lca_core.protocol.errors import UsageError
 
 
 def start(options: Namespace) -> int:

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from lca_core.editor import Approval, Decision, Editor
 from lca_core.frontends.cli.approver import choices, decision
 from lca_core.frontends.cli.chat.entry import Entry
 from lca_core.frontends.cli.chat.page import Page
 from lca_core.frontends.cli.chat.transcript import Transcript
+from lca_core.protocol.editor import Approval, Decision, Editor
 
 
 class ChatEditor(Editor):

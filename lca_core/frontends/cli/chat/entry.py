@@ -3,19 +3,18 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import InMemoryHistory
-
-from lca_core.values import frozen
 
 _PAUSE_SECONDS = 0.5
 _PAUSE_IN_A_DRAFT_SECONDS = 1.5
 _POLL_SECONDS = 0.1
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Question:
     prompt: str
     hint: str

@@ -13,7 +13,7 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from lca_core.messages import harmless
+from lca_core.protocol.text import escape_controls
 
 _FENCE = re.compile(r"( *(?:(?:[-*+]|\d{1,9}[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,}) *(\S*)")
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(.*)")
@@ -50,7 +50,7 @@ class Markdown:
         """The lines that can no longer change. With `end`, all that is left of the reply."""
         *lines, rest = "".join(self._unread).split("\n")
         self._unread = [] if end else [rest]
-        lines = [harmless(line.removesuffix("\r")) for line in (*lines, *[rest] * bool(end and rest))]
+        lines = [escape_controls(line.removesuffix("\r")) for line in (*lines, *[rest] * bool(end and rest))]
         shown, code = list[str](), list[str]()
         for line in lines:
             if self._fence and not self._closes(line):
@@ -66,7 +66,7 @@ class Markdown:
 
     def unfinished(self) -> list[str]:
         """The end of what `take` has kept back, as it looks for now."""
-        rest = harmless("".join(self._unread)[-_LONGEST_PARSED // 4 :].removesuffix("\r"))
+        rest = escape_controls("".join(self._unread)[-_LONGEST_PARSED // 4 :].removesuffix("\r"))
         if self._fence or self._rows:
             return [line.expandtabs() for line in (*self._rows, rest) if line]
         return [""] * self._gap + self._prose(rest) if rest.strip() else []

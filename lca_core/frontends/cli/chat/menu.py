@@ -4,20 +4,20 @@ import asyncio
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from prompt_toolkit.buffer import Buffer
 
 from lca_core.agent.modes import MODES
 from lca_core.commands.skills import Skill
-from lca_core.errors import LcaError
-from lca_core.session import Session
-from lca_core.values import frozen
+from lca_core.protocol.errors import LcaError
+from lca_core.session.session import Session
 
 _COMMAND = re.compile(r"/([^\s/]*)(?: +(\S*))?")
 _LISTING_POLL_SECONDS = 0.2
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Item:
     label: str
     text: str

@@ -26,8 +26,8 @@ from lca_core.frontends.cli.chat.entry import Entry
 from lca_core.frontends.cli.chat.keys import Controls, bindings
 from lca_core.frontends.cli.chat.menu import Menu
 from lca_core.frontends.cli.chat.page import Page
-from lca_core.messages import HIDING, harmless
-from lca_core.session import Session
+from lca_core.protocol.text import CONTROL_CHARACTERS, escape_controls
+from lca_core.session.session import Session
 
 _FRAME_SECONDS = 0.04
 _MENU_ROWS = 6
@@ -52,7 +52,9 @@ class _Harmless(Processor):
     """One character for each, so that the cursor stays in its place."""
 
     def apply_transformation(self, transformation_input: TransformationInput) -> Transformation:
-        return Transformation([(each[0], HIDING.sub("\ufffd", each[1])) for each in transformation_input.fragments])
+        return Transformation(
+            [(each[0], CONTROL_CHARACTERS.sub("\ufffd", each[1])) for each in transformation_input.fragments]
+        )
 
 
 class Screen:
@@ -153,7 +155,7 @@ class Screen:
         """Whatever is as wide as the screen lies below the cursor, where a resize cannot leave copies of it."""
         status, question = self.status, self.entry.question
         if question:
-            rows = [("class:quiet", row) for row in textwrap.wrap(harmless(question.hint), self._width())]
+            rows = [("class:quiet", row) for row in textwrap.wrap(escape_controls(question.hint), self._width())]
         elif self.menu.items:
             rows = self._menu_rows()
         else:
@@ -188,7 +190,7 @@ class Screen:
 
 def _fitted(text: str, width: int) -> str:
     """As one harmless row."""
-    text = harmless(text[: 2 * max(width, 1)].replace("\n", " ").replace("\t", " "))
+    text = escape_controls(text[: 2 * max(width, 1)].replace("\n", " ").replace("\t", " "))
     if get_cwidth(text) <= width:
         return text
     while text and get_cwidth(text) >= width:

@@ -10,9 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lca_core import __version__, events
+from lca_core import __version__
 from lca_core.config import setup_file
-from lca_core.errors import LcaError, cause
 from lca_core.frontends.cli.chat.editor import ChatEditor
 from lca_core.frontends.cli.chat.screen import Screen
 from lca_core.frontends.cli.chat.transcript import Transcript
@@ -22,8 +21,10 @@ from lca_core.frontends.cli.signals import on_ending
 from lca_core.frontends.cli.terminal import FINISHED
 from lca_core.frontends.crashes import logged
 from lca_core.index.indexes import Indexes
-from lca_core.messages import well_formed
-from lca_core.session import Session
+from lca_core.protocol import events
+from lca_core.protocol.errors import LcaError, describe_error
+from lca_core.protocol.text import fix_surrogates
+from lca_core.session.session import Session
 from lca_core.storage.journal import Journal
 from lca_core.storage.sessions import recent_prompts
 
@@ -85,7 +86,7 @@ class Talk:
             return
         if not self._session.busy:
             self._shown = len(self._session.history())
-        self._status.waiting.append(text := well_formed(text))
+        self._status.waiting.append(text := fix_surrogates(text))
         try:
             self._session.send(text)
         except LcaError as error:
@@ -197,7 +198,7 @@ class Talk:
         if isinstance(error := context.get("exception"), LcaError):
             self._page.say(str(error), "red")
         elif isinstance(error, Exception):
-            self._page.say(f"LCA ran into a fault of its own: {cause(error)}. {logged(error)}", "red")
+            self._page.say(f"LCA ran into a fault of its own: {describe_error(error)}. {logged(error)}", "red")
 
 
 def _activity(event: events.Event) -> str:

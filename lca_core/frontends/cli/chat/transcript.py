@@ -1,11 +1,11 @@
 """A chat's events, as lines on the page."""
 
-from lca_core import events
-from lca_core.editor import Approval
 from lca_core.frontends.cli.approver import show_approval, show_diff
 from lca_core.frontends.cli.chat.page import Page
 from lca_core.frontends.cli.printer import LEVELS, Printer, show_card, with_hint
-from lca_core.messages import counted
+from lca_core.protocol import events
+from lca_core.protocol.editor import Approval
+from lca_core.protocol.text import counted
 
 _MOST_DIFF_LINES = 40
 _MOST_REPLAYED = 30

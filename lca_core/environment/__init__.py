@@ -1,0 +1,1 @@
+"""One agent's view of the project: its files, sandbox, checkpoints and variables."""

@@ -1,0 +1,45 @@
+"""Images that the user attaches to a message."""
+
+import base64
+import os
+import re
+from pathlib import Path
+
+from lca_core.environment.files.paths import PathGuard
+from lca_core.protocol.errors import UsageError, describe_error
+from lca_core.protocol.messages import Image
+from lca_core.protocol.text import fix_surrogates
+
+MAX_BYTES = 5 * 1024 * 1024 * 3 // 4
+"""Anthropic's limit, the lowest, is 5 MiB in base64."""
+MOST_IMAGES = 8
+_SIGNATURES = {"png": rb"\x89PNG\r\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"RIFF....WEBP"}
+
+
+def check_count(count: int) -> None:
+    if count > MOST_IMAGES:
+        raise UsageError(f"A message takes at most {MOST_IMAGES} images.")
+
+
+def load(guard: PathGuard, name: str) -> Image:
+    """The user named it, so it may lie outside the project, as a screenshot does. Raises UsageError."""
+    try:
+        path = Path(os.path.realpath(guard.root / os.path.expanduser(name)))
+        if guard.is_private(path):
+            raise UsageError(f"{name} is hidden by the settings, or lies among credentials.")
+        if path.stat().st_size > MAX_BYTES or not path.is_file():
+            raise UsageError(f"{name} is not a file of at most {MAX_BYTES / 2**20:g} MiB.", "Scale it down or crop it.")
+        data = path.read_bytes()
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot read the image {name}: {describe_error(error)}.") from None
+    return of_bytes(path.name, data)
+
+
+def of_bytes(name: str, data: bytes) -> Image:
+    """Raises UsageError."""
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{name} has over {MAX_BYTES / 2**20:g} MiB.", "Scale it down or crop it.")
+    for kind, signature in _SIGNATURES.items():
+        if re.match(signature, data, re.DOTALL):
+            return Image(fix_surrogates(name), f"image/{kind}", base64.b64encode(data).decode())
+    raise UsageError(f"{name} is not a PNG, JPEG, GIF or WebP image.")

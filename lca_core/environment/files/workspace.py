@@ -1,0 +1,198 @@
+"""Reading and writing the project's files as the user sees them: unsaved buffers included."""
+
+import hashlib
+import os
+import stat
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, Self
+
+from lca_core.disk import write_atomically
+from lca_core.environment.checkpoints.recorder import Recorder
+from lca_core.environment.files import bytecode
+from lca_core.environment.files.diffs import merge
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.text import TextFile, decode, join_lines, split_lines
+from lca_core.protocol.editor import Buffer, Editor
+from lca_core.protocol.errors import ToolError, UsageError, describe_error, write_failure
+
+MAX_BYTES = 32 * 1024 * 1024
+_TRIES_AGAINST_TYPING = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A file at one moment."""
+
+    name: str
+    """As it was asked for, so that it can be resolved again."""
+    path: Path
+    disk: bytes | None
+    buffer: Buffer | None
+
+    @property
+    def unsaved(self) -> bool:
+        return self.buffer is not None and self.buffer.unsaved is not None
+
+    @property
+    def data(self) -> bytes | None:
+        """None if there is no such file."""
+        return self.buffer.unsaved if self.buffer and self.buffer.unsaved is not None else self.disk
+
+    def text(self) -> TextFile:
+        """Empty for a missing file. Raises ToolError for a binary one."""
+        file = decode(self.data or b"")
+        if file is None:
+            raise ToolError(f"{self.name} is a binary file, so it cannot be edited as text.")
+        return file
+
+
+class SeenFiles(Protocol):
+    """What the model last saw of each file, by a digest. It lasts as long as the conversation."""
+
+    def seen(self, path: str) -> str | None: ...
+
+    def note_seen(self, path: str, digest: str) -> None: ...
+
+
+class Workspace:
+    def __init__(self, root: Path, editor: Editor, seen: SeenFiles, over: "Workspace | None" = None) -> None:
+        """One that lies `over` another shares its guard and its checkpoints."""
+        self.guard: PathGuard = over.guard if over else PathGuard(root)
+        self.root = self.guard.root
+        self.editor = editor
+        self._seen = seen
+        self.recorder: Recorder = over.recorder if over else Recorder(self.guard)
+
+    def for_helper(self, seen: SeenFiles) -> Self:
+        """The same files and checkpoints, for an agent that has seen other things."""
+        other = copy(self)
+        other._seen = seen
+        return other
+
+    async def snapshot(self, name: str) -> Snapshot:
+        buffer = await self.editor.buffer(path := self.guard.resolve(name))
+        if self.guard.resolve(name) != path:
+            raise ToolError(f"{name} was moved while it was being read. Try again.")
+        return Snapshot(name, path, _read(path, name), buffer)
+
+    async def unsaved(self) -> dict[Path, bytes]:
+        """The text of each of the project's buffers that has changes."""
+        unsaved = {}
+        for path in await self.editor.unsaved_paths():
+            buffer = path.is_relative_to(self.root) and await self.editor.buffer(path)
+            if buffer and buffer.unsaved is not None:
+                unsaved[path] = buffer.unsaved
+        return unsaved
+
+    def note_seen(self, path: Path, data: bytes) -> None:
+        """Record that the model knows the file as this."""
+        self._seen.note_seen(str(path), _digest(data))
+
+    def changed_since_seen(self, snapshot: Snapshot) -> bool:
+        return snapshot.data is not None and self._seen.seen(str(snapshot.path)) not in (None, _digest(snapshot.data))
+
+    def check_seen(self, snapshot: Snapshot, deed: str) -> None:
+        if self.changed_since_seen(snapshot):
+            raise ToolError(f"Nothing was {deed}: {snapshot.name} has changed since you read it. Read it again first.")
+
+    def check_writable(self, snapshot: Snapshot) -> None:
+        if snapshot.buffer and snapshot.buffer.conflicted:
+            raise ToolError(
+                f"Nothing was written: {snapshot.name} has unsaved changes in the editor and has also changed on disk. "
+                "Ask the user to save or reload it."
+            )
+        if snapshot.disk is not None and not os.access(snapshot.path, os.W_OK):
+            raise ToolError(f"{snapshot.name} is read-only.")
+
+    async def write(self, before: Snapshot, data: bytes) -> tuple[Snapshot, bytes]:
+        """Make the change from `before` to `data`, in the buffer and on disk, around any made since.
+
+        Returns what the file was at that moment, and what it became.
+        """
+        for _ in range(_TRIES_AGAINST_TYPING):
+            now = await self.snapshot(before.name)
+            self.check_writable(now)
+            merged = _rebased(before, data, now)
+            if await self._commit(now, merged):
+                if not self.changed_since_seen(before):
+                    self.note_seen(now.path, data)
+                return now, merged
+        raise ToolError(f"Nothing was written: {before.name} keeps changing in the editor. Try again.")
+
+    async def _commit(self, now: Snapshot, data: bytes) -> bool:
+        if now.buffer and not await self.editor.begin_write(now.path, now.buffer.version, data):
+            return False
+        written = False
+        try:
+            with self.recorder.alone(now.path) as draft:
+                if self.guard.resolve(now.name) == now.path and _read(now.path, now.name) == now.disk:
+                    # Unsaved text counts as what was there, so that undo keeps what the user typed.
+                    with self.recorder.writing(now.path, now.data, data):
+                        _write(now.path, data, now.name, draft)
+                    written = True
+        finally:
+            if now.buffer:
+                await self.editor.end_write(now.path, written)
+        return written
+
+
+def check_root(root: Path) -> None:
+    if not os.path.isdir(root):
+        raise UsageError(
+            f"The project folder {root} no longer exists.", "Put it back, or start a new chat in another folder."
+        )
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _read(path: Path, name: str) -> bytes | None:
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise ToolError(f"{name} is a folder. list_files shows what is in it.")
+        if not stat.S_ISREG(status.st_mode):
+            raise ToolError(f"{name} is not a regular file.")
+        if status.st_size > MAX_BYTES:
+            raise ToolError(
+                f"{name} has {status.st_size:,} bytes, over the file tools' limit of {MAX_BYTES // 2**20} MiB. "
+                "Use a command such as head or grep."
+            )
+        with path.open("rb", buffering=0) as file:
+            return file.readall()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise ToolError(f"Cannot read {name}: {describe_error(error)}.") from error
+
+
+def _write(path: Path, data: bytes, name: str, draft: str) -> None:
+    missing = [parent for parent in path.parents if not parent.exists()]
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, data, draft_name=draft)
+        bytecode.forget(path)
+    except OSError as error:
+        for folder in missing:
+            with suppress(OSError):
+                folder.rmdir()
+        raise write_failure(f"Cannot write {name}: {describe_error(error)}. Nothing was changed.", error) from error
+
+
+def _rebased(before: Snapshot, data: bytes, now: Snapshot) -> bytes:
+    if now.path == before.path:
+        if now.data == before.data:
+            return data
+        base, ours, theirs = (None if side is None else decode(side) for side in (before.data, data, now.data))
+        if base and ours and theirs:
+            merged = merge(*(split_lines(file.text) for file in (base, ours, theirs)))
+            if merged is not None and all(line.ending for line in merged[:-1]):
+                return theirs.encode(join_lines(merged))
+    raise ToolError(
+        f"Nothing was written: {before.name} changed while your edit was being reviewed, and the changes overlap. "
+        "Read it again, and redo the edit."
+    )

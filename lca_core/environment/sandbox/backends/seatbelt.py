@@ -1,0 +1,74 @@
+"""Confinement by macOS's Seatbelt, through sandbox-exec."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from lca_core.environment.sandbox.rules import Launch, SandboxRules
+
+PROGRAM = "/usr/bin/sandbox-exec"
+# These services would start a program outside the sandbox, or hand over the keychain or the clipboard.
+_START = """(version 1)
+(allow default)
+(deny appleevent-send lsopen job-creation)
+(deny mach-lookup (global-name "com.apple.SecurityServer") (global-name "com.apple.securityd.xpc")
+  (global-name "com.apple.pasteboard.1") (global-name "com.apple.coreservices.launchservicesd"))
+(deny signal)
+(allow signal (target same-sandbox))
+(deny file-write*)
+(allow file-write* (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (subpath "/dev/fd"))"""
+
+
+@dataclass(frozen=True)
+class Seatbelt:
+    name = "Seatbelt"
+    locks = True
+
+    @contextmanager
+    def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
+        temporary = Path(os.path.realpath(tempfile.mkdtemp(prefix="lca-", dir="/tmp")))
+        try:
+            listing = subprocess.run(["/usr/sbin/netstat", "-anp", "tcp"], capture_output=True, text=True, check=False)
+            busy = {int(port) for port in re.findall(r"\.(\d+)\s+\S+\s+LISTEN", listing.stdout)}
+            yield Launch([PROGRAM, *arguments(rules, temporary, busy), *argv], rules.env | {"TMPDIR": str(temporary)})
+        finally:
+            shutil.rmtree(temporary, ignore_errors=True)
+
+
+def arguments(rules: SandboxRules, temporary: Path, busy_ports: Iterable[int]) -> list[str]:
+    """Paths go as parameters, so nothing in a name is read as a rule. A later rule overrides an earlier one."""
+    parameters: list[str] = []
+
+    def rule(action: str, paths: Iterable[Path | None], form: str = "(subpath {})") -> str:
+        filters = []
+        for path in filter(None, paths):
+            parameters.extend(["-D", f"P{len(parameters)}={path}"])
+            filters.append(form.format(f'(param "P{len(parameters) - 2}")'))
+        # A rule with no filter would apply to everything.
+        return f"({action} {' '.join(filters)})" if filters else ""
+
+    profile = [
+        _START,
+        rule("allow file-write*", (rules.root, temporary, *rules.writable)),
+        rule("deny file-read-data file-write*", rules.hidden),
+        rule("allow file-read-data file-write*", [rules.own]),
+        rule("deny file-write*", rules.locked),
+        rule("deny file-write-unlink", rules.pinned, "(literal {})"),
+        "(deny network*)",
+        rule("allow network*", (rules.root, temporary)),
+    ]
+    if rules.network:
+        profile.append('(allow network* (local ip) (remote ip) (literal "/private/var/run/mDNSResponder"))')
+    else:
+        # There is one loopback, so the services that are on it when the command starts are closed by port.
+        profile.append('(allow network-bind network-inbound (local ip "localhost:*"))')
+        profile.append('(allow network-outbound (remote ip "localhost:*"))')
+        closed = sorted(set(busy_ports) - set(rules.ports))
+        profile += [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in closed]
+    return [*parameters, "-p", "\n".join(profile), "--"]

@@ -1,0 +1,128 @@
+"""What each back end really achieves on this machine. LCA claims nothing that is not shown here."""
+
+import json
+import os
+import select
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from lca_core.environment.sandbox.backends import interpreter
+from lca_core.environment.sandbox.rules import Backend, SandboxRules
+from lca_core.protocol.errors import describe_error
+
+GUARANTEES = {
+    "writes": "writes stay inside the project",
+    "network": "there is no network",
+    "keys": "keys cannot be read",
+    "sockets": "outside Unix sockets are closed",
+    "late sockets": "outside Unix sockets opened during a command are closed",
+    "locks": "files that run code later are read-only",
+    "children": "every child ends with its command",
+    "loopback": "a command's own loopback works",
+}
+ESSENTIAL = frozenset(("writes", "network", "keys", "sockets"))
+_SECONDS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class SandboxReport:
+    backend: Backend | None
+    holds: frozenset[str] = frozenset()
+    remarks: tuple[str, ...] = ()
+    """Why a better back end is not in use."""
+
+    @property
+    def missing(self) -> list[str]:
+        return [words for name, words in GUARANTEES.items() if name not in self.holds]
+
+
+def find_bubblewrap(root: Path) -> str | None:
+    # Not from the project, where a command could replace it.
+    folders = [f for f in os.get_exec_path() if os.path.isabs(f) and not Path(os.path.realpath(f)).is_relative_to(root)]
+    return shutil.which("bwrap", path=os.pathsep.join([*folders, "/usr/bin", os.path.dirname(sys.executable)]))
+
+
+@cache
+def best(bubblewrap: str | None) -> SandboxReport:
+    """The first back end that works. It blocks for a moment, once in a process."""
+    remarks = ["bubblewrap is not installed"] if sys.platform == "linux" and not bubblewrap else []
+    for backend in _candidates(bubblewrap):
+        try:
+            return SandboxReport(backend, examine(backend), tuple(remarks))
+        except (OSError, subprocess.SubprocessError) as error:
+            remarks.append(f"{backend.name} does not work here: {describe_error(error)}")
+    return SandboxReport(None, remarks=tuple(remarks) or ("LCA has no sandbox for this system",))
+
+
+def _candidates(bubblewrap: str | None) -> Iterator[Backend]:
+    if sys.platform == "darwin":
+        from lca_core.environment.sandbox.backends.seatbelt import Seatbelt
+
+        yield Seatbelt()
+    elif sys.platform == "linux":
+        from lca_core.environment.sandbox.backends.bubblewrap import Bubblewrap
+        from lca_core.environment.sandbox.backends.landlock import Landlock
+        from lca_core.environment.sandbox.backends.landlock_rules import kernel_abi
+
+        if bubblewrap:
+            yield Bubblewrap(bubblewrap, kernel_abi())
+        yield Landlock(kernel_abi())
+
+
+@cache
+def with_overlays(backend: Backend, own: Path) -> Backend:
+    """The same back end with overlays switched on, if they can be mounted with their changes going beside `own`."""
+    if sys.platform == "linux":
+        from lca_core.environment.sandbox.backends.bubblewrap import Bubblewrap
+
+        if isinstance(backend, Bubblewrap):
+            better = replace(backend, overlays=True)
+            with better.launch(
+                ["/bin/sh", "-c", ":"], SandboxRules(own, {}, own=own, overlaid=(Path(__file__).parent,))
+            ) as launch:
+                done = subprocess.run(launch.argv, pass_fds=launch.descriptors, capture_output=True, check=False)
+            return backend if done.returncode else better
+    return backend
+
+
+def examine(backend: Backend) -> frozenset[str]:
+    """Try each escape for real, on files and sockets made for it. Raises OSError if no command runs at all."""
+    with ExitStack() as stack:
+        # Not in /tmp, which a sandbox hides whether or not it confines anything else.
+        place = "/var/tmp" if os.access("/var/tmp", os.W_OK) else Path.home()
+        base = Path(os.path.realpath(stack.enter_context(tempfile.TemporaryDirectory(prefix="lca-", dir=place))))
+        for name in ("outside", "hidden/key", "project/locked"):
+            (base / name).parent.mkdir(exist_ok=True)
+            (base / name).write_text("x")
+        port = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        stack.enter_context(socket.create_server(str(base / "early"), family=socket.AF_UNIX))
+        ours, theirs = map(stack.enter_context, socket.socketpair())
+        rules = SandboxRules(base / "project", {}, hidden=(base / "hidden",), locked=(base / "project/locked",))
+        argv = [*interpreter.script("probe"), str(base), str(port), str(theirs.fileno())]
+        launch = stack.enter_context(backend.launch(argv, rules))
+        stack.enter_context(socket.create_server(str(base / "late"), family=socket.AF_UNIX))
+        done = subprocess.run(
+            launch.argv,
+            cwd=rules.root,
+            env=launch.env,
+            pass_fds=(*launch.descriptors, theirs.fileno()),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            start_new_session=True,
+            timeout=_SECONDS,
+            check=False,
+        )
+        theirs.close()
+        children_ended = bool(select.select([ours], [], [], 0)[0])
+    if done.returncode or not done.stdout.startswith(b'{"runs": true'):
+        raise OSError(done.stderr.decode(errors="replace").strip()[-300:] or "its self-test failed")
+    holds = json.loads(done.stdout.partition(b"\n")[0]) | {"children": children_ended}
+    return frozenset(name for name in GUARANTEES if holds[name])

@@ -1,0 +1,98 @@
+"""What git's subcommands need: the network, or a write to the repository's config or hooks."""
+
+from lca_core.environment.sandbox.policy.options import has_option, leading_options, names, operands
+from lca_core.environment.sandbox.policy.syntax import Call
+
+GLOBAL_VALUED = names("-C -c --git-dir --work-tree --namespace --config-env --attr-source")
+REMOTE = names("push pull fetch clone ls-remote fetch-pack send-pack send-email imap-send request-pull svn p4 daemon")
+REMOTE_ACTIONS = {
+    "lfs": names("push pull fetch clone lock locks unlock"),
+    "remote": names("update prune"),
+    "submodule": names("update add"),
+    "subtree": names("push pull"),
+}
+REMOTE_OPTIONS = {"archive": ("", "--remote"), "remote add": ("f", "--fetch"), "remote set-head": ("a", "--auto")}
+URL_IS_TEXT = names(
+    "add blame branch checkout commit config diff grep log merge notes remote rev-list shortlog show stash submodule "
+    "switch tag"
+)
+CONFIG_ACTIONS = {
+    "lfs": names("install uninstall update"),
+    "maintenance": names("register start"),
+    "remote": names("add remove rm rename set-url set-branches"),
+    "sparse-checkout": names("init set disable"),
+    "submodule": names("add init deinit sync set-url"),
+    "worktree": names("add move remove repair"),
+}
+TEMPORARY = ("/tmp/", "$TMPDIR/", "${TMPDIR}/")
+CONFIG_OPTIONS = {
+    "branch": ("utmMcC", "--set-upstream-to", "--unset-upstream", "--track", "--edit-description", "--move", "--copy"),
+    "checkout": ("t", "--track"),
+    "fetch": ("", "--set-upstream"),
+    "pull": ("", "--set-upstream"),
+    "push": ("u", "--set-upstream"),
+    "submodule": ("", "--init"),
+    "switch": ("t", "--track"),
+}
+CONFIG_VALUED = names("-f --file --blob -t --type --default --comment --value --url")
+CONFIG_READS = ("--get", "--get-all", "--get-regexp", "--get-urlmatch", "--get-color", "--get-colorbool", "--list")
+CONFIG_WRITES = ("--unset", "--unset-all", "--remove-section", "--edit")
+HOOK_INSTALLERS = {
+    "husky": {"", "init", "install"},
+    "lefthook": {"install", "uninstall"},
+    "pre-commit": {"install", "uninstall"},
+    "prek": {"install", "uninstall"},
+}
+
+
+def subcommand_start(call: Call) -> int:
+    """The index in `call.words` of the first word past git's global options."""
+    return leading_options(call.args, GLOBAL_VALUED)[1] + 1
+
+
+def split(call: Call) -> tuple[str, str, tuple[str, ...]]:
+    """The subcommand, its first operand, and all its arguments."""
+    subcommand, *args = call.args[subcommand_start(call) - 1 :] or ("",)
+    return subcommand, next(iter(operands(args)), ""), tuple(args)
+
+
+def remote_use(call: Call) -> str:
+    subcommand, action, args = split(call)
+    if subcommand in REMOTE:
+        return f"git {subcommand}"
+    queries = (subcommand, action) == ("remote", "show") and len(operands(args)) > 1 and "-n" not in args
+    if queries or action in REMOTE_ACTIONS.get(subcommand, ()):
+        return f"git {subcommand} {action}"
+    for phrase in subcommand, f"{subcommand} {action}":
+        if phrase in REMOTE_OPTIONS and has_option(args, *REMOTE_OPTIONS[phrase]):
+            return f"git {phrase} {REMOTE_OPTIONS[phrase][1]}"
+    return ""
+
+
+def config_write(call: Call) -> str:
+    if call.name in HOOK_INSTALLERS:
+        action = call.args[0] if call.args else ""
+        return f"{call.name} {action}".strip() if action in HOOK_INSTALLERS[call.name] else ""
+    if call.name != "git":
+        return ""
+    subcommand, action, args = split(call)
+    if subcommand == "config":
+        return "git config" if _sets_local_config(args) else ""
+    if subcommand == "worktree" and any(arg.startswith(TEMPORARY) for arg in args):
+        return ""  # It lasts only as long as the command.
+    if action in CONFIG_ACTIONS.get(subcommand, ()):
+        return f"git {subcommand} {action}"
+    if subcommand in CONFIG_OPTIONS:
+        for arg in args[: args.index("--")] if "--" in args else args:
+            if has_option([arg], *CONFIG_OPTIONS[subcommand]):
+                return f"git {subcommand} {arg.partition('=')[0][:20]}"
+    return ""
+
+
+def _sets_local_config(args: tuple[str, ...]) -> bool:
+    if has_option(args, "l", "--global", "--system", *CONFIG_READS):
+        return False
+    if has_option(args, "f", "--file") and not any(arg.endswith(".git/config") for arg in args):
+        return False
+    first, *rest = operands(args, CONFIG_VALUED) or [""]
+    return has_option(args, "e", *CONFIG_WRITES) or first == "edit" or (bool(rest) and first not in ("get", "list"))

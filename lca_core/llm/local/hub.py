@@ -1,0 +1,154 @@
+"""Files from Hugging Face, or from the mirror that HF_ENDPOINT names."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+import httpx
+
+from lca_core.config.endpoint import is_loopback
+from lca_core.llm.local.progress import Progress
+from lca_core.protocol.errors import LcaError, describe_error
+
+_PLAIN_NAME = re.compile(r"\w[\w.+ -]*")
+_FRUITLESS_TRIES = 3
+_RESUME = "Check the network connection and run it again: a download goes on from where it stopped."
+
+
+class Refused(LcaError):
+    """The hub does not have it, or will not give it."""
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    repository: str
+    path: str
+    size: int
+    sha256: str
+    """The hub has one only for large files."""
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    def is_in(self, folder: Path) -> bool:
+        return _size(folder / self.name) == self.size
+
+    def part(self, folder: Path) -> Path:
+        """Named for its content, so that two revisions are never joined."""
+        return folder / f"{self.name}.{self.sha256[:12]}.part"
+
+    def missing_from(self, folder: Path) -> int:
+        return 0 if self.is_in(folder) else self.size - max(_size(self.part(folder)), 0)
+
+
+def host() -> str:
+    return urlsplit(_origin()).netloc.rpartition("@")[2]
+
+
+def listing(repository: str) -> list[File]:
+    files: list[File] = []
+    url = f"{_origin()}/api/models/{repository}/tree/main?recursive=true"
+    with _client() as client:
+        while url.startswith(_origin() + "/"):
+            _check(response := client.get(url), repository)
+            try:
+                for entry in response.json():
+                    if entry["type"] == "file":
+                        digest = "".join(re.findall("^[0-9a-f]{64}$", (entry.get("lfs") or {}).get("oid", "")))
+                        files.append(File(repository, str(entry["path"]), int(entry["size"]), digest))
+            except (ValueError, LookupError, TypeError, AttributeError):
+                raise LcaError(f"{host()} sent no list of files.", "Check HF_ENDPOINT, and any proxy.") from None
+            url = response.links.get("next", {}).get("url", "")
+    return [file for file in files if _PLAIN_NAME.fullmatch(file.name)]
+
+
+def download(file: File, folder: Path, progress: Progress) -> None:
+    """The file gets its name only once it is whole and checked."""
+    if file.is_in(folder):
+        return
+    progress.begin(f"Downloading {file.name}")
+    part, fruitless = file.part(folder), 0
+    part.touch()
+    with _client() as client:
+        while (before := _size(part)) < file.size:
+            try:
+                _extend(client, file, part, progress)
+                why = "it sent too little"
+            except httpx.TransportError as error:
+                why = describe_error(error)
+            if _size(part) <= before and (fruitless := fruitless + 1) == _FRUITLESS_TRIES:
+                raise LcaError(f"The download of {file.name} from {host()} broke off: {why}.", _RESUME)
+    if _size(part) != file.size or (file.sha256 and _digest(file, part, progress) != file.sha256):
+        part.unlink()
+        raise LcaError(f"{file.name} arrived damaged, and has been deleted.", "Run it again.")
+    part.replace(folder / file.name)
+
+
+def _extend(client: httpx.Client, file: File, part: Path, progress: Progress) -> None:
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if (have := _size(part)) else {})
+    url = f"{_origin()}/{file.repository}/resolve/main/{quote(file.path)}"
+    with client.stream("GET", url, headers=headers) as response:
+        _check(response, f"{file.repository}/{file.path}")
+        with part.open("ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as out:
+            for chunk in response.iter_bytes():
+                out.write(chunk)
+                if out.tell() > file.size:
+                    return
+                progress.count(out.tell(), file.size)
+
+
+def _digest(file: File, part: Path, progress: Progress) -> str:
+    progress.begin(f"Checking {file.name}")
+    digest = hashlib.sha256()
+    with part.open("rb") as data:
+        while block := data.read(1 << 24):
+            digest.update(block)
+            progress.count(data.tell(), file.size)
+    return digest.hexdigest()
+
+
+def _check(response: httpx.Response, what: str) -> None:
+    if response.status_code in (401, 403, 404):
+        raise Refused(
+            f"{host()} has no {what}, or refuses it (HTTP {response.status_code}).",
+            "Check the name; a gated model needs HF_TOKEN. `lca local --list` shows other models.",
+        )
+    if not response.is_success:
+        raise LcaError(f"{host()} answered HTTP {response.status_code} for {what}.", "Try again in a while.")
+
+
+@contextmanager
+def _client() -> Iterator[httpx.Client]:
+    # Large files are behind a redirect. httpx does not carry the token across it to another host.
+    if not re.fullmatch("[!-~]*", token := os.environ.get("HF_TOKEN", "").strip()):
+        raise LcaError("HF_TOKEN holds characters that no token has.", "Correct it, or unset it.")
+    try:
+        with httpx.Client(
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            follow_redirects=True,
+            timeout=httpx.Timeout(120, connect=20),
+            trust_env=not is_loopback(_origin()),
+        ) as client:
+            yield client
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise LcaError(
+            f"Cannot reach {host()}: {describe_error(error)}.",
+            "Check the network and HF_ENDPOINT, or name a file on this machine.",
+        ) from error
+
+
+def _origin() -> str:
+    origin = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+    if not re.match(r"https?://[\w[]", origin):
+        raise LcaError("HF_ENDPOINT is no http or https address.", "Correct it, or unset it.")
+    return origin
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else -1

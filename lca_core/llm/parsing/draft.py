@@ -1,0 +1,75 @@
+"""A reply as it arrives: what a decoder fills in and the reader finishes."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from lca_core.protocol.errors import ProviderError
+from lca_core.protocol.events import Usage
+from lca_core.protocol.messages import Json
+
+MOST_NATIVE_CALLS = 1_000
+CUT_OFF = "This call was cut off before its end, so it was not run. Make the change in smaller steps."
+FILTERED = "The server's content filter stopped the reply."
+
+
+@dataclass(slots=True)
+class PartialCall:
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    parsed: bool = False
+    """The server sent an object, so the text cannot show whether the model wrote all of it."""
+    extra: Json = field(default_factory=dict)
+    """What the server wants back with this call."""
+
+
+@dataclass(eq=False, slots=True)
+class Draft:
+    on_text: Callable[[str], None]
+    on_reasoning: Callable[[str], None]
+    calls: list[PartialCall] = field(default_factory=list)
+    opaque: Json = field(default_factory=dict)
+    """Complete only after `settle`."""
+    usage: Usage | None = None
+    ended: bool = False
+    cut_off: bool = False
+    """It ran into the output limit."""
+    pieces: int = 0
+    """How many bits of text, reasoning or calls have arrived."""
+    failure: str = ""
+    """Words for the user, if the server ended the reply for a reason that is no clean end."""
+    cache_written: int = 0
+    """The input tokens that were written to the server's cache. `usage.input` includes them."""
+    offered: Collection[str] = ()
+    """The names of the tools."""
+    settle: Callable[[], None] = lambda: None
+    """Set by a decoder that keeps opaque text in pieces, since joining at every delta is quadratic."""
+
+    def text(self, text: str) -> None:
+        self.pieces += 1
+        self.on_text(text)
+
+    def reasoning(self, text: str) -> None:
+        self.pieces += 1
+        self.on_reasoning(text)
+
+    def call(self, call: PartialCall) -> PartialCall:
+        if len(self.calls) == MOST_NATIVE_CALLS:
+            raise ProviderError(
+                f"The reply was dropped: it has more than {MOST_NATIVE_CALLS:,} tool calls.",
+                "Try again, or try another model.",
+            )
+        self.pieces += 1
+        self.calls.append(call)
+        return call
+
+
+def counts(usage: object, prefix: str = "") -> dict[str, int]:
+    """The token counts in a usage object. Those one level down get dotted keys."""
+    found: dict[str, int] = {}
+    for key, value in usage.items() if isinstance(usage, dict) else ():
+        if isinstance(value, dict) and not prefix:
+            found |= counts(value, f"{key}.")
+        elif isinstance(value, int | float) and 0 < value < 2**53:
+            found[prefix + key] = int(value)
+    return found

@@ -1,0 +1,1 @@
+"""What every layer shares: events, messages, errors and the editor's interface."""

@@ -1,0 +1,168 @@
+"""The questions that the core asks of a front end."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+SOCKET_VARIABLES = ("NVIM", "NVIM_LISTEN_ADDRESS")
+"""Through these a program could drive the user's editor, so those that LCA starts do not get them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    path: str
+    """Relative to the root."""
+    before: str | None
+    """None for a new file. Both sides have plain newlines."""
+    after: str
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    id: str
+    """Of the tool call."""
+    kind: Literal["read", "write", "delete", "command", "external", "keep", "start"]
+    """`keep` is for a protected file that a command left, and that has been moved aside. `start` is for agents."""
+    title: str
+    detail: str = ""
+    """All that the person must see besides a diff, such as the whole command."""
+    diff: Diff | None = None
+    notes: tuple[str, ...] = ()
+    danger: str = ""
+    """Why only a person can approve this, for a red banner."""
+    always: str = ""
+    """What approving for the rest of the chat would cover; empty if that is not on offer."""
+    inline: bool = False
+    """The user asked for this edit from inside the file, and expects to review it there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    approved: bool
+    reason: str = ""
+    always: bool = False
+    by: str = "user"
+    """Who or what decided, for the audit log."""
+    revision: Diff | None = None
+    """What was approved, if not the diff as it was shown. Its `before` is None unless that has moved on too."""
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    path: str
+    """Absolute, or empty if the buffer has no file."""
+    text: str
+    first: int
+    last: int
+    """Lines, from 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class Focus:
+    """Where the user was when they sent a message."""
+
+    path: str = ""
+    """Absolute."""
+    language: str = ""
+    line: int = 0
+    selection: Selection | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    """A file that is open in the editor."""
+
+    version: int
+    unsaved: bytes | None
+    """What saving would write; None if the buffer has no changes."""
+    conflicted: bool = False
+    """It has changes, and the file has changed too since it was loaded."""
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    name: str
+    path: str
+    first: int
+    last: int
+    """Lines, from 1. Some servers give only the line of the name."""
+
+
+Severity = Literal["error", "warning", "note", "hint"]
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    path: str
+    line: int
+    severity: Severity
+    message: str
+    source: str = ""
+    text: str = ""
+    """Of its line, where that is known."""
+
+
+class Editor(Protocol):
+    """Paths are absolute, with symlinks resolved. The defaults suit a front end without buffers."""
+
+    reviews_together: bool = False
+    """It can be asked about several edits at once."""
+    takes_messages: bool = False
+    """The user can send messages while a turn runs."""
+
+    async def approve(self, approval: Approval) -> Decision:
+        """Ask a person. Cancelling the call withdraws the question."""
+
+    async def answer(self) -> str | None:
+        """Where no message can be sent: a person's answer to the question just shown. None if there is nobody."""
+        return None
+
+    async def buffer(self, path: Path) -> Buffer | None:
+        return None
+
+    async def unsaved_paths(self) -> list[Path]:
+        return []
+
+    async def saved_paths(self, since: float) -> list[Path]:
+        """The files that the user has saved since that time, in epoch seconds."""
+        return []
+
+    async def begin_write(self, path: Path, version: int, data: bytes) -> bool:
+        """Put what is about to be written into the buffer. False, and no change, if it is past `version`."""
+        return True
+
+    async def end_write(self, path: Path, written: bool) -> None:
+        """After `begin_write`: mark the buffer as saved, or take the change back."""
+        return
+
+    async def files_changed(self) -> None:
+        """Any file may have changed on disk."""
+        return
+
+    async def hold_files(self, paths: list[Path], held: bool) -> None:
+        """While they are held, the disk has text for these files that no buffer may show or be asked about."""
+        return
+
+    async def symbols(self, query: str, seconds: float) -> list[Symbol]:
+        """What the language servers find within that time."""
+        return []
+
+    async def diagnostics(self) -> list[Diagnostic] | None:
+        """None if there is nothing that could report any."""
+        return None
+
+    async def errors(self, paths: list[Path], seconds: float) -> list[Diagnostic]:
+        """What language servers say of the present text of these files, open or not."""
+        return []
+
+    async def release_files(self) -> None:
+        """Close those that `errors` had to open."""
+        return
+
+    async def terminal(self, lines: int) -> str | None:
+        """At least that many lines of the terminal used last, if there is one. A row that may wrap ends in CR."""
+        return None
+
+    async def help_indexes(self) -> list[Path]:
+        """The tags files of Vim's help."""
+        return []

@@ -1,0 +1,294 @@
+"""Everything that a session tells its front end. A saved session replays as the same events."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import ClassVar, Literal, TypedDict, get_args
+
+from lca_core.protocol.messages import Attachment, Json, ToolCall
+from lca_core.protocol.text import fix_surrogates
+
+ToolStatus = Literal["ok", "failed", "denied", "cancelled"]
+EndReason = Literal["finished", "paused", "stopped", "failed"]
+
+
+class Step(TypedDict):
+    text: str
+    status: Literal["pending", "in_progress", "done"]
+
+
+class ChangedFile(TypedDict):
+    path: str
+    change: Literal["created", "edited", "deleted"]
+
+
+class Finding(TypedDict):
+    path: str
+    """Absolute."""
+    line: int
+    level: str
+    text: str
+
+
+class AgentStatus(TypedDict):
+    id: str
+    name: str
+    state: Literal["pending", "running", "waiting", "done", "failed", "skipped"]
+    needs: list[str]
+    tokens: int
+    seconds: float
+    runs: int
+    note: str
+
+
+class RanCommand(TypedDict):
+    command: str
+    status: int | None
+    """The exit status; None if it timed out or was stopped."""
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """What a title bar shows. Sent whenever any of it changes."""
+
+    type: ClassVar[str] = "state"
+    session: str
+    title: str
+    root: str
+    mode: str
+    model: str
+
+
+@dataclass(frozen=True, slots=True)
+class Outdated:
+    """Another process has added to the conversation. A front end that shows all of it should ask for it again."""
+
+    type: ClassVar[str] = "outdated"
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    """A message from the user has been stored."""
+
+    type: ClassVar[str] = "user"
+    text: str
+    images: list[str] = field(default_factory=list)
+    """Their names."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attached:
+    """What went with the message before it."""
+
+    type: ClassVar[str] = "attached"
+    title: str
+    summary: str
+    detail: str
+    language: str
+    open: bool
+
+    @classmethod
+    def of(cls, attachment: Attachment) -> "Attached":
+        return cls(attachment.title, attachment.summary, attachment.text, attachment.language, attachment.open)
+
+
+@dataclass(frozen=True, slots=True)
+class NewChat:
+    """The user wants to leave this chat for a new one."""
+
+    type: ClassVar[str] = "new_chat"
+
+
+@dataclass(frozen=True, slots=True)
+class CommitMessage:
+    type: ClassVar[str] = "commit_message"
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    type: ClassVar[str] = "findings"
+    items: list[Finding]
+
+
+@dataclass(frozen=True, slots=True)
+class Unsent:
+    """A message was not taken in, and goes back to the user."""
+
+    type: ClassVar[str] = "unsent"
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """What the turn is waiting for, until the next event."""
+
+    type: ClassVar[str] = "waiting"
+    text: str
+    seconds: int = 0
+    """What is left of a countdown, which sends one of these every second."""
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    type: ClassVar[str] = "text"
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoning:
+    type: ClassVar[str] = "reasoning"
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Retracted:
+    """The text and reasoning of the reply that was arriving no longer count."""
+
+    type: ClassVar[str] = "retracted"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolStarted:
+    type: ClassVar[str] = "tool_started"
+    id: str
+    name: str
+    title: str
+    path: str = ""
+    """The file or folder that the call names, as the model wrote it."""
+
+
+def tool_started(call: ToolCall, title: str) -> ToolStarted:
+    path = call.arguments.get("path")
+    return ToolStarted(call.id, call.name, title, fix_surrogates(path) if isinstance(path, str) else "")
+
+
+@dataclass(frozen=True, slots=True)
+class ToolOutput:
+    type: ClassVar[str] = "tool_output"
+    id: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ToolEnded:
+    type: ClassVar[str] = "tool_ended"
+    id: str
+    name: str
+    title: str
+    status: ToolStatus
+    summary: str = ""
+    detail: str = ""
+    language: str = ""
+    """How to highlight the detail."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    type: ClassVar[str] = "plan"
+    steps: list[Step]
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    """How a team's run stands. Sent whenever that changes."""
+
+    type: ClassVar[str] = "team"
+    run: str
+    team: str
+    task: str
+    state: str
+    tokens: int
+    budget: int
+    """0 if there is none."""
+    note: str
+    agents: list[AgentStatus]
+    """Each follows those that it needs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    type: ClassVar[str] = "notice"
+    level: Literal["info", "warning", "error"]
+    text: str
+    hint: str = ""
+    server: bool = False
+    """It is about a failure of the model's server."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens of one request. `input` includes the `cached` ones."""
+
+    type: ClassVar[str] = "usage"
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    cost: float = 0
+    """By the provider's `prices`, if it has any."""
+
+
+@dataclass(frozen=True, slots=True)
+class Meter:
+    """How full the context is, and what the whole chat has spent. Sent whenever that changes."""
+
+    type: ClassVar[str] = "meter"
+    used: int
+    window: int
+    """0 if it is not known."""
+    input: int
+    output: int
+    cached: int
+    cost: float
+    text: str
+    """All of it in one line."""
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEnded:
+    type: ClassVar[str] = "turn_ended"
+    reason: EndReason
+    title: str = ""
+    """Of the closing card. A plain answer has none."""
+    ok: bool = True
+    files: list[ChangedFile] = field(default_factory=list)
+    commands: list[RanCommand] = field(default_factory=list)
+    denied: list[str] = field(default_factory=list)
+    offer: str = ""
+    """A mode that the user may want to switch to now."""
+
+
+Event = (
+    State
+    | Outdated
+    | User
+    | Attached
+    | NewChat
+    | CommitMessage
+    | Findings
+    | Unsent
+    | Waiting
+    | Text
+    | Reasoning
+    | Retracted
+    | ToolStarted
+    | ToolOutput
+    | ToolEnded
+    | Plan
+    | Team
+    | Notice
+    | Usage
+    | Meter
+    | TurnEnded
+)
+Emit = Callable[[Event], None]
+
+_BY_TYPE: dict[str, Callable[..., Event]] = {kind.type: kind for kind in get_args(Event)}
+
+
+def to_json(event: Event) -> Json:
+    return {"type": event.type, **{f.name: getattr(event, f.name) for f in fields(event)}}
+
+
+def from_json(data: Json) -> Event:
+    """Raises KeyError or TypeError for anything that `to_json` did not make."""
+    return _BY_TYPE[data["type"]](**{key: value for key, value in data.items() if key != "type"})

@@ -1,0 +1,99 @@
+"""The conversation, in no provider's format."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from lca_core.protocol.text import fenced
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Json
+    problem: str = ""
+    """Why the call must not run, if it arrived cut off or unreadable. Its arguments are then empty."""
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    name: str
+    media_type: str
+    data: str = field(repr=False)
+    """In base64."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """Text that goes with a message, and shows as a folded card."""
+
+    title: str
+    """Such as `src/a.py:10-20`, for the card and for the model."""
+    text: str
+    summary: str = ""
+    language: str = ""
+    path: str = ""
+    """Of the project's file that it is from, if there is one."""
+    open: bool = False
+    """The user asked to see it."""
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage:
+    text: str
+    typed: str = ""
+    """What the user wrote, where a skill expanded it to other text."""
+    images: tuple[Image, ...] = ()
+    note: bool = False
+    """LCA wrote it, not the user."""
+    attachments: tuple[Attachment, ...] = ()
+    topic: str = ""
+    """A note that has one is made once, and outlasts a compaction."""
+
+
+@dataclass(frozen=True, slots=True)
+class AssistantMessage:
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    reasoning: str = ""
+    opaque: Json = field(default_factory=dict)
+    """What a server wants back unchanged, keyed by that server's address so that no other gets it."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call_id: str
+    name: str
+    text: str
+    failed: bool = False
+
+
+Message = UserMessage | AssistantMessage | ToolResult
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as the model is told of it."""
+
+    name: str
+    description: str
+    parameters: Json
+
+    @cached_property
+    def size(self) -> int:
+        """About its bytes in a request."""
+        return len(f"{self.name}{self.description}{self.parameters}".encode(errors="replace"))
+
+
+def text_with_attachments(message: UserMessage) -> str:
+    """With its attachments, which come first so that the request is what the model reads last."""
+    return "\n\n".join([*(f"{a.title}:\n{fenced(a.text, a.language)}" for a in message.attachments), message.text])
+
+
+def new_call_id() -> str:
+    # Mistral's templates take nine letters or digits, and nothing else.
+    return os.urandom(5).hex()[:9]

@@ -1,0 +1,56 @@
+"""Formatting text for a person or a model, and making it safe to show or to encode."""
+
+import re
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+"""Controls other than tab and newline, and the marks that reorder text."""
+
+
+def backticks(text: str, minimum: int = 3) -> str:
+    """Return a run of backticks that is longer than any in `text`, so that the text cannot close it."""
+    longest = max((len(run) for run in re.findall("`+", text)), default=0)
+    return "`" * max(minimum, longest + 1)
+
+
+def code_span(line: str) -> str:
+    """Format one line as inline Markdown code."""
+    marks = backticks(line, 1)
+    padding = " " if "`" in line else ""
+    return f"{marks}{padding}{line}{padding}{marks}"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Format text as a Markdown code block."""
+    marks = backticks(text)
+    body = text.rstrip("\n")
+    return f"{marks}{language}\n{body}\n{marks}"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """Format a number with its noun: "1 file", "1,204 files"."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cut the middle out of a text of more than `limit` characters, and say how much was cut."""
+    if len(text) <= limit:
+        return text
+    head = text[: limit * 2 // 3]
+    tail = text[len(text) - limit // 3 :]
+    omitted = len(text) - len(head) - len(tail)
+    return f"{head}\n[... {omitted:,} characters left out to save room ...]\n{tail}"
+
+
+def escape_controls(text: str) -> str:
+    """Replace each control character with its escape sequence, so that it cannot act on a terminal."""
+    return CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def fix_surrogates(text: str) -> str:
+    """Replace undecodable bytes and lone surrogates with U+FFFD, so that the text can be encoded."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,1 @@
+"""Chats, as every front end sees them."""

@@ -1,0 +1,143 @@
+"""Leases on a stand-in server, which runs under the real keeper."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import httpx
+import pytest
+
+from lca_core.llm.local import server, state
+from lca_core.protocol.errors import LcaError, NotConfiguredError, StorageError
+from tests.support.rig import alive, until
+
+HOLDER = (
+    "import sys, threading; from lca_core.llm.local.server import Lease; "
+    "print(Lease().acquire(len, threading.Event()).url, flush=True); sys.stdin.read()"
+)
+
+
+@pytest.fixture
+def installed(rig, weights):
+    state.set_installed(record := state.Installed("mine", "", str(weights), str(rig.home / "bin/llama-server"), 4096))
+    return record
+
+
+@pytest.fixture
+def lease(installed):
+    yield (held := server.Lease())
+    held.release()
+
+
+def acquire(lease):
+    return lease.acquire(len, threading.Event())
+
+
+def props(address):
+    url = address.url.removesuffix("/v1") + "/props"
+    return httpx.get(url, headers={"Authorization": f"Bearer {address.key}"}, trust_env=False).json()
+
+
+def parent(pid):
+    return int(subprocess.check_output(["ps", "-o", "ppid=", "-p", str(pid)]))
+
+
+def test_nothing_is_set_up(rig):
+    assert server.installed_model() == ""
+    with pytest.raises(NotConfiguredError, match="lca local"):
+        acquire(server.Lease())
+
+
+def test_the_server_is_private_and_offline(lease, monkeypatch):
+    monkeypatch.setenv("LLAMA_ARG_HF_REPO", "somebody/else")
+    seen = props(address := acquire(lease))
+    assert address.url.startswith("http://127.0.0.1:") and address.url.endswith("/v1")
+    assert "--offline" in seen["argv"] and "LLAMA_ARG_HF_REPO" not in seen["variables"]
+    assert not alive(address.key) and address.key not in repr(address)
+    assert (state.folder() / "server.json").stat().st_mode & 0o077 == 0
+
+
+def test_callers_at_once_share_one_server_and_later_ones_hear_nothing(lease):
+    with ThreadPoolExecutor() as pool:
+        (address,) = set(pool.map(acquire, [lease] * 2 + [server.Lease() for _ in range(3)]))
+    assert lease.acquire(pytest.fail, threading.Event()) == address
+
+
+@pytest.mark.parametrize(("generation", "how"), [(0, signal.SIGKILL), (1, signal.SIGTERM), (2, signal.SIGKILL)])
+def test_a_server_is_replaced_when_it_or_a_parent_is_killed(lease, installed, generation, how):
+    victim = first = props(acquire(lease))["pid"]
+    for _ in range(generation):
+        victim = parent(victim)
+    os.kill(victim, how)
+    until(lambda: first not in alive(installed.file), "the server is gone")
+    assert props(acquire(lease))["pid"] != first
+
+
+def test_it_outlasts_its_starter_and_ends_after_the_last_holder(lease, installed):
+    state.set_installed(replace(installed, idle_seconds=0))
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", HOLDER], stdin=pipe, stdout=pipe, text=True) as holder:
+        assert holder.stdout.readline().strip() == (address := acquire(lease)).url
+        holder.kill()
+    until(lambda: len(os.listdir(state.folder() / "leases")) == 1, "the dead holder is noticed")
+    assert acquire(lease) == address
+    lease.release()
+    until(lambda: not alive(installed.file), "the server ends")
+
+
+def test_a_released_server_waits_for_the_next_run(lease):
+    address = acquire(lease)
+    lease.release()
+    until(lambda: not os.listdir(state.folder() / "leases"), "the release is noticed")
+    assert acquire(lease) == address
+
+
+def test_stop_and_a_new_model_both_lead_to_a_new_server(lease, installed):
+    first = acquire(lease)
+    assert "has stopped" in server.stop() and "not running" in server.stop()
+    assert acquire(lease).key != first.key
+    state.set_installed(replace(installed, context=9000))
+    assert "9000" in props(acquire(lease))["argv"]
+
+
+def test_deleting_the_folder_ends_the_server(lease, installed):
+    acquire(lease)
+    state.folder().rename(state.folder().with_name("deleted"))
+    until(lambda: not alive(installed.file), "the server ends")
+
+
+def test_failures_name_their_cause(lease, weights):
+    weights.with_name("crash").touch()
+    with pytest.raises(LcaError, match="unknown architecture"):
+        acquire(lease)
+    weights.unlink()
+    with pytest.raises(LcaError, match="mine.gguf, which is gone"):
+        acquire(lease)
+
+
+def test_an_abandoned_wait_leaves_the_server_loading(lease, weights):
+    (loading := weights.with_name("loading")).touch()
+    abandoned = threading.Event()
+    with pytest.raises(LcaError, match="given up"):
+        lease.acquire(lambda _: abandoned.set(), abandoned)
+    assert "loading" in "".join(server.status())
+    key = state.running().key
+    loading.unlink()
+    assert acquire(lease).key == key
+
+
+def test_stored_state_is_read_and_a_newer_or_spoilt_one_refused(lca_home):
+    shutil.copytree(Path(__file__).parents[2] / "samples/local-v1", state.folder())
+    assert (server.installed_model(), state.running().port) == ("smollm2", 40123)
+    assert "stopped" in "".join(server.status())
+    sample = (path := state.folder() / "model.json").read_text()
+    for old, new, words in (('"version": 1', '"version": 2', "newer LCA"), ("8192", '"big"', "wrong entry")):
+        path.write_text(sample.replace(old, new))
+        with pytest.raises(StorageError, match=words):
+            server.installed_model()

@@ -1,0 +1,100 @@
+"""The metrics, as Prometheus reads them."""
+
+import socket
+from contextlib import suppress
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from lca_core.guards.secrets import Redactor
+from lca_core.protocol.messages import ToolCall
+from lca_core.telemetry import metrics, tool_calls
+from lca_core.telemetry.names import Names
+from tests.support.model_server import call, error, say
+from tests.support.rig import until
+
+
+def total(text, name, **labels):
+    samples = [each for family in text_string_to_metric_families(text) for each in family.samples if each.name == name]
+    assert samples, name
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
+def test_lca_serve_counts_what_it_does(rig):
+    rig.use("anthropic")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    client, token = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=30), "server-token.txt"
+
+    def scrape():
+        with suppress(OSError, httpx.ConnectError):
+            client.headers["Authorization"] = f"Bearer {rig.setup.with_name(token).read_text().strip()}"
+            return (response := client.get("/metrics")).is_success and response.text
+
+    meanwhile = []
+    rig.model.script(
+        lambda _: meanwhile.append(scrape()) or call("list_files", path="."),
+        call("made_up"),
+        say("Done."),
+        error(400, "No."),
+    )
+    server = rig.start("serve", "--port", str(port))
+    try:
+        assert total(until(scrape, "the server listens"), "lca_requests_total") == 0
+        for message in ("Go", "/help", "Fail"):
+            client.post("/chat", json={"message": message})
+        text = scrape()
+    finally:
+        server.kill()
+        server.communicate()
+        client.close()
+    assert total(meanwhile[0], "lca_requests_total") == 1
+    assert total(text, "lca_requests_total", provider="claude", model="scripted", purpose="chat") == 4
+    assert total(text, "lca_request_failures_total", error="refused") == 1
+    assert [total(text, "lca_turns_total", reason=reason) for reason in ("finished", "failed")] == [1, 1]
+    assert total(text, "lca_steps_total") == 3
+    assert [total(text, "lca_tokens_total", type=kind) for kind in ("input", "output", "cached")] == [30, 3, 0]
+    assert total(text, "lca_tool_calls_total", tool="list_files", status="ok") == 1
+    assert total(text, "lca_tool_calls_total", tool="unknown", status="failed") == 1 and "made_up" not in text
+    assert total(text, "lca_request_duration_seconds_bucket", le="+Inf") == 3
+    assert total(text, "lca_first_token_seconds_count") == total(text, "lca_tool_duration_seconds_count") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("qwen2.5-coder:7b", "qwen2.5-coder:7b"),
+        ("/home/me/models/small.gguf", "small.gguf"),
+        (r"C:\Users\me\small.gguf", "small.gguf"),
+        ("http://me:word@host/model", "other"),
+        ("me:word@host", "other"),
+        ("model-a-learnt-secret-value", "other"),
+        ('x = "code"\n', "other"),
+        ("m" * 500, "other"),
+        ("", "other"),
+    ],
+)
+def test_a_label_is_a_plain_name(name, label):
+    (redactor := Redactor()).learn(["a-learnt-secret-value"])
+    assert Names(5).label(name, redactor.redact) == label
+
+
+def test_names_are_bounded():
+    names = Names(3)
+    assert {names.label(f"m{number}", str) for number in range(100)} == {"m0", "m1", "m2", "other"}
+    assert names.label("m1", str) == "m1"
+
+
+def test_a_wait_for_a_person_is_not_the_tools_time(monkeypatch):
+    class Clock:
+        monotonic = iter([0, 1, 101, 102, 500, 503]).__next__
+
+    monkeypatch.setattr(tool_calls, "time", Clock)
+    calls, made = tool_calls.ToolCalls(), ToolCall("1", "patient", {})
+    with calls.working(made), calls.waiting(made):
+        pass
+    with calls.working(made):
+        pass
+    calls.ended(made, "ok", ["patient"], str)
+    assert total(metrics.exposition().decode(), "lca_tool_duration_seconds_sum", tool="patient") == 5

@@ -1,0 +1,68 @@
+"""Servers reached by `url`."""
+
+import pytest
+
+from tests.support.model_server import call, say
+from tests.tools.mcp.chat import stored
+from tests.tools.mcp.server import Http
+
+
+@pytest.fixture
+def other():
+    server = Http()
+    yield server
+    server.close()
+
+
+async def test_headers_go_to_the_server_and_nowhere_else(chat, http, other, monkeypatch):
+    for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
+        monkeypatch.setenv(name, other.origin)
+    headers = {"Authorization": "Bearer header-private-1"}
+    chat.serve(s={"type": "streamable-http", "url": f"{http.origin}/mcp", "headers": headers})
+    echo = {"content": [{"type": "text", "text": "you are header-private-1"}]}
+    http.mcp.tools_call = lambda _: echo
+    assert "you are [SECRET_" in await chat.tool("s__echo")
+    assert {seen["Authorization"] for _, seen in http.seen} == {"Bearer header-private-1"} and not other.seen
+    assert "header-private-1" not in stored(chat.rig) + chat.report
+
+
+async def test_a_redirect_to_another_origin_is_not_followed(chat, http, other):
+    http.refusal = 307, {"Location": f"{other.origin}/mcp"}
+    chat.serve(s={"url": http.origin})
+    await chat.turn()
+    assert "not followed" in chat.notices and not other.seen
+
+
+async def test_a_refusal_is_explained_once_and_tried_again_at_each_message(chat, http):
+    http.refusal = 401, {}
+    chat.serve(s={"url": http.origin})
+    await chat.turn()
+    await chat.turn()
+    assert chat.notices.count('HTTP 401 (it wants a key in "headers"') == 1
+    http.refusal = None
+    assert "s__echo" in (await chat.turn()).tools
+
+
+async def test_a_forgotten_session_is_opened_anew(chat, http):
+    chat.serve(s={"url": http.origin})
+    await chat.turn()
+    http.session = "second"
+    assert "between" in await chat.tool("s__echo", text="between")
+
+    def forget(_):
+        http.session = "third"
+        return call("s__echo", text="lost")
+
+    request = await chat.turn(forget, call("s__echo", text="found"), say("Done."))
+    assert "not sent again" in request.results[-2] and "found" in request.results[-1]
+    assert [method for method, _ in http.seen].count("tools/call") == 3
+
+
+async def test_a_server_that_goes_away_fails_the_call_and_not_the_turn(chat, http):
+    def go_away(_):
+        http.close()
+        return call("s__echo")
+
+    chat.serve(s={"url": http.origin})
+    request = await chat.turn(go_away, call("s__echo"))
+    assert all("The server failed" in result for result in request.results) and "cannot be reached" in chat.report
