@@ -7,7 +7,7 @@ from lca_core.agent.conversation import Conversation
 from lca_core.agent.toolbox import Toolbox
 from lca_core.protocol.editor import Approval, Decision, Editor
 from lca_core.protocol.events import Notice
-from lca_core.tools.tool import EDITS
+from lca_core.tools.tool import Grant, GrantScope
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +16,7 @@ class Cover:
 
     allowed: bool = False
     confined: bool = True
-    grant: str = ""
+    grant: Grant | None = None
     shortfalls: tuple[str, ...] = ()
 
 
@@ -24,7 +24,7 @@ class Cover:
 class Approvals:
     editor: Editor
     conversation: Conversation
-    _granted: set[str] = field(default_factory=set)
+    _granted: set[Grant | None] = field(default_factory=set)
     _mentioned: set[str] = field(default_factory=set)
 
     def for_helper(self, editor: Editor, conversation: Conversation) -> "Approvals":
@@ -33,7 +33,7 @@ class Approvals:
 
     def reviews_together(self, toolbox: Toolbox) -> bool:
         """Whether a person will be asked about edits, in an editor that can show several at once."""
-        unasked = toolbox.settings.auto_approve or toolbox.vouched or EDITS in self._granted
+        unasked = toolbox.settings.auto_approve or toolbox.vouched or Grant(GrantScope.EDITS) in self._granted
         return self.editor.reviews_together and (toolbox.asks or self.conversation.tripwire.tripped or not unasked)
 
     async def decide(self, approval: Approval, cover: Cover, toolbox: Toolbox, joined: Sequence[str]) -> Decision:
@@ -55,7 +55,7 @@ class Approvals:
         if self.conversation.tripwire.tripped:
             approval = replace(approval, notes=(*approval.notes, "This turn has met a possible prompt injection."))
         elif not approval.danger:
-            approval = replace(approval, always=cover.grant.partition(":")[0])
+            approval = replace(approval, always=cover.grant.scope.value if cover.grant else "")
         decision = await self.ask_person(approval)
         if decision.approved and decision.always and approval.always:
             self._granted.add(cover.grant)

@@ -244,4 +244,6 @@ def _parts(lines: list[str], room: int) -> list[str]:
 
 def _explained(error: ContextError, model: Model) -> ContextError:
     larger = "run :Lca context or `lca context`" if model.info.truncates else "give the model a larger context window"
-    return ContextError(error.message, f"Compacting cannot make it fit. Send less at once, or {larger}.", error.status)
+    return ContextError(
+        error.message, f"Compacting cannot make it fit. Send less at once, or {larger}.", status=error.status
+    )

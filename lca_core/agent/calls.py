@@ -7,7 +7,6 @@ from typing import Any
 from lca_core.protocol.editor import Decision
 from lca_core.protocol.events import ToolStatus
 from lca_core.protocol.messages import ToolCall
-from lca_core.tools.apply import DIFF_FOLLOWS
 from lca_core.tools.tool import Action, Tool, ToolOutcome
 
 _STOPPED = ToolOutcome("The user stopped the turn before this call ran.", "stopped", "")
@@ -36,7 +35,7 @@ class Call:
         self.outcome, self.status = outcome, status or ("ok" if outcome.ok else "failed")
         for other in self.joined:
             told = "This edit was reviewed as one with your earlier edit of the same file, whose result covers both: "
-            first = outcome.text.partition("\n")[0].removesuffix(DIFF_FOLLOWS)
+            first = outcome.headline or outcome.text.partition("\n")[0]
             other.settle(ToolOutcome(told + first, "with the edit above", "", files=outcome.files), self.status)
 
 

@@ -16,6 +16,8 @@ from lca_core.agent.ledger import Ledger
 from lca_core.agent.toolbox import Toolbox
 from lca_core.environment.files.workspace import Workspace
 from lca_core.environment.sandbox.sandbox import Sandbox
+from lca_core.index.codebase import Codebase
+from lca_core.llm.routing import PrivacyRules
 from lca_core.protocol.editor import Approval, Decision
 from lca_core.protocol.errors import StorageError, ToolError, describe_error
 from lca_core.protocol.events import ToolEnded, tool_started
@@ -37,6 +39,8 @@ class Executor:
     approvals: Approvals
     toolbox: Callable[[], Toolbox]
     """Asked at each decision, since the user may switch mode while a call waits."""
+    codebase: Callable[[], Codebase]
+    privacy: Callable[[], PrivacyRules]
     turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
     """All the agents of a chat make their changes one at a time, so that each is recorded as its own."""
     before_edit: Callable[[str], Awaitable[None]] | None = None
@@ -159,9 +163,9 @@ class Executor:
         if state.ready and state.ready[0].effect != "read":
             tool, action = state.ready
             title = state.title + f" ({len(state.joined) + 1} edits)" * bool(state.joined)
-            notes = (*action.shortfalls, *action.notes)
+            notes = (*action.sandbox_warnings, *action.notes)
             approval = Approval(state.call.id, tool.effect, title, action.detail, action.diff, notes, action.danger)
-            cover = Cover(action.allowed, action.confined, action.grant, action.shortfalls)
+            cover = Cover(action.matches_allow_rule, action.confined, action.grant, action.sandbox_warnings)
             joined = [other.call.id for other in state.joined]
             state.decision = asyncio.create_task(self.approvals.decide(approval, cover, self.toolbox(), joined))
 
@@ -178,7 +182,11 @@ class Executor:
                 action = Action(partial(action.run_revised, decision.revision))
         if tool.effect == "command":
             self.conversation.audit(
-                "command", call=state.call.id, command=action.detail, root=str(self.workspace.root), **action.facts
+                "command",
+                call=state.call.id,
+                command=action.detail,
+                root=str(self.workspace.root),
+                **action.audit_facts,
             )
         async with nullcontext() if tool.effect == "read" else self.turnstile:
             with self.timing.working(state.call):
@@ -198,6 +206,8 @@ class Executor:
             conversation.redactor,
             conversation.tell,
             ask_person,
+            self.codebase(),
+            self.privacy(),
             conversation.room,
             planned,
         )
@@ -250,11 +260,11 @@ def _denied(decision: Decision, state: Call) -> bool:
 
 
 async def _apply(action: Action, state: Call) -> None:
-    if action.so_far:
+    if action.outcome_if_stopped:
         try:
             state.settle(await action.run())
         except asyncio.CancelledError:
-            state.settle(action.so_far(), "cancelled")
+            state.settle(action.outcome_if_stopped(), "cancelled")
             raise
         return
     # A stop must not leave a buffer changed and its file not, nor a change that the conversation does not show.

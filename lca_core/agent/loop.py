@@ -12,7 +12,7 @@ from lca_core.agent.prompt import system_prompt, text
 from lca_core.agent.referee import Referee
 from lca_core.agent.toolbox import Toolbox
 from lca_core.protocol.events import EndReason, Notice
-from lca_core.telemetry import metrics, recording
+from lca_core.telemetry import recording
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class Agent:
                 await conversation.take_inbox(self.executor.toolbox().settings.guards.pii)
             reply = await self.asker.reply(self.brief())
             conversation.add_reply(reply.message)
-            metrics.STEPS.add()
+            recording.count_step()
             again = referee.wants_another(reply, self.executor.toolbox())
             pause = await self.executor.execute_all(reply.message.calls, ledger, steps, referee.should_pause)
             steps += len(reply.message.calls)

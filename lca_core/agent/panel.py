@@ -49,7 +49,7 @@ class Panel:
                 result = await work(model, Attempt(self.settings(), budget, emit, patient=following is None))
             except (ProviderError, SettingsError) as error:
                 if not isinstance(error, ContextError) and len(chain) > 1:
-                    self._breaker.failed(endpoint.title, getattr(error, "wait", 0))
+                    self._breaker.failed(endpoint.title, getattr(error, "retry_after", 0))
                 if following is None:
                     raise
                 self._standing_in.add(endpoint.title)

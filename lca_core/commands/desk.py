@@ -71,6 +71,7 @@ class Desk:
             audit=conversation.audit,
             room=room,
             codebase=self.codebase,
+            variables=executor.sandbox.variables,
             on_file=self.note_file,
             held=self.agent.asker.panel.router.held,
         )

@@ -13,7 +13,7 @@ from lca_core.environment.files.secret_files import env_files_above
 from lca_core.guards.secrets import Redactor
 from lca_core.llm.client import Client
 from lca_core.llm.retries import CircuitBreaker
-from lca_core.protocol.errors import LcaError, ProviderError
+from lca_core.protocol.errors import LcaError, ProviderError, ServerFailure
 
 _ONLY = "completion"
 
@@ -84,8 +84,8 @@ class CodeCompleter:
     def _failed(self, error: LcaError) -> None:
         self._forget()  # The server may come back with another model.
         self._failure = error
-        if not (isinstance(error, ProviderError) and error.trouble == "loading"):
-            self._breaker.failed(_ONLY, error.wait if isinstance(error, ProviderError) else 0)
+        if not (isinstance(error, ProviderError) and error.failure == ServerFailure.LOADING):
+            self._breaker.failed(_ONLY, error.retry_after if isinstance(error, ProviderError) else 0)
 
     def _forget(self) -> None:
         finding, self._finding = self._finding, None

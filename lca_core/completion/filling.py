@@ -10,7 +10,7 @@ from typing import Any
 from lca_core.completion.excerpt import Excerpt
 from lca_core.llm import failures
 from lca_core.llm.model import Model
-from lca_core.protocol.errors import ProviderError
+from lca_core.protocol.errors import ProviderError, ServerFailure
 from lca_core.protocol.messages import Json
 
 MOST_TOKENS = 128
@@ -87,7 +87,7 @@ async def _server(model: Model) -> str:
     try:
         listing = await model.link.fetch("/models")
     except ProviderError as error:
-        if error.trouble not in ("refused", "no_such_path"):
+        if error.failure not in (ServerFailure.REFUSED, ServerFailure.NO_SUCH_PATH):
             raise
     with suppress(LookupError, TypeError):
         return _OWNERS[listing["data"][0]["owned_by"]]

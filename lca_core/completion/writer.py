@@ -11,7 +11,7 @@ from lca_core.config.schema import Settings
 from lca_core.guards.audit import AuditLog
 from lca_core.llm.model import Attempt, Model
 from lca_core.llm.retries import RetryBudget
-from lca_core.protocol.errors import ProviderError
+from lca_core.protocol.errors import ProviderError, ServerFailure
 from lca_core.protocol.messages import UserMessage
 from lca_core.telemetry import recording
 from lca_core.telemetry.names import Redact
@@ -35,7 +35,7 @@ class Writer:
                     text, cut_off = await self.filler.fill(self.model, around, settings.timeout)
                 return cleaning.suggestion(text, around, cut_off)
             except ProviderError as error:
-                if error.status not in _CANNOT_FILL and error.trouble != "no_such_path":
+                if error.status not in _CANNOT_FILL and error.failure != ServerFailure.NO_SUCH_PATH:
                     raise
                 self.filler = None
         return await self._chat(around, settings)

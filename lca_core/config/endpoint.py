@@ -1,11 +1,10 @@
 """One model at one provider, and how to talk to it."""
 
 import ipaddress
-import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
 from urllib.parse import urlsplit
 
 from lca_core.config import keys
@@ -37,7 +36,7 @@ class Endpoint:
     """It comes from the flat keys of setup.json."""
 
     @property
-    def wire(self) -> Literal["openai", "anthropic"]:
+    def wire(self) -> str:
         return self.preset.wire
 
     @property
@@ -104,11 +103,11 @@ def is_loopback(url: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def credentials(settings: Settings) -> set[str]:
+def credentials(settings: Settings, variables: Mapping[str, str]) -> set[str]:
     """Every credential that the settings or their variables hold, in use or not."""
-    variables = ("ANTHROPIC_AUTH_TOKEN", *(preset.key_variable for preset in PRESETS.values() if preset.cloud))
+    key_variables = ("ANTHROPIC_AUTH_TOKEN", *(preset.key_variable for preset in PRESETS.values() if preset.cloud))
     found = {settings.api_key, settings.anthropic_api_key, settings.anthropic_auth_token}
-    found |= {os.environ.get(name, "").strip() for name in variables}
+    found |= {variables.get(name, "").strip() for name in key_variables}
     urls = [settings.base_url, settings.anthropic_base_url, settings.web.search_url, settings.telemetry.endpoint]
     for provider in settings.providers.values():
         found |= {provider.api_key, *(v.split()[-1] for k, v in provider.headers.items() if v and _SECRET.search(k))}

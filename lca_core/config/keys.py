@@ -1,10 +1,9 @@
 """API keys that are in no settings file: in the system keyring, in an owner-only file, or behind a command."""
 
-import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -69,11 +68,13 @@ class Source:
     command: str = ""
     stored_as: str = ""
     stored_at: int = 0
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """The environment of the command."""
 
     def fetch(self) -> str:
         """It may wait for the user to unlock something, so keep it off the event loop."""
         if self.command:
-            return _from_command(self.command)
+            return _from_command(self.command, self.variables)
         try:
             return credential(self._stored())  # Other programs can write to both places.
         except ValueError as error:
@@ -95,10 +96,10 @@ class Source:
         )
 
 
-def source(command: str, names: Iterable[str], url: str) -> Source | None:
+def source(command: str, names: Iterable[str], url: str, variables: Mapping[str, str]) -> Source | None:
     """The command if there is one, else the first key that is stored under one of `names` for this server."""
     if command:
-        return Source(command)
+        return Source(command, variables=variables)
     table = read_table(FILE)
     for name in names:
         if table.get(name, {}).get("server") in ("", _origin(url)):
@@ -118,14 +119,14 @@ def _origin(url: str) -> str:
     return url and f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
-def _from_command(command: str) -> str:
+def _from_command(command: str, variables: Mapping[str, str]) -> str:
     try:
         # In the home folder, so that the project cannot supply the program.
         done = subprocess.run(
             command,
             shell=True,
             cwd=Path.home(),
-            env={name: value for name, value in os.environ.items() if name not in SOCKET_VARIABLES},
+            env={name: value for name, value in variables.items() if name not in SOCKET_VARIABLES},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_COMMAND_SECONDS,

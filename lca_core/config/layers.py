@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -76,7 +77,9 @@ def _state(name: str) -> object:
     return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if settled(status) else object()
 
 
-def load(root: Path, flags: Json | None = None, editor: Json | None = None) -> Loaded:
+def load(
+    root: Path, flags: Json | None = None, editor: Json | None = None, variables: Mapping[str, str] = os.environ
+) -> Loaded:
     """Raises SettingsError, naming the file and line."""
     project, warnings = project_layer(root), []
     if (risky := trust.needing_trust(project)) and not trust.is_trusted(root, risky):
@@ -92,12 +95,14 @@ def load(root: Path, flags: Json | None = None, editor: Json | None = None) -> L
         setup_file.load(),
         _given("editor", "the editor's options", editor),
     ]
-    pinned = _merged(layers, [], only="configSource")[0].config_source
+    pinned = _merged(layers, variables, [], only="configSource")[0].config_source
     kept = [layer for layer in layers if pinned in ("auto", layer.name) or layer.name == "flags"]
     warnings += [warning for layer in kept for warning in layer.warnings]
-    settings, origins = _merged(kept, warnings)
+    settings, origins = _merged(kept, variables, warnings)
     heights = {layer.name: len(layers) - index for index, layer in enumerate(layers)}
-    providers = Providers(settings, {key: heights[layer.name] for key, layer in origins.items()}, keys.last_stored())
+    providers = Providers(
+        settings, {key: heights[layer.name] for key, layer in origins.items()}, keys.last_stored(), variables
+    )
     _refuse_unknown_providers(providers, origins)
     _refuse_cloud_keys(kept, providers)
     if pinned != "auto":
@@ -113,14 +118,16 @@ def _given(name: str, source: str, values: Json | None) -> Layer:
     return Layer.of(name, source, ((key, ConfigNode(value)) for key, value in values.items()))
 
 
-def _merged(layers: list[Layer], warnings: list[str], only: str = "") -> tuple[Settings, dict[str, Layer]]:
+def _merged(
+    layers: list[Layer], variables: Mapping[str, str], warnings: list[str], only: str = ""
+) -> tuple[Settings, dict[str, Layer]]:
     values: Json = {}
     origins: dict[str, Layer] = {}
     for layer in layers:
         for key, entry in layer.entries.items():
             if only not in ("", key) or (key in values and key not in (*_ADDED_UP, "mcpServers")):
                 continue
-            value = _substituted(entry.value, key, layer.place(entry), warnings)
+            value = _substituted(entry.value, key, layer.place(entry), variables, warnings)
             if key in values:
                 value = _combined(key, values[key], value, layer)
             if value != "":
@@ -153,9 +160,9 @@ def _validated(values: Json, origins: dict[str, Layer]) -> Settings:
         raise SettingsError(f'{place}: "{key}" is wrong: {why}.', FIX_HINT) from None
 
 
-def _substituted(value: Any, key: str, place: str, warnings: list[str]) -> Any:
+def _substituted(value: Any, key: str, place: str, variables: Mapping[str, str], warnings: list[str]) -> Any:
     def variable(found: re.Match[str]) -> str:
-        if text := os.environ.get(name := found[1].strip()):
+        if text := variables.get(name := found[1].strip()):
             return text
         # An address that fell back to a default could send code where it was never meant to go.
         if not is_credential(key) and key != "mcpServers":
@@ -164,9 +171,9 @@ def _substituted(value: Any, key: str, place: str, warnings: list[str]) -> Any:
         return ""
 
     if isinstance(value, dict):
-        return {name: _substituted(item, key, place, warnings) for name, item in value.items()}
+        return {name: _substituted(item, key, place, variables, warnings) for name, item in value.items()}
     if isinstance(value, list):
-        return [_substituted(item, key, place, warnings) for item in value]
+        return [_substituted(item, key, place, variables, warnings) for item in value]
     return _VARIABLE.sub(variable, value) if isinstance(value, str) else value
 
 

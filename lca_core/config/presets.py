@@ -1,7 +1,6 @@
 """The kinds of server that LCA knows by name. A new one is one line in PRESETS."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 ANTHROPIC_API = "https://api.anthropic.com"
 
@@ -11,14 +10,15 @@ class Preset:
     name: str
     label: str
     url: str = ""
-    wire: Literal["openai", "anthropic"] = "openai"
+    wire: str = "openai"
+    """The name of its wire format, from FORMATS in llm/formats."""
     key_variable: str = ""
     """Only a cloud has one."""
     model: str = ""
     max_output: int = 0
     """For a model whose server does not tell its own."""
     refuses: frozenset[str] = frozenset()
-    """What the server at `url` is known to refuse, in the words of providers/quirks.py."""
+    """What the server at `url` is known to refuse, as values of `Quirk` in llm/quirks.py."""
 
     @property
     def cloud(self) -> bool:

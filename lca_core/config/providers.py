@@ -1,7 +1,7 @@
 """The providers that the settings name: presets, `providers.NAME` and the flat keys of setup.json."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
@@ -31,6 +31,8 @@ class Providers:
     """For each key that is set, how high its layer is, from 1."""
     keys_stored: int = 0
     """When a key was last stored. Whoever keeps these until they differ thus gets a new key too."""
+    variables: Mapping[str, str] = field(default_factory=lambda: os.environ, compare=False, repr=False)
+    """The environment variables that addresses and keys may come from."""
     _endpoints: dict[tuple[str, str], Endpoint] = field(default_factory=dict, compare=False, repr=False)
 
     @property
@@ -160,25 +162,25 @@ class Providers:
 
     def _flat_value(self, key: str) -> object:
         value = getattr(self.settings, _FIELDS[key])
-        return _variable(*_VARIABLES[key]) if not value and key in _VARIABLES else value
+        return self._variable(*_VARIABLES[key]) if not value and key in _VARIABLES else value
 
     def _with_credentials(self, endpoint: Endpoint) -> Endpoint:
         preset, options = endpoint.preset, endpoint.options
         if endpoint.name == CLAUDE.name and "providers.claude.apiKey" not in self.heights:
             # The variable's token belongs with the variable's address, and yields to a key in the settings.
-            theirs = _variable("ANTHROPIC_BASE_URL", base_url)
+            theirs = self._variable("ANTHROPIC_BASE_URL", base_url)
             foreign = options.api_key or theirs not in ("", options.base_url)
-            inherited = "" if foreign else _variable("ANTHROPIC_AUTH_TOKEN", credential)
+            inherited = "" if foreign else self._variable("ANTHROPIC_AUTH_TOKEN", credential)
             if token := self.settings.anthropic_auth_token or inherited:
                 return replace(endpoint, token=token)
         if options.api_key:
             return endpoint.with_key(options.api_key)
         names = (endpoint.name, OPENAI.name) if endpoint.flat and preset.wire == "openai" else (endpoint.name,)
-        if source := keys.source(options.api_key_command, names, endpoint.url):
+        if source := keys.source(options.api_key_command, names, endpoint.url, self.variables):
             return replace(endpoint, key_source=source)
         # Another name for a cloud preset, at another address, is somebody else's server.
         usual = preset.cloud and (endpoint.name == preset.name or endpoint.url == preset.url)
-        key = _variable(preset.key_variable, credential) if usual else ""
+        key = self._variable(preset.key_variable, credential) if usual else ""
         if preset.cloud and endpoint.url == preset.url and not (key or options.headers):
             raise NotConfiguredError(
                 f"{preset.label}'s API needs a key.",
@@ -186,16 +188,15 @@ class Providers:
             )
         return endpoint.with_key(key)
 
+    def _variable(self, name: str, check: Callable[[str], str]) -> str:
+        try:
+            return check(self.variables.get(name, ""))
+        except ValueError as error:
+            raise SettingsError(f"The variable {name} is wrong: {error}.") from None
+
 
 def _unknown(what: str, name: str, known: list[str]) -> str:
     near = get_close_matches(name[:80], known, 1)
     return (
         f'there is no {what} "{name[:80]}" ({f"did you mean {near[0]}?" if near else "there are " + ", ".join(known)})'
     )
-
-
-def _variable(name: str, check: Callable[[str], str]) -> str:
-    try:
-        return check(os.environ.get(name, ""))
-    except ValueError as error:
-        raise SettingsError(f"The variable {name} is wrong: {error}.") from None

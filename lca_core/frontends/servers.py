@@ -25,7 +25,7 @@ _TEST_TOKENS = 16
 
 def client_for(providers: Providers) -> Client:
     redactor = Redactor()
-    redactor.learn(endpoints.credentials(providers.settings))
+    redactor.learn(endpoints.credentials(providers.settings, providers.variables))
     return Client(redactor)
 
 

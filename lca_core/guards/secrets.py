@@ -4,7 +4,7 @@ import hmac
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -44,9 +44,9 @@ class Redactor:
         """Credentials from the settings. A stand-in such as `ollama` or `production` is no secret."""
         self._everywhere.update(v for v in values if len(v) >= _SHORTEST and not (v.isalpha() and len(v) < 16))
 
-    def learn_environment(self) -> None:
+    def learn_environment(self, variables: Mapping[str, str] = os.environ) -> None:
         """The secrets that no setting names: variables, and the token of the HTTP API, which has no telling shape."""
-        self.learn(value for name, value in os.environ.items() if is_secret_name(name))
+        self.learn(value for name, value in variables.items() if is_secret_name(name))
         with suppress(OSError):
             self.learn([decode_document(token_path().read_bytes()).strip()])
 

@@ -39,7 +39,7 @@ class Embedder:
         self._process = process
         self._on_change = on_change
         self._redactor = Redactor()
-        self._redactor.learn(credentials(providers.settings))
+        self._redactor.learn(credentials(providers.settings, providers.variables))
         self._client = Client(self._redactor)
         self._router = Router(self._client, MemoryChoices(), lambda: providers)
         self._breaker = CircuitBreaker()

@@ -9,7 +9,7 @@ from lca_core.llm import discovery, quirks, ranking
 from lca_core.llm.discovery import ModelInfo
 from lca_core.llm.link import Link
 from lca_core.llm.model import Model
-from lca_core.protocol.errors import LcaError, ProviderError
+from lca_core.protocol.errors import LcaError, ProviderError, ServerFailure
 from lca_core.protocol.events import Emit, Waiting
 from lca_core.storage.log import Log
 
@@ -111,7 +111,7 @@ class Client:
         except TimeoutError:
             pass
         except ProviderError as error:
-            if error.trouble in ("down", "loading", "dropped"):
+            if error.failure in (ServerFailure.DOWN, ServerFailure.LOADING, ServerFailure.DROPPED):
                 return None
         is_ollama = endpoint.preset.name == "ollama" or f":{_OLLAMA_PORT}" in endpoint.url
         if not info and endpoint.private and (is_ollama or any(model.truncates for model in models)):

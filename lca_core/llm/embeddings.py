@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from lca_core.config.endpoint import Endpoint
-from lca_core.llm.failures import RESEND
 from lca_core.llm.link import Link
 from lca_core.protocol.errors import ProviderError, SettingsError
 
@@ -33,7 +32,8 @@ async def embed(link: Link, endpoint: Endpoint, texts: Sequence[str], query: boo
             # Servers have no common way to say that a text is too long.
             longest = min(longest, max(map(len, texts))) // 2
             if error.status not in INPUT_ERROR_STATUSES or longest < _SHORTEST:
-                error.hint = "`lca index` tries again." if error.hint.startswith(RESEND) else error.hint
+                if error.suggests_resend:
+                    error.hint = "`lca index` tries again."
                 raise
 
 

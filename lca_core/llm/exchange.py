@@ -88,7 +88,7 @@ class Exchange:
                 if shown > before:
                     advanced = asked
                 elif asked - advanced > (longest := self._seconds * KEEP_ALIVE_PATIENCE):
-                    raise failures.dripping(self._endpoint, longest)
+                    raise failures.stalled(self._endpoint, longest)
                 if not was_ended:
                     self._extend(asked)
         for data in splitter.finish():
@@ -108,11 +108,11 @@ class Exchange:
                 answered = True
                 if response.status_code >= 300:
                     moved = response.headers.get("location")
-                    words = f"moved to {moved}" if moved else failures.words_of(await self._whole(response))
+                    words = f"moved to {moved}" if moved else failures.message_in(await self._whole(response))
                     raise failures.refused(self._endpoint, response.status_code, words, response.headers)
                 yield response
         except TimeoutError:
-            raise failures.silent(self._endpoint, self._allowed) from None
+            raise failures.timed_out(self._endpoint, self._allowed) from None
         except broken as error:
             raise failures.unreachable(self._endpoint, error, answered) from error
 
@@ -125,7 +125,7 @@ class Exchange:
         def counting(text: str) -> None:
             self._characters += len(text)
             if self._characters > MAX_REPLY_CHARACTERS:
-                raise failures.endless(self._endpoint, f"{MAX_REPLY_CHARACTERS:,} characters")
+                raise failures.too_long(self._endpoint, f"{MAX_REPLY_CHARACTERS:,} characters")
             take(text)
 
         return counting
@@ -139,7 +139,7 @@ class Exchange:
 
     def _counted(self, size: int) -> int:
         if size > MAX_REPLY_BYTES:
-            raise failures.endless(self._endpoint, f"{MAX_REPLY_BYTES // 2**20} MiB")
+            raise failures.too_long(self._endpoint, f"{MAX_REPLY_BYTES // 2**20} MiB")
         return size
 
     def _decode(self, data: bytes, take: Callable[..., None], draft: Draft) -> None:

@@ -1,4 +1,4 @@
-"""A server's failure, in its own words and with the next step."""
+"""Turning a server's failure, or the HTTP library's, into a ProviderError that names the cause and the next step."""
 
 import os
 import re
@@ -6,156 +6,206 @@ import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.nesting import TooDeepError, load_json
-from lca_core.protocol.errors import ProviderError, Trouble, describe_error
+from lca_core.protocol.errors import ProviderError, ServerFailure, describe_error
 from lca_core.protocol.messages import Json
 
-_LONGEST = 1_000
-_NO_MODEL = r"model.*(not found|not exist|unknown)|(unknown|no such|invalid) model|^model: "
-RESEND = "Send a message to try again."
-_BY_WORDS = (
+_MAX_MESSAGE_LENGTH = 1_000
+_RESEND_HINT = "Send a message to try again."
+_TIMEOUT_HINT = 'Check the server, or raise "timeout" in the settings.'
+_UNKNOWN_MODEL = r"model.*(not found|not exist|unknown)|(unknown|no such|invalid) model|^model: "
+_HINTS_BY_PATTERN = (
     (r"(not|n't) support.*tool|tool.*not support|tool.choice", 'Set "toolCallStyle" to "prompt" for this model.'),
     (r"max_?(completion_)?tokens", 'Check "maxTokens" in the settings.'),
     (r"context (size|length|window)|too long", "Start a new chat, or give the model a larger context window."),
-    (_NO_MODEL, 'Check "{model}" in the settings. `lca models` and :Lca models list what the server has.'),
+    (_UNKNOWN_MODEL, 'Check "{model}" in the settings. `lca models` and :Lca models list what the server has.'),
     (r"api.?key", 'Check "{key}" in the settings, or run `lca key set {name}`.'),
 )
-# LM Studio says the last of these with status 200.
-_NO_PATH = re.compile(r"unexpected endpoint", re.IGNORECASE)
-_BUSY = re.compile(r"overloaded|rate.?limit|temporar|unavailable|try again|internal (server )?error|timed out", re.I)
-_NO_CREDIT = re.compile(r"insufficient.quota|billing details|credit balance", re.IGNORECASE)
-_PASSING = (408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529)
-_BY_TYPE = {"overloaded_error": 529, "rate_limit_error": 429, "api_error": 500, "server_error": 500}
-_BY_STATUS = {
+_HINTS_BY_STATUS = {
     401: 'Check "{key}" in the settings, or run `lca key set {name}`.',
     403: 'Check "{key}" in the settings, and that it may use this model.',
     404: 'Check "{url}" and "{model}" in the settings.',
-    429: "The server is limiting requests. Wait a moment, then send a message to go on.",
 }
+# LM Studio says this with status 200.
+_UNKNOWN_PATH = re.compile(r"unexpected endpoint", re.IGNORECASE)
+_BUSY = re.compile(r"overloaded|rate.?limit|temporar|unavailable|try again|internal (server )?error|timed out", re.I)
+_NO_CREDIT = re.compile(r"insufficient.quota|billing details|credit balance", re.IGNORECASE)
+_TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529)
+_STATUS_BY_ERROR_TYPE = {"overloaded_error": 529, "rate_limit_error": 429, "api_error": 500, "server_error": 500}
 
 
-def words_of(body: Any) -> str:
-    """The message in an error body of any common shape."""
+def message_in(body: Any) -> str:
+    """Find the message in an error body of any common shape."""
     if isinstance(body, bytes):
         try:
             body = load_json(body)
         except ValueError:
-            body = re.sub(r"<[^<>]*>", " ", body[: 20 * _LONGEST].decode(errors="replace"))
-    while True:
-        if isinstance(body, list) and body:
-            body = body[0]
-        elif isinstance(body, dict) and (key := next((k for k in ("error", "message", "detail") if body.get(k)), "")):
-            body = body["message"] if isinstance(body.get("message"), str) else body[key]
-        else:
-            return " ".join(str(body).split())[:_LONGEST]
+            page = body[: 20 * _MAX_MESSAGE_LENGTH].decode(errors="replace")
+            body = re.sub(r"<[^<>]*>", " ", page)
+    while (inner := _inner_part(body)) is not None:
+        body = inner
+    return " ".join(str(body).split())[:_MAX_MESSAGE_LENGTH]
+
+
+def _inner_part(body: Any) -> Any:
+    """Step one level towards the message. Return None if `body` is as close as it gets."""
+    if isinstance(body, list) and body:
+        return body[0]
+    if isinstance(body, dict):
+        for key in ("error", "message", "detail"):
+            if body.get(key):
+                return body["message"] if isinstance(body.get("message"), str) else body[key]
+    return None
 
 
 def refused(
-    endpoint: Endpoint, status: int | None, words: str, headers: Mapping[str, str] | None = None
+    endpoint: Endpoint, status: int | None, server_text: str, headers: Mapping[str, str] | None = None
 ) -> ProviderError:
-    """Without headers it is an error inside a reply that began well."""
-    hint = next((hint for pattern, hint in _BY_WORDS if re.search(pattern, words, re.IGNORECASE)), "")
-    if status and 300 <= status < 400:
-        hint = 'LCA follows no redirect. If you trust the new address, put it in "{url}".'
-    hint = hint or _BY_STATUS.get(status or 0, f"{RESEND} The log has the request.")
-    what = "reported an error" if headers is None else f"answered {status}"
-    message = f"{endpoint.label} {what}: {words or '(no message)'}" + "." * words[-1:].isalnum()
-    return ProviderError(message, _named(hint, endpoint), status, _trouble(status, words), _retry_after(headers or {}))
+    """Describe an error status. Without `headers`, describe an error inside a reply that began well."""
+    verb = "reported an error" if headers is None else f"answered {status}"
+    message = f"{endpoint.label} {verb}: {server_text or '(no message)'}"
+    if server_text[-1:].isalnum():
+        message += "."
+    specific_hint = _specific_hint(status, server_text)
+    if specific_hint:
+        hint = _with_setting_names(specific_hint, endpoint)
+    elif status == 429:
+        hint = "The server is limiting requests. Wait a moment, then send a message to go on."
+    else:
+        hint = f"{_RESEND_HINT} The log has the request."
+    return ProviderError(
+        message,
+        hint,
+        status=status,
+        failure=_classify(status, server_text),
+        retry_after=_retry_after(headers or {}),
+        server_text=server_text,
+        suggests_resend=not specific_hint,
+    )
 
 
 def reported(endpoint: Endpoint, payload: Json) -> ProviderError:
-    """An error inside a 200."""
-    inner = payload["error"] if isinstance(payload.get("error"), dict) else payload
-    code = str(inner.get("code") or inner.get("status"))
-    status = int(code) if re.fullmatch(r"[45]\d\d", code) else _BY_TYPE.get(str(inner.get("type")))
-    return refused(endpoint, status, words_of(payload))
+    """Describe an error object inside a response with status 200."""
+    error = payload["error"] if isinstance(payload.get("error"), dict) else payload
+    code = str(error.get("code") or error.get("status"))
+    status = int(code) if re.fullmatch(r"[45]\d\d", code) else _STATUS_BY_ERROR_TYPE.get(str(error.get("type")))
+    return refused(endpoint, status, message_in(payload))
 
 
-def _trouble(status: int | None, words: str) -> Trouble:
-    if _NO_PATH.search(words) or (status in (404, 405) and not re.search(_NO_MODEL + "|tool", words, re.IGNORECASE)):
-        return "no_such_path"
-    if status == 503 and "loading" in words.lower():
-        return "loading"
-    passing = status in _PASSING if status else _BUSY.search(words)
-    return "busy" if passing and not _NO_CREDIT.search(words) else "refused"
+def unreachable(endpoint: Endpoint, error: BaseException, has_response: bool) -> ProviderError:
+    """Describe an exception of the HTTP library. `has_response` says that the status line had arrived."""
+    error = _root_cause(error)
+    number = error.errno if isinstance(error, ConnectionError) else None
+    reason = (os.strerror(number) if number else describe_error(error)).rstrip(".")
+    if has_response:
+        return dropped(endpoint, reason)
+    hint = 'Is the server running? Check "{url}" in the settings.'
+    if isinstance(error, ssl.SSLError):
+        failure = ServerFailure.REFUSED
+        hint = "Check whether the address should be http or https. SSL_CERT_FILE names a private certificate authority."
+    elif isinstance(error, OSError) and not isinstance(error, ConnectionResetError):
+        failure = ServerFailure.DOWN
+    else:
+        failure = ServerFailure.DROPPED
+    message = f"Cannot reach {endpoint.label}: {reason}."
+    return ProviderError(message, _with_setting_names(hint, endpoint), failure=failure)
+
+
+def dropped(endpoint: Endpoint, reason: str = "it ended early") -> ProviderError:
+    message = f"The reply from {endpoint.label} broke off: {reason}."
+    return ProviderError(message, _RESEND_HINT, failure=ServerFailure.DROPPED, suggests_resend=True)
+
+
+def timed_out(endpoint: Endpoint, seconds: float) -> ProviderError:
+    message = f"{endpoint.label} timed out: it sent nothing for {seconds:g} seconds."
+    return ProviderError(message, _TIMEOUT_HINT, failure=ServerFailure.TIMED_OUT)
+
+
+def stalled(endpoint: Endpoint, seconds: float) -> ProviderError:
+    """Describe a server that sends only keep-alive bytes."""
+    message = (
+        f"{endpoint.label} timed out: it kept the line open for {seconds:g} seconds, and added nothing to its reply."
+    )
+    return ProviderError(message, _TIMEOUT_HINT, failure=ServerFailure.TIMED_OUT)
+
+
+def too_long(endpoint: Endpoint, limit: str) -> ProviderError:
+    """Describe a reply that passed a size limit. It is not retried, which would most likely end the same way."""
+    return ProviderError(
+        f"The reply from {endpoint.label} does not end: it was stopped at the limit of {limit}.",
+        f'Check the server, and that it heeds "maxTokens". {_RESEND_HINT}',
+        suggests_resend=True,
+    )
+
+
+def unreadable(endpoint: Endpoint, data: bytes, error: Exception | None = None) -> ProviderError:
+    """Describe a body that is not in the endpoint's wire format."""
+    if isinstance(error, TooDeepError):
+        message = f"The reply from {endpoint.label} is refused: {error}."
+        return ProviderError(message, _RESEND_HINT, suggests_resend=True)
+    sample = data[:200].decode(errors="replace")
+    return ProviderError(
+        f"{endpoint.label} sent something that is no {endpoint.wire} reply: {sample!r}.",
+        _with_setting_names('Check "provider" and "{url}" in the settings.', endpoint),
+        server_text=sample,
+    )
+
+
+def _specific_hint(status: int | None, server_text: str) -> str:
+    if status and 300 <= status < 400:
+        return 'LCA follows no redirect. If you trust the new address, put it in "{url}".'
+    for pattern, hint in _HINTS_BY_PATTERN:
+        if re.search(pattern, server_text, re.IGNORECASE):
+            return hint
+    return _HINTS_BY_STATUS.get(status or 0, "")
+
+
+def _classify(status: int | None, server_text: str) -> ServerFailure:
+    if _UNKNOWN_PATH.search(server_text):
+        return ServerFailure.NO_SUCH_PATH
+    if status in (404, 405) and not re.search(_UNKNOWN_MODEL + "|tool", server_text, re.IGNORECASE):
+        return ServerFailure.NO_SUCH_PATH
+    if status == 503 and "loading" in server_text.lower():
+        return ServerFailure.LOADING
+    is_transient = status in _TRANSIENT_STATUSES if status else _BUSY.search(server_text)
+    if is_transient and not _NO_CREDIT.search(server_text):
+        return ServerFailure.BUSY
+    return ServerFailure.REFUSED
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
-    """In seconds. The header holds those, or a date."""
-    for name, unit in ("retry-after-ms", 0.001), ("retry-after", 1):
-        if re.fullmatch(r"\d{1,9}(\.\d+)?", value := headers.get(name, "").strip()):
-            return float(value) * unit
-    if value:
-        from email.utils import parsedate_to_datetime
-
-        with suppress(ValueError, OverflowError):
-            return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
+    """Read the wait that the server asks for, in seconds. Retry-After holds seconds or a date."""
+    for name, seconds_per_unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        value = headers.get(name, "").strip()
+        if re.fullmatch(r"\d{1,9}(\.\d+)?", value):
+            return float(value) * seconds_per_unit
+    with suppress(ValueError, OverflowError):
+        date = parsedate_to_datetime(headers.get("retry-after", "").strip())
+        return max(date.timestamp() - time.time(), 0)
     return 0
 
 
-def unreachable(endpoint: Endpoint, error: BaseException, answered: bool) -> ProviderError:
-    while deeper := error.__cause__ or (
-        error.exceptions[0] if isinstance(error, ExceptionGroup) else error.__context__
-    ):
+def _root_cause(error: BaseException) -> BaseException:
+    """Unwrap the library's exceptions down to the system's, which has the useful words."""
+    while True:
+        wrapped = error.exceptions[0] if isinstance(error, ExceptionGroup) else error.__context__
+        deeper = error.__cause__ or wrapped
         if not isinstance(deeper, Exception) or isinstance(deeper, TimeoutError | StopAsyncIteration):
-            break
+            return error
         error = deeper
-    number = error.errno if isinstance(error, ConnectionError) else None
-    why = (os.strerror(number) if number else describe_error(error)).rstrip(".")
-    if answered:
-        return dropped(endpoint, why)
-    hint = 'Is the server running? Check "{url}" in the settings.'
-    trouble: Trouble = (
-        "down" if isinstance(error, OSError) and not isinstance(error, ConnectionResetError) else "dropped"
-    )
-    if isinstance(error, ssl.SSLError):
-        trouble = "refused"
-        hint = "Check whether the address should be http or https. SSL_CERT_FILE names a private certificate authority."
-    return ProviderError(f"Cannot reach {endpoint.label}: {why}.", _named(hint, endpoint), trouble=trouble)
 
 
-def dropped(endpoint: Endpoint, why: str = "it ended early") -> ProviderError:
-    return ProviderError(f"The reply from {endpoint.label} broke off: {why}.", RESEND, trouble="dropped")
-
-
-def silent(endpoint: Endpoint, seconds: float) -> ProviderError:
-    return ProviderError(
-        f"{endpoint.label} timed out: it sent nothing for {seconds:g} seconds.",
-        'Check the server, or raise "timeout" in the settings.',
-        trouble="silent",
-    )
-
-
-def dripping(endpoint: Endpoint, seconds: float) -> ProviderError:
-    return ProviderError(
-        f"{endpoint.label} timed out: it kept the line open for {seconds:g} seconds, and added nothing to its reply.",
-        'Check the server, or raise "timeout" in the settings.',
-        trouble="silent",
-    )
-
-
-def endless(endpoint: Endpoint, limit: str) -> ProviderError:
-    """It is not tried again, which would most likely cost as much for the same."""
-    return ProviderError(
-        f"The reply from {endpoint.label} does not end: it was stopped at the limit of {limit}.",
-        f'Check the server, and that it heeds "maxTokens". {RESEND}',
-    )
-
-
-def unreadable(endpoint: Endpoint, sample: bytes, error: Exception | None = None) -> ProviderError:
-    if isinstance(error, TooDeepError):
-        return ProviderError(f"The reply from {endpoint.label} is refused: {error}.", RESEND)
-    return ProviderError(
-        f"{endpoint.label} sent something that is no {endpoint.wire} reply: {sample[:200].decode(errors='replace')!r}.",
-        _named('Check "provider" and "{url}" in the settings.', endpoint),
-    )
-
-
-def _named(hint: str, endpoint: Endpoint) -> str:
+def _with_setting_names(hint: str, endpoint: Endpoint) -> str:
+    """Fill in the names that this provider's settings have."""
     if endpoint.managed and "{" in hint:
         return "`lca local --status` shows the server's state."
-    url, key, model = map(endpoint.setting, ("baseUrl", "apiKey", "model"))
-    return hint.format(url=url, key=key, model=model, name=endpoint.name)
+    return hint.format(
+        url=endpoint.setting("baseUrl"),
+        key=endpoint.setting("apiKey"),
+        model=endpoint.setting("model"),
+        name=endpoint.name,
+    )

@@ -13,7 +13,7 @@ from lca_core.guards.secrets import Redactor
 from lca_core.llm.exchange import LOCAL_PATIENCE, Exchange
 from lca_core.llm.parsing.draft import Draft
 from lca_core.llm.wire import Body, Wire
-from lca_core.protocol.errors import LcaError, ProviderError
+from lca_core.protocol.errors import LcaError, ProviderError, ServerFailure
 from lca_core.protocol.events import Emit, Waiting
 from lca_core.protocol.messages import Json
 from lca_core.storage.log import Log
@@ -106,13 +106,13 @@ class Link:
             return await send(wire, replace(endpoint, url=self.mended_url) if self.mended_url else endpoint)
         except ProviderError as error:
             failure = error
-        if failure.trouble == "no_such_path" and not (self.mended_url or path.startswith(("/../", "/v1/"))):
+        if failure.failure == ServerFailure.NO_SUCH_PATH and not (self.mended_url or path.startswith(("/../", "/v1/"))):
             try:
                 result = await send(wire, other := replace(endpoint, url=_other_url(endpoint)))
                 self.mended_url = other.url
                 return result
             except ProviderError as error:
-                if error.trouble != "no_such_path" and (error.status or 0) >= 400:
+                if error.failure != ServerFailure.NO_SUCH_PATH and (error.status or 0) >= 400:
                     self.mended_url, failure = other.url, error
         self._log.write(f"error: {failure.message}")
         if failure.status == 401:  # A key from a command may have expired.

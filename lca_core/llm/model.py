@@ -16,7 +16,7 @@ from lca_core.llm.parsing.draft import Draft
 from lca_core.llm.parsing.reader import Reader
 from lca_core.llm.retries import RetryBudget, count_down
 from lca_core.llm.wire import Body, Request
-from lca_core.protocol.errors import ContextError, ProviderError
+from lca_core.protocol.errors import ContextError, ProviderError, ServerFailure
 from lca_core.protocol.events import Emit, Notice, Reasoning, Retracted, Text, Usage
 from lca_core.protocol.messages import AssistantMessage, Json, Message, ToolSpec
 from lca_core.storage.log import Log
@@ -26,10 +26,10 @@ _LONGEST_OUTPUT = 32_000
 _LEAST_WINDOW = 4_096
 _USUAL_OUTPUT = 8_192
 _REASONS = {
-    "busy": "is busy or failing",
-    "loading": "is loading the model",
-    "dropped": "broke off",
-    "down": "cannot be reached",
+    ServerFailure.BUSY: "is busy or failing",
+    ServerFailure.LOADING: "is loading the model",
+    ServerFailure.DROPPED: "broke off",
+    ServerFailure.DOWN: "cannot be reached",
 }
 
 
@@ -124,9 +124,13 @@ class Model:
                 failed += 1
                 if (seconds := attempt.budget.delay(error, failed, attempt.patient)) is None:
                     self.quirks = known
-                    error.hint = f"It asks for a wait of {error.wait:,.0f} seconds." if error.wait > 10 else error.hint
+                    error.hint = (
+                        f"It asks for a wait of {error.retry_after:,.0f} seconds."
+                        if error.retry_after > 10
+                        else error.hint
+                    )
                     raise
-                await count_down(f"{self.endpoint.name} {_REASONS[error.trouble]}", seconds, attempt.emit)
+                await count_down(f"{self.endpoint.name} {_REASONS[error.failure]}", seconds, attempt.emit)
         if self.quirks != known:
             quirks.remember(self.endpoint, self.quirks)
         self._check_for_truncation(reply, weight, attempt.emit)
@@ -197,7 +201,7 @@ class Model:
             self.scale.at_least(self.window - limit, weight)
         if stated:
             quirks.remember(self.endpoint, replace(self.quirks, window=stated))
-        return ContextError(error.message, error.hint, error.status)
+        return ContextError(error.message, error.hint, status=error.status)
 
     def _check_for_truncation(self, reply: Reply, weight: int, emit: Emit) -> None:
         counted = reply.usage.input if reply.usage else 0

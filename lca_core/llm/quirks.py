@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.home import read_table, write_table
-from lca_core.protocol.errors import ProviderError, StorageError
+from lca_core.protocol.errors import ProviderError, ServerFailure, StorageError
 from lca_core.protocol.messages import Json
 
 _FILE = "models.json"
@@ -62,20 +62,23 @@ class Quirks:
 
 
 def is_overflow(error: ProviderError) -> bool:
-    return error.status != 429 and (error.status == 413 or bool(_OVERFLOW.search(_words(error))))
+    return error.status != 429 and (error.status == 413 or bool(_OVERFLOW.search(error.server_text)))
 
 
 def stated_window(error: ProviderError) -> int:
     """0 if the error names none."""
-    found = _STATED_WINDOW.search(_words(error))
+    found = _STATED_WINDOW.search(error.server_text)
     return int((found[1] or found[2]).replace(",", "")) if found else 0
 
 
 def adapted(quirks: Quirks, error: ProviderError, body: Json) -> Quirks | None:
     """What would make the next request differ as the error asks; None if nothing would."""
-    if error.status not in (None, 400, 404, 422, 500, 501) or error.trouble not in ("refused", "busy"):
+    if error.status not in (None, 400, 404, 422, 500, 501) or error.failure not in (
+        ServerFailure.REFUSED,
+        ServerFailure.BUSY,
+    ):
         return None
-    words = _words(error)
+    words = error.server_text
     if re.search(r"tools\W\d|function\.parameters|input_schema", words):  # One tool's schema, not tools as such.
         return None
     for name, pattern, field in _REFUSALS:
@@ -130,8 +133,3 @@ def set_stand_in(endpoint: Endpoint, name: str) -> None:
 
 def _key(endpoint: Endpoint) -> str:
     return f"{endpoint.label} {endpoint.model.removesuffix(':latest')}"
-
-
-def _words(error: ProviderError) -> str:
-    """Without the server's address, which may hold any word or number."""
-    return error.message.partition(": ")[2]

@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from lca_core.protocol.errors import ProviderError, Trouble
+from lca_core.protocol.errors import ProviderError, ServerFailure
 from lca_core.protocol.events import Emit, Waiting
 
-_MOST_RETRIES: dict[Trouble, int] = {"busy": 4, "dropped": 3, "down": 2}
+_MOST_RETRIES: dict[ServerFailure, int] = {ServerFailure.BUSY: 4, ServerFailure.DROPPED: 3, ServerFailure.DOWN: 2}
 _FIRST_SECONDS, _LONGEST_SECONDS = 0.5, 8.0
 _LOADING_SECONDS = 2.0
 _FIRST_REST, _LONGEST_REST = 30.0, 300.0
@@ -30,13 +30,13 @@ class RetryBudget:
 
     def delay(self, error: ProviderError, failures: int, patient: bool) -> float | None:
         """Draws on the budget; None to give up. Without `patient` another server is waiting to take over."""
-        if error.trouble == "loading":
+        if error.failure == ServerFailure.LOADING:
             seconds, cost = _LOADING_SECONDS, 0
-        elif failures > min(_MOST_RETRIES.get(error.trouble, 0), math.inf if patient else 1):
+        elif failures > min(_MOST_RETRIES.get(error.failure, 0), math.inf if patient else 1):
             return None
         else:
             backoff = min(_FIRST_SECONDS * 2 ** (failures - 1), _LONGEST_SECONDS)
-            seconds, cost = error.wait + backoff * random.uniform(0.5, 1), 1
+            seconds, cost = error.retry_after + backoff * random.uniform(0.5, 1), 1
         if seconds > (self.seconds if patient else min(self.seconds, _LONGEST_SECONDS)) or cost > self.retries:
             return None
         self.retries, self.seconds = self.retries - cost, self.seconds - seconds

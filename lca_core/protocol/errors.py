@@ -1,9 +1,8 @@
 """The failures that LCA expects. Each names its cause, and the next step where there is one."""
 
 import errno
-from typing import Literal
-
-Trouble = Literal["refused", "busy", "loading", "dropped", "down", "silent", "no_such_path"]
+from collections.abc import Sequence
+from enum import StrEnum
 
 
 class LcaError(Exception):
@@ -34,17 +33,43 @@ class StorageError(LcaError):
     """Something under the LCA folder cannot be read or written, or a disk is full. It ends the turn."""
 
 
+class ServerFailure(StrEnum):
+    """How a request to a model's server failed. The values are labels in the metrics."""
+
+    REFUSED = "refused"
+    """The server rejected this request, and would reject it again."""
+    BUSY = "busy"
+    LOADING = "loading"
+    DROPPED = "dropped"
+    """The connection broke before the reply was complete."""
+    DOWN = "down"
+    TIMED_OUT = "silent"
+    NO_SUCH_PATH = "no_such_path"
+
+
 class ProviderError(LcaError):
     """The model's server failed, or could not be reached."""
 
     def __init__(
-        self, message: str, hint: str = "", status: int | None = None, trouble: Trouble = "refused", wait: float = 0
+        self,
+        message: str,
+        hint: str = "",
+        *,
+        status: int | None = None,
+        failure: ServerFailure = ServerFailure.REFUSED,
+        retry_after: float = 0,
+        server_text: str = "",
+        suggests_resend: bool = False,
     ) -> None:
         super().__init__(message, hint)
         self.status = status
-        self.trouble = trouble
-        self.wait = wait
+        self.failure = failure
+        self.retry_after = retry_after
         """Seconds after which the server asked to be tried again."""
+        self.server_text = server_text
+        """What the server itself said. It is not redacted: show `message` instead."""
+        self.suggests_resend = suggests_resend
+        """The hint is to send another chat message. A caller outside a chat replaces it."""
 
 
 class ContextError(ProviderError):
@@ -58,9 +83,22 @@ class ToolError(LcaError):
 class WrongPathError(ToolError):
     """A path leads to nothing in the project."""
 
+    def __init__(self, message: str, hint: str = "", nearest: Sequence[str] = ()) -> None:
+        super().__init__(message, hint)
+        self.nearest = nearest
+        """The existing paths that are most like it."""
+
+
+class NotAFileError(ToolError):
+    """A path names a folder where a file is needed."""
+
+
+class FileBusyError(ToolError):
+    """A file kept changing while it was being written. The same call may work in a moment."""
+
 
 def describe_error(error: BaseException) -> str:
-    """The system's own words for a failure, without Python's decoration."""
+    """Return the system's own words for a failure, without Python's decoration."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
@@ -69,7 +107,7 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 def storage_hint(error: BaseException) -> str:
-    """The next step after a failure under the LCA folder, or on any full disk."""
+    """Name the next step after a failure under the LCA folder, or on any full disk."""
     if is_disk_full(error):
         return "Free some space on that disk, and try again."
     if getattr(error, "errno", None) in (errno.EROFS, errno.EACCES, errno.EPERM):
@@ -77,6 +115,11 @@ def storage_hint(error: BaseException) -> str:
     return "Check the disk and its permissions."
 
 
-def write_failure(why: str, error: OSError) -> LcaError:
-    """In the project. A full disk is for a person: the model would retry, or look for something to delete."""
-    return StorageError(why, storage_hint(error)) if is_disk_full(error) else ToolError(why)
+def write_failure(message: str, error: OSError) -> LcaError:
+    """Choose the error for a failed write in the project.
+
+    A full disk ends the turn, because the model would retry, or look for something to delete.
+    """
+    if is_disk_full(error):
+        return StorageError(message, storage_hint(error))
+    return ToolError(message)

@@ -60,7 +60,7 @@ class Assembly:
         controls: Controls,
     ) -> None:
         self._indexes, self._owns_indexes = indexes or Indexes(), indexes is None
-        self._search = codebase_search(self.codebase, lambda: self.models.router.discretion(self.mode.kind))
+        self._search = codebase_search
         self._delegate = delegate_task(lambda: self.agent)
         self._added: list[Tool[Any]] = []
         self._emit = emit
@@ -73,7 +73,15 @@ class Assembly:
         self.models = Models(conversation, self.configuration)
         sandbox = Sandbox(self.workspace.guard, find_shell(editor_shell), redactor)
         self.mcp = McpHub(self.workspace.guard, sandbox, redactor, emit)
-        executor = Executor(conversation, self.workspace, sandbox, Approvals(editor, conversation), self._toolbox)
+        executor = Executor(
+            conversation,
+            self.workspace,
+            sandbox,
+            Approvals(editor, conversation),
+            self._toolbox,
+            self.codebase,
+            lambda: self.models.router.discretion(self.mode.kind),
+        )
         asker = Asker(conversation, self.models.panel, self.codebase, self._note_model)
         self.agent = Agent(conversation, asker, executor, self._before_step, self._before_message)
         self.desk = Desk(

@@ -36,7 +36,7 @@ class Configuration:
         loaded = layers.load(self._guard.root, self._flags, self.editor)
         self._loaded_from = sources
         self.settings, self.providers = loaded.settings, loaded.providers
-        self._redactor.learn(endpoint.credentials(self.settings))
+        self._redactor.learn(endpoint.credentials(self.settings, self.providers.variables))
         self._guard.hide(self.settings.sandbox.hidden)
         for source in set(loaded.ignored) - self._warned:
             self._warned.add(source)

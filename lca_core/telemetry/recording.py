@@ -43,6 +43,11 @@ def turn(work: Coroutine[None, None, EndReason], chat: str, on_end: Callable[[Sp
     return task
 
 
+def count_step() -> None:
+    """Count one reply of a model in an agent's loop."""
+    metrics.STEPS.add()
+
+
 @contextmanager
 def agent(name: str, conversation: str) -> Iterator[None]:
     """One that works for another. The chat's own has no name, since the turn stands for it."""
@@ -109,5 +114,5 @@ def _ending(span: Span) -> Iterator[None]:
 
 def _kind(error: BaseException) -> str:
     if isinstance(error, ProviderError):
-        return "context" if isinstance(error, ContextError) else error.trouble
+        return "context" if isinstance(error, ContextError) else error.failure.value
     return "failed" if isinstance(error, LcaError) else "internal"

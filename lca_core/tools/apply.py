@@ -15,7 +15,6 @@ from lca_core.storage.outputs import OUTPUT_LIMIT
 from lca_core.tools.tool import ToolContext, ToolOutcome
 
 _REVISED = " The user revised the edit in review, rejecting or rewriting parts of it. Do not put those back."
-DIFF_FOLLOWS = " This is all that landed:"
 
 
 async def apply_edit(context: ToolContext, before: Snapshot, data: bytes) -> ToolOutcome:
@@ -54,8 +53,9 @@ async def apply_revised_edit(context: ToolContext, before: Snapshot, proposed: s
     old, ours, theirs = map(shown_lines, (file.plain, TextFile(proposed).plain, start))
     if await asyncio.to_thread(lambda: merge(old, ours, theirs)) == shown_lines(revision.after):
         return outcome
-    told = f"{outcome.text}{_REVISED}{DIFF_FOLLOWS}\n{outcome.detail}"
-    return replace(outcome, text=told, summary=outcome.summary + ", revised")
+    headline = outcome.text + _REVISED
+    text = f"{headline} This is all that landed:\n{outcome.detail}"
+    return replace(outcome, text=text, headline=headline, summary=outcome.summary + ", revised")
 
 
 async def redacted_diff(redactor: Redactor, name: str, old: str, new: str) -> str:

@@ -69,7 +69,7 @@ class ChangeTracker:
             lines[_MOST_PREVIEW_LINES:] = [f"... and {more} more lines, in {self._moved[0].aside.parent}"]
         danger = "These run code later, outside the sandbox. They have been moved aside; approving puts them back."
         approval = Approval(context.call_id, "keep", f"Keep {names}", "\n".join(lines), danger=danger)
-        if not await context.ask_person(approval):
+        if not await context.ask_user(approval):
             return f"It left files that run code later, which were moved aside and not approved: {names}."
         try:
             await _to_its_end(lambda: workspace.recorder.around(self._put_back))

@@ -8,7 +8,7 @@ from lca_core.environment.sandbox.backends.selftest import ESSENTIAL, SandboxRep
 from lca_core.environment.sandbox.sandbox import Access
 from lca_core.guards.secrets import refuse_placeholder
 from lca_core.protocol.errors import ToolError
-from lca_core.tools.tool import Action, Arguments, Tool, ToolContext
+from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext
 
 _DEFAULT_SECONDS = 120
 _MOST_SECONDS = 24 * 3600
@@ -47,17 +47,17 @@ async def _execute(arguments: ExecuteCommand, context: ToolContext) -> Action:
     return Action(
         running.run,
         command,
-        shortfalls=_shortfalls(finding, context),
+        sandbox_warnings=_shortfalls(finding, context),
         danger=" ".join(dangers),
-        allowed=verdict.allowed,
+        matches_allow_rule=verdict.allowed,
         confined=finding.holds >= ESSENTIAL,
-        grant=f"this exact command: {command}",
-        facts={
+        grant=Grant(GrantScope.COMMAND, command),
+        audit_facts={
             "sandbox": finding.backend.name if finding.backend else None,
             "network": access.network,
             "protected": access.protected,
         },
-        so_far=lambda: running.outcome(None, "stopped", "The user stopped the command."),
+        outcome_if_stopped=lambda: running.outcome(None, "stopped", "The user stopped the command."),
     )
 
 

@@ -18,7 +18,7 @@ class Output:
     def __init__(self, context: ToolContext) -> None:
         self._context = context
         self._redactor = StreamRedactor(context.redactor)
-        self._capture = Capture(context.room - _FOR_REMARKS)
+        self._capture = Capture(context.output_limit - _FOR_REMARKS)
         self._live = ""
         self._timer: asyncio.TimerHandle | None = None
 

@@ -9,7 +9,7 @@ from lca_core.environment.sandbox.sandbox import Access, SandboxJob
 from lca_core.protocol.events import RanCommand
 from lca_core.tools.change_tracker import ChangeTracker, Settle
 from lca_core.tools.command_output import Output
-from lca_core.tools.tool import ToolContext, ToolOutcome
+from lca_core.tools.tool import SandboxLimit, ToolContext, ToolOutcome
 
 _SHORT_COMMAND = 60
 # A pipeline hides its status, and git exits with 0 from a checkout that it could only half make. So these count
@@ -50,11 +50,14 @@ class CommandRun:
 
     def outcome(self, status: int | None, summary: str, ending: str) -> ToolOutcome:
         text = self._output.finish()
-        text = f"{text}\n[{ending}{self._explanation(text, status != 0)}]".lstrip("\n")
+        limits = self._limits_hit(text, status != 0)
+        text = f"{text}\n[{ending}{self._explanation(text, limits, status != 0)}]".lstrip("\n")
         in_title = len(self._command) < _SHORT_COMMAND and "\n" not in self._command
         ran = RanCommand(command=self._command.strip(), status=status)
         detail = None if in_title else f"$ {self._command}\n{text}"
-        return ToolOutcome(text, summary, detail, ok=status == 0, files=self._footprint.files, command=ran)
+        return ToolOutcome(
+            text, summary, detail, ok=status == 0, files=self._footprint.files, command=ran, sandbox_limits=limits
+        )
 
     async def _run_checkpointed(self) -> Exit:
         context, jobs = self._context, list[SandboxJob]()
@@ -67,16 +70,29 @@ class CommandRun:
         async with self._footprint.recorded(begin):
             return await context.sandbox.run(jobs[0], self._seconds, self._output.add)
 
-    def _explanation(self, text: str, failed: bool) -> str:
-        """Tells the model when the sandbox may be why a command, or a part of it, failed, and what it can do."""
+    def _limits_hit(self, output: str, failed: bool) -> frozenset[SandboxLimit]:
+        """Guess from the output whether the sandbox is why a command, or a part of it, failed."""
+        if not self._backend:
+            return frozenset()
+        write_blocked = (_NO_WRITE if failed else _SURELY_NO_WRITE).search(output)
+        offline = (_NO_NETWORK if failed else _SURELY_NO_NETWORK).search(output)
+        # Landlock refuses a connection with the same error as a write.
+        maybe_offline = failed and write_blocked and not self._backend.locks
+        limits = set()
+        if write_blocked:
+            limits.add(SandboxLimit.WRITES)
+        if (offline or maybe_offline) and not self._access.network:
+            limits.add(SandboxLimit.NETWORK)
+        return frozenset(limits)
+
+    def _explanation(self, text: str, limits: frozenset[SandboxLimit], failed: bool) -> str:
+        """Tell the model which limits of the sandbox the command met, and what it can do."""
         if not self._backend:
             return ""
-        blocked = bool((_NO_WRITE if failed else _SURELY_NO_WRITE).search(text))
-        offline = bool((_NO_NETWORK if failed else _SURELY_NO_NETWORK).search(text))
-        hint = " A part of it may have failed." * (not failed and (blocked or (offline and not self._access.network)))
-        if not self._access.network and (offline or (failed and blocked and not self._backend.locks)):
+        hint = " A part of it may have failed." if limits and not failed else ""
+        if SandboxLimit.NETWORK in limits:
             hint += " The sandbox has no network or local services. If needed, call again with network=true."
-        if blocked:
+        if SandboxLimit.WRITES in limits:
             hint += " The sandbox allows writes only in the project and $TMPDIR, and hides credentials."
             hint += " The user can add a folder to sandbox.writable."
             if not self._access.protected:

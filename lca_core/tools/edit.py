@@ -14,7 +14,7 @@ from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.protocol.events import ChangedFile
 from lca_core.protocol.text import counted
 from lca_core.tools.apply import apply_edit, apply_revised_edit
-from lca_core.tools.tool import EDITS, Action, Arguments, Tool, ToolContext, ToolOutcome
+from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
 
 _NAMES_SHOWN = 12
@@ -82,7 +82,7 @@ async def _change(context: ToolContext, before: Snapshot, file: TextFile, text: 
         diff=Diff(name, None if before.data is None else before.text().plain, TextFile(text).plain),
         notes=("Also saves your unsaved changes.",) if before.unsaved else (),
         danger=danger_of(workspace, _spellings(workspace, before)),
-        grant=EDITS,
+        grant=Grant(GrantScope.EDITS),
         run_revised=partial(apply_revised_edit, context, before, text),
     )
 
@@ -126,7 +126,7 @@ async def _delete(arguments: DeleteFile, context: ToolContext) -> Action:
     notes = tuple(f"{workspace.guard.relative(path)} has unsaved changes; its buffer stays open." for path in unsaved)
     notes += () if doomed.can_be_undone else ("It is too large to keep, so this cannot be undone.",)
     danger = danger_of(workspace, [doomed.path, *(workspace.root / file for file in files)])
-    return Action(run, "\n".join(detail), notes=notes, danger=danger, grant="deletes in this project")
+    return Action(run, "\n".join(detail), notes=notes, danger=danger, grant=Grant(GrantScope.DELETES))
 
 
 write_file = Tool(

@@ -14,7 +14,7 @@ from lca_core.storage import outputs
 from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
 
-EMPTY = "(The file is empty.)"
+_EMPTY = "(The file is empty.)"
 _MOST_ENTRIES = 5_000
 _SIGNATURES = {
     b"\x89PNG": "a PNG image",
@@ -67,7 +67,7 @@ class ReadFile(Arguments):
 @with_nearest_paths
 async def _read(arguments: ReadFile, context: ToolContext) -> ToolOutcome:
     if arguments.path.startswith(outputs.HANDLE_PREFIX):
-        return _excerpt(await asyncio.to_thread(outputs.read, arguments.path), arguments, context.room)
+        return _excerpt(await asyncio.to_thread(outputs.read, arguments.path), arguments, context.output_limit)
     snapshot = await context.workspace.snapshot(arguments.path)
     if (data := snapshot.data) is None:
         raise WrongPathError(f"{arguments.path} does not exist.")
@@ -78,7 +78,7 @@ async def _read(arguments: ReadFile, context: ToolContext) -> ToolOutcome:
     return _excerpt(
         context.redactor.redact(file.plain, snapshot.path.name),
         arguments,
-        context.room,
+        context.output_limit,
         ", unsaved" if snapshot.unsaved else "",
     )
 
@@ -87,14 +87,16 @@ def _excerpt(text: str, arguments: ReadFile, room: int, remark: str = "") -> Too
     """Lines carry no numbers, which cost tokens and which small models copy into their edits."""
     lines = shown_lines(text)
     if not lines:
-        return ToolOutcome(EMPTY, "empty")
+        return ToolOutcome(_EMPTY, "empty", preamble=_EMPTY)
     first = max(arguments.start_line or 1, 1)
     last = min(arguments.end_line, len(lines)) if arguments.end_line and arguments.end_line > 0 else len(lines)
     if first > last:
         raise ToolError(f"That range is empty: {arguments.path} has {counted(len(lines), 'line')}, numbered from 1.")
     wanted = lines[first - 1 : last]
+    preamble = ""
     if len(wanted) < len(lines):
-        text = "\n".join([f"[lines {first}-{last} of {len(lines)}]", *wanted])
+        preamble = f"[lines {first}-{last} of {len(lines)}]\n"
+        text = preamble + "\n".join(wanted)
     if len(text) > room:
         head, tail = _fitting(wanted, room * 3 // 4), _fitting(wanted[::-1], room // 7)
         # A line too long to show is left to the clipping of any long result, whose handle reaches into lines.
@@ -103,8 +105,9 @@ def _excerpt(text: str, arguments: ReadFile, room: int, remark: str = "") -> Too
                 f"[... lines {first + head}-{last - tail} of {len(lines)} left out. "
                 f'For more: read_file(path="{arguments.path}", start_line={first + head}) ...]'
             )
+            preamble = ""
             text = "\n".join([*wanted[:head], gap, *wanted[len(wanted) - tail :]])
-    return ToolOutcome(text, counted(len(wanted), "line") + remark)
+    return ToolOutcome(text, counted(len(wanted), "line") + remark, preamble=preamble)
 
 
 def _fitting(lines: list[str], room: int) -> int:

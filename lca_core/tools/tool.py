@@ -1,7 +1,8 @@
-"""What a tool is: checked arguments, a preview that changes nothing, and then the deed."""
+"""What a tool is: checked arguments, a preview that changes nothing, and then the action."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
@@ -13,21 +14,27 @@ from lca_core.environment.files.text import TextFile
 from lca_core.environment.files.workspace import Snapshot, Workspace
 from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.guards.secrets import Redactor
+from lca_core.index.codebase import Codebase
+from lca_core.llm.routing import PrivacyRules
 from lca_core.protocol.editor import Approval, Diff
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import ChangedFile, Emit, RanCommand
 from lca_core.protocol.messages import Json, ToolSpec
 from lca_core.storage.outputs import OUTPUT_LIMIT
 
-EDITS = "edits in this project"
-"""The grant that covers every edit."""
+Effect = Literal["read", "write", "delete", "command", "external"]
+"""What a tool may do. `external` is whatever another program does, which may be anything."""
 PlannedEdits = dict[Path, tuple[Snapshot, TextFile]]
+"""For edits that are reviewed together: each file as it is, and as the edits so far would leave it."""
 
 # Models add these to explain themselves.
-_REMARKS = frozenset(("description", "explanation", "reason"))
+_IGNORED_ARGUMENTS = frozenset(("description", "explanation", "reason"))
+_MAX_REPORTED_PROBLEMS = 5
 
 
 class Arguments(BaseModel):
+    """The base of a tool's arguments. The model is sent their JSON schema."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, frozen=True, defer_build=True)
 
 
@@ -36,30 +43,72 @@ A = TypeVar("A", bound=Arguments)
 
 @dataclass(frozen=True, slots=True)
 class ToolContext:
+    """What one call of a tool may use."""
+
     call_id: str
     settings: Settings
     workspace: Workspace
     sandbox: Sandbox
     redactor: Redactor
     emit: Emit
-    ask_person: Callable[[Approval], Awaitable[bool]]
-    room: int = OUTPUT_LIMIT
+    ask_user: Callable[[Approval], Awaitable[bool]]
+    """Asks for one more approval in the middle of a call."""
+    codebase: Codebase
+    privacy: PrivacyRules
+    """What the routing rules keep from the model that made the call."""
+    output_limit: int = OUTPUT_LIMIT
     """The most characters of a result that the model's window takes."""
     planned: PlannedEdits = field(default_factory=dict)
-    """Among edits that are reviewed together: each file as it is, and as the ones so far would leave it."""
+
+
+class SandboxLimit(Enum):
+    """A limit of the sandbox that a command seems to have run into."""
+
+    NETWORK = auto()
+    WRITES = auto()
 
 
 @dataclass(frozen=True, slots=True)
 class ToolOutcome:
+    """What a call came to: for the model, for the user's card, and for code that acts on it."""
+
     text: str
     """What the model reads."""
     summary: str = ""
+    """A few words for the closed card."""
     detail: str | None = None
     """What the user sees in the opened card; None for the same as the model."""
     language: str = ""
+    """How to highlight the detail."""
     ok: bool = True
     files: tuple[ChangedFile, ...] = ()
     command: RanCommand | None = None
+    error: ToolError | None = None
+    """Why the call was refused, if it was."""
+    sandbox_limits: frozenset[SandboxLimit] = frozenset()
+    headline: str = ""
+    """The result in one line, where the first line of `text` cannot stand alone."""
+    preamble: str = ""
+    """The start of `text`, where that is a remark on a file's content and not a part of it."""
+
+
+class GrantScope(StrEnum):
+    """What a standing approval covers. The value is how the offer is worded for the user."""
+
+    EDITS = "edits in this project"
+    DELETES = "deletes in this project"
+    COMMAND = "this exact command"
+    TOOL = "this tool"
+    RESOURCES = "reading this server's resources"
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """An approval for the rest of the chat. It covers every action that has an equal grant."""
+
+    scope: GrantScope
+    subject: Hashable = None
+    """Which command, tool or server."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,69 +117,80 @@ class Action:
 
     run: Callable[[], Awaitable[ToolOutcome]]
     detail: str = ""
+    """What the user is shown besides a diff, such as the whole command."""
     diff: Diff | None = None
     notes: tuple[str, ...] = ()
     danger: str = ""
     """Why it needs a person whatever the settings say."""
-    allowed: bool = False
-    """The user's own rules cover it."""
+    matches_allow_rule: bool = False
     confined: bool = True
     """It can reach nothing but the project."""
-    shortfalls: tuple[str, ...] = ()
+    sandbox_warnings: tuple[str, ...] = ()
     """What the sandbox cannot ensure for it. They are shown before the notes."""
-    grant: str = ""
-    """What an approval for the rest of the chat covers, in words. Actions with the same words are covered alike."""
-    facts: Json = field(default_factory=dict)
-    """For the audit log."""
-    so_far: Callable[[], ToolOutcome] | None = None
-    """What it had done when it was stopped. A change without this is never stopped midway."""
+    grant: Grant | None = None
+    """What "always" would approve. None if that is not on offer."""
+    audit_facts: Json = field(default_factory=dict)
+    outcome_if_stopped: Callable[[], ToolOutcome] | None = None
+    """What it had done when it was stopped. An action without this is never stopped midway."""
     run_revised: Callable[[Diff], Awaitable[ToolOutcome]] | None = None
-    """In place of `run`, if a person approved another text than the one in `diff`."""
+    """Runs in place of `run`, if a person approved another text than the one in `diff`."""
 
 
 @dataclass(frozen=True)
 class Tool(Generic[A]):
     name: str
     description: str
-    effect: Literal["read", "write", "delete", "command", "external"]
-    """The last is for whatever another program does, which may be anything."""
+    effect: Effect
     arguments: type[A]
     title: Callable[[A], str]
+    """Words the heading of a call's card."""
     prepare: Callable[[A, ToolContext], Awaitable[Action | ToolOutcome]]
-    """Changes nothing. Gives an Outcome if there is nothing more to do; raises ToolError to refuse."""
+    """Changes nothing. Returns the outcome if there is nothing more to do; raises ToolError to refuse."""
 
     @cached_property
     def spec(self) -> ToolSpec:
         schema = self.arguments.model_json_schema()
-        return ToolSpec(self.name, self.description, _compact(schema, schema.get("$defs", {})))
+        return ToolSpec(self.name, self.description, _compact_schema(schema, schema.get("$defs", {})))
 
     def parse(self, given: Json) -> A:
-        """Raises ToolError with a correction."""
+        """Validate the model's arguments. Raises ToolError, which tells the model how to correct them."""
         fields = self.arguments.model_fields
-        # To ignore `append` or `cwd` would do something other than what the model meant.
-        unknown = given.keys() - fields.keys() - _REMARKS if self.effect != "read" else ()
-        problems = [f'there is no argument "{name}"' for name in sorted(unknown)]
+        problems = []
+        if self.effect != "read":
+            # To ignore `append` or `cwd` would do something other than what the model meant.
+            unknown = given.keys() - fields.keys() - _IGNORED_ARGUMENTS
+            problems = [f'there is no argument "{name}"' for name in sorted(unknown)]
         try:
             parsed = self.arguments.model_validate({key: value for key, value in given.items() if value is not None})
             if not problems:
                 return parsed
         except ValidationError as error:
-            for found in error.errors()[:5]:
-                why = "is missing" if found["type"] == "missing" else found["msg"].removeprefix("Input ")
-                problems.append(f'"{".".join(map(str, found["loc"]))}" {why}')
+            problems += _describe_problems(error)
         usage = ", ".join(name if info.is_required() else f"{name}?" for name, info in fields.items())
         raise ToolError(f"Wrong arguments: {'; '.join(problems)}. Call it again as {self.name}({usage}).")
 
 
-def _compact(schema: Json, definitions: Json) -> Json:
-    """Only what every server understands, and no more bytes than it takes."""
+def _describe_problems(error: ValidationError) -> list[str]:
+    problems = []
+    for problem in error.errors()[:_MAX_REPORTED_PROBLEMS]:
+        location = ".".join(map(str, problem["loc"]))
+        reason = "is missing" if problem["type"] == "missing" else problem["msg"].removeprefix("Input ")
+        problems.append(f'"{location}" {reason}')
+    return problems
+
+
+def _compact_schema(schema: Json, definitions: Json) -> Json:
+    """Reduce a JSON schema to the keywords that every server understands."""
     if "$ref" in schema:
         schema = definitions[schema["$ref"].rpartition("/")[2]]
     if "anyOf" in schema:
         schema = schema["anyOf"][0] | schema
-    kept: dict[str, Any] = {key: schema[key] for key in ("type", "description", "enum") if key in schema}
+    compact: dict[str, Any] = {key: schema[key] for key in ("type", "description", "enum") if key in schema}
     if "items" in schema:
-        kept["items"] = _compact(schema["items"], definitions)
+        compact["items"] = _compact_schema(schema["items"], definitions)
     if "properties" in schema:
-        kept["properties"] = {name: _compact(part, definitions) for name, part in schema["properties"].items()}
-    return kept | ({"required": schema["required"]} if "required" in schema else {})
+        properties = schema["properties"]
+        compact["properties"] = {name: _compact_schema(part, definitions) for name, part in properties.items()}
+    if "required" in schema:
+        compact["required"] = schema["required"]
+    return compact

@@ -106,7 +106,7 @@ async def _prepare(arguments: Web, context: ToolContext) -> Action:
         run,
         arguments.query,
         danger=f"This is sent over the NETWORK, to {visit.host}.",
-        so_far=lambda: ToolOutcome("The user stopped the call.", "stopped"),
+        outcome_if_stopped=lambda: ToolOutcome("The user stopped the call.", "stopped"),
     )
 
 

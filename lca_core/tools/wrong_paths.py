@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.walk import walk
-from lca_core.protocol.errors import ToolError, WrongPathError
+from lca_core.protocol.errors import WrongPathError
 from lca_core.tools.tool import ToolContext
 
 T = TypeVar("T")
@@ -29,13 +29,14 @@ def with_nearest_paths(
         try:
             return await prepare(arguments, context)
         except WrongPathError as error:
-            hint = await asyncio.to_thread(_hint, context.workspace.guard, arguments.path)
-            raise ToolError(error.message, hint) from None
+            hint, nearest = await asyncio.to_thread(_suggest, context.workspace.guard, arguments.path)
+            raise WrongPathError(error.message, hint, nearest) from None
 
     return suggesting
 
 
-def _hint(guard: PathGuard, wrong: str) -> str:
+def _suggest(guard: PathGuard, wrong: str) -> tuple[str, list[str]]:
+    """Return a hint for the model, and the existing paths that are most like the wrong one."""
     from rapidfuzz.fuzz import ratio
 
     names = [entry.name + "/" * entry.is_folder for entry in islice(walk(guard, guard.root, True), _MOST_CONSIDERED)]
@@ -48,7 +49,7 @@ def _hint(guard: PathGuard, wrong: str) -> str:
 
     scored = sorted(((likeness(name), name) for name in names), key=lambda pair: -pair[0])[:_SHOWN]
     if near := [name for score, name in scored if score >= max(_LIKE_ENOUGH, scored[0][0] - 20)]:
-        return f"The nearest real paths: {', '.join(near)}"
+        return f"The nearest real paths: {', '.join(near)}", near
     if 0 < len(names) <= _SMALL_PROJECT:
-        return f"The project has: {', '.join(names)}"
-    return "list_files shows what there is."
+        return f"The project has: {', '.join(names)}", []
+    return "list_files shows what there is.", []

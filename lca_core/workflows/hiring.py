@@ -12,8 +12,6 @@ from lca_core.environment.files.workspace import SeenFiles
 from lca_core.protocol.messages import UserMessage
 from lca_core.storage import records
 from lca_core.storage.journal import Journal
-from lca_core.tools.codebase import NAME as SEARCH
-from lca_core.tools.codebase import codebase_search
 from lca_core.workflows.relay import Relay
 
 _INHERITED = ("model", "file", "smart.", "as_text.")
@@ -39,11 +37,9 @@ def hire(parent: Agent, post: Post) -> Agent:
     conversation = Conversation(post.journal, post.relay.emit, chat.redactor, chat.tripwire)
     _inherit(chat, conversation)
     router = replace(parent.asker.panel.router, choices=conversation)
-    search = codebase_search(parent.asker.codebase, lambda: router.discretion(toolbox().mode.kind))
 
     def toolbox() -> Toolbox:
-        box = executor.toolbox()
-        return post.narrow(replace(box, tools=[search if tool.name == SEARCH else tool for tool in box.tools]))
+        return post.narrow(executor.toolbox())
 
     async def before_message() -> None:
         pass
@@ -56,6 +52,7 @@ def hire(parent: Agent, post: Post) -> Agent:
         workspace=executor.workspace.for_helper(post.seen(conversation)),
         approvals=executor.approvals.for_helper(post.relay, conversation),
         toolbox=toolbox,
+        privacy=lambda: router.discretion(toolbox().mode.kind),
         before_edit=None,
     )
     return Agent(conversation, asker, own, parent.reconfigure, before_message, kind=post.kind)

@@ -45,7 +45,7 @@ def test_the_keys_of_a_settings_file_are_limited(within, scratch, lca_home):
 def test_the_variables_of_a_server_are_secret_in_any_letter_case(scratch, lca_home):
     (lca_home / "setup.json").write_text('{"mcpServers": {"a": {"Command": "b", "Env": {"C": "private-1"}}}}')
     loaded = layers.load(scratch)
-    assert "private-1" in credentials(loaded.settings) and "private-1" not in json.dumps(report.effective(loaded))
+    assert "private-1" in credentials(loaded.settings, {}) and "private-1" not in json.dumps(report.effective(loaded))
 
 
 def test_the_memory_file_as_notepad_saves_it(rig):

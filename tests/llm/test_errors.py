@@ -86,9 +86,12 @@ def test_other_errors_change_nothing(words, status):
 
 
 def test_retry_after_in_each_form():
-    assert refusal("", 429, retry_after="7").wait == 7 and refusal("", 429, retry_after_ms="1500").wait == 1.5
-    assert 50 < refusal("", 429, retry_after=formatdate(time.time() + 60, usegmt=True)).wait <= 60
-    assert refusal("", 429, retry_after="soon").wait == refusal("", 429, retry_after="-3").wait == 0
+    assert (
+        refusal("", 429, retry_after="7").retry_after == 7
+        and refusal("", 429, retry_after_ms="1500").retry_after == 1.5
+    )
+    assert 50 < refusal("", 429, retry_after=formatdate(time.time() + 60, usegmt=True)).retry_after <= 60
+    assert refusal("", 429, retry_after="soon").retry_after == refusal("", 429, retry_after="-3").retry_after == 0
 
 
 def test_delays_grow_with_jitter_and_end():

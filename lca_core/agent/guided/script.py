@@ -15,7 +15,7 @@ from lca_core.agent.guided.questions import Question
 from lca_core.agent.guided.selection import Pick, Selection
 from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, ToolResult, new_call_id
 from lca_core.protocol.text import shorten
-from lca_core.tools.read import EMPTY
+from lca_core.tools.read import _EMPTY as EMPTY
 
 _ATTEMPTS = 3
 _OUTPUT_CHARACTERS = 900

@@ -1,6 +1,6 @@
 """What references may draw on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from lca_core.config.schema import Settings
@@ -26,6 +26,8 @@ class Scope:
     room: int
     """The characters that the texts of all of one message's attachments may take together."""
     codebase: Callable[[], Codebase]
+    variables: Mapping[str, str]
+    """The environment variables for the programs that a reference runs, such as git."""
     words: str = ""
     """The message that the references are in."""
     on_file: Callable[[str], None] = lambda name: None

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,11 +80,13 @@ class Program:
         raise UsageError(f"{self.name} is not installed.", "Install it, or put it on the PATH.")
 
 
-def program_variables(root: Path) -> dict[str, str]:
+def program_variables(root: Path, variables: Mapping[str, str] = os.environ) -> dict[str, str]:
     """The user's, without the editor's socket, and with no folder of the project on the PATH."""
     own = Path.home().resolve().is_relative_to(root)
     folders = [
-        f for f in os.get_exec_path() if os.path.isabs(f) and (own or not Path(f).resolve().is_relative_to(root))
+        f
+        for f in os.get_exec_path(variables)
+        if os.path.isabs(f) and (own or not Path(f).resolve().is_relative_to(root))
     ]
-    env = {name: value for name, value in os.environ.items() if name not in SOCKET_VARIABLES}
+    env = {name: value for name, value in variables.items() if name not in SOCKET_VARIABLES}
     return env | {"PATH": os.pathsep.join(folders)}

@@ -16,7 +16,7 @@ from lca_core.environment.files.diffs import merge
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.text import TextFile, decode, join_lines, split_lines
 from lca_core.protocol.editor import Buffer, Editor
-from lca_core.protocol.errors import ToolError, UsageError, describe_error, write_failure
+from lca_core.protocol.errors import FileBusyError, NotAFileError, ToolError, UsageError, describe_error, write_failure
 
 MAX_BYTES = 32 * 1024 * 1024
 _TRIES_AGAINST_TYPING = 20
@@ -120,7 +120,7 @@ class Workspace:
                 if not self.changed_since_seen(before):
                     self.note_seen(now.path, data)
                 return now, merged
-        raise ToolError(f"Nothing was written: {before.name} keeps changing in the editor. Try again.")
+        raise FileBusyError(f"Nothing was written: {before.name} keeps changing in the editor. Try again.")
 
     async def _commit(self, now: Snapshot, data: bytes) -> bool:
         if now.buffer and not await self.editor.begin_write(now.path, now.buffer.version, data):
@@ -154,7 +154,7 @@ def _read(path: Path, name: str) -> bytes | None:
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            raise ToolError(f"{name} is a folder. list_files shows what is in it.")
+            raise NotAFileError(f"{name} is a folder. list_files shows what is in it.")
         if not stat.S_ISREG(status.st_mode):
             raise ToolError(f"{name} is not a regular file.")
         if status.st_size > MAX_BYTES:

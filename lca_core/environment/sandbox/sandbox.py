@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -12,13 +12,14 @@ from lca_core.config import endpoint
 from lca_core.config.schema import Settings
 from lca_core.environment.files import protected
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.sandbox import process, repository, variables
+from lca_core.environment.sandbox import process, repository
 from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL, SandboxReport
 from lca_core.environment.sandbox.census import Census
 from lca_core.environment.sandbox.quarantine import QuarantinedFile, Watch
 from lca_core.environment.sandbox.rules import Backend, Launch, SandboxRules
 from lca_core.environment.sandbox.shell import Shell
+from lca_core.environment.sandbox.variables import cache_folder, command_environment, package_stores
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import ToolError
 
@@ -56,10 +57,16 @@ class SandboxJob:
 
 class Sandbox:
     def __init__(
-        self, guard: PathGuard, shell: Shell, redactor: Redactor, finding: SandboxReport | None = None
+        self,
+        guard: PathGuard,
+        shell: Shell,
+        redactor: Redactor,
+        finding: SandboxReport | None = None,
+        variables: Mapping[str, str] = os.environ,
     ) -> None:
-        """`finding` stands in for the self-test."""
+        """`finding` stands in for the self-test. `variables` are read anew for each command."""
         self.shell = shell
+        self.variables = variables
         self._guard = guard
         self._redactor = redactor
         self._finding = finding
@@ -70,7 +77,9 @@ class Sandbox:
         if settings.sandbox.mode == "off":
             return SandboxReport(None, remarks=('sandbox.mode is "off"',))
         if self._finding is None:
-            self._finding = await asyncio.to_thread(selftest.best, selftest.find_bubblewrap(self._guard.root))
+            self._finding = await asyncio.to_thread(
+                selftest.best, selftest.find_bubblewrap(self._guard.root, self.variables)
+            )
         if settings.sandbox.mode == "required" and not self._finding.holds >= ESSENTIAL:
             why = "; ".join(self._finding.remarks) or f"it is not true here that {self._finding.missing[0]}"
             raise ToolError(f'The command was not run: sandbox.mode is "required", but {why}. `lca doctor` says more.')
@@ -78,12 +87,12 @@ class Sandbox:
 
     def prepare(self, argv: list[str], settings: Settings, backend: Backend | None, access: Access) -> SandboxJob:
         """It blocks. The job must be finished."""
-        root, credentials = self._guard.root, endpoint.credentials(settings)
+        root, credentials = self._guard.root, endpoint.credentials(settings, self.variables)
         if not root.is_dir():
             raise ToolError(f"The project folder {root} no longer exists.")
         if backend is None:
             self._redactor.learn_files(self._census.take([root]).env_files)
-            env = variables.command_environment(credentials, settings.sandbox.keep_env, None)
+            env = command_environment(self.variables, credentials, settings.sandbox.keep_env, None)
             return SandboxJob(lambda: nullcontext(Launch(argv, env)))
         with ExitStack() as stack:
             outside = repository.outside_folders(root)
@@ -98,14 +107,14 @@ class Sandbox:
             found = {} if access.protected else count.protected | _with_folders(elsewhere)
             lockable = sorted((path for path in found if not path.is_symlink()), key=lambda path: len(path.parts))
             locked = lockable[:_MOST_LOCKS] if backend.locks else []
-            stores = variables.package_stores(root)
+            stores = package_stores(root)
             # The guard may know of newer settings than those with which the command was put to the user.
             hidden = (*self._guard.private_places, *_placed(root, settings.sandbox.hidden))
             rules = SandboxRules(
                 root,
-                variables.command_environment(credentials, settings.sandbox.keep_env, self._own),
+                command_environment(self.variables, credentials, settings.sandbox.keep_env, self._own),
                 writable=(*outside, *_existing(_placed(root, settings.sandbox.writable))),
-                hidden=_existing((*hidden, *count.key_folders, *_editor_sockets(root))),
+                hidden=_existing((*hidden, *count.key_folders, *_editor_sockets(root, self.variables))),
                 own=self._own,
                 overlaid=tuple(store for store in stores if not store.is_relative_to(root)),
                 pinned=tuple(folder for folder in git_folders if locked and folder not in outside),
@@ -152,7 +161,7 @@ class Sandbox:
 
     @cached_property
     def _own(self) -> Path:
-        return variables.cache_folder(self._guard.root)
+        return cache_folder(self._guard.root, self.variables)
 
 
 def _placed(root: Path, names: Iterable[str]) -> list[Path]:
@@ -167,6 +176,6 @@ def _with_folders(paths: Iterable[Path]) -> dict[Path, int]:
     return {path: path.parent.stat().st_ino for path in paths if os.path.lexists(path)}
 
 
-def _editor_sockets(root: Path) -> list[Path]:
+def _editor_sockets(root: Path, variables: Mapping[str, str]) -> list[Path]:
     """Sockets in the project are open to commands, but the editor's must not be, even there."""
-    return [path for path in _existing([Path(os.environ.get("NVIM", "\0"))]) if path.is_relative_to(root)]
+    return [path for path in _existing([Path(variables.get("NVIM", "\0"))]) if path.is_relative_to(root)]

@@ -22,13 +22,13 @@ class Shell:
         return ntpath.basename(self.program).lower() != "cmd.exe"
 
 
-def find_shell(editor_shell: str = "") -> Shell:
+def find_shell(editor_shell: str = "", variables: Mapping[str, str] = os.environ) -> Shell:
     """Bash where there is one, since that is what models write. The user's own shell may be fish or Nushell."""
     if sys.platform == "win32":
-        return windows_shell(editor_shell, os.environ, os.path.isfile)
+        return windows_shell(editor_shell, variables, os.path.isfile)
     system = {"darwin": "macOS", "linux": "Linux"}.get(sys.platform, "Unix")
     # A relative entry in PATH would let the project supply the shell.
-    path = os.pathsep.join(filter(os.path.isabs, [*os.get_exec_path(), "/bin"]))
+    path = os.pathsep.join(filter(os.path.isabs, [*os.get_exec_path(variables), "/bin"]))
     bash = shutil.which("bash", path=path)
     return Shell(bash, f"bash on {system}") if bash else Shell("/bin/sh", f"POSIX sh on {system}")
 

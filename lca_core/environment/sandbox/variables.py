@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -49,10 +49,12 @@ _STORES = {
 _KEEP_SECONDS = 30 * 24 * 3600
 
 
-def command_environment(credentials: Collection[str], keep: Collection[str], own: Path | None) -> dict[str, str]:
+def command_environment(
+    variables: Mapping[str, str], credentials: Collection[str], keep: Collection[str], own: Path | None
+) -> dict[str, str]:
     """`own` is the cache folder of a confined command. An unconfined one loses only LCA's credentials."""
     env = {}
-    for name, value in os.environ.items():
+    for name, value in variables.items():
         withheld = name in SOCKET_VARIABLES or any(
             key == value or (len(key) > 11 and key in value) for key in credentials
         )
@@ -70,13 +72,13 @@ def _looks_secret(name: str, value: str) -> bool:
     return is_secret_name(name) or ("://" not in value and bool(find_secrets(value)))
 
 
-def cache_folder(root: Path) -> Path:
+def cache_folder(root: Path, variables: Mapping[str, str]) -> Path:
     """The project's own, so that a command cannot poison the caches that unconfined programs trust."""
     parent = private_folder("sandbox")
     own = Path(os.path.realpath(parent)) / project_key(root)
     own.mkdir(0o700, exist_ok=True)
     os.utime(own)
-    users = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    users = Path(variables.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     for name in _INSTALLED:
         with suppress(OSError):
             if (users / name).is_dir():

@@ -10,7 +10,7 @@ from lca_core.completion.files import WithheldError
 from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.secrets import Redactor
-from lca_core.protocol.errors import LcaError, ProviderError
+from lca_core.protocol.errors import LcaError, ProviderError, ServerFailure
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import fix_surrogates
 from lca_core.session.configuration import Configuration
@@ -59,9 +59,10 @@ class Ghost:
         except WithheldError as error:
             return {"withheld": error.message}
         except LcaError as error:
-            if isinstance(error, ProviderError) and error.trouble == "loading":
+            if isinstance(error, ProviderError) and error.failure == ServerFailure.LOADING:
                 return {}
-            hint = "See :Lca log." if "send a message" in error.hint.lower() else error.hint
+            is_chat_hint = isinstance(error, ProviderError) and error.suggests_resend
+            hint = "See :Lca log." if is_chat_hint else error.hint
             return {"problem": fix_surrogates(f"{error.message} {hint}".strip())}
 
     async def _project(self, root: str) -> tuple[Configuration, CodeCompleter]:

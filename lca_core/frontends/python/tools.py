@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from lca_core.protocol.errors import UsageError
 from lca_core.tools.change_tracker import ChangeTracker
 from lca_core.tools.mcp.tools import for_approval
-from lca_core.tools.tool import Action, Arguments, Tool, ToolContext, ToolOutcome
+from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 
@@ -53,8 +53,8 @@ def tool_of(function: Callable[..., object], read_only: bool) -> Tool[Any]:
         return Action(
             run,
             for_approval(arguments.model_dump(mode="json")),
-            grant=f"this tool: {name}",
-            so_far=lambda: ToolOutcome(
+            grant=Grant(GrantScope.TOOL, name),
+            outcome_if_stopped=lambda: ToolOutcome(
                 "The call was stopped, and may have had effects.", "stopped", files=footprint.files
             ),
         )

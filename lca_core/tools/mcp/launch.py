@@ -48,7 +48,7 @@ class Launcher:
         own = {"PATH": self._path()} | dict(entry.env)
         argv = [_program(entry, own["PATH"]), *entry.args]
         if not entry.sandbox:
-            inherited = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
+            inherited = {name: value for name, value in self.sandbox.variables.items() if name.upper() in _INHERITED}
             yield Launch(argv, inherited | own), entry.cwd or str(private_folder("mcp"))
             return
         # The entry's own wish outranks sandbox.mode, which is about commands.
@@ -60,14 +60,16 @@ class Launcher:
         job = await asyncio.to_thread(self.sandbox.prepare, argv, wanted, finding.backend, Access(entry.network))
         try:
             with job.launch() as launch:
-                kept = {k: v for k, v in launch.env.items() if k.upper() in _INHERITED or v != os.environ.get(k)}
+                kept = {
+                    k: v for k, v in launch.env.items() if k.upper() in _INHERITED or v != self.sandbox.variables.get(k)
+                }
                 yield replace(launch, env=kept | own), "/"
         finally:
             # Not `finish`, which would take what the user did to protected files over hours for the server's doing.
             job.release()
 
     def _path(self) -> str:
-        folders = filter(os.path.isabs, os.get_exec_path())
+        folders = filter(os.path.isabs, os.get_exec_path(self.sandbox.variables))
         if not self.guard.holds_home:
             folders = filter(lambda name: not Path(os.path.realpath(name)).is_relative_to(self.guard.root), folders)
         return os.pathsep.join(folders) or "/usr/bin"

@@ -8,7 +8,7 @@ from lca_core.tools.mcp import content
 from lca_core.tools.mcp.catalog import ServerError
 from lca_core.tools.mcp.server import Server
 from lca_core.tools.mcp.tools import for_approval
-from lca_core.tools.tool import Action, Arguments, Tool, ToolContext, ToolOutcome
+from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 
 _LONGEST_DESCRIPTION = 200
 
@@ -51,8 +51,8 @@ def resource_tool(servers: dict[str, Server]) -> Tool[ReadResource]:
         return Action(
             run,
             for_approval({"uri": arguments.uri}),
-            grant=f"reading this server's resources: {server.name, hash(server.entry)}",
-            so_far=lambda: ToolOutcome("The user stopped the call.", "stopped"),
+            grant=Grant(GrantScope.RESOURCES, (server.name, server.entry)),
+            outcome_if_stopped=lambda: ToolOutcome("The user stopped the call.", "stopped"),
         )
 
     return Tool(

@@ -18,7 +18,7 @@ from lca_core.tools.mcp.catalog import LostError, ServerError, SilentError
 from lca_core.tools.mcp.names import tool_name
 from lca_core.tools.mcp.schema import Shape, shape_of
 from lca_core.tools.mcp.server import Server
-from lca_core.tools.tool import Action, Arguments, Tool, ToolContext, ToolOutcome
+from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 
 _LONGEST_DESCRIPTION = 2_000
 _UNKNOWN = "It was not sent again, and may have taken effect: check before repeating it."
@@ -95,8 +95,10 @@ def _tool(server: Server, name: str, description: str, shape: Shape, danger: str
             for_approval(given.values),
             danger=danger,
             # With the entry, so that another program under the same name is asked about anew.
-            grant=f"this tool: {server.name, name, hash(server.entry)}",
-            so_far=lambda: ToolOutcome(f"The user stopped the call. {_UNKNOWN}", "stopped", files=footprint.files),
+            grant=Grant(GrantScope.TOOL, (server.name, name, server.entry)),
+            outcome_if_stopped=lambda: ToolOutcome(
+                f"The user stopped the call. {_UNKNOWN}", "stopped", files=footprint.files
+            ),
         )
 
     return ServerTool(

@@ -107,7 +107,7 @@ class Stage:
             return replace(action, run=run)
         note = f"It runs with the unreviewed edits of {counted(len(self._kept), 'file')} in place for that long."
         # A rule that allows a command was made for code that the user has seen.
-        return replace(action, run=run, notes=(*action.notes, note), allowed=False)
+        return replace(action, run=run, notes=(*action.notes, note), matches_allow_rule=False)
 
     @asynccontextmanager
     async def _in_place(self, tell: Emit) -> AsyncIterator[None]:

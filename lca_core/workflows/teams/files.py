@@ -20,7 +20,7 @@ from lca_core.workflows.validation import SchemaError, located
 _BUILT_IN = Path(__file__).with_name("builtin")
 _MOST_FILES = 200
 _LONGEST_HINTED = 1_000
-_TOOLS = (*(tool.name for tool in BUILT_IN), codebase.NAME, web.NAME)
+_TOOLS = (*(tool.name for tool in BUILT_IN), codebase.codebase_search.name, web.NAME)
 _OF_AN_MCP_SERVER = re.compile(r".+__.+|.+_[0-9a-f]{8}")
 _NEEDS_QUOTES = re.compile(r""":\s+(?:['"].*['"]\s+(?:not\s+)?in\s|\{\{)""")
 

@@ -25,7 +25,7 @@ class Desk(Editor):
         mcp = McpHub(workspace.guard, Sandbox(workspace.guard, find_shell(), redactor), redactor, lambda _: None)
         self.indexes = Indexes()
         self.scope = references.Scope(
-            workspace, Focus(), from_flat({}), redactor, mcp, [], self.audit, 50_000, self.codebase
+            workspace, Focus(), from_flat({}), redactor, mcp, [], self.audit, 50_000, self.codebase, os.environ
         )
 
     def codebase(self):

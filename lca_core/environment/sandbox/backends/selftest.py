@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
@@ -44,9 +44,13 @@ class SandboxReport:
         return [words for name, words in GUARANTEES.items() if name not in self.holds]
 
 
-def find_bubblewrap(root: Path) -> str | None:
+def find_bubblewrap(root: Path, variables: Mapping[str, str] = os.environ) -> str | None:
     # Not from the project, where a command could replace it.
-    folders = [f for f in os.get_exec_path() if os.path.isabs(f) and not Path(os.path.realpath(f)).is_relative_to(root)]
+    folders = [
+        f
+        for f in os.get_exec_path(variables)
+        if os.path.isabs(f) and not Path(os.path.realpath(f)).is_relative_to(root)
+    ]
     return shutil.which("bwrap", path=os.pathsep.join([*folders, "/usr/bin", os.path.dirname(sys.executable)]))
 
 
