@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from lca_core.commands.references.git import Repository
@@ -35,12 +35,12 @@ async def status(repository: Repository, guard: PathGuard) -> list[str]:
     return [branch, *(code + name for code, name in named if not guard.is_private(guard.root / name))]
 
 
-async def diff(guard: PathGuard, redactor: Redactor, *, staged: bool) -> str:
+async def diff(guard: PathGuard, redactor: Redactor, *, staged: bool, variables: Mapping[str, str] = os.environ) -> str:
     """The staged change, or the saved one that is not staged, as a unified diff. Empty if there is none.
 
     Raises UsageError.
     """
-    repository = await Repository.at(guard.root)
+    repository = await Repository.at(guard.root, variables)
     command = ("diff", "--cached", "-M") if staged else ("diff-files",)
     raw = await repository.data(*command, "--raw", "-z", "--no-abbrev", "--relative", "--", ".")
     pairs = [pair for pair in _pairs(raw) if not any(guard.is_private(guard.root / side.name) for side in pair)]

@@ -1,6 +1,7 @@
 """Reading a repository that is not trusted: git runs no program that its config names, and reaches no remote."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,15 +50,15 @@ class Repository:
     """The project's root, relative to the top of the work tree."""
 
     @classmethod
-    async def at(cls, root: Path) -> "Repository":
+    async def at(cls, root: Path, variables: Mapping[str, str]) -> "Repository":
         """Raises UsageError."""
         root = _real(root)
-        git = Program("git", root, _environment(root, _OVERRIDES))
+        git = Program("git", root, _environment(root, variables, _OVERRIDES))
         keys = os.fsdecode(await git.run("config", "--list", "--name-only", "-z")).split("\0")
         if _PROOF not in keys:
             raise UsageError("This git is too old to be kept from running a project's programs.", "Install git 2.31.")
         drivers = {key: "" for key in keys if key.startswith("filter.") or key.endswith(".textconv")}
-        git = Program("git", root, _environment(root, _OVERRIDES | drivers))
+        git = Program("git", root, _environment(root, variables, _OVERRIDES | drivers))
         places = os.fsdecode(await git.run("rev-parse", "--show-toplevel", "--git-common-dir")).splitlines()
         top, common = (_real(root / place) for place in (places[0], places[-1]))
         own = common.is_relative_to(root) or common in (top / ".git", *outside_folders(root)) or "GIT_DIR" in git.env
@@ -73,21 +74,21 @@ class Repository:
         return (await self.data(*args)).decode(errors="replace")
 
 
-async def run_git(root: Path, *args: str) -> str:
+async def run_git(root: Path, *args: str, variables: Mapping[str, str] = os.environ) -> str:
     """What a command that only reads prints, unfiltered. Files' names and text must come from `changes` instead.
 
     Raises UsageError.
     """
-    return await (await Repository.at(root)).text(*args)
+    return await (await Repository.at(root, variables)).text(*args)
 
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _environment(root: Path, config: dict[str, str]) -> dict[str, str]:
+def _environment(root: Path, variables: Mapping[str, str], config: dict[str, str]) -> dict[str, str]:
     # Unlike -c, these take a key that holds an equals sign.
-    env = program_variables(root) | _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(config))}
+    env = program_variables(root, variables) | _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(config))}
     for number, (key, value) in enumerate(config.items()):
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     return env

@@ -41,7 +41,7 @@ def _number(argument: str) -> str:
 
 async def _gh(scope: Scope) -> Program:
     """It runs git to find the remote, so it gets the same restraints."""
-    git = (await Repository.at(scope.workspace.root)).program
+    git = (await Repository.at(scope.workspace.root, scope.variables)).program
     env = {name: value for name, value in git.env.items() if name not in ("GH_FORCE_TTY", "CLICOLOR_FORCE")}
     return Program("gh", git.root, env | _QUIET)
 

@@ -17,7 +17,7 @@ _RUN = re.compile(r"([0-9a-f]{40,64}) \d+ (\d+) (\d+)")
 
 async def _git(_: str, scope: Scope) -> Found:
     guard = scope.workspace.guard
-    repository = await Repository.at(guard.root)
+    repository = await Repository.at(guard.root, scope.variables)
     branch, *changed = await changes.status(repository, guard)
     more = [f"[Cut: {len(changed) - _MOST_STATUS:,} more]"] * (len(changed) > _MOST_STATUS)
     log = await repository.text(
@@ -26,8 +26,8 @@ async def _git(_: str, scope: Scope) -> Found:
     sections = {
         "Status": "\n".join([branch, *changed[:_MOST_STATUS], *more]),
         "Recent commits": log.rstrip(),
-        "Staged": await changes.diff(guard, scope.redactor, staged=True),
-        "Not staged": await changes.diff(guard, scope.redactor, staged=False),
+        "Staged": await changes.diff(guard, scope.redactor, staged=True, variables=scope.variables),
+        "Not staged": await changes.diff(guard, scope.redactor, staged=False, variables=scope.variables),
     }
     text = "\n\n".join(f"# {name}\n{body or '(none)'}" for name, body in sections.items())
     return Found("Git", text, counted(len(changed), "changed file") + ", cut" * bool(more), "diff")
@@ -39,7 +39,7 @@ async def _blame(argument: str, scope: Scope) -> Found:
         raise UsageError(f"{name} is a folder.", "Name a file in it.")
     source = await sources.read(name, scope)
     (first, last), lines = source.within(span or (1, None)), source.lines
-    repository = await Repository.at(scope.workspace.root)
+    repository = await Repository.at(scope.workspace.root, scope.variables)
     arguments = ("--incremental", f"-L{first},{last}", "--contents", "-", "--", str(source.path))
     output = await repository.data("blame", *arguments, given=source.data)
     commits: dict[str, dict[str, str]] = defaultdict(dict)

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email.parser import Parser
 from pathlib import Path
@@ -26,7 +26,7 @@ def python(name: str, scope: Scope) -> Found | None:
     """A distribution's description, and the outline of the module of that name."""
     if len(name) > _LONGEST_NAME or not _PYTHON_NAME.fullmatch(name):
         return None
-    for folder in _libraries(scope.workspace.root):
+    for folder in _libraries(scope.workspace.root, scope.variables):
         shelf, title, parts = Shelf(folder, scope), name, []
         if about := _metadata(shelf, name):
             message = Parser().parsestr(about)
@@ -39,12 +39,14 @@ def python(name: str, scope: Scope) -> Found | None:
     return None
 
 
-def _libraries(root: Path) -> Iterator[Path]:
+def _libraries(root: Path, variables: Mapping[str, str]) -> Iterator[Path]:
     """The active environment, the project's own, and then that of the Python on the PATH."""
-    prefixes = [Path(active)] if (active := os.environ.get("VIRTUAL_ENV")) else []
+    prefixes = [Path(active)] if (active := variables.get("VIRTUAL_ENV")) else []
     prefixes += [root / name for name in (".venv", "venv", "env")]
-    if program := shutil.which("python3") or shutil.which("python"):
-        prefixes += [Path(program).absolute().parents[1], Path.home() / ".local", Path(program).resolve().parents[1]]
+    path = variables.get("PATH", os.defpath)
+    if program := shutil.which("python3", path=path) or shutil.which("python", path=path):
+        home = Path(variables.get("HOME") or Path.home())
+        prefixes += [Path(program).absolute().parents[1], home / ".local", Path(program).resolve().parents[1]]
     prefixes.append(Path(sys.base_prefix))  # The one on the PATH may be a shim, which only running it would explain.
     for prefix in dict.fromkeys([*prefixes, *[Path("/usr/local")] * (Path("/usr") in prefixes)]):
         for pattern in _LIBRARIES:

@@ -2,8 +2,13 @@
 
 import json
 import os
+import shutil
 
+import pytest
+
+from lca_core.commands.references import changes
 from lca_core.commands.references.git import run_git
+from lca_core.protocol.errors import UsageError
 from tests.commands.references.test_files import BODY
 
 
@@ -152,3 +157,27 @@ async def test_modes_links_and_submodules_show_as_git_shows_them(rig, desk):
     text = (await desk.one("@Git")).text
     assert "old mode 100644\nnew mode 100755" in text and "+other.sh" in text
     assert f"+Subproject commit {'1' * 40}" in text
+
+
+async def test_git_and_gh_get_the_variables_of_the_scope(rig, desk):
+    rig.write("a", "one\n")
+    commit(rig)
+    rig.write("a", "two\n")
+    git = shutil.which("git")
+    program(rig.home / "bin/git", f'echo "${{ONLY_IN_SCOPE-unset}}" >> {rig.outside}/seen; exec {git} "$@"')
+    program(rig.home / "bin/gh", 'echo "gh sees $ONLY_IN_SCOPE"')
+    variables = {**os.environ, "PATH": f"{rig.home}/bin:{os.environ['PATH']}", "ONLY_IN_SCOPE": "yes"}
+    assert (await desk.one("@Issue(7)", variables=variables)).text == "gh sees yes"
+    for reference in "@Git", "@GitBlame(a)":
+        (rig.outside / "seen").unlink()
+        await desk.one(reference, variables=variables)
+        assert set((rig.outside / "seen").read_text().split()) == {"yes"}
+
+
+async def test_a_diff_and_a_git_command_take_their_variables_from_the_caller(rig, desk):
+    rig.git("init", "-q")
+    without_git = {"PATH": str(rig.outside)}
+    with pytest.raises(UsageError, match="git is not installed"):
+        await run_git(rig.root, "status", variables=without_git)
+    with pytest.raises(UsageError, match="git is not installed"):
+        await changes.diff(desk.scope.workspace.guard, desk.scope.redactor, staged=True, variables=without_git)

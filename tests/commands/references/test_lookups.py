@@ -96,3 +96,14 @@ async def test_a_help_tag_covers_its_file_its_section_or_its_entry(rig, desk):
     desk.help_indexes = help_indexes
     assert {tag: (await desk.one(f"@Docs(:h {tag})")).text for tag in wanted} == wanted
     assert "p-stale is not in" in await desk.refusal("@Docs(:h p-stale)")
+
+
+async def test_docs_come_from_the_python_environment_that_the_scope_names(rig, desk):
+    library = rig.outside / "lib/python3.12/site-packages"
+    library.mkdir(parents=True)
+    (library / "only_here.py").write_text('"""Found it."""')
+    (python := rig.outside / "bin/python3").parent.mkdir()
+    python.touch(0o755)
+    assert "is not in" in await desk.refusal("@Docs(only_here)")
+    for variables in {"VIRTUAL_ENV": str(rig.outside)}, {"PATH": str(python.parent)}:
+        assert "Found it." in (await desk.one("@Docs(only_here)", variables=variables)).text
