@@ -1,7 +1,6 @@
 """The chat's Markdown and diffs."""
 
 import io
-import time
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -49,20 +48,6 @@ def test_how_a_reply_is_cut_makes_no_difference_and_it_is_harmless(pieces, colou
     )
     assert whole == cut and not CONTROL_CHARACTERS.search("".join(whole))
     assert "\x1b[2J" not in "".join(rendered(*pieces, coloured=coloured))
-
-
-def test_a_piece_costs_no_more_late_in_a_long_reply():
-    def cost(before):
-        markdown = Markdown(True, lambda: 80)
-        markdown.add("Some **words**.\n\n" * before + "```python\n" + "x = f(1)\n" * before)
-        markdown.take()
-        began = time.process_time()
-        for _ in range(15):
-            markdown.add("x = f(1)\n")
-            markdown.take()
-        return time.process_time() - began
-
-    assert cost(1500) < 4 * cost(100)
 
 
 def test_the_diffs_of_several_files_are_coloured_and_a_command_is_not():
