@@ -175,7 +175,12 @@ def test_team_file_keys():
 
 
 def test_metrics():
-    offered = {each.name: " ".join(each.labels) for each in (*metrics.COUNTERS, *metrics.HISTOGRAMS)}
+    instruments = [value for name, value in vars(metrics.get()).items() if not name.startswith("_")]
+    offered = {}
+    for instrument in instruments:
+        (family,) = instrument.describe()
+        name = f"{family.name}_total" if family.type == "counter" else family.name
+        offered[name] = " ".join(instrument._labelnames)
     assert offered == {
         "lca_turns_total": "reason",
         "lca_steps_total": "",

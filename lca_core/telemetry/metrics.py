@@ -1,30 +1,45 @@
-"""Every metric of this process. Each label is one of a few fixed words, or has come through MODELS or TOOLS."""
+"""Access to the metrics of this process. prometheus_client is imported only after the first request has been sent."""
 
-from lca_core.telemetry.instruments import Counter, Histogram
-from lca_core.telemetry.names import Names
+import threading
+from collections import defaultdict
+from functools import cache
+from typing import TYPE_CHECKING
 
-MODELS, TOOLS = Names(50), Names(200)
-_ASKED = ("provider", "model", "purpose")
+from lca_core.telemetry.names import LabelLimiter
 
-TURNS = Counter("lca_turns_total", "Turns, by how they ended.", ("reason",))
-STEPS = Counter("lca_steps_total", "Replies that an agent has acted on.")
-REQUESTS = Counter("lca_requests_total", "Requests to a model. Retries are part of their request.", _ASKED)
-REQUEST_FAILURES = Counter("lca_request_failures_total", "Requests to a model that failed.", (*_ASKED, "error"))
-TOKENS = Counter("lca_tokens_total", "Tokens that servers reported. Input includes cached.", (*_ASKED, "type"))
-TOOL_CALLS = Counter("lca_tool_calls_total", "Tool calls, by how they ended.", ("tool", "status"))
-SHOWN = Counter("lca_completions_shown_total", "Ghost-text suggestions that were shown.")
-ACCEPTED = Counter("lca_completions_accepted_total", "Ghost-text suggestions that were accepted, whole or in part.")
-SPANS = Counter("lca_spans_total", "Spans for telemetry.endpoint, by whether they were sent or lost.", ("outcome",))
-COUNTERS = (TURNS, STEPS, REQUESTS, REQUEST_FAILURES, TOKENS, TOOL_CALLS, SHOWN, ACCEPTED, SPANS)
+if TYPE_CHECKING:
+    from lca_core.telemetry.registry import Metrics
 
-REQUEST_SECONDS = Histogram("lca_request_duration_seconds", "Time to a model's whole reply.", _ASKED)
-FIRST_TOKEN_SECONDS = Histogram("lca_first_token_seconds", "Time to a reply's first text or reasoning.", _ASKED)
-TOOL_SECONDS = Histogram("lca_tool_duration_seconds", "Time that a tool worked, without waits for approval.", ("tool",))
-HISTOGRAMS = (REQUEST_SECONDS, FIRST_TOKEN_SECONDS, TOOL_SECONDS)
+MODEL_LABELS = LabelLimiter(50)
+TOOL_LABELS = LabelLimiter(200)
+
+_lock = threading.Lock()
+_pending_requests: defaultdict[tuple[str, ...], int] = defaultdict(int)
+
+
+def count_request(labels: tuple[str, ...]) -> None:
+    """Count a request as it begins. The next `get()` adds it to the counter, so the request waits for no import."""
+    with _lock:
+        _pending_requests[labels] += 1
+
+
+def get() -> "Metrics":
+    """Return the metrics. Any thread may call this."""
+    with _lock:
+        metrics = _create_metrics()
+        for labels, count in _pending_requests.items():
+            metrics.requests.labels(*labels).inc(count)
+        _pending_requests.clear()
+    return metrics
 
 
 def exposition() -> bytes:
-    """In Prometheus's text format 0.0.4."""
-    from lca_core.telemetry import prometheus
+    """Return the metrics in Prometheus's text format 0.0.4."""
+    return get().to_text()
 
-    return prometheus.text(COUNTERS, HISTOGRAMS)
+
+@cache
+def _create_metrics() -> "Metrics":
+    from lca_core.telemetry.registry import Metrics
+
+    return Metrics()

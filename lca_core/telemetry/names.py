@@ -5,22 +5,27 @@ from collections.abc import Callable
 
 Redact = Callable[[str], str]
 
-OTHER = "other"
-_LONGEST = 80
+_OTHER = "other"
+_MAX_LABEL_LENGTH = 80
+_PLAIN_NAME = r"[\w.:+-]+(@\d+)?"
 
 
-class Names:
-    """Lets through a fixed number of different names, which is what bounds the metrics."""
+class LabelLimiter:
+    """Allows a fixed number of different names as labels, which bounds the memory that the metrics use."""
 
-    def __init__(self, most: int) -> None:
-        self._most = most
-        self._known: set[str] = set()
+    def __init__(self, max_labels: int) -> None:
+        self._max_labels = max_labels
+        self._labels: set[str] = set()
 
-    def label(self, name: str, redact: Redact) -> str:
-        """llama.cpp names a model by the path of its file, so only the last part is kept."""
-        last = name.replace("\\", "/").rpartition("/")[2]
-        plain = len(last) <= _LONGEST and re.fullmatch(r"[\w.:+-]+(@\d+)?", last, re.ASCII) and "://" not in name
-        if not plain or redact(name) != name or (last not in self._known and len(self._known) >= self._most):
-            return OTHER
-        self._known.add(last)
-        return last
+    def label_for(self, name: str, redact: Redact) -> str:
+        """Return the label for a name, or "other" if it is not plain, holds a secret, or is over the limit."""
+        # llama.cpp names a model by the path of its file.
+        label = name.replace("\\", "/").rpartition("/")[2]
+        if len(label) > _MAX_LABEL_LENGTH or not re.fullmatch(_PLAIN_NAME, label, re.ASCII):
+            return _OTHER
+        if "://" in name or redact(name) != name:
+            return _OTHER
+        if label not in self._labels and len(self._labels) >= self._max_labels:
+            return _OTHER
+        self._labels.add(label)
+        return label

@@ -1,118 +1,125 @@
-"""Turns, agents and model requests, as metrics and as spans by OpenTelemetry's GenAI conventions."""
+"""Agents and model requests, as metrics and as spans that follow OpenTelemetry's GenAI conventions."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.protocol.errors import ContextError, LcaError, ProviderError
-from lca_core.protocol.events import Emit, EndReason, Event, Reasoning, Text, Usage
+from lca_core.protocol.events import Emit, Event, Reasoning, Text, Usage
 from lca_core.telemetry import metrics
 from lca_core.telemetry.names import Redact
-from lca_core.telemetry.spans import Span
+from lca_core.telemetry.tracing import SpanAttributes, SpanHandle, start_span
 
-_PROVIDERS = {"claude": "anthropic", "gemini": "gcp.gemini"}
-"""The presets that the conventions have another name for."""
-_USAGE = {
+_CONVENTIONAL_PROVIDER_NAMES = {"claude": "anthropic", "gemini": "gcp.gemini"}
+"""The presets that have another name in the conventions."""
+_USAGE_ATTRIBUTES = {
     "input": "gen_ai.usage.input_tokens",
     "output": "gen_ai.usage.output_tokens",
     "cached": "gen_ai.usage.cache_read.input_tokens",
 }
-_MOST_TOKENS = 2**31
-
-
-def turn(work: Coroutine[None, None, EndReason], chat: str, on_end: Callable[[Span], None]) -> asyncio.Task[EndReason]:
-    """Start `work` as a task with a trace of its own, whose spans all go to `on_end`."""
-    span = Span("invoke_agent", "lca", {"gen_ai.agent.name": "lca", "gen_ai.conversation.id": chat}, None, on_end)
-
-    def ended(task: asyncio.Task[EndReason]) -> None:
-        error = None if task.cancelled() else task.exception()
-        reason = "stopped" if task.cancelled() else "failed" if error else task.result()
-        if reason == "finished" and not span.has_children:  # It was a command such as /help.
-            return
-        metrics.TURNS.add(reason)
-        span.attributes["lca.outcome"] = reason
-        span.error = _kind(error) if error else "failed" * (reason == "failed")
-        span.end()
-
-    with span.current():
-        task = asyncio.create_task(work)
-    task.add_done_callback(ended)
-    return task
+_MAX_TOKENS = 2**31
 
 
 def count_step() -> None:
     """Count one reply of a model in an agent's loop."""
-    metrics.STEPS.add()
+    metrics.get().steps.inc()
 
 
 @contextmanager
 def agent(name: str, conversation: str) -> Iterator[None]:
-    """One that works for another. The chat's own has no name, since the turn stands for it."""
+    """Trace a sub-agent or a team's agent. The chat's main agent has no name, and the turn's span stands for it."""
     if not name:
         yield
         return
-    span = Span("invoke_agent", name, {"gen_ai.agent.name": name, "gen_ai.conversation.id": conversation})
-    with _ending(span), span.current():
+    attributes: SpanAttributes = {"gen_ai.agent.name": name, "gen_ai.conversation.id": conversation}
+    with _span("invoke_agent", name, attributes) as span, span.as_parent():
         yield
 
 
 @dataclass(eq=False, slots=True)
-class Request:
-    span: Span
+class RequestRecord:
     usage: Usage | None = None
-    """For the caller to fill in."""
-    first_token: float | None = None
+    """The caller sets it."""
+    first_token_seconds: float | None = None
+    start_time: float = field(default_factory=time.monotonic)
 
     def watching(self, emit: Emit) -> Emit:
-        def watched(event: Event) -> None:
-            if self.first_token is None and isinstance(event, Text | Reasoning):
-                self.first_token = self.span.seconds
+        """Wrap `emit`, to note when the first text or reasoning arrives."""
+
+        def note_and_emit(event: Event) -> None:
+            if self.first_token_seconds is None and isinstance(event, Text | Reasoning):
+                self.first_token_seconds = time.monotonic() - self.start_time
             emit(event)
 
-        return watched
+        return note_and_emit
 
 
 @contextmanager
-def request(endpoint: Endpoint, redact: Redact, purpose: Literal["chat", "completion"] = "chat") -> Iterator[Request]:
-    provider, model = endpoint.preset.name, metrics.MODELS.label(endpoint.model, redact)
-    labels = provider, model, purpose
-    span = Span("chat", model, {"gen_ai.provider.name": _PROVIDERS.get(provider, provider)})
-    span.attributes["gen_ai.request.model"] = model
-    metrics.REQUESTS.add(*labels)
-    with _ending(span):
+def request(
+    endpoint: Endpoint, redact: Redact, purpose: Literal["chat", "completion"] = "chat"
+) -> Iterator[RequestRecord]:
+    """Count, time and trace one request to a model, with its retries."""
+    provider = endpoint.preset.name
+    model = metrics.MODEL_LABELS.label_for(endpoint.model, redact)
+    labels = (provider, model, purpose)
+    attributes: SpanAttributes = {
+        "gen_ai.provider.name": _CONVENTIONAL_PROVIDER_NAMES.get(provider, provider),
+        "gen_ai.request.model": model,
+    }
+    metrics.count_request(labels)
+    with _span("chat", model, attributes):
+        record = RequestRecord()
         try:
-            yield (made := Request(span))
+            yield record
         except Exception as error:
-            metrics.REQUEST_FAILURES.add(*labels, _kind(error))
+            metrics.get().request_failures.labels(*labels, error_kind(error)).inc()
             raise
-        metrics.REQUEST_SECONDS.add(span.seconds, *labels)
-        if made.first_token is not None:
-            metrics.FIRST_TOKEN_SECONDS.add(made.first_token, *labels)
-            span.attributes["gen_ai.response.time_to_first_chunk"] = made.first_token
-        for kind, attribute in _USAGE.items() if made.usage else ():
-            # The number is the server's word, and a counter must not fall or overflow.
-            span.attributes[attribute] = count = min(max(getattr(made.usage, kind), 0), _MOST_TOKENS)
-            metrics.TOKENS.add(*labels, kind, count=count)
+        attributes |= _record_reply(record, labels)
+
+
+def error_kind(error: BaseException) -> str:
+    """Return the one word that stands for an error in a label or a span."""
+    if isinstance(error, ContextError):
+        return "context"
+    if isinstance(error, ProviderError):
+        return error.failure.value
+    return "failed" if isinstance(error, LcaError) else "internal"
+
+
+def _record_reply(record: RequestRecord, labels: tuple[str, ...]) -> SpanAttributes:
+    """Add a reply's times and tokens to the metrics, and return them as attributes for its span."""
+    seconds = time.monotonic() - record.start_time
+    attributes: SpanAttributes = {}
+    registry = metrics.get()
+    registry.observe(registry.request_seconds, labels, seconds)
+    if record.first_token_seconds is not None:
+        registry.observe(registry.first_token_seconds, labels, record.first_token_seconds)
+        attributes["gen_ai.response.time_to_first_chunk"] = record.first_token_seconds
+    if record.usage:
+        for kind, attribute in _USAGE_ATTRIBUTES.items():
+            # The server may report any number, and a counter must not fall or overflow.
+            count = min(max(getattr(record.usage, kind), 0), _MAX_TOKENS)
+            registry.tokens.labels(*labels, kind).inc(count)
+            attributes[attribute] = count
+    return attributes
 
 
 @contextmanager
-def _ending(span: Span) -> Iterator[None]:
+def _span(operation: str, subject: str, attributes: SpanAttributes) -> Iterator[SpanHandle]:
+    """Trace a block. The span gets the `attributes` as they are when the block ends."""
+    span = start_span(operation)
+    failure = ""
     try:
-        yield
+        yield span
     except asyncio.CancelledError:
-        span.attributes["lca.outcome"] = "stopped"
+        attributes["lca.outcome"] = "stopped"
         raise
     except Exception as error:
-        span.error = _kind(error)
+        failure = error_kind(error)
         raise
     finally:
-        span.end()
-
-
-def _kind(error: BaseException) -> str:
-    if isinstance(error, ProviderError):
-        return "context" if isinstance(error, ContextError) else error.failure.value
-    return "failed" if isinstance(error, LcaError) else "internal"
+        span.end(f"{operation} {subject}", attributes, failure)

@@ -1,16 +1,17 @@
-"""One chat's way to the collector that its settings name. If they name none, its spans go nowhere."""
+"""One chat's turns, as metrics and as traces for the collector that its settings name."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from functools import partial
 from urllib.parse import urlsplit
 
 from lca_core.config.schema import Settings
 from lca_core.protocol.events import Emit, EndReason, Notice
 from lca_core.storage.log import Log
-from lca_core.telemetry import recording
+from lca_core.telemetry import metrics
 from lca_core.telemetry.names import Redact
-from lca_core.telemetry.outbox import Outbox, outbox_for
-from lca_core.telemetry.spans import Span
+from lca_core.telemetry.recording import error_kind
+from lca_core.telemetry.tracing import Exporter, SpanAttributes, SpanHandle, TurnTrace, get_exporter
 
 
 class Telemetry:
@@ -18,31 +19,58 @@ class Telemetry:
         self._settings = settings
         self._emit = emit
         self._log = Log(redact)
+        self._has_exported = False
 
     def turn(self, work: Coroutine[None, None, EndReason], chat: str) -> asyncio.Task[EndReason]:
-        """Start it as a task."""
-        if outbox := self._outbox():
-            outbox.wake()  # The SDK loads while the model thinks.
-        return recording.turn(work, chat, self._export)
+        """Start `work` as a task with a trace of its own. `chat` is the session's id."""
+        trace = TurnTrace(self._find_exporter)
+        with SpanHandle(trace).as_parent():
+            task = asyncio.create_task(work)
+        task.add_done_callback(partial(self._end_turn, trace, chat))
+        return task
 
     async def close(self) -> None:
-        """Nothing is sent once the process is leaving."""
-        if outbox := self._outbox():
-            await outbox.flush()
-            self._mention(outbox)
+        """Send the last spans now, because nothing is sent while the process exits."""
+        exporter = self._find_exporter() if self._has_exported else None
+        if exporter:
+            await exporter.flush()
+            self._report_problem()
 
-    def _export(self, span: Span) -> None:
-        if outbox := self._outbox():
-            outbox.put(span)
-            if not span.parent:
-                self._mention(outbox)
+    def _find_exporter(self) -> "Exporter | None":
+        address = self._settings().telemetry.endpoint
+        if not address:
+            return None
+        self._has_exported = True
+        return get_exporter(address)
 
-    def _outbox(self) -> Outbox | None:
-        return outbox_for(address) if (address := self._settings().telemetry.endpoint) else None
+    def _end_turn(self, trace: TurnTrace, chat: str, task: asyncio.Task[EndReason]) -> None:
+        reason, error = _turn_outcome(task)
+        if reason == "finished" and not trace.has_children:  # It was a command such as /help.
+            return
+        metrics.get().turns.labels(reason).inc()
+        attributes: SpanAttributes = {"gen_ai.agent.name": "lca", "gen_ai.conversation.id": chat, "lca.outcome": reason}
+        SpanHandle(trace, trace.root_span()).end("invoke_agent lca", attributes, error)
+        self._report_problem()
 
-    def _mention(self, outbox: Outbox) -> None:
-        if outbox.problem and not outbox.mentioned:
-            outbox.mentioned = True
-            host = urlsplit(self._settings().telemetry.endpoint).netloc.rpartition("@")[2]
-            self._log.write(text := f"Traces for the collector at {host} were lost: {outbox.problem}.")
-            self._emit(Notice("warning", text, 'Check "telemetry.endpoint". LCA keeps trying, and says this once.'))
+    def _report_problem(self) -> None:
+        """Warn about a failing collector, once in the process."""
+        exporter = self._find_exporter()
+        if exporter is None or not exporter.problem or exporter.problem_reported:
+            return
+        exporter.problem_reported = True
+        host = urlsplit(self._settings().telemetry.endpoint).netloc.rpartition("@")[2]
+        text = f"Traces for the collector at {host} were lost: {exporter.problem}."
+        self._log.write(text)
+        self._emit(Notice("warning", text, 'Check "telemetry.endpoint". LCA keeps trying, and says this once.'))
+
+
+def _turn_outcome(task: asyncio.Task[EndReason]) -> tuple[EndReason, str]:
+    """Return why a turn ended, and the kind of its failure or ""."""
+    if task.cancelled():
+        return "stopped", ""
+    error = task.exception()
+    if error:
+        return "failed", error_kind(error)
+    if task.result() == "failed":
+        return "failed", "failed"
+    return task.result(), ""

@@ -3,57 +3,63 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from lca_core.protocol.events import ToolStatus
 from lca_core.protocol.messages import ToolCall
 from lca_core.telemetry import metrics
 from lca_core.telemetry.names import Redact
-from lca_core.telemetry.spans import Span
+from lca_core.telemetry.tracing import SpanAttributes, SpanHandle, start_span
 
-_UNKNOWN = "unknown"
+_OPERATION = "execute_tool"
+_UNKNOWN_TOOL = "unknown"
 
 
 @dataclass(eq=False, slots=True)
-class _Open:
+class _RunningCall:
     call: ToolCall
-    span: Span = field(default_factory=lambda: Span("execute_tool", "", {"gen_ai.tool.type": "function"}))
-    seconds: float = 0
+    """Keeps the object alive, so that no other call gets its `id()`."""
+    span: SpanHandle
+    work_seconds: float = 0
 
 
 class ToolCalls:
     def __init__(self) -> None:
-        self._open: dict[int, _Open] = {}
-        """By the call's identity, since two models may give their calls the same id."""
+        self._running: dict[int, _RunningCall] = {}
+        """By `id(call)`, because two models may give their calls the same `call.id`."""
 
     @contextmanager
     def working(self, call: ToolCall) -> Iterator[None]:
-        entry = self._open.get(id(call)) or self._open.setdefault(id(call), _Open(call))
-        began = time.monotonic()
+        """Add the time of a block to the call's work."""
+        if id(call) not in self._running:
+            self._running[id(call)] = _RunningCall(call, start_span(_OPERATION))
+        running = self._running[id(call)]
+        start_time = time.monotonic()
         try:
-            with entry.span.current():
+            with running.span.as_parent():
                 yield
         finally:
-            entry.seconds += time.monotonic() - began
+            running.work_seconds += time.monotonic() - start_time
 
     @contextmanager
     def waiting(self, call: ToolCall) -> Iterator[None]:
-        """For a person, in the midst of its work."""
-        began = time.monotonic()
+        """Subtract a wait for the user, inside `working`, from the call's work."""
+        start_time = time.monotonic()
         try:
             yield
         finally:
-            if entry := self._open.get(id(call)):
-                entry.seconds -= time.monotonic() - began
+            running = self._running.get(id(call))
+            if running:
+                running.work_seconds -= time.monotonic() - start_time
 
     def ended(self, call: ToolCall, status: ToolStatus, tools: Iterable[str], redact: Redact) -> None:
-        """A name that is not among the `tools` is the model's own text, and is not kept."""
-        name = metrics.TOOLS.label(call.name, redact) if call.name in tools else _UNKNOWN
-        metrics.TOOL_CALLS.add(name, status)
-        entry = self._open.pop(id(call), None)
-        if entry and status in ("ok", "failed"):
-            metrics.TOOL_SECONDS.add(max(entry.seconds, 0), name)
-        span = (entry or _Open(call)).span
-        span.subject, span.error = name, "failed" * (status == "failed")
-        span.attributes |= {"gen_ai.tool.name": name, "lca.outcome": status}
-        span.end()
+        """Count the call and end its span. A name that is not in `tools` is the model's own text, and is not kept."""
+        name = metrics.TOOL_LABELS.label_for(call.name, redact) if call.name in tools else _UNKNOWN_TOOL
+        running = self._running.pop(id(call), None)
+        registry = metrics.get()
+        registry.tool_calls.labels(name, status).inc()
+        if running and status in ("ok", "failed"):
+            registry.observe(registry.tool_seconds, (name,), max(running.work_seconds, 0))
+        span = running.span if running else start_span(_OPERATION)
+        attributes: SpanAttributes = {"gen_ai.tool.type": "function", "gen_ai.tool.name": name, "lca.outcome": status}
+        span.end(f"{_OPERATION} {name}", attributes, "failed" if status == "failed" else "")

@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 
 def _values(attributes):
-    return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in attributes}
+    return {pair.key: getattr(pair.value, pair.value.WhichOneof("value")) for pair in attributes}
 
 
 @dataclass
@@ -24,13 +24,16 @@ class Collector(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.posts = []
-        self.status, self.location = 200, ""
+        self.status = 200
+        """With 0, it closes the connection without a response."""
+        self.location = ""
         self.answering = threading.Event()
         self.answering.set()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def _batches(self):
-        return [each for post in self.posts for each in ExportTraceServiceRequest.FromString(post.body).resource_spans]
+        requests = [ExportTraceServiceRequest.FromString(post.body) for post in self.posts]
+        return [batch for request in requests for batch in request.resource_spans]
 
     @property
     def resources(self):
@@ -45,9 +48,9 @@ class Collector(ThreadingHTTPServer):
         return [_values(span.attributes) for span in self.spans if span.name == name]
 
     def tree(self, parent=b""):
-        """Each span's name, or its name and its children."""
-        found = [(span.name, self.tree(span.span_id)) for span in self.spans if span.parent_span_id == parent]
-        return [(name, children) if children else name for name, children in found]
+        """Return each span's name, or its name and its children."""
+        nodes = [(span.name, self.tree(span.span_id)) for span in self.spans if span.parent_span_id == parent]
+        return [(name, children) if children else name for name, children in nodes]
 
 
 class _Handler(BaseHTTPRequestHandler):

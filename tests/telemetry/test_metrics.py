@@ -1,22 +1,26 @@
 """The metrics, as Prometheus reads them."""
 
 import socket
+import subprocess
+import sys
 from contextlib import suppress
 
 import httpx
 import pytest
+from prometheus_client import REGISTRY
 from prometheus_client.parser import text_string_to_metric_families
 
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.messages import ToolCall
 from lca_core.telemetry import metrics, tool_calls
-from lca_core.telemetry.names import Names
+from lca_core.telemetry.names import LabelLimiter
 from tests.support.model_server import call, error, say
 from tests.support.rig import until
 
 
 def total(text, name, **labels):
-    samples = [each for family in text_string_to_metric_families(text) for each in family.samples if each.name == name]
+    families = text_string_to_metric_families(text)
+    samples = [sample for family in families for sample in family.samples if sample.name == name]
     assert samples, name
     return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
@@ -25,16 +29,23 @@ def test_lca_serve_counts_what_it_does(rig):
     rig.use("anthropic")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    client, token = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=30), "server-token.txt"
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=30)
+    token_file = rig.setup.with_name("server-token.txt")
 
     def scrape():
         with suppress(OSError, httpx.ConnectError):
-            client.headers["Authorization"] = f"Bearer {rig.setup.with_name(token).read_text().strip()}"
-            return (response := client.get("/metrics")).is_success and response.text
+            client.headers["Authorization"] = f"Bearer {token_file.read_text().strip()}"
+            response = client.get("/metrics")
+            return response.text if response.is_success else None
 
     meanwhile = []
+
+    def scrape_and_reply(_):
+        meanwhile.append(scrape())
+        return call("list_files", path=".")
+
     rig.model.script(
-        lambda _: meanwhile.append(scrape()) or call("list_files", path="."),
+        scrape_and_reply,
         call("made_up"),
         say("Done."),
         error(400, "No."),
@@ -56,7 +67,9 @@ def test_lca_serve_counts_what_it_does(rig):
     assert total(text, "lca_steps_total") == 3
     assert [total(text, "lca_tokens_total", type=kind) for kind in ("input", "output", "cached")] == [30, 3, 0]
     assert total(text, "lca_tool_calls_total", tool="list_files", status="ok") == 1
-    assert total(text, "lca_tool_calls_total", tool="unknown", status="failed") == 1 and "made_up" not in text
+    assert total(text, "lca_tool_calls_total", tool="unknown", status="failed") == 1
+    assert "made_up" not in text
+    assert "_created" not in text
     assert total(text, "lca_request_duration_seconds_bucket", le="+Inf") == 3
     assert total(text, "lca_first_token_seconds_count") == total(text, "lca_tool_duration_seconds_count") == 1
 
@@ -76,14 +89,15 @@ def test_lca_serve_counts_what_it_does(rig):
     ],
 )
 def test_a_label_is_a_plain_name(name, label):
-    (redactor := Redactor()).learn(["a-learnt-secret-value"])
-    assert Names(5).label(name, redactor.redact) == label
+    redactor = Redactor()
+    redactor.learn(["a-learnt-secret-value"])
+    assert LabelLimiter(5).label_for(name, redactor.redact) == label
 
 
 def test_names_are_bounded():
-    names = Names(3)
-    assert {names.label(f"m{number}", str) for number in range(100)} == {"m0", "m1", "m2", "other"}
-    assert names.label("m1", str) == "m1"
+    limiter = LabelLimiter(3)
+    assert {limiter.label_for(f"m{number}", str) for number in range(100)} == {"m0", "m1", "m2", "other"}
+    assert limiter.label_for("m1", str) == "m1"
 
 
 def test_a_wait_for_a_person_is_not_the_tools_time(monkeypatch):
@@ -91,10 +105,42 @@ def test_a_wait_for_a_person_is_not_the_tools_time(monkeypatch):
         monotonic = iter([0, 1, 101, 102, 500, 503]).__next__
 
     monkeypatch.setattr(tool_calls, "time", Clock)
-    calls, made = tool_calls.ToolCalls(), ToolCall("1", "patient", {})
-    with calls.working(made), calls.waiting(made):
+    calls = tool_calls.ToolCalls()
+    tool_call = ToolCall("1", "patient", {})
+    with calls.working(tool_call), calls.waiting(tool_call):
         pass
-    with calls.working(made):
+    with calls.working(tool_call):
         pass
-    calls.ended(made, "ok", ["patient"], str)
+    calls.ended(tool_call, "ok", ["patient"], str)
     assert total(metrics.exposition().decode(), "lca_tool_duration_seconds_sum", tool="patient") == 5
+
+
+def test_the_global_registry_is_left_alone():
+    metrics.get().steps.inc()
+    assert not [family.name for family in REGISTRY.collect() if family.name.startswith("lca_")]
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_the_multiprocess_folder_of_another_program_is_not_used(rig, exists):
+    folder = rig.outside / "metrics"
+    if exists:
+        folder.mkdir()
+    rig.env["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
+    assert "Done." in rig.turn(call("list_files", path="."), say("Done."))
+    assert not list(folder.glob("*"))
+
+
+def test_the_first_request_does_not_wait_for_the_library(rig):
+    log = rig.outside / "imports.txt"
+    imported = []
+
+    def note_imports(_):
+        imported.append(log.read_text())
+        return say("Done.")
+
+    rig.model.script(note_imports)
+    command = [sys.executable, "-X", "importtime", "-m", "lca_core", "run", "Hello"]
+    with log.open("w") as stderr:
+        subprocess.run(command, cwd=rig.root, env=rig.env, stdin=subprocess.DEVNULL, stderr=stderr, check=True)
+    assert "lca_core.telemetry" in imported[0]
+    assert "prometheus" not in imported[0]

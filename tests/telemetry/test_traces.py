@@ -7,10 +7,13 @@ import threading
 import time
 
 import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
 
-from lca_core.telemetry import metrics
-from lca_core.telemetry.outbox import MOST_WAITING, Outbox
-from lca_core.telemetry.spans import Span
+from lca_core.config.schema import from_flat
+from lca_core.telemetry import metrics, recording
+from lca_core.telemetry.otlp import MAX_QUEUED_SPANS, OtlpExporter
+from lca_core.telemetry.telemetry import Telemetry
 from tests.support import teams
 from tests.support.chat import ask
 from tests.support.editor import Editor
@@ -22,7 +25,7 @@ FAILED = 2
 
 
 def once_exporting(collector, reply):
-    """On a busy machine the SDK may take longer to load than the exit waits."""
+    """Delay a reply until spans arrive. On a busy machine the first post may take longer than the exit waits."""
     return lambda _: until(lambda: collector.posts, "the first spans arrive") and reply
 
 
@@ -38,6 +41,8 @@ def test_a_turn_is_a_trace_without_its_content_whatever_the_environment_says(rig
         "OTEL_SERVICE_NAME": "MARKER",
         "OTEL_TRACES_SAMPLER": "always_off",
         "OTEL_ATTRIBUTE_COUNT_LIMIT": "0",
+        "OTEL_BSP_SCHEDULE_DELAY": "600000",
+        "OTEL_BSP_MAX_QUEUE_SIZE": "1",
         "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true",
     }
     rig.write("MARKER_path.py", "MARKER_code = 1\n")
@@ -51,8 +56,8 @@ def test_a_turn_is_a_trace_without_its_content_whatever_the_environment_says(rig
     )
     done = rig.lca("run", "--yes", "MARKER prompt", status=1)
 
-    helper = "invoke_agent sub-agent", [CHAT, "execute_tool read_file", CHAT]
-    steps = [("execute_tool delegate_task", [helper]), "execute_tool execute_command", "execute_tool unknown"]
+    sub_agent = "invoke_agent sub-agent", [CHAT, "execute_tool read_file", CHAT]
+    steps = [("execute_tool delegate_task", [sub_agent]), "execute_tool execute_command", "execute_tool unknown"]
     assert collector.tree() == [("invoke_agent lca", [CHAT, steps[0], CHAT, steps[1], CHAT, steps[2], CHAT])]
     assert len({span.trace_id for span in collector.spans}) == 1
     failed = [span.name for span in collector.spans if span.status.code == FAILED]
@@ -83,11 +88,11 @@ def test_agents_side_by_side_keep_their_own_spans(rig, collector):
     both = threading.Barrier(2, timeout=20)
 
     def together(reply):
-        def given(_):
+        def wait_and_reply(_):
             both.wait()
             return reply
 
-        return given
+        return wait_and_reply
 
     def agent(name, tool):
         return {"id": name, "dependsOn": [], "tools": [tool]}
@@ -103,7 +108,7 @@ def test_agents_side_by_side_keep_their_own_spans(rig, collector):
     assert turn == "invoke_agent lca" and collector.posts[0].path == "/v1/traces"
     tools = "execute_tool list_files", "execute_tool read_file"
     assert sorted(agents) == [("invoke_agent team-agent", [CHAT, tool, CHAT]) for tool in tools]
-    assert len({each["gen_ai.conversation.id"] for each in collector.attributes("invoke_agent team-agent")}) == 2
+    assert len({span["gen_ai.conversation.id"] for span in collector.attributes("invoke_agent team-agent")}) == 2
 
 
 def test_quitting_neovim_sends_the_last_spans(rig, nvim_program, collector):
@@ -121,34 +126,75 @@ def test_neither_a_project_nor_a_variable_turns_it_on(rig, collector):
     rig.write(".lca/config.yaml", json.dumps({"telemetry": {"endpoint": collector.origin}}))
     rig.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.origin, "OTEL_TRACES_EXPORTER": "otlp"}
     command = [sys.executable, "-X", "importtime", "-m", "lca_core", "run", "Hello"]
-    shown = subprocess.run(
+    output = subprocess.run(
         command, cwd=rig.root, env=rig.env, input="", capture_output=True, text=True, check=True
     ).stderr
-    assert "sets telemetry.endpoint, which is ignored until you trust it" in shown and not collector.posts
-    assert "lca_core.telemetry" in shown and "opentelemetry" not in shown and "prometheus" not in shown
+    assert "sets telemetry.endpoint, which is ignored until you trust it" in output and not collector.posts
+    assert "lca_core.telemetry" in output
+    assert "opentelemetry" not in output
 
 
 @pytest.mark.parametrize(("status", "words"), [(307, "status 307"), (0, "cannot be reached")])
 def test_a_collector_that_fails_is_mentioned_once(rig, collector, bystander, status, words):
-    collector.status, collector.location = status, bystander.origin
+    collector.status = status
+    collector.location = bystander.origin
     rig.configure(telemetry={"endpoint": collector.origin.replace("//", "//me:pass-word@")})
-    shown = rig.turn(call("list_files", path="."), once_exporting(collector, say("Done.")))
-    assert shown.count("collector") == 1 and words in shown and "pass-word" not in shown and not bystander.posts
+    output = rig.turn(call("list_files", path="."), once_exporting(collector, say("Done.")))
+    assert output.count("collector") == 1 and words in output and "pass-word" not in output and not bystander.posts
 
 
-async def test_a_silent_collector_costs_one_short_wait_and_bounded_memory(collector):
+@pytest.mark.parametrize(
+    ("variable", "value", "words"),
+    [
+        ("OTEL_SDK_DISABLED", "true", "OTEL_SDK_DISABLED is set"),
+        ("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "many", "the exporter cannot start"),
+    ],
+)
+def test_an_exporter_that_cannot_start_is_mentioned_once(rig, collector, variable, value, words):
+    rig.configure(telemetry={"endpoint": collector.origin})
+    rig.env[variable] = value
+    output = rig.turn(call("list_files", path="."), say("Done."))
+    assert output.count(words) == 1
+    assert not collector.posts
+
+
+async def test_a_silent_collector_costs_one_short_wait_and_bounded_memory(collector, caplog):
+    exporter = OtlpExporter(collector.origin)
+
+    def send_span():
+        exporter.end_span(exporter.start_span("chat", None), "chat m", {}, "")
+
+    def count_lost():
+        return metrics.get().counts(metrics.get().spans).get(("lost",), 0)
+
     collector.answering.clear()
-    outbox, lost = Outbox(collector.origin), metrics.SPANS.total("lost")
-    Span("chat", "m", {}, None, outbox.put).end()
+    lost_before = count_lost()
+    send_span()
     until(lambda: collector.posts, "it is sending")
     began = time.monotonic()
-    for _ in range(MOST_WAITING + 5):
-        Span("chat", "m", {}, None, outbox.put).end()
+    for _ in range(MAX_QUEUED_SPANS + 5):
+        send_span()
     for _ in range(10):
-        await outbox.flush()
-    assert time.monotonic() - began < 4 and outbox.problem == "it did not answer in time"
-    assert metrics.SPANS.total("lost") == lost + 5
-
-    from opentelemetry import trace
-
+        await exporter.flush()
+    assert time.monotonic() - began < 4
+    assert exporter.problem == "it did not answer in time"
+    assert count_lost() == lost_before + 5
+    assert not caplog.records
     assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
+
+
+async def test_the_spans_of_a_program_that_imports_lca_stay_apart(collector):
+    settings = from_flat({"telemetry.endpoint": collector.origin})
+    telemetry = Telemetry(lambda: settings, print, str)
+    current_spans = []
+
+    async def work():
+        with recording.agent("sub-agent", "child"):
+            current_spans.append(trace.get_current_span())
+        return "finished"
+
+    with TracerProvider(shutdown_on_exit=False).get_tracer("program").start_as_current_span("outer") as outer:
+        await telemetry.turn(work(), "session")
+    await telemetry.close()
+    assert current_spans == [outer]
+    assert until(collector.tree, "the spans arrive") == [("invoke_agent lca", ["invoke_agent sub-agent"])]
