@@ -9,12 +9,11 @@ from contextlib import closing
 from functools import partial
 from itertools import pairwise
 
+from bench.figures import Figures, interleaved_medians, scratch_rig
 from tests.support.editor import Editor
 from tests.support.model_server import DONE, Raw, delta, say
 from tests.support.rig import Rig, until
 from tests.support.usage import usage
-
-from .figures import Figures, scratch, typical
 
 PROSE = "## A heading\n\nSome **bold** text with `code` in it,\nand a second line.\n\n- one\n- two\n\n"
 WITH_LUA = PROSE + "```lua\nlocal function add(a, b)\n  return a + b\nend\n```\n\nA closing remark.\n\n"
@@ -62,7 +61,7 @@ def stream(rig: Rig, nvim: Editor, send: Callable[[str], None], markdown: str, d
 
 
 def lca_stream(markdown: str) -> Figures:
-    with scratch() as rig, closing(Editor(rig)) as nvim:
+    with scratch_rig(maxAgentSteps=10_000) as rig, closing(Editor(rig)) as nvim:
         return stream(rig, nvim, lambda text: nvim.command(f"LcaChat {text}"), markdown)
 
 
@@ -72,7 +71,7 @@ def main() -> None:
     if sys.platform != "linux":
         parser.error("the benchmarks read /proc, which needs Linux")
     cases = {"Lua fences": partial(lca_stream, WITH_LUA), "Python fences": partial(lca_stream, WITH_PYTHON)}
-    print(json.dumps(typical(cases, 3)))
+    print(json.dumps(interleaved_medians(cases, 3)))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import time
 from contextlib import closing
 
-from bench.agent.figures import Figures
+from bench.figures import Figures
 from tests.support.model_server import call, say
 
 from . import processes

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from bench.agent.figures import Figures
 from bench.agent.stream import WITH_PYTHON
+from bench.figures import Figures
 from tests.support.model_server import DONE, Raw, Turn, call, delta, say
 from tests.support.rig import Rig, until
 

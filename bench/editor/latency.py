@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from bench.agent.figures import Figures, medians
+from bench.figures import Figures, medians
 from tests.support.editor import PLUGIN
 from tests.support.model_server import DONE, Raw, Request, anthropic_stream, delta
 from tests.support.rig import Rig

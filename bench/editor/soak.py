@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from bench.agent.figures import Figures
+from bench.figures import Figures
 from tests.support.rig import until
 
 from . import processes

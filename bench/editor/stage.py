@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 
-from bench.agent.figures import Figures, scratch_in
+from bench.figures import Figures, scratch_rig
 from tests.support.editor import Editor
 from tests.support.model_server import Reply
 from tests.support.rig import Rig, until
@@ -26,7 +26,7 @@ _PULSE_END = "vim.cmd.redraw(); pulse.beat(); pulse.timer:close(); return { puls
 
 
 def scratch(**settings: object) -> AbstractContextManager[Rig]:
-    return scratch_in("/var/tmp", contextWindow=10_000_000, **settings)
+    return scratch_rig("/var/tmp", contextWindow=10_000_000, **settings)
 
 
 class Stage(Editor):
