@@ -7,12 +7,12 @@ from pathlib import Path
 from toolchain import child
 from toolchain.environment import ensure_development
 from toolchain.folder import TOOLS, ensure_folder
-from toolchain.report import SetupError, say
+from toolchain.report import SetupError, print_status
 
 from . import ollama
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-DOWNLOAD = Path(__file__).with_name("download.py")
+DOWNLOAD_SCRIPT = Path(__file__).with_name("download.py")
 QUANTIZATION = "q8_0"
 WEIGHTS = "smollm2-weights"
 NAME = "smollm2-tools"
@@ -20,14 +20,14 @@ MODELFILE = Path(__file__).with_name("Modelfile")
 
 
 @dataclass(frozen=True)
-class Folder:
+class ModelFolder:
     """The user's own copy of the model."""
 
     path: Path
     fingerprint: str
 
     @classmethod
-    def at(cls, path: Path) -> "Folder":
+    def from_path(cls, path: Path) -> "ModelFolder":
         path = path.resolve()
         weights = sorted(path.glob("*.safetensors"))
         if not weights or not (path / "config.json").is_file():
@@ -38,7 +38,7 @@ class Folder:
         return cls(path, "\n".join(f"{file} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in files))
 
 
-def ensure_imported(program: Path, source: Folder | None) -> Path:
+def ensure_imported(program: Path, source: ModelFolder | None) -> Path:
     """Return a models folder for Ollama that holds WEIGHTS, from `source` or else from the hub."""
     cache = TOOLS / ("model-from-folder" if source else "model-from-hub")
     models = cache / "models"
@@ -46,8 +46,8 @@ def ensure_imported(program: Path, source: Folder | None) -> Path:
     def build() -> None:
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
             folder = source.path if source else _download(Path(scratch))
-            say(f"Importing the model as {QUANTIZATION} to {models}, which takes a few minutes")
-            with ollama.serving(program, models) as server:
+            print_status(f"Importing the model as {QUANTIZATION} to {models}, which takes a few minutes")
+            with ollama.serve(program, models) as server:
                 server.create(WEIGHTS, f'FROM "{folder}"\n', "--quantize", QUANTIZATION)
 
     origin = source.fingerprint if source else REPOSITORY
@@ -55,18 +55,18 @@ def ensure_imported(program: Path, source: Folder | None) -> Path:
     return models
 
 
-def add_tools(server: ollama.Server) -> None:
+def add_tools(server: ollama.OllamaServer) -> None:
     """Create NAME. It shares the weights, so a change to the Modelfile costs no new import."""
     server.create(NAME, f"FROM {WEIGHTS}\n{MODELFILE.read_text(encoding='utf-8')}")
 
 
 def _download(folder: Path) -> Path:
-    say(f"Downloading {REPOSITORY} (about 3,400 MB) from huggingface.co to {folder.parent}")
+    print_status(f"Downloading {REPOSITORY} (about 3,400 MB) from huggingface.co to {folder.parent}")
     python = ensure_development()
     try:
-        child.run([str(python), "-I", str(DOWNLOAD), REPOSITORY, str(folder)], folder)
-    except child.Failed as failure:
+        child.run([python, "-I", DOWNLOAD_SCRIPT, REPOSITORY, folder], folder)
+    except child.InstallerError as error:
         raise SetupError(
-            f"Could not download {REPOSITORY}:\n{failure}\nCheck the network connection, or name a copy with --folder."
+            f"Could not download {REPOSITORY}:\n{error}\nCheck the network connection, or name a copy with --folder."
         ) from None
     return folder

@@ -13,22 +13,23 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolchain.child import TETHER
-from toolchain.conda import ensure_prefix, program_in
+from toolchain.child import SUPERVISOR
+from toolchain.conda import ensure_program
 from toolchain.report import SetupError
 
 RELEASE = "0.15"
 HOST = "127.0.0.1"
 START_SECONDS = 60
 LOG_LINES = 25
+MAX_ERROR_LENGTH = 500
 
 
-def ensure_program() -> Path:
-    return program_in(ensure_prefix("ollama", [f"ollama {RELEASE}.* cpu*"], megabytes=15), "ollama")
+def ensure_ollama() -> Path:
+    return ensure_program("ollama", f"ollama {RELEASE}.* cpu*", megabytes=15)
 
 
 @dataclass(frozen=True)
-class Server:
+class OllamaServer:
     program: Path
     models: Path
     home: Path
@@ -53,7 +54,7 @@ class Server:
 
     def create(self, name: str, modelfile: str, *options: str) -> None:
         (self.home / "Modelfile").write_text(modelfile, encoding="utf-8")
-        done = subprocess.run(
+        result = subprocess.run(
             [self.program, "create", name, *options],
             cwd=self.home,
             env=self.env,
@@ -62,13 +63,13 @@ class Server:
             text=True,
             errors="replace",
         )
-        if done.returncode:
-            # Screenfuls of progress bars come first.
-            cause = done.stderr.rpartition("Error: ")[2].strip()[-500:]
+        if result.returncode:
+            # Many progress bars come first.
+            cause = result.stderr.rpartition("Error: ")[2].strip()[-MAX_ERROR_LENGTH:]
             raise SetupError(f"Ollama could not create {name}: {cause}")
 
     def version(self) -> str:
-        """Empty if the server does not answer."""
+        """Return the version, or an empty string if the server does not answer."""
         with closing(http.client.HTTPConnection(HOST, self.port, timeout=5)) as connection:
             try:
                 connection.request("GET", "/api/version")
@@ -76,19 +77,19 @@ class Server:
             except (OSError, http.client.HTTPException, ValueError, LookupError):
                 return ""
 
-    def log_end(self) -> str:
+    def log_tail(self) -> str:
         return "\n".join(self.log.read_text(encoding="utf-8", errors="replace").splitlines()[-LOG_LINES:])
 
 
 @contextmanager
-def serving(program: Path, models: Path) -> Iterator[Server]:
-    """The server and its model runners end with the block, or with this process if that is killed."""
+def serve(program: Path, models: Path) -> Iterator[OllamaServer]:
+    """Run a server. It and its model runners end with the block, or with this process if that is killed."""
     with tempfile.TemporaryDirectory(prefix="lca-ollama-") as home:
-        server = Server(program, models, Path(home), _free_port())
+        server = OllamaServer(program, models, Path(home), _find_free_port())
         with (
             server.log.open("wb") as log,
             subprocess.Popen(
-                [sys.executable, "-I", TETHER, program, "serve"],
+                [sys.executable, "-I", SUPERVISOR, program, "serve"],
                 cwd=home,
                 env=server.env,
                 stdin=subprocess.PIPE,
@@ -100,12 +101,12 @@ def serving(program: Path, models: Path) -> Iterator[Server]:
             deadline = time.monotonic() + START_SECONDS
             while not server.version():
                 if process.poll() is not None or time.monotonic() > deadline:
-                    raise SetupError(f"{program} did not start. The end of its log:\n{server.log_end()}")
+                    raise SetupError(f"{program} did not start. The end of its log:\n{server.log_tail()}")
                 time.sleep(0.1)
             yield server
 
 
-def _free_port() -> int:
+def _find_free_port() -> int:
     with socket.socket() as probe:
         probe.bind((HOST, 0))
         return int(probe.getsockname()[1])

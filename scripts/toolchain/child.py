@@ -4,28 +4,44 @@ import os
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from .folder import SHARED
+from .folder import SHARED_FILES
 
-TETHER = SHARED / "tether.py"
-# pip starts the target interpreter without -I, and its own variables could send the packages elsewhere.
-DROPPED = {"PYTHONPATH", "PYTHONHOME", "PYTHONINSPECT", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON"}
+SUPERVISOR = SHARED_FILES / "tether.py"
+"""Runs a command, and kills it when its own standard input closes."""
+_ERROR_LINES = 6
+# An installer may start Python without -I, and its own variables could send the packages elsewhere.
+_DROPPED_PREFIXES = (
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "PYTHONINSPECT",
+    "PIP_TARGET",
+    "PIP_PREFIX",
+    "PIP_ROOT",
+    "PIP_PYTHON",
+    "UV_",
+)
 
 
-class Failed(Exception):
+class InstallerError(Exception):
     """The message is the end of the command's output, indented."""
 
 
-def run(command: list[str], folder: Path, on_line: Callable[[str], None] = lambda line: None) -> None:
-    """Run `command` in `folder`, passing each line of its output to `on_line`."""
-    env = {name: value for name, value in os.environ.items() if name not in DROPPED}
-    last: deque[str] = deque(maxlen=6)
+def run(
+    command: Sequence[str | Path],
+    folder: Path,
+    on_line: Callable[[str], None] = lambda line: None,
+    variables: Mapping[str, str] = {},
+) -> None:
+    """Run `command` in `folder` with the extra `variables`, passing each line of its output to `on_line`."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED_PREFIXES)}
+    last_lines: deque[str] = deque(maxlen=_ERROR_LINES)
     with subprocess.Popen(
-        [sys.executable, "-I", str(TETHER), *command],
+        [sys.executable, "-I", SUPERVISOR, *command],
         cwd=folder,
-        env=env | {"PYTHONUNBUFFERED": "1"},
+        env={**env, **variables, "PYTHONUNBUFFERED": "1"},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -36,9 +52,9 @@ def run(command: list[str], folder: Path, on_line: Callable[[str], None] = lambd
         assert process.stdout
         for line in process.stdout:
             on_line(line.rstrip())
-            # When pip itself crashes, the last line of its traceback is the only one of use.
+            # When pip itself crashes, only the last line of its traceback is useful.
             if line.strip() and not line.startswith(("Traceback (", '  File "')):
-                last.append(f"  {line.strip()}")
+                last_lines.append(f"  {line.strip()}")
         status = process.wait()
     if status:
-        raise Failed("\n".join(last) or f"  exit status {status}")
+        raise InstallerError("\n".join(last_lines) or f"  exit status {status}")

@@ -1,65 +1,62 @@
 """Python environments, each made from a pinned requirements file, that import `lca_core` from the checkout."""
 
-import hashlib
 import os
 import sys
 from pathlib import Path
 
-from .folder import CHECKOUT, TOOLS, ensure_folder
-from .report import say
+from .folder import CHECKOUT, REQUIREMENTS, TOOLS, ensure_folder, file_digest
+from .report import print_status
 
-REQUIREMENTS = CHECKOUT / "scripts" / "requirements"
 RUN_LCA = "import sys; sys.argv[0] = 'lca'; from lca_core.frontends.cli.main import main; sys.exit(main())"
 # Raise this when a change to the build must reach environments that already exist.
-LAYOUT = 1
+BUILD_VERSION = 1
 
 
 def ensure_runtime(folder: Path = TOOLS / "runtime") -> Path:
-    return ensure_environment(folder, REQUIREMENTS / "runtime.txt", what="LCA's Python packages", megabytes=55)
+    return ensure_environment(folder, REQUIREMENTS / "runtime.txt", description="LCA's Python packages", megabytes=55)
 
 
 def ensure_development() -> Path:
     return ensure_environment(
         TOOLS / "dev",
         REQUIREMENTS / "dev.txt",
-        what="LCA's Python packages and test tools",
+        description="LCA's Python packages and test tools",
         megabytes=100,
         key=os.path.realpath(sys.base_prefix) + sys.version,  # `python3.13 scripts/test` tests on 3.13
     )
 
 
-def ensure_environment(folder: Path, requirements: Path, *, what: str, megabytes: int, key: str = "") -> Path:
-    """Return the interpreter of an environment in `folder`, an absolute path, building it if need be.
+def ensure_environment(folder: Path, requirements: Path, *, description: str, megabytes: int, key: str = "") -> Path:
+    """Return the interpreter of an environment in `folder`, an absolute path. Build it if necessary.
 
-    `what` and `megabytes` describe the download to the user. A change of `key` forces a new build.
+    `description` and `megabytes` describe the download to the user. A change of `key` forces a new build.
 
-    An environment stays good for as long as the Python that built it is in place, whichever Python
-    asks. With pyenv or conda that differs between projects, and each would otherwise rebuild the
-    environment under the other's running editor.
+    An environment stays valid as long as the Python that built it exists, whichever Python calls this.
+    With pyenv or conda that differs between projects, and each would otherwise rebuild the environment
+    under the other's running editor.
     """
     python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
-    def recipe() -> str:
-        return f"{LAYOUT}\n{digest(requirements)}\n{_base_interpreter(folder, python)}\n{CHECKOUT}\n{key}"
+    def fingerprint() -> str:
+        return f"{BUILD_VERSION}\n{file_digest(requirements)}\n{_base_interpreter(folder, python)}\n{CHECKOUT}\n{key}"
 
     def build() -> None:
-        from . import pip
+        from .uv import build_environment
 
-        say(f"Downloading {what} (about {megabytes} MB) from PyPI, or the index that pip is set to use, to {folder}")
-        pip.install(pip.create_environment(folder, python), requirements, folder)
+        source = "PyPI, or the index that pip is set to use"
+        print_status(f"Downloading {description} (about {megabytes} MB) from {source}, to {folder}")
+        # The plugin's environment has its own uv, because the checkout may be read-only.
+        uv_folder = (TOOLS if folder.parent == TOOLS else folder) / "uv"
+        build_environment(folder, requirements, uv_folder)
         _link_checkout(folder)
         _write_launcher(python)
 
-    ensure_folder(folder, recipe, build)
+    ensure_folder(folder, fingerprint, build)
     return python
 
 
-def digest(requirements: Path) -> str:
-    return hashlib.sha256(requirements.read_bytes()).hexdigest()
-
-
 def _base_interpreter(folder: Path, python: Path) -> str:
-    """The program that `python` stands for. Raises OSError if either is gone."""
+    """Return the program that `python` links to. Raises OSError if either is gone."""
     program = os.path.realpath(python, strict=True)
     if sys.platform == "win32":
         # There the program is a copied launcher, not a link.

@@ -1,53 +1,66 @@
-"""Node and acpx, a client of the Agent Client Protocol that the tests drive `lca acp` with."""
+"""Node and two programs from npm: acpx, an ACP client for the tests, and pi, an agent for the benchmarks."""
 
 import json
 import shutil
 from pathlib import Path
 
 from . import child
-from .conda import ensure_prefix, program_in
-from .environment import REQUIREMENTS, digest
-from .folder import TOOLS, ensure_folder
-from .report import SetupError, say
+from .conda import ensure_program
+from .folder import REQUIREMENTS, TOOLS, ensure_folder, file_digest
+from .report import SetupError, print_status
 
-PACKAGE = REQUIREMENTS / "acpx"
-LOCK = PACKAGE / "package-lock.json"
+_ACPX_PACKAGE = REQUIREMENTS / "acpx"
+_ACPX_LOCK = _ACPX_PACKAGE / "package-lock.json"
+_PI_SPEC = "@earendil-works/pi-coding-agent@1.11.0"
+
+
+def ensure_node() -> Path:
+    return ensure_program("node", "nodejs>=22.19,<23", megabytes=50)
 
 
 def ensure_acpx() -> list[str]:
-    """The command that runs it."""
-    folder, node = TOOLS / "acpx", _ensure_node()
+    """Return the command that runs acpx."""
+    folder = TOOLS / "acpx"
+    node = ensure_node()
 
     def build() -> None:
-        say(f"Downloading acpx (about 10 MB) from npm's registry to {folder}")
-        for name in ("package.json", LOCK.name):
-            shutil.copy(PACKAGE / name, folder)
-        # `npm ci` may refuse a lock that lacks another platform's native packages, which acpx does without.
-        _npm(folder, "install", "--no-save", "--omit=optional")
+        print_status(f"Downloading acpx (about 10 MB) from npm's registry to {folder}")
+        for name in ("package.json", _ACPX_LOCK.name):
+            shutil.copy(_ACPX_PACKAGE / name, folder)
+        # `npm ci` may refuse a lock that lacks another platform's native packages, which acpx does not need.
+        _npm_install(folder, "--no-save", "--omit=optional")
 
-    ensure_folder(folder, lambda: digest(LOCK), build)
+    ensure_folder(folder, lambda: file_digest(_ACPX_LOCK), build)
     return [str(node), str(folder / "node_modules" / "acpx" / "dist" / "cli.js")]
+
+
+def ensure_pi() -> Path:
+    """Return pi's program, which needs `ensure_node()` on PATH."""
+    folder = TOOLS / "pi"
+
+    def build() -> None:
+        print_status(f"Downloading {_PI_SPEC} from npm's registry to {folder}")
+        _npm_install(folder, f"--prefix={folder}", _PI_SPEC)
+
+    ensure_folder(folder, lambda: _PI_SPEC, build)
+    return folder / "node_modules" / ".bin" / "pi"
 
 
 def pin_acpx() -> None:
     """Write the lock file, with hashes and no address."""
-    _npm(PACKAGE, "install", "--package-lock-only", "--omit-lockfile-registry-resolved")
-    lock = json.loads(LOCK.read_text(encoding="utf-8"))
+    _npm_install(_ACPX_PACKAGE, "--package-lock-only", "--omit-lockfile-registry-resolved")
+    lock = json.loads(_ACPX_LOCK.read_text(encoding="utf-8"))
     for package in lock["packages"].values():
         package.pop("funding", None)
-    LOCK.write_text(json.dumps(lock, indent=2) + "\n", encoding="utf-8")
+    _ACPX_LOCK.write_text(json.dumps(lock, indent=2) + "\n", encoding="utf-8")
 
 
-def _ensure_node() -> Path:
-    return program_in(ensure_prefix("node", ["nodejs>=22.13,<23"], megabytes=50), "node")
-
-
-def _npm(folder: Path, *arguments: str) -> None:
-    node = _ensure_node()
+def _npm_install(folder: Path, *arguments: str) -> None:
+    node = ensure_node()
     # bin/npm would start whichever Node is first on PATH.
     npm = node.parents[1] / "lib" / "node_modules" / "npm" / "bin" / "npm-cli.js"
     options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", f"--cache={TOOLS / 'cache/npm'}"]
     try:
-        child.run([str(node), str(npm), *arguments, *options], folder)
-    except child.Failed as failure:
-        raise SetupError(f"npm could not get acpx:\n{failure}") from None
+        child.run([node, npm, "install", *arguments, *options], folder)
+    except child.InstallerError as error:
+        raise SetupError(f"npm could not get {folder.name}:\n{error}") from None

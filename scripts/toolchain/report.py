@@ -7,5 +7,7 @@ class SetupError(Exception):
     """A failure that the user can act on. The message gives the cause, then the next step."""
 
 
-def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+def print_status(message: str) -> None:
+    # One write, so that the lines of several threads do not mix.
+    sys.stderr.write(message + "\n")
+    sys.stderr.flush()

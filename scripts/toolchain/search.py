@@ -1,20 +1,20 @@
-"""Finds and questions programs that are already installed, never one in the current directory."""
+"""Finds and runs programs that are already installed, never one in the current directory."""
 
 import os
 import subprocess
 import sys
 
-SUFFIX = ".exe" if sys.platform == "win32" else ""
+EXE_SUFFIX = ".exe" if sys.platform == "win32" else ""
 
 
-def on_path(name: str) -> "list[str]":
-    """Every program of this name on PATH, in order. Relative entries are passed over."""
-    paths = (os.path.join(folder, name + SUFFIX) for folder in os.get_exec_path() if os.path.isabs(folder))
+def find_on_path(name: str) -> "list[str]":
+    """Return every program of this name on PATH, in order. Skip relative entries."""
+    paths = (os.path.join(folder, name + EXE_SUFFIX) for folder in os.get_exec_path() if os.path.isabs(folder))
     return [path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)]
 
 
-def output_of(command: "list[str]") -> str:
-    """What a quick command prints, or an empty string if it fails in any way."""
+def read_output(command: "list[str]") -> str:
+    """Return what a quick command prints, or an empty string if it fails in any way."""
     try:
         output = subprocess.check_output(
             command, cwd=os.path.dirname(__file__), stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=60

@@ -36,15 +36,15 @@ def test_lca_opens_the_users_neovim_with_the_chat(rig, repository, source):
     (next(target.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     pip = [target / "bin/python", "-m", "pip", "--isolated", "-q"]
     offline = ["--no-index", "--no-deps", "--no-build-isolation"]
-    wanted = f"git+{repository.as_uri()}"
+    package = f"git+{repository.as_uri()}"
     if source == "wheel":
         subprocess.run([*pip, "wheel", *offline, "-w", rig.outside, repository], check=True, cwd=rig.home)
-        (wanted,) = rig.outside.glob("*.whl")
-    subprocess.run([*pip, "install", "--no-compile", *offline, wanted], check=True, cwd=rig.home)
+        (package,) = rig.outside.glob("*.whl")
+    subprocess.run([*pip, "install", "--no-compile", *offline, package], check=True, cwd=rig.home)
     shutil.rmtree(repository)
 
     # The user's Neovim, here one that the test can drive, with a config that resets the runtime path.
-    (rig.home / "init.lua").write_text("vim.cmd('set runtimepath&'); vim.g.own_config = true")
+    (rig.home / "init.lua").write_text("vim.cmd('set runtimepath&'); vim.g.user_config = true")
     (rig.home / "nvim").write_text(f'#!/bin/sh\nexec {shutil.which("nvim")} --embed -n -u "$HOME/init.lua" "$@"')
     (rig.home / "nvim").chmod(0o755)
     (rig.home / "start").write_text(f"#!/bin/sh\ncd /; PATH=$HOME:$PATH exec {target}/bin/lca {rig.root}")
@@ -54,7 +54,7 @@ def test_lca_opens_the_users_neovim_with_the_chat(rig, repository, source):
         shown(nvim, "Act · scripted")
         ask(rig, nvim)
         assert "All done." in transcript(nvim)
-        assert nvim.lua("return { vim.g.own_config, vim.fn.getcwd() }") == [True, str(rig.root)]
+        assert nvim.lua("return { vim.g.user_config, vim.fn.getcwd() }") == [True, str(rig.root)]
         assert nvim.lua("return require('lca.python').plugin_root").startswith(str(target))
         nvim.command("help lca")
     finally:

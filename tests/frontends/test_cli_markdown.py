@@ -18,8 +18,9 @@ PARTS = [
 ]
 
 
-def rendered(*pieces, coloured=False, width=30):
-    markdown, lines = Markdown(coloured, lambda: width), []
+def render(*pieces, coloured=False, width=30):
+    markdown = Markdown(coloured, lambda: width)
+    lines = []
     for piece in pieces:
         markdown.add(piece)
         lines += markdown.take()
@@ -30,28 +31,28 @@ def rendered(*pieces, coloured=False, width=30):
 def test_prose_is_wrapped_and_code_is_not():
     code = "\tif a * b * c and a_long_name and another_long_name:"
     source = f"1. A List<T> with [docs](http://a/b) and `x`\n\n\n> *q*\n````\n```\n{code}\n````\n|a|b|\n|-|-|\n|1|2|3|"
-    *lines, head, _, row = rendered(source)
+    *lines, head, _, row = render(source)
     assert lines == ["1. A List<T> with docs", "   (http://a/b) and `x`", "", "│ q", "````", "```", code, "````"]
     assert (head.split(), row.split()) == (["a", "b"], ["1", "2", "3"])
 
 
 def test_code_keeps_its_tabs_and_a_string_spans_pieces():
-    lines = rendered('```python\n"""\n', "\tif\n", '"""\n', "\tif\n", coloured=True)
+    lines = render('```python\n"""\n', "\tif\n", '"""\n', "\tif\n", coloured=True)
     assert SEQUENCE.sub("", lines[2]) == SEQUENCE.sub("", lines[4]) == "\tif"
     assert "\x1b" in lines[2] and "\x1b" in lines[4] and lines[2] != lines[4]
 
 
 @given(st.lists(st.sampled_from(PARTS), max_size=25), st.booleans())
 def test_how_a_reply_is_cut_makes_no_difference_and_it_is_harmless(pieces, coloured):
-    whole, cut = (
-        [SEQUENCE.sub("", line) for line in rendered(*each, coloured=coloured)] for each in (["".join(pieces)], pieces)
-    )
+    whole = [SEQUENCE.sub("", line) for line in render("".join(pieces), coloured=coloured)]
+    cut = [SEQUENCE.sub("", line) for line in render(*pieces, coloured=coloured)]
     assert whole == cut and not CONTROL_CHARACTERS.search("".join(whole))
-    assert "\x1b[2J" not in "".join(rendered(*pieces, coloured=coloured))
+    assert "\x1b[2J" not in "".join(render(*pieces, coloured=coloured))
 
 
 def test_the_diffs_of_several_files_are_coloured_and_a_command_is_not():
-    terminal = Terminal(out := io.StringIO())
+    out = io.StringIO()
+    terminal = Terminal(out)
     terminal.coloured = True
     show_approval(terminal, Approval("1", "write", "Apply", "Edit a\n@@ -1,1 +1,1 @@\n-old\n+new"))
     show_approval(terminal, Approval("2", "command", "Run", "ls \\\n-l"))

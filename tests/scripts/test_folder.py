@@ -10,13 +10,13 @@ from scripts.toolchain.report import SetupError
 from tests.support.rig import until
 
 
-def builds(folder, recipe="one"):
+def builds(folder, fingerprint="one"):
     calls = []
-    ensure_folder(folder, lambda: recipe, lambda: calls.append(recipe))
+    ensure_folder(folder, lambda: fingerprint, lambda: calls.append(fingerprint))
     return bool(calls)
 
 
-def test_a_new_recipe_starts_from_an_empty_folder(tmp_path):
+def test_a_new_fingerprint_starts_from_an_empty_folder(tmp_path):
     assert builds(tmp_path)
     (tmp_path / "lib").mkdir()
     assert not builds(tmp_path)
@@ -30,15 +30,15 @@ def test_a_moved_folder_is_built_again(tmp_path):
     assert builds((tmp_path / "here").rename(tmp_path / "there"))
 
 
-@pytest.mark.parametrize("recipe", ["one", "two"])
-def test_an_interrupted_build_counts_for_neither_recipe(tmp_path, recipe):
+@pytest.mark.parametrize("fingerprint", ["one", "two"])
+def test_an_interrupted_build_counts_for_neither_fingerprint(tmp_path, fingerprint):
     def interrupt():
         raise KeyboardInterrupt
 
     builds(tmp_path, "one")
     with pytest.raises(KeyboardInterrupt):
         ensure_folder(tmp_path, lambda: "two", interrupt)
-    assert builds(tmp_path, recipe)
+    assert builds(tmp_path, fingerprint)
 
 
 def test_somebody_elses_folder_is_not_emptied(tmp_path):

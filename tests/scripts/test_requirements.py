@@ -19,15 +19,15 @@ def entries(name):
 
 def pins(name):
     requirements = [Requirement(entry.partition("--hash")[0]) for entry in entries(name)]
-    return {(canonicalize_name(each.name), pin.version) for each in requirements for pin in each.specifier}
+    return {(canonicalize_name(entry.name), pin.version) for entry in requirements for pin in entry.specifier}
 
 
 @pytest.mark.parametrize(
-    ("name", "wanted"), [("runtime.txt", RUNTIME), ("dev.txt", [*RUNTIME, *PYPROJECT["dependency-groups"]["dev"]])]
+    ("name", "required"), [("runtime.txt", RUNTIME), ("dev.txt", [*RUNTIME, *PYPROJECT["dependency-groups"]["dev"]])]
 )
-def test_each_dependency_is_pinned_within_its_range(name, wanted):
+def test_each_dependency_is_pinned_within_its_range(name, required):
     pinned = pins(name)
-    for requirement in map(Requirement, wanted):
+    for requirement in map(Requirement, required):
         versions = [version for package, version in pinned if package == canonicalize_name(requirement.name)]
         assert versions, f"{name} lacks {requirement}"
         assert all(version in requirement.specifier for version in versions), f"{name} does not fit {requirement}"

@@ -7,9 +7,13 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+
+from scripts.toolchain.uv import uv_variables
 
 ROOT = Path(__file__).parents[2]
 WHEELS = os.environ.get("LCA_TEST_WHEELS") or str(ROOT / ".tools" / "wheels")
@@ -31,8 +35,8 @@ class Checkout:
         self.project = base / "project"
         self.programs = base / "bin"
         self.requirements = self.root / "scripts" / "requirements" / "runtime.txt"
-        shutil.copytree(ROOT / "scripts", self.root / "scripts")
-        shutil.copytree(ROOT / "lca_core" / "llm" / "local", self.root / "lca_core" / "llm" / "local")
+        for name in ("scripts", "lca_core/llm/local"):
+            shutil.copytree(ROOT / name, self.root / name, ignore=shutil.ignore_patterns("__pycache__"))
         cli = self.root / "lca_core" / "frontends" / "cli"
         for folder in (cli, self.project, self.programs):
             folder.mkdir(parents=True)
@@ -58,9 +62,9 @@ class Checkout:
 
     def run(self, *command, status=0, **variables):
         env = self.env | variables
-        done = subprocess.run(command, cwd=self.project, env=env, capture_output=True, text=True, timeout=300)
-        assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
-        return done
+        result = subprocess.run(command, cwd=self.project, env=env, capture_output=True, text=True, timeout=300)
+        assert result.returncode == status and "Traceback" not in result.stderr, result.stderr
+        return result
 
     def install_neovim(self, version):
         program = self.programs / "nvim"
@@ -77,15 +81,15 @@ def test_first_use_builds_the_runtime_and_the_next_is_silent(checkout):
     cold = checkout.run(*checkout.runtime)
     python = checkout.folder / "bin" / "python"
     assert cold.stdout == f"{python}\n"
-    notice, *downloads, installing, last = cold.stderr.splitlines()
+    notice, installer, *downloads, last = cold.stderr.splitlines()
     assert "MB" in notice and "PyPI" in notice and str(checkout.folder) in notice
-    total = len(downloads)
-    assert [line.split(" ", 2)[2] for line in downloads] == [f"({n + 1})" for n in range(total)]
-    assert (installing, last) == (f"Installing {total} packages", "Installed")
+    assert installer.startswith("Downloading the installer uv")
+    assert all(line.startswith("Downloading ") for line in downloads)
+    assert re.match(r"Installed \d\d+ packages", last)
 
     checkout.run(python, "-I", "-c", "import httpx, pydantic, pynvim")
-    seen = json.loads(checkout.run(python.with_name("lca"), "two words", "", status=7).stdout)
-    assert seen["args"] == ["two words", ""]
+    invocation = json.loads(checkout.run(python.with_name("lca"), "two words", "", status=7).stdout)
+    assert invocation["args"] == ["two words", ""]
 
     warm = checkout.run(*checkout.runtime)
     assert (warm.stdout, warm.stderr) == (cold.stdout, "")
@@ -102,15 +106,79 @@ def test_a_stale_environment_is_built_again(checkout, change):
     else:
         (checkout.folder / "bin" / "python").unlink()
         (checkout.folder / "bin" / "python").symlink_to("uninstalled")
-    assert "Downloading pathspec (1)" in checkout.run(*checkout.runtime).stderr
+    assert "Installed 1 package" in checkout.run(*checkout.runtime).stderr
     checkout.run(checkout.folder / "bin" / "lca", status=7)
 
 
 def test_a_failed_download_gives_the_cause_and_the_next_step(checkout):
-    done = checkout.run(*checkout.runtime, status=1, PIP_FIND_LINKS=checkout.programs.as_uri())
-    assert done.stdout == ""
-    assert "No matching distribution" in done.stderr
-    assert "Check the network connection" in done.stderr.splitlines()[-1]
+    result = checkout.run(*checkout.runtime, status=1, PIP_FIND_LINKS=checkout.programs.as_uri())
+    assert result.stdout == ""
+    assert "No matching distribution" in result.stderr
+    assert "Check the network connection" in result.stderr.splitlines()[-1]
+
+
+def test_a_package_with_another_hash_is_refused(checkout):
+    checkout.require_one_package()
+    checkout.requirements.write_text(re.sub(r"sha256:\w+", "sha256:" + "0" * 64, checkout.requirements.read_text()))
+    result = checkout.run(*checkout.runtime, status=1)
+    assert "Hash mismatch" in result.stderr
+    assert "Check the network connection" in result.stderr.splitlines()[-1]
+
+
+class WheelIndex(BaseHTTPRequestHandler):
+    """A package index over the test wheels. It answers as a proxy too."""
+
+    def do_GET(self):
+        self.server.requests.append((self.headers["User-Agent"].partition("/")[0], self.path))
+        name = self.path.rstrip("/").rpartition("/")[2]
+        if name.endswith(".whl"):
+            body = Path(WHEELS, name).read_bytes()
+        else:
+            links = [f'<a href="/{wheel.name}">{wheel.name}</a>' for wheel in Path(WHEELS).glob(f"{name}-*.whl")]
+            body = "".join(links).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def index():
+    with ThreadingHTTPServer(("127.0.0.1", 0), WheelIndex) as server:
+        server.requests = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_uv_follows_the_settings_of_pip_and_compiles_bytecode(checkout, index):
+    checkout.require_one_package()
+    origin = f"http://127.0.0.1:{index.server_port}"
+    settings = checkout.programs / "pip.conf"
+    settings.write_text(
+        f"[global]\nindex-url = {origin}/overridden\nproxy = {origin}\nquiet = 1\nuser = true\n"
+        f"require-virtualenv = true\n[install]\nindex-url = {origin}/simple\n"
+    )
+    for name in ("PIP_NO_INDEX", "PIP_FIND_LINKS", "PIP_COMPILE"):
+        del checkout.env[name]
+    checkout.run(*checkout.runtime, PIP_CONFIG_FILE=str(settings))
+    # Only a request to a proxy names the whole address.
+    assert ("uv", f"{origin}/simple/pathspec/") in index.requests
+    assert list(checkout.folder.glob("lib/*/site-packages/pathspec/__pycache__/*.pyc"))
+
+
+def test_certificates_and_lists_are_translated_for_uv(tmp_path):
+    settings = {"cert": "/ca.pem", "extra-index-url": "\nfile:///a\nfile:///b", "find-links": f"{tmp_path} /missing"}
+    assert uv_variables(settings) == {
+        "UV_SYSTEM_CERTS": "1",
+        "SSL_CERT_FILE": "/ca.pem",
+        "UV_INDEX": "file:///a file:///b",
+        "UV_FIND_LINKS": str(tmp_path),
+    }
 
 
 def test_a_folder_that_cannot_be_made_is_named(checkout):
@@ -139,18 +207,18 @@ def test_lca_runs_as_it_was_called_with_or_without_neovim(checkout):
     checkout.require_one_package()
 
     def lca(**variables):
-        done = checkout.run(sys.executable, checkout.root / "scripts" / "lca", "run", "a b", status=7, **variables)
-        seen = json.loads(done.stdout)
-        assert (seen["args"], seen["cwd"]) == (["run", "a b"], str(checkout.project))
-        assert seen["env"]["PATH"] == checkout.env["PATH"]
-        return seen["env"].get("LCA_NVIM"), done.stderr
+        result = checkout.run(sys.executable, checkout.root / "scripts" / "lca", "run", "a b", status=7, **variables)
+        invocation = json.loads(result.stdout)
+        assert (invocation["args"], invocation["cwd"]) == (["run", "a b"], str(checkout.project))
+        assert invocation["env"]["PATH"] == checkout.env["PATH"]
+        return invocation["env"].get("LCA_NVIM"), result.stderr
 
     # The wheels lack the conda-forge installer, so a private Neovim cannot be had.
     checkout.install_neovim("0.10.4")
-    chosen, said = lca()
-    assert chosen is None and "Install Neovim 0.11 or newer" in said
+    neovim, messages = lca()
+    assert neovim is None and "Install Neovim 0.11 or newer" in messages
 
-    assert shutil.which("bwrap", path=checkout.env["PATH"]) or "Install bubblewrap" in said
+    assert shutil.which("bwrap", path=checkout.env["PATH"]) or "Install bubblewrap" in messages
     (checkout.root / ".tools/runtime/bin/bwrap").touch()
     assert lca(LCA_NVIM="my-nvim") == ("my-nvim", "")
 
