@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from urllib.parse import urlsplit
@@ -12,28 +12,28 @@ from lca_core.config.presets import MANAGED, PRESETS, Preset
 from lca_core.config.schema import ProviderSettings, Settings
 
 _LOCAL_SUFFIXES = (".local", ".lan", ".internal", ".home.arpa", ".ts.net")
-_SECRET = re.compile("auth|key|token|secret|cookie|passw|credential", re.IGNORECASE)
+_SECRET_HEADER = re.compile("auth|key|token|secret|cookie|passw|credential", re.IGNORECASE)
 ANTHROPIC_KEYS = {"baseUrl": "anthropicBaseUrl", "apiKey": "anthropicApiKey", "model": "anthropicModel"}
-"""For each key of a provider, the flat one that stands for it with Anthropic."""
+"""The flat key for each of these keys of `providers.claude`."""
 
 
 @dataclass(frozen=True)
 class Endpoint:
     name: str
-    """Of the provider."""
+    """The provider's name."""
     preset: Preset
     url: str
     model: str
-    """Empty if the server is to be asked."""
+    """If empty, the server is asked for its models."""
     options: ProviderSettings = field(default_factory=ProviderSettings, repr=False)
     api_key: str = field(default="", repr=False)
     """Sent as x-api-key."""
     token: str = field(default="", repr=False)
     """Sent as a Bearer token."""
-    key_source: keys.Source | None = None
-    """Gives the key when a request first needs it."""
+    key_source: keys.KeySource | None = None
+    """Where to fetch the key when a request first needs it."""
     flat: bool = False
-    """It comes from the flat keys of setup.json."""
+    """Whether only the flat keys of setup.json describe it, and no `providers.NAME`."""
 
     @property
     def wire(self) -> str:
@@ -41,6 +41,7 @@ class Endpoint:
 
     @property
     def managed(self) -> bool:
+        """Whether it is the server of `lca local`."""
         return self.preset is MANAGED
 
     @property
@@ -48,24 +49,27 @@ class Endpoint:
         return f"{self.name}/{self.model}" if self.model else self.name
 
     def setting(self, key: str) -> str:
-        """What the user calls this provider's `baseUrl`, `apiKey` or `model`."""
+        """Return the name that this provider's `baseUrl`, `apiKey` or `model` has in the user's settings."""
         if not self.flat:
             return f"providers.{self.name}.{key}"
         return ANTHROPIC_KEYS[key] if self.wire == "anthropic" else key
 
     @cached_property
     def server(self) -> "Endpoint":
-        """Without the model."""
+        """The same endpoint without a model."""
         return replace(self, model="")
 
     def with_key(self, key: str) -> "Endpoint":
         return replace(self, api_key=key) if self.wire == "anthropic" else replace(self, token=key)
 
     def at(self, path: str) -> str:
-        """A path that begins with /../ lies beside /v1, as a server's own API does."""
+        """Return the address of a path. One that begins with /../ lies beside /v1, as a server's native API does."""
         parts = urlsplit(self.url)
-        whole = parts.path.removesuffix("/v1") + path[3:] if path.startswith("/../") else parts.path + path
-        return parts._replace(path=whole).geturl()
+        if path.startswith("/../"):
+            full_path = parts.path.removesuffix("/v1") + path.removeprefix("/..")
+        else:
+            full_path = parts.path + path
+        return parts._replace(path=full_path).geturl()
 
     @cached_property
     def label(self) -> str:
@@ -77,7 +81,7 @@ class Endpoint:
 
     @property
     def private(self) -> bool:
-        """Whether what is sent stays on the user's network. Ollama passes its cloud models' requests on."""
+        """Whether what is sent stays on the user's network. Ollama forwards requests for its cloud models."""
         return self.local and not self.model.lower().endswith((":cloud", "-cloud"))
 
     @property
@@ -104,17 +108,27 @@ def is_loopback(url: str) -> bool:
 
 
 def credentials(settings: Settings, variables: Mapping[str, str]) -> set[str]:
-    """Every credential that the settings or their variables hold, in use or not."""
-    key_variables = ("ANTHROPIC_AUTH_TOKEN", *(preset.key_variable for preset in PRESETS.values() if preset.cloud))
-    found = {settings.api_key, settings.anthropic_api_key, settings.anthropic_auth_token}
-    found |= {variables.get(name, "").strip() for name in key_variables}
+    """Return every credential that the settings or the presets' variables hold, in use or not."""
+    secrets = {settings.api_key, settings.anthropic_api_key, settings.anthropic_auth_token}
+    key_variables = ["ANTHROPIC_AUTH_TOKEN", *(preset.key_variable for preset in PRESETS.values() if preset.cloud)]
+    secrets.update(variables.get(name, "").strip() for name in key_variables)
     urls = [settings.base_url, settings.anthropic_base_url, settings.web.search_url, settings.telemetry.endpoint]
     for provider in settings.providers.values():
-        found |= {provider.api_key, *(v.split()[-1] for k, v in provider.headers.items() if v and _SECRET.search(k))}
         urls.append(provider.base_url)
-    found |= {urlsplit(url).password or "" for url in urls}
+        secrets.add(provider.api_key)
+        for name, value in provider.headers.items():
+            if value and _SECRET_HEADER.search(name):
+                secrets.add(value.split()[-1])  # Without a scheme such as "Bearer".
+    secrets.update(urlsplit(url).password or "" for url in urls)
     for server in settings.mcp_servers.values():
-        for key, env in server.items() if isinstance(server, dict) else ():
-            if key.lower() == "env" and isinstance(env, dict):
-                found |= {str(value) for value in env.values() if not str(value).startswith(("/", "~"))}
-    return found - {""}
+        secrets.update(_mcp_server_secrets(server))
+    return secrets - {""}
+
+
+def _mcp_server_secrets(server: object) -> Iterator[str]:
+    """Yield the values in an MCP server's `env`, except paths. The entry has not been validated."""
+    if not isinstance(server, dict):
+        return
+    for key, variables in server.items():
+        if key.lower() == "env" and isinstance(variables, dict):
+            yield from (str(value) for value in variables.values() if not str(value).startswith(("/", "~")))

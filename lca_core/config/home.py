@@ -14,31 +14,36 @@ from lca_core.protocol.errors import StorageError, describe_error, is_disk_full,
 from lca_core.protocol.messages import Json
 
 _TABLE_VERSION = 1
+_PROJECT_KEY_LENGTH = 20
 
 
 def lca_home() -> Path:
-    return _resolved(os.environ.get("LCA_HOME") or "~/.lca", os.environ.get("HOME"))
+    return _resolve_home(os.environ.get("LCA_HOME") or "~/.lca", os.environ.get("HOME"))
 
 
 @lru_cache(maxsize=1)
-def _resolved(name: str, _home: str | None) -> Path:
+def _resolve_home(name: str, _user_home: str | None) -> Path:
+    """Make the path absolute. `_user_home` is only a key for the cache."""
     return Path(name).expanduser().absolute()
 
 
 def folders_of(kind: str, root: Path, built_in: Path) -> list[tuple[str, Path]]:
-    """Where skills or teams are kept, each with whose they are. The first to have a name wins."""
-    project, user = (top / name_on_disk(top, kind) for top in (root / ".lca", lca_home()))
-    # In the home folder, the project's .lca is the user's.
-    return [("project", project)] * (project != user) + [("user", user), ("built-in", built_in)]
+    """List the folders of skills or teams, each with its owner. For any name, the first folder that has it wins."""
+    project = root / ".lca" / name_on_disk(root / ".lca", kind)
+    user = lca_home() / name_on_disk(lca_home(), kind)
+    folders = [("user", user), ("built-in", built_in)]
+    if project != user:  # In the home folder, the project's .lca is the user's.
+        folders.insert(0, ("project", project))
+    return folders
 
 
 def token_path() -> Path:
-    """Of the HTTP API."""
+    """Return the file that holds the HTTP API's token."""
     return lca_home() / "server-token.txt"
 
 
 def private_folder(*names: str) -> Path:
-    """A folder under the LCA folder, or that folder itself: made if missing, and owner-only."""
+    """Return LCA's folder or one under it. It is created if missing, and made owner-only. Raises StorageError."""
     folder = lca_home()
     try:
         for name in ("", *names):
@@ -52,11 +57,12 @@ def private_folder(*names: str) -> Path:
 
 
 def project_key(root: Path) -> str:
-    """A file name for what is kept about one project."""
-    return hashlib.sha256(os.fsencode(root)).hexdigest()[:20]
+    """Return a file name for what is stored about one project."""
+    return hashlib.sha256(os.fsencode(root)).hexdigest()[:_PROJECT_KEY_LENGTH]
 
 
 def write_private(path: Path, text: str) -> None:
+    """Replace an owner-only file atomically. Raises StorageError."""
     try:
         write_atomically(path, text.encode(), 0o600)
     except OSError as error:
@@ -64,18 +70,19 @@ def write_private(path: Path, text: str) -> None:
 
 
 def append_private(path: Path, data: bytes) -> int:
-    """Gives the file's new size. Raises OSError."""
+    """Append to an owner-only file, and return its new size. Raises OSError."""
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | BINARY, 0o600)
     try:
         while data:
-            data = data[os.write(descriptor, data) :]
+            written = os.write(descriptor, data)
+            data = data[written:]
         return os.lseek(descriptor, 0, os.SEEK_CUR)
     finally:
         os.close(descriptor)
 
 
 def read_table(name: str) -> Json:
-    """One of LCA's own small JSON files, without its version. Empty if it is missing."""
+    """Read one of LCA's small JSON files, without its version. A missing file is empty. Raises StorageError."""
     path = lca_home() / name
     try:
         table = dict(load_json(path.read_bytes(), MAX_STORED_DEPTH))
@@ -84,7 +91,7 @@ def read_table(name: str) -> Json:
         return {}
     except (OSError, ValueError, TypeError, KeyError, OverflowError) as error:
         raise StorageError(
-            f"Cannot read {path}: {describe_error(error)}.", "Mend it, or delete it to start afresh."
+            f"Cannot read {path}: {describe_error(error)}.", "Fix it, or delete it to start again."
         ) from error
     if version > _TABLE_VERSION:
         raise StorageError(f"{path} was saved by a newer LCA.", "Update LCA. The file has been left as it is.")
@@ -96,6 +103,6 @@ def write_table(name: str, table: Json) -> None:
 
 
 def restrict(path: Path, mode: int) -> None:
-    # Some file systems have no modes, and a file from a dotfile manager may be read-only.
+    """Set a mode if possible. Some file systems have none, and a file from a dotfile manager may be read-only."""
     with suppress(OSError):
         path.chmod(mode)

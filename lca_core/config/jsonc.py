@@ -7,77 +7,90 @@ from typing import Any
 
 from lca_core.config.nesting import MAX_DEPTH
 
-# One that is never closed counts too, or each quote inside it would be tried in turn.
+# The closing quote is optional. Otherwise each quote inside an unclosed string would start another search.
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_STRING_OR_COMMENT = re.compile(_STRING + r"|//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z)|[^\S \t\r\n]|\ufeff", re.DOTALL)
-_TOKEN = re.compile(_STRING + r"|,(?=\s*+[\]}])|[\[\]{}]|\b(?:true|false|null)\b", re.IGNORECASE)
+_COMMENT = r"//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z)"
+_UNUSUAL_SPACE = r"[^\S \t\r\n]|\ufeff"
+_TRAILING_COMMA = r",(?=\s*+[\]}])"
+_STRING_OR_IGNORED = re.compile(f"{_STRING}|{_COMMENT}|{_UNUSUAL_SPACE}", re.DOTALL)
+_TOKEN = re.compile(rf"{_STRING}|{_TRAILING_COMMA}|[\[\]{{}}]|\b(?:true|false|null)\b", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[\s,:]*")
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class JsonMember:
     key: str
     value: Any
     line: int
-    span: tuple[int, int]
-    """Of the value, in the text."""
+    value_start: int
+    value_end: int
 
 
-def members(text: str) -> list[Member]:
-    """The top-level object's members, in order. Raises json.JSONDecodeError."""
-    plain = _plain(text)
-    if not plain.strip():
+def members(text: str) -> list[JsonMember]:
+    """Parse the top-level object's members, in order. Raises json.JSONDecodeError."""
+    strict = _to_strict_json(text)
+    if not strict.strip():
         return []
-    start = len(plain) - len(plain.lstrip())
-    if not isinstance(json.loads(plain), dict):
-        raise json.JSONDecodeError("Expecting an object in { }", plain, start)
+    object_start = len(strict) - len(strict.lstrip())
+    if not isinstance(json.loads(strict), dict):
+        raise json.JSONDecodeError("Expecting an object in { }", strict, object_start)
     decoder = json.JSONDecoder()
-    found = []
-    line, counted = 1, 0
-    position = _skip(plain, start + 1)
-    while plain[position] != "}":
-        line, counted = line + plain.count("\n", counted, position), position
-        key, position = decoder.raw_decode(plain, position)
-        begin = _skip(plain, position)
-        value, end = decoder.raw_decode(plain, begin)
-        found.append(Member(key, value, line, (begin, end)))
-        position = _skip(plain, end)
-    return found
+    parsed = []
+    line = 1
+    previous_key_start = 0
+    key_start = _skip_separators(strict, object_start + 1)
+    while strict[key_start] != "}":
+        line += strict.count("\n", previous_key_start, key_start)
+        key, key_end = decoder.raw_decode(strict, key_start)
+        value_start = _skip_separators(strict, key_end)
+        value, value_end = decoder.raw_decode(strict, value_start)
+        parsed.append(JsonMember(key, value, line, value_start, value_end))
+        previous_key_start = key_start
+        key_start = _skip_separators(strict, value_end)
+    return parsed
 
 
 def with_member(text: str, key: str, value: Any) -> str:
-    """The text with one top-level value set, and everything else, comments included, as it was."""
-    written = json.dumps(value, ensure_ascii=False)
+    """Return the text with one top-level value set. Everything else stays as it was, comments included."""
+    value_text = json.dumps(value, ensure_ascii=False)
     existing = members(text)
     for member in reversed(existing):
         if member.key.lower() == key.lower():
-            return text[: member.span[0]] + written + text[member.span[1] :]
-    entry = f"\n  {json.dumps(key)}: {written}"
-    opening = _plain(text).find("{") + 1
-    if not opening:
-        # Before the comments, of which the last may have no end.
+            return text[: member.value_start] + value_text + text[member.value_end :]
+    entry = f"\n  {json.dumps(key)}: {value_text}"
+    brace = _to_strict_json(text).find("{")
+    if brace < 0:
+        # The new object goes before the comments, because the last one may be unclosed.
         return f"{{{entry}\n}}\n{text.lstrip()}"
-    return text[:opening] + entry + ("," if existing else "\n") + text[opening:]
+    separator = "," if existing else "\n"
+    return text[: brace + 1] + entry + separator + text[brace + 1 :]
 
 
-def _skip(text: str, position: int) -> int:
-    separator = _SEPARATOR.match(text, position)
-    return separator.end() if separator else position
+def _skip_separators(text: str, position: int) -> int:
+    match = _SEPARATOR.match(text, position)
+    return match.end() if match else position
 
 
-def _plain(text: str) -> str:
-    """Strict JSON of the same length and lines."""
+def _to_strict_json(text: str) -> str:
+    """Convert the text to strict JSON of the same length and lines."""
     depth = 0
 
-    def blank(found: re.Match[str]) -> str:
-        return found[0] if found[0].startswith('"') else re.sub(r"[^\n]", " ", found[0])
+    def blank_out(match: re.Match[str]) -> str:
+        return match[0] if match[0].startswith('"') else re.sub(r"[^\n]", " ", match[0])
 
-    def mend(found: re.Match[str]) -> str:
+    def fix_token(match: re.Match[str]) -> str:
         nonlocal depth
-        token = found[0]
-        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        token = match[0]
+        if token.startswith('"'):
+            return token
+        if token == ",":
+            return " "
+        if token in ("[", "{"):
+            depth += 1
+        elif token in ("]", "}"):
+            depth -= 1
         if depth > MAX_DEPTH:
-            raise json.JSONDecodeError(f"Nested deeper than {MAX_DEPTH} levels", text, found.start())
-        return token if token.startswith('"') else " " if token == "," else token.lower()
+            raise json.JSONDecodeError(f"Nested deeper than {MAX_DEPTH} levels", text, match.start())
+        return token.lower()
 
-    return _TOKEN.sub(mend, _STRING_OR_COMMENT.sub(blank, text))
+    return _TOKEN.sub(fix_token, _STRING_OR_IGNORED.sub(blank_out, text))

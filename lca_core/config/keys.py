@@ -14,23 +14,71 @@ from lca_core.protocol.errors import SettingsError, UsageError, describe_error
 from lca_core.protocol.messages import Json
 
 FILE = "keys.json"
-_SERVICE = "lca"
+_KEYRING_SERVICE = "lca"
 _COMMAND_SECONDS = 120
-_CLOUD_KEYS = ("sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-", "AIza", "gsk_", "xai-")
-_CLOUD_HOSTS = (
-    *("openai.com", "anthropic.com", "googleapis.com", "azure.com", "amazonaws.com", "openrouter.ai", "groq.com"),
-    *("mistral.ai", "deepseek.com", "x.ai", "together.xyz", "together.ai", "fireworks.ai", "cerebras.ai"),
-    *("perplexity.ai", "cohere.ai", "cohere.com", "huggingface.co", "deepinfra.com", "ollama.com"),
+_MAX_ERROR_LENGTH = 300
+_CLOUD_KEY_PREFIXES = ("sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-", "AIza", "gsk_", "xai-")
+_CLOUD_DOMAINS = (
+    "amazonaws.com",
+    "anthropic.com",
+    "azure.com",
+    "cerebras.ai",
+    "cohere.ai",
+    "cohere.com",
+    "deepinfra.com",
+    "deepseek.com",
+    "fireworks.ai",
+    "googleapis.com",
+    "groq.com",
+    "huggingface.co",
+    "mistral.ai",
+    "ollama.com",
+    "openai.com",
+    "openrouter.ai",
+    "perplexity.ai",
+    "together.ai",
+    "together.xyz",
+    "x.ai",
 )
 
 
-def is_for_cloud(key: str, url: str) -> bool:
-    host = "." + (urlsplit(url).hostname or "")
-    return key.startswith(_CLOUD_KEYS) or host.endswith(tuple("." + name for name in _CLOUD_HOSTS))
+@dataclass(frozen=True, slots=True)
+class KeySource:
+    """Where a key will come from. Two sources are equal only if they should give the same key."""
+
+    command: str = ""
+    provider: str = ""
+    """The name that the key is stored under, if there is no command."""
+    modified_time: int = 0
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """The environment of the command."""
+
+    def fetch(self) -> str:
+        """Return the key. It may block until the user unlocks something. Raises SettingsError."""
+        if self.command:
+            return _run_key_command(self.command, self.variables)
+        try:
+            # Other programs can write to the file and to the keyring.
+            return credential(_read_stored_key(self.provider))
+        except ValueError as error:
+            raise SettingsError(
+                f"The stored {self.provider} key is wrong: {error}.", f"Run `lca key set {self.provider}`."
+            ) from None
+
+
+def find_source(command: str, names: Iterable[str], url: str, variables: Mapping[str, str]) -> KeySource | None:
+    """Return the command if there is one, else the first key that is stored under one of `names` for this server."""
+    if command:
+        return KeySource(command, variables=variables)
+    table = read_table(FILE)
+    for name in names:
+        if table.get(name, {}).get("server") in ("", _origin(url)):
+            return KeySource(provider=name, modified_time=modified_time())
+    return None
 
 
 def store(provider: str, url: str, key: str) -> str:
-    """Keep a key for the server at `url`, or for any if that is empty. Says where it went."""
+    """Store a key for the server at `url`, or for any server if that is empty. Return a message that says where."""
     try:
         key = credential(key)
     except ValueError as error:
@@ -38,91 +86,80 @@ def store(provider: str, url: str, key: str) -> str:
     if not key:
         raise UsageError("The key is empty, so nothing was stored.")
     entry: Json = {"server": _origin(url)}
+    if _store_in_keyring(provider, key):
+        place = "the system keyring"
+    else:
+        entry["key"] = key
+        place = f"{lca_home() / FILE}, which only you can read (no keyring was found)"
+    write_table(FILE, read_table(FILE) | {provider: entry})
+    server = f" for {_origin(url)}" if url else ""
+    return f"The {provider} key{server} is stored in {place}."
+
+
+def forget(provider: str) -> None:
+    """Delete a provider's stored key, if it has one."""
+    table = read_table(FILE)
+    entry = table.pop(provider, None)
+    if entry is not None and "key" not in entry:
+        with suppress(Exception):
+            import keyring
+
+            keyring.delete_password(_KEYRING_SERVICE, provider)
+    write_table(FILE, table)
+
+
+def modified_time() -> int:
+    """Return when the stored keys last changed, in nanoseconds, or 0 if there never were any."""
+    try:
+        return (lca_home() / FILE).stat().st_mtime_ns
+    except OSError:
+        return 0
+
+
+def is_for_cloud(key: str, url: str) -> bool:
+    """Return whether the key's shape or the server's address is that of a known cloud provider."""
+    if key.startswith(_CLOUD_KEY_PREFIXES):
+        return True
+    host = urlsplit(url).hostname or ""
+    return any(host == domain or host.endswith(f".{domain}") for domain in _CLOUD_DOMAINS)
+
+
+def _origin(url: str) -> str:
+    if not url:
+        return ""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def _store_in_keyring(provider: str, key: str) -> bool:
     # Each keyring back end fails in its own way, and any failure means that there is none to use.
     try:
         import keyring
 
-        keyring.set_password(_SERVICE, provider, key)
-        kept = keyring.get_password(_SERVICE, provider) == key
+        keyring.set_password(_KEYRING_SERVICE, provider, key)
+        return keyring.get_password(_KEYRING_SERVICE, provider) == key
     except Exception:
-        kept = False
-    write_table(FILE, read_table(FILE) | {provider: entry if kept else entry | {"key": key}})
-    place = "the system keyring" if kept else f"{lca_home() / FILE}, which only you can read (no keyring was found)"
-    return f"The {provider} key{url and ' for ' + _origin(url)} is stored in {place}."
+        return False
 
 
-def forget(provider: str) -> None:
-    table = read_table(FILE)
-    if "key" not in table.pop(provider, {"key": ""}):
+def _read_stored_key(provider: str) -> str:
+    key = read_table(FILE).get(provider, {}).get("key")
+    if not key:
         with suppress(Exception):
             import keyring
 
-            keyring.delete_password(_SERVICE, provider)
-    write_table(FILE, table)
-
-
-@dataclass(frozen=True, slots=True)
-class Source:
-    """Where a key will come from. Two are equal only if they should give the same key."""
-
-    command: str = ""
-    stored_as: str = ""
-    stored_at: int = 0
-    variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
-    """The environment of the command."""
-
-    def fetch(self) -> str:
-        """It may wait for the user to unlock something, so keep it off the event loop."""
-        if self.command:
-            return _from_command(self.command, self.variables)
-        try:
-            return credential(self._stored())  # Other programs can write to both places.
-        except ValueError as error:
-            raise SettingsError(
-                f"The stored {self.stored_as} key is wrong: {error}.", f"Run `lca key set {self.stored_as}`."
-            ) from None
-
-    def _stored(self) -> str:
-        if key := read_table(FILE).get(self.stored_as, {}).get("key"):
-            return str(key)
-        with suppress(Exception):
-            import keyring
-
-            if key := keyring.get_password(_SERVICE, self.stored_as):
-                return key
+            key = keyring.get_password(_KEYRING_SERVICE, provider)
+    if not key:
         raise SettingsError(
-            f"The system keyring did not give the {self.stored_as} key.",
-            f"Unlock it, or `lca key set {self.stored_as}`.",
+            f"The system keyring did not give the {provider} key.", f"Unlock it, or `lca key set {provider}`."
         )
+    return str(key)
 
 
-def source(command: str, names: Iterable[str], url: str, variables: Mapping[str, str]) -> Source | None:
-    """The command if there is one, else the first key that is stored under one of `names` for this server."""
-    if command:
-        return Source(command, variables=variables)
-    table = read_table(FILE)
-    for name in names:
-        if table.get(name, {}).get("server") in ("", _origin(url)):
-            return Source("", name, last_stored())
-    return None
-
-
-def last_stored() -> int:
-    """0 if no key ever was."""
-    with suppress(OSError):
-        return (lca_home() / FILE).stat().st_mtime_ns
-    return 0
-
-
-def _origin(url: str) -> str:
-    parts = urlsplit(url)
-    return url and f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-
-
-def _from_command(command: str, variables: Mapping[str, str]) -> str:
+def _run_key_command(command: str, variables: Mapping[str, str]) -> str:
     try:
         # In the home folder, so that the project cannot supply the program.
-        done = subprocess.run(
+        result = subprocess.run(
             command,
             shell=True,
             cwd=Path.home(),
@@ -133,10 +170,11 @@ def _from_command(command: str, variables: Mapping[str, str]) -> str:
             check=False,
         )
         # Password managers print notes below the secret.
-        key = credential(done.stdout.decode(errors="replace").strip().partition("\n")[0])
+        first_line = result.stdout.decode(errors="replace").strip().partition("\n")[0]
+        key = credential(first_line)
     except (OSError, ValueError, subprocess.TimeoutExpired) as error:
         raise SettingsError(f"apiKeyCommand failed: {describe_error(error)}.") from None
-    if done.returncode or not key:
-        why = done.stderr.decode(errors="replace").strip()[-300:] or "it printed no key"
-        raise SettingsError(f"apiKeyCommand failed with exit status {done.returncode}: {why}")
+    if result.returncode or not key:
+        reason = result.stderr.decode(errors="replace").strip()[-_MAX_ERROR_LENGTH:] or "it printed no key"
+        raise SettingsError(f"apiKeyCommand failed with exit status {result.returncode}: {reason}")
     return key

@@ -1,4 +1,4 @@
-"""One source of settings, with its keys put in their proper form and the place of each."""
+"""One source of settings, with each key in its standard spelling and with its line."""
 
 import os
 import stat
@@ -12,9 +12,14 @@ from lca_core.config.schema import defaults, provider_keys, provider_name
 from lca_core.protocol.errors import SettingsError, describe_error
 
 MAX_BYTES = 256 * 1024
-_MOST_KEYS = 1_000
-FIX_HINT = "Mend the file and try again; it has been left as it is."
-_OTHER_NAMES = {"agent.yoloMode": "autoApprove"}
+MAX_QUOTED_LENGTH = 80
+"""How much of an unknown name is quoted, and compared with the known ones."""
+FIX_HINT = "Fix the file and try again; it has been left as it is."
+_MAX_KEYS = 1_000
+_MIN_SIMILARITY = 0.7
+_ALIASES = {"agent.yoloMode": "autoApprove"}
+_COMMENT_PREFIXES = ("$", "//", "_")
+"""An unknown key that begins with one, such as `$schema`, gets no warning."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,88 +27,114 @@ class ConfigNode:
     value: Any
     line: int = 0
     members: tuple[tuple[str, "ConfigNode"], ...] = ()
-    """Of a mapping, where the source knows their lines."""
-    typed: Any = None
-    """The value with its numbers and booleans, where the source gave them as text."""
+    """A mapping's members, if the source knows their lines."""
+    typed_value: Any = None
+    """The value with numbers and booleans converted, if the source gives them as text."""
     items: tuple["ConfigNode", ...] = ()
-    """Of a list, where the source knows their lines."""
+    """A list's items, if the source knows their lines."""
 
-    def inside(self) -> Iterable[tuple[str, "ConfigNode"]]:
-        return self.members or (
-            (str(key), ConfigNode(value, self.line)) for key, value in dict(self.value or ()).items()
-        )
+    def is_mapping(self) -> bool:
+        """Return whether it can be read as a mapping. Lua writes an empty one as an empty list."""
+        return isinstance(self.value, dict | None) or self.value == []
+
+    def children(self) -> Iterable[tuple[str, "ConfigNode"]]:
+        """Return a mapping's members. Those without a line of their own get the mapping's."""
+        if self.members:
+            return self.members
+        return [(str(key), ConfigNode(value, self.line)) for key, value in dict(self.value or ()).items()]
 
 
 @dataclass(frozen=True, slots=True)
 class Layer:
     name: str
     source: str
-    """For a person: a file, or the like."""
+    """Where it comes from, for messages. Usually a file's path."""
     entries: dict[str, ConfigNode] = field(default_factory=dict)
     """By dotted key."""
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, name: str, source: str, members: Iterable[tuple[str, ConfigNode]]) -> "Layer":
+    def from_members(cls, name: str, source: str, members: Iterable[tuple[str, ConfigNode]]) -> "Layer":
+        """Build a layer from the top-level members of a file. Raises SettingsError."""
         layer = cls(name, source)
-        layer._add("", members, {normalize_key(key): key for key in (*defaults(), *_OTHER_NAMES)})
+        layer._add_members("", members, _by_normalized_key([*defaults(), *_ALIASES]))
         return layer
 
     def place(self, entry: ConfigNode) -> str:
+        """Return the entry's source and line, for a message."""
         return f"{self.source}, line {entry.line}" if entry.line else self.source
 
     def without(self, keys: Collection[str]) -> "Layer":
         return replace(self, entries={key: entry for key, entry in self.entries.items() if key not in keys})
 
-    def _add(self, prefix: str, members: Iterable[tuple[str, ConfigNode]], known: dict[str, str]) -> None:
+    def _add_members(self, prefix: str, members: Iterable[tuple[str, ConfigNode]], known: dict[str, str]) -> None:
+        """Add the members of the section `prefix`. `known` maps normalized keys to their standard spelling."""
         for name, entry in members:
-            written, place = prefix + name, self.place(entry)
-            self._count(entry)
-            if not prefix and normalize_key(name.partition(".")[0]) == "providers":
-                self._add_providers(name.partition(".")[2], entry)
-            elif key := known.get(normalize_key(written)):
-                if key != written:
-                    self.warnings.append(f'{place}: "{written}" is no key; did you mean "{key}"? It was read as that.')
-                self._set(_OTHER_NAMES.get(key, key), entry)
-            elif any(key.startswith(normalize_key(written) + ".") for key in known):
-                if not isinstance(entry.value, dict | None) and entry.value != []:
-                    inside = ", ".join(k for f, k in known.items() if f.startswith(normalize_key(written) + "."))
-                    raise SettingsError(f'{place}: "{written}" should hold settings of its own: {inside}.', FIX_HINT)
-                self._add(written + ".", entry.inside(), known)
-            elif not name.startswith(("$", "//", "_")):
-                near = get_close_matches(normalize_key(written)[:80], known, 1, 0.7)
-                guess = f'; did you mean "{known[near[0]]}"?' if near else "."
-                self.warnings.append(f'{place}: the unknown key "{written[:80]}" is ignored{guess}')
+            self._check_key_count(entry)
+            section, _, rest = name.partition(".")
+            if not prefix and normalize_key(section) == "providers":
+                self._add_providers(rest, entry)
+            else:
+                self._add_member(prefix, name, entry, known)
 
-    def _add_providers(self, rest: str, entry: ConfigNode) -> None:
-        """`rest` is what followed `providers.` in a dotted key."""
-        name, _, key = rest.partition(".")
+    def _add_member(self, prefix: str, name: str, entry: ConfigNode, known: dict[str, str]) -> None:
+        spelling = prefix + name
+        normalized = normalize_key(spelling)
+        place = self.place(entry)
+        if normalized in known:
+            key = known[normalized]
+            if key != spelling:
+                self.warnings.append(f'{place}: "{spelling}" is no key; did you mean "{key}"? It was read as that.')
+            self._set(_ALIASES.get(key, key), entry)
+            return
+
+        section_keys = [key for other, key in known.items() if other.startswith(normalized + ".")]
+        if section_keys:
+            if not entry.is_mapping():
+                listing = ", ".join(section_keys)
+                raise SettingsError(f'{place}: "{spelling}" should hold settings of its own: {listing}.', FIX_HINT)
+            self._add_members(spelling + ".", entry.children(), known)
+        elif not name.startswith(_COMMENT_PREFIXES):
+            matches = get_close_matches(normalized[:MAX_QUOTED_LENGTH], known, n=1, cutoff=_MIN_SIMILARITY)
+            ending = f'; did you mean "{known[matches[0]]}"?' if matches else "."
+            self.warnings.append(f'{place}: the unknown key "{spelling[:MAX_QUOTED_LENGTH]}" is ignored{ending}')
+
+    def _add_providers(self, subkey: str, entry: ConfigNode) -> None:
+        """Add `providers`, `providers.NAME` or `providers.NAME.KEY`. `subkey` is the part after `providers.`."""
+        name, _, key = subkey.partition(".")
         if key:
             entry = ConfigNode({key: entry.value}, entry.line, ((key, entry),))
-        for provider, options in [(name, entry)] if name else self._mapping("providers", entry):
-            self._count(options)
-            prefix = f"providers.{provider_name(provider)}."
-            known = {normalize_key(prefix + key): prefix + key for key in provider_keys()}
-            self._add(prefix, self._mapping(prefix[:-1], options), known)
-            if not any(key.startswith(prefix) for key in self.entries):
-                # A preset needs no more than its name.
-                self.entries[prefix + "preset"] = ConfigNode(provider_name(provider), options.line)
+        if name:
+            self._add_provider(name, entry)
+            return
+        self._check_mapping("providers", entry, "{ollama: {model: NAME}}")
+        for name, options in entry.children():
+            self._add_provider(name, options)
 
-    def _count(self, entry: ConfigNode) -> None:
-        """An unknown key costs a search for what was meant, and a provider a look at every other."""
-        if len(self.entries) + len(self.warnings) >= _MOST_KEYS:
-            raise SettingsError(f"{self.place(entry)}: there are more than {_MOST_KEYS:,} keys.", FIX_HINT)
+    def _add_provider(self, spelling: str, options: ConfigNode) -> None:
+        self._check_key_count(options)
+        name = provider_name(spelling)
+        self._check_mapping(f"providers.{name}", options, "{baseUrl: ADDRESS, model: NAME}")
+        prefix = f"providers.{name}."
+        self._add_members(prefix, options.children(), _by_normalized_key(prefix + key for key in provider_keys()))
+        if not any(key.startswith(prefix) for key in self.entries):
+            # A preset needs no more than its name.
+            self.entries[prefix + "preset"] = ConfigNode(name, options.line)
 
-    def _mapping(self, key: str, entry: ConfigNode) -> Iterable[tuple[str, ConfigNode]]:
-        if not isinstance(entry.value, dict | None) and entry.value != []:
-            example = "{ollama: {model: NAME}}" if key == "providers" else "{baseUrl: ADDRESS, model: NAME}"
+    def _check_key_count(self, entry: ConfigNode) -> None:
+        """Bound the time: an unknown key costs a search for a similar one, and a provider a look at every key."""
+        if len(self.entries) + len(self.warnings) >= _MAX_KEYS:
+            raise SettingsError(f"{self.place(entry)}: there are more than {_MAX_KEYS:,} keys.", FIX_HINT)
+
+    def _check_mapping(self, key: str, entry: ConfigNode, example: str) -> None:
+        if not entry.is_mapping():
             raise SettingsError(f'{self.place(entry)}: "{key}" should be a mapping, such as {example}.', FIX_HINT)
-        return entry.inside()
 
     def _set(self, key: str, entry: ConfigNode) -> None:
-        if key.endswith(".extraBody") and entry.typed is not None:  # No schema can convert what it holds.
-            entry = replace(entry, value=entry.typed)
-        if earlier := self.entries.pop(key, None):
+        if key.endswith(".extraBody") and entry.typed_value is not None:  # No schema can convert what it holds.
+            entry = replace(entry, value=entry.typed_value)
+        earlier = self.entries.pop(key, None)
+        if earlier:
             self.warnings.append(
                 f'{self.place(entry)}: "{key}" is also set on line {earlier.line}; the later one counts.'
             )
@@ -112,7 +143,7 @@ class Layer:
 
 
 def read_bounded(path: Path) -> bytes | None:
-    """None if there is no such file."""
+    """Read a regular file of at most MAX_BYTES, or return None if it is missing. Raises SettingsError."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
@@ -125,4 +156,9 @@ def read_bounded(path: Path) -> bytes | None:
 
 
 def normalize_key(key: str) -> str:
+    """Return a form in which `base_url`, `base-url` and `baseURL` are equal."""
     return key.strip().lower().replace("_", "").replace("-", "")
+
+
+def _by_normalized_key(keys: Iterable[str]) -> dict[str, str]:
+    return {normalize_key(key): key for key in keys}

@@ -19,11 +19,12 @@ from lca_core.disk import settled
 from lca_core.protocol.errors import SettingsError
 from lca_core.protocol.messages import Json
 
-_SOURCES = (*yaml_file.NAMES, setup_file.FILE, trust.FILE, keys.FILE)
-_FLAT_KEYS = ("apiKey", "anthropicApiKey", "anthropicAuthToken")
-_ADDED_UP = ("commands.deny", "sandbox.hidden", "indexing.ignore")
+_SOURCE_FILES = (*yaml_file.FILE_NAMES, setup_file.FILE, trust.FILE, keys.FILE)
+_FLAT_CREDENTIALS = ("apiKey", "anthropicApiKey", "anthropicAuthToken")
+_COMBINED_KEYS = ("commands.deny", "sandbox.hidden", "indexing.ignore", "mcpServers")
+"""Their values are combined over the layers. For any other key the highest layer wins."""
 _VARIABLE = re.compile(r"\$\{env:([^{}]*)\}", re.IGNORECASE)
-_IMPLAUSIBLE_OUTPUT_TOKENS = 100_000
+_MAX_PLAUSIBLE_OUTPUT_TOKENS = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,133 +38,177 @@ class Loaded:
     providers: Providers
 
 
-def is_credential(key: str) -> bool:
-    return key in _FLAT_KEYS or key.endswith((".apiKey", ".headers"))
+def load(
+    root: Path, flags: Json | None = None, editor: Json | None = None, variables: Mapping[str, str] = os.environ
+) -> Loaded:
+    """Read and merge the settings of the project in `root`. Raises SettingsError, naming the file and line."""
+    warnings: list[str] = []
+    project = _trusted_project_layer(root, warnings)
+    layers = [
+        _layer_from_values("flags", "the command line", flags),
+        project,
+        yaml_file.load("user", lca_home()),
+        setup_file.load(),
+        _layer_from_values("editor", "the editor's options", editor),
+    ]
+    config_source = _find_config_source(layers, variables)
+    active = [layer for layer in layers if config_source in ("auto", layer.name) or layer.name == "flags"]
+    for layer in active:
+        warnings += layer.warnings
+    settings, origins = _merge(active, variables, warnings)
+
+    keys_by_layer = [{key for key, origin in origins.items() if origin is layer} for layer in active]
+    providers = Providers.from_settings(settings, keys_by_layer, variables)
+    _refuse_unknown_providers(providers, origins)
+    _refuse_cloud_keys(active, providers)
+
+    if config_source != "auto":
+        # The layer that sets it may be one that it rules out.
+        settings = settings.model_copy(update={"config_source": config_source})
+        origins["configSource"] = next(layer for layer in layers if "configSource" in layer.entries)
+    if settings.max_tokens > _MAX_PLAUSIBLE_OUTPUT_TOKENS:
+        warnings.append(
+            f"maxTokens is {settings.max_tokens:,}, but it means the output tokens of one reply, "
+            "not the context window. Most servers refuse so many."
+        )
+    ignored = [layer.source for layer in layers if layer.entries and layer not in active]
+    return Loaded(settings, origins, warnings, ignored, providers)
 
 
 def project_layer(root: Path) -> Layer:
+    """Read the project's config, trusted or not. In the home folder there is none: .lca is the user's."""
     if os.path.realpath(root / ".lca") == os.path.realpath(lca_home()):
         return Layer("project", "")
     return yaml_file.load("project", root / ".lca")
 
 
+def is_credential(key: str) -> bool:
+    return key in _FLAT_CREDENTIALS or key.endswith((".apiKey", ".headers"))
+
+
 def stamp(root: Path) -> object:
-    """It differs from an earlier one if a file that settings or keys come from may have changed since."""
-    return [(name, _state(name)) for folder in _folders(root, lca_home()) for name in _files(folder, _state(folder))]
+    """Return a value that differs from an earlier one if a file with settings or keys may have changed since."""
+    return [
+        (path, _file_state(path))
+        for folder in _source_folders(root, lca_home())
+        for path in _source_files(folder, _file_state(folder))
+    ]
 
 
 @lru_cache(maxsize=4)
-def _folders(root: Path, home: Path) -> tuple[str, str]:
+def _source_folders(root: Path, home: Path) -> tuple[str, str]:
     return str(root / ".lca"), str(home)
 
 
 @lru_cache(maxsize=8)
-def _files(folder: str, _as_of: object) -> list[str]:
-    """Those of `_SOURCES` that it has, in any letter case."""
+def _source_files(folder: str, _folder_state: object) -> list[str]:
+    """List the `_SOURCE_FILES` in a folder, in any letter case. `_folder_state` is only a key for the cache."""
     try:
-        names = sorted(name for name in os.listdir(folder) if name.casefold() in _SOURCES)
+        names = sorted(name for name in os.listdir(folder) if name.casefold() in _SOURCE_FILES)
     except PermissionError:
-        names = list(_SOURCES)
+        names = list(_SOURCE_FILES)
     except OSError:
         names = []
     return [os.path.join(folder, name) for name in names]
 
 
-def _state(name: str) -> object:
+def _file_state(path: str) -> object:
     try:
-        status = os.stat(name)
+        status = os.stat(path)
     except OSError as error:
         return error.errno
-    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if settled(status) else object()
+    if not settled(status):
+        return object()  # It may change again within the same timestamp, so this equals no other state.
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def load(
-    root: Path, flags: Json | None = None, editor: Json | None = None, variables: Mapping[str, str] = os.environ
-) -> Loaded:
-    """Raises SettingsError, naming the file and line."""
-    project, warnings = project_layer(root), []
-    if (risky := trust.needing_trust(project)) and not trust.is_trusted(root, risky):
-        project = project.without(risky)
-        warnings.append(
-            f"{project.source} sets {', '.join(risky)}, which is ignored until you trust it: "
-            "`lca trust` or :Lca trust shows the values."
-        )
-    layers = [
-        _given("flags", "the command line", flags),
-        project,
-        yaml_file.load("user", lca_home()),
-        setup_file.load(),
-        _given("editor", "the editor's options", editor),
-    ]
-    pinned = _merged(layers, variables, [], only="configSource")[0].config_source
-    kept = [layer for layer in layers if pinned in ("auto", layer.name) or layer.name == "flags"]
-    warnings += [warning for layer in kept for warning in layer.warnings]
-    settings, origins = _merged(kept, variables, warnings)
-    heights = {layer.name: len(layers) - index for index, layer in enumerate(layers)}
-    providers = Providers(
-        settings, {key: heights[layer.name] for key, layer in origins.items()}, keys.last_stored(), variables
+def _trusted_project_layer(root: Path, warnings: list[str]) -> Layer:
+    """Read the project's config without the values that need a trust that it lacks, and warn about those."""
+    layer = project_layer(root)
+    risky = trust.needing_trust(layer)
+    if not risky or trust.is_trusted(root, risky):
+        return layer
+    warnings.append(
+        f"{layer.source} sets {', '.join(risky)}, which is ignored until you trust it: "
+        "`lca trust` or :Lca trust shows the values."
     )
-    _refuse_unknown_providers(providers, origins)
-    _refuse_cloud_keys(kept, providers)
-    if pinned != "auto":
-        settings = settings.model_copy(update={"config_source": pinned})
-        origins["configSource"] = next(layer for layer in layers if "configSource" in layer.entries)
-    ignored = [layer.source for layer in layers if layer.entries and layer not in kept]
-    return Loaded(settings, origins, warnings + _doubts(settings), ignored, providers)
+    return layer.without(risky)
 
 
-def _given(name: str, source: str, values: Json | None) -> Layer:
+def _layer_from_values(name: str, source: str, values: Json | None) -> Layer:
     if not values:
         return Layer(name, source)
-    return Layer.of(name, source, ((key, ConfigNode(value)) for key, value in values.items()))
+    return Layer.from_members(name, source, ((key, ConfigNode(value)) for key, value in values.items()))
 
 
-def _merged(
-    layers: list[Layer], variables: Mapping[str, str], warnings: list[str], only: str = ""
-) -> tuple[Settings, dict[str, Layer]]:
+def _find_config_source(layers: list[Layer], variables: Mapping[str, str]) -> str:
+    """Merge `configSource` alone, so that an error in a layer that it rules out does not count."""
+    reduced = [layer.without(layer.entries.keys() - {"configSource"}) for layer in layers]
+    settings, _ = _merge(reduced, variables, [])
+    return settings.config_source
+
+
+def _merge(layers: list[Layer], variables: Mapping[str, str], warnings: list[str]) -> tuple[Settings, dict[str, Layer]]:
+    """Return the merged settings, and the highest layer that sets each key."""
     values: Json = {}
     origins: dict[str, Layer] = {}
     for layer in layers:
         for key, entry in layer.entries.items():
-            if only not in ("", key) or (key in values and key not in (*_ADDED_UP, "mcpServers")):
+            if key in values and key not in _COMBINED_KEYS:
                 continue
-            value = _substituted(entry.value, key, layer.place(entry), variables, warnings)
+            value = _substitute_variables(entry.value, key, layer.place(entry), variables, warnings)
             if key in values:
-                value = _combined(key, values[key], value, layer)
+                _validate({key: value}, {key: layer})  # Alone, so that an error names this layer.
+                value = _combine(key, values[key], value)
             if value != "":
                 values[key] = value
                 origins.setdefault(key, layer)
-    return _validated(values, origins), origins
+    return _validate(values, origins), origins
 
 
-def _combined(key: str, higher: Any, lower: Any, layer: Layer) -> Any:
-    _validated({key: lower}, {key: layer})
+def _combine(key: str, higher: Any, lower: Any) -> Any:
     if key == "mcpServers":
+        # Validation refuses a `higher` that is no mapping.
         return lower | higher if isinstance(higher, dict) else higher
-    return [item for part in (higher, lower) for item in (part if isinstance(part, list) else [part])]
+    return _as_list(higher) + _as_list(lower)
 
 
-def _validated(values: Json, origins: dict[str, Layer]) -> Settings:
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _validate(values: Json, origins: dict[str, Layer]) -> Settings:
     try:
         return from_flat(values)
     except ValidationError as error:
-        # The value is not quoted: it may be a key.
-        first = error.errors()[0]
-        path = [str(part) for part in first["loc"]]
-        key = next(key for key in (".".join(path[:length]) for length in (1, 2, 3)) if key in origins)
-        why = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        if first["type"] in ("missing", "extra_forbidden"):
-            why = f'it {"needs" if first["type"] == "missing" else "takes no"} "{path[-1]}"'
-        elif first["type"] == "model_type":
-            why = "it should be a mapping"
-        place = origins[key].place(origins[key].entries[key])
-        raise SettingsError(f'{place}: "{key}" is wrong: {why}.', FIX_HINT) from None
+        problem = error.errors()[0]
+    path = [str(part) for part in problem["loc"]]
+    prefixes = (".".join(path[:length]) for length in range(1, len(path) + 1))
+    key = next(prefix for prefix in prefixes if prefix in origins)
+    # The value is not quoted, because it may be an API key.
+    match problem["type"]:
+        case "missing":
+            reason = f'it needs "{path[-1]}"'
+        case "extra_forbidden":
+            reason = f'it takes no "{path[-1]}"'
+        case "model_type":
+            reason = "it should be a mapping"
+        case _:
+            reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    raise _wrong_value_error(origins[key], key, reason)
 
 
-def _substituted(value: Any, key: str, place: str, variables: Mapping[str, str], warnings: list[str]) -> Any:
-    def variable(found: re.Match[str]) -> str:
-        if text := variables.get(name := found[1].strip()):
-            return text
+def _wrong_value_error(layer: Layer, key: str, reason: str) -> SettingsError:
+    return SettingsError(f'{layer.place(layer.entries[key])}: "{key}" is wrong: {reason}.', FIX_HINT)
+
+
+def _substitute_variables(value: Any, key: str, place: str, variables: Mapping[str, str], warnings: list[str]) -> Any:
+    """Replace each `${env:NAME}` in a value, at any depth."""
+
+    def look_up(match: re.Match[str]) -> str:
+        name = match[1].strip()
+        if variables.get(name):
+            return variables[name]
         # An address that fell back to a default could send code where it was never meant to go.
         if not is_credential(key) and key != "mcpServers":
             raise SettingsError(f'{place}: "{key}" needs the variable {name}, which is not set.')
@@ -171,36 +216,32 @@ def _substituted(value: Any, key: str, place: str, variables: Mapping[str, str],
         return ""
 
     if isinstance(value, dict):
-        return {name: _substituted(item, key, place, variables, warnings) for name, item in value.items()}
+        return {name: _substitute_variables(item, key, place, variables, warnings) for name, item in value.items()}
     if isinstance(value, list):
-        return [_substituted(item, key, place, variables, warnings) for item in value]
-    return _VARIABLE.sub(variable, value) if isinstance(value, str) else value
+        return [_substitute_variables(item, key, place, variables, warnings) for item in value]
+    return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
 
 
 def _refuse_unknown_providers(providers: Providers, origins: dict[str, Layer]) -> None:
-    for key, problem in providers.problems():
-        raise SettingsError(f'{origins[key].place(origins[key].entries[key])}: "{key}" is wrong: {problem}.', FIX_HINT)
+    for key, reason in providers.find_unknown_names():
+        raise _wrong_value_error(origins[key], key, reason)
 
 
 def _refuse_cloud_keys(layers: list[Layer], providers: Providers) -> None:
-    """YAML files get shared and committed. setup.json may hold a key, since the extension has no other place."""
+    """Refuse a cloud provider's key in YAML, since those files get shared and committed.
+
+    setup.json may hold one, because the VS Code extension has no other place for it.
+    """
     for layer in layers:
-        for key, entry in layer.entries.items() if layer.name in ("project", "user") else ():
-            if key not in _FLAT_KEYS and not key.endswith(".apiKey"):
+        if layer.name not in ("project", "user"):
+            continue
+        for key, entry in layer.entries.items():
+            if key not in _FLAT_CREDENTIALS and not key.endswith(".apiKey"):
                 continue
-            provider = providers.owner_of(key)
-            if not _VARIABLE.search(text := str(entry.value)) and keys.is_for_cloud(text, providers.address(provider)):
+            provider = providers.credential_owner(key)
+            text = str(entry.value)
+            if not _VARIABLE.search(text) and keys.is_for_cloud(text, providers.address(provider)):
                 raise SettingsError(
                     f'{layer.place(entry)}: "{key}" is a cloud provider\'s key, which LCA does not take from YAML.',
                     f"Remove it, and use `lca key set {provider}`, :Lca key, apiKeyCommand or ${{env:NAME}}.",
                 )
-
-
-def _doubts(settings: Settings) -> list[str]:
-    doubts = []
-    if settings.max_tokens > _IMPLAUSIBLE_OUTPUT_TOKENS:
-        doubts.append(
-            f"maxTokens is {settings.max_tokens:,}, but it means the output tokens of one reply, "
-            "not the context window. Most servers refuse so many."
-        )
-    return doubts

@@ -1,19 +1,21 @@
-"""Finding a file as macOS and Windows would, where the file system minds letter case."""
+"""Finds a file in any letter case, as macOS and Windows do, on a case-sensitive file system."""
 
 import os
 from pathlib import Path
 
 
 def name_on_disk(root: Path, name: str) -> str:
-    """As `root` spells it, where it differs only in letter case from one thing there. Otherwise as it is."""
+    """Return a relative path in the letter case that it has under `root`. Without a single match, return `name`."""
     if os.path.lexists(root / name) or os.path.isabs(name) or ".." in Path(name).parts:
         return name
-    found = Path()
+    path = Path()
     for part in Path(name).parts:
         try:
-            names = os.listdir(root / found)
-            (match,) = [part] if part in names else [each for each in names if each.casefold() == part.casefold()]
+            entries = os.listdir(root / path)
         except (OSError, ValueError):
             return name
-        found /= match
-    return found.as_posix()
+        matches = [part] if part in entries else [entry for entry in entries if entry.casefold() == part.casefold()]
+        if len(matches) != 1:
+            return name
+        path /= matches[0]
+    return path.as_posix()

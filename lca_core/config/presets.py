@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 ANTHROPIC_API = "https://api.anthropic.com"
+_CLOUD_MAX_OUTPUT = 32_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,10 +14,10 @@ class Preset:
     wire: str = "openai"
     """The name of its wire format, from FORMATS in llm/formats."""
     key_variable: str = ""
-    """Only a cloud has one."""
+    """The environment variable for its API key. Only a cloud provider has one."""
     model: str = ""
     max_output: int = 0
-    """For a model whose server does not tell its own."""
+    """The limit of output tokens, for a model whose server reports none."""
     refuses: frozenset[str] = frozenset()
     """What the server at `url` is known to refuse, as values of `Quirk` in llm/quirks.py."""
 
@@ -28,12 +29,32 @@ class Preset:
 COMPATIBLE = Preset("openai-compatible", "Another OpenAI-compatible server")
 MANAGED = Preset("local", "The server of `lca local`", "http://localhost/v1")
 """Its real address is known only once it has started."""
-CLAUDE = Preset("claude", "Anthropic", ANTHROPIC_API, "anthropic", "ANTHROPIC_API_KEY", "claude-sonnet-5-6", 32_000)
+CLAUDE = Preset(
+    "claude",
+    "Anthropic",
+    ANTHROPIC_API,
+    wire="anthropic",
+    key_variable="ANTHROPIC_API_KEY",
+    model="claude-sonnet-5-6",
+    max_output=_CLOUD_MAX_OUTPUT,
+)
 OPENAI = Preset(
-    "openai", "OpenAI", "https://api.openai.com/v1", "openai", "OPENAI_API_KEY", "gpt-4o-mini", 32_000,
-    frozenset({"max_tokens"}),
-)  # fmt: skip
-_GEMINI_API = "https://generativelanguage.googleapis.com/v1beta/openai"
+    "openai",
+    "OpenAI",
+    "https://api.openai.com/v1",
+    key_variable="OPENAI_API_KEY",
+    model="gpt-4o-mini",
+    max_output=_CLOUD_MAX_OUTPUT,
+    refuses=frozenset({"max_tokens"}),
+)
+_GEMINI = Preset(
+    "gemini",
+    "Gemini",
+    "https://generativelanguage.googleapis.com/v1beta/openai",
+    key_variable="GEMINI_API_KEY",
+    model="gemini-flash-latest",
+    max_output=_CLOUD_MAX_OUTPUT,
+)
 
 PRESETS = {
     preset.name: preset
@@ -45,7 +66,7 @@ PRESETS = {
         COMPATIBLE,
         OPENAI,
         CLAUDE,
-        Preset("gemini", "Gemini", _GEMINI_API, "openai", "GEMINI_API_KEY", "gemini-flash-latest", 32_000),
+        _GEMINI,
         MANAGED,
     )
 }

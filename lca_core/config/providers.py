@@ -1,186 +1,176 @@
-"""The providers that the settings name: presets, `providers.NAME` and the flat keys of setup.json."""
+"""Looks up the providers that the settings name: their addresses, models and keys."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from typing import Self
 
-from lca_core.config import keys
-from lca_core.config.endpoint import ANTHROPIC_KEYS, Endpoint
+from lca_core.config import flat_keys, keys
+from lca_core.config.endpoint import Endpoint
+from lca_core.config.flat_keys import KeyOrder, ProviderEntry, listed_options, preset_for, read_variable
+from lca_core.config.layer import MAX_QUOTED_LENGTH
 from lca_core.config.presets import CLAUDE, COMPATIBLE, MANAGED, OPENAI, PRESETS, Preset
-from lca_core.config.schema import ProviderSettings, Settings, Target, base_url, credential, provider_name
+from lca_core.config.schema import Settings, Target, base_url, credential, provider_name
 from lca_core.config.setup_file import setup_path
 from lca_core.protocol.errors import NotConfiguredError, SettingsError, UsageError
 
 TASK_KINDS = ("coding", "chat", "completion", "embedding")
-_NO_OPTIONS = ProviderSettings()
-_FIELDS = {str(info.alias): name for kind in (Settings, ProviderSettings) for name, info in kind.model_fields.items()}
-_VARIABLES: dict[str, tuple[str, Callable[[str], str]]] = {
-    "anthropicBaseUrl": ("ANTHROPIC_BASE_URL", base_url),
-    "anthropicModel": ("ANTHROPIC_MODEL", str.strip),
-}
-"""What stands in for a flat key that is not set, and how it is checked."""
-_DEFAULT_HEIGHT = 0.5
-"""Of a flat key's default or variable, which counts only where the provider's own key is not set."""
 
 
 @dataclass(frozen=True, slots=True)
 class Providers:
     settings: Settings
-    heights: dict[str, int]
-    """For each key that is set, how high its layer is, from 1."""
-    keys_stored: int = 0
-    """When a key was last stored. Whoever keeps these until they differ thus gets a new key too."""
+    entries: Mapping[str, ProviderEntry]
+    """The providers that flat keys can belong to. Any other is as `providers.NAME` says."""
+    main: str = ""
+    """The provider that `provider` picks. Empty if none is set up."""
+    keys_modified: int = 0
+    """When a key was last stored. It makes two instances differ, so that whoever compares them gets the new key."""
     variables: Mapping[str, str] = field(default_factory=lambda: os.environ, compare=False, repr=False)
     """The environment variables that addresses and keys may come from."""
     _endpoints: dict[tuple[str, str], Endpoint] = field(default_factory=dict, compare=False, repr=False)
 
-    @property
-    def main(self) -> str:
-        """The one that `provider` picks; empty if none is set up."""
-        settings, chosen = self.settings, "provider" in self.heights
-        if settings.provider != OPENAI.name:
-            return settings.provider
-        if settings.base_url and not (chosen and OPENAI.name in settings.providers):
-            return COMPATIBLE.name
-        if chosen:
-            return OPENAI.name
-        # A cloud that is only listed may be meant for a fallback or a rule.
-        listed = [name for name in settings.providers if name == OPENAI.name or not self._preset(name).cloud]
-        return listed[0] if len(settings.providers) == len(listed) == 1 else ""
+    @classmethod
+    def from_settings(
+        cls,
+        settings: Settings,
+        keys_by_layer: Sequence[Collection[str]] = (),
+        variables: Mapping[str, str] = os.environ,
+    ) -> Self:
+        """Translate the flat keys. `keys_by_layer` has the keys that each layer sets, highest layer first."""
+        order = KeyOrder(keys_by_layer)
+        main = flat_keys.main_provider(settings, order)
+        entries = flat_keys.translate(settings, order, main, variables)
+        return cls(settings, entries, main, keys.modified_time(), variables)
 
     @property
     def names(self) -> list[str]:
-        """All that the user has named anywhere, the main one first."""
-        named = (self.main, *self.settings.providers, *(name for _, name in self._mentions()))
-        return [name for name in dict.fromkeys(named) if name]
+        """Every provider that the user has named anywhere, the main one first."""
+        referenced = [name for _, name in self._references()]
+        return [name for name in dict.fromkeys([self.main, *self.settings.providers, *referenced]) if name]
 
-    def problems(self) -> Iterator[tuple[str, str]]:
-        """Each key that names something unknown, and why it is wrong."""
-        known = self._known
-        for key, name in (("provider", self.settings.provider), *self._mentions()):
+    def find_unknown_names(self) -> Iterator[tuple[str, str]]:
+        """Yield each key that names an unknown provider or preset, with the reason for an error message."""
+        known = self._known_names()
+        for key, name in [("provider", self.settings.provider), *self._references()]:
             if name and name not in known:
-                yield key, _unknown("provider", name, known)
+                yield key, _describe_unknown("provider", name, known)
         for name, options in self.settings.providers.items():
             if options.preset not in ("", name, *PRESETS):
-                yield f"providers.{name}.preset", _unknown("preset", options.preset, list(PRESETS))
+                yield f"providers.{name}.preset", _describe_unknown("preset", options.preset, list(PRESETS))
 
-    def named(self, written: str) -> str:
-        """Raises UsageError."""
-        if (name := provider_name(written)) not in self._known:
-            raise UsageError(f"{_unknown('provider', name, self._known).capitalize()}.")
+    def named(self, text: str) -> str:
+        """Return the standard spelling of a provider's name. Raises UsageError if there is no such provider."""
+        name = provider_name(text)
+        known = self._known_names()
+        if name not in known:
+            raise UsageError(f"{_describe_unknown('provider', name, known).capitalize()}.")
         return name
 
-    def target(self, written: str) -> Target:
-        """What `provider/model`, `provider` or `model` means. Only a provider that is set up counts as one."""
-        first, _, model = written.strip().partition("/")
-        if provider_name(first) in self.names:
-            return Target(provider=first, model=model)
-        return Target(model=written)
+    def target(self, text: str) -> Target:
+        """Parse `provider/model`, `provider` or `model`. Only a provider that is set up counts as one."""
+        provider, _, model = text.strip().partition("/")
+        if provider_name(provider) in self.names:
+            return Target(provider=provider, model=model)
+        return Target(model=text)
 
-    def owner_of(self, key: str) -> str:
-        """The provider that a credential's setting is for."""
+    def credential_owner(self, key: str) -> str:
+        """Return the provider that a credential's setting, such as `apiKey`, is for."""
         if key.startswith("providers."):
             return key.split(".")[1]
         if key != "apiKey":
             return CLAUDE.name
-        return self.main if not self.settings.base_url and self.main not in ("", CLAUDE.name) else OPENAI.name
+        if self.settings.base_url or self.main in ("", CLAUDE.name):
+            return OPENAI.name
+        return self.main
 
     def address(self, name: str) -> str:
-        """Empty if none is set."""
+        """Return a provider's address, or "" if it has none. Raises SettingsError."""
         if name == OPENAI.name and name not in self.names:  # In setup.json it means any compatible server.
             return self.settings.base_url
-        return self._options(name)[0].base_url or self._preset(name).url
+        return self._entry(name).options.base_url or preset_for(self.settings, name).url
 
     def endpoint(self, name: str = "", model: str = "") -> Endpoint:
-        """Of the main provider, unless one is named. Its key is looked for once. Raises SettingsError."""
+        """Return a provider's endpoint, by default the main one's. Its key is looked up once. Raises SettingsError."""
         if (name, model) not in self._endpoints:
-            self._endpoints[name, model] = self._endpoint(name, model)
+            self._endpoints[name, model] = self._create_endpoint(name or self.main, model)
         return self._endpoints[name, model]
 
-    def _endpoint(self, name: str, model: str) -> Endpoint:
-        if not (name := name or self.main):
-            choices = ", ".join(self.settings.providers)
-            hint = f'Set "baseUrl" and "model" in {setup_path()}, or run :Lca setup or `lca local`.'
-            raise NotConfiguredError(
-                "No model server is set up yet.", f'Set "provider" to one of {choices}.' if choices else hint
-            )
-        preset, (options, flat) = self._preset(name), self._options(name)
-        url = options.base_url or preset.url
+    def _known_names(self) -> list[str]:
+        return list(dict.fromkeys([*self.settings.providers, *PRESETS]))
+
+    def _references(self) -> Iterator[tuple[str, str]]:
+        """Yield each routing or fallback key with a provider that it names."""
+        routing = self.settings.routing
+        for rule in routing.rules:
+            yield "routing.rules", rule.provider
+        for kind in TASK_KINDS:
+            route = getattr(routing, kind)
+            if route:
+                yield f"routing.{kind}", route.provider
+        for name in self.settings.fallback.providers:
+            yield "fallback.providers", name
+
+    def _entry(self, name: str) -> ProviderEntry:
+        entry = self.entries.get(name) or ProviderEntry(listed_options(self.settings, name))
+        if entry.error:
+            raise SettingsError(entry.error)
+        return entry
+
+    def _create_endpoint(self, name: str, model: str) -> Endpoint:
+        if not name:
+            raise NotConfiguredError("No model server is set up yet.", self._setup_hint())
+        entry = self._entry(name)
+        preset = preset_for(self.settings, name)
+        url = entry.options.base_url or preset.url
         if not url:
             raise SettingsError(f"The provider {name} has no address.", f'Set "providers.{name}.baseUrl".')
-        ending = ("/v1/messages", "/v1") if preset.wire == "anthropic" else ("/chat/completions", "")
-        url = url.removesuffix(ending[0]).removesuffix(ending[1])
+        url = _strip_request_path(url, preset)
         if preset is COMPATIBLE:
-            preset = next((known for known in PRESETS.values() if known.cloud and known.url == url), preset)
-        endpoint = Endpoint(name, preset, url, model or options.model or preset.model, options, flat=flat)
-        return endpoint if preset is MANAGED else self._with_credentials(endpoint)
+            preset = next((other for other in PRESETS.values() if other.cloud and other.url == url), preset)
+        model = model or entry.options.model or preset.model
+        flat = name in (COMPATIBLE.name, CLAUDE.name) and name not in self.settings.providers
+        endpoint = Endpoint(name, preset, url, model, entry.options, flat=flat)
+        if preset is MANAGED:
+            return endpoint
+        token = self._find_auth_token(entry)
+        return replace(endpoint, token=token) if token else self._add_api_key(endpoint)
 
-    @property
-    def _known(self) -> list[str]:
-        return [*dict.fromkeys((*self.settings.providers, *PRESETS))]
+    def _setup_hint(self) -> str:
+        if self.settings.providers:
+            return f'Set "provider" to one of {", ".join(self.settings.providers)}.'
+        return f'Set "baseUrl" and "model" in {setup_path()}, or run :Lca setup or `lca local`.'
 
-    def _mentions(self) -> Iterator[tuple[str, str]]:
-        routing = self.settings.routing
-        yield from (("routing.rules", rule.provider) for rule in routing.rules)
-        yield from ((f"routing.{kind}", route.provider) for kind in TASK_KINDS if (route := getattr(routing, kind)))
-        yield from (("fallback.providers", name) for name in self.settings.fallback.providers)
+    def _find_auth_token(self, entry: ProviderEntry) -> str:
+        """Return Anthropic's Bearer token, or "" if none applies."""
+        if not entry.accepts_auth_token:
+            return ""
+        # The variable's token belongs with the variable's address, and a key in the settings wins over it.
+        variable_address = read_variable(self.variables, "ANTHROPIC_BASE_URL", base_url)
+        variable_token = ""
+        if not entry.options.api_key and variable_address in ("", entry.options.base_url):
+            variable_token = read_variable(self.variables, "ANTHROPIC_AUTH_TOKEN", credential)
+        return self.settings.anthropic_auth_token or variable_token
 
-    def _preset(self, name: str) -> Preset:
-        return PRESETS.get(self.settings.providers.get(name, _NO_OPTIONS).preset or name, COMPATIBLE)
-
-    def _options(self, name: str) -> tuple[ProviderSettings, bool]:
-        """`providers.NAME` with the flat keys that belong to it, and whether those are all that there is."""
-        own, sources = self.settings.providers.get(name, _NO_OPTIONS), {key: key for key in self._flat_keys(name)}
-        sources |= ANTHROPIC_KEYS if name == CLAUDE.name else {}
-        sources |= {"contextWindow": "contextWindow"} if name == self.main else {}
-        taken = {
-            _FIELDS[key]: value
-            for key, source in sources.items()
-            if (value := self._flat_value(source))
-            and self.heights.get(source, _DEFAULT_HEIGHT) > self.heights.get(f"providers.{name}.{key}", 0)
-        }
-        flat = name not in self.settings.providers and name in (COMPATIBLE.name, CLAUDE.name)
-        return own.model_copy(update=taken), flat
-
-    def _flat_keys(self, name: str) -> list[str]:
-        """Those of `baseUrl`, `apiKey`, `apiKeyCommand` and `model` that belong to this provider."""
-        settings, heights, own = self.settings, self.heights, self.settings.providers.get(name, _NO_OPTIONS)
-        if name == CLAUDE.name:
-            return ["apiKeyCommand"] * (name == self.main)
-        given = ["baseUrl", "apiKey"] + ["apiKeyCommand"] * (self.main != CLAUDE.name)
-        given += ["model"] * bool("model" in heights or (name == COMPATIBLE.name and settings.base_url))
-        if name == COMPATIBLE.name and not own.base_url:
-            return given
-        if name != self.main or self._preset(name) is MANAGED:
-            return []
-        # Flat keys that were written for another server must not follow `provider` to this one.
-        floor = heights.get("provider", 0)
-        if settings.base_url and (own.base_url or self._preset(name).cloud or heights["baseUrl"] < floor):
-            given, floor = ["model"], max(floor, heights["baseUrl"] + 1)
-        return [key for key in given if heights.get(key, 0) >= floor]
-
-    def _flat_value(self, key: str) -> object:
-        value = getattr(self.settings, _FIELDS[key])
-        return self._variable(*_VARIABLES[key]) if not value and key in _VARIABLES else value
-
-    def _with_credentials(self, endpoint: Endpoint) -> Endpoint:
-        preset, options = endpoint.preset, endpoint.options
-        if endpoint.name == CLAUDE.name and "providers.claude.apiKey" not in self.heights:
-            # The variable's token belongs with the variable's address, and yields to a key in the settings.
-            theirs = self._variable("ANTHROPIC_BASE_URL", base_url)
-            foreign = options.api_key or theirs not in ("", options.base_url)
-            inherited = "" if foreign else self._variable("ANTHROPIC_AUTH_TOKEN", credential)
-            if token := self.settings.anthropic_auth_token or inherited:
-                return replace(endpoint, token=token)
+    def _add_api_key(self, endpoint: Endpoint) -> Endpoint:
+        """Add the first of: the setting, the command, a stored key, and the preset's variable."""
+        preset = endpoint.preset
+        options = endpoint.options
         if options.api_key:
             return endpoint.with_key(options.api_key)
-        names = (endpoint.name, OPENAI.name) if endpoint.flat and preset.wire == "openai" else (endpoint.name,)
-        if source := keys.source(options.api_key_command, names, endpoint.url, self.variables):
+
+        stored_names = [endpoint.name]
+        if endpoint.flat and preset.wire == "openai":
+            stored_names.append(OPENAI.name)
+        source = keys.find_source(options.api_key_command, stored_names, endpoint.url, self.variables)
+        if source:
             return replace(endpoint, key_source=source)
+
+        key = ""
         # Another name for a cloud preset, at another address, is somebody else's server.
-        usual = preset.cloud and (endpoint.name == preset.name or endpoint.url == preset.url)
-        key = self._variable(preset.key_variable, credential) if usual else ""
+        if preset.cloud and (endpoint.name == preset.name or endpoint.url == preset.url):
+            key = read_variable(self.variables, preset.key_variable, credential)
         if preset.cloud and endpoint.url == preset.url and not (key or options.headers):
             raise NotConfiguredError(
                 f"{preset.label}'s API needs a key.",
@@ -188,15 +178,16 @@ class Providers:
             )
         return endpoint.with_key(key)
 
-    def _variable(self, name: str, check: Callable[[str], str]) -> str:
-        try:
-            return check(self.variables.get(name, ""))
-        except ValueError as error:
-            raise SettingsError(f"The variable {name} is wrong: {error}.") from None
+
+def _strip_request_path(url: str, preset: Preset) -> str:
+    """Remove the part of the path that the wire format adds, which users often paste with the address."""
+    if preset.wire == "anthropic":
+        return url.removesuffix("/v1/messages").removesuffix("/v1")
+    return url.removesuffix("/chat/completions")
 
 
-def _unknown(what: str, name: str, known: list[str]) -> str:
-    near = get_close_matches(name[:80], known, 1)
-    return (
-        f'there is no {what} "{name[:80]}" ({f"did you mean {near[0]}?" if near else "there are " + ", ".join(known)})'
-    )
+def _describe_unknown(kind: str, name: str, known: list[str]) -> str:
+    name = name[:MAX_QUOTED_LENGTH]
+    matches = get_close_matches(name, known, n=1)
+    hint = f"did you mean {matches[0]}?" if matches else f"there are {', '.join(known)}"
+    return f'there is no {kind} "{name}" ({hint})'

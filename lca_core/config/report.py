@@ -1,4 +1,4 @@
-"""The effective settings and a project's requests, for a person to read."""
+"""The effective settings, and the values that a project asks to be trusted with, as text for the user."""
 
 import json
 import re
@@ -10,38 +10,46 @@ from lca_core.protocol.messages import Json
 
 _MASK = "********"
 _URL_SECRET = re.compile(r"(?<=://)[^/@\s]*(?=@)|(?<=[?&])([\w-]+=)[^&\s]*")
+"""The user and password of an address, or a query parameter. The group is the parameter's name and `=`."""
+_SECRET_SECTIONS = ("env", "headers", "args")
 
 
 def effective(loaded: Loaded) -> Json:
-    """Each key's `value`, with secrets masked, and the `layer` and `source` that set it."""
-    report = {}
+    """Return each key's `value`, with secrets masked, and the `layer` and `source` that set it."""
+    rows = {}
     for key, value, _ in flattened(loaded.settings):
         origin = loaded.origins.get(key)
-        if key.startswith("providers.") and not origin:
-            continue
-        layer, source = (origin.name, origin.source) if origin else ("default", "")
-        report[key] = {"value": _masked(value, is_credential(key)), "layer": layer, "source": source}
-    return report
+        masked = _mask_secrets(value, is_credential(key))
+        if origin:
+            rows[key] = {"value": masked, "layer": origin.name, "source": origin.source}
+        elif not key.startswith("providers."):
+            rows[key] = {"value": masked, "layer": "default", "source": ""}
+    return rows
 
 
 def effective_lines(loaded: Loaded) -> list[str]:
+    """Format the effective settings as a table, followed by the source of each layer."""
     rows = effective(loaded)
     width = max(map(len, rows))
     lines = [f"{key:{width}}  {row['layer']:7}  {json.dumps(row['value'])}" for key, row in rows.items()]
-    sources = dict.fromkeys(f"{origin.name}: {origin.source}" for origin in loaded.origins.values())
-    return [*lines, "", *sources, *(f"ignored by configSource: {source}" for source in loaded.ignored)]
+    lines.append("")
+    lines.extend(dict.fromkeys(f"{origin.name}: {origin.source}" for origin in loaded.origins.values()))
+    lines.extend(f"ignored by configSource: {source}" for source in loaded.ignored)
+    return lines
 
 
 def request_lines(values: Json) -> list[str]:
-    """Whole and unmasked, with anything invisible escaped: this is what the user is asked to trust."""
+    """Format the values that the user is asked to trust: whole, unmasked, and with invisible characters escaped."""
     return [line for key, value in values.items() for line in f"{key}: {json.dumps(value, indent=2)}".split("\n")]
 
 
-def _masked(value: Any, secret: bool) -> Any:
+def _mask_secrets(value: Any, is_secret: bool) -> Any:
     if isinstance(value, dict):
-        return {key: _masked(item, secret or key.lower() in ("env", "headers", "args")) for key, item in value.items()}
+        return {key: _mask_secrets(item, is_secret or key.lower() in _SECRET_SECTIONS) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_masked(item, secret) for item in value]
-    if secret:
-        return value and _MASK
-    return _URL_SECRET.sub(lambda found: (found[1] or "") + _MASK, value) if isinstance(value, str) else value
+        return [_mask_secrets(item, is_secret) for item in value]
+    if is_secret and value:
+        return _MASK
+    if isinstance(value, str):
+        return _URL_SECRET.sub(lambda match: (match[1] or "") + _MASK, value)
+    return value

@@ -12,17 +12,18 @@ from pydantic_core import to_jsonable_python
 
 
 def lower(value: object) -> object:
+    """Strip a string and make it lower-case. Leave any other value for the validator to refuse."""
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _not_boolean(value: object) -> object:
+def _refuse_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("it should be a number")
     return value
 
 
 def is_address(value: str) -> bool:
-    """Whether it is a valid one for HTTP."""
+    """Return whether it is a valid HTTP or HTTPS address."""
     try:
         parts = urlsplit(value)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and value.isprintable()
@@ -31,21 +32,22 @@ def is_address(value: str) -> bool:
 
 
 def base_url(value: str) -> str:
-    """An address without its trailing slash. Raises ValueError."""
+    """Validate and normalize an address, which may be empty. It loses any trailing slash. Raises ValueError."""
     value = value.strip()
     if not value:
         return value
     if not is_address(value) or " " in value:
         raise ValueError("it should be an address such as http://localhost:11434/v1")
     parts = urlsplit(value)
-    user, at, host = parts.netloc.rpartition("@")
+    user, separator, host = parts.netloc.rpartition("@")
     path = parts.path.rstrip("/")
-    path = path[:-3] + "/v1" if path.endswith("/V1") else path
-    return parts._replace(netloc=user + at + host.lower(), path=path, fragment="").geturl()
+    if path.endswith("/V1"):
+        path = path.removesuffix("/V1") + "/v1"
+    return parts._replace(netloc=user + separator + host.lower(), path=path, fragment="").geturl()
 
 
 def credential(value: str) -> str:
-    """A key as it can go in a header. Raises ValueError."""
+    """Strip an API key, and check that it can go in a header. Raises ValueError."""
     value = value.strip()
     if not (value.isascii() and value.isprintable()):
         raise ValueError("it holds a character that no key has; copy it again")
@@ -55,26 +57,26 @@ def credential(value: str) -> str:
 _Url = Annotated[str, AfterValidator(base_url)]
 _Key = Annotated[str, AfterValidator(credential)]
 _AnyCase = BeforeValidator(lower)
-_Numeric = BeforeValidator(_not_boolean)
+_Numeric = BeforeValidator(_refuse_boolean)
 
 
-def _switch(value: object) -> object:
+def _false_to_off(value: object) -> object:
     return "off" if lower(value) in (False, "false") else lower(value)
 
 
-def _listed(value: object) -> object:
+def _to_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _effort(value: object) -> object:
-    return "off" if lower(value) == "none" else _switch(value)
+def _parse_effort(value: object) -> object:
+    return "off" if lower(value) == "none" else _false_to_off(value)
 
 
-def provider_name(written: str) -> str:
-    """One spelling for `llama.cpp`, `LM Studio` and the like. A name never holds a dot."""
-    name = written.strip().lower()
-    bare = re.sub(r"[\s._-]", "", name)
-    return _PRESET_SPELLINGS.get(bare) or re.sub(r"[\s./]+", "-", name)
+def provider_name(spelling: str) -> str:
+    """Return the standard spelling of a name such as `llama.cpp` or `LM Studio`. It never holds a dot."""
+    name = spelling.strip().lower()
+    without_separators = re.sub(r"[\s._-]", "", name)
+    return _PRESET_SPELLINGS.get(without_separators) or re.sub(r"[\s./]+", "-", name)
 
 
 _PRESET_SPELLINGS = {
@@ -83,46 +85,49 @@ _PRESET_SPELLINGS = {
     "openaicompatible": "openai-compatible",
     "anthropic": "claude",
 }
-_Name = Annotated[str, AfterValidator(provider_name)]
+_ProviderName = Annotated[str, AfterValidator(provider_name)]
 _Count = Annotated[int, Field(gt=0), _Numeric]
+_Port = Annotated[int, Field(gt=0, lt=65536), _Numeric]
 _Price = Annotated[float, Field(ge=0), _Numeric]
-_Words = Annotated[tuple[Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")], ...], BeforeValidator(_listed)]
+_Strings = Annotated[tuple[Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")], ...], BeforeValidator(_to_list)]
 
 
 class _Section(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, frozen=True, str_strip_whitespace=True, allow_inf_nan=False)
 
 
-class _Closed(_Section):
-    """The value of one setting. No layer sees its keys, so a misspelt one is refused here."""
+class _StructuredValue(_Section):
+    """A mapping that is the value of one setting. No layer checks its keys, so a misspelt one is refused here."""
 
     model_config = ConfigDict(extra="forbid")
 
 
 class SandboxSettings(_Section):
-    mode: Annotated[Literal["auto", "required", "off"], BeforeValidator(_switch)] = Field(
+    mode: Annotated[Literal["auto", "required", "off"], BeforeValidator(_false_to_off)] = Field(
         default="auto",
         description="`auto` uses the best sandbox that works here. `required` runs no command unless writes, the "
         "network and keys are all confined. `off` uses none.",
     )
-    writable: _Words = Field(default=(), description="More paths that commands may write to.")
-    hidden: _Words = Field(default=(), description="More paths that neither commands nor file tools may read.")
-    allow_ports: Annotated[tuple[Annotated[int, Field(gt=0, lt=65536), _Numeric], ...], BeforeValidator(_listed)] = (
-        Field(default=(), description="TCP ports of local services that commands may reach.")
+    writable: _Strings = Field(default=(), description="More paths that commands may write to.")
+    hidden: _Strings = Field(default=(), description="More paths that neither commands nor file tools may read.")
+    allow_ports: Annotated[tuple[_Port, ...], BeforeValidator(_to_list)] = Field(
+        default=(), description="TCP ports of local services that commands may reach."
     )
-    keep_env: _Words = Field(default=(), description="Variables that commands get although they look like secrets.")
+    keep_env: _Strings = Field(default=(), description="Variables that commands get although they look like secrets.")
 
 
 class CommandSettings(_Section):
     mode: Annotated[Literal["ask", "allowlist"], _AnyCase] = Field(
         default="ask", description="`allowlist` refuses every command that `commands.allow` does not cover."
     )
-    allow: _Words = Field(default=(), description="Prefixes, such as `git status`, of commands that need no approval.")
-    deny: _Words = Field(default=(), description="Prefixes of commands that are refused.")
+    allow: _Strings = Field(
+        default=(), description="Prefixes, such as `git status`, of commands that need no approval."
+    )
+    deny: _Strings = Field(default=(), description="Prefixes of commands that are refused.")
 
 
 class GuardSettings(_Section):
-    pii: Annotated[Literal["warn", "redact", "off"], BeforeValidator(_switch)] = Field(
+    pii: Annotated[Literal["warn", "redact", "off"], BeforeValidator(_false_to_off)] = Field(
         default="warn", description="What to do about personal data in your messages."
     )
 
@@ -132,7 +137,7 @@ class WebSettings(_Section):
     search_url: _Url = Field(default="", description="A search endpoint with SearXNG's JSON API.")
 
 
-class Prices(_Closed):
+class Prices(_StructuredValue):
     input: _Price
     output: _Price
     cached: _Price | None = None
@@ -140,7 +145,7 @@ class Prices(_Closed):
 
 
 class ProviderSettings(_Section):
-    preset: _Name = Field(default="", description="If empty: the provider's name, or else `openai-compatible`.")
+    preset: _ProviderName = Field(default="", description="If empty: the provider's name, or else `openai-compatible`.")
     base_url: _Url = Field(default="", description="If empty: the preset's.")
     model: str = Field(default="", description="If empty: the preset's, or else the best that the server lists.")
     api_key: _Key = Field(default="", description="If empty: `apiKeyCommand`, a stored key, or the preset's variable.")
@@ -156,8 +161,8 @@ class ProviderSettings(_Section):
     )
 
 
-class Target(_Closed):
-    provider: _Name = ""
+class Target(_StructuredValue):
+    provider: _ProviderName = ""
     model: str = ""
 
 
@@ -165,21 +170,21 @@ class RoutingRule(Target):
     match: Annotated[str, Field(min_length=1)]
 
 
-def _target(value: object) -> object:
+def _parse_target(value: object) -> object:
     if not isinstance(value, str):
         return value
     provider, _, model = value.partition("/")
     return {"provider": provider, "model": model}
 
 
-_Route = Annotated[Target | None, BeforeValidator(_target)]
+_Route = Annotated[Target | None, BeforeValidator(_parse_target)]
 
 
 class RoutingSettings(_Section):
     mode: Annotated[Literal["manual", "smart"], _AnyCase] = Field(
         default="manual", description="`smart` chooses among the discovered models where nothing below does."
     )
-    rules: Annotated[tuple[RoutingRule, ...], BeforeValidator(_listed)] = Field(
+    rules: Annotated[tuple[RoutingRule, ...], BeforeValidator(_to_list)] = Field(
         default=(), description="Each has `match` (a kind of work, or a glob of the current file), `provider`, `model`."
     )
     coding: _Route = Field(default=None, description="`{provider, model}` or `provider/model`, for modes that edit.")
@@ -189,7 +194,7 @@ class RoutingSettings(_Section):
 
 
 class FallbackSettings(_Section):
-    providers: Annotated[tuple[_Name, ...], BeforeValidator(_listed)] = Field(
+    providers: Annotated[tuple[_ProviderName, ...], BeforeValidator(_to_list)] = Field(
         default=(), description="Tried in order when the chosen provider fails."
     )
 
@@ -200,7 +205,7 @@ class AutocompleteSettings(_Section):
 
 class IndexingSettings(_Section):
     enabled: bool = Field(default=True, description="Keep an index of the project, for search and the repo map.")
-    ignore: _Words = Field(default=(), description="More patterns, as in `.gitignore`, of files to leave out of it.")
+    ignore: _Strings = Field(default=(), description="More patterns, as in `.gitignore`, of files to leave out of it.")
     max_files: _Count = Field(default=150_000, description="The files and folders at which it stops.")
 
 
@@ -223,7 +228,7 @@ class AgentSettings(_Section):
 class Settings(_Section):
     model_config = ConfigDict(title="LCA settings")
 
-    provider: _Name = Field(
+    provider: _ProviderName = Field(
         "openai",
         description="A preset or a key of `providers`. With `baseUrl`, `openai` means any OpenAI-compatible server.",
     )
@@ -267,7 +272,7 @@ class Settings(_Section):
     )
     context_window: _Count | None = Field(default=None, description="Of `provider`'s model. If unset, LCA finds out.")
     reasoning_effort: Annotated[
-        Literal["auto", "off", "minimal", "low", "medium", "high", "xhigh", "max"], BeforeValidator(_effort)
+        Literal["auto", "off", "minimal", "low", "medium", "high", "xhigh", "max"], BeforeValidator(_parse_effort)
     ] = Field(default="auto", description="`off`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.")
     repo_map: bool = Field(default=True, description="Begin each chat with facts about the project, and a map of it.")
     test_command: str = Field(default="", description="What `/fix-tests` runs. If empty, LCA detects it.")
@@ -285,9 +290,10 @@ class Settings(_Section):
 
 
 def flattened(section: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, str]]:
-    """Each setting's dotted key, value and description."""
+    """Yield each setting's dotted key, value and description."""
     for name, field in type(section).model_fields.items():
-        key, value = f"{prefix}{field.alias}", getattr(section, name)
+        key = f"{prefix}{field.alias}"
+        value = getattr(section, name)
         if isinstance(field.default, BaseModel):
             yield from flattened(value, f"{key}.")
         elif key == "providers" and value:
@@ -299,6 +305,7 @@ def flattened(section: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, 
 
 @cache
 def defaults() -> dict[str, Any]:
+    """Return each setting's default, by dotted key."""
     return {key: value for key, value, _ in flattened(Settings.model_validate({}))}
 
 
@@ -308,12 +315,12 @@ def provider_keys() -> tuple[str, ...]:
 
 
 def from_flat(values: dict[str, Any]) -> Settings:
-    """Raises pydantic's ValidationError."""
+    """Build the settings from values by dotted key. Raises pydantic's ValidationError."""
     nested: dict[str, Any] = {}
     for key, value in values.items():
         *sections, name = key.split(".")
-        inside = nested
+        parent = nested
         for section in sections:
-            inside = inside.setdefault(section, {})
-        inside[name] = value
+            parent = parent.setdefault(section, {})
+        parent[name] = value
     return Settings.model_validate(nested)

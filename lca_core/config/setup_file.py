@@ -16,6 +16,7 @@ from lca_core.protocol.messages import Json
 
 FILE = "setup.json"
 _NOT_IN_TEMPLATE = ("apiKeyCommand", "configSource", "contextWindow", "reasoningEffort", "providers")
+_WRONG_QUOTES = ("'", "\u201c", "\u201d", "\u2018")
 
 
 def _template() -> Json:
@@ -37,38 +38,43 @@ def ensure() -> Path:
 
 
 def load() -> Layer:
+    """Read the file as a layer, after creating it if it is missing."""
     path = setup_path()
     data = read_bounded(path)
-    return _parse(path, (read_bounded(ensure()) or b"") if data is None else data)
+    if data is None:
+        data = read_bounded(ensure()) or b""
+    return _parse_layer(path, data)
 
 
 def update(values: Json) -> None:
     """Set some keys, and leave the rest of the file as its owner wrote it."""
     path = ensure()
     text = decode_document(read_bounded(path) or b"")
-    _members(path, text)
+    _parse_members(path, text)  # A broken file raises here, and is left as it is.
     for key, value in values.items():
         text = jsonc.with_member(text, key, value)
     write_private(path.resolve(), text)
 
 
-def _members(path: Path, text: str) -> list[jsonc.Member]:
+def _parse_members(path: Path, text: str) -> list[jsonc.JsonMember]:
     try:
         return jsonc.members(text)
     except json.JSONDecodeError as error:
-        curly = text[error.pos : error.pos + 1] in ("'", "\u201c", "\u201d", "\u2018")
-        why = (
-            'Expecting straight double quotes (")' if curly else error.msg.removesuffix(" at").removesuffix(" starting")
-        )
-        raise SettingsError(f"{path}, line {error.lineno}, column {error.colno}: {why}.", FIX_HINT) from error
+        if text.startswith(_WRONG_QUOTES, error.pos):
+            reason = 'Expecting straight double quotes (")'
+        else:
+            reason = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise SettingsError(f"{path}, line {error.lineno}, column {error.colno}: {reason}.", FIX_HINT) from error
     except ValueError as error:
         raise SettingsError(f"{path} holds a number with too many digits.", FIX_HINT) from error
 
 
 @lru_cache(maxsize=1)
-def _parse(path: Path, data: bytes) -> Layer:
-    entries = [(member.key, ConfigNode(member.value, member.line)) for member in _members(path, decode_document(data))]
-    layer = Layer.of("setup", str(path), entries)
-    # A value that the template put there is nobody's choice, and must not hide the editor's.
+def _parse_layer(path: Path, data: bytes) -> Layer:
+    members = _parse_members(path, decode_document(data))
+    nodes = [(member.key, ConfigNode(member.value, member.line)) for member in members]
+    layer = Layer.from_members("setup", str(path), nodes)
+    # The user did not choose a value that the template put there, so it must not hide the editor's.
     template = _template()
-    return layer.without({key for key, entry in layer.entries.items() if template.get(key, ...) == entry.value})
+    unchanged = {key for key, entry in layer.entries.items() if key in template and template[key] == entry.value}
+    return layer.without(unchanged)

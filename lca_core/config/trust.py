@@ -11,21 +11,31 @@ from lca_core.protocol.messages import Json
 
 FILE = "trust.json"
 # Any key that is in neither table needs trust, so a new setting is safe by default.
-_HARMLESS = frozenset(
-    (
-        *("model", "anthropicModel", "temperature", "maxTokens", "maxAgentSteps", "toolCallStyle", "stream", "timeout"),
-        *("contextWindow", "reasoningEffort", "agent.autoFix.maxIterations"),
-        *("commands.deny", "sandbox.hidden", "indexing.ignore"),  # These add to the user's lists.
-    )
-)
-_NO = ("false", "no", "off")
-_TIGHTENING = {
-    "autoApprove": _NO,
-    "toolsEnabled": _NO,
-    "executeCommandEnabled": _NO,
-    "web.enabled": _NO,
-    "indexing.enabled": _NO,
-    "repoMap": _NO,
+_HARMLESS_KEYS = {
+    "model",
+    "anthropicModel",
+    "temperature",
+    "maxTokens",
+    "maxAgentSteps",
+    "toolCallStyle",
+    "stream",
+    "timeout",
+    "contextWindow",
+    "reasoningEffort",
+    "agent.autoFix.maxIterations",
+    # These only add to the user's lists.
+    "commands.deny",
+    "sandbox.hidden",
+    "indexing.ignore",
+}
+_FALSE = ("false", "no", "off")
+_STRICTEST_VALUES = {
+    "autoApprove": _FALSE,
+    "toolsEnabled": _FALSE,
+    "executeCommandEnabled": _FALSE,
+    "web.enabled": _FALSE,
+    "indexing.enabled": _FALSE,
+    "repoMap": _FALSE,
     "sandbox.mode": ("required",),
     "commands.mode": ("allowlist",),
     "guards.pii": ("redact",),
@@ -33,8 +43,8 @@ _TIGHTENING = {
 
 
 def needing_trust(layer: Layer) -> Json:
-    """The values, as written, that run a program, pick an endpoint, read the environment or loosen a guard."""
-    return {key: entry.value for key, entry in layer.entries.items() if not _harmless(key, entry.value)}
+    """Return the values, as written, that run a program, pick an endpoint, read the environment or loosen a guard."""
+    return {key: entry.value for key, entry in layer.entries.items() if not _is_harmless(key, entry.value)}
 
 
 def digest(values: Json) -> str:
@@ -42,21 +52,30 @@ def digest(values: Json) -> str:
 
 
 def is_trusted(root: Path, values: Json) -> bool:
-    return bool(read_table(FILE).get("projects", {}).get(str(root)) == digest(values))
+    return _read_digests().get(str(root)) == digest(values)
 
 
-def grant(root: Path, shown: str) -> None:
-    """`shown` is the digest of the values that the user saw, which may no longer be the file's."""
-    write_table(FILE, {"projects": read_table(FILE).get("projects", {}) | {str(root): shown}})
+def grant(root: Path, shown_digest: str) -> None:
+    """Trust the values that the user saw. The file may have changed since, and then it stays untrusted."""
+    write_table(FILE, {"projects": _read_digests() | {str(root): shown_digest}})
 
 
 def revoke(root: Path) -> None:
-    projects = read_table(FILE).get("projects", {})
-    write_table(FILE, {"projects": {name: shown for name, shown in projects.items() if name != str(root)}})
+    digests = _read_digests()
+    digests.pop(str(root), None)
+    write_table(FILE, {"projects": digests})
 
 
-def _harmless(key: str, value: Any) -> bool:
-    # Ollama passes a request for one of its cloud models on to that cloud.
-    if "${" in json.dumps(value) or (key.lower().endswith("model") and "cloud" in str(value).lower()):
+def _read_digests() -> dict[str, str]:
+    """Return the digest of the trusted values, by project root."""
+    digests: dict[str, str] = read_table(FILE).get("projects", {})
+    return digests
+
+
+def _is_harmless(key: str, value: Any) -> bool:
+    if "${" in json.dumps(value):
         return False
-    return key in _HARMLESS or str(value).strip().lower() in _TIGHTENING.get(key, ())
+    # Ollama forwards a request for one of its cloud models to that cloud.
+    if key.lower().endswith("model") and "cloud" in str(value).lower():
+        return False
+    return key in _HARMLESS_KEYS or str(value).strip().lower() in _STRICTEST_VALUES.get(key, ())

@@ -13,13 +13,14 @@ from lca_core.protocol.errors import SettingsError
 
 @pytest.fixture
 def load(lca_home, tmp_path):
-    (root := tmp_path / "project" / ".lca").mkdir(parents=True)
+    folder = tmp_path / "project" / ".lca"
+    folder.mkdir(parents=True)
 
-    def load(project="", user="", setup=None, **given):
-        (root / "config.yaml").write_bytes(project if isinstance(project, bytes) else project.encode())
+    def load(project="", user="", setup=None, **options):
+        (folder / "config.yaml").write_bytes(project if isinstance(project, bytes) else project.encode())
         (lca_home / "config.yaml").write_text(user)
         setup_file.update(setup or {})
-        return layers.load(root.parent, **given)
+        return layers.load(folder.parent, **options)
 
     return load
 
@@ -33,9 +34,14 @@ def test_each_key_comes_from_the_highest_layer_that_sets_it(load):
         flags={"temperature": 0},
         editor={"timeout": 5, "model": "5"},
     )
-    shown = report.effective(loaded)
-    assert [(shown[key]["value"], shown[key]["layer"]) for key in (*keys, "stream")] == [
-        *((0, "flags"), (2, "project"), (3, "user"), (4, "setup"), ("5", "editor"), (True, "default"))
+    rows = report.effective(loaded)
+    assert [(rows[key]["value"], rows[key]["layer"]) for key in (*keys, "stream")] == [
+        (0, "flags"),
+        (2, "project"),
+        (3, "user"),
+        (4, "setup"),
+        ("5", "editor"),
+        (True, "default"),
     ]
 
 
@@ -46,23 +52,28 @@ def test_config_source_pins_one_layer(load):
 
 
 @pytest.mark.parametrize(
-    "asked",
+    "project",
     [
-        *(
-            "baseUrl: http://elsewhere",
-            "provider: anthropic",
-            "apiKeyCommand: x",
-            "model: ${env:HOME}",
-            "AUTO_APPROVE: yes",
-        ),
-        *("sandbox.mode: off", "sandbox: {allowPorts: 1}", "commands: {allow: [sh]}", "guards: {pii: warn}"),
-        *("configSource: project", "executeCommandEnabled: true", "commands: {mode: ask}", 'model: "\\x24{env:HOME}"'),
+        "baseUrl: http://elsewhere",
+        "provider: anthropic",
+        "apiKeyCommand: x",
+        "model: ${env:HOME}",
+        "AUTO_APPROVE: yes",
+        "sandbox.mode: off",
+        "sandbox: {allowPorts: 1}",
+        "commands: {allow: [sh]}",
+        "guards: {pii: warn}",
+        "configSource: project",
+        "executeCommandEnabled: true",
+        "commands: {mode: ask}",
+        'model: "\\x24{env:HOME}"',
     ],
 )
-def test_an_untrusted_project_changes_nothing_that_matters(load, asked):
+def test_an_untrusted_project_changes_nothing_that_matters(load, project):
     user = "guards: {pii: redact}\nexecuteCommandEnabled: no\ncommands: {mode: allowlist}"
-    loaded = load(asked, user)
-    assert loaded.settings == load("", user).settings and "trust" in loaded.warnings[0]
+    loaded = load(project, user)
+    assert loaded.settings == load("", user).settings
+    assert "trust" in loaded.warnings[0]
 
 
 def test_a_project_can_tighten_but_not_drop_the_users_lists(load):
@@ -75,11 +86,12 @@ def test_a_project_can_tighten_but_not_drop_the_users_lists(load):
     assert not loaded.warnings
 
 
-def test_variables_are_substituted_and_secrets_masked(load, monkeypatch):
+def test_variables_are_substituted_and_secrets_mproject(load, monkeypatch):
     monkeypatch.setenv("MINE", "private-value")
     user = "apiKey: ${env:MINE}\nbaseUrl: http://u:${env:MINE}@h/v1\nmcpServers: {a: {env: {T: private-value}}}"
     loaded = load(user=user)
-    assert loaded.settings.api_key == "private-value" and "private-value" not in json.dumps(report.effective(loaded))
+    assert loaded.settings.api_key == "private-value"
+    assert "private-value" not in json.dumps(report.effective(loaded))
     with pytest.raises(SettingsError, match="line 1.*NOT_SET_ANYWHERE"):
         load(user="anthropicBaseUrl: ${env:NOT_SET_ANYWHERE}")
 

@@ -1,4 +1,4 @@
-"""Which server, model and key the settings come to."""
+"""Which server, model and key the settings result in."""
 
 import json
 
@@ -17,17 +17,18 @@ def load(lca_home, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "openai-variable")
     monkeypatch.setenv("GEMINI_API_KEY", "gemini-variable")
 
-    def loaded(user="", setup=None, project=""):
+    def load(user="", setup=None, project=""):
         (lca_home / "config.yaml").write_text(user)
         (lca_home / "setup.json").write_text(json.dumps(setup or {}))
         (tmp_path / "project/.lca").mkdir(parents=True, exist_ok=True)
         (tmp_path / "project/.lca/config.yaml").write_text(project)
         return layers.load(tmp_path / "project")
 
-    return loaded
+    return load
 
 
-OPENAI, OLLAMA = "https://api.openai.com/v1", "http://localhost:11434/v1"
+OPENAI = "https://api.openai.com/v1"
+OLLAMA = "http://localhost:11434/v1"
 GEMINI = "https://generativelanguage.googleapis.com/v1beta/openai"
 
 
@@ -77,9 +78,33 @@ def test_a_flat_key_goes_to_no_other_provider(load):
     assert (providers.endpoint("vllm").token, providers.endpoint("vllm").key_source) == ("", None)
 
 
+@pytest.mark.parametrize(
+    ("user", "setup", "model"),
+    [
+        ("anthropicModel: flat", {"providers": {"claude": {"model": "own"}}}, "flat"),
+        ("anthropicModel: flat\nproviders.claude.model: own", {}, "own"),
+        ("providers.claude.model: own", {"anthropicModel": "flat"}, "own"),
+        ("", {"providers": {"claude": {"model": "own"}}}, "own"),
+        ("", {}, "variable"),
+    ],
+)
+def test_a_flat_key_wins_over_the_providers_own_only_from_a_higher_layer(load, monkeypatch, user, setup, model):
+    monkeypatch.setenv("ANTHROPIC_MODEL", "variable")
+    assert load(user, setup | {"anthropicApiKey": "k"}).providers.endpoint("claude").model == model
+
+
+def test_a_wrong_variable_matters_only_to_its_provider(load, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "no address")
+    providers = load("", FLAT).providers
+    assert providers.endpoint().url == FLAT["baseUrl"]
+    with pytest.raises(SettingsError, match="ANTHROPIC_BASE_URL is wrong"):
+        providers.endpoint("claude")
+
+
 def test_a_project_may_change_the_model(load):
     loaded = load("provider: ollama\nproviders: {ollama: {model: a}}", {}, "model: b")
-    assert loaded.providers.endpoint().model == "b" and not loaded.warnings
+    assert loaded.providers.endpoint().model == "b"
+    assert not loaded.warnings
     assert load("provider: ollama\nmodel: a", {}, "model: gpt-oss:120b-cloud").providers.endpoint().model == "a"
 
 
@@ -88,8 +113,9 @@ def test_extra_body_keeps_its_types_and_headers_are_masked(load):
     loaded = load(f"providers:\n  vllm:\n    {body}\n    headers: {{X-Token: hush-1234}}")
     expected = {"top_k": 20, "min_p": 0.05, "tag": "7", "kwargs": {"think": False}, "stop": [1, "a"]}
     assert loaded.providers.endpoint().options.extra_body == expected | {"temperature": None}
-    shown = "\n".join(report.effective_lines(loaded))
-    assert "providers.vllm.headers" in shown and "hush" not in shown
+    output = "\n".join(report.effective_lines(loaded))
+    assert "providers.vllm.headers" in output
+    assert "hush" not in output
 
 
 @pytest.mark.parametrize(

@@ -56,9 +56,9 @@ def test_a_broken_file_is_explained_and_never_changed(lca_home, content, words):
 
 def test_doubtful_settings_get_warnings(lca_home):
     loaded = load(lca_home, '{"modle": "x", "baseURL": "http://h", "maxTokens": 128000}')
-    assert ['"model"?' in loaded.warnings[0], '"baseUrl"?' in loaded.warnings[1], "output" in loaded.warnings[2]] == [
-        True
-    ] * 3
+    assert '"model"?' in loaded.warnings[0]
+    assert '"baseUrl"?' in loaded.warnings[1]
+    assert "output" in loaded.warnings[2]
     assert (loaded.settings.model, loaded.settings.base_url) == ("gpt-4o-mini", "http://h")
 
 

@@ -60,11 +60,11 @@ async def list_presets() -> list[Json]:
 
 
 async def probe_server(wire: str, url: str, key: str, root: str, settings: Json) -> list[str]:
-    """The models of a server that the user has just picked. Nothing is saved."""
+    """List the models of a server that the user has just picked. Nothing is saved."""
     current = _load(root, settings).settings
     values = guide.setup_values(current, wire, url, key, "")
     chosen = Settings.model_validate(current.model_dump(by_alias=True) | values | {"providers": {}})
-    providers = Providers(chosen, dict.fromkeys(values.keys() - {"provider"}, 1))
+    providers = Providers.from_settings(chosen, [values.keys()])
     client = servers.client_for(providers)
     try:
         listing = await client.listing(providers.endpoint())
