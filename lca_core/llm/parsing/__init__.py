@@ -1,1 +1,1 @@
-"""Reading a reply as it really comes. Nothing here waits or does I/O."""
+"""Parse a model's reply into text, reasoning and tool calls. Nothing here waits or does I/O."""

@@ -1,134 +1,162 @@
-"""From the arguments that a model wrote to a call that can run, or to a correction."""
+"""Turn the arguments that a model wrote into a call that can run, or into one that tells the model what is wrong."""
 
 import json
+import math
 import re
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any
 
 from lca_core.config.nesting import MAX_DEPTH
 from lca_core.llm.parsing import formats, literals
 from lca_core.llm.parsing.draft import CUT_OFF, PartialCall
-from lca_core.llm.parsing.literals import Malformed, Unfinished
-from lca_core.llm.parsing.offered import Offered
-from lca_core.protocol.messages import Json, ToolCall, new_call_id
+from lca_core.llm.parsing.literals import Malformed, TruncatedError, skip_pattern, skip_space
+from lca_core.llm.parsing.offered_tools import OfferedTools
+from lca_core.protocol.messages import ToolCall, new_call_id
 from lca_core.protocol.text import fix_surrogates
 
-MOST_CALLS = 200
+MAX_CALLS = 200
 
-_FENCE = re.compile(r"\s*```\w*")
-_BETWEEN = re.compile(rf"(?:[\s,;}}]|```|{formats.CLOSER})*+")
+_MAX_WRAPPERS = 4
+_BETWEEN_VALUES = re.compile(rf"(?:[\s,;}}]|```|{formats.CALL_CLOSER})*+")
 
 
-def native(partial: PartialCall, offered: Offered, cut_off: bool) -> list[ToolCall]:
-    """Several, if the server ran calls together. `cut_off` is for the last call of a reply that did not end well."""
-    call_id, name = fix_surrogates(partial.id), offered.name(partial.name)
+def parse_native_call(partial: PartialCall, tools: OfferedTools, cut_off: bool) -> list[ToolCall]:
+    """Return the call that a server sent in pieces, or several calls if it ran their arguments together.
+
+    `cut_off` is true for the last call of a reply that ended early. Its arguments are not repaired.
+    """
+    call_id = fix_surrogates(partial.id)
+    name = tools.resolve_name(partial.name)
     try:
-        values = _candidates(partial.arguments, repair=not cut_off)
+        values = _parse_pieces(partial.arguments, repair=not cut_off)
         if cut_off and (partial.parsed or not values):
-            raise Unfinished
+            raise TruncatedError
     except Malformed as error:
-        return [refused(name, error, call_id)]
+        return [invalid_call(name, error, call_id)]
     if partial.parsed:
-        values = [value for value, later in zip_longest(values, values[1:]) if not _grew(value, later, MAX_DEPTH)]
+        with_next = zip_longest(values, values[1:])
+        values = [value for value, later in with_next if not _is_earlier_state(value, later, MAX_DEPTH)]
     calls: list[ToolCall] = []
     for value in values or [{}]:
-        call = finished(name, value, offered, "" if calls else call_id, repair=not cut_off)
+        call = build_call(name, value, tools, call_id="" if calls else call_id, repair=not cut_off)
         if not any((call.name, call.arguments) == (earlier.name, earlier.arguments) for earlier in calls):
             calls.append(call)
     return calls
 
 
-def finished(name: str, value: Any, offered: Offered, call_id: str = "", repair: bool = True) -> ToolCall:
-    name = offered.name(name)
+def build_call(name: str, value: Any, tools: OfferedTools, call_id: str = "", repair: bool = True) -> ToolCall:
+    """Build a call from parsed arguments, which may be encoded twice or wrapped. It gets a new id if it has none."""
+    name = tools.resolve_name(name)
     try:
-        for _ in range(4):
-            if isinstance(value, str):  # Encoded twice.
-                if len(inner := _values(value, repair)) > 1:
+        for _ in range(_MAX_WRAPPERS):
+            if isinstance(value, str):
+                decoded = _parse_values(value, repair)
+                if len(decoded) > 1:
                     break
-                value = inner[0] if inner else {}
+                value = decoded[0] if decoded else {}
             elif isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
                 value = value[0]
-            elif key := _wrapper(name, value, offered):
-                name, value = name or offered.name(str(value.get("name", ""))), value[key]
             else:
-                break
+                key = _find_wrapper_key(name, value, tools)
+                if not key:
+                    break
+                name = name or tools.resolve_name(str(value.get("name", "")))
+                value = value[key]
         if not isinstance(value, dict | None):
             raise Malformed("they are not an object")
-        return ToolCall(call_id or new_call_id(), name, _cleaned(value or {}, MAX_DEPTH))
+        return ToolCall(call_id or new_call_id(), name, _make_serializable(value or {}, MAX_DEPTH))
     except Malformed as error:
-        return refused(name, error, call_id)
+        return invalid_call(name, error, call_id)
 
 
-def refused(name: str, error: Malformed, call_id: str = "") -> ToolCall:
-    problem = fix_surrogates(f"The arguments are not a valid JSON object ({error}). Send the call again.")
-    return ToolCall(call_id or new_call_id(), name, {}, CUT_OFF if isinstance(error, Unfinished) else problem)
+def invalid_call(name: str, error: Malformed, call_id: str = "") -> ToolCall:
+    """Return a call that will not run, with a `problem` that tells the model why."""
+    if isinstance(error, TruncatedError):
+        problem = CUT_OFF
+    else:
+        problem = fix_surrogates(f"The arguments are not a valid JSON object ({error}). Send the call again.")
+    return ToolCall(call_id or new_call_id(), name, {}, problem)
 
 
-def _candidates(pieces: list[str], repair: bool) -> list[Any]:
-    """The pieces joined, or else the last alone, if it is a longer copy of what came before it."""
+def comparison_key(call: ToolCall) -> tuple[str, str]:
+    """Return a key that is equal for two copies of a call that differ only in types and in space around values."""
+    texts = {
+        key: value.strip() if isinstance(value, str) else json.dumps(value) for key, value in call.arguments.items()
+    }
+    return call.name, json.dumps(texts, sort_keys=True)
+
+
+def _parse_pieces(pieces: list[str], repair: bool) -> list[Any]:
+    """Parse the joined pieces. If that fails, parse the last piece alone, provided that it repeats those before it."""
     try:
-        return _values("".join(pieces), repair)
+        return _parse_values("".join(pieces), repair)
     except Malformed:
-        *earlier, last = [piece for piece in pieces if piece.strip() != "{}"] or [""]
-        cumulative = all(map(str.startswith, [*earlier[1:], last], earlier))
-        if repair and earlier and (cumulative or last.startswith("".join(earlier))):
-            return _values(last, repair)
+        pieces = [piece for piece in pieces if piece.strip() != "{}"]
+        if not repair or len(pieces) < 2:
+            raise
+        *earlier, last = pieces
+        is_cumulative = all(later.startswith(piece) for piece, later in pairwise(pieces))
+        if is_cumulative or last.startswith("".join(earlier)):
+            return _parse_values(last, repair)
         raise
 
 
-def _values(text: str, repair: bool) -> list[Any]:
-    """Every value in the text but the empty ones, which servers send as placeholders."""
+def _parse_values(text: str, repair: bool) -> list[Any]:
+    """Parse every value in the text. Leave out the empty ones, which servers send as placeholders."""
     values: list[Any] = []
-    at = fence.end() if (fence := _FENCE.match(text)) else literals.skip_space(text, 0)
-    for _ in range(MOST_CALLS):
-        if at == len(text):
+    fence = formats.OPENING_FENCE.match(text)
+    position = fence.end() if fence else skip_space(text, 0)
+    for _ in range(MAX_CALLS):
+        if position == len(text):
             return values
-        value, at = literals.read(text, at, repair)
-        at = between.end() if (between := _BETWEEN.match(text, at)) else at
-        if text[at : at + 1] not in ("", "{") and value not in ({}, None, ""):
-            raise Malformed(f"unexpected {text[at : at + 20]!r} after their end")
+        value, position = literals.read(text, position, repair)
+        position = skip_pattern(_BETWEEN_VALUES, text, position)
+        has_stray_text = position < len(text) and text[position] != "{"
+        if has_stray_text and value not in ({}, None, ""):
+            raise Malformed(f"unexpected {text[position : position + literals.MAX_SNIPPET_LENGTH]!r} after their end")
         if value not in ({}, [], None, ""):
             values.append(value)
     raise Malformed("there are too many of them")
 
 
-def _grew(value: Any, later: Any, depth: int) -> bool:
-    """Whether the one is an earlier state of the other, from a server that streams its parse so far."""
+def _is_earlier_state(value: Any, later: Any, depth: int) -> bool:
+    """Return whether `later` extends `value`, as it does when a server streams what it has parsed so far."""
     if depth and isinstance(value, dict) and isinstance(later, dict):
         return all(
-            key in later and (item == later[key] or _grew(item, later[key], depth - 1)) for key, item in value.items()
+            key in later and (item == later[key] or _is_earlier_state(item, later[key], depth - 1))
+            for key, item in value.items()
         )
     return isinstance(value, str | list) and type(later) is type(value) and later[: len(value)] == value
 
 
-def _wrapper(name: str, value: Any, offered: Offered) -> str:
-    """The key under which the real arguments are, if they were wrapped as a whole call is."""
-    if not isinstance(value, dict) or len(keys := value.keys() - {"name"}) != 1:
+def _find_wrapper_key(name: str, value: Any, tools: OfferedTools) -> str:
+    """Return the key of the real arguments if `value` has the form of a whole call, or else ""."""
+    if not isinstance(value, dict):
+        return ""
+    keys = value.keys() - {"name"}
+    if len(keys) != 1:
         return ""
     key: str = keys.pop()
-    properties = offered.properties(name)
+    properties = tools.get_properties(name)
     if key not in formats.ARGUMENT_KEYS or key in properties:
         return ""
-    if name and (not properties or offered.name(str(value.get("name", name))) != name):
-        # A tool that lists no properties may take anything.
-        return key if key == "arguments" and value[key] in ({}, "{}") else ""
     inner = value[key]
-    return key if isinstance(inner, dict) or (isinstance(inner, str) and inner.startswith("{")) else ""
+    if name and (not properties or tools.resolve_name(str(value.get("name", name))) != name):
+        # These may be the real arguments: a tool that lists no properties may take anything.
+        is_wrapper = key == "arguments" and inner in ({}, "{}")
+    else:
+        is_wrapper = isinstance(inner, dict) or (isinstance(inner, str) and inner.startswith("{"))
+    return key if is_wrapper else ""
 
 
-def _cleaned(value: Any, depth: int) -> Any:
+def _make_serializable(value: Any, depth: int) -> Any:
+    """Replace lone surrogates and infinities, which JSON cannot store. Raises Malformed if the value is too deep."""
     if not depth:
         raise Malformed(literals.TOO_DEEP)
     if isinstance(value, dict):
-        return {fix_surrogates(key): _cleaned(item, depth - 1) for key, item in value.items()}
+        return {fix_surrogates(key): _make_serializable(item, depth - 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [_cleaned(item, depth - 1) for item in value]
-    if isinstance(value, float) and value in (float("inf"), float("-inf")):
+        return [_make_serializable(item, depth - 1) for item in value]
+    if isinstance(value, float) and math.isinf(value):
         return str(value)
     return fix_surrogates(value) if isinstance(value, str) else value
-
-
-def likeness(arguments: Json) -> str:
-    """Equal for two readings of one call, which differ in types and in the space around values."""
-    texts = {key: value.strip() if isinstance(value, str) else json.dumps(value) for key, value in arguments.items()}
-    return json.dumps(texts, sort_keys=True)

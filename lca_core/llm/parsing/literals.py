@@ -1,6 +1,7 @@
-"""JSON as models write it, and Python literals. Nothing is ever completed, and no string is guessed at.
+"""Parse JSON as models write it, and Python literals. No value is ever completed, and no string is guessed.
 
-json-repair closes what was cut off and drops what it cannot place, and JSON5 parsers drop the backslash of `\\d`.
+The libraries do not fit: json-repair closes what was cut off and drops what it cannot place, and JSON5 parsers drop
+the backslash of `\\d`.
 """
 
 import json
@@ -11,151 +12,193 @@ from lca_core.config.nesting import MAX_DEPTH, is_deeper
 from lca_core.protocol.messages import Json
 
 TOO_DEEP = f"they are nested deeper than {MAX_DEPTH} levels"
+MAX_SNIPPET_LENGTH = 20
+"""How much unexpected text an error message quotes."""
 
-_STRICT = json.JSONDecoder(strict=False, parse_constant=str)
+_MAX_QUOTED_WORD_LENGTH = 40
+_JSON_DECODER = json.JSONDecoder(strict=False, parse_constant=str)
 _SPACE = re.compile(r"\s*")
 _WORD = re.compile(r"[\w$.+-]+")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][+-]?\d+)?", re.ASCII)
 _CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}
-_QUOTE = re.compile(r"""(r?)("{3}|'{3}|"|')|<\|"\|>|<escape>""")
+# The last two are Gemma's string delimiters, between which nothing is escaped.
+_STRING_OPENING = re.compile(r"""(?P<raw>r?)(?P<quote>"{3}|'{3}|"|')|<\|"\|>|<escape>""")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)", re.DOTALL)
-_JSON_ESCAPES = {'"': '"', "\\": "\\", "/": "/", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
-_PYTHON_ESCAPES = {key: char for key, char in _JSON_ESCAPES.items() if key != "/"} | {"'": "'"}
+_COMMON_ESCAPES = {'"': '"', "\\": "\\", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
+_JSON_ESCAPES = _COMMON_ESCAPES | {"/": "/"}
+_PYTHON_ESCAPES = _COMMON_ESCAPES | {"'": "'"}
 
 
 class Malformed(ValueError):
-    """Its message completes the sentence that the model gets as a correction."""
+    """The text cannot be parsed. The message becomes part of the correction that is sent to the model."""
 
 
-class Unfinished(Malformed):
+class TruncatedError(Malformed):
     """The text ends inside the value."""
 
 
-def read(text: str, at: int = 0, repair: bool = True) -> tuple[Any, int]:
-    """The value that begins at `at`, and where it ends."""
+def read(text: str, start: int = 0, repair: bool = True) -> tuple[Any, int]:
+    """Return the value that begins at `start`, and the offset of its end. Raises Malformed.
+
+    Without `repair`, anything that is not JSON counts as truncated.
+    """
     try:
-        value, end = _STRICT.raw_decode(text, skip_space(text, at))
+        value, end = _JSON_DECODER.raw_decode(text, skip_space(text, start))
     except (ValueError, RecursionError) as error:
         if not repair:
-            raise Unfinished from error
-        parser = _Parser(text, at, python=False)
-        return parser.value(MAX_DEPTH), parser.at
+            raise TruncatedError from error
+        parser = _LenientParser(text, start, is_python=False)
+        return parser.read_value(MAX_DEPTH), parser.position
     if is_deeper(value, MAX_DEPTH):
         raise Malformed(TOO_DEEP)
     return value, end
 
 
-def read_keywords(text: str, at: int) -> tuple[Json, int]:
-    """The same for `(key=value, ...)`."""
-    parser = _Parser(text, at + 1, python=True)
-    return parser.pairs(")", MAX_DEPTH), parser.at
+def read_keywords(text: str, start: int) -> tuple[Json, int]:
+    """Return the arguments of the `(key=value, ...)` at `start`, and the offset of its end. Raises Malformed."""
+    parser = _LenientParser(text, start + 1, is_python=True)
+    return parser.read_pairs(")", MAX_DEPTH), parser.position
 
 
-def skip_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at
+def skip_pattern(pattern: re.Pattern[str], text: str, start: int) -> int:
+    """Return the offset after the match of `pattern` at `start`, or `start` if it does not match."""
+    match = pattern.match(text, start)
+    return match.end() if match else start
 
 
-class _Parser:
-    def __init__(self, text: str, at: int, python: bool) -> None:
+def skip_space(text: str, start: int) -> int:
+    return skip_pattern(_SPACE, text, start)
+
+
+class _LenientParser:
+    def __init__(self, text: str, start: int, is_python: bool) -> None:
         self._text = text
-        self._python = python
-        self.at = at
+        self._is_python = is_python
+        """Strings use Python's escapes. The first string with quotes that JSON does not have sets this too."""
+        self.position = start
 
-    def value(self, depth: int) -> Any:
+    def read_value(self, depth: int) -> Any:
         if not depth:
             raise Malformed(TOO_DEEP)
-        if self._take("{"):
-            return self.pairs("}", depth - 1)
-        if opener := self._take("[("):
-            closer, items = "]" if opener == "[" else ")", []
-            while not self._take(closer):
-                items.append(self.value(depth - 1))
-                self._separator(closer)
-            return items
-        if (string := self._string()) is not None:
+        if self._accept("{"):
+            return self.read_pairs("}", depth - 1)
+        if self._accept("["):
+            return self._read_items("]", depth - 1)
+        if self._accept("("):
+            return self._read_items(")", depth - 1)
+        string = self._read_string()
+        if string is not None:
             return string
-        word = self._word()
+        word = self._read_word()
         if word in _CONSTANTS:
             return _CONSTANTS[word]
         if _NUMBER.fullmatch(word):
             return json.loads(word)
-        raise Malformed(f"{word[:40]} needs quotes")
+        raise Malformed(f"{word[:_MAX_QUOTED_WORD_LENGTH]} needs quotes")
 
-    def pairs(self, closer: str, depth: int) -> Json:
-        found: Json = {}
-        quoted = False
-        while not self._take(closer):
-            if (key := self._string()) is not None:
-                quoted = True
-            elif quoted:
-                # After quoted keys, a bare one is likely the inside of a string whose quotes were not escaped.
-                raise self._unexpected()
+    def read_pairs(self, closer: str, depth: int) -> Json:
+        pairs: Json = {}
+        has_quoted_key = False
+        while not self._accept(closer):
+            key = self._read_string()
+            if key is not None:
+                has_quoted_key = True
+            elif has_quoted_key:
+                # After quoted keys, a bare one is probably inside a string whose quotes were not escaped.
+                raise self._unexpected_text()
             else:
-                key = self._word()
-            if not self._take(":="):
-                raise self._unexpected()
-            value = self.value(depth)
-            if found.setdefault(key, value) != value:
-                raise Malformed(f"{key[:40]} is given twice")
-            self._separator(closer)
-        return found
+                key = self._read_word()
+            if not self._accept(":="):
+                raise self._unexpected_text()
+            value = self.read_value(depth)
+            if pairs.setdefault(key, value) != value:
+                raise Malformed(f"{key[:_MAX_QUOTED_WORD_LENGTH]} is given twice")
+            self._expect_comma_or(closer)
+        return pairs
 
-    def _take(self, among: str) -> str:
-        self.at = skip_space(self._text, self.at)
-        if self.at == len(self._text):
-            raise Unfinished
-        if (char := self._text[self.at]) not in among:
-            return ""
-        self.at += 1
-        return char
+    def _read_items(self, closer: str, depth: int) -> list[Any]:
+        items = []
+        while not self._accept(closer):
+            items.append(self.read_value(depth))
+            self._expect_comma_or(closer)
+        return items
 
-    def _separator(self, closer: str) -> None:
-        if not self._take(",") and self._text[self.at] != closer:
-            raise self._unexpected()
+    def _accept(self, characters: str) -> bool:
+        """Skip whitespace, and consume the next character if it is one of `characters`."""
+        self.position = skip_space(self._text, self.position)
+        if self.position == len(self._text):
+            raise TruncatedError
+        if self._text[self.position] not in characters:
+            return False
+        self.position += 1
+        return True
 
-    def _unexpected(self) -> Malformed:
-        return Malformed(f"unexpected {self._text[self.at : self.at + 20]!r}")
+    def _expect_comma_or(self, closer: str) -> None:
+        if not self._accept(",") and self._text[self.position] != closer:
+            raise self._unexpected_text()
 
-    def _word(self) -> str:
-        if not (word := _WORD.match(self._text, self.at)):
-            raise self._unexpected()
+    def _unexpected_text(self) -> Malformed:
+        return Malformed(f"unexpected {self._text[self.position : self.position + MAX_SNIPPET_LENGTH]!r}")
+
+    def _read_word(self) -> str:
+        word = _WORD.match(self._text, self.position)
+        if not word:
+            raise self._unexpected_text()
         if word.end() == len(self._text):
-            raise Unfinished
-        self.at = word.end()
+            raise TruncatedError
+        self.position = word.end()
         return word[0]
 
-    def _string(self) -> str | None:
-        if not (opening := _QUOTE.match(self._text, self.at)):
+    def _read_string(self) -> str | None:
+        """Read the string at the current position, or return None if none begins there."""
+        opening = _STRING_OPENING.match(self._text, self.position)
+        if not opening:
             return None
-        quote = opening[2] or opening[0]
-        ends = re.compile(rf"\\.|{quote}" if opening[2] else re.escape(quote), re.DOTALL)
-        closing = next((end for end in ends.finditer(self._text, opening.end()) if end[0] == quote), None)
-        if not closing:
-            raise Unfinished
-        body, self.at = self._text[opening.end() : closing.start()], closing.end()
-        if opening[1] or not opening[2]:
+        self.position = opening.end()
+        quote = opening["quote"]
+        if not quote:
+            return self._read_until(opening[0], skip_escapes=False)
+        body = self._read_until(quote, skip_escapes=True)
+        if opening["raw"]:
             return body
-        self._python |= quote != '"'
-        return _unescaped(body, quote[0], self._python)
+        if quote != '"':
+            self._is_python = True
+        return _unescape(body, quote[0], self._is_python)
+
+    def _read_until(self, delimiter: str, skip_escapes: bool) -> str:
+        """Return the text up to the next delimiter, and consume both."""
+        start = self.position
+        pattern = rf"\\.|{delimiter}" if skip_escapes else re.escape(delimiter)
+        for match in re.compile(pattern, re.DOTALL).finditer(self._text, start):
+            if match[0] == delimiter:
+                self.position = match.end()
+                return self._text[start : match.start()]
+        raise TruncatedError
 
 
-def _unescaped(body: str, quote: str, python: bool) -> str:
-    """An unknown escape keeps its backslash. Beside a known one, as in C:\\new\\dir, either could be the mistake."""
-    known = _PYTHON_ESCAPES if python else _JSON_ESCAPES
-    kinds = set()
+def _unescape(body: str, quote: str, is_python: bool) -> str:
+    """Decode the escapes of a string. An unknown escape keeps its backslash.
 
-    def meaning(escape: re.Match[str]) -> str:
+    Raises Malformed if there are both known and unknown escapes, as in C:\\new\\dir, since either could be the mistake.
+    """
+    escapes = _PYTHON_ESCAPES if is_python else _JSON_ESCAPES
+    has_known = has_unknown = False
+
+    def decode(escape: re.Match[str]) -> str:
+        nonlocal has_known, has_unknown
         code = escape[1]
         if code == quote:
             return quote
-        if code in known or (len(code) > 1 and (python or code[0] == "u")):
-            kinds.add("known")
-            return known.get(code) or chr(int(code[1:], 16))
-        kinds.update(("known", "unknown") if code == "'" else ("unknown",))
+        is_code_point = len(code) > 1 and (is_python or code[0] == "u")
+        if is_code_point or code in escapes:
+            has_known = True
+            return chr(int(code[1:], 16)) if is_code_point else escapes[code]
+        has_unknown = True
+        if code == "'":
+            has_known = True  # Python knows this escape and JSON does not, so it is ambiguous by itself.
         return escape[0]
 
-    text = _ESCAPE.sub(meaning, body)
-    if len(kinds) > 1:
+    text = _ESCAPE.sub(decode, body)
+    if has_known and has_unknown:
         raise Malformed("a string has an invalid escape; write each literal backslash as \\\\")
     return text

@@ -1,71 +1,89 @@
-"""Where streamed Markdown stands: in prose, or in code or a quotation, where markup is only an example."""
+"""Track whether streamed Markdown is in prose, or in code or a quotation, where markup is only an example."""
 
 import re
 
+from lca_core.protocol.fences import Fence, FenceRules, FenceScanner
+
+# A fence may open after list and quotation marks.
+_FENCE_RULES = FenceRules(opening_prefix=r"\s*+[ \t\r>*+.)0-9-]*", closing_prefix=r"\s*")
 _TOKEN = re.compile(r"`+|~+|\n|[^`~\n]+")
-_SIGNIFICANT = re.compile(r"[`~\n]")
-_LEAD_IN = " \t\r>-*+.)0123456789"
+_SPECIAL_CHARACTER = re.compile(r"[`~\n]")
+_CODE_INDENT = 4
 
 
-class Markdown:
+class MarkdownTracker:
+    """Follows a text that may be split anywhere. A "run" is a sequence of backticks, or one of tildes."""
+
     def __init__(self) -> None:
-        self.line_blank = True
-        self.last = "\n"
-        self._lead_in = True
-        """The line has nothing yet but list and quotation marks, so a fence may begin."""
+        self._fences = FenceScanner(_FENCE_RULES)
+        self.last_character = "\n"
+        self._run_length = 0
+        """The length of the run that the text ends in."""
+        self._start_line()
+
+    def _start_line(self) -> None:
+        self.is_line_blank = True
+        self._line: list[str] = []
         self._indent = 0
-        self._quoted = False
-        self._fence = ""
-        self._fence_line = ""
-        """Whether this line "opens" the fence or "closes" it, provided that nothing else follows."""
-        self._span = 0
-        self._run = 0
-        """The length of the run of backticks or tildes that the text ends in."""
+        self._is_quotation = False
+        self._is_first_run = True
+        self._opening_fence: Fence | None = None
+        """The fence that this line opens, to judge by its text so far."""
+        self._inline_code_ticks = 0
+        """How many backticks began the inline code that is open."""
 
     @property
-    def literal(self) -> bool:
-        """Asked before a character that does not continue a run of backticks."""
-        if self._fence or self._quoted or self._indent >= 4:
+    def in_code_or_quotation(self) -> bool:
+        """Whether the next character is in code or a quotation, provided that it does not continue a run."""
+        if self._fences.fence or self._opening_fence or self._is_quotation or self._indent >= _CODE_INDENT:
             return True
-        return self._span != self._run if self._run and self.last == "`" else bool(self._span)
+        if self._run_length and self.last_character == "`":
+            return self._run_length != self._inline_code_ticks
+        return self._inline_code_ticks > 0
 
     def feed(self, text: str) -> None:
-        if self._lead_in or self._run or self._fence_line or _SIGNIFICANT.search(text):
+        if self.is_line_blank or self._run_length or _SPECIAL_CHARACTER.search(text):
             for token in _TOKEN.findall(text):
-                self._token(token)
+                self._feed_token(token)
         else:
-            self.last = text[-1]
+            self._line.append(text)
+            self.last_character = text[-1]
 
-    def _token(self, token: str) -> None:
-        if self._run and token[0] != self.last:
+    def _feed_token(self, token: str) -> None:
+        if self._run_length and token[0] != self.last_character:
             self._end_run()
+        self.last_character = token[-1]
         if token == "\n":
-            self._fence = "" if self._fence_line == "closes" else self._fence
-            self._fence_line, self._span, self._indent, self._quoted = "", 0, 0, False
-            self._lead_in = self.line_blank = True
-        elif token[0] in "`~":
-            self._run += len(token)
-            self.line_blank = False
-        else:
-            words = token.lstrip()
-            if self.line_blank:
-                self._indent += len(token[: len(token) - len(words)].replace("\t", "    "))
-                self._quoted = words.startswith(">")
-            if words:
-                self.line_blank = False
-                self._lead_in = self._lead_in and not self._fence and not words.strip(_LEAD_IN)
-                self._fence_line = "" if self._fence_line == "closes" else self._fence_line
-        self.last = token[-1]
+            self._fences.feed("".join(self._line))
+            self._start_line()
+            return
+        self._line.append(token)
+        if token[0] in "`~":
+            self._run_length += len(token)
+            self.is_line_blank = False
+        elif self.is_line_blank:
+            content = token.lstrip()
+            indentation = token.removesuffix(content)
+            self._indent += len(indentation.replace("\t", " " * _CODE_INDENT))
+            self._is_quotation = content.startswith(">")
+            self.is_line_blank = not content
 
     def _end_run(self) -> None:
-        run, self._run = self.last * self._run, 0
-        if self._fence_line == "opens":
-            if run[0] == self._fence[0] == "`":  # It was inline code after all.
-                self._fence = self._fence_line = ""
-        elif self._fence:
-            self._fence_line = "closes" if self._lead_in and run.startswith(self._fence) else ""
-        elif self._lead_in and len(run) >= 3:
-            self._fence, self._fence_line = run, "opens"
-        elif run[0] == "`" and self._span in (0, len(run)):
-            self._span = len(run) - self._span
-        self._lead_in = False
+        length = self._run_length
+        self._run_length = 0
+        if self._fences.fence:
+            return
+        if self._is_first_run:
+            self._is_first_run = False
+            self._opening_fence = _FENCE_RULES.parse_opening("".join(self._line))
+            if self._opening_fence:
+                return
+        if self.last_character != "`":
+            return
+        if self._opening_fence:
+            if self._opening_fence.marker[0] == "`":
+                self._opening_fence = None  # It was inline code, not a fence.
+        elif not self._inline_code_ticks:
+            self._inline_code_ticks = length
+        elif self._inline_code_ticks == length:
+            self._inline_code_ticks = 0

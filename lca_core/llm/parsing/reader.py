@@ -1,13 +1,13 @@
-"""From the pieces of a reply to its message, whichever way the model wrote its calls."""
+"""Build the message of a reply from its streamed pieces, whichever way the model wrote its calls."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from lca_core.llm.parsing import arguments
 from lca_core.llm.parsing.draft import Draft
-from lca_core.llm.parsing.offered import Offered
-from lca_core.llm.parsing.scanner import Scanner
-from lca_core.llm.parsing.sorted_text import SortedText
+from lca_core.llm.parsing.offered_tools import OfferedTools
+from lca_core.llm.parsing.reply_parts import ReplyParts
+from lca_core.llm.parsing.scanner import MarkupScanner
 from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, ToolSpec, new_call_id
 from lca_core.protocol.text import fix_surrogates
 
@@ -15,89 +15,104 @@ from lca_core.protocol.text import fix_surrogates
 @dataclass(frozen=True, slots=True)
 class Reading:
     message: AssistantMessage
-    """Its `opaque` is not yet keyed by server."""
+    """Its `opaque` data is not keyed by server yet."""
     revised: bool
-    """What was passed on as text was not all text, so the reply must be drawn again from the message."""
+    """Some of what was passed on as text was reasoning, so the reply must be drawn again from the message."""
 
 
 class Reader:
-    """Reads one reply. Give `draft` to a decoder, then call `finish` once; it may pass on more text."""
+    """Reads one reply. Give `draft` to a decoder, then call `finish` once, which may pass on more text."""
 
     def __init__(
         self, tools: Sequence[ToolSpec], on_text: Callable[[str], None], on_reasoning: Callable[[str], None]
     ) -> None:
-        self._offered = Offered(tools)
-        self._out = SortedText(on_text, on_reasoning)
-        self._scanner = Scanner(self._offered, self._out, lambda: bool(self.draft.calls))
-        self._text, self._reasoning = _Characters(self._scanner.feed), _Characters(self._out.thought)
-        self.draft: Draft = Draft(self._text.add, self._reasoning.add, offered=self._offered.tools)
+        self._tools = OfferedTools(tools)
+        self._parts = ReplyParts(on_text, on_reasoning)
+        self._scanner = MarkupScanner(self._tools, self._parts, has_native_calls=lambda: bool(self.draft.calls))
+        self._text = _SurrogateJoiner(self._scanner.feed)
+        self._reasoning = _SurrogateJoiner(self._parts.add_reasoning)
+        self.draft: Draft = Draft(self._text.add, self._reasoning.add, offered=self._tools.by_name)
 
     def finish(self) -> Reading:
         self._reasoning.finish()
         self._text.finish()
         self._scanner.finish()
         self.draft.settle()
-        text, reasoning = "".join(self._out.text), "".join(self._out.reasoning)
-        broke_off = self.draft.cut_off or bool(self.draft.failure)
-        calls = self._native(broke_off)
-        calls += _not_among(self._out.calls, calls)
-        if reasoning and self._offered.tools and not (calls or text.strip() or broke_off):
-            calls = self._at_end_of(reasoning)
+        text = "".join(self._parts.text)
+        reasoning = "".join(self._parts.reasoning)
+        ended_early = self.draft.cut_off or bool(self.draft.failure)
+        native_calls = self._finish_native_calls(ended_early)
+        calls = native_calls + _remove_duplicates(self._parts.calls, native_calls)
+        has_only_reasoning = bool(reasoning) and not calls and not text.strip()
+        if has_only_reasoning and self._tools.by_name and not ended_early:
+            calls = self._find_calls_at_end(reasoning)
         message = AssistantMessage(text, tuple(calls), reasoning, self.draft.opaque)
-        return Reading(message, self._out.revised)
+        return Reading(message, self._parts.revised)
 
-    def _native(self, broke_off: bool) -> list[ToolCall]:
-        by_id: dict[str, ToolCall] = {}
+    def _finish_native_calls(self, ended_early: bool) -> list[ToolCall]:
+        """Return the calls that the server sent as such, with unique ids, and record what it wants back with them."""
+        calls_by_id: dict[str, ToolCall] = {}
         originals: list[Json] = []
         for partial in self.draft.calls:
             extra = partial.extra
-            for call in arguments.native(partial, self._offered, broke_off and partial is self.draft.calls[-1]):
-                if by_id.get(call.id) == call:  # Sent again under another index.
-                    continue
+            cut_off = ended_early and partial is self.draft.calls[-1]
+            for call in arguments.parse_native_call(partial, self._tools, cut_off):
+                if calls_by_id.get(call.id) == call:
+                    continue  # The server sent it again under another index.
                 originals.append({"id": call.id, "extra": extra})
-                unique = replace(call, id=new_call_id()) if call.id in by_id else call
-                by_id[unique.id], extra = unique, {}
+                extra = {}
+                unique = replace(call, id=new_call_id()) if call.id in calls_by_id else call
+                calls_by_id[unique.id] = unique
         if originals and ("reasoningDetails" in self.draft.opaque or any(call["extra"] for call in originals)):
-            # By position, since ids may be renamed before the message goes back.
+            # These are matched by position, since the ids may change before the message is sent back.
             self.draft.opaque["calls"] = originals
-        return list(by_id.values())
+        return list(calls_by_id.values())
 
-    def _at_end_of(self, reasoning: str) -> list[ToolCall]:
-        """Some models make their call without closing their thought."""
-        out = SortedText(lambda _: None, lambda _: None)
-        scanner = Scanner(self._offered, out, lambda: False)
+    def _find_calls_at_end(self, reasoning: str) -> list[ToolCall]:
+        """Return the calls at the end of the reasoning, which some models do not close before they make a call."""
+        parts = ReplyParts(on_text=lambda _: None, on_reasoning=lambda _: None)
+        scanner = MarkupScanner(self._tools, parts, has_native_calls=lambda: False)
         scanner.feed(reasoning)
         scanner.finish()
-        return [] if any(call.problem for call in out.closing_calls) else out.closing_calls
+        if any(call.problem for call in parts.trailing_calls):
+            return []
+        return parts.trailing_calls
 
 
-def _not_among(leaked: list[ToolCall], native: list[ToolCall]) -> list[ToolCall]:
-    """A server that parses a call may pass its text on too, or the beginning of it."""
-    if not (leaked and native):
-        return leaked
-    sent = {(call.name, arguments.likeness(call.arguments)) for call in native if not call.problem}
-    names = {"", *(call.name for call in native)}
-    return [
-        call
-        for call in leaked
-        if not (call.name in names if call.problem else (call.name, arguments.likeness(call.arguments)) in sent)
-    ]
+def _remove_duplicates(text_calls: list[ToolCall], native_calls: list[ToolCall]) -> list[ToolCall]:
+    """Return the calls written as text that did not also arrive as native calls.
+
+    A server that parses a call may pass its text on too, or the beginning of it.
+    """
+    if not text_calls or not native_calls:
+        return text_calls
+    native_keys = {arguments.comparison_key(call) for call in native_calls if not call.problem}
+    native_names = {call.name for call in native_calls}
+
+    def is_duplicate(call: ToolCall) -> bool:
+        if call.problem:
+            return not call.name or call.name in native_names
+        return arguments.comparison_key(call) in native_keys
+
+    return [call for call in text_calls if not is_duplicate(call)]
 
 
-class _Characters:
-    """Puts together a character that was split between two JSON escapes."""
+class _SurrogateJoiner:
+    """Joins the halves of a surrogate pair that was split between two pieces of text."""
 
-    def __init__(self, take: Callable[[str], None]) -> None:
-        self._take = take
-        self._half = ""
+    def __init__(self, on_text: Callable[[str], None]) -> None:
+        self._on_text = on_text
+        self._high_surrogate = ""
 
     def add(self, text: str) -> None:
-        text, self._half = self._half + text, ""
+        text = self._high_surrogate + text
+        self._high_surrogate = ""
         if "\ud800" <= text[-1:] <= "\udbff":
-            text, self._half = text[:-1], text[-1]
+            self._high_surrogate = text[-1]
+            text = text[:-1]
         if text:
-            self._take(fix_surrogates(text))
+            self._on_text(fix_surrogates(text))
 
     def finish(self) -> None:
-        if self._half:
-            self._take(fix_surrogates(self._half))
+        if self._high_surrogate:
+            self._on_text(fix_surrogates(self._high_surrogate))

@@ -1,166 +1,222 @@
-"""Sorting streamed text into prose, reasoning and calls, with the same result however it is split."""
+"""Split streamed text into prose, reasoning and calls, with the same result wherever its pieces begin and end."""
 
 import re
 from collections.abc import Callable
 
 from lca_core.llm.parsing import arguments
-from lca_core.llm.parsing.formats import Format, Kind, Place
-from lca_core.llm.parsing.literals import Malformed, Unfinished, skip_space
-from lca_core.llm.parsing.markers import Found, markers
-from lca_core.llm.parsing.offered import Offered
-from lca_core.llm.parsing.sorted_text import SortedText
+from lca_core.llm.parsing.formats import Markup, MarkupKind, Placement
+from lca_core.llm.parsing.literals import Malformed, TruncatedError, skip_space
+from lca_core.llm.parsing.markers import MarkupMatch, markers
+from lca_core.llm.parsing.offered_tools import OfferedTools
+from lca_core.llm.parsing.reply_parts import ReplyParts
 from lca_core.protocol.messages import ToolCall
 
-_STOP = re.compile(r"[<\[◁\n]")
-_MOST_MISSES = 20
-"""A false start may read to the end of the text, so their number is bounded."""
+_INLINE_MARKER_STARTS = "<[◁"
+"""The characters with which markup can begin in the middle of a line."""
+_END_OF_PLAIN_TEXT = re.compile(rf"[{re.escape(_INLINE_MARKER_STARTS)}\n]")
+_MAX_FALSE_STARTS = 20
+"""Text that only looks like a call may be read to the end of the reply, so the number of attempts is limited."""
 
 
-class Scanner:
-    """Prose is passed on at once, but for a tail that may become a marker. From a call on, all waits for `finish`."""
+class MarkupScanner:
+    """Passes prose on at once, except an end that may become a marker. From the first call on, waits for `finish`."""
 
-    def __init__(self, offered: Offered, out: SortedText, called: Callable[[], bool]) -> None:
-        self._offered = offered
-        self._out = out
-        self._called = called
-        self._markers = markers(bool(offered.tools))
-        self._held = ""
-        self._captured: list[str] = []
-        self._closer = ""
-        """What ends the thought that is open."""
-        self._misses = 0
-        self._final = self._dropping = False
+    def __init__(self, tools: OfferedTools, parts: ReplyParts, has_native_calls: Callable[[], bool]) -> None:
+        self._tools = tools
+        self._parts = parts
+        self._has_native_calls = has_native_calls
+        self._markers = markers(with_tools=bool(tools.by_name))
+        self._undecided = ""
+        """The end of the text, if it may be the start of markup."""
+        self._call_text: list[str] = []
+        """All text from the first call on."""
+        self._reasoning_closer = ""
+        """The tag that ends the open block of reasoning."""
+        self._false_starts = 0
+        self._is_finished = False
+        self._drops_rest = False
 
     def feed(self, text: str) -> None:
-        if self._captured:
-            self._captured.append(text)
-        elif self._held or self._closer or self._dropping or self._out.markdown.line_blank or _STOP.search(text):
-            text, self._held = self._held + text, ""
-            self._scan(text)
+        if self._call_text:
+            self._call_text.append(text)
+        elif self._is_plain_prose(text):
+            self._parts.add_prose(text)
         else:
-            self._out.prose(text)
+            text = self._undecided + text
+            self._undecided = ""
+            self._scan(text)
 
     def finish(self) -> None:
-        self._final = True
-        self._scan(self._held + "".join(self._captured))
+        self._is_finished = True
+        self._scan(self._undecided + "".join(self._call_text))
+
+    def _is_plain_prose(self, text: str) -> bool:
+        if self._undecided or self._reasoning_closer or self._drops_rest or self._parts.markdown.is_line_blank:
+            return False
+        return not _END_OF_PLAIN_TEXT.search(text)
 
     def _scan(self, text: str) -> None:
-        at = 0
-        while at < len(text) and not self._dropping:
-            if self._closer:
-                at = self._think(text, at)
-                continue
-            if self._out.markdown.line_blank and text[at].isspace():
-                end = skip_space(text, at)
-            elif (after := self._markup(text, at)) is not None:
-                at = after
-                continue
-            elif text[at] == "\n":
-                end = at + 1
+        position = 0
+        while position < len(text) and not self._drops_rest:
+            if self._reasoning_closer:
+                position = self._scan_reasoning(text, position)
             else:
-                end = stop.start() if (stop := _STOP.search(text, at + 1)) else len(text)
-            self._out.prose(text[at:end])
-            at = end
+                position = self._scan_answer(text, position)
 
-    def _think(self, text: str, at: int) -> int:
-        closer = self._closer
-        if (end := text.find(closer, at)) >= 0:
-            self._out.thought(text[at:end])
-            self._closer = ""
+    def _scan_reasoning(self, text: str, start: int) -> int:
+        """Consume reasoning up to and including its closing tag, and return the offset at which to go on."""
+        closer = self._reasoning_closer
+        end = text.find(closer, start)
+        if end >= 0:
+            self._parts.add_reasoning(text[start:end])
+            self._reasoning_closer = ""
             return end + len(closer)
-        lengths = () if self._final else range(min(len(closer) - 1, len(text) - at), 0, -1)
-        self._held = next((closer[:length] for length in lengths if text.endswith(closer[:length])), "")
-        self._out.thought(text[at : len(text) - len(self._held)])
+        self._undecided = "" if self._is_finished else _partial_tag_at_end(text[start:], closer)
+        self._parts.add_reasoning(text[start : len(text) - len(self._undecided)])
         return len(text)
 
-    def _markup(self, text: str, at: int) -> int | None:
-        """Deal with any markup that begins here, and give its end."""
-        out = self._out
-        if out.markdown.literal or not (out.markdown.line_blank or text[at] in "<[◁"):
-            return None
-        if not (found := self._markers.at(text, at, not out.begun, self._allowed)):
-            return None
-        row = found.format
-        if found.partial and not self._final:
-            self._held = text[at:]
-        elif found.partial:
-            if not (found.marked and row.explicit):
-                return None
-            out.called([arguments.refused("", Unfinished())], text[at:])
-        elif row.kind is Kind.CALL:
-            return self._call(text, at, found)
-        elif row.kind is Kind.THOUGHT:
-            out.reasoned = True
-            if not self._fits(row.place):
-                return None
-            self._closer = row.closer
-            out.begin_thought()
-        elif row.kind is Kind.THOUGHT_END:
-            if out.reasoned and out.begun:
-                return None
-            out.take_back()
-        elif row.kind is Kind.RESULT:
-            self._dropping = True
-        return found.end
-
-    def _allowed(self, row: Format) -> bool:
-        if row.kind is Kind.CALL and self._misses >= _MOST_MISSES:
-            return False
-        # An opening tag that is only mentioned has to be seen too, since it explains the closing one.
-        return row.kind is Kind.THOUGHT or self._fits(row.place)
-
-    def _fits(self, place: Place) -> bool:
-        markdown = self._out.markdown
-        match place:
-            case Place.TIGHT:
-                return markdown.line_blank or markdown.last not in " \"'(*"
-            case Place.LINE:
-                return markdown.line_blank
-            case Place.START | Place.ALONE:
-                return not self._out.begun
-            case Place.AFTER_CALL:
-                return bool(self._out.calls) or self._called()
-        return True
-
-    def _call(self, text: str, at: int, found: Found) -> int | None:
-        if not found.format.explicit and found.seen and not self._offered.knows(found.seen):
-            return None
-        if not self._final:
-            self._captured.append(text[at:])
-            return len(text)
-        calls, end = self._read(text, at, found)
-        if not calls:
-            self._misses += 1
-            return None
-        self._out.called(calls, text[at:end])
-        self._dropping = len(self._out.calls) >= arguments.MOST_CALLS
+    def _scan_answer(self, text: str, start: int) -> int:
+        """Consume markup, or prose up to where markup could begin, and return the offset at which to go on."""
+        if self._parts.markdown.is_line_blank and text[start].isspace():
+            end = skip_space(text, start)
+        else:
+            markup_end = self._scan_markup(text, start)
+            if markup_end is not None:
+                return markup_end
+            end = _find_end_of_plain_text(text, start)
+        self._parts.add_prose(text[start:end])
         return end
 
-    def _read(self, text: str, at: int, found: Found) -> tuple[list[ToolCall], int]:
-        row, offered = found.format, self._offered
-        from lca_core.llm.parsing import bodies
+    def _scan_markup(self, text: str, start: int) -> int | None:
+        """Consume the markup that begins at `start` and return its end, or return None if there is none."""
+        parts = self._parts
+        if parts.markdown.in_code_or_quotation:
+            return None
+        if not parts.markdown.is_line_blank and text[start] not in _INLINE_MARKER_STARTS:
+            return None
+        match = self._markers.match(text, start, self._is_allowed, at_reply_start=not parts.has_answer)
+        if not match:
+            return None
+        if match.is_partial:
+            return self._scan_partial_markup(text, start, match)
+        markup = match.markup
+        if markup.kind is MarkupKind.CALL:
+            return self._scan_calls(text, start, match)
+        if markup.kind is MarkupKind.REASONING:
+            parts.has_reasoning = True
+            if not self._is_at(markup.placement):
+                return None
+            self._reasoning_closer = markup.closer
+            parts.start_reasoning_block()
+        elif markup.kind is MarkupKind.REASONING_END:
+            if parts.has_reasoning and parts.has_answer:
+                return None
+            parts.move_answer_to_reasoning()
+        elif markup.kind is MarkupKind.INVENTED_RESULT:
+            self._drops_rest = True
+        return match.end
+
+    def _scan_partial_markup(self, text: str, start: int, match: MarkupMatch) -> int | None:
+        if not self._is_finished:
+            self._undecided = text[start:]
+            return match.end
+        if match.has_whole_marker and match.markup.explicit:
+            self._parts.add_calls([arguments.invalid_call("", TruncatedError())], text[start:])
+            return match.end
+        return None
+
+    def _is_allowed(self, markup: Markup) -> bool:
+        if markup.kind is MarkupKind.CALL and self._false_starts >= _MAX_FALSE_STARTS:
+            return False
+        # An opening tag must be noticed even where it is only mentioned, since it explains a later closing tag.
+        return markup.kind is MarkupKind.REASONING or self._is_at(markup.placement)
+
+    def _is_at(self, placement: Placement) -> bool:
+        markdown = self._parts.markdown
+        match placement:
+            case Placement.NOT_AFTER_SPACE:
+                return markdown.is_line_blank or markdown.last_character not in " \"'(*"
+            case Placement.LINE_START:
+                return markdown.is_line_blank
+            case Placement.REPLY_START | Placement.WHOLE_REPLY:
+                return not self._parts.has_answer
+            case Placement.AFTER_CALL:
+                return bool(self._parts.calls) or self._has_native_calls()
+            case Placement.ANYWHERE:
+                return True
+
+    def _scan_calls(self, text: str, start: int, match: MarkupMatch) -> int | None:
+        if not match.markup.explicit and match.name_hint and not self._tools.has_tool(match.name_hint):
+            return None
+        if not self._is_finished:
+            self._call_text.append(text[start:])
+            return len(text)
+        calls, end = self._read_calls(text, start, match)
+        if not calls:
+            self._false_starts += 1
+            return None
+        self._parts.add_calls(calls, text[start:end])
+        self._drops_rest = len(self._parts.calls) >= arguments.MAX_CALLS
+        return end
+
+    def _read_calls(self, text: str, start: int, match: MarkupMatch) -> tuple[list[ToolCall], int]:
+        """Return the calls that begin at `start`, and their end. There are none if the text only looks like a call."""
+        from lca_core.llm.parsing import text_calls
 
         try:
-            written, end = bodies.read(text, found, "```" in text[at : found.end], offered)
+            raw_calls, end = text_calls.read_calls(text, match, self._tools, in_fence="```" in text[start : match.end])
         except Malformed as error:
-            name, cut = offered.name(bodies.name_of(text, found)), isinstance(error, Unfinished)
-            if row.explicit:
-                # In the middle of a sentence, a tag with no arguments after it is being talked about.
-                attempted = bool(name) and bodies.has_body(text, found)
-                meant = attempted or cut or self._out.markdown.line_blank
-            else:
-                meant = cut and name in offered.tools
-            # Nothing tells where a broken call ends, and what looks like the next may be inside one of its strings.
-            end = -1 if self._out.reasoned else text.find("\n</think>", found.end)
-            return [arguments.refused(name, error)] if meant else [], end if end >= 0 else len(text)
-        if not row.explicit and not all(offered.knows(name) for name, _ in written):
+            return self._reject_call(text, match, error), self._find_end_of_broken_call(text, match)
+        if not match.markup.explicit and not all(self._tools.has_tool(name) for name, _ in raw_calls):
             return [], end
-        if row.place is Place.ALONE and not self._nothing_follows(text, skip_space(text, end)):
+        if match.markup.placement is Placement.WHOLE_REPLY and not self._is_end_of_reply(text, skip_space(text, end)):
             return [], end
-        return [arguments.finished(name, value, offered) for name, value in written[: arguments.MOST_CALLS]], end
+        return [arguments.build_call(name, value, self._tools) for name, value in raw_calls[: arguments.MAX_CALLS]], end
 
-    def _nothing_follows(self, text: str, at: int) -> bool:
-        if at == len(text):
+    def _reject_call(self, text: str, match: MarkupMatch, error: Malformed) -> list[ToolCall]:
+        """Return an invalid call for markup that cannot be read, or nothing if it was not meant as a call."""
+        from lca_core.llm.parsing import text_calls
+
+        name = self._tools.resolve_name(text_calls.guess_name(text, match))
+        is_truncated = isinstance(error, TruncatedError)
+        if match.markup.explicit:
+            # In the middle of a sentence, a tag with no arguments after it is only being mentioned.
+            has_name_and_body = bool(name) and text_calls.has_body(text, match)
+            is_call = has_name_and_body or is_truncated or self._parts.markdown.is_line_blank
+        else:
+            is_call = is_truncated and name in self._tools.by_name
+        return [arguments.invalid_call(name, error)] if is_call else []
+
+    def _find_end_of_broken_call(self, text: str, match: MarkupMatch) -> int:
+        """Return the end of the text, or that of the reasoning if the call turns out to be part of it.
+
+        Nothing shows where a broken call ends, and what looks like the next call may be inside one of its strings.
+        """
+        if self._parts.has_reasoning:
+            return len(text)
+        end = text.find("\n</think>", match.end)
+        return end if end >= 0 else len(text)
+
+    def _is_end_of_reply(self, text: str, position: int) -> bool:
+        """Return whether the text ends at `position`, or goes on with markup that is dropped."""
+        if position == len(text):
             return True
-        found = self._markers.at(text, at, False, lambda row: row.kind in (Kind.RESULT, Kind.NOISE))
-        return bool(found and not found.partial)
+        dropped_kinds = (MarkupKind.INVENTED_RESULT, MarkupKind.NOISE)
+        match = self._markers.match(text, position, lambda markup: markup.kind in dropped_kinds, at_reply_start=False)
+        return match is not None and not match.is_partial
+
+
+def _find_end_of_plain_text(text: str, start: int) -> int:
+    """Return the next offset after `start` at which markup could begin."""
+    if text[start] == "\n":
+        return start + 1
+    stop = _END_OF_PLAIN_TEXT.search(text, start + 1)
+    return stop.start() if stop else len(text)
+
+
+def _partial_tag_at_end(text: str, tag: str) -> str:
+    """Return the longest beginning of `tag` that `text` ends with."""
+    for length in range(len(tag) - 1, 0, -1):
+        if text.endswith(tag[:length]):
+            return tag[:length]
+    return ""

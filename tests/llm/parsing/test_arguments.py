@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lca_core.llm.parsing.arguments import native
+from lca_core.llm.parsing.arguments import parse_native_call
 from lca_core.llm.parsing.draft import CUT_OFF, PartialCall
-from lca_core.llm.parsing.offered import Offered
+from lca_core.llm.parsing.offered_tools import OfferedTools
 from lca_core.protocol.messages import ToolSpec
 from tests.support.replies import TOOLS
 
 
-def made(text, cut_off=False):
-    [call] = native(PartialCall("c", "read_file", [text]), Offered(TOOLS), cut_off)
+def arguments_or_problem(text, cut_off=False):
+    [call] = parse_native_call(PartialCall("c", "read_file", [text]), OfferedTools(TOOLS), cut_off)
     return call.problem or call.arguments
 
 
@@ -35,7 +35,7 @@ def made(text, cut_off=False):
     ],
 )
 def test_sloppy_arguments_are_repaired(text, value):
-    assert made(text) == {"path": value}
+    assert arguments_or_problem(text) == {"path": value}
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_sloppy_arguments_are_repaired(text, value):
     ],
 )
 def test_a_repair_that_would_be_a_guess_is_a_correction(text):
-    assert "not a valid JSON object" in made(text)
+    assert "not a valid JSON object" in arguments_or_problem(text)
 
 
 values = st.recursive(
@@ -63,30 +63,37 @@ values = st.recursive(
 
 
 @given(values, st.sampled_from([json.dumps, repr]), st.booleans(), st.data())
-def test_a_whole_call_is_exact_and_no_part_of_one_runs(value, write, limit, data):
+def test_a_whole_call_is_exact_and_no_part_of_one_runs(value, write, cut_off, data):
     text = write({"path": value})
-    assert made(text) == {"path": value}
-    assert isinstance(made(text[: data.draw(st.integers(1, len(text) - 1))], limit), str)
+    assert arguments_or_problem(text) == {"path": value}
+    assert isinstance(arguments_or_problem(text[: data.draw(st.integers(1, len(text) - 1))], cut_off), str)
 
 
 @pytest.mark.parametrize(
-    ("text", "limit"), [('{"path": "a', False), ('{"path": "a"', False), ("", True), ("{}", True), ("{'a': 1}", True)]
+    ("text", "cut_off"), [('{"path": "a', False), ('{"path": "a"', False), ("", True), ("{}", True), ("{'a': 1}", True)]
 )
-def test_a_call_that_was_cut_off_says_so(text, limit):
-    assert made(text, limit) == CUT_OFF
+def test_a_call_that_was_cut_off_says_so(text, cut_off):
+    assert arguments_or_problem(text, cut_off) == CUT_OFF
 
 
 @pytest.mark.parametrize(
     "name",
     [
-        *("read_file</tool_call>", "functions.read_file:0", "read_file<|channel|>commentary", " Read_File\n"),
-        *("readFile", "read_fileread_file", "read_file.read_file", "<function=read_file", "read_file()"),
+        "read_file</tool_call>",
+        "functions.read_file:0",
+        "read_file<|channel|>commentary",
+        " Read_File\n",
+        "readFile",
+        "read_fileread_file",
+        "read_file.read_file",
+        "<function=read_file",
+        "read_file()",
     ],
 )
-def test_a_garbled_name_is_mended(name):
-    assert Offered(TOOLS).name(name) == "read_file"
+def test_a_garbled_name_is_fixed(name):
+    assert OfferedTools(TOOLS).resolve_name(name) == "read_file"
 
 
 @pytest.mark.parametrize("name", ["read", "read_files", "read_filewrite_file", "github.search", "Status", ""])
 def test_a_name_that_may_mean_something_else_is_kept(name):
-    assert Offered([*TOOLS, ToolSpec("STATUS", "", {})]).name(name) == name
+    assert OfferedTools([*TOOLS, ToolSpec("STATUS", "", {})]).resolve_name(name) == name

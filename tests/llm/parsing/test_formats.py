@@ -1,4 +1,4 @@
-"""Calls that leak as text."""
+"""Calls that a model writes as text."""
 
 import pytest
 from hypothesis import example, given, settings
@@ -10,10 +10,10 @@ ARGS = '{"path": "a.txt"}'
 CALL = '{"name": "read_file", "arguments": {"path": "a.txt"}}'
 XML = "<function=read_file>\n<parameter=path>\na.txt\n</parameter>\n</function>"
 INVOKE = '<invoke name="read_file">\n<parameter name="path">a.txt</parameter>\n</invoke>'
-SEEK = "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>%s<｜tool▁call▁end｜><｜tool▁calls▁end｜>"
+DEEPSEEK = "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>%s<｜tool▁call▁end｜><｜tool▁calls▁end｜>"
 DSML = '<@function_calls>\n<@invoke name="read_file">\n<@parameter name="path" string="true">a.txt</@parameter>\n'
 DSML += "</@invoke>\n</@function_calls>"
-MARKED = {
+WITH_MARKER = {
     "ours": f'<tool_call name="read_file">\n{ARGS}\n</tool_call>',
     "ours, fenced inside": f"<tool_call name=read_file>\n```json\n{ARGS}\n```\n</tool_call>",
     "ours, named twice": f"<tool_call name='read_file'>{CALL}</tool_call>",
@@ -32,8 +32,8 @@ MARKED = {
     "llama, tag": f'<|python_tag|>{{"type": "function", "name": "read_file", "parameters": {ARGS}}}<|eom_id|>',
     "llama, function": f"<function=read_file>{ARGS}</function>",
     "llama 4": '<|python_start|>[read_file(path="a.txt")]<|python_end|>',
-    "deepseek 3": SEEK % f"function<｜tool▁sep｜>read_file\n```json\n{ARGS}\n```",
-    "deepseek 3.1": SEEK % f"read_file<｜tool▁sep｜>{ARGS}",
+    "deepseek 3": DEEPSEEK % f"function<｜tool▁sep｜>read_file\n```json\n{ARGS}\n```",
+    "deepseek 3.1": DEEPSEEK % f"read_file<｜tool▁sep｜>{ARGS}",
     "dsml": DSML.replace("@", "｜DSML｜"),
     "dsml, doubled": DSML.replace("@", "｜｜DSML｜｜ ").replace("function_", ""),
     "kimi": "<|tool_calls_section_begin|><|tool_call_begin|>functions.read_file:0<|tool_call_argument_begin|>"
@@ -56,7 +56,7 @@ MARKED = {
     "lm studio": f"[TOOL_REQUEST]{CALL}[END_TOOL_REQUEST]",
     "tools": f"<tools>\n{CALL}\n</tools>",
 }
-ALONE = {
+WHOLE_REPLY = {
     "bare": CALL,
     "name last": f'\n{{"arguments": {ARGS}, "name": "read_file"}}\n',
     "as on the wire": f'{{"type": "function", "function": {CALL}}}',
@@ -65,7 +65,7 @@ ALONE = {
     "gemma": 'call:read_file{path:<|"|>a.txt<|"|>}',
     "harmony": f" to=functions.read_file<|channel|>commentary json<|message|>{ARGS}",
 }
-EVERY = MARKED | {f"alone, {name}": text for name, text in ALONE.items()}
+EVERY = WITH_MARKER | {f"alone, {name}": text for name, text in WHOLE_REPLY.items()}
 
 
 @pytest.mark.parametrize("name", EVERY)
@@ -74,29 +74,31 @@ EVERY = MARKED | {f"alone, {name}": text for name, text in ALONE.items()}
 @example(lengths=[1])
 @example(lengths=[999])
 def test_a_call_is_recovered_and_its_markup_never_shown(name, lengths):
-    got = read(EVERY[name], lengths)
-    assert (got.calls, got.shown) == ([A], [])
-    if name in MARKED:
-        got = read(f"If a < b [1], see `c`.\n{MARKED[name]}\n{MARKED[name].replace('a.txt', 'b.txt')}\n", lengths)
-        assert (got.calls, "".join(got.shown)) == ([A, B], "If a < b [1], see `c`.\n")
+    result = read(EVERY[name], lengths)
+    assert (result.calls, result.shown) == ([A], [])
+    if name in WITH_MARKER:
+        result = read(
+            f"If a < b [1], see `c`.\n{WITH_MARKER[name]}\n{WITH_MARKER[name].replace('a.txt', 'b.txt')}\n", lengths
+        )
+        assert (result.calls, "".join(result.shown)) == ([A, B], "If a < b [1], see `c`.\n")
 
 
 @pytest.mark.parametrize("name", EVERY)
 def test_a_call_that_stops_anywhere_is_whole_or_does_not_run(name):
     text = EVERY[name]
     for end in range(len(text)):
-        got = read(text[:end])
-        assert all(call == A or isinstance(call[1], str) for call in got.calls), text[:end]
+        result = read(text[:end])
+        assert all(call == A or isinstance(call[1], str) for call in result.calls), text[:end]
     if name != "alone, name last":
-        got = read(text[: text.index("a.txt") + 3])
-        assert ([problem for _, problem in got.calls], got.shown) == ([CUT_OFF], [])
+        result = read(text[: text.index("a.txt") + 3])
+        assert ([problem for _, problem in result.calls], result.shown) == ([CUT_OFF], [])
 
 
-@pytest.mark.parametrize("name", MARKED)
+@pytest.mark.parametrize("name", WITH_MARKER)
 @pytest.mark.parametrize("frame", ["So:\n````xml\n%s\n````\nDone.", "1. ~~~\n%s\n   ~~~"])
 def test_an_example_in_a_fence_is_no_call(name, frame):
-    got = read(frame % MARKED[name], [3])
-    assert (got.calls, got.message.text) == ([], frame % MARKED[name])
+    result = read(frame % WITH_MARKER[name], [3])
+    assert (result.calls, result.message.text) == ([], frame % WITH_MARKER[name])
 
 
 @pytest.mark.parametrize(
@@ -116,8 +118,8 @@ def test_an_example_in_a_fence_is_no_call(name, frame):
 )
 @pytest.mark.parametrize("length", [1, 4, 999])
 def test_calls_among_other_things(text, calls, prose, length):
-    got = read(text, [length])
-    assert (got.calls, got.message.text) == (calls, prose)
+    result = read(text, [length])
+    assert (result.calls, result.message.text) == (calls, prose)
 
 
 def element_call(name, **values):
@@ -149,6 +151,8 @@ def test_element_values_keep_every_character(content):
     ],
 )
 def test_a_broken_call_gets_a_correction(text):
-    got = read(text, [5])
-    [(name, problem)] = got.calls
-    assert name == "write_file" and "Send the call again" in problem and not got.shown
+    result = read(text, [5])
+    [(name, problem)] = result.calls
+    assert name == "write_file"
+    assert "Send the call again" in problem
+    assert not result.shown

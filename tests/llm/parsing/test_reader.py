@@ -1,4 +1,4 @@
-"""Prose, reasoning, and what the reader makes of a reply as a whole."""
+"""Prose, reasoning, and how the reader combines the parts of a reply."""
 
 import time
 
@@ -38,8 +38,8 @@ PROSE = [
 @given(lengths=sizes)
 @example(lengths=[1])
 def test_prose_passes_unchanged(text, lengths):
-    got = read(text, lengths)
-    assert (got.message.text, got.calls, got.thought, got.reading.revised) == (text, [], [], False)
+    result = read(text, lengths)
+    assert (result.message.text, result.calls, result.thought, result.reading.revised) == (text, [], [], False)
 
 
 @pytest.mark.parametrize(
@@ -53,8 +53,8 @@ def test_only_what_may_become_markup_is_held_back(text, held):
 
 
 def test_without_tools_nothing_is_a_call():
-    got = read(f"<think>Hm.</think>{CALL}", tools=[])
-    assert (got.message.text, got.message.reasoning, got.calls) == (CALL, "Hm.", [])
+    result = read(f"<think>Hm.</think>{CALL}", tools=[])
+    assert (result.message.text, result.message.reasoning, result.calls) == (CALL, "Hm.", [])
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,10 @@ def test_without_tools_nothing_is_a_call():
         ("<|START_THINKING|>Hm.<|END_THINKING|><|START_RESPONSE|>Yes.<|END_RESPONSE|>", "Hm.", "Yes.", [], False),
         (
             "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Yes.<|return|>",
-            *("Hm.", "Yes.", [], False),
+            "Hm.",
+            "Yes.",
+            [],
+            False,
         ),
         ("Hm.\n</think>\n\nYes.", "Hm.\n", "Yes.", [], True),
         ("</think>Yes.", "", "Yes.", [], False),
@@ -81,10 +84,10 @@ def test_without_tools_nothing_is_a_call():
 )
 @pytest.mark.parametrize("length", [1, 3, 999])
 def test_reasoning_in_the_text(text, reasoning, prose, calls, revised, length):
-    got = read(text, [length])
-    assert (got.message.reasoning, got.message.text, got.calls) == (reasoning, prose, calls)
-    assert got.reading.revised == revised
-    assert revised or "".join(got.thought) == reasoning
+    result = read(text, [length])
+    assert (result.message.reasoning, result.message.text, result.calls) == (reasoning, prose, calls)
+    assert result.reading.revised == revised
+    assert revised or "".join(result.thought) == reasoning
 
 
 @pytest.mark.parametrize(("cut_off", "calls"), [(False, [A]), (True, [])])
@@ -103,7 +106,9 @@ def test_a_call_that_comes_both_ways_runs_once(text, calls):
     watched = Watched()
     watched.draft.text(text)
     watched.draft.call(PartialCall("c1", "read_file", ['{"path":"a.txt"}']))
-    assert watched.finish().calls == calls and watched.message.calls[0].id == "c1" and not watched.shown
+    assert watched.finish().calls == calls
+    assert watched.message.calls[0].id == "c1"
+    assert not watched.shown
 
 
 def test_split_surrogates_are_joined():
@@ -116,10 +121,10 @@ TOKENS = [CALL, BARE, *TAGS, "```", "~~~", "    ", *'`><[{}"a \n']
 
 @given(st.lists(st.sampled_from(TOKENS), max_size=12).map("".join), sizes)
 def test_the_split_never_matters(text, lengths):
-    first, *others = (read(text, each) for each in ([999], [1], lengths))
-    for got in others:
-        assert (got.message.text, got.message.reasoning) == (first.message.text, first.message.reasoning)
-        assert got.calls == first.calls
+    first, *others = (read(text, split) for split in ([999], [1], lengths))
+    for result in others:
+        assert (result.message.text, result.message.reasoning) == (first.message.text, first.message.reasoning)
+        assert result.calls == first.calls
 
 
 @pytest.mark.parametrize(
@@ -135,8 +140,8 @@ def test_the_split_never_matters(text, lengths):
 )
 def test_work_is_linear(start, unit):
     def seconds(size):
-        began = time.process_time()
+        started = time.process_time()
         read(start + unit * (size // len(unit)), [16])
-        return time.process_time() - began
+        return time.process_time() - started
 
     assert seconds(160_000) < 20 * seconds(20_000) + 0.3
