@@ -1,67 +1,77 @@
-"""The text around the cursor: redacted first, and only then cut, so that no cut can hide a secret's shape."""
+"""Select the text around the cursor. It is redacted before it is cut, since a cut could make a secret undetectable."""
 
 from dataclasses import dataclass
 
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.text import fix_surrogates
 
-_MOST_CHARACTERS = 4_000
-_MOST_LINES = 100
-_STEP = 16
+_MAX_CHARACTERS = 4_000
+_MAX_LINES_PER_SIDE = 100
+_START_LINE_STEP = 16
 
 
 @dataclass(frozen=True, slots=True)
 class CursorContext:
-    """A cursor, with whole lines around it: far more than will be sent."""
+    """A cursor position, with whole lines around it: many more than will be sent."""
 
     path: str
     before: str
     after: str
     line: int
-    """From 0."""
+    """Counted from 0."""
 
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
+    """The file name, and the text before and after the cursor, as they are sent to the model."""
+
     name: str
     prefix: str
     suffix: str
-    """It ends in a line break. Ollama takes a request with no suffix for a chat."""
+    """Ends in a line break, because Ollama treats a request with an empty suffix as a chat."""
 
     @property
     def head(self) -> str:
-        """Of the cursor's line."""
+        """The cursor's line up to the cursor."""
         return self.prefix.rpartition("\n")[2]
 
     @property
     def tail(self) -> str:
+        """The cursor's line after the cursor."""
         return self.suffix.partition("\n")[0]
 
 
-def excerpt(spot: CursorContext, name: str, redactor: Redactor, window: int) -> Excerpt | None:
-    """None if the cursor's own line holds a secret. `window` is the model's, or 0."""
-    *above, head = fix_surrogates(spot.before).split("\n")
-    tail, *below = fix_surrogates(spot.after).split("\n")
-    row, plain = len(above), [*above, head + tail, *below]
-    lines = redactor.redact("\n".join(plain)).split("\n")
-    if len(lines) != len(plain) or lines[row] != plain[row]:
+def excerpt(context: CursorContext, name: str, redactor: Redactor, window: int) -> Excerpt | None:
+    """Return the redacted text around the cursor, or None if the cursor's line contains a secret.
+
+    `window` is the model's context window, or 0 if that is unknown.
+    """
+    *above, head = fix_surrogates(context.before).split("\n")
+    tail, *below = fix_surrogates(context.after).split("\n")
+    cursor_row = len(above)
+    original = [*above, head + tail, *below]
+    redacted = redactor.redact("\n".join(original)).split("\n")
+    if len(redacted) != len(original) or redacted[cursor_row] != original[cursor_row]:
         return None
-    room = min(_MOST_CHARACTERS, window or _MOST_CHARACTERS) - len(lines[row])
-    count = _fitting(lines[:row][::-1], room * 3 // 4)
-    # The start moves in steps, so that a server's prompt cache outlasts a new line.
-    if count > 2 * _STEP:
-        count -= (count - spot.line) % _STEP
-    after = lines[row + 1 :]
+    above = redacted[:cursor_row]
+    below = redacted[cursor_row + 1 :]
+
+    budget = min(_MAX_CHARACTERS, window or _MAX_CHARACTERS) - len(redacted[cursor_row])
+    count_above = _count_fitting_lines(above[::-1], budget * 3 // 4)
+    count_below = _count_fitting_lines(below, budget // 4)
+    # The first line moves in steps, so that a server's prompt cache stays valid when the user adds a line.
+    if count_above > 2 * _START_LINE_STEP:
+        count_above -= (count_above - context.line) % _START_LINE_STEP
     return Excerpt(
-        redactor.redact(fix_surrogates(name)),
-        "\n".join([*lines[row - count : row], head]),
-        "\n".join([tail, *after[: _fitting(after, room // 4)], ""]),
+        name=redactor.redact(fix_surrogates(name)),
+        prefix="\n".join([*above[cursor_row - count_above :], head]),
+        suffix="\n".join([tail, *below[:count_below]]) + "\n",
     )
 
 
-def _fitting(lines: list[str], room: int) -> int:
+def _count_fitting_lines(lines: list[str], budget: int) -> int:
     for count, line in enumerate(lines):
-        room -= len(line) + 1
-        if room < 0 or count == _MOST_LINES:
+        budget -= len(line) + 1
+        if budget < 0 or count == _MAX_LINES_PER_SIDE:
             return count
     return len(lines)

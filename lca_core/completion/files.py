@@ -1,4 +1,4 @@
-"""Which files ghost text may be asked for. Nobody approves its requests, so a doubtful file is left out."""
+"""Decide which files may get ghost text. Nobody approves these requests, so a doubtful file is excluded."""
 
 import os
 from pathlib import Path
@@ -14,38 +14,43 @@ class WithheldError(UsageError):
 
 
 def admit(guard: PathGuard, path: str) -> list[str]:
-    """The file's real name in the project, then that of the link to it, if any. Raises WithheldError."""
+    """Check that text from a file may be sent. Raises WithheldError if not.
+
+    Return the file's real path in the project, followed by the path of the link to it, if `path` is one.
+    """
     if not os.path.isabs(path):
         raise WithheldError("it is not a file")
     try:
-        real = guard.resolve(path)
+        real_path = guard.resolve(path)
     except WrongPathError:
         raise WithheldError("it is outside the project") from None
     except ToolError:
         raise WithheldError("it is hidden, or holds credentials") from None
-    written = Path(os.path.normpath(path))
-    places = [place for place in dict.fromkeys((real, written)) if guard.root in place.parents]
-    if not places:
+    paths = dict.fromkeys((real_path, Path(os.path.normpath(path))))
+    project_paths = [candidate for candidate in paths if guard.root in candidate.parents]
+    if not project_paths:
         raise WithheldError("it is not a file")
-    for place in (real, written):
-        if is_secret_file(place.name):
-            raise WithheldError("its name suggests secrets")
-    for place in places:
-        if guard.is_private(place) or any(map(is_secret_folder, guard.relative(place).split("/"))):
+    if any(is_secret_file(candidate.name) for candidate in paths):
+        raise WithheldError("its name suggests secrets")
+    for project_path in project_paths:
+        parts = guard.relative(project_path).split("/")
+        if guard.is_private(project_path) or any(is_secret_folder(part) for part in parts):
             raise WithheldError("it is hidden, or holds credentials")
-        if _ignored(guard.root, place):
+        if _is_ignored(guard.root, project_path):
             raise WithheldError("it is ignored")
-    return [guard.relative(place) for place in places]
+    return [guard.relative(project_path) for project_path in project_paths]
 
 
-def _ignored(root: Path, path: Path) -> bool:
+def _is_ignored(root: Path, path: Path) -> bool:
     # The editor may have been started in a folder inside the repository.
-    folder = next((above for above in (root, *root.parents) if os.path.exists(above / ".git")), root)
-    rules, prefix = IgnoreRules(), ""
-    *folders, name = path.relative_to(folder).parts
-    for part in folders:
+    folder = next((parent for parent in (root, *root.parents) if os.path.exists(parent / ".git")), root)
+    *folder_names, file_name = path.relative_to(folder).parts
+    rules = IgnoreRules()
+    prefix = ""
+    for name in folder_names:
         rules = rules.within(str(folder), prefix)
-        folder, prefix = folder / part, f"{prefix}{part}/"
+        folder /= name
+        prefix += f"{name}/"
         if rules.ignores(prefix):
             return True
-    return rules.within(str(folder), prefix).ignores(prefix + name)
+    return rules.within(str(folder), prefix).ignores(prefix + file_name)

@@ -10,22 +10,23 @@ from tests.support.servers import as_llamacpp
 
 
 @pytest.fixture(autouse=True)
-def tiny(rig):
+def tiny_model(rig):
     as_llamacpp(rig.model, parameters=1.7e9)
     rig.configure(indexing={"enabled": False})
 
 
-def fenced(code):
+def say_code(code):
     return say(f"```python\n{code}```\n")
 
 
-def chosen(**answer):
+def say_json(**answer):
     return say(json.dumps(answer))
 
 
 async def test_a_command_is_chosen_run_and_reported_on(rig, chat):
-    told = await chat.response("Run the sum", chosen(command="echo $((6*7))"), say("It gave a number."))
-    assert told == "It gave a number." and len(chat.asked) == 1
+    response = await chat.response("Run the sum", say_json(command="echo $((6*7))"), say("It gave a number."))
+    assert response == "It gave a number."
+    assert len(chat.asked) == 1
     assert "The command `echo $((6*7))` gave:\n42" in rig.model.requests[-1].text
 
 
@@ -33,21 +34,22 @@ async def test_a_mode_that_only_reads_gets_an_explanation(rig, chat):
     path = rig.write("calc.py", BUGGY)
     chat.session.set_mode("ask")
     assert await chat.response("Fix add in calc.py", say("The sign is wrong.")) == "The sign is wrong."
-    assert path.read_text() == BUGGY and "return a - b" in rig.model.requests[0].text
+    assert path.read_text() == BUGGY
+    assert "return a - b" in rig.model.requests[0].text
 
 
 @pytest.mark.parametrize(
-    ("request_", "first"), [("Create hello.py with a greeting", []), ("Add a greeting", [chosen(file="hello.py")])]
+    ("request_", "first"), [("Create hello.py with a greeting", []), ("Add a greeting", [say_json(file="hello.py")])]
 )
 async def test_a_new_file_is_named_by_the_user_or_else_by_the_model(rig, chat, request_, first):
-    assert await chat.response(request_, *first, fenced("print('hi')\n")) == "Changed hello.py."
+    assert await chat.response(request_, *first, say_code("print('hi')\n")) == "Changed hello.py."
     assert (rig.root / "hello.py").read_text() == "print('hi')\n"
 
 
 async def test_a_rename_reaches_every_file_that_has_the_name(rig, chat):
     texts = {"a.py": "def old_name():\n    return 1\n", "b.py": "def use():\n    return old_name()\n"}
     paths = [rig.write(name, text) for name, text in texts.items()]
-    rig.model.default = lambda request: fenced(
+    rig.model.default = lambda request: say_code(
         texts["b.py" if "def use" in request.text else "a.py"].replace("old_name", "new_name")
     )
     await chat.response("Rename old_name to new_name")
@@ -55,17 +57,23 @@ async def test_a_rename_reaches_every_file_that_has_the_name(rig, chat):
 
 
 async def test_the_model_picks_the_file_and_the_other_is_tried_if_nothing_changes(rig, chat):
-    kept, wrong = "def report():\n    return 'total'\n", "def sum_up():\n    total = 0\n    return total - 1\n"
-    first, second = rig.write("a.py", kept), rig.write("b.py", wrong)
-    mended = wrong.replace(" - 1", "")
-    told = await chat.response("The total is wrong. Fix it.", chosen(file="a.py"), fenced(kept), fenced(mended))
-    assert told == "Changed b.py." and (first.read_text(), second.read_text()) == (kept, mended)
+    correct = "def report():\n    return 'total'\n"
+    wrong = "def sum_up():\n    total = 0\n    return total - 1\n"
+    first = rig.write("a.py", correct)
+    second = rig.write("b.py", wrong)
+    fixed = wrong.replace(" - 1", "")
+    response = await chat.response(
+        "The total is wrong. Fix it.", say_json(file="a.py"), say_code(correct), say_code(fixed)
+    )
+    assert response == "Changed b.py."
+    assert (first.read_text(), second.read_text()) == (correct, fixed)
 
 
-async def test_a_choice_outside_the_schema_ends_the_leading(rig, chat):
+async def test_a_choice_outside_the_schema_ends_guided_mode(rig, chat):
     rig.write("calc.py", BUGGY)
-    await chat.response("Corrige calc.py", chosen(wish="dance"))
-    assert rig.model.requests[-1].tools and not rig.model.requests[0].tools
+    await chat.response("Corrige calc.py", say_json(wish="dance"))
+    assert rig.model.requests[-1].tools
+    assert not rig.model.requests[0].tools
 
 
 async def test_only_the_likeliest_part_of_a_very_long_function_is_shown(rig, chat):
@@ -74,4 +82,7 @@ async def test_only_the_likeliest_part_of_a_very_long_function_is_shown(rig, cha
     rig.write("shop.py", "def price():\n" + "".join(lines))
     await chat.response("What is discount_rate in shop.py?")
     text = rig.model.requests[0].text
-    assert "discount_rate = 5" in text and "value_601" in text and "value_1 " not in text and "value_899" not in text
+    assert "discount_rate = 5" in text
+    assert "value_601" in text
+    assert "value_1 " not in text
+    assert "value_899" not in text

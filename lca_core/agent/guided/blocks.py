@@ -1,58 +1,93 @@
-"""A source file as its top-level pieces, found by indentation alone, so that it works for most languages."""
+"""Split a source file into its top-level blocks. Only indentation is used, so that it works for most languages."""
 
 import re
 from dataclasses import dataclass
 
 _DEFINITION = re.compile(
     r"(?:(?:export|default|pub(?:\(\w+\))?|async|local|static|public|private) )*"
-    r"(?:def|class|function|fn|func|struct|enum|interface|type|const|let|var)\s+(?:\([^)]*\) )?([\w.:]+)"
-    r"|([A-Za-z_]\w*)\s*(?::[^=]+)?=(?!=)"
+    r"(?:def|class|function|fn|func|struct|enum|interface|type|const|let|var)\s+(?:\([^)]*\) )?(?P<declared>[\w.:]+)"
+    r"|(?P<assigned>[A-Za-z_]\w*)\s*(?::[^=]+)?=(?!=)"
 )
 _IMPORT = re.compile(r"(?:import|from \S+ import|use|#include)\b")
-_LEADS_IN = ("@", "#", "//", "--", "/*", " *")
-_GOES_ON = re.compile(r"[\s)\]}{]|(?:end|else|elif|except|finally)\b")
+_COMMENT_OR_DECORATOR = ("@", "#", "//", "--", "/*", " *")
+_CONTINUATION = re.compile(r"[\s)\]}{]|(?:end|else|elif|except|finally)\b")
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class SourceBlock:
+    """A top-level statement, with the decorators and comments above it."""
+
     start: int
-    """Its first line, from 0. Decorators and comments above it belong to it."""
+    """The number of its first line, counted from 0."""
     lines: tuple[str, ...]
-    head: str
-
-    @property
-    def name(self) -> str:
-        found = _DEFINITION.match(self.head)
-        return (found[1] or found[2]).rstrip(":") if found else ""
-
-    @property
-    def is_assignment(self) -> bool:
-        return bool((found := _DEFINITION.match(self.head)) and found[2])
-
-    @property
-    def is_import(self) -> bool:
-        return bool(_IMPORT.match(self.head))
+    header: str
+    """The first line of the statement itself."""
 
     @property
     def end(self) -> int:
         return self.start + len(self.lines)
 
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
 
-def blocks(lines: list[str]) -> list[Block]:
-    heads, quoted = [], False
-    for number, line in enumerate(lines):
-        if line and not quoted and not _GOES_ON.match(line) and (_IMPORT.match(line) or not line.startswith(_LEADS_IN)):
-            heads.append(number)
-        quoted ^= (line.count('"""') + line.count("'''")) % 2 == 1
+    @property
+    def header_index(self) -> int:
+        return self.lines.index(self.header)
+
+    @property
+    def name(self) -> str:
+        """The name that it declares or assigns to, or ""."""
+        match = _DEFINITION.match(self.header)
+        return (match["declared"] or match["assigned"]).rstrip(":") if match else ""
+
+    @property
+    def is_assignment(self) -> bool:
+        match = _DEFINITION.match(self.header)
+        return bool(match and match["assigned"])
+
+    @property
+    def is_declaration(self) -> bool:
+        """Whether it declares a name with a keyword such as `def`, `class` or `const`."""
+        return bool(self.name) and not self.is_assignment
+
+    @property
+    def is_import(self) -> bool:
+        return bool(_IMPORT.match(self.header))
+
+
+def blocks(lines: list[str]) -> list[SourceBlock]:
+    """Split lines into top-level blocks. The blank lines between blocks belong to none."""
+    headers = _find_headers(lines)
     starts = []
-    for head in heads:
-        start = head
-        while start and lines[start - 1].startswith(_LEADS_IN) and start - 1 not in heads:
+    for header in headers:
+        start = header
+        while start > 0 and lines[start - 1].startswith(_COMMENT_OR_DECORATOR) and start - 1 not in headers:
             start -= 1
         starts.append(start)
-    found = []
-    for start, head, end in zip(starts, heads, [*starts[1:], len(lines)], strict=False):
-        while end > head + 1 and not lines[end - 1].strip():
+    result = []
+    for start, header, end in zip(starts, headers, [*starts[1:], len(lines)], strict=False):
+        while end > header + 1 and not lines[end - 1].strip():
             end -= 1
-        found.append(Block(start, tuple(lines[start:end]), lines[head]))
-    return found
+        result.append(SourceBlock(start, tuple(lines[start:end]), lines[header]))
+    return result
+
+
+def _find_headers(lines: list[str]) -> list[int]:
+    """Return the numbers of the lines on which a top-level statement begins."""
+    headers = []
+    in_string = False
+    for number, line in enumerate(lines):
+        if not in_string and _is_header(line):
+            headers.append(number)
+        triple_quotes = line.count('"""') + line.count("'''")
+        if triple_quotes % 2 == 1:
+            in_string = not in_string
+    return headers
+
+
+def _is_header(line: str) -> bool:
+    if not line or _CONTINUATION.match(line):
+        return False
+    # `#include` begins like a comment.
+    return bool(_IMPORT.match(line)) or not line.startswith(_COMMENT_OR_DECORATOR)

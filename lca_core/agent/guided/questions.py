@@ -1,66 +1,94 @@
-"""The words in which a very small model is asked. They were tried on the tuning set of `scripts/bench tasks`."""
+"""The prompts for a very small model. Their wording was tested on the tuning set of `scripts/bench tasks`."""
 
 from dataclasses import dataclass
 
-from lca_core.agent.guided.blocks import Block, blocks
+from lca_core.agent.guided.blocks import SourceBlock, blocks
 from lca_core.protocol.messages import AssistantMessage, Json, Message, UserMessage
 from lca_core.protocol.text import fenced
 
 _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "md": "markdown", "rs": "rust", "sh": "bash"}
-_WISHES = (
+_INTENT_EXAMPLES = (
     ("Why does the parser skip blank lines?", "explain"),
     ("The date in the header is wrong.", "change"),
     ("Check it with the linter.", "run"),
     ("Hi, what can you do?", "explain"),
     ("Saving crashes on an empty name.", "change"),
 )
-_AREA = "def area(width, height):\n    return width {} height"
-_DESCRIBE = '\n\n\ndef describe(name):\n    return f"Box {name}"'
+_EXAMPLE_WRONG_FUNCTION = "def area(width, height):\n    return width + height"
+_EXAMPLE_FIXED_FUNCTION = "def area(width, height):\n    return width * height"
+_EXAMPLE_REST_OF_FILE = '\n\n\ndef describe(name):\n    return f"Box {name}"'
+_EXAMPLE_TASK = "Task: The area is wrong: a box of 2 by 3 gives 5.\n"
+_EXAMPLE_EXPLANATION = "`area` adds the sides, but it must multiply them: `width + height` becomes `width * height`."
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
     text: str
     doing: str = ""
-    """For the user, while it is answered out of sight. Empty if the answer is for the user."""
+    """The status that the user sees in place of the answer. Empty if the answer is for the user."""
     schema: Json | None = None
     most: int = 0
+    """The most tokens that the answer may have, or 0 for the usual limit."""
     example: tuple[Message, ...] = ()
+    """An example question and its answer, which are sent first."""
 
 
 def shown(path: str, text: str) -> str:
-    ending = path.rpartition(".")[2]
-    return f"{path}:\n{fenced(text, _LANGUAGES.get(ending, ending))}\n\n"
+    """Format a file for a prompt."""
+    extension = path.rpartition(".")[2]
+    return f"{path}:\n{fenced(text, _LANGUAGES.get(extension, extension))}\n\n"
 
 
-def wish(request: str, wishes: list[str]) -> str:
-    shots = "".join(f'Message: {text}\n{{"wish": "{kind}"}}\n\n' for text, kind in _WISHES if kind in wishes)
-    return f"Does the user want a change to the code, an explanation, or a command run?\n\n{shots}Message: {request}"
+def wish(request: str, intents: list[str]) -> str:
+    """Return the prompt that asks which of `intents` a request has."""
+    examples = "".join(
+        f'Message: {text}\n{{"wish": "{intent}"}}\n\n' for text, intent in _INTENT_EXAMPLES if intent in intents
+    )
+    return f"Does the user want a change to the code, an explanation, or a command run?\n\n{examples}Message: {request}"
 
 
 def create(path: str, task: str) -> Question:
+    """Return the question that asks for a new file."""
     return Question(f"{task}\nReply with the complete new {path} in one code block.", f"Writing {path}")
 
 
-def rewrite(path: str, text: str, task: str, subject: Block | None, attempt: int) -> Question:
-    """At temperature 0 the same words get the same answer, so each attempt has others."""
-    what = path
-    if subject and attempt < 2:
-        # It is shown what it may use, too.
-        around = (block for block in blocks(text.split("\n")) if block.is_import or block.is_assignment)
-        used = [line for block in around if block.name in "\n".join(subject.lines) for line in block.lines]
-        what, text = subject.name, "\n".join([*used, *[""] * bool(used), *subject.lines])
+def rewrite(path: str, text: str, task: str, definition: SourceBlock | None, attempt: int) -> Question:
+    """Return the question that asks for a new version of a file, or of one definition in it.
+
+    At temperature 0 the same prompt gets the same answer, so the prompt depends on `attempt`, counted from 0.
+    Attempt 1 asks for no explanation, and later attempts ask for the whole file.
+    """
+    target = path
+    if definition and attempt < 2:
+        target = definition.name
+        text = _with_dependencies(definition, text)
+    prompt = shown(path, text) + task
+    status = f"Writing {path}"
     if attempt == 1:
-        return Question(
-            f"{shown(path, text)}{task}\nReply with the updated {what} in one code block.", f"Writing {path}"
-        )
-    # Made to say what is wrong before it writes, it is right more often.
-    order = "\nSay what must change, then give the updated {}."
-    code = _AREA + _DESCRIBE.replace("{name}", "{{name}}") * (what == path)
-    asked = f"{shown('box.py', code.format('+'))}Task: The area is wrong: a box of 2 by 3 gives 5.\n"
-    said = "`area` adds the sides, but it must multiply them: `width + height` becomes `width * height`."
-    example = (
-        UserMessage(asked + order.format("box.py" if what == path else "area")),
-        AssistantMessage(f"{said}\n\n```python\n{code.format('*')}\n```"),
-    )
-    return Question(f"{shown(path, text)}{task}{order.format(what)}", f"Writing {path}", example=example)
+        return Question(f"{prompt}\nReply with the updated {target} in one code block.", status)
+    return Question(prompt + _ask_to_explain_first(target), status, example=_rewrite_example(whole_file=target == path))
+
+
+def _with_dependencies(definition: SourceBlock, file_text: str) -> str:
+    """Return the text of a definition, after the file's imports and the assignments that it may use."""
+    dependencies = [
+        block.text
+        for block in blocks(file_text.split("\n"))
+        if (block.is_import or block.is_assignment) and block.name in definition.text
+    ]
+    if not dependencies:
+        return definition.text
+    return "\n".join(dependencies) + "\n\n" + definition.text
+
+
+def _ask_to_explain_first(target: str) -> str:
+    # A small model is right more often if it says what is wrong before it writes code.
+    return f"\nSay what must change, then give the updated {target}."
+
+
+def _rewrite_example(whole_file: bool) -> tuple[Message, ...]:
+    rest = _EXAMPLE_REST_OF_FILE if whole_file else ""
+    target = "box.py" if whole_file else "area"
+    question = shown("box.py", _EXAMPLE_WRONG_FUNCTION + rest) + _EXAMPLE_TASK + _ask_to_explain_first(target)
+    answer = f"{_EXAMPLE_EXPLANATION}\n\n{fenced(_EXAMPLE_FIXED_FUNCTION + rest, 'python')}"
+    return UserMessage(question), AssistantMessage(answer)
