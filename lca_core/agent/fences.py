@@ -1,56 +1,93 @@
-"""Code in Markdown fences, going to a model and coming from one."""
+"""Extract the code, or the text of a whole file, from a model's reply."""
 
 import re
 from difflib import SequenceMatcher
 
-# A fence that is never closed matches too, without the last group, or every later one would be tried in turn.
-_FENCED = re.compile(r"(?ms)^ {0,3}(`{3,}+|~{3,}+)[^`\n]*+\n(?:(.*?)^ {0,3}\1[`~]*+[ \t]*$|.*)")
-_OUTERMOST = re.compile(r"(?ims)^(`{3,})(?:markdown|md|mdx)[ \t]*\n(?:(.*\n)\1[ \t]*$)?")
-_TALK = re.compile(
+from lca_core.protocol.fences import FenceRules, find_code_blocks
+
+# A fence that is indented further is part of the code, such as an example in a docstring.
+_FENCE_RULES = FenceRules(opening_prefix=" {0,3}", closing_prefix=" {0,3}")
+_WRAPPER_RULES = FenceRules(opening_prefix="", allow_tildes=False)
+_MARKDOWN_LANGUAGES = ("markdown", "md", "mdx")
+_MARKDOWN_EXTENSIONS = (".md", ".mdx", ".markdown")
+_PROSE_EXTENSIONS = (*_MARKDOWN_EXTENSIONS, ".txt", ".rst", ".adoc", ".org", ".tex")
+_CHAT_OPENING = re.compile(
     r"(sure|certainly|of course|sorry|unfortunately|here('s| is| are)"
     r"|I('m| am| can| need| do| would| have)|as an|please|could you|what|which)\b",
-    re.I,
+    re.IGNORECASE,
 )
-_PROSE_FILES = (".md", ".mdx", ".markdown", ".txt", ".rst", ".adoc", ".org", ".tex")
 _SENTENCE = re.compile(r"\s*[A-Z][a-z'\u2019]*,?( [^\s=(){};]+)+[.!?:](\s|$)")
 _REFUSAL = re.compile(
     r"\s*(I (cannot|can['\u2019]t|won['\u2019]t|will not|apologi[sz]e)|No changes? (is |are )?(needed|required))\b"
 )
-_COMPARED_WORDS = 2_000
+_MAX_COMPARED_WORDS = 2_000
 
 
 def blocks_in(reply: str) -> list[str]:
-    return [match[2] for match in _FENCED.finditer(reply) if match[2] is not None]
+    """Return the code of each fenced block. A block that is never closed is left out, since it may be cut off."""
+    return [block.code for block in find_code_blocks(reply, _FENCE_RULES) if block.is_closed]
 
 
 def likeliest(reply: str, old: str) -> str | None:
-    """The block that is most like `old` without being a part of it, or the longest; None if there is none."""
-    found = blocks_in(reply)
-    changed = [code for code in found if code.strip() not in old] or found
-    if len(changed) < 2 or not old.strip():
-        return max(changed, key=len, default=None)
-    words = old.split()[:_COMPARED_WORDS]
-    return max(changed, key=lambda code: SequenceMatcher(None, words, code.split()[:_COMPARED_WORDS]).ratio())
+    """Return the code block that is most likely the new version of `old`, or None if the reply has no block.
+
+    That is the block most similar to `old` that does not just quote it. If `old` is blank, it is the longest.
+    """
+    blocks = blocks_in(reply)
+    candidates = [code for code in blocks if code.strip() not in old] or blocks
+    if len(candidates) < 2 or not old.strip():
+        return max(candidates, key=len, default=None)
+    old_words = old.split()[:_MAX_COMPARED_WORDS]
+
+    def similarity(code: str) -> float:
+        return SequenceMatcher(None, old_words, code.split()[:_MAX_COMPARED_WORDS]).ratio()
+
+    return max(candidates, key=similarity)
 
 
 def file_in(reply: str, name: str, old: str) -> str | None:
-    """The text that a reply gives for a file. It may be bare, and a Markdown file may have fences of its own."""
-    if _is_talk(reply, name, old):
+    """Return the text that a reply gives for the file `name`, or None if it gives none.
+
+    The text need not be fenced, and a Markdown file may contain fences itself.
+    """
+    if _is_only_chat(reply, name, old):
         return None
     text = reply.strip("\n")
-    if name.lower().endswith((".md", ".mdx", ".markdown")):
-        if (outer := _OUTERMOST.search(text)) and outer[2]:
-            return outer[2]
+    if name.lower().endswith(_MARKDOWN_EXTENSIONS):
+        if document := _unwrap_markdown(text):
+            return document
         if text.startswith(("#", "---")):
             return text + "\n"
-    if (code := likeliest(text, old)) is not None:
+    code = likeliest(text, old)
+    if code is not None:
         return code
-    return text + "\n" if text.strip() and "```" not in text and not _TALK.match(text.lstrip()) else None
+    if not text.strip() or "```" in text or _CHAT_OPENING.match(text.lstrip()):
+        return None
+    return text + "\n"
 
 
-def _is_talk(reply: str, name: str, old: str) -> bool:
-    """A reply with no fence that begins as a sentence does, unless that is what the file holds."""
+def _unwrap_markdown(text: str) -> str:
+    """Return the lines between the first `markdown` fence and the last line that could close it, or "".
+
+    Models wrap a document in a fence that is no longer than the fences inside it.
+    """
+    lines = text.split("\n")
+    for first, line in enumerate(lines):
+        fence = _WRAPPER_RULES.parse_opening(line)
+        if fence and fence.info.rstrip(" \t").lower() in _MARKDOWN_LANGUAGES:
+            rest = lines[first + 1 :]
+            closings = [index for index, later in enumerate(rest) if later.rstrip(" \t") == fence.marker]
+            document = rest[: max(closings, default=0)]
+            return "".join(f"{document_line}\n" for document_line in document)
+    return ""
+
+
+def _is_only_chat(reply: str, name: str, old: str) -> bool:
+    """Return whether a reply has no code block and speaks to the user instead of giving the file."""
     if blocks_in(reply):
         return False
-    prose = name.lower().endswith(_PROSE_FILES) or _SENTENCE.match(old) or not (old or "." in name)
-    return bool((_REFUSAL if prose else _SENTENCE).match(reply))
+    is_new_without_extension = not old and "." not in name
+    if name.lower().endswith(_PROSE_EXTENSIONS) or _SENTENCE.match(old) or is_new_without_extension:
+        # The file itself may begin with a sentence.
+        return bool(_REFUSAL.match(reply))
+    return bool(_SENTENCE.match(reply))

@@ -1,37 +1,36 @@
-"""A chat as a Markdown document, made from its events."""
+"""Export a chat as a Markdown document, which is made from the chat's events."""
 
 import html
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
 from lca_core.disk import write_atomically
 from lca_core.protocol.errors import StorageError, UsageError, describe_error
+from lca_core.protocol.fences import FenceRules, find_code_blocks
 from lca_core.protocol.messages import Json
-from lca_core.protocol.text import backticks, code_span, fix_surrogates
+from lca_core.protocol.text import code_span, fenced, fix_surrogates
 
-_FENCE = re.compile(r"^[ \t]*(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)
+_STREAMED_TYPES = ("text", "reasoning")
+_USER_TYPES = ("user", "attached")
 
 
 def markdown(title: str, events: Iterable[Json]) -> str:
-    """`events` are in their JSON form. One of a type that is not known here is left out."""
-    parts, speaker = [f"# {_plain(title) or 'Chat'}"], ""
-    for kind, run in groupby(events, lambda event: event.get("type", "")):
-        if kind not in _WRITERS:
-            continue
-        alike = list(run)
-        if kind in ("text", "reasoning"):
-            alike = [{"text": "".join(event["text"] for event in alike)}]
-        for text in filter(None, map(_WRITERS[kind], alike)):
-            now = {"user": "You", "attached": "You", "notice": speaker}.get(kind, "LCA")
-            parts += [text] if now == speaker else [f"## {now}", text]
-            speaker = now
+    """Format a chat as Markdown. `events` are in their JSON form, and those of an unknown type are left out."""
+    parts = [f"# {_escape(title) or 'Chat'}"]
+    current_speaker = ""
+    for event_type, text in _format_events(events):
+        speaker = "You" if event_type in _USER_TYPES else "LCA"
+        if speaker != current_speaker and event_type != "notice":
+            parts.append(f"## {speaker}")
+            current_speaker = speaker
+        parts.append(text)
     return fix_surrogates("\n\n".join(parts)) + "\n"
 
 
 def write(path: Path, text: str, replace: bool) -> bool:
-    """False if the file exists and `replace` is not set."""
+    """Write an exported chat. Return False, and write nothing, if the file exists and `replace` is not set."""
     try:
         if path.is_symlink() or (path.exists() and not path.is_file()):
             raise UsageError(f"{path} is a link or a folder, so nothing was exported.", "Name a plain file.")
@@ -49,68 +48,90 @@ def write(path: Path, text: str, replace: bool) -> bool:
     return True
 
 
-def _plain(text: str) -> str:
+def _format_events(events: Iterable[Json]) -> Iterator[tuple[str, str]]:
+    """Yield the type and the Markdown of each event that has something to show. Streamed pieces are joined first."""
+    for event_type, consecutive in groupby(events, lambda event: event.get("type", "")):
+        if event_type not in _FORMATTERS:
+            continue
+        group = list(consecutive)
+        if event_type in _STREAMED_TYPES:
+            group = [{"text": "".join(event["text"] for event in group)}]
+        for event in group:
+            text = _FORMATTERS[event_type](event)
+            if text:
+                yield event_type, text
+
+
+def _escape(text: str) -> str:
+    """Put text on one line, and escape its HTML."""
     return html.escape(" ".join(text.split()), quote=False)
 
 
-def _inline(text: str) -> str:
+def _inline_code(text: str) -> str:
     return code_span(" ".join(text.splitlines()))
 
 
-def _prose(text: str) -> str:
-    """A fence that was cut short is closed, or it would swallow the rest."""
-    opened = ""
-    for marker, label in _FENCE.findall(text):
-        if not opened:
-            opened = marker
-        elif marker.startswith(opened) and not label.strip():
-            opened = ""
-    return f"{text}\n{opened}".rstrip().lstrip("\n")
+def _format_prose(text: str) -> str:
+    """Trim a message, and close a code block that was cut short, which would else take in the rest of the chat."""
+    blocks = list(find_code_blocks(text, FenceRules()))
+    if blocks and not blocks[-1].is_closed:
+        text += f"\n{blocks[-1].fence.marker}"
+    return text.rstrip().lstrip("\n")
 
 
-def _folded(heading: str, detail: str, language: str = "") -> str:
+def _format_details(heading: str, detail: str, language: str = "") -> str:
+    """Format a heading that expands to a code block."""
     if not detail.strip():
-        return f"<p>{_plain(heading)}</p>"
-    fence, label = backticks(detail, 3), re.sub(r"[^\w.+#-]", "", language.rpartition("/")[2])
-    return f"<details><summary>{_plain(heading)}</summary>\n\n{fence}{label}\n{detail.rstrip()}\n{fence}\n\n</details>"
+        return f"<p>{_escape(heading)}</p>"
+    label = re.sub(r"[^\w.+#-]", "", language.rpartition("/")[2])
+    return f"<details><summary>{_escape(heading)}</summary>\n\n{fenced(detail.rstrip(), label)}\n\n</details>"
 
 
-def _card(event: Json) -> str:
+def _format_card(event: Json) -> str:
     status = event.get("status", "ok")
     if event.get("name") == "update_plan" and status == "ok":
         return ""
-    heading = " · ".join(dict.fromkeys(filter(None, (event["title"], status != "ok" and status, event.get("summary")))))
-    return _folded(heading, event.get("detail", ""), event.get("language", ""))
+    labels = (event["title"], "" if status == "ok" else status, event.get("summary"))
+    heading = " · ".join(dict.fromkeys(label for label in labels if label))
+    return _format_details(heading, event.get("detail", ""), event.get("language", ""))
 
 
-def _user(event: Json) -> str:
-    return "\n\n".join([_prose(event["text"]), *(f"Image: {_inline(name)}" for name in event.get("images", ()))])
+def _format_user_message(event: Json) -> str:
+    images = [f"Image: {_inline_code(name)}" for name in event.get("images", ())]
+    return "\n\n".join([_format_prose(event["text"]), *images])
 
 
-def _plan(event: Json) -> str:
-    return "\n".join(f"- [{'x' if s['status'] == 'done' else ' '}] {_plain(s['text'])}" for s in event["steps"])
+def _format_plan(event: Json) -> str:
+    lines = []
+    for step in event["steps"]:
+        checkbox = "[x]" if step["status"] == "done" else "[ ]"
+        lines.append(f"- {checkbox} {_escape(step['text'])}")
+    return "\n".join(lines)
 
 
-def _closing(event: Json) -> str:
-    lines = [
-        *(f"- {file['change']} {_inline(file['path'])}" for file in event["files"]),
-        *(f"- ran {_inline(ran['command'])}: {_outcome(ran['status'])}" for ran in event["commands"]),
-        *(f"- denied {_inline(title)}" for title in event["denied"]),
-    ]
-    return "\n\n".join(filter(None, (event["title"] and f"**{_plain(event['title'])}**", "\n".join(lines))))
+def _format_turn_summary(event: Json) -> str:
+    items = [f"- {file['change']} {_inline_code(file['path'])}" for file in event["files"]]
+    items += [f"- ran {_inline_code(run['command'])}: {_describe_exit(run['status'])}" for run in event["commands"]]
+    items += [f"- denied {_inline_code(title)}" for title in event["denied"]]
+    paragraphs = []
+    if event["title"]:
+        paragraphs.append(f"**{_escape(event['title'])}**")
+    if items:
+        paragraphs.append("\n".join(items))
+    return "\n\n".join(paragraphs)
 
 
-def _outcome(status: int | None) -> str:
+def _describe_exit(status: int | None) -> str:
     return "did not finish" if status is None else f"exit {status}"
 
 
-_WRITERS: dict[str, Callable[[Json], str]] = {
-    "user": _user,
-    "attached": _card,
-    "text": lambda event: _prose(event["text"]),
-    "reasoning": lambda event: _folded("Reasoning", event["text"]),
-    "tool_ended": _card,
-    "plan": _plan,
-    "notice": lambda event: "> " + _plain(f"{event['text']} {event.get('hint', '')}"),
-    "turn_ended": _closing,
+_FORMATTERS: dict[str, Callable[[Json], str]] = {
+    "user": _format_user_message,
+    "attached": _format_card,
+    "text": lambda event: _format_prose(event["text"]),
+    "reasoning": lambda event: _format_details("Reasoning", event["text"]),
+    "tool_ended": _format_card,
+    "plan": _format_plan,
+    "notice": lambda event: "> " + _escape(f"{event['text']} {event.get('hint', '')}"),
+    "turn_ended": _format_turn_summary,
 }

@@ -1,4 +1,4 @@
-"""What is left of a model's reply, and what is cut from the buffer."""
+"""Cleaning a model's reply for ghost text, and selecting the text around the cursor."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from lca_core.completion.excerpt import CursorContext, Excerpt, excerpt
 from lca_core.guards.secrets import Redactor
 
 
-def at(text):
+def excerpt_at(text):
     prefix, suffix = text.split("|")
     return Excerpt("a.py", prefix, suffix + "\n")
 
@@ -21,6 +21,9 @@ def at(text):
         ("def f(a):\n    |", "```\nb = a\nreturn b\n```", "b = a\n    return b"),
         ("def f(a):|", "```\ndef f(a):\n    return a\n```", "\n    return a"),
         ("x = fo|", "`foo()`", "o()"),
+        ("x = |", "```\n1", "1"),
+        ("Example:\n|", "```py", "```py"),
+        ("Title\n|", "~~~~~\nText", "~~~~~\nText"),
         ("x = |", " 1", "1"),
         ("return a |", "a_plus", "a_plus"),
         ("x = |\ny = 2\nz = 3", "x = 1<CURSOR>\r\ny = 2\r\nz = 3", "1"),
@@ -30,7 +33,7 @@ def at(text):
     ],
 )
 def test_a_chat_reply(text, reply, expected):
-    assert cleaning.suggestion(cleaning.from_chat(reply, at(text)), at(text), False) == expected
+    assert cleaning.suggestion(cleaning.from_chat(reply, excerpt_at(text)), excerpt_at(text), False) == expected
 
 
 @pytest.mark.parametrize(
@@ -50,11 +53,11 @@ def test_a_chat_reply(text, reply, expected):
     ],
 )
 def test_a_filled_middle(text, reply, expected):
-    assert cleaning.suggestion(reply, at(text), False) == expected
+    assert cleaning.suggestion(reply, excerpt_at(text), False) == expected
 
 
 def test_half_a_line_is_dropped_unless_it_is_all():
-    assert [cleaning.suggestion(reply, at("|"), True) for reply in ("a\nb(", "b(")] == ["a", "b("]
+    assert [cleaning.suggestion(reply, excerpt_at("|"), True) for reply in ("a\nb(", "b(")] == ["a", "b("]
 
 
 def test_the_start_of_an_excerpt_moves_in_steps(lca_home):

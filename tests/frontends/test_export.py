@@ -58,9 +58,13 @@ def test_every_kind_of_event_and_an_unknown_one():
         to_json(User("Look", ["shot.png"])),
         {"type": "attached", "title": "a.md", "summary": "3 lines", "detail": "```\ninner\n```\n", "language": "md"},
         {"type": "from_the_future", "text": 7},
-        *map(to_json, (Reasoning("Hm."), Text("Cut sh"), Text("ort:\n~~~py\nx = ("), Usage(1, 2))),
+        to_json(Reasoning("Hm.")),
+        to_json(Text("Cut sh")),
+        to_json(Text("ort:\n~~~py\nx = (")),
+        to_json(Usage(1, 2)),
         to_json(ToolEnded("1", "execute_command", "Run <rm>", "denied", "denied")),
-        *map(to_json, (Plan([{"text": "One", "status": "done"}]), Notice("warning", "Careful.", "Very."))),
+        to_json(Plan([{"text": "One", "status": "done"}])),
+        to_json(Notice("warning", "Careful.", "Very.")),
         to_json(
             TurnEnded(
                 "finished",
@@ -74,9 +78,12 @@ def test_every_kind_of_event_and_an_unknown_one():
 
 
 def test_only_a_plain_file_is_written(tmp_path):
-    (target := tmp_path / "target").write_text("precious")
-    (link := tmp_path / "chat.md").symlink_to(target)
+    target = tmp_path / "target"
+    target.write_text("precious")
+    link = tmp_path / "chat.md"
+    link.symlink_to(target)
     for path in (link, tmp_path, tmp_path / "missing" / "chat.md"):
         with pytest.raises(LcaError, match=path.name):
             export.write(path, "text", replace=True)
-    assert not export.write(target, "text", replace=False) and target.read_text() == "precious"
+    assert not export.write(target, "text", replace=False)
+    assert target.read_text() == "precious"

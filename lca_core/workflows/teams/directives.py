@@ -5,6 +5,7 @@ from itertools import count
 
 from lca_core.config.layer import normalize_key
 from lca_core.llm.parsing import literals
+from lca_core.protocol.fences import FenceRules, remove_code_blocks
 from lca_core.protocol.messages import Json
 from lca_core.workflows.graph import Graph, Node
 from lca_core.workflows.teams import memory
@@ -17,14 +18,14 @@ _SPAWN = re.compile(r"^(?:[ \t]*\d+[.)])?[ \t*`_>-]*+SPAWN[*`_]*:(?:[*`_\s]|(?<=
 # An item of a list is part of a report.
 _BLOCKED = re.compile(r"^[ \t]*[*`_]*BLOCKED[*`_]*:[*`_]*\s*(\S.*)", re.MULTILINE | re.DOTALL)
 _CLOSING = re.compile(r"\s*```(?!\w)|`?")
-_FENCED = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
+_FENCE_RULES = FenceRules(opening_prefix="", closing_prefix="", allow_tildes=False, loose=True)
 _NO_REASON = re.compile(r"(no|none|nothing|n/a|false)\W*(\n|$)", re.IGNORECASE)
 _LONGEST_QUESTION = 2_000
 
 
 def question(reply: str) -> str:
     """Not from quoted code, nor from a status line that says that nothing blocks it."""
-    found = _BLOCKED.search(_FENCED.sub("", reply))
+    found = _BLOCKED.search(remove_code_blocks(reply, _FENCE_RULES, keep_unclosed=True))
     return found[1].strip()[:_LONGEST_QUESTION] if found and not _NO_REASON.match(found[1]) else ""
 
 

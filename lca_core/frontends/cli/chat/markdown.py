@@ -1,4 +1,4 @@
-"""Markdown that is rendered a line at a time as it arrives, so that nothing printed is ever drawn again."""
+"""Render streamed Markdown a line at a time, so that nothing that was printed has to be drawn again."""
 
 import io
 import re
@@ -13,22 +13,31 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
+from lca_core.protocol.fences import FenceRules, FenceScanner, LineKind
 from lca_core.protocol.text import escape_controls
 
-_FENCE = re.compile(r"( *(?:(?:[-*+]|\d{1,9}[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,}) *(\S*)")
-_HEADING = re.compile(r" {0,3}(#{1,6}) +(.*)")
-_RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
-_LEAD = re.compile(r"((?: *> ?)*)( *)(?:([-*+]|\d{1,9}[.)]) +)?")
-_DIVIDER = re.compile(r":?-+:?")
+_LIST_MARKER = r"[-*+]|\d{1,9}[.)]"
+# A list item may begin with a fence.
+_FENCE_RULES = FenceRules(opening_prefix=rf" *(?:(?:{_LIST_MARKER}) +)?", closing_prefix=r"\s*", max_extra_indent=3)
+_HEADING = re.compile(r" {0,3}(?P<level>#{1,6}) +(?P<title>.*)")
+_HORIZONTAL_RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
+_LINE_PREFIX = re.compile(rf"(?P<quotes>(?: *> ?)*)(?P<indent> *)(?:(?P<marker>{_LIST_MARKER}) +)?")
+_CELL_SEPARATOR = re.compile(r"(?<!\\)\|")
+_TABLE_DIVIDER = re.compile(r":?-+:?")
 _STYLES = {"strong_open": "bold", "em_open": "italic", "s_open": "strike", "link_open": "underline"}
-_LONGEST_PARSED = 10_000
-_MOST_ROWS = 200
-_MOST_CONTEXT = 100
-"""Lines of a code block that are highlighted again, for the sake of strings and comments that span lines."""
+
+_MAX_PARSED_LINE_LENGTH = 10_000
+_MAX_PREVIEW_LENGTH = 2_500
+_MAX_UNDERLINED_HEADING_LEVEL = 2
+_MAX_RULE_WIDTH = 40
+_MIN_WRAP_WIDTH = 10
+_MIN_COLUMN_WIDTH = 8
+_MAX_TABLE_ROWS = 200
+_MAX_CONTEXT_LINES = 100
 
 
 class Markdown:
-    """Every line that it gives is harmless, apart from its own colours."""
+    """Renders replies for a terminal. Its lines have no control characters other than its own colour codes."""
 
     def __init__(self, coloured: bool, width: Callable[[], int]) -> None:
         self._console = Console(file=io.StringIO(), markup=False, emoji=False, highlight=False, legacy_windows=False)
@@ -36,141 +45,187 @@ class Markdown:
         self._width = width
         # Without HTML, `List<T>` stays text. Without entities, none can stand for a control character.
         self._parser = MarkdownIt("zero").enable(["backticks", "emphasis", "strikethrough", "escape", "link"])
-        self._unread: list[str] = []
-        self._rows: list[str] = []
-        self._code: list[str] = []
-        self._fence = self._language = ""
-        self._indent = 0
-        self._begun = self._gap = False
+        self._fences = FenceScanner(_FENCE_RULES)
+        self._pending: list[str] = []
+        self._table_rows: list[str] = []
+        self._language = ""
+        self._code_context: list[str] = []
+        """Earlier lines of the code block. They are highlighted again, since strings and comments span lines."""
+        self._has_output = False
+        self._needs_blank_line = False
 
     def add(self, text: str) -> None:
-        self._unread.append(text)
+        self._pending.append(text)
 
     def take(self, end: bool = False) -> list[str]:
-        """The lines that can no longer change. With `end`, all that is left of the reply."""
-        *lines, rest = "".join(self._unread).split("\n")
-        self._unread = [] if end else [rest]
-        lines = [escape_controls(line.removesuffix("\r")) for line in (*lines, *[rest] * bool(end and rest))]
-        shown, code = list[str](), list[str]()
-        for line in lines:
-            if self._fence and not self._closes(line):
+        """Render and return the lines that can no longer change. With `end`, return all the rest of the reply."""
+        output: list[str] = []
+        code: list[str] = []
+        for line in self._take_source_lines(end):
+            kind = self._fences.feed(line)
+            if kind is LineKind.CODE:
                 code.append(line)
             else:
-                shown += (*self._highlighted(code), *self._rendered(line))
+                output += self._highlight(code)
+                output += self._render_line(line, kind)
                 code = []
-        shown += self._highlighted(code)
+        output += self._highlight(code)
         if end:
-            shown += self._table()
-            self._fence, self._begun, self._gap = "", False, False
-        return shown
+            output += self._flush_table()
+            self._fences = FenceScanner(_FENCE_RULES)
+            self._has_output = False
+            self._needs_blank_line = False
+        return output
 
     def unfinished(self) -> list[str]:
-        """The end of what `take` has kept back, as it looks for now."""
-        rest = escape_controls("".join(self._unread)[-_LONGEST_PARSED // 4 :].removesuffix("\r"))
-        if self._fence or self._rows:
-            return [line.expandtabs() for line in (*self._rows, rest) if line]
-        return [""] * self._gap + self._prose(rest) if rest.strip() else []
+        """Return a preview of the end of the text that `take` has not returned yet."""
+        rest = escape_controls("".join(self._pending)[-_MAX_PREVIEW_LENGTH:].removesuffix("\r"))
+        if self._fences.fence or self._table_rows:
+            return [line.expandtabs() for line in (*self._table_rows, rest) if line]
+        if not rest.strip():
+            return []
+        lines = self._render_prose(rest)
+        return ["", *lines] if self._needs_blank_line else lines
 
-    def _closes(self, line: str) -> bool:
-        mark = line.strip()
-        return mark.startswith(self._fence) and not mark.strip(self._fence[0]) and line.index(mark) < self._indent + 4
+    def _take_source_lines(self, end: bool) -> list[str]:
+        *lines, incomplete = "".join(self._pending).split("\n")
+        self._pending = [] if end else [incomplete]
+        if end and incomplete:
+            lines.append(incomplete)
+        return [escape_controls(line.removesuffix("\r")) for line in lines]
 
-    def _rendered(self, line: str) -> Iterator[str]:
-        is_row = line.lstrip().startswith("|")
-        if not is_row or len(self._rows) >= _MOST_ROWS:
-            yield from self._table()
+    def _render_line(self, line: str, kind: LineKind) -> Iterator[str]:
+        """Render a line that is not code. The rows of a table are held back until the table ends."""
+        is_table_row = line.lstrip().startswith("|")
+        if not is_table_row or len(self._table_rows) >= _MAX_TABLE_ROWS:
+            yield from self._flush_table()
         if not line.strip():
-            self._gap = self._begun
+            self._needs_blank_line = self._has_output
             return
-        yield from [""] * self._gap
-        self._begun, self._gap = True, False
-        if self._fence:
-            self._fence = ""
-            yield self._painted(Text.styled(line, "dim"))
-        elif fence := _FENCE.match(line):
-            self._indent, self._fence, self._language, self._code = len(fence[1]), fence[2], fence[3], []
-            yield self._painted(Text.styled(line, "dim"))
-        elif is_row:
-            self._rows.append(line)
+        if self._needs_blank_line:
+            yield ""
+        self._has_output = True
+        self._needs_blank_line = False
+        if self._fences.fence:
+            self._language = self._fences.fence.language
+            self._code_context = []
+        if kind is not LineKind.TEXT:
+            yield self._text_to_ansi(Text.styled(line, "dim"))
+        elif is_table_row:
+            self._table_rows.append(line)
         else:
-            yield from self._prose(line)
+            yield from self._render_prose(line)
 
-    def _prose(self, line: str) -> list[str]:
+    def _render_prose(self, line: str) -> list[str]:
         line = line.expandtabs(4).rstrip()
-        if len(line) > _LONGEST_PARSED:
+        if len(line) > _MAX_PARSED_LINE_LENGTH:
             return [line]
-        if _RULE.fullmatch(line):
-            return [self._painted(Text.styled("─" * min(self._width(), 40), "dim"))]
-        if (heading := _HEADING.match(line)) and self._coloured:
-            text = self._inline(heading[2])
-            text.stylize("bold underline" if len(heading[1]) < 3 else "bold")
-            return self._wrapped(text)
-        lead = _LEAD.match(line)
-        assert lead
-        bars, mark = "│ " * lead[1].count(">"), lead[3] or ""
-        first = bars + lead[2] + (mark and f"{'•' if len(mark) == 1 else mark} ")
-        return self._wrapped(self._inline(line[lead.end() :]), first, bars.ljust(len(first)))
+        if _HORIZONTAL_RULE.fullmatch(line):
+            return [self._text_to_ansi(Text.styled("─" * min(self._width(), _MAX_RULE_WIDTH), "dim"))]
+        if self._coloured and (heading := _HEADING.match(line)):
+            title = self._parse_inline(heading["title"])
+            title.stylize("bold underline" if len(heading["level"]) <= _MAX_UNDERLINED_HEADING_LEVEL else "bold")
+            return self._wrap(title)
+        prefix = _LINE_PREFIX.match(line)
+        assert prefix  # Every part of the pattern is optional.
+        quote_bars = "│ " * prefix["quotes"].count(">")
+        first_prefix = quote_bars + prefix["indent"]
+        if marker := prefix["marker"]:
+            first_prefix += "• " if len(marker) == 1 else f"{marker} "
+        text = self._parse_inline(line[prefix.end() :])
+        return self._wrap(text, first_prefix, quote_bars.ljust(len(first_prefix)))
 
-    def _wrapped(self, text: Text, first: str = "", later: str = "") -> list[str]:
-        rows = text.wrap(self._console, max(self._width() - len(first), 10))
-        for row in rows:
+    def _wrap(self, text: Text, first_prefix: str = "", later_prefix: str = "") -> list[str]:
+        lines: list[str] = []
+        for row in text.wrap(self._console, max(self._width() - len(first_prefix), _MIN_WRAP_WIDTH)):
             row.rstrip()
-        return [(later if number else first) + self._painted(row) for number, row in enumerate(rows)]
+            prefix = later_prefix if lines else first_prefix
+            lines.append(prefix + self._text_to_ansi(row))
+        return lines
 
-    def _inline(self, source: str) -> Text:
-        text, styles, target, label = Text(), list[str](), "", 0
+    def _parse_inline(self, source: str) -> Text:
+        text = Text()
+        styles: list[str] = []
+        link_target = ""
+        link_start = 0
         for token in self._parser.parseInline(source)[0].children or ():
             if token.nesting > 0:
                 styles.append(_STYLES[token.type])
                 if token.type == "link_open":
-                    target, label = str(token.attrs["href"]), len(text)
+                    link_target = str(token.attrs["href"])
+                    link_start = len(text)
             elif token.nesting < 0:
                 styles.pop()
-                # Never a hyperlink, whose words could hide where it leads.
-                if token.type == "link_close" and text.plain[label:] != target:
-                    text.append(f" ({target})", "dim")
+                # The target is printed, since the label of a terminal hyperlink could hide where it leads.
+                if token.type == "link_close" and text.plain[link_start:] != link_target:
+                    text.append(f" ({link_target})", "dim")
             elif token.type == "code_inline":
                 text.append(token.content if self._coloured else f"`{token.content}`", " ".join([*styles, "cyan"]))
             else:
                 text.append(token.content, " ".join(styles))
         return text
 
-    def _highlighted(self, lines: list[str]) -> list[str]:
-        """Code is not wrapped or padded, so that it can be copied."""
-        if not (lines and self._coloured and self._language) or max(map(len, lines)) > _LONGEST_PARSED:
+    def _highlight(self, lines: list[str]) -> list[str]:
+        """Highlight the next lines of a code block. They are not wrapped or padded, so that they can be copied."""
+        if not (lines and self._coloured and self._language) or _has_overlong_line(lines):
             return lines
-        code = [*self._code, *lines]
+        code = self._code_context + lines
         text = Syntax("", self._language, theme="ansi_dark", tab_size=0).highlight("\n".join(code) + "\n")
-        rows = list(text.split(allow_blank=True))[len(self._code) : len(code)]
-        if len(code) > _MOST_CONTEXT:
-            code = code[-_MOST_CONTEXT:]
-            tops = (at for at in range(len(code) - 1, 0, -1) if not code[at - 1] and code[at][:1].strip())
-            code = code[next(tops, 0) :]
-        self._code = code
-        # A lexer may drop characters, such as a byte-order mark.
-        return list(map(self._painted, rows)) if [row.plain for row in rows] == lines else lines
+        rows = list(text.split(allow_blank=True))[len(self._code_context) : len(code)]
+        self._code_context = _trim_context(code)
+        if [row.plain for row in rows] != lines:
+            return lines  # The lexer dropped characters, such as a byte-order mark.
+        return [self._text_to_ansi(row) for row in rows]
 
-    def _table(self) -> list[str]:
-        lines, self._rows = self._rows, []
-        rows = [[cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip().strip("|"))] for line in lines]
-        if len(rows) < 2 or not all(map(_DIVIDER.fullmatch, rows[1])) or max(map(len, lines)) > _LONGEST_PARSED:
+    def _flush_table(self) -> list[str]:
+        """Render the rows that were held back. They stay as written if they are no table, or it does not fit."""
+        lines = self._table_rows
+        self._table_rows = []
+        rows = [_split_cells(line) for line in lines]
+        has_divider = len(rows) >= 2 and all(_TABLE_DIVIDER.fullmatch(cell) for cell in rows[1])
+        if not has_divider or _has_overlong_line(lines):
             return lines
-        columns = max(map(len, rows))
-        if columns * 8 > self._width():
+        column_count = max(len(row) for row in rows)
+        if column_count * _MIN_COLUMN_WIDTH > self._width():
             return lines
+        table = self._build_table(rows, column_count)
+        rendered = self._console.render_lines(table, self._console.options.update_width(self._width()), pad=False)
+        return [self._segments_to_ansi(segments).rstrip() for segments in rendered]
+
+    def _build_table(self, rows: list[list[str]], column_count: int) -> Table:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), border_style="dim")
-        for number in range(columns):
-            head, divider = (row[number] if number < len(row) else "" for row in rows[:2])
-            right = divider.endswith(":") and not divider.startswith(":")
-            table.add_column(self._inline(head), overflow="fold", justify="right" if right else "left")
-        for row in rows[2:]:
-            table.add_row(*(self._inline(cell.replace("\\|", "|")) for cell in row))
-        laid_out = self._console.render_lines(table, self._console.options.update_width(self._width()), pad=False)
-        return [self._coded(row).rstrip() for row in laid_out]
+        headers, dividers, *body = rows
+        for column in range(column_count):
+            header = headers[column] if column < len(headers) else ""
+            divider = dividers[column] if column < len(dividers) else ""
+            aligns_right = divider.endswith(":") and not divider.startswith(":")
+            table.add_column(self._parse_inline(header), overflow="fold", justify="right" if aligns_right else "left")
+        for row in body:
+            table.add_row(*(self._parse_inline(cell.replace("\\|", "|")) for cell in row))
+        return table
 
-    def _painted(self, text: Text) -> str:
-        return self._coded(text.render(self._console))
+    def _text_to_ansi(self, text: Text) -> str:
+        return self._segments_to_ansi(text.render(self._console))
 
-    def _coded(self, segments: Iterable[Segment]) -> str:
+    def _segments_to_ansi(self, segments: Iterable[Segment]) -> str:
         system = ColorSystem.STANDARD if self._coloured else None
         return "".join(style.render(text, color_system=system) if style else text for text, style, _ in segments)
+
+
+def _has_overlong_line(lines: list[str]) -> bool:
+    return any(len(line) > _MAX_PARSED_LINE_LENGTH for line in lines)
+
+
+def _split_cells(row: str) -> list[str]:
+    return [cell.strip() for cell in _CELL_SEPARATOR.split(row.strip().strip("|"))]
+
+
+def _trim_context(code: list[str]) -> list[str]:
+    """Shorten long code to its last lines. If possible they start at a top-level line that follows a blank one."""
+    if len(code) <= _MAX_CONTEXT_LINES:
+        return code
+    code = code[-_MAX_CONTEXT_LINES:]
+    for index in range(len(code) - 1, 0, -1):
+        if not code[index - 1] and code[index][:1].strip():
+            return code[index:]
+    return code
