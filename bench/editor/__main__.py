@@ -3,7 +3,7 @@ import json
 import sys
 from collections.abc import Callable, Mapping
 
-from . import idle, large, latency
+from . import idle, large, latency, team
 
 SUITES: dict[str, Callable[[], Mapping[str, object]]] = {
     "start": latency.start,
@@ -14,6 +14,7 @@ SUITES: dict[str, Callable[[], Mapping[str, object]]] = {
     "sessions": large.sessions,
     "diff": large.diff,
     "project": large.project,
+    "team": team.draw_time,
 }
 
 

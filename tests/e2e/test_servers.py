@@ -2,7 +2,7 @@
 
 import json
 import re
-import time
+import threading
 
 import pytest
 
@@ -26,12 +26,21 @@ def test_a_server_error_is_shown_in_the_servers_words(rig):
 
 
 def test_text_is_printed_as_it_streams(rig):
-    rig.model.script(Raw([delta(content="early words\n\n"), 30.0]))
+    printed = threading.Event()
+    reply_ended = threading.Event()
+
+    def chunks():
+        yield delta(content="early words\n\n")
+        printed.wait(30)
+        reply_ended.set()
+
+    rig.model.script(Raw(chunks()))
     process = rig.start("run", "Hello")
     try:
         assert any("early" in line for line in process.stdout)
-        assert time.monotonic() - rig.model.requests[0].at < 15
+        assert not reply_ended.is_set()
     finally:
+        printed.set()
         process.kill()
 
 

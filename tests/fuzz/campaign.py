@@ -48,7 +48,7 @@ def guided(name, seconds, atheris_home):
 
 def stretching(name, seconds, _):
     """Coverage cannot see inside a regular expression, and libFuzzer's inputs are short."""
-    from tests.fuzz.target import is_linear
+    from bench.scaling.measure import measure_growth
     from tests.fuzz.targets import TARGETS
 
     def give_up(*_):
@@ -66,7 +66,7 @@ def stretching(name, seconds, _):
             target.check(head + piece * (size // len(piece)) + tail)
 
         try:
-            assert is_linear(work, STRETCHED), "its time is not linear"
+            assert measure_growth(work, STRETCHED).is_linear, "its time is not linear"
         except BaseException:
             (saved := CORPORA / f"{name}-stretched").write_bytes(head + piece * (4 * STRETCHED // len(piece)) + tail)
             print(f"{name}: with {piece[:200]!r} repeated after {head[-200:]!r}; the input is in {saved}")

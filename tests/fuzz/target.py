@@ -1,7 +1,6 @@
 """What a fuzz target is, and the ways in which atheris and the seeded tests both vary its input."""
 
 import re
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -72,16 +71,3 @@ def attempt(function, *arguments, refusal=LcaError):
     except refusal as error:
         assert str(error)
         return None
-
-
-def is_linear(work, size):
-    """Whether `work(4 * size)` costs about four times `work(size)`, and not sixteen, or else next to nothing."""
-
-    def seconds(size):
-        began = time.process_time()
-        work(size)
-        return time.process_time() - began
-
-    # A busy machine can make one measurement wrong. Each try has its own size, so that no cache answers it.
-    sizes = size, size * 9 // 10, size * 8 // 10
-    return any((large := seconds(4 * each)) < 0.1 or large < 9 * seconds(each) for each in sizes)

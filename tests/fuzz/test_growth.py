@@ -1,6 +1,7 @@
-"""Inputs whose cost once grew with the square of their size, or faster. Each size is one at which that showed."""
+"""Inputs whose cost once grew with the square of their size, or faster. `scripts/bench scaling` times them."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,7 @@ from lca_core.environment.files import diffs, protected
 from lca_core.environment.files.ignore import IgnoreRules
 from lca_core.guards.secrets import Redactor
 from lca_core.tools.mcp.schema import shape_of
-from tests.fuzz.target import APART, encoded, is_linear
+from tests.fuzz.target import APART, encoded
 from tests.fuzz.targets import TARGETS
 
 RESULT = {"type": "tool", "call": "a", "name": "b", "text": "", "card": {"title": "", "status": "ok"}}
@@ -24,35 +25,52 @@ STRETCHED = [
     ("session-file", "\n", '{"type":"turn","number":1}\n{"type":"rewind","turn":2}\n', "", 1500),
     ("session-file", "\n", json.dumps(RESULT) + "\n", "", 1200),
 ]
+"""Each is a target, a head, a piece, a tail, and a number of pieces at which the growth showed."""
+SMALL_SIZE = 50
 
 
-@pytest.mark.parametrize(("name", "head", "piece", "tail", "times"), STRETCHED)
-def test_a_target_is_linear(name, head, piece, tail, times):
-    assert is_linear(lambda size: TARGETS[name].check(encoded(head + piece * size + tail)), times)
+def check_stretched(name, head, piece, tail, size):
+    TARGETS[name].check(encoded(head + piece * size + tail))
 
 
-def test_blank_lines_cost_nothing_in_a_review_or_in_the_config_of_git(scratch):
-    def named(size):
-        (scratch / ".git" / "config").write_text("\n" * size + "[core]\n" + "\n" * size + "a\n hooksPath = mine\n")
-        assert protected.named_elsewhere(scratch) == {scratch / "mine"}
-
-    (scratch / ".git").mkdir()
-    assert is_linear(named, 3000)
-    assert is_linear(lambda size: _FINDING.findall("\n" * size), 3000)
+def check_git_config_with_blank_lines(size):
+    root = Path.cwd()
+    (root / ".git").mkdir(exist_ok=True)
+    (root / ".git" / "config").write_text("\n" * size + "[core]\n" + "\n" * size + "a\n hooksPath = mine\n")
+    assert protected.named_elsewhere(root) == {root / "mine"}
 
 
-def test_text_with_many_secrets_and_placeholders_is_linear():
+def check_review_with_blank_lines(size):
+    assert not _FINDING.findall("\n" * size)
+
+
+def check_many_secrets_and_placeholders(size):
     line = "https://me:hunter2x@db.example/a [SECRET_01234567]\n"
-    assert Redactor().redact(line * 2).count("[SECRET_") == 4
-    assert is_linear(lambda size: Redactor().redact(line * size), 1000)
+    assert Redactor().redact(line * size).count("[SECRET_") == 2 * size
 
 
-def test_a_schema_with_many_required_properties_is_linear():
-    def cut(size):
-        names = [f"a{number}" for number in range(size)]
-        assert len(shape_of({"properties": dict.fromkeys(names, True), "required": names}, str).fields) == size
+def check_many_required_properties(size):
+    names = [f"a{number}" for number in range(size)]
+    assert len(shape_of({"properties": dict.fromkeys(names, True), "required": names}, str).fields) == size
 
-    assert is_linear(cut, 3000)
+
+SIZED_CHECKS = [
+    (check_git_config_with_blank_lines, 3000),
+    (check_review_with_blank_lines, 3000),
+    (check_many_secrets_and_placeholders, 1000),
+    (check_many_required_properties, 3000),
+]
+"""Each check, with a size at which the growth showed."""
+
+
+@pytest.mark.parametrize(("name", "head", "piece", "tail"), [case[:4] for case in STRETCHED])
+def test_a_target_holds_on_a_repeated_piece(name, head, piece, tail):
+    check_stretched(name, head, piece, tail, SMALL_SIZE)
+
+
+@pytest.mark.parametrize("check", [check for check, _ in SIZED_CHECKS])
+def test_a_check_holds_on_a_small_input(check):
+    check(SMALL_SIZE)
 
 
 @pytest.mark.parametrize(

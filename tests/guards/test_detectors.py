@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import time
 from itertools import pairwise
 
 import pytest
@@ -324,13 +323,17 @@ def test_the_contracts_hold_on_any_text(text):
 
 
 RUNS = [*"aA1 \n\"'\\-.@/+=#$*(\u200b", "a.", "1 ", "1.", "\\n", "eyJ-", "sk-", "key", "key=", "://a:", "${", "a='\n"]
+RUNS += ["ignore ", "ai ", "bearer ", "test", "a@", BEGIN, END + "\n"]
 
 
-@pytest.mark.parametrize("unit", [*RUNS, "ignore ", "ai ", "bearer ", "test", "a@", BEGIN, END + "\n"], ids=ascii)
-def test_long_runs_take_linear_time(unit):
-    run = unit * (40_000 // len(unit))
-    began = time.process_time()
+def scan_long_run(unit, size):
+    """Give every detector texts of about `size` characters. `scripts/bench scaling` times this."""
+    run = unit * (size // len(unit))
     for text in run, f"{BEGIN}\n{run}!\n{END}", f"{BEGIN}{run}!{END}", f"A={run}!", f"A_KEY={run}!", f"ignore {run}":
         for scan in find_secrets, is_secret_name, env_secrets, find_personal, suspicious, without_hidden_text:
             scan(text)
-    assert time.process_time() - began < 3
+
+
+@pytest.mark.parametrize("unit", RUNS, ids=ascii)
+def test_a_long_run_can_be_scanned(unit):
+    scan_long_run(unit, 1_000)

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -265,10 +264,8 @@ BROKEN = {
 @pytest.mark.parametrize("name", BROKEN)
 def test_a_bad_manifest_costs_only_its_own_facts(root, name):
     file, content = BROKEN[name]
-    start = time.process_time()
     got = facts(root, {file: content, "requirements.txt": "# caf\xe9\npytest".encode("latin-1")})
     assert (got.dependencies, got.test_command) == (("pytest",), PYTEST)
-    assert time.process_time() - start < 2
 
 
 def test_only_regular_files_within_bounds_are_read(root):

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 from opentelemetry import trace
@@ -171,14 +170,13 @@ async def test_a_silent_collector_costs_one_short_wait_and_bounded_memory(collec
     lost_before = count_lost()
     send_span()
     until(lambda: collector.posts, "it is sending")
-    began = time.monotonic()
     for _ in range(MAX_QUEUED_SPANS + 5):
         send_span()
-    for _ in range(10):
-        await exporter.flush()
-    assert time.monotonic() - began < 4
+    await exporter.flush()
+    with pytest.raises(StopIteration):  # The next flush ends without waiting even once.
+        exporter.flush().send(None)
     assert exporter.problem == "it did not answer in time"
-    assert count_lost() == lost_before + 5
+    assert count_lost() == lost_before + 5  # The first span is not lost yet: no flush waited for its request.
     assert not caplog.records
     assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
 

@@ -1,7 +1,5 @@
 """Prose, reasoning, and how the reader combines the parts of a reply."""
 
-import time
-
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -127,21 +125,21 @@ def test_the_split_never_matters(text, lengths):
         assert result.calls == first.calls
 
 
-@pytest.mark.parametrize(
-    ("start", "unit"),
-    [
-        *(("", unit) for unit in ("word ", "<", "`", " ", "\n", "<tool_call> ", "a <tool_call>{a ", CALL, "<tools>{")),
-        ("<think>", "</"),
-        ("<tool_call>{'name': 'f', 'arguments': {'a': '", "\\d "),
-        ("<function=f><parameter=a>", "</parameter> x</function>"),
-        ("<function=f><parameter=a>", "<parameter=a>"),
-        (CALL, '" '),
-    ],
-)
-def test_work_is_linear(start, unit):
-    def seconds(size):
-        started = time.process_time()
-        read(start + unit * (size // len(unit)), [16])
-        return time.process_time() - started
+LONG_RUNS = [
+    *(("", unit) for unit in ("word ", "<", "`", " ", "\n", "<tool_call> ", "a <tool_call>{a ", CALL, "<tools>{")),
+    ("<think>", "</"),
+    ("<tool_call>{'name': 'f', 'arguments': {'a': '", "\\d "),
+    ("<function=f><parameter=a>", "</parameter> x</function>"),
+    ("<function=f><parameter=a>", "<parameter=a>"),
+    (CALL, '" '),
+]
 
-    assert seconds(160_000) < 20 * seconds(20_000) + 0.3
+
+def read_long_run(start, unit, size):
+    """Read a reply of about `size` characters. `scripts/bench scaling` times this."""
+    read(start + unit * (size // len(unit)), [16])
+
+
+@pytest.mark.parametrize(("start", "unit"), LONG_RUNS)
+def test_a_long_run_can_be_read(start, unit):
+    read_long_run(start, unit, 2_000)
