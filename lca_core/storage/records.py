@@ -1,12 +1,15 @@
 """The records of a session file, one JSON object to a line. doc/sessions.md describes the format."""
 
 import json
+import operator
 import time
 from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cache, reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import GenericAlias, UnionType
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints, is_typeddict
 
 from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
 from lca_core.protocol import events
@@ -21,11 +24,15 @@ from lca_core.protocol.messages import (
     ToolResult,
     UserMessage,
 )
-from lca_core.storage.conformity import conforming
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 VERSION = 1
 MAX_BYTES = 1024**3
 DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+_MAX_INTEGER = 2**63
+_MAX_FLOAT = 1e308
 _JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 TITLE_START = b'\n{"type":"title",'
 """How every title record begins, so that a listing can find the last one without parsing the file."""
@@ -89,8 +96,8 @@ class Contents:
         """Raises one of DAMAGE for a damaged record."""
         match record["type"]:
             case "user":
-                images = tuple(conforming(Image(**image)) for image in record.get("images", ()))
-                attached = tuple(conforming(Attachment(**each)) for each in record.get("attachments", ()))
+                images = tuple(Image(**image) for image in record.get("images", ()))
+                attached = tuple(Attachment(**each) for each in record.get("attachments", ()))
                 user = UserMessage(_string(record["text"]), _string(record.get("typed", "")), images, False, attached)
                 self.messages.append(user)
                 self.shown.append(events.User(user.typed or user.text, [image.name for image in images]))
@@ -100,9 +107,9 @@ class Contents:
             case "tool":
                 self._add_result(record)
             case "event":
-                self._add_event(conforming(events.from_json(record["event"])))
+                self._add_event(events.from_json(record["event"]))
             case "compaction":
-                self._add_compaction(conforming(Compaction(**{f.name: record[f.name] for f in fields(Compaction)})))
+                self._add_compaction(Compaction(**{f.name: record[f.name] for f in fields(Compaction)}))
             case "choice":
                 self.choices[_string(record["name"])] = record["value"]
             case "title":
@@ -156,7 +163,7 @@ class Contents:
 
     def _add_result(self, record: Json) -> None:
         call, name, text = _string(record["call"]), _string(record["name"]), _string(record["text"])
-        ended = conforming(events.ToolEnded(call, name, **{"detail": text, **record["card"]}))
+        ended = events.ToolEnded(call, name, **{"detail": text, **record["card"]})
         made = self.calls.get(call) or ToolCall(call, name, {})
         self.messages.append(ToolResult(call, name, text, ended.status != "ok"))
         self.shown += [events.tool_started(made, ended.title), ended]
@@ -258,7 +265,11 @@ def parse_header(first_line: bytes, name: str) -> Header:
                 f"The session {name} was saved by a newer LCA (format {record['version']}; this one reads {VERSION}).",
                 "Update LCA to open it. The file has been left as it is.",
             )
-        return conforming(replace(header, root=record["root"], imported=record.get("imported", 0)))
+        # Checked by hand, so that listing the sessions does not have to import pydantic.
+        imported = record.get("imported", 0)
+        if not isinstance(imported, int) or abs(imported) >= _MAX_INTEGER:
+            return header
+        return replace(header, root=_string(record["root"]), imported=imported)
     except DAMAGE:
         return header
 
@@ -270,10 +281,68 @@ def parse(data: bytes, name: str) -> tuple[Contents, int]:
     contents, damaged = Contents(header), int(not header.root)
     for text in filter(bytes.strip, rest):
         try:
-            contents.add(load_json(text, MAX_STORED_DEPTH))
+            record = load_json(text, MAX_STORED_DEPTH)
+            _validate(record)
+            contents.add(record)
         except DAMAGE:
             damaged += 1
     return contents, damaged
+
+
+def _validate(record: Json) -> None:
+    """Check the parts of a record that `Contents.add` turns into dataclasses. Raises one of DAMAGE."""
+    match record["type"]:
+        case "user":
+            for image in record.get("images", ()):
+                _validate_fields(Image, image)
+            for attachment in record.get("attachments", ()):
+                _validate_fields(Attachment, attachment)
+        case "tool":
+            _validate_fields(events.ToolEnded, record["card"])
+        case "event":
+            event_class = type(events.from_json(record["event"]))
+            _validate_fields(event_class, record["event"])
+        case "compaction":
+            _validate_fields(Compaction, record)
+
+
+def _validate_fields(dataclass_type: type, values: Json) -> None:
+    _fields_adapter(dataclass_type).validate_python(values, strict=True)
+
+
+@cache
+def _fields_adapter(dataclass_type: type) -> "TypeAdapter[Any]":
+    """Build the validator for a dataclass's fields. It allows missing ones, which the constructor checks."""
+    from pydantic import TypeAdapter
+
+    hints = get_type_hints(dataclass_type)
+    field_types = {item.name: hints[item.name] for item in fields(dataclass_type)}
+    return TypeAdapter(_dict_schema(dataclass_type.__name__, field_types, total=False))
+
+
+def _dict_schema(name: str, field_types: dict[str, Any], total: bool) -> Any:
+    # Before Python 3.12, pydantic refuses the standard library's TypedDict.
+    from typing_extensions import TypedDict
+
+    schemas = {key: _field_schema(hint) for key, hint in field_types.items()}
+    return TypedDict(name, schemas, total=total)  # type: ignore[operator]
+
+
+def _field_schema(hint: Any) -> Any:
+    """Return the type with bounds on its numbers: NaN or a huge number would crash later arithmetic."""
+    from pydantic import Field
+
+    if hint is int:
+        return Annotated[int, Field(gt=-_MAX_INTEGER, lt=_MAX_INTEGER)] | bool
+    if hint is float:
+        return Annotated[float, Field(gt=-_MAX_FLOAT, lt=_MAX_FLOAT, allow_inf_nan=False)] | bool
+    if is_typeddict(hint):
+        return _dict_schema(hint.__name__, get_type_hints(hint), total=True)
+    if get_origin(hint) is list:
+        return GenericAlias(list, _field_schema(get_args(hint)[0]))
+    if get_origin(hint) is UnionType:
+        return reduce(operator.or_, map(_field_schema, get_args(hint)))
+    return hint
 
 
 def _present(**values: object) -> Json:

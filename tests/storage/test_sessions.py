@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from lca_core.protocol.errors import StorageError, UsageError
+from lca_core.protocol.events import Notice
 from lca_core.protocol.messages import UserMessage
 from lca_core.storage import log, records, sessions
 
@@ -44,6 +45,30 @@ def test_a_file_cut_anywhere_opens_and_takes_more(path):
         before.append(records.of_user(UserMessage("more")))
         assert reopen().contents.messages == before.contents.messages
         assert path.read_bytes().startswith(SAMPLE[:size])
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"type": "usage", "input": 10**400},
+        {"type": "usage", "cost": 10**400},
+        {"type": "usage", "input": "1"},
+        {"type": "turn_ended", "reason": "finished", "commands": [{"command": "make", "status": 2**63}]},
+    ],
+)
+def test_an_event_with_an_unusable_number_is_skipped_and_counted(path, event):
+    path.write_bytes(SAMPLE)
+    undamaged = reopen()
+    path.write_bytes(SAMPLE + records.line({"type": "event", "event": event}))
+    journal = reopen()
+    assert journal.damaged == 1
+    assert journal.contents == undamaged.contents
+
+
+def test_undecodable_bytes_in_an_event_are_not_damage(path):
+    notice = Notice("info", "caf\udce9")
+    path.write_bytes(SAMPLE + records.line(records.of_event(notice)))
+    assert reopen().contents.shown[-1] == notice
 
 
 def test_a_newer_format_is_refused_and_left_alone(path):
