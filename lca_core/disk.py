@@ -1,4 +1,4 @@
-"""Whole-file writes and locks that hold across crashes and processes."""
+"""Atomic writes and file locks that are safe across crashes and processes, and the decoding of documents."""
 
 import codecs
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
+_BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
@@ -19,15 +19,22 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 BINARY = getattr(os, "O_BINARY", 0)
+"""The flag for `os.open` that stops Windows from translating line endings."""
+_NS_PER_SECOND = 10**9
+_FINE_TIMESTAMP_TICK_NS = 20_000_000
+_COARSE_TIMESTAMP_TICK_NS = 2 * _NS_PER_SECOND
+_LOCK_POLL_SECONDS = 0.002
+# A lock on Windows blocks reading too, so it is put on a byte that no file of ours reaches.
+_WINDOWS_LOCK_OFFSET = 2**31 - 2
 
 
 def byte_order_mark(data: bytes) -> tuple[bytes, str]:
-    """The mark that `data` begins with and its encoding; no mark and UTF-8 if there is none."""
-    return next(((mark, name) for mark, name in _MARKS if data.startswith(mark)), (b"", "utf-8"))
+    """Return the byte order mark that `data` begins with, and its encoding. Without a mark, that is UTF-8."""
+    return next(((mark, name) for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), (b"", "utf-8"))
 
 
 def decode_document(data: bytes) -> str:
-    """The text of a file that a person saved and LCA only reads, with plain newlines."""
+    """Decode a file that a person saved and that LCA only reads. All line endings become LF."""
     mark, encoding = byte_order_mark(data)
     if not mark and b"\0" in data[:2]:
         encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
@@ -39,34 +46,43 @@ def decode_document(data: bytes) -> str:
 
 
 def settled(status: os.stat_result) -> bool:
-    """Whether another change would show in its times, which move in ticks: of two seconds on some file systems."""
+    """Return whether the file is old enough that another change would alter its timestamps.
+
+    Timestamps move in ticks, which last two seconds on file systems that store only whole seconds.
+    """
     latest = max(status.st_ctime_ns, status.st_mtime_ns)
-    return abs(time.time_ns() - latest) > (20_000_000 if latest % 10**9 else 2 * 10**9)
+    tick = _FINE_TIMESTAMP_TICK_NS if latest % _NS_PER_SECOND else _COARSE_TIMESTAMP_TICK_NS
+    return abs(time.time_ns() - latest) > tick
 
 
-def write_atomically(path: Path, data: bytes, new_mode: int = 0o666, draft_name: str = "") -> None:
-    """Replace the file at `path`, which is no symlink, keeping its mode and owner. A failure leaves the old one."""
+def write_atomically(path: Path, data: bytes, new_mode: int = 0o666, temporary_name: str = "") -> None:
+    """Replace the file at `path`, keeping its mode and owner. A failure leaves the old file as it was.
+
+    `path` must not be a symbolic link. `new_mode` is for a file that does not exist yet.
+    """
     try:
-        old = path.stat()
+        old_status = path.stat()
     except FileNotFoundError:
-        old = None
-    draft, mode = path.with_name(draft_name or new_temporary_name()), 0o600 if old else new_mode
+        old_status = None
+    temporary = path.with_name(temporary_name or new_temporary_name())
+    mode = 0o600 if old_status else new_mode
 
-    def fill(file: BinaryIO, place: Path) -> None:
+    def fill(file: BinaryIO, file_path: Path) -> None:
         file.write(data)
         file.flush()
-        if old:
-            _copy_attributes(path, old, place)
+        if old_status:
+            _copy_attributes(path, old_status, file_path)
         os.fsync(file.fileno())
 
     try:
-        if not _named_when_whole(draft, mode, fill):
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | BINARY, mode), "wb") as file:
-                fill(file, draft)
-        draft.replace(path)
+        if not _create_via_unnamed_file(temporary, mode, fill):
+            descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL | BINARY, mode)
+            with open(descriptor, "wb") as file:
+                fill(file, temporary)
+        temporary.replace(path)
     except BaseException:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
         raise
 
 
@@ -74,14 +90,20 @@ def new_temporary_name() -> str:
     return f".lca-{os.urandom(6).hex()}.tmp"
 
 
-def _named_when_whole(path: Path, mode: int, fill: Callable[[BinaryIO, Path], None]) -> bool:
-    """Make a file such that a kill leaves no part of it. False if that fails, as it does on some file systems."""
-    if unnamed := getattr(os, "O_TMPFILE", 0):
-        with suppress(OSError), open(os.open(path.parent, os.O_WRONLY | unnamed, mode), "wb") as file:
-            fill(file, place := Path(f"/proc/self/fd/{file.fileno()}"))
-            # Python follows that link only if it is given a descriptor, which an absolute path then leaves unused.
-            os.link(place, path, src_dir_fd=file.fileno())
-            return True
+def _create_via_unnamed_file(path: Path, mode: int, fill: Callable[[BinaryIO, Path], None]) -> bool:
+    """Create a file that gets its name only when it is complete, so that a kill leaves no part of it.
+
+    Return False if that fails, as it does on some file systems.
+    """
+    unnamed_flag = getattr(os, "O_TMPFILE", 0)
+    if not unnamed_flag:
+        return False
+    with suppress(OSError), open(os.open(path.parent, os.O_WRONLY | unnamed_flag, mode), "wb") as file:
+        proc_link = Path(f"/proc/self/fd/{file.fileno()}")
+        fill(file, proc_link)
+        # Python follows that link only if it gets a descriptor. With an absolute path, the descriptor is not used.
+        os.link(proc_link, path, src_dir_fd=file.fileno())
+        return True
     return False
 
 
@@ -98,26 +120,25 @@ def _copy_attributes(source: Path, status: os.stat_result, target: Path) -> None
 
 @contextmanager
 def locked(path: Path, seconds: float = 30) -> Iterator[int]:
-    """Hold the lock of the file at `path`, made if missing, and give its descriptor. Raises TimeoutError."""
+    """Lock the file at `path`, creating it if it is missing, and yield its descriptor. Raises TimeoutError."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | BINARY, 0o600)
     try:
         deadline = time.monotonic() + seconds
         while not try_lock(descriptor):
             if time.monotonic() >= deadline:
                 raise TimeoutError("another LCA process is holding it")
-            time.sleep(0.002)
+            time.sleep(_LOCK_POLL_SECONDS)
         yield descriptor
     finally:
         os.close(descriptor)
 
 
 def try_lock(descriptor: int, shared: bool = False) -> bool:
-    """Take the file's advisory lock if it is free. Closing the descriptor, or dying, releases it."""
+    """Take the file's advisory lock if it is free. Closing the descriptor, or exiting, releases it."""
     if sys.platform == "win32":
         import msvcrt
 
-        # Windows locks bar reading too, so the byte locked is one that no file of ours reaches.
-        os.lseek(descriptor, 2**31 - 2, os.SEEK_SET)
+        os.lseek(descriptor, _WINDOWS_LOCK_OFFSET, os.SEEK_SET)
         try:
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
         except OSError:
@@ -125,8 +146,9 @@ def try_lock(descriptor: int, shared: bool = False) -> bool:
     else:
         import fcntl
 
+        operation = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         try:
-            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, operation | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
     return True

@@ -11,8 +11,9 @@ write_atomically(pathlib.Path(sys.argv[1]), b"x" * 1000)
 """
 
 
-def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
-    (path := tmp_path / "a.txt").write_text("old")
-    done = subprocess.run([sys.executable, "-B", "-c", FULL_DISK, path], capture_output=True, text=True)
-    assert "File too large" in done.stderr
+def test_a_failed_write_leaves_the_old_file_and_no_temporary_file(tmp_path):
+    path = tmp_path / "a.txt"
+    path.write_text("old")
+    result = subprocess.run([sys.executable, "-B", "-c", FULL_DISK, path], capture_output=True, text=True)
+    assert "File too large" in result.stderr
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]

@@ -1,1 +1,1 @@
-"""What is screened on its way to or from the model, and the record of what happened."""
+"""Checks on text that goes to or comes from the model, and the audit log."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
-Span = tuple[int, int]
+_Span = tuple[int, int]
 
 _PLACEHOLDER = r"\[SECRET_[0-9a-f]{8}\]"
 
@@ -39,9 +39,10 @@ _TOKEN_SHAPES = (
     r"sk-(?P<plain>[\w-]{20,})",
     r"eyJ[\w-]{8,}(?P<jwt>(?:\.[\w-]{2,}|\.(?=\.[\w-])){0,4})",
 )
-_SHORTEST_TOKEN = 20
-_LONGEST_REMEMBERED = 16_000
+_MIN_TOKEN_LENGTH = 20
+_MAX_CACHED_TEXT_LENGTH = 16_000
 _TOKEN_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
+# Translates each byte that a token can contain to "x", and any other byte to a space.
 _TOKEN_MASK = bytes(ord("x") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
 _WEBHOOKS = (
     r"hooks\.slack\.com/(?:services|workflows|triggers)/([A-Z0-9]{8,}/[A-Za-z0-9/]{20,})",
@@ -49,6 +50,7 @@ _WEBHOOKS = (
 )
 
 _URL_PASSWORD = r"""://[^\s/:?#"'`<>\[\]]{0,256}+:(?!\d+[?#,;&])([^\s/"`<>\0]{1,2048})@(?=[\w\[$%{</\0])"""
+# A stand-in for a password: a variable, a format field or a dummy word.
 _TEMPLATE = (
     r"\$\{|\$\(|\{[\w.\[\]'()!:]*\}|\{\{|#\{|%\(\w+\)|^%[sdvq]$|^%\w+%$|^\$(?:[A-Z_][A-Z_0-9]*|[a-z_]+|\d)$"
     r"|^[<\[].*[>\]]$|^(?:\*+|x{3,}|X{3,}|\.+|\u2026)$|^'.*'$"
@@ -62,7 +64,9 @@ _ASSIGNMENT = (
     r"""(?:[bru]?\\?(?P<quote>["'`])(?P<quoted>[^\s"'`\\\0]{16,4096}+)\\?(?P=quote)"""
     r"""|(?P<bare>[\w+/-]{20,4096}+={0,2})(?![^\s;&,"'\\]))"""
 )
-# An address, a template or an abridged sample.
+_MAX_NAME_PREFIX_LENGTH = 40
+_AWS_SECRET_KEY_LENGTH = 40
+# An address, a template or a shortened sample.
 _NOT_A_VALUE = r"://|^(?:arn|urn):|\$\{\w|\{\{|%\(\w+\)|\.\.\."
 _AUTHORIZATION = (
     r"""authorization(?:\\?["'])?\]?[ \t]{0,8}[:=,][ \t]{0,8}(?:\\?["'`])?"""
@@ -81,6 +85,9 @@ _LINE_START = (
     r"(?:[^\s:]{1,200}+:(?:\d++:|(?=\S))|\S{1,200}-\d{1,9}-|[ \t]*+\d++[ \t|:\u2192])??"
     r"""[ \t#*>|-]*+(?://[ \t]++|\+[ \t]++)?(?:[^"'`]{0,40}+["'`])?"""
 )
+_MIN_KEY_LINE_LENGTH = 40
+_MIN_BODY_BEFORE_MARKER_LENGTH = 16
+_MAX_SHORT_KEY_LINES = 2
 
 _SECRET_ENDINGS = ("password", "passwd", "passphrase", "secret", "token", "credential", "credentials")
 _SECRET_WORDS = frozenset({"pass", "pw", "pwd", "auth", "pat", "passwords", "secrets", "authorization"})
@@ -94,90 +101,112 @@ _NOT_A_SECRET_TOKEN = (
     "|change|update|creation|lock|sync"
 )
 # After a secret word these name the same secret; any other word names something about it, such as its file.
-_SAME_SECRET = (
+_NEUTRAL_SUFFIX = (
     r"\d+|v\d|base|b|hex|value|data|string|str|json|raw|plain|hash|old|new|prod|production|dev|staging|test|live"
     "|local|ro|rw|primary|secondary"
 )
-_SWITCHES = frozenset({"use", "is", "has", "no", "enable", "disable", "require", "skip", "allow", "show", "ask"})
+_FLAG_PREFIXES = frozenset({"use", "is", "has", "no", "enable", "disable", "require", "skip", "allow", "show", "ask"})
+
+_WORD_OR_NUMBER = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
+_MIN_RANDOM_DISTINCT_CHARACTERS = 7
+_MIN_RANDOM_RUN_LENGTH = 10
+_MAX_PRONOUNCEABLE_SHARE = 0.6
 
 
 @cache
-def _regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    return re.compile(pattern, flags)
+def _regex(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern)
 
 
-def find_secrets(text: str) -> list[Span]:
-    """Sorted, disjoint spans of secret values. None holds a line break or a part of a placeholder."""
-    return list(_recently_found(text) if len(text) <= _LONGEST_REMEMBERED else _found(text))
+def find_secrets(text: str) -> list[_Span]:
+    """Return sorted, disjoint spans of secret values. No span holds a line break or a part of a placeholder."""
+    if len(text) <= _MAX_CACHED_TEXT_LENGTH:
+        return list(_scan_cached(text))
+    return list(_scan(text))
 
 
-def _found(text: str) -> tuple[Span, ...]:
+def _scan(text: str) -> tuple[_Span, ...]:
     if "[SECRET_" in text:
         text = _regex(_PLACEHOLDER).sub(lambda match: "\0" * len(match[0]), text)
-    # One byte for each character, so offsets carry over.
+    # This has one byte for each character of the text, so their offsets are the same.
     data = text.encode("ascii", "replace")
     lowered = data.lower().decode()
-    spans = [*_tokens(text, data), *_named_values(text, lowered), *_header_values(text, lowered), *_key_bodies(text)]
+    spans = list(_find_tokens(text, data))
+    spans += _find_assigned_values(text, lowered)
+    if "authorization" in lowered:
+        spans += _find_authorization_values(text, lowered)
+    if "bearer" in lowered:
+        spans += _find_bearer_tokens(text, lowered)
+    if "PRIVATE KEY" in text:
+        spans += _find_private_keys(text)
     if "://" in text:
-        spans += _url_passwords(text)
-        spans += (match.span(1) for shape in _WEBHOOKS for match in _regex(shape).finditer(text))
-    return tuple(_merged(spans))
+        spans += _find_url_secrets(text)
+    return tuple(_merge_overlapping(spans))
 
 
-# One text passes several guards on its way, and names such as a tool's come with every step.
-_recently_found = lru_cache(maxsize=64)(_found)
+# One text passes through several guards, and short texts such as a tool's name come with every step.
+_scan_cached = lru_cache(maxsize=64)(_scan)
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether a variable of this name holds a credential, as opposed to a setting about one."""
-    words = [word.lower() for word in _regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+").findall(name)]
-    if "for" in words:
-        del words[words.index("for") :]
-    while words and _regex(_SAME_SECRET).fullmatch(words[-1]):
-        words.pop()
-    if not words or words[0] in _SWITCHES or words == ["pwd"]:
+    """Return whether a variable of this name holds a credential, and not a setting about one."""
+    words = _significant_words(name)
+    if not words or words[0] in _FLAG_PREFIXES or words == ["pwd"]:
         return False
-    last, before = words[-1], words[-2] if len(words) > 1 else ""
+    last = words[-1]
+    previous = words[-2] if len(words) > 1 else ""
+    previous_two = words[-3:-1]
     if last in ("key", "keys"):
-        if last == "keys" or not before:
-            return before in ("api", "secret", "access", "app") or name == "KEY"
-        return words[-3:-1] != ["s", "3"] and not _regex(_NOT_A_SECRET_KEY).fullmatch(before)
+        if last == "keys" or not previous:
+            return previous in ("api", "secret", "access", "app") or name == "KEY"
+        return previous_two != ["s", "3"] and not _regex(_NOT_A_SECRET_KEY).fullmatch(previous)
     if last == "token":
-        return words[-3:-1] != ["public", "key"] and not _regex(_NOT_A_SECRET_TOKEN).fullmatch(before)
+        return previous_two != ["public", "key"] and not _regex(_NOT_A_SECRET_TOKEN).fullmatch(previous)
+    if last == "pwd":
+        return previous not in ("old", "first", "second", "render")
     if last in _SECRET_WORDS:
-        return before not in ("old", "first", "second", "render") or last != "pwd"
+        return True
     if last.endswith(("askpass", "compass")):
         return False
     return last.endswith(_SECRET_ENDINGS) or bool(_regex(_JOINED_KEY).fullmatch(last))
 
 
-def _url_passwords(text: str) -> list[Span]:
-    return [match.span(1) for match in _regex(_URL_PASSWORD).finditer(text) if not _regex(_TEMPLATE).search(match[1])]
+def _significant_words(name: str) -> list[str]:
+    """Split a name into lower-case words, without an ending such as `_FOR_CI` or `_PROD`."""
+    words = [word.lower() for word in _regex(_WORD_OR_NUMBER).findall(name)]
+    if "for" in words:
+        del words[words.index("for") :]
+    while words and _regex(_NEUTRAL_SUFFIX).fullmatch(words[-1]):
+        words.pop()
+    return words
 
 
 def looks_random(value: str) -> bool:
-    """Whether `value` reads as generated, not as words, a path or a version."""
-    if len(set(value)) < 7:
+    """Return whether `value` looks generated, and not like words, a path or a version."""
+    if len(set(value)) < _MIN_RANDOM_DISTINCT_CHARACTERS:
         return False
     if _regex(r"[0-9a-fA-F]{8}[0-9a-fA-F-]{8,}").fullmatch(value):
         return True
-    if max(map(len, _regex(r"[_.:/,-]").split(value))) < 10:
+    longest_run = max(map(len, _regex(r"[_.:/,-]").split(value)))
+    if longest_run < _MIN_RANDOM_RUN_LENGTH:
         return False
-    pieces = _regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+").findall(value)
-    spoken = sum(len(piece) for piece in pieces if _is_pronounceable(piece.lower()))
-    return spoken < 0.6 * sum(map(len, pieces))
+    pieces = _regex(_WORD_OR_NUMBER).findall(value)
+    pronounceable_length = sum(len(piece) for piece in pieces if _is_pronounceable(piece.lower()))
+    return pronounceable_length < _MAX_PRONOUNCEABLE_SHARE * sum(map(len, pieces))
 
 
 def _is_pronounceable(word: str) -> bool:
+    """Return whether a word has three letters or more, a vowel in every five, and no impossible sequence."""
     vowels = sum(map(word.count, "aeiouy"))
     return len(word) >= 3 and vowels * 5 >= len(word) and not _regex(r"[^aeiouy]{5}|q[^ul]|j[^aeious]").search(word)
 
 
-def _merged(spans: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
+def _merge_overlapping(spans: Iterable[_Span]) -> list[_Span]:
+    merged: list[_Span] = []
     for start, end in sorted(spans):
         if merged and start < merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+            last_start, last_end = merged[-1]
+            merged[-1] = (last_start, max(end, last_end))
         else:
             merged.append((start, end))
     return merged
@@ -192,12 +221,15 @@ def _token_regex() -> re.Pattern[str]:
     return re.compile("|".join(shapes), re.ASCII)
 
 
-def _tokens(text: str, data: bytes) -> Iterator[Span]:
-    # Only long runs of token characters can hold a token, and a byte search finds those at little cost.
-    mask, run, end = data.translate(_TOKEN_MASK) + b" ", b"x" * _SHORTEST_TOKEN, 0
-    while (start := mask.find(run, end)) >= 0:
+def _find_tokens(text: str, data: bytes) -> Iterator[_Span]:
+    # Only a long run of token characters can hold a token, and a byte search finds such runs cheaply.
+    mask = data.translate(_TOKEN_MASK) + b" "
+    shortest_run = b"x" * _MIN_TOKEN_LENGTH
+    end = 0
+    while (start := mask.find(shortest_run, end)) >= 0:
         end = mask.find(b" ", start)
-        if not data[start:end].strip(b"0123456789abcdef-"):  # A hash or an id. Every shape has another letter.
+        # A run of hexadecimal digits is a hash or an id. Every token shape has some other letter.
+        if not data[start:end].strip(b"0123456789abcdef-"):
             continue
         for match in _token_regex().finditer(text, start, end):
             if match["plain"] and not looks_random(match["plain"]):
@@ -206,11 +238,15 @@ def _tokens(text: str, data: bytes) -> Iterator[Span]:
                 yield match.span()
 
 
-def _named_values(text: str, lowered: str) -> Iterator[Span]:
-    for stem in filter(lowered.__contains__, _NAME_STEMS):
+def _find_assigned_values(text: str, lowered: str) -> Iterator[_Span]:
+    """Find generated values that are assigned to a secret's name."""
+    for stem in _NAME_STEMS:
+        if stem not in lowered:
+            continue
         for match in _regex(stem + _ASSIGNMENT).finditer(lowered):
             start, end = match.span("quoted" if match["quoted"] else "bare")
-            name = _regex(r"[^\w-]").split(text[max(0, match.start() - 40) : match.start("named")])[-1]
+            up_to_name_end = text[max(0, match.start() - _MAX_NAME_PREFIX_LENGTH) : match.start("named")]
+            name = _regex(r"[^\w-]").split(up_to_name_end)[-1]
             if is_secret_name(name) and _is_generated(text[start:end]):
                 yield start, end
 
@@ -218,26 +254,33 @@ def _named_values(text: str, lowered: str) -> Iterator[Span]:
 def _is_generated(value: str) -> bool:
     if not value.isascii() or not value.isprintable() or _regex(_NOT_A_VALUE).search(value):
         return False
-    # The length of an AWS secret key, whose slashes can make it look like a path.
-    if _regex(r"(?=.*[a-z])(?=.*[A-Z]{2})[A-Za-z0-9+/]{40}").match(value) and len(value) == 40 and not value.isalpha():
+    return _is_aws_secret_key(value) or looks_random(value)
+
+
+def _is_aws_secret_key(value: str) -> bool:
+    """Recognise an AWS secret key by its length, because its slashes can make it look like a path."""
+    if len(value) != _AWS_SECRET_KEY_LENGTH or value.isalpha():
+        return False
+    return bool(_regex(r"(?=.*[a-z])(?=.*[A-Z]{2})[A-Za-z0-9+/]{40}").match(value))
+
+
+def _find_authorization_values(text: str, lowered: str) -> Iterator[_Span]:
+    for match in _regex(_AUTHORIZATION).finditer(lowered):
+        start, end = match.span("value")
+        if _is_authorization_secret(match["scheme"], text[start:end]):
+            yield start, end
+
+
+def _is_authorization_secret(scheme: str | None, value: str) -> bool:
+    if scheme == "basic" and _is_encoded_login(value):
+        return True
+    has_letters_and_digits = _regex(r"[a-zA-Z]").search(value) and len(_regex(r"\d").findall(value)) > 2
+    if scheme and has_letters_and_digits:
         return True
     return looks_random(value)
 
 
-def _header_values(text: str, lowered: str) -> Iterator[Span]:
-    for match in _regex(_AUTHORIZATION).finditer(lowered) if "authorization" in lowered else ():
-        start, end = match.span("value")
-        value = text[start:end]
-        mixed = _regex(r"[a-zA-Z]").search(value) and len(_regex(r"\d").findall(value)) > 2
-        if (match["scheme"] == "basic" and _is_login(value)) or (match["scheme"] and mixed) or looks_random(value):
-            yield start, end
-    for match in _regex(_BEARER).finditer(lowered) if "bearer" in lowered else ():
-        start, end = match.span("value")
-        if looks_random(text[start:end]):
-            yield start, end
-
-
-def _is_login(encoded: str) -> bool:
+def _is_encoded_login(encoded: str) -> bool:
     try:
         login = binascii.a2b_base64(encoded + "==").decode()
     except ValueError:
@@ -245,77 +288,123 @@ def _is_login(encoded: str) -> bool:
     return ":" in login and login.isprintable()
 
 
-def _key_bodies(text: str) -> Iterator[Span]:
-    if "PRIVATE KEY" not in text:
-        return
-    start, begun = 0, False
+def _find_bearer_tokens(text: str, lowered: str) -> Iterator[_Span]:
+    for match in _regex(_BEARER).finditer(lowered):
+        start, end = match.span("value")
+        if looks_random(text[start:end]):
+            yield start, end
+
+
+def _find_url_secrets(text: str) -> Iterator[_Span]:
+    for match in _regex(_URL_PASSWORD).finditer(text):
+        if not _regex(_TEMPLATE).search(match[1]):
+            yield match.span(1)
+    for shape in _WEBHOOKS:
+        for match in _regex(shape).finditer(text):
+            yield match.span(1)
+
+
+def _find_private_keys(text: str) -> Iterator[_Span]:
+    start = 0
+    after_begin = False
     for marker in _regex(_KEY_MARKER).finditer(text):
-        end = marker.start() - (marker.start() > start and text[marker.start() - 1] == "-")
-        yield from _key_body(text, start, end, begun, ended=marker[1] == "END")
-        start, begun = marker.end(), marker[1] == "BEGIN"
-    yield from _key_body(text, start, len(text), begun, ended=False)
+        end = marker.start()
+        if end > start and text[end - 1] == "-":  # The pattern matches only four of the marker's five dashes.
+            end -= 1
+        yield from _find_key_body(text, start, end, after_begin, before_end=marker[1] == "END")
+        start = marker.end()
+        after_begin = marker[1] == "BEGIN"
+    yield from _find_key_body(text, start, len(text), after_begin, before_end=False)
 
 
-def _key_body(text: str, start: int, end: int, begun: bool, ended: bool) -> list[Span]:
-    """The key material in a stretch of text that follows a BEGIN marker, precedes an END marker, or both."""
-    if not begun and not ended:
+def _find_key_body(text: str, start: int, end: int, after_begin: bool, before_end: bool) -> list[_Span]:
+    """Find the key material in a part of the text that follows a BEGIN marker, precedes an END marker, or both."""
+    if not after_begin and not before_end:
         return []
-    if begun and ended:
+    is_between_markers = after_begin and before_end
+    if is_between_markers:
+        # The key's line breaks may have become spaces.
         spaced = _regex(rf"{_ESCAPE}*+ *+({_BASE64}(?: ++{_BASE64})*+) *+").fullmatch(text, start, end)
         if spaced and any(map(_is_key_material, spaced[1].split())):
             return [spaced.span(1)]
-    lines = [line.span() for line in _regex(r"(?<![^\r\n])[^\r\n]*").finditer(text[start:end])]
-    found = [
-        _key_line(text, start + left, start + right, begun and left == 0, ended and start + right == end)
-        for left, right in lines
-    ]
-    if begun and ended and None not in found and (len(lines) > 1 or text.startswith("\\", start)):
-        return [span for span in found if span and span[0] < span[1]]
-    return (_adjoining(text, found) if begun else []) + (_adjoining(text, reversed(found)) if ended else [])
-
-
-def _key_line(text: str, start: int, end: int, after_begin: bool, before_end: bool) -> Span | None:
-    """The span of a line's body: empty if a key may hold such a line without one, None if no key holds it."""
+    bodies = []
+    for line in _regex(r"(?<![^\r\n])[^\r\n]*").finditer(text[start:end]):
+        line_start = start + line.start()
+        line_end = start + line.end()
+        if after_begin and line_start == start:
+            bodies.append(_body_after_begin(text, line_start, line_end))
+        elif before_end and line_end == end:
+            bodies.append(_body_before_end(text, line_start, line_end))
+        else:
+            bodies.append(_body_of_line(text, line_start, line_end))
+    has_line_breaks = len(bodies) > 1 or text.startswith("\\", start)
+    if is_between_markers and has_line_breaks and None not in bodies:
+        return [span for span in bodies if span and span[0] < span[1]]
+    spans = []
     if after_begin:
-        inline = rf"{_ESCAPE}*+(?:{_KEY_HEADER}[^\\]*+{_ESCAPE}++)*+({_BODY})"
-        if match := _regex(inline).match(text, start, end):
-            return match.span(1)
-        return (start, start) if _regex(_LINE_END).fullmatch(text, start, end) else None
+        spans += _key_lines_next_to_marker(text, bodies)
     if before_end:
-        # Read backwards, because a search for a body that ends at the marker would be quadratic.
-        match = _regex(r"((?:[rn]\\{1,4})*+)([A-Za-z0-9+/=\\]*+)").match(text[start:end][::-1])
-        if match and match[2].strip("+") and (match[1] or len(match[2]) >= 16):
-            return end - match.end(2), end - match.start(2)
-        return start, start
+        spans += _key_lines_next_to_marker(text, reversed(bodies))
+    return spans
+
+
+def _body_of_line(text: str, start: int, end: int) -> _Span | None:
+    """Return the span of the key material in a line.
+
+    The span is empty for a line that a key may have but that holds no material, such as a header.
+    The result is None for a line that cannot be part of a key.
+    """
+    empty = (start, start)
     if _regex(_LINE_START + _KEY_HEADER).match(text, start, end):
-        return start, start
+        return empty
     if match := _regex(rf"{_LINE_START}({_BODY}){_LINE_END}").fullmatch(text, start, end):
         is_line_number = match[1].isdigit() and text[match.end(1) : end].isspace()
-        return (start, start) if is_line_number or match[1] == "+" else match.span(1)
-    filler = rf"{_LINE_START}[\0.]*+{_LINE_END}"
-    return (start, start) if _regex(filler).fullmatch(text, start, end) else None
+        return empty if is_line_number or match[1] == "+" else match.span(1)
+    is_blank_or_redacted = _regex(rf"{_LINE_START}[\0.]*+{_LINE_END}").fullmatch(text, start, end)
+    return empty if is_blank_or_redacted else None
 
 
-def _adjoining(text: str, lines: Iterable[Span | None]) -> list[Span]:
-    """The lines next to a lone marker, if they are a key's and not the code or prose around a mention of one."""
-    spans: list[Span] = []
-    full = False
-    for span in lines:
+def _body_after_begin(text: str, start: int, end: int) -> _Span | None:
+    """Do as `_body_of_line` for the rest of the line that has the BEGIN marker."""
+    inline_body = rf"{_ESCAPE}*+(?:{_KEY_HEADER}[^\\]*+{_ESCAPE}++)*+({_BODY})"
+    if match := _regex(inline_body).match(text, start, end):
+        return match.span(1)
+    return (start, start) if _regex(_LINE_END).fullmatch(text, start, end) else None
+
+
+def _body_before_end(text: str, start: int, end: int) -> _Span | None:
+    """Do as `_body_of_line` for the start of the line that has the END marker."""
+    # Read backwards, because a search for a body that ends at the marker would be quadratic.
+    backwards = text[start:end][::-1]
+    if match := _regex(r"((?:[rn]\\{1,4})*+)([A-Za-z0-9+/=\\]*+)").match(backwards):
+        escaped_line_breaks, body = match.groups()
+        if body.strip("+") and (escaped_line_breaks or len(body) >= _MIN_BODY_BEFORE_MARKER_LENGTH):
+            return end - match.end(2), end - match.start(2)
+    return start, start
+
+
+def _key_lines_next_to_marker(text: str, bodies: Iterable[_Span | None]) -> list[_Span]:
+    """Return the lines next to a single marker if they belong to a key, and not to code or prose that mentions one."""
+    spans: list[_Span] = []
+    has_key_material = False
+    for span in bodies:
         if span is None:
             break
-        body = text[span[0] : span[1]]
+        start, end = span
+        body = text[start:end]
         if not body:
             continue
         # Only a key's last line and a PGP checksum are short.
-        if not full and len(spans) > 2:
+        if not has_key_material and len(spans) > _MAX_SHORT_KEY_LINES:
             break
         spans.append(span)
         if _is_key_material(body):
-            full = True
-        elif full:
+            has_key_material = True
+        elif has_key_material:
             break
-    return spans if full else []
+    return spans if has_key_material else []
 
 
 def _is_key_material(line: str) -> bool:
-    return len(line) >= 40 or looks_random(line) or (line.endswith("=") and len(line) % 4 == 0)
+    is_padded_base64 = line.endswith("=") and len(line) % 4 == 0
+    return len(line) >= _MIN_KEY_LINE_LENGTH or is_padded_base64 or looks_random(line)

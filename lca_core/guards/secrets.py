@@ -1,10 +1,10 @@
-"""Secrets become placeholders on their way to a model or a log, and become themselves again only in their own file."""
+"""Replaces secrets with placeholders for a model or a log. A secret is restored only in the file it came from."""
 
 import hmac
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -16,155 +16,211 @@ from lca_core.guards.secret_patterns import find_secrets, is_secret_name
 from lca_core.protocol.errors import StorageError, ToolError
 
 PLACEHOLDER = re.compile(r"\[SECRET_[0-9a-f]{8}\]")
-# The value may lie further in: a URL's password, or the default in ${NAME:-default}.
-_ASSIGNED = r"""["']?[ \t]{0,40}[=:][ \t]{0,40}["']?(?:\S{1,300}?:-?)??"""
-_SHORTEST = 6
-_SHORTEST_LEARNED = 20
-_MOST_LEARNED = 500
+# What lies between a name and its value. The value may start later: a URL's password, or ${NAME:-default}.
+_NAME_TO_VALUE = r"""["']?[ \t]{0,40}[=:][ \t]{0,40}["']?(?:\S{1,300}?:-?)??"""
+_MIN_SECRET_LENGTH = 6
+_MIN_ALPHABETIC_SECRET_LENGTH = 16
+_MIN_LEARNED_LENGTH = 20
+_MAX_LEARNED_VALUES = 500
 _MAX_ENV_BYTES = 256 * 1024
-_LONGEST_HELD = 64 * 1024
+_MAX_BUFFERED_LENGTH = 64 * 1024
+_MAX_SALT_BYTES = 64
 
 
 def refuse_placeholder(text: str) -> None:
-    """For what a program would be given. Raises ToolError."""
+    """Raise ToolError if text that is meant for a program contains a placeholder."""
     if placeholder := PLACEHOLDER.search(text):
         raise ToolError(f"Refused: {placeholder[0]} stands for a secret, and works only in the file that it came from.")
 
 
 class Redactor:
     def __init__(self) -> None:
-        self._everywhere: set[str] = set()
-        self._after_name: dict[tuple[str, str], re.Pattern[str]] = {}
-        """Values too ordinary to replace everywhere, such as a password that is `postgres`."""
-        self._env_files: dict[Path, tuple[int, int]] = {}
-        self._too_large: dict[Path, bool] = {}
-        """The .env files that were not read, and whether the user has been told."""
+        self._known_values: set[str] = set()
+        """Secrets that are replaced wherever they appear."""
+        self._assignment_patterns: dict[tuple[str, str], re.Pattern[str]] = {}
+        """By name and value, secrets that are too ordinary to replace everywhere, such as the password `postgres`."""
+        self._env_file_stamps: dict[Path, tuple[int, int]] = {}
+        self._oversized_files: dict[Path, bool] = {}
+        """The .env files that were too large to read, and whether the user has been warned of each."""
 
     def learn(self, values: Iterable[str]) -> None:
-        """Credentials from the settings. A stand-in such as `ollama` or `production` is no secret."""
-        self._everywhere.update(v for v in values if len(v) >= _SHORTEST and not (v.isalpha() and len(v) < 16))
+        """Add credentials from the settings. A dummy value such as `ollama` or `production` is not a secret."""
+        for value in values:
+            min_length = _MIN_ALPHABETIC_SECRET_LENGTH if value.isalpha() else _MIN_SECRET_LENGTH
+            if len(value) >= min_length:
+                self._known_values.add(value)
 
     def learn_environment(self, variables: Mapping[str, str] = os.environ) -> None:
-        """The secrets that no setting names: variables, and the token of the HTTP API, which has no telling shape."""
+        """Add the secrets that no setting names: variables, and the HTTP API's token, which has no known shape."""
         self.learn(value for name, value in variables.items() if is_secret_name(name))
         with suppress(OSError):
             self.learn([decode_document(token_path().read_bytes()).strip()])
 
     def learn_files(self, paths: Iterable[Path]) -> None:
-        """Read the .env files among `paths`, so that their values are known wherever they turn up."""
+        """Read the .env files among `paths`, so that their values are recognised wherever they appear."""
         for path in paths:
             with suppress(OSError):
-                if not (is_env_file(path.name) and path.is_file()):
-                    continue
-                if (status := path.stat()).st_size > _MAX_ENV_BYTES:
-                    self._too_large.setdefault(path, False)
-                elif self._env_files.get(path) != (stamp := (status.st_mtime_ns, status.st_size)):
-                    # As its owner sees it, and as it looks in a command's output.
-                    for text in {decode_document(data := path.read_bytes()), data.decode(errors="replace")}:
-                        self._learn_env(text)
-                    self._env_files[path] = stamp
+                if is_env_file(path.name) and path.is_file():
+                    self._learn_env_file(path)
 
     def take_warnings(self) -> list[str]:
-        """One for each .env file that `learn_files` has newly had to pass over."""
-        new = [path for path, told in tuple(self._too_large.items()) if not told]
-        self._too_large.update(dict.fromkeys(new, True))
+        """Return a warning for each .env file that `learn_files` has skipped since the previous call."""
+        paths = [path for path, warned in tuple(self._oversized_files.items()) if not warned]
+        self._oversized_files.update(dict.fromkeys(paths, True))
         return [
             f"{path} is over {_MAX_ENV_BYTES // 1024} KiB, so its values are hidden only if they look like secrets."
-            for path in new
+            for path in paths
         ]
 
     def redact(self, text: str, file: str = "") -> str:
-        """`file` is the name of the file that `text` is the whole of. Line numbers are kept."""
-        if not (spans := self._spans(text, file)):
+        """Replace secrets with placeholders, keeping line numbers. If `text` is a whole file, `file` is its name."""
+        spans = self._find_spans(text, file)
+        if not spans:
             return text
-        parts, done = [], 0
+        parts = []
+        position = 0
         for start, end in spans:
-            parts += [text[done:start], self._placeholder(text[start:end])]
-            done = end
-        return "".join([*parts, text[done:]])
+            parts.append(text[position:start])
+            parts.append(self._placeholder(text[start:end]))
+            position = end
+        parts.append(text[position:])
+        return "".join(parts)
 
-    def restore(self, text: str, own_text: str, file: str) -> str:
-        """`text` for the file that now holds `own_text`. Raises ToolError for a placeholder from anywhere else."""
+    def restore(self, text: str, current_text: str, file: str) -> str:
+        """Put the secrets back into new `text` for a file that now holds `current_text`.
+
+        Raises ToolError for a placeholder that came from anywhere else.
+        """
         if "[SECRET_" not in text:
             return text
-        values = {self._placeholder(own_text[a:b]): own_text[a:b] for a, b in self._spans(own_text, file)}
+        secrets = [current_text[start:end] for start, end in self._find_spans(current_text, file)]
+        by_placeholder = {self._placeholder(secret): secret for secret in secrets}
 
-        def real(found: re.Match[str]) -> str:
-            if found[0] not in values and found[0] not in own_text:
-                raise ToolError(
-                    f"Nothing was written: {found[0]} stands for a secret that is not in {file}. A placeholder works "
-                    "only in the file that it came from. Read the value from there at run time, or ask the user."
-                )
-            return values.get(found[0], found[0])
+        def restore_one(match: re.Match[str]) -> str:
+            placeholder = match[0]
+            if placeholder in by_placeholder:
+                return by_placeholder[placeholder]
+            if placeholder in current_text:
+                return placeholder
+            raise ToolError(
+                f"Nothing was written: {placeholder} stands for a secret that is not in {file}. A placeholder works "
+                "only in the file that it came from. Read the value from there at run time, or ask the user."
+            )
 
-        return PLACEHOLDER.sub(real, text)
+        return PLACEHOLDER.sub(restore_one, text)
 
-    def _learn_env(self, text: str) -> None:
-        for name, value, distinctive in env_secrets(text):
-            if distinctive:
-                self._everywhere.add(value)
-            elif (name, value) not in self._after_name:
-                pattern = rf"{re.escape(name)}{_ASSIGNED}({re.escape(value)})(?!\w|://)"
-                self._after_name[name, value] = re.compile(pattern)
+    def _learn_env_file(self, path: Path) -> None:
+        status = path.stat()
+        if status.st_size > _MAX_ENV_BYTES:
+            self._oversized_files.setdefault(path, False)
+            return
+        stamp = (status.st_mtime_ns, status.st_size)
+        if self._env_file_stamps.get(path) == stamp:
+            return
+        data = path.read_bytes()
+        # As its owner sees it, and as it looks in a command's output.
+        for text in {decode_document(data), data.decode(errors="replace")}:
+            self._learn_env_text(text)
+        self._env_file_stamps[path] = stamp
 
-    def _spans(self, text: str, file: str) -> list[tuple[int, int]]:
+    def _learn_env_text(self, text: str) -> None:
+        for secret in env_secrets(text):
+            key = (secret.name, secret.value)
+            if secret.is_distinctive:
+                self._known_values.add(secret.value)
+            elif key not in self._assignment_patterns:
+                pattern = rf"{re.escape(secret.name)}{_NAME_TO_VALUE}({re.escape(secret.value)})(?!\w|://)"
+                self._assignment_patterns[key] = re.compile(pattern)
+
+    def _find_spans(self, text: str, file: str) -> list[tuple[int, int]]:
+        """Return the sorted, disjoint spans to replace, and learn the secrets that the text shows."""
         if file and is_env_file(os.path.basename(file)) and len(text) <= _MAX_ENV_BYTES:
-            self._learn_env(text)
+            self._learn_env_text(text)
         spans = find_secrets(text)
         # A line of a private key, once seen, is recognised later without the lines around it.
-        if spans and len(self._everywhere) < _MOST_LEARNED:
-            self._everywhere.update(text[start:end] for start, end in spans if end - start >= _SHORTEST_LEARNED)
-        for value in tuple(self._everywhere):
-            at = text.find(value)
-            while at >= 0:
-                spans.append((at, at + len(value)))
-                at = text.find(value, at + len(value))
-        for (name, _), assigned in tuple(self._after_name.items()):
-            if name in text:
-                spans += [found.span(1) for found in assigned.finditer(text)]
+        if spans and len(self._known_values) < _MAX_LEARNED_VALUES:
+            self._known_values.update(text[start:end] for start, end in spans if end - start >= _MIN_LEARNED_LENGTH)
+        spans += self._find_learned(text)
         if not spans:
-            return spans
-        taken = [found.span() for found in PLACEHOLDER.finditer(text)]
-        merged: list[tuple[int, int]] = []
-        for start, end in sorted(spans):
-            if merged and start < merged[-1][1]:
-                merged[-1] = merged[-1][0], max(end, merged[-1][1])
-            elif not ((after := bisect_left(taken, (start + 1,))) and end <= taken[after - 1][1]):
-                merged.append((start, end))
-        return merged
+            return []
+        return _merge_outside_placeholders(spans, text)
+
+    def _find_learned(self, text: str) -> Iterator[tuple[int, int]]:
+        # Both collections are copied, because another thread may add to them.
+        for value in tuple(self._known_values):
+            start = text.find(value)
+            while start >= 0:
+                end = start + len(value)
+                yield start, end
+                start = text.find(value, end)
+        for (name, _), pattern in tuple(self._assignment_patterns.items()):
+            if name in text:
+                for match in pattern.finditer(text):
+                    yield match.span(1)
 
     def _placeholder(self, value: str) -> str:
-        return f"[SECRET_{hmac.digest(self._salt, value.encode(errors='replace'), 'sha256').hex()[:8]}]"
+        digest = hmac.digest(self._salt, value.encode(errors="replace"), "sha256")
+        return f"[SECRET_{digest.hex()[:8]}]"
 
     @cached_property
     def _salt(self) -> bytes:
-        """The user's own, so that a placeholder is the same in every chat but cannot be used to guess a password."""
-        fresh = os.urandom(16).hex().encode()
+        """The user's salt. With it, a placeholder is the same in every chat but cannot be used to guess a password."""
+        new_salt = os.urandom(16).hex().encode()
         with suppress(OSError, StorageError), locked(private_folder() / "placeholder.salt") as descriptor:
             os.lseek(descriptor, 0, os.SEEK_SET)
-            if saved := os.read(descriptor, 64):
-                return saved
-            os.write(descriptor, fresh)
-        return fresh
+            saved_salt = os.read(descriptor, _MAX_SALT_BYTES)
+            if saved_salt:
+                return saved_salt
+            os.write(descriptor, new_salt)
+        return new_salt
+
+
+def _merge_outside_placeholders(spans: list[tuple[int, int]], text: str) -> list[tuple[int, int]]:
+    """Merge overlapping spans, and drop those that lie inside a placeholder that is already in the text."""
+    placeholders = [match.span() for match in PLACEHOLDER.finditer(text)]
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            last_start, last_end = merged[-1]
+            merged[-1] = (last_start, max(end, last_end))
+            continue
+        preceding = bisect_left(placeholders, (start + 1,)) - 1  # The last one that begins at or before `start`.
+        is_inside_placeholder = preceding >= 0 and end <= placeholders[preceding][1]
+        if not is_inside_placeholder:
+            merged.append((start, end))
+    return merged
 
 
 class StreamRedactor:
-    """For output that arrives in pieces: it holds back an unfinished line, and an unfinished private key."""
+    """Redacts output that arrives in pieces. It buffers an unfinished line, and an unfinished private key."""
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
-        self._held = ""
+        self._buffer = ""
 
     def feed(self, text: str) -> str:
-        text = self._held + text
-        cut = text.rfind("\n") + 1
-        if (begin := text.rfind("-----BEGIN", 0, cut)) > text.rfind("-----END", 0, cut):
-            cut = text.rfind("\n", 0, begin) + 1
-        if len(text) - cut > _LONGEST_HELD:
-            cut = max(text.rfind(mark, len(text) - _LONGEST_HELD // 2) + 1 for mark in '\n ,"') or len(text)
-        self._held = text[cut:]
+        """Add a piece, and return the redacted text that is ready to show."""
+        text = self._buffer + text
+        cut = _find_safe_cut(text)
+        self._buffer = text[cut:]
         return self._redactor.redact(text[:cut])
 
     def finish(self) -> str:
-        text, self._held = self._held, ""
+        """Return the rest of the text, redacted."""
+        text = self._buffer
+        self._buffer = ""
         return self._redactor.redact(text)
+
+
+def _find_safe_cut(text: str) -> int:
+    """Return a position before which the text can be redacted without splitting a secret."""
+    cut = text.rfind("\n") + 1
+    key_start = text.rfind("-----BEGIN", 0, cut)
+    if key_start > text.rfind("-----END", 0, cut):
+        cut = text.rfind("\n", 0, key_start) + 1
+    if len(text) - cut <= _MAX_BUFFERED_LENGTH:
+        return cut
+    # That is too much to buffer, so cut after the last separator, or else at the end.
+    search_start = len(text) - _MAX_BUFFERED_LENGTH // 2
+    last_separator = max(text.rfind(separator, search_start) for separator in '\n ,"')
+    return last_separator + 1 if last_separator >= 0 else len(text)

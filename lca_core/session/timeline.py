@@ -1,4 +1,4 @@
-"""Going back in a project or a chat, and letting the model and the audit log know."""
+"""Undo, redo, rewind and revert for a project's files. Each is reported to the model and the audit log."""
 
 import time
 from contextlib import closing, suppress
@@ -21,20 +21,27 @@ from lca_core.protocol.errors import LcaError, StorageError, UsageError
 from lca_core.protocol.events import Notice
 from lca_core.storage import records, sessions
 
-_MOST_FILES, _MOST_CHARACTERS = 200, 20_000_000
+_MAX_DIFF_FILES = 200
+_MAX_DIFF_CHARACTERS = 20_000_000
+_MAX_AUDITED_FILES = 200
 
 
 @dataclass(slots=True)
-class Changes:
+class ChatChanges:
+    """What a chat has changed, for the user to review."""
+
     diffs: list[Diff] = field(default_factory=list)
     notes: dict[str, str] = field(default_factory=dict)
-    """By path."""
+    """Remarks about some of the diffs, by path."""
     left_out: list[str] = field(default_factory=list)
-    """Files that are not text, or that there is no room for."""
+    """Files that are not text, or that are past the size limits."""
 
 
 class Timeline:
-    """Each method gives lines for the user. `skip` goes on past files in conflict."""
+    """The user's commands on a project's checkpoints. Each command returns lines to show.
+
+    With `skip_conflicts`, files that conflict with later edits are left as they are and the rest are changed.
+    """
 
     def __init__(self, root: Path, editor: Editor) -> None:
         self._guard = PathGuard(root)
@@ -43,109 +50,152 @@ class Timeline:
         with suppress(LcaError):
             self._guard.hide(layers.load(self._guard.root).settings.sandbox.hidden)
 
-    async def undo(self, skip: bool = False) -> list[str]:
-        with self._history() as history:
-            return await self._told("undo", await history.undo(skip))
+    async def undo(self, skip_conflicts: bool = False) -> list[str]:
+        with self._open_history() as history:
+            report = await history.undo(skip_conflicts)
+            return await self._publish("undo", report)
 
-    async def redo(self, skip: bool = False) -> list[str]:
-        with self._history() as history:
-            return await self._told("redo", await history.redo(skip))
+    async def redo(self, skip_conflicts: bool = False) -> list[str]:
+        with self._open_history() as history:
+            report = await history.redo(skip_conflicts)
+            return await self._publish("redo", report)
 
-    async def rewind_files(self, session: str, turn: int, skip: bool = False) -> list[str]:
-        """Take back all that a chat has changed from that turn on."""
-        with self._history() as history:
-            later = [e for e in history.entries() if e.session == session and e.turn >= turn and not e.undone]
-            return await self._told("rewind", await history.take_back(later, "Rewound the files.", skip))
+    async def rewind_files(self, session: str, turn: int, skip_conflicts: bool = False) -> list[str]:
+        """Undo all that a chat has changed, from that turn on."""
+        with self._open_history() as history:
+            entries = [entry for entry in _entries_in_effect(history, session) if entry.turn >= turn]
+            report = await history.undo_entries(entries, "Rewound the files.", skip_conflicts)
+            return await self._publish("rewind", report)
 
-    async def checkpoint(self, action: str, name: str = "", skip: bool = False) -> list[str]:
-        with self._history() as history:
+    async def checkpoint(self, action: str, name: str = "", skip_conflicts: bool = False) -> list[str]:
+        """Save, restore, delete or list named checkpoints."""
+        with self._open_history() as history:
             match action:
                 case "save":
-                    return [f'Saved the checkpoint "{await history.save(name)}".']
+                    saved_name = await history.save_named(name)
+                    return [f'Saved the checkpoint "{saved_name}".']
                 case "restore":
-                    return await self._told("restore", await history.restore(name, skip))
+                    report = await history.restore_named(name, skip_conflicts)
+                    return await self._publish("restore", report)
                 case "delete" if name:
-                    history.forget(name)
+                    history.delete_named(name)
                     return [f'Deleted the checkpoint "{name}".']
                 case "list":
-                    stamped = ((time.strftime("%Y-%m-%d %H:%M", time.localtime(at)), n) for n, at in history.named())
-                    return [f"{at}  {saved}" for at, saved in stamped] or ["No checkpoint has been saved here."]
+                    return _format_checkpoints(history.list_named())
         raise UsageError("Say: checkpoint save [NAME], restore [NAME], delete NAME or list.")
 
-    async def changes(self, session: str, whole: bool) -> Changes:
-        """Those of the whole chat, or of its last turn that changed a file."""
-        shown, size = Changes(), 0
-        with self._history() as history:
-            entries = _entries(history, session, whole)
-            for file in await history.changed(entries) if entries else ():
-                fits = len(shown.diffs) < _MOST_FILES and size < _MOST_CHARACTERS
-                if not fits or not (sides := history.texts(file)):
-                    shown.left_out.append(file.name)
+    async def changes(self, session: str, whole_chat: bool) -> ChatChanges:
+        """Return the changes of the whole chat, or of its last turn that changed a file."""
+        result = ChatChanges()
+        characters = 0
+        with self._open_history() as history:
+            entries = _entries_to_review(history, session, whole_chat)
+            if not entries:
+                return result
+            for file in await history.net_changes(entries):
+                fits = len(result.diffs) < _MAX_DIFF_FILES and characters < _MAX_DIFF_CHARACTERS
+                texts = history.read_texts(file) if fits else None
+                if texts is None:
+                    result.left_out.append(file.name)
                     continue
-                size += sum(len(side.text) for side in sides)
-                shown.diffs.append(Diff(file.name, sides[0].plain if file.without else None, sides[1].plain))
-                if file.mixed or not file.now:
-                    shown.notes[file.name] = "Includes later edits." if file.now else "Deleted."
-        return shown
+                reverted, current = texts
+                characters += len(reverted.text) + len(current.text)
+                result.diffs.append(Diff(file.name, reverted.plain if file.reverted else None, current.plain))
+                if file.current is None:
+                    result.notes[file.name] = "Deleted."
+                elif file.has_overlapping_edits:
+                    result.notes[file.name] = "Includes later edits."
+        return result
 
-    async def revert(self, session: str, whole: bool, name: str, shown: str, wanted: str) -> list[str]:
-        """Make a file that `changes` gave as `shown` read `wanted`, which lacks some of them."""
-        with self._history() as history:
-            found = await history.changed(_entries(history, session, whole), name)
-            sides = history.texts(found[0]) if found else None
-            if not sides or _lines(sides[1].plain) != _lines(shown):
+    async def revert(self, session: str, whole_chat: bool, name: str, shown_text: str, new_text: str) -> list[str]:
+        """Revert some or all of a file's changes, so that it reads `new_text`.
+
+        `shown_text` is the file as `changes` returned it. Raises UsageError if the file has changed since.
+        """
+        shown = _editor_lines(shown_text)
+        new = _editor_lines(new_text)
+        with self._open_history() as history:
+            files = await history.net_changes(_entries_to_review(history, session, whole_chat), name)
+            texts = history.read_texts(files[0]) if files else None
+            if texts is None or _editor_lines(texts[1].plain) != shown:
                 raise UsageError(f"Nothing was reverted: {name} has changed since.", "Open the changes again.")
-            old, now = sides
-            all_of_it = _lines(wanted) == _lines(old.plain)
-            data = None if all_of_it else now.encode(with_line_endings(now.text, old.text, wanted))
-            report = await history.revert(found[0], data, session)
-        # No text of the file is quoted, since the model takes a note for the user's own word.
-        places = ", ".join(str(hunk.new_start + 1) for hunk in hunks(_lines(shown), _lines(wanted)))
-        what = f"all that is left of your change to {name}" if all_of_it else f"your change at line {places} of {name}"
-        return await self._told("revert", report, f"The user reverted {what}. Do not put it back. Read it again.")
+            reverted, current = texts
+            reverts_all = new == _editor_lines(reverted.plain)
+            data = None if reverts_all else current.encode(with_line_endings(current.text, reverted.text, new_text))
+            report = await history.revert(files[0], data, session)
+        # The note quotes no text of the file, because the model treats a note as the user's own words.
+        if reverts_all:
+            subject = f"all that is left of your change to {name}"
+        else:
+            line_numbers = ", ".join(str(hunk.new_start + 1) for hunk in hunks(shown, new))
+            subject = f"your change at line {line_numbers} of {name}"
+        return await self._publish("revert", report, f"The user reverted {subject}. Do not put it back. Read it again.")
 
     def recover(self) -> Notice | None:
         """Roll back a change of several files that a crash left half made, if there is one."""
-        with self._history() as history:
-            if (left := history.recover()) is None:
-                return None
-        hint = f"These were changed again since, and may still hold a part of it: {format_paths(left)}." if left else ""
+        with self._open_history() as history:
+            not_restored = history.recover()
+        if not_restored is None:
+            return None
+        hint = ""
+        if not_restored:
+            hint = f"These were changed again since, and may still hold a part of it: {format_paths(not_restored)}."
         return Notice("warning", "A change of several files was cut short, and has been rolled back.", hint)
 
-    def _history(self) -> closing[CheckpointHistory]:
+    def _open_history(self) -> closing[CheckpointHistory]:
         check_root(self._guard.root)
         repository.tidy(self._guard.root)
         return closing(CheckpointHistory(self._guard, self._editor))
 
-    async def _told(self, action: str, report: RestoreReport, note: str = "") -> list[str]:
-        facts = {"root": str(self._guard.root), "session": report.session, "files": report.files[:200]}
+    async def _publish(self, action: str, report: RestoreReport, note: str = "") -> list[str]:
+        """Write an action to the audit log, tell the model about it, and return the lines for the user."""
         lines = [report.headline, *report.details]
         try:
-            AuditLog(Redactor().redact).record(action, by="user", what=report.headline, **facts)
-        except StorageError as error:  # It has been done. Shown as a failure, it would be done a second time.
+            AuditLog(Redactor().redact).record(
+                action,
+                by="user",
+                what=report.headline,
+                root=str(self._guard.root),
+                session=report.session,
+                files=report.files[:_MAX_AUDITED_FILES],
+            )
+        except StorageError as error:
+            # The action is already done. If this showed as a failure, the user would repeat it.
             lines.append(error.message)
         if report.session and report.files:
-            # Its chat may have been deleted, or be in a turn.
-            with suppress(LcaError):
-                journal = sessions.open_journal(report.session, self._guard.root)
-                if await journal.lock(patience=0):
-                    try:
-                        told = (
-                            note
-                            or f"The user ran {action}, which changed {format_paths(report.files)}. Read them again."
-                        )
-                        journal.append(records.of_note(f"[{told}]"))
-                    finally:
-                        journal.unlock()
+            default_note = f"The user ran {action}, which changed {format_paths(report.files)}. Read them again."
+            await self._add_note(report.session, note or default_note)
         return lines
 
+    async def _add_note(self, session: str, note: str) -> None:
+        """Add a note for the model to a chat, unless the chat has been deleted or is in a turn."""
+        with suppress(LcaError):
+            journal = sessions.open_journal(session, self._guard.root)
+            if await journal.lock(timeout_seconds=0):
+                try:
+                    journal.append(records.of_note(f"[{note}]"))
+                finally:
+                    journal.unlock()
 
-def _entries(history: CheckpointHistory, session: str, whole: bool) -> list[CheckpointEntry]:
-    entries = [entry for entry in history.entries() if entry.session == session and not entry.undone]
-    last = max((entry.turn for entry in entries), default=0)
-    return [entry for entry in entries if whole or entry.turn == last]
+
+def _entries_in_effect(history: CheckpointHistory, session: str) -> list[CheckpointEntry]:
+    return [entry for entry in history.entries() if entry.session == session and not entry.undone]
 
 
-def _lines(text: str) -> list[str]:
-    """As an editor has them, where a single empty line is the same as none."""
+def _entries_to_review(history: CheckpointHistory, session: str, whole_chat: bool) -> list[CheckpointEntry]:
+    entries = _entries_in_effect(history, session)
+    if whole_chat:
+        return entries
+    last_turn = max((entry.turn for entry in entries), default=0)
+    return [entry for entry in entries if entry.turn == last_turn]
+
+
+def _format_checkpoints(checkpoints: list[tuple[str, float]]) -> list[str]:
+    if not checkpoints:
+        return ["No checkpoint has been saved here."]
+    return [f"{time.strftime('%Y-%m-%d %H:%M', time.localtime(saved))}  {name}" for name, saved in checkpoints]
+
+
+def _editor_lines(text: str) -> list[str]:
+    """Split text into lines as an editor does, where a single empty line is the same as none."""
     return shown_lines(text) if text != "\n" else []

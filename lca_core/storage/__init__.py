@@ -1,1 +1,1 @@
-"""What LCA keeps under its own folder: sessions, long output and the log."""
+"""What LCA stores in its home folder: sessions, long output and the log."""

@@ -1,4 +1,4 @@
-"""Sessions of the LCA Code Agent extension for VS Code. Its files are only ever read."""
+"""Sessions of the LCA Code Agent extension for VS Code. LCA only reads its files."""
 
 import json
 from dataclasses import dataclass
@@ -21,54 +21,69 @@ class ExtensionSession:
     history: list[Any]
 
 
-def read(path: Path) -> ExtensionSession:
+def read_session(path: Path) -> ExtensionSession:
+    """Read one of the extension's session files. Raises StorageError."""
     records.check_size(path)
     try:
         saved = load_json(decode_document(path.read_bytes()))
         updated = saved.get("updatedAt") or saved.get("createdAt") or path.stat().st_mtime * 1000
         return ExtensionSession(str(saved.get("title") or path.stem), int(updated), list(saved["history"]))
-    except (OSError, *records.DAMAGE) as error:
-        why = (
-            describe_error(error)
-            if isinstance(error, OSError | json.JSONDecodeError | TooDeepError)
-            else "it holds no conversation"
-        )
-        raise StorageError(f"Cannot read the session {path}: {why}.", "It has been left as it is.") from error
+    except (OSError, *records.DAMAGE_ERRORS) as error:
+        if isinstance(error, OSError | json.JSONDecodeError | TooDeepError):
+            reason = describe_error(error)
+        else:
+            reason = "it holds no conversation"
+        raise StorageError(f"Cannot read the session {path}: {reason}.", "It has been left as it is.") from error
 
 
 def to_records(session: ExtensionSession) -> list[Json]:
-    """Its system message is left out: LCA sends its own."""
-    made = []
-    calls: dict[str, ToolCall] = {}
+    """Convert the history to session records. The system message is left out, because LCA sends its own."""
+    converted = []
+    calls_by_id: dict[str, ToolCall] = {}
     for message in session.history:
         match message:
             case {"role": "user"}:
-                made.append(records.of_user(UserMessage(_text(message))))
+                converted.append(records.of_user(UserMessage(_message_text(message))))
             case {"role": "assistant"}:
-                listed = message.get("tool_calls")
-                found = tuple(_call(c) for c in listed if isinstance(c, dict)) if isinstance(listed, list) else ()
-                calls = {call.id: call for call in found}
-                made.append(records.of_assistant(AssistantMessage(_text(message), found)))
-            case {"role": "tool", "tool_call_id": str(call_id)} if call := calls.get(call_id):
-                subject = call.arguments.get("path") or call.arguments.get("command") or ""
-                ended = ToolEnded(call.id, call.name, f"{call.name} {subject}".strip(), "ok", detail=_text(message))
-                made.append(records.of_result(ended.detail, ended))
-    return made
+                calls = _parse_calls(message.get("tool_calls"))
+                calls_by_id = {call.id: call for call in calls}
+                converted.append(records.of_assistant(AssistantMessage(_message_text(message), calls)))
+            case {"role": "tool", "tool_call_id": str(call_id)} if call_id in calls_by_id:
+                converted.append(_result_record(calls_by_id[call_id], _message_text(message)))
+    return converted
 
 
-def _text(message: Json) -> str:
+def _result_record(call: ToolCall, text: str) -> Json:
+    subject = call.arguments.get("path") or call.arguments.get("command") or ""
+    title = f"{call.name} {subject}".strip()
+    return records.of_result(text, ToolEnded(call.id, call.name, title, "ok", detail=text))
+
+
+def _message_text(message: Json) -> str:
     content = message.get("content")
     if isinstance(content, list):
         return "\n".join(str(part["text"]) for part in content if isinstance(part, dict) and "text" in part)
     return str(content or "")
 
 
-def _call(made: Json) -> ToolCall:
-    function = made["function"] if isinstance(made.get("function"), dict) else {}
-    arguments = function.get("arguments")
-    try:
-        arguments = load_json(arguments, MAX_DEPTH) if isinstance(arguments, str) else arguments
-    except ValueError:
-        arguments = None
-    call_id = str(made.get("id") or new_call_id())
-    return ToolCall(call_id, str(function.get("name") or ""), arguments if isinstance(arguments, dict) else {})
+def _parse_calls(saved_calls: object) -> tuple[ToolCall, ...]:
+    if not isinstance(saved_calls, list):
+        return ()
+    return tuple(_parse_call(saved) for saved in saved_calls if isinstance(saved, dict))
+
+
+def _parse_call(saved: Json) -> ToolCall:
+    function = saved.get("function")
+    if not isinstance(function, dict):
+        function = {}
+    call_id = str(saved.get("id") or new_call_id())
+    return ToolCall(call_id, str(function.get("name") or ""), _parse_arguments(function.get("arguments")))
+
+
+def _parse_arguments(arguments: object) -> Json:
+    if isinstance(arguments, str):
+        try:
+            arguments = load_json(arguments, MAX_DEPTH)
+        except ValueError:
+            return {}
+    return arguments if isinstance(arguments, dict) else {}

@@ -16,10 +16,11 @@ from lca_core.protocol.messages import Json
 from lca_core.storage import records
 from lca_core.storage.records import Contents, Header
 
-_LOCK_PATIENCE = 3.0
-_SESSIONS = ("sessions",)
-_FACTS = ("assistant", "tool", "seen", "event")
-"""Records of what has happened already, and so cannot be refused."""
+_LOCK_TIMEOUT_SECONDS = 3.0
+_LOCK_POLL_SECONDS = 0.05
+_SESSIONS_FOLDER = ("sessions",)
+_FACT_TYPES = ("assistant", "tool", "seen", "event")
+"""Records of something that has already happened. They are kept even if they cannot be written."""
 
 
 def new_id() -> str:
@@ -27,26 +28,27 @@ def new_id() -> str:
 
 
 def sessions_folder() -> Path:
-    return lca_home().joinpath(*_SESSIONS)
+    return lca_home().joinpath(*_SESSIONS_FOLDER)
 
 
 class Journal:
     """A conversation in memory and on disk. It has no file until `lock`, so an unused chat leaves none."""
 
-    def __init__(self, header: Header, folder: tuple[str, ...] = _SESSIONS) -> None:
-        """`folder` is the way to its file from the LCA folder."""
+    def __init__(self, header: Header, folder: tuple[str, ...] = _SESSIONS_FOLDER) -> None:
+        """`folder` holds the parts of the path from LCA's home to the folder of the file."""
         self._folder = folder
         self.path = lca_home().joinpath(*folder, f"{header.id}.jsonl")
         self.contents = Contents(header)
         self.damaged = 0
-        self._lines: list[bytes] = []
-        """All after the header, from which the file can be made again."""
-        self._size = 0
-        self._unwritten: list[bytes] = []
-        self._locked: int | None = None
+        """The number of damaged lines that were skipped in the file."""
+        self._body: list[bytes] = []
+        """Everything after the header, so that a deleted file can be written again."""
+        self._file_size = 0
+        self._unwritten_lines: list[bytes] = []
+        self._lock_descriptor: int | None = None
 
     @classmethod
-    def read(cls, session_id: str, folder: tuple[str, ...] = _SESSIONS) -> "Journal":
+    def read(cls, session_id: str, folder: tuple[str, ...] = _SESSIONS_FOLDER) -> "Journal":
         journal = cls(Header(session_id, ""), folder)
         journal._reload()
         return journal
@@ -57,107 +59,113 @@ class Journal:
 
     @property
     def stored(self) -> bool:
-        return self._size > 0
+        """Whether the session has a file."""
+        return self._file_size > 0
 
     def append(self, record: Json) -> None:
         """Add a record. Once this returns, a stored session has it even if the process is killed.
 
-        Raises StorageError. A fact is then kept in memory, and written with the next record that can be.
+        Raises StorageError. A record of one of the `_FACT_TYPES` then stays in memory, and goes out with the next
+        write that succeeds.
         """
         line = records.line(record)
         try:
             if self.stored:
                 self._write(line)
             else:
-                self._lines.append(line)
+                self._body.append(line)
         except StorageError:
-            if record["type"] in _FACTS:
-                self._unwritten.append(line)
+            if record["type"] in _FACT_TYPES:
+                self._unwritten_lines.append(line)
                 self.contents.add(record)
-            # That comes between an edit and its result, which must still say that the edit was made.
+            # A "seen" record comes between an edit and its result, which must still report that the edit was made.
             if record["type"] != "seen":
                 raise
         else:
             self.contents.add(record)
 
     def flush(self) -> None:
-        """A last try at what could not be written."""
-        if self._unwritten:
+        """Try once more to write the records that could not be written."""
+        if self._unwritten_lines:
             with suppress(StorageError):
                 self._write(b"")
 
-    async def lock(self, patience: float = _LOCK_PATIENCE) -> bool:
-        """Become the one process that adds turns, creating the file if need be. False if another stays that."""
-        with self._failing("write"):
+    async def lock(self, timeout_seconds: float = _LOCK_TIMEOUT_SECONDS) -> bool:
+        """Become the only process that adds turns, and create the file if it is missing.
+
+        Return False if another process holds the lock for the whole timeout.
+        """
+        with self._translate_os_errors("write"):
             if not self.path.exists():
                 self.create()
             descriptor = os.open(self.path, os.O_RDWR | BINARY)
             try:
-                deadline = time.monotonic() + patience
+                deadline = time.monotonic() + timeout_seconds
                 while not try_lock(descriptor):
                     if time.monotonic() >= deadline:
                         return False
-                    await asyncio.sleep(0.05)
-                self._locked = descriptor
+                    await asyncio.sleep(_LOCK_POLL_SECONDS)
+                self._lock_descriptor = descriptor
                 return True
             finally:
-                if self._locked != descriptor:
+                if self._lock_descriptor != descriptor:
                     os.close(descriptor)
 
     def unlock(self) -> None:
-        if self._locked is not None:
-            os.close(self._locked)
-            self._locked = None
+        if self._lock_descriptor is not None:
+            os.close(self._lock_descriptor)
+            self._lock_descriptor = None
 
     def create(self) -> None:
-        """Write the file, with all that is in memory: the chat is new, or its file was deleted under it."""
-        with self._failing("write"):
+        """Write the whole file from memory, because the chat is new or its file was deleted."""
+        with self._translate_os_errors("write"):
             private_folder(*self._folder)
-            data = records.line(records.of_header(self.contents.header)) + b"".join(self._lines)
+            data = records.line(records.header_record(self.contents.header)) + b"".join(self._body)
             write_atomically(self.path, data, 0o600)
-            self._size = len(data)
+            self._file_size = len(data)
 
     def catch_up(self) -> bool:
-        """Take in what other processes have added; True if there was anything."""
-        with self._failing("read"):
-            if self.path.stat().st_size == self._size:
+        """Load the records that other processes have added. Return whether there were any."""
+        with self._translate_os_errors("read"):
+            if self.path.stat().st_size == self._file_size:
                 return False
         self._reload()
         return True
 
     def fork(self) -> "Journal":
-        """A copy, as the file now stands, under a new id."""
+        """Copy the session, as it is on disk, to a new id."""
         self._reload()
         copy = Journal(replace(self.contents.header, id=new_id(), imported=0))
-        (rest,) = self._lines
-        copy._lines = [rest[: rest.rfind(b"\n") + 1]]
+        (body,) = self._body
+        complete_lines = body[: body.rfind(b"\n") + 1]
+        copy._body = [complete_lines]
         copy.create()
         copy._reload()
         return copy
 
     def _reload(self) -> None:
-        with self._failing("read"):
+        with self._translate_os_errors("read"):
             data = self.path.read_bytes()
         self.contents, self.damaged = records.parse(data, self.path.name)
-        self._lines = [data.partition(b"\n")[2]]
-        self._size = len(data)
-        for line in self._unwritten:
+        self._body = [data.partition(b"\n")[2]]
+        self._file_size = len(data)
+        for line in self._unwritten_lines:
             self.contents.add(json.loads(line))
 
     def _write(self, line: bytes) -> None:
-        lines = b"".join([*self._unwritten, line])
-        with self._failing("write"):
+        lines = b"".join([*self._unwritten_lines, line])
+        with self._translate_os_errors("write"):
             try:
-                data = _appended(self.path, lines)
+                data = _append_lines(self.path, lines)
             except FileNotFoundError:
                 self.create()
-                data = _appended(self.path, lines)
-        self._size += len(data)
-        self._lines.append(data)
-        self._unwritten.clear()
+                data = _append_lines(self.path, lines)
+        self._file_size += len(data)
+        self._body.append(data)
+        self._unwritten_lines.clear()
 
     @contextmanager
-    def _failing(self, verb: str) -> Iterator[None]:
+    def _translate_os_errors(self, verb: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -166,19 +174,22 @@ class Journal:
             ) from error
 
 
-def _appended(path: Path, lines: bytes) -> bytes:
-    """All of them or none. Gives what it wrote."""
-    descriptor, written = os.open(path, os.O_RDWR | os.O_APPEND | BINARY), 0
+def _append_lines(path: Path, lines: bytes) -> bytes:
+    """Append all of the lines or none of them. Return the bytes that were written."""
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | BINARY)
+    written = 0
     try:
-        if size := os.lseek(descriptor, 0, os.SEEK_END):
+        size = os.lseek(descriptor, 0, os.SEEK_END)
+        if size:
             os.lseek(descriptor, size - 1, os.SEEK_SET)
-        # A line torn by a crash must not swallow the next.
+        # If a crash cut the last line short, the new ones must not be joined to it.
         data = lines if os.read(descriptor, 1) == b"\n" else b"\n" + lines
         while written < len(data):
             written += os.write(descriptor, data[written:])
         return data
     except OSError:
-        if written and os.lseek(descriptor, 0, os.SEEK_END) == size + written:  # Unless another has added to it.
+        # Remove the partial write, unless another process has appended since.
+        if written and os.lseek(descriptor, 0, os.SEEK_END) == size + written:
             os.ftruncate(descriptor, size)
         raise
     finally:

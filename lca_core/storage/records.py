@@ -1,15 +1,12 @@
 """The records of a session file, one JSON object to a line. doc/sessions.md describes the format."""
 
 import json
-import operator
 import time
 from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cache, reduce
 from pathlib import Path
-from types import GenericAlias, UnionType
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any
 
 from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
 from lca_core.protocol import events
@@ -24,17 +21,14 @@ from lca_core.protocol.messages import (
     ToolResult,
     UserMessage,
 )
-
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
+from lca_core.storage.validation import MAX_INTEGER, validate_fields
 
 VERSION = 1
 MAX_BYTES = 1024**3
-DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
-_MAX_INTEGER = 2**63
-_MAX_FLOAT = 1e308
-_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
-TITLE_START = b'\n{"type":"title",'
+DAMAGE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+"""What reading a damaged record can raise."""
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+TITLE_RECORD_PREFIX = b'\n{"type":"title",'
 """How every title record begins, so that a listing can find the last one without parsing the file."""
 
 
@@ -43,37 +37,40 @@ class Header:
     id: str
     root: str
     imported: int = 0
-    """For a chat begun in the VS Code extension, its `updatedAt` at the time."""
+    """For a chat imported from the VS Code extension, its `updatedAt` at the time of the import."""
 
 
-class Turn(NamedTuple):
-    """Where a turn began."""
+@dataclass(frozen=True, slots=True)
+class TurnStart:
+    """The position in a session at which a turn began."""
 
     number: int
     """Never used twice in a session, even after a rewind."""
     messages: int
+    """The number of messages before the turn."""
     shown: int
+    """The number of events before the turn."""
 
 
 @dataclass(frozen=True, slots=True)
 class Compaction:
-    """What the model is shown in place of the first `end` messages. The other numbers are places among those."""
+    """What the model sees instead of the first `end` messages. `start` and `cleared` are indexes into those."""
 
     end: int = 0
     start: int = 0
     summary: str = ""
-    """Stands for all before `start`."""
+    """Replaces all messages before `start`."""
     story: str = ""
-    """The part of the summary that tells what happened, on which the next one builds."""
+    """The part of the summary that describes what happened. The next summary builds on it."""
     cleared: int = 0
-    """Tool output before this is left out."""
+    """Tool output before this index is left out."""
     cap: int = 0
-    """If not 0, the most characters of any other tool output."""
+    """The maximum length of any other tool output, in characters; 0 for no limit."""
 
 
 @dataclass(slots=True)
 class Contents:
-    """What a run of records adds up to."""
+    """The state of a session, built by applying its records in order."""
 
     header: Header
     title: str = ""
@@ -81,101 +78,121 @@ class Contents:
     memory: str | None = None
     """AGENTS.md as it was at the first message, which keeps the system prompt stable."""
     seen: dict[str, str] = field(default_factory=dict)
-    turns: list[Turn] = field(default_factory=list)
+    """By path, the digest of each file as the model last saw it."""
+    turns: list[TurnStart] = field(default_factory=list)
     last_turn: int = 0
     messages: list[Message] = field(default_factory=list)
     shown: list[events.Event] = field(default_factory=list)
+    """The events that replay the chat for the user."""
     compactions: list[Compaction] = field(default_factory=list)
     choices: Json = field(default_factory=dict)
-    """What was settled for this chat, such as its model."""
+    """What was chosen for this chat, such as its model."""
     spent: events.Usage = field(default_factory=events.Usage)
     calls: dict[str, ToolCall] = field(default_factory=dict, compare=False)
-    """Those of the latest reply, by id."""
+    """The tool calls of the latest reply, by id."""
 
     def add(self, record: Json) -> None:
-        """Raises one of DAMAGE for a damaged record."""
+        """Apply a record. Raises one of DAMAGE_ERRORS if it is damaged; `parse` checks field types more fully."""
         match record["type"]:
             case "user":
-                images = tuple(Image(**image) for image in record.get("images", ()))
-                attached = tuple(Attachment(**each) for each in record.get("attachments", ()))
-                user = UserMessage(_string(record["text"]), _string(record.get("typed", "")), images, False, attached)
-                self.messages.append(user)
-                self.shown.append(events.User(user.typed or user.text, [image.name for image in images]))
-                self.shown += map(events.Attached.of, attached)
+                self._add_user(record)
             case "assistant":
                 self._add_assistant(record)
             case "tool":
-                self._add_result(record)
+                self._add_tool_result(record)
             case "event":
                 self._add_event(events.from_json(record["event"]))
             case "compaction":
-                self._add_compaction(Compaction(**{f.name: record[f.name] for f in fields(Compaction)}))
+                self._add_compaction(record)
             case "choice":
-                self.choices[_string(record["name"])] = record["value"]
+                self.choices[_require_str(record["name"])] = record["value"]
             case "title":
-                self.title = _string(record["title"])
+                self.title = _require_str(record["title"])
             case "mode":
-                self.mode = _string(record["mode"])
+                self.mode = _require_str(record["mode"])
             case "memory":
-                self.memory = _string(record["text"])
+                self.memory = _require_str(record["text"])
             case "turn":
                 self.last_turn = int(record["number"])
-                self.turns.append(Turn(self.last_turn, len(self.messages), len(self.shown)))
+                self.turns.append(TurnStart(self.last_turn, len(self.messages), len(self.shown)))
             case "rewind":
                 self._rewind(record["turn"])
             case "note":
-                topic = _string(record.get("topic", ""))
-                self.messages.append(UserMessage(_string(record["text"]), note=True, topic=topic))
+                topic = _require_str(record.get("topic", ""))
+                self.messages.append(UserMessage(_require_str(record["text"]), note=True, topic=topic))
             case "seen":
-                self.seen[_string(record["path"])] = _string(record["digest"])
-            case other:
-                raise ValueError(other)
+                self.seen[_require_str(record["path"])] = _require_str(record["digest"])
+            case unknown_type:
+                raise ValueError(unknown_type)
 
-    def _rewind(self, number: int) -> None:
-        index = bisect_left(self.turns, (number,))
-        if (turn := self.turns[index]).number != number:
-            raise ValueError(number)
-        del self.messages[turn.messages :], self.shown[turn.shown :], self.turns[index:]
-        self.compactions = [made for made in self.compactions if made.end <= len(self.messages)]
+    def _add_user(self, record: Json) -> None:
+        message = UserMessage(
+            text=_require_str(record["text"]),
+            typed=_require_str(record.get("typed", "")),
+            images=tuple(Image(**image) for image in record.get("images", ())),
+            attachments=tuple(Attachment(**attachment) for attachment in record.get("attachments", ())),
+        )
+        self.messages.append(message)
+        self.shown.append(events.User(message.typed or message.text, [image.name for image in message.images]))
+        self.shown.extend(map(events.Attached.of, message.attachments))
 
-    def _add_compaction(self, made: Compaction) -> None:
-        if min(made.end, made.start, made.cleared, made.cap) < 0:
-            raise ValueError(made)
-        self.compactions.append(made)
+    def _add_assistant(self, record: Json) -> None:
+        message = AssistantMessage(
+            text=_require_str(record.get("text", "")),
+            calls=tuple(_parse_call(call) for call in record.get("calls", ())),
+            reasoning=_require_str(record.get("reasoning", "")),
+            opaque=dict(record.get("opaque", {})),
+        )
+        self.messages.append(message)
+        # Reversed, so that the first call wins if two have the same id.
+        self.calls = {call.id: call for call in reversed(message.calls)}
+        if message.reasoning:
+            self.shown.append(events.Reasoning(message.reasoning))
+        if message.text:
+            self.shown.append(events.Text(message.text))
+
+    def _add_tool_result(self, record: Json) -> None:
+        call_id = _require_str(record["call"])
+        name = _require_str(record["name"])
+        text = _require_str(record["text"])
+        card = {"detail": text, **record["card"]}
+        ended = events.ToolEnded(call_id, name, **card)
+        call = self.calls.get(call_id) or ToolCall(call_id, name, {})
+        self.messages.append(ToolResult(call_id, name, text, failed=ended.status != "ok"))
+        self.shown.append(events.tool_started(call, ended.title))
+        self.shown.append(ended)
 
     def _add_event(self, event: events.Event) -> None:
         if isinstance(event, events.Usage):
-            self.spent = events.Usage(*(getattr(self.spent, f.name) + getattr(event, f.name) for f in fields(event)))
+            totals = (getattr(self.spent, item.name) + getattr(event, item.name) for item in fields(event))
+            self.spent = events.Usage(*totals)
         self.shown.append(event)
 
-    def _add_assistant(self, record: Json) -> None:
-        calls = tuple(
-            ToolCall(_string(c["id"]), _string(c["name"]), dict(c["arguments"]), _string(c.get("problem", "")))
-            for c in record.get("calls", ())
-        )
-        text, reasoning = _string(record.get("text", "")), _string(record.get("reasoning", ""))
-        self.messages.append(AssistantMessage(text, calls, reasoning, dict(record.get("opaque", {}))))
-        self.calls = {call.id: call for call in reversed(calls)}
-        if reasoning:
-            self.shown.append(events.Reasoning(reasoning))
-        if text:
-            self.shown.append(events.Text(text))
+    def _add_compaction(self, record: Json) -> None:
+        compaction = Compaction(**{item.name: record[item.name] for item in fields(Compaction)})
+        if min(compaction.end, compaction.start, compaction.cleared, compaction.cap) < 0:
+            raise ValueError(compaction)
+        self.compactions.append(compaction)
 
-    def _add_result(self, record: Json) -> None:
-        call, name, text = _string(record["call"]), _string(record["name"]), _string(record["text"])
-        ended = events.ToolEnded(call, name, **{"detail": text, **record["card"]})
-        made = self.calls.get(call) or ToolCall(call, name, {})
-        self.messages.append(ToolResult(call, name, text, ended.status != "ok"))
-        self.shown += [events.tool_started(made, ended.title), ended]
+    def _rewind(self, number: int) -> None:
+        index = bisect_left(self.turns, number, key=lambda turn: turn.number)
+        turn = self.turns[index]
+        if turn.number != number:
+            raise ValueError(number)
+        del self.messages[turn.messages :]
+        del self.shown[turn.shown :]
+        del self.turns[index:]
+        self.compactions = [compaction for compaction in self.compactions if compaction.end <= len(self.messages)]
 
 
 def line(record: Json) -> bytes:
+    """Encode a record as one line of the file, with the current time."""
     stamped = {**record, "at": time.time_ns() // 1_000_000}
-    return _JSON.encode(stamped).encode(errors="backslashreplace") + b"\n"
+    return _ENCODER.encode(stamped).encode(errors="backslashreplace") + b"\n"
 
 
-def of_header(header: Header) -> Json:
-    return {"type": "session", "version": VERSION} | {f.name: getattr(header, f.name) for f in fields(header)}
+def header_record(header: Header) -> Json:
+    return {"type": "session", "version": VERSION} | asdict(header)
 
 
 def of_title(title: str) -> Json:
@@ -199,13 +216,13 @@ def of_turn(number: int) -> Json:
 
 
 def of_rewind(turn: int) -> Json:
-    """The conversation goes on from just before that turn. The file keeps what was left behind."""
+    """Return a record that continues the chat from just before `turn`. The file keeps the later records."""
     return {"type": "rewind", "turn": turn}
 
 
 def of_note(text: str, topic: str = "") -> Json:
-    """Something that the model should know, and that the user knows already."""
-    return {"type": "note", "text": text} | _present(topic=topic)
+    """Return a record of something that the model should know, and that the user knows already."""
+    return {"type": "note", "text": text} | _non_empty(topic=topic)
 
 
 def of_compaction(compaction: Compaction) -> Json:
@@ -221,7 +238,7 @@ def of_event(event: events.Event) -> Json:
 
 
 def of_user(message: UserMessage) -> Json:
-    return {"type": "user", "text": message.text} | _present(
+    return {"type": "user", "text": message.text} | _non_empty(
         typed=message.typed,
         images=list(map(asdict, message.images)),
         attachments=list(map(asdict, message.attachments)),
@@ -230,23 +247,27 @@ def of_user(message: UserMessage) -> Json:
 
 def of_assistant(message: AssistantMessage) -> Json:
     calls = [
-        {"id": c.id, "name": c.name, "arguments": c.arguments} | _present(problem=c.problem) for c in message.calls
+        {"id": call.id, "name": call.name, "arguments": call.arguments} | _non_empty(problem=call.problem)
+        for call in message.calls
     ]
-    return {"type": "assistant"} | _present(
+    return {"type": "assistant"} | _non_empty(
         text=message.text, calls=calls, reasoning=message.reasoning, opaque=message.opaque
     )
 
 
 def of_result(text: str, ended: events.ToolEnded) -> Json:
-    """What the model is told of a call, and its card. The card's detail is stored only where it differs."""
-    card = {"title": ended.title, "status": ended.status} | _present(summary=ended.summary, language=ended.language)
+    """Return the record of a tool result: the `text` for the model, and the card for the user.
+
+    The card's detail is stored only if it differs from `text`.
+    """
+    card = {"title": ended.title, "status": ended.status} | _non_empty(summary=ended.summary, language=ended.language)
     if ended.detail != text:
         card["detail"] = ended.detail
     return {"type": "tool", "call": ended.id, "name": ended.name, "text": text, "card": card}
 
 
 def check_size(path: Path) -> None:
-    """Raises StorageError for a file that would not fit in memory."""
+    """Raise StorageError for a file that would not fit in memory."""
     with suppress(OSError):
         if path.stat().st_size > MAX_BYTES:
             raise StorageError(
@@ -256,7 +277,10 @@ def check_size(path: Path) -> None:
 
 
 def parse_header(first_line: bytes, name: str) -> Header:
-    """The header of the file called `name`, whose stem is the id. A damaged one costs only its own fields."""
+    """Parse the header of the file `name`, whose stem is the session id.
+
+    A damaged header gives default values for its other fields. Raises StorageError for a newer format.
+    """
     header = Header(name.removesuffix(".jsonl"), "")
     try:
         record = load_json(first_line.decode("utf-8-sig"), MAX_STORED_DEPTH)
@@ -267,89 +291,62 @@ def parse_header(first_line: bytes, name: str) -> Header:
             )
         # Checked by hand, so that listing the sessions does not have to import pydantic.
         imported = record.get("imported", 0)
-        if not isinstance(imported, int) or abs(imported) >= _MAX_INTEGER:
+        if not isinstance(imported, int) or abs(imported) >= MAX_INTEGER:
             return header
-        return replace(header, root=_string(record["root"]), imported=imported)
-    except DAMAGE:
+        return replace(header, root=_require_str(record["root"]), imported=imported)
+    except DAMAGE_ERRORS:
         return header
 
 
 def parse(data: bytes, name: str) -> tuple[Contents, int]:
-    """A whole file, and the number of damaged lines that were passed over."""
-    first, *rest = data.split(b"\n")
-    header = parse_header(first, name)
-    contents, damaged = Contents(header), int(not header.root)
-    for text in filter(bytes.strip, rest):
+    """Parse a whole session file. Return its contents, and the number of damaged lines that were skipped."""
+    first_line, *record_lines = data.split(b"\n")
+    header = parse_header(first_line, name)
+    contents = Contents(header)
+    damaged_lines = 0 if header.root else 1
+    for record_line in record_lines:
+        if not record_line.strip():
+            continue
         try:
-            record = load_json(text, MAX_STORED_DEPTH)
+            record = load_json(record_line, MAX_STORED_DEPTH)
             _validate(record)
             contents.add(record)
-        except DAMAGE:
-            damaged += 1
-    return contents, damaged
+        except DAMAGE_ERRORS:
+            damaged_lines += 1
+    return contents, damaged_lines
+
+
+def _parse_call(call: Json) -> ToolCall:
+    return ToolCall(
+        id=_require_str(call["id"]),
+        name=_require_str(call["name"]),
+        arguments=dict(call["arguments"]),
+        problem=_require_str(call.get("problem", "")),
+    )
 
 
 def _validate(record: Json) -> None:
-    """Check the parts of a record that `Contents.add` turns into dataclasses. Raises one of DAMAGE."""
+    """Check the parts of a record that `Contents.add` turns into dataclasses. Raises one of DAMAGE_ERRORS."""
     match record["type"]:
         case "user":
             for image in record.get("images", ()):
-                _validate_fields(Image, image)
+                validate_fields(Image, image)
             for attachment in record.get("attachments", ()):
-                _validate_fields(Attachment, attachment)
+                validate_fields(Attachment, attachment)
         case "tool":
-            _validate_fields(events.ToolEnded, record["card"])
+            validate_fields(events.ToolEnded, record["card"])
         case "event":
             event_class = type(events.from_json(record["event"]))
-            _validate_fields(event_class, record["event"])
+            validate_fields(event_class, record["event"])
         case "compaction":
-            _validate_fields(Compaction, record)
+            validate_fields(Compaction, record)
 
 
-def _validate_fields(dataclass_type: type, values: Json) -> None:
-    _fields_adapter(dataclass_type).validate_python(values, strict=True)
-
-
-@cache
-def _fields_adapter(dataclass_type: type) -> "TypeAdapter[Any]":
-    """Build the validator for a dataclass's fields. It allows missing ones, which the constructor checks."""
-    from pydantic import TypeAdapter
-
-    hints = get_type_hints(dataclass_type)
-    field_types = {item.name: hints[item.name] for item in fields(dataclass_type)}
-    return TypeAdapter(_dict_schema(dataclass_type.__name__, field_types, total=False))
-
-
-def _dict_schema(name: str, field_types: dict[str, Any], total: bool) -> Any:
-    # Before Python 3.12, pydantic refuses the standard library's TypedDict.
-    from typing_extensions import TypedDict
-
-    schemas = {key: _field_schema(hint) for key, hint in field_types.items()}
-    return TypedDict(name, schemas, total=total)  # type: ignore[operator]
-
-
-def _field_schema(hint: Any) -> Any:
-    """Return the type with bounds on its numbers: NaN or a huge number would crash later arithmetic."""
-    from pydantic import Field
-
-    if hint is int:
-        return Annotated[int, Field(gt=-_MAX_INTEGER, lt=_MAX_INTEGER)] | bool
-    if hint is float:
-        return Annotated[float, Field(gt=-_MAX_FLOAT, lt=_MAX_FLOAT, allow_inf_nan=False)] | bool
-    if is_typeddict(hint):
-        return _dict_schema(hint.__name__, get_type_hints(hint), total=True)
-    if get_origin(hint) is list:
-        return GenericAlias(list, _field_schema(get_args(hint)[0]))
-    if get_origin(hint) is UnionType:
-        return reduce(operator.or_, map(_field_schema, get_args(hint)))
-    return hint
-
-
-def _present(**values: object) -> Json:
+def _non_empty(**values: object) -> Json:
     return {key: value for key, value in values.items() if value}
 
 
-def _string(value: object) -> str:
+def _require_str(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(value)
     return value

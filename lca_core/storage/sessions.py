@@ -4,7 +4,7 @@ import mmap
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,78 +15,82 @@ from lca_core.protocol.events import User
 from lca_core.storage import extension, records
 from lca_core.storage.journal import Journal, new_id, sessions_folder
 
-_TITLE_LENGTH = 72
-_MOST_CHATS, _MOST_PROMPTS = 50, 200
-_ID = re.compile(r"[^./\\\0][^/\\\0]{0,200}")
+_MAX_TITLE_LENGTH = 72
+_MAX_TITLE_SOURCE_LENGTH = 1000
+_MAX_RECENT_CHATS = 50
+_MAX_RECENT_PROMPTS = 200
+_SESSION_ID = re.compile(r"[^./\\\0][^/\\\0]{0,200}")
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class SessionSummary:
     id: str
     title: str
     root: str
     updated: float
     """Epoch seconds."""
     imported: int = 0
-    """Non-zero for a chat begun in the extension, which belongs to every project."""
+    """Non-zero for a chat that began in the VS Code extension. Such a chat is listed in every project."""
 
 
 def title_of(text: str) -> str:
-    title = " ".join("".join(c if c.isprintable() else " " for c in text.strip()[:1000]).split())
-    return title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
+    """Make a title of one short, printable line from the start of a text."""
+    start = text.strip()[:_MAX_TITLE_SOURCE_LENGTH]
+    printable = "".join(character if character.isprintable() else " " for character in start)
+    title = " ".join(printable.split())
+    if len(title) > _MAX_TITLE_LENGTH:
+        return title[: _MAX_TITLE_LENGTH - 1] + "…"
+    return title
 
 
-def listing(root: Path | None = None) -> list[Summary]:
-    """Newest first: those of the project at `root`, or all."""
-    ours: dict[str, Summary] = {}
-    theirs: list[Summary] = []
-    with suppress(FileNotFoundError), os.scandir(sessions_folder()) as entries:
-        for entry in entries:
-            with suppress(OSError):
-                if entry.name.endswith((".jsonl", ".json")) and entry.is_file():
-                    summary = _summary(entry.path, entry.stat().st_mtime, entry.stat().st_size)
-                    if summary and entry.name.endswith(".jsonl"):
-                        ours[summary.id] = summary
-                    elif summary:
-                        theirs.append(summary)
-    found = [s for s in ours.values() if root is None or s.imported or s.root == str(root)]
-    for summary in theirs:
-        if summary.id not in ours:
-            found.append(summary)
-        elif summary.imported > ours[summary.id].imported:
-            # It went on in the extension too, so both branches are listed.
-            found.append(Summary(f"{summary.id}.json", summary.title, "", summary.updated, summary.imported))
-    return sorted(found, key=lambda summary: summary.updated, reverse=True)
+def listing(root: Path | None = None) -> list[SessionSummary]:
+    """List the sessions of the project at `root`, or of all projects, newest first."""
+    journals, extension_sessions = _scan_folder()
+    summaries = [
+        summary for summary in journals.values() if root is None or summary.imported or summary.root == str(root)
+    ]
+    for summary in extension_sessions:
+        if summary.id not in journals:
+            summaries.append(summary)
+        elif summary.imported > journals[summary.id].imported:
+            # The chat was continued in the extension too, so both branches are listed.
+            summaries.append(replace(summary, id=f"{summary.id}.json"))
+    return sorted(summaries, key=lambda summary: summary.updated, reverse=True)
 
 
 def open_journal(session_id: str, root: Path) -> Journal:
-    """A saved session. One of the extension's is given `root`, and gets a file of ours only when it changes."""
-    path = _find(session_id)
+    """Open a saved session.
+
+    A session of the extension gets `root` as its project, and gets a file of LCA's only when it changes.
+    """
+    path = _find_file(session_id)
     if path.suffix == ".jsonl":
         records.check_size(path)
         return Journal.read(path.stem)
-    saved = extension.read(path)
-    own_id = new_id() if path.with_suffix(".jsonl").exists() else path.stem
-    journal = Journal(records.Header(own_id, str(root), saved.updated))
-    for record in (records.of_title(title_of(saved.title)), *extension.to_records(saved)):
+    saved = extension.read_session(path)
+    journal_id = new_id() if path.with_suffix(".jsonl").exists() else path.stem
+    journal = Journal(records.Header(journal_id, str(root), imported=saved.updated))
+    journal.append(records.of_title(title_of(saved.title)))
+    for record in extension.to_records(saved):
         journal.append(record)
     return journal
 
 
 def rename(journal: Journal, title: str) -> None:
-    if not (title := title_of(title)):
+    title = title_of(title)
+    if not title:
         raise UsageError("A session's name cannot be empty.")
     if not journal.stored:
         journal.create()
     with suppress(OSError):
-        before = journal.path.stat()
+        status = journal.path.stat()
         journal.append(records.of_title(title))
-        # A new name does not make it the newest.
-        os.utime(journal.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        # Renaming must not make it the newest session.
+        os.utime(journal.path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def delete(session_id: str) -> None:
-    path = _find(session_id)
+    path = _find_file(session_id)
     if path.suffix == ".json":
         raise UsageError("That session belongs to the VS Code extension, and LCA leaves its files as they are.")
     try:
@@ -98,47 +102,82 @@ def delete(session_id: str) -> None:
         raise StorageError(f"Cannot delete {path}: {describe_error(error)}.") from error
 
 
-def _find(session_id: str) -> Path:
-    names = (session_id,) if session_id.endswith(".json") else (f"{session_id}.jsonl", f"{session_id}.json")
-    if _ID.fullmatch(session_id):
+def recent_prompts(root: Path) -> list[str]:
+    """Return the distinct messages that the user has sent in the project, newest first."""
+    summaries = [summary for summary in listing(root) if summary.root == str(root)]
+    prompts: dict[str, None] = {}
+    for summary in summaries[:_MAX_RECENT_CHATS]:
+        with suppress(LcaError):
+            events = open_journal(summary.id, root).contents.shown
+            prompts |= dict.fromkeys(event.text for event in reversed(events) if isinstance(event, User))
+        if len(prompts) >= _MAX_RECENT_PROMPTS:
+            break
+    return list(prompts)[:_MAX_RECENT_PROMPTS]
+
+
+def _find_file(session_id: str) -> Path:
+    names = [session_id] if session_id.endswith(".json") else [f"{session_id}.jsonl", f"{session_id}.json"]
+    if _SESSION_ID.fullmatch(session_id):
         for name in names:
-            if os.path.isfile(path := sessions_folder() / name):
+            path = sessions_folder() / name
+            if os.path.isfile(path):
                 return path
     raise UsageError(f'There is no session "{session_id}".', "`lca sessions` lists them.")
 
 
+def _scan_folder() -> tuple[dict[str, SessionSummary], list[SessionSummary]]:
+    """Return the summaries of LCA's sessions by id, and those of the extension's sessions."""
+    journals: dict[str, SessionSummary] = {}
+    extension_sessions: list[SessionSummary] = []
+    with suppress(FileNotFoundError), os.scandir(sessions_folder()) as entries:
+        for entry in entries:
+            with suppress(OSError):
+                if not (entry.name.endswith((".jsonl", ".json")) and entry.is_file()):
+                    continue
+                status = entry.stat()
+                summary = _summary(entry.path, status.st_mtime, status.st_size)
+                if summary is None:
+                    continue
+                if entry.name.endswith(".jsonl"):
+                    journals[summary.id] = summary
+                else:
+                    extension_sessions.append(summary)
+    return journals, extension_sessions
+
+
 @lru_cache(maxsize=20_000)
-def _summary(name: str, modified: float, size: int) -> Summary | None:
-    """None for a file that is no session. The time and size are here to key the cache."""
-    path = Path(name)
+def _summary(file_path: str, modified: float, size: int) -> SessionSummary | None:
+    """Summarise a file, or return None if it is not a session. The time and size also key the cache."""
+    path = Path(file_path)
     if path.suffix == ".json":
-        with suppress(StorageError):
-            saved = extension.read(path)
-            return Summary(path.stem, title_of(saved.title), "", saved.updated / 1000, saved.updated)
-    if path.suffix == ".json" or not size:
+        return _summarise_extension_session(path)
+    if not size:
         return None
     if size > records.MAX_BYTES:
-        return Summary(path.stem, "(too large to open)", "", modified)
+        return SessionSummary(path.stem, "(too large to open)", "", modified)
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
             header = records.parse_header(data.readline(), path.name)
         except StorageError:
-            return Summary(path.stem, "(saved by a newer LCA)", "", modified)
-        title = ""
-        if (at := data.rfind(records.TITLE_START, 0)) >= 0:
-            data.seek(at + 1)
-            with suppress(*records.DAMAGE):
-                title = str(load_json(data.readline())["title"])
-    return Summary(path.stem, title_of(title) or "(untitled)", header.root, modified, header.imported)
+            return SessionSummary(path.stem, "(saved by a newer LCA)", "", modified)
+        title = title_of(_read_last_title(data)) or "(untitled)"
+    return SessionSummary(path.stem, title, header.root, modified, header.imported)
 
 
-def recent_prompts(root: Path) -> list[str]:
-    """What the user has sent in the project, newest first."""
-    found: dict[str, None] = {}
-    for summary in [saved for saved in listing(root) if saved.root == str(root)][:_MOST_CHATS]:
-        with suppress(LcaError):
-            shown = open_journal(summary.id, root).contents.shown
-            found |= dict.fromkeys(event.text for event in reversed(shown) if isinstance(event, User))
-        if len(found) >= _MOST_PROMPTS:
-            break
-    return list(found)[:_MOST_PROMPTS]
+def _summarise_extension_session(path: Path) -> SessionSummary | None:
+    try:
+        saved = extension.read_session(path)
+    except StorageError:
+        return None
+    return SessionSummary(path.stem, title_of(saved.title), "", updated=saved.updated / 1000, imported=saved.updated)
+
+
+def _read_last_title(data: mmap.mmap) -> str:
+    position = data.rfind(records.TITLE_RECORD_PREFIX, 0)
+    if position < 0:
+        return ""
+    data.seek(position + 1)  # The prefix begins with the line break before the record.
+    try:
+        return str(load_json(data.readline())["title"])
+    except records.DAMAGE_ERRORS:
+        return ""

@@ -36,14 +36,14 @@ class Point(NamedTuple):
     delay: float = 0
 
 
-class Result(NamedTuple):
+class KillResult(NamedTuple):
     passed: list[str]
     fell: str = ""
-    """Empty if the work ended first."""
+    """Where the kill landed. Empty if the work ended first."""
     found: tuple[str, ...] = ()
 
 
-class NoEditor(Editor):
+class UnattendedEditor(Editor):
     async def approve(self, approval):
         raise AssertionError(approval)
 
@@ -54,19 +54,22 @@ def trial(base, name, front, point):
         os.environ["HOME"] = str(rig.home)
         for file, text in (OLD | {".git/HEAD": "ref: refs/heads/main\n"}).items():
             rig.write(file, text)
-        (work := WORKS[name]).prepare(rig)
-        (log := rig.outside / "log").touch()
+        work = WORKS[name]
+        work.prepare(rig)
+        log = rig.outside / "log"
+        log.touch()
         tripwire = [sys.executable, "-I", str(TRIPWIRE), str(log), *map(str, point)]
         try:
             with opened(front, rig) as chat:
-                killed = (_in_neovim if front is Neovim else _in_run)(chat, work, tripwire, log)
+                run = _run_in_neovim if front is Neovim else _run_in_terminal
+                killed = run(chat, work, tripwire, log)
                 lines = log.read_text().splitlines()
                 if not killed:
-                    assert _texts(rig) == (work.new if work.text else OLD)
-                    result = Result(lines)
+                    assert _read_project(rig) == (work.new if work.text else OLD)
+                    result = KillResult(lines)
                 else:
                     fell = next(line for line in lines if line.startswith("killed ")).removeprefix("killed ")
-                    result = Result(lines, fell, _check(chat, work, undo_first=point.count % 2 == 0))
+                    result = KillResult(lines, fell, _check_recovery(chat, work, undo_first=point.count % 2 == 0))
             until(lambda: not orphans(), "no process is left in the end")
             return result
         except AssertionError as error:
@@ -77,15 +80,16 @@ def trial(base, name, front, point):
                 os.kill(pid, signal.SIGKILL)
 
 
-def _in_run(chat, work, tripwire, _):
-    words = ["run", "--yes", "--mode", work.mode, work.text] if work.text else ["undo"]
+def _run_in_terminal(chat, work, tripwire, _):
+    arguments = ["run", "--yes", "--mode", work.mode, work.text] if work.text else ["undo"]
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    done = subprocess.run([*tripwire, MAIN, *words], cwd=chat.rig.root, env=chat.rig.env, timeout=120, **quiet)
+    done = subprocess.run([*tripwire, MAIN, *arguments], cwd=chat.rig.root, env=chat.rig.env, timeout=120, **quiet)
     return done.returncode == -signal.SIGKILL
 
 
-def _in_neovim(chat, work, tripwire, log):
-    nvim, python = chat.editor, chat.rig.outside / "python"
+def _run_in_neovim(chat, work, tripwire, log):
+    nvim = chat.editor
+    python = chat.rig.outside / "python"
     python.write_text(f'#!/bin/sh\nshift\nexec {shlex.join(tripwire)} "$@"\n')
     python.chmod(0o755)
     options(nvim, python=str(python))
@@ -100,73 +104,79 @@ def _in_neovim(chat, work, tripwire, log):
             until(lambda: nvim.diff() or not chat.busy(), "the review opens", 90)
             until(lambda: nvim.command("LcaApprove all") or not chat.busy(), "it is approved", 90)
         chat.ended(before)
-    if killed := "killed " in log.read_text():
-        until(lambda: "LCA's host" in transcript(nvim), "the death is told")
-        assert not work.text or chat.holds(work.text) or work.text in _stored(chat.rig)
+    killed = "killed " in log.read_text()
+    if killed:
+        until(lambda: "LCA's host" in transcript(nvim), "the death is reported")
+        assert not work.text or chat.holds(work.text) or work.text in _read_sessions(chat.rig)
     return killed
 
 
-def _check(chat, work, undo_first):
-    """Gives what was found before LCA had tidied up."""
+def _check_recovery(chat, work, undo_first):
+    """Check that LCA recovers. Return descriptions of what the kill had left behind before that."""
     rig = chat.rig
     editors = [chat.editor.process.pid] if isinstance(chat, Neovim) else []
     until(lambda: not orphans(*editors), "no process is left")
-    texts = _texts(rig)
-    litter = [name for name in texts if Path(name).name.startswith(TEMPORARY)]
-    assert all(texts[name] in (OLD.get(name), work.new.get(name)) for name in texts.keys() - litter), list(texts)
+    texts = _read_project(rig)
+    leftovers = [name for name in texts if Path(name).name.startswith(TEMPORARY)]
+    assert all(texts[name] in (OLD.get(name), work.new.get(name)) for name in texts.keys() - leftovers), list(texts)
     assert all(name in texts for name in OLD.keys() & work.new.keys())
-    found = [f"{'.git/commondir' if '.git' in name else 'a draft'} left until the next turn or undo" for name in litter]
-    found += ["a change of several files half made"] * _half_made(work, texts)
+    found = [
+        f"{'.git/commondir' if '.git' in name else 'a draft'} left until the next turn or undo" for name in leftovers
+    ]
+    if _is_half_made(work, texts):
+        found.append("a change of several files half made")
     assert not verify().problem
-    told = _undo_all(rig) if undo_first else ""
-    _go_on(chat, work)
-    texts = _texts(rig)
-    assert not _half_made(work, texts) and texts.keys() <= {*OLD, *work.new, "later.txt"}, list(texts)
-    told += _undo_all(rig)
-    if work.unrecorded and "being killed" in told and _texts(rig) != OLD:
+    undo_output = _undo_all(rig) if undo_first else ""
+    _continue_sessions(chat, work)
+    texts = _read_project(rig)
+    assert not _is_half_made(work, texts) and texts.keys() <= {*OLD, *work.new, "later.txt"}, list(texts)
+    undo_output += _undo_all(rig)
+    if work.unrecorded and "being killed" in undo_output and _read_project(rig) != OLD:
         found.append("a command's changes that undo names as not covered")
-        assert "later.txt" not in _texts(rig)
+        assert "later.txt" not in _read_project(rig)
     else:
-        assert _texts(rig) == OLD and not (rig.root / "new").exists(), (told, list(_texts(rig)))
+        assert _read_project(rig) == OLD and not (rig.root / "new").exists(), (undo_output, list(_read_project(rig)))
     assert not verify().problem
     return tuple(found)
 
 
-def _go_on(chat, work):
-    """Each session continues, with all that the model had been sent in it."""
-    rig, model = chat.rig, chat.rig.model
+def _continue_sessions(chat, work):
+    """Check that each session continues, with all that the model had been sent in it."""
+    rig = chat.rig
+    model = rig.model
     sent = model.requests[-1].results if model.requests and work.mode == "act" and work.text else []
-    saved, later = sessions.listing(), call("write_file", path="later.txt", content="later\n")
+    saved = sessions.listing()
+    later = call("write_file", path="later.txt", content="later\n")
     assert saved or not model.requests
     model.default = say("All done.")
     rig.configure(mcpServers={}, repoMap=False)
     if isinstance(chat, Run):
-        for flags in [("--session", each.id) for each in saved] or [()]:
+        for flags in [("--session", summary.id) for summary in saved] or [()]:
             clean(rig.turn(later, flags=("--mode", "act", *flags)))
     else:
         chat.editor.command("Lca mode act")
         assert "All done." in chat.send("Go on", later)
-        assert all(sessions.open_journal(each.id, rig.root).contents for each in saved)
+        assert all(sessions.open_journal(summary.id, rig.root).contents for summary in saved)
     assert model.requests[-1].results[: len(sent)] == sent and not model.objections
     assert (rig.root / "later.txt").exists()
 
 
 def _undo_all(rig):
-    told = []
+    undo_output = []
     with suppress(LcaError):
-        while len(told) < 30:
-            told += asyncio.run(Timeline(rig.root, NoEditor()).undo())
-    return "\n".join(told)
+        while len(undo_output) < 30:
+            undo_output += asyncio.run(Timeline(rig.root, UnattendedEditor()).undo())
+    return "\n".join(undo_output)
 
 
-def _half_made(work, texts):
+def _is_half_made(work, texts):
     return len({texts.get(name) == OLD.get(name) for name in work.together}) > 1
 
 
-def _texts(rig):
+def _read_project(rig):
     paths = (path for path in rig.root.rglob("*") if path.is_file() and path.name != "HEAD")
     return {str(path.relative_to(rig.root)): path.read_text() for path in paths}
 
 
-def _stored(rig):
+def _read_sessions(rig):
     return "".join(path.read_text() for path in rig.setup.parent.glob("sessions/*.jsonl"))

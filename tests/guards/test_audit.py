@@ -57,7 +57,7 @@ def test_a_writer_killed_at_any_point_raises_no_alarm(log, lca_home, missing_byt
 
 
 def test_the_chain_runs_on_across_files(log, monkeypatch):
-    monkeypatch.setattr(audit, "_FILE_BYTES", 100)
+    monkeypatch.setattr(audit, "_MAX_FILE_BYTES", 100)
     for _ in range(3):
         audit.AuditLog().record("command")
     assert audit.verify() == audit.AuditVerification(8)

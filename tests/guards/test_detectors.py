@@ -207,7 +207,7 @@ def test_trivial_values_are_left_out_under_a_secret_name(value):
 def test_only_rare_values_are_distinctive(name):
     rare = ["hunter2hunter2", "correct-horse-battery", GITHUB]
     text = "".join(f"{name}={value}\n" for value in [*rare, "postgres", "password", "my_app_db", "changeme", "x7!"])
-    assert [secret.value for secret in env_secrets(text) if secret.distinctive] == rare
+    assert [secret.value for secret in env_secrets(text) if secret.is_distinctive] == rare
 
 
 PERSONAL = {

@@ -1,4 +1,4 @@
-"""Undo, redo and named checkpoints where the files have moved on, or there is nothing to do."""
+"""Undo, redo and named checkpoints when the files have changed since, or there is nothing to do."""
 
 import shutil
 

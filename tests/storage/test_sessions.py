@@ -72,7 +72,8 @@ def test_undecodable_bytes_in_an_event_are_not_damage(path):
 
 
 def test_a_newer_format_is_refused_and_left_alone(path):
-    path.write_bytes(newer := SAMPLE.replace(b'"version":1', b'"version":99'))
+    newer = SAMPLE.replace(b'"version":1', b'"version":99')
+    path.write_bytes(newer)
     with pytest.raises(StorageError, match="newer LCA"):
         reopen()
     assert path.read_bytes() == newer and "newer" in sessions.listing()[0].title
@@ -90,13 +91,13 @@ async def test_a_file_deleted_under_its_chat_is_made_again(path):
 
 
 def test_the_extensions_sessions_show_everywhere_and_both_branches_stay(path):
-    theirs = path.with_suffix(".json")
+    extension_file = path.with_suffix(".json")
     saved = {"id": "s", "title": "Theirs", "updatedAt": 1000, "history": [{"role": "user", "content": "Hi"}]}
-    theirs.write_text(json.dumps(saved))
+    extension_file.write_text(json.dumps(saved))
     path.with_name("junk.json").write_text("[1")
     sessions.rename(reopen(), "Ours")
     assert [summary.title for summary in sessions.listing(Path("/other"))] == ["Ours"]
-    theirs.write_text(json.dumps(saved | {"updatedAt": 2000}))
+    extension_file.write_text(json.dumps(saved | {"updatedAt": 2000}))
     assert [summary.id for summary in sessions.listing()] == ["s", "s.json"]
     with pytest.raises(UsageError, match="extension"):
         sessions.delete("s.json")

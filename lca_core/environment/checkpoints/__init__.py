@@ -1,1 +1,1 @@
-"""Checkpoints of every turn, and taking them back."""
+"""Checkpoints of every turn, and undoing them."""

@@ -1,54 +1,71 @@
-"""What a chat has changed, file by file, as it stands now."""
+"""The net effect of a chat's changes on each file, as the files are now."""
 
 import stat
 from dataclasses import dataclass
 
 from lca_core.environment.checkpoints import planning
-from lca_core.environment.checkpoints.store import Change, CheckpointEntry, CheckpointStore, Version
-from lca_core.environment.checkpoints.transaction import current, same
+from lca_core.environment.checkpoints.store import Change, CheckpointEntry, CheckpointStore, FileVersion
+from lca_core.environment.checkpoints.transaction import capture_current, is_same_content
 from lca_core.environment.files.text import TextFile, decode
+
+_DEFAULT_FILE_MODE = stat.S_IFREG | 0o644
 
 
 @dataclass(frozen=True, slots=True)
-class Changed:
+class NetChange:
     name: str
-    without: Version | None
-    """The file as it would be without the chat's changes, and with the user's later ones."""
-    now: Version | None
+    reverted: FileVersion | None
+    """The file as it would be without the chat's changes, but with the user's later ones."""
+    current: FileVersion | None
     turn: int
-    """The last that changed it."""
-    mixed: bool
-    """Later edits overlap the chat's, so `without` is simply the file as it was before."""
+    """The last turn that changed the file."""
+    has_overlapping_edits: bool
+    """Later edits overlap the chat's, so `reverted` is simply the file as it was before the chat changed it."""
 
 
-def changed(
-    store: CheckpointStore, entries: list[CheckpointEntry], unsaved: dict[str, bytes], only: str = ""
-) -> list[Changed]:
-    """Inside a transaction. `entries` are oldest first."""
-    steps = [(e.turn, change) for e in entries for change in store.steps(e.id)[0] if only in ("", change.name)]
-    turns = {change.name: turn for turn, change in steps}
-    firsts = {change.name: change.before for _, change in reversed(steps)}
-    plan = planning.plan(store, [change.inverse() for _, change in reversed(steps)], unsaved)
-    without = {name: after for name, _, after in plan.changes} | {name: firsts.get(name) for name in plan.conflicts}
-    found = []
-    for name in sorted(without.keys() & turns.keys()):
-        now = current(store, name)
-        if now and now.is_file and name in unsaved:
-            now = Version(now.mode, store.put(unsaved[name]))
-        if not same(now, without[name]) and not all(side.is_folder for side in (now, without[name]) if side):
-            found.append(Changed(name, without[name], now, turns[name], name in plan.conflicts))
-    return found
+def find_net_changes(
+    store: CheckpointStore, entries: list[CheckpointEntry], unsaved: dict[str, bytes], only_name: str = ""
+) -> list[NetChange]:
+    """List the files that still differ because of `entries`, which are oldest first. Call it inside a transaction."""
+    changes = []
+    last_turns = {}
+    originals: dict[str, FileVersion | None] = {}
+    for entry in entries:
+        entry_changes, _ = store.steps(entry.id)
+        for change in entry_changes:
+            if not only_name or change.name == only_name:
+                changes.append(change)
+                last_turns[change.name] = entry.turn
+                originals.setdefault(change.name, change.before)
+    plan = planning.plan_changes(store, [change.inverse() for change in reversed(changes)], unsaved)
+    reverted = {change.name: change.after for change in plan.changes}
+    reverted |= {name: originals.get(name) for name in plan.conflicts}
+    net_changes = []
+    for name in sorted(reverted.keys() & last_turns.keys()):
+        current = planning.apply_unsaved_text(store, capture_current(store, name), unsaved.get(name))
+        is_only_folder = all(version.is_folder for version in (current, reverted[name]) if version)
+        if not is_only_folder and not is_same_content(current, reverted[name]):
+            net_changes.append(NetChange(name, reverted[name], current, last_turns[name], name in plan.conflicts))
+    return net_changes
 
 
-def texts(store: CheckpointStore, file: Changed) -> tuple[TextFile, TextFile] | None:
-    """Without the changes, and now. None unless both are text; a missing file is empty."""
-    old, new = (
-        TextFile("") if not side else decode(store.get(side.hash)) if side.is_file and side.hash else None
-        for side in (file.without, file.now)
-    )
-    return (old, new) if old and new else None
+def read_texts(store: CheckpointStore, file: NetChange) -> tuple[TextFile, TextFile] | None:
+    """Return the reverted and the current text, or None unless both are text. A missing file is empty."""
+    reverted = _read_text(store, file.reverted)
+    current = _read_text(store, file.current)
+    return (reverted, current) if reverted and current else None
 
 
-def to(store: CheckpointStore, file: Changed, data: bytes) -> Change:
-    mode = next((side.mode for side in (file.now, file.without) if side), stat.S_IFREG | 0o644)
-    return Change(file.name, file.now, Version(mode, store.put(data)))
+def change_content(store: CheckpointStore, file: NetChange, data: bytes) -> Change:
+    """Return the change that gives the file this content."""
+    existing = file.current or file.reverted
+    mode = existing.mode if existing else _DEFAULT_FILE_MODE
+    return Change(file.name, file.current, FileVersion(mode, store.put(data)))
+
+
+def _read_text(store: CheckpointStore, version: FileVersion | None) -> TextFile | None:
+    if version is None:
+        return TextFile("")
+    if version.is_file and version.hash:
+        return decode(store.get(version.hash))
+    return None

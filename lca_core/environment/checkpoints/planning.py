@@ -1,93 +1,136 @@
-"""Carrying recorded changes onto the project as it is now, around whatever the user has done since."""
+"""Planning how to apply recorded changes to the project as it is now, keeping what the user has done since."""
 
 import os
 import stat
 from dataclasses import dataclass, field
 
-from lca_core.environment.checkpoints.store import Change, CheckpointStore, Version
-from lca_core.environment.checkpoints.transaction import current, same
+from lca_core.environment.checkpoints.store import Change, CheckpointStore, FileVersion
+from lca_core.environment.checkpoints.transaction import capture_current, is_same_content
 from lca_core.environment.files.diffs import merge
 
-_NEW_FOLDER = Version(stat.S_IFDIR | 0o755)
+_NEW_FOLDER = FileVersion(stat.S_IFDIR | 0o755)
+_Versions = dict[str, FileVersion | None]
 
 
 @dataclass(slots=True)
-class Plan:
+class ChangePlan:
     changes: list[Change] = field(default_factory=list)
-    """From what is on disk. Each name occurs once."""
+    """Changes from what is on disk. Each name occurs once."""
     conflicts: list[str] = field(default_factory=list)
 
 
-def plan(store: CheckpointStore, wanted: list[Change], unsaved: dict[str, bytes]) -> Plan:
-    """`wanted` is applied in order. `unsaved` is the text of open buffers, which counts in place of their files'."""
-    disk: dict[str, Version | None] = {}
-    start: dict[str, Version | None] = {}
-    state: dict[str, Version | None] = {}
-    conflicts: dict[str, None] = {}
-    for name, before, after in wanted:
-        if name not in disk:
-            disk[name] = state[name] = now = current(store, name)
-            if name in unsaved and now and now.is_file:
-                state[name] = Version(now.mode, store.put(unsaved[name]))
-            start[name] = state[name]
+class _ConflictError(Exception):
+    """A change cannot be combined with what has happened to the file since."""
+
+
+def plan_changes(store: CheckpointStore, changes: list[Change], unsaved: dict[str, bytes]) -> ChangePlan:
+    """Plan to apply `changes` in order. `unsaved` has the text of modified buffers, which replaces their files'."""
+    on_disk: _Versions = {}
+    initial: _Versions = {}
+    planned: _Versions = {}
+    conflicts = []
+    for name, before, after in changes:
+        if name not in on_disk:
+            on_disk[name] = capture_current(store, name)
+            initial[name] = apply_unsaved_text(store, on_disk[name], unsaved.get(name))
+            planned[name] = initial[name]
         try:
-            state[name] = _carried(store, state[name], before, after)
-        except ValueError:
-            conflicts[name] = None
+            planned[name] = _apply_change(store, planned[name], before, after)
+        except _ConflictError:
+            conflicts.append(name)
     for name in conflicts:
-        state[name] = start[name]
-    # Deepest first, so that a folder's fate is settled after its contents'.
-    for name in sorted(state, reverse=True):
-        was, becomes = disk[name], state[name]
-        if was and was.is_folder and not (becomes and becomes.is_folder) and not _emptied(store, name, state):
-            conflicts |= {name: None} if becomes else {}
-            state[name] = was
-    for name in sorted(state):
-        if state[name] and not disk[name] and not _make_room(store, name, disk, state):
-            conflicts[name], state[name] = None, None
-    changed = (name for name in state if state[name] != start.get(name, disk[name]))
-    return Plan([Change(name, disk[name], state[name]) for name in changed], list(conflicts))
+        planned[name] = initial[name]
+    conflicts += _keep_non_empty_folders(store, on_disk, planned)
+    for name in sorted(planned):
+        is_new = planned[name] and not on_disk[name]
+        if is_new and not _add_parent_folders(store, name, on_disk, planned):
+            conflicts.append(name)
+            planned[name] = None
+    changed_names = [name for name in planned if planned[name] != initial.get(name, on_disk[name])]
+    return ChangePlan(
+        changes=[Change(name, on_disk[name], planned[name]) for name in changed_names],
+        conflicts=list(dict.fromkeys(conflicts)),
+    )
 
 
-def _carried(
-    store: CheckpointStore, now: Version | None, before: Version | None, after: Version | None
-) -> Version | None:
-    """`now` with the change from `before` to `after` made to it. Raises ValueError on a true conflict."""
-    if not (now and before and after) or len({stat.S_IFMT(version.mode) for version in (now, before, after)}) > 1:
-        if same(now, before) or same(now, after):
-            return after if same(now, before) else now
-        raise ValueError
-    mode = after.mode if now.mode == before.mode else now.mode
-    if now.hash in (before.hash, after.hash) or before.hash == after.hash:
-        return Version(mode, after.hash if now.hash == before.hash else now.hash)
-    if not now.is_file or not now.hash:
-        raise ValueError
-    sides = [store.get(version.hash) for version in (before, after, now)]
-    if any(b"\0" in side for side in sides):
-        raise ValueError
-    merged = merge(*(side.splitlines(keepends=True) for side in sides))
+def apply_unsaved_text(store: CheckpointStore, on_disk: FileVersion | None, text: bytes | None) -> FileVersion | None:
+    """Return the version that the user sees: the buffer's unsaved text if a regular file has any."""
+    if text is not None and on_disk and on_disk.is_file:
+        return FileVersion(on_disk.mode, store.put(text))
+    return on_disk
+
+
+def _apply_change(
+    store: CheckpointStore, current: FileVersion | None, before: FileVersion | None, after: FileVersion | None
+) -> FileVersion | None:
+    """Return `current` with the change from `before` to `after` applied. Raises _ConflictError."""
+    if current and before and after:
+        file_types = {stat.S_IFMT(version.mode) for version in (current, before, after)}
+        if len(file_types) == 1:
+            mode = after.mode if current.mode == before.mode else current.mode
+            return FileVersion(mode, _merge_content(store, current, before, after))
+    if is_same_content(current, before):
+        return after
+    if is_same_content(current, after):
+        return current
+    raise _ConflictError
+
+
+def _merge_content(store: CheckpointStore, current: FileVersion, before: FileVersion, after: FileVersion) -> bytes:
+    """Return the hash of the merged content. Raises _ConflictError."""
+    if current.hash == before.hash:
+        return after.hash
+    if after.hash in (current.hash, before.hash):
+        return current.hash
+    if not current.is_file or not current.hash:
+        raise _ConflictError
+    contents = [store.get(version.hash) for version in (before, after, current)]
+    if any(b"\0" in content for content in contents):
+        raise _ConflictError
+    base, ours, theirs = (content.splitlines(keepends=True) for content in contents)
+    merged = merge(base, ours, theirs)
+    # A line without an ending would be joined to the next one.
     if merged is None or not all(line.endswith((b"\n", b"\r")) for line in merged[:-1]):
-        raise ValueError
-    return Version(mode, store.put(b"".join(merged)))
+        raise _ConflictError
+    return store.put(b"".join(merged))
 
 
-def _emptied(store: CheckpointStore, name: str, state: dict[str, Version | None]) -> bool:
-    """A folder that holds anything else, such as the user's own new file, stays."""
-    return all(state.get(f"{name}/{child}", True) is None for child in os.listdir(store.root / name))
+def _keep_non_empty_folders(store: CheckpointStore, on_disk: _Versions, planned: _Versions) -> list[str]:
+    """Keep each folder that would still hold something, such as a new file of the user's.
+
+    Return those that a file or a link should have replaced, which are conflicts.
+    """
+    conflicts = []
+    # Deepest first, so that a folder is decided after its contents.
+    for name in sorted(planned, reverse=True):
+        is_removed = _is_folder(on_disk[name]) and not _is_folder(planned[name])
+        if is_removed and not _will_be_empty(store, name, planned):
+            if planned[name]:
+                conflicts.append(name)
+            planned[name] = on_disk[name]
+    return conflicts
 
 
-def _make_room(
-    store: CheckpointStore, name: str, disk: dict[str, Version | None], state: dict[str, Version | None]
-) -> bool:
-    """Add the missing folders above a file that comes back. False if something else is in their way."""
+def _is_folder(version: FileVersion | None) -> bool:
+    return version is not None and version.is_folder
+
+
+def _will_be_empty(store: CheckpointStore, folder: str, planned: _Versions) -> bool:
+    children = (f"{folder}/{child}" for child in os.listdir(store.root / folder))
+    return all(child in planned and planned[child] is None for child in children)
+
+
+def _add_parent_folders(store: CheckpointStore, name: str, on_disk: _Versions, planned: _Versions) -> bool:
+    """Plan the missing folders above `name`. Return False if a file or a link is in their way."""
     parent = name.rpartition("/")[0]
     if not parent:
         return True
-    if parent not in state:
-        disk[parent] = state[parent] = current(store, parent)
-    if there := state[parent]:
-        return there.is_folder
-    if not _make_room(store, parent, disk, state):
+    if parent not in planned:
+        on_disk[parent] = capture_current(store, parent)
+        planned[parent] = on_disk[parent]
+    if planned[parent]:
+        return _is_folder(planned[parent])
+    if not _add_parent_folders(store, parent, on_disk, planned):
         return False
-    state[parent] = _NEW_FOLDER
+    planned[parent] = _NEW_FOLDER
     return True

@@ -1,22 +1,26 @@
-"""Keeping checkpoints bounded on disk. Named ones are never dropped."""
+"""Limiting the size of the checkpoints on disk. Named checkpoints are never deleted."""
 
 import os
 import zlib
 from contextlib import suppress
 
 from lca_core.disk import locked
-from lca_core.environment.checkpoints.store import CheckpointStore, unpack, unpack_changes
-from lca_core.environment.checkpoints.tree import Folder
+from lca_core.environment.checkpoints.store import Change, CheckpointStore, unpack, unpack_changes
+from lca_core.environment.checkpoints.tree import FolderListing
 
 MAX_ENTRIES = 200
 MAX_HISTORY_BYTES = 256 * 1024 * 1024
-"""Beyond the project as it last was and the named checkpoints. The newest turn is kept whatever its size."""
-_SLACK = 32 * 1024 * 1024
+"""This does not count the latest snapshot or the named checkpoints. The newest turn is kept whatever its size."""
+# Pruning waits for this much growth, so that it does not run after every turn.
+_EXTRA_ENTRIES = 20
+_SIZE_STEP_BYTES = 32 * 1024 * 1024
 
 
 def is_due(store: CheckpointStore, size_before: int) -> bool:
     (count,) = store.db.execute("SELECT count(*) FROM entries").fetchone()
-    return bool(count > MAX_ENTRIES + 20 or size_on_disk(store) // _SLACK != size_before // _SLACK)
+    if count > MAX_ENTRIES + _EXTRA_ENTRIES:
+        return True
+    return size_on_disk(store) // _SIZE_STEP_BYTES != size_before // _SIZE_STEP_BYTES
 
 
 def size_on_disk(store: CheckpointStore) -> int:
@@ -24,26 +28,42 @@ def size_on_disk(store: CheckpointStore) -> int:
 
 
 def prune(store: CheckpointStore) -> None:
-    """Does nothing while any process is in a turn here, since that may hold content which no row names yet."""
-    with store.transaction() as db, suppress(TimeoutError), locked(store.path.with_suffix(".use"), 0):
+    """Delete the oldest entries, and all content that nothing refers to.
+
+    It does nothing while any process is in a turn in this project, because that turn may have stored content that no
+    row refers to yet.
+    """
+    with store.transaction() as db, suppress(TimeoutError), locked(store.path.with_suffix(".use"), seconds=0):
         db.execute("BEGIN IMMEDIATE")
-        sizes = dict(db.execute("SELECT hash, size FROM blobs"))
-        listings = [unpack(data) for (data,) in db.execute("SELECT listing FROM folders")]
-        for (tree,) in db.execute("SELECT tree FROM named").fetchall():
-            listings += unpack(zlib.decompress(tree)).values()
-        kept = {digest for listing in listings for digest in Folder(*listing).hashes}
-        for (packed,) in db.execute("SELECT changes FROM pending"):
-            kept |= {version.hash for _, *sides in unpack_changes(packed) for version in sides if version}
-        total = oldest = 0
-        for count, entry in enumerate(reversed(store.entries())):
-            hashes = {version.hash for _, *sides in store.steps(entry.id)[0] for version in sides if version} - kept
-            total += sum(sizes.get(digest, 0) for digest in hashes)
-            if count and (count >= MAX_ENTRIES or total > MAX_HISTORY_BYTES):
+        blob_sizes = dict(db.execute("SELECT hash, size FROM blobs"))
+        kept_hashes = _find_pinned_hashes(store)
+        history_bytes = 0
+        oldest_kept_id = 0
+        for kept_count, entry in enumerate(reversed(store.entries())):
+            changes, _ = store.steps(entry.id)
+            new_hashes = _hashes_in(changes) - kept_hashes
+            history_bytes += sum(blob_sizes.get(digest, 0) for digest in new_hashes)
+            if kept_count > 0 and (kept_count >= MAX_ENTRIES or history_bytes > MAX_HISTORY_BYTES):
                 break
-            kept |= hashes
-            oldest = entry.id
-        db.execute("DELETE FROM steps WHERE entry < ?", (oldest,))
+            kept_hashes |= new_hashes
+            oldest_kept_id = entry.id
+        db.execute("DELETE FROM steps WHERE entry < ?", (oldest_kept_id,))
         db.execute("DELETE FROM entries WHERE id NOT IN (SELECT entry FROM steps)")
-        db.executemany("DELETE FROM blobs WHERE hash = ?", [(digest,) for digest in sizes.keys() - kept])
+        db.executemany("DELETE FROM blobs WHERE hash = ?", [(digest,) for digest in blob_sizes.keys() - kept_hashes])
         db.commit()
         db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+
+
+def _find_pinned_hashes(store: CheckpointStore) -> set[bytes]:
+    """Return the hashes that the latest snapshot, the named checkpoints and pending changes refer to."""
+    listings = [unpack(data) for (data,) in store.db.execute("SELECT listing FROM folders")]
+    for (tree,) in store.db.execute("SELECT tree FROM named").fetchall():
+        listings += unpack(zlib.decompress(tree)).values()
+    hashes = {digest for listing in listings for digest in FolderListing(*listing).hashes}
+    for (packed,) in store.db.execute("SELECT changes FROM pending"):
+        hashes |= _hashes_in(unpack_changes(packed))
+    return hashes
+
+
+def _hashes_in(changes: list[Change]) -> set[bytes]:
+    return {version.hash for change in changes for version in (change.before, change.after) if version}

@@ -22,7 +22,10 @@ from lca_core.protocol.text import fix_surrogates
 
 VERSION = 1
 MAX_FILE_BYTES = 32 * 1024 * 1024
-_NEARLY_FULL = 1024 * 1024
+_NEARLY_FULL_BYTES = 1024 * 1024
+_BUSY_TIMEOUT_SECONDS = 30
+_HASH_BYTES = 20
+COMPRESSION_LEVEL = 1
 
 _SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -41,8 +44,8 @@ COMMIT;
 """
 
 
-class Version(NamedTuple):
-    """A file, a link or a folder at one moment."""
+class FileVersion(NamedTuple):
+    """A file, a link or a folder at one moment. It is stored as a tuple, and so is `Change`."""
 
     mode: int
     hash: bytes = b""
@@ -59,8 +62,9 @@ class Version(NamedTuple):
 class Change(NamedTuple):
     name: str
     """Relative to the root, with forward slashes."""
-    before: Version | None
-    after: Version | None
+    before: FileVersion | None
+    after: FileVersion | None
+    """Each side is None if nothing has that name."""
 
     def inverse(self) -> "Change":
         return Change(self.name, self.after, self.before)
@@ -74,9 +78,10 @@ class CheckpointEntry:
     session: str
     turn: int
     title: str
-    at: float
+    created: float
+    """Epoch seconds."""
     undone: int
-    """Zero, or its place in the order of undoing."""
+    """0 if it is in effect; otherwise its position in the order in which entries were undone."""
 
 
 def pack(value: Any) -> bytes:
@@ -88,7 +93,11 @@ def unpack(data: bytes) -> Any:
 
 
 def unpack_changes(data: bytes) -> list[Change]:
-    return [Change(name, old and Version(*old), new and Version(*new)) for name, old, new in unpack(data)]
+    return [Change(name, _to_version(before), _to_version(after)) for name, before, after in unpack(data)]
+
+
+def _to_version(fields: list[Any] | None) -> FileVersion | None:
+    return FileVersion(*fields) if fields else None
 
 
 def store_path(root: Path) -> Path:
@@ -96,7 +105,7 @@ def store_path(root: Path) -> Path:
 
 
 class CheckpointStore:
-    """For one thread at a time. All use goes inside `transaction`."""
+    """The database of one project. Use it from one thread at a time, and only inside `transaction`."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -108,11 +117,14 @@ class CheckpointStore:
         if self._connection is None:
             private_folder("checkpoints")
             os.close(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600))
-            db = sqlite3.connect(self.path, timeout=30, check_same_thread=False, isolation_level="IMMEDIATE")
+            db = sqlite3.connect(
+                self.path, timeout=_BUSY_TIMEOUT_SECONDS, check_same_thread=False, isolation_level="IMMEDIATE"
+            )
             try:
                 self._set_up(db)
             except BaseException:
-                db.close()  # Or it holds its files, and their room on a full disk, until garbage is collected.
+                # Otherwise it keeps its files open, and their space on a full disk, until it is garbage collected.
+                db.close()
                 raise
             self._connection = db
         return self._connection
@@ -123,23 +135,28 @@ class CheckpointStore:
             with self.db:
                 yield self.db
         except (sqlite3.Error, zlib.error, OSError) as error:
-            why, hint = self._diagnosis(error)
-            raise StorageError(f"The checkpoints in {self.path} cannot be used: {why}.", hint) from error
+            reason, hint = self._diagnose(error)
+            raise StorageError(f"The checkpoints in {self.path} cannot be used: {reason}.", hint) from error
 
     def _set_up(self, db: sqlite3.Connection) -> None:
         (version,) = db.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             raise StorageError(f"{self.path} was saved by a newer LCA.", "Update LCA. It has been left as it is.")
-        db.executescript(("" if version else _SCHEMA) + "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0;")
+        if not version:
+            db.executescript(_SCHEMA)
+        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0;")
 
-    def _diagnosis(self, error: Exception) -> tuple[str, str]:
-        """SQLite hides the system's reason, and only a damaged file is worth deleting."""
+    def _diagnose(self, error: Exception) -> tuple[str, str]:
+        """Return the reason for an error, and a hint.
+
+        SQLite hides the system's own reason, and the hint must suggest deleting the file only if it is damaged.
+        """
         code = getattr(error, "sqlite_errorname", "")
         with suppress(OSError):
-            vague = code.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN"))
-            if code == "SQLITE_FULL" or (vague and shutil.disk_usage(self.path.parent).free < _NEARLY_FULL):
+            is_vague = code.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN"))
+            if code == "SQLITE_FULL" or (is_vague and shutil.disk_usage(self.path.parent).free < _NEARLY_FULL_BYTES):
                 error = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            elif (vague or code.startswith("SQLITE_READONLY")) and not os.access(self.path.parent, os.W_OK):
+            elif (is_vague or code.startswith("SQLITE_READONLY")) and not os.access(self.path.parent, os.W_OK):
                 error = OSError(errno.EACCES, "their folder is read-only")
         if isinstance(error, TimeoutError) or code.startswith("SQLITE_BUSY"):
             return "another LCA is holding them", "Wait for it, and try again."
@@ -153,9 +170,10 @@ class CheckpointStore:
             self._connection = None
 
     def put(self, data: bytes) -> bytes:
-        digest = hashlib.sha256(data).digest()[:20]
+        """Store a file's content, and return its hash."""
+        digest = hashlib.sha256(data).digest()[:_HASH_BYTES]
         if not self.db.execute("SELECT 1 FROM blobs WHERE hash = ?", (digest,)).fetchone():
-            packed = zlib.compress(data, 1)
+            packed = zlib.compress(data, COMPRESSION_LEVEL)
             self.db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", (digest, len(packed), packed))
         return digest
 
@@ -165,8 +183,8 @@ class CheckpointStore:
             raise sqlite3.DatabaseError("a file's saved content is missing")
         return zlib.decompress(row[0])
 
-    def capture(self, name: str) -> Version | None:
-        """What is at `name` now, with its content stored. The hash is empty for a file too large or unreadable."""
+    def capture(self, name: str) -> FileVersion | None:
+        """Store what is at `name` now, and return its version. A very large or unreadable file gets an empty hash."""
         path = os.path.join(self.root, name)
         try:
             status = os.lstat(path)
@@ -174,30 +192,34 @@ class CheckpointStore:
             return None
         try:
             if stat.S_ISLNK(status.st_mode):
-                return Version(status.st_mode, self.put(os.fsencode(os.readlink(path))))
+                return FileVersion(status.st_mode, self.put(os.fsencode(os.readlink(path))))
             if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
                 with open(path, "rb") as file:
-                    return Version(status.st_mode, self.put(file.read()))
+                    return FileVersion(status.st_mode, self.put(file.read()))
         except (PermissionError, FileNotFoundError):
             pass
-        return Version(status.st_mode)
+        return FileVersion(status.st_mode)
 
     def add_entry(self, session: str, turn: int, title: str) -> int:
         row = (session, turn, fix_surrogates(title), time.time())
         return self.db.execute("INSERT INTO entries (session, turn, title, at) VALUES (?, ?, ?, ?)", row).lastrowid or 0
 
-    def add_step(self, entry: int, changes: Iterable[Change], gaps: Iterable[str] = ()) -> int:
-        """`gaps` says what changed but is not covered."""
-        row = (entry, pack(list(changes)), pack(list(gaps)))
+    def add_step(self, entry_id: int, changes: Iterable[Change], gaps: Iterable[str] = ()) -> int:
+        """Add changes to an entry, and return the id of the step. `gaps` describes changes that cannot be undone."""
+        row = (entry_id, pack(list(changes)), pack(list(gaps)))
         return self.db.execute("INSERT INTO steps (entry, changes, gaps) VALUES (?, ?, ?)", row).lastrowid or 0
 
     def entries(self) -> list[CheckpointEntry]:
-        """Oldest first."""
+        """Return the entries that have steps, oldest first."""
         rows = self.db.execute("SELECT * FROM entries WHERE id IN (SELECT entry FROM steps) ORDER BY id")
         return [CheckpointEntry(*row) for row in rows]
 
-    def steps(self, entry: int) -> tuple[list[Change], list[str]]:
-        """An entry's changes in order, and its gaps."""
-        rows = self.db.execute("SELECT changes, gaps FROM steps WHERE entry = ? ORDER BY id", (entry,)).fetchall()
-        gaps = dict.fromkeys(gap for _, packed in rows for gap in unpack(packed))
-        return [change for packed, _ in rows for change in unpack_changes(packed)], list(gaps)
+    def steps(self, entry_id: int) -> tuple[list[Change], list[str]]:
+        """Return an entry's changes in order, and its gaps."""
+        rows = self.db.execute("SELECT changes, gaps FROM steps WHERE entry = ? ORDER BY id", (entry_id,)).fetchall()
+        changes = []
+        gaps = []
+        for packed_changes, packed_gaps in rows:
+            changes += unpack_changes(packed_changes)
+            gaps += unpack(packed_gaps)
+        return changes, list(dict.fromkeys(gaps))

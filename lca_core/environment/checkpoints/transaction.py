@@ -1,4 +1,4 @@
-"""Changing several files whole or not at all. The plan is stored first, so a crash is rolled back at the next start."""
+"""Changing several files atomically. The plan is stored first, so that the next start can roll back after a crash."""
 
 import os
 import stat
@@ -7,146 +7,172 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lca_core.disk import locked, write_atomically
-from lca_core.environment.checkpoints.store import Change, CheckpointStore, Version, pack, unpack_changes
+from lca_core.environment.checkpoints.store import Change, CheckpointStore, FileVersion, pack, unpack_changes
 from lca_core.environment.files import bytecode
 from lca_core.protocol.errors import StorageError, describe_error, is_disk_full, write_failure
 
-_DRAFT = ".lca-undo.tmp"
-_LONGEST_NAME = 32 * 1024
+_TEMPORARY_NAME = ".lca-undo.tmp"
+_MAX_NAME_BYTES = 32 * 1024
 
 
 @contextmanager
 def exclusive(store: CheckpointStore) -> Iterator[list[str] | None]:
-    """Keeps other processes from applying changes meanwhile.
+    """Keep other processes from applying changes, after rolling back a change that a crash left half made.
 
-    If a crash had to be rolled back first, it gives the files that were left, since they have been changed again.
+    Yields None if there was no such change. Otherwise yields the files that were not restored, because they have been
+    changed again.
     """
     with store.transaction() as db, locked(store.path.with_suffix(".lock")):
-        rows = db.execute("SELECT changes FROM pending").fetchall()
-        with alone(store):
-            left = [name for (packed,) in rows for name in roll_back(store, unpack_changes(packed))]
-        yield left if rows else None
+        pending = db.execute("SELECT changes FROM pending").fetchall()
+        not_restored = []
+        with write_lock(store):
+            for (packed,) in pending:
+                not_restored += roll_back(store, unpack_changes(packed))
+        yield not_restored if pending else None
 
 
 @contextmanager
-def alone(store: CheckpointStore, draft: str = "") -> Iterator[None]:
-    """No other LCA writes in the project meanwhile. Unlike `exclusive`, it is never held across an await.
+def write_lock(store: CheckpointStore, temporary_file: str = "") -> Iterator[None]:
+    """Keep other LCA processes from writing in the project. Unlike `exclusive`, never hold it across an await.
 
-    The lock's file names the `draft` that is being written, so the next holder removes one that a kill has left.
+    The lock file names the `temporary_file` that is being written, so that the next holder can remove it after a kill.
     """
     with store.transaction() as db:
-        db.commit()  # Its holder may be waiting for the database.
+        db.commit()  # The current holder of the lock may be waiting for the database.
         with locked(store.path.with_suffix(".write")) as descriptor:
-            if stale := os.read(descriptor, _LONGEST_NAME):
-                _remove_draft(store.root / os.fsdecode(stale))
-                os.ftruncate(descriptor, os.lseek(descriptor, 0, os.SEEK_SET))
-            os.write(descriptor, os.fsencode(draft))
+            leftover = os.read(descriptor, _MAX_NAME_BYTES)
+            if leftover:
+                _remove_temporary_file(store.root / os.fsdecode(leftover))
+                os.lseek(descriptor, 0, os.SEEK_SET)
+                os.ftruncate(descriptor, 0)
+            os.write(descriptor, os.fsencode(temporary_file))
             yield
             os.ftruncate(descriptor, 0)
 
 
-def _remove_draft(path: Path) -> None:
-    with suppress(OSError):
-        if path.match(".lca-*.tmp") and _direct(path):
-            path.unlink()
+def apply(
+    store: CheckpointStore, changes: list[Change], before_commit: Callable[[], object], keep_pending: bool = False
+) -> None:
+    """Apply all of the changes or none. Call it inside `exclusive`, with at most one change for each name.
 
-
-def apply(store: CheckpointStore, changes: list[Change], finish: Callable[[], object], lasting: bool = True) -> None:
-    """Inside `exclusive`. Each name occurs once. What `finish` stores is committed only if all of them succeed.
-
-    Unless they are `lasting`, the changes stay pending, for `roll_back`.
+    What `before_commit` stores is committed only if all changes succeed. With `keep_pending`, the changes stay pending,
+    for a later `roll_back`.
     """
     store.db.execute("INSERT INTO pending VALUES (?)", (pack(changes),))
-    with alone(store):
-        _apply(store, changes, finish, lasting)
-
-
-def _apply(store: CheckpointStore, changes: list[Change], finish: Callable[[], object], lasting: bool) -> None:
-    name = ""
-    try:
-        for name, before, after in _in_order(changes):
-            if not same(current(store, name), before):
-                raise OSError("it has just changed")
-            _make(store, name, before, after)
-        finish()
-        if lasting:
-            store.db.execute("DELETE FROM pending")
-        store.db.commit()
-    except BaseException as error:
-        store.db.rollback()
-        roll_back(store, changes)
-        if isinstance(error, OSError):
-            why = f"Nothing was changed, because {name} could not be: {describe_error(error)}."
-            raise write_failure(why, error) from error
-        raise
-
-
-def current(store: CheckpointStore, name: str) -> Version | None:
-    """Nothing counts as there if the way to it leads through a link."""
-    return store.capture(name) if _direct(store.root / name) else None
-
-
-def same(one: Version | None, other: Version | None) -> bool:
-    """In kind and content, whatever the permissions."""
-    if one is None or other is None:
-        return one is other
-    return stat.S_IFMT(one.mode) == stat.S_IFMT(other.mode) and one.hash == other.hash
+    with write_lock(store):
+        name = ""
+        try:
+            for name, before, after in _order_changes(changes):
+                if not is_same_content(capture_current(store, name), before):
+                    raise OSError("it has just changed")
+                _make(store, name, before, after)
+            before_commit()
+            if not keep_pending:
+                store.db.execute("DELETE FROM pending")
+            store.db.commit()
+        except BaseException as error:
+            store.db.rollback()
+            roll_back(store, changes)
+            if isinstance(error, OSError):
+                message = f"Nothing was changed, because {name} could not be: {describe_error(error)}."
+                raise write_failure(message, error) from error
+            raise
 
 
 def roll_back(store: CheckpointStore, changes: list[Change]) -> list[str]:
-    """Inside `alone`. Gives the files that had to stay. On a full disk it raises StorageError, and stays pending."""
-    left, full = [], None
-    for name, before, after in reversed(_in_order(changes)):
-        _remove_draft((store.root / name).with_name(_DRAFT))
+    """Undo pending changes, and return the files that could not be restored. Call it inside `write_lock`.
+
+    On a full disk it raises StorageError, and the changes stay pending.
+    """
+    not_restored = []
+    disk_full_failure = None
+    for name, before, after in reversed(_order_changes(changes)):
+        _remove_temporary_file((store.root / name).with_name(_TEMPORARY_NAME))
         try:
-            # What the user has changed since the crash stays.
-            if same(now := current(store, name), after):
-                _make(store, name, now, before)
-            elif not same(now, before):
-                left.append(name)
+            current = capture_current(store, name)
+            if is_same_content(current, after):
+                _make(store, name, current, before)
+            elif not is_same_content(current, before):
+                not_restored.append(name)  # The user has changed it since the crash, so it stays.
         except OSError as error:
-            full = (name, error) if is_disk_full(error) else full
-            if not any(side and side.is_folder for side in (before, after)):
-                left.append(name)
-    if full:
+            if is_disk_full(error):
+                disk_full_failure = f"{name} could not be put back: {describe_error(error)}"
+            if not any(version and version.is_folder for version in (before, after)):
+                not_restored.append(name)
+    if disk_full_failure:
         raise StorageError(
-            f"A change of several files is half made, because {full[0]} could not be put back: "
-            f"{describe_error(full[1])}.",
+            f"A change of several files is half made, because {disk_full_failure}.",
             "Free some space on that disk. The next turn or undo then puts it back.",
         )
     store.db.execute("DELETE FROM pending")
     store.db.commit()
-    return left
+    return not_restored
 
 
-def _in_order(changes: list[Change]) -> list[Change]:
-    """Removals from the leaves up, then the rest from the root down. A change of kind is one of each."""
-    removals, others = [], []
+def capture_current(store: CheckpointStore, name: str) -> FileVersion | None:
+    """Capture what is at `name` now. A path that leads through a link counts as missing."""
+    if _leads_through_link(store.root / name):
+        return None
+    return store.capture(name)
+
+
+def is_same_content(first: FileVersion | None, second: FileVersion | None) -> bool:
+    """Compare the file type and the content, but not the permissions."""
+    if first is None or second is None:
+        return first is second
+    return stat.S_IFMT(first.mode) == stat.S_IFMT(second.mode) and first.hash == second.hash
+
+
+def _order_changes(changes: list[Change]) -> list[Change]:
+    """Put removals first, deepest first, and then the rest from the root down.
+
+    A change that cannot be made in place becomes a removal and a creation.
+    """
+    removals = []
+    writes = []
     for name, before, after in changes:
-        if before and not (after and stat.S_IFMT(before.mode) == stat.S_IFMT(after.mode) != stat.S_IFLNK):
+        if before and not _can_change_in_place(before, after):
             removals.append(Change(name, before, None))
             before = None
         if after:
-            others.append(Change(name, before, after))
-    return sorted(removals, key=lambda c: c.name, reverse=True) + sorted(others, key=lambda c: c.name)
+            writes.append(Change(name, before, after))
+    removals.sort(key=lambda change: change.name, reverse=True)
+    writes.sort(key=lambda change: change.name)
+    return removals + writes
 
 
-def _direct(path: Path) -> bool:
-    return os.path.realpath(path.parent) == str(path.parent)
+def _can_change_in_place(before: FileVersion, after: FileVersion | None) -> bool:
+    if after is None or stat.S_ISLNK(after.mode):
+        return False
+    return stat.S_IFMT(before.mode) == stat.S_IFMT(after.mode)
 
 
-def _make(store: CheckpointStore, name: str, before: Version | None, after: Version | None) -> None:
+def _leads_through_link(path: Path) -> bool:
+    return os.path.realpath(path.parent) != str(path.parent)
+
+
+def _remove_temporary_file(path: Path) -> None:
+    with suppress(OSError):
+        if path.match(".lca-*.tmp") and not _leads_through_link(path):
+            path.unlink()
+
+
+def _make(store: CheckpointStore, name: str, before: FileVersion | None, after: FileVersion | None) -> None:
+    """Make one change on disk."""
     path = store.root / name
-    if not _direct(path):
+    if _leads_through_link(path):
         raise OSError("the way to it now leads through a link")
-    bytecode.forget(path)
+    bytecode.remove_cached(path)
     if after is None:
-        (path.rmdir if before and before.is_folder else path.unlink)()
+        if before and before.is_folder:
+            path.rmdir()
+        else:
+            path.unlink()
     elif stat.S_ISLNK(after.mode):
         path.symlink_to(os.fsdecode(store.get(after.hash)))
     else:
         if after.is_folder:
             path.mkdir(exist_ok=True)
-        elif not same(before, after):
-            write_atomically(path, store.get(after.hash), stat.S_IMODE(after.mode), _DRAFT)
+        elif not is_same_content(before, after):
+            write_atomically(path, store.get(after.hash), stat.S_IMODE(after.mode), _TEMPORARY_NAME)
         path.chmod(stat.S_IMODE(after.mode))

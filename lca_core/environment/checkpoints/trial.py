@@ -1,4 +1,4 @@
-"""Putting edits on disk for the length of a command. They are stored as pending, so a crash is rolled back."""
+"""Putting edits on disk while a command runs. They are stored as pending, so they are rolled back after a crash."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -14,49 +14,56 @@ from lca_core.protocol.errors import ToolError
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class TrialEdits:
     changes: list[Change] = field(default_factory=list)
     times: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """They are put back too, or an editor would take the files for changed."""
+    """Each file's access and modification time. They are restored too, or an editor would see the files as changed."""
 
 
-def begin(recorder: Recorder, edits: Sequence[Edit]) -> Trial:
-    """Raises ToolError, with nothing changed, if a file has since been changed in the same place."""
+def begin(recorder: Recorder, edits: Sequence[Edit]) -> TrialEdits:
+    """Write the edits to disk. Raises ToolError, with nothing changed, if they conflict with later changes."""
     store, times = recorder.store, {}
     if not edits:
-        return Trial()
+        return TrialEdits()
     with transaction.exclusive(store):
-        plan = planning.plan(store, recorder.changes(edits), {})
+        plan = planning.plan_changes(store, recorder.to_changes(edits), {})
         if plan.conflicts:
             raise ToolError(f"The command was not run: the user has changed {format_paths(plan.conflicts)} meanwhile.")
         for change in plan.changes:
             with suppress(OSError):
                 status = os.stat(store.root / change.name)
                 times[change.name] = status.st_atime_ns, status.st_mtime_ns
-        transaction.apply(store, plan.changes, lambda: None, lasting=False)
-    return Trial(plan.changes, times)
+        transaction.apply(store, plan.changes, lambda: None, keep_pending=True)
+    return TrialEdits(plan.changes, times)
 
 
-def end(store: CheckpointStore, trial: Trial, users_own: Collection[Path]) -> tuple[dict[str, bytes | None], bool]:
-    """Gives what the command made of the files that it changed, and whether the edits stayed in place throughout."""
+def end(
+    store: CheckpointStore, trial: TrialEdits, saved_by_user: Collection[Path]
+) -> tuple[dict[str, bytes | None], bool]:
+    """Roll the edits back.
+
+    Return the new content of each edited file that the command changed, and whether the edits stayed on disk all along.
+    """
     changed: dict[str, bytes | None] = {}
     if not trial.changes:
         return changed, True
     with store.transaction() as db:
         if not db.execute("SELECT 1 FROM pending WHERE changes = ?", (pack(trial.changes),)).fetchone():
             return changed, False
-        back = []
+        to_roll_back = []
         for name, before, after in trial.changes:
-            now = transaction.current(store, name)
-            if store.root / name in users_own:
+            current = transaction.capture_current(store, name)
+            if store.root / name in saved_by_user:
                 continue
-            if not transaction.same(now, after) and all(side.is_file and side.hash for side in (now, after) if side):
-                changed[name], after = store.get(now.hash) if now else None, now
-            back.append(Change(name, before, after))
-        with transaction.alone(store):
-            transaction.roll_back(store, back)
-        for name, before, _ in back:
-            if name in trial.times and transaction.same(transaction.current(store, name), before):
+            if not transaction.is_same_content(current, after) and all(
+                side.is_file and side.hash for side in (current, after) if side
+            ):
+                changed[name], after = store.get(current.hash) if current else None, current
+            to_roll_back.append(Change(name, before, after))
+        with transaction.write_lock(store):
+            transaction.roll_back(store, to_roll_back)
+        for name, before, _ in to_roll_back:
+            if name in trial.times and transaction.is_same_content(transaction.capture_current(store, name), before):
                 with suppress(OSError):
                     os.utime(store.root / name, ns=trial.times[name])
     return changed, True

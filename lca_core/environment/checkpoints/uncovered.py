@@ -1,4 +1,4 @@
-"""Noticing what a command changed in the places that snapshots leave out."""
+"""Detecting what a command changed in the paths that snapshots leave out."""
 
 import os
 import time
@@ -7,42 +7,53 @@ from contextlib import suppress
 from pathlib import Path
 
 from lca_core.environment.checkpoints.tree import Tree
-from lca_core.environment.files.ignore import CACHES
+from lca_core.environment.files.ignore import CACHE_FOLDERS
 
-_SECONDS = 0.1
-_MOST_NAMED = 20
-_GIT_HISTORY = ("HEAD", "logs", "refs", "packed-refs")
+_TIME_LIMIT_SECONDS = 0.1
+_MAX_LISTED_PATHS = 20
+_GIT_HISTORY_NAMES = ("HEAD", "logs", "refs", "packed-refs")
 
 
-def describe(root: Path, tree: Tree, names: list[str], since_ns: int) -> list[str]:
-    """Sentences for the user. `names` are known to have changed; the ignored folders of `tree` are searched."""
-    deadline = time.monotonic() + _SECONDS
-    found, unsure, gaps = dict.fromkeys(names), [], []
+def describe_gaps(root: Path, tree: Tree, names: list[str], since_ns: int) -> list[str]:
+    """Describe for the user the changes that undo does not cover.
+
+    `names` are known to have changed. The ignored folders of `tree` are searched for more.
+    """
+    deadline = time.monotonic() + _TIME_LIMIT_SECONDS
+    changed_names = dict.fromkeys(names)
+    unchecked = []
+    gaps = []
     for prefix, folder in tree.items():
-        for name in folder.skipped:
-            path, shown = os.path.join(root, prefix, name), f"{prefix}{name}/"
-            if name in CACHES or shown in found:
+        for name in folder.skipped_folders:
+            path = os.path.join(root, prefix, name)
+            relative_name = f"{prefix}{name}/"
+            if name in CACHE_FOLDERS or relative_name in changed_names:
                 continue
-            places = [os.path.join(path, part) for part in _GIT_HISTORY] if name == ".git" else [path]
-            if (changed := _changed(places, since_ns, deadline)) is None:
-                unsure.append(shown)
+            paths = [os.path.join(path, part) for part in _GIT_HISTORY_NAMES] if name == ".git" else [path]
+            changed = _find_changed_path(paths, since_ns, deadline)
+            if changed is None:
+                unchecked.append(relative_name)
             elif changed and name == ".git":
-                gaps.append(f"git's own commits and branches in {shown}")
+                gaps.append(f"git's own commits and branches in {relative_name}")
             elif changed:
-                found[shown] = None
-    if wanted := [name for name in found if name.rstrip("/").rpartition("/")[2] not in CACHES]:
-        gaps.append(f"ignored or very large files that a command changed: {format_paths(wanted)}")
-    return gaps + [f"anything that a command may have changed in the ignored {format_paths(unsure)}"] * bool(unsure)
+                changed_names[relative_name] = None
+    reported = [name for name in changed_names if name.rstrip("/").rpartition("/")[2] not in CACHE_FOLDERS]
+    if reported:
+        gaps.append(f"ignored or very large files that a command changed: {format_paths(reported)}")
+    if unchecked:
+        gaps.append(f"anything that a command may have changed in the ignored {format_paths(unchecked)}")
+    return gaps
 
 
 def format_paths(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    """Join the first names with commas, and count the rest."""
+    more = f" and {len(names) - _MAX_LISTED_PATHS:,} more" if len(names) > _MAX_LISTED_PATHS else ""
+    return ", ".join(names[:_MAX_LISTED_PATHS]) + more
 
 
-def _changed(places: list[str], since_ns: int, deadline: float) -> str | None:
-    """The first place, at or under these, that changed; empty if none did, and None if time ran out."""
-    pending = deque(places)
+def _find_changed_path(paths: list[str], since_ns: int, deadline: float) -> str | None:
+    """Return the first path, at or under these, that changed; empty if none did, and None if time ran out."""
+    pending = deque(paths)
     while pending:
         if time.monotonic() > deadline:
             return None
@@ -52,5 +63,5 @@ def _changed(places: list[str], since_ns: int, deadline: float) -> str | None:
             if max(status.st_ctime_ns, status.st_mtime_ns) >= since_ns:
                 return path
             if os.path.isdir(path) and not os.path.islink(path):
-                pending += (os.path.join(path, name) for name in os.listdir(path) if name not in CACHES)
+                pending += (os.path.join(path, name) for name in os.listdir(path) if name not in CACHE_FOLDERS)
     return ""

@@ -1,1 +1,1 @@
-"""The project's files: which may be touched, and how to change them without harm."""
+"""The project's files: which of them may be accessed, and how to change them safely."""

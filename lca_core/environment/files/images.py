@@ -11,18 +11,19 @@ from lca_core.protocol.messages import Image
 from lca_core.protocol.text import fix_surrogates
 
 MAX_BYTES = 5 * 1024 * 1024 * 3 // 4
-"""Anthropic's limit, the lowest, is 5 MiB in base64."""
-MOST_IMAGES = 8
+"""The lowest limit of any provider is Anthropic's: 5 MiB in base64."""
+MAX_IMAGES = 8
 _SIGNATURES = {"png": rb"\x89PNG\r\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"RIFF....WEBP"}
 
 
 def check_count(count: int) -> None:
-    if count > MOST_IMAGES:
-        raise UsageError(f"A message takes at most {MOST_IMAGES} images.")
+    """Raise UsageError if one message cannot have this many images."""
+    if count > MAX_IMAGES:
+        raise UsageError(f"A message takes at most {MAX_IMAGES} images.")
 
 
 def load(guard: PathGuard, name: str) -> Image:
-    """The user named it, so it may lie outside the project, as a screenshot does. Raises UsageError."""
+    """Read an image that the user named. It may be outside the project, like a screenshot. Raises UsageError."""
     try:
         path = Path(os.path.realpath(guard.root / os.path.expanduser(name)))
         if guard.is_private(path):
@@ -36,10 +37,10 @@ def load(guard: PathGuard, name: str) -> Image:
 
 
 def of_bytes(name: str, data: bytes) -> Image:
-    """Raises UsageError."""
+    """Make an image from a file's bytes. Raises UsageError if it is too large or of an unknown format."""
     if len(data) > MAX_BYTES:
         raise UsageError(f"{name} has over {MAX_BYTES / 2**20:g} MiB.", "Scale it down or crop it.")
-    for kind, signature in _SIGNATURES.items():
+    for image_format, signature in _SIGNATURES.items():
         if re.match(signature, data, re.DOTALL):
-            return Image(fix_surrogates(name), f"image/{kind}", base64.b64encode(data).decode())
+            return Image(fix_surrogates(name), f"image/{image_format}", base64.b64encode(data).decode())
     raise UsageError(f"{name} is not a PNG, JPEG, GIF or WebP image.")

@@ -1,7 +1,7 @@
 """Finding the one place in a file that a model's search block means.
 
-Three readings are tried in turn, and the first that finds anything decides: the exact text; the text without regard
-to typography and trailing spaces; whole lines at another indentation. Line endings never count.
+Three searches are tried in order, and the first that finds anything decides: the exact text; the text with typography
+and trailing spaces ignored; whole lines at another indentation. Line endings are always ignored.
 """
 
 import re
@@ -14,154 +14,220 @@ from lca_core.protocol.errors import ToolError
 from lca_core.protocol.text import fix_surrogates
 
 UNDECODABLE = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
-"""Bytes that are no character, as the model saw them."""
+"""Translates bytes that could not be decoded to the character that the model saw for them."""
 TYPOGRAPHY = {
     **dict.fromkeys(range(0x2018, 0x201C), "'"),
     **dict.fromkeys(range(0x201C, 0x2020), '"'),
-    **dict.fromkeys((*range(0x2010, 0x2016), 0x2212), "-"),
-    **dict.fromkeys((0xA0, *range(0x2002, 0x200B), 0x202F), " "),
+    **dict.fromkeys(range(0x2010, 0x2016), "-"),
+    0x2212: "-",  # Minus sign
+    **dict.fromkeys(range(0x2002, 0x200B), " "),
+    0x00A0: " ",  # No-break space
+    0x202F: " ",  # Narrow no-break space
     **UNDECODABLE,
 }
-"""Each is one character for one, so that columns stay true."""
+"""Translates typographic characters to plain ones. Each becomes one character, so columns stay the same."""
 
 # Scripts from U+0E00 on may have no spaces between their words.
 _LETTER = r"[^\W\u0e00-\U0010ffff]"
 _INSIDE_WORD = re.compile(rf"(?<={_LETTER}){_LETTER}|(?<=\d)\.\d|(?<=\d\.)\d")
 _CLOSES_BLOCK = re.compile(r"[)\]}]|</|(else|elif|elseif|except|finally|end|fi|done)\b")
-_MOST_PLACES = 5
+_BLOCK_OPENERS = (":", "{", "(", "[", " then", " do")
+
+# Limits on what an error message shows.
+_MAX_MATCHES = 5
+_MAX_LINES_PER_MATCH = 4
+_MAX_NEAREST_LINES = 40
+_MAX_EXCERPT_LINE_LENGTH = 500
+
+# Limits on the fuzzy search for the nearest text.
+_MAX_FUZZY_LINES = 30
+_MAX_FUZZY_LINE_LENGTH = 300
+_MAX_FUZZY_CANDIDATES = 10
+_MIN_FUZZY_SCORE = 40
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
-    """From a column of the line `row`, over as many lines as the search has, to a column of the last."""
+class BlockMatch:
+    """A match that covers as many lines as the search has."""
 
     row: int
+    """The index of its first line."""
     start: int
+    """The column at which it starts in its first line."""
     end: int
+    """The column at which it ends in its last line."""
     reindent: Reindent | None = None
 
 
-def loosened(line: str) -> str:
-    return (line if line.isascii() else line.translate(TYPOGRAPHY)).rstrip(" \t")
+def normalise_line(line: str) -> str:
+    """Replace typographic characters with plain ones, and remove trailing spaces and tabs."""
+    if not line.isascii():
+        line = line.translate(TYPOGRAPHY)
+    return line.rstrip(" \t")
 
 
-def find(lines: list[str], search: list[str], replace: list[str]) -> Match:
-    """Raises ToolError, with the nearest lines, unless there is exactly one match."""
-    places = _substrings(lines, search)
-    if not places:
-        places = _loose(lines, search)
-    if not places:
-        places = _reindented(lines, search, replace)
-    elif len(places) == 1 and (_cuts(lines, search, places[0]) or _lost_its_indent(lines, search, replace, places[0])):
-        whole = _reindented(lines, search, replace)
-        places = whole if len(whole) > 1 else [match for match in whole if match.row == places[0].row]
-    if len(places) > 1:
-        raise ToolError(_ambiguous(lines, places, len(search)))
-    if not places:
-        raise ToolError(_missing(lines, search))
-    return places[0]
+def find(lines: list[str], search: list[str], replace: list[str]) -> BlockMatch:
+    """Return the one match of `search` in `lines`. Raises ToolError, with the nearest lines, for none or several."""
+    matches = _find_exact(lines, search) or _find_normalised(lines, search)
+    if not matches:
+        matches = _find_reindented(lines, search, replace)
+    elif len(matches) == 1:
+        match = matches[0]
+        if _splits_token(lines, search, match) or _lacks_indent(lines, search, replace, match):
+            # This match is doubtful, so it must be confirmed as a match of whole lines.
+            matches = _find_reindented(lines, search, replace)
+            if len(matches) == 1 and matches[0].row != match.row:
+                matches = []
+    if len(matches) > 1:
+        raise ToolError(_ambiguous_message(lines, matches, len(search)))
+    if not matches:
+        raise ToolError(_not_found_message(lines, search))
+    return matches[0]
 
 
-def _substrings(lines: list[str], search: list[str]) -> list[Match]:
-    text, needle = "\n".join(lines), "\n".join(search)
-    found: list[Match] = []
-    at = text.find(needle)
-    while at >= 0 and len(found) <= _MOST_PLACES:
-        start = at - text.rfind("\n", 0, at) - 1
-        found.append(Match(text.count("\n", 0, at), start, len(search[-1]) + (start if len(search) == 1 else 0)))
-        at = text.find(needle, at + 1)
-    return found
+def _find_exact(lines: list[str], search: list[str]) -> list[BlockMatch]:
+    text = "\n".join(lines)
+    needle = "\n".join(search)
+    matches: list[BlockMatch] = []
+    offset = text.find(needle)
+    while offset >= 0 and len(matches) <= _MAX_MATCHES:
+        row = text.count("\n", 0, offset)
+        start = offset - text.rfind("\n", 0, offset) - 1
+        end = start + len(needle) if len(search) == 1 else len(search[-1])
+        matches.append(BlockMatch(row, start, end))
+        offset = text.find(needle, offset + 1)
+    return matches
 
 
-def _loose(lines: list[str], search: list[str]) -> list[Match]:
-    loose, wanted = [loosened(line) for line in lines], [loosened(line) for line in search]
-    if not any(wanted):
+def _find_normalised(lines: list[str], search: list[str]) -> list[BlockMatch]:
+    plain_lines = [normalise_line(line) for line in lines]
+    plain_search = [normalise_line(line) for line in search]
+    if not any(plain_search):
         return []
-    if len(wanted[-1]) < len(search[-1]):
-        # It ends in spaces. They are either inside the file's line, or trailing ones that the file lacks.
-        inside = _substrings(loose, [*wanted[:-1], search[-1].translate(TYPOGRAPHY)])
-        at_end = _substrings([*loose, ""], [*wanted, ""]) if wanted[-1] else []
-        return inside + [Match(m.row, m.start, len(loose[m.row + len(wanted) - 1])) for m in at_end]
-    return _substrings(loose, wanted)
+    if len(plain_search[-1]) == len(search[-1]):
+        return _find_exact(plain_lines, plain_search)
+    # The search ends in spaces. They are either inside the file's line, or trailing ones that the file lacks.
+    matches = _find_exact(plain_lines, [*plain_search[:-1], search[-1].translate(TYPOGRAPHY)])
+    if plain_search[-1]:
+        for match in _find_exact([*plain_lines, ""], [*plain_search, ""]):
+            last_line = plain_lines[match.row + len(search) - 1]
+            matches.append(BlockMatch(match.row, match.start, len(last_line)))
+    return matches
 
 
-def _cuts(lines: list[str], search: list[str], match: Match) -> bool:
-    """Whether the match cuts an indent, a number or a word, as `limit = 10` cuts `limit = 100`.
+def _find_reindented(lines: list[str], search: list[str], replace: list[str]) -> list[BlockMatch]:
+    plain_lines = [normalise_line(line) for line in lines]
+    plain_search = [normalise_line(line) for line in search]
+    if not any(plain_search):
+        return []
+    # A newline at either end of the search only requires that a line ends there.
+    leading_breaks = 0 if plain_search[0] else 1
+    trailing_breaks = 0 if plain_search[-1] else 1
+    block = plain_search[leading_breaks : len(plain_search) - trailing_breaks]
+    stripped_lines = [line.lstrip(" \t") for line in plain_lines]
+    stripped_block = [line.lstrip(" \t") for line in block]
 
-    A search for a bare name may be part of a longer one: it says nothing that the file contradicts.
+    # Inferring a rule may read the whole file, and a repetitive file has thousands of candidates.
+    @cache
+    def infer_rule(pairs: tuple[tuple[str, str], ...]) -> Reindent | None:
+        return indentation.infer_reindent(pairs, block + replace, plain_lines)
+
+    matches = []
+    for row in range(leading_breaks, len(lines) - len(block) - trailing_breaks + 1):
+        end_row = row + len(block)
+        if stripped_lines[row] != stripped_block[0] or stripped_lines[row:end_row] != stripped_block:
+            continue
+        rule = infer_rule(_indent_pairs(block, plain_lines[row:end_row]))
+        if rule:
+            start = len(lines[row - 1]) if leading_breaks else 0
+            end = 0 if trailing_breaks else len(lines[end_row - 1])
+            matches.append(BlockMatch(row - leading_breaks, start, end, rule))
+        if len(matches) > _MAX_MATCHES:
+            break
+    return matches
+
+
+def _indent_pairs(search: list[str], lines: list[str]) -> tuple[tuple[str, str], ...]:
+    pairs = zip(search, lines, strict=True)
+    return tuple((indent_of(search_line), indent_of(line)) for search_line, line in pairs if search_line)
+
+
+def _splits_token(lines: list[str], search: list[str], match: BlockMatch) -> bool:
+    """Return whether the match splits an indent, a number or a word, as `limit = 10` splits `limit = 100`.
+
+    A search for a bare name may match part of a longer name, because the file does not contradict it.
     """
-    first, last = lines[match.row], lines[match.row + len(search) - 1]
-    if search[0].strip() and indent_of(search[0]) and 0 < match.start < len(indent_of(first)):
+    first_line = lines[match.row]
+    last_line = lines[match.row + len(search) - 1]
+    if search[0].strip() and indent_of(search[0]) and 0 < match.start < len(indent_of(first_line)):
         return True
     if len(search) == 1 and search[0].isidentifier():
         return False
-    return bool(_INSIDE_WORD.match(first, match.start) or _INSIDE_WORD.match(last, match.end))
+    return bool(_INSIDE_WORD.match(first_line, match.start) or _INSIDE_WORD.match(last_line, match.end))
 
 
-def _lost_its_indent(lines: list[str], search: list[str], replace: list[str], match: Match) -> bool:
-    """Whether a whole line was quoted without its indent, and the replacement makes sense only if it lacks it too."""
-    indent = indent_of(lines[match.row])
-    if not indent or search[1:] not in ([], [""]) or loosened(lines[match.row]) != indent + loosened(search[0]):
+def _lacks_indent(lines: list[str], search: list[str], replace: list[str], match: BlockMatch) -> bool:
+    """Return whether a whole line was quoted without its indent, and the replacement seems to lack that indent too."""
+    line = lines[match.row]
+    indent = indent_of(line)
+    is_one_line = search[1:] in ([], [""])
+    if not indent or not is_one_line or normalise_line(line) != indent + normalise_line(search[0]):
         return False
     if replace == [""]:
+        # Deleting the line with its newline would leave its indent in front of the next line.
         return len(search) == 2
     if len(replace) < 2 or not replace[1].strip():
         return False
-    second = indent_of(replace[1])
-    if replace[0].rstrip().endswith((":", "{", "(", "[", " then", " do")):
-        return bool(second) and not (second.startswith(indent) and second != indent)
-    return not second and not _CLOSES_BLOCK.match(replace[1])
+    second_indent = indent_of(replace[1])
+    if replace[0].rstrip().endswith(_BLOCK_OPENERS):
+        is_deeper = second_indent.startswith(indent) and second_indent != indent
+        return bool(second_indent) and not is_deeper
+    return not second_indent and not _CLOSES_BLOCK.match(replace[1])
 
 
-def _reindented(lines: list[str], search: list[str], replace: list[str]) -> list[Match]:
-    loose, wanted = [loosened(line) for line in lines], [loosened(line) for line in search]
-    if not any(wanted):
-        return []
-    # A newline at either end of the search asks only that a line end there.
-    lead, trail = int(not wanted[0]), int(not wanted[-1])
-    core = wanted[lead : len(wanted) - trail]
-    bare, bare_core = [line.lstrip(" \t") for line in loose], [line.lstrip(" \t") for line in core]
-    found = []
-    # Finding a rule may read the whole file, and a repetitive one has thousands of candidates.
-    rule_for = cache(lambda pairs: indentation.mapping(pairs, [*core, *replace], loose))
-    for row in range(lead, len(lines) - len(core) - trail + 1):
-        if bare[row] != bare_core[0] or bare[row : row + len(core)] != bare_core:
-            continue
-        pairs = [(indent_of(a), indent_of(b)) for a, b in zip(core, loose[row : row + len(core)], strict=True) if a]
-        if rule := rule_for(tuple(pairs)):
-            start = len(lines[row - 1]) if lead else 0
-            found.append(Match(row - lead, start, 0 if trail else len(lines[row + len(core) - 1]), rule))
-        if len(found) > _MOST_PLACES:
-            break
-    return found
-
-
-def _ambiguous(lines: list[str], places: list[Match], height: int) -> str:
-    count = f"more than {_MOST_PLACES}" if len(places) > _MOST_PLACES else str(len(places))
-    rows = sorted({place.row for place in places})[:_MOST_PLACES]
-    shown = "\n".join(_excerpt(lines, row - 1, row + min(height, 4) + 1) for row in rows)
+def _ambiguous_message(lines: list[str], matches: list[BlockMatch], search_height: int) -> str:
+    count = f"more than {_MAX_MATCHES}" if len(matches) > _MAX_MATCHES else str(len(matches))
+    rows = sorted({match.row for match in matches})[:_MAX_MATCHES]
+    height = min(search_height, _MAX_LINES_PER_MATCH)
+    excerpts = "\n".join(_excerpt(lines, row, height, context=1) for row in rows)
     return (
         f"Nothing was changed: the search text matches {count} places. "
-        f"Add the lines around the one that you mean, so that it matches once.\n{shown}"
+        f"Add the lines around the one that you mean, so that it matches once.\n{excerpts}"
     )
 
 
-def _missing(lines: list[str], search: list[str]) -> str:
+def _not_found_message(lines: list[str], search: list[str]) -> str:
+    message = "Nothing was changed: the search text is not in the file."
+    row = _find_nearest_row(lines, search)
+    if row is None:
+        return f"{message} Read the file, and copy the text from it exactly."
+    excerpt = _excerpt(lines, row, min(len(search), _MAX_NEAREST_LINES), context=2)
+    return f"{message} Copy it exactly from the file. The nearest text is this.\n{excerpt}"
+
+
+def _find_nearest_row(lines: list[str], search: list[str]) -> int | None:
+    """Return the row at which the search most likely starts. Each of its lines votes for the rows that resemble it."""
     from rapidfuzz import fuzz, process
 
-    bare = [fix_surrogates(line.strip()[:300]) for line in lines]
+    choices = [fix_surrogates(line.strip()[:_MAX_FUZZY_LINE_LENGTH]) for line in lines]
+    queries = [(offset, line.strip()[:_MAX_FUZZY_LINE_LENGTH]) for offset, line in enumerate(search) if line.strip()]
     votes: dict[int, float] = {}
-    for offset, line in [(n, line.strip()[:300]) for n, line in enumerate(search) if line.strip()][:30]:
-        for _, score, row in process.extract(line, bare, scorer=fuzz.ratio, limit=10, score_cutoff=40):
-            votes[row - offset] = votes.get(row - offset, 0) + score**2 * len(line)
-    text = "Nothing was changed: the search text is not in the file."
+    for offset, query in queries[:_MAX_FUZZY_LINES]:
+        similar = process.extract(
+            query, choices, scorer=fuzz.ratio, limit=_MAX_FUZZY_CANDIDATES, score_cutoff=_MIN_FUZZY_SCORE
+        )
+        for _, score, row in similar:
+            start_row = row - offset
+            votes[start_row] = votes.get(start_row, 0) + score**2 * len(query)
     if not votes:
-        return f"{text} Read the file, and copy the text from it exactly."
-    row = max(votes, key=lambda start: votes[start])
-    excerpt = _excerpt(lines, row - 2, row + min(len(search), 40) + 2)
-    return f"{text} Copy it exactly from the file. The nearest text is this.\n{excerpt}"
+        return None
+    return max(votes, key=lambda start_row: votes[start_row])
 
 
-def _excerpt(lines: list[str], start: int, end: int) -> str:
-    start, end = max(start, 0), min(end, len(lines) - (not lines[-1]))
-    return "\n".join([f"[lines {start + 1}-{end}]", *(fix_surrogates(line[:500]) for line in lines[start:end])])
+def _excerpt(lines: list[str], row: int, height: int, context: int) -> str:
+    """Format `height` lines from `row`, with `context` more lines on each side."""
+    line_count = len(lines) if lines[-1] else len(lines) - 1
+    start = max(row - context, 0)
+    end = min(row + height + context, line_count)
+    excerpt = [fix_surrogates(line[:_MAX_EXCERPT_LINE_LENGTH]) for line in lines[start:end]]
+    return "\n".join([f"[lines {start + 1}-{end}]", *excerpt])

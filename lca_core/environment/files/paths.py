@@ -1,4 +1,4 @@
-"""The path guard. Every file tool goes through it, at preview and again at the moment of use."""
+"""The path guard. Every file tool goes through it, for the preview and again when it acts."""
 
 import os
 import sys
@@ -48,40 +48,52 @@ _CREDENTIALS = (
     ".terraform.d/credentials.tfrc.json",
     "Library/Keychains",
 )
-_SYSTEM_CREDENTIALS = ("/etc/shadow", "/etc/ssh", "/etc/ssl/private") if os.name == "posix" and not os.geteuid() else ()
+# These need hiding only when LCA runs as root.
+_SYSTEM_CREDENTIALS = ("/etc/shadow", "/etc/ssh", "/etc/ssl/private")
 # These hold keys wherever they are, such as in a dotfiles repository.
 _KEY_FOLDERS = frozenset((".ssh", ".gnupg", ".aws"))
 
 
-def _comparable(path: Path | str) -> str:
-    """Spelled so that a prefix test means containment, on file systems that ignore case too."""
+def _to_prefix(path: Path | str) -> str:
+    """Return a form of the path in which a prefix test means containment, also on file systems that ignore case."""
     text = os.path.join(path, "")
     return text if sys.platform == "linux" else text.casefold()
+
+
+def _list_credential_paths(home: Path) -> list[Path]:
+    paths = [lca_home()]
+    paths += [home / name for name in _CREDENTIALS]
+    if os.name == "posix" and os.geteuid() == 0:
+        paths += [Path(name) for name in _SYSTEM_CREDENTIALS]
+    return paths
 
 
 class PathGuard:
     def __init__(self, root: Path) -> None:
         self.root = Path(os.path.realpath(root))
         home = Path(os.path.realpath(Path.home()))
-        self.holds_home = _comparable(home).startswith(_comparable(self.root))
-        self._credentials = (lca_home(), *(home / name for name in _CREDENTIALS), *map(Path, _SYSTEM_CREDENTIALS))
-        self._inside = os.path.normcase(os.path.join(self.root, ""))
+        self.holds_home = _to_prefix(home).startswith(_to_prefix(self.root))
+        """Whether the user's home folder is the root, or is inside it."""
+        self._credential_paths = _list_credential_paths(home)
+        self._root_prefix = os.path.normcase(os.path.join(self.root, ""))
         self.hidden: tuple[str, ...] = ()
-        self._note_private(self._credentials)
+        self._set_private_paths(self._credential_paths)
 
     def hide(self, names: tuple[str, ...]) -> None:
-        """Set the user's own additions to the private places."""
+        """Set the paths that the user hides, in addition to the credentials."""
         if names != self.hidden:
             self.hidden = names
-            self._note_private((*self._credentials, *(self.root / os.path.expanduser(name) for name in names)))
+            hidden_paths = [self.root / os.path.expanduser(name) for name in names]
+            self._set_private_paths(self._credential_paths + hidden_paths)
 
-    def _note_private(self, places: tuple[Path, ...]) -> None:
-        self.private_places = places
-        self._private = tuple({_comparable(form) for p in places for form in (p, os.path.realpath(p))})
+    def _set_private_paths(self, paths: list[Path]) -> None:
+        self.private_places = tuple(paths)
+        real_paths = [os.path.realpath(path) for path in paths]
+        self._private_prefixes = tuple({_to_prefix(path) for path in paths + real_paths})
 
     def resolve(self, name: str) -> Path:
-        """The real place that `name` leads to. Raises ToolError if that is out of bounds."""
-        joined = self._joined(name)
+        """Return the real path that `name` leads to. Raises ToolError if that is outside the project, or private."""
+        joined = self._join_to_root(name)
         try:
             real = os.path.realpath(joined, strict=True)
         except OSError:
@@ -89,23 +101,26 @@ class PathGuard:
             # At a loop of links, realpath gives up and leaves the rest of the path unresolved.
             if os.path.realpath(real) != real or os.path.islink(real):
                 raise ToolError(f"{name} leads through a loop of symbolic links.") from None
-        return self._admit(name, Path(real))
+        return self._require_allowed(name, Path(real))
 
     def resolve_entry(self, name: str) -> Path:
-        """Like `resolve`, but a final symlink is the link itself."""
-        path = self._joined(name)
+        """Resolve `name` as `resolve` does, but do not follow it if it is itself a symbolic link."""
+        path = self._join_to_root(name)
         if not os.path.islink(path):
             return self.resolve(name)
-        return self._admit(name, self.resolve(str(path.parent)) / path.name)
+        return self._require_allowed(name, self.resolve(str(path.parent)) / path.name)
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
     def is_private(self, path: Path | str) -> bool:
-        inside = os.fspath(path)[len(os.fspath(self.root)) :]
-        return _comparable(path).startswith(self._private) or not _KEY_FOLDERS.isdisjoint(inside.lower().split(os.sep))
+        """Return whether the path is hidden by the settings, or holds credentials."""
+        if _to_prefix(path).startswith(self._private_prefixes):
+            return True
+        below_root = os.fspath(path)[len(os.fspath(self.root)) :]
+        return not _KEY_FOLDERS.isdisjoint(below_root.lower().split(os.sep))
 
-    def _joined(self, name: str) -> Path:
+    def _join_to_root(self, name: str) -> Path:
         try:
             if b"\0" in os.fsencode(name):
                 raise ValueError(name)
@@ -113,10 +128,12 @@ class PathGuard:
             raise ToolError("That path holds a character that no file name can have.") from None
         if not self.root.is_dir():
             raise ToolError(f"The project folder {self.root} no longer exists.")
-        return self.root / (os.path.expanduser(name) if name == "~" or name.startswith("~/") else name)
+        if name == "~" or name.startswith("~/"):
+            name = os.path.expanduser(name)
+        return self.root / name
 
-    def _admit(self, name: str, path: Path) -> Path:
-        if not os.path.normcase(os.path.join(path, "")).startswith(self._inside):
+    def _require_allowed(self, name: str, path: Path) -> Path:
+        if not os.path.normcase(os.path.join(path, "")).startswith(self._root_prefix):
             raise WrongPathError(f"{name} is outside the project. Use a path inside it, relative to its root.")
         if self.is_private(path):
             raise ToolError(f"{name} is off limits: it is hidden by the settings, or holds credentials.")

@@ -1,4 +1,4 @@
-"""Patterns in the syntax of .gitignore. pathspec reads them, and what it gets wrong or slow is mended here."""
+"""Patterns in the syntax of .gitignore. pathspec parses them, and its wrong or slow results are fixed here."""
 
 import re
 from collections.abc import Iterable
@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-_STAR, _FOLDERS = "[^/]*", "(?:/.+)?"
-"""How pathspec spells `*`, and `**` between two names."""
-_CLASSES = {
+# The regular expressions that pathspec makes of `*`, and of `**` between two names.
+_STAR = "[^/]*"
+_DOUBLE_STAR = "(?:/.+)?"
+_POSIX_CLASSES = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",
     "blank": "\t ",
@@ -25,47 +26,72 @@ _CLASSES = {
 }
 
 
-def compiled(lines: Iterable[str], strict: bool) -> "GitIgnoreSpec":
-    """Git passes over a pattern that it cannot read. With `strict`, one raises ValueError."""
+def compile_patterns(lines: Iterable[str], strict: bool) -> "GitIgnoreSpec":
+    """Compile the patterns. An invalid one is skipped, as git does; with `strict` it raises ValueError."""
     from pathspec import GitIgnoreSpec, RegexPattern
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
     patterns: list[Any] = []
     for line in lines:
         try:
-            regex, include = GitIgnoreSpecPattern.pattern_to_regex(_with_classes_spelled_out(line))
+            regex, include = GitIgnoreSpecPattern.pattern_to_regex(_expand_posix_classes(line))
             if regex:
-                patterns.append(RegexPattern(re.compile(_without_backtracking(_with_plain_sets(regex))), include))
+                regex = _remove_backtracking(_escape_set_operators(regex))
+                patterns.append(RegexPattern(re.compile(regex), include))
         except (ValueError, re.error) as error:
             if strict:
                 raise ValueError(line) from error
     return GitIgnoreSpec(patterns, backend="simple")
 
 
-def _with_classes_spelled_out(line: str) -> str:
-    """`[[:digit:]]` becomes `[0-9]`."""
-    done, *rest = line.split("[:")
-    for piece in rest:
-        name, closed, after = piece.partition(":]")
-        in_a_set = done.rfind("[") > done.rfind("]")
-        done += _CLASSES[name] + after if in_a_set and closed and name in _CLASSES else "[:" + piece
-    return done
+def _expand_posix_classes(line: str) -> str:
+    """Turn `[[:digit:]]` into `[0-9]`."""
+    expanded, *pieces = line.split("[:")
+    for piece in pieces:
+        name, closer, rest = piece.partition(":]")
+        is_inside_set = expanded.rfind("[") > expanded.rfind("]")
+        if is_inside_set and closer and name in _POSIX_CLASSES:
+            expanded += _POSIX_CLASSES[name] + rest
+        else:
+            expanded += "[:" + piece
+    return expanded
 
 
-def _with_plain_sets(regex: str) -> str:
-    """Python keeps `[`, `&&`, `~~`, `||` and `--` in a set for a later syntax, and prints a warning about them."""
+def _escape_set_operators(regex: str) -> str:
+    """Escape `[`, `&&`, `~~`, `||` and `--` inside sets. Python reserves them, and prints a warning about them."""
 
-    def escaped(found: re.Match[str]) -> str:
-        if not found[1]:
-            return found[0]
-        return found[1] + re.sub(r"[\[&~|]|(?<=.-)-", r"\\\g<0>", found[2]) + "]"
+    def escape(match: re.Match[str]) -> str:
+        opener, members = match.groups()
+        if not opener:  # An escaped character outside a set.
+            return match[0]
+        escaped = re.sub(r"[\[&~|]|(?<=.-)-", r"\\\g<0>", members)
+        return f"{opener}{escaped}]"
 
-    return re.sub(r"\\.|(\[\^?+)(.[^\]]*)\]", escaped, regex)
+    return re.sub(r"\\.|(\[\^?+)(.[^\]]*)\]", escape, regex)
 
 
-def _without_backtracking(regex: str) -> str:
-    """What lies between two wildcards takes its first match, as in fnmatch. `*a*a*a*a*a*a*b` would take years."""
-    first, *parts = regex.split(_STAR)
-    within_name = [f"(?>{_STAR}?{p})" if "/" not in p.replace("[^/]", "") else _STAR + p for p in parts[:-1]]
-    first, *parts = "".join([first, *within_name, *(_STAR + p for p in parts[-1:])]).split(_FOLDERS)
-    return "".join([first, *(f"(?>(?:/.+?)??{p}(?=/))" for p in parts[:-1]), *(_FOLDERS + p for p in parts[-1:])])
+def _remove_backtracking(regex: str) -> str:
+    """Make what lies between two wildcards take its first match, as fnmatch does.
+
+    Otherwise a pattern such as `*a*a*a*a*a*a*b` would take years.
+    """
+    return _make_double_stars_atomic(_make_stars_atomic(regex))
+
+
+def _make_stars_atomic(regex: str) -> str:
+    result, *parts = regex.split(_STAR)
+    for part in parts[:-1]:
+        crosses_folders = "/" in part.replace("[^/]", "")
+        result += _STAR + part if crosses_folders else f"(?>{_STAR}?{part})"
+    if parts:
+        result += _STAR + parts[-1]
+    return result
+
+
+def _make_double_stars_atomic(regex: str) -> str:
+    result, *parts = regex.split(_DOUBLE_STAR)
+    for part in parts[:-1]:
+        result += f"(?>(?:/.+?)??{part}(?=/))"
+    if parts:
+        result += _DOUBLE_STAR + parts[-1]
+    return result

@@ -1,4 +1,4 @@
-"""Running one of the user's own programs for what it prints."""
+"""Running one of the user's installed programs to get its output."""
 
 import asyncio
 import os
@@ -15,12 +15,15 @@ from tempfile import TemporaryFile
 from lca_core.protocol.editor import SOCKET_VARIABLES
 from lca_core.protocol.errors import UsageError, describe_error
 
-_SECONDS = 30
-_MAX_BYTES = 16 * 1024 * 1024
+_TIMEOUT_SECONDS = 30
+_MAX_OUTPUT_BYTES = 16 * 1024 * 1024
+_MAX_ERROR_BYTES = 600
+_CHUNK_BYTES = 65536
+_KILL_WAIT_SECONDS = 1
 
 
 class TooLongError(UsageError):
-    """It printed more than any model could read."""
+    """A program printed more than any model could read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,63 +33,76 @@ class Program:
     env: dict[str, str]
 
     async def run(self, *args: str, given: bytes = b"", statuses: tuple[int, ...] = (0,)) -> bytes:
-        """Raises UsageError, with the program's own words if it ends with none of `statuses`."""
-        # Files, unlike pipes, need no one at their other end.
-        with TemporaryFile() as source, TemporaryFile() as complaints:
-            source.write(given)
-            source.seek(0)
+        """Run the program with `given` as its standard input, and return its standard output.
+
+        Raises UsageError. If the exit status is not among `statuses`, the error has the program's own message.
+        """
+        # Unlike pipes, files do not block when nobody reads or writes their other end.
+        with TemporaryFile() as stdin, TemporaryFile() as stderr:
+            stdin.write(given)
+            stdin.seek(0)
             try:
                 process = await asyncio.create_subprocess_exec(
-                    *(self._path(), *args),
-                    stdin=source,
+                    self._find_executable(),
+                    *args,
+                    stdin=stdin,
                     stdout=subprocess.PIPE,
-                    stderr=complaints,
+                    stderr=stderr,
                     cwd=self.root,
                     env=self.env,
                     start_new_session=True,
                 )
             except (OSError, ValueError) as error:
                 raise UsageError(f"{self.name} could not be started: {describe_error(error)}.") from error
-            output = await self._output(process)
+            output = await self._read_output(process)
             if process.returncode not in statuses:
-                complaints.seek(0)
-                words = " ".join(complaints.read(600).decode(errors="replace").split()).rstrip(".")
-                raise UsageError(f"{self.name} failed: {words or f'exit status {process.returncode}'}.")
+                stderr.seek(0)
+                message = " ".join(stderr.read(_MAX_ERROR_BYTES).decode(errors="replace").split()).rstrip(".")
+                reason = message or f"exit status {process.returncode}"
+                raise UsageError(f"{self.name} failed: {reason}.")
         return output
 
-    async def _output(self, process: asyncio.subprocess.Process) -> bytes:
+    async def _read_output(self, process: asyncio.subprocess.Process) -> bytes:
         assert process.stdout
         output = bytearray()
         try:
-            async with asyncio.timeout(_SECONDS):
-                while chunk := await process.stdout.read(65536):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                while chunk := await process.stdout.read(_CHUNK_BYTES):
                     output += chunk
-                    if len(output) > _MAX_BYTES:
-                        raise TooLongError(f"{self.name} printed over {_MAX_BYTES // 2**20} MiB.", "Ask for less.")
+                    if len(output) > _MAX_OUTPUT_BYTES:
+                        raise TooLongError(
+                            f"{self.name} printed over {_MAX_OUTPUT_BYTES // 2**20} MiB.", "Ask for less."
+                        )
                 await process.wait()
         except TimeoutError:
-            raise UsageError(f"{self.name} did not finish in {_SECONDS} s.", "Try it in a terminal.") from None
+            raise UsageError(f"{self.name} did not finish in {_TIMEOUT_SECONDS} s.", "Try it in a terminal.") from None
         finally:
             if process.returncode is None:
-                with suppress(OSError):
-                    process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(process.communicate(), 1)
+                await _kill(process)
         return bytes(output)
 
-    def _path(self) -> str:
-        if found := shutil.which(self.name, path=self.env["PATH"]):
-            return found
-        raise UsageError(f"{self.name} is not installed.", "Install it, or put it on the PATH.")
+    def _find_executable(self) -> str:
+        executable = shutil.which(self.name, path=self.env["PATH"])
+        if not executable:
+            raise UsageError(f"{self.name} is not installed.", "Install it, or put it on the PATH.")
+        return executable
 
 
 def program_variables(root: Path, variables: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """The user's, without the editor's socket, and with no folder of the project on the PATH."""
-    own = Path.home().resolve().is_relative_to(root)
-    folders = [
-        f
-        for f in os.get_exec_path(variables)
-        if os.path.isabs(f) and (own or not Path(f).resolve().is_relative_to(root))
-    ]
+    """Return the user's variables without the editor's socket, and with no folder of the project on the PATH."""
+    folders = [folder for folder in os.get_exec_path(variables) if os.path.isabs(folder)]
+    # If the project contains the home folder, the programs in it are the user's own.
+    if not Path.home().resolve().is_relative_to(root):
+        folders = [folder for folder in folders if not Path(folder).resolve().is_relative_to(root)]
     env = {name: value for name, value in variables.items() if name not in SOCKET_VARIABLES}
     return env | {"PATH": os.pathsep.join(folders)}
+
+
+async def _kill(process: asyncio.subprocess.Process) -> None:
+    with suppress(OSError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(process.communicate(), _KILL_WAIT_SECONDS)

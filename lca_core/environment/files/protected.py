@@ -7,46 +7,108 @@ from pathlib import Path
 
 NAMES = frozenset(
     (
-        *(".lca", ".nvim.lua", ".nvimrc", ".exrc", ".vimrc", ".lvimrc", ".lazy.lua", ".neoconf.json", ".dir-locals.el"),
-        *(".envrc", ".direnv", "mise.toml", ".mise.toml", ".mise.local.toml", "mise.local.toml", ".gdbinit"),
-        *(".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile", ".profile", ".gitconfig", "hgrc"),
-        *(".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml", "lefthook-local.yml"),
-        *(".vscode", ".zed", ".devcontainer", ".claude", ".cursor", ".codex", ".gemini", ".mcp.json"),
+        # LCA and editors
+        ".lca",
+        ".nvim.lua",
+        ".nvimrc",
+        ".exrc",
+        ".vimrc",
+        ".lvimrc",
+        ".lazy.lua",
+        ".neoconf.json",
+        ".dir-locals.el",
+        ".vscode",
+        ".zed",
+        ".devcontainer",
+        # Environment managers and debuggers
+        ".envrc",
+        ".direnv",
+        "mise.toml",
+        ".mise.toml",
+        ".mise.local.toml",
+        "mise.local.toml",
+        ".gdbinit",
+        # Shells
+        ".bashrc",
+        ".bash_profile",
+        ".zshrc",
+        ".zshenv",
+        ".zprofile",
+        ".profile",
+        # Version control and its hooks
+        ".gitconfig",
+        "hgrc",
+        ".husky",
+        ".githooks",
+        ".pre-commit-config.yaml",
+        "lefthook.yml",
+        ".lefthook.yml",
+        "lefthook-local.yml",
+        # Other coding agents
+        ".claude",
+        ".cursor",
+        ".codex",
+        ".gemini",
+        ".mcp.json",
     )
 )
-"""Files or folders, at any depth, in lower case."""
+"""The names of protected files and folders, at any depth, in lower case."""
 IN_GIT = frozenset(("config", "config.worktree", "hooks", "commondir"))
-_GIT_PATH = re.compile(r'(?im)^[^\S\n]*+(?:\[[^\]\n]*+\][^\S\n]*+)?(?:hookspath|path)\s*+=\s*"?([^"#;\n]+)')
+"""The names that are protected inside a git folder."""
+_GIT_PATH_SETTING = re.compile(r'(?im)^[^\S\n]*+(?:\[[^\]\n]*+\][^\S\n]*+)?(?:hookspath|path)\s*+=\s*"?([^"#;\n]+)')
 
 
 def is_git_folder(name: str, children: frozenset[str] | set[str]) -> bool:
-    """Git takes any folder of this shape for a repository, and obeys the config in it."""
+    """Return whether git would treat a folder with these entries as a repository, and use the config in it."""
     return name.lower() == ".git" or ("HEAD" in children and not children.isdisjoint(("objects", "commondir")))
 
 
 def first_that_runs_later(root: Path, paths: list[Path]) -> Path | None:
-    """The first of these places in `root` that a file tool needs a person to change."""
-    elsewhere = named_elsewhere(root)
+    """Return the first of these paths in `root` that is protected: a file tool needs a person's approval for it."""
+    targets = named_elsewhere(root)
     for path in paths:
-        parts = [part.lower().rstrip(". ") for part in path.relative_to(root).parts]
-        if ".git" in parts or not NAMES.isdisjoint(parts) or path.name == "HEAD":
-            return path
-        if any(path.is_relative_to(other) for other in elsewhere):
-            return path
-        if not IN_GIT.isdisjoint(parts) and any((up / "HEAD").is_file() for up in path.parents[: len(parts)]):
+        if _has_protected_name(root, path) or any(path.is_relative_to(target) for target in targets):
             return path
     return None
 
 
 def named_elsewhere(root: Path) -> set[Path]:
-    """Ordinary-looking places in the project that a protected file leads to, by a link or by git's config."""
-    found = set()
-    for folder, names in (root, NAMES), (root / ".git", IN_GIT), (root / ".git" / "hooks", None), (root / ".lca", None):
-        with suppress(OSError), os.scandir(folder) as entries:
-            found |= {e.path for e in entries if e.is_symlink() and (names is None or e.name.lower() in names)}
+    """Return the ordinary-looking paths in the project that a protected file leads to, by a link or by git's config."""
+    git_folder = root / ".git"
+    references = _list_links(root, NAMES)
+    references += _list_links(git_folder, IN_GIT)
+    references += _list_links(git_folder / "hooks")
+    references += _list_links(root / ".lca")
+    references += _list_git_config_paths(root)
+    targets = (Path(os.path.realpath(reference)) for reference in references)
+    return {target for target in targets if root in target.parents}
+
+
+def _has_protected_name(root: Path, path: Path) -> bool:
+    # Some file systems ignore case, and dots and spaces at the end of a name.
+    parts = [part.lower().rstrip(". ") for part in path.relative_to(root).parts]
+    if ".git" in parts or not NAMES.isdisjoint(parts) or path.name == "HEAD":
+        return True
+    # A folder with a HEAD file may be a git folder under another name.
+    return not IN_GIT.isdisjoint(parts) and any((folder / "HEAD").is_file() for folder in path.parents[: len(parts)])
+
+
+def _list_links(folder: Path, names: frozenset[str] | None = None) -> list[str]:
+    """List the symbolic links in a folder: those with one of `names`, or all."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [
+            entry.path for entry in entries if entry.is_symlink() and (names is None or entry.name.lower() in names)
+        ]
+    return []
+
+
+def _list_git_config_paths(root: Path) -> list[str]:
+    """List the hooks folder and the included files that the repository's config names."""
+    config = root / ".git" / "config"
+    paths = []
     with suppress(OSError):
-        if (config := root / ".git" / "config").is_file():
-            for match in _GIT_PATH.finditer(config.read_text(errors="replace")):
+        if config.is_file():
+            for match in _GIT_PATH_SETTING.finditer(config.read_text(errors="replace")):
                 base = root if "hookspath" in match[0].lower() else config.parent
-                found.add(os.path.join(base, match[1].strip().replace("\0", "")))
-    return {path for path in (Path(os.path.realpath(name)) for name in found) if root in path.parents}
+                paths.append(os.path.join(base, match[1].strip().replace("\0", "")))
+    return paths

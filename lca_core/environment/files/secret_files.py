@@ -1,4 +1,4 @@
-"""Files whose names suggest secrets. What nobody approves, such as ghost text and the index, leaves them out."""
+"""Files whose names suggest secrets. Features that run without approval, like ghost text and the index, skip them."""
 
 import re
 from pathlib import Path
@@ -24,5 +24,5 @@ def is_secret_folder(name: str) -> bool:
 
 
 def env_files_above(guard: PathGuard, name: str) -> list[Path]:
-    """Those whose values are the likeliest to turn up in the file `name`."""
+    """Return the .env files in the folders above the file `name`. Their values are the most likely to appear in it."""
     return [path for folder in Path(name).parents for path in env_files_in(guard.root / folder)]

@@ -1,4 +1,4 @@
-"""A file's bytes as text and back, with nothing lost on the way."""
+"""Lossless conversion between a file's bytes and text."""
 
 import re
 from collections import Counter
@@ -9,8 +9,8 @@ from lca_core.disk import byte_order_mark
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.text import fix_surrogates
 
-_CONTROL = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1f]")
-_REAL_CHARACTER = re.compile("[^\x00-\x7f\ud800-\udfff]")
+_CONTROL_BYTE = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1f]")
+_NON_ASCII_CHARACTER = re.compile("[^\x00-\x7f\ud800-\udfff]")
 
 
 class Line(NamedTuple):
@@ -21,20 +21,21 @@ class Line(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class TextFile:
     text: str
-    """With the file's own line endings."""
+    """The text, with the file's own line endings."""
     encoding: str = "utf-8"
     mark: bytes = b""
+    """The byte order mark, if the file has one."""
 
     @property
     def plain(self) -> str:
-        """For a reader: plain newlines, and U+FFFD for bytes that are no character."""
+        """The text for a reader: with LF line endings, and U+FFFD for bytes that could not be decoded."""
         ending = "\r\n" if "\n" in self.text else "\r"
         return fix_surrogates(self.text.replace(ending, "\n"))
 
     def encode(self, text: str) -> bytes:
-        """Other text, as this file would hold it."""
+        """Encode other text in this file's encoding. Raises ToolError if the encoding lacks a character."""
         try:
-            return self.mark + text.encode(self.encoding, _lossless(self.encoding))
+            return self.mark + text.encode(self.encoding, _error_handler(self.encoding))
         except UnicodeEncodeError as error:
             character = fix_surrogates(error.object[error.start])
             raise ToolError(
@@ -43,10 +44,10 @@ class TextFile:
 
 
 def decode(data: bytes) -> TextFile | None:
-    """None for a binary file. Otherwise `file.encode(file.text) == data`."""
+    """Decode a file, so that `file.encode(file.text) == data`. Return None for a binary file."""
     mark, encoding = byte_order_mark(data)
     sample = data[:8192]
-    if encoding == "utf-8" and (b"\0" in sample or len(_CONTROL.findall(sample)) > 4 + len(sample) // 20):
+    if encoding == "utf-8" and (b"\0" in sample or len(_CONTROL_BYTE.findall(sample)) > 4 + len(sample) // 20):
         return None
     try:
         return TextFile(data[len(mark) :].decode(encoding), encoding, mark)
@@ -54,18 +55,21 @@ def decode(data: bytes) -> TextFile | None:
         if encoding != "utf-8":
             return None
     text = data[len(mark) :].decode(encoding, "surrogateescape")
-    if mark or _REAL_CHARACTER.search(text):
+    if mark or _NON_ASCII_CHARACTER.search(text):
         return TextFile(text, encoding, mark)
-    # Any single-byte encoding survives this, though it is only shown right if it is Western.
+    # This keeps the bytes of any single-byte encoding, but shows only a Western one correctly.
     return TextFile(data.decode("cp1252", "surrogateescape"), "cp1252")
 
 
-def _lossless(encoding: str) -> str:
+def _error_handler(encoding: str) -> str:
     return "surrogateescape" if encoding in ("utf-8", "cp1252") else "strict"
 
 
 def split_lines(text: str) -> list[Line]:
-    """The last line has no ending, and is empty if the text ends in one. A lone CR ends a line only if no LF does."""
+    """Split text into lines with their endings. A lone CR ends a line only in a text without any LF.
+
+    The last line has no ending, and is empty if the text ends in one.
+    """
     if "\n" not in text:
         *lines, last = text.split("\r")
         return [*(Line(body, "\r") for body in lines), Line(last, "")]
@@ -78,5 +82,5 @@ def join_lines(lines: list[Line]) -> str:
 
 
 def usual_ending(lines: list[Line]) -> str:
-    counted = Counter(line.ending for line in lines if line.ending).most_common(1)
-    return counted[0][0] if counted else "\n"
+    counts = Counter(line.ending for line in lines if line.ending).most_common(1)
+    return counts[0][0] if counts else "\n"

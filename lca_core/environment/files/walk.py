@@ -11,8 +11,10 @@ from lca_core.environment.files.ignore import IgnoreRules
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import ToolError
 
+_MAX_BRACE_EXPANSIONS = 64
 
-class Entry(NamedTuple):
+
+class ProjectEntry(NamedTuple):
     name: str
     """Relative to the root."""
     path: str
@@ -20,53 +22,74 @@ class Entry(NamedTuple):
     is_link: bool
 
 
-def walk(guard: PathGuard, top: Path, recursive: bool) -> Iterator[Entry]:
-    """Level by level, in name order. Links are listed and never followed; ignored and private places are left out."""
-    rules = IgnoreRules()
-    for parent in reversed(top.parents):
-        if parent.is_relative_to(guard.root):
-            rules = rules.within(str(parent), _prefix(guard, parent))
-    if top != guard.root and rules.ignores(_prefix(guard, top)):
-        rules = IgnoreRules()  # It was asked for by name.
-    level = [(str(top), _prefix(guard, top), rules)]
+def walk(guard: PathGuard, top: Path, recursive: bool) -> Iterator[ProjectEntry]:
+    """Yield the entries under `top`, level by level and in name order.
+
+    Links are listed but never followed. Ignored and private paths are left out.
+    """
+    level = [(str(top), _folder_prefix(guard, top), _rules_above(guard, top))]
     while level:
-        deeper = []
-        for folder, prefix, inherited in level:
-            rules = inherited.within(folder, prefix)
-            for found in _entries(folder):
-                name, is_folder = prefix + found.name, found.is_dir(follow_symlinks=False)
-                if rules.ignores(name + "/" * is_folder) or guard.is_private(found.path):
+        next_level = []
+        for folder, prefix, inherited_rules in level:
+            rules = inherited_rules.within(folder, prefix)
+            for entry in _list_folder(folder):
+                name = prefix + entry.name
+                is_folder = entry.is_dir(follow_symlinks=False)
+                if rules.ignores(name + "/" if is_folder else name) or guard.is_private(entry.path):
                     continue
-                yield Entry(name, found.path, is_folder, found.is_symlink())
+                yield ProjectEntry(name, entry.path, is_folder, entry.is_symlink())
                 if is_folder and recursive:
-                    deeper.append((found.path, name + "/", rules))
-        level = deeper
+                    next_level.append((entry.path, name + "/", rules))
+        level = next_level
 
 
 def glob_matcher(glob: str, folder: str) -> Callable[[str], bool]:
-    """Tests a name relative to the root. The glob, in .gitignore syntax with {a,b}, may start there or at `folder`."""
-    globs = [glob.removeprefix("./")]
-    while len(globs) < 64 and (index := next((n for n, g in enumerate(globs) if "}" in g.partition("{")[2]), -1)) >= 0:
-        before, _, rest = globs.pop(index).partition("{")
-        choices, _, after = rest.partition("}")
-        globs += [before + choice + after for choice in choices.split(",")]
+    """Return a test for names relative to the root. Raises ToolError for an invalid glob.
+
+    The glob has .gitignore syntax, plus {a,b}. It may be relative to the root or to `folder`.
+    """
     try:
-        spec = patterns.compiled(globs, strict=True)
+        spec = patterns.compile_patterns(_expand_braces(glob.removeprefix("./")), strict=True)
     except ValueError:
         raise ToolError(f"{glob} is not a valid glob. Use one such as *.py or src/**/*.ts.") from None
     return lambda name: spec.match_file(name) or spec.match_file(name.removeprefix(folder + "/"))
 
 
 def any_glob(globs: Sequence[str]) -> Callable[[str], bool]:
+    """Return a test for whether a name relative to the root matches any of the globs."""
     matchers = [glob_matcher(glob, "") for glob in globs]
     return lambda name: any(matches(name) for matches in matchers)
 
 
-def _prefix(guard: PathGuard, folder: Path) -> str:
+def _expand_braces(glob: str) -> list[str]:
+    globs = [glob]
+    index = 0
+    while index < len(globs) < _MAX_BRACE_EXPANSIONS:
+        before, _, rest = globs[index].partition("{")
+        choices, closing_brace, after = rest.partition("}")
+        if closing_brace:
+            del globs[index]
+            globs += [before + choice + after for choice in choices.split(",")]
+        else:
+            index += 1
+    return globs
+
+
+def _rules_above(guard: PathGuard, top: Path) -> IgnoreRules:
+    rules = IgnoreRules()
+    for parent in reversed(top.parents):
+        if parent.is_relative_to(guard.root):
+            rules = rules.within(str(parent), _folder_prefix(guard, parent))
+    if top != guard.root and rules.ignores(_folder_prefix(guard, top)):
+        return IgnoreRules()  # An ignored folder is listed when it is asked for by name.
+    return rules
+
+
+def _folder_prefix(guard: PathGuard, folder: Path) -> str:
     return "" if folder == guard.root else guard.relative(folder) + "/"
 
 
-def _entries(folder: str) -> list[os.DirEntry[str]]:
+def _list_folder(folder: str) -> list[os.DirEntry[str]]:
     with suppress(OSError), os.scandir(folder) as entries:
         return sorted(entries, key=lambda entry: entry.name)
     return []

@@ -19,7 +19,8 @@ from lca_core.protocol.editor import Buffer, Editor
 from lca_core.protocol.errors import FileBusyError, NotAFileError, ToolError, UsageError, describe_error, write_failure
 
 MAX_BYTES = 32 * 1024 * 1024
-_TRIES_AGAINST_TYPING = 20
+_MAX_WRITE_ATTEMPTS = 20
+"""A write is tried again if the user typed in the buffer at the same time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ class Snapshot:
     """A file at one moment."""
 
     name: str
-    """As it was asked for, so that it can be resolved again."""
+    """The name that was asked for, so that it can be resolved again."""
     path: Path
     disk: bytes | None
     buffer: Buffer | None
@@ -38,11 +39,13 @@ class Snapshot:
 
     @property
     def data(self) -> bytes | None:
-        """None if there is no such file."""
-        return self.buffer.unsaved if self.buffer and self.buffer.unsaved is not None else self.disk
+        """The unsaved text if there is any, or else the bytes on disk. None if there is no such file."""
+        if self.buffer and self.buffer.unsaved is not None:
+            return self.buffer.unsaved
+        return self.disk
 
     def text(self) -> TextFile:
-        """Empty for a missing file. Raises ToolError for a binary one."""
+        """Decode the file. A missing file is empty. Raises ToolError for a binary file."""
         file = decode(self.data or b"")
         if file is None:
             raise ToolError(f"{self.name} is a binary file, so it cannot be edited as text.")
@@ -50,7 +53,7 @@ class Snapshot:
 
 
 class SeenFiles(Protocol):
-    """What the model last saw of each file, by a digest. It lasts as long as the conversation."""
+    """The digest of each file as the model last saw it. It lasts as long as the conversation."""
 
     def seen(self, path: str) -> str | None: ...
 
@@ -59,7 +62,7 @@ class SeenFiles(Protocol):
 
 class Workspace:
     def __init__(self, root: Path, editor: Editor, seen: SeenFiles, over: "Workspace | None" = None) -> None:
-        """One that lies `over` another shares its guard and its checkpoints."""
+        """If `over` is another workspace, this one shares its guard and its checkpoints."""
         self.guard: PathGuard = over.guard if over else PathGuard(root)
         self.root = self.guard.root
         self.editor = editor
@@ -67,36 +70,43 @@ class Workspace:
         self.recorder: Recorder = over.recorder if over else Recorder(self.guard)
 
     def for_helper(self, seen: SeenFiles) -> Self:
-        """The same files and checkpoints, for an agent that has seen other things."""
+        """Return a workspace with the same files and checkpoints, for an agent with its own record of seen files."""
         other = copy(self)
         other._seen = seen
         return other
 
     async def snapshot(self, name: str) -> Snapshot:
-        buffer = await self.editor.buffer(path := self.guard.resolve(name))
+        path = self.guard.resolve(name)
+        buffer = await self.editor.buffer(path)
         if self.guard.resolve(name) != path:
             raise ToolError(f"{name} was moved while it was being read. Try again.")
         return Snapshot(name, path, _read(path, name), buffer)
 
     async def unsaved(self) -> dict[Path, bytes]:
-        """The text of each of the project's buffers that has changes."""
+        """Return the text of each of the project's buffers that has unsaved changes."""
         unsaved = {}
         for path in await self.editor.unsaved_paths():
-            buffer = path.is_relative_to(self.root) and await self.editor.buffer(path)
+            if not path.is_relative_to(self.root):
+                continue
+            buffer = await self.editor.buffer(path)
             if buffer and buffer.unsaved is not None:
                 unsaved[path] = buffer.unsaved
         return unsaved
 
     def note_seen(self, path: Path, data: bytes) -> None:
-        """Record that the model knows the file as this."""
+        """Record that the model has seen the file with this content."""
         self._seen.note_seen(str(path), _digest(data))
 
-    def changed_since_seen(self, snapshot: Snapshot) -> bool:
-        return snapshot.data is not None and self._seen.seen(str(snapshot.path)) not in (None, _digest(snapshot.data))
+    def has_changed_since_seen(self, snapshot: Snapshot) -> bool:
+        if snapshot.data is None:
+            return False
+        seen_digest = self._seen.seen(str(snapshot.path))
+        return seen_digest is not None and seen_digest != _digest(snapshot.data)
 
-    def check_seen(self, snapshot: Snapshot, deed: str) -> None:
-        if self.changed_since_seen(snapshot):
-            raise ToolError(f"Nothing was {deed}: {snapshot.name} has changed since you read it. Read it again first.")
+    def check_seen(self, snapshot: Snapshot, verb: str) -> None:
+        """Raise ToolError if the file changed after the model saw it. `verb` completes "Nothing was ..."."""
+        if self.has_changed_since_seen(snapshot):
+            raise ToolError(f"Nothing was {verb}: {snapshot.name} has changed since you read it. Read it again first.")
 
     def check_writable(self, snapshot: Snapshot) -> None:
         if snapshot.buffer and snapshot.buffer.conflicted:
@@ -108,30 +118,31 @@ class Workspace:
             raise ToolError(f"{snapshot.name} is read-only.")
 
     async def write(self, before: Snapshot, data: bytes) -> tuple[Snapshot, bytes]:
-        """Make the change from `before` to `data`, in the buffer and on disk, around any made since.
+        """Apply the change from `before` to `data` to the buffer and the disk, merging it with any later changes.
 
-        Returns what the file was at that moment, and what it became.
+        Return the file as it was just before the write, and its new content.
         """
-        for _ in range(_TRIES_AGAINST_TYPING):
+        for _ in range(_MAX_WRITE_ATTEMPTS):
             now = await self.snapshot(before.name)
             self.check_writable(now)
-            merged = _rebased(before, data, now)
-            if await self._commit(now, merged):
-                if not self.changed_since_seen(before):
+            merged = _merge_with_later_changes(before, data, now)
+            if await self._try_write(now, merged):
+                if not self.has_changed_since_seen(before):
                     self.note_seen(now.path, data)
                 return now, merged
         raise FileBusyError(f"Nothing was written: {before.name} keeps changing in the editor. Try again.")
 
-    async def _commit(self, now: Snapshot, data: bytes) -> bool:
+    async def _try_write(self, now: Snapshot, data: bytes) -> bool:
+        """Write the file, or return False if it has changed since the snapshot."""
         if now.buffer and not await self.editor.begin_write(now.path, now.buffer.version, data):
             return False
         written = False
         try:
-            with self.recorder.alone(now.path) as draft:
+            with self.recorder.write_lock(now.path) as temporary_name:
                 if self.guard.resolve(now.name) == now.path and _read(now.path, now.name) == now.disk:
-                    # Unsaved text counts as what was there, so that undo keeps what the user typed.
-                    with self.recorder.writing(now.path, now.data, data):
-                        _write(now.path, data, now.name, draft)
+                    # Unsaved text counts as the old content, so that undo keeps what the user typed.
+                    with self.recorder.record_write(now.path, now.data, data):
+                        _write(now.path, data, now.name, temporary_name)
                     written = True
         finally:
             if now.buffer:
@@ -140,6 +151,7 @@ class Workspace:
 
 
 def check_root(root: Path) -> None:
+    """Raise UsageError if the project folder is gone."""
     if not os.path.isdir(root):
         raise UsageError(
             f"The project folder {root} no longer exists.", "Put it back, or start a new chat in another folder."
@@ -170,29 +182,43 @@ def _read(path: Path, name: str) -> bytes | None:
         raise ToolError(f"Cannot read {name}: {describe_error(error)}.") from error
 
 
-def _write(path: Path, data: bytes, name: str, draft: str) -> None:
-    missing = [parent for parent in path.parents if not parent.exists()]
+def _write(path: Path, data: bytes, name: str, temporary_name: str) -> None:
+    missing_folders = [parent for parent in path.parents if not parent.exists()]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, data, draft_name=draft)
-        bytecode.forget(path)
+        write_atomically(path, data, temporary_name=temporary_name)
+        bytecode.remove_cached(path)
     except OSError as error:
-        for folder in missing:
+        for folder in missing_folders:
             with suppress(OSError):
                 folder.rmdir()
         raise write_failure(f"Cannot write {name}: {describe_error(error)}. Nothing was changed.", error) from error
 
 
-def _rebased(before: Snapshot, data: bytes, now: Snapshot) -> bytes:
+def _merge_with_later_changes(before: Snapshot, data: bytes, now: Snapshot) -> bytes:
     if now.path == before.path:
         if now.data == before.data:
             return data
-        base, ours, theirs = (None if side is None else decode(side) for side in (before.data, data, now.data))
-        if base and ours and theirs:
-            merged = merge(*(split_lines(file.text) for file in (base, ours, theirs)))
-            if merged is not None and all(line.ending for line in merged[:-1]):
-                return theirs.encode(join_lines(merged))
+        merged = _merge_text(before.data, data, now.data)
+        if merged is not None:
+            return merged
     raise ToolError(
         f"Nothing was written: {before.name} changed while your edit was being reviewed, and the changes overlap. "
         "Read it again, and redo the edit."
     )
+
+
+def _merge_text(base_data: bytes | None, our_data: bytes, their_data: bytes | None) -> bytes | None:
+    """Merge two versions of a file. Return None if they conflict, or if a version is missing or binary."""
+    if base_data is None or their_data is None:
+        return None
+    base = decode(base_data)
+    ours = decode(our_data)
+    theirs = decode(their_data)
+    if not (base and ours and theirs):
+        return None
+    merged = merge(split_lines(base.text), split_lines(ours.text), split_lines(theirs.text))
+    # A line without an ending would be joined to the next one.
+    if merged is None or not all(line.ending for line in merged[:-1]):
+        return None
+    return theirs.encode(join_lines(merged))

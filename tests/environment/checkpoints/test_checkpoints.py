@@ -20,28 +20,31 @@ from lca_core.protocol.errors import StorageError
 # Dies, as kill -9 would end it, just before the nth change to a name in the project.
 CRASHING_UNDO = """import os, sys
 from lca_core.frontends.cli.main import main
-left = int(sys.argv.pop())
+remaining = int(sys.argv.pop())
 def hook(event, arguments):
-    global left
-    if event in ("os.rename", "os.remove") and "project" in str(arguments[0]) and (left := left - 1) < 0:
-        os._exit(9)
+    global remaining
+    if event in ("os.rename", "os.remove") and "project" in str(arguments[0]):
+        if remaining == 0:
+            os._exit(9)
+        remaining -= 1
 sys.addaudithook(hook)
 main()
 """
 
 
-class NoEditor(Editor):
+class NonInteractiveEditor(Editor):
     async def approve(self, approval):
         raise AssertionError(approval)
 
 
 @pytest.fixture
 def root(tmp_path, lca_home):
-    (folder := tmp_path / "project").mkdir()
+    folder = tmp_path / "project"
+    folder.mkdir()
     return folder
 
 
-def turn(root, change):
+def record_turn(root, change):
     recorder = Recorder(PathGuard(root))
     recorder.begin_turn("session", 1, "title")
     recorder.before_command(threading.Event())
@@ -59,27 +62,29 @@ def contents(root):
 async def test_a_change_of_several_files_is_whole_or_not_at_all_across_a_crash(root, step):
     for name in "abc":
         (root / name).write_text("old")
-    turn(root, lambda: [(root / name).write_text("new") for name in "abcd"])
+    record_turn(root, lambda: [(root / name).write_text("new") for name in "abcd"])
     assert subprocess.run([sys.executable, "-c", CRASHING_UNDO, "undo", str(step)], cwd=root).returncode == 9
-    history = CheckpointHistory(PathGuard(root), NoEditor())
+    history = CheckpointHistory(PathGuard(root), NonInteractiveEditor())
     assert history.recover() is not None and contents(root) == dict.fromkeys("abcd", "new")
-    await history.undo(skip=False)
+    await history.undo(skip_conflicts=False)
     assert contents(root) == dict.fromkeys("abc", "old")
 
 
 async def test_history_is_bounded_on_disk_and_keeps_the_newest_and_the_named(root, monkeypatch):
     monkeypatch.setattr(pruning, "MAX_HISTORY_BYTES", 1_000_000)
-    history, path = CheckpointHistory(PathGuard(root), NoEditor()), root / "a"
-    path.write_bytes(first := os.urandom(200_000))
-    await history.save("first")
+    history = CheckpointHistory(PathGuard(root), NonInteractiveEditor())
+    path = root / "a"
+    first = os.urandom(200_000)
+    path.write_bytes(first)
+    await history.save_named("first")
     for _ in range(30):
         previous = path.read_bytes()
-        store = turn(root, lambda: path.write_bytes(os.urandom(200_000)))
+        store = record_turn(root, lambda: path.write_bytes(os.urandom(200_000)))
     pruning.prune(store)
     assert pruning.size_on_disk(store) < 2_000_000
-    await history.undo(skip=False)
+    await history.undo(skip_conflicts=False)
     assert path.read_bytes() == previous
-    await history.restore("first", skip=False)
+    await history.restore_named("first", skip_conflicts=False)
     assert path.read_bytes() == first
 
 
@@ -102,14 +107,14 @@ def load_sample(root):
 async def test_format_1_opens_whole(root):
     load_sample(root)
     (root / "a").write_text("after the turn")
-    history = CheckpointHistory(PathGuard(root), NoEditor())
-    await history.undo(skip=False)
+    history = CheckpointHistory(PathGuard(root), NonInteractiveEditor())
+    await history.undo(skip_conflicts=False)
     assert contents(root) == {"a": "before the turn"}
-    await history.restore("named", skip=False)
+    await history.restore_named("named", skip_conflicts=False)
     assert contents(root) == {"a": "named"}
 
 
 def test_a_newer_format_is_refused(root):
     load_sample(root).execute("PRAGMA user_version = 99")
     with pytest.raises(StorageError, match="newer LCA"):
-        CheckpointHistory(PathGuard(root), NoEditor()).entries()
+        CheckpointHistory(PathGuard(root), NonInteractiveEditor()).entries()

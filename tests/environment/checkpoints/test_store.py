@@ -12,8 +12,9 @@ from lca_core.protocol.errors import StorageError
 
 def test_a_file_that_cannot_be_used_is_closed_at_once(tmp_path, lca_home):
     private_folder("checkpoints")
-    (store := CheckpointStore(tmp_path)).path.write_text("no database" * 100)
+    store = CheckpointStore(tmp_path)
+    store.path.write_text("no database" * 100)
     with pytest.raises(StorageError) as raised, store.transaction():
         pass
-    held = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
-    assert "damaged" in raised.value.hint and str(store.path) not in held
+    open_files = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
+    assert "damaged" in raised.value.hint and str(store.path) not in open_files

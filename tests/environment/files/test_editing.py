@@ -24,7 +24,7 @@ def render(block, unit, shift=0):
     return [unit * (level + shift) + text if text else "" for level, text in block]
 
 
-def attempt(old, search, replace):
+def replace_or_none(old, search, replace):
     try:
         return replace_block(old, search, replace)
     except ToolError:
@@ -33,7 +33,7 @@ def attempt(old, search, replace):
 
 @st.composite
 def edits(draw):
-    """Lines before, in and after a block that one line makes unique, and the block's new lines."""
+    """Draw the lines before, in and after a block that one line makes unique, and the block's new lines."""
     before, body, after, added = (draw(st.lists(lines, max_size=size)) for size in (6, 4, 6, 3))
     block = [(draw(st.integers(0, 3)), "first mark"), *body, (draw(st.integers(0, 3)), "last mark")]
     kept = draw(st.integers(1, len(block) - 1))
@@ -47,10 +47,14 @@ def test_a_garbled_unique_block_gives_exactly_the_intended_file(edit, ending, un
     before, block, after, new = edit
 
     def file(middle):
-        return ending.join(render([*before, *middle, *after], unit, ours)) + ending * final
+        text = ending.join(render([*before, *middle, *after], unit, ours))
+        return text + ending if final else text
 
     def sent(part):
-        text = "\n".join(line + "  " * (garble == "pad" and "mark" in line) for line in render(part, unit, theirs))
+        rendered = render(part, unit, theirs)
+        if garble == "pad":
+            rendered = [line + "  " if "mark" in line else line for line in rendered]
+        text = "\n".join(rendered)
         return text.translate(CURLY) if garble == "curl" else text
 
     # Typography that the search does not show to be a garbling is taken as meant.
@@ -75,7 +79,7 @@ def test_a_block_that_is_there_twice_is_refused(edit, ending, unit, shift, other
     before, block, after, new = edit
     for second, sent in (shift, shift), (shift + other, shift + 3):
         old = ending.join([*render(before + block, unit, shift), *render(after + block, unit, second)])
-        assert attempt(old, *("\n".join(render(part, unit, sent)) for part in (block, new))) is None
+        assert replace_or_none(old, *("\n".join(render(part, unit, sent)) for part in (block, new))) is None
 
 
 @given(edits(), units, st.data())
@@ -84,33 +88,37 @@ def test_a_stale_block_is_refused(edit, unit, data):
     search = "\n".join(render(block, unit))
     at = data.draw(st.sampled_from([n for n, c in enumerate(search) if c.isalnum()]))
     stale = search[:at] + data.draw(st.sampled_from(["Q", "7" + search[at]])) + search[at + 1 :]
-    assert attempt("\n".join(render(before + block + after, unit)), stale, "\n".join(render(new, unit))) is None
+    assert replace_or_none("\n".join(render(before + block + after, unit)), stale, "\n".join(render(new, unit))) is None
 
 
-SOUP = st.lists(st.sampled_from(["a", "b", " ", "\t", "\n", "\r\n", "“", '"', "\xa0", "-"]), max_size=14).map("".join)
+MESSY_TEXT = st.lists(st.sampled_from(["a", "b", " ", "\t", "\n", "\r\n", "“", '"', "\xa0", "-"]), max_size=14).map(
+    "".join
+)
 
 
-@given(SOUP, SOUP, SOUP, SOUP)
+@given(MESSY_TEXT, MESSY_TEXT, MESSY_TEXT, MESSY_TEXT)
 def test_whatever_is_written_is_the_replacement_at_a_true_match(head, search, tail, replace):
-    def essence(text):
+    def normalise(text):
         return "".join(text.replace("“", '"').split())
 
     old = head + search.replace("\t", " ") + tail
-    if (result := attempt(old, search, replace)) is not None:
-        old, search, replace = map(essence, (old, search, replace))
+    result = replace_or_none(old, search, replace)
+    if result is not None:
+        old, search, replace = map(normalise, (old, search, replace))
         places = [at for at in range(len(old) + 1) if old.startswith(search, at)]
-        assert essence(result) in [old[:at] + replace + old[at + len(search) :] for at in places]
+        assert normalise(result) in [old[:at] + replace + old[at + len(search) :] for at in places]
 
 
-@given(SOUP, SOUP, SOUP)
+@given(MESSY_TEXT, MESSY_TEXT, MESSY_TEXT)
 def test_replacing_a_text_by_itself_changes_no_byte(head, search, tail):
     sent = search.replace("\r\n", "\n").replace("“", '"')
-    assert attempt(head + search + tail, sent, sent) in (None, head + search + tail)
+    assert replace_or_none(head + search + tail, sent, sent) in (None, head + search + tail)
 
 
 @given(st.sampled_from([b"", b"\xef\xbb\xbf", b"\xff\xfe"]), st.binary(max_size=40))
 def test_any_text_file_survives_being_read_and_written_back(mark, data):
-    if file := decode(mark + data):
+    file = decode(mark + data)
+    if file:
         assert file.encode(file.text) == mark + data
         assert file.encode(rewrite(file.text, file.plain)) == mark + data
 
@@ -140,7 +148,7 @@ def test_any_text_file_survives_being_read_and_written_back(mark, data):
     ],
 )
 def test_edits_at_the_edges(old, search, replace, new):
-    assert attempt(old, search, replace) == new
+    assert replace_or_none(old, search, replace) == new
 
 
 def test_a_refusal_shows_the_nearest_lines():

@@ -21,9 +21,9 @@ NAMES.remove("x/y")
 def test_a_set_matches_what_it_does_in_git(tmp_path, written):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     (tmp_path / ".gitignore").write_text(f"x{written}y\n")
-    asking = ["git", "check-ignore", "-z", "--stdin"]
-    told = subprocess.run(asking, cwd=tmp_path, input="\0".join(NAMES), capture_output=True, text=True, check=True)
-    in_git = told.stdout.split("\0")[:-1]
+    command = ["git", "check-ignore", "-z", "--stdin"]
+    result = subprocess.run(command, cwd=tmp_path, input="\0".join(NAMES), capture_output=True, text=True, check=True)
+    in_git = result.stdout.split("\0")[:-1]
     assert list(filter(IgnoreRules().within(str(tmp_path), "").ignores, NAMES)) == in_git
     assert list(filter(glob_matcher(f"x{written}y", ""), NAMES)) == in_git
 
