@@ -72,7 +72,7 @@ function M.get()
   for _, problem in ipairs(problems) do
     if not reported[problem] then
       reported[problem] = true
-      require("lca.notify").warn(problem)
+      require("lca.ui.notify").warn(problem)
     end
   end
   return options

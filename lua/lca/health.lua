@@ -1,5 +1,5 @@
 -- :checkhealth lca. It builds nothing and contacts no server.
-local python = require("lca.python")
+local python = require("lca.rpc.python")
 
 local M = {}
 

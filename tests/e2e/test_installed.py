@@ -55,7 +55,7 @@ def test_lca_opens_the_users_neovim_with_the_chat(rig, repository, source):
         ask(rig, nvim)
         assert "All done." in transcript(nvim)
         assert nvim.lua("return { vim.g.user_config, vim.fn.getcwd() }") == [True, str(rig.root)]
-        assert nvim.lua("return require('lca.python').plugin_root").startswith(str(target))
+        assert nvim.lua("return require('lca.rpc.python').plugin_root").startswith(str(target))
         nvim.command("help lca")
     finally:
         nvim.close()

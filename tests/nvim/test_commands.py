@@ -150,7 +150,7 @@ def test_the_diff_does_not_colour_removed_lines_as_added(rig, nvim):
 
 
 def test_words_are_marked_only_in_lines_that_mostly_stay(nvim):
-    marked = "return next((require('lca.review.words').changed(...))) ~= nil"
+    marked = "return next((require('lca.review.word_diff').changed(...))) ~= nil"
     assert nvim.lua(marked, "x = a - b\nreturn x\n", "x = a + b\nreturn x\n")
     assert not nvim.lua(marked, "total = 0\nfor _ in range(b):\n  total += a\n", "return a * b\n")
 

@@ -88,7 +88,7 @@ ASK = """
 _G.answers = _G.answers or {}
 local answer = {}
 table.insert(answers, answer)
-require('lca.context').diagnose(..., function(entries, problem) answer.entries = entries or problem end)
+require('lca.editor.context').diagnose(..., function(entries, problem) answer.entries = entries or problem end)
 return #answers
 """
 LATE = """
@@ -104,7 +104,7 @@ vim.lsp.config('pull', vim.tbl_extend('force', config('pull', { 'go' }), { root_
 vim.lsp.enable('pull')
 """
 EDIT = """
-local buffers, path, lines = require('lca.buffers'), ...
+local buffers, path, lines = require('lca.editor.buffers'), ...
 local version = buffers.buffer({ path = path }).version
 assert(buffers.begin_write({ path = path, version = version, lines = lines, eol = true }))
 vim.fn.writefile(lines, path)
@@ -140,7 +140,7 @@ def promptly(nvim, *paths, seconds=30):
 
 
 def release(nvim):
-    nvim.lua("require('lca.context').release_diagnosed({}, function() end)")
+    nvim.lua("require('lca.editor.context').release_diagnosed({}, function() end)")
 
 
 def exists(nvim, path):
@@ -223,12 +223,12 @@ def test_neither_an_old_version_nor_a_proposal_is_taken_for_the_text(rig, nvim):
     nvim.command("edit a.c")
     let_go(nvim)
     until(lambda: nvim.lua("return #vim.diagnostic.get(0) > 0"), "the server reports")
-    nvim.lua("require('lca.buffers').lent[vim.fn.bufnr()] = {}; vim.fn.setline(1, 'bad proposal')")
+    nvim.lua("require('lca.editor.buffers').lent[vim.fn.bufnr()] = {}; vim.fn.setline(1, 'bad proposal')")
     number = ask(nvim, path)
     let_go(nvim)
     assert errors(nvim, ask(nvim, path, seconds=0.1)) == {}
     outlast(nvim, number, 400)
-    nvim.lua("require('lca.buffers').lent[vim.fn.bufnr()] = nil; vim.fn.setline(1, 'bad again')")
+    nvim.lua("require('lca.editor.buffers').lent[vim.fn.bufnr()] = nil; vim.fn.setline(1, 'bad again')")
     outlast(nvim, number, 700)
     let_go(nvim)
     assert errors(nvim, number) == {"a.c": [(1, "bad again")]}
@@ -270,7 +270,7 @@ def test_a_release_drops_deleted_files_and_those_still_awaited_but_not_what_the_
     nvim.lua(SERVERS, {"pull": ["c"], "slow": ["go"]})
     errors(nvim, ask(nvim, deleted, opened))
     deleted.unlink()
-    nvim.lua("require('lca.buffers').files_changed()")
+    nvim.lua("require('lca.editor.buffers').files_changed()")
     nvim.command("edit c.c | enew")
     number = ask(nvim, awaited)
     release(nvim)

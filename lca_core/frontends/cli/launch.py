@@ -14,7 +14,7 @@ from lca_core.protocol.errors import UsageError
 
 # The paths travel in variables, so that nothing in them is read as a command. This runs after the user's config,
 # which may have reset the runtime path.
-_START = "lua dofile(vim.env.LCA_LAUNCH_PLUGIN .. '/lua/lca/launch.lua')"
+_START = "lua dofile(vim.env.LCA_LAUNCH_PLUGIN .. '/lua/lca/setup/launch.lua')"
 
 
 def plugin_folder() -> Path:

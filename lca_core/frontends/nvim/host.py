@@ -32,7 +32,7 @@ class Dispatcher:
         self._loop: asyncio.AbstractEventLoop = nvim.loop
         self._loop.set_exception_handler(lambda _, context: Log(Redactor().redact).write("event loop", repr(context)))
         self._channel = Channel(
-            self._loop, lambda batch: nvim.exec_lua("require('lca.host').receive(...)", batch, async_=True)
+            self._loop, lambda batch: nvim.exec_lua("require('lca.rpc.host').receive(...)", batch, async_=True)
         )
         self._search = Search(self._channel)
         self._chats = chats = Chats(self._channel, self._search.indexes)

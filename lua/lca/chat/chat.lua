@@ -3,9 +3,9 @@ local Drafts = require("lca.chat.drafts")
 local History = require("lca.chat.history")
 local Windows = require("lca.chat.windows")
 local buffers = require("lca.chat.buffers")
-local hooks = require("lca.chat.hooks")
-local host = require("lca.host")
-local status = require("lca.chat.status")
+local hooks = require("lca.chat.autocmds")
+local host = require("lca.rpc.host")
+local status = require("lca.chat.bars")
 local turn = require("lca.chat.turn")
 
 ---@class lca.Chat
@@ -38,13 +38,13 @@ local last_id = 0
 ---@param tab integer
 ---@return lca.Chat
 function Chat.new(tab)
-  require("lca.highlight.groups").define()
+  require("lca.ui.highlight.groups").define()
   buffers.drop_stale()
   local self = setmetatable({ tab = tab, timer = vim.uv.new_timer(), queued = {}, status = {} }, Chat)
   self.windows = Windows.new(tab, function(shown)
     hooks.fire(self, shown and "LcaShow" or "LcaHide")
     if not shown and not self.closed and self.status.state == "approval" then
-      require("lca.notify").info("Still waiting: :LcaApprove, :LcaDeny or :Lca review.")
+      require("lca.ui.notify").info("Still waiting: :LcaApprove, :LcaDeny or :Lca review.")
     end
   end, function()
     self.view.transcript:keep_following(self.windows.transcript)
@@ -110,7 +110,7 @@ function Chat:fail(failure)
   if failure ~= self.last_failure then
     self.last_failure = failure
     self.view:notice("error", failure.message, failure.hint)
-    require("lca.notify").failure(failure, self.windows:is_in_view())
+    require("lca.ui.notify").failure(failure, self.windows:is_in_view())
   end
 end
 
@@ -147,7 +147,9 @@ function Chat:close()
   turn.rest(self, "stopped")
   self.timer:close()
   if self.drafts:keep() then
-    require("lca.notify").info(("The draft is kept for the next chat in %s."):format(vim.fs.basename(self.state.root)))
+    require("lca.ui.notify").info(
+      ("The draft is kept for the next chat in %s."):format(vim.fs.basename(self.state.root))
+    )
   end
   self.windows:close()
   buffers.delete(self)
@@ -213,7 +215,7 @@ function Chat:send(text, focus)
   if self.windows:is_open() then
     self.view.transcript:follow(self.windows.transcript)
   end
-  turn.send(self, text, focus or require("lca.focus").current())
+  turn.send(self, text, focus or require("lca.editor.focus").current())
 end
 
 ---Sends the draft.
@@ -225,12 +227,12 @@ function Chat:submit()
     self.history:clear_input()
     require("lca.commands").run(name .. argument)
   elseif text:find("%S") and self.amending then
-    require("lca.chat.again").submit(self)
+    require("lca.chat.resend").submit(self)
   elseif text:find("%S") then
     self.history:clear_input()
     self:send(text)
   elseif self.unconfigured then
-    require("lca.guide").start(self)
+    require("lca.setup.wizard").start(self)
   end
 end
 
@@ -260,7 +262,7 @@ function Chat:on_event(event)
   self.view:show(event)
   if not self.replaying then
     turn.track(self, event)
-    require("lca.effects").follow(self, event)
+    require("lca.chat.editor_events").follow(self, event)
   end
 end
 

@@ -2,7 +2,7 @@
 --
 -- Each draft has a file of its own, so that no Neovim can write over another's. Its name ends in .live while the chat
 -- is open, and others then leave it alone for as long as that Neovim runs.
-local notify = require("lca.notify")
+local notify = require("lca.ui.notify")
 
 ---@class lca.Drafts
 ---@field private unsent fun(): string, string[] The project's root, and the texts.

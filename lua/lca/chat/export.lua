@@ -8,8 +8,8 @@ local function write(chat, path, replace)
   chat:request("export", { path = path, replace = replace }, function(written)
     local name = vim.fn.fnamemodify(path, ":~:.")
     if written then
-      require("lca.notify").info(("Exported to %s."):format(name))
-      local buf = require("lca.buffers").find(path)
+      require("lca.ui.notify").info(("Exported to %s."):format(name))
+      local buf = require("lca.editor.buffers").find(path)
       if buf and not vim.bo[buf].modified then
         vim.cmd.checktime(tostring(buf))
       end
@@ -36,7 +36,7 @@ function M.run(chat, name)
     vim.bo[buf].modified = false
     chat.windows:leave()
     vim.cmd.stopinsert()
-    require("lca.files").show(buf)
+    require("lca.editor.files").show(buf)
     vim.bo[buf].filetype = "markdown"
   end)
 end

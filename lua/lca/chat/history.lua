@@ -59,7 +59,7 @@ function History:load_and_step(count)
   if waiting then
     return
   end
-  require("lca.host").call("prompt_history", { root = root }, function(texts, failure)
+  require("lca.rpc.host").call("prompt_history", { root = root }, function(texts, failure)
     local steps = assert(self.steps)
     self.saved, self.steps = { root = root, texts = texts or {} }, nil
     if failure then

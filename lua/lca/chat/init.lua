@@ -1,6 +1,6 @@
 -- The chats, one for each tab page that has asked for one, connected to the host.
 local Chat = require("lca.chat.chat")
-local host = require("lca.host")
+local host = require("lca.rpc.host")
 
 local M = {}
 
@@ -69,7 +69,7 @@ end
 
 local function connect()
   host.listener = listener
-  require("lca.buffers").watch_saves()
+  require("lca.editor.buffers").watch_saves()
   local group = vim.api.nvim_create_augroup("lca.chats", {})
   vim.api.nvim_create_autocmd("TabClosed", { group = group, callback = vim.schedule_wrap(close_orphans) })
   vim.api.nvim_create_autocmd("VimLeavePre", {

@@ -87,7 +87,7 @@ local KEYS = {
       if chat.activity then
         chat:stop()
       elseif chat.amending then
-        require("lca.chat.again").cancel(chat)
+        require("lca.chat.resend").cancel(chat)
       else
         vim.cmd.stopinsert()
       end
@@ -105,11 +105,11 @@ local KEYS = {
     end,
     only = "transcript",
   },
-  { { "gy" }, "Yank the code block", calling("code", "yank"), only = "transcript" },
-  { { "gp" }, "Put it in your file", calling("code", "apply"), only = "transcript" },
-  { { "gf", "gF" }, "Go to path:line (chat)", calling("jump", "follow") },
-  { { "gr" }, "Retry the last message (chat)", calling("again", "retry") },
-  { { "gR" }, "Amend the last message (chat)", calling("again", "amend") },
+  { { "gy" }, "Yank the code block", calling("code_blocks", "yank"), only = "transcript" },
+  { { "gp" }, "Put it in your file", calling("code_blocks", "apply"), only = "transcript" },
+  { { "gf", "gF" }, "Go to path:line (chat)", calling("goto_file", "follow") },
+  { { "gr" }, "Retry the last message (chat)", calling("resend", "retry") },
+  { { "gR" }, "Amend the last message (chat)", calling("resend", "amend") },
   {
     { "<Tab>" },
     "Go to the other window (chat)",

@@ -1,5 +1,5 @@
 -- The chat buffer, as a list of small blocks. It is only a view: nothing is ever parsed back out of it.
-local highlight = require("lca.highlight")
+local highlight = require("lca.ui.highlight")
 
 ---@alias lca.Chunk { [1]: string, [2]: string? } Text without a newline, and its highlight group.
 ---@alias lca.Line lca.Chunk[]

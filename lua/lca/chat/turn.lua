@@ -1,6 +1,6 @@
 -- The course of a chat's turn: what has been sent, what the host has taken, and how the server is doing.
-local hooks = require("lca.chat.hooks")
-local status = require("lca.chat.status")
+local hooks = require("lca.chat.autocmds")
+local status = require("lca.chat.bars")
 
 local M = {}
 
@@ -85,7 +85,7 @@ function M.send(chat, text, focus)
     end
     take_back(chat, text)
     if failure.unconfigured then
-      require("lca.guide").start(chat, text)
+      require("lca.setup.wizard").start(chat, text)
     else
       chat:fail(failure)
     end
@@ -121,11 +121,11 @@ function M.track(chat, event)
     take_back(chat, event.text)
   elseif event.type == "notice" and event.level == "error" then
     chat.connection = event.server and "failed" or connection
-    require("lca.notify").failure({ message = event.text, hint = event.hint }, chat.windows:is_in_view())
+    require("lca.ui.notify").failure({ message = event.text, hint = event.hint }, chat.windows:is_in_view())
   elseif event.type == "turn_ended" then
     finish(chat, event)
     if event.reason == "stopped" and not chat.windows:is_in_view() then
-      require("lca.notify").info("Stopped.")
+      require("lca.ui.notify").info("Stopped.")
     end
     if #chat.queued > 0 then
       work(chat)

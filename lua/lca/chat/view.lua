@@ -1,5 +1,5 @@
 -- Turns a session's events into the transcript.
-local Painter = require("lca.chat.painter")
+local Painter = require("lca.chat.highlighter")
 local Transcript = require("lca.chat.transcript")
 local cards = require("lca.chat.cards")
 
@@ -124,7 +124,7 @@ end
 function View:on_attached(event)
   local card = self:add_card("@ " .. event.title, "thought")
   card.summary, card.detail, card.open = event.summary, event.detail, event.open
-  card.language = event.language ~= "" and require("lca.highlight").filetype(event.language) or nil
+  card.language = event.language ~= "" and require("lca.ui.highlight").filetype(event.language) or nil
   self:redraw(card)
 end
 
@@ -172,7 +172,7 @@ function View:on_tool_ended(event)
   self.running[event.id] = nil
   if card then
     card.state, card.summary, card.detail, card.approval = event.status, event.summary, event.detail, nil
-    card.language = event.language ~= "" and require("lca.highlight").filetype(event.language) or nil
+    card.language = event.language ~= "" and require("lca.ui.highlight").filetype(event.language) or nil
     self:redraw(card)
   end
 end

@@ -1,6 +1,6 @@
 -- The chat's two windows, transcript above input, which open and close together.
 local layout = require("lca.chat.layout")
-local panel = require("lca.panel")
+local panel = require("lca.ui.panel")
 
 ---@class lca.Windows
 ---@field transcript? integer
@@ -58,7 +58,7 @@ function Windows:leave()
   if not self:has(vim.api.nvim_get_current_win()) then
     return
   end
-  local last = { require("lca.focus").window() }
+  local last = { require("lca.editor.focus").window() }
   for _, win in ipairs(vim.list_extend(last, vim.api.nvim_tabpage_list_wins(0))) do
     if not self:has(win) and vim.fn.win_gettype(win) == "" and vim.bo[vim.api.nvim_win_get_buf(win)].buftype == "" then
       return vim.api.nvim_set_current_win(win)
@@ -143,7 +143,7 @@ function Windows:close()
   end
   local was_open = self.input ~= nil
   local inside = was_open and self:has(vim.api.nvim_get_current_win())
-  local back = inside and require("lca.focus").window()
+  local back = inside and require("lca.editor.focus").window()
   for _, win in pairs({ self.input, self.transcript }) do
     -- A tab page's last window is left empty, since closing it would end the chat.
     if exists(win) and (layout.is_alone(win) or not pcall(vim.api.nvim_win_close, win, true)) then

@@ -99,7 +99,7 @@ function M.at(place, wanted, callback)
   if name and commands and name ~= "" then
     return callback(items_of(place, place.before, M.commands(name)))
   elseif name then
-    return require("lca.skills").list(function(skills)
+    return require("lca.commands.skills").list(function(skills)
       commands = skills
       callback(items_of(place, place.before, M.commands(name)))
     end)

@@ -1,8 +1,8 @@
 -- When to ask for a suggestion, show it and drop it. Nothing here grows with the buffer.
 local keys = require("lca.ghost.keys")
 local menus = require("lca.ghost.menus")
-local place = require("lca.ghost.place")
-local source = require("lca.ghost.source")
+local place = require("lca.ghost.position")
+local source = require("lca.ghost.requests")
 local view = require("lca.ghost.view")
 
 local M = {}

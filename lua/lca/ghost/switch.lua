@@ -22,11 +22,11 @@ end
 ---:Lca autocomplete
 ---@param word string
 function M.command(word)
-  local notify = require("lca.notify")
+  local notify = require("lca.ui.notify")
   if word == "" then
     local on = forced
     if on == nil then
-      on = require("lca.ghost.gate").may_be_on() and not (M.loaded() and require("lca.ghost.source").refused)
+      on = require("lca.ghost.gate").may_be_on() and not (M.loaded() and require("lca.ghost.requests").refused)
     end
     word = on and "off" or "on"
   elseif word ~= "on" and word ~= "off" then
@@ -34,7 +34,7 @@ function M.command(word)
   end
   forced = word == "on"
   if forced then
-    require("lca.ghost.source").announce()
+    require("lca.ghost.requests").announce()
   else
     notify.info("Ghost text is off.")
   end

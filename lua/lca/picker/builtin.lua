@@ -140,7 +140,7 @@ function M.pick(spec)
       vim.wo[picker.pane.win][0].smoothscroll = true
     end
     picker.field = require("lca.picker.field").open(modal)
-    picker.live = require("lca.picker.live").new(modal, spec, picker:front())
+    picker.live = require("lca.picker.live_search").new(modal, spec, picker:front())
     picker:map_keys()
     picker:place()
     picker.field:set(text.query(spec))

@@ -97,7 +97,7 @@ end
 local function run_live(modal, spec, listed, options)
   local fzf, rows = require("fzf-lua"), {}
   local live, terminal
-  live = assert(require("lca.picker.live").new(modal, spec, {
+  live = assert(require("lca.picker.live_search").new(modal, spec, {
     draw = function(rank)
       rows = rank and rows_for(listed, live.items) or rows
       if terminal then

@@ -86,7 +86,7 @@ local function cancel_awaited()
   local on_cancel = awaited and awaited.on_cancel
   awaited = nil
   if on_cancel then
-    require("lca.picker.mode").normal(on_cancel)
+    require("lca.picker.normal_mode").normal(on_cancel)
   end
 end
 
@@ -99,7 +99,7 @@ local function search_once(spec, typed)
   if query == "" then
     return cancel_awaited()
   end
-  require("lca.picker.live").request(spec.search, query, function(items, note)
+  require("lca.picker.live_search").request(spec.search, query, function(items, note)
     if awaited ~= mine then
       return
     end

@@ -1,6 +1,6 @@
 -- The life of a picker or a prompt: one is open at a time, and it ends in exactly one callback.
 
-local mode = require("lca.picker.mode")
+local mode = require("lca.picker.normal_mode")
 
 local M = {}
 

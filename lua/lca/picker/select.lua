@@ -1,6 +1,6 @@
 -- The picker through `vim.ui.select` and `vim.ui.input`, which have no keys and no preview.
 
-local mode = require("lca.picker.mode")
+local mode = require("lca.picker.normal_mode")
 local text = require("lca.picker.text")
 
 local M = {}

@@ -67,7 +67,7 @@ local function start(modal, spec)
     local entry = picker:current()
     return entry and entry.item or nil
   end
-  local live = require("lca.picker.live").new(modal, spec, {
+  local live = require("lca.picker.live_search").new(modal, spec, {
     selected = selected,
     draw = function(rank, status)
       show_hints(picker, spec, status)

@@ -76,7 +76,7 @@ local function start(modal, spec)
     local entry = picker:get_selection()
     return entry and entry.value or nil
   end
-  local live = require("lca.picker.live").new(modal, spec, {
+  local live = require("lca.picker.live_search").new(modal, spec, {
     selected = selected,
     draw = function(rank, status)
       show_status(picker, status)

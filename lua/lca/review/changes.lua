@@ -1,6 +1,6 @@
 -- :Lca changes: what the last turn or the whole chat changed, with revert by hunk.
 local hunks = require("lca.review.hunks")
-local notify = require("lca.notify")
+local notify = require("lca.ui.notify")
 
 local M = {}
 

@@ -1,5 +1,5 @@
 -- A proposed write as a native diff. It has a tab page of its own, so closing it leaves the user's layout as it was.
-local format = require("lca.statusline").format
+local format = require("lca.ui.winbar").format
 local labels = require("lca.review.labels")
 
 ---@class lca.Diff
@@ -38,7 +38,7 @@ local function side(label, path, lines, editable)
     buffer = buf,
     callback = function()
       options.modified = false
-      require("lca.notify").info("Writing does not approve. Use :LcaApprove or :LcaDeny.")
+      require("lca.ui.notify").info("Writing does not approve. Use :LcaApprove or :LcaDeny.")
     end,
   })
   -- The draft keeps what is typed here, so closing the window needs no question.
@@ -147,7 +147,7 @@ function Diff:label()
     end
   end
   if #self.review.files > 1 then
-    self.list = self.list or require("lca.review.list").open(self.review, self.windows[2])
+    self.list = self.list or require("lca.review.file_list").open(self.review, self.windows[2])
     self.list:draw()
   end
   vim.bo[self.buffers[2]].modified = false

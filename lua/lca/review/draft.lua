@@ -143,7 +143,7 @@ end
 ---@param edits lca.Hunk[]? From the present lines to these. They save comparing a large file.
 function Draft:set(lines, edits)
   if self.buf then
-    require("lca.buffers").edit_as_one_step(self.buf, lines, edits)
+    require("lca.editor.buffers").edit_as_one_step(self.buf, lines, edits)
   else
     self.lines, self.found = lines, nil
   end

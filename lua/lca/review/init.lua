@@ -1,6 +1,6 @@
 -- What each chat is waiting for. Only the user answers it.
 local keys = require("lca.review.keys")
-local notify = require("lca.notify")
+local notify = require("lca.ui.notify")
 local typing = require("lca.review.typing")
 
 local M = {}
@@ -47,7 +47,7 @@ end
 ---@param review lca.Review
 ---@return integer autocmd
 local function watch_for_edits(review)
-  local buffers = require("lca.buffers")
+  local buffers = require("lca.editor.buffers")
   return vim.api.nvim_create_autocmd({ "TextChanged", "TextChangedI", "TabEnter" }, {
     callback = function(event)
       if event.event ~= "TabEnter" and vim.bo[event.buf].buftype ~= "" then

@@ -73,7 +73,7 @@ function Marks:draw_hunk(hunk, number)
     return mark(row, 0, { virt_text = lines[1], virt_text_pos = "eol_right_align", hl_mode = "combine" })
   end
   if not accepted then
-    local removed, added = require("lca.review.words").changed(
+    local removed, added = require("lca.review.word_diff").changed(
       hunks.text(draft.base, hunk.from, hunk.to),
       hunks.text(draft.lines, hunk.new_from, hunk.new_to)
     )

@@ -1,8 +1,8 @@
 -- A proposed write shown in the file's own buffer.
-local Loan = require("lca.review.loan")
-local buffers = require("lca.buffers")
+local Loan = require("lca.review.buffer_backup")
+local buffers = require("lca.editor.buffers")
 local hunks = require("lca.review.hunks")
-local notify = require("lca.notify")
+local notify = require("lca.ui.notify")
 
 ---@class lca.Overlay
 ---@field marks lca.Marks
@@ -46,7 +46,7 @@ function Overlay.open(review)
   local known = vim.fn.bufexists(path) == 1
   local buf = buffers.find(path)
   local win = buf and vim.fn.bufwinid(buf) or -1
-  win = win ~= -1 and win or require("lca.focus").window() or error("no window here shows a file", 0)
+  win = win ~= -1 and win or require("lca.editor.focus").window() or error("no window here shows a file", 0)
   local self = { review = review, draft = draft, buf = buf or load(path), win = win, made = not buf and not known }
   setmetatable(self, Overlay)
   local ok, problem = pcall(function()
@@ -83,7 +83,7 @@ function Overlay:lay()
   if vim.bo[buf].buftype ~= "" or not vim.bo[buf].modifiable then
     error("its buffer cannot be changed now", 0)
   end
-  require("lca.timestamps").sync(buf)
+  require("lca.editor.timestamps").sync(buf)
   local now = hunks.read(buf)
   if #hunks.between(draft.base, now) > 0 and not (is_plain(buf, now) and draft:rebase(now)) then
     error("its buffer differs from the text that was edited", 0)
@@ -195,7 +195,7 @@ function Overlay:enter()
     self.origin = vim.api.nvim_get_current_win()
     vim.cmd.stopinsert()
     local win = vim.fn.bufwinid(self.buf)
-    win = win ~= -1 and win or vim.fn.win_findbuf(self.buf)[1] or require("lca.focus").window()
+    win = win ~= -1 and win or vim.fn.win_findbuf(self.buf)[1] or require("lca.editor.focus").window()
     self.win = win or vim.api.nvim_open_win(self.buf, false, { split = "left", win = -1 })
     vim.api.nvim_set_current_win(self.win)
     vim.api.nvim_win_set_buf(self.win, self.buf)

@@ -1,5 +1,5 @@
 -- Bringing a question before the user without taking their keys, their window or their tab page.
-local notify = require("lca.notify")
+local notify = require("lca.ui.notify")
 local typing = require("lca.review.typing")
 
 local M = {}
@@ -48,7 +48,7 @@ local function open_quietly(review)
       return false
     end
     return not review.inline
-      or not typing.is_busy() and require("lca.buffers").find(review:path()) == vim.api.nvim_get_current_buf()
+      or not typing.is_busy() and require("lca.editor.buffers").find(review:path()) == vim.api.nvim_get_current_buf()
   end, function()
     if review.inline then
       typing.note_question()

@@ -1,7 +1,7 @@
 -- The files that are reviewed together, the one that is showing, and the view that shows it.
 local Draft = require("lca.review.draft")
 local cursor = require("lca.review.cursor")
-local notify = require("lca.notify")
+local notify = require("lca.ui.notify")
 local typing = require("lca.review.typing")
 
 ---@class lca.ReviewedFile

@@ -1,6 +1,6 @@
 -- :Lca team: picking, starting and steering a team run, which is one turn of a chat.
 local View = require("lca.team.view")
-local notify = require("lca.notify")
+local notify = require("lca.ui.notify")
 local runs = require("lca.team.runs")
 
 local M = {}
@@ -75,7 +75,7 @@ local function show_transcript(view)
     if failure then
       notify.failure(failure)
     elseif vim.api.nvim_get_current_win() == win then
-      local buf = require("lca.report").open("transcript", { text:find("%S") and text or "Nothing yet." })
+      local buf = require("lca.ui.report").open("transcript", { text:find("%S") and text or "Nothing yet." })
       vim.api.nvim_win_set_height(0, math.floor(vim.o.lines / 2))
       vim.bo[buf].syntax = "markdown"
       vim.wo[0][0].wrap, vim.wo[0][0].linebreak = true, true

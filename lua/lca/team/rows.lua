@@ -134,7 +134,7 @@ end
 function M.header(run)
   local ended, spent = #vim.tbl_filter(has_ended, run.agents), tokens(run.tokens)
   local tight = run.budget > 0 and run.tokens >= run.budget * BUDGET_WARNING
-  return require("lca.statusline").format({
+  return require("lca.ui.winbar").format({
     { " " .. text.clip(text.line(run.team), TEAM_WIDTH), "LcaTitle" },
     { " " .. run.state, group_of(run.state) },
     { (" %d/%d · "):format(ended, #run.agents) },

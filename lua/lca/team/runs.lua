@@ -105,7 +105,7 @@ local function announce(chat)
   if #names > 0 and not chat.windows:is_in_view() then
     local who = #names > 1 and #names .. " agents are" or require("lca.picker.text").line(names[1]) .. " is"
     local where = require("lca.chat").existing() == chat and ": :LcaChat" or " in another tab page."
-    require("lca.notify").info(("%s waiting for you%s"):format(who, where))
+    require("lca.ui.notify").info(("%s waiting for you%s"):format(who, where))
   end
 end
 

@@ -1,5 +1,5 @@
 -- The window on a team run. A tab page has at most one.
-local panel = require("lca.panel")
+local panel = require("lca.ui.panel")
 local rows = require("lca.team.rows")
 local runs = require("lca.team.runs")
 
@@ -39,7 +39,7 @@ local views = {}
 ---@return integer win
 ---@return integer tallest
 local function split(buf)
-  local file = require("lca.focus").window()
+  local file = require("lca.editor.focus").window()
   if file and vim.api.nvim_win_get_width(file) >= ROOMY and vim.api.nvim_win_get_height(file) >= 10 then
     local tallest = math.floor(vim.api.nvim_win_get_height(file) / 2)
     return vim.api.nvim_open_win(buf, false, { split = "below", win = file, height = 2 }), tallest
