@@ -4,49 +4,46 @@ end
 vim.g.loaded_lca = true
 
 ---@param name string
----@param subcommand string? Nil for :Lca itself, whose first word names one.
+---@param subcommand string? Nil for :Lca itself, whose first word names the subcommand.
 ---@param nargs string|integer
 ---@param desc string
-local function command(name, subcommand, nargs, desc)
-  vim.api.nvim_create_user_command(name, function(call)
+local function create_command(name, subcommand, nargs, desc)
+  local function run(call)
     if vim.fn.has("nvim-0.11") == 0 then
-      vim.notify("LCA needs Neovim 0.11 or later.", vim.log.levels.ERROR)
-    else
-      local range = call.range > 0 and { first = call.line1, last = call.line2 } or nil
-      require("lca.commands").run(subcommand and subcommand .. " " .. call.args or call.args, range)
+      return vim.notify("LCA needs Neovim 0.11 or later.", vim.log.levels.ERROR)
     end
-  end, {
+    local range = call.range > 0 and { first = call.line1, last = call.line2 } or nil
+    local line = subcommand and subcommand .. " " .. call.args or call.args
+    require("lca.commands").run(line, range)
+  end
+  local function complete(lead, line, column)
+    local typed = subcommand and ("Lca %s %s"):format(subcommand, lead) or line:sub(1, column)
+    return require("lca.commands").complete(typed)
+  end
+  vim.api.nvim_create_user_command(name, run, {
     nargs = nargs,
     range = not subcommand or nil,
     desc = desc,
-    complete = nargs ~= 0 and function(lead, line, column)
-      return require("lca.commands").complete(
-        subcommand and ("Lca %s %s"):format(subcommand, lead) or line:sub(1, column)
-      )
-    end or nil,
+    complete = nargs ~= 0 and complete or nil,
   })
 end
 
-command("Lca", nil, "*", "Run an LCA subcommand")
-command("LcaChat", "chat", "*", "Open the LCA chat, and send the text if given")
-command("LcaApprove", "approve", "?", "Approve what LCA proposes")
-command("LcaDeny", "deny", "*", "Deny what LCA proposes, with a reason for the model")
-command("LcaStop", "stop", 0, "Stop LCA's turn")
-command("LcaSessions", "sessions", 0, "Pick a saved LCA chat")
-command("LcaSkills", "skills", 0, "Pick an LCA skill")
+create_command("Lca", nil, "*", "Run an LCA subcommand")
+create_command("LcaChat", "chat", "*", "Open the LCA chat, and send the text if given")
+create_command("LcaApprove", "approve", "?", "Approve what LCA proposes")
+create_command("LcaDeny", "deny", "*", "Deny what LCA proposes, with a reason for the model")
+create_command("LcaStop", "stop", 0, "Stop LCA's turn")
+create_command("LcaSessions", "sessions", 0, "Pick a saved LCA chat")
+create_command("LcaSkills", "skills", 0, "Pick an LCA skill")
 
 for _, name in ipairs({ "toggle", "approve", "deny", "stop", "new", "retry", "amend", "review", "sessions", "search" }) do
   vim.api.nvim_set_keymap("n", "<Plug>(lca-" .. name .. ")", "<Cmd>Lca " .. name .. "<CR>", { noremap = true })
 end
 
 for _, name in ipairs({ "edit", "ask", "add", "fix" }) do
-  vim.api.nvim_set_keymap("n", "<Plug>(lca-" .. name .. ")", "<Cmd>Lca " .. name .. "<CR>", { noremap = true })
-  vim.api.nvim_set_keymap(
-    "x",
-    "<Plug>(lca-" .. name .. ")",
-    ":Lca " .. name .. "<CR>",
-    { noremap = true, silent = true }
-  )
+  local plug = "<Plug>(lca-" .. name .. ")"
+  vim.api.nvim_set_keymap("n", plug, "<Cmd>Lca " .. name .. "<CR>", { noremap = true })
+  vim.api.nvim_set_keymap("x", plug, ":Lca " .. name .. "<CR>", { noremap = true, silent = true })
 end
 
 for name, call in pairs({
@@ -60,11 +57,11 @@ for name, call in pairs({
 end
 
 vim.api.nvim_create_autocmd("InsertEnter", {
-  group = vim.api.nvim_create_augroup("lca.ghost.gate", {}),
+  group = vim.api.nvim_create_augroup("lca.ghost.switch", {}),
   desc = "Start LCA's ghost text, if it is on",
   callback = function()
     if vim.fn.has("nvim-0.11") == 1 then
-      require("lca.ghost.switch").enter()
+      require("lca.ghost.switch").on_insert_enter()
     end
   end,
 })

@@ -1,7 +1,7 @@
--- The editor's own options, and its layer of the agent's settings.
+-- The plugin's options, and the editor's layer of the agent's settings.
 local M = {}
 
----Any other key is a setting, as in setup.json, which overrides it.
+---Any other key is a setting, as in setup.json. That file has priority.
 ---@class lca.Options
 ---@field [string] any
 ---@field python? string An interpreter that has LCA's packages. Without one, LCA builds its own environment.
@@ -15,25 +15,31 @@ local M = {}
 local function one_of(...)
   local choices = { ... }
   return function(value)
-    return not vim.list_contains(choices, value) and "one of " .. table.concat(choices, ", ") or nil
+    if not vim.list_contains(choices, value) then
+      return "one of " .. table.concat(choices, ", ")
+    end
   end
 end
 
----Each gives what it expected, if the value is something else.
+---For each option, a function that describes the expected value if the actual one is invalid.
 ---@type table<string, fun(value: any): string?>
 local CHECKS = {
   python = function(value)
-    return (type(value) ~= "string" or value == "") and "the path or name of a program" or nil
+    if type(value) ~= "string" or value == "" then
+      return "the path or name of a program"
+    end
   end,
   picker = one_of("auto", "builtin", "telescope", "fzf-lua", "snacks", "select"),
   layout = one_of("right", "left", "top", "bottom", "float"),
   size = function(value)
-    return not (type(value) == "number" and value > 0) and "a number above 0" or nil
+    if not (type(value) == "number" and value > 0) then
+      return "a number above 0"
+    end
   end,
   review = one_of("diff", "overlay"),
 }
 
----@type any
+---@type any The argument of `setup()`.
 local from_setup
 ---@type table<string, true>
 local reported = {}
@@ -43,16 +49,18 @@ function M.set(options)
   from_setup = options
 end
 
+---Merge `vim.g.lca` and the argument of `setup()`, and leave out what is invalid.
 ---@return lca.Options options
 ---@return string[] problems Each names an option that was ignored.
 function M.check()
-  local options, problems = { picker = "auto", layout = "right" }, {}
-  for _, given in ipairs({ vim.g.lca or {}, from_setup or {} }) do
-    if type(given) ~= "table" then
-      table.insert(problems, "the options should be a table, not a " .. type(given))
-      given = {}
+  local options = { picker = "auto", layout = "right" }
+  local problems = {}
+  for _, layer in ipairs({ vim.g.lca or {}, from_setup or {} }) do
+    if type(layer) ~= "table" then
+      table.insert(problems, "the options should be a table, not a " .. type(layer))
+      layer = {}
     end
-    for key, value in pairs(given) do
+    for key, value in pairs(layer) do
       local expected = CHECKS[key] and CHECKS[key](value)
       if type(key) ~= "string" or not pcall(vim.json.encode, value) then
         table.insert(problems, ('"%s" should be a name with plain data as its value'):format(key))
@@ -66,6 +74,7 @@ function M.check()
   return options, problems
 end
 
+---Return the valid options. Each invalid one is reported once.
 ---@return lca.Options
 function M.get()
   local options, problems = M.check()
@@ -78,7 +87,7 @@ function M.get()
   return options
 end
 
----The editor's layer of settings. The host checks them.
+---Return the editor's layer of settings. The host validates them.
 ---@return table<string, any>
 function M.settings()
   local settings = M.get()

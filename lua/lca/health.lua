@@ -3,21 +3,22 @@ local python = require("lca.rpc.python")
 
 local M = {}
 
-local PATIENCE_MS = 20000
+local TIMEOUT_MS = 20000
 
+---Return the host's interpreter, or report why there is none.
 ---@return string?
-local function interpreter()
-  local named, failure = python.named()
+local function find_interpreter()
+  local configured, failure = python.configured()
   if failure then
     vim.health.error(failure.message, failure.hint)
-  elseif named then
-    return named
+  elseif configured then
+    return configured
   else
-    local built = python.environment() .. (vim.fn.has("win32") == 1 and "/Scripts/python.exe" or "/bin/python")
+    local built = python.environment_dir() .. (vim.fn.has("win32") == 1 and "/Scripts/python.exe" or "/bin/python")
     if vim.fn.executable(built) == 1 then
       return built
     end
-    vim.health.warn("The Python side has not been built yet.", ":LcaChat builds it in " .. python.environment())
+    vim.health.warn("The Python side has not been built yet.", ":LcaChat builds it in " .. python.environment_dir())
   end
 end
 
@@ -32,21 +33,20 @@ function M.check()
   end
 
   vim.health.start("Python")
-  local program = interpreter()
+  local program = find_interpreter()
   if not program then
     return
   end
   vim.health.info("The host runs on " .. program)
   local settings = vim.json.encode(require("lca.config").settings())
-  local done = vim
-    .system({ program, "-I", python.host_script, "health" }, { text = true, stdin = settings })
-    :wait(PATIENCE_MS)
-  if done.code ~= 0 then
-    local why = vim.trim(done.stderr or ""):match("[^\n]*$")
+  local command = { program, "-I", python.host_script, "health" }
+  local result = vim.system(command, { text = true, stdin = settings }):wait(TIMEOUT_MS)
+  if result.code ~= 0 then
+    local reason = vim.trim(result.stderr or ""):match("[^\n]*$")
     local advice = "Install LCA for that Python (3.11 or later), or leave out the `python` option."
-    return vim.health.error("The host does not start: " .. why, advice)
+    return vim.health.error("The host does not start: " .. reason, advice)
   end
-  for _, finding in ipairs(vim.json.decode(done.stdout)) do
+  for _, finding in ipairs(vim.json.decode(result.stdout)) do
     vim.health[finding.level](finding.text, finding.hint)
   end
 end

@@ -1,7 +1,7 @@
--- The folder that holds all of LCA's state, on which Lua and the host must agree.
+-- The folder that holds all of LCA's state. Lua and the host must agree on it.
 local M = {}
 
----@type table<string, string> So that :cd does not move one with a relative name.
+---@type table<string, string> Absolute paths by name. They are cached so that :cd does not move a relative one.
 local resolved = {}
 
 ---@return string
@@ -11,7 +11,7 @@ function M.path()
   return resolved[name]
 end
 
----The editor's variables, for the host. It runs in the plugin's folder, where a relative name would lead elsewhere.
+---Return the editor's variables for the host. LCA_HOME is made absolute, since the host runs in the plugin's folder.
 ---@return table<string, string>
 function M.environment()
   local variables = vim.fn.environ()

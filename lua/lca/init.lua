@@ -1,7 +1,8 @@
--- The public API: `:help lca-api`. Every other module is private. Each function acts on the current tab page's chat.
+-- The public API: `:help lca-api`. Each function acts on the current tab page's chat.
+-- Apart from `lca.ghost`, every other module is private.
 local M = {}
 
----How the last request to the model went. LCA sends none just to find out.
+---The result of the last request to the model. LCA sends no request only to test the connection.
 ---@alias lca.Connection "untried"|"ok"|"failed"
 
 ---@class lca.Status
@@ -14,27 +15,27 @@ local M = {}
 local SIGNS = { untried = "○", ok = "●", failed = "✗" }
 local STATES = { idle = "", working = " · working", approval = " · needs approval" }
 
----Loads nothing, so that a status line may ask from the first redraw on.
+---Return the tab page's chat. This loads no module, so a status line may call it from the first redraw.
 ---@return lca.Chat?
-local function existing()
+local function existing_chat()
   local chats = package.loaded["lca.chat"]
   return type(chats) == "table" and chats.existing() or nil
 end
 
----Optional: it takes the same table as `vim.g.lca`, and wins over it.
+---Set the options. This is optional. It takes the same table as `vim.g.lca`, and has priority over it.
 ---@param options lca.Options?
 function M.setup(options)
   require("lca.config").set(options)
 end
 
----Shows the chat, and goes to its input.
+---Show the chat, and go to its input.
 function M.open()
   require("lca.chat").get():focus()
 end
 
----Hides the chat. A turn goes on, and the draft stays.
+---Hide the chat. A running turn continues, and the draft is kept.
 function M.hide()
-  local chat = existing()
+  local chat = existing_chat()
   if chat then
     chat.windows:close()
   end
@@ -44,7 +45,7 @@ function M.toggle()
   require("lca.commands").run("toggle")
 end
 
----Shows the chat and sends a message, as if it had been typed. The cursor and the draft stay as they are.
+---Show the chat and send a message, as if it had been typed. The cursor and the draft do not change.
 ---@param text string
 function M.send(text)
   vim.validate("text", text, function(value)
@@ -55,9 +56,9 @@ function M.send(text)
   chat:send(text)
 end
 
----Stops the turn, if one is running.
+---Stop the turn, if one is running.
 function M.stop()
-  local chat = existing()
+  local chat = existing_chat()
   if chat and chat.activity then
     chat:stop()
   end
@@ -65,14 +66,14 @@ end
 
 ---@return lca.Status? status Nil if the tab page has no chat.
 function M.status()
-  local chat = existing()
+  local chat = existing_chat()
   return chat and vim.deepcopy(chat.status)
 end
 
----The status as plain text, for `%{}` in 'statusline'. Empty if the tab page has no chat.
+---Return the status as plain text, for `%{}` in 'statusline'. It is empty if the tab page has no chat.
 ---@return string
 function M.statusline()
-  local chat = existing()
+  local chat = existing_chat()
   if not chat then
     return ""
   end

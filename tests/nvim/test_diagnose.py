@@ -223,12 +223,12 @@ def test_neither_an_old_version_nor_a_proposal_is_taken_for_the_text(rig, nvim):
     nvim.command("edit a.c")
     let_go(nvim)
     until(lambda: nvim.lua("return #vim.diagnostic.get(0) > 0"), "the server reports")
-    nvim.lua("require('lca.editor.buffers').lent[vim.fn.bufnr()] = {}; vim.fn.setline(1, 'bad proposal')")
+    nvim.lua("require('lca.editor.buffers').overlays[vim.fn.bufnr()] = {}; vim.fn.setline(1, 'bad proposal')")
     number = ask(nvim, path)
     let_go(nvim)
     assert errors(nvim, ask(nvim, path, seconds=0.1)) == {}
     outlast(nvim, number, 400)
-    nvim.lua("require('lca.editor.buffers').lent[vim.fn.bufnr()] = nil; vim.fn.setline(1, 'bad again')")
+    nvim.lua("require('lca.editor.buffers').overlays[vim.fn.bufnr()] = nil; vim.fn.setline(1, 'bad again')")
     outlast(nvim, number, 700)
     let_go(nvim)
     assert errors(nvim, number) == {"a.c": [(1, "bad again")]}

@@ -57,7 +57,7 @@ def test_no_python_starts_until_a_layer_that_counts_enables_it(rig, nvim):
     # The trust is for other values now, which only the host can tell.
     rig.write(".lca/config.yaml", "autocomplete: {enabled: true}\nautoApprove: true\n")
     nvim.type("<Esc>A")
-    until(lambda: nvim.lua("return require('lca.ghost.requests').refused"), "the host refuses")
+    until(lambda: nvim.lua("return require('lca.ghost.requests').is_off_in_settings"), "the host refuses")
     assert len(rig.model.requests) == 1
     nvim.type("<Esc>:Lca autocomplete<CR>")
     until(lambda: said(nvim, "is on, from openai-compatible/scripted"), "it is on")

@@ -1,7 +1,7 @@
--- What a chat tells the user's own config: its status, and `User` autocommands.
+-- What a chat offers to the user's config: its status, and `User` autocommands.
 local M = {}
 
----They run once LCA has finished its step, so that one which fails or closes windows cannot leave it half done.
+---Run a `User` autocommand after LCA's current step, so that one that fails or closes windows cannot break the step.
 ---@param chat lca.Chat
 ---@param name string
 ---@param data table?
@@ -12,22 +12,28 @@ function M.fire(chat, name, data)
   end)
 end
 
----Keeps `chat.status` ready, so that a status line has nothing to work out.
+---Update `chat.status`, so that a status line has nothing to compute, and announce a change.
 ---@param chat lca.Chat
----@param asking boolean
-function M.publish(chat, asking)
-  local before = chat.status
+---@param awaits_approval boolean
+function M.publish(chat, awaits_approval)
+  local previous = chat.status
+  local state = "idle"
+  if awaits_approval then
+    state = "approval"
+  elseif chat.activity then
+    state = "working"
+  end
   chat.status = {
-    state = asking and "approval" or chat.activity and "working" or "idle",
+    state = state,
     connection = chat.connection,
     model = chat.state.model or "",
     mode = chat.state.mode or "",
     root = chat.state.root,
   }
-  if asking and before.state ~= "approval" then
+  if awaits_approval and previous.state ~= "approval" then
     M.fire(chat, "LcaApproval")
   end
-  if not vim.deep_equal(before, chat.status) then
+  if not vim.deep_equal(previous, chat.status) then
     M.fire(chat, "LcaStatus")
     vim.schedule(function()
       vim.cmd.redrawstatus({ bang = true })

@@ -3,20 +3,23 @@ local format = require("lca.ui.winbar").format
 
 local M = {}
 
----@class lca.State
+local MAX_QUEUED_PREVIEW_BYTES = 200
+
+---@class lca.ChatState
 ---@field session? string
 ---@field title? string
 ---@field root string
 ---@field mode? string
 ---@field model? string
 
+---A turn that is running.
 ---@class lca.Activity
----@field since integer In the event loop's milliseconds.
----@field waiting? string
+---@field since integer When it began, in the event loop's milliseconds.
+---@field waiting? string What it is waiting for, such as a retry.
 ---@field blocked? boolean An agent has asked the user a question.
 ---@field stored? boolean The host has stored the message that began it.
 
----@param state lca.State
+---@param state lca.ChatState
 ---@return string
 function M.top(state)
   local chunks = { { " LCA ", "LcaTitle" } }
@@ -46,25 +49,38 @@ function M.waiting(event)
   return event.seconds > 0 and ("Retry in %ds: %s"):format(event.seconds, event.text) or event.text
 end
 
+---@param activity lca.Activity
+---@param awaits_approval boolean
+---@return lca.Chunk
+local function activity_chunk(activity, awaits_approval)
+  if awaits_approval then
+    return { " Waiting for your approval", "LcaWarning" }
+  elseif activity.blocked then
+    return { " Waiting for your answer", "LcaWarning" }
+  end
+  local seconds = math.floor((vim.uv.now() - activity.since) / 1000)
+  local elapsed = seconds < 60 and seconds .. "s" or ("%dm %02ds"):format(math.floor(seconds / 60), seconds % 60)
+  return { " Working " .. elapsed, "LcaInfo" }
+end
+
 ---@param activity lca.Activity?
----@param asking boolean
+---@param awaits_approval boolean
 ---@param queued string[]
 ---@param meter string
 ---@return string
-function M.bottom(activity, asking, queued, meter)
-  local spent = { meter ~= "" and " · " .. meter or "", "LcaDim" }
+function M.bottom(activity, awaits_approval, queued, meter)
   if not activity then
     return format({ { " " .. (meter ~= "" and meter or "Message"), "LcaDim" }, { "<" } })
   end
-  local seconds = math.floor((vim.uv.now() - activity.since) / 1000)
-  local time = seconds < 60 and seconds .. "s" or ("%dm %02ds"):format(math.floor(seconds / 60), seconds % 60)
-  local wanted = asking and "approval" or activity.blocked and "answer"
-  local chunks = { wanted and { " Waiting for your " .. wanted, "LcaWarning" } or { " Working " .. time, "LcaInfo" } }
+  local chunks = { activity_chunk(activity, awaits_approval) }
   if #queued > 0 then
-    table.insert(chunks, { (" · %d queued: %s"):format(#queued, queued[1]:sub(1, 200)) })
+    table.insert(chunks, { (" · %d queued: %s"):format(#queued, queued[1]:sub(1, MAX_QUEUED_PREVIEW_BYTES)) })
   end
-  table.insert(chunks, { " · " .. (asking and ":Lca review" or activity.waiting or "Ctrl-C stops"), "LcaDim" })
-  return format(vim.list_extend(chunks, { spent, { "<" } }))
+  local hint = activity.waiting or "Ctrl-C stops"
+  table.insert(chunks, { " · " .. (awaits_approval and ":Lca review" or hint), "LcaDim" })
+  table.insert(chunks, { meter ~= "" and " · " .. meter or "", "LcaDim" })
+  table.insert(chunks, { "<" })
+  return format(chunks)
 end
 
 return M

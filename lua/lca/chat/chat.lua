@@ -1,33 +1,34 @@
--- One chat: it passes the user's actions to the host, and the host's events to the view.
+-- One chat. It passes the user's actions to the host, and the host's events to the view.
 local Drafts = require("lca.chat.drafts")
 local History = require("lca.chat.history")
+local Input = require("lca.chat.input")
+local View = require("lca.chat.view")
 local Windows = require("lca.chat.windows")
-local buffers = require("lca.chat.buffers")
-local hooks = require("lca.chat.autocmds")
+local autocmds = require("lca.chat.autocmds")
+local bars = require("lca.chat.bars")
 local host = require("lca.rpc.host")
-local status = require("lca.chat.bars")
 local turn = require("lca.chat.turn")
 
 ---@class lca.Chat
----@field id integer Names the conversation to the host. Another conversation gets another.
+---@field id integer Identifies the conversation to the host. Each new conversation gets a new id.
 ---@field tab integer The tab page that has its windows.
----@field state lca.State
+---@field state lca.ChatState
 ---@field status lca.Status
 ---@field connection lca.Connection
----@field view lca.View
----@field input lca.Input
----@field history lca.History
----@field drafts lca.Drafts
----@field windows lca.Windows
----@field activity? lca.Activity While a turn runs.
----@field amending? integer The turn that the draft will replace.
----@field queued string[] Sent to the host, but not yet stored by it.
----@field sent_from table<string, lca.Focus> Where each text was last sent from.
----@field taken { text: string, focus: lca.Focus? }[] The messages that the host took, as it spells them.
+---@field view lca.ChatView
+---@field input lca.ChatInput
+---@field history lca.InputHistory
+---@field drafts lca.DraftStore
+---@field windows lca.ChatWindows
+---@field activity? lca.Activity Set while a turn runs.
+---@field amending? integer The number of the turn that the draft will replace.
+---@field queued string[] Messages that were sent to the host, but that it has not stored yet.
+---@field focus_by_text table<string, lca.Focus> Where each text was last sent from.
+---@field stored_messages { text: string, focus: lca.Focus? }[] The messages that the host has stored, in its spelling.
 ---@field meter string The context used and the tokens spent.
----@field unconfigured? boolean
----@field timer uv.uv_timer_t
----@field package closed? boolean Its tab page is gone. Late callbacks may still hold it, and then it does nothing.
+---@field unconfigured? boolean No server has been chosen yet.
+---@field timer uv.uv_timer_t Updates the elapsed time while a turn runs.
+---@field package closed? boolean Its tab page is gone. Calls from late callbacks then do nothing.
 ---@field private replaying? boolean
 ---@field private last_failure? lca.Failure
 local Chat = {}
@@ -35,19 +36,28 @@ Chat.__index = Chat
 
 local last_id = 0
 
+---Delete the empty buffers that a restored Vim session leaves with the names of an earlier chat's buffers.
+local function delete_stale_buffers()
+  for _, buf in ipairs(vim.api.nvim_list_bufs()) do
+    if vim.api.nvim_buf_get_name(buf):find("^lca://") and vim.bo[buf].buftype == "" then
+      pcall(vim.api.nvim_buf_delete, buf, {})
+    end
+  end
+end
+
 ---@param tab integer
 ---@return lca.Chat
 function Chat.new(tab)
   require("lca.ui.highlight.groups").define()
-  buffers.drop_stale()
+  delete_stale_buffers()
   local self = setmetatable({ tab = tab, timer = vim.uv.new_timer(), queued = {}, status = {} }, Chat)
   self.windows = Windows.new(tab, function(shown)
-    hooks.fire(self, shown and "LcaShow" or "LcaHide")
+    autocmds.fire(self, shown and "LcaShow" or "LcaHide")
     if not shown and not self.closed and self.status.state == "approval" then
       require("lca.ui.notify").info("Still waiting: :LcaApprove, :LcaDeny or :Lca review.")
     end
   end, function()
-    self.view.transcript:keep_following(self.windows.transcript)
+    self.view.transcript:keep_at_end(self.windows.transcript)
   end)
   self.history = History.new(self)
   self.drafts = Drafts.new(function()
@@ -59,14 +69,59 @@ function Chat.new(tab)
   return self
 end
 
+---@private
+function Chat:create_input()
+  self.input = Input.new(self.input, function()
+    self.windows:fit_input()
+  end)
+  -- TextChanged misses text that is put there from another window.
+  local function on_change()
+    self.drafts:schedule_save()
+  end
+  vim.api.nvim_buf_attach(self.input.buf, false, { on_lines = on_change, on_reload = on_change })
+  require("lca.chat.keys").attach(self, self.input.buf, "input")
+end
+
+---@private
+function Chat:create_view()
+  self.view = View.new()
+  require("lca.chat.keys").attach(self, self.view.buf, "transcript")
+  -- :edit empties the buffer.
+  vim.api.nvim_create_autocmd("BufReadCmd", {
+    buffer = self.view.buf,
+    callback = function()
+      self.view:clear()
+      self:call("replay", {})
+    end,
+  })
+end
+
+---Create the buffers that are missing. The user may delete them at any time.
+---@private
+---@return boolean needs_replay The transcript is new, and so empty.
+function Chat:ensure_buffers()
+  if not self.input or not vim.api.nvim_buf_is_loaded(self.input.buf) then
+    self.windows:close()
+    self:create_input()
+  end
+  if self.view and vim.api.nvim_buf_is_loaded(self.view.buf) then
+    return false
+  end
+  self.windows:close()
+  self:create_view()
+  return true
+end
+
+---Call a method of the host for this chat. Without a callback, a failure is shown in the chat.
 ---@param method string
 ---@param params table
----@param callback? lca.Callback Not called once another conversation has taken this one's place.
+---@param callback? lca.Callback Not called if another conversation has replaced this one by then.
 function Chat:call(method, params, callback)
   if self.closed then
     return
   end
-  local id, state = self.id, self.state
+  local id = self.id
+  local state = self.state
   if state.root == "" then -- The working directory had been deleted.
     state.root = vim.fn.getcwd()
   end
@@ -90,7 +145,7 @@ function Chat:call(method, params, callback)
   end)
 end
 
----Like `call`, but a failure is shown in the chat.
+---Call a method of the host for this chat, and show a failure in the chat.
 ---@param method string
 ---@param params table
 ---@param on_result fun(result: any)
@@ -104,24 +159,25 @@ function Chat:request(method, params, on_result)
   end)
 end
 
+---Show a failure in the chat, and as a notification.
 ---@param failure lca.Failure
 function Chat:fail(failure)
   -- When the host cannot start, every waiting request gets the same failure.
   if failure ~= self.last_failure then
     self.last_failure = failure
     self.view:notice("error", failure.message, failure.hint)
-    require("lca.ui.notify").failure(failure, self.windows:is_in_view())
+    require("lca.ui.notify").failure(failure, self.windows:is_visible())
   end
 end
 
----Leaves the conversation for a new one in the tab page's working directory, or for a saved one. The draft stays.
----@param saved string?
-function Chat:begin(saved)
+---Begin a new conversation in the tab page's working directory, or continue a saved one. The draft is kept.
+---@param session string? The id of a saved session.
+function Chat:begin(session)
   if self.id then
     self:call("close", {})
   end
-  turn.rest(self, "stopped")
-  buffers.ensure(self)
+  turn.abort(self, "stopped")
+  self:ensure_buffers()
   self.view:clear()
   last_id = last_id + 1
   for _, tab in ipairs(vim.api.nvim_list_tabpages()) do
@@ -130,32 +186,39 @@ function Chat:begin(saved)
     end
   end
   local number = vim.api.nvim_tabpage_get_number(self.tab)
-  self.id, self.state = last_id, { root = vim.fn.getcwd(vim.fn.tabpagewinnr(number), number) }
-  self.replaying, self.amending, self.meter, self.connection = false, nil, "", "untried"
-  self.sent_from, self.taken = {}, {}
-  self.drafts:touch()
+  self.id = last_id
+  self.state = { root = vim.fn.getcwd(vim.fn.tabpagewinnr(number), number) }
+  self.replaying = false
+  self.amending = nil
+  self.meter = ""
+  self.connection = "untried"
+  self.focus_by_text = {}
+  self.stored_messages = {}
+  self.drafts:schedule_save()
   self:show_status()
-  self:request("open", { saved = saved }, function()
+  self:request("open", { saved = session }, function()
     self:warm_up()
   end)
 end
 
----Ends it for good.
+---End the chat, whose tab page has closed.
 function Chat:close()
   self:call("close", {})
   self.closed = true
-  turn.rest(self, "stopped")
+  turn.abort(self, "stopped")
   self.timer:close()
-  if self.drafts:keep() then
+  if self.drafts:save_for_next_chat() then
     require("lca.ui.notify").info(
       ("The draft is kept for the next chat in %s."):format(vim.fs.basename(self.state.root))
     )
   end
   self.windows:close()
-  buffers.delete(self)
+  for _, buf in ipairs({ self.input.buf, self.view.buf }) do
+    pcall(vim.api.nvim_buf_delete, buf, { force = true })
+  end
 end
 
----Has the host check the settings and load its libraries while the user types.
+---Have the host check the settings and load its libraries while the user types.
 function Chat:warm_up()
   self:call("warm_up", {}, function(_, failure)
     self.unconfigured = failure and failure.unconfigured
@@ -169,21 +232,21 @@ function Chat:warm_up()
   end)
 end
 
----Opens the windows in the chat's tab page. The cursor stays where it is, unless it is in one of the chat's diffs.
+---Open the windows in the chat's tab page. The cursor does not move, unless it is in one of the chat's diffs.
 function Chat:show()
   if not vim.api.nvim_tabpage_is_valid(self.tab) then
     return
   elseif vim.t.lca_chat == self.id then
     vim.api.nvim_set_current_tabpage(self.tab)
   end
-  if buffers.ensure(self) then
+  if self:ensure_buffers() then
     self:call("replay", {})
   end
   if not self.windows:is_open() then
     self.windows:open(self.view.buf, self.input.buf)
     self:show_status()
     self.windows:fit_input()
-    self.view.transcript:follow(self.windows.transcript)
+    self.view.transcript:scroll_to_end(self.windows.transcript)
   end
 end
 
@@ -197,14 +260,14 @@ end
 
 function Chat:show_status()
   local queued = self.activity and self.activity.stored and self.queued or {}
-  local asking = require("lca.review").is_pending(self)
-  local bottom = self.amending and status.amending() or status.bottom(self.activity, asking, queued, self.meter)
-  self.windows:set_bars(status.top(self.state), bottom)
-  hooks.publish(self, asking)
+  local awaits_approval = require("lca.review").is_pending(self)
+  local bottom = self.amending and bars.amending() or bars.bottom(self.activity, awaits_approval, queued, self.meter)
+  self.windows:set_bars(bars.top(self.state), bottom)
+  autocmds.publish(self, awaits_approval)
 end
 
 ---@param text string
----@param focus lca.Focus? Where the user is, unless that is given.
+---@param focus lca.Focus? By default, where the user is now.
 function Chat:send(text, focus)
   if self.closed then
     return
@@ -213,15 +276,15 @@ function Chat:send(text, focus)
   self.history:add(text)
   require("lca.review.typing").reset()
   if self.windows:is_open() then
-    self.view.transcript:follow(self.windows.transcript)
+    self.view.transcript:scroll_to_end(self.windows.transcript)
   end
   turn.send(self, text, focus or require("lca.editor.focus").current())
 end
 
----Sends the draft.
+---Send the draft.
 function Chat:submit()
   local text = self.input:text()
-  -- The cards name commands, and Insert mode is where one often is on reading them.
+  -- The cards name commands, and the user is often in the input when they read one.
   local name, argument = text:match("^%s*:Lca(%a*)%f[%s%z](.*)$")
   if name then
     self.history:clear_input()
@@ -240,14 +303,14 @@ function Chat:stop()
   self:call("stop", {})
 end
 
----@param name string Empty for the next one.
+---@param name string Empty for the next mode.
 function Chat:set_mode(name)
   self:call("mode", { name = name })
 end
 
 ---@param event table
 function Chat:on_event(event)
-  if buffers.ensure(self) then
+  if self:ensure_buffers() then
     self:call("replay", {})
   end
   if event.type == "replay_started" then
@@ -256,21 +319,22 @@ function Chat:on_event(event)
   elseif event.type == "replay_ended" then
     self.replaying = false
     if not self.activity then
-      self.view:settle()
+      self.view:end_unfinished()
     end
   end
   self.view:show(event)
   if not self.replaying then
     turn.track(self, event)
-    require("lca.chat.editor_events").follow(self, event)
+    require("lca.chat.editor_events").handle(self, event)
   end
 end
 
 ---@param failure lca.Failure
 function Chat:on_host_death(failure)
-  self.replaying, self.connection = false, "failed"
-  turn.rest(self, "failed")
-  self.view:settle()
+  self.replaying = false
+  self.connection = "failed"
+  turn.abort(self, "failed")
+  self.view:end_unfinished()
   self:fail(failure)
   self:show_status()
 end

@@ -1,14 +1,14 @@
--- What an event does in the editor, beside the chat.
+-- What a live event does in the editor, outside the transcript.
 local M = {}
 
 ---@type table<string, fun(chat: lca.Chat, event: table)>
-local EFFECTS = {}
+local HANDLERS = {}
 
-function EFFECTS.new_chat(chat)
+function HANDLERS.new_chat(chat)
   chat:begin()
 end
 
----Git waits for Neovim to exit, and the chat's windows would keep it open after :wq.
+---Close the chat when the user quits the commit message. Git waits for Neovim, which the chat would keep open.
 ---@param chat lca.Chat
 ---@param buf integer
 local function hide_on_quit(chat, buf)
@@ -17,24 +17,27 @@ local function hide_on_quit(chat, buf)
     buffer = buf,
     nested = true,
     callback = function()
-      local others = vim.tbl_filter(function(win)
-        return vim.fn.win_gettype(win) == "" and not chat.windows:has(win)
+      local other_windows = vim.tbl_filter(function(win)
+        return vim.fn.win_gettype(win) == "" and not chat.windows:contains(win)
       end, vim.api.nvim_list_wins())
-      if #others == 1 then
+      if #other_windows == 1 then
         chat.windows:close()
       end
     end,
   })
 end
 
----It goes above whatever the user has written there.
-function EFFECTS.commit_message(chat, event)
+---Put the message in an open commit buffer, above whatever the user has written there.
+function HANDLERS.commit_message(chat, event)
   for _, win in ipairs({ vim.api.nvim_get_current_win(), unpack(vim.api.nvim_list_wins()) }) do
     local buf = vim.api.nvim_win_get_buf(win)
-    local ours = vim.api.nvim_win_get_tabpage(win) == vim.api.nvim_get_current_tabpage()
-    if ours and vim.bo[buf].filetype == "gitcommit" and vim.bo[buf].modifiable then
-      local lines, first = vim.split(event.text, "\n"), vim.api.nvim_buf_get_lines(buf, 0, 1, false)[1]
-      vim.api.nvim_buf_set_lines(buf, 0, 0, false, first == "" and lines or vim.list_extend(lines, { "" }))
+    local in_this_tab = vim.api.nvim_win_get_tabpage(win) == vim.api.nvim_get_current_tabpage()
+    if in_this_tab and vim.bo[buf].filetype == "gitcommit" and vim.bo[buf].modifiable then
+      local lines = vim.split(event.text, "\n")
+      if vim.api.nvim_buf_get_lines(buf, 0, 1, false)[1] ~= "" then
+        table.insert(lines, "")
+      end
+      vim.api.nvim_buf_set_lines(buf, 0, 0, false, lines)
       hide_on_quit(chat, buf)
       chat.view:notice("info", "It is in your commit buffer.")
       return
@@ -42,7 +45,7 @@ function EFFECTS.commit_message(chat, event)
   end
 end
 
-function EFFECTS.findings(chat, event)
+function HANDLERS.findings(chat, event)
   if #event.items > 0 then
     local items = vim.tbl_map(function(finding)
       return { filename = finding.path, lnum = finding.line, text = finding.text, type = finding.level:sub(1, 1) }
@@ -53,19 +56,19 @@ function EFFECTS.findings(chat, event)
   end
 end
 
-function EFFECTS.tool_ended(_, event)
+function HANDLERS.tool_ended(_, event)
   require("lca.review").on_tool_ended(event)
 end
 
-function EFFECTS.team(chat, event)
+function HANDLERS.team(chat, event)
   require("lca.team").on_event(chat, event)
 end
 
 ---@param chat lca.Chat
----@param event table One that is live, not replayed.
-function M.follow(chat, event)
-  if EFFECTS[event.type] then
-    EFFECTS[event.type](chat, event)
+---@param event table A live event, not a replayed one.
+function M.handle(chat, event)
+  if HANDLERS[event.type] then
+    HANDLERS[event.type](chat, event)
   end
 end
 

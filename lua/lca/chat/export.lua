@@ -24,19 +24,20 @@ local function write(chat, path, replace)
 end
 
 ---@param chat lca.Chat
----@param name string A file, from the working directory. If empty, the text opens in a new buffer.
+---@param name string A file, relative to the working directory. If empty, the text opens in a new buffer.
 function M.run(chat, name)
   if name ~= "" then
-    return write(chat, vim.fs.abspath(vim.fs.normalize((name:gsub("\\ ", " ")), { expand_env = false })), false)
+    local path = vim.fs.normalize((name:gsub("\\ ", " ")), { expand_env = false })
+    return write(chat, vim.fs.abspath(path), false)
   end
   chat:request("markdown", {}, function(text)
     local buf = vim.api.nvim_create_buf(true, false)
     vim.bo[buf].modeline = false
     vim.api.nvim_buf_set_lines(buf, 0, -1, false, vim.split(text:gsub("\n$", ""), "\n", { plain = true }))
     vim.bo[buf].modified = false
-    chat.windows:leave()
+    chat.windows:go_to_file_window()
     vim.cmd.stopinsert()
-    require("lca.editor.files").show(buf)
+    require("lca.editor.files").show_buffer(buf)
     vim.bo[buf].filetype = "markdown"
   end)
 end

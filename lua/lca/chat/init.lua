@@ -1,4 +1,4 @@
--- The chats, one for each tab page that has asked for one, connected to the host.
+-- The open chats, at most one for each tab page, and their connection to the host.
 local Chat = require("lca.chat.chat")
 local host = require("lca.rpc.host")
 
@@ -10,11 +10,11 @@ local RESTART_PAUSE_MS = 5000
 local chats = {}
 local last_death = -RESTART_PAUSE_MS
 ---@type { transcript: lca.Transcript, block: lca.Block }?
-local progress
+local build_progress
 
 ---@param id integer?
 ---@return lca.Chat?
-local function with_id(id)
+local function find_by_id(id)
   for _, chat in pairs(chats) do
     if chat.id == id then
       return chat
@@ -24,32 +24,32 @@ end
 
 ---@type lca.host.Listener
 local listener = {
-  event = function(id, event)
-    local chat = with_id(id)
+  on_event = function(id, event)
+    local chat = find_by_id(id)
     if chat then
       chat:on_event(event)
     end
   end,
-  approve = function(params, answer)
-    local chat = with_id(params.chat)
+  on_approval = function(params, answer)
+    local chat = find_by_id(params.chat)
     if chat then
       return require("lca.review").ask(chat, params.approval, answer)
     end
-    return function() end -- Its chat is closing, which withdraws the question.
+    return function() end -- The chat is closing, which cancels the question.
   end,
-  building = function(line, first)
+  on_build_output = function(line, is_first)
     local chat = M.existing() or select(2, next(chats))
-    if chat and first then
+    if chat and is_first then
       chat.view:notice("info", line)
-      progress = { transcript = chat.view.transcript, block = chat.view.transcript:add({ {} }) }
-    elseif progress then
-      progress.transcript:update(progress.block, { { { "  " .. line, "LcaDim" } } })
+      build_progress = { transcript = chat.view.transcript, block = chat.view.transcript:add({ {} }) }
+    elseif build_progress then
+      build_progress.transcript:update(build_progress.block, { { { "  " .. line, "LcaDim" } } })
     end
   end,
-  died = function(failure)
+  on_death = function(failure)
     for _, chat in pairs(chats) do
       chat:on_host_death(failure)
-      -- A host that keeps dying is left until the user's next action.
+      -- A host that keeps dying is not restarted until the user's next action.
       if vim.uv.now() - last_death >= RESTART_PAUSE_MS then
         chat:warm_up()
       end
@@ -58,6 +58,7 @@ local listener = {
   end,
 }
 
+---Close the chats whose tab page is gone.
 local function close_orphans()
   for tab, chat in pairs(chats) do
     if not vim.api.nvim_tabpage_is_valid(tab) then
@@ -76,16 +77,16 @@ local function connect()
     group = group,
     callback = function()
       for _, chat in pairs(chats) do
-        chat.drafts:keep()
+        chat.drafts:save_for_next_chat()
       end
     end,
   })
 end
 
----The current tab page's chat. A tab page whose `t:lca_chat` is a chat's id belongs to that chat.
+---Return the current tab page's chat, if any. A tab page whose `t:lca_chat` is a chat's id belongs to that chat.
 ---@return lca.Chat?
 function M.existing()
-  return with_id(vim.t.lca_chat) or chats[vim.api.nvim_get_current_tabpage()]
+  return find_by_id(vim.t.lca_chat) or chats[vim.api.nvim_get_current_tabpage()]
 end
 
 ---@param root string
@@ -96,7 +97,7 @@ function M.in_project(root)
   end, chats)
 end
 
----The current one, begun if there is none.
+---Return the current tab page's chat, and begin one if there is none.
 ---@return lca.Chat
 function M.get()
   local chat = M.existing()
@@ -104,7 +105,7 @@ function M.get()
     if host.listener ~= listener then
       connect()
     end
-    -- So that a tab page closed a moment ago has left its draft.
+    -- A tab page that closed a moment ago must save its draft before the new chat looks for it.
     close_orphans()
     chat = Chat.new(vim.api.nvim_get_current_tabpage())
     chats[chat.tab] = chat

@@ -1,20 +1,21 @@
 -- The buffer in which the user writes.
 
----@class lca.Input
+---@class lca.ChatInput
 ---@field buf integer
 ---@field package saved? string[] The draft as it was last seen, for when the buffer is unloaded.
 local Input = {}
 Input.__index = Input
 
----@param earlier lca.Input? One whose buffer is gone, and whose draft carries over.
+---@param previous lca.ChatInput? An input whose buffer is gone. Its draft is copied.
 ---@param on_change fun()
----@return lca.Input
-function Input.new(earlier, on_change)
+---@return lca.ChatInput
+function Input.new(previous, on_change)
   local buf = vim.api.nvim_create_buf(false, true)
   local self = setmetatable({ buf = buf }, Input)
   vim.api.nvim_buf_set_name(buf, ("lca://%d/message"):format(buf))
-  vim.api.nvim_buf_set_lines(buf, 0, -1, false, earlier and earlier.saved or {})
-  vim.bo[buf].modeline, vim.bo[buf].textwidth = false, 0
+  vim.api.nvim_buf_set_lines(buf, 0, -1, false, previous and previous.saved or {})
+  vim.bo[buf].modeline = false
+  vim.bo[buf].textwidth = 0
   vim.bo[buf].filetype = "lca_input"
   require("lca.completion").attach(buf)
   vim.api.nvim_create_autocmd({ "TextChanged", "TextChangedI" }, {
@@ -58,7 +59,7 @@ function Input:set(text)
   end
 end
 
----Puts a message that was not sent back, above whatever has been typed since.
+---Put a message that was not sent back in the input, above whatever has been typed since.
 ---@param text string
 function Input:restore(text)
   if self:text() == "" then

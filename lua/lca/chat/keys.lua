@@ -2,11 +2,14 @@
 local M = {}
 
 ---@class lca.Key
----@field [1] string[] The keys.
----@field [2] string What they do.
----@field [3] fun(chat: lca.Chat)
----@field only? "input"|"transcript"
----@field modes? string[]
+---@field lhs string[]
+---@field desc string Empty to leave it out of the `?` window.
+---@field run fun(chat: lca.Chat)
+---@field buffer? "input"|"transcript" By default, both.
+---@field modes? string[] By default, Normal mode.
+
+local CTRL_C = "\3"
+local HELP_WIDTH = 60
 
 ---@param open boolean?
 ---@return fun(chat: lca.Chat)
@@ -20,23 +23,26 @@ local function fold(open)
 end
 
 ---@param keys string
-local function type_next(keys)
+local function feed_keys(keys)
   vim.api.nvim_feedkeys(vim.keycode(keys), "in", false)
 end
 
----At the input's edge an arrow goes through the history. Anywhere else, and in a menu, it is itself.
+---Make the action of an arrow key. On the input's first or last line it goes through the history.
+---Anywhere else, and in a menu, the key keeps its meaning.
 ---@param key string
 ---@param step integer
 ---@return fun(chat: lca.Chat)
 local function arrow(key, step)
   return function(chat)
     local in_menu = vim.fn.pumvisible() == 1
+    local edge_line = step > 0 and 1 or vim.fn.line("$")
     if in_menu and chat.history:is_recalled() then
-      -- The recalled text brought it up, not the user.
+      -- The recalled text opened the menu, not the user. Close it, and press the key again.
       vim.api.nvim_feedkeys(vim.keycode(key), "im", false)
-      type_next("<C-e>")
-    elseif in_menu or chat.amending or vim.fn.line(".") ~= (step > 0 and 1 or vim.fn.line("$")) then
-      type_next((vim.v.count > 0 and vim.fn.mode() == "n" and vim.v.count or "") .. key)
+      feed_keys("<C-e>")
+    elseif in_menu or chat.amending or vim.fn.line(".") ~= edge_line then
+      local has_count = vim.v.count > 0 and vim.fn.mode() == "n"
+      feed_keys(has_count and vim.v.count .. key or key)
     else
       chat.history:step(step)
     end
@@ -46,117 +52,116 @@ end
 ---@param module string
 ---@param name string
 ---@return fun(chat: lca.Chat)
-local function calling(module, name)
+local function lazy(module, name)
   return function(chat)
     require("lca.chat." .. module)[name](chat)
   end
 end
 
+---@param chat lca.Chat
+local function submit(chat)
+  if require("lca.completion").handle_enter() then
+    return
+  end
+  -- An open menu would stay until the next key, and keep a diff from opening.
+  if vim.api.nvim_get_mode().mode == "ic" then
+    feed_keys("<C-x><C-z>")
+  end
+  chat:submit()
+end
+
+local function insert_newline()
+  feed_keys("<CR>")
+end
+
+---@param chat lca.Chat
+local function cancel(chat)
+  if chat.activity then
+    chat:stop()
+  elseif chat.amending then
+    require("lca.chat.resend").cancel(chat)
+  else
+    vim.cmd.stopinsert()
+  end
+end
+
+---@param chat lca.Chat
+local function focus_input(chat)
+  chat:focus()
+end
+
+---@param chat lca.Chat
+local function switch_window(chat)
+  local windows = chat.windows
+  local other = vim.api.nvim_get_current_win() == windows.input and windows.transcript or windows.input
+  if other and windows:is_visible() then
+    vim.api.nvim_set_current_win(other)
+  end
+end
+
+---@param chat lca.Chat
+local function next_mode(chat)
+  chat:set_mode("")
+end
+
+local function show_review()
+  require("lca.review").show()
+end
+
+---@param chat lca.Chat
+local function hide(chat)
+  chat.windows:close()
+end
+
 ---@type lca.Key[]
 local KEYS = {
+  { lhs = { "<CR>" }, desc = "Send the message", run = submit, buffer = "input", modes = { "n", "i" } },
   {
-    { "<CR>" },
-    "Send the message",
-    function(chat)
-      if not require("lca.completion").enter() then
-        -- An open menu would outlast its text until the next key, and keep a diff from opening.
-        if vim.api.nvim_get_mode().mode == "ic" then
-          type_next("<C-x><C-z>")
-        end
-        chat:submit()
-      end
-    end,
-    only = "input",
-    modes = { "n", "i" },
-  },
-  {
-    { "<C-j>", "<S-CR>", "<M-CR>" },
-    "Start a new line",
-    function()
-      type_next("<CR>")
-    end,
-    only = "input",
+    lhs = { "<C-j>", "<S-CR>", "<M-CR>" },
+    desc = "Start a new line",
+    run = insert_newline,
+    buffer = "input",
     modes = { "i" },
   },
-  { { "<Up>" }, "Recall an earlier message", arrow("<Up>", 1), only = "input", modes = { "n", "i" } },
-  { { "<Down>" }, "", arrow("<Down>", -1), only = "input", modes = { "n", "i" } },
   {
-    { "<C-c>" },
-    "Stop the turn (chat)",
-    function(chat)
-      if chat.activity then
-        chat:stop()
-      elseif chat.amending then
-        require("lca.chat.resend").cancel(chat)
-      else
-        vim.cmd.stopinsert()
-      end
-    end,
+    lhs = { "<Up>" },
+    desc = "Recall an earlier message",
+    run = arrow("<Up>", 1),
+    buffer = "input",
     modes = { "n", "i" },
   },
-  { { "<CR>", "za" }, "Open or close a card", fold(), only = "transcript" },
-  { { "zo" }, "", fold(true), only = "transcript" },
-  { { "zc" }, "", fold(false), only = "transcript" },
-  {
-    { "i", "a" },
-    "Go to the input",
-    function(chat)
-      chat:focus()
-    end,
-    only = "transcript",
-  },
-  { { "gy" }, "Yank the code block", calling("code_blocks", "yank"), only = "transcript" },
-  { { "gp" }, "Put it in your file", calling("code_blocks", "apply"), only = "transcript" },
-  { { "gf", "gF" }, "Go to path:line (chat)", calling("goto_file", "follow") },
-  { { "gr" }, "Retry the last message (chat)", calling("resend", "retry") },
-  { { "gR" }, "Amend the last message (chat)", calling("resend", "amend") },
-  {
-    { "<Tab>" },
-    "Go to the other window (chat)",
-    function(chat)
-      local windows = chat.windows
-      local other = vim.api.nvim_get_current_win() == windows.input and windows.transcript or windows.input
-      if other and windows:is_in_view() then
-        vim.api.nvim_set_current_win(other)
-      end
-    end,
-  },
-  {
-    { "gm" },
-    "Go to the next mode (chat)",
-    function(chat)
-      chat:set_mode("")
-    end,
-  },
-  {
-    { "gv" },
-    "Show the proposed diff (chat)",
-    function()
-      require("lca.review").show()
-    end,
-  },
-  {
-    { "q" },
-    "Hide the chat, or the diff",
-    function(chat)
-      chat.windows:close()
-    end,
-  },
+  { lhs = { "<Down>" }, desc = "", run = arrow("<Down>", -1), buffer = "input", modes = { "n", "i" } },
+  { lhs = { "<C-c>" }, desc = "Stop the turn (chat)", run = cancel, modes = { "n", "i" } },
+  { lhs = { "<CR>", "za" }, desc = "Open or close a card", run = fold(), buffer = "transcript" },
+  { lhs = { "zo" }, desc = "", run = fold(true), buffer = "transcript" },
+  { lhs = { "zc" }, desc = "", run = fold(false), buffer = "transcript" },
+  { lhs = { "i", "a" }, desc = "Go to the input", run = focus_input, buffer = "transcript" },
+  { lhs = { "gy" }, desc = "Yank the code block", run = lazy("code_blocks", "yank"), buffer = "transcript" },
+  { lhs = { "gp" }, desc = "Put it in your file", run = lazy("code_blocks", "apply"), buffer = "transcript" },
+  { lhs = { "gf", "gF" }, desc = "Go to path:line (chat)", run = lazy("goto_file", "follow") },
+  { lhs = { "gr" }, desc = "Retry the last message (chat)", run = lazy("resend", "retry") },
+  { lhs = { "gR" }, desc = "Amend the last message (chat)", run = lazy("resend", "amend") },
+  { lhs = { "<Tab>" }, desc = "Go to the other window (chat)", run = switch_window },
+  { lhs = { "gm" }, desc = "Go to the next mode (chat)", run = next_mode },
+  { lhs = { "gv" }, desc = "Show the proposed diff (chat)", run = show_review },
+  { lhs = { "q" }, desc = "Hide the chat, or the diff", run = hide },
 }
 
 function M.help()
   local lines = {}
   for _, key in ipairs(vim.list_extend(vim.list_slice(KEYS), require("lca.review").KEYS)) do
-    if key[2] ~= "" then
-      local where = key.only and " (" .. key.only .. ")" or ""
-      table.insert(lines, (" %-20s %s%s "):format(table.concat(key[1], " "), key[2], where))
+    if key.desc ~= "" then
+      local where = key.buffer and " (" .. key.buffer .. ")" or ""
+      table.insert(lines, (" %-20s %s%s "):format(table.concat(key.lhs, " "), key.desc, where))
     end
   end
   vim.list_extend(lines, { "", " :Lca <Tab> lists the other actions; see :help lca" })
   local buf = vim.api.nvim_create_buf(false, true)
   vim.api.nvim_buf_set_lines(buf, 0, -1, false, lines)
-  vim.bo[buf].bufhidden, vim.bo[buf].modifiable = "wipe", false
-  local width, height = math.min(60, vim.o.columns - 2), math.max(math.min(#lines, vim.o.lines - 4), 1)
+  vim.bo[buf].bufhidden = "wipe"
+  vim.bo[buf].modifiable = false
+  local width = math.min(HELP_WIDTH, vim.o.columns - 2)
+  local height = math.max(math.min(#lines, vim.o.lines - 4), 1)
   local win = vim.api.nvim_open_win(buf, true, {
     relative = "editor",
     row = math.floor((vim.o.lines - height) / 2) - 1,
@@ -177,18 +182,50 @@ function M.help()
   vim.api.nvim_create_autocmd("WinLeave", { buffer = buf, once = true, callback = vim.schedule_wrap(close) })
 end
 
+---@type integer? The chat buffer that gets the next key. Nil if that key would complete a command such as `f`.
+local idle_buf
+
+---Press CTRL-C again if Neovim skipped its mapping. Neovim does that when the key arrives while it is busy, for
+---example drawing a reply, because it then takes the key as an interrupt.
+---@param key string
+---@param typed string
+local function repeat_skipped_ctrl_c(key, typed)
+  local buf = idle_buf
+  idle_buf = nil
+  if buf and key == CTRL_C and typed == CTRL_C and vim.fn.mode():find("^[ni]") then
+    vim.schedule(function()
+      if vim.api.nvim_get_current_buf() == buf and vim.fn.maparg("<C-c>", vim.fn.mode()) ~= "" then
+        vim.api.nvim_feedkeys(CTRL_C, "im", false)
+      end
+    end)
+  end
+end
+
+---@param buf integer
+local function watch_ctrl_c(buf)
+  vim.on_key(repeat_skipped_ctrl_c, vim.api.nvim_create_namespace("lca.interrupt"))
+  vim.api.nvim_create_autocmd("SafeState", {
+    buffer = buf,
+    callback = function()
+      idle_buf = buf
+    end,
+  })
+end
+
 ---@param chat lca.Chat
 ---@param buf integer
----@param which "input"|"transcript"
-function M.attach(chat, buf, which)
+---@param buffer_kind "input"|"transcript"
+function M.attach(chat, buf, buffer_kind)
   for _, key in ipairs(KEYS) do
-    for _, lhs in ipairs((key.only or which) == which and key[1] or {}) do
-      vim.keymap.set(key.modes or "n", lhs, function()
-        key[3](chat)
-      end, { buffer = buf, nowait = true, desc = key[2] })
+    if not key.buffer or key.buffer == buffer_kind then
+      for _, lhs in ipairs(key.lhs) do
+        vim.keymap.set(key.modes or "n", lhs, function()
+          key.run(chat)
+        end, { buffer = buf, nowait = true, desc = key.desc })
+      end
     end
   end
-  require("lca.chat.interrupt").attach(buf)
+  watch_ctrl_c(buf)
   require("lca.review").map_keys(buf)
 end
 

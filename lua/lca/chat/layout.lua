@@ -2,32 +2,57 @@
 local M = {}
 
 local SPLITS = { right = "right", left = "left", top = "above", bottom = "below" }
-local TALLEST_INPUT, ROOMY = 12, 18
+local MIN_SIZE = 10
+local MAX_INPUT_HEIGHT = 12
+local MAX_INPUT_SHARE = 0.4
+-- In a chat of at least this height, the input has three lines even when it is empty.
+local TALL_CHAT_HEIGHT = 18
 -- Below the pickers and the list of keys.
 local ZINDEX = 40
 local UPPER_BORDER = { "╭", "─", "╮", "│", "", "", "", "│" }
 local LOWER_BORDER = { "├", "─", "┤", "│", "╯", "─", "╰", "│" }
-local BORDER_ROWS, BORDER_COLUMNS = 3, 2
+local BORDER_ROWS = 3
+local BORDER_COLUMNS = 2
 
----The `size` option in cells. Without it: `share` of the room, but `wanted` where that is at most `most` of it.
----@param room integer
----@param share number
----@param wanted integer
----@param most number
+---A default size: `share` of the screen, raised to `cells` as far as `max_share` of the screen allows.
+---@alias lca.DefaultSize { share: number, cells: integer, max_share: number }
+
+local FLOAT_WIDTH = { share = 0.7, cells = 100, max_share = 1 }
+local FLOAT_HEIGHT = { share = 0.85, cells = 24, max_share = 1 }
+local SPLIT_WIDTH = { share = 0.4, cells = 60, max_share = 0.6 }
+local SPLIT_HEIGHT = { share = 0.4, cells = 16, max_share = 0.6 }
+
+---@param available integer
+---@param default lca.DefaultSize
+---@return number
+local function default_cells(available, default)
+  return math.max(available * default.share, math.min(default.cells, available * default.max_share))
+end
+
+---Return the `size` option in cells, or the default if it is not set.
+---@param available integer
+---@param default lca.DefaultSize
 ---@return integer
-local function extent(room, share, wanted, most)
+local function size_in_cells(available, default)
   local size = require("lca.config").get().size
-  size = size and (size <= 1 and size * room or size) or math.max(room * share, math.min(wanted, room * most))
-  return math.floor(math.min(math.max(size, 10), room))
+  if not size then
+    size = default_cells(available, default)
+  elseif size <= 1 then
+    size = size * available
+  end
+  return math.floor(math.min(math.max(size, MIN_SIZE), available))
 end
 
 ---@param input_height integer
 ---@return vim.api.keyset.win_config transcript
 ---@return vim.api.keyset.win_config input
 local function float_configs(input_height)
-  local rows, size = vim.o.lines - vim.o.cmdheight - 1, require("lca.config").get().size
-  local outer_width = extent(vim.o.columns, 0.7, 100, 1)
-  local outer_height = size and size <= 1 and extent(rows, 1, 0, 0) or math.max(rows * 0.85, math.min(rows, 24))
+  local rows = vim.o.lines - vim.o.cmdheight - 1
+  local size = require("lca.config").get().size
+  local outer_width = size_in_cells(vim.o.columns, FLOAT_WIDTH)
+  -- A size in cells applies only to the width.
+  local is_share = size and size <= 1
+  local outer_height = is_share and size_in_cells(rows, FLOAT_HEIGHT) or default_cells(rows, FLOAT_HEIGHT)
   local upper = math.max(math.floor(outer_height) - BORDER_ROWS - input_height, 2)
   local shared = {
     relative = "editor",
@@ -40,21 +65,21 @@ local function float_configs(input_height)
     vim.tbl_extend("force", shared, { height = input_height, border = LOWER_BORDER, row = shared.row + upper + 1 })
 end
 
----@return integer? width Of a chat at the side.
----@return integer? height Of one at the top or bottom.
+---@return integer? width For a chat at the side.
+---@return integer? height For a chat at the top or bottom.
 local function split_size()
-  local place = require("lca.config").get().layout
-  if place == "left" or place == "right" then
-    return extent(vim.o.columns, 0.4, 60, 0.6), nil
+  local layout = require("lca.config").get().layout
+  if layout == "left" or layout == "right" then
+    return size_in_cells(vim.o.columns, SPLIT_WIDTH), nil
   end
-  return nil, extent(vim.o.lines, 0.4, 16, 0.6)
+  return nil, size_in_cells(vim.o.lines, SPLIT_HEIGHT)
 end
 
----Opens them in the current tab page, and enters neither.
----@param transcript integer A buffer, as is `input`.
----@param input integer
----@return integer transcript A window, as is the next.
----@return integer input
+---Open the two windows in the current tab page, without entering either.
+---@param transcript integer A buffer.
+---@param input integer A buffer.
+---@return integer transcript_window
+---@return integer input_window
 function M.open(transcript, input)
   local split = SPLITS[require("lca.config").get().layout]
   if not split then
@@ -62,19 +87,21 @@ function M.open(transcript, input)
     return vim.api.nvim_open_win(transcript, false, upper), vim.api.nvim_open_win(input, false, lower)
   end
   local width, height = split_size()
-  local beside = width ~= nil
+  local is_vertical = width ~= nil
   local upper = vim.api.nvim_open_win(transcript, false, { split = split, win = -1, width = width, height = height })
   local lower = vim.api.nvim_open_win(input, false, { split = "below", win = upper, height = 2 })
-  -- Only now, or the input's rows would have come from the user's windows.
-  vim.wo[upper][0].winfixwidth, vim.wo[upper][0].winfixheight = beside, not beside
-  vim.wo[lower][0].winfixwidth, vim.wo[lower][0].winfixheight = beside, true
+  -- If these were set earlier, the input's rows would be taken from the user's windows.
+  vim.wo[upper][0].winfixwidth = is_vertical
+  vim.wo[upper][0].winfixheight = not is_vertical
+  vim.wo[lower][0].winfixwidth = is_vertical
+  vim.wo[lower][0].winfixheight = true
   return upper, lower
 end
 
----A chat at the side has a fixed width, which would leave the user's windows no room on a screen that has shrunk.
+---Resize a chat at the side with the screen. Its fixed width could leave no space for the user's windows.
 ---@param transcript integer
----@param group integer Of the autocommands.
-function M.follow_screen(transcript, group)
+---@param group integer The autocommand group.
+function M.resize_with_screen(transcript, group)
   local columns = vim.o.columns
   vim.api.nvim_create_autocmd({ "VimResized", "TabEnter" }, {
     group = group,
@@ -87,8 +114,8 @@ function M.follow_screen(transcript, group)
   })
 end
 
----Opens and enters an empty window on the side away from the chat.
-function M.open_beside()
+---Open and enter an empty window on the side away from the chat.
+function M.open_file_window()
   local commands = { left = "botright vnew", top = "botright new", bottom = "topleft new" }
   vim.cmd(commands[require("lca.config").get().layout] or "topleft vnew")
   vim.bo.bufhidden = "wipe"
@@ -96,36 +123,38 @@ end
 
 ---@param win integer
 ---@return boolean
-function M.floats(win)
+function M.is_floating(win)
   return vim.api.nvim_win_get_config(win).relative ~= ""
 end
 
----Whether its tab page would close with it.
+---Tell whether closing the window would close its tab page.
 ---@param win integer
 ---@return boolean
-function M.is_alone(win)
+function M.is_last_window(win)
   return not vim.iter(vim.api.nvim_tabpage_list_wins(vim.api.nvim_win_get_tabpage(win))):any(function(other)
-    return other ~= win and not M.floats(other)
+    return other ~= win and not M.is_floating(other)
   end)
 end
 
----What the input's text needs, within bounds, and its winbar.
+---Return the height that the input needs for its text, within limits, and for its winbar.
 ---@param transcript integer
 ---@param input integer
 ---@return integer
 function M.input_height(transcript, input)
-  local room = vim.api.nvim_win_get_height(transcript) + vim.api.nvim_win_get_height(input)
+  local available = vim.api.nvim_win_get_height(transcript) + vim.api.nvim_win_get_height(input)
   local lines = vim.api.nvim_buf_line_count(vim.api.nvim_win_get_buf(input))
-  local needed = lines > TALLEST_INPUT and lines or vim.api.nvim_win_text_height(input, {}).all
-  return math.max(room >= ROOMY and 3 or 1, math.min(needed, TALLEST_INPUT, math.floor(room * 0.4))) + 1
+  local needed = lines > MAX_INPUT_HEIGHT and lines or vim.api.nvim_win_text_height(input, {}).all
+  local min_height = available >= TALL_CHAT_HEIGHT and 3 or 1
+  local max_height = math.min(MAX_INPUT_HEIGHT, math.floor(available * MAX_INPUT_SHARE))
+  return math.max(min_height, math.min(needed, max_height)) + 1
 end
 
----The transcript gives or takes the difference, so that the user's windows stay as they are.
+---Set the input's height. The transcript makes up the difference, so that the user's windows do not change.
 ---@param transcript integer
 ---@param input integer
 ---@param height integer
 function M.resize_input(transcript, input, height)
-  if M.floats(input) then
+  if M.is_floating(input) then
     local upper, lower = float_configs(height)
     vim.api.nvim_win_set_config(transcript, upper)
     vim.api.nvim_win_set_config(input, lower)
@@ -133,7 +162,7 @@ function M.resize_input(transcript, input, height)
     local rows = vim.api.nvim_win_get_height(input) - height
     vim.fn.win_execute(transcript, ("call win_move_statusline(0, %d)"):format(rows))
   end
-  -- It scrolled to keep the cursor in view before it had the room.
+  -- The input scrolled to keep the cursor in view while it was still too small.
   vim.api.nvim_win_call(input, function()
     vim.fn.winrestview({ topline = 1, skipcol = 0 })
   end)

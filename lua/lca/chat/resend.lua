@@ -1,26 +1,26 @@
--- The last turn over again: as it was, or with its message amended. Nothing is rewound until the message goes out.
+-- :Lca retry and amend: send the last message again, in its place. Nothing is rewound until the message is sent.
 local M = {}
 
 ---@class lca.LastTurn
 ---@field number integer
----@field text string All that the user said in it.
+---@field text string All the user's messages in the turn.
 ---@field images string[]
----@field files string[] Those that it is known to have changed.
----@field acted boolean It may have changed files.
+---@field files string[] The files that the turn is known to have changed.
+---@field acted boolean The turn may have changed files.
 
 ---@param chat lca.Chat
----@param use fun(last: lca.LastTurn)
-local function with_last(chat, use)
+---@param callback fun(last: lca.LastTurn)
+local function with_last_turn(chat, callback)
   chat:show()
-  chat:request("last_turn", {}, use)
+  chat:request("last_turn", {}, callback)
 end
 
----Asks what becomes of the turn's changes, if it made any.
+---Ask whether to undo the turn's changes, if it made any.
 ---@param last lca.LastTurn
----@param go fun(files: boolean)
-local function ask_about_files(last, go)
+---@param callback fun(undo_files: boolean)
+local function ask_about_files(last, callback)
   if not last.acted then
-    return go(false)
+    return callback(false)
   end
   local names = table.concat(last.files, ", ")
   require("lca.picker").pick({
@@ -30,36 +30,37 @@ local function ask_about_files(last, go)
       { text = "Keep the files as they are", value = false },
     },
     on_choice = function(item)
-      go(item.value)
+      callback(item.value)
     end,
   })
 end
 
----The file and selection that the message was about. A range, as in :7Lca edit, leaves no marks to find them by.
+---Return the file and selection that the message was sent from. A range, as in :7Lca edit, leaves no marks.
 ---@param chat lca.Chat
 ---@param last lca.LastTurn
 ---@return lca.Focus
-local function focus_of(chat, last)
-  local taken = vim.iter(chat.taken):rfind(function(message)
+local function original_focus(chat, last)
+  local stored = vim.iter(chat.stored_messages):rfind(function(message)
     return vim.startswith(last.text .. "\n\n", message.text .. "\n\n")
   end)
-  return taken and taken.focus or require("lca.editor.focus").current()
+  return stored and stored.focus or require("lca.editor.focus").current()
 end
 
 ---@param chat lca.Chat
 ---@param last lca.LastTurn
 ---@param text string
 ---@param on_sending? fun()
-local function replace(chat, last, text, on_sending)
-  local id, focus = chat.id, focus_of(chat, last)
-  ask_about_files(last, function(files)
+local function replace_turn(chat, last, text, on_sending)
+  local id = chat.id
+  local focus = original_focus(chat, last)
+  ask_about_files(last, function(undo_files)
     if chat.id ~= id then
       return
     end
-    local rewind = { turn = last.number, files = files, conversation = true, skip = false }
-    chat:request("rewind", rewind, function(said)
-      if files then
-        chat.view:notice("info", said[1], table.concat(said, "\n", 2, #said - 1))
+    local rewind = { turn = last.number, files = undo_files, conversation = true, skip = false }
+    chat:request("rewind", rewind, function(lines)
+      if undo_files then
+        chat.view:notice("info", lines[1], table.concat(lines, "\n", 2, #lines - 1))
       elseif last.acted then
         chat.view:notice("info", "The files keep the changes of the turn that this one replaces.")
       end
@@ -74,7 +75,7 @@ end
 ---@param chat lca.Chat
 ---@param last lca.LastTurn
 local function begin_amending(chat, last)
-  chat.history:lend(last.text)
+  chat.history:show_temporarily(last.text)
   chat.amending = last.number
   if #last.images > 0 then
     chat.view:notice("warning", "That message had " .. table.concat(last.images, ", "), ":Lca image attaches it again.")
@@ -85,44 +86,45 @@ end
 
 ---@param chat lca.Chat
 function M.retry(chat)
-  with_last(chat, function(last)
+  with_last_turn(chat, function(last)
     if #last.images > 0 then
       begin_amending(chat, last)
     else
-      replace(chat, last, last.text)
+      replace_turn(chat, last, last.text)
     end
   end)
 end
 
 ---@param chat lca.Chat
 function M.amend(chat)
-  with_last(chat, function(last)
+  with_last_turn(chat, function(last)
     begin_amending(chat, last)
   end)
 end
 
----The draft comes back, and so does the message if it has been changed.
+---Stop amending. The draft comes back, and so does the message if the user has changed it.
 ---@param chat lca.Chat
 function M.cancel(chat)
   chat.amending = nil
-  chat.history:give_back()
+  chat.history:restore_draft()
   chat:show_status()
 end
 
----Sends the input in place of the message that is being amended. It stays there until that is sure to work.
+---Send the input in place of the message that is being amended. The input is cleared only once the rewind has worked.
 ---@param chat lca.Chat
 function M.submit(chat)
-  local text, number = chat.input:text(), chat.amending
-  with_last(chat, function(last)
+  local text = chat.input:text()
+  local number = chat.amending
+  with_last_turn(chat, function(last)
     if last.number ~= number then
       chat.amending = nil
       chat:show_status()
       return chat:fail({ message = "That message is no longer the last.", hint = "Enter sends yours as a new one." })
     end
-    replace(chat, last, text, function()
-      local now = chat.input:text()
-      chat.input:set(vim.startswith(now, text) and now:sub(#text + 1) or now)
-      chat.history:give_back()
+    replace_turn(chat, last, text, function()
+      local current = chat.input:text()
+      chat.input:set(vim.startswith(current, text) and current:sub(#text + 1) or current)
+      chat.history:restore_draft()
     end)
   end)
 end

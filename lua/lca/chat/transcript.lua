@@ -4,25 +4,27 @@ local highlight = require("lca.ui.highlight")
 ---@alias lca.Chunk { [1]: string, [2]: string? } Text without a newline, and its highlight group.
 ---@alias lca.Line lca.Chunk[]
 
+---A fenced code block. A long one is split over several blocks.
 ---@class lca.Fence
 ---@field filetype string
----@field marker string
----@field length integer Lines so far.
+---@field marker string The backticks or tildes that opened it.
+---@field length integer The number of lines so far.
 ---@field blocks lca.Block[]
----@field code? string[] In a reply: its lines, without the fence's own indent.
+---@field code? string[] Its lines without the fence's indent. Set only in a reply.
 ---@field indent? integer
 ---@field closed? boolean
 
----A block reaches from its row to the next block's.
+---Lines that are highlighted together. A block reaches from its row to the row of the next block.
+---With neither `lines`, `fence` nor `group`, it is Markdown.
 ---@class lca.Block
 ---@field row integer From 0.
----@field lines? lca.Line[] If LCA made the text, with its highlights.
----@field fence? lca.Fence If it is code. With neither, it is Markdown.
----@field opens? lca.Fence If it is the line that opens one.
----@field offset? integer Its first line's place in the fence.
----@field group? string One highlight for all of it.
+---@field lines? lca.Line[] Text that LCA made, with its highlights.
+---@field fence? lca.Fence The code block that it is part of.
+---@field opens_fence? lca.Fence The code block that it is the opening line of.
+---@field offset? integer The position of its first line in the fence.
+---@field group? string One highlight group for all of it.
 ---@field card? lca.Card
----@field painted? boolean
+---@field highlighted? boolean
 
 ---@class lca.Transcript
 ---@field buf integer
@@ -32,7 +34,8 @@ local highlight = require("lca.ui.highlight")
 local Transcript = {}
 Transcript.__index = Transcript
 
-local CODE_LINES, PROSE_LINES = 20, 40
+local MAX_CODE_BLOCK_LINES = 20
+local MAX_PROSE_BLOCK_LINES = 40
 
 ---@param buf integer
 ---@param heading lca.Line[]
@@ -47,7 +50,7 @@ function Transcript.new(buf, heading, on_change)
   return self
 end
 
----The index of the block that holds a row.
+---Return the index of the block that holds a row.
 ---@param row integer
 ---@return integer
 function Transcript:index_at(row)
@@ -63,31 +66,31 @@ function Transcript:index_at(row)
   return low
 end
 
----The row after a block's last.
+---Return the row after a block's last one.
 ---@param index integer
 ---@return integer
-function Transcript:stop(index)
+function Transcript:end_row(index)
   local after = self.blocks[index + 1]
   return after and after.row or vim.api.nvim_buf_line_count(self.buf)
 end
 
 ---@param win integer
-function Transcript:follow(win)
+function Transcript:scroll_to_end(win)
   local count = vim.api.nvim_buf_line_count(self.buf)
   local last = vim.api.nvim_buf_get_lines(self.buf, -2, -1, false)[1]
   vim.api.nvim_win_set_cursor(win, { count, #last > vim.api.nvim_win_get_width(win) and #last or 0 })
 end
 
----After a change of size. Neovim keeps the cursor in view only in the current window.
+---Keep a resized window at the end, if it was there. Neovim keeps the cursor in view only in the current window.
 ---@param win integer
-function Transcript:keep_following(win)
+function Transcript:keep_at_end(win)
   local at_end = vim.api.nvim_win_get_cursor(win)[1] == vim.api.nvim_buf_line_count(self.buf)
   if at_end and win ~= vim.api.nvim_get_current_win() and vim.api.nvim_win_get_buf(win) == self.buf then
-    self:follow(win)
+    self:scroll_to_end(win)
   end
 end
 
----Changes the text. A window follows only if its cursor was on the last line.
+---Change the text. A window scrolls to the end only if its cursor was on the last line.
 ---@private
 ---@param change fun()
 function Transcript:edit(change)
@@ -95,26 +98,26 @@ function Transcript:edit(change)
     return
   end
   local count = vim.api.nvim_buf_line_count(self.buf)
-  local following = vim.tbl_filter(function(win)
+  local windows_at_end = vim.tbl_filter(function(win)
     return vim.api.nvim_win_get_cursor(win)[1] == count
   end, vim.fn.win_findbuf(self.buf))
   vim.bo[self.buf].modifiable = true
   change()
   vim.bo[self.buf].modifiable = false
   local shrunk = vim.api.nvim_buf_line_count(self.buf) < count
-  for _, win in ipairs(following) do
+  for _, win in ipairs(windows_at_end) do
     if shrunk then
-      -- Or the window would be left partly empty, with text above it.
+      -- Otherwise the window would stay partly empty, with text above it.
       vim.api.nvim_win_call(win, function()
         vim.fn.winrestview({ topline = 1, skipcol = 0 })
       end)
     end
-    self:follow(win)
+    self:scroll_to_end(win)
   end
   self.on_change()
 end
 
----Puts `blocks` in place of `count` blocks at `index`. A block's offset, if it has one, is its place in `texts`.
+---Replace `count` blocks at `index` with `blocks`. A block's offset, if it has one, is its position in `texts`.
 ---@private
 ---@param index integer
 ---@param count integer
@@ -122,26 +125,28 @@ end
 ---@param texts string[]
 function Transcript:splice(index, count, blocks, texts)
   self:edit(function()
-    local start, stop = self:stop(index - 1), self:stop(index + count - 1)
+    local start = self:end_row(index - 1)
+    local stop = self:end_row(index + count - 1)
     vim.api.nvim_buf_clear_namespace(self.buf, -1, start, stop)
     vim.api.nvim_buf_set_lines(self.buf, start, stop, false, texts)
-    local later = vim.list_slice(self.blocks, index + count)
+    local following_blocks = vim.list_slice(self.blocks, index + count)
     for position = #self.blocks, index, -1 do
       self.blocks[position] = nil
     end
     for _, block in ipairs(blocks) do
-      block.row, block.painted = start + (block.offset or 0), false
+      block.row = start + (block.offset or 0)
+      block.highlighted = false
     end
-    for _, block in ipairs(later) do
+    for _, block in ipairs(following_blocks) do
       block.row = block.row + #texts - (stop - start)
     end
-    vim.list_extend(vim.list_extend(self.blocks, blocks), later)
+    vim.list_extend(vim.list_extend(self.blocks, blocks), following_blocks)
   end)
 end
 
 ---@param lines lca.Line[]
 ---@return string[]
-local function texts_of(lines)
+local function line_texts(lines)
   return vim.tbl_map(function(line)
     local parts = {}
     for index, chunk in ipairs(line) do
@@ -157,22 +162,22 @@ end
 function Transcript:add(lines)
   self:end_stream()
   local block = { row = 0, lines = lines }
-  self:splice(#self.blocks + 1, 0, { block }, texts_of(lines))
+  self:splice(#self.blocks + 1, 0, { block }, line_texts(lines))
   return block
 end
 
 ---@param block lca.Block
----@param lines lca.Line[] None removes the block.
+---@param lines lca.Line[] An empty list removes the block.
 function Transcript:update(block, lines)
   local index = self:index_at(block.row)
   if self.blocks[index] == block then
     block.lines = lines
-    self:splice(index, 1, { #lines > 0 and block or nil }, texts_of(lines))
+    self:splice(index, 1, #lines > 0 and { block } or {}, line_texts(lines))
   end
 end
 
 ---@param block lca.Block
-function Transcript:drop_after(block)
+function Transcript:remove_after(block)
   local index = self:index_at(block.row)
   self.streaming = nil
   if self.blocks[index] == block then
@@ -180,77 +185,85 @@ function Transcript:drop_after(block)
   end
 end
 
----Puts text under a card's block, in place of what was there.
+---Replace the text under a card's first block.
 ---@param head lca.Block
 ---@param texts string[]
 ---@param filetype string? Without one the text is dimmed.
 function Transcript:set_body(head, texts, filetype)
-  local index, count, blocks = self:index_at(head.row) + 1, 0, {}
+  local index = self:index_at(head.row) + 1
+  local count = 0
+  local blocks = {}
   while self.blocks[index + count] and self.blocks[index + count].card == head.card do
     count = count + 1
   end
   local fence = filetype and { filetype = filetype, marker = "", length = #texts, blocks = blocks }
-  for row = 0, #texts - 1, CODE_LINES do
-    table.insert(
-      blocks,
-      { row = row, offset = row, fence = fence, group = not fence and "LcaDim" or nil, card = head.card }
-    )
+  local group = not fence and "LcaDim" or nil
+  for row = 0, #texts - 1, MAX_CODE_BLOCK_LINES do
+    table.insert(blocks, { row = row, offset = row, fence = fence, group = group, card = head.card })
   end
   if count + #blocks > 0 then
     self:splice(index, count, blocks, texts)
   end
 end
 
----Begins a block at a row of the streamed text.
+---Start a block at a row of the streamed text.
 ---@private
 ---@param row integer
 ---@param block table
-function Transcript:cut(row, block)
+function Transcript:start_block(row, block)
   local last = self.blocks[#self.blocks]
-  block.row, last.painted = row, false
-  self.blocks[#self.blocks + (last.row == row and 0 or 1)] = block
+  block.row = row
+  last.highlighted = false
+  if last.row == row then
+    self.blocks[#self.blocks] = block
+  else
+    table.insert(self.blocks, block)
+  end
   if block.fence then
     block.offset = block.fence.length
     table.insert(block.fence.blocks, block)
   end
 end
 
----Decides where the blocks end, now that a streamed line is whole.
+---Decide where the blocks end, now that a streamed line is complete.
 ---@private
 ---@param row integer
 ---@param line string
-function Transcript:scan(row, line)
+function Transcript:parse_line(row, line)
   local state = assert(self.streaming)
-  local fence, height = state.fence, row + 1 - self.blocks[#self.blocks].row
+  local fence = state.fence
+  local height = row + 1 - self.blocks[#self.blocks].row
   local marker, label = line:match("^%s*(```+)([^`]*)$")
   if not marker then
     marker, label = line:match("^%s*(~~~+)(.*)$")
   end
   if fence and marker and vim.startswith(marker, fence.marker) and not label:find("%S") then
-    -- A string or comment that spans a cut can only now be seen whole.
+    -- A string or comment that spans two blocks can only now be highlighted correctly.
     for _, block in ipairs(fence.blocks) do
-      block.painted = false
+      block.highlighted = false
     end
-    state.fence, fence.closed = nil, true
-    self:cut(row, { group = "LcaDim" })
-    self:cut(row + 1, {})
+    state.fence = nil
+    fence.closed = true
+    self:start_block(row, { group = "LcaDim" })
+    self:start_block(row + 1, {})
   elseif fence then
     fence.length = fence.length + 1
     fence.code[fence.length] = line:sub(math.min(#line:match("^%s*"), fence.indent) + 1)
-    if height >= CODE_LINES then
-      self:cut(row + 1, { fence = fence })
+    if height >= MAX_CODE_BLOCK_LINES then
+      self:start_block(row + 1, { fence = fence })
     end
   elseif marker then
-    state.fence = { filetype = highlight.filetype(label), marker = marker, length = 0, blocks = {} }
-    state.fence.code, state.fence.indent = {}, #line:match("^%s*")
-    self:cut(row, { group = "LcaDim", opens = state.fence })
-    self:cut(row + 1, { fence = state.fence })
-  elseif height >= PROSE_LINES or not line:find("%S") then
-    self:cut(row + 1, {})
+    local indent = #line:match("^%s*")
+    state.fence =
+      { filetype = highlight.filetype(label), marker = marker, length = 0, blocks = {}, code = {}, indent = indent }
+    self:start_block(row, { group = "LcaDim", opens_fence = state.fence })
+    self:start_block(row + 1, { fence = state.fence })
+  elseif height >= MAX_PROSE_BLOCK_LINES or not line:find("%S") then
+    self:start_block(row + 1, {})
   end
 end
 
----Appends Markdown. The work depends only on the size of `text`.
+---Append Markdown. The work depends only on the size of `text`.
 ---@param text string
 function Transcript:stream(text)
   if not self.streaming then
@@ -261,14 +274,15 @@ function Transcript:stream(text)
     self:splice(#self.blocks + 1, 0, { { row = 0 } }, { "", "" })
     self.streaming = { line = "" }
   end
-  local state, lines = assert(self.streaming), vim.split(text:gsub("\r", ""), "\n", { plain = true })
+  local state = assert(self.streaming)
+  local lines = vim.split(text:gsub("\r", ""), "\n", { plain = true })
   self:edit(function()
     local row = vim.api.nvim_buf_line_count(self.buf) - 1
-    self.blocks[#self.blocks].painted = false
+    self.blocks[#self.blocks].highlighted = false
     vim.api.nvim_buf_set_text(self.buf, row, #state.line, row, #state.line, lines)
     lines[1] = state.line .. lines[1]
     for index = 1, #lines - 1 do
-      self:scan(row + index - 1, lines[index])
+      self:parse_line(row + index - 1, lines[index])
     end
     state.line = lines[#lines]
   end)
@@ -279,14 +293,14 @@ function Transcript:is_streaming()
   return self.streaming ~= nil
 end
 
----Takes the last line as whole, and drops blank lines after it.
+---Treat the last line as complete, and remove the blank lines after it.
 function Transcript:end_stream()
   if not self.streaming then
     return
   end
   self:edit(function()
     local count = vim.api.nvim_buf_line_count(self.buf)
-    self:scan(count - 1, self.streaming.line)
+    self:parse_line(count - 1, self.streaming.line)
     while not vim.api.nvim_buf_get_lines(self.buf, count - 1, count, true)[1]:find("%S") do
       count = count - 1
     end
@@ -294,7 +308,7 @@ function Transcript:end_stream()
     while self.blocks[#self.blocks].row >= count do
       table.remove(self.blocks)
     end
-    self.blocks[#self.blocks].painted = false
+    self.blocks[#self.blocks].highlighted = false
   end)
   self.streaming = nil
 end

@@ -1,40 +1,38 @@
--- The course of a chat's turn: what has been sent, what the host has taken, and how the server is doing.
-local hooks = require("lca.chat.autocmds")
-local status = require("lca.chat.bars")
+-- Tracks a chat's turn: what has been sent, what the host has stored, and the state of the connection.
+local autocmds = require("lca.chat.autocmds")
+local bars = require("lca.chat.bars")
 
 local M = {}
 
-local FROM_THE_MODEL = { text = true, reasoning = true, tool_started = true, usage = true }
+local TICK_MS = 1000
+local MODEL_EVENTS = { text = true, reasoning = true, tool_started = true, usage = true }
 
 ---@param chat lca.Chat
-local function work(chat)
+local function start_activity(chat)
   if not chat.activity then
     chat.activity = { since = vim.uv.now() }
-    chat.timer:start(
-      1000,
-      1000,
-      vim.schedule_wrap(function()
-        chat:show_status()
-      end)
-    )
+    local tick = vim.schedule_wrap(function()
+      chat:show_status()
+    end)
+    chat.timer:start(TICK_MS, TICK_MS, tick)
   end
 end
 
 ---@param chat lca.Chat
 ---@param ended { reason: string, files: table[]? }
-local function finish(chat, ended)
+local function end_activity(chat, ended)
   if chat.activity and chat.activity.stored then
-    hooks.fire(chat, "LcaTurnEnd", { reason = ended.reason, files = ended.files or {} })
+    autocmds.fire(chat, "LcaTurnEnd", { reason = ended.reason, files = ended.files or {} })
   end
   chat.activity = nil
   chat.timer:stop()
 end
 
----Goes idle, and gives back what the host never stored.
+---End the turn, and put the messages that the host never stored back in the input.
 ---@param chat lca.Chat
 ---@param reason "stopped"|"failed"
-function M.rest(chat, reason)
-  finish(chat, { reason = reason })
+function M.abort(chat, reason)
+  end_activity(chat, { reason = reason })
   if #chat.queued > 0 then
     chat.input:restore(table.concat(chat.queued, "\n"))
     chat.queued = {}
@@ -45,7 +43,7 @@ end
 ---@param text string
 ---@return string? queued
 local function dequeue(chat, text)
-  -- The host mends invalid UTF-8, so its copy may differ. It takes them in order.
+  -- The host fixes invalid UTF-8, so its copy may differ. It stores messages in order, so the first is the fallback.
   local index = 1
   for position, queued in ipairs(chat.queued) do
     if queued == text then
@@ -53,18 +51,18 @@ local function dequeue(chat, text)
       break
     end
   end
-  chat.drafts:touch()
+  chat.drafts:schedule_save()
   return table.remove(chat.queued, index)
 end
 
 ---@param chat lca.Chat
 ---@param text string
-local function take_back(chat, text)
+local function return_to_input(chat, text)
   if dequeue(chat, text) then
     chat.input:restore(text)
   end
   if #chat.queued == 0 and chat.activity and not chat.activity.stored then
-    M.rest(chat, "stopped")
+    M.abort(chat, "stopped")
   end
   chat:show_status()
 end
@@ -74,16 +72,16 @@ end
 ---@param focus lca.Focus
 function M.send(chat, text, focus)
   table.insert(chat.queued, text)
-  chat.drafts:touch()
-  chat.sent_from[text] = focus
-  work(chat)
+  chat.drafts:schedule_save()
+  chat.focus_by_text[text] = focus
+  start_activity(chat)
   chat:show_status()
   chat:call("send", { text = text, focus = focus }, function(_, failure)
     if not failure then
       chat.unconfigured = false
       return
     end
-    take_back(chat, text)
+    return_to_input(chat, text)
     if failure.unconfigured then
       require("lca.setup.wizard").start(chat, text)
     else
@@ -92,43 +90,49 @@ function M.send(chat, text, focus)
   end)
 end
 
----What a live event means besides its place in the transcript.
+---Update the chat's state for a live event.
 ---@param chat lca.Chat
 ---@param event table
 function M.track(chat, event)
-  local waited, connection = chat.activity and chat.activity.waiting, chat.connection
+  local was_waiting = chat.activity and chat.activity.waiting
+  local connection = chat.connection
   if chat.activity then
-    chat.activity.waiting = event.type == "waiting" and status.waiting(event) or nil
+    chat.activity.waiting = event.type == "waiting" and bars.waiting(event) or nil
   end
-  if FROM_THE_MODEL[event.type] then
+  if MODEL_EVENTS[event.type] then
     chat.connection = "ok"
-    if not waited and connection == "ok" then
+    if not was_waiting and connection == "ok" then
       return
     end
   elseif event.type == "state" then
-    chat.connection = event.model == chat.state.model and connection or "untried"
+    if event.model ~= chat.state.model then
+      chat.connection = "untried"
+    end
     chat.state = event
   elseif event.type == "meter" then
     chat.meter = event.text
   elseif event.type == "user" then
-    table.insert(chat.taken, { text = event.text, focus = chat.sent_from[dequeue(chat, event.text) or ""] })
-    work(chat)
+    local sent_text = dequeue(chat, event.text)
+    table.insert(chat.stored_messages, { text = event.text, focus = chat.focus_by_text[sent_text or ""] })
+    start_activity(chat)
     if not chat.activity.stored then
       chat.activity.stored = true
-      hooks.fire(chat, "LcaTurnStart")
+      autocmds.fire(chat, "LcaTurnStart")
     end
   elseif event.type == "unsent" then
-    take_back(chat, event.text)
+    return_to_input(chat, event.text)
   elseif event.type == "notice" and event.level == "error" then
-    chat.connection = event.server and "failed" or connection
-    require("lca.ui.notify").failure({ message = event.text, hint = event.hint }, chat.windows:is_in_view())
+    if event.server then
+      chat.connection = "failed"
+    end
+    require("lca.ui.notify").failure({ message = event.text, hint = event.hint }, chat.windows:is_visible())
   elseif event.type == "turn_ended" then
-    finish(chat, event)
-    if event.reason == "stopped" and not chat.windows:is_in_view() then
+    end_activity(chat, event)
+    if event.reason == "stopped" and not chat.windows:is_visible() then
       require("lca.ui.notify").info("Stopped.")
     end
     if #chat.queued > 0 then
-      work(chat)
+      start_activity(chat)
     end
   end
   chat:show_status()

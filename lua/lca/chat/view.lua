@@ -1,39 +1,43 @@
 -- Turns a session's events into the transcript.
-local Painter = require("lca.chat.highlighter")
+local Highlighter = require("lca.chat.highlighter")
 local Transcript = require("lca.chat.transcript")
 local cards = require("lca.chat.cards")
 
----@class lca.View
+---@class lca.ChatView
 ---@field buf integer
 ---@field transcript lca.Transcript
----@field private painter lca.Painter
----@field private running table<string, lca.Card>
+---@field private highlighter lca.Highlighter
+---@field private running table<string, lca.Card> The cards of unfinished tool calls, by id.
 ---@field private plan? lca.Block This turn's checklist.
----@field private reply? lca.Block The last block before the reply that is arriving.
----@field private thought? lca.Card The reasoning that is arriving.
+---@field private before_reply? lca.Block The last block before the reply that is arriving.
+---@field private reasoning? lca.Card The reasoning that is arriving.
 local View = {}
 View.__index = View
 
-local MOST_LIVE_BYTES = 32000
+local MAX_LIVE_BYTES = 32000
 
----@return lca.View
+---@return lca.ChatView
 function View.new()
   local buf = vim.api.nvim_create_buf(false, true)
   vim.api.nvim_buf_set_name(buf, ("lca://%d/chat"):format(buf))
-  vim.bo[buf].undolevels, vim.bo[buf].modeline = -1, false
+  vim.bo[buf].undolevels = -1
+  vim.bo[buf].modeline = false
   -- Not "markdown", which starts a parser on the whole buffer.
   vim.bo[buf].filetype = "lca"
-  local self = setmetatable({ buf = buf, painter = Painter.new(buf) }, View)
+  local self = setmetatable({ buf = buf, highlighter = Highlighter.new(buf) }, View)
   self:clear()
   return self
 end
 
 function View:clear()
-  self.running, self.plan, self.thought, self.reply = {}, nil, nil, nil
+  self.running = {}
+  self.plan = nil
+  self.reasoning = nil
+  self.before_reply = nil
   self.transcript = Transcript.new(self.buf, cards.heading(), function()
-    self.painter:schedule()
+    self.highlighter:schedule()
   end)
-  self.painter.transcript = self.transcript
+  self.highlighter.transcript = self.transcript
 end
 
 ---@private
@@ -66,64 +70,75 @@ function View:notice(level, text, hint)
   return self.transcript:add(cards.notice(level, text, hint))
 end
 
----Shows that a call waits for approval, or no longer does.
+---Show that a call waits for approval, or with nil that it no longer does.
 ---@param id string
 ---@param approval lca.Approval?
-function View:asking(id, approval)
+function View:set_approval(id, approval)
   local card = self.running[id]
   if card then
-    card.approval, card.state = approval, approval and "asking" or "running"
+    card.approval = approval
+    card.state = approval and "asking" or "running"
     self:redraw(card)
   end
-  -- Of several that wait together, only the last lists the keys.
-  local waiting = vim.tbl_filter(function(each)
-    return each.approval ~= nil
+  -- When several calls wait together, only the last lists the keys.
+  local waiting = vim.tbl_filter(function(other)
+    return other.approval ~= nil
   end, vim.tbl_values(self.running))
   table.sort(waiting, function(a, b)
     return a.block.row < b.block.row
   end)
-  for index, each in ipairs(waiting) do
-    if (each.brief or false) ~= (index < #waiting) then
-      each.brief = index < #waiting
-      self:redraw(each)
+  for index, other in ipairs(waiting) do
+    local hides_keys = index < #waiting
+    if (other.hides_keys or false) ~= hides_keys then
+      other.hides_keys = hides_keys
+      self:redraw(other)
     end
   end
 end
 
----Opens or closes the card at a row.
+---Open or close the card at a row.
 ---@param row integer From 0.
 ---@param open boolean? Toggles if nil.
----@return integer? row Of its head.
+---@return integer? row The card's first row.
 function View:fold(row, open)
   local card = self.transcript.blocks[self.transcript:index_at(row)].card
   if card and card.detail ~= "" then
-    card.open = open or (open == nil and not card.open)
+    if open == nil then
+      open = not card.open
+    end
+    card.open = open
     self:redraw(card)
     return card.block.row
   end
 end
 
----Ends whatever was cut short.
-function View:settle()
+---End the reply that is arriving, and mark unfinished tool calls as interrupted.
+function View:end_unfinished()
   self.transcript:end_stream()
   for _, card in pairs(self.running) do
-    card.state, card.summary, card.approval = "cancelled", "interrupted", nil
+    card.state = "cancelled"
+    card.summary = "interrupted"
+    card.approval = nil
     self:redraw(card)
   end
-  self.running, self.plan, self.thought = {}, nil, nil
+  self.running = {}
+  self.plan = nil
+  self.reasoning = nil
 end
 
--- One `on_` method for each type of event that leaves a trace.
+-- One `on_` method for each type of event that shows in the transcript.
 
 ---@param event table
 function View:on_user(event)
-  self.transcript:add(cards.user(event.text, event.images))
+  self.transcript:add(cards.user_message(event.text, event.images))
 end
 
 ---@param event table
 function View:on_attached(event)
-  local card = self:add_card("@ " .. event.title, "thought")
-  card.summary, card.detail, card.open = event.summary, event.detail, event.open
+  local card = self:add_card("@ " .. event.title, "info")
+  card.summary = event.summary
+  card.detail = event.detail
+  card.open = event.open
   card.language = event.language ~= "" and require("lca.ui.highlight").filetype(event.language) or nil
   self:redraw(card)
 end
@@ -135,17 +150,18 @@ end
 
 ---@param event table
 function View:on_reasoning(event)
-  local card = self.thought or self:add_card("Reasoning", "thought")
-  local first = card.detail == ""
-  self.thought, card.detail = card, card.detail .. event.text
-  if first or card.open then
+  local card = self.reasoning or self:add_card("Reasoning", "info")
+  local is_first = card.detail == ""
+  self.reasoning = card
+  card.detail = card.detail .. event.text
+  if is_first or card.open then
     self:redraw(card)
   end
 end
 
 function View:on_retracted()
-  if self.reply then
-    self.transcript:drop_after(self.reply)
+  if self.before_reply then
+    self.transcript:remove_after(self.before_reply)
   end
 end
 
@@ -161,17 +177,23 @@ end
 function View:on_tool_output(event)
   local card = self.running[event.id]
   if card then
-    card.detail = (card.detail .. event.text):sub(-MOST_LIVE_BYTES)
+    card.detail = (card.detail .. event.text):sub(-MAX_LIVE_BYTES)
     self:redraw(card)
   end
 end
 
 ---@param event table
 function View:on_tool_ended(event)
-  local card = self.running[event.id] or event.status ~= "ok" and self:add_card(event.title, event.status)
+  local card = self.running[event.id]
+  if not card and event.status ~= "ok" then
+    card = self:add_card(event.title, event.status)
+  end
   self.running[event.id] = nil
   if card then
-    card.state, card.summary, card.detail, card.approval = event.status, event.summary, event.detail, nil
+    card.state = event.status
+    card.summary = event.summary
+    card.detail = event.detail
+    card.approval = nil
     card.language = event.language ~= "" and require("lca.ui.highlight").filetype(event.language) or nil
     self:redraw(card)
   end
@@ -193,8 +215,8 @@ end
 
 ---@param event table
 function View:on_turn_ended(event)
-  self:settle()
-  local lines = cards.closing(event)
+  self:end_unfinished()
+  local lines = cards.turn_summary(event)
   if #lines > 0 then
     self.transcript:add(lines)
   end
@@ -203,20 +225,20 @@ end
 ---@param event table
 function View:show(event)
   if event.type ~= "reasoning" then
-    self.thought = nil
+    self.reasoning = nil
   end
-  local of_reply = event.type == "text" or event.type == "reasoning"
-  if of_reply and not self.reply then
-    -- Or it would run on from the reply before.
+  local is_reply = event.type == "text" or event.type == "reasoning"
+  if is_reply and not self.before_reply then
+    -- Otherwise it would continue the previous reply.
     self.transcript:end_stream()
-    self.reply = self.transcript.blocks[#self.transcript.blocks]
+    self.before_reply = self.transcript.blocks[#self.transcript.blocks]
   end
-  local show = self["on_" .. event.type]
-  if show then
-    show(self, event)
+  local handler = self["on_" .. event.type]
+  if handler then
+    handler(self, event)
   end
-  if not of_reply and (show or event.type == "meter") then
-    self.reply = nil
+  if not is_reply and (handler or event.type == "meter") then
+    self.before_reply = nil
   end
 end
 

@@ -1,17 +1,17 @@
--- :Lca index, and what the host says of its indexing.
+-- :Lca index, and the progress of the host's indexing.
 local notify = require("lca.ui.notify")
 
 local M = {}
 
-local REPORT_MS = 1000
+local REPORT_INTERVAL_MS = 1000
 
----@type table<string, string> By root.
+---@type table<string, string> What the indexer is doing, by project root.
 M.activities = {}
 
----@type integer? While :Lca index runs, when it last reported.
-local reported
+---@type integer? The time of the last progress message. Set only while :Lca index runs.
+local last_report
 
----A chat has room for all of it.
+---Show a warning in the project's chat, which has space for all of it, and as a notification if that is hidden.
 ---@param root string
 ---@param warning string
 local function warn(root, warning)
@@ -19,40 +19,41 @@ local function warn(root, warning)
   if chat then
     chat.view:notice("warning", warning)
   end
-  if not (chat and chat.windows:is_in_view()) then
+  if not (chat and chat.windows:is_visible()) then
     notify.warn(warning)
   end
 end
 
----@param news { root: string, activity: string, warnings: string[] }
-function M.on_news(news)
-  M.activities[news.root] = news.activity ~= "" and news.activity or nil
-  for _, chat in ipairs(require("lca.chat").in_project(news.root)) do
+---@param progress { root: string, activity: string, warnings: string[] }
+function M.on_progress(progress)
+  M.activities[progress.root] = progress.activity ~= "" and progress.activity or nil
+  for _, chat in ipairs(require("lca.chat").in_project(progress.root)) do
     chat:show_status()
   end
-  if reported then
-    if news.activity ~= "" and vim.uv.now() - reported >= REPORT_MS then
-      reported = vim.uv.now()
-      notify.info(news.activity .. "…")
+  if last_report then
+    if progress.activity ~= "" and vim.uv.now() - last_report >= REPORT_INTERVAL_MS then
+      last_report = vim.uv.now()
+      notify.info(progress.activity .. "…")
     end
     return
   end
-  for _, warning in ipairs(news.warnings) do
-    warn(news.root, warning)
+  for _, warning in ipairs(progress.warnings) do
+    warn(progress.root, warning)
   end
 end
 
 ---@param argument string
 function M.build(argument)
-  local where = require("lca.setup.settings").with_context({ afresh = argument == "--rebuild" })
-  reported = vim.uv.now()
-  require("lca.rpc.host").call("index", where, function(built, failure)
-    reported = nil
+  local host = require("lca.rpc.host")
+  local params = host.with_context({ afresh = argument == "--rebuild" })
+  last_report = vim.uv.now()
+  host.call("index", params, function(result, failure)
+    last_report = nil
     if failure then
       return notify.failure(failure)
     end
-    local tell = #built.warnings > 0 and notify.warn or notify.info
-    tell(table.concat(vim.list_extend(built.warnings, { built.summary }), " "))
+    local report = #result.warnings > 0 and notify.warn or notify.info
+    report(table.concat(vim.list_extend(result.warnings, { result.summary }), " "))
   end)
 end
 

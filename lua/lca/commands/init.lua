@@ -10,11 +10,12 @@ local function chat()
   return require("lca.chat").get()
 end
 
+---Make a subcommand that loads its module on first use.
 ---@param module string
 ---@param name string
 ---@param choices string[]?
 ---@return lca.Subcommand
-local function calling(module, name, choices)
+local function lazy(module, name, choices)
   return {
     choices = choices,
     run = function(argument, range)
@@ -24,9 +25,9 @@ local function calling(module, name, choices)
 end
 
 ---@param module string
----@param name string Of a function that takes the chat and the argument.
+---@param name string A function of that module, which takes the chat and the argument.
 ---@return lca.Subcommand
-local function on_chat(module, name)
+local function lazy_with_chat(module, name)
   return {
     run = function(argument)
       require("lca." .. module)[name](chat(), argument)
@@ -47,7 +48,7 @@ local SUBCOMMANDS = {
   },
   toggle = {
     run = function()
-      if chat().windows:is_in_view() then
+      if chat().windows:is_visible() then
         chat().windows:close()
       else
         chat():focus()
@@ -92,7 +93,7 @@ local SUBCOMMANDS = {
       chat():set_mode(name)
     end,
   },
-  save = calling("commands.sessions", "save"),
+  save = lazy("commands.sessions", "save"),
   sessions = {
     choices = { "all" },
     run = function(scope)
@@ -104,78 +105,85 @@ local SUBCOMMANDS = {
       require("lca.setup.wizard").start(chat())
     end,
   },
-  retry = on_chat("chat.resend", "retry"),
-  amend = on_chat("chat.resend", "amend"),
-  export = on_chat("chat.export", "run"),
-  undo = calling("commands.undo", "undo", { "--skip-conflicts" }),
-  redo = calling("commands.undo", "redo", { "--skip-conflicts" }),
-  rewind = calling("commands.undo", "rewind", { "--skip-conflicts" }),
-  checkpoint = calling("commands.undo", "checkpoint", { "save", "restore", "list", "delete" }),
-  edit = calling("commands.selection", "edit"),
-  ask = calling("commands.selection", "ask"),
-  add = calling("commands.selection", "add"),
-  fix = calling("commands.selection", "fix"),
-  search = calling("commands.search", "pick"),
-  index = calling("commands.index", "build", { "--rebuild" }),
-  models = calling("setup.models", "pick"),
-  model = calling("setup.models", "choose", { "auto" }),
-  test = calling("setup.models", "test"),
-  context = calling("setup.models", "widen"),
-  image = calling("setup.models", "attach"),
-  ["local"] = calling("setup.local_model", "command", { "status", "stop", "smollm2" }),
-  config = calling("setup.settings", "show"),
-  trust = calling("setup.settings", "trust"),
-  key = calling("setup.settings", "key", { "claude", "gemini", "openai" }),
-  audit = calling("setup.settings", "audit"),
-  review = calling("review", "show"),
-  changes = calling("review.changes", "show", { "chat" }),
-  mcp = calling("commands.mcp", "run", { "restart" }),
-  team = calling("team", "run", { "pause", "resume" }),
-  plan = calling("commands.plan", "edit"),
-  serve = calling("commands.serve", "run", { "stop" }),
-  skills = calling("commands.skills", "pick"),
-  settings = calling("editor.files", "settings"),
-  memory = calling("editor.files", "memory"),
-  log = calling("editor.files", "log"),
-  stats = calling("commands.stats", "show"),
-  autocomplete = calling("ghost.switch", "command", { "on", "off" }),
-  keys = calling("chat.keys", "help"),
+  retry = lazy_with_chat("chat.resend", "retry"),
+  amend = lazy_with_chat("chat.resend", "amend"),
+  export = lazy_with_chat("chat.export", "run"),
+  undo = lazy("commands.undo", "undo", { "--skip-conflicts" }),
+  redo = lazy("commands.undo", "redo", { "--skip-conflicts" }),
+  rewind = lazy("commands.undo", "rewind", { "--skip-conflicts" }),
+  checkpoint = lazy("commands.undo", "checkpoint", { "save", "restore", "list", "delete" }),
+  edit = lazy("commands.selection", "edit"),
+  ask = lazy("commands.selection", "ask"),
+  add = lazy("commands.selection", "add"),
+  fix = lazy("commands.selection", "fix"),
+  search = lazy("commands.search", "pick"),
+  index = lazy("commands.index", "build", { "--rebuild" }),
+  models = lazy("setup.models", "pick"),
+  model = lazy("setup.models", "choose", { "auto" }),
+  test = lazy("setup.models", "test"),
+  context = lazy("setup.models", "set_context_window"),
+  image = lazy("setup.models", "attach_image"),
+  ["local"] = lazy("setup.local_model", "command", { "status", "stop", "smollm2" }),
+  config = lazy("setup.settings", "show"),
+  trust = lazy("setup.settings", "trust"),
+  key = lazy("setup.settings", "key", { "claude", "gemini", "openai" }),
+  audit = lazy("setup.settings", "audit"),
+  review = lazy("review", "show"),
+  changes = lazy("review.changes", "show", { "chat" }),
+  mcp = lazy("commands.mcp", "run", { "restart" }),
+  team = lazy("team", "run", { "pause", "resume" }),
+  plan = lazy("commands.plan", "edit"),
+  serve = lazy("commands.serve", "run", { "stop" }),
+  skills = lazy("commands.skills", "pick"),
+  settings = lazy("editor.files", "settings"),
+  memory = lazy("editor.files", "memory"),
+  log = lazy("editor.files", "log"),
+  stats = lazy("commands.stats", "show"),
+  autocomplete = lazy("ghost.switch", "command", { "on", "off" }),
+  keys = lazy("chat.keys", "help"),
 }
 
----These take one of their choices or nothing. Other words must not be passed over: `approve no` would approve.
-local STRICT = vim.split(
+---These take one of their choices, or nothing. Another word is an error: otherwise `approve no` would approve.
+local STRICT_SUBCOMMANDS = vim.split(
   "toggle new approve stop sessions setup retry amend undo redo rewind models test config trust audit "
     .. "index review plan skills settings memory log stats keys",
   " "
 )
 
 ---@return string[]
-local function names()
-  local found = vim.tbl_keys(SUBCOMMANDS)
-  table.sort(found)
-  return found
+local function subcommand_names()
+  local names = vim.tbl_keys(SUBCOMMANDS)
+  table.sort(names)
+  return names
+end
+
+---@param name string
+local function report_unknown(name)
+  local similar = vim.fn.matchfuzzy(subcommand_names(), name)[1]
+    or vim.fn.matchfuzzy(subcommand_names(), name:sub(1, 2))[1]
+  local hint = similar and ("Did you mean :Lca %s?"):format(similar) or ":Lca <Tab> lists them."
+  require("lca.ui.notify").failure({ message = ('There is no subcommand "%s".'):format(name), hint = hint })
 end
 
 ---@param line string What follows :Lca.
 ---@param range lca.Range?
 function M.run(line, range)
   require("lca.ui.highlight.groups").define()
-  local name, argument = line:match("^%s*(%S*)%s*(.*)$")
+  local name, rest = line:match("^%s*(%S*)%s*(.*)$")
   local key = name == "" and "chat" or name:lower()
   local subcommand = SUBCOMMANDS[key]
-  if subcommand then
-    local choices, given = subcommand.choices or {}, vim.trim(argument)
-    if given ~= "" and vim.list_contains(STRICT, key) and not vim.list_contains(choices, given) then
-      return require("lca.ui.notify").failure({
-        message = (':Lca %s does not take "%s", so nothing was done.'):format(key, given),
-        hint = #choices > 0 and ("Give it %s, or nothing."):format(table.concat(choices, ", ")) or "Give it alone.",
-      })
-    end
-    return subcommand.run(given, range)
+  if not subcommand then
+    return report_unknown(name)
   end
-  local near = vim.fn.matchfuzzy(names(), name)[1] or vim.fn.matchfuzzy(names(), name:sub(1, 2))[1]
-  local hint = near and ("Did you mean :Lca %s?"):format(near) or ":Lca <Tab> lists them."
-  require("lca.ui.notify").failure({ message = ('There is no subcommand "%s".'):format(name), hint = hint })
+  local choices = subcommand.choices or {}
+  local argument = vim.trim(rest)
+  if argument ~= "" and vim.list_contains(STRICT_SUBCOMMANDS, key) and not vim.list_contains(choices, argument) then
+    return require("lca.ui.notify").failure({
+      message = (':Lca %s does not take "%s", so nothing was done.'):format(key, argument),
+      hint = #choices > 0 and ("Give it %s, or nothing."):format(table.concat(choices, ", ")) or "Give it alone.",
+    })
+  end
+  subcommand.run(argument, range)
 end
 
 ---@param line string The command line up to the cursor.
@@ -186,7 +194,12 @@ function M.complete(line)
   if (words[1] == "image" or words[1] == "export") and #words == 2 then
     return vim.fn.getcompletion(words[2], "file")
   end
-  local choices = #words == 1 and names() or #words == 2 and subcommand and subcommand.choices or {}
+  local choices = {}
+  if #words == 1 then
+    choices = subcommand_names()
+  elseif #words == 2 and subcommand then
+    choices = subcommand.choices or {}
+  end
   return vim.tbl_filter(function(choice)
     return vim.startswith(choice, words[#words])
   end, choices)

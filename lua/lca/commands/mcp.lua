@@ -3,7 +3,7 @@ local notify = require("lca.ui.notify")
 
 local M = {}
 
----@type integer?
+---@type integer? The buffer of the report.
 local buf
 
 ---@param lines string[]
@@ -41,8 +41,8 @@ function M.run(argument)
     end
     show(status.lines)
     if status.connecting then
-      chat:call("mcp", { patient = true }, function(later)
-        redraw(later and later.lines or status.lines)
+      chat:call("mcp", { patient = true }, function(connected)
+        redraw(connected and connected.lines or status.lines)
       end)
     end
   end)

@@ -1,4 +1,4 @@
--- :Lca plan: the chat's stored plan as YAML, in a buffer whose :write hands it to the host.
+-- :Lca plan: the chat's stored plan as YAML, in a buffer whose :write sends it to the host.
 local notify = require("lca.ui.notify")
 
 local M = {}
@@ -6,30 +6,31 @@ local M = {}
 ---@class lca.PlanBuffer
 ---@field buf integer
 ---@field chat lca.Chat
----@field conversation integer The chat's id when the plan was read.
+---@field chat_id integer The chat's id when the plan was read.
 ---@field stored string
----@field unanswered integer Writes that the host has neither accepted nor refused.
+---@field pending_writes integer The number of writes that the host has not answered yet.
 ---@field exiting? boolean The command that is running would exit Neovim.
----@field exit_after? boolean An exit was held up until the host answers.
+---@field exit_postponed? boolean Neovim is to exit once the host accepts the plan.
 
 local NAMESPACE = vim.api.nvim_create_namespace("lca.plan")
 
----@type table<integer, lca.PlanBuffer> By conversation.
+---@type table<integer, lca.PlanBuffer> By chat id.
 local plans = {}
 
 ---@param buf integer
 ---@return string
-local function text_of(buf)
+local function buffer_text(buf)
   return table.concat(vim.api.nvim_buf_get_lines(buf, 0, -1, false), "\n") .. "\n"
 end
 
 ---@param plan lca.PlanBuffer
-local function fill(plan)
+local function load_stored(plan)
   local options = vim.bo[plan.buf]
   local levels = options.undolevels
   options.undolevels = -1
   vim.api.nvim_buf_set_lines(plan.buf, 0, -1, false, vim.split(plan.stored:gsub("\n$", ""), "\n", { plain = true }))
-  options.undolevels, options.modified = levels, false
+  options.undolevels = levels
+  options.modified = false
   vim.diagnostic.reset(NAMESPACE, plan.buf)
 end
 
@@ -56,15 +57,18 @@ local function show(plan, enter)
   return win
 end
 
+---Bring the buffer back, with the error on the faulty line.
 ---@param plan lca.PlanBuffer
 ---@param failure lca.Failure
-local function refused(plan, failure)
-  local buf, typing = plan.buf, vim.api.nvim_get_mode().mode ~= "n"
-  local named = tonumber(failure.message:match("%f[%a][Ll]ine (%d+)"))
-  local line = math.max(math.min(named or 1, vim.api.nvim_buf_line_count(buf)), 1)
-  vim.bo[buf].modified, plan.exit_after = true, nil
-  local win = show(plan, not typing)
-  if named and not (typing and win == vim.api.nvim_get_current_win()) then
+local function on_rejected(plan, failure)
+  local buf = plan.buf
+  local is_typing = vim.api.nvim_get_mode().mode ~= "n"
+  local error_line = tonumber(failure.message:match("%f[%a][Ll]ine (%d+)"))
+  local line = math.max(math.min(error_line or 1, vim.api.nvim_buf_line_count(buf)), 1)
+  vim.bo[buf].modified = true
+  plan.exit_postponed = nil
+  local win = show(plan, not is_typing)
+  if error_line and not (is_typing and win == vim.api.nvim_get_current_win()) then
     vim.api.nvim_win_set_cursor(win, { line, 0 })
   end
   local diagnostic = { lnum = line - 1, col = 0, message = failure.message, source = "lca" }
@@ -73,15 +77,15 @@ local function refused(plan, failure)
 end
 
 ---@param plan lca.PlanBuffer
-local function accepted(plan)
+local function on_accepted(plan)
   local buf = plan.buf
-  vim.bo[buf].modified = text_of(buf) ~= plan.stored
+  vim.bo[buf].modified = buffer_text(buf) ~= plan.stored
   vim.diagnostic.reset(NAMESPACE, buf)
   if not vim.bo[buf].modified and #vim.fn.win_findbuf(buf) == 0 then
     vim.api.nvim_buf_delete(buf, {})
   end
-  if plan.exit_after then
-    plan.exit_after = nil
+  if plan.exit_postponed then
+    plan.exit_postponed = nil
     vim.cmd("confirm qall")
   end
   notify.info("The plan is stored.")
@@ -89,31 +93,38 @@ end
 
 ---@param plan lca.PlanBuffer
 local function write(plan)
-  local buf, chat, text = plan.buf, plan.chat, text_of(plan.buf)
-  if chat.id ~= plan.conversation or not vim.api.nvim_tabpage_is_valid(chat.tab) then
+  local buf = plan.buf
+  local chat = plan.chat
+  local text = buffer_text(plan.buf)
+  if chat.id ~= plan.chat_id or not vim.api.nvim_tabpage_is_valid(chat.tab) then
     return notify.failure({ message = "This plan's chat has ended.", hint = ":write FILE keeps the text." })
   end
-  plan.unanswered, plan.exit_after = plan.unanswered + 1, plan.exiting
-  -- :wq closes the window only if the write leaves the buffer unmodified, so it is that until the command ends.
-  vim.bo[buf].bufhidden, vim.bo[buf].modified = "hide", plan.exiting == true
+  plan.pending_writes = plan.pending_writes + 1
+  plan.exit_postponed = plan.exiting
+  -- :wq closes the window only if the write leaves the buffer unmodified. It is marked modified again after the command.
+  vim.bo[buf].bufhidden = "hide"
+  vim.bo[buf].modified = plan.exiting == true
   vim.schedule(function()
-    if plan.unanswered > 0 and vim.api.nvim_buf_is_loaded(buf) then
+    if plan.pending_writes > 0 and vim.api.nvim_buf_is_loaded(buf) then
       vim.bo[buf].modified = true
     end
   end)
   chat:call("plan_edit", { text = text }, function(_, failure)
-    plan.unanswered, plan.stored = plan.unanswered - 1, failure and plan.stored or text
-    require("lca.review.typing").outside_cmdwin(function()
+    plan.pending_writes = plan.pending_writes - 1
+    if not failure then
+      plan.stored = text
+    end
+    require("lca.review.typing").run_outside_cmdwin(function()
       if not vim.api.nvim_buf_is_loaded(buf) then
         if failure then
           notify.failure(failure)
         end
-      elseif plan.unanswered == 0 then
+      elseif plan.pending_writes == 0 then
         vim.bo[buf].bufhidden = "wipe"
         if failure then
-          refused(plan, failure)
+          on_rejected(plan, failure)
         else
-          accepted(plan)
+          on_accepted(plan)
         end
       end
     end)
@@ -124,10 +135,13 @@ end
 ---@return lca.PlanBuffer
 local function create(chat)
   local buf = vim.api.nvim_create_buf(false, true)
-  local plan = { buf = buf, chat = chat, conversation = chat.id, stored = "", unanswered = 0 }
-  local name, group = ("lca://plan/%d"):format(buf), vim.api.nvim_create_augroup("lca.plan." .. buf, {})
+  local plan = { buf = buf, chat = chat, chat_id = chat.id, stored = "", pending_writes = 0 }
+  local name = ("lca://plan/%d"):format(buf)
+  local group = vim.api.nvim_create_augroup("lca.plan." .. buf, {})
   vim.api.nvim_buf_set_name(buf, name)
-  vim.bo[buf].buftype, vim.bo[buf].bufhidden, vim.bo[buf].modeline = "acwrite", "wipe", false
+  vim.bo[buf].buftype = "acwrite"
+  vim.bo[buf].bufhidden = "wipe"
+  vim.bo[buf].modeline = false
   ---@param event vim.api.keyset.events
   ---@param pattern string
   ---@param action fun(plan: lca.PlanBuffer)
@@ -140,24 +154,25 @@ local function create(chat)
       end,
     })
   end
-  -- By name, so that `:write FILE` writes a file.
+  -- These match by name, so that `:write FILE` still writes a file.
   on("BufWriteCmd", name, write)
   on("BufReadCmd", name, function()
-    fill(plan)
+    load_stored(plan)
     vim.bo[buf].filetype = "yaml"
   end)
-  -- An exit would lose a text that is then refused. :wqall comes here before its write, and :wq after.
+  -- An exit would lose a text that the host then rejects. This event comes before the write of :wqall, and after :wq's.
   on("ExitPre", "*", function()
     plan.exiting = true
-    if plan.unanswered > 0 then
-      vim.bo[buf].modified, plan.exit_after = true, true
+    if plan.pending_writes > 0 then
+      vim.bo[buf].modified = true
+      plan.exit_postponed = true
     end
     vim.schedule(function()
       plan.exiting = nil
     end)
   end)
   on("BufWipeout", ("<buffer=%d>"):format(buf), function()
-    plans[plan.conversation] = nil
+    plans[plan.chat_id] = nil
     vim.api.nvim_del_augroup_by_id(group)
   end)
   plans[chat.id] = plan
@@ -175,7 +190,7 @@ function M.edit()
     else
       plan = plan or create(chat)
       plan.stored = text
-      fill(plan)
+      load_stored(plan)
       show(plan, true)
       vim.bo[plan.buf].filetype = "yaml"
     end

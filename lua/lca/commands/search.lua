@@ -1,14 +1,14 @@
 -- :Lca search.
 local host = require("lca.rpc.host")
-local settings = require("lca.setup.settings")
 
 local M = {}
 
-local PREVIEW_LINES, MOST_BYTES = 120, 1024 * 1024
+local PREVIEW_LINES = 120
+local MAX_BYTES = 1024 * 1024
 
 ---@class lca.Hit
----@field path string From the root.
----@field file string
+---@field path string Relative to the project's root.
+---@field file string The absolute path.
 ---@field first integer
 ---@field last integer
 ---@field symbol string
@@ -16,13 +16,13 @@ local PREVIEW_LINES, MOST_BYTES = 120, 1024 * 1024
 ---@param text string
 ---@param hit lca.Hit
 ---@return string[]
-local function lines_at(text, hit)
-  local at = 1
+local function preview_lines(text, hit)
+  local offset = 1
   for _ = 2, hit.first do
-    at = (text:find("\n", at, true) or #text) + 1
+    offset = (text:find("\n", offset, true) or #text) + 1
   end
   local lines = {}
-  for line in vim.gsplit(text:sub(at), "\r?\n") do
+  for line in vim.gsplit(text:sub(offset), "\r?\n") do
     if #lines == PREVIEW_LINES then
       break
     end
@@ -31,7 +31,7 @@ local function lines_at(text, hit)
   return lines
 end
 
----The lines are those of the file on disk, which is what the index knows.
+---Show the lines of the file on disk, not of its buffer, since those are what the index knows.
 ---@type fun(item: lca.picker.Item, show: lca.picker.Show)
 local function preview(item, show)
   local hit = item.value
@@ -40,9 +40,9 @@ local function preview(item, show)
     if not descriptor then
       return show({ "The file is gone." })
     end
-    vim.uv.fs_read(descriptor, MOST_BYTES, 0, function(_, text)
+    vim.uv.fs_read(descriptor, MAX_BYTES, 0, function(_, text)
       vim.uv.fs_close(descriptor)
-      show(lines_at(text or "", hit), filetype)
+      show(preview_lines(text or "", hit), filetype)
     end)
   end)
 end
@@ -51,13 +51,13 @@ end
 local function open(hit)
   local chat = require("lca.chat").existing()
   if chat then
-    chat.windows:leave()
+    chat.windows:go_to_file_window()
   end
-  require("lca.editor.files").visit(hit.file, hit.first)
+  require("lca.editor.files").open_at(hit.file, hit.first)
 end
 
 ---@param hit lca.Hit
-local function attach(hit)
+local function add_to_draft(hit)
   local chat = require("lca.chat").get()
   chat:show()
   local reference = ('@Files("%s:%d-%d") '):format(hit.path, hit.first, hit.last)
@@ -76,40 +76,46 @@ local function to_quickfix(query, items)
   vim.cmd("botright copen")
 end
 
----@param found { root: string, hits: lca.Hit[] }
+---@param result { root: string, hits: lca.Hit[] }
 ---@return lca.picker.Item[]
-local function items_of(found)
+local function result_items(result)
   return vim.tbl_map(function(hit)
-    hit.file = vim.fs.joinpath(found.root, hit.path)
+    hit.file = vim.fs.joinpath(result.root, hit.path)
     return { text = ("%s:%d"):format(hit.path, hit.first), detail = hit.symbol, value = hit }
-  end, found.hits)
+  end, result.hits)
 end
 
 ---@param initial string
 function M.pick(initial)
-  local where = settings.with_context()
-  local latest, shown = "", {}
+  local context = host.with_context()
+  local latest_query = ""
+  local shown_items = {}
 
-  ---An answer from an index that was still at work is followed by a better one.
+  ---Search, and search again for a better answer if the index was still being built.
   ---@param query string
   ---@param show lca.picker.Answer
-  ---@param patient boolean?
-  local function search(query, show, patient)
-    latest = query
-    host.call("search", vim.tbl_extend("force", where, { query = query, patient = patient }), function(found, failure)
-      if query ~= latest then
+  ---@param wait_for_index boolean?
+  local function search(query, show, wait_for_index)
+    latest_query = query
+    local params = vim.tbl_extend("force", context, { query = query, patient = wait_for_index })
+    host.call("search", params, function(result, failure)
+      if query ~= latest_query then
         return
       end
-      shown = failure and {} or items_of(found)
-      show(shown, failure and vim.trim(failure.message .. " " .. (failure.hint or "")) or found.notes[1])
-      if not failure and found.early and not patient then
+      if failure then
+        shown_items = {}
+        return show(shown_items, vim.trim(failure.message .. " " .. (failure.hint or "")))
+      end
+      shown_items = result_items(result)
+      show(shown_items, result.notes[1])
+      if result.early and not wait_for_index then
         search(query, show, true)
       end
     end)
   end
 
-  -- So that the index is under way while the user types.
-  host.call("search", vim.tbl_extend("force", where, { query = "" }), function() end)
+  -- An empty search starts the indexing while the user types.
+  host.call("search", vim.tbl_extend("force", context, { query = "" }), function() end)
   require("lca.picker").pick({
     title = "Search the codebase",
     items = {},
@@ -126,14 +132,14 @@ function M.pick(initial)
         key = "<C-a>",
         label = "add to chat",
         run = function(item)
-          attach(assert(item).value)
+          add_to_draft(assert(item).value)
         end,
       },
       {
         key = "<C-q>",
         label = "quickfix",
         run = function()
-          to_quickfix(latest, shown)
+          to_quickfix(latest_query, shown_items)
         end,
       },
     },

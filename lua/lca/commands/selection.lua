@@ -1,4 +1,4 @@
--- The subcommands that begin in a file: edit, ask, add and fix.
+-- The subcommands that start from lines of a file: edit, ask, add and fix.
 local focus = require("lca.editor.focus")
 local notify = require("lca.ui.notify")
 
@@ -8,34 +8,37 @@ local M = {}
 ---@field first integer
 ---@field last integer
 
-local AROUND_DIAGNOSTIC = 15
+local DIAGNOSTIC_CONTEXT_LINES = 15
 
+---Return the user's focus with `range` selected, or report why this buffer cannot be used.
 ---@param range lca.Range? The cursor's line if there is none.
 ---@return lca.Focus?
-local function focused(range)
-  if require("lca.editor.buffers").lent[vim.api.nvim_get_current_buf()] then
+local function focus_on(range)
+  if require("lca.editor.buffers").overlays[vim.api.nvim_get_current_buf()] then
     notify.failure({ message = "An edit awaits your review here.", hint = "Decide it first: ga or gd." })
     return nil
   elseif vim.bo.buftype ~= "" then
     notify.failure({ message = "This works in a file's buffer.", hint = "Select lines there, and run it again." })
     return nil
   end
-  local where, line = focus.current(), vim.fn.line(".")
-  where.selection = focus.lines(0, range and range.first or line, range and range.last or line)
-  where.line = where.selection.first
-  return where
+  local target = focus.current()
+  range = range or { first = vim.fn.line("."), last = vim.fn.line(".") }
+  target.selection = focus.range(0, range.first, range.last)
+  target.line = target.selection.first
+  return target
 end
 
+---Call `callback` with `text`, or with what the user types if `text` is empty.
 ---@param title string
----@param words string
----@param go_on fun(words: string)
-local function with_words(title, words, go_on)
-  if words ~= "" then
-    return go_on(words)
+---@param text string
+---@param callback fun(words: string)
+local function ask_if_empty(title, text, callback)
+  if text ~= "" then
+    return callback(text)
   end
   require("lca.picker").input({ title = title }, function(typed)
     if typed and typed:find("%S") then
-      go_on(typed)
+      callback(typed)
     end
   end)
 end
@@ -66,19 +69,20 @@ local function mark_while_working(chat, buf, selection)
   })
 end
 
----The chat stays out of sight: the answer comes as an overlay.
+---Have the lines rewritten. The chat stays hidden, and the result is shown as an overlay.
 ---@param instruction string
 ---@param range lca.Range?
 function M.edit(instruction, range)
-  local where, buf = focused(range), vim.api.nvim_get_current_buf()
-  if where then
-    with_words("How should it change?", instruction, function(words)
+  local target = focus_on(range)
+  local buf = vim.api.nvim_get_current_buf()
+  if target then
+    ask_if_empty("How should it change?", instruction, function(text)
       local chat = require("lca.chat").get()
       if chat.activity then
         return notify.failure({ message = "A turn is running.", hint = "Wait for it, or stop it with :LcaStop." })
       end
-      mark_while_working(chat, buf, assert(where.selection))
-      chat:send("/edit " .. words, where)
+      mark_while_working(chat, buf, assert(target.selection))
+      chat:send("/edit " .. text, target)
     end)
   end
 end
@@ -86,54 +90,68 @@ end
 ---@param question string
 ---@param range lca.Range?
 function M.ask(question, range)
-  local where = focused(range)
-  if where then
-    with_words("What do you want to know?", question, function(words)
+  local target = focus_on(range)
+  if target then
+    ask_if_empty("What do you want to know?", question, function(text)
       local chat = require("lca.chat").get()
       chat:show()
-      chat:send("@Code " .. words, where)
+      chat:send("@Code " .. text, target)
     end)
   end
 end
 
----Puts a reference to the lines, or to the whole file, in the draft.
+---@param root string
+---@param file string
+---@param range lca.Range?
+---@return string
+local function file_reference(root, file, range)
+  local real = vim.uv.fs_realpath(file) or file
+  local path = real ~= "" and vim.fs.relpath(root, real)
+  if not path then
+    return "@Code "
+  end
+  local lines = range and (":%d-%d"):format(range.first, range.last) or ""
+  local has_unbalanced_parenthesis = path:gsub("%b()", ""):find("[()]")
+  local quote = has_unbalanced_parenthesis and '"' or ""
+  return ("@Files(%s) "):format(quote .. path .. lines .. quote)
+end
+
+---Put a reference to the lines, or to the whole file, in the draft.
 ---@param _ string
 ---@param range lca.Range?
 function M.add(_, range)
-  local where = focused(range)
-  if where then
+  local target = focus_on(range)
+  if target then
     local chat = require("lca.chat").get()
-    local real = vim.uv.fs_realpath(where.path or "") or where.path or ""
-    local path = real ~= "" and vim.fs.relpath(chat.state.root, real)
-    local lines = range and (":%d-%d"):format(range.first, range.last) or ""
-    local quote = path and path:gsub("%b()", ""):find("[()]") and '"' or ""
-    local reference = path and ("@Files(%s) "):format(quote .. path .. lines .. quote) or "@Code "
+    local reference = file_reference(chat.state.root, target.path or "", range)
     chat:show()
     chat.input:set((chat.input:text():gsub("%S$", "%0 ")) .. reference)
     chat:focus()
   end
 end
 
----@param words string
-function M.fix(words)
+---Ask the agent to fix the diagnostics under the cursor, or else those on its line.
+---@param text string
+function M.fix(text)
   local line, column = unpack(vim.api.nvim_win_get_cursor(0))
   local on_line = vim.diagnostic.get(0, { lnum = line - 1 })
-  local under = vim.tbl_filter(function(diagnostic)
+  local under_cursor = vim.tbl_filter(function(diagnostic)
     return diagnostic.col <= column and (column < diagnostic.end_col or diagnostic.end_lnum >= line)
   end, on_line)
-  local said = vim.tbl_map(function(diagnostic)
+  local messages = vim.tbl_map(function(diagnostic)
     return diagnostic.message .. (diagnostic.source and (" (%s)"):format(diagnostic.source) or "")
-  end, #under > 0 and under or on_line)
-  if #said == 0 then
+  end, #under_cursor > 0 and under_cursor or on_line)
+  if #messages == 0 then
     return notify.info("There is no diagnostic on this line.")
   end
-  local where = focused({ first = math.max(line - AROUND_DIAGNOSTIC, 1), last = line + AROUND_DIAGNOSTIC })
-  if where then
+  local target =
+    focus_on({ first = math.max(line - DIAGNOSTIC_CONTEXT_LINES, 1), last = line + DIAGNOSTIC_CONTEXT_LINES })
+  if target then
     local chat = require("lca.chat").get()
     chat:show()
     -- In a fence, nothing that a language server wrote is read as a reference.
-    local quoted = table.concat(said, "\n"):gsub("```", "'''")
-    chat:send(vim.trim(("/fix line %d of @Code\n```\n%s\n```\n%s"):format(line, quoted, words)), where)
+    local quoted = table.concat(messages, "\n"):gsub("```", "'''")
+    chat:send(vim.trim(("/fix line %d of @Code\n```\n%s\n```\n%s"):format(line, quoted, text)), target)
   end
 end
 

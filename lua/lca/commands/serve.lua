@@ -1,15 +1,16 @@
 -- :Lca serve [PORT | stop]: the HTTP API, for as long as this Neovim runs.
+local host = require("lca.rpc.host")
 local notify = require("lca.ui.notify")
 
 local M = {}
 
----@param said string
+---@param message string
 ---@param failure lca.Failure?
-local function report(said, failure)
+local function report(message, failure)
   if failure then
     notify.failure(failure)
   else
-    notify.info(said)
+    notify.info(message)
   end
 end
 
@@ -17,9 +18,9 @@ end
 function M.run(argument)
   local port = argument == "" and "0" or argument:match("^%d%d?%d?%d?%d?$")
   if argument == "stop" then
-    require("lca.rpc.host").call("stop_serving", {}, report)
+    host.call("stop_serving", {}, report)
   elseif port then
-    require("lca.rpc.host").call("serve", require("lca.setup.settings").with_context({ port = tonumber(port) }), report)
+    host.call("serve", host.with_context({ port = tonumber(port) }), report)
   else
     notify.failure({ message = ('"%s" is not understood.'):format(argument), hint = "Use :Lca serve [PORT | stop]." })
   end

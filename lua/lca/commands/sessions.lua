@@ -4,18 +4,20 @@ local picker = require("lca.picker")
 
 local M = {}
 
-local AGES = { { 86400, "d" }, { 3600, "h" }, { 60, "min" } }
+local DAY_SECONDS = 86400
+local MAX_RELATIVE_AGE = 30 * DAY_SECONDS
+local UNITS = { { seconds = DAY_SECONDS, name = "d" }, { seconds = 3600, name = "h" }, { seconds = 60, name = "min" } }
 
 ---@param time number Epoch seconds.
 ---@return string
-local function age(time)
+local function format_age(time)
   local seconds = os.time() - time
-  if seconds > 30 * 86400 then
+  if seconds > MAX_RELATIVE_AGE then
     return tostring(os.date("%Y-%m-%d", time))
   end
-  for _, unit in ipairs(AGES) do
-    if seconds >= unit[1] then
-      return ("%d %s ago"):format(math.floor(seconds / unit[1]), unit[2])
+  for _, unit in ipairs(UNITS) do
+    if seconds >= unit.seconds then
+      return ("%d %s ago"):format(math.floor(seconds / unit.seconds), unit.name)
     end
   end
   return "just now"
@@ -23,34 +25,49 @@ end
 
 ---@param id string
 ---@return lca.Chat? chat The chat, if it is showing that session.
-local function showing(id)
+local function chat_showing(id)
   local chat = require("lca.chat").existing()
-  return chat and chat.state.session == id and chat or nil
+  if chat and chat.state.session == id then
+    return chat
+  end
 end
 
----@param everywhere boolean? All projects' chats, not only this one's.
-function M.pick(everywhere)
+---@param session { id: string, title: string, root: string, updated: number }
+---@param all_projects boolean?
+---@return lca.picker.Item
+local function session_item(session, all_projects)
+  local detail = format_age(session.updated)
+  if session.root == "" then
+    detail = "VS Code · " .. detail
+  elseif all_projects then
+    detail = vim.fs.basename(session.root) .. " · " .. detail
+  end
+  return { text = session.title, detail = detail, value = session.id }
+end
+
+---@param all_projects boolean? List the chats of all projects, not only of this one.
+function M.pick(all_projects)
   local root = vim.fn.getcwd()
 
   ---@param _ any
   ---@param failure lca.Failure?
-  local function again(_, failure)
+  local function reopen(_, failure)
     if failure then
       require("lca.ui.notify").failure(failure)
     end
-    M.pick(everywhere)
+    M.pick(all_projects)
   end
 
   ---@param item lca.picker.Item
   local function rename(item)
     picker.input({ title = "Name", default = item.text }, function(title)
-      local chat = showing(item.value)
+      local chat = chat_showing(item.value)
       if not title then
-        again()
+        reopen()
       elseif chat then
-        chat:call("save", { title = title }, again)
+        chat:call("save", { title = title }, reopen)
       else
-        host.call("rename_session", { session = item.value, title = title, root = root }, again)
+        host.call("rename_session", { session = item.value, title = title, root = root }, reopen)
       end
     end)
   end
@@ -59,29 +76,24 @@ function M.pick(everywhere)
   local function delete(item)
     picker.confirm(('Delete "%s"?'):format(item.text), "Delete", function(confirmed)
       if not confirmed then
-        return again()
+        return reopen()
       end
       host.call("delete_session", { session = item.value }, function(_, failure)
-        local chat = showing(item.value)
+        local chat = chat_showing(item.value)
         if chat and not failure then
           chat:begin()
         end
-        again(nil, failure)
+        reopen(nil, failure)
       end)
     end)
   end
 
-  host.request("list_sessions", { root = not everywhere and root or nil }, function(sessions)
+  host.request("list_sessions", { root = not all_projects and root or nil }, function(sessions)
     picker.pick({
-      title = everywhere and "Sessions: all projects" or "Sessions: this project",
+      title = all_projects and "Sessions: all projects" or "Sessions: this project",
       empty = "No saved chats",
       items = vim.tbl_map(function(session)
-        local place = session.root == "" and "VS Code" or everywhere and vim.fs.basename(session.root)
-        return {
-          text = session.title,
-          detail = (place and place .. " · " or "") .. age(session.updated),
-          value = session.id,
-        }
+        return session_item(session, all_projects)
       end, sessions),
       preview = function(item, show)
         host.call("preview_session", { session = item.value }, function(text, failure)
@@ -90,7 +102,7 @@ function M.pick(everywhere)
       end,
       on_choice = function(item)
         local chat = require("lca.chat").get()
-        if not showing(item.value) then
+        if not chat_showing(item.value) then
           chat:begin(item.value)
         end
         chat:focus()
@@ -100,10 +112,10 @@ function M.pick(everywhere)
         { key = "<C-x>", label = "delete", run = delete },
         {
           key = "<C-a>",
-          label = everywhere and "this project" or "all projects",
+          label = all_projects and "this project" or "all projects",
           global = true,
           run = function()
-            M.pick(not everywhere)
+            M.pick(not all_projects)
           end,
         },
       },
@@ -111,7 +123,7 @@ function M.pick(everywhere)
   end)
 end
 
----Names the chat. It is saved as it goes in any case.
+---Give the chat a name. It is saved automatically in any case.
 ---@param title string Asked for if empty.
 function M.save(title)
   local chat = require("lca.chat").get()

@@ -1,30 +1,28 @@
--- All that can follow a slash: commands, skills and the prompts of MCP servers.
+-- Everything that can follow a slash: commands, skills and the prompts of MCP servers.
 local M = {}
 
 ---@param callback fun(skills: lca.Skill[])
----@param patient boolean? Whether to wait for servers that are still connecting.
-function M.list(callback, patient)
+---@param wait_for_servers boolean? Whether to wait for servers that are still connecting.
+function M.list(callback, wait_for_servers)
   local chat = require("lca.chat").get()
-  chat:request("commands", { patient = patient == true }, callback)
+  chat:request("commands", { patient = wait_for_servers == true }, callback)
 end
 
----The chosen skill goes in front of the draft, so that words can be added before it is sent.
+---@param skill lca.Skill
+---@return lca.picker.Item
+local function skill_item(skill)
+  return { text = "/" .. skill.name, detail = skill.problem ~= "" and "unusable" or skill.description, value = skill }
+end
+
+---Pick a skill, and put it in front of the draft, so that the user can add text before sending it.
 function M.pick()
-  M.list(function(skills)
+  M.list(function(entries)
+    local skills = vim.tbl_filter(function(entry)
+      return entry.source ~= "command"
+    end, entries)
     require("lca.picker").pick({
       title = "Skills",
-      items = vim.tbl_map(
-        function(skill)
-          return {
-            text = "/" .. skill.name,
-            detail = skill.problem ~= "" and "unusable" or skill.description,
-            value = skill,
-          }
-        end,
-        vim.tbl_filter(function(skill)
-          return skill.source ~= "command"
-        end, skills)
-      ),
+      items = vim.tbl_map(skill_item, skills),
       preview = function(item, show)
         local skill = item.value
         show(vim.split(skill.problem ~= "" and skill.problem or skill.text, "\n", { plain = true }), "markdown")

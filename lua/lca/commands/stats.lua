@@ -1,7 +1,7 @@
 -- :Lca stats: what this Neovim's host has counted since it started.
 local M = {}
 
----@type integer?
+---@type integer? The buffer of the report.
 local buf
 
 function M.show()

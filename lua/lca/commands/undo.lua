@@ -3,18 +3,19 @@ local picker = require("lca.picker")
 
 local M = {}
 
+local MAX_ITEM_LENGTH = 200
+
 ---@param argument string
----@return string rest
----@return boolean skip Whether to go on past files in conflict.
-local function without_flag(argument)
-  local rest, count = argument:gsub("%-%-skip%-conflicts", "")
-  return vim.trim(rest), count > 0
+---@return boolean
+local function has_skip_flag(argument)
+  return argument:find("--skip-conflicts", 1, true) ~= nil
 end
 
+---Call a method that may restore files, and show its report in the chat.
 ---@param method string
 ---@param params table
 ---@param on_done? fun(chat: lca.Chat)
-local function go_back(method, params, on_done)
+local function request_restore(method, params, on_done)
   local chat = require("lca.chat").get()
   chat:request(method, params, function(lines)
     require("lca.review.changes").close(chat)
@@ -28,24 +29,27 @@ end
 
 ---@param argument string
 function M.undo(argument)
-  go_back("undo", { skip = select(2, without_flag(argument)) })
+  request_restore("undo", { skip = has_skip_flag(argument) })
 end
 
 ---@param argument string
 function M.redo(argument)
-  go_back("redo", { skip = select(2, without_flag(argument)) })
+  request_restore("redo", { skip = has_skip_flag(argument) })
 end
 
 ---@param argument string
 function M.checkpoint(argument)
-  local rest, skip = without_flag(argument)
+  local rest = vim.trim((argument:gsub("%-%-skip%-conflicts", "")))
   local action, name = rest:match("^(%S*)%s*(.*)$")
-  go_back("checkpoint", { action = action == "" and "list" or action, name = name, skip = skip })
+  request_restore(
+    "checkpoint",
+    { action = action == "" and "list" or action, name = name, skip = has_skip_flag(argument) }
+  )
 end
 
 ---@param turn { number: integer, text: string }
----@param skip boolean
-local function choose_scope(turn, skip)
+---@param skip_conflicts boolean
+local function choose_scope(turn, skip_conflicts)
   picker.pick({
     title = "Rewind what?",
     items = {
@@ -54,11 +58,15 @@ local function choose_scope(turn, skip)
       { text = "Only the conversation", value = { files = false, conversation = true } },
     },
     on_choice = function(item)
-      go_back("rewind", vim.tbl_extend("force", item.value, { turn = turn.number, skip = skip }), function(chat)
-        if item.value.conversation then
-          chat.input:restore(turn.text)
+      request_restore(
+        "rewind",
+        vim.tbl_extend("force", item.value, { turn = turn.number, skip = skip_conflicts }),
+        function(chat)
+          if item.value.conversation then
+            chat.input:restore(turn.text)
+          end
         end
-      end)
+      )
     end,
   })
 end
@@ -69,7 +77,8 @@ function M.rewind(argument)
   chat:request("turns", {}, function(turns)
     local items = {}
     for index = #turns, 1, -1 do
-      table.insert(items, { text = turns[index].text:sub(1, 200), detail = "turn " .. index, value = turns[index] })
+      local turn = turns[index]
+      table.insert(items, { text = turn.text:sub(1, MAX_ITEM_LENGTH), detail = "turn " .. index, value = turn })
     end
     picker.pick({
       title = "Rewind to just before",
@@ -79,7 +88,7 @@ function M.rewind(argument)
         show(vim.split(item.value.text, "\n", { plain = true }), "markdown")
       end,
       on_choice = function(item)
-        choose_scope(item.value, select(2, without_flag(argument)))
+        choose_scope(item.value, has_skip_flag(argument))
       end,
     })
   end)

@@ -5,9 +5,9 @@ local plugins = require("lca.completion.plugins")
 
 local M = {}
 
----Only for a plugin: loading Neovim's LSP client takes as long as the rest of opening the chat.
+---Attach the language server only if a plugin needs it. Loading Neovim's LSP client doubles the time to open the chat.
 ---@param buf integer
-local function serve(buf)
+local function attach_server(buf)
   if plugins.any_loaded() then
     require("lca.completion.server").attach(buf)
   end
@@ -19,16 +19,16 @@ function M.attach(buf)
   vim.api.nvim_create_autocmd({ "BufEnter", "InsertEnter" }, {
     buffer = buf,
     callback = function()
-      serve(buf)
-      items.forget()
-      native.forget()
+      attach_server(buf)
+      items.reset()
+      native.reset()
     end,
   })
   local function update()
     if vim.api.nvim_get_current_buf() ~= buf then
       return
-    elseif plugins.serving() then
-      serve(buf)
+    elseif plugins.active_menu() then
+      attach_server(buf)
     else
       native.update()
     end
@@ -37,32 +37,32 @@ function M.attach(buf)
   vim.api.nvim_create_autocmd("CompleteDone", { buffer = buf, callback = vim.schedule_wrap(update) })
 end
 
----After an item that leads to more, such as `@Files(`.
+---Open the menu again, after an item that leads to more choices, such as `@Files(`.
 function M.reopen()
-  local menu = plugins.serving()
+  local menu = plugins.active_menu()
   if menu then
     menu.open()
   end
 end
 
----Whether taking it is what Enter can mean. These menus select by themselves, also among words of the buffer.
+---Tell whether Enter should accept the item. These menus select an item by themselves, even a word of the buffer.
 ---@param item table?
 ---@return boolean
-local function is_worth_taking(item)
-  local own = item and vim.tbl_get(item, "data", "lca")
-  if not own then
+local function should_accept(item)
+  local data = item and vim.tbl_get(item, "data", "lca")
+  if not data then
     return false
   end
-  local typed = vim.api.nvim_get_current_line():sub(own.start + 1, vim.fn.col(".") - 1)
-  if typed == own.typed then
-    return typed:lower() .. " " ~= own.text:lower()
+  local typed = vim.api.nvim_get_current_line():sub(data.start + 1, vim.fn.col(".") - 1)
+  if typed == data.typed then
+    return typed:lower() .. " " ~= data.text:lower()
   end
   -- Either moving to it has inserted it, or the user has typed on since it was offered.
-  return vim.startswith(own.text, typed) or not typed:find("%s")
+  return vim.startswith(data.text, typed) or not typed:find("%s")
 end
 
----Finishes a command of which only a part has been typed.
----@return boolean
+---Complete a command of which only a part has been typed.
+---@return boolean completed
 local function finish_command()
   local line = vim.api.nvim_get_current_line()
   local best = vim.fn.line("$") == 1 and line:find("^/%S*$") and items.commands(line:sub(2))[1]
@@ -75,16 +75,16 @@ local function finish_command()
   return true
 end
 
----Lets an open menu have the Enter key.
----@return boolean taken If not, the key is for sending.
-function M.enter()
-  local menu = plugins.serving()
-  if native.has_choice() then
+---Give the Enter key to an open menu.
+---@return boolean handled If false, the key sends the message.
+function M.handle_enter()
+  local menu = plugins.active_menu()
+  if native.has_selection() then
     native.accept()
     return true
-  elseif not (menu and menu.visible()) then
-    return native.visible() and finish_command()
-  elseif is_worth_taking(menu.selected()) then
+  elseif not (menu and menu.is_visible()) then
+    return native.is_visible() and finish_command()
+  elseif should_accept(menu.selected()) then
     menu.accept()
     return true
   end

@@ -1,4 +1,4 @@
--- What can be typed at a place in the input, as LSP completion items.
+-- What can be typed at a position in the input, as LSP completion items.
 local M = {}
 
 ---@class lca.Skill
@@ -13,70 +13,71 @@ local M = {}
 ---@field kind string
 ---@field detail string
 
----@class lca.completion.Place
+---@class lca.completion.Position
 ---@field row integer From 0.
 ---@field before string The line up to the cursor.
 ---@field after string
 
-M.GO_ON = "lca.complete"
+M.REOPEN_COMMAND = "lca.complete"
 
--- None is a function's, after which the menus would add parentheses.
+-- Values of LSP's CompletionItemKind. None is a function, after which the menus would add parentheses.
 local KINDS = { kind = 14, command = 14, file = 17, folder = 19, symbol = 18, resource = 18 }
 local DETAIL_WIDTH = 50
-local LONGEST_LINE = 1000
+local MAX_LINE_LENGTH = 1000
 local RETRY_MS = 150
 
----@type lca.Skill[]? While a command is being typed.
+---@type lca.Skill[]? Cached while a command is being typed.
 local commands
 
+---Return the commands that match `name`, with an exact match first.
 ---@param name string
 ---@return lca.completion.Candidate[]
 function M.commands(name)
-  local fitting = name == "" and commands or vim.fn.matchfuzzy(commands or {}, name:lower(), { key = "name" })
+  local matches = name == "" and commands or vim.fn.matchfuzzy(commands or {}, name:lower(), { key = "name" })
   local candidates = {}
-  for _, skill in ipairs(fitting) do
+  for _, skill in ipairs(matches) do
     local label = "/" .. skill.name
-    local position = skill.name:lower() == name:lower() and 1 or #candidates + 1
+    local index = skill.name:lower() == name:lower() and 1 or #candidates + 1
     table.insert(
       candidates,
-      position,
+      index,
       { label = label, text = label .. " ", kind = "command", detail = skill.description }
     )
   end
   return candidates
 end
 
-function M.forget()
+function M.reset()
   commands = nil
 end
 
----@param place lca.completion.Place
+---@param position lca.completion.Position
 ---@param typed string
 ---@param candidates lca.completion.Candidate[]
 ---@return lsp.CompletionItem[]
-local function items_of(place, typed, candidates)
+local function to_items(position, typed, candidates)
   local items = {}
   for index, candidate in ipairs(candidates) do
     local detail = vim.fn.strcharpart(candidate.detail, 0, DETAIL_WIDTH)
     -- A plugin that pairs brackets has closed the reference already.
-    local closed = vim.startswith(place.after, ")") and vim.endswith(candidate.text, ") ") and not typed:find("^@")
+    local closed = vim.startswith(position.after, ")") and vim.endswith(candidate.text, ") ") and not typed:find("^@")
     items[index] = {
       label = candidate.label,
       kind = KINDS[candidate.kind],
       labelDetails = { description = detail },
-      -- The matching and the order are the core's, and no menu is to drop what it has found.
+      -- The core has matched and sorted the items, so the menu must not filter or reorder them.
       filterText = typed .. candidate.label,
       sortText = ("%04d"):format(index),
       score_offset = 100, -- blink.cmp would list the folders of / above the commands.
       textEdit = {
         newText = candidate.text,
         range = {
-          start = { line = place.row, character = #place.before - #typed },
-          ["end"] = { line = place.row, character = #place.before + (closed and 1 or 0) },
+          start = { line = position.row, character = #position.before - #typed },
+          ["end"] = { line = position.row, character = #position.before + (closed and 1 or 0) },
         },
       },
-      command = not candidate.text:find(" $") and { title = "Go on", command = M.GO_ON } or nil,
-      data = { lca = { start = #place.before - #typed, typed = typed, text = candidate.text, closed = closed } },
+      command = not candidate.text:find(" $") and { title = "Go on", command = M.REOPEN_COMMAND } or nil,
+      data = { lca = { start = #position.before - #typed, typed = typed, text = candidate.text, closed = closed } },
     }
   end
   return items
@@ -85,37 +86,37 @@ end
 ---@param buf integer
 ---@param row integer From 0, as is `column`.
 ---@param column integer
----@return lca.completion.Place
-function M.place(buf, row, column)
+---@return lca.completion.Position
+function M.position(buf, row, column)
   local line = vim.api.nvim_buf_get_lines(buf, row, row + 1, false)[1] or ""
   return { row = row, before = line:sub(1, column), after = line:sub(column + 1) }
 end
 
----@param place lca.completion.Place
----@param wanted fun(): boolean Whether anyone still waits for the answer.
+---@param position lca.completion.Position
+---@param is_wanted fun(): boolean Whether anyone still waits for the answer.
 ---@param callback fun(items: lsp.CompletionItem[])
-function M.at(place, wanted, callback)
-  local name = place.row == 0 and place.before:match("^/([^%s/]*)$")
+function M.request(position, is_wanted, callback)
+  local name = position.row == 0 and position.before:match("^/([^%s/]*)$")
   if name and commands and name ~= "" then
-    return callback(items_of(place, place.before, M.commands(name)))
+    return callback(to_items(position, position.before, M.commands(name)))
   elseif name then
     return require("lca.commands.skills").list(function(skills)
       commands = skills
-      callback(items_of(place, place.before, M.commands(name)))
+      callback(to_items(position, position.before, M.commands(name)))
     end)
   end
-  local line = place.before:sub(-LONGEST_LINE)
+  local line = position.before:sub(-MAX_LINE_LENGTH)
   if not line:find("@", 1, true) then
     return callback({})
   end
-  -- A failure is left for the message to report, not for each key.
-  require("lca.chat").get():call("complete", { line = line }, function(found)
-    if found and found.partial and #found.candidates == 0 and wanted() then
+  -- A failure is not reported for each key. Sending the message reports it.
+  require("lca.chat").get():call("complete", { line = line }, function(result)
+    if result and result.partial and #result.candidates == 0 and is_wanted() then
       vim.defer_fn(function()
-        M.at(place, wanted, callback)
+        M.request(position, is_wanted, callback)
       end, RETRY_MS)
     else
-      callback(found and items_of(place, found.typed, found.candidates) or {})
+      callback(result and to_items(position, result.typed, result.candidates) or {})
     end
   end)
 end

@@ -2,8 +2,8 @@
 local M = {}
 
 ---@class lca.completion.Menu
----@field serves fun(): boolean Whether it asks language servers in the current buffer.
----@field visible fun(): boolean
+---@field uses_lsp fun(): boolean Whether it asks language servers in the current buffer.
+---@field is_visible fun(): boolean
 ---@field selected fun(): table? The LSP item.
 ---@field accept fun()
 ---@field open fun()
@@ -17,12 +17,12 @@ end
 
 ---@type lca.completion.Menu
 local blink = {
-  serves = function()
+  uses_lsp = function()
     return loaded("blink.cmp.completion")
       and loaded("blink.cmp.config").enabled()
       and loaded("blink.cmp.sources.lib").get_enabled_providers("default").lsp ~= nil
   end,
-  visible = function()
+  is_visible = function()
     return loaded("blink.cmp").is_menu_visible()
   end,
   selected = function()
@@ -41,11 +41,11 @@ local blink = {
 
 ---@type lca.completion.Menu
 local cmp = {
-  serves = function()
+  uses_lsp = function()
     local config = loaded("cmp") and loaded("cmp_nvim_lsp") and loaded("cmp.config")
     return config and config.enabled() and config.get_source_config("nvim_lsp") ~= nil
   end,
-  visible = function()
+  is_visible = function()
     return loaded("cmp").visible()
   end,
   selected = function()
@@ -68,12 +68,12 @@ function M.any_loaded()
   return (loaded("blink.cmp") or loaded("cmp")) ~= nil
 end
 
----The one that shows LCA's items here, if any. One that has changed beyond recognition does not count.
+---Return the menu that shows LCA's items in this buffer, if any. A plugin whose API has changed does not count.
 ---@return lca.completion.Menu?
-function M.serving()
+function M.active_menu()
   for _, menu in ipairs({ blink, cmp }) do
-    local ok, serves = pcall(menu.serves)
-    if ok and serves then
+    local ok, uses_lsp = pcall(menu.uses_lsp)
+    if ok and uses_lsp then
       return menu
     end
   end

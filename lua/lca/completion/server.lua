@@ -8,19 +8,21 @@ local NAME = "lca"
 local CAPABILITIES = {
   positionEncoding = "utf-8",
   completionProvider = { triggerCharacters = { "@", "/", "(", ".", ":" } },
-  executeCommandProvider = { commands = { items.GO_ON } },
+  executeCommandProvider = { commands = { items.REOPEN_COMMAND } },
 }
 
 ---@param params lsp.CompletionParams
----@return lca.completion.Place
-local function place_of(params)
-  return items.place(vim.uri_to_bufnr(params.textDocument.uri), params.position.line, params.position.character)
+---@return lca.completion.Position
+local function position_of(params)
+  return items.position(vim.uri_to_bufnr(params.textDocument.uri), params.position.line, params.position.character)
 end
 
 ---@param dispatchers vim.lsp.rpc.Dispatchers
 ---@return vim.lsp.rpc.PublicClient
-local function serve(dispatchers)
-  local closing, last_id, last_completion = false, 0, 0
+local function create_server(dispatchers)
+  local closing = false
+  local last_id = 0
+  local last_completion = 0
   local function close()
     if not closing then
       closing = true
@@ -38,13 +40,14 @@ local function serve(dispatchers)
         callback(nil, result, id)
       end)
       if method == "initialize" then
-        callback(nil, { capabilities = CAPABILITIES }, id) -- At once, so that `attach` can be done when it returns.
+        -- Answer at once, so that the server is attached when `attach` returns.
+        callback(nil, { capabilities = CAPABILITIES }, id)
       elseif method == "textDocument/completion" then
         last_completion = id
-        items.at(place_of(params --[[@as lsp.CompletionParams]]), function()
+        items.request(position_of(params --[[@as lsp.CompletionParams]]), function()
           return last_completion == id and not closing
-        end, function(found)
-          reply({ isIncomplete = true, items = found })
+        end, function(lsp_items)
+          reply({ isIncomplete = true, items = lsp_items })
         end)
       else
         reply(nil)
@@ -67,7 +70,7 @@ local function serve(dispatchers)
   }
 end
 
----Starts the server if need be, as after the user has stopped all of theirs.
+---Attach the server, and start it if needed, for example after the user has stopped all servers.
 ---@param buf integer
 function M.attach(buf)
   local client = vim.lsp.get_clients({ bufnr = buf, name = NAME })[1]
@@ -75,10 +78,10 @@ function M.attach(buf)
     return
   end
   -- The user's LspAttach is meant for code: it would map `gd` over the chat's own.
-  local ignored = vim.o.eventignore
+  local eventignore = vim.o.eventignore
   vim.opt.eventignore:append("LspAttach")
-  pcall(vim.lsp.start, { name = NAME, cmd = serve, offset_encoding = "utf-8" }, { bufnr = buf })
-  vim.o.eventignore = ignored
+  pcall(vim.lsp.start, { name = NAME, cmd = create_server, offset_encoding = "utf-8" }, { bufnr = buf })
+  vim.o.eventignore = eventignore
   -- nvim-cmp looks for servers on InsertEnter, which is over if that event is what loaded it.
   pcall(vim.api.nvim_exec_autocmds, "InsertEnter", { group = "cmp_nvim_lsp", modeline = false })
 end

@@ -1,61 +1,63 @@
--- The host's questions about open buffers. Each is answered by the function of its name.
+-- Answers the host's questions about open buffers. Each question has a function of the same name.
 local timestamps = require("lca.editor.timestamps")
 
 local M = {}
 
+---An edit that is in its buffer while the host writes the file.
 ---@class lca.buffers.Write
 ---@field buf integer
 ---@field lines string[]
----@field version integer Just after the edit.
----@field undo integer The undo state before it.
+---@field version integer The changedtick just after the edit.
+---@field undo integer The undo sequence number before the edit.
 ---@field eol boolean
 ---@field modified boolean
 ---@field is_new boolean
 ---@field autocmd integer
 
----@type table<string, lca.buffers.Write>
-local writes = {}
+---@type table<string, lca.buffers.Write> By path.
+local pending_writes = {}
 
----When the user last saved each file, in epoch seconds, so that a checkpoint does not take it for a command's doing.
+---When the user last saved each file, in epoch seconds. Checkpoints use it to tell a save from a command's change.
 ---@type table<string, number>
-local saves = {}
+local save_times = {}
 
----Buffers that hold a proposal for now. `own` gives the user's text without it, and `hide` takes it out.
----@type table<integer, { own: (fun(): string[]), hide: fun() }>
-M.lent = {}
+---The buffers that show a proposed edit. `user_lines` returns the text without the edit, and `hide` removes the edit.
+---@type table<integer, { user_lines: (fun(): string[]), hide: fun() }>
+M.overlays = {}
 
 function M.watch_saves()
   vim.api.nvim_create_autocmd("BufWritePost", {
     group = vim.api.nvim_create_augroup("lca.saves", {}),
     callback = function(event)
       local seconds, microseconds = vim.uv.gettimeofday()
-      saves[vim.uv.fs_realpath(event.match) or event.match] = seconds + microseconds / 1e6
+      save_times[vim.uv.fs_realpath(event.match) or event.match] = seconds + microseconds / 1e6
     end,
   })
 end
 
----Every loaded buffer of a file, by the file's real path.
+---Return every loaded buffer of a file, by the file's real path. Of two buffers for one file, a modified one wins.
 ---@return table<string, integer>
-local function by_path()
-  local found = {}
+local function buffers_by_path()
+  local buffers = {}
   for _, buf in ipairs(vim.api.nvim_list_bufs()) do
     local name = vim.api.nvim_buf_get_name(buf)
-    if name ~= "" and vim.api.nvim_buf_is_loaded(buf) and (vim.bo[buf].buftype == "" or M.lent[buf]) then
+    if name ~= "" and vim.api.nvim_buf_is_loaded(buf) and (vim.bo[buf].buftype == "" or M.overlays[buf]) then
       local path = vim.uv.fs_realpath(name) or vim.fn.resolve(name)
-      if not found[path] or vim.bo[buf].modified then
-        found[path] = buf
+      if not buffers[path] or vim.bo[buf].modified then
+        buffers[path] = buf
       end
     end
   end
-  return found
+  return buffers
 end
 
----@param path string
+---@param path string A real path.
 ---@return integer?
 function M.find(path)
-  return by_path()[path]
+  return buffers_by_path()[path]
 end
 
+---Return the state of the file's buffer, with its lines if they are unsaved.
 ---@param params { path: string }
 ---@return table?
 function M.buffer(params)
@@ -63,11 +65,16 @@ function M.buffer(params)
   if not buf then
     return nil
   end
-  local conflicted, options = timestamps.sync(buf), vim.bo[buf]
-  local lent = M.lent[buf]
+  local conflicted = timestamps.sync(buf)
+  local options = vim.bo[buf]
+  local overlay = M.overlays[buf]
+  local unsaved_lines
+  if options.modified then
+    unsaved_lines = overlay and overlay.user_lines() or vim.api.nvim_buf_get_lines(buf, 0, -1, false)
+  end
   return {
     version = vim.api.nvim_buf_get_changedtick(buf),
-    lines = options.modified and (lent and lent.own() or vim.api.nvim_buf_get_lines(buf, 0, -1, false)) or nil,
+    lines = unsaved_lines,
     conflicted = conflicted,
     encoding = options.fileencoding,
     format = options.fileformat,
@@ -79,7 +86,7 @@ end
 ---@return string[]
 function M.unsaved_paths()
   local paths = {}
-  for path, buf in pairs(by_path()) do
+  for path, buf in pairs(buffers_by_path()) do
     if vim.bo[buf].modified then
       table.insert(paths, path)
     end
@@ -91,12 +98,12 @@ end
 ---@return string[]
 function M.saved_paths(params)
   return vim.tbl_filter(function(path)
-    return saves[path] >= params.since
-  end, vim.tbl_keys(saves))
+    return save_times[path] >= params.since
+  end, vim.tbl_keys(save_times))
 end
 
 function M.files_changed()
-  for _, buf in pairs(by_path()) do
+  for _, buf in pairs(buffers_by_path()) do
     if not vim.bo[buf].modified then
       timestamps.sync(buf)
     end
@@ -105,39 +112,48 @@ end
 
 ---@param params { paths: string[], held: boolean }
 function M.hold_files(params)
-  local held = require("lca.editor.pinned_files")
+  local pinned_files = require("lca.editor.pinned_files")
   for _, path in ipairs(params.paths) do
-    (params.held and held.hold or held.release)(path)
+    if params.held then
+      pinned_files.pin(path)
+    else
+      pinned_files.unpin(path)
+    end
   end
 end
 
 ---@param buf integer
 ---@param command string
-local function run_in(buf, command)
+local function run_in_buffer(buf, command)
   vim.api.nvim_buf_call(buf, function()
     vim.cmd(command)
   end)
 end
 
+---Change the buffer to `lines` as a single undo step, even if it is read-only.
 ---@param buf integer
 ---@param lines string[]
----@param hunks lca.Hunk[]? From the buffer's lines to these, if the caller has them.
+---@param hunks lca.Hunk[]? The difference between the buffer and `lines`, if the caller knows it.
 function M.edit_as_one_step(buf, lines, hunks)
   local options = vim.bo[buf]
-  local modifiable, readonly = options.modifiable, options.readonly
-  options.modifiable, options.readonly = true, false
-  run_in(buf, "let &l:undolevels = &l:undolevels") -- Setting it closes the undo block.
+  local modifiable = options.modifiable
+  local readonly = options.readonly
+  options.modifiable = true
+  options.readonly = false
+  run_in_buffer(buf, "let &l:undolevels = &l:undolevels") -- Setting it closes the undo block.
   require("lca.review.hunks").put(buf, lines, hunks)
-  run_in(buf, "let &l:undolevels = &l:undolevels")
-  options.modifiable, options.readonly = modifiable, readonly
+  run_in_buffer(buf, "let &l:undolevels = &l:undolevels")
+  options.modifiable = modifiable
+  options.readonly = readonly
 end
 
+---Put an edit in the file's buffer, before the host writes it to disk.
 ---@param params { path: string, version: integer, lines: string[], eol: boolean }
----@return boolean
+---@return boolean applied False if the buffer is gone, or has changed since `params.version`.
 function M.begin_write(params)
   local buf = M.find(params.path)
-  if M.lent[buf] then
-    M.lent[buf].hide()
+  if M.overlays[buf] then
+    M.overlays[buf].hide()
     return false
   elseif not buf or vim.api.nvim_buf_get_changedtick(buf) ~= params.version then
     return false
@@ -156,18 +172,24 @@ function M.begin_write(params)
   write.autocmd = timestamps.intercept(buf, function()
     return ""
   end)
-  writes[params.path] = write
+  pending_writes[params.path] = write
   return true
 end
 
+---Tell the undo tree that the current state is the saved one.
+---
 ---Resetting 'modified' is not enough: `u` would lead back to a state that also counts as saved, and :quit or :update
----would leave the undone edit on disk. Only a write tells the undo tree, and with cpo-+ it may be to another file.
+---would leave the undone edit on disk. Only a write updates the undo tree. With cpo-+ it may be to another file.
 ---@param buf integer
 local function mark_undo_state_saved(buf)
-  local scratch, cpoptions, fsync = vim.fn.tempname(), vim.o.cpoptions, vim.o.fsync
-  vim.o.cpoptions, vim.o.fsync = "+", false
-  run_in(buf, "silent! noautocmd lockmarks write! " .. vim.fn.fnameescape(scratch))
-  vim.o.cpoptions, vim.o.fsync = cpoptions, fsync
+  local scratch = vim.fn.tempname()
+  local cpoptions = vim.o.cpoptions
+  local fsync = vim.o.fsync
+  vim.o.cpoptions = "+"
+  vim.o.fsync = false
+  run_in_buffer(buf, "silent! noautocmd lockmarks write! " .. vim.fn.fnameescape(scratch))
+  vim.o.cpoptions = cpoptions
+  vim.o.fsync = fsync
   os.remove(scratch)
 end
 
@@ -176,31 +198,32 @@ end
 local function mark_saved(write, path)
   local buf = write.buf
   if write.is_new then
-    -- Only a write of its own stops Neovim from asking about a file that has appeared.
-    local fixed = vim.bo[buf].fixendofline
+    -- Neovim asks about a file that has appeared, unless it has written that file itself.
+    local fixendofline = vim.bo[buf].fixendofline
     vim.bo[buf].fixendofline = false
-    run_in(buf, "silent! noautocmd lockmarks write!")
-    vim.bo[buf].fixendofline = fixed
+    run_in_buffer(buf, "silent! noautocmd lockmarks write!")
+    vim.bo[buf].fixendofline = fixendofline
     return
   end
   mark_undo_state_saved(buf)
-  timestamps.adopt(buf, path)
+  timestamps.mark_file_as_saved(buf, path)
   if vim.bo[buf].undofile then
-    run_in(buf, "silent! execute 'wundo!' fnameescape(undofile(expand('%:p')))")
+    run_in_buffer(buf, "silent! execute 'wundo!' fnameescape(undofile(expand('%:p')))")
   end
 end
 
+---Mark the edit as saved if the host wrote the file, and otherwise undo it.
 ---@param params { path: string, written: boolean }
 function M.end_write(params)
-  local write = writes[params.path]
-  writes[params.path] = nil
+  local write = pending_writes[params.path]
+  pending_writes[params.path] = nil
   if not write or not vim.api.nvim_buf_is_loaded(write.buf) then
     return
   end
   pcall(vim.api.nvim_del_autocmd, write.autocmd)
   local buf = write.buf
-  local untouched = vim.api.nvim_buf_get_changedtick(buf) == write.version
-  if params.written and untouched then
+  local is_unchanged = vim.api.nvim_buf_get_changedtick(buf) == write.version
+  if params.written and is_unchanged then
     mark_saved(write, params.path)
   elseif params.written then
     -- The user has typed since. Their text stays, unsaved, and their next :write must not be questioned.
@@ -208,9 +231,10 @@ function M.end_write(params)
     M.edit_as_one_step(buf, write.lines)
     mark_saved(write, params.path)
     M.edit_as_one_step(buf, typed)
-  elseif untouched then
-    run_in(buf, "silent! undo " .. write.undo)
-    vim.bo[buf].endofline, vim.bo[buf].modified = write.eol, write.modified
+  elseif is_unchanged then
+    run_in_buffer(buf, "silent! undo " .. write.undo)
+    vim.bo[buf].endofline = write.eol
+    vim.bo[buf].modified = write.modified
   end
 end
 

@@ -1,9 +1,9 @@
--- The host's questions for @ references and for errors after edits.
--- Each function answers the one of its name, now or later.
+-- Answers the host's questions for @ references, and for errors after edits.
+-- Each question has a function of the same name, which replies now or later.
 local M = {}
 
 local SEVERITIES = { "error", "warning", "note", "hint" }
-local MOST_DIAGNOSTICS = 5000
+local MAX_DIAGNOSTICS = 5000
 
 ---@param params { query: string, seconds: number }
 ---@param reply fun(symbols: table[])
@@ -11,25 +11,40 @@ function M.symbols(params, reply)
   require("lca.editor.lsp.symbols").find(params.query, params.seconds, reply)
 end
 
----Gives nothing, not an empty list, if there is no one to report any.
----@param reply fun(diagnostics: table[]?)
-function M.diagnostics(_, reply)
-  local found = {}
-  for severity, name in ipairs(SEVERITIES) do
-    for _, each in ipairs(#found < MOST_DIAGNOSTICS and vim.diagnostic.get(nil, { severity = severity }) or {}) do
-      local buf = each.bufnr or -1
-      local path = vim.api.nvim_buf_is_valid(buf) and vim.bo[buf].buftype == "" and vim.api.nvim_buf_get_name(buf)
-      if path and path ~= "" then
-        local source = type(each.source) == "string" and each.source or ""
-        found[#found + 1] =
-          { path = path, line = each.lnum + 1, severity = name, message = each.message, source = source }
-      end
-    end
+---@param diagnostic vim.Diagnostic
+---@return table? entry Nil if the diagnostic is not in a file.
+local function diagnostic_entry(diagnostic)
+  local buf = diagnostic.bufnr or -1
+  local path = vim.api.nvim_buf_is_valid(buf) and vim.bo[buf].buftype == "" and vim.api.nvim_buf_get_name(buf)
+  if not path or path == "" then
+    return nil
   end
-  reply((#found > 0 or #require("lca.editor.lsp.servers").list() > 0) and found or nil)
+  return {
+    path = path,
+    line = diagnostic.lnum + 1,
+    severity = SEVERITIES[diagnostic.severity],
+    message = diagnostic.message,
+    source = type(diagnostic.source) == "string" and diagnostic.source or "",
+  }
 end
 
----Gives the errors in the present text of each file that a language server covers.
+---Reply with the diagnostics, the most severe first. With none, and no language server, reply with nil.
+---@param reply fun(diagnostics: table[]?)
+function M.diagnostics(_, reply)
+  local entries = {}
+  for severity in ipairs(SEVERITIES) do
+    if #entries >= MAX_DIAGNOSTICS then
+      break
+    end
+    for _, diagnostic in ipairs(vim.diagnostic.get(nil, { severity = severity })) do
+      entries[#entries + 1] = diagnostic_entry(diagnostic)
+    end
+  end
+  local has_source = #entries > 0 or #require("lca.editor.lsp.servers").list() > 0
+  reply(has_source and entries or nil)
+end
+
+---Reply with the errors in the current text of each file that a language server covers.
 ---@param params { paths: string[], seconds: number }
 ---@param reply fun(entries: lca.diagnose.Entry[]?, problem: string?)
 function M.diagnose(params, reply)

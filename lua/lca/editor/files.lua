@@ -1,26 +1,29 @@
--- Opening LCA's own files: the settings, the project's notes and the log.
+-- Opens files for the user, among them LCA's settings, the project's notes and the log.
 local host = require("lca.rpc.host")
 
 local M = {}
 
----In the current window, or in a split if that one is tied to its buffer.
+local MAX_COLUMN = 1e6
+
+---Show a buffer in the current window, or in a split if that window has 'winfixbuf'.
 ---@param buf integer
-function M.show(buf)
+function M.show_buffer(buf)
   vim.bo[buf].buflisted = true
-  vim.cmd[vim.wo.winfixbuf and "sbuffer" or "buffer"]({ tostring(buf), mods = { hide = true } })
+  local command = vim.wo.winfixbuf and "sbuffer" or "buffer"
+  vim.cmd[command]({ tostring(buf), mods = { hide = true } })
 end
 
----Shows a file in a window that is not the chat's.
+---Show a file in a window that is not the chat's.
 ---@param path string
 ---@return integer buf
 local function edit(path)
   local chat = require("lca.chat").existing()
   if chat then
-    chat.windows:leave()
+    chat.windows:go_to_file_window()
   end
   vim.cmd.stopinsert()
   local buf = vim.fn.bufadd(path)
-  M.show(buf)
+  M.show_buffer(buf)
   return buf
 end
 
@@ -28,7 +31,7 @@ function M.settings()
   host.request("settings_file", {}, edit)
 end
 
----A missing file starts from a template, and exists only once the user writes it.
+---Open the project's notes. A missing file starts from a template, and is created only when the user writes it.
 function M.memory()
   local chat = require("lca.chat").get()
   chat:request("memory", {}, function(memory)
@@ -50,22 +53,23 @@ function M.log()
   end)
 end
 
----Shows a file in the current window, or in one that has it already.
+---Show a file in a window that has it already, or else in the current one.
 ---@param path string
----@param row integer?
----@param column integer?
-function M.visit(path, row, column)
+---@param row integer? From 1.
+---@param column integer? From 1.
+function M.open_at(path, row, column)
   local buf = vim.fn.bufadd(path)
   if vim.api.nvim_get_current_buf() ~= buf and vim.fn.bufwinid(buf) ~= -1 then
     vim.api.nvim_set_current_win(vim.fn.bufwinid(buf))
   end
   vim.cmd("normal! m'")
   if vim.api.nvim_get_current_buf() ~= buf then
-    M.show(buf)
+    M.show_buffer(buf)
   end
   if row then
-    local place = { math.max(math.min(row, vim.fn.line("$")), 1), math.max(math.min(column or 1, 1e6) - 1, 0) }
-    vim.api.nvim_win_set_cursor(0, place)
+    local cursor_row = math.max(math.min(row, vim.fn.line("$")), 1)
+    local cursor_column = math.max(math.min(column or 1, MAX_COLUMN) - 1, 0)
+    vim.api.nvim_win_set_cursor(0, { cursor_row, cursor_column })
     vim.cmd(column and "normal! zvzz" or "normal! ^zvzz")
   end
 end

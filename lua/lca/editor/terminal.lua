@@ -1,9 +1,9 @@
--- The end of the terminal buffer that was used last.
+-- Reads the end of the terminal buffer that was used last.
 local M = {}
 
-local MOST_BLANK_ROWS = 500
+local MAX_BLANK_ROWS = 500
 
----@return table? info As |getbufinfo()| gives it.
+---@return table? info In the form of |getbufinfo()|.
 local function last_used()
   local terminals = vim.tbl_filter(function(info)
     return vim.bo[info.bufnr].buftype == "terminal"
@@ -15,26 +15,28 @@ local function last_used()
 end
 
 ---@param count integer
----@return string? text A row that may go on in the next ends in a carriage return. Nil without a terminal.
+---@return string? text A row that may continue in the next one ends in a carriage return. Nil without a terminal.
 function M.tail(count)
   local info = last_used()
   if not info then
     return nil
   end
-  local rows = vim.api.nvim_buf_get_lines(info.bufnr, -count - MOST_BLANK_ROWS - 1, -1, false)
-  -- A terminal breaks a long line into rows, and half of a secret would not be known for one.
-  -- Its width is not told, and may have changed, so that of a window that shows it counts, and that of its widest row.
-  local widths, full, widest = vim.tbl_map(vim.api.nvim_strwidth, rows), {}, 0
+  local rows = vim.api.nvim_buf_get_lines(info.bufnr, -count - MAX_BLANK_ROWS - 1, -1, false)
+  -- A terminal breaks a long line into rows, and half of a secret would not be recognised. Neovim does not give the
+  -- terminal's width, which may also have changed. So a row counts as full at the width of a window or of the widest row.
+  local widths = vim.tbl_map(vim.api.nvim_strwidth, rows)
+  local is_full_width = {}
+  local widest = 0
   for _, width in ipairs(widths) do
     widest = math.max(widest, width)
   end
   for _, win in ipairs(info.windows) do
-    full[vim.api.nvim_win_get_width(win) - vim.fn.getwininfo(win)[1].textoff] = true
+    is_full_width[vim.api.nvim_win_get_width(win) - vim.fn.getwininfo(win)[1].textoff] = true
   end
-  full[widest] = true
+  is_full_width[widest] = true
   local parts = {}
   for index, row in ipairs(rows) do
-    parts[index] = row .. (full[widths[index]] and "\r" or "\n")
+    parts[index] = row .. (is_full_width[widths[index]] and "\r" or "\n")
   end
   return table.concat(parts)
 end

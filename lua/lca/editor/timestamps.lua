@@ -1,10 +1,10 @@
--- Keeping Neovim's idea of a file in step with the disk, without any of its blocking questions.
+-- Keeps buffers in step with their files on disk, without any of Neovim's blocking prompts.
 local M = {}
 
 ---@type table<integer, true>
 local ignored = {}
 
----Whether the buffer was opened on a file that did not exist. Neovim tells this only in :file.
+---Tell whether the buffer was opened on a file that did not exist. Neovim shows this only in :file.
 ---@param buf integer
 ---@return boolean
 function M.is_new(buf)
@@ -14,9 +14,9 @@ function M.is_new(buf)
   end)
 end
 
----Answers for the user whenever Neovim notices that the buffer's file has changed.
+---Answer for the user whenever Neovim notices that the buffer's file has changed.
 ---@param buf integer
----@param choose fun(reason: string): string Gives a value for v:fcs_choice.
+---@param choose fun(reason: string): string Returns a value for v:fcs_choice.
 ---@return integer autocmd
 function M.intercept(buf, choose)
   return vim.api.nvim_create_autocmd("FileChangedShell", {
@@ -29,7 +29,7 @@ end
 
 ---@param buf integer
 ---@param choose fun(reason: string): string
-local function check(buf, choose)
+local function checktime(buf, choose)
   local autocmd = M.intercept(buf, choose)
   pcall(vim.cmd.checktime, { tostring(buf), mods = { silent = true } })
   pcall(vim.api.nvim_del_autocmd, autocmd)
@@ -37,23 +37,23 @@ end
 
 ---@param buf integer
 ---@return fun() restore
-local function without_autoread(buf)
-  local had = vim.api.nvim_buf_call(buf, function()
+local function disable_autoread(buf)
+  local previous = vim.api.nvim_buf_call(buf, function()
     return vim.fn.execute("setlocal autoread?")
   end)
   vim.bo[buf].autoread = false
   return function()
     vim.api.nvim_buf_call(buf, function()
-      vim.cmd(had:find("%-%-") and "set autoread<" or "setlocal " .. vim.trim(had))
+      vim.cmd(previous:find("%-%-") and "set autoread<" or "setlocal " .. vim.trim(previous))
     end)
   end
 end
 
----Neovim neither reloads the buffer nor asks about it, whatever becomes of its file.
+---Stop Neovim from reloading the buffer or asking about it, whatever happens to its file.
 ---@param buf integer
 ---@return fun() restore
 function M.ignore(buf)
-  local restore = without_autoread(buf)
+  local restore = disable_autoread(buf)
   local autocmd = M.intercept(buf, function()
     return ""
   end)
@@ -81,7 +81,14 @@ local function mark_conflict(buf)
   end
 end
 
----Reloads the buffer if its file has changed and 'autoread' allows it.
+---@param buf integer
+local function reload(buf)
+  vim.api.nvim_buf_call(buf, function()
+    vim.cmd("silent! edit")
+  end)
+end
+
+---Reload the buffer if its file has changed and 'autoread' allows it.
 ---@param buf integer
 ---@return boolean conflicted It has unsaved changes, and its file has changed too.
 function M.sync(buf)
@@ -91,9 +98,7 @@ function M.sync(buf)
   elseif M.is_new(buf) then
     local appeared = vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) ~= nil
     if appeared and not modified then
-      vim.api.nvim_buf_call(buf, function()
-        vim.cmd("silent! edit")
-      end)
+      reload(buf)
     end
     return appeared and modified
   end
@@ -102,7 +107,7 @@ function M.sync(buf)
   end)
   local deleted = false
   if modified or autoread then
-    check(buf, function(reason)
+    checktime(buf, function(reason)
       deleted = reason == "deleted"
       if reason == "conflict" then
         mark_conflict(buf)
@@ -111,31 +116,29 @@ function M.sync(buf)
     end)
   end
   if deleted and not modified then
-    -- It is left as a new, empty file, and `u` brings its text back.
-    vim.api.nvim_buf_call(buf, function()
-      vim.cmd("silent! edit")
-    end)
+    -- The buffer becomes a new, empty file, and `u` brings its text back.
+    reload(buf)
   end
   return modified and vim.b[buf].lca_conflicted == true
 end
 
----Makes Neovim accept the file on disk as this buffer's last save, with no reload and so no extra undo step.
+---Make Neovim accept the file on disk as this buffer's last save, without a reload, which would add an undo step.
 ---
----A first look records the file's size, and a second finds only its time changed. That is the one case in which
----Neovim also updates the time that :write compares. If the contents do differ, the buffer is reloaded.
+---A first check records the file's size, and a second finds that only its time has changed. That is the only case in
+---which Neovim also updates the time that :write compares. If the contents differ, the buffer is reloaded.
 ---@param buf integer
 ---@param path string
-function M.adopt(buf, path)
-  local status = assert(vim.uv.fs_stat(path))
-  local modified = status.mtime.sec + status.mtime.nsec / 1e9
-  local restore = without_autoread(buf)
+function M.mark_file_as_saved(buf, path)
+  local stat = assert(vim.uv.fs_stat(path))
+  local mtime = stat.mtime.sec + stat.mtime.nsec / 1e9
+  local restore = disable_autoread(buf)
   vim.bo[buf].modified = false
-  vim.uv.fs_utime(path, status.atime.sec, modified - 10)
-  check(buf, function()
+  vim.uv.fs_utime(path, stat.atime.sec, mtime - 10)
+  checktime(buf, function()
     return ""
   end)
-  vim.uv.fs_utime(path, status.atime.sec, modified)
-  check(buf, function(reason)
+  vim.uv.fs_utime(path, stat.atime.sec, mtime)
+  checktime(buf, function(reason)
     return reason == "time" and "ask" or "edit"
   end)
   restore()

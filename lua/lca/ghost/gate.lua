@@ -2,14 +2,14 @@
 -- nothing: the host has the last word.
 local M = {}
 
-local MOST_BYTES = 256 * 1024
+local MAX_BYTES = 256 * 1024
 local NO = { ["false"] = true, no = true, off = true, n = true, f = true, ["0"] = true, null = true }
 
 ---@param path string
 ---@return string? text
 local function read(path)
   local status = vim.uv.fs_stat(path)
-  local file = status and status.type == "file" and status.size <= MOST_BYTES and io.open(path, "rb")
+  local file = status and status.type == "file" and status.size <= MAX_BYTES and io.open(path, "rb")
   if not file then
     return nil
   end
@@ -68,7 +68,8 @@ end
 
 ---@return boolean
 function M.may_be_on()
-  local home, root = require("lca.home").path(), vim.fn.getcwd()
+  local home = require("lca.home").path()
+  local root = vim.fn.getcwd()
   return enables(vim.json.encode((require("lca.config").check())))
     or enables(read_any_case(home, "setup.json"), "%s//[^\n]*")
     or yaml_enables(home)

@@ -1,14 +1,14 @@
 -- The public functions of ghost text: `:help lca-ghost`.
-local loaded = require("lca.ghost.switch").loaded
+local is_engine_loaded = require("lca.ghost.switch").is_engine_loaded
 
 local M = {}
 
 ---@return boolean
 function M.visible()
-  return loaded() ~= nil and require("lca.ghost.engine").visible()
+  return is_engine_loaded() and require("lca.ghost.engine").visible()
 end
 
----Inserts the suggestion, or its start. It may be called from an expression mapping.
+---Insert the suggestion, or its first line or word. This may be called from an expression mapping.
 ---@param unit? "all"|"line"|"word"
 ---@return boolean accepted False if none was showing.
 function M.accept(unit)
@@ -28,7 +28,7 @@ end
 ---@return boolean dismissed False if none was showing.
 function M.dismiss()
   local visible = M.visible()
-  if loaded() then
+  if is_engine_loaded() then
     require("lca.ghost.engine").clear()
   end
   return visible

@@ -1,4 +1,4 @@
--- The default keys, which are borrowed from the buffer only while a suggestion shows.
+-- The default keys, which are mapped in the buffer only while a suggestion shows.
 local M = {}
 
 ---@type { lhs: string, name: string, unit: ("all"|"line"|"word")? }[]
@@ -10,10 +10,10 @@ local KEYS = {
 }
 
 ---@type integer?
-local lender
----For each key: LCA's handler, and the buffer's own mapping if it had one.
----@type table<string, { handler: function, own: table? }>
-local borrowed = {}
+local mapped_buf
+---For each key: LCA's handler, and the buffer's earlier mapping if it had one.
+---@type table<string, { handler: function, previous: table? }>
+local mappings = {}
 
 ---@param lhs string
 ---@return table?
@@ -22,43 +22,51 @@ local function buffer_mapping(lhs)
   return mapping.buffer == 1 and mapping or nil
 end
 
-function M.give_back()
-  local buf, keys = lender, borrowed
-  lender, borrowed = nil, {}
+function M.unmap()
+  local buf = mapped_buf
+  local keys = mappings
+  mapped_buf = nil
+  mappings = {}
   if not buf or not vim.api.nvim_buf_is_valid(buf) then
     return
   end
   vim.api.nvim_buf_call(buf, function()
-    for lhs, loan in pairs(keys) do
-      -- A mapping that has been made since is newer than both.
-      if (buffer_mapping(lhs) or {}).callback == loan.handler then
+    for lhs, mapping in pairs(keys) do
+      -- A mapping that has been made since then stays.
+      if (buffer_mapping(lhs) or {}).callback == mapping.handler then
         vim.api.nvim_buf_del_keymap(buf, "i", lhs)
-        if loan.own then
-          vim.fn.mapset("i", false, loan.own)
+        if mapping.previous then
+          vim.fn.mapset("i", false, mapping.previous)
         end
       end
     end
   end)
 end
 
-function M.borrow()
-  if lender then
+function M.map()
+  if mapped_buf then
     return
   end
-  lender = vim.api.nvim_get_current_buf()
+  mapped_buf = vim.api.nvim_get_current_buf()
   for _, key in ipairs(KEYS) do
-    -- Whoever has mapped the action has chosen a key for it.
+    -- A user who has mapped the action has chosen another key for it.
     if vim.fn.hasmapto(("<Plug>(lca-ghost-%s)"):format(key.name), "i") == 0 then
       local function handler()
         local ghost = require("lca.ghost")
-        if not (key.unit and ghost.accept(key.unit) or not key.unit and ghost.dismiss()) then
-          -- Keys that were typed ahead have outdated the suggestion, so this one is the user's own.
-          M.give_back()
+        local handled
+        if key.unit then
+          handled = ghost.accept(key.unit)
+        else
+          handled = ghost.dismiss()
+        end
+        if not handled then
+          -- Keys that were typed ahead have outdated the suggestion, so this key keeps its usual meaning.
+          M.unmap()
           vim.api.nvim_feedkeys(vim.keycode(key.lhs), "im", false)
         end
       end
-      borrowed[key.lhs] = { handler = handler, own = buffer_mapping(key.lhs) }
-      vim.api.nvim_buf_set_keymap(lender, "i", key.lhs, "", {
+      mappings[key.lhs] = { handler = handler, previous = buffer_mapping(key.lhs) }
+      vim.api.nvim_buf_set_keymap(mapped_buf, "i", key.lhs, "", {
         callback = handler,
         nowait = true,
         desc = "LCA ghost text: " .. key.name,

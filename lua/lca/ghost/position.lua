@@ -1,62 +1,66 @@
--- Where a suggestion was made, and what is left of it as the user types along.
+-- The position at which a suggestion was made, and what is left of it as the user types along.
 local M = {}
 
----@class lca.ghost.Place
+---@class lca.ghost.Position
 ---@field buf integer
 ---@field row integer From 0.
 ---@field head string The line up to the cursor.
 ---@field tail string The rest of it.
----@field count integer Of the buffer's lines.
+---@field line_count integer The number of lines in the buffer.
 ---@field tick integer
 
-local LONGEST_LINE = 1000
+local MAX_LINE_LENGTH = 1000
 
----@return lca.ghost.Place? place None on a line too long to be written by hand.
-function M.here()
+---@return lca.ghost.Position? position Nil on a line that is too long to have been written by hand.
+function M.current()
   local row, col = unpack(vim.api.nvim_win_get_cursor(0))
-  if vim.fn.col("$") > LONGEST_LINE then
+  if vim.fn.col("$") > MAX_LINE_LENGTH then
     return nil
   end
-  local buf, line = vim.api.nvim_get_current_buf(), vim.api.nvim_get_current_line()
+  local buf = vim.api.nvim_get_current_buf()
+  local line = vim.api.nvim_get_current_line()
   return {
     buf = buf,
     row = row - 1,
     head = line:sub(1, col),
     tail = line:sub(col + 1),
-    count = vim.api.nvim_buf_line_count(buf),
+    line_count = vim.api.nvim_buf_line_count(buf),
     tick = vim.api.nvim_buf_get_changedtick(buf),
   }
 end
 
----@param a lca.ghost.Place?
----@param b lca.ghost.Place?
+---@param a lca.ghost.Position?
+---@param b lca.ghost.Position?
 ---@return boolean
-function M.same(a, b)
+function M.equal(a, b)
   return a ~= nil and b ~= nil and a.buf == b.buf and a.tick == b.tick and a.row == b.row and a.head == b.head
 end
 
 ---@param text string
----@param from lca.ghost.Place Where it was suggested.
----@param now lca.ghost.Place?
----@return string? rest None if it is used up, or something else has been typed.
-function M.rest(text, from, now)
-  if not now or now.buf ~= from.buf or now.tail ~= from.tail then
+---@param origin lca.ghost.Position Where it was suggested.
+---@param cursor lca.ghost.Position?
+---@return string? text Nil if all of it has been typed, or something else has.
+function M.remaining_text(text, origin, cursor)
+  if not cursor or cursor.buf ~= origin.buf or cursor.tail ~= origin.tail then
     return nil
   end
-  local added = now.row - from.row
-  if added < 0 or added > #text or added ~= now.count - from.count then
+  local added = cursor.row - origin.row
+  if added < 0 or added > #text or added ~= cursor.line_count - origin.line_count then
     return nil
   end
-  local lines = vim.api.nvim_buf_get_lines(now.buf, from.row, now.row, false)
-  table.insert(lines, now.head)
-  local typed, whole = table.concat(lines, "\n"), from.head .. text
-  return #typed >= #from.head and #typed < #whole and whole:sub(1, #typed) == typed and whole:sub(#typed + 1) or nil
+  local lines = vim.api.nvim_buf_get_lines(cursor.buf, origin.row, cursor.row, false)
+  table.insert(lines, cursor.head)
+  local typed = table.concat(lines, "\n")
+  local completed = origin.head .. text
+  if #typed >= #origin.head and #typed < #completed and completed:sub(1, #typed) == typed then
+    return completed:sub(#typed + 1)
+  end
 end
 
 ---@param text string
 ---@param unit "all"|"line"|"word"
 ---@return string
-function M.start_of(text, unit)
+function M.first_unit(text, unit)
   if unit == "line" then
     return text:match("^%s*[^\n]*")
   elseif unit == "word" then

@@ -1,4 +1,4 @@
--- Asking the host for suggestions, one at a time, and telling each of its problems once.
+-- Requests suggestions from the host, one at a time, and reports each of its problems once.
 local host = require("lca.rpc.host")
 local notify = require("lca.ui.notify")
 
@@ -7,26 +7,27 @@ local M = {}
 ---@class lca.ghost.Answer
 ---@field text? string
 ---@field model? string
----@field off? boolean The settings do not turn it on after all.
+---@field off? boolean The settings leave ghost text off.
 ---@field withheld? string Why nothing may be sent from this file.
 ---@field problem? string
 
--- Far more than goes to a model, so that the host can tell a secret by what lies around it.
-local MOST_BYTES, MOST_LINES = 16 * 1024, 400
-local MOST_HOST_FAILURES = 2
+-- Far more than goes to a model, so that the host can recognise a secret by the text around it.
+local MAX_BYTES = 16 * 1024
+local MAX_LINES = 400
+local MAX_HOST_FAILURES = 2
 
 ---The host has found that the settings leave it off.
-M.refused = false
+M.is_off_in_settings = false
 
 ---@type table?
-local awaited
+local pending_request
 ---@type string?
-local told
+local last_problem
 local host_failures = 0
 
 ---@param forced boolean?
 ---@return table
-local function where(forced)
+local function request_context(forced)
   return {
     root = vim.fn.getcwd(),
     path = vim.bo.buftype == "" and vim.api.nvim_buf_get_name(0) or "",
@@ -36,15 +37,15 @@ local function where(forced)
 end
 
 ---@param problem string
-local function tell(problem)
-  if problem == told then
+local function report_once(problem)
+  if problem == last_problem then
     return
   end
-  told = problem
+  last_problem = problem
   local function warn()
     notify.warn("No ghost text: " .. problem)
   end
-  -- In Insert mode the next key would wipe it off the command line.
+  -- In Insert mode, the next key would clear the message from the command line.
   if vim.fn.mode() == "i" then
     vim.api.nvim_create_autocmd("ModeChanged", { pattern = "*:n", once = true, callback = warn })
   else
@@ -56,39 +57,40 @@ end
 ---@param params table
 ---@param on_answer fun(answer: lca.ghost.Answer)
 local function call(method, params, on_answer)
-  if host_failures >= MOST_HOST_FAILURES then
+  if host_failures >= MAX_HOST_FAILURES then
     return
   end
   host.call(method, params, function(answer, failure)
     host_failures = failure and host_failures + 1 or 0
     if failure then
-      tell(failure.message .. " See :checkhealth lca, then try :Lca autocomplete on.")
+      report_once(failure.message .. " See :checkhealth lca, then try :Lca autocomplete on.")
     elseif answer.problem then
-      tell(answer.problem)
+      report_once(answer.problem)
     elseif (answer.text or "") ~= "" then
-      told = nil
+      last_problem = nil
     end
     on_answer(answer or {})
   end)
 end
 
----Has the model loaded, and finds out whether this buffer gets suggestions.
+---Have the host load the model, and find out whether this buffer gets suggestions.
 ---@param forced boolean?
----@param on_refusal fun()
-function M.prepare(forced, on_refusal)
-  call("ghost_prepare", { where = where(forced) }, function(answer)
-    M.refused = answer.off == true
+---@param on_unavailable fun()
+function M.prepare(forced, on_unavailable)
+  call("ghost_prepare", { where = request_context(forced) }, function(answer)
+    M.is_off_in_settings = answer.off == true
     if answer.off or answer.withheld then
-      on_refusal()
+      on_unavailable()
     end
   end)
 end
 
----Tries again whatever has failed, and says how things stand.
+---Retry whatever has failed, and tell the user whether ghost text works in this buffer.
 function M.announce()
-  host_failures, told = 0, nil
+  host_failures = 0
+  last_problem = nil
   notify.info("Ghost text is on.")
-  call("ghost_prepare", { where = where(true), afresh = true }, function(answer)
+  call("ghost_prepare", { where = request_context(true), afresh = true }, function(answer)
     if answer.withheld then
       notify.info(("Ghost text is on, but not here: %s."):format(answer.withheld))
     elseif answer.model then
@@ -97,19 +99,19 @@ function M.announce()
   end)
 end
 
----Closes the connection of the request under way. Its answer is never passed on.
+---Cancel the running request and close its connection. Its answer is dropped.
 function M.cancel()
-  if awaited then
-    awaited = nil
+  if pending_request then
+    pending_request = nil
     host.call("ghost_cancel", {}, function() end)
   end
 end
 
----For :Lca stats. It is sent once the key has been dealt with.
----@param what "shown"|"accepted"
-function M.count(what)
+---Count an event for :Lca stats. It is sent after the key has been handled.
+---@param event "shown"|"accepted"
+function M.count(event)
   vim.schedule(function()
-    host.call("count_suggestion", { accepted = what == "accepted" }, function() end)
+    host.call("count_suggestion", { accepted = event == "accepted" }, function() end)
   end)
 end
 
@@ -117,28 +119,35 @@ end
 ---@return integer first
 ---@return integer last Exclusive.
 local function lines_around(row)
-  local count, offset = vim.api.nvim_buf_line_count(0), vim.api.nvim_buf_get_offset(0, row)
-  -- Each is the line that the limit falls in, which is left out; -1 if that is beyond the buffer.
-  local above, below = vim.fn.byte2line(offset - MOST_BYTES), vim.fn.byte2line(offset + MOST_BYTES)
-  return math.min(math.max(above, row - MOST_LINES, 0), row),
-    math.max(math.min(below > 0 and below - 1 or count, row + MOST_LINES), row + 1)
+  local count = vim.api.nvim_buf_line_count(0)
+  local offset = vim.api.nvim_buf_get_offset(0, row)
+  -- These are the lines that the byte limit falls in, which are left out. Each is -1 if that is outside the buffer.
+  local above = vim.fn.byte2line(offset - MAX_BYTES)
+  local below = vim.fn.byte2line(offset + MAX_BYTES)
+  local first = math.max(above, row - MAX_LINES, 0)
+  local last = math.min(below > 0 and below - 1 or count, row + MAX_LINES)
+  return math.min(first, row), math.max(last, row + 1)
 end
 
----@param at lca.ghost.Place The cursor's.
+---@param position lca.ghost.Position The cursor's position.
 ---@param forced boolean?
 ---@param on_text fun(text: string)
-function M.suggest(at, forced, on_text)
-  local first, last = lines_around(at.row)
-  local before = vim.api.nvim_buf_get_lines(0, first, at.row, false)
-  local after = vim.api.nvim_buf_get_lines(0, at.row + 1, last, false)
-  table.insert(before, at.head)
-  table.insert(after, 1, at.tail)
-  local request =
-    { where = where(forced), before = table.concat(before, "\n"), after = table.concat(after, "\n"), line = at.row }
-  awaited = request
+function M.suggest(position, forced, on_text)
+  local first, last = lines_around(position.row)
+  local before = vim.api.nvim_buf_get_lines(0, first, position.row, false)
+  local after = vim.api.nvim_buf_get_lines(0, position.row + 1, last, false)
+  table.insert(before, position.head)
+  table.insert(after, 1, position.tail)
+  local request = {
+    where = request_context(forced),
+    before = table.concat(before, "\n"),
+    after = table.concat(after, "\n"),
+    line = position.row,
+  }
+  pending_request = request
   call("ghost_suggest", request, function(answer)
-    if awaited == request then
-      awaited = nil
+    if pending_request == request then
+      pending_request = nil
       if (answer.text or "") ~= "" then
         on_text(answer.text)
       end

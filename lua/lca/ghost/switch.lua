@@ -1,20 +1,19 @@
--- Whether ghost text is on. Little else is loaded for a user who has it off.
+-- Decides whether ghost text is on. Little else is loaded for a user who has it off.
 local M = {}
 
 ---What :Lca autocomplete has chosen, over the settings.
 ---@type boolean?
 local forced
 
----@return table? engine Only if ghost text has been on.
-function M.loaded()
-  return package.loaded["lca.ghost.engine"]
+---@return boolean loaded True only if ghost text has been on.
+function M.is_engine_loaded()
+  return package.loaded["lca.ghost.engine"] ~= nil
 end
 
----On InsertEnter.
-function M.enter()
+function M.on_insert_enter()
   if forced ~= false and vim.bo.buftype == "" and (forced or require("lca.ghost.gate").may_be_on()) then
     require("lca.ghost.engine").start(forced)
-  elseif M.loaded() then
+  elseif M.is_engine_loaded() then
     require("lca.ghost.engine").stop()
   end
 end
@@ -26,7 +25,8 @@ function M.command(word)
   if word == "" then
     local on = forced
     if on == nil then
-      on = require("lca.ghost.gate").may_be_on() and not (M.loaded() and require("lca.ghost.requests").refused)
+      on = require("lca.ghost.gate").may_be_on()
+        and not (M.is_engine_loaded() and require("lca.ghost.requests").is_off_in_settings)
     end
     word = on and "off" or "on"
   elseif word ~= "on" and word ~= "off" then
@@ -39,7 +39,7 @@ function M.command(word)
     notify.info("Ghost text is off.")
   end
   if not forced or vim.fn.mode() == "i" then
-    M.enter()
+    M.on_insert_enter()
   end
 end
 

@@ -10,26 +10,27 @@ local M = {}
 ---@field spec lca.picker.Spec
 ---@field modal lca.picker.Modal
 ---@field list lca.picker.List
----@field live? lca.picker.Live
+---@field live? lca.picker.LiveSearch
 ---@field field lca.picker.Field
 ---@field results lca.picker.Float
----@field pane? lca.picker.Float
+---@field preview? lca.picker.Float
 ---@field request_preview fun(buf: integer, item: lca.picker.Item?)
----@field previewed? lca.picker.Item
+---@field previewed_item? lca.picker.Item
 local Picker = {}
 Picker.__index = Picker
 
----Comes before any use of the list, because TextChangedI is held back while more keys are waiting.
+---Read the prompt's text. Call this before any use of the list: TextChangedI does not fire while keys are waiting.
 function Picker:read_query()
   if self.live then
-    self.live:ask(self.field:text())
+    self.live:set_query(self.field:text())
   else
     self.list:filter(self.field:text())
   end
 end
 
 function Picker:draw()
-  local item, live = self.list:selected(), self.live
+  local item = self.list:selected()
+  local live = self.live
   self.list:draw(self.results, live and live.status or self.spec.empty)
   local count = live and ("%d "):format(#live.items) or ("%d/%d "):format(#self.list.matches, #self.spec.items)
   vim.api.nvim_buf_set_extmark(self.field.buf, vim.api.nvim_create_namespace("lca.picker"), 0, 0, {
@@ -37,26 +38,26 @@ function Picker:draw()
     virt_text = { { count, "LcaPickerDetail" } },
     virt_text_pos = "eol_right_align",
   })
-  if self.pane and item ~= self.previewed then
-    self.previewed = item
-    self.request_preview(self.pane.buf, item)
+  if self.preview and item ~= self.previewed_item then
+    self.previewed_item = item
+    self.request_preview(self.preview.buf, item)
   end
 end
 
 function Picker:place()
   local live = self.live
-  local boxes = layout.picker(live and math.huge or #self.spec.items, self.pane ~= nil)
+  local boxes = layout.picker(live and math.huge or #self.spec.items, self.preview ~= nil)
   local heading = live and #live.items > 0 and live.status or "Results"
   float.place(self.field, boxes.prompt, self.spec.title)
   float.place(self.results, boxes.list, heading, text.key_hints(self.spec.actions))
-  if self.pane then
-    float.place(self.pane, boxes.preview, "Preview")
+  if self.preview then
+    float.place(self.preview, boxes.preview, "Preview")
   end
   self:draw()
 end
 
----@return lca.picker.LiveFront
-function Picker:front()
+---@return lca.picker.LiveView
+function Picker:live_view()
   return {
     selected = function()
       return self.list:selected()
@@ -92,23 +93,26 @@ end
 function Picker:scroll(key)
   self:read_query()
   self:draw()
-  vim.api.nvim_win_call(self.pane.win, function()
+  vim.api.nvim_win_call(self.preview.win, function()
     -- A command that fails, as at the end of the text, would otherwise beep.
     vim.cmd("silent! noautocmd normal! " .. vim.keycode(key))
   end)
 end
 
 function Picker:map_keys()
-  local field, spec = self.field, self.spec
+  local field = self.field
+  local spec = self.spec
   for step, keys in pairs({ [1] = { "<C-n>", "<Down>", "<Tab>" }, [-1] = { "<C-p>", "<Up>", "<S-Tab>" } }) do
     field:map(keys, function()
       self:move(step)
     end)
   end
-  for _, key in ipairs(self.pane and { "<C-u>", "<C-d>" } or {}) do
-    field:map({ key }, function()
-      self:scroll(key)
-    end)
+  if self.preview then
+    for _, key in ipairs({ "<C-u>", "<C-d>" }) do
+      field:map({ key }, function()
+        self:scroll(key)
+      end)
+    end
   end
   local choose = { key = "<CR>", label = "open", run = spec.on_choice }
   for _, action in ipairs({ choose, unpack(spec.actions or {}) }) do
@@ -119,7 +123,7 @@ function Picker:map_keys()
 end
 
 ---@return boolean
-function M.live()
+function M.supports_live_search()
   return true
 end
 
@@ -133,14 +137,14 @@ function M.pick(spec)
       results = float.open(modal, false),
     }, Picker)
     if spec.preview then
-      picker.pane = float.open(modal, false)
+      picker.preview = float.open(modal, false)
       picker.request_preview = require("lca.picker.preview").requester(modal, spec.preview)
-      vim.wo[picker.pane.win][0].wrap = not spec.nowrap
-      vim.wo[picker.pane.win][0].linebreak = true
-      vim.wo[picker.pane.win][0].smoothscroll = true
+      vim.wo[picker.preview.win][0].wrap = not spec.nowrap
+      vim.wo[picker.preview.win][0].linebreak = true
+      vim.wo[picker.preview.win][0].smoothscroll = true
     end
     picker.field = require("lca.picker.field").open(modal)
-    picker.live = require("lca.picker.live_search").new(modal, spec, picker:front())
+    picker.live = require("lca.picker.live_search").new(modal, spec, picker:live_view())
     picker:map_keys()
     picker:place()
     picker.field:set(text.query(spec))

@@ -8,7 +8,7 @@ local M = {}
 local Field = {}
 Field.__index = Field
 
----Pasted line breaks count as spaces between words, and as nothing at either end.
+---Return the text. Pasted line breaks become spaces between words, and are dropped at either end.
 ---@return string
 function Field:text()
   local lines = vim.tbl_filter(function(line)
@@ -38,13 +38,13 @@ function M.open(modal)
   local field = setmetatable(float.open(modal, true), Field) --[[@as lca.picker.Field]]
   modal:hold_focus()
 
-  -- Completion plugins keep out of prompt buffers, or look at `b:completion`.
+  -- Completion plugins ignore prompt buffers, or check `b:completion`.
   vim.bo[field.buf].buftype = "prompt"
   vim.b[field.buf].completion = false
   vim.bo[field.buf].complete = ""
   vim.bo[field.buf].textwidth = 0
   vim.bo[field.buf].wrapmargin = 0
-  -- The mark is drawn beside the text, so that no edit can reach it.
+  -- The prompt sign is drawn beside the text, so that no edit can change it.
   vim.fn.prompt_setprompt(field.buf, "")
   vim.wo[field.win][0].statuscolumn = "%#LcaPickerMatch#> "
 

@@ -37,13 +37,15 @@ function M.place(float, box, title, footer)
     hide = false,
   }
   if box.bordered then
-    config.title, config.title_pos = caption(title, box.width), "center"
-    config.footer, config.footer_pos = caption(footer, box.width), "center"
+    config.title = caption(title, box.width)
+    config.title_pos = "center"
+    config.footer = caption(footer, box.width)
+    config.footer_pos = "center"
   end
   vim.api.nvim_win_set_config(float.win, config)
 end
 
----The window has no useful size until it is placed. Closing it cancels the modal.
+---Open a float. It has no useful size until it is placed. Closing it cancels the modal.
 ---@param modal lca.picker.Modal
 ---@param enter boolean
 ---@return lca.picker.Float

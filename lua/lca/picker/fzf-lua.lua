@@ -4,17 +4,18 @@ local text = require("lca.picker.text")
 
 local M = {}
 
----fzf only reloads on an event of its own, so an answer is announced by pressing this key in its terminal.
-local RELOAD_KEY, RELOAD_BYTES = "f12", "\27[24~"
+---fzf reloads only on one of its own events, so LCA presses this key in fzf's terminal when an answer arrives.
+local RELOAD_KEY = "f12"
+local RELOAD_BYTES = "\27[24~"
 
 ---@return boolean
-function M.available()
+function M.is_available()
   return pcall(require, "fzf-lua") and vim.fn.executable(require("fzf-lua.config").globals.fzf_bin or "fzf") == 1
 end
 
----skim has other bindings, and an fzf in a tmux pane has no terminal in Neovim.
+---Tell whether a live search can work. skim has other bindings, and an fzf in a tmux pane has no terminal in Neovim.
 ---@return boolean
-function M.live()
+function M.supports_live_search()
   local globals = require("fzf-lua.config").globals
   local program = vim.fn.fnamemodify(globals.fzf_bin or "fzf", ":t:r")
   return program == "fzf" and not (globals.fzf_opts or {})["--tmux"]
@@ -26,14 +27,15 @@ local function fzf_key(key)
   return (key:lower():gsub("[<>]", ""):gsub("^c%-", "ctrl-"):gsub("^[am]%-", "alt-"))
 end
 
----@param listed lca.picker.Item[] Every item that fzf has been given, which these join.
+---@param listed lca.picker.Item[] Every item that fzf has been given so far. `items` are appended to it.
 ---@param items lca.picker.Item[]
 ---@return string[]
 local function rows_for(listed, items)
-  local paint, rows = require("fzf-lua").utils.ansi_from_hl, {}
+  local colorize = require("fzf-lua").utils.ansi_from_hl
+  local rows = {}
   for index, item in ipairs(items) do
     table.insert(listed, item)
-    local detail = item.detail and "  " .. paint("LcaPickerDetail", text.line(item.detail)) or ""
+    local detail = item.detail and "  " .. colorize("LcaPickerDetail", text.line(item.detail)) or ""
     rows[index] = ("%d\t%s%s"):format(#listed, text.line(item.text), detail)
   end
   return rows
@@ -89,17 +91,20 @@ local function run_fixed(modal, spec, listed, options)
   require("fzf-lua").fzf_exec(rows_for(listed, spec.items), options)
 end
 
----fzf reloads after each key and each answer, and it always gets the latest answer at once.
+---Run a live search. fzf reloads after each key and each answer, and always gets the latest answer at once.
 ---@param modal lca.picker.Modal
 ---@param spec lca.picker.Spec
 ---@param listed lca.picker.Item[]
 ---@param options table
 local function run_live(modal, spec, listed, options)
-  local fzf, rows = require("fzf-lua"), {}
+  local fzf = require("fzf-lua")
+  local rows = {}
   local live, terminal
   live = assert(require("lca.picker.live_search").new(modal, spec, {
     draw = function(rank)
-      rows = rank and rows_for(listed, live.items) or rows
+      if rank then
+        rows = rows_for(listed, live.items)
+      end
       if terminal then
         -- fzf may just have exited.
         pcall(vim.api.nvim_chan_send, terminal, RELOAD_BYTES)
@@ -107,15 +112,15 @@ local function run_live(modal, spec, listed, options)
     end,
   }))
 
-  local function latest(fields)
+  local function current_rows(fields)
     terminal = nil
-    live:ask(fields[1] or "")
-    local window = not modal.ending and fzf.utils.fzf_winobj()
+    live:set_query(fields[1] or "")
+    local window = not modal.closing and fzf.utils.fzf_winobj()
     terminal = window and vim.bo[window.fzf_bufnr].channel
     return vim.list_extend({ "\t" .. (live.status or "") }, rows)
   end
   for key, action in pairs(actions_by_key(spec)) do
-    -- fzf stays open, since the answer may be yet to come.
+    -- fzf stays open, since the answer may not have arrived yet.
     options.actions[key] = {
       exec_silent = true,
       field_index = "{q} {}",
@@ -124,25 +129,26 @@ local function run_live(modal, spec, listed, options)
       end,
     }
   end
-  local reload = "reload:" .. require("fzf-lua.shell").stringify_data(latest, {}, "{q}")
+  local reload = "reload:" .. require("fzf-lua.shell").stringify_data(current_rows, {}, "{q}")
   options.keymap = { fzf = { change = "first", [RELOAD_KEY] = reload } }
   options.fzf_opts["--header-lines"] = "1"
   options.multiprocess = false
   live:start()
-  fzf.fzf_live(latest, options)
+  fzf.fzf_live(current_rows, options)
 end
 
 ---@param modal lca.picker.Modal
 ---@param spec lca.picker.Spec
 local function start(modal, spec)
-  local listed, hints = {}, text.key_hints(spec.actions)
+  local listed = {}
+  local hints = text.key_hints(spec.actions)
   local run = spec.search and run_live or run_fixed
   run(modal, spec, listed, {
     prompt = "> ",
     query = spec.query and text.query(spec),
     actions = {},
     previewer = spec.preview and previewer_for(modal, spec, listed) or false,
-    -- Resuming would bring back a picker whose callback has been spent.
+    -- Resuming would bring back a picker whose callback has already been called.
     no_resume = true,
     no_hide = true,
     fzf_opts = {

@@ -1,4 +1,4 @@
--- Lists, prompts and questions, in whichever front the `picker` option names.
+-- Lists, prompts and questions, in the picker that the `picker` option names.
 
 local text = require("lca.picker.text")
 
@@ -10,7 +10,7 @@ local M = {}
 ---@field value? any
 
 ---@class lca.picker.Action
----@field key string Mapped in Insert mode too, and in place of any key of the picker's own.
+---@field key string Also mapped in Insert mode. It replaces any mapping that the picker has for this key.
 ---@field label string
 ---@field run fun(item: lca.picker.Item?) Only a global action may be run without an item.
 ---@field global? boolean
@@ -20,8 +20,8 @@ local M = {}
 ---The items replace the list, in the order given. `note` is a short status, or an error.
 ---@alias lca.picker.Answer fun(items: lca.picker.Item[], note: string?)
 
----Given the trimmed text once typing pauses, unless it is blank. It must call `show`, even on failure, and may do so
----again with a better answer. Answers to an older query, or to a picker that has closed, are dropped.
+---Called with the trimmed text once typing pauses, unless it is blank. It must call `show`, even on failure, and may do
+---so again with a better answer. Answers to an older query, or to a picker that has closed, are dropped.
 ---@alias lca.picker.Search fun(query: string, show: lca.picker.Answer)
 
 ---Exactly one of `on_choice`, `on_cancel` and an action's `run` is called: in Normal mode, once the picker has closed
@@ -44,8 +44,8 @@ local M = {}
 ---@field secret? boolean Mask the text, and keep it out of undo, swap, ShaDa and the registers.
 
 ---@class lca.picker.Backend
----@field available? fun(): boolean Absent if it needs no plugin.
----@field live? fun(): boolean Whether `pick` can be given a `search`. Absent if it never can.
+---@field is_available? fun(): boolean Absent if it needs no plugin.
+---@field supports_live_search? fun(): boolean Whether `pick` can be given a `search`. Absent if it never can.
 ---@field pick fun(spec: lca.picker.Spec)
 ---@field input? fun(spec: lca.picker.InputSpec, on_done: fun(text: string?)) Never given a secret.
 
@@ -57,66 +57,73 @@ local TITLE_WIDTH = 50
 
 ---@param name string
 ---@return lca.picker.Backend?
-local function usable(name)
+local function load_backend(name)
   local backend = require("lca.picker." .. name)
-  return (not backend.available or backend.available()) and backend or nil
+  if not backend.is_available or backend.is_available() then
+    return backend
+  end
 end
 
 ---@return lca.picker.Backend
-local function chosen()
-  local wanted = require("lca.config").get().picker
-  for _, name in ipairs(wanted == "auto" and AUTO or { wanted }) do
-    local backend = usable(name)
+local function configured_backend()
+  local option = require("lca.config").get().picker
+  for _, name in ipairs(option == "auto" and AUTO or { option }) do
+    local backend = load_backend(name)
     if backend then
       return backend
     end
   end
   vim.notify_once(
-    ('lca: picker = "%s", but that plugin is not installed; using the built-in picker'):format(wanted),
+    ('lca: picker = "%s", but that plugin is not installed; using the built-in picker'):format(option),
     vim.log.levels.WARN
   )
   return require("lca.picker.builtin")
 end
 
----The search that has no window yet, because its list will be a fixed one.
+---A search that has no window yet, because the backend can show only a fixed list.
 ---@type { on_cancel?: fun() }?
-local awaited
+local pending_search
 
-local function cancel_awaited()
-  local on_cancel = awaited and awaited.on_cancel
-  awaited = nil
+local function cancel_pending_search()
+  local on_cancel = pending_search and pending_search.on_cancel
+  pending_search = nil
   if on_cancel then
-    require("lca.picker.normal_mode").normal(on_cancel)
+    require("lca.picker.normal_mode").run(on_cancel)
   end
 end
 
----Shows the first answer as a fixed list.
+---Search once, and show the first answer as a fixed list.
 ---@param spec lca.picker.Spec
 ---@param typed string?
 local function search_once(spec, typed)
-  local query, mine = vim.trim(typed or ""), { on_cancel = spec.on_cancel }
-  awaited = mine
+  local query = vim.trim(typed or "")
+  local search = { on_cancel = spec.on_cancel }
+  pending_search = search
   if query == "" then
-    return cancel_awaited()
+    return cancel_pending_search()
   end
   require("lca.picker.live_search").request(spec.search, query, function(items, note)
-    if awaited ~= mine then
+    if pending_search ~= search then
       return
     end
-    awaited = nil
+    pending_search = nil
     local fixed = vim.tbl_extend("force", spec, { items = items, empty = note or "No matches" })
-    fixed.title = (note and #items > 0 and "%s: %s (%s)" or "%s: %s"):format(spec.title, query, note)
-    fixed.search, fixed.query = nil, nil
+    fixed.title = ("%s: %s"):format(spec.title, query)
+    if note and #items > 0 then
+      fixed.title = ("%s (%s)"):format(fixed.title, note)
+    end
+    fixed.search = nil
+    fixed.query = nil
     M.pick(fixed)
   end)
 end
 
----Opening a picker or a prompt cancels the one that is open.
+---Open a picker. This cancels the picker or prompt that is open.
 ---@param spec lca.picker.Spec
 function M.pick(spec)
-  cancel_awaited()
-  local backend = chosen()
-  if not spec.search or backend.live and backend.live() then
+  cancel_pending_search()
+  local backend = configured_backend()
+  if not spec.search or (backend.supports_live_search and backend.supports_live_search()) then
     backend.pick(spec)
   elseif text.query(spec):find("%S") then
     search_once(spec, text.query(spec))
@@ -128,10 +135,11 @@ function M.pick(spec)
 end
 
 ---@param spec lca.picker.InputSpec
----@param on_done fun(text: string?) Given nil if the user cancels.
+---@param on_done fun(text: string?) Called with nil if the user cancels.
 function M.input(spec, on_done)
-  cancel_awaited()
-  local input = not spec.secret and chosen().input or require("lca.picker.prompt").input
+  cancel_pending_search()
+  local backend_input = not spec.secret and configured_backend().input
+  local input = backend_input or require("lca.picker.prompt").input
   input(spec, on_done)
 end
 

@@ -5,10 +5,10 @@ local text = require("lca.picker.text")
 local M = {}
 
 ---@class lca.picker.Match
----@field index integer Of the item.
+---@field index integer The item's index.
 ---@field text string
 ---@field score? number
----@field positions? integer[] Of the matched characters, from 0.
+---@field positions? integer[] The indexes of the matched characters, from 0.
 
 ---@class lca.picker.List
 ---@field matches lca.picker.Match[]
@@ -20,7 +20,8 @@ local M = {}
 local List = {}
 List.__index = List
 
-local MARKER, INDENT = "> ", "  "
+local MARKER = "> "
+local INDENT = "  "
 
 ---@param query string
 function List:filter(query)
@@ -28,13 +29,17 @@ function List:filter(query)
   if query == self.query then
     return
   end
-  self.query, self.cursor, self.top, self.matches = query, 1, 1, self.all
+  self.query = query
+  self.cursor = 1
+  self.top = 1
+  self.matches = self.all
   if query == "" then
     return
   end
   local matches, positions, scores = unpack(vim.fn.matchfuzzypos(self.all, query, { key = "text" }))
   for rank, match in ipairs(matches) do
-    match.positions, match.score = positions[rank], scores[rank]
+    match.positions = positions[rank]
+    match.score = scores[rank]
   end
   -- Neovim 0.12 has its own way to break ties.
   table.sort(matches, function(a, b)
@@ -46,7 +51,7 @@ function List:filter(query)
   self.matches = matches
 end
 
----Wraps around at either end.
+---Move the selection, and wrap around at either end.
 ---@param step integer
 function List:move(step)
   self.cursor = (self.cursor - 1 + step) % math.max(1, #self.matches) + 1
@@ -75,11 +80,12 @@ local function format(match, detail, width)
   return line, spans
 end
 
----The buffer only ever holds the rows in view, so drawing costs the same for any number of items.
+---Draw the list. The buffer holds only the rows in view, so this costs the same for any number of items.
 ---@param float lca.picker.Float
 ---@param empty string? What to say if there are no items at all.
 function List:draw(float, empty)
-  local buf, namespace = float.buf, vim.api.nvim_create_namespace("lca.picker")
+  local buf = float.buf
+  local namespace = vim.api.nvim_create_namespace("lca.picker")
   local height = vim.api.nvim_win_get_height(float.win)
   local width = vim.api.nvim_win_get_width(float.win) - #MARKER - 1
   vim.api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
@@ -89,7 +95,10 @@ function List:draw(float, empty)
     vim.wo[float.win][0][option] = #self.matches == 0
   end
   if #self.matches == 0 then
-    local notice = #self.items > 0 and "No matches" or empty or "Nothing to choose from"
+    local notice = empty or "Nothing to choose from"
+    if #self.items > 0 then
+      notice = "No matches"
+    end
     vim.api.nvim_buf_set_lines(buf, 0, -1, false, { INDENT .. text.clip(text.line(notice), width * height) })
     vim.api.nvim_buf_set_extmark(buf, namespace, 0, 0, { line_hl_group = "LcaPickerDetail" })
     return
@@ -97,9 +106,11 @@ function List:draw(float, empty)
 
   local last_top = math.max(1, #self.matches - height + 1)
   self.top = math.max(math.min(self.top, self.cursor, last_top), self.cursor - height + 1)
-  local lines, spans = {}, {}
+  local lines = {}
+  local spans = {}
   for rank = self.top, math.min(#self.matches, self.top + height - 1) do
-    local match, row = self.matches[rank], rank - self.top + 1
+    local match = self.matches[rank]
+    local row = rank - self.top + 1
     lines[row], spans[row] = format(match, self.items[match.index].detail, width)
     lines[row] = (rank == self.cursor and MARKER or INDENT) .. lines[row]
   end
@@ -114,13 +125,8 @@ function List:draw(float, empty)
   for row, row_spans in ipairs(spans) do
     for _, span in ipairs(row_spans) do
       local from, to, group = unpack(span)
-      vim.api.nvim_buf_set_extmark(
-        buf,
-        namespace,
-        row - 1,
-        #MARKER + from,
-        { end_col = #MARKER + to, hl_group = group }
-      )
+      local mark = { end_col = #MARKER + to, hl_group = group }
+      vim.api.nvim_buf_set_extmark(buf, namespace, row - 1, #MARKER + from, mark)
     end
   end
 end

@@ -6,29 +6,29 @@ local M = {}
 
 local DEBOUNCE_MS = 60
 
----@class lca.picker.LiveFront
+---@class lca.picker.LiveView
 ---@field draw fun(rank: integer?, status: string?) `rank` is the row to select, and nil if the items have not changed.
 ---@field selected? fun(): lca.picker.Item?
 
----@class lca.picker.Live
+---@class lca.picker.LiveSearch
 ---@field items lca.picker.Item[] The latest answer, which is to an older query until the next one arrives.
 ---@field status? string The caller's note, or else why there are no items.
 ---@field package modal lca.picker.Modal
 ---@field package spec lca.picker.Spec
----@field package front lca.picker.LiveFront
+---@field package view lca.picker.LiveView
 ---@field package timer uv.uv_timer_t
 ---@field package query string
----@field package turn integer Counts the changes of query.
+---@field package generation integer Counts the changes of the query.
 ---@field package unsent boolean
----@field package ranks? table<lca.picker.Item, integer> Of the items in every answer to this query. Nil before the first.
----@field package held? lca.picker.Action Its key came before the answer.
-local Live = {}
-Live.__index = Live
+---@field package ranks? table<lca.picker.Item, integer> The row of each item in any answer to this query. Nil before one.
+---@field package pending_action? lca.picker.Action An action whose key was pressed before the answer arrived.
+local LiveSearch = {}
+LiveSearch.__index = LiveSearch
 
----Calls `search`, and turns an error in it into an answer.
+---Call `search`, and turn an error in it into an answer.
 ---@param search lca.picker.Search
 ---@param query string
----@param on_answer lca.picker.Answer Always called on the main loop, with a list of its own.
+---@param on_answer lca.picker.Answer Always called on the main loop, with a copy of the list.
 function M.request(search, query, on_answer)
   local function show(items, note)
     if vim.in_fast_event() then
@@ -36,18 +36,18 @@ function M.request(search, query, on_answer)
     end
     on_answer(vim.list_slice(items), note ~= "" and note or nil)
   end
-  local asked, failure = pcall(search, query, show)
-  if not asked then
+  local ok, failure = pcall(search, query, show)
+  if not ok then
     show({}, "The search failed: " .. tostring(failure))
   end
 end
 
----A better answer leaves the selection on the item that the user has moved it to.
+---Return the row to select in a new answer. An item that the user has moved to stays selected.
 ---@package
 ---@param items lca.picker.Item[]
 ---@return integer
-function Live:rank_in(items)
-  local selected = self.ranks and self.front.selected and self.front.selected()
+function LiveSearch:rank_to_select(items)
+  local selected = self.ranks and self.view.selected and self.view.selected()
   if selected and (self.ranks[selected] or 1) > 1 then
     for rank, item in ipairs(items) do
       if item.text == selected.text and item.detail == selected.detail then
@@ -61,94 +61,103 @@ end
 ---@package
 ---@param items lca.picker.Item[]
 ---@param note string?
-function Live:receive(items, note)
+function LiveSearch:receive(items, note)
   local rank
   if not (self.ranks and vim.deep_equal(items, self.items)) then
-    rank = self:rank_in(items)
-    self.items, self.ranks = items, self.ranks or {}
+    rank = self:rank_to_select(items)
+    self.items = items
+    self.ranks = self.ranks or {}
     for index, item in ipairs(items) do
       self.ranks[item] = index
     end
   end
-  self.status = note and text.line(note) or #items == 0 and "No matches" or nil
-
-  local held = self.held
-  self.held = nil
-  if held then
-    self.modal:act(held, items[1])
+  if note then
+    self.status = text.line(note)
+  else
+    self.status = #items == 0 and "No matches" or nil
   end
-  if not self.modal.ending then
-    self.front.draw(rank, self.status)
+
+  local action = self.pending_action
+  self.pending_action = nil
+  if action then
+    self.modal:act(action, items[1])
+  end
+  if not self.modal.closing then
+    self.view.draw(rank, self.status)
   end
 end
 
----Ends the wait for more keys.
+---Search now, without waiting for more keys.
 ---@package
-function Live:send()
-  if not self.unsent or self.modal.ending then
+function LiveSearch:send()
+  if not self.unsent or self.modal.closing then
     return
   end
   self.unsent = false
-  local turn = self.turn
+  local generation = self.generation
   M.request(self.spec.search, self.query, function(items, note)
-    if turn == self.turn and not self.modal.ending then
+    if generation == self.generation and not self.modal.closing then
       self:receive(items, note)
     end
   end)
 end
 
----May be called as often as the front likes: only a change in the text counts.
+---Take the prompt's text. This may be called at any time: only a change in the text has an effect.
 ---@param typed string
-function Live:ask(typed)
-  local query, earlier = vim.trim(typed), self.query
-  if query == earlier or self.modal.ending then
+function LiveSearch:set_query(typed)
+  local query = vim.trim(typed)
+  local previous = self.query
+  if query == previous or self.modal.closing then
     return
   end
-  self.query, self.turn, self.unsent = query, self.turn + 1, query ~= ""
-  self.ranks, self.held = nil, nil
+  self.query = query
+  self.generation = self.generation + 1
+  self.unsent = query ~= ""
+  self.ranks = nil
+  self.pending_action = nil
   if query == "" then
     return self:receive({}, self.spec.empty or "Type to search")
   end
-  local turn = self.turn
+  local generation = self.generation
   self.timer:start(DEBOUNCE_MS, 0, function()
     vim.schedule(function()
-      if turn == self.turn then
+      if generation == self.generation then
         self:send()
       end
     end)
   end)
-  if earlier == "" then
+  if previous == "" then
     self.status = "Searching…"
-    self.front.draw(nil, self.status)
+    self.view.draw(nil, self.status)
   end
 end
 
----Runs `action` on a result of `typed`, and so waits if there is none yet. Typing on withdraws it.
+---Run `action` on a result for `typed`, and wait for one if there is none yet. Further typing cancels the action.
 ---@param action lca.picker.Action
 ---@param typed string
----@param selected lca.picker.Item? In a front that draws late, it may be left from an older query.
-function Live:act(action, typed, selected)
-  self:ask(typed)
+---@param selected lca.picker.Item? In a picker that draws late, it may be left from an older query.
+function LiveSearch:act(action, typed, selected)
+  self:set_query(typed)
   if self.ranks then
     self.modal:act(action, self.ranks[selected] and selected or self.items[1])
   else
-    self.held = action
+    self.pending_action = action
     self:send()
   end
 end
 
----Searches for the text that the prompt starts with. Call it once the front can draw.
-function Live:start()
+---Search for the text that the prompt starts with. Call this once the view can draw.
+function LiveSearch:start()
   self:receive({}, self.spec.empty or "Type to search")
-  self:ask(text.query(self.spec))
+  self:set_query(text.query(self.spec))
   self:send()
 end
 
 ---@param modal lca.picker.Modal
 ---@param spec lca.picker.Spec
----@param front lca.picker.LiveFront
----@return lca.picker.Live? live Nil if the list is a fixed one.
-function M.new(modal, spec, front)
+---@param view lca.picker.LiveView
+---@return lca.picker.LiveSearch? live Nil if the list is a fixed one.
+function M.new(modal, spec, view)
   if not spec.search then
     return nil
   end
@@ -157,8 +166,8 @@ function M.new(modal, spec, front)
     timer:close()
   end)
   return setmetatable(
-    { items = {}, modal = modal, spec = spec, front = front, timer = timer, query = "", turn = 0, unsent = false },
-    Live
+    { items = {}, modal = modal, spec = spec, view = view, timer = timer, query = "", generation = 0, unsent = false },
+    LiveSearch
   )
 end
 

@@ -1,13 +1,13 @@
--- The life of a picker or a prompt: one is open at a time, and it ends in exactly one callback.
+-- The life cycle of a picker or a prompt: one is open at a time, and it ends in exactly one callback.
 
-local mode = require("lca.picker.normal_mode")
+local normal_mode = require("lca.picker.normal_mode")
 
 local M = {}
 
 local HIGHLIGHTS = { LcaPickerSelection = "Visual", LcaPickerMatch = "Special", LcaPickerDetail = "Comment" }
 
 ---@class lca.picker.Modal
----@field ending boolean
+---@field closing boolean
 ---@field package origin integer
 ---@field package group integer
 ---@field package cleanups fun()[]
@@ -19,7 +19,7 @@ Modal.__index = Modal
 ---@type lca.picker.Modal?
 local active
 
----If the focus is taken away, Insert mode ends in the earlier window, and that moves its cursor one character left.
+---Undo the cursor's step to the left, which happens when Insert mode ends in the earlier window after a loss of focus.
 ---@param before integer[]
 local function undo_step_left(before)
   local row, col = unpack(vim.api.nvim_win_get_cursor(0))
@@ -28,13 +28,13 @@ local function undo_step_left(before)
   end
 end
 
----Cleanups run in Normal mode, the latest first.
+---Add a cleanup. Cleanups run in Normal mode, the latest first.
 ---@param cleanup fun()
 function Modal:on_close(cleanup)
   table.insert(self.cleanups, 1, cleanup)
 end
 
----An autocommand that lasts until the modal starts to close.
+---Create an autocommand that lasts until the modal starts to close.
 ---@param events string|string[]
 ---@param filter { buffer?: integer, pattern?: string }
 ---@param callback fun()
@@ -44,14 +44,14 @@ function Modal:on(events, filter, callback)
     buffer = filter.buffer,
     pattern = filter.pattern,
     callback = function()
-      if not self.ending then
+      if not self.closing then
         callback()
       end
     end,
   })
 end
 
----Makes the current window the one that takes the keys: leaving it cancels.
+---Make the current window the one that takes the keys. Leaving it cancels the modal.
 function Modal:hold_focus()
   self.focus = vim.api.nvim_get_current_win()
   self:on({ "WinLeave", "BufLeave", "BufWipeout" }, { buffer = vim.api.nvim_get_current_buf() }, function()
@@ -59,16 +59,16 @@ function Modal:hold_focus()
   end)
 end
 
----Closes, then calls `callback` with `item`. Only the first call counts.
+---Close the modal, then call `callback` with `item`. Only the first call has an effect.
 ---@param callback? fun(item: lca.picker.Item?)
 ---@param item? lca.picker.Item
 function Modal:finish(callback, item)
-  if self.ending then
+  if self.closing then
     return
   end
-  self.ending = true
+  self.closing = true
   local cursor = vim.api.nvim_win_is_valid(self.origin) and vim.api.nvim_win_get_cursor(self.origin)
-  mode.later(function()
+  normal_mode.schedule(function()
     local current = vim.api.nvim_get_current_win()
     local target = current == self.focus and self.origin or current
     active = nil
@@ -92,7 +92,7 @@ function Modal:cancel()
   self:finish(self.on_cancel)
 end
 
----Does nothing if the action needs an item and there is none.
+---Close the modal and run the action, unless it needs an item and there is none.
 ---@param action lca.picker.Action
 ---@param item? lca.picker.Item
 function Modal:act(action, item)
@@ -104,7 +104,7 @@ end
 ---@param start fun(modal: lca.picker.Modal) Opens the windows; called in Normal mode.
 ---@param on_cancel? fun()
 function M.open(start, on_cancel)
-  mode.normal(function()
+  normal_mode.run(function()
     if active then
       active:cancel()
       return M.open(start, on_cancel)
@@ -113,7 +113,7 @@ function M.open(start, on_cancel)
       vim.api.nvim_set_hl(0, group, { link = link, default = true })
     end
     local modal = setmetatable({
-      ending = false,
+      closing = false,
       origin = vim.api.nvim_get_current_win(),
       group = vim.api.nvim_create_augroup("lca.picker", {}),
       cleanups = {},

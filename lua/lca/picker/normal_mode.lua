@@ -17,9 +17,9 @@ local function feed()
   vim.api.nvim_feedkeys(vim.keycode(KEYS), "in", false)
 end
 
----Runs `task` after the current command and after earlier tasks. Safe in an autocommand.
+---Run `task` after the current command and after earlier tasks. This is safe in an autocommand.
 ---@param task fun()
-function M.later(task)
+function M.schedule(task)
   table.insert(waiting, task)
   if not retry then
     -- An error or an interrupt discards the typeahead.
@@ -28,13 +28,13 @@ function M.later(task)
   end
 end
 
----Runs `task` at once if that is possible.
+---Run `task` at once if that is possible, and otherwise schedule it.
 ---@param task fun()
-function M.normal(task)
+function M.run(task)
   if #waiting == 0 and vim.api.nvim_get_mode().mode == "n" then
     task()
   else
-    M.later(task)
+    M.schedule(task)
   end
 end
 

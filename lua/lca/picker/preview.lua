@@ -1,12 +1,13 @@
--- Asks the caller for a preview, and puts the answer in a buffer unless it has gone stale.
+-- Asks the caller for a preview, and puts the answer in a buffer unless it is out of date.
 
 local M = {}
 
-local MAX_LINES, MAX_LINE_BYTES = 1000, 1000
+local MAX_LINES = 1000
+local MAX_LINE_BYTES = 1000
 
 ---@param lines string[] Each may hold line breaks of its own.
 ---@return string[]
-local function capped(lines)
+local function truncate(lines)
   local rows = {}
   for _, line in ipairs(lines) do
     for row in vim.gsplit(line, "\r?\n") do
@@ -20,13 +21,13 @@ local function capped(lines)
   return rows
 end
 
----Sets 'syntax' alone: 'filetype' would start plugins and language servers on untrusted text.
+---Fill the buffer. Only 'syntax' is set: 'filetype' would start plugins and language servers on untrusted text.
 ---@param buf integer
 ---@param lines string[]
 ---@param filetype string?
 local function fill(buf, lines, filetype)
   vim.bo[buf].modeline = false
-  vim.api.nvim_buf_set_lines(buf, 0, -1, false, capped(lines))
+  vim.api.nvim_buf_set_lines(buf, 0, -1, false, truncate(lines))
   local syntax = filetype and filetype:match("^[%w_.-]+$") or ""
   if vim.bo[buf].syntax ~= syntax then
     vim.bo[buf].syntax = syntax
@@ -37,24 +38,24 @@ end
 ---@param provide fun(item: lca.picker.Item, show: lca.picker.Show)
 ---@return fun(buf: integer, item: lca.picker.Item?) request Empties `buf`, and drops the answers to earlier requests.
 function M.requester(modal, provide)
-  local latest = 0
+  local latest_id = 0
   return function(buf, item)
-    latest = latest + 1
-    local mine = latest
+    latest_id = latest_id + 1
+    local request_id = latest_id
 
     ---@type lca.picker.Show
     local function show(lines, filetype)
       if vim.in_fast_event() then
         vim.schedule_wrap(show)(lines, filetype)
-      elseif mine == latest and not modal.ending and vim.api.nvim_buf_is_valid(buf) then
+      elseif request_id == latest_id and not modal.closing and vim.api.nvim_buf_is_valid(buf) then
         fill(buf, lines, filetype)
       end
     end
 
     vim.api.nvim_buf_set_lines(buf, 0, -1, false, {})
     if item then
-      local provided, failure = pcall(provide, item, show)
-      if not provided then
+      local ok, failure = pcall(provide, item, show)
+      if not ok then
         show({ "The preview failed:", tostring(failure) })
       end
     end

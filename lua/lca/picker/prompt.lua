@@ -5,7 +5,7 @@ local layout = require("lca.picker.layout")
 
 local M = {}
 
----Neovim remembers the last two insertions, for `.` and for `".`, and has no call that clears them.
+---Overwrite the last two insertions, which Neovim remembers for `.` and `".`. No function clears them.
 local function forget_insertions()
   local buf = vim.api.nvim_create_buf(false, true)
   vim.api.nvim_buf_call(buf, function()
@@ -14,7 +14,7 @@ local function forget_insertions()
   vim.api.nvim_buf_delete(buf, { force = true })
 end
 
----The field already has no undo history or swap file, and no Normal mode in which to yank.
+---Mask the text. The field already has no undo history or swap file, and no Normal mode in which to yank.
 ---@param modal lca.picker.Modal
 ---@param field lca.picker.Field
 local function keep_secret(modal, field)

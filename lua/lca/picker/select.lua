@@ -1,6 +1,6 @@
 -- The picker through `vim.ui.select` and `vim.ui.input`, which have no keys and no preview.
 
-local mode = require("lca.picker.normal_mode")
+local normal_mode = require("lca.picker.normal_mode")
 local text = require("lca.picker.text")
 
 local M = {}
@@ -9,17 +9,18 @@ local M = {}
 ---@field label string
 ---@field run fun()
 
----A replacement for `vim.ui` may answer twice, in Insert mode, or from its own window.
+---Wrap a callback for `vim.ui`, whose replacements may answer twice, in Insert mode, or from their own window.
 ---@param callback fun(answer: any)
 ---@return fun(answer: any)
-local function answered_once(callback)
-  local origin, answered = vim.api.nvim_get_current_win(), false
+local function answer_once(callback)
+  local origin = vim.api.nvim_get_current_win()
+  local answered = false
   return function(answer)
     if answered then
       return
     end
     answered = true
-    mode.normal(function()
+    normal_mode.run(function()
       if vim.api.nvim_win_is_valid(origin) then
         vim.api.nvim_set_current_win(origin)
       end
@@ -31,11 +32,11 @@ end
 ---@param title string
 ---@param options lca.picker.Option[]
 ---@param on_cancel? fun()
-local function offer(title, options, on_cancel)
+local function show_options(title, options, on_cancel)
   local function label(option)
     return text.line(option.label)
   end
-  local on_answer = answered_once(function(option)
+  local on_answer = answer_once(function(option)
     if option then
       option.run()
     elseif on_cancel then
@@ -74,7 +75,7 @@ function M.pick(spec)
     if #options == 1 then
       spec.on_choice(item)
     else
-      offer(item.text, options, spec.on_cancel)
+      show_options(item.text, options, spec.on_cancel)
     end
   end
 
@@ -86,14 +87,17 @@ function M.pick(spec)
       table.insert(options, option(("[%s]"):format(action.label), action.run))
     end
   end
-  local title = #spec.items == 0 and ("%s: %s"):format(spec.title, spec.empty or "nothing to choose from") or spec.title
-  offer(title, options, spec.on_cancel)
+  local title = spec.title
+  if #spec.items == 0 then
+    title = ("%s: %s"):format(spec.title, spec.empty or "nothing to choose from")
+  end
+  show_options(title, options, spec.on_cancel)
 end
 
 ---@param spec lca.picker.InputSpec
 ---@param on_done fun(text: string?)
 function M.input(spec, on_done)
-  vim.ui.input({ prompt = text.line(spec.title) .. ": ", default = spec.default }, answered_once(on_done))
+  vim.ui.input({ prompt = text.line(spec.title) .. ": ", default = spec.default }, answer_once(on_done))
 end
 
 return M

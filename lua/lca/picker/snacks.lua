@@ -4,12 +4,12 @@ local text = require("lca.picker.text")
 
 local M = {}
 
----They all expect items that are files.
-local FOR_FILES = { "jump", "edit_split", "edit_vsplit", "tab", "qflist", "qflist_all", "loclist", "pick_win" }
+---These actions all expect items that are files.
+local FILE_ACTIONS = { "jump", "edit_split", "edit_vsplit", "tab", "qflist", "qflist_all", "loclist", "pick_win" }
 
----Many have snacks.nvim for its other parts, and leave its picker off.
+---Tell whether to use it. Many users have snacks.nvim for its other parts, and leave its picker off.
 ---@return boolean
-function M.available()
+function M.is_available()
   local found, snacks = pcall(require, "snacks")
   return found and (require("lca.config").get().picker == "snacks" or snacks.config.picker.enabled == true)
 end
@@ -48,7 +48,7 @@ end
 ---@param picker table
 ---@param rank integer
 local function refresh(picker, rank)
-  -- It reads its input up to 200 ms late, and would then find again and lose the selection.
+  -- snacks reads its input up to 200 ms late, and would then search again and lose the selection.
   picker.input.filter.search = picker.input:get()
   picker:find({
     on_done = function()
@@ -77,7 +77,8 @@ local function start(modal, spec)
     end,
   })
 
-  local actions, keys = {}, {}
+  local actions = {}
+  local keys = {}
   ---@param action lca.picker.Action
   local function handler(action)
     return function()
@@ -89,7 +90,7 @@ local function start(modal, spec)
     end
   end
   actions.confirm = handler({ key = "<CR>", label = "open", run = spec.on_choice })
-  for _, name in ipairs(FOR_FILES) do
+  for _, name in ipairs(FILE_ACTIONS) do
     actions[name] = function() end
   end
   for index, action in ipairs(spec.actions or {}) do
@@ -124,7 +125,7 @@ local function start(modal, spec)
       preview = { wo = { wrap = not spec.nowrap, number = false } },
     },
     on_show = function(shown)
-      -- `nowait` only beats longer mappings, such as <C-r><C-w>, if it is defined after them.
+      -- `nowait` wins over longer mappings, such as <C-r><C-w>, only if it is defined after them.
       for index, action in ipairs(spec.actions or {}) do
         local options = { buffer = shown.input.win.buf, nowait = true, desc = action.label }
         vim.keymap.set({ "i", "n" }, action.key, actions["lca_" .. index], options)
@@ -137,21 +138,21 @@ local function start(modal, spec)
   })
   modal:on_close(function()
     picker:close()
-    -- It would close its windows only later, and the callback may open others.
+    -- snacks would close its windows only later, and the callback may open others.
     picker.layout:close()
     -- That leads to another close() later, which would end an Insert mode that the callback has begun.
     picker.close = function() end
   end)
   if live then
     modal:on({ "TextChanged", "TextChangedI" }, { buffer = picker.input.win.buf }, function()
-      live:ask(picker.input:get())
+      live:set_query(picker.input:get())
     end)
     live:start()
   end
 end
 
 ---@return boolean
-function M.live()
+function M.supports_live_search()
   return true
 end
 

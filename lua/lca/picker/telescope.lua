@@ -5,7 +5,7 @@ local text = require("lca.picker.text")
 local M = {}
 
 ---@return boolean
-function M.available()
+function M.is_available()
   return (pcall(require, "telescope.pickers"))
 end
 
@@ -50,12 +50,13 @@ local function show_status(picker, status)
   })
 end
 
----Telescope runs its finder after each key and each refresh, and it always gets the latest answer at once.
----@param live lca.picker.Live
+---Return the options of a live search. Telescope runs its finder after each key and each refresh, and always gets the
+---latest answer at once.
+---@param live lca.picker.LiveSearch
 ---@return table options
 local function live_options(live)
   local function latest(prompt)
-    live:ask(prompt)
+    live:set_query(prompt)
     return live.items
   end
   return {
@@ -106,7 +107,7 @@ local function start(modal, spec)
     finder = require("telescope.finders").new_table({ results = spec.items, entry_maker = entry_for }),
     sorter = require("telescope.config").values.generic_sorter({}),
     previewer = previewer_for(modal, spec),
-    -- `:Telescope resume` would bring back a picker whose callback has been spent.
+    -- `:Telescope resume` would bring back a picker whose callback has already been called.
     cache_picker = false,
     tiebreak = function()
       return false
@@ -128,7 +129,7 @@ local function start(modal, spec)
       actions.close(buf)
     end
   end)
-  -- `nowait` only beats Telescope's longer mappings, such as <C-r><C-w>, if it is defined after them.
+  -- `nowait` wins over Telescope's longer mappings, such as <C-r><C-w>, only if it is defined after them.
   for _, action in ipairs(spec.actions or {}) do
     vim.keymap.set({ "i", "n" }, action.key, handler(action), { buffer = buf, nowait = true, desc = action.label })
   end
@@ -140,7 +141,7 @@ local function start(modal, spec)
 end
 
 ---@return boolean
-function M.live()
+function M.supports_live_search()
   return true
 end
 

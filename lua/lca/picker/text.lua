@@ -1,13 +1,14 @@
--- Untrusted strings, made fit for one row of the screen.
+-- Fits untrusted strings into one row of the screen.
 
 local M = {}
 
 ---Wider than any screen, and short enough for the fuzzy matchers to stay quick.
 local MAX_BYTES = 1000
 
-local GAP, DETAIL_SHARE = 2, 0.4
+local GAP = 2
+local DETAIL_SHARE = 0.4
 
----One printable line of valid UTF-8, whose `nvim_strwidth` is the room that it takes.
+---Return one printable line of valid UTF-8, whose `nvim_strwidth` is its width on the screen.
 ---@param raw string
 ---@return string
 function M.line(raw)
@@ -23,20 +24,20 @@ function M.clip(line, width)
   if vim.api.nvim_strwidth(line) <= width then
     return line, #line
   end
-  local room = width - vim.api.nvim_strwidth("…")
-  if room < 0 then
+  local available = width - vim.api.nvim_strwidth("…")
+  if available < 0 then
     return "", 0
   end
-  for count = room, 1, -1 do
+  for count = available, 1, -1 do
     local start = vim.fn.strcharpart(line, 0, count, 1)
-    if vim.api.nvim_strwidth(start) <= room then
+    if vim.api.nvim_strwidth(start) <= available then
       return start .. "…", #start
     end
   end
   return "…", 0
 end
 
----A path loses its middle, since its end names the file.
+---Clip an item's text. A path loses its middle, since its end names the file.
 ---@param line string
 ---@param width integer
 ---@return string clipped
@@ -46,17 +47,17 @@ local function clip_item(line, width)
   if not is_path or width < 2 or vim.api.nvim_strwidth(line) <= width then
     return M.clip(line, width)
   end
-  local name = vim.api.nvim_strwidth(line:match("/[^/]*$"))
-  local head, kept = M.clip(line, math.max(math.min(math.floor(width / 3), width - name), 1))
-  local room = width - vim.api.nvim_strwidth(head)
-  local tail = vim.fn.slice(line, -room)
-  while vim.api.nvim_strwidth(tail) > room do
+  local name_width = vim.api.nvim_strwidth(line:match("/[^/]*$"))
+  local head, kept = M.clip(line, math.max(math.min(math.floor(width / 3), width - name_width), 1))
+  local available = width - vim.api.nvim_strwidth(head)
+  local tail = vim.fn.slice(line, -available)
+  while vim.api.nvim_strwidth(tail) > available do
     tail = vim.fn.slice(tail, 1)
   end
   return head .. tail, kept
 end
 
----Puts `detail` at the right edge. If both do not fit, `line` has the greater share.
+---Put `detail` at the right edge. If both do not fit, `line` gets the larger share.
 ---@param line string A result of `line`, as is `detail`.
 ---@param detail string
 ---@param width integer
@@ -64,16 +65,16 @@ end
 ---@return integer detail_start In bytes.
 ---@return integer kept How many bytes of `line` the row starts with.
 function M.columns(line, detail, width)
-  local measure = vim.api.nvim_strwidth
-  detail = M.clip(detail, math.max(width - measure(line) - GAP, math.floor(width * DETAIL_SHARE)))
-  local left, kept = clip_item(line, detail == "" and width or width - measure(detail) - GAP)
+  local width_of = vim.api.nvim_strwidth
+  detail = M.clip(detail, math.max(width - width_of(line) - GAP, math.floor(width * DETAIL_SHARE)))
+  local left, kept = clip_item(line, detail == "" and width or width - width_of(detail) - GAP)
   if detail ~= "" then
-    left = left .. (" "):rep(width - measure(left) - measure(detail))
+    left = left .. (" "):rep(width - width_of(left) - width_of(detail))
   end
   return left .. detail, #left, kept
 end
 
----For a front that has no other place to say that the list is empty.
+---Return the title, for a picker that has no other place to say that the list is empty.
 ---@param spec lca.picker.Spec
 ---@return string
 function M.title(spec)

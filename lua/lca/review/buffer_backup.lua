@@ -1,20 +1,20 @@
--- Borrowing a file's buffer for text that must not reach the disk, and giving it back as it was.
+-- Saves a file buffer's text, undo history, options and keys, so that it can show text that must not reach the disk.
 local hunks = require("lca.review.hunks")
 
----@class lca.Loan
+---@class lca.BufferBackup
 ---@field private buf integer
----@field private lines string[] What it held.
----@field private history string A file with its undo tree.
+---@field private lines string[] The buffer's original text.
+---@field private undo_file string A temporary file with its undo tree.
 ---@field private modified boolean
 ---@field private readonly boolean
----@field private maps table<string, { ours: function, theirs: table }>
-local Loan = {}
-Loan.__index = Loan
+---@field private maps table<string, { ours: function, previous: table }>
+local Backup = {}
+Backup.__index = Backup
 
 ---@param buf integer
 ---@param command string
 ---@param file string
-local function undo_file(buf, command, file)
+local function run_with_file(buf, command, file)
   vim.api.nvim_buf_call(buf, function()
     vim.cmd(("silent %s %s"):format(command, vim.fn.fnameescape(file)))
   end)
@@ -22,66 +22,71 @@ end
 
 ---@param buf integer
 ---@param lines string[]
----@param edits lca.Hunk[]? From the buffer's lines to these.
-local function put_and_forget(buf, lines, edits)
+---@param edits lca.Hunk[]? The difference between the buffer and `lines`.
+local function put_without_undo(buf, lines, edits)
   local options = vim.bo[buf]
-  local levels, modifiable = options.undolevels, options.modifiable
-  options.undolevels, options.modifiable = -1, true
-  -- The history goes only with a change, and there may be no other.
+  local levels = options.undolevels
+  local modifiable = options.modifiable
+  options.undolevels = -1
+  options.modifiable = true
+  -- The history is cleared only by a change, and `lines` may be the same as the buffer.
   vim.api.nvim_buf_set_lines(buf, -1, -1, false, { "" })
   vim.api.nvim_buf_set_lines(buf, -2, -1, false, {})
   hunks.put(buf, lines, edits)
-  options.undolevels, options.modifiable = levels, modifiable
+  options.undolevels = levels
+  options.modifiable = modifiable
 end
 
----Raises an error, and changes nothing, if the undo history cannot be kept.
+---Back up the buffer, and put the draft's lines in it.
+---Raises an error, and changes nothing, if the undo history cannot be saved.
 ---@param buf integer
----@param draft lca.Draft Its base is what the buffer holds.
----@return lca.Loan
-function Loan.take(buf, draft)
+---@param draft lca.EditDraft Its base is the buffer's current text.
+---@return lca.BufferBackup
+function Backup.swap_in(buf, draft)
   local options = vim.bo[buf]
-  local self = { buf = buf, lines = draft.base, history = vim.fn.tempname(), maps = {} }
-  self.modified, self.readonly = options.modified, options.readonly
+  local self = { buf = buf, lines = draft.base, undo_file = vim.fn.tempname(), maps = {} }
+  self.modified = options.modified
+  self.readonly = options.readonly
   if #vim.fn.undotree(buf).entries > 0 then
-    undo_file(buf, "wundo!", self.history)
-    assert(vim.uv.fs_stat(self.history), "its undo history could not be set aside")
+    run_with_file(buf, "wundo!", self.undo_file)
+    assert(vim.uv.fs_stat(self.undo_file), "its undo history could not be set aside")
   end
   -- Neovim never writes such a buffer itself, not even with :noautocmd.
-  options.buftype, options.readonly = "acwrite", false
-  put_and_forget(buf, draft.lines, draft:hunks())
+  options.buftype = "acwrite"
+  options.readonly = false
+  put_without_undo(buf, draft.lines, draft:hunks())
   options.modified = self.modified
-  return setmetatable(self, Loan)
+  return setmetatable(self, Backup)
 end
 
 ---@private
 ---@param lhs string
 ---@return table
-function Loan:mapping(lhs)
+function Backup:mapping(lhs)
   return vim.api.nvim_buf_call(self.buf, function()
     return vim.fn.maparg(lhs, "n", false, true)
   end)
 end
 
----May be called again, to take back a key that another plugin has mapped since.
+---Map a key in the buffer. Call it again to take back a key that another plugin has mapped since.
 ---@param lhs string
 ---@param action function
 ---@param description string
-function Loan:map(lhs, action, description)
-  local now = self:mapping(lhs)
-  if not self.maps[lhs] or now.callback ~= self.maps[lhs].ours then
-    self.maps[lhs] = { ours = action, theirs = now }
+function Backup:map(lhs, action, description)
+  local current = self:mapping(lhs)
+  if not self.maps[lhs] or current.callback ~= self.maps[lhs].ours then
+    self.maps[lhs] = { ours = action, previous = current }
     vim.keymap.set("n", lhs, action, { buffer = self.buf, nowait = true, desc = description })
   end
 end
 
----Gives back all but the text.
-function Loan:release()
+function Backup:restore_keys_and_type()
   for lhs, map in pairs(self.maps) do
     if self:mapping(lhs).callback == map.ours then
       vim.keymap.del("n", lhs, { buffer = self.buf })
-      if map.theirs.buffer == 1 then
+      if map.previous.buffer == 1 then
         vim.api.nvim_buf_call(self.buf, function()
-          vim.fn.mapset(map.theirs)
+          vim.fn.mapset(map.previous)
         end)
       end
     end
@@ -90,14 +95,14 @@ function Loan:release()
   vim.bo[self.buf].buftype = ""
 end
 
----Puts back the text and its history.
----@param lines string[]? What the user has made of that text since, which becomes one more undo step.
-function Loan:restore(lines)
+---Put back the text and its undo history.
+---@param lines string[]? That text with the user's changes since, which become one more undo step. Nil restores nothing.
+function Backup:restore_text(lines)
   local buf = self.buf
   if lines then
-    put_and_forget(buf, self.lines)
-    if vim.uv.fs_stat(self.history) then
-      pcall(undo_file, buf, "rundo", self.history)
+    put_without_undo(buf, self.lines)
+    if vim.uv.fs_stat(self.undo_file) then
+      pcall(run_with_file, buf, "rundo", self.undo_file)
     end
     vim.bo[buf].modified = self.modified
     if #hunks.between(self.lines, lines) > 0 then
@@ -105,13 +110,13 @@ function Loan:restore(lines)
     end
     vim.bo[buf].readonly = self.readonly
   end
-  os.remove(self.history)
+  os.remove(self.undo_file)
 end
 
 ---@param lines string[] The user's own text.
 ---@return boolean
-function Loan:is_unsaved(lines)
+function Backup:is_unsaved(lines)
   return self.modified or #hunks.between(self.lines, lines) > 0
 end
 
-return Loan
+return Backup

@@ -1,4 +1,4 @@
--- :Lca changes: what the last turn or the whole chat changed, with revert by hunk.
+-- :Lca changes: shows what the last turn or the whole chat changed, and reverts it by hunk.
 local hunks = require("lca.review.hunks")
 local notify = require("lca.ui.notify")
 
@@ -8,7 +8,7 @@ local M = {}
 local reviews = {}
 
 ---@return lca.Review[]
-function M.open()
+function M.list()
   return vim.tbl_values(reviews)
 end
 
@@ -21,22 +21,29 @@ function M.close(chat)
 end
 
 ---@param review lca.Review
----@param whole boolean
+---@param whole_chat boolean
 ---@return fun(hunk: lca.Hunk?)
-local function reverter(review, whole)
-  local chat, id, busy = review.chat, review.chat.id, false
+local function make_revert(review, whole_chat)
+  local chat = review.chat
+  local id = review.chat.id
+  local busy = false
   return function(hunk)
-    local file, draft = review.file, review:draft()
+    local file = review.file
+    local draft = review:draft()
     if chat.id ~= id then
       return notify.warn("These changes are from a chat that has been left. :Lca undo still takes them back.")
     elseif busy or file.verdict then
       return
     end
     busy = true
-    -- An empty file that was made or deleted has no hunk.
-    local wanted = hunk and hunks.without(draft.base, draft.lines, hunk) or draft.base
-    local params = { whole = whole, path = file.approval.diff.path, shown = hunks.text(draft.lines) }
-    params.wanted = hunks.text(wanted)
+    -- An empty file that was created or deleted has no hunk.
+    local reverted = hunk and hunks.without(draft.base, draft.lines, hunk) or draft.base
+    local params = {
+      whole = whole_chat,
+      path = file.approval.diff.path,
+      shown = hunks.text(draft.lines),
+      wanted = hunks.text(reverted),
+    }
     chat:call("revert", params, function(lines, failure)
       busy = false
       if failure then
@@ -44,15 +51,15 @@ local function reverter(review, whole)
       end
       chat.view:notice("info", lines[1], ":Lca undo takes that back.")
       notify.info("Reverted. :Lca undo takes that back.")
-      draft:set(wanted)
+      draft:set(reverted)
       file.verdict = #draft:hunks() == 0 and "reverted" or nil
-      if file.verdict and file == review.file and not review:step(1) then
+      if file.verdict and file == review.file and not review:go_to_undecided(1) then
         M.close(chat)
       elseif review.view then
         if vim.api.nvim_get_current_buf() == draft.buf then
           require("lca.review.cursor").jump(draft, draft:hunks(), 0)
         end
-        review.view:label()
+        review.view:redraw()
       end
     end)
   end
@@ -60,19 +67,19 @@ end
 
 ---@param scope string "chat" for the whole chat, or empty for its last turn that changed a file.
 function M.show(scope)
-  local chat, whole = require("lca.chat").existing(), scope == "chat"
-  if scope ~= "" and not whole then
+  local chat, whole_chat = require("lca.chat").existing(), scope == "chat"
+  if scope ~= "" and not whole_chat then
     return notify.failure({ message = "Say :Lca changes, or :Lca changes chat." })
   elseif not chat then
     return notify.info("No chat has changed anything here.")
   end
-  chat:call("changes", { whole = whole }, function(changes, failure)
+  chat:call("changes", { whole = whole_chat }, function(changes, failure)
     if failure then
       return notify.failure(failure)
     elseif #changes.left_out > 0 then
       notify.warn("Not shown, being no text or too many: " .. table.concat(changes.left_out, ", "):sub(1, 500))
     elseif #changes.diffs == 0 then
-      notify.info(whole and "Nothing of this chat's is changed." or "Nothing of the last turn's is changed.")
+      notify.info(whole_chat and "Nothing of this chat's is changed." or "Nothing of the last turn's is changed.")
     end
     M.close(chat)
     local files = vim.tbl_map(function(diff)
@@ -80,7 +87,8 @@ function M.show(scope)
     end, changes.diffs)
     if #files > 0 then
       local review = require("lca.review.review").new(chat, files, false)
-      review.revert, reviews[chat] = reverter(review, whole), review
+      review.revert = make_revert(review, whole_chat)
+      reviews[chat] = review
       review:enter()
     end
   end)

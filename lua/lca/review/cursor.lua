@@ -1,11 +1,12 @@
--- Finding hunks from the cursor, and moving it between them.
+-- Finds the hunk at the cursor, and moves the cursor between hunks.
 local M = {}
 
----@param draft lca.Draft
+---Return the hunk's lines in the current window, from 1. A hunk with no lines on this side gets the line below.
+---@param draft lca.EditDraft
 ---@param hunk lca.Hunk
 ---@return integer first
----@return integer last Its lines in the current window, from 1. One that has none there gets the line below.
-local function extent(draft, hunk)
+---@return integer last
+local function line_range(draft, hunk)
   local from, to = hunk.new_from, hunk.new_to
   if vim.api.nvim_get_current_buf() ~= draft.buf then
     from, to = hunk.from, hunk.to
@@ -14,33 +15,34 @@ local function extent(draft, hunk)
   return first, math.max(to, first)
 end
 
----@param draft lca.Draft
+---@param draft lca.EditDraft
 ---@return lca.Hunk?
-function M.hunk(draft)
+function M.current_hunk(draft)
   local row = vim.fn.line(".")
   return vim.iter(draft:hunks()):find(function(hunk)
-    local first, last = extent(draft, hunk)
+    local first, last = line_range(draft, hunk)
     return first <= row and row <= last
   end)
 end
 
----Goes to the nearest of these hunks below the cursor, or above it, and round the end of the file.
----@param draft lca.Draft
+---Go to the nearest of these hunks below or above the cursor, and wrap around at the end of the file.
+---@param draft lca.EditDraft
 ---@param hunks lca.Hunk[]
 ---@param direction 1|0|-1 With 0, the cursor's own line counts as below.
 function M.jump(draft, hunks, direction)
-  local row, found = vim.fn.line("."), direction < 0 and hunks[#hunks] or hunks[1]
+  local row = vim.fn.line(".")
+  local target_hunk = direction < 0 and hunks[#hunks] or hunks[1]
   for _, hunk in ipairs(hunks) do
-    local first = extent(draft, hunk)
+    local first = line_range(draft, hunk)
     if direction >= 0 and first >= row + direction then
-      found = hunk
+      target_hunk = hunk
       break
     elseif direction < 0 and first < row then
-      found = hunk
+      target_hunk = hunk
     end
   end
-  if found then
-    local target = extent(draft, found)
+  if target_hunk then
+    local target = line_range(draft, target_hunk)
     local in_view = target > vim.fn.line("w0") + 1 and target < vim.fn.line("w$") - 3
     vim.cmd(("normal! %dG^zv%s"):format(target, in_view and "" or "zz"))
   end

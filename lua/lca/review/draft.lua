@@ -1,92 +1,112 @@
--- One file's edit as the user is shaping it. It outlives the views that show it.
+-- One file's proposed edit, with the user's changes to it. It outlives the views that show it.
 local hunks = require("lca.review.hunks")
 
----@class lca.Draft
+---@class lca.EditDraft
 ---@field base string[] The file without the edit.
----@field lines string[] The file with what is left of it.
+---@field lines string[] The file with the part of the edit that has not been rejected.
 ---@field buf? integer While this is set, that buffer holds `lines`, and the user may change them.
----@field private offered string[] `base` with the edit as the model made it.
----@field private moved? boolean `base` is no longer what the host sent.
+---@field private proposed string[] `base` with the edit as the model made it.
+---@field private base_changed? boolean `base` is no longer what the host sent.
 ---@field private accepted table<integer, string> The new text of each accepted hunk, by where it starts in `base`.
----@field private shared? boolean `buf` is the file's own, so what is typed away from the hunks is no part of the edit.
----@field private tick? integer
----@field private found? lca.Hunk[]
----@field private own { base: lca.Hunk[], offered: lca.Hunk[] } That typing, as changes to each.
+---@field private is_file_buffer? boolean `buf` is the file's own buffer, so typing outside the hunks is not part of the edit.
+---@field private tick? integer The changedtick of `buf` when `lines` was read.
+---@field private cached_hunks? lca.Hunk[]
+---@field private user_edits { base: lca.Hunk[], proposed: lca.Hunk[] } That typing, as changes to each of the two texts.
 local Draft = {}
 Draft.__index = Draft
 
 ---@param diff { before: string?, after: string }
----@return lca.Draft
+---@return lca.EditDraft
 function Draft.new(diff)
   local lines = hunks.split(diff.after)
-  local self = { base = hunks.split(diff.before or ""), offered = lines, lines = lines, accepted = {} }
-  self.own = { base = {}, offered = {} }
-  return setmetatable(self, Draft)
+  return setmetatable({
+    base = hunks.split(diff.before or ""),
+    proposed = lines,
+    lines = lines,
+    accepted = {},
+    user_edits = { base = {}, proposed = {} },
+  }, Draft)
 end
 
----@param buf integer It holds `lines` now.
----@param shared boolean?
-function Draft:attach(buf, shared)
-  self.buf, self.shared, self.tick = buf, shared, vim.api.nvim_buf_get_changedtick(buf)
+---@param buf integer A buffer that holds `lines`.
+---@param is_file_buffer boolean?
+function Draft:attach(buf, is_file_buffer)
+  self.buf = buf
+  self.is_file_buffer = is_file_buffer
+  self.tick = vim.api.nvim_buf_get_changedtick(buf)
 end
 
----Takes in what the buffer holds, and lets go of it. The user's own typing becomes part of `base`.
+---Read the buffer one last time, and stop following it. The user's own typing becomes part of `base`.
 function Draft:detach()
   self:hunks()
-  if #self.own.base > 0 then
-    self:move_to(self:own_lines(), hunks.apply(self.offered, self.lines, self.own.offered), self.own.base)
+  if #self.user_edits.base > 0 then
+    self:set_base(
+      self:user_lines(),
+      hunks.apply(self.proposed, self.lines, self.user_edits.proposed),
+      self.user_edits.base
+    )
   end
-  self.buf, self.shared = nil, nil
+  self.buf = nil
+  self.is_file_buffer = nil
 end
 
 ---@private
 ---@param base string[]
----@param offered string[]
+---@param proposed string[]
 ---@param edits lca.Hunk[] From the old base to the new.
-function Draft:move_to(base, offered, edits)
+function Draft:set_base(base, proposed, edits)
   local accepted = {}
   for start, text in pairs(self.accepted) do
     local shift = 0
     for _, edit in ipairs(edits) do
-      shift = shift + (edit.to <= start and edit.new_to - edit.new_from - (edit.to - edit.from) or 0)
+      if edit.to <= start then
+        shift = shift + (edit.new_to - edit.new_from) - (edit.to - edit.from)
+      end
     end
     accepted[start + shift] = text
   end
-  self.base, self.offered, self.accepted, self.moved, self.found = base, offered, accepted, true, nil
-  self.own = { base = {}, offered = {} }
+  self.base = base
+  self.proposed = proposed
+  self.accepted = accepted
+  self.base_changed = true
+  self.cached_hunks = nil
+  self.user_edits = { base = {}, proposed = {} }
 end
 
----Carries the edit onto a file that has changed since.
----@param now string[]
+---Move the edit onto a file that has changed since the edit was made.
+---@param new_base string[]
 ---@return boolean done False if the changes overlap.
-function Draft:rebase(now)
-  local edits = hunks.between(self.base, now)
+function Draft:rebase(new_base)
+  local edits = hunks.between(self.base, new_base)
   if #edits == 0 then
     return true
   end
-  local lines, offered = hunks.merge(self.base, self.lines, now), hunks.merge(self.base, self.offered, now)
-  if lines and offered then
+  local lines = hunks.merge(self.base, self.lines, new_base)
+  local proposed = hunks.merge(self.base, self.proposed, new_base)
+  if lines and proposed then
     self.lines = lines
-    self:move_to(now, offered, edits)
+    self:set_base(new_base, proposed, edits)
   end
-  return lines ~= nil and offered ~= nil
+  return lines ~= nil and proposed ~= nil
 end
 
+---Move the user's own changes from `all` to `user_edits`.
 ---A change is the user's own if it is the same change to the file with the edit and to the file without it.
 ---@private
 ---@param all lca.Hunk[]
 ---@return lca.Hunk[] rest
-function Draft:set_own_apart(all)
-  local typed, rest = {}, {}
-  for _, edit in ipairs(hunks.between(self.offered, self.lines)) do
-    typed[edit.new_from] = edit
+function Draft:separate_user_edits(all)
+  local edits_by_line = {}
+  local rest = {}
+  for _, edit in ipairs(hunks.between(self.proposed, self.lines)) do
+    edits_by_line[edit.new_from] = edit
   end
   for _, hunk in ipairs(all) do
-    local edit = typed[hunk.new_from]
-    local same = edit and edit.new_to == hunk.new_to
-    if same and hunks.text(self.offered, edit.from, edit.to) == hunks.text(self.base, hunk.from, hunk.to) then
-      table.insert(self.own.base, hunk)
-      table.insert(self.own.offered, edit)
+    local edit = edits_by_line[hunk.new_from]
+    local ends_together = edit and edit.new_to == hunk.new_to
+    if ends_together and hunks.text(self.proposed, edit.from, edit.to) == hunks.text(self.base, hunk.from, hunk.to) then
+      table.insert(self.user_edits.base, hunk)
+      table.insert(self.user_edits.proposed, edit)
     else
       table.insert(rest, hunk)
     end
@@ -98,20 +118,22 @@ end
 function Draft:hunks()
   local tick = self.buf and vim.api.nvim_buf_is_loaded(self.buf) and vim.api.nvim_buf_get_changedtick(self.buf)
   if tick and tick ~= self.tick then
-    self.tick, self.lines, self.found = tick, hunks.read(self.buf), nil
+    self.tick = tick
+    self.lines = hunks.read(self.buf)
+    self.cached_hunks = nil
   end
-  if not self.found then
+  if not self.cached_hunks then
     local all = hunks.between(self.base, self.lines)
-    self.own = { base = {}, offered = {} }
-    self.found = self.shared and self:set_own_apart(all) or all
+    self.user_edits = { base = {}, proposed = {} }
+    self.cached_hunks = self.is_file_buffer and self:separate_user_edits(all) or all
   end
-  return self.found
+  return self.cached_hunks
 end
 
 ---@return string[] lines The file with the user's own typing, and none of the edit.
-function Draft:own_lines()
+function Draft:user_lines()
   self:hunks()
-  return hunks.apply(self.base, self.lines, self.own.base)
+  return hunks.apply(self.base, self.lines, self.user_edits.base)
 end
 
 ---@param hunk lca.Hunk
@@ -140,12 +162,13 @@ function Draft:reject(hunk)
 end
 
 ---@param lines string[]
----@param edits lca.Hunk[]? From the present lines to these. They save comparing a large file.
+---@param edits lca.Hunk[]? The difference from the current lines, which saves comparing a large file.
 function Draft:set(lines, edits)
   if self.buf then
     require("lca.editor.buffers").edit_as_one_step(self.buf, lines, edits)
   else
-    self.lines, self.found = lines, nil
+    self.lines = lines
+    self.cached_hunks = nil
   end
 end
 
@@ -157,15 +180,19 @@ function Draft:undecided()
 end
 
 ---@return boolean
-function Draft:is_emptied()
-  return #self:hunks() == 0 and #hunks.between(self.base, self.offered) > 0
+function Draft:is_fully_rejected()
+  return #self:hunks() == 0 and #hunks.between(self.base, self.proposed) > 0
 end
 
----Whether it has a line that neither the file nor the model gave it.
+---Tell whether the draft has a line that comes from neither the file nor the model.
 ---@return boolean
-function Draft:has_typing()
-  local edits, known = hunks.between(self.offered, self.lines), {}
-  for _, hunk in ipairs(#edits > 0 and hunks.between(self.base, self.offered) or {}) do
+function Draft:has_user_lines()
+  local edits = hunks.between(self.proposed, self.lines)
+  if #edits == 0 then
+    return false
+  end
+  local known = {}
+  for _, hunk in ipairs(hunks.between(self.base, self.proposed)) do
     for row = hunk.from + 1, hunk.to do
       known[self.base[row]] = true
     end
@@ -180,8 +207,10 @@ end
 ---@return { before: string?, after: string? } revision Empty if the edit is still as the host sent it.
 function Draft:revision()
   self:hunks()
-  local changed = self.moved or #hunks.between(self.offered, self.lines) > 0
-  return changed and { before = self.moved and hunks.text(self.base) or nil, after = hunks.text(self.lines) } or {}
+  if not self.base_changed and #hunks.between(self.proposed, self.lines) == 0 then
+    return {}
+  end
+  return { before = self.base_changed and hunks.text(self.base) or nil, after = hunks.text(self.lines) }
 end
 
 return Draft

@@ -5,18 +5,19 @@ local labels = require("lca.review.labels")
 ---@field buf integer
 ---@field private win integer
 ---@field private review lca.Review
-local List = {}
-List.__index = List
+local FileList = {}
+FileList.__index = FileList
 
 local NAMESPACE = vim.api.nvim_create_namespace("lca.review.list")
 
 ---@param review lca.Review
----@param beside integer A window in the tab page that it is for.
+---@param diff_win integer A window of the diff.
 ---@return lca.FileList
-function List.open(review, beside)
+function FileList.open(review, diff_win)
   local buf = vim.api.nvim_create_buf(false, true)
-  vim.bo[buf].bufhidden, vim.bo[buf].undolevels = "wipe", -1
-  local win = vim.api.nvim_win_call(beside, function()
+  vim.bo[buf].bufhidden = "wipe"
+  vim.bo[buf].undolevels = -1
+  local win = vim.api.nvim_win_call(diff_win, function()
     return vim.api.nvim_open_win(buf, false, { split = "above", win = -1, height = 3 })
   end)
   vim.api.nvim_win_call(win, function()
@@ -31,10 +32,10 @@ function List.open(review, beside)
       review:enter()
     end
   end, { buffer = buf, desc = "Show this file" })
-  return setmetatable({ buf = buf, win = win, review = review }, List)
+  return setmetatable({ buf = buf, win = win, review = review }, FileList)
 end
 
-function List:draw()
+function FileList:draw()
   if not vim.api.nvim_win_is_valid(self.win) or vim.api.nvim_win_get_buf(self.win) ~= self.buf then
     return
   end
@@ -42,19 +43,16 @@ function List:draw()
   vim.bo[self.buf].modifiable = true
   vim.api.nvim_buf_clear_namespace(self.buf, NAMESPACE, 0, -1)
   for row, file in ipairs(review.files) do
-    local chunks, col = labels.list_line(review, file), 0
-    local text = vim.iter(chunks):fold("", function(so_far, chunk)
-      return so_far .. chunk[1]
-    end)
+    local chunks = labels.list_line(review, file)
+    local col = 0
+    local text = ""
+    for _, chunk in ipairs(chunks) do
+      text = text .. chunk[1]
+    end
     vim.api.nvim_buf_set_lines(self.buf, row - 1, row, false, { text })
     for _, chunk in ipairs(chunks) do
-      vim.api.nvim_buf_set_extmark(
-        self.buf,
-        NAMESPACE,
-        row - 1,
-        col,
-        { end_col = col + #chunk[1], hl_group = chunk[2] }
-      )
+      local mark = { end_col = col + #chunk[1], hl_group = chunk[2] }
+      vim.api.nvim_buf_set_extmark(self.buf, NAMESPACE, row - 1, col, mark)
       col = col + #chunk[1]
     end
   end
@@ -64,4 +62,4 @@ function List:draw()
   vim.api.nvim_win_set_cursor(self.win, { review:index(), 0 })
 end
 
-return List
+return FileList

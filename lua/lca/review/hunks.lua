@@ -18,13 +18,15 @@ function M.text(lines, from, to)
 end
 
 ---@param text string
----@return string[] lines A single empty line counts as none, since a buffer cannot tell them apart.
+---@return string[] lines A single empty line counts as no lines, since a buffer cannot tell them apart.
 function M.split(text)
-  -- vim.split takes three times as long, which is felt in a large file.
-  local lines, start = {}, 1
+  -- vim.split takes three times as long, which is noticeable in a large file.
+  local lines = {}
+  local start = 1
   while start <= #text and text ~= "\n" do
     local stop = text:find("\n", start, true) or #text + 1
-    lines[#lines + 1], start = text:sub(start, stop - 1), stop + 1
+    lines[#lines + 1] = text:sub(start, stop - 1)
+    start = stop + 1
   end
   return lines
 end
@@ -41,7 +43,9 @@ end
 ---@return lca.Hunk[]
 function M.between(old, new)
   -- Most of a large file is the same at both ends.
-  local head, tail, shorter = 0, 0, math.min(#old, #new)
+  local head = 0
+  local tail = 0
+  local shorter = math.min(#old, #new)
   while head < shorter and old[head + 1] == new[head + 1] do
     head = head + 1
   end
@@ -51,36 +55,39 @@ function M.between(old, new)
   ---@diagnostic disable-next-line: deprecated
   local diff = vim.text.diff or vim.diff
   local options = { result_type = "indices", indent_heuristic = true }
-  local found = diff(M.text(old, head, #old - tail), M.text(new, head, #new - tail), options)
+  local indices = diff(M.text(old, head, #old - tail), M.text(new, head, #new - tail), options)
   return vim.tbl_map(function(hunk)
-    local from, new_from = head + hunk[1] - math.min(hunk[2], 1), head + hunk[3] - math.min(hunk[4], 1)
+    local from = head + hunk[1] - math.min(hunk[2], 1)
+    local new_from = head + hunk[3] - math.min(hunk[4], 1)
     return { from = from, to = from + hunk[2], new_from = new_from, new_to = new_from + hunk[4] }
-  end, found --[[@as integer[][] ]])
+  end, indices --[[@as integer[][] ]])
 end
 
 ---@param old string[]
 ---@param new string[]
----@param hunks lca.Hunk[] In order. One with lines of its own, as `source`, takes them from there and not from `new`.
+---@param hunks lca.Hunk[] In order. A hunk that has a `source` takes its lines from there, not from `new`.
 ---@return string[]
 function M.apply(old, new, hunks)
-  local made, done = {}, 0
+  local result = {}
+  local copied_to = 0
   for _, hunk in ipairs(hunks) do
-    vim.list_extend(made, old, done + 1, hunk.from)
-    vim.list_extend(made, rawget(hunk, "source") or new, hunk.new_from + 1, hunk.new_to)
-    done = hunk.to
+    vim.list_extend(result, old, copied_to + 1, hunk.from)
+    vim.list_extend(result, rawget(hunk, "source") or new, hunk.new_from + 1, hunk.new_to)
+    copied_to = hunk.to
   end
-  return vim.list_extend(made, old, done + 1)
+  return vim.list_extend(result, old, copied_to + 1)
 end
 
 ---@param old string[]
 ---@param new string[]
 ---@param hunk lca.Hunk
 ---@return string[] lines `new` without that hunk.
----@return lca.Hunk[] hunks From `new` to those.
+---@return lca.Hunk[] hunks The difference from `new` to those lines.
 function M.without(old, new, hunk)
-  local made = M.apply(new, old, { { from = hunk.new_from, to = hunk.new_to, new_from = hunk.from, new_to = hunk.to } })
+  local result =
+    M.apply(new, old, { { from = hunk.new_from, to = hunk.new_to, new_from = hunk.from, new_to = hunk.to } })
   local stop = hunk.new_from + hunk.to - hunk.from
-  return made, { { from = hunk.new_from, to = hunk.new_to, new_from = hunk.new_from, new_to = stop } }
+  return result, { { from = hunk.new_from, to = hunk.new_to, new_from = hunk.new_from, new_to = stop } }
 end
 
 ---@param base string[]
@@ -92,22 +99,23 @@ function M.merge(base, ours, theirs)
   for _, hunk in ipairs(M.between(base, theirs)) do
     table.insert(all, vim.tbl_extend("error", hunk, { source = theirs }))
   end
-  table.sort(all, function(one, other)
-    return one.from < other.from or one.from == other.from and one.to < other.to
+  table.sort(all, function(a, b)
+    return a.from < b.from or (a.from == b.from and a.to < b.to)
   end)
   for index = 2, #all do
-    local last, hunk = all[index - 1], all[index]
-    if hunk.from < last.to or hunk.from == last.from and hunk.to == last.to then
+    local previous = all[index - 1]
+    local hunk = all[index]
+    if hunk.from < previous.to or (hunk.from == previous.from and hunk.to == previous.to) then
       return nil
     end
   end
   return M.apply(base, ours, all)
 end
 
----Only the lines that differ are touched, so cursors, marks and folds stay with their text.
+---Change the buffer to `lines`. Only the lines that differ are touched, so cursors, marks and folds stay in place.
 ---@param buf integer
 ---@param lines string[]
----@param hunks lca.Hunk[]? From the buffer's lines to these, if the caller has them.
+---@param hunks lca.Hunk[]? The difference between the buffer and `lines`, if the caller knows it.
 function M.put(buf, lines, hunks)
   if #lines == 0 then
     return vim.api.nvim_buf_set_lines(buf, 0, -1, true, {})

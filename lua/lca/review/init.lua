@@ -1,4 +1,4 @@
--- What each chat is waiting for. Only the user answers it.
+-- The approvals that each chat is waiting for. Only the user answers them.
 local keys = require("lca.review.keys")
 local notify = require("lca.ui.notify")
 local typing = require("lca.review.typing")
@@ -16,34 +16,40 @@ local M = {}
 ---@field notes string[]
 ---@field inline? boolean
 
-local SAVES_TOO = "Also saves your unsaved changes."
+local UNSAVED_CHANGES_NOTE = "Also saves your unsaved changes."
 
----A chat's questions come one at a time, but for the edits of one step. One without a diff is a review with no view.
+---A chat's approvals come one at a time, except that the edits of one step come together.
+---An approval without a diff is a review with no view.
 ---@type table<lca.Chat, lca.Review>
 local pending = {}
 
 ---Approved edits that are not written yet, by the id of their call.
----@type table<string, fun()> Each puts what the user typed into the edit in a buffer.
+---@type table<string, fun()> Each function puts the user's changes to the edit in a buffer.
 local unwritten = {}
 
----@return lca.Review? review This tab page's, else the only one.
+---@return lca.Review? review This tab page's review, or else the only one.
 local function current()
+  local chat = require("lca.chat").existing()
+  if chat and pending[chat] then
+    return pending[chat]
+  end
   local all = vim.tbl_values(pending)
-  return pending[require("lca.chat").existing() or false] or #all == 1 and all[1] or nil
+  if #all == 1 then
+    return all[1]
+  end
 end
 
 ---@return lca.Review?
-local function current_or_say()
+local function current_or_notify()
   local review = current()
   if not review then
-    notify.info(
-      next(pending) and "Several chats are waiting. Go to one's tab page." or "Nothing is waiting for approval."
-    )
+    local several = next(pending) ~= nil
+    notify.info(several and "Several chats are waiting. Go to one's tab page." or "Nothing is waiting for approval.")
   end
   return review
 end
 
----The user may edit a file during the review, and must know that approving saves that too.
+---Add a note when the user edits a file during the review, since approving then saves their changes too.
 ---@param review lca.Review
 ---@return integer autocmd
 local function watch_for_edits(review)
@@ -55,13 +61,15 @@ local function watch_for_edits(review)
       end
       for _, file in ipairs(review.files) do
         local approval = file.approval
-        local open = approval.diff and not file.verdict and not vim.list_contains(approval.notes, SAVES_TOO)
-        local buf = open and buffers.find(review:path(file))
-        if buf and vim.bo[buf].modified and not buffers.lent[buf] then
-          table.insert(approval.notes, SAVES_TOO)
-          review.chat.view:asking(approval.id, approval)
+        local needs_note = approval.diff
+          and not file.verdict
+          and not vim.list_contains(approval.notes, UNSAVED_CHANGES_NOTE)
+        local buf = needs_note and buffers.find(review:path(file))
+        if buf and vim.bo[buf].modified and not buffers.overlays[buf] then
+          table.insert(approval.notes, UNSAVED_CHANGES_NOTE)
+          review.chat.view:set_approval(approval.id, approval)
           if review.view then
-            review.view:label()
+            review.view:redraw()
           end
         end
       end
@@ -72,29 +80,29 @@ end
 ---@param chat lca.Chat
 ---@param file lca.ReviewedFile
 ---@return lca.Review
-local function begin(chat, file)
+local function begin_review(chat, file)
   local inline = file.approval.inline or require("lca.config").get().review == "overlay"
   local review = require("lca.review.review").new(chat, { file }, inline)
   local watcher = watch_for_edits(review)
-  review.on_settled = function(settled)
-    if settled.verdict == "approved" and settled.draft then
-      unwritten[settled.approval.id] = function()
-        review.keep_typing(settled)
+  review.on_resolved = function(resolved)
+    if resolved.verdict == "approved" and resolved.draft then
+      unwritten[resolved.approval.id] = function()
+        review.rescue_user_edits(resolved)
       end
     end
-    if review.over then
+    if review.finished then
       pending[chat] = nil
       vim.api.nvim_del_autocmd(watcher)
     end
-    chat.view:asking(settled.approval.id, nil)
+    chat.view:set_approval(resolved.approval.id, nil)
     chat:show_status()
   end
-  -- Later, so that the step's other edits are there too.
+  -- This is scheduled, so that the step's other edits have arrived too.
   vim.schedule(function()
     require("lca.review.present").present(review)
   end)
   if require("lca.chat").existing() == chat then
-    typing.note_question()
+    typing.record_question()
   end
   return review
 end
@@ -102,19 +110,20 @@ end
 ---@param chat lca.Chat
 ---@param approval lca.Approval
 ---@param answer fun(decision: table)
----@return fun() withdraw
+---@return fun() cancel
 function M.ask(chat, approval, answer)
-  local file, review = { approval = approval, answer = answer }, pending[chat]
+  local file = { approval = approval, answer = answer }
+  local review = pending[chat]
   if review then
     table.insert(review.files, file)
   else
-    review = begin(chat, file)
+    review = begin_review(chat, file)
     pending[chat] = review
   end
   if review.view then
-    review.view:label()
+    review.view:redraw()
   end
-  chat.view:asking(approval.id, approval)
+  chat.view:set_approval(approval.id, approval)
   chat:show_status()
   return function()
     if not file.verdict then
@@ -123,44 +132,47 @@ function M.ask(chat, approval, answer)
   end
 end
 
----An approved edit may still not land: in Composer, it falls with any other that is denied.
+---Rescue the user's changes to an approved edit that was not written. In Composer, one denial rejects all the edits.
 ---@param event { id: string, status: string }
 function M.on_tool_ended(event)
-  local keep = unwritten[event.id]
+  local rescue = unwritten[event.id]
   unwritten[event.id] = nil
-  if keep and event.status ~= "ok" then
-    keep()
+  if rescue and event.status ~= "ok" then
+    rescue()
   end
 end
 
----@param chat lca.Chat? By default this tab page's, else the only one that is waiting.
+---@param chat lca.Chat? By default this tab page's chat, or else the only one that is waiting.
 ---@return boolean
 function M.is_pending(chat)
-  return (chat and pending[chat] or not chat and current() or nil) ~= nil
+  if chat then
+    return pending[chat] ~= nil
+  end
+  return current() ~= nil
 end
 
----Of several edits, this decides the one that is showing.
+---Approve or deny what is waiting. Of several edits, this decides the one that is showing.
 ---@param approved boolean
 ---@param reason string?
----@param always boolean? For the rest of the chat, where that is on offer.
+---@param always boolean? Approve the same for the rest of the chat, if the approval offers that.
 function M.decide(approved, reason, always)
-  local review = current_or_say()
+  local review = current_or_notify()
   if review then
     review:decide(approved, reason, always)
   end
 end
 
----Approves all that is waiting, except what needs a decision of its own.
+---Approve all that is waiting, except what needs a decision of its own.
 function M.approve_all()
-  local review = current_or_say()
+  local review = current_or_notify()
   if review then
     review:approve_all()
   end
 end
 
----Goes to what is waiting.
+---Go to what is waiting.
 function M.show()
-  local review = current_or_say()
+  local review = current_or_notify()
   if review and review.file.approval.diff then
     review:enter()
   elseif review then
@@ -169,7 +181,7 @@ function M.show()
       chat:show()
     end
     vim.api.nvim_set_current_win(chat.windows.transcript)
-    chat.view.transcript:follow(chat.windows.transcript)
+    chat.view.transcript:scroll_to_end(chat.windows.transcript)
   end
 end
 
@@ -177,32 +189,30 @@ end
 ---@param always boolean?
 ---@return fun()
 local function deciding_key(approved, always)
-  return keys.deciding(function()
+  return keys.guarded(function()
     M.decide(approved, nil, always)
   end)
+end
+
+local function show_help()
+  require("lca.chat.keys").help()
 end
 
 ---The keys that answer from the chat.
 ---@type lca.Key[]
 M.KEYS = {
-  { { "ga" }, "Approve", deciding_key(true) },
-  { { "gY" }, "Approve all the edits of this step", keys.deciding(M.approve_all) },
-  { { "gA" }, "Approve for the rest of the chat", deciding_key(true, true) },
-  { { "gd" }, "Deny", deciding_key(false) },
-  { { "gD" }, "Deny with a reason", keys.ask_reason },
-  {
-    { "?" },
-    "Show these keys",
-    function()
-      require("lca.chat.keys").help()
-    end,
-  },
+  { lhs = { "ga" }, desc = "Approve", run = deciding_key(true) },
+  { lhs = { "gY" }, desc = "Approve all the edits of this step", run = keys.guarded(M.approve_all) },
+  { lhs = { "gA" }, desc = "Approve for the rest of the chat", run = deciding_key(true, true) },
+  { lhs = { "gd" }, desc = "Deny", run = deciding_key(false) },
+  { lhs = { "gD" }, desc = "Deny with a reason", run = keys.ask_reason },
+  { lhs = { "?" }, desc = "Show these keys", run = show_help },
 }
 
 ---@param buf integer
 function M.map_keys(buf)
   for _, key in ipairs(M.KEYS) do
-    vim.keymap.set("n", key[1][1], key[3], { buffer = buf, nowait = true, desc = key[2] })
+    vim.keymap.set("n", key.lhs[1], key.run, { buffer = buf, nowait = true, desc = key.desc })
   end
 end
 

@@ -3,11 +3,14 @@ local typing = require("lca.review.typing")
 
 local M = {}
 
----@alias lca.ReviewKey { [1]: string, [2]: string, [3]: fun() }
+---@alias lca.ReviewKey { lhs: string, desc: string, run: fun() }
 
+local HELP_WIDTH = 46
+
+---Wrap an action, so that it ignores a key that was pressed just after the question appeared.
 ---@param action fun()
 ---@return fun()
-function M.deciding(action)
+function M.guarded(action)
   return function()
     if not typing.is_too_soon() then
       action()
@@ -16,50 +19,63 @@ function M.deciding(action)
 end
 
 ---@param keys lca.ReviewKey[]
-local function help(keys)
+local function show_help(keys)
   local lines = vim.tbl_map(function(key)
-    return (" %-3s %s "):format(key[1], key[2])
+    return (" %-3s %s "):format(key.lhs, key.desc)
   end, keys)
   local _, win = vim.lsp.util.open_floating_preview(lines, "", { border = "rounded", title = " Review keys " })
-  local height, width = math.min(#lines, vim.o.lines - 4), math.min(46, vim.o.columns - 2)
-  local row, col = math.floor((vim.o.lines - height) / 2) - 1, math.floor((vim.o.columns - width) / 2)
-  local place = { relative = "editor", anchor = "NW", row = row, col = col, height = height, width = width }
-  vim.api.nvim_win_set_config(win, place)
+  local height = math.min(#lines, vim.o.lines - 4)
+  local width = math.min(HELP_WIDTH, vim.o.columns - 2)
+  local row = math.floor((vim.o.lines - height) / 2) - 1
+  local col = math.floor((vim.o.columns - width) / 2)
+  local config = { relative = "editor", anchor = "NW", row = row, col = col, height = height, width = width }
+  vim.api.nvim_win_set_config(win, config)
   vim.fn.matchadd("LcaKey", [[^ \S\+]], 10, -1, { window = win })
 end
 
 ---@param review lca.Review
----@param inline boolean? In the file's own buffer, where `?` and `q` are left alone.
+---@param inline boolean? The keys are for the file's own buffer, where `?` and `q` keep their meaning.
 ---@return lca.ReviewKey[]
-function M.of(review, inline)
-  local function calling(method, ...)
+function M.list(review, inline)
+  ---@param method function
+  local function bind(method, ...)
     local arguments = { ... }
     return function()
-      review[method](review, unpack(arguments))
+      method(review, unpack(arguments))
     end
   end
-  local keys = review.revert and { { "gn", "Revert this hunk", calling("judge_hunk", false) } }
-    or {
-      { "gy", "Accept this hunk", M.deciding(calling("judge_hunk", true)) },
-      { "gn", "Reject this hunk", M.deciding(calling("judge_hunk", false)) },
-      { "ga", "Approve this file as it stands", M.deciding(calling("decide", true)) },
-      { "gY", "Approve all the files", M.deciding(calling("approve_all")) },
-      { "gA", "Approve edits for the rest of the chat", M.deciding(calling("decide", true, "", true)) },
-      { "gd", "Deny this file", M.deciding(calling("decide", false)) },
-      { "gD", "Deny it with a reason", M.ask_reason },
-      { "go", inline and "Show it as a diff" or "Show it in the file", calling("switch") },
+  local keys
+  if review.revert then
+    keys = { { lhs = "gn", desc = "Revert this hunk", run = bind(review.decide_hunk, false) } }
+  else
+    keys = {
+      { lhs = "gy", desc = "Accept this hunk", run = M.guarded(bind(review.decide_hunk, true)) },
+      { lhs = "gn", desc = "Reject this hunk", run = M.guarded(bind(review.decide_hunk, false)) },
+      { lhs = "ga", desc = "Approve this file as it stands", run = M.guarded(bind(review.decide, true)) },
+      { lhs = "gY", desc = "Approve all the files", run = M.guarded(bind(review.approve_all)) },
+      {
+        lhs = "gA",
+        desc = "Approve edits for the rest of the chat",
+        run = M.guarded(bind(review.decide, true, "", true)),
+      },
+      { lhs = "gd", desc = "Deny this file", run = M.guarded(bind(review.decide, false)) },
+      { lhs = "gD", desc = "Deny it with a reason", run = M.ask_reason },
+      { lhs = "go", desc = inline and "Show it as a diff" or "Show it in the file", run = bind(review.switch_view) },
     }
-  vim.list_extend(keys, {
-    { "]c", "Next hunk", calling("jump", 1) },
-    { "[c", "Previous hunk", calling("jump", -1) },
-    { "]f", "Next file", calling("step", 1) },
-    { "[f", "Previous file", calling("step", -1) },
-    not inline and { "q", "Hide the diff", calling("hide") } or nil,
-  })
-  local function show()
-    help(keys)
   end
-  table.insert(keys, { inline and "g?" or "?", "Show these keys", show })
+  vim.list_extend(keys, {
+    { lhs = "]c", desc = "Next hunk", run = bind(review.jump, 1) },
+    { lhs = "[c", desc = "Previous hunk", run = bind(review.jump, -1) },
+    { lhs = "]f", desc = "Next file", run = bind(review.go_to_undecided, 1) },
+    { lhs = "[f", desc = "Previous file", run = bind(review.go_to_undecided, -1) },
+  })
+  if not inline then
+    table.insert(keys, { lhs = "q", desc = "Hide the diff", run = bind(review.hide) })
+  end
+  local function show_keys()
+    show_help(keys)
+  end
+  table.insert(keys, { lhs = inline and "g?" or "?", desc = "Show these keys", run = show_keys })
   return keys
 end
 
@@ -70,8 +86,8 @@ end
 ---@param review lca.Review
 ---@param buf integer
 function M.map(review, buf)
-  for _, key in ipairs(M.of(review)) do
-    vim.keymap.set("n", key[1], key[3], { buffer = buf, nowait = true, desc = key[2] })
+  for _, key in ipairs(M.list(review)) do
+    vim.keymap.set("n", key.lhs, key.run, { buffer = buf, nowait = true, desc = key.desc })
   end
 end
 

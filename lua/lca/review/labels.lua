@@ -1,9 +1,12 @@
--- The words around a review: window bars, key hints and the list of files.
+-- The texts around a review: window bars, key hints and the list of files.
 local M = {}
+
+---In a narrower window, the overlay's hints are short.
+local WIDE_COLUMNS = 52
 
 ---@param ... string A key, then what it does, and so on.
 ---@return lca.Chunk[]
-local function keys(...)
+local function key_hints(...)
   local chunks = {}
   for index, text in ipairs({ ... }) do
     chunks[index] = index % 2 == 1 and { text, "LcaKey" } or { " " .. text .. " ", "LcaDim" }
@@ -26,33 +29,44 @@ end
 ---@return lca.Chunk[] right
 function M.bars(review)
   local approval = review.file.approval
-  local diff, warned = assert(approval.diff), warnings(approval)
-  local left = vim.list_extend({ { review.revert and " Before " or " Original ", "LcaTitle" } }, warned)
+  local diff = assert(approval.diff)
+  local warning_chunks = warnings(approval)
+  local left = vim.list_extend({ { review.revert and " Before " or " Original ", "LcaTitle" } }, warning_chunks)
   local name = { { diff.before and "" or "(new file) " }, { diff.path } }
-  -- What is cut in a narrow window: the start of the path, but never the start of a warning.
-  table.insert(name, #warned > 0 and 3 or 2, { "<" })
-  local right = review.revert and keys("gn", "revert hunk", "q", "close", "?", "keys")
-    or keys("ga", "approve", "gd", "deny", "?", "keys")
-  return vim.list_extend(left, name),
-    vim.list_extend({ { review.revert and " Now " or " Proposed ", "LcaTitle" }, { "=" } }, right)
+  -- A narrow window cuts the start of the path, but never the start of a warning.
+  table.insert(name, #warning_chunks > 0 and 3 or 2, { "<" })
+  vim.list_extend(left, name)
+  local right = { { review.revert and " Now " or " Proposed ", "LcaTitle" }, { "=" } }
+  if review.revert then
+    vim.list_extend(right, key_hints("gn", "revert hunk", "q", "close", "?", "keys"))
+  else
+    vim.list_extend(right, key_hints("ga", "approve", "gd", "deny", "?", "keys"))
+  end
+  return left, right
 end
 
 ---@param review lca.Review
 ---@param hunk lca.Hunk
 ---@param narrow boolean?
 ---@return lca.Chunk[]
-function M.beside(review, hunk, narrow)
-  return review.revert and keys("gn", "revert")
-    or review:draft():is_accepted(hunk) and { { "accepted ", "LcaOk" } }
-    or keys("gy", narrow and "✓" or "accept", "gn", narrow and "✗" or "reject")
+function M.hunk_hint(review, hunk, narrow)
+  if review.revert then
+    return key_hints("gn", "revert")
+  elseif review:draft():is_accepted(hunk) then
+    return { { "accepted ", "LcaOk" } }
+  elseif narrow then
+    return key_hints("gy", "✓", "gn", "✗")
+  end
+  return key_hints("gy", "accept", "gn", "reject")
 end
 
----Virtual lines do not wrap by themselves.
+---Break chunks into lines, since virtual lines do not wrap by themselves.
 ---@param chunks lca.Chunk[]
 ---@param width integer
 ---@return lca.Chunk[][]
-local function wrapped(chunks, width)
-  local lines, used = {}, width
+local function wrap(chunks, width)
+  local lines = {}
+  local used = width
   for _, chunk in ipairs(chunks) do
     for word in chunk[1]:gmatch("%s*%S+%s*") do
       local cells = vim.fn.strdisplaywidth(word)
@@ -67,21 +81,23 @@ local function wrapped(chunks, width)
   return lines
 end
 
+---Return the virtual lines above a hunk of the overlay.
 ---@param review lca.Review
 ---@param hunk lca.Hunk
 ---@param width integer
 ---@param index integer
 ---@return lca.Chunk[][]
-function M.above(review, hunk, width, index)
-  local lines, narrow = {}, width < 52
+function M.overlay_header(review, hunk, width, index)
+  local lines = {}
+  local narrow = width < WIDE_COLUMNS
   if #review.files > 1 and index == 1 then
     local title = { { ("File %d of %d "):format(review:index(), #review.files), "LcaTitle" } }
-    lines = wrapped(vim.list_extend(title, keys("]f", "next", "gY", "approve all", "go", "list")), width)
+    lines = wrap(vim.list_extend(title, key_hints("]f", "next", "gY", "approve all", "go", "list")), width)
   end
-  vim.list_extend(lines, wrapped(warnings(review.file.approval), width))
+  vim.list_extend(lines, wrap(warnings(review.file.approval), width))
   local hint = { { ("%d/%d "):format(index, #review:draft():hunks()), "LcaTitle" } }
-  vim.list_extend(hint, M.beside(review, hunk, narrow))
-  vim.list_extend(hint, narrow and keys("g?", "keys") or keys("ga", "approve file", "g?", "keys"))
+  vim.list_extend(hint, M.hunk_hint(review, hunk, narrow))
+  vim.list_extend(hint, narrow and key_hints("g?", "keys") or key_hints("ga", "approve file", "g?", "keys"))
   return vim.list_extend(lines, { hint })
 end
 
@@ -89,8 +105,11 @@ end
 ---@return lca.Chunk[]
 function M.list_bar(review)
   local bar = { { (" %d files "):format(#review.files), "LcaTitle" }, { "=" } }
-  vim.list_extend(bar, keys("]f", "next", "[f", "previous"))
-  return vim.list_extend(bar, review.revert and {} or keys("gY", "approve all"))
+  vim.list_extend(bar, key_hints("]f", "next", "[f", "previous"))
+  if not review.revert then
+    vim.list_extend(bar, key_hints("gY", "approve all"))
+  end
+  return bar
 end
 
 local VERDICTS = { approved = { "✓ ", "LcaOk" }, denied = { "✗ ", "LcaWarning" }, reverted = { "↶ ", "LcaDim" } }
@@ -99,18 +118,28 @@ local VERDICTS = { approved = { "✓ ", "LcaOk" }, denied = { "✗ ", "LcaWarnin
 ---@param file lca.ReviewedFile
 ---@return lca.Chunk[]
 function M.list_line(review, file)
-  local added, removed = 0, 0
+  local added = 0
+  local removed = 0
   for _, hunk in ipairs(review:draft(file):hunks()) do
-    added, removed = added + hunk.new_to - hunk.new_from, removed + hunk.to - hunk.from
+    added = added + hunk.new_to - hunk.new_from
+    removed = removed + hunk.to - hunk.from
   end
-  local diff, current = assert(file.approval.diff), file == review.file
+  local diff = assert(file.approval.diff)
+  local is_current = file == review.file
+  local change = ""
+  if file.approval.kind == "delete" then
+    change = " (deleted)"
+  elseif not diff.before then
+    change = " (new)"
+  end
+  local needs_own_decision = file.approval.danger ~= "" and not file.verdict
   return {
-    VERDICTS[file.verdict] or { current and "▸ " or "  ", "LcaKey" },
-    { (diff.path:gsub("%c", "?")), current and "LcaTitle" or nil },
-    { file.approval.kind == "delete" and " (deleted)" or diff.before and "" or " (new)", "LcaDim" },
+    VERDICTS[file.verdict] or { is_current and "▸ " or "  ", "LcaKey" },
+    { (diff.path:gsub("%c", "?")), is_current and "LcaTitle" or nil },
+    { change, "LcaDim" },
     { " +" .. added, "Added" },
     { " -" .. removed .. " ", "Removed" },
-    { file.approval.danger ~= "" and not file.verdict and " needs its own decision " or "", "LcaDanger" },
+    { needs_own_decision and " needs its own decision " or "", "LcaDanger" },
   }
 end
 

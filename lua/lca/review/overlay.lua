@@ -1,19 +1,19 @@
 -- A proposed write shown in the file's own buffer.
-local Loan = require("lca.review.buffer_backup")
+local BufferBackup = require("lca.review.buffer_backup")
 local buffers = require("lca.editor.buffers")
 local hunks = require("lca.review.hunks")
 local notify = require("lca.ui.notify")
 
 ---@class lca.Overlay
----@field marks lca.Marks
+---@field marks lca.HunkMarks
 ---@field private review lca.Review
----@field private draft lca.Draft
+---@field private draft lca.EditDraft
 ---@field private buf integer
 ---@field private win integer
----@field private loan? lca.Loan
+---@field private backup? lca.BufferBackup
 ---@field private group integer
----@field private displaced? integer The buffer that the window showed before.
----@field private made boolean The buffer was loaded only for this.
+---@field private previous_buf? integer The buffer that the window showed before.
+---@field private created_buffer boolean The buffer was loaded only for this.
 ---@field private origin? integer
 ---@field private warned? boolean
 local Overlay = {}
@@ -21,40 +21,50 @@ Overlay.__index = Overlay
 
 ---@param path string
 ---@return integer
-local function load(path)
-  local buf, shortmess = vim.fn.bufadd(path), vim.o.shortmess
+local function load_buffer(path)
+  local buf = vim.fn.bufadd(path)
+  local shortmess = vim.o.shortmess
   vim.opt.shortmess:append("A") -- No question about a swap file.
   pcall(vim.fn.bufload, buf)
   vim.o.shortmess = shortmess
   return buf
 end
 
----Whether the buffer spells its lines as the host does, so that any difference between them is an edit.
+---Tell whether the buffer decodes its lines as the host does, so that any difference between them is an edit.
 ---@param buf integer
 ---@param lines string[]
 ---@return boolean
-local function is_plain(buf, lines)
+local function is_plain_utf8(buf, lines)
   local encoding = vim.bo[buf].fileencoding
   return (encoding == "" or encoding == "utf-8") and not hunks.text(lines):find("\r\n", 1, true)
 end
 
----Raises an error with the reason if this file cannot have one.
+---Show the review's current file. Raises an error with the reason if this file cannot have an overlay.
 ---@param review lca.Review
 ---@return lca.Overlay
 function Overlay.open(review)
-  local path, draft = review:path(), review:draft()
-  local known = vim.fn.bufexists(path) == 1
+  local path = review:path()
+  local draft = review:draft()
+  local existed = vim.fn.bufexists(path) == 1
   local buf = buffers.find(path)
   local win = buf and vim.fn.bufwinid(buf) or -1
-  win = win ~= -1 and win or require("lca.editor.focus").window() or error("no window here shows a file", 0)
-  local self = { review = review, draft = draft, buf = buf or load(path), win = win, made = not buf and not known }
+  if win == -1 then
+    win = require("lca.editor.focus").window() or error("no window here shows a file", 0)
+  end
+  local self = {
+    review = review,
+    draft = draft,
+    buf = buf or load_buffer(path),
+    win = win,
+    created_buffer = not buf and not existed,
+  }
   setmetatable(self, Overlay)
   local ok, problem = pcall(function()
     if vim.api.nvim_win_get_buf(win) ~= self.buf then
-      self.displaced = vim.api.nvim_win_get_buf(win)
+      self.previous_buf = vim.api.nvim_win_get_buf(win)
       vim.api.nvim_win_set_buf(win, self.buf)
     end
-    self:lay()
+    self:show_draft()
   end)
   if not ok then
     self:close()
@@ -64,57 +74,61 @@ function Overlay.open(review)
     require("lca.review.cursor").jump(draft, draft:undecided(), 0)
   end)
   self.marks:draw()
-  self:uncover()
+  self:close_covering_chat()
   return self
 end
 
----A floating chat may lie over the window that has the cursor.
+---Close a floating chat, which may cover the window that has the cursor.
 ---@private
-function Overlay:uncover()
+function Overlay:close_covering_chat()
   local windows = self.review.chat.windows
-  if self:has_cursor() and windows:is_in_view() and require("lca.chat.layout").floats(windows.input) then
+  if self:has_cursor() and windows:is_visible() and require("lca.chat.layout").is_floating(windows.input) then
     windows:close()
   end
 end
 
 ---@private
-function Overlay:lay()
-  local buf, draft = self.buf, self.draft
+function Overlay:show_draft()
+  local buf = self.buf
+  local draft = self.draft
   if vim.bo[buf].buftype ~= "" or not vim.bo[buf].modifiable then
     error("its buffer cannot be changed now", 0)
   end
   require("lca.editor.timestamps").sync(buf)
-  local now = hunks.read(buf)
-  if #hunks.between(draft.base, now) > 0 and not (is_plain(buf, now) and draft:rebase(now)) then
+  local current = hunks.read(buf)
+  if #hunks.between(draft.base, current) > 0 and not (is_plain_utf8(buf, current) and draft:rebase(current)) then
     error("its buffer differs from the text that was edited", 0)
   end
-  self.loan = Loan.take(buf, draft)
+  self.backup = BufferBackup.swap_in(buf, draft)
   draft:attach(buf, true)
-  buffers.lent[buf] = {
-    own = function()
-      return draft:own_lines()
+  buffers.overlays[buf] = {
+    user_lines = function()
+      return draft:user_lines()
     end,
     hide = function()
       self.review:hide()
     end,
   }
-  self:listen()
+  self:create_autocmds()
   self:map_keys()
   self.marks = require("lca.review.marks").new(draft, true, function(hunk, index)
     local win = vim.fn.getwininfo(vim.fn.win_findbuf(buf)[1])[1]
-    return require("lca.review.labels").above(self.review, hunk, win.width - math.max(win.textoff, 2), index)
+    return require("lca.review.labels").overlay_header(self.review, hunk, win.width - math.max(win.textoff, 2), index)
   end)
 end
 
 ---@private
 function Overlay:map_keys()
-  for _, key in ipairs(self.loan and require("lca.review.keys").of(self.review, true) or {}) do
-    self.loan:map(key[1], key[3], key[2])
+  if not self.backup then
+    return
+  end
+  for _, key in ipairs(require("lca.review.keys").list(self.review, true)) do
+    self.backup:map(key.lhs, key.run, key.desc)
   end
 end
 
 ---@private
-function Overlay:listen()
+function Overlay:create_autocmds()
   local buf = self.buf
   self.group = vim.api.nvim_create_augroup("lca.overlay." .. buf, {})
   local function on(event, callback)
@@ -133,11 +147,11 @@ function Overlay:listen()
     end)
   end)
   on("BufUnload", function()
-    local loan = self:release()
+    local backup = self:release()
     vim.schedule(function()
-      -- It is loaded again after :edit, and would then have lost its undo history.
+      -- After :edit the buffer is loaded again, and would have lost its undo history.
       local reloaded = vim.api.nvim_buf_is_loaded(buf) and not vim.bo[buf].modified
-      loan:restore(reloaded and hunks.read(buf) or nil)
+      backup:restore_text(reloaded and hunks.read(buf) or nil)
       if reloaded then
         vim.bo[buf].modified = false
       end
@@ -148,27 +162,31 @@ function Overlay:listen()
   end)
 end
 
+---Remove the overlay, except for the buffer's text. The caller restores that.
 ---@private
----@return lca.Loan
+---@return lca.BufferBackup
 function Overlay:release()
-  local loan = assert(self.loan)
-  self.loan, buffers.lent[self.buf] = nil, nil
+  local backup = assert(self.backup)
+  self.backup = nil
+  buffers.overlays[self.buf] = nil
   vim.api.nvim_del_augroup_by_id(self.group)
   self.marks:close()
   self.draft:detach()
-  loan:release()
-  return loan
+  backup:restore_keys_and_type()
+  return backup
 end
 
----Saves the user's own text, by an ordinary :write with the edit out of the way.
+---Save the user's own text, by an ordinary :write while the edit is taken out of the buffer.
 ---@private
 function Overlay:save()
-  local buf, failure = self.buf, nil
-  if assert(self.loan):is_unsaved(self.draft:own_lines()) then
-    local view, bang = vim.fn.winsaveview(), vim.v.cmdbang == 1
-    self:release():restore(self.draft.base)
+  local buf = self.buf
+  local failure
+  if assert(self.backup):is_unsaved(self.draft:user_lines()) then
+    local view = vim.fn.winsaveview()
+    local bang = vim.v.cmdbang == 1
+    self:release():restore_text(self.draft.base)
     failure = select(2, pcall(vim.cmd.write, { bang = bang }))
-    if pcall(self.lay, self) then
+    if pcall(self.show_draft, self) then
       vim.fn.winrestview(view)
     else
       vim.schedule(function()
@@ -186,7 +204,7 @@ function Overlay:save()
   end
 end
 
-function Overlay:label()
+function Overlay:redraw()
   self.marks:draw()
 end
 
@@ -195,12 +213,14 @@ function Overlay:enter()
     self.origin = vim.api.nvim_get_current_win()
     vim.cmd.stopinsert()
     local win = vim.fn.bufwinid(self.buf)
-    win = win ~= -1 and win or vim.fn.win_findbuf(self.buf)[1] or require("lca.editor.focus").window()
+    if win == -1 then
+      win = vim.fn.win_findbuf(self.buf)[1] or require("lca.editor.focus").window()
+    end
     self.win = win or vim.api.nvim_open_win(self.buf, false, { split = "left", win = -1 })
     vim.api.nvim_set_current_win(self.win)
     vim.api.nvim_win_set_buf(self.win, self.buf)
   end
-  self:uncover()
+  self:close_covering_chat()
 end
 
 ---@return boolean
@@ -209,24 +229,25 @@ function Overlay:has_cursor()
 end
 
 function Overlay:close()
-  if self.loan then
-    self:release():restore(self.draft.base)
+  if self.backup then
+    self:release():restore_text(self.draft.base)
   end
-  -- Someone who is typing in it keeps it.
-  if self:has_cursor() and vim.fn.mode():find("^[iR]") or not vim.api.nvim_buf_is_valid(self.buf) then
+  -- The buffer stays in its window if the user is typing in it.
+  local is_typing = self:has_cursor() and vim.fn.mode():find("^[iR]")
+  if is_typing or not vim.api.nvim_buf_is_valid(self.buf) then
     return
   end
-  local was_here = self:has_cursor()
-  if self.displaced and vim.list_contains(vim.fn.win_findbuf(self.buf), self.win) then
-    pcall(vim.api.nvim_win_set_buf, self.win, self.displaced)
+  local had_cursor = self:has_cursor()
+  if self.previous_buf and vim.list_contains(vim.fn.win_findbuf(self.buf), self.win) then
+    pcall(vim.api.nvim_win_set_buf, self.win, self.previous_buf)
   end
-  if self.made and vim.api.nvim_buf_is_valid(self.buf) then
+  if self.created_buffer and vim.api.nvim_buf_is_valid(self.buf) then
     vim.bo[self.buf].buflisted = true
     if not vim.bo[self.buf].modified and #vim.fn.win_findbuf(self.buf) == 0 then
       pcall(vim.api.nvim_buf_delete, self.buf, {})
     end
   end
-  if was_here and self.origin then
+  if had_cursor and self.origin then
     pcall(vim.api.nvim_set_current_win, self.origin)
   end
 end

@@ -7,19 +7,19 @@ local typing = require("lca.review.typing")
 ---@class lca.ReviewedFile
 ---@field approval lca.Approval
 ---@field answer? fun(decision: table)
----@field draft? lca.Draft
----@field kept? boolean What the user typed into it has been put in a buffer.
+---@field draft? lca.EditDraft
+---@field rescued? boolean The user's changes to the edit have been put in a buffer.
 ---@field verdict? "approved"|"denied"|"reverted"
 
 ---@class lca.Review
 ---@field chat lca.Chat
 ---@field files lca.ReviewedFile[]
----@field file lca.ReviewedFile
----@field view? lca.Diff|lca.Overlay
----@field inline boolean The overlay is wanted.
----@field over? boolean
----@field revert? fun(hunk: lca.Hunk?) Set if the changes have been made already.
----@field on_settled? fun(file: lca.ReviewedFile)
+---@field file lca.ReviewedFile The one that is showing.
+---@field view? lca.DiffView|lca.Overlay
+---@field inline boolean Show an overlay if possible, not a diff.
+---@field finished? boolean
+---@field revert? fun(hunk: lca.Hunk?) Set if the changes are already on disk, as in :Lca changes.
+---@field on_resolved? fun(file: lca.ReviewedFile)
 local Review = {}
 Review.__index = Review
 
@@ -32,7 +32,7 @@ function Review.new(chat, files, inline)
 end
 
 ---@param file lca.ReviewedFile?
----@return lca.Draft
+---@return lca.EditDraft
 function Review:draft(file)
   file = file or self.file
   file.draft = file.draft or Draft.new(assert(file.approval.diff))
@@ -52,8 +52,8 @@ function Review:index()
   end))
 end
 
----Opens the view, if there is none, and leaves the cursor where it is.
----@return lca.Diff|lca.Overlay
+---Open the view, if there is none, without moving the cursor.
+---@return lca.DiffView|lca.Overlay
 function Review:open()
   if not self.view and self.inline then
     local ok, result = pcall(require("lca.review.overlay").open, self)
@@ -84,37 +84,40 @@ end
 
 function Review:hide()
   self:close()
-  if not self.revert and not self.over then
+  if not self.revert and not self.finished then
     notify.info("Still waiting: :LcaApprove, :LcaDeny or :Lca review.")
   end
 end
 
----@return lca.Diff?
-function Review:diff()
-  local view = self.view --[[@as lca.Diff?]]
-  return view and view.display and view or nil
+---@return lca.DiffView? view The view, if it is a diff.
+function Review:diff_view()
+  local view = self.view --[[@as lca.DiffView?]]
+  if view and view.show_file then
+    return view
+  end
 end
 
-function Review:switch()
-  self.inline = self:diff() ~= nil
+function Review:switch_view()
+  self.inline = self:diff_view() ~= nil
   self:close()
   self:enter()
 end
 
 ---@param file lca.ReviewedFile
 function Review:select(file)
-  local diff = self:diff()
+  local diff = self:diff_view()
   self.file = file
   if diff then
-    diff:display()
+    diff:show_file()
   elseif self.view and self:close() then
     self:enter()
   end
 end
 
+---Show the next or the previous undecided file.
 ---@param direction 1|-1
----@return boolean found There is another file that is undecided, or this one is.
-function Review:step(direction)
+---@return boolean found False if every file is decided.
+function Review:go_to_undecided(direction)
   local start = self:index()
   for offset = 1, #self.files do
     local file = self.files[(start - 1 + offset * direction) % #self.files + 1]
@@ -136,12 +139,12 @@ function Review:jump(direction)
   end
 end
 
----Deciding the last hunk decides the file.
+---Accept or reject the hunk at the cursor. Deciding the last hunk decides the file.
 ---@param accepted boolean
-function Review:judge_hunk(accepted)
+function Review:decide_hunk(accepted)
   self:enter()
   local draft = self:draft()
-  local hunk = cursor.hunk(draft)
+  local hunk = cursor.current_hunk(draft)
   if not hunk and #draft:hunks() > 0 then
     return notify.info("The cursor is on no hunk. ]c goes to the next.")
   elseif self.revert then
@@ -151,18 +154,19 @@ function Review:judge_hunk(accepted)
   elseif hunk then
     draft:reject(hunk)
   end
-  local left = draft:undecided()
-  if #left == 0 then
+  local undecided = draft:undecided()
+  if #undecided == 0 then
     return self:decide(accepted or #draft:hunks() > 0)
   end
-  cursor.jump(draft, left, accepted and 1 or 0)
-  assert(self.view):label()
+  cursor.jump(draft, undecided, accepted and 1 or 0)
+  assert(self.view):redraw()
 end
 
+---Put the user's version of an edit that was not written in a buffer, so that their typing is not lost.
 ---@param file lca.ReviewedFile
-function Review.keep_typing(file)
-  if file.draft and not file.kept and file.draft:has_typing() then
-    file.kept = true
+function Review.rescue_user_edits(file)
+  if file.draft and not file.rescued and file.draft:has_user_lines() then
+    file.rescued = true
     local buf = vim.api.nvim_create_buf(true, true)
     vim.bo[buf].modeline = false
     vim.api.nvim_buf_set_name(buf, ("lca://unapproved/%d/%s"):format(buf, file.approval.diff.path))
@@ -171,81 +175,92 @@ function Review.keep_typing(file)
   end
 end
 
----Ends the wait for these files, and goes on to the next, if there is one.
+---Return the answer to the host for one file.
+---@param file lca.ReviewedFile
+---@param decision table
+---@return table
+local function answer_for(file, decision)
+  local revision = file.draft and file.draft:revision() or {}
+  if not decision.approved then
+    return { approved = false, reason = decision.reason }
+  elseif file.draft and file.draft:is_fully_rejected() then
+    return { approved = false }
+  end
+  return vim.tbl_extend("error", decision, revision)
+end
+
+---End the wait for these files, and show the next one, if there is one.
 ---@private
 ---@param files lca.ReviewedFile[]
----@param decision table? None if the question has been withdrawn.
-function Review:settle(files, decision)
-  local showing = vim.list_contains(files, self.file)
-  if showing and self.file.draft then
-    self.file.draft:hunks()
+---@param decision table? Nil if the host has cancelled the question.
+function Review:resolve(files, decision)
+  local includes_current = vim.list_contains(files, self.file)
+  if includes_current and self.file.draft then
+    self.file.draft:hunks() -- This reads the user's latest changes from the buffer.
   end
   -- The overlay must be out of the buffer before the host looks at it.
-  local was_inline = showing and self.view and not self:diff()
+  local was_inline = includes_current and self.view and not self:diff_view()
   local had_cursor = was_inline and self:close()
   for _, file in ipairs(files) do
-    local answer = decision and vim.tbl_extend("error", decision, file.draft and file.draft:revision() or {})
-    if answer and answer.approved and file.draft and file.draft:is_emptied() then
-      answer = { approved = false }
-    end
+    local answer = decision and answer_for(file, decision)
     file.verdict = answer and answer.approved and "approved" or "denied"
     if file.verdict == "denied" then
-      Review.keep_typing(file)
+      Review.rescue_user_edits(file)
     end
     if answer then
       typing.reset()
-      assert(file.answer)(answer.approved and answer or { approved = false, reason = answer.reason })
+      assert(file.answer)(answer)
     end
-    self.over = vim.iter(self.files):all(function(other)
+    self.finished = vim.iter(self.files):all(function(other)
       return other.verdict ~= nil
     end)
-    assert(self.on_settled)(file)
+    assert(self.on_resolved)(file)
   end
-  if showing and not self.over then
-    typing.note_question()
-    self:step(1)
+  if includes_current and not self.finished then
+    typing.record_question()
+    self:go_to_undecided(1)
     if had_cursor and decision then
       self:enter()
     elseif was_inline and decision then
       self:open()
     end
-  elseif self.over then
+  elseif self.finished then
     self:close()
   elseif self.view then
-    self.view:label()
+    self.view:redraw()
   end
 end
 
----The host writes in order, so what was approved behind a withdrawn file is not written either.
+---Cancel the question about a file. The host writes in order, so the approved files after it are not written either.
 ---@param file lca.ReviewedFile
 function Review:withdraw(file)
-  self:settle({ file })
-  local behind = false
+  self:resolve({ file })
+  local is_later = false
   for _, other in ipairs(self.files) do
-    behind = behind or other == file
-    if behind and other.verdict == "approved" then
-      Review.keep_typing(other)
+    is_later = is_later or other == file
+    if is_later and other.verdict == "approved" then
+      Review.rescue_user_edits(other)
     end
   end
 end
 
 ---@param approved boolean
 ---@param reason string?
----@param always boolean? For the rest of the chat, where that is on offer. It covers the other files that offer it.
+---@param always boolean? Approve for the rest of the chat, if that is offered. This covers files with the same offer.
 function Review:decide(approved, reason, always)
   local files = vim.tbl_filter(function(file)
     local covered = always and self.file.approval.always ~= "" and file.approval.always == self.file.approval.always
     return not file.verdict and (file == self.file or covered == true)
   end, self.files)
-  self:settle(files, { approved = approved, reason = reason, always = always })
+  self:resolve(files, { approved = approved, reason = reason, always = always })
 end
 
 function Review:approve_all()
   local files = vim.tbl_filter(function(file)
     return not file.verdict and file.approval.danger == ""
   end, self.files)
-  self:settle(files, { approved = true })
-  if not self.over then
+  self:resolve(files, { approved = true })
+  if not self.finished then
     notify.warn(("%s needs its own decision: :LcaApprove or :LcaDeny."):format(self.file.approval.title))
   end
 end

@@ -1,4 +1,4 @@
--- Whether the user is in the middle of something, so that a diff must not take their keys.
+-- Tells whether the user is in the middle of something, so that a diff does not take their keys.
 local M = {}
 
 local QUIET_MS = 700
@@ -6,7 +6,8 @@ local QUIET_MS = 700
 ---A key this soon after a question appears was meant for something else.
 local TOO_SOON_MS = 400
 
-local last_key, last_question = -QUIET_MS, -TOO_SOON_MS
+local last_key = -QUIET_MS
+local last_question = -TOO_SOON_MS
 
 vim.on_key(function(_, typed)
   if typed ~= "" then
@@ -14,12 +15,12 @@ vim.on_key(function(_, typed)
   end
 end, vim.api.nvim_create_namespace("lca.typing"))
 
----The keys so far were meant for LCA.
+---Forget the keys so far, which were meant for LCA.
 function M.reset()
   last_key = -QUIET_MS
 end
 
-function M.note_question()
+function M.record_question()
   vim.uv.update_time()
   last_question = vim.uv.now()
 end
@@ -29,9 +30,9 @@ function M.is_too_soon()
   return vim.uv.now() - last_question < TOO_SOON_MS
 end
 
----Neovim allows no change of window while the command-line window is open.
+---Run `action` now, or after the command-line window closes. Neovim allows no change of window while that is open.
 ---@param action fun()
-function M.outside_cmdwin(action)
+function M.run_outside_cmdwin(action)
   if vim.fn.getcmdwintype() == "" then
     action()
   else
@@ -39,9 +40,9 @@ function M.outside_cmdwin(action)
   end
 end
 
----Whether even a tab page opened behind the user's back would end what they are doing: a picker, a selection, a menu.
+---Tell whether opening a tab page, even in the background, would end a picker, a selection or a menu.
 ---@return boolean
-function M.is_fragile()
+function M.is_in_transient_state()
   local mode = vim.api.nvim_get_mode().mode
   return not (mode == "n" or mode == "i" or mode == "nt" or mode == "t")
     or (vim.fn.win_gettype() ~= "" and vim.bo.filetype ~= "lca" and vim.bo.filetype ~= "lca_input")

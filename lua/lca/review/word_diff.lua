@@ -1,40 +1,42 @@
--- Which words of a hunk differ.
+-- Finds the words of a hunk that differ.
 local hunks = require("lca.review.hunks")
 
 local M = {}
 
-local MOST_BYTES = 8000
+local MAX_BYTES = 8000
 
----Text of which more than this share goes has been rewritten, and the words that stay do so by chance.
-local MOST_CHANGED = 0.7
+---If more than this share of a text is removed, it was rewritten, and the words that stay do so by chance.
+local MAX_CHANGED_SHARE = 0.7
 
 ---@alias lca.Spans table<integer, integer[][]> For each line from 0, the start and end bytes of its changed words.
 
 ---@param text string
 ---@return string[] words
----@return integer[][] places Line, start and end of each.
-local function words_of(text)
-  local words, places, row = {}, {}, 0
+---@return integer[][] positions The line, start and end of each word.
+local function split_words(text)
+  local words = {}
+  local positions = {}
+  local row = 0
   for line in text:gmatch("(.-)\n") do
-    local at = 1
-    while at <= #line do
-      local word = line:match("^[%w_\128-\255]+", at) or line:match("^%s+", at) or line:sub(at, at)
+    local column = 1
+    while column <= #line do
+      local word = line:match("^[%w_\128-\255]+", column) or line:match("^%s+", column) or line:sub(column, column)
       table.insert(words, word)
-      table.insert(places, { row, at - 1, at - 1 + #word })
-      at = at + #word
+      table.insert(positions, { row, column - 1, column - 1 + #word })
+      column = column + #word
     end
     row = row + 1
   end
-  return words, places
+  return words, positions
 end
 
 ---@param spans lca.Spans
----@param places integer[][]
+---@param positions integer[][]
 ---@param from integer
 ---@param to integer
-local function add(spans, places, from, to)
+local function add_spans(spans, positions, from, to)
   for index = from + 1, to do
-    local row, start, stop = unpack(places[index])
+    local row, start, stop = unpack(positions[index])
     spans[row] = spans[row] or {}
     table.insert(spans[row], { start, stop })
   end
@@ -45,17 +47,18 @@ end
 ---@return lca.Spans removed
 ---@return lca.Spans added
 function M.changed(old, new)
-  local removed, added = {}, {}
-  if old ~= "" and new ~= "" and #old + #new <= MOST_BYTES then
-    local old_words, old_places = words_of(old)
-    local new_words, new_places = words_of(new)
-    local gone = 0
+  local removed = {}
+  local added = {}
+  if old ~= "" and new ~= "" and #old + #new <= MAX_BYTES then
+    local old_words, old_positions = split_words(old)
+    local new_words, new_positions = split_words(new)
+    local removed_bytes = 0
     for _, hunk in ipairs(hunks.between(old_words, new_words)) do
-      gone = gone + #table.concat(old_words, "", hunk.from + 1, hunk.to):gsub("%s", "")
-      add(removed, old_places, hunk.from, hunk.to)
-      add(added, new_places, hunk.new_from, hunk.new_to)
+      removed_bytes = removed_bytes + #table.concat(old_words, "", hunk.from + 1, hunk.to):gsub("%s", "")
+      add_spans(removed, old_positions, hunk.from, hunk.to)
+      add_spans(added, new_positions, hunk.new_from, hunk.new_to)
     end
-    if old:find("\n.") and gone > MOST_CHANGED * #old:gsub("%s", "") then
+    if old:find("\n.") and removed_bytes > MAX_CHANGED_SHARE * #old:gsub("%s", "") then
       return {}, {}
     end
   end

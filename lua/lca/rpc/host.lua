@@ -1,4 +1,4 @@
--- The Python host: started on first use and again after a death, and never waited for.
+-- The Python host. It is started on first use and again after it dies, and no call to it blocks.
 local python = require("lca.rpc.python")
 
 local M = {}
@@ -12,28 +12,32 @@ local M = {}
 ---@alias lca.Callback fun(result: any, failure: lca.Failure?)
 
 ---@class lca.host.Listener
----@field event fun(chat: integer, event: table)
----@field approve fun(params: table, answer: fun(decision: table)): fun() Gives the way to withdraw the question.
----@field building fun(line: string, first: boolean)
----@field died fun(failure: lca.Failure)
+---@field on_event fun(chat: integer, event: table)
+---@field on_approval fun(params: table, answer: fun(decision: table)): fun() Returns a function that cancels it.
+---@field on_build_output fun(line: string, is_first: boolean)
+---@field on_death fun(failure: lca.Failure)
 
-local SLICE_NS = 10e6
+local TIME_SLICE_NS = 10e6
+local STDERR_TAIL_BYTES = 2000
 
 ---@type lca.host.Listener?
 M.listener = nil
 
 ---@type integer?
 local job
-local starting, serving = false, false
+local starting = false
+local has_replied = false
 local last_id = 0
----@type table<integer, lca.Callback>
+---@type table<integer, lca.Callback> By the id of the call.
 local callbacks = {}
----@type table<integer, fun()>
-local withdrawals = {}
-local outbox, inbox, taken = {}, {}, 0
+---@type table<integer, fun()> By the id of the question.
+local cancel_approvals = {}
+local outbox = {}
+local inbox = {}
+local handled_count = 0
 
 ---@param message table
-local function post(message)
+local function send(message)
   if job then
     -- It fails only if the host has just died, which on_exit reports.
     pcall(vim.rpcnotify, job, "lca", message)
@@ -43,19 +47,19 @@ local function post(message)
 end
 
 ---@param question { id: integer?, name: string, params: table }
-local function answer(question)
-  local asker = job
+local function answer_question(question)
+  local asking_job = job
   ---@param result any
   ---@param problem string?
   local function reply(result, problem)
-    if question.id and job == asker then
-      withdrawals[question.id] = nil
-      post({ id = question.id, result = result, error = problem })
+    if question.id and job == asking_job then
+      cancel_approvals[question.id] = nil
+      send({ id = question.id, result = result, error = problem })
     end
   end
   local ok, result = pcall(function()
     if question.name == "approve" then
-      withdrawals[question.id] = assert(M.listener).approve(question.params, reply)
+      cancel_approvals[question.id] = assert(M.listener).on_approval(question.params, reply)
     elseif require("lca.editor.context")[question.name] then
       require("lca.editor.context")[question.name](question.params, reply)
     else
@@ -70,14 +74,14 @@ end
 ---@param message table
 local function dispatch(message)
   if message.kind == "event" then
-    assert(M.listener).event(message.chat, message.event)
+    assert(M.listener).on_event(message.chat, message.event)
   elseif message.kind == "question" then
-    answer(message)
+    answer_question(message)
   elseif message.kind == "indexing" then
-    require("lca.commands.index").on_news(message)
-  elseif message.kind == "withdrawn" and withdrawals[message.id] then
-    withdrawals[message.id]()
-    withdrawals[message.id] = nil
+    require("lca.commands.index").on_progress(message)
+  elseif message.kind == "withdrawn" and cancel_approvals[message.id] then
+    cancel_approvals[message.id]()
+    cancel_approvals[message.id] = nil
   elseif message.kind == "reply" and callbacks[message.id] then
     local callback = callbacks[message.id]
     callbacks[message.id] = nil
@@ -87,45 +91,55 @@ end
 
 local draining = false
 
----Handles messages for one time slice, so that a long replay leaves room for keys and redraws.
+---Handle messages for one time slice, so that keys and redraws still work during a long replay.
 local function drain()
   draining = true
-  local deadline = vim.uv.hrtime() + SLICE_NS
-  while taken < #inbox do
+  local deadline = vim.uv.hrtime() + TIME_SLICE_NS
+  while handled_count < #inbox do
     if vim.uv.hrtime() > deadline then
       vim.defer_fn(drain, 1)
       return
     end
-    taken = taken + 1
-    local ok, problem = pcall(dispatch, inbox[taken])
+    handled_count = handled_count + 1
+    local ok, problem = pcall(dispatch, inbox[handled_count])
     if not ok then
       require("lca.ui.notify").failure({ message = tostring(problem) })
     end
   end
-  inbox, taken, draining = {}, 0, false
+  inbox = {}
+  handled_count = 0
+  draining = false
 end
 
----Called by the host.
+---Take a batch of messages. The host calls this.
 ---@param batch table[]
 function M.receive(batch)
-  serving = true
+  has_replied = true
   vim.list_extend(inbox, batch)
   if not draining then
     drain()
   end
 end
 
+---Forget the host, cancel its questions, and fail every call that waits for it.
 ---@param failure lca.Failure
-local function fail_everything(failure)
-  local was_serving, waiting, asked = serving, callbacks, withdrawals
-  job, starting, serving, callbacks, withdrawals, outbox = nil, false, false, {}, {}, {}
+local function fail_all(failure)
+  local was_running = has_replied
+  local waiting = callbacks
+  local approvals = cancel_approvals
+  job = nil
+  starting = false
+  has_replied = false
+  callbacks = {}
+  cancel_approvals = {}
+  outbox = {}
   require("lca.commands.index").activities = {}
-  require("lca.editor.pinned_files").release_all()
-  for _, withdraw in pairs(asked) do
-    withdraw()
+  require("lca.editor.pinned_files").unpin_all()
+  for _, cancel in pairs(approvals) do
+    cancel()
   end
-  if was_serving and M.listener then
-    M.listener.died(failure)
+  if was_running and M.listener then
+    M.listener.on_death(failure)
   end
   for _, callback in vim.spairs(waiting) do
     callback(nil, failure)
@@ -133,44 +147,55 @@ local function fail_everything(failure)
 end
 
 ---@param program string
+---@param reason string
+---@return lca.Failure
+local function exit_failure(program, reason)
+  if has_replied then
+    return {
+      message = ("LCA's host process died (%s)."):format(reason),
+      hint = "It has been restarted, and the finished steps are kept. Send a message to go on.",
+    }
+  end
+  return {
+    message = ("LCA's host did not start with %s: %s"):format(program, reason),
+    hint = "It needs Python 3.11 or later with LCA's packages. See :checkhealth lca.",
+  }
+end
+
+---@param program string
 local function launch(program)
-  local last_words = ""
+  local stderr_tail = ""
   -- Isolated mode: neither PYTHONPATH nor the current folder can put a project's files in place of the host's.
-  local started = vim.fn.jobstart({ program, "-I", python.host_script }, {
+  local channel = vim.fn.jobstart({ program, "-I", python.host_script }, {
     rpc = true,
     cwd = python.plugin_root,
     env = vim.env.LCA_HOME and { LCA_HOME = require("lca.home").path() },
     on_stderr = function(_, lines)
-      last_words = (last_words .. table.concat(lines, "\n")):sub(-2000)
+      stderr_tail = (stderr_tail .. table.concat(lines, "\n")):sub(-STDERR_TAIL_BYTES)
     end,
     on_exit = function(_, status)
       if vim.v.exiting ~= vim.NIL then
         return
       end
-      local why = vim.trim(last_words):match("[^\n]+$") or ("exit status " .. status)
-      fail_everything(serving and {
-        message = ("LCA's host process died (%s)."):format(why),
-        hint = "It has been restarted, and the finished steps are kept. Send a message to go on.",
-      } or {
-        message = ("LCA's host did not start with %s: %s"):format(program, why),
-        hint = "It needs Python 3.11 or later with LCA's packages. See :checkhealth lca.",
-      })
+      local reason = vim.trim(stderr_tail):match("[^\n]+$") or ("exit status " .. status)
+      fail_all(exit_failure(program, reason))
     end,
   })
-  if started <= 0 then
-    return fail_everything({ message = ("%s could not be run."):format(program) })
+  if channel <= 0 then
+    return fail_all({ message = ("%s could not be run."):format(program) })
   end
-  job, starting = started, false
+  job = channel
+  starting = false
   for _, message in ipairs(outbox) do
-    post(message)
+    send(message)
   end
   outbox = {}
 end
 
 local function start()
-  python.find(function(line, first)
+  python.find(function(line, is_first)
     if M.listener then
-      M.listener.building(line, first)
+      M.listener.on_build_output(line, is_first)
     else
       require("lca.ui.notify").info(line)
     end
@@ -178,25 +203,26 @@ local function start()
     if program then
       launch(program)
     else
-      fail_everything(assert(failure))
+      fail_all(assert(failure))
     end
   end)
 end
 
+---Call a method of the host, and start the host if it is not running.
 ---@param method string
 ---@param params table
 ---@param callback lca.Callback
 function M.call(method, params, callback)
   last_id = last_id + 1
   callbacks[last_id] = callback
-  post({ id = last_id, method = method, params = params })
+  send({ id = last_id, method = method, params = params })
   if not job and not starting then
     starting = true
     vim.schedule(start)
   end
 end
 
----Like `call`, but a failure is reported to the user.
+---Call a method of the host, and report a failure to the user.
 ---@param method string
 ---@param params table
 ---@param on_result? fun(result: any)
@@ -208,6 +234,16 @@ function M.request(method, params, on_result)
       on_result(result)
     end
   end)
+end
+
+---Add to `params` what the host needs to load the settings: the project's root and the editor's layer.
+---The root is the chat's, or else the working directory.
+---@param params table?
+---@return table
+function M.with_context(params)
+  local chat = require("lca.chat").existing()
+  local root = chat and chat.state.root or vim.fn.getcwd()
+  return vim.tbl_extend("force", { root = root, settings = require("lca.config").settings() }, params or {})
 end
 
 return M

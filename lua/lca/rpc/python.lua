@@ -1,21 +1,23 @@
--- Finding the interpreter for the host, and building its environment on first use.
+-- Finds the interpreter for the host, and builds its environment on first use.
 local M = {}
 
 local CANDIDATES = { "python3", "python", "python3.14", "python3.13", "python3.12", "python3.11" }
-local source = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p")
+local MAX_ERROR_LINES = 12
+local this_file = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p")
 
-M.plugin_root = vim.fn.fnamemodify(source, ":h:h:h:h")
+-- This file is lua/lca/rpc/python.lua.
+M.plugin_root = vim.fn.fnamemodify(this_file, ":h:h:h:h")
 M.host_script = M.plugin_root .. "/rplugin/python3/lca_plugin.py"
 
 ---@return string
-function M.environment()
+function M.environment_dir()
   return vim.fs.joinpath(vim.fn.stdpath("data") --[[@as string]], "lca", "python")
 end
 
----The interpreter that the user named.
+---Return the interpreter that the `python` option names, or nothing if it is not set.
 ---@return string? program
 ---@return lca.Failure? failure
-function M.named()
+function M.configured()
   local name = require("lca.config").get().python
   if not name then
     return nil
@@ -32,7 +34,7 @@ function M.named()
 end
 
 ---@return string?
-local function any_python()
+local function find_system_python()
   for _, name in ipairs(CANDIDATES) do
     local program = vim.fn.exepath(name)
     -- A relative entry in PATH, or Windows' search of the current folder, would let the project supply it.
@@ -42,19 +44,22 @@ local function any_python()
   end
 end
 
----@param progress fun(line: string, first: boolean) Called only when something has to be built.
----@param done fun(python: string?, failure: lca.Failure?)
-function M.find(progress, done)
-  local named, failure = M.named()
-  if named or failure then
-    return done(named, failure)
+---Find the host's interpreter, and build or update its environment if needed.
+---@param on_progress fun(line: string, is_first: boolean) Called only when something has to be built.
+---@param on_done fun(python: string?, failure: lca.Failure?)
+function M.find(on_progress, on_done)
+  local configured, failure = M.configured()
+  if configured or failure then
+    return on_done(configured, failure)
   end
-  local python = any_python()
+  local python = find_system_python()
   if not python then
-    return done(nil, { message = "Python was not found.", hint = "Install Python 3.11 or later, with pip." })
+    return on_done(nil, { message = "Python was not found.", hint = "Install Python 3.11 or later, with pip." })
   end
-  local lines, unfinished, output = {}, "", {}
-  local job = vim.fn.jobstart({ python, "-I", M.plugin_root .. "/scripts/runtime.py", M.environment() }, {
+  local lines = {}
+  local partial_line = ""
+  local output = {}
+  local job = vim.fn.jobstart({ python, "-I", M.plugin_root .. "/scripts/runtime.py", M.environment_dir() }, {
     cwd = M.plugin_root,
     stdin = "null",
     stdout_buffered = true,
@@ -62,25 +67,26 @@ function M.find(progress, done)
       output = data
     end,
     on_stderr = function(_, data)
-      data[1] = unfinished .. data[1]
-      unfinished = table.remove(data)
+      data[1] = partial_line .. data[1]
+      partial_line = table.remove(data)
       for _, line in ipairs(data) do
         table.insert(lines, vim.trim(line))
-        progress(lines[#lines], #lines == 1)
+        on_progress(lines[#lines], #lines == 1)
       end
     end,
     on_exit = function(_, status)
       if status == 0 then
-        return done(vim.trim(output[1]))
+        return on_done(vim.trim(output[1]))
       end
-      done(nil, {
-        message = "LCA's Python side could not be built.\n" .. table.concat(lines, "\n", math.max(#lines - 11, 1)),
+      local tail = table.concat(lines, "\n", math.max(#lines - MAX_ERROR_LINES + 1, 1))
+      on_done(nil, {
+        message = "LCA's Python side could not be built.\n" .. tail,
         hint = "The next command tries again. `vim.g.lca = { python = … }` names a ready interpreter instead.",
       })
     end,
   })
   if job <= 0 then
-    done(nil, { message = ("%s could not be run."):format(python) })
+    on_done(nil, { message = ("%s could not be run."):format(python) })
   end
 end
 

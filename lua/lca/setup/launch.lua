@@ -1,10 +1,13 @@
 -- Run by the `lca` command, after the user's config.
-local plugin, python = vim.env.LCA_LAUNCH_PLUGIN, vim.env.LCA_LAUNCH_PYTHON
-vim.env.LCA_LAUNCH_PLUGIN, vim.env.LCA_LAUNCH_PYTHON = nil, nil
+local plugin = vim.env.LCA_LAUNCH_PLUGIN
+local python = vim.env.LCA_LAUNCH_PYTHON
+vim.env.LCA_LAUNCH_PLUGIN = nil
+vim.env.LCA_LAUNCH_PYTHON = nil
 
 vim.opt.runtimepath:prepend((plugin:gsub(",", "\\,")))
-if type(vim.g.lca) ~= "table" or not vim.g.lca.python then
-  vim.g.lca = vim.tbl_extend("force", type(vim.g.lca) == "table" and vim.g.lca or {}, { python = python })
+local options = type(vim.g.lca) == "table" and vim.g.lca or {}
+if not options.python then
+  vim.g.lca = vim.tbl_extend("force", options, { python = python })
 end
 dofile(plugin .. "/plugin/lca.lua")
 

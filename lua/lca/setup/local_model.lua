@@ -1,14 +1,13 @@
--- :Lca local: pick a model, see what it would download, agree, and watch it arrive.
+-- :Lca local: pick a model, confirm what it will download, and show the progress.
 local host = require("lca.rpc.host")
 local notify = require("lca.ui.notify")
 local picker = require("lca.picker")
-local settings = require("lca.setup.settings")
 
 local M = {}
 
 local POLL_MS = 250
 
----Keeps one line of the transcript up to date.
+---Show the progress of the download on one line of the transcript.
 ---@param chat lca.Chat
 ---@return fun() stop
 local function show_progress(chat)
@@ -18,7 +17,7 @@ local function show_progress(chat)
   ---@param text string
   local function draw(text)
     local transcript = chat.view.transcript
-    -- A new chat, or a deleted buffer, takes the line away.
+    -- A new chat, or a deleted buffer, removes the line.
     if not block or transcript.blocks[transcript:index_at(block.row)] ~= block then
       block = transcript:add({ {} })
     end
@@ -42,12 +41,12 @@ local function show_progress(chat)
 end
 
 ---@param chat lca.Chat
----@param held string?
-local function install(chat, held)
+---@param pending_message string?
+local function install(chat, pending_message)
   chat.view:notice("info", "Setting up. You can go on editing.", ":Lca local stop ends it.")
   ---@type fun()
   local stop_progress
-  host.call("local_install", settings.with_context(), function(result, failure)
+  host.call("local_install", host.with_context(), function(result, failure)
     stop_progress()
     if failure then
       return chat:fail(failure)
@@ -56,20 +55,20 @@ local function install(chat, held)
     for _, warning in ipairs(result.warnings) do
       chat.view:notice("warning", warning)
     end
-    -- Minutes have passed, so the cursor stays where it is.
-    if not chat.windows:is_in_view() then
+    -- Minutes have passed, so the cursor is not moved to the chat.
+    if not chat.windows:is_visible() then
       notify.info(result.ready)
     end
     -- A warning may say that another server is still the one in use.
-    require("lca.setup.wizard").finish(chat, #result.warnings == 0 and held or nil)
+    require("lca.setup.wizard").finish(chat, #result.warnings == 0 and pending_message or nil)
   end)
   stop_progress = show_progress(chat)
 end
 
 ---@param chat lca.Chat
----@param held string?
+---@param pending_message string?
 ---@param model string
-local function propose(chat, held, model)
+local function confirm_download(chat, pending_message, model)
   chat.view:notice("info", ("Looking up %s…"):format(model))
   host.call("local_plan", { model = model, root = chat.state.root }, function(lines, failure)
     if failure then
@@ -84,7 +83,7 @@ local function propose(chat, held, model)
       end,
       on_choice = function(item)
         if item.value then
-          install(chat, held)
+          install(chat, pending_message)
         end
       end,
     })
@@ -92,8 +91,8 @@ local function propose(chat, held, model)
 end
 
 ---@param chat lca.Chat
----@param held string? A message to send once the model is ready.
-function M.start(chat, held)
+---@param pending_message string? A message to send once the model is ready.
+function M.start(chat, pending_message)
   chat:show()
   host.request("local_models", {}, function(models)
     local items = vim.tbl_map(function(model)
@@ -105,11 +104,11 @@ function M.start(chat, held)
       items = items,
       on_choice = function(item)
         if item.value then
-          return propose(chat, held, item.value)
+          return confirm_download(chat, pending_message, item.value)
         end
         picker.input({ title = "OWNER/REPOSITORY[:QUANT], or a path" }, function(model)
           if model and model:find("%S") then
-            propose(chat, held, vim.trim(model))
+            confirm_download(chat, pending_message, vim.trim(model))
           end
         end)
       end,
@@ -131,7 +130,7 @@ function M.command(argument)
     return M.start(chat)
   end
   chat:show()
-  propose(chat, nil, argument)
+  confirm_download(chat, nil, argument)
 end
 
 return M

@@ -2,22 +2,22 @@
 local host = require("lca.rpc.host")
 local notify = require("lca.ui.notify")
 local picker = require("lca.picker")
-local settings = require("lca.setup.settings")
 
 local M = {}
 
 local SIGNS = { start = "", ok = "  ✓ ", warn = "  ! ", error = "  ✗ " }
 
 ---@return lca.Chat
-local function shown_chat()
+local function show_chat()
   local chat = require("lca.chat").get()
   chat:show()
   return chat
 end
 
----@param name string Without one, it shows which model does each kind of work, and why.
+---Use this model in the chat. With an empty name, show which model does each kind of work, and why.
+---@param name string
 function M.choose(name)
-  local chat = shown_chat()
+  local chat = show_chat()
   if name ~= "" then
     return chat:call("model", { name = name })
   end
@@ -26,14 +26,23 @@ function M.choose(name)
   end)
 end
 
+---@param provider table
+---@param model table
+---@return string
+local function model_detail(provider, model)
+  if provider["local"] then
+    return model.about
+  end
+  return model.about == "" and "cloud" or "cloud, " .. model.about
+end
+
 ---@param providers table[]
-local function pick(providers)
+local function show_picker(providers)
   local items = {}
   for _, provider in ipairs(providers) do
     for _, model in ipairs(provider.models) do
       if model.chats then
-        local where = provider["local"] and "" or model.about == "" and "cloud" or "cloud, "
-        table.insert(items, { text = provider.provider .. "/" .. model.name, detail = where .. model.about })
+        table.insert(items, { text = provider.provider .. "/" .. model.name, detail = model_detail(provider, model) })
       end
     end
     if provider.error then
@@ -47,7 +56,7 @@ local function pick(providers)
     actions = { { key = "<C-r>", label = "rescan", global = true, run = M.pick } },
     on_choice = function(item)
       if item.value then
-        shown_chat():fail({ message = item.value })
+        show_chat():fail({ message = item.value })
       else
         M.choose(item.text)
       end
@@ -57,44 +66,54 @@ end
 
 function M.pick()
   notify.info("Asking the servers for their models…")
-  host.request("list_models", settings.with_context(), pick)
+  host.request("list_models", host.with_context(), show_picker)
 end
 
 function M.test()
-  local chat = shown_chat()
-  local waiting = chat.view:notice("info", "Testing the servers…")
+  local chat = show_chat()
+  local progress_block = chat.view:notice("info", "Testing the servers…")
   chat:call("test_servers", {}, function(findings, failure)
-    chat.view.transcript:update(waiting, {})
+    chat.view.transcript:update(progress_block, {})
     if failure then
       return chat:fail(failure)
     end
-    local lines, level = {}, "info"
+    local lines = {}
+    local level = "info"
     for _, finding in ipairs(findings) do
-      table.insert(lines, SIGNS[finding.level] .. finding.text .. (finding.hint and " " .. finding.hint or ""))
-      level = finding.level == "error" and "error" or level
+      local hint = finding.hint and " " .. finding.hint or ""
+      table.insert(lines, SIGNS[finding.level] .. finding.text .. hint)
+      if finding.level == "error" then
+        level = "error"
+      end
     end
     chat.view:notice(level, level == "error" and "A test failed" or "The test passed", table.concat(lines, "\n"))
   end)
 end
 
----@param tokens string
-function M.widen(tokens)
+---@param tokens string If empty, the host chooses the size.
+function M.set_context_window(tokens)
   local number = tokens == "" and 0 or tonumber(tokens:match("^%d%d?%d?%d?%d?%d?%d?%d?$"))
   if not number then
     return notify.failure({ message = ('"%s" is not a number of tokens.'):format(tokens) })
   end
-  local chat = shown_chat()
-  chat:request("widen", { tokens = number }, function(said)
-    chat.view:notice("info", said)
+  local chat = show_chat()
+  chat:request("widen", { tokens = number }, function(message)
+    chat.view:notice("info", message)
   end)
 end
 
----@param path string Without one, the waiting images are taken off.
-function M.attach(path)
+---Attach an image to the next message. With an empty path, remove the attached images.
+---@param path string
+function M.attach_image(path)
   path = path:gsub("^(['\"])(.*)%1$", "%2")
-  -- Completion and a file dropped on a terminal both escape spaces.
-  local whole = path ~= "" and vim.fn.fnamemodify(vim.uv.fs_stat(path) and path or path:gsub("\\ ", " "), ":p")
-  shown_chat():call("attach", { path = whole or "" })
+  if path ~= "" then
+    if not vim.uv.fs_stat(path) then
+      -- Completion escapes spaces, and so does a terminal on which a file is dropped.
+      path = path:gsub("\\ ", " ")
+    end
+    path = vim.fn.fnamemodify(path, ":p")
+  end
+  show_chat():call("attach", { path = path })
 end
 
 return M

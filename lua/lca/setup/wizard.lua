@@ -1,62 +1,55 @@
--- First-run set-up: pick a kind of server, test the connection, pick a model. Only the address chosen is contacted.
+-- The first-run wizard: pick a kind of server, test the connection, pick a model. Only the chosen address is contacted.
 local host = require("lca.rpc.host")
 local picker = require("lca.picker")
-local settings = require("lca.setup.settings")
 
 local M = {}
 
----@class lca.Guide
+---@class lca.Wizard
 ---@field chat lca.Chat
----@field held? string A message to send once a model is chosen.
+---@field pending_message? string A message to send once a model is chosen.
 ---@field server { wire: string, url: string, key: string, model: string? }
 
 local TYPE_A_NAME = "Type another name…"
 
----Takes up the new settings, and sends the message that was waiting for them, unless it has been edited.
+---Apply the new settings, and send the message that was waiting for them, unless the user has edited it.
 ---@param chat lca.Chat
----@param held string?
-function M.finish(chat, held)
+---@param pending_message string?
+function M.finish(chat, pending_message)
   chat:warm_up()
-  if held and chat.input:text() == held then
+  if pending_message and chat.input:text() == pending_message then
     chat:submit()
   end
 end
 
----@param guide lca.Guide
+---@param wizard lca.Wizard
 ---@param model string?
-local function save(guide, model)
+local function save(wizard, model)
   if not model or not model:find("%S") then
     return
   end
-  local chat = guide.chat
-  host.call(
-    "choose_server",
-    settings.with_context(vim.tbl_extend("force", guide.server, { model = model })),
-    function(path, failure)
-      if failure then
-        return chat:fail(failure)
-      end
-      chat.view:notice(
-        "info",
-        ("Ready, with %s."):format(model),
-        ("Saved in %s."):format(vim.fn.fnamemodify(path, ":~"))
-      )
-      chat:focus()
-      M.finish(chat, guide.held)
+  local chat = wizard.chat
+  local params = host.with_context(vim.tbl_extend("force", wizard.server, { model = model }))
+  host.call("choose_server", params, function(path, failure)
+    if failure then
+      return chat:fail(failure)
     end
-  )
-end
-
----@param guide lca.Guide
-local function ask_for_model_name(guide)
-  picker.input({ title = "Model name" }, function(model)
-    save(guide, model)
+    local location = ("Saved in %s."):format(vim.fn.fnamemodify(path, ":~"))
+    chat.view:notice("info", ("Ready, with %s."):format(model), location)
+    chat:focus()
+    M.finish(chat, wizard.pending_message)
   end)
 end
 
----@param guide lca.Guide
+---@param wizard lca.Wizard
+local function ask_for_model_name(wizard)
+  picker.input({ title = "Model name" }, function(model)
+    save(wizard, model)
+  end)
+end
+
+---@param wizard lca.Wizard
 ---@param models string[]
-local function pick_model(guide, models)
+local function pick_model(wizard, models)
   picker.pick({
     title = "Model",
     items = vim.tbl_map(function(name)
@@ -64,78 +57,81 @@ local function pick_model(guide, models)
     end, vim.list_extend(models, { TYPE_A_NAME })),
     on_choice = function(item)
       if item.text == TYPE_A_NAME then
-        ask_for_model_name(guide)
+        ask_for_model_name(wizard)
       else
-        save(guide, item.text)
+        save(wizard, item.text)
       end
     end,
   })
 end
 
----@type fun(guide: lca.Guide)
-local test
+---@type fun(guide: lca.Wizard)
+local test_connection
 
----@param guide lca.Guide
-local function ask_for_key(guide)
+---@param wizard lca.Wizard
+local function ask_for_key(wizard)
   picker.input({ title = "API key", secret = true }, function(key)
     if key then
-      guide.server.key = key
-      test(guide)
+      wizard.server.key = key
+      test_connection(wizard)
     end
   end)
 end
 
----@param guide lca.Guide
-local function ask_for_address(guide)
-  picker.input({ title = "Server address", default = guide.server.url }, function(url)
+---@param wizard lca.Wizard
+local function ask_for_address(wizard)
+  picker.input({ title = "Server address", default = wizard.server.url }, function(url)
     if url then
       -- A key goes only to the address that it was typed for.
-      guide.server.url, guide.server.key = url, url == guide.server.url and guide.server.key or ""
-      test(guide)
+      if url ~= wizard.server.url then
+        wizard.server.key = ""
+      end
+      wizard.server.url = url
+      test_connection(wizard)
     end
   end)
 end
 
----@param guide lca.Guide
+---@param wizard lca.Wizard
 ---@param failure lca.Failure
-local function offer_remedies(guide, failure)
+local function offer_fixes(wizard, failure)
   picker.pick({
     title = "The test failed",
     preview = function(_, show)
       show(vim.split(failure.message, ": ", { plain = true }))
     end,
     items = {
-      { text = "Try again", value = test },
+      { text = "Try again", value = test_connection },
       { text = "Change the address", value = ask_for_address },
       { text = "Enter an API key", value = ask_for_key },
       { text = "Use it anyway, and type the model's name", value = ask_for_model_name },
     },
     on_choice = function(item)
-      item.value(guide)
+      item.value(wizard)
     end,
   })
 end
 
-function test(guide)
-  local view = guide.chat.view
-  view:notice("info", ("Testing %s…"):format(guide.server.url))
-  host.call("probe_server", settings.with_context(guide.server), function(models, failure)
+function test_connection(wizard)
+  local view = wizard.chat.view
+  view:notice("info", ("Testing %s…"):format(wizard.server.url))
+  host.call("probe_server", host.with_context(wizard.server), function(models, failure)
     if not failure then
       view:notice("info", ("Connected. The server lists %d model%s."):format(#models, #models == 1 and "" or "s"))
-      pick_model(guide, models)
-    elseif guide.server.key == "" and (failure.unconfigured or failure.status == 401 or failure.status == 403) then
+      pick_model(wizard, models)
+    elseif wizard.server.key == "" and (failure.unconfigured or failure.status == 401 or failure.status == 403) then
       view:notice("info", "This server needs an API key.")
-      ask_for_key(guide)
+      ask_for_key(wizard)
     else
       view:notice("error", failure.message, failure.status == 404 and "Most addresses end in /v1." or nil)
-      offer_remedies(guide, failure)
+      offer_fixes(wizard, failure)
     end
   end)
 end
 
 ---@param chat lca.Chat
----@param held string?
-function M.start(chat, held)
+---@param pending_message string?
+function M.start(chat, pending_message)
   chat:show()
   host.request("list_presets", {}, function(presets)
     local items = vim.tbl_map(function(preset)
@@ -152,13 +148,17 @@ function M.start(chat, held)
       on_choice = function(item)
         local preset = item.value
         if not preset then
-          return require("lca.setup.local_model").start(chat, held)
+          return require("lca.setup.local_model").start(chat, pending_message)
         end
-        local guide = { chat = chat, held = held, server = { wire = preset.wire, url = preset.url, key = "" } }
+        local wizard = {
+          chat = chat,
+          pending_message = pending_message,
+          server = { wire = preset.wire, url = preset.url, key = "" },
+        }
         if preset.cloud then
-          test(guide)
+          test_connection(wizard)
         else
-          ask_for_address(guide)
+          ask_for_address(wizard)
         end
       end,
     })

@@ -1,4 +1,4 @@
--- :Lca team: picking, starting and steering a team run, which is one turn of a chat.
+-- :Lca team: picks, starts and controls a team run, which is one turn of a chat.
 local View = require("lca.team.view")
 local notify = require("lca.ui.notify")
 local runs = require("lca.team.runs")
@@ -6,10 +6,10 @@ local runs = require("lca.team.runs")
 local M = {}
 
 ---@type table<lca.Chat, true> The chats whose next run opens its view.
-local awaited = {}
+local awaiting_run = {}
 
 ---@return lca.Chat
-local function current()
+local function current_chat()
   return require("lca.chat").get()
 end
 
@@ -18,30 +18,33 @@ local function watch_turns()
     group = vim.api.nvim_create_augroup("lca.team", {}),
     pattern = { "LcaTurnEnd", "LcaStatus" },
     callback = function()
-      for _, run in ipairs(runs.sweep()) do
+      for _, run in ipairs(runs.remove_ended()) do
         View.update(run)
       end
-      for chat in pairs(awaited) do
-        awaited[chat] = chat.activity and true or nil
+      for chat in pairs(awaiting_run) do
+        if not chat.activity then
+          awaiting_run[chat] = nil
+        end
       end
     end,
   })
 end
 
----The view waits for the run's first event, so that a team which is refused leaves no empty window.
+---Send the message that starts a run. The view waits for the first event, so that a rejected team leaves no window.
 ---@param chat lca.Chat
 ---@param message string
 local function send(chat, message)
   watch_turns()
-  awaited[chat] = true
+  awaiting_run[chat] = true
   chat:show()
   chat:send(message)
 end
 
+---Call `action` with the chat that is running `run`, or report why there is none.
 ---@param run lca.team.Run?
 ---@param action fun(chat: lca.Chat)
-local function steer(run, action)
-  if not run or not runs.is_going(run) then
+local function with_running_chat(run, action)
+  if not run or not runs.is_active(run) then
     notify.info(run and ("This run is %s."):format(run.state) or "No team is running.")
   elseif not run.chat then
     notify.info("Another LCA process is running it.")
@@ -57,8 +60,8 @@ end
 
 ---@param id string Empty for the latest.
 local function resume(id)
-  local chat = current()
-  if runs.going_in(chat) or awaited[chat] then
+  local chat = current_chat()
+  if runs.active_in_chat(chat) or awaiting_run[chat] then
     return notify.info("A team is still running in this chat.")
   end
   send(chat, vim.trim("/team-resume " .. id))
@@ -66,11 +69,12 @@ end
 
 ---@param view lca.team.View
 local function show_transcript(view)
-  local agent, win = view:agent(), vim.api.nvim_get_current_win()
+  local agent = view:agent_at_cursor()
+  local win = vim.api.nvim_get_current_win()
   if not agent then
     return
   end
-  local chat = runs.is_going(view.run) and view.run.chat or current()
+  local chat = runs.is_active(view.run) and view.run.chat or current_chat()
   chat:call("team_transcript", { run = view.run.run, agent = agent }, function(text, failure)
     if failure then
       notify.failure(failure)
@@ -78,7 +82,8 @@ local function show_transcript(view)
       local buf = require("lca.ui.report").open("transcript", { text:find("%S") and text or "Nothing yet." })
       vim.api.nvim_win_set_height(0, math.floor(vim.o.lines / 2))
       vim.bo[buf].syntax = "markdown"
-      vim.wo[0][0].wrap, vim.wo[0][0].linebreak = true, true
+      vim.wo[0][0].wrap = true
+      vim.wo[0][0].linebreak = true
       vim.keymap.set("n", "q", function()
         vim.api.nvim_buf_delete(buf, { force = true })
         pcall(vim.api.nvim_set_current_win, win)
@@ -91,24 +96,24 @@ end
 local KEYS = {
   ["<CR>"] = show_transcript,
   p = function(view)
-    steer(view.run, pause)
+    with_running_chat(view.run, pause)
   end,
   r = function(view)
     resume(view.run.run)
   end,
   x = function(view)
-    steer(view.run, function(chat)
+    with_running_chat(view.run, function(chat)
       chat:stop()
     end)
   end,
   q = View.close,
 }
 
----Opens the view because the user asked for it, and goes there unless they are typing.
+---Open the view because the user asked for it, and go there unless they are typing.
 ---@param chat lca.Chat
 ---@param run lca.team.Run
 ---@return lca.team.View
-local function visit(chat, run)
+local function open_view(chat, run)
   local view = View.open(chat, run, KEYS)
   if vim.api.nvim_get_mode().mode == "n" then
     vim.api.nvim_set_current_win(view.win)
@@ -152,21 +157,21 @@ local function team_item(chat, team)
 end
 
 ---@param chat lca.Chat
----@param listed { run: string, team: string, task: string, state: string, updated: number }
+---@param summary { run: string, team: string, task: string, state: string, updated: number }
 ---@return lca.picker.Item
-local function run_item(chat, listed)
-  local detail = ("%s · %s"):format(listed.state, os.date("%b %d %H:%M", math.floor(listed.updated)))
+local function run_item(chat, summary)
+  local detail = ("%s · %s"):format(summary.state, os.date("%b %d %H:%M", math.floor(summary.updated)))
   return {
-    text = ("%s: %s"):format(listed.team, listed.task),
+    text = ("%s: %s"):format(summary.team, summary.task),
     detail = detail,
     value = {
-      preview = ("Run %s\n%s\n\n%s"):format(listed.run, detail, listed.task),
+      preview = ("Run %s\n%s\n\n%s"):format(summary.run, detail, summary.task),
       choose = function()
-        local live = runs.going(listed.run)
-        if live then
-          visit(chat, live)
+        local active_run = runs.find_active(summary.run)
+        if active_run then
+          open_view(chat, active_run)
         else
-          visit(chat, vim.tbl_extend("keep", listed, { tokens = 0, budget = 0, note = "", agents = {} })):fetch()
+          open_view(chat, vim.tbl_extend("keep", summary, { tokens = 0, budget = 0, note = "", agents = {} })):fetch()
         end
       end,
     },
@@ -176,16 +181,16 @@ end
 ---@param chat lca.Chat
 local function pick(chat)
   chat:request("teams", {}, function(teams)
-    chat:call("team_runs", {}, function(recent, unlisted)
-      if unlisted then
-        notify.failure(unlisted)
+    chat:call("team_runs", {}, function(recent, failure)
+      if failure then
+        notify.failure(failure)
       end
       local items = {}
       for _, team in ipairs(teams) do
         table.insert(items, team_item(chat, team))
       end
-      for _, listed in ipairs(recent or {}) do
-        table.insert(items, run_item(chat, listed))
+      for _, summary in ipairs(recent or {}) do
+        table.insert(items, run_item(chat, summary))
       end
       require("lca.picker").pick({
         title = "Teams and recent runs",
@@ -204,14 +209,14 @@ end
 ---@param argument string
 function M.run(argument)
   local name, rest = argument:match("^(%S*)%s*(.*)$")
-  local chat = current()
-  local going = runs.going_in(chat)
+  local chat = current_chat()
+  local active_run = runs.active_in_chat(chat)
   if name == "pause" then
-    steer(going, pause)
+    with_running_chat(active_run, pause)
   elseif name == "resume" then
     resume(rest)
-  elseif going then
-    visit(chat, going)
+  elseif active_run then
+    open_view(chat, active_run)
     if name ~= "" then
       notify.warn(("%s was not started: a team is still running in this chat."):format(name))
     end
@@ -225,15 +230,15 @@ end
 ---@param chat lca.Chat
 ---@param run lca.team.Run A live event.
 function M.on_event(chat, run)
-  if not runs.going_in(chat) then
+  if not runs.active_in_chat(chat) then
     watch_turns()
   end
   runs.record(chat, run)
   View.update(run)
-  if awaited[chat] then
-    awaited[chat] = nil
-    require("lca.review.typing").outside_cmdwin(function()
-      View.open(chat, runs.going_in(chat) or run, KEYS)
+  if awaiting_run[chat] then
+    awaiting_run[chat] = nil
+    require("lca.review.typing").run_outside_cmdwin(function()
+      View.open(chat, runs.active_in_chat(chat) or run, KEYS)
     end)
   end
 end

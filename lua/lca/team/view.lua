@@ -7,21 +7,23 @@ local runs = require("lca.team.runs")
 ---@field run lca.team.Run
 ---@field win integer
 ---@field package buf integer
----@field package chat lca.Chat Through which the host is asked.
+---@field package chat lca.Chat The chat through which it calls the host.
 ---@field package timer uv.uv_timer_t
----@field package due? integer When the timer fires.
+---@field package draw_at? integer When the timer fires.
 ---@field package drawn { key: string, agent: string? }[]
----@field package tallest integer
----@field package height? integer What it was last fitted to. A height that the user sets stays until then.
----@field package entered? boolean Until the user has been in it, its cursor follows the agents that are at work.
+---@field package max_height integer
+---@field package height? integer The height that it last needed. The user's own height stays until that changes.
+---@field package entered? boolean Until the user has entered it, its cursor follows the busy agents.
 ---@field package polling? boolean
 ---@field package closed? boolean
 local View = {}
 View.__index = View
 
-local COALESCE_MS, TICK_MS = 80, 1000
----A file's window that is narrower has no room for the columns.
-local ROOMY = 70
+local COALESCE_MS = 80
+local TICK_MS = 1000
+---The view goes under the user's file only if that window has at least this size.
+local MIN_FILE_WIDTH = 70
+local MIN_FILE_HEIGHT = 10
 local NAMESPACE = vim.api.nvim_create_namespace("lca.team")
 local OPTIONS = {
   wrap = false,
@@ -34,18 +36,22 @@ local OPTIONS = {
 ---@type table<integer, lca.team.View> By buffer.
 local views = {}
 
----Under the user's file, where the chat gives up nothing. Failing that, a strip across the top.
+---Open the window under the user's file, which takes no space from the chat, or else across the top.
 ---@param buf integer
 ---@return integer win
 ---@return integer tallest
-local function split(buf)
-  local file = require("lca.editor.focus").window()
-  if file and vim.api.nvim_win_get_width(file) >= ROOMY and vim.api.nvim_win_get_height(file) >= 10 then
-    local tallest = math.floor(vim.api.nvim_win_get_height(file) / 2)
-    return vim.api.nvim_open_win(buf, false, { split = "below", win = file, height = 2 }), tallest
+local function open_window(buf)
+  local file_win = require("lca.editor.focus").window()
+  if
+    file_win
+    and vim.api.nvim_win_get_width(file_win) >= MIN_FILE_WIDTH
+    and vim.api.nvim_win_get_height(file_win) >= MIN_FILE_HEIGHT
+  then
+    local max_height = math.floor(vim.api.nvim_win_get_height(file_win) / 2)
+    return vim.api.nvim_open_win(buf, false, { split = "below", win = file_win, height = 2 }), max_height
   end
-  local tallest = math.max(math.floor(vim.o.lines / 3), 3)
-  return vim.api.nvim_open_win(buf, false, { split = "above", win = -1, height = 2 }), tallest
+  local max_height = math.max(math.floor(vim.o.lines / 3), 3)
+  return vim.api.nvim_open_win(buf, false, { split = "above", win = -1, height = 2 }), max_height
 end
 
 ---@param chat lca.Chat
@@ -55,13 +61,16 @@ local function create(chat, keys)
   local buf = vim.api.nvim_create_buf(false, true)
   local self = setmetatable({ buf = buf, chat = chat, drawn = {} }, View)
   local options = vim.bo[buf]
-  options.modeline, options.bufhidden, options.undolevels, options.modifiable = false, "wipe", -1, false
+  options.modeline = false
+  options.bufhidden = "wipe"
+  options.undolevels = -1
+  options.modifiable = false
   vim.api.nvim_buf_set_name(buf, ("lca://team/%d"):format(buf))
   if chat.tab == vim.api.nvim_get_current_tabpage() then
-    self.win, self.tallest = split(buf)
+    self.win, self.max_height = open_window(buf)
   else
     vim.api.nvim_win_call(vim.api.nvim_tabpage_get_win(chat.tab), function()
-      self.win, self.tallest = split(buf)
+      self.win, self.max_height = open_window(buf)
     end)
   end
   panel.set_options(self.win, OPTIONS)
@@ -71,7 +80,7 @@ local function create(chat, keys)
     end, { buffer = buf, nowait = true })
   end
   local function redraw()
-    self:draw_in(COALESCE_MS)
+    self:schedule_draw(COALESCE_MS)
   end
   local resized = vim.api.nvim_create_autocmd("WinResized", { callback = redraw })
   -- :edit empties the buffer.
@@ -91,37 +100,40 @@ local function create(chat, keys)
   vim.api.nvim_create_autocmd("BufWipeout", {
     buffer = buf,
     callback = function()
-      views[buf], self.closed = nil, true
+      views[buf] = nil
+      self.closed = true
       self.timer:close()
       vim.api.nvim_del_autocmd(resized)
     end,
   })
-  views[buf], self.timer = self, assert(vim.uv.new_timer())
+  views[buf] = self
+  self.timer = assert(vim.uv.new_timer())
   options.filetype = "lca_team"
   return self
 end
 
----Shows a run in the chat's tab page. The cursor stays where it is.
+---Show a run in the chat's tab page, without moving the cursor.
 ---@param chat lca.Chat
 ---@param run lca.team.Run
 ---@param keys table<string, fun(view: lca.team.View)>
 ---@return lca.team.View
 function View.open(chat, run, keys)
-  local self = vim.iter(vim.tbl_values(views)):find(function(view)
+  local existing = vim.iter(vim.tbl_values(views)):find(function(view)
     return view.chat == chat and view:is_shown()
-  end) or create(chat, keys)
+  end)
+  local self = existing or create(chat, keys)
   self.run = run
   self:draw()
   return self
 end
 
----Brings the views of that run up to date, soon.
+---Schedule a redraw of the views of this run.
 ---@param run lca.team.Run
 function View.update(run)
   for _, view in pairs(views) do
     if view.run.run == run.run then
       view.run = run
-      view:draw_in(COALESCE_MS)
+      view:schedule_draw(COALESCE_MS)
     end
   end
 end
@@ -137,62 +149,62 @@ function View:is_shown()
 end
 
 ---@param win integer?
----@return string? id Of the agent at the cursor.
-function View:agent(win)
+---@return string? id
+function View:agent_at_cursor(win)
   return (self.drawn[vim.api.nvim_win_get_cursor(win or 0)[1]] or {}).agent
 end
 
----Asks for the stored state, which is all there is of a run that no chat here is running.
+---Fetch the stored state. That is the only source for a run that no chat of this Neovim is running.
 function View:fetch()
-  local asked = self.run
+  local requested = self.run
   self.polling = true
-  self.chat:call("team_state", { run = asked.run }, function(run, failure)
+  self.chat:call("team_state", { run = requested.run }, function(run, failure)
     self.polling = false
-    if self.run ~= asked then
+    if self.run ~= requested then
       return
     elseif failure then
-      runs.interrupt(asked)
-      asked.note = failure.message
+      runs.mark_interrupted(requested)
+      requested.note = failure.message
     elseif run.state == "interrupted" then
-      runs.interrupt(run)
+      runs.mark_interrupted(run)
     end
-    View.update(run or asked)
+    View.update(run or requested)
   end)
 end
 
 ---@package
----@param delay integer It draws sooner if it was going to.
-function View:draw_in(delay)
-  if self.closed or self.due and self.due <= vim.uv.now() + delay then
+---@param delay integer An earlier draw that is already scheduled stays.
+function View:schedule_draw(delay)
+  if self.closed or (self.draw_at and self.draw_at <= vim.uv.now() + delay) then
     return
   end
-  self.due = vim.uv.now() + delay
-  self.timer:start(
-    delay,
-    0,
-    vim.schedule_wrap(function()
-      self.due = nil
-      if self.closed or not self:is_shown() then
-        return
-      end
-      self:draw()
-      if delay == TICK_MS and runs.is_going(self.run) and not self.run.chat and not self.polling then
-        self:fetch()
-      end
-    end)
-  )
+  self.draw_at = vim.uv.now() + delay
+  local function on_timer()
+    self.draw_at = nil
+    if self.closed or not self:is_shown() then
+      return
+    end
+    self:draw()
+    if delay == TICK_MS and runs.is_active(self.run) and not self.run.chat and not self.polling then
+      self:fetch()
+    end
+  end
+  self.timer:start(delay, 0, vim.schedule_wrap(on_timer))
 end
 
----Writes only the rows that have changed.
+---Write only the rows that have changed.
 ---@private
----@param all lca.team.Row[]
-function View:write(all)
-  local buf, drawn = self.buf, {}
+---@param all_rows lca.team.Row[]
+function View:write(all_rows)
+  local buf = self.buf
+  local drawn = {}
   vim.bo[buf].modifiable = true
-  for index, row in ipairs(all) do
-    local line, key = "", ""
+  for index, row in ipairs(all_rows) do
+    local line = ""
+    local key = ""
     for _, chunk in ipairs(row.chunks) do
-      line, key = line .. chunk[1], key .. chunk[1] .. (chunk[2] or "")
+      line = line .. chunk[1]
+      key = key .. chunk[1] .. (chunk[2] or "")
     end
     drawn[index] = { key = key, agent = row.agent and row.agent.id }
     if key ~= (self.drawn[index] or {}).key then
@@ -208,46 +220,52 @@ function View:write(all)
       end
     end
   end
-  if #all < #self.drawn then
-    vim.api.nvim_buf_clear_namespace(buf, NAMESPACE, #all, -1)
-    vim.api.nvim_buf_set_lines(buf, #all, -1, false, {})
+  if #all_rows < #self.drawn then
+    vim.api.nvim_buf_clear_namespace(buf, NAMESPACE, #all_rows, -1)
+    vim.api.nvim_buf_set_lines(buf, #all_rows, -1, false, {})
   end
-  vim.bo[buf].modifiable, self.drawn = false, drawn
+  vim.bo[buf].modifiable = false
+  self.drawn = drawn
 end
 
 ---@package
 function View:draw()
-  local win, run = self.win, self.run
-  local all, agent = rows.all(run, vim.api.nvim_win_get_width(win)), self:agent(win)
+  local win = self.win
+  local run = self.run
+  local all_rows = rows.all(run, vim.api.nvim_win_get_width(win))
+  local agent = self:agent_at_cursor(win)
   local had_agents = (self.drawn[#self.drawn] or {}).agent ~= nil
-  local cursor, height = vim.api.nvim_win_get_cursor(win), math.min(#all + 1, self.tallest)
-  self:write(all)
+  local cursor = vim.api.nvim_win_get_cursor(win)
+  local height = math.min(#all_rows + 1, self.max_height)
+  self:write(all_rows)
   vim.wo[win][0].winbar = rows.header(run)
-  -- Alone in its column, it would give its rows to the command line.
+  -- A window that is alone in its column would give its rows to the command line.
   local stacked = vim.api.nvim_win_get_height(win) < vim.o.lines - vim.o.cmdheight - 2
   if height ~= self.height and stacked then
     self.height = height
     vim.api.nvim_win_set_height(win, height)
   end
-  local function row_where(wanted)
-    return (vim.iter(ipairs(all)):find(function(_, row)
-      return row.agent ~= nil and wanted(row.agent)
-    end))
+  local function find_row(matches)
+    return (
+      vim.iter(ipairs(all_rows)):find(function(_, row)
+        return row.agent ~= nil and matches(row.agent)
+      end)
+    )
   end
-  local busy = not self.entered and row_where(runs.is_at_work)
-  local row = busy or row_where(function(each)
-    return each.id == agent or not had_agents
+  local busy_row = not self.entered and find_row(runs.is_agent_busy)
+  local row = busy_row or find_row(function(candidate)
+    return candidate.id == agent or not had_agents
   end)
   if row and row ~= cursor[1] then
     vim.api.nvim_win_set_cursor(win, { row, cursor[2] })
   end
-  if busy then
+  if busy_row then
     vim.api.nvim_win_call(win, function()
-      vim.fn.winrestview({ topline = math.max(math.min(busy - 2, #all - vim.fn.winheight(0) + 1), 1) })
+      vim.fn.winrestview({ topline = math.max(math.min(busy_row - 2, #all_rows - vim.fn.winheight(0) + 1), 1) })
     end)
   end
-  if runs.is_going(run) then
-    self:draw_in(TICK_MS)
+  if runs.is_active(run) then
+    self:schedule_draw(TICK_MS)
   end
 end
 

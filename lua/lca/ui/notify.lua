@@ -1,21 +1,26 @@
 -- Notifications that never stop the editor at a "Press ENTER" prompt.
 local M = {}
 
+---Tell whether `vim.notify` is still Neovim's, which has only one line. A plugin has space for the whole text.
+---@return boolean
+local function is_builtin_notify()
+  return debug.getinfo(vim.notify, "S").source:find("vim[/\\][%w_/\\]*editor") ~= nil
+end
+
 ---@param text string
 ---@param level integer
----@param seen boolean?
-local function notify(text, level, seen)
+---@param already_shown boolean?
+local function notify(text, level, already_shown)
   vim.schedule(function()
     text = "LCA: " .. text:gsub("%c+", " ")
-    -- A notification plugin has room for all of it. Neovim's own has one line.
-    if debug.getinfo(vim.notify, "S").source:find("vim[/\\][%w_/\\]*editor") then
+    if is_builtin_notify() then
       text = text:gsub("https?://%S+ answered", "the server answered")
-      local room = vim.v.echospace - 1
-      if vim.fn.strdisplaywidth(text) > room then
-        text = vim.fn.printf("%." .. math.max(room - 1, 0) .. "S", text) .. "…"
+      local width = vim.v.echospace - 1
+      if vim.fn.strdisplaywidth(text) > width then
+        text = vim.fn.printf("%." .. math.max(width - 1, 0) .. "S", text) .. "…"
       end
-      -- For a real error in Insert mode, Neovim takes no keys and draws nothing for a second, so that it can be read.
-      if seen then
+      -- After a real error in Insert mode, Neovim pauses for a second. A plain echo avoids that.
+      if already_shown then
         vim.api.nvim_echo({ { text, "ErrorMsg" } }, true, {})
         return
       end
@@ -35,9 +40,9 @@ function M.warn(text)
 end
 
 ---@param failure lca.Failure
----@param seen boolean? It is on the screen already.
-function M.failure(failure, seen)
-  notify(vim.trim(failure.message .. " " .. (failure.hint or "")), vim.log.levels.ERROR, seen)
+---@param already_shown boolean? Whether the chat on the screen shows it too.
+function M.failure(failure, already_shown)
+  notify(vim.trim(failure.message .. " " .. (failure.hint or "")), vim.log.levels.ERROR, already_shown)
 end
 
 return M

@@ -1,7 +1,7 @@
--- The options of a window that shows LCA's own text. A split would inherit those of the user's file.
+-- The options of a window that shows LCA's text. A split would otherwise inherit those of the user's file.
 local M = {}
 
-local PLAIN = {
+local DEFAULTS = {
   number = false,
   relativenumber = false,
   signcolumn = "no",
@@ -17,11 +17,11 @@ local PLAIN = {
   fillchars = "eob: ",
 }
 
----They hold only while the window shows its present buffer.
+---Set the options for as long as the window shows its current buffer.
 ---@param win integer
----@param options table<string, any> Those that differ from panel to panel.
+---@param options table<string, any> Added to the defaults.
 function M.set_options(win, options)
-  for name, value in pairs(vim.tbl_extend("force", PLAIN, options)) do
+  for name, value in pairs(vim.tbl_extend("force", DEFAULTS, options)) do
     vim.wo[win][0][name] = value
   end
 end

@@ -1,7 +1,7 @@
--- Text for a 'winbar', where a file's or a model's name must stay text.
+-- Formats text for 'winbar', so that the name of a file or a model is never read as a status line item.
 local M = {}
 
----@param chunks lca.Chunk[] A chunk of just "<" or "=" with no group is that item of 'statusline'.
+---@param chunks lca.Chunk[] A chunk of only "<" or "=", with no group, becomes the item `%<` or `%=`.
 ---@return string
 function M.format(chunks)
   local parts = {}

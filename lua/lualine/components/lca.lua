@@ -15,7 +15,7 @@ end
 
 ---@return string
 function Component.update_status()
-  -- lualine takes the text as a 'statusline', and a server chooses its models' names.
+  -- lualine reads the text as a 'statusline', and a model's name comes from a server, so % must be escaped.
   return (require("lca").statusline():gsub("%%", "%%%%"))
 end
 

@@ -1,7 +1,7 @@
--- The errors that language servers find in the present text of some files, open or not.
-local Inquiry = require("lca.editor.lsp.query")
+-- Collects the errors that language servers find in the current text of some files, whether they are open or not.
+local Query = require("lca.editor.lsp.query")
 local buffers = require("lca.editor.buffers")
-local hidden = require("lca.editor.lsp.hidden_buffers")
+local hidden_buffers = require("lca.editor.lsp.hidden_buffers")
 local reports = require("lca.editor.lsp.reports")
 local servers = require("lca.editor.lsp.servers")
 local timestamps = require("lca.editor.timestamps")
@@ -9,11 +9,11 @@ local timestamps = require("lca.editor.timestamps")
 local M = {}
 
 local POLL_MS = 25
-local ROOT_SECONDS = 1
-local MOST_SECONDS = 20
-local MOST_BYTES = 1024 * 1024
-local MOST_ERRORS = 200
-local MOST_CHARACTERS = 500
+local ROOT_DIR_WAIT_SECONDS = 1
+local MAX_SECONDS = 20
+local MAX_BYTES = 1024 * 1024
+local MAX_ERRORS = 200
+local MAX_CHARACTERS = 500
 
 ---@class lca.diagnose.Entry
 ---@field path string
@@ -22,48 +22,52 @@ local MOST_CHARACTERS = 500
 ---@class lca.diagnose.File
 ---@field path string
 ---@field buf? integer Nil once it is clear that the file has no entry.
----@field loaded? number When its hidden buffer was loaded, until a server has attached.
----@field released? boolean A release came while it was waiting.
----@field inquiries table<integer, lca.Inquiry> By client.
+---@field loaded_at? number When its hidden buffer was loaded. Cleared once a server has attached.
+---@field release_requested? boolean The host asked to release the buffer while this file was waiting.
+---@field queries table<integer, lca.DiagnosticQuery> By client.
 
 ---The files of every call that has not been answered.
 ---@type table<lca.diagnose.File, boolean>
 local waiting = {}
 
----Releases a hidden buffer now, or when the calls that need it have been answered.
+---Release a hidden buffer now, or when the calls that need it have been answered.
 ---@param buf integer
 local function release(buf)
   local needed = false
   for file in pairs(waiting) do
     if file.buf == buf then
-      file.released, needed = true, true
+      file.release_requested = true
+      needed = true
     end
   end
   if not needed then
-    hidden.release(buf)
+    hidden_buffers.release(buf)
   end
 end
 
----Only loading a file tells whether it has a server: any autocommand or ftplugin may start one.
+---Find or load the file's buffer. Only loading shows whether a file has a server: any autocommand may start one.
 ---@param path string
 ---@return lca.diagnose.File
 local function open(path)
   ---@type lca.diagnose.File
-  local file = { path = path, inquiries = {} }
-  local real, status = vim.uv.fs_realpath(path), vim.uv.fs_stat(path)
-  if not real or not status or status.type ~= "file" or status.size > MOST_BYTES then
+  local file = { path = path, queries = {} }
+  local real = vim.uv.fs_realpath(path)
+  local stat = vim.uv.fs_stat(path)
+  if not real or not stat or stat.type ~= "file" or stat.size > MAX_BYTES then
     return file
   end
   local buf = buffers.find(real)
   if not buf then
-    file.buf, file.loaded = hidden.load(real), reports.now()
+    file.buf = hidden_buffers.load(real)
+    file.loaded_at = reports.now()
     if file.buf then
       reports.watch(file.buf, true)
     end
-  elseif hidden.owns(buf) or #servers.list(buf) > 0 then
-    file.buf, file.loaded = buf, hidden.owns(buf) and reports.now() or nil
+  elseif hidden_buffers.owns(buf) or #servers.list(buf) > 0 then
+    file.buf = buf
+    file.loaded_at = hidden_buffers.owns(buf) and reports.now() or nil
     reports.watch(buf)
-    if not buffers.lent[buf] then
+    if not buffers.overlays[buf] then
       timestamps.sync(buf)
     end
   end
@@ -75,91 +79,108 @@ end
 ---@param seconds number
 ---@return boolean
 local function expects_server(file, buf, seconds)
-  if not file.loaded then
+  if not file.loaded_at then
     return false
   end
   servers.attach_running(buf)
-  return #servers.list(buf) > 0
-    or reports.now() - file.loaded < math.min(seconds, ROOT_SECONDS) and servers.may_come_late(vim.bo[buf].filetype)
+  if #servers.list(buf) > 0 then
+    return true
+  end
+  local is_recent = reports.now() - file.loaded_at < math.min(seconds, ROOT_DIR_WAIT_SECONDS)
+  return is_recent and servers.may_attach_late(vim.bo[buf].filetype)
 end
 
 ---@param file lca.diagnose.File
 ---@param seconds number
 ---@param elapsed number
 ---@return boolean ready
-local function advance(file, seconds, elapsed)
+local function poll_file(file, seconds, elapsed)
   local buf = file.buf
   if not buf then
     return true
-  elseif not vim.api.nvim_buf_is_loaded(buf) or #servers.list(buf) == 0 and not expects_server(file, buf, seconds) then
+  elseif
+    not vim.api.nvim_buf_is_loaded(buf) or (#servers.list(buf) == 0 and not expects_server(file, buf, seconds))
+  then
     file.buf = nil
     release(buf)
     return true
-  elseif buffers.lent[buf] then
+  elseif buffers.overlays[buf] then
     return elapsed >= seconds -- Until the review ends, its servers report on a proposal.
   end
   reports.watch(buf)
   local clients = servers.list(buf)
   local ready = #clients > 0
   for _, client in ipairs(clients) do
-    file.loaded = nil
-    file.inquiries[client.id] = file.inquiries[client.id] or Inquiry.new(buf, client)
-    ready = file.inquiries[client.id]:is_over(seconds) and ready
+    file.loaded_at = nil
+    file.queries[client.id] = file.queries[client.id] or Query.new(buf, client)
+    if not file.queries[client.id]:poll(seconds) then
+      ready = false
+    end
   end
   return ready
 end
 
 ---@param text any
 ---@return string
-local function capped(text)
+local function truncate(text)
   -- A NUL would make it a Blob.
-  return type(text) == "string" and vim.fn.strcharpart((text:gsub("%z", " ")), 0, MOST_CHARACTERS) or ""
+  return type(text) == "string" and vim.fn.strcharpart((text:gsub("%z", " ")), 0, MAX_CHARACTERS) or ""
 end
 
 ---@param file lca.diagnose.File
 ---@return lca.diagnose.Entry?
-local function entry_of(file)
-  local buf, found = file.buf, nil
-  if not buf or buffers.lent[buf] then
+local function make_entry(file)
+  local buf = file.buf
+  local diagnostics
+  if not buf or buffers.overlays[buf] then
     return nil
   end
   for _, client in ipairs(servers.list(buf)) do
-    local errors = file.inquiries[client.id] and file.inquiries[client.id]:errors()
-    found = errors and vim.list_extend(found or {}, errors) or found
+    local errors = file.queries[client.id] and file.queries[client.id]:errors()
+    if errors then
+      diagnostics = vim.list_extend(diagnostics or {}, errors)
+    end
   end
-  if not found then
+  if not diagnostics then
     return nil
   end
-  table.sort(found, function(a, b)
-    return a.lnum < b.lnum or a.lnum == b.lnum and a.message < b.message
+  table.sort(diagnostics, function(a, b)
+    return a.lnum < b.lnum or (a.lnum == b.lnum and a.message < b.message)
   end)
-  local errors, last = {}, vim.api.nvim_buf_line_count(buf)
-  for index, each in ipairs(vim.list_slice(found, 1, MOST_ERRORS)) do
-    local line = math.max(math.min(each.lnum + 1, last), 1)
+  local errors = {}
+  local last = vim.api.nvim_buf_line_count(buf)
+  for index, diagnostic in ipairs(vim.list_slice(diagnostics, 1, MAX_ERRORS)) do
+    local line = math.max(math.min(diagnostic.lnum + 1, last), 1)
     local text = vim.api.nvim_buf_get_lines(buf, line - 1, line, true)[1]
-    errors[index] = { line = line, message = capped(each.message), source = capped(each.source), text = capped(text) }
+    errors[index] = {
+      line = line,
+      message = truncate(diagnostic.message),
+      source = truncate(diagnostic.source),
+      text = truncate(text),
+    }
   end
   return { path = file.path, errors = errors }
 end
 
 ---@param file lca.diagnose.File
----@param cut_short boolean
-local function close(file, cut_short)
+---@param timed_out boolean
+local function close(file, timed_out)
   waiting[file] = nil
-  for _, inquiry in pairs(file.inquiries) do
-    inquiry:close(cut_short)
+  for _, query in pairs(file.queries) do
+    query:close(timed_out)
   end
-  if file.buf and file.released then
+  if file.buf and file.release_requested then
     release(file.buf)
   end
 end
 
----A file has no entry unless a server has answered for its present text.
+---Reply with the errors of each file. A file has no entry unless a server has answered for its current text.
 ---@param paths string[]
 ---@param seconds number How long to wait for a server that is neither starting nor reporting progress.
 ---@param reply fun(entries: lca.diagnose.Entry[]?, problem: string?)
 function M.run(paths, seconds, reply)
-  local began, cut_short = reports.now(), false
+  local started_at = reports.now()
+  local timed_out = false
   ---@type lca.diagnose.File[]
   local files = {}
 
@@ -168,18 +189,22 @@ function M.run(paths, seconds, reply)
   local function step()
     while #files < #paths do
       local file = open(paths[#files + 1])
-      files[#files + 1], waiting[file] = file, true
-      if file.loaded then
-        return nil, 0 -- Leaves room for keys, and for a hook that schedules the start of its server.
+      table.insert(files, file)
+      waiting[file] = true
+      if file.loaded_at then
+        return nil, 0 -- This gives time to keys, and to an autocommand that schedules the start of a server.
       end
     end
-    local ready, elapsed = true, reports.now() - began
+    local ready = true
+    local elapsed = reports.now() - started_at
     for _, file in ipairs(files) do
-      ready = advance(file, seconds, elapsed) and ready
+      if not poll_file(file, seconds, elapsed) then
+        ready = false
+      end
     end
-    cut_short = not ready and elapsed >= math.max(seconds, MOST_SECONDS)
-    if ready or cut_short then
-      return vim.iter(files):map(entry_of):totable()
+    timed_out = not ready and elapsed >= math.max(seconds, MAX_SECONDS)
+    if ready or timed_out then
+      return vim.iter(files):map(make_entry):totable()
     end
     return nil, POLL_MS
   end
@@ -190,16 +215,20 @@ function M.run(paths, seconds, reply)
       vim.defer_fn(poll, delay)
       return
     end
-    reply(ok and result or nil, not ok and tostring(result) or nil)
+    if ok then
+      reply(result)
+    else
+      reply(nil, tostring(result))
+    end
     for _, file in ipairs(files) do
-      close(file, cut_short)
+      close(file, timed_out)
     end
   end
   poll()
 end
 
 function M.release()
-  for _, buf in ipairs(hidden.list()) do
+  for _, buf in ipairs(hidden_buffers.list()) do
     release(buf)
   end
 end

@@ -5,58 +5,59 @@ local M = {}
 
 local WINDOW_EVENTS = ",BufEnter,BufLeave,BufWinEnter,BufWinLeave"
 
+---A buffer's state before LCA loaded it.
 ---@class lca.hidden.Buffer
----@field known boolean It existed before, unloaded.
+---@field existed boolean It existed, unloaded.
 ---@field listed boolean
 ---@field swapfile boolean
 ---@field modeline boolean
 ---@field autocmd? integer
 
 ---@type table<integer, lca.hidden.Buffer>
-local ours = {}
+local owned = {}
 
 ---@param buf integer
 ---@return boolean
 function M.owns(buf)
-  return ours[buf] ~= nil
+  return owned[buf] ~= nil
 end
 
 ---@param buf integer
-local function disown(buf)
-  local before = ours[buf]
-  ours[buf] = nil
-  pcall(vim.api.nvim_del_autocmd, before.autocmd)
+local function restore_options(buf)
+  local original = owned[buf]
+  owned[buf] = nil
+  pcall(vim.api.nvim_del_autocmd, original.autocmd)
   if vim.api.nvim_buf_is_valid(buf) then
-    vim.bo[buf].modeline = before.modeline
+    vim.bo[buf].modeline = original.modeline
     vim.api.nvim_buf_call(buf, function()
       vim.cmd("set autoread<")
     end)
-    -- It fails if the user declines at the question about another editor's swap file.
-    pcall(vim.api.nvim_set_option_value, "swapfile", before.swapfile, { buf = buf })
+    -- This fails if the user declines at the prompt about another editor's swap file.
+    pcall(vim.api.nvim_set_option_value, "swapfile", original.swapfile, { buf = buf })
   end
 end
 
----Emptying the buffer of a deleted file lists it too.
+---Tell whether the user has listed the buffer. Emptying the buffer of a deleted file lists it too, and does not count.
 ---@param buf integer
 ---@return boolean
 local function was_listed_by_user(buf)
-  return vim.bo[buf].buflisted and not ours[buf].listed and vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) ~= nil
+  return vim.bo[buf].buflisted and not owned[buf].listed and vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) ~= nil
 end
 
----A window that shows a proposal in it was not opened by the user.
+---Tell whether the user has opened the buffer. A window that shows an overlay in it does not count.
 ---@param buf integer
 ---@return boolean
-local function is_taken(buf)
+local function is_used_by_user(buf)
   return vim.api.nvim_buf_is_loaded(buf)
-    and not buffers.lent[buf]
+    and not buffers.overlays[buf]
     and (was_listed_by_user(buf) or #vim.fn.win_findbuf(buf) > 0)
 end
 
 ---@param buf integer
-local function hand_over(buf)
-  disown(buf)
+local function give_to_user(buf)
+  restore_options(buf)
   vim.bo[buf].buflisted = true
-  -- Its modelines were skipped, and what its ftplugin set for a window went to none of the user's.
+  -- Its modelines were skipped, and its ftplugin's window options did not reach any of the user's windows.
   vim.api.nvim_buf_call(buf, function()
     local view = vim.fn.winsaveview()
     vim.cmd("silent! keepjumps doautocmd BufRead")
@@ -67,39 +68,42 @@ end
 ---@param path string
 ---@return integer? buf
 function M.load(path)
-  local known = vim.fn.bufexists(path) == 1
+  local existed = vim.fn.bufexists(path) == 1
   local buf = vim.fn.bufadd(path)
   if vim.api.nvim_buf_is_loaded(buf) then
     return nil -- The name belongs to a buffer that is not a file's, such as a help page.
   end
-  local options, ignored = vim.bo[buf], vim.o.eventignore
-  ours[buf] = ours[buf]
-    or { known = known, listed = options.buflisted, swapfile = options.swapfile, modeline = options.modeline }
-  options.swapfile, options.modeline, options.autoread = false, false, true
-  vim.o.eventignore = (ignored .. WINDOW_EVENTS):gsub("^,", "")
+  local options = vim.bo[buf]
+  local eventignore = vim.o.eventignore
+  owned[buf] = owned[buf]
+    or { existed = existed, listed = options.buflisted, swapfile = options.swapfile, modeline = options.modeline }
+  options.swapfile = false
+  options.modeline = false
+  options.autoread = true
+  vim.o.eventignore = (eventignore .. WINDOW_EVENTS):gsub("^,", "")
   pcall(vim.api.nvim_command, ("silent! keepalt keepjumps call bufload(%d)"):format(buf))
-  vim.o.eventignore = ignored
+  vim.o.eventignore = eventignore
   if not vim.api.nvim_buf_is_loaded(buf) then
     M.release(buf)
     return nil
   end
-  options.buflisted = ours[buf].listed
-  ours[buf].autocmd = ours[buf].autocmd
+  options.buflisted = owned[buf].listed
+  owned[buf].autocmd = owned[buf].autocmd
     or vim.api.nvim_create_autocmd({ "BufWinEnter", "BufEnter", "BufAdd" }, {
       buffer = buf,
       callback = vim.schedule_wrap(function()
-        if ours[buf] and is_taken(buf) then
-          hand_over(buf)
+        if owned[buf] and is_used_by_user(buf) then
+          give_to_user(buf)
         end
       end),
     })
   return buf
 end
 
----Marks and jumps from the ShaDa file attach to a buffer when it is made, and would be wiped with it.
+---Tell whether a mark or a jump points to the buffer. Those from the ShaDa file would be wiped with it.
 ---@param buf integer
 ---@return boolean
-local function is_marked(buf)
+local function has_marks(buf)
   for _, mark in ipairs(vim.fn.getmarklist()) do
     if mark.pos[1] == buf and mark.mark:find("%u") then
       return true
@@ -112,28 +116,28 @@ local function is_marked(buf)
   end)
 end
 
----Leaves the buffer as it was before `load`, unless the user has opened or changed it.
+---Return the buffer to its state before `load`, unless the user has opened or changed it.
 ---@param buf integer
 function M.release(buf)
-  if not ours[buf] or buffers.lent[buf] then
+  if not owned[buf] or buffers.overlays[buf] then
     return
   elseif not vim.api.nvim_buf_is_valid(buf) then
-    disown(buf)
-  elseif is_taken(buf) or vim.bo[buf].modified then
-    hand_over(buf)
+    restore_options(buf)
+  elseif is_used_by_user(buf) or vim.bo[buf].modified then
+    give_to_user(buf)
   else
-    local command = (ours[buf].known or was_listed_by_user(buf) or is_marked(buf)) and "bunload" or "bwipeout"
+    local command = (owned[buf].existed or was_listed_by_user(buf) or has_marks(buf)) and "bunload" or "bwipeout"
     vim.cmd(("silent! %s %d"):format(command, buf))
     -- The command-line window allows neither. The next release tries again.
     if not vim.api.nvim_buf_is_loaded(buf) then
-      disown(buf)
+      restore_options(buf)
     end
   end
 end
 
 ---@return integer[]
 function M.list()
-  return vim.tbl_keys(ours)
+  return vim.tbl_keys(owned)
 end
 
 return M

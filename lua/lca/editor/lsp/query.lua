@@ -1,59 +1,62 @@
--- Waiting for one server's word on one buffer, whether it pushes its diagnostics or must be asked.
+-- Waits for one server's diagnostics on one buffer, whether the server pushes them or they must be pulled.
 local reports = require("lca.editor.lsp.reports")
 
 local ERROR = 1 -- In the protocol and in vim.diagnostic.
 local PULL = "textDocument/diagnostic"
 local QUIET_SECONDS = 0.4 -- One report often follows another: syntax first, then types.
-local SETTLED_SECONDS = 10 -- Some servers do not repeat a report that still holds.
-local MOST_PULLS = 10
+local SETTLED_SECONDS = 10 -- Some servers do not repeat a report that is still true.
+local MAX_PULLS = 10
 
----Servers whose work outlasted a whole wait. Some never end a progress report, and would hold up every edit.
+---Servers that were busy for a whole wait. Some never end a progress report, and would delay every edit.
 ---@type table<vim.lsp.Client, boolean?>
-local overdue = setmetatable({}, { __mode = "k" })
+local always_busy = setmetatable({}, { __mode = "k" })
 
----@class lca.Inquiry
+---@class lca.DiagnosticQuery
 ---@field private buf integer
 ---@field private client vim.lsp.Client
----@field private began number
----@field private worked number When the server was last seen starting or at work.
----@field private cold boolean It had not started when the inquiry began.
----@field private pulls integer
----@field private pull? { at: number, id: integer?, items: lsp.Diagnostic[]?, refused: boolean? }
-local Inquiry = {}
-Inquiry.__index = Inquiry
+---@field private started_at number
+---@field private last_busy_at number When the server was last seen starting or working.
+---@field private was_starting boolean The server had not started when the query began.
+---@field private pull_count integer
+---@field private pull? { at: number, id: integer?, items: lsp.Diagnostic[]?, failed: boolean? }
+local Query = {}
+Query.__index = Query
 
----@param buf integer One that `reports` watches.
+---@param buf integer A buffer that `reports` watches.
 ---@param client vim.lsp.Client
----@return lca.Inquiry
-function Inquiry.new(buf, client)
+---@return lca.DiagnosticQuery
+function Query.new(buf, client)
   return setmetatable({
     buf = buf,
     client = client,
-    began = reports.now(),
-    worked = -math.huge,
-    cold = not client.initialized,
-    pulls = 0,
-  }, Inquiry)
+    started_at = reports.now(),
+    last_busy_at = -math.huge,
+    was_starting = not client.initialized,
+    pull_count = 0,
+  }, Query)
 end
 
----Neovim asks only about buffers in a window, and cancels our question when it does.
+---Request the diagnostics, unless a current request is pending or answered.
+---Neovim itself requests them only for buffers in a window, and cancels our request when it does.
 ---@private
----@param changed number
+---@param changed_at number
 ---@return boolean waiting
-function Inquiry:keep_pulling(changed)
-  local client, last = self.client, self.pull
-  if last and last.at >= math.max(changed, self.worked) then
+function Query:keep_pulling(changed_at)
+  local client = self.client
+  local last = self.pull
+  if last and last.at >= math.max(changed_at, self.last_busy_at) then
     local request = client.requests[last.id]
-    if last.items or last.refused then
+    if last.items or last.failed then
       return false
     elseif request and request.type == "pending" then
       return true
     end
   end
   self:cancel()
-  local pull = { at = reports.now(), refused = self.pulls >= MOST_PULLS }
-  self.pull, self.pulls = pull, self.pulls + 1
-  if pull.refused then
+  local pull = { at = reports.now(), failed = self.pull_count >= MAX_PULLS }
+  self.pull = pull
+  self.pull_count = self.pull_count + 1
+  if pull.failed then
     return false
   end
   local params = {
@@ -65,7 +68,8 @@ function Inquiry:keep_pulling(changed)
     if type(result) == "table" and type(result.items) == "table" then
       pull.items = result.items
     else
-      pull.refused = not (problem and (problem.code == codes.ServerCancelled or problem.code == codes.ContentModified))
+      local can_retry = problem and (problem.code == codes.ServerCancelled or problem.code == codes.ContentModified)
+      pull.failed = not can_retry
     end
   end, self.buf)
   pull.id = id
@@ -73,63 +77,64 @@ function Inquiry:keep_pulling(changed)
 end
 
 ---@private
-function Inquiry:cancel()
+function Query:cancel()
   local id = self.pull and self.pull.id
   if id and vim.tbl_get(self.client.requests, id, "type") == "pending" then
     self.client:cancel_request(id)
   end
 end
 
----To be called again and again.
----@param seconds number How long an idle server may say nothing.
----@return boolean
-function Inquiry:is_over(seconds)
-  local client, now = self.client, reports.now()
-  local changed, report = reports.latest(self.buf, client)
-  local pulled = client.initialized and client:supports_method(PULL, self.buf)
-  if not pulled and report and not report.partial and self.began - report.at >= QUIET_SECONDS then
+---Advance the query. Call this repeatedly until it is done.
+---@param seconds number How long an idle server may stay silent.
+---@return boolean done
+function Query:poll(seconds)
+  local client = self.client
+  local now = reports.now()
+  local changed_at, report = reports.latest(self.buf, client)
+  local supports_pull = client.initialized and client:supports_method(PULL, self.buf)
+  if not supports_pull and report and not report.partial and self.started_at - report.at >= QUIET_SECONDS then
     return true
-  elseif reports.is_working(client) and not overdue[client] then
-    self.worked = now
+  elseif reports.is_working(client) and not always_busy[client] then
+    self.last_busy_at = now
     return false
   end
-  local out_of_time = now - math.max(self.began, self.worked) >= seconds
-  if pulled and self:keep_pulling(changed) then
-    return out_of_time and not self.cold -- Its first answer may have to wait for the whole project to load.
-  elseif out_of_time or self.pull and self.pull.items and not report then
+  local out_of_time = now - math.max(self.started_at, self.last_busy_at) >= seconds
+  if supports_pull and self:keep_pulling(changed_at) then
+    return out_of_time and not self.was_starting -- Its first answer may have to wait for the whole project to load.
+  elseif out_of_time or (self.pull and self.pull.items and not report) then
     return true
   elseif report then
-    return now - math.max(report.at, self.worked) >= QUIET_SECONDS
+    return now - math.max(report.at, self.last_busy_at) >= QUIET_SECONDS
   end
-  return now - math.max(changed, self.worked) >= SETTLED_SECONDS
+  return now - math.max(changed_at, self.last_busy_at) >= SETTLED_SECONDS
 end
 
----@param cut_short boolean The whole wait is used up.
-function Inquiry:close(cut_short)
-  overdue[self.client] = (cut_short or overdue[self.client]) and reports.is_working(self.client)
+---@param timed_out boolean The time for the whole call ran out.
+function Query:close(timed_out)
+  always_busy[self.client] = (timed_out or always_busy[self.client]) and reports.is_working(self.client)
   self:cancel()
 end
 
----@return { lnum: integer, message: string, source: any }[]? errors Nothing if it has not answered for this text.
-function Inquiry:errors()
+---@return { lnum: integer, message: string, source: any }[]? errors Nil if the server has not answered for this text.
+function Query:errors()
   local client = self.client
-  local changed, report = reports.latest(self.buf, client)
-  local items = self.pull and self.pull.at >= changed and self.pull.items or nil
-  local pushed = report or not self.pull and reports.still_holds(self.buf, client, SETTLED_SECONDS)
+  local changed_at, report = reports.latest(self.buf, client)
+  local items = self.pull and self.pull.at >= changed_at and self.pull.items or nil
+  local pushed = report or (not self.pull and reports.is_last_report_current(self.buf, client, SETTLED_SECONDS))
   if not pushed and not items then
     return nil
   end
   local namespace = vim.lsp.diagnostic.get_namespace(client.id, false)
-  local found = pushed and vim.diagnostic.get(self.buf, { namespace = namespace, severity = ERROR }) or {}
+  local errors = pushed and vim.diagnostic.get(self.buf, { namespace = namespace, severity = ERROR }) or {}
   for _, item in ipairs(items or {}) do
     local line = type(item) == "table" and vim.tbl_get(item, "range", "start", "line")
-    -- Neovim too takes one without a severity for an error.
+    -- Like Neovim, treat a diagnostic without a severity as an error.
     if type(line) == "number" and (type(item.severity) ~= "number" or item.severity == ERROR) then
       local message = type(item.message) == "string" and item.message or vim.tbl_get(item, "message", "value")
-      table.insert(found, { lnum = line, message = tostring(message), source = item.source })
+      table.insert(errors, { lnum = line, message = tostring(message), source = item.source })
     end
   end
-  return found
+  return errors
 end
 
-return Inquiry
+return Query

@@ -1,16 +1,17 @@
--- Asking every language server for the symbols of its workspace.
+-- Asks every language server for the symbols of its workspace.
 local M = {}
 
 local METHOD = "workspace/symbol"
-local MOST = 2000
+local MAX_SYMBOLS = 2000
 
----@param found table[]
+---@param results table[]
 ---@param symbols (lsp.SymbolInformation|lsp.WorkspaceSymbol)[]
-local function add(found, symbols)
-  for _, symbol in ipairs(vim.list_slice(symbols, 1, MOST)) do
-    local uri, range = vim.tbl_get(symbol, "location", "uri"), vim.tbl_get(symbol, "location", "range")
+local function add_symbols(results, symbols)
+  for _, symbol in ipairs(vim.list_slice(symbols, 1, MAX_SYMBOLS)) do
+    local uri = vim.tbl_get(symbol, "location", "uri")
+    local range = vim.tbl_get(symbol, "location", "range")
     if type(range) == "table" and type(uri) == "string" and vim.startswith(uri, "file:") then
-      table.insert(found, {
+      table.insert(results, {
         name = (type(symbol.containerName) == "string" and symbol.containerName .. "." or "") .. symbol.name,
         path = vim.uri_to_fname(uri),
         first = range.start.line + 1,
@@ -21,11 +22,14 @@ local function add(found, symbols)
 end
 
 ---@param query string
----@param seconds number After which the servers that have answered must do.
+---@param seconds number After this time, reply with the answers so far.
 ---@param reply fun(symbols: table[])
 function M.find(query, seconds, reply)
   local clients = package.loaded["vim.lsp"] and vim.lsp.get_clients({ method = METHOD }) or {}
-  local found, pending, waiting, replied = {}, {}, #clients, false
+  local results = {}
+  local pending = {}
+  local waiting = #clients
+  local replied = false
   local function finish()
     if not replied then
       replied = true
@@ -34,18 +38,21 @@ function M.find(query, seconds, reply)
           client:cancel_request(id)
         end
       end
-      reply(found)
+      reply(results)
     end
   end
   for _, client in ipairs(clients) do
     local sent, id = client:request(METHOD, { query = query }, function(_, symbols)
-      pcall(add, found, symbols or {}) -- One server's malformed answer is no reason to lose the others'.
+      pcall(add_symbols, results, symbols or {}) -- One server's malformed answer is no reason to lose the others'.
       waiting = waiting - 1
       if waiting == 0 then
         finish()
       end
     end, next(client.attached_buffers))
-    pending[client], waiting = id, waiting - (sent and 0 or 1)
+    pending[client] = id
+    if not sent then
+      waiting = waiting - 1
+    end
   end
   if waiting == 0 then
     return finish()

@@ -24,11 +24,8 @@ function M.define()
   -- It goes on top of LcaRemoved.
   vim.api.nvim_set_hl(0, "LcaRemovedWord", { reverse = true, default = true })
   -- No standard group is red in every scheme.
-  vim.api.nvim_set_hl(
-    0,
-    "LcaDanger",
-    { fg = "#ffffff", bg = "#c01c28", ctermfg = 15, ctermbg = 1, bold = true, default = true }
-  )
+  local danger = { fg = "#ffffff", bg = "#c01c28", ctermfg = 15, ctermbg = 1, bold = true, default = true }
+  vim.api.nvim_set_hl(0, "LcaDanger", danger)
 end
 
 return M

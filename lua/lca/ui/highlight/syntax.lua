@@ -1,22 +1,22 @@
--- Highlights for a few lines, from Vim's syntax files: the way for the many languages that have no parser installed.
+-- Highlights for a few lines, from Vim's syntax files. This serves the many languages that have no parser installed.
 local M = {}
 
-local LONGEST_LINE = 400
+local MAX_LINE_LENGTH = 400
 
 ---A hidden buffer with each filetype's syntax loaded; false if it has none.
 ---@type table<string, integer|false>
-local scratches = {}
+local scratch_buffers = {}
 
 ---@param filetype string
 ---@return integer|false
 local function scratch_for(filetype)
-  local buf = scratches[filetype]
+  local buf = scratch_buffers[filetype]
   if buf == false or (buf and vim.api.nvim_buf_is_loaded(buf)) then
     return buf
   end
   local file = "syntax/" .. filetype .. ".vim"
   buf = #vim.api.nvim_get_runtime_file(file, false) > 0 and vim.api.nvim_create_buf(false, true)
-  scratches[filetype] = buf
+  scratch_buffers[filetype] = buf
   if buf then
     vim.bo[buf].undolevels = -1
     vim.api.nvim_buf_call(buf, function()
@@ -33,7 +33,8 @@ end
 ---@param row integer
 ---@param line string
 local function add_line(spans, row, line)
-  local column, last = 1, nil
+  local column = 1
+  local last
   -- One look-up for each word or sign, not for each character.
   while column <= #line do
     local _, stop = line:find("^[%w_\128-\255]+", column)
@@ -57,17 +58,18 @@ end
 ---@param stop integer
 ---@return lca.Span[]
 function M.spans(filetype, lines, first, stop)
-  local buf, spans = scratch_for(filetype), {}
+  local buf = scratch_for(filetype)
+  local spans = {}
   if buf then
-    local kept = vim.tbl_map(function(line)
-      return line:sub(1, LONGEST_LINE)
+    local clipped = vim.tbl_map(function(line)
+      return line:sub(1, MAX_LINE_LENGTH)
     end, vim.list_slice(lines, 1, stop))
-    vim.api.nvim_buf_set_lines(buf, 0, -1, false, kept)
+    vim.api.nvim_buf_set_lines(buf, 0, -1, false, clipped)
     vim.api.nvim_buf_call(buf, function()
       -- Without a redraw, Neovim would answer from the states that it cached for the earlier text.
       vim.cmd("syntax sync fromstart")
-      for row = first, #kept - 1 do
-        add_line(spans, row, kept[row + 1])
+      for row = first, #clipped - 1 do
+        add_line(spans, row, clipped[row + 1])
       end
     end)
   end

@@ -1,4 +1,4 @@
--- Highlights for a few lines, from a string parser. The chat buffer itself has no parser: one would parse the whole
+-- Highlights for a few lines, from a string parser. The chat buffer itself has no parser, which would parse the whole
 -- chat again for every token.
 local M = {}
 
@@ -38,11 +38,14 @@ function M.spans(filetype, lines, first, stop)
   if not query_for(language) then
     return nil
   end
-  local text, spans = table.concat(lines, "\n") .. "\n", {}
+  local text = table.concat(lines, "\n") .. "\n"
+  local spans = {}
   -- Finding injections costs more than the rest, and only Markdown needs them.
-  local injections = language ~= "markdown" and { [language] = "" }
-    or { markdown = '([(inline) (pipe_table_cell)] @injection.content (#set! injection.language "markdown_inline"))' }
-  injections.markdown_inline = ""
+  local injections = { [language] = "", markdown_inline = "" }
+  if language == "markdown" then
+    injections.markdown =
+      '([(inline) (pipe_table_cell)] @injection.content (#set! injection.language "markdown_inline"))'
+  end
   local parser = vim.treesitter.get_string_parser(text, language, { injections = injections })
   parser:parse(true)
   parser:for_each_tree(function(tree, owner)
