@@ -20,7 +20,7 @@ _SIGNS = "αβγδεζηθικλμνξοπρστυφ"
 
 # The host answers `warm_up` once it has loaded what a request needs.
 _NOTE_WARMTH = """
-local host = require('lca.host')
+local host = require('lca.rpc.host')
 local call = host.call
 function host.call(method, params, callback)
   call(method, params, function(...)

@@ -151,7 +151,9 @@ def test_buffers_see_nothing_of_edits_that_are_on_disk_only_for_a_command(rig, n
     times = {name: path.stat().st_mtime_ns for name, path in paths.items()}
 
     def hold(held):
-        nvim.lua("require('lca.editor.buffers').hold_files(...)", {"paths": list(map(str, paths.values())), "held": held})
+        nvim.lua(
+            "require('lca.editor.buffers').hold_files(...)", {"paths": list(map(str, paths.values())), "held": held}
+        )
 
     def check(**expected):
         press(nvim, ":checktime<CR>")
