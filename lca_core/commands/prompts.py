@@ -2,74 +2,100 @@
 
 import re
 
-from lca_core.commands.skills import Skill
+from lca_core.commands.skills import MAX_DESCRIPTION_LENGTH, Skill
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import fix_surrogates
 from lca_core.tools.mcp.hub import McpHub
 
 _COMMAND = re.compile(r"\s*/([^\s/]+)\s*(.*)", re.DOTALL)
-_VALUE = r'(?:"([^"]*)"(?!\S)|(\S+))\s*'
+_VALUE = r'(?:"(?P<quoted>[^"]*)"(?!\S)|(?P<bare>\S+))\s*'
 
 
 def available(mcp: McpHub) -> list[Skill]:
-    """As they are listed beside the skills."""
-    found = []
-    for server, prompt in mcp.prompts():
-        about = [_usage(server, prompt), "", prompt.get("description", ""), ""]
-        about += [f"- {each['name']}: {each.get('description', '')}" for each in prompt.get("arguments", ())]
-        description = " ".join(prompt.get("description", "").split())[:200]
-        name, text = _name(server, prompt["name"]), "\n".join(about).strip()
-        found.append(Skill(fix_surrogates(name), fix_surrogates(description), fix_surrogates(text), source="mcp"))
-    return found
+    """Return the prompts as skills, so that they can be listed beside the skills."""
+    return [_as_skill(server, prompt) for server, prompt in mcp.prompts()]
+
+
+def _as_skill(server: str, prompt: Json) -> Skill:
+    description = prompt.get("description", "")
+    lines = [_usage(server, prompt), "", description, ""]
+    for parameter in prompt.get("arguments", ()):
+        lines.append(f"- {parameter['name']}: {parameter.get('description', '')}")
+    return Skill(
+        name=fix_surrogates(_command_name(server, prompt["name"])),
+        description=fix_surrogates(" ".join(description.split())[:MAX_DESCRIPTION_LENGTH]),
+        text=fix_surrogates("\n".join(lines).strip()),
+        source="mcp",
+    )
 
 
 def is_prompt(name: str, mcp: McpHub) -> bool:
-    """By its server alone, which may still be connecting."""
-    return any(name.casefold().startswith(_name(server, "").casefold()) for server in mcp.states)
+    """Check whether `name` starts with a server's name. The server may still be connecting, with no prompts known."""
+    return any(name.casefold().startswith(_command_name(server, "").casefold()) for server in mcp.states)
 
 
 async def text_of(typed: str, mcp: McpHub) -> str:
-    """Raises UsageError."""
+    """Fetch the text of the prompt that the command line `typed` names. Raises UsageError."""
     await mcp.settle()
     command = _COMMAND.fullmatch(typed)
     assert command
-    known = {_name(server, prompt["name"]): (server, prompt) for server, prompt in mcp.prompts()}
-    in_any_case = (each for name, each in known.items() if name.casefold() == command[1].casefold())
-    if not (found := known.get(command[1]) or next(in_any_case, None)):
-        hint = "See :Lca mcp, or `lca mcp`, for each server's state and prompts."
-        raise UsageError(f"There is no prompt /{command[1]}, so nothing was sent.", hint)
-    server, prompt = found
+    name, argument_text = command.groups()
+    server, prompt = _find_prompt(name, mcp)
     parameters = prompt.get("arguments", [])
-    arguments, rest = _arguments(command[2], [parameter["name"] for parameter in parameters])
-    if missing := [each["name"] for each in parameters if each.get("required") and each["name"] not in arguments]:
-        raise UsageError(f"/{command[1]} needs {', '.join(missing)}, so nothing was sent.", _usage(server, prompt))
-    if not (text := await mcp.get_prompt(server, prompt["name"], arguments)).strip():
-        raise UsageError(f"The prompt /{command[1]} is empty, so nothing was sent.")
+    arguments, rest = _parse_arguments(argument_text, [parameter["name"] for parameter in parameters])
+    required = [parameter["name"] for parameter in parameters if parameter.get("required")]
+    missing = [parameter for parameter in required if parameter not in arguments]
+    if missing:
+        raise UsageError(f"/{name} needs {', '.join(missing)}, so nothing was sent.", _usage(server, prompt))
+    text = await mcp.get_prompt(server, prompt["name"], arguments)
+    if not text.strip():
+        raise UsageError(f"The prompt /{name} is empty, so nothing was sent.")
     return f"{text}\n\n{rest}".strip()
 
 
-def _arguments(words: str, names: list[str]) -> tuple[dict[str, str], str]:
-    """`name=value` anywhere, and the others in order, the last taking all that is left. Also the words left over."""
+def _find_prompt(name: str, mcp: McpHub) -> tuple[str, Json]:
+    """Return the server's name and the prompt. The exact letter case wins over any other. Raises UsageError."""
+    prompts = {_command_name(server, prompt["name"]): (server, prompt) for server, prompt in mcp.prompts()}
+    if name in prompts:
+        return prompts[name]
+    for known_name in prompts:
+        if known_name.casefold() == name.casefold():
+            return prompts[known_name]
+    hint = "See :Lca mcp, or `lca mcp`, for each server's state and prompts."
+    raise UsageError(f"There is no prompt /{name}, so nothing was sent.", hint)
+
+
+def _parse_arguments(text: str, names: list[str]) -> tuple[dict[str, str], str]:
+    """Return the arguments by name, and the text that is left over.
+
+    `name=value` may stand anywhere. The other arguments go in order, and the last takes all the remaining text.
+    """
     arguments = {}
     for name in names:
-        if named := re.search(rf"(?<!\S){re.escape(name)}={_VALUE}", words):
-            arguments[name] = named[2] or named[1]
-            words = words[: named.start()] + words[named.end() :]
-    unfilled = [name for name in names if name not in arguments]
-    for name in unfilled:
-        if not (value := re.match(_VALUE, words := words.strip())):
+        if match := re.search(rf"(?<!\S){re.escape(name)}={_VALUE}", text):
+            arguments[name] = match["bare"] or match["quoted"]
+            text = text[: match.start()] + text[match.end() :]
+    positional = [name for name in names if name not in arguments]
+    for name in positional:
+        text = text.strip()
+        match = re.match(_VALUE, text)
+        if not match:
             break
-        if name == unfilled[-1] and value.end() < len(words):
-            return arguments | {name: words}, ""
-        arguments[name], words = value[2] or value[1], words[value.end() :]
-    return arguments, words.strip()
+        if name == positional[-1] and match.end() < len(text):
+            arguments[name] = text
+            return arguments, ""
+        arguments[name] = match["bare"] or match["quoted"]
+        text = text[match.end() :]
+    return arguments, text.strip()
 
 
-def _name(server: str, prompt: str) -> str:
-    return re.sub(r"[\s/]+", "-", f"{server}:{prompt}")
+def _command_name(server: str, prompt_name: str) -> str:
+    return re.sub(r"[\s/]+", "-", f"{server}:{prompt_name}")
 
 
 def _usage(server: str, prompt: Json) -> str:
-    words = (each["name"] if each.get("required") else f"[{each['name']}]" for each in prompt.get("arguments", ()))
-    return " ".join([f"/{_name(server, prompt['name'])}", *words])
+    words = [f"/{_command_name(server, prompt['name'])}"]
+    for parameter in prompt.get("arguments", ()):
+        words.append(parameter["name"] if parameter.get("required") else f"[{parameter['name']}]")
+    return " ".join(words)

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Iterable
 from itertools import takewhile
 
 from lca_core.environment.files.indentation import indent_of
@@ -9,64 +10,87 @@ from lca_core.protocol.editor import Selection
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.messages import Json
 
-_SPELLED_EITHER_WAY = re.compile(r"[^\t\n -~]")
+_ENCODING_DEPENDENT = re.compile(r"[^\t\n -~]")
 """What the editor may decode differently: a stray CR, or a character in a guessed encoding."""
 
 
-def located(chosen: Selection, lines: list[str]) -> tuple[int, int]:
-    """The slice of `lines` that was selected, although the user may have typed above it since. Raises UsageError."""
-    wanted = chosen.text.split("\n")
-    start, count = chosen.first - 1, len(wanted)
-    if lines[start : start + count] != wanted:
-        places = [at for at, line in enumerate(lines) if line == wanted[0] and lines[at : at + count] == wanted]
-        there = "\n".join(lines[start : start + count])
-        if len(places) == 1:
-            start = places[0]
-        elif places or _SPELLED_EITHER_WAY.sub("", there) != _SPELLED_EITHER_WAY.sub("", chosen.text):
-            raise UsageError("The selected lines have changed since, so nothing was sent.", "Select them again.")
-    return start, start + count
+def located(selection: Selection, lines: list[str]) -> tuple[int, int]:
+    """Return the start and the end of the selection as a slice of `lines`. Raises UsageError.
+
+    The user may have typed above the selection since it was made.
+    """
+    selected = selection.text.split("\n")
+    count = len(selected)
+    start = selection.first - 1
+    at_old_place = lines[start : start + count]
+    if at_old_place == selected:
+        return start, start + count
+    matches = [i for i, line in enumerate(lines) if line == selected[0] and lines[i : i + count] == selected]
+    if len(matches) == 1:
+        return matches[0], matches[0] + count
+    if not matches and _is_same_apart_from_encoding("\n".join(at_old_place), selection.text):
+        return start, start + count
+    raise UsageError("The selected lines have changed since, so nothing was sent.", "Select them again.")
+
+
+def _is_same_apart_from_encoding(one: str, other: str) -> bool:
+    return _ENCODING_DEPENDENT.sub("", one) == _ENCODING_DEPENDENT.sub("", other)
 
 
 def fitted(code: str, old: list[str], before: list[str], after: list[str]) -> list[str]:
-    """Without neighbours that the model repeated, at the selection's own depth, and with its blank edges."""
+    """Turn the model's code into the lines that replace `old`, which lies between `before` and `after`.
+
+    Neighbouring lines that the model repeated are dropped. The selection keeps its indentation, and the blank lines at
+    its start and its end.
+    """
     if not code.strip():
         return []
-    given = code.rstrip("\n").split("\n")
-    new = _without_neighbours(given, old, before, after)
-    depth = min((indent_of(line) for line in old if line.strip()), key=len, default="")
-    # A line at the margin may also be a label, or part of a long string.
-    if depth and _first_indent(new) != _first_indent(old) and any(line.strip() and not indent_of(line) for line in new):
-        # It moved all to the margin, so a last `}` or `end` is its own, however like the next line it is.
-        new = textwrap.indent("\n".join(given), depth).split("\n")
+    code = code.rstrip("\n")
+    new = _drop_repeated_neighbours(code.split("\n"), old, before, after)
+    indent = min((indent_of(line) for line in old if line.strip()), key=len, default="")
+    has_unindented_line = any(line.strip() and not indent_of(line) for line in new)
+    # An unindented line may also be a label or part of a long string, so the first line must have moved too.
+    if indent and has_unindented_line and _first_indent(new) != _first_indent(old):
+        # The model removed the indentation, so a last `}` or `end` is its own, even if it equals the next line.
+        new = textwrap.indent(code, indent).split("\n")
     if not any(line.strip() for line in old):
         return new
-    return [*_blanks(old)[len(_blanks(new)) :], *new, *_blanks(old[::-1])[len(_blanks(new[::-1])) :][::-1]]
+    missing_at_start = _leading_blanks(old)[len(_leading_blanks(new)) :]
+    missing_at_end = _leading_blanks(reversed(old))[len(_leading_blanks(reversed(new))) :]
+    return [*missing_at_start, *new, *reversed(missing_at_end)]
 
 
 def replacing(name: str, lines: list[str], start: int, end: int, new: list[str]) -> tuple[str, Json]:
-    """The call that puts `new` in place of those lines. Its search text takes in neighbours until it fits once."""
-    whole, reach = "\n".join(lines), int(not new)
-    while reach < len(lines):
-        first, last = max(start - reach, 0), end + reach
-        if (search := "\n".join(lines[first:last])).strip() and whole.find(search) == whole.rfind(search):
-            changed = "\n".join([*lines[first:start], *new, *lines[end:last]])
-            return "replace_in_file", {"path": name, "search": search, "replace": changed}
-        reach = reach * 2 + 1
+    """Return the name and the arguments of a tool call that puts `new` in place of `lines[start:end]`.
+
+    The search text takes in more and more neighbouring lines until it matches only once.
+    """
+    file_text = "\n".join(lines)
+    # A deletion needs a neighbouring line, or it would leave an empty one.
+    margin = 0 if new else 1
+    while margin < len(lines):
+        first = max(start - margin, 0)
+        last = end + margin
+        search = "\n".join(lines[first:last])
+        if search.strip() and file_text.find(search) == file_text.rfind(search):
+            replacement = "\n".join(lines[first:start] + new + lines[end:last])
+            return "replace_in_file", {"path": name, "search": search, "replace": replacement}
+        margin = margin * 2 + 1
     return "write_file", {"path": name, "content": "\n".join([*lines[:start], *new, *lines[end:], ""])}
 
 
-def _without_neighbours(new: list[str], old: list[str], before: list[str], after: list[str]) -> list[str]:
+def _drop_repeated_neighbours(new: list[str], old: list[str], before: list[str], after: list[str]) -> list[str]:
     for count in range(min(len(before), len(new) - 1), 0, -1):
-        if new[:count] == before[-count:] != old[:count]:
+        if new[:count] == before[-count:] and new[:count] != old[:count]:
             new = new[count:]
             break
     for count in range(min(len(after), len(new) - 1), 0, -1):
-        if new[-count:] == after[:count] != old[-count:]:
+        if new[-count:] == after[:count] and new[-count:] != old[-count:]:
             return new[:-count]
     return new
 
 
-def _blanks(lines: list[str]) -> list[str]:
+def _leading_blanks(lines: Iterable[str]) -> list[str]:
     return list(takewhile(lambda line: not line.strip(), lines))
 
 

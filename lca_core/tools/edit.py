@@ -17,7 +17,7 @@ from lca_core.tools.apply import apply_edit, apply_revised_edit
 from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
 
-_NAMES_SHOWN = 12
+_MAX_LISTED_FILES = 12
 
 
 class WriteFile(Arguments):
@@ -25,24 +25,18 @@ class WriteFile(Arguments):
     content: str
 
 
-async def _snapshot(context: ToolContext, name: str) -> tuple[Snapshot, TextFile | None]:
-    """The file, and its text after the earlier edits of the same review, if there are any."""
-    now = await context.workspace.snapshot(name)
-    before, planned = context.planned.get(now.path, (now, None))
-    return replace(before, name=name), planned
-
-
 @with_nearest_paths
-async def _write(arguments: WriteFile, context: ToolContext) -> Action | ToolOutcome:
+async def _prepare_write(arguments: WriteFile, context: ToolContext) -> Action | ToolOutcome:
     from lca_core.environment.files import editing
 
-    before, planned = await _snapshot(context, arguments.path)
+    before, planned = await _read_for_edit(context, arguments.path)
     if arguments.path.endswith("/"):
         raise ToolError("That path names a folder. Folders are made as needed when a file is written in them.")
     context.workspace.check_seen(before, "written")
     file = planned or before.text()
     content = context.redactor.restore(arguments.content, file.plain, before.path.name)
-    return await _change(context, before, file, await asyncio.to_thread(editing.rewrite, file.text, content))
+    new_text = await asyncio.to_thread(editing.rewrite, file.text, content)
+    return await _propose_edit(context, before, file, new_text)
 
 
 class ReplaceInFile(Arguments):
@@ -52,49 +46,64 @@ class ReplaceInFile(Arguments):
 
 
 @with_nearest_paths
-async def _replace(arguments: ReplaceInFile, context: ToolContext) -> Action | ToolOutcome:
+async def _prepare_replace(arguments: ReplaceInFile, context: ToolContext) -> Action | ToolOutcome:
     from lca_core.environment.files import editing
 
-    before, planned = await _snapshot(context, arguments.path)
+    before, planned = await _read_for_edit(context, arguments.path)
     if before.data is None and not planned:
         raise WrongPathError(f"{arguments.path} does not exist. write_file makes a file.")
     file = planned or before.text()
-    # This also teaches the redactor the file's secrets, which a refusal's nearest lines may hold.
+    # This teaches the redactor the file's secrets, because a refusal may quote the nearest lines.
     context.redactor.redact(file.plain, before.path.name)
-    blocks = [context.redactor.restore(b, file.plain, before.path.name) for b in (arguments.search, arguments.replace)]
-    text = await asyncio.to_thread(editing.replace_block, file.text, *blocks)
-    return await _change(context, before, file, text)
+    search = context.redactor.restore(arguments.search, file.plain, before.path.name)
+    replacement = context.redactor.restore(arguments.replace, file.plain, before.path.name)
+    new_text = await asyncio.to_thread(editing.replace_block, file.text, search, replacement)
+    return await _propose_edit(context, before, file, new_text)
 
 
-async def _change(context: ToolContext, before: Snapshot, file: TextFile, text: str) -> Action | ToolOutcome:
+async def _read_for_edit(context: ToolContext, name: str) -> tuple[Snapshot, TextFile | None]:
+    """Return the file, and its text after the earlier edits of the same review, if there are any."""
+    current = await context.workspace.snapshot(name)
+    before, planned = context.planned.get(current.path, (current, None))
+    return replace(before, name=name), planned
+
+
+async def _propose_edit(context: ToolContext, before: Snapshot, file: TextFile, new_text: str) -> Action | ToolOutcome:
     from lca_core.environment.files.elisions import refuse_elisions
 
     workspace = context.workspace
     name = workspace.guard.relative(before.path)
-    data = file.encode(text)
-    if text == file.text and (before.data is not None or before.path in context.planned):
+    data = file.encode(new_text)
+    exists = before.data is not None or before.path in context.planned
+    if exists and new_text == file.text:
         return ToolOutcome(f"Nothing to change: {name} already reads that way.", "no change")
     workspace.check_writable(before)
-    await asyncio.to_thread(refuse_elisions, file.plain, TextFile(text).plain)
-    context.planned[before.path] = before, replace(file, text=text)
+    new_plain = TextFile(new_text).plain
+    await asyncio.to_thread(refuse_elisions, file.plain, new_plain)
+    context.planned[before.path] = before, replace(file, text=new_text)
     return Action(
-        partial(apply_edit, context, before, data),
-        diff=Diff(name, None if before.data is None else before.text().plain, TextFile(text).plain),
+        run=partial(apply_edit, context, before, data),
+        diff=Diff(name, None if before.data is None else before.text().plain, new_plain),
         notes=("Also saves your unsaved changes.",) if before.unsaved else (),
-        danger=danger_of(workspace, _spellings(workspace, before)),
+        danger=_danger_of_edit(workspace, before),
         grant=Grant(GrantScope.EDITS),
-        run_revised=partial(apply_revised_edit, context, before, text),
+        run_revised=partial(apply_revised_edit, context, before, new_text),
     )
 
 
-def _spellings(workspace: Workspace, file: Snapshot) -> list[Path]:
-    return [file.path, Path(os.path.normpath(workspace.root / file.name))]
+def _danger_of_edit(workspace: Workspace, file: Snapshot) -> str:
+    # The path may be a link, and either the link or its target may be protected.
+    path_as_written = Path(os.path.normpath(workspace.root / file.name))
+    return danger_of(workspace, [file.path, path_as_written])
 
 
 def danger_of(workspace: Workspace, paths: list[Path]) -> str:
-    root = workspace.root
-    found = protected.first_that_runs_later(root, [path for path in paths if path.is_relative_to(root)])
-    return f"{workspace.guard.relative(found)} runs code later, outside the sandbox." if found else ""
+    """Return a warning if one of the paths is a protected file, or else an empty string."""
+    in_project = [path for path in paths if path.is_relative_to(workspace.root)]
+    protected_path = protected.first_that_runs_later(workspace.root, in_project)
+    if not protected_path:
+        return ""
+    return f"{workspace.guard.relative(protected_path)} runs code later, outside the sandbox."
 
 
 class DeleteFile(Arguments):
@@ -102,54 +111,64 @@ class DeleteFile(Arguments):
 
 
 @with_nearest_paths
-async def _delete(arguments: DeleteFile, context: ToolContext) -> Action:
+async def _prepare_delete(arguments: DeleteFile, context: ToolContext) -> Action:
     workspace = context.workspace
-    doomed = await asyncio.to_thread(deletion.survey, workspace.guard, arguments.path)
-    name = workspace.guard.relative(doomed.path)
-    if doomed.can_be_undone and not (doomed.is_folder or doomed.path.is_symlink()):
+    target = await asyncio.to_thread(deletion.survey, workspace.guard, arguments.path)
+    name = workspace.guard.relative(target.path)
+    if target.can_be_undone and not target.is_folder and not target.path.is_symlink():
         workspace.check_seen(await workspace.snapshot(name), "deleted")
-    files = sorted(doomed.files)
-    summary = counted(len(files), "file") if doomed.is_folder else ""
+    files = sorted(target.files)
+    summary = counted(len(files), "file") if target.is_folder else ""
 
     async def run() -> ToolOutcome:
         try:
-            await asyncio.to_thread(deletion.delete, workspace.guard, workspace.recorder, arguments.path, doomed)
+            await asyncio.to_thread(deletion.delete, workspace.guard, workspace.recorder, arguments.path, target)
         finally:
             await workspace.editor.files_changed()
-        return ToolOutcome(f"Deleted {name}.", summary, "", files=(ChangedFile(path=name, change="deleted"),))
+        return ToolOutcome(f"Deleted {name}.", summary, detail="", files=(ChangedFile(path=name, change="deleted"),))
 
-    detail = [name]
-    if doomed.is_folder:
-        more = [f"  and {len(files) - _NAMES_SHOWN:,} more"] if len(files) > _NAMES_SHOWN else []
-        detail = [f"The folder {name}/, with {summary}", *(f"  {file}" for file in files[:_NAMES_SHOWN]), *more]
-    unsaved = [path for path in await workspace.editor.unsaved_paths() if path.is_relative_to(doomed.path)]
-    notes = tuple(f"{workspace.guard.relative(path)} has unsaved changes; its buffer stays open." for path in unsaved)
-    notes += () if doomed.can_be_undone else ("It is too large to keep, so this cannot be undone.",)
-    danger = danger_of(workspace, [doomed.path, *(workspace.root / file for file in files)])
-    return Action(run, "\n".join(detail), notes=notes, danger=danger, grant=Grant(GrantScope.DELETES))
+    unsaved = [path for path in await workspace.editor.unsaved_paths() if path.is_relative_to(target.path)]
+    notes = [f"{workspace.guard.relative(path)} has unsaved changes; its buffer stays open." for path in unsaved]
+    if not target.can_be_undone:
+        notes.append("It is too large to keep, so this cannot be undone.")
+    return Action(
+        run=run,
+        detail=_describe_folder(name, files) if target.is_folder else name,
+        notes=tuple(notes),
+        danger=danger_of(workspace, [target.path, *(workspace.root / file for file in files)]),
+        grant=Grant(GrantScope.DELETES),
+    )
+
+
+def _describe_folder(name: str, files: list[str]) -> str:
+    lines = [f"The folder {name}/, with {counted(len(files), 'file')}"]
+    lines += [f"  {file}" for file in files[:_MAX_LISTED_FILES]]
+    if len(files) > _MAX_LISTED_FILES:
+        lines.append(f"  and {len(files) - _MAX_LISTED_FILES:,} more")
+    return "\n".join(lines)
 
 
 write_file = Tool(
-    "write_file",
-    "Create a file, or replace all of its content.",
-    "write",
-    WriteFile,
-    lambda arguments: f"Write {arguments.path}",
-    _write,
+    name="write_file",
+    description="Create a file, or replace all of its content.",
+    effect="write",
+    arguments=WriteFile,
+    title=lambda arguments: f"Write {arguments.path}",
+    prepare=_prepare_write,
 )
 replace_in_file = Tool(
-    "replace_in_file",
-    "Replace one piece of a file. Copy search exactly from the file, with enough lines to match only once.",
-    "write",
-    ReplaceInFile,
-    lambda arguments: f"Edit {arguments.path}",
-    _replace,
+    name="replace_in_file",
+    description="Replace one piece of a file. Copy search exactly from the file, with enough lines to match only once.",
+    effect="write",
+    arguments=ReplaceInFile,
+    title=lambda arguments: f"Edit {arguments.path}",
+    prepare=_prepare_replace,
 )
 delete_file = Tool(
-    "delete_file",
-    "Delete a file or folder.",
-    "delete",
-    DeleteFile,
-    lambda arguments: f"Delete {arguments.path}",
-    _delete,
+    name="delete_file",
+    description="Delete a file or folder.",
+    effect="delete",
+    arguments=DeleteFile,
+    title=lambda arguments: f"Delete {arguments.path}",
+    prepare=_prepare_delete,
 )

@@ -1,6 +1,7 @@
 """Looking at the project: list_files and read_file."""
 
 import asyncio
+from collections.abc import Iterable
 from itertools import chain, islice
 from pathlib import Path
 
@@ -15,8 +16,8 @@ from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
 
 _EMPTY = "(The file is empty.)"
-_MOST_ENTRIES = 5_000
-_SIGNATURES = {
+_MAX_ENTRIES = 5_000
+_FILE_SIGNATURES = {
     b"\x89PNG": "a PNG image",
     b"\xff\xd8\xff": "a JPEG image",
     b"GIF8": "a GIF image",
@@ -35,27 +36,40 @@ class ListFiles(Arguments):
 
 
 @with_nearest_paths
-async def _list(arguments: ListFiles, context: ToolContext) -> ToolOutcome:
+async def _list_files(arguments: ListFiles, context: ToolContext) -> ToolOutcome:
     guard = context.workspace.guard
     top = guard.resolve(arguments.path)
-    unsaved = [path for path, data in (await context.workspace.unsaved()).items() if data and top in path.parents]
-    names = await asyncio.to_thread(_names, guard, top, arguments, unsaved)
-    text = "\n".join(sorted(names[:_MOST_ENTRIES])) or "No files."
-    if len(names) > _MOST_ENTRIES:
-        text += f"\n[Only the {_MOST_ENTRIES:,} entries nearest the top are listed. Narrow the path or the glob.]"
-    return ToolOutcome(text, counted(min(len(names), _MOST_ENTRIES), "entry", "entries"))
+    buffers = await context.workspace.unsaved()
+    unsaved = [path for path, data in buffers.items() if data and top in path.parents]
+    names = await asyncio.to_thread(_find_names, guard, top, arguments, unsaved)
+    listed = sorted(names[:_MAX_ENTRIES])
+    text = "\n".join(listed) or "No files."
+    if len(names) > _MAX_ENTRIES:
+        text += f"\n[Only the {_MAX_ENTRIES:,} entries nearest the top are listed. Narrow the path or the glob.]"
+    return ToolOutcome(text, counted(len(listed), "entry", "entries"))
 
 
-def _names(guard: PathGuard, top: Path, arguments: ListFiles, unsaved: list[Path]) -> list[str]:
-    unwritten = [path for path in unsaved if not (path.exists() or guard.is_private(path))]
-    if not (top.exists() or unwritten):
+def _find_names(guard: PathGuard, top: Path, arguments: ListFiles, unsaved: list[Path]) -> list[str]:
+    """Return the names to list, those nearest the top first, and one more than the limit if there are too many."""
+    only_in_editor = [guard.relative(path) for path in unsaved if not path.exists() and not guard.is_private(path)]
+    if not top.exists() and not only_in_editor:
         raise WrongPathError(f"{arguments.path} does not exist.")
     if top.exists() and not top.is_dir():
         raise ToolError(f"{arguments.path} is a file; use read_file.")
-    recursive = "/" in arguments.glob or (bool(arguments.glob) if arguments.recursive is None else arguments.recursive)
-    names = chain(map(guard.relative, unwritten), (e.name + "/" * e.is_folder for e in walk(guard, top, recursive)))
-    wanted = filter(glob_matcher(arguments.glob, guard.relative(top)), names) if arguments.glob else names
-    return list(islice(wanted, _MOST_ENTRIES + 1))
+    entries = walk(guard, top, _is_recursive(arguments))
+    on_disk = (f"{entry.name}/" if entry.is_folder else entry.name for entry in entries)
+    names: Iterable[str] = chain(only_in_editor, on_disk)
+    if arguments.glob:
+        names = filter(glob_matcher(arguments.glob, guard.relative(top)), names)
+    return list(islice(names, _MAX_ENTRIES + 1))
+
+
+def _is_recursive(arguments: ListFiles) -> bool:
+    if "/" in arguments.glob:
+        return True
+    if arguments.recursive is None:
+        return bool(arguments.glob)
+    return arguments.recursive
 
 
 class ReadFile(Arguments):
@@ -65,70 +79,99 @@ class ReadFile(Arguments):
 
 
 @with_nearest_paths
-async def _read(arguments: ReadFile, context: ToolContext) -> ToolOutcome:
+async def _read_file(arguments: ReadFile, context: ToolContext) -> ToolOutcome:
     if arguments.path.startswith(outputs.HANDLE_PREFIX):
-        return _excerpt(await asyncio.to_thread(outputs.read, arguments.path), arguments, context.output_limit)
+        stored_output = await asyncio.to_thread(outputs.read, arguments.path)
+        return _select_lines(stored_output, arguments, context.output_limit)
     snapshot = await context.workspace.snapshot(arguments.path)
-    if (data := snapshot.data) is None:
+    data = snapshot.data
+    if data is None:
         raise WrongPathError(f"{arguments.path} does not exist.")
-    if (file := decode(data)) is None:
-        kind = next((f", {name}," for start, name in _SIGNATURES.items() if data.startswith(start)), "")
-        return ToolOutcome(f"{arguments.path} is a binary file{kind} of {len(data):,} bytes.", "binary")
+    file = decode(data)
+    if file is None:
+        return ToolOutcome(_describe_binary(arguments.path, data), "binary")
     context.workspace.note_seen(snapshot.path, data)
-    return _excerpt(
-        context.redactor.redact(file.plain, snapshot.path.name),
-        arguments,
-        context.output_limit,
-        ", unsaved" if snapshot.unsaved else "",
-    )
+    text = context.redactor.redact(file.plain, snapshot.path.name)
+    return _select_lines(text, arguments, context.output_limit, unsaved=snapshot.unsaved)
 
 
-def _excerpt(text: str, arguments: ReadFile, room: int, remark: str = "") -> ToolOutcome:
-    """Lines carry no numbers, which cost tokens and which small models copy into their edits."""
+def _describe_binary(name: str, data: bytes) -> str:
+    for signature, file_type in _FILE_SIGNATURES.items():
+        if data.startswith(signature):
+            return f"{name} is a binary file, {file_type}, of {len(data):,} bytes."
+    return f"{name} is a binary file of {len(data):,} bytes."
+
+
+def _select_lines(text: str, arguments: ReadFile, limit: int, unsaved: bool = False) -> ToolOutcome:
+    """Return the requested lines, without their middle if they have more than `limit` characters.
+
+    Lines carry no numbers, which cost tokens and which small models copy into their edits.
+    """
     lines = shown_lines(text)
     if not lines:
         return ToolOutcome(_EMPTY, "empty", preamble=_EMPTY)
-    first = max(arguments.start_line or 1, 1)
-    last = min(arguments.end_line, len(lines)) if arguments.end_line and arguments.end_line > 0 else len(lines)
-    if first > last:
-        raise ToolError(f"That range is empty: {arguments.path} has {counted(len(lines), 'line')}, numbered from 1.")
-    wanted = lines[first - 1 : last]
+    first, last = _requested_range(arguments, len(lines))
+    selected = lines[first - 1 : last]
     preamble = ""
-    if len(wanted) < len(lines):
+    if len(selected) < len(lines):
         preamble = f"[lines {first}-{last} of {len(lines)}]\n"
-        text = preamble + "\n".join(wanted)
-    if len(text) > room:
-        head, tail = _fitting(wanted, room * 3 // 4), _fitting(wanted[::-1], room // 7)
-        # A line too long to show is left to the clipping of any long result, whose handle reaches into lines.
-        if head:
-            gap = (
-                f"[... lines {first + head}-{last - tail} of {len(lines)} left out. "
-                f'For more: read_file(path="{arguments.path}", start_line={first + head}) ...]'
+        text = preamble + "\n".join(selected)
+    if len(text) > limit:
+        # Three quarters of the limit go to the start and a seventh to the end. The rest is for the note.
+        head_count = _count_fitting_lines(selected, limit * 3 // 4)
+        tail_count = _count_fitting_lines(selected[::-1], limit // 7)
+        # If even the first line is too long, the clipping of any long result applies. Its handle reaches into lines.
+        if head_count:
+            note = (
+                f"[... lines {first + head_count}-{last - tail_count} of {len(lines)} left out. "
+                f'For more: read_file(path="{arguments.path}", start_line={first + head_count}) ...]'
             )
             preamble = ""
-            text = "\n".join([*wanted[:head], gap, *wanted[len(wanted) - tail :]])
-    return ToolOutcome(text, counted(len(wanted), "line") + remark, preamble=preamble)
+            text = "\n".join([*selected[:head_count], note, *selected[len(selected) - tail_count :]])
+    summary = counted(len(selected), "line")
+    if unsaved:
+        summary += ", unsaved"
+    return ToolOutcome(text, summary, preamble=preamble)
 
 
-def _fitting(lines: list[str], room: int) -> int:
+def _requested_range(arguments: ReadFile, line_count: int) -> tuple[int, int]:
+    first = max(arguments.start_line or 1, 1)
+    last = line_count
+    if arguments.end_line and arguments.end_line > 0:
+        last = min(arguments.end_line, line_count)
+    if first > last:
+        raise ToolError(f"That range is empty: {arguments.path} has {counted(line_count, 'line')}, numbered from 1.")
+    return first, last
+
+
+def _count_fitting_lines(lines: list[str], limit: int) -> int:
+    length = 0
     for count, line in enumerate(lines):
-        room -= len(line) + 1
-        if room < 0:
+        length += len(line) + 1
+        if length > limit:
             return count
     return len(lines)
 
 
 def _read_title(arguments: ReadFile) -> str:
-    lines = f":{arguments.start_line or 1}-{arguments.end_line or ''}"
-    return f"Read {arguments.path}{lines if arguments.start_line or arguments.end_line else ''}"
+    if arguments.start_line or arguments.end_line:
+        return f"Read {arguments.path}:{arguments.start_line or 1}-{arguments.end_line or ''}"
+    return f"Read {arguments.path}"
 
 
 list_files = Tool(
-    "list_files",
-    "List a folder (default: the project root), without what git ignores. glob filters, e.g. *.py.",
-    "read",
-    ListFiles,
-    lambda arguments: f"List {arguments.path or '.'} {arguments.glob}".rstrip(),
-    _list,
+    name="list_files",
+    description="List a folder (default: the project root), without what git ignores. glob filters, e.g. *.py.",
+    effect="read",
+    arguments=ListFiles,
+    title=lambda arguments: f"List {arguments.path or '.'} {arguments.glob}".rstrip(),
+    prepare=_list_files,
 )
-read_file = Tool("read_file", "Read a text file, or a range of its lines.", "read", ReadFile, _read_title, _read)
+read_file = Tool(
+    name="read_file",
+    description="Read a text file, or a range of its lines.",
+    effect="read",
+    arguments=ReadFile,
+    title=_read_title,
+    prepare=_read_file,
+)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.text import decode
@@ -19,10 +20,15 @@ from lca_core.protocol.text import counted
 from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
 
-_MOST_MATCHES = 1_000
-_LINE_WIDTH = 300
-_SECONDS = 20
-_LONGEST_PATTERN = 2_000
+if TYPE_CHECKING:
+    import regex
+
+_MAX_MATCHES = 1_000
+_MAX_LINE_LENGTH = 300
+_MAX_PATTERN_LENGTH = 2_000
+_TIMEOUT_SECONDS = 20
+_MIN_REGEX_TIMEOUT_SECONDS = 0.01
+_LARGE_REPEAT_COUNTS = r"\{\d{4}|\{\d\d+.*\)\{\d\d"
 
 
 class Grep(Arguments):
@@ -34,90 +40,94 @@ class Grep(Arguments):
 
 @with_nearest_paths
 async def _grep(arguments: Grep, context: ToolContext) -> ToolOutcome:
-    if not 0 < len(arguments.pattern) <= _LONGEST_PATTERN:
-        raise ToolError(f"The pattern must have 1 to {_LONGEST_PATTERN:,} characters.")
+    if not 0 < len(arguments.pattern) <= _MAX_PATTERN_LENGTH:
+        raise ToolError(f"The pattern must have 1 to {_MAX_PATTERN_LENGTH:,} characters.")
     workspace = context.workspace
     top = workspace.guard.resolve(arguments.path)
-    unsaved = {str(path): data for path, data in (await workspace.unsaved()).items() if path.is_relative_to(top)}
-    search = _Search(workspace.guard, context.redactor, top, arguments, unsaved)
+    buffers = await workspace.unsaved()
+    unsaved = {str(path): data for path, data in buffers.items() if path.is_relative_to(top)}
+    search = _GrepSearch(workspace.guard, context.redactor, top, arguments, unsaved)
     try:
         return await asyncio.to_thread(search.run)
     finally:
-        search.abandoned.set()
+        search.cancelled.set()
 
 
-class _Search:
+class _GrepSearch:
+    """One search. It blocks, so it runs in a thread, which `cancelled` stops."""
+
     def __init__(
         self, guard: PathGuard, redactor: Redactor, top: Path, arguments: Grep, unsaved: dict[str, bytes]
     ) -> None:
+        self.cancelled = threading.Event()
         self._guard = guard
         self._redactor = redactor
         self._top = top
         self._arguments = arguments
         self._unsaved = unsaved
         self._notes: list[str] = []
-        self.abandoned = threading.Event()
 
     def run(self) -> ToolOutcome:
-        found: list[str] = []
+        matches: list[str] = []
         try:
-            found += islice(self._matches(), _MOST_MATCHES)
+            # `extend` keeps the matches that were found before a timeout.
+            matches.extend(islice(self._find_matches(), _MAX_MATCHES))
         except TimeoutError:
-            self._notes.append(f"[The search was stopped after {_SECONDS} s. Simplify the pattern or narrow the path.]")
-        if len(found) == _MOST_MATCHES:
-            self._notes.append(f"[Stopped at {_MOST_MATCHES:,} matches. Narrow the search.]")
-        return ToolOutcome(
-            "\n".join([*(found or ["No matches."]), *self._notes]), counted(len(found), "match", "matches")
-        )
+            self._notes.append(
+                f"[The search was stopped after {_TIMEOUT_SECONDS} s. Simplify the pattern or narrow the path.]"
+            )
+        if len(matches) == _MAX_MATCHES:
+            self._notes.append(f"[Stopped at {_MAX_MATCHES:,} matches. Narrow the search.]")
+        lines = matches or ["No matches."]
+        return ToolOutcome("\n".join(lines + self._notes), counted(len(matches), "match", "matches"))
 
-    def _matches(self) -> Iterator[str]:
+    def _find_matches(self) -> Iterator[str]:
+        pattern = self._compile_pattern()
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        for name, path in self._list_files():
+            if self.cancelled.is_set() or time.monotonic() > deadline:
+                raise TimeoutError
+            text = self._read_text(path)
+            if _search_until(deadline, pattern, text):
+                # Search again in the text that the model may see, or the matches could spell out a secret.
+                for number, line in _matching_lines(pattern, self._redactor.redact(text, name), deadline):
+                    yield f"{name}:{number}: {line}"
+
+    def _compile_pattern(self) -> "regex.Pattern[str]":
         # Unlike `re`, this can time out and releases the interpreter, so no pattern can hang LCA.
         import regex
 
+        source = self._arguments.pattern
         flags = regex.MULTILINE | (regex.IGNORECASE if self._arguments.ignore_case else 0)
         try:
             # It unrolls counted repeats as it compiles, which no timeout covers.
-            if regex.search(r"\{\d{4}|\{\d\d+.*\)\{\d\d", self._arguments.pattern):
+            if regex.search(_LARGE_REPEAT_COUNTS, source):
                 raise regex.error("its repeat counts are too large")
-            pattern = regex.compile(self._arguments.pattern, flags)
+            return regex.compile(source, flags)
         except (regex.error, RecursionError) as error:
-            pattern = regex.compile(regex.escape(self._arguments.pattern), flags)
             self._notes.append(f"[The pattern is no valid regular expression ({error}); it was searched as text.]")
-        deadline = time.monotonic() + _SECONDS
-        for name, path in self._files():
-            if self.abandoned.is_set() or time.monotonic() > deadline:
-                raise TimeoutError
-            text = self._text(path)
-            if not pattern.search(text, concurrent=True, timeout=max(deadline - time.monotonic(), 0.01)):
-                continue
-            # Searched again as the model sees it, or the hits would spell out a secret.
-            text = self._redactor.redact(text, name)
-            at, number, numbered = 0, 1, 0
-            while at < len(text) and (
-                hit := pattern.search(text, at, concurrent=True, timeout=max(deadline - time.monotonic(), 0.01))
-            ):
-                start = text.rfind("\n", 0, hit.start()) + 1
-                at = text.find("\n", hit.start()) + 1 or len(text) + 1
-                number, numbered = number + text.count("\n", numbered, start), start
-                start = max(start, hit.start() - _LINE_WIDTH // 2) if at - start > _LINE_WIDTH else start
-                yield f"{name}:{number}: {text[start : min(at - 1, start + _LINE_WIDTH)]}"
+            return regex.compile(regex.escape(source), flags)
 
-    def _files(self) -> Iterator[tuple[str, str]]:
-        top = self._guard.relative(self._top)
-        wanted = glob_matcher(self._arguments.glob, top) if self._arguments.glob else lambda name: True
-        unwritten = [path for path in self._unsaved if not os.path.exists(path) and not self._guard.is_private(path)]
+    def _list_files(self) -> Iterator[tuple[str, str]]:
+        """Yield the relative name and the full path of each file to search."""
+        top_name = self._guard.relative(self._top)
+        matches_glob = glob_matcher(self._arguments.glob, top_name) if self._arguments.glob else lambda name: True
+        only_in_editor = [
+            path for path in self._unsaved if not os.path.exists(path) and not self._guard.is_private(path)
+        ]
         if self._top.is_file():
-            yield top, str(self._top)
-        elif not self._top.is_dir() and not unwritten:
+            yield top_name, str(self._top)
+        elif not self._top.is_dir() and not only_in_editor:
             raise WrongPathError(f"{self._arguments.path} does not exist.")
-        for path in unwritten:
-            if wanted(name := self._guard.relative(Path(path))):
+        for path in only_in_editor:
+            name = self._guard.relative(Path(path))
+            if matches_glob(name):
                 yield name, path
         for entry in walk(self._guard, self._top, recursive=True):
-            if not entry.is_folder and not entry.is_link and wanted(entry.name):
+            if not entry.is_folder and not entry.is_link and matches_glob(entry.name):
                 yield entry.name, entry.path
 
-    def _text(self, path: str) -> str:
+    def _read_text(self, path: str) -> str:
         data = self._unsaved.get(path)
         with suppress(OSError):
             if data is None and os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES:
@@ -126,11 +136,44 @@ class _Search:
         return file.plain if file else ""
 
 
+def _matching_lines(pattern: "regex.Pattern[str]", text: str, deadline: float) -> Iterator[tuple[int, str]]:
+    """Yield the number and the text of each line that matches. Of a long line, yield the part around the match."""
+    position = 0
+    line_number = 1
+    counted_until = 0
+    while position < len(text) and (match := _search_until(deadline, pattern, text, position)):
+        line_start = text.rfind("\n", 0, match.start()) + 1
+        line_end = text.find("\n", match.start())
+        if line_end == -1:
+            line_end = len(text)
+        line_number += text.count("\n", counted_until, line_start)
+        counted_until = line_start
+        start = line_start
+        if line_end - line_start >= _MAX_LINE_LENGTH:
+            start = max(line_start, match.start() - _MAX_LINE_LENGTH // 2)
+        yield line_number, text[start : min(line_end, start + _MAX_LINE_LENGTH)]
+        position = line_end + 1
+
+
+def _search_until(
+    deadline: float, pattern: "regex.Pattern[str]", text: str, position: int = 0
+) -> "regex.Match[str] | None":
+    """Search from `position`. Raises TimeoutError at the deadline."""
+    timeout = max(deadline - time.monotonic(), _MIN_REGEX_TIMEOUT_SECONDS)
+    return pattern.search(text, position, concurrent=True, timeout=timeout)
+
+
+def _grep_title(arguments: Grep) -> str:
+    if arguments.path.strip("."):
+        return f"Search {arguments.pattern} in {arguments.path}"
+    return f"Search {arguments.pattern}"
+
+
 grep = Tool(
-    "grep",
-    "Search the project's files for a regular expression. Gives path:line: text.",
-    "read",
-    Grep,
-    lambda arguments: f"Search {arguments.pattern}" + (f" in {arguments.path}" if arguments.path.strip(".") else ""),
-    _grep,
+    name="grep",
+    description="Search the project's files for a regular expression. Gives path:line: text.",
+    effect="read",
+    arguments=Grep,
+    title=_grep_title,
+    prepare=_grep,
 )

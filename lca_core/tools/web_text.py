@@ -1,13 +1,14 @@
-"""A web page as Markdown-like text: what a reader would see, without the scripts and the navigation."""
+"""Converting a web page to Markdown-like text: what a reader would see, without the scripts and the navigation."""
 
 import re
 from contextlib import suppress
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
-_UNSEEN = frozenset(("script", "style", "noscript", "template", "svg", "nav", "iframe", "select", "button"))
-_EMPTY = frozenset(("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "wbr"))
-_BEFORE = {
+_SKIPPED_TAGS = frozenset(("script", "style", "noscript", "template", "svg", "nav", "iframe", "select", "button"))
+_VOID_TAGS = frozenset(("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "wbr"))
+_TAGS_WITHOUT_REQUIRED_END = _VOID_TAGS | {"p", "li", "tr", "td", "option", "html", "body"}
+_START_TEXT = {
     **dict.fromkeys(("p", "ul", "ol", "dl", "table", "blockquote", "section", "article", "hr", "title"), "\n\n"),
     **dict.fromkeys(("div", "br", "tr", "dt", "dd", "header", "footer"), "\n"),
     **{f"h{level}": f"\n\n{'#' * level} " for level in range(1, 7)},
@@ -17,69 +18,93 @@ _BEFORE = {
     "code": "`",
     "pre": "\n\n```\n",
 }
-_AFTER = {tag: "\n\n" for tag, mark in _BEFORE.items() if mark.startswith("\n\n")}
-_AFTER |= {"div": "\n", "code": "`", "pre": "\n```\n\n"}
-_HIDDEN = re.compile(r"display:\s*none|visibility:\s*hidden")
-_LONGEST_TAG = 20_000
+_END_TEXT = {tag: "\n\n" for tag, text in _START_TEXT.items() if text.startswith("\n\n")}
+_END_TEXT |= {"div": "\n", "code": "`", "pre": "\n```\n\n"}
+_HIDDEN_STYLE = re.compile(r"display:\s*none|visibility:\s*hidden")
+_MAX_UNFINISHED_TAG_LENGTH = 20_000
 
 
 def html_to_text(html: str, url: str) -> str:
-    reader = _Reader(url)
+    """Convert a page. Its links are made absolute with `url`."""
+    extractor = _TextExtractor(url)
     # The parser asserts on some malformed declarations, and takes quadratic time to close an endless tag.
     with suppress(AssertionError):
-        reader.feed(html)
-        if len(reader.rawdata) < _LONGEST_TAG:
-            reader.close()
-    text = "\n".join(line.rstrip() for line in "".join(reader.parts).split("\n"))
+        extractor.feed(html)
+        if len(extractor.rawdata) < _MAX_UNFINISHED_TAG_LENGTH:
+            extractor.close()
+    lines = "".join(extractor.parts).split("\n")
+    text = "\n".join(line.rstrip() for line in lines)
     return re.sub(r"\n{3,}", "\n\n", text).strip()
 
 
-class _Reader(HTMLParser):
+class _TextExtractor(HTMLParser):
     def __init__(self, url: str) -> None:
         super().__init__()
         self.parts = ["\n"]
         self._url = url
-        self._link = ""
-        self._verbatim = False
-        self._unseen = ""
-        self._depth = 0
+        self._link_target = ""
+        self._in_pre = False
+        self._skipped_tag = ""
+        self._skip_depth = 0
+        """How many elements with the name `_skipped_tag` are open. No text is kept while this is above 0."""
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        given = dict(attrs)
-        # These need no end tag, so there is no telling where one that is hidden ends.
-        closes = tag not in _EMPTY and tag not in ("p", "li", "tr", "td", "option", "html", "body")
-        if self._depth:
-            self._depth += tag == self._unseen
-        elif tag in _UNSEEN or (closes and ("hidden" in given or _HIDDEN.search(given.get("style") or ""))):
-            self._unseen, self._depth = tag, 1
-        elif self._verbatim:
-            self.parts += ["\n"] * (tag == "br")
+        attributes = dict(attrs)
+        if self._skip_depth:
+            if tag == self._skipped_tag:
+                self._skip_depth += 1
+        elif _should_skip(tag, attributes):
+            self._skipped_tag = tag
+            self._skip_depth = 1
+        elif self._in_pre:
+            if tag == "br":
+                self.parts.append("\n")
         elif tag == "a":
-            self._open_link(given.get("href") or "#")
-        elif tag in _BEFORE:
-            self._verbatim = tag == "pre"
-            if self.parts[-1] != _BEFORE["li"] or tag not in ("p", "div"):
-                self.parts.append(_BEFORE[tag])
+            self._open_link(attributes.get("href") or "#")
+        elif tag in _START_TEXT:
+            self._in_pre = tag == "pre"
+            starts_list_item = tag in ("p", "div") and self.parts[-1] == _START_TEXT["li"]
+            if not starts_list_item:
+                self.parts.append(_START_TEXT[tag])
 
     def handle_endtag(self, tag: str) -> None:
-        if self._depth:
-            self._depth -= tag == self._unseen
-        elif tag == "a" and self._link:
-            self.parts.append(f"]({self._link})")
-            self._link = ""
-        elif tag in _AFTER and self._verbatim == (tag == "pre"):
-            self._verbatim = False
-            self.parts.append(_AFTER[tag])
+        if self._skip_depth:
+            if tag == self._skipped_tag:
+                self._skip_depth -= 1
+        elif tag == "a" and self._link_target:
+            self.parts.append(f"]({self._link_target})")
+            self._link_target = ""
+        elif tag == "pre":
+            if self._in_pre:
+                self._in_pre = False
+                self.parts.append(_END_TEXT[tag])
+        elif tag in _END_TEXT and not self._in_pre:
+            self.parts.append(_END_TEXT[tag])
 
     def handle_data(self, data: str) -> None:
-        if not self._verbatim:
+        if self._skip_depth:
+            return
+        if not self._in_pre:
             data = re.sub(r"\s+", " ", data)
-            data = data.lstrip() if self.parts[-1][-1].isspace() else data
-        if data and not self._depth:
+            if self.parts[-1][-1].isspace():
+                data = data.lstrip()
+        if data:
             self.parts.append(data)
 
-    def _open_link(self, target: str) -> None:
+    def _open_link(self, href: str) -> None:
+        if href.startswith("#"):
+            return
         with suppress(ValueError):
-            if not target.startswith("#") and (link := urljoin(self._url, target)).startswith("http"):
-                self._link = link
+            target = urljoin(self._url, href)
+            if target.startswith("http"):
+                self._link_target = target
                 self.parts.append("[")
+
+
+def _should_skip(tag: str, attributes: dict[str, str | None]) -> bool:
+    if tag in _SKIPPED_TAGS:
+        return True
+    # Without an end tag, there is no telling where a hidden element ends.
+    if tag in _TAGS_WITHOUT_REQUIRED_END:
+        return False
+    return "hidden" in attributes or bool(_HIDDEN_STYLE.search(attributes.get("style") or ""))

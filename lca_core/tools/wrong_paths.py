@@ -1,4 +1,4 @@
-"""Answering a path that leads nowhere with the real ones nearest to it."""
+"""Suggesting similar paths when the model names one that does not exist."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -13,43 +13,58 @@ from lca_core.tools.tool import ToolContext
 
 T = TypeVar("T")
 
-_MOST_CONSIDERED = 50_000
-_SHOWN = 3
-_LIKE_ENOUGH = 55
-_SMALL_PROJECT = 15
+_MAX_COMPARED_PATHS = 50_000
+_MAX_COMPARED_LENGTH = 300
+_MAX_SUGGESTIONS = 3
+_SMALL_PROJECT_ENTRIES = 15
+# Scores go from 0 to 100.
+_MIN_SCORE = 55
+_MAX_SCORE_BELOW_BEST = 20
+_STEM_WEIGHT = 0.7
+_PATH_WEIGHT = 0.3
 
 
 def with_nearest_paths(
     prepare: Callable[[Any, ToolContext], Awaitable[T]],
 ) -> Callable[[Any, ToolContext], Awaitable[T]]:
-    """For a tool whose arguments have a `path`."""
+    """Add suggestions to the WrongPathError of a tool's `prepare`. The tool's arguments must have a `path`."""
 
     @wraps(prepare)
-    async def suggesting(arguments: Any, context: ToolContext) -> T:
+    async def wrapper(arguments: Any, context: ToolContext) -> T:
         try:
             return await prepare(arguments, context)
         except WrongPathError as error:
             hint, nearest = await asyncio.to_thread(_suggest, context.workspace.guard, arguments.path)
             raise WrongPathError(error.message, hint, nearest) from None
 
-    return suggesting
+    return wrapper
 
 
-def _suggest(guard: PathGuard, wrong: str) -> tuple[str, list[str]]:
+def _suggest(guard: PathGuard, wrong_path: str) -> tuple[str, list[str]]:
     """Return a hint for the model, and the existing paths that are most like the wrong one."""
-    from rapidfuzz.fuzz import ratio
-
-    names = [entry.name + "/" * entry.is_folder for entry in islice(walk(guard, guard.root, True), _MOST_CONSIDERED)]
-    wanted = wrong.replace("\\", "/").removeprefix(f"{guard.root}/").strip("/").lower()[-300:]
-
-    def likeness(name: str) -> float:
-        name = name.rstrip("/").lower()
-        stems = [path.rpartition("/")[2].rpartition(".")[0] or path.rpartition("/")[2] for path in (name, wanted)]
-        return 0.7 * ratio(*stems) + 0.3 * ratio(name, wanted)
-
-    scored = sorted(((likeness(name), name) for name in names), key=lambda pair: -pair[0])[:_SHOWN]
-    if near := [name for score, name in scored if score >= max(_LIKE_ENOUGH, scored[0][0] - 20)]:
-        return f"The nearest real paths: {', '.join(near)}", near
-    if 0 < len(names) <= _SMALL_PROJECT:
+    entries = islice(walk(guard, guard.root, recursive=True), _MAX_COMPARED_PATHS)
+    names = [f"{entry.name}/" if entry.is_folder else entry.name for entry in entries]
+    relative_path = wrong_path.replace("\\", "/").removeprefix(f"{guard.root}/").strip("/")
+    nearest = _most_similar(names, relative_path.lower()[-_MAX_COMPARED_LENGTH:])
+    if nearest:
+        return f"The nearest real paths: {', '.join(nearest)}", nearest
+    if 0 < len(names) <= _SMALL_PROJECT_ENTRIES:
         return f"The project has: {', '.join(names)}", []
     return "list_files shows what there is.", []
+
+
+def _most_similar(names: list[str], target: str) -> list[str]:
+    from rapidfuzz.fuzz import ratio
+
+    scores = {}
+    for name in names:
+        path = name.rstrip("/").lower()
+        scores[name] = _STEM_WEIGHT * ratio(_stem(path), _stem(target)) + _PATH_WEIGHT * ratio(path, target)
+    threshold = max(_MIN_SCORE, max(scores.values(), default=0) - _MAX_SCORE_BELOW_BEST)
+    best = sorted(scores, key=lambda name: -scores[name])[:_MAX_SUGGESTIONS]
+    return [name for name in best if scores[name] >= threshold]
+
+
+def _stem(path: str) -> str:
+    base_name = path.rpartition("/")[2]
+    return base_name.rpartition(".")[0] or base_name

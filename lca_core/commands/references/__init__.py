@@ -10,23 +10,28 @@ __all__ = ["Scope", "file", "resolve", "usages"]
 
 
 async def resolve(text: str, scope: Scope, supplied: Sequence[Attachment] = ()) -> list[Attachment]:
-    """All that `text` refers to, in order, each once, and then `supplied`. Raises UsageError if any cannot be had."""
+    """Return what `text` refers to, in order and without repeats, followed by `supplied`.
+
+    Raises UsageError if any of it cannot be attached.
+    """
     if "@" not in text and not supplied:
         return []
     from lca_core.commands.references import resolution
 
-    return await resolution.attach(await resolution.wanted(text, scope), replace(scope, words=text), supplied)
+    references = await resolution.parse_references(text, scope)
+    return await resolution.attach(references, replace(scope, message=text), supplied)
 
 
 async def file(path: str, scope: Scope) -> Attachment:
-    """As `@Files(path)` attaches it. Raises UsageError."""
+    """Attach a file as `@Files(path)` does. Raises UsageError."""
     from lca_core.commands.references import files, resolution
 
-    return (await resolution.attach([resolution.Wanted("", files.FILES, path)], scope))[0]
+    attachments = await resolution.attach([resolution.Reference("", files.FILES, path)], scope)
+    return attachments[0]
 
 
 def usages() -> list[tuple[str, str]]:
-    """How each kind is written, and what it attaches."""
+    """Return the usage and the description of each kind of reference."""
     from lca_core.commands.references.kinds import KINDS
 
     return [(kind.usage, kind.description) for kind in KINDS.values()]

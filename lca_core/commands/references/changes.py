@@ -1,11 +1,11 @@
-"""Git's status and diff without hidden paths. Each side of a file is redacted whole, and only then compared."""
+"""Git's status and diff without hidden paths. Each version of a file is redacted whole, and only then compared."""
 
 import asyncio
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from lca_core.commands.references.git import Repository
+from lca_core.commands.references.git import Repository, is_null_id
 from lca_core.environment.files.diffs import unified
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.programs import TooLongError
@@ -15,89 +15,119 @@ from lca_core.protocol.errors import ToolError
 from lca_core.protocol.text import fix_surrogates
 
 _MAX_BYTES = 1024 * 1024
-_MOST_FILES = 300
-_ABSENT, _SUBMODULE = "000000", "160000"
+_MAX_FILES = 300
+_ABSENT_MODE = "000000"
+_SUBMODULE_MODE = "160000"
 
 
 @dataclass(frozen=True, slots=True)
-class _Side:
+class _DiffSide:
+    """The old or the new version of a changed file."""
+
     name: str
     mode: str
-    blob: str
+    blob_id: str
     """All zeros for the file in the work tree."""
 
 
 async def status(repository: Repository, guard: PathGuard) -> list[str]:
-    """The branch, then a line for each changed file."""
-    output = await repository.data("status", "--porcelain", "-z", "--branch", "--no-renames", "--", ".")
+    """Return a line for the branch, and then a line for each changed file."""
+    output = await repository.read_bytes("status", "--porcelain", "-z", "--branch", "--no-renames", "--", ".")
     branch, *entries = os.fsdecode(output).rstrip("\0").split("\0")
-    named = ((entry[:3], entry[3:].removeprefix(repository.prefix) or "./") for entry in entries)
-    return [branch, *(code + name for code, name in named if not guard.is_private(guard.root / name))]
+    lines = [branch]
+    for entry in entries:
+        status_code = entry[:3]
+        name = entry[3:].removeprefix(repository.prefix) or "./"
+        if not guard.is_private(guard.root / name):
+            lines.append(status_code + name)
+    return lines
 
 
 async def diff(guard: PathGuard, redactor: Redactor, *, staged: bool, variables: Mapping[str, str] = os.environ) -> str:
-    """The staged change, or the saved one that is not staged, as a unified diff. Empty if there is none.
+    """Return the staged changes, or the saved ones that are not staged, as a unified diff.
 
-    Raises UsageError.
+    It is empty if there are none. Raises UsageError.
     """
-    repository = await Repository.at(guard.root, variables)
+    repository = await Repository.open(guard.root, variables)
     command = ("diff", "--cached", "-M") if staged else ("diff-files",)
-    raw = await repository.data(*command, "--raw", "-z", "--no-abbrev", "--relative", "--", ".")
-    pairs = [pair for pair in _pairs(raw) if not any(guard.is_private(guard.root / side.name) for side in pair)]
+    raw = await repository.read_bytes(*command, "--raw", "-z", "--no-abbrev", "--relative", "--", ".")
+    changed = [
+        (old, new)
+        for old, new in _parse_raw_diff(raw)
+        if not guard.is_private(guard.root / old.name) and not guard.is_private(guard.root / new.name)
+    ]
     parts = []
-    for old, new in pairs[:_MOST_FILES]:
-        sides = [await _content(side, repository, guard) for side in (old, new)]
-        parts.append(await asyncio.to_thread(_compared, old, new, sides, redactor))
-    if rest := pairs[_MOST_FILES:]:
-        parts.append(f"[Cut: {len(rest):,} more files have changed.]")
-    return fix_surrogates("\n".join(filter(None, parts)))
+    for old, new in changed[:_MAX_FILES]:
+        old_data = await _read_side(old, repository, guard)
+        new_data = await _read_side(new, repository, guard)
+        parts.append(await asyncio.to_thread(_diff_file, old, new, old_data, new_data, redactor))
+    if len(changed) > _MAX_FILES:
+        parts.append(f"[Cut: {len(changed) - _MAX_FILES:,} more files have changed.]")
+    return fix_surrogates("\n".join(part for part in parts if part))
 
 
-def _pairs(raw: bytes) -> Iterator[tuple[_Side, _Side]]:
+def _parse_raw_diff(raw: bytes) -> Iterator[tuple[_DiffSide, _DiffSide]]:
+    """Yield the two sides of each file in the output of `git diff --raw -z`, except for unmerged files."""
     fields = iter(os.fsdecode(raw).split("\0")[:-1])
     for field in fields:
-        old_mode, new_mode, old_blob, new_blob, change = field[1:].split()
-        old = next(fields)
-        new = next(fields) if change[0] in "RC" else old
+        old_mode, new_mode, old_id, new_id, change = field[1:].split()
+        old_name = next(fields)
+        is_rename_or_copy = change[0] in "RC"
+        new_name = next(fields) if is_rename_or_copy else old_name
         if change != "U":
-            yield _Side(old, old_mode, old_blob), _Side(new, new_mode, new_blob)
+            yield _DiffSide(old_name, old_mode, old_id), _DiffSide(new_name, new_mode, new_id)
 
 
-async def _content(side: _Side, repository: Repository, guard: PathGuard) -> bytes | None:
-    """None if it cannot be shown."""
-    if side.mode == _ABSENT:
+async def _read_side(side: _DiffSide, repository: Repository, guard: PathGuard) -> bytes | None:
+    """Return the content of that version, or None if it cannot be shown."""
+    if side.mode == _ABSENT_MODE:
         return b""
-    if side.mode == _SUBMODULE:
-        return f"Subproject commit {side.blob if side.blob.strip('0') else '(another)'}\n".encode()
+    if side.mode == _SUBMODULE_MODE:
+        commit = "(another)" if is_null_id(side.blob_id) else side.blob_id
+        return f"Subproject commit {commit}\n".encode()
     try:
-        if side.blob.strip("0"):
-            data = await repository.data("cat-file", "blob", side.blob)
+        if not is_null_id(side.blob_id):
+            data = await repository.read_bytes("cat-file", "blob", side.blob_id)
             return data if len(data) <= _MAX_BYTES else None
-        if (path := guard.resolve_entry(side.name)).is_symlink():
+        path = guard.resolve_entry(side.name)
+        if path.is_symlink():
             return os.fsencode(path.readlink())
         return path.read_bytes() if path.is_file() and path.stat().st_size <= _MAX_BYTES else None
     except (TooLongError, ToolError, OSError):
         return None
 
 
-def _compared(old: _Side, new: _Side, sides: list[bytes | None], redactor: Redactor) -> str:
-    head = [f"diff --git a/{old.name} b/{new.name}"]
-    if old.name != new.name:
-        head += [f"rename from {old.name}", f"rename to {new.name}"]
-    if old.mode == _ABSENT:
-        head.append(f"new file mode {new.mode}")
-    elif new.mode == _ABSENT:
-        head.append(f"deleted file mode {old.mode}")
-    elif old.mode != new.mode:
-        head += [f"old mode {old.mode}", f"new mode {new.mode}"]
-    before, after = (None if data is None else decode(data) for data in sides)
-    if sides[0] is not None and sides[0] == sides[1]:
-        return "\n".join(head) if len(head) > 1 else ""
-    if before is None or after is None:
-        return "\n".join([*head, "[A binary or very large file, not shown]"])
-    texts = [before.plain, after.plain]
+def _diff_file(
+    old: _DiffSide, new: _DiffSide, old_data: bytes | None, new_data: bytes | None, redactor: Redactor
+) -> str:
+    header = _diff_header(old, new)
+    if old_data is not None and old_data == new_data:
+        is_renamed_or_has_new_mode = len(header) > 1
+        return "\n".join(header) if is_renamed_or_has_new_mode else ""
+    old_file = None if old_data is None else decode(old_data)
+    new_file = None if new_data is None else decode(new_data)
+    if old_file is None or new_file is None:
+        return "\n".join([*header, "[A binary or very large file, not shown]"])
+    old_text = old_file.plain
+    new_text = new_file.plain
+    # A file's name can decide what counts as a secret, so a renamed file is redacted under both names.
     for name in dict.fromkeys((old.name, new.name)):
-        texts = [redactor.redact(text, name) for text in texts]
-    head.append("--- /dev/null" if old.mode == _ABSENT else f"--- a/{old.name}")
-    head.append("+++ /dev/null" if new.mode == _ABSENT else f"+++ b/{new.name}")
-    return "\n".join([*head, unified(*texts).rstrip("\n") or "[Only line endings differ]"])
+        old_text = redactor.redact(old_text, name)
+        new_text = redactor.redact(new_text, name)
+    header.append("--- /dev/null" if old.mode == _ABSENT_MODE else f"--- a/{old.name}")
+    header.append("+++ /dev/null" if new.mode == _ABSENT_MODE else f"+++ b/{new.name}")
+    hunks = unified(old_text, new_text).rstrip("\n")
+    return "\n".join([*header, hunks or "[Only line endings differ]"])
+
+
+def _diff_header(old: _DiffSide, new: _DiffSide) -> list[str]:
+    header = [f"diff --git a/{old.name} b/{new.name}"]
+    if old.name != new.name:
+        header += [f"rename from {old.name}", f"rename to {new.name}"]
+    if old.mode == _ABSENT_MODE:
+        header.append(f"new file mode {new.mode}")
+    elif new.mode == _ABSENT_MODE:
+        header.append(f"deleted file mode {old.mode}")
+    elif old.mode != new.mode:
+        header += [f"old mode {old.mode}", f"new mode {new.mode}"]
+    return header

@@ -1,4 +1,4 @@
-"""Finding definitions by the look of the text, in any language, where no language server answers."""
+"""Finding definitions with regular expressions, in any language, for when no language server answers."""
 
 import os
 import re
@@ -13,70 +13,105 @@ from lca_core.environment.files.walk import walk
 from lca_core.protocol.editor import Symbol
 
 _MAX_BYTES = 1024 * 1024
-_LONGEST_LINE = 400
-_PROSE = (".md", ".txt", ".rst", ".json", ".lock", ".html", ".csv", ".svg", ".map", ".log")
+_MAX_LINE_LENGTH = 400
+_NOT_CODE_SUFFIXES = (".md", ".txt", ".rst", ".json", ".lock", ".html", ".csv", ".svg", ".map", ".log")
 _MODIFIERS = r"(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|async|local|abstract|final) +)*"
-_DEFINITIONS = tuple(
+# The one group of each pattern is the name that is defined.
+_DEFINITION_PATTERNS = tuple(
     re.compile(pattern)
     for pattern in (
+        # A keyword, and then the name.
         rf"\s*{_MODIFIERS}(?:def|defp|class|function\*?|func(?: \([^)]*\))?|fun|fn|struct|enum|interface|trait|type"
         r"|module|object|record|#define) +(?:\w+[.:])*([\w$]+)",
+        # An assignment that is not indented.
         rf"{_MODIFIERS}(?:(?:const|let|var|val) +)?([\w$]+) *(?::[^=]+)?=(?!=)",
+        # A function that is assigned to a name.
         rf"\s*{_MODIFIERS}(?:(?:const|let|var) +)?(?:\w+\.)*([\w$]+) *[=:] *(?:async +)?(?:function\b|\([^)]*\) *=>)",
         # A function of the C family, or a method.
         r"\s*(?!(?:if|for|while|switch|catch|return|else|new|await|match)\b)(?:[\w:<>,\[\]]++[ *&]++)*(?:\w+::)*"
         r"([\w$]+)\([^;()]*\)[^;=()]*\{\s*$",
+        # A function of the C family whose brace is on the next line.
         r"(?:\w++[ *&]++)+(?:\w+::)*(\w+)\([^;()]*\)\s*$",
     )
 )
-_CLOSER = re.compile(r"[)\]{}]|end\b")
-_PREAMBLE = ("@", "#", "//", "/*", "*", "--")
+_BLOCK_DELIMITER = re.compile(r"[)\]{}]|end\b")
+_COMMENT_AND_DECORATOR_PREFIXES = ("@", "#", "//", "/*", "*", "--")
 
 
-def texts(
-    guard: PathGuard, word: str, unsaved: dict[Path, bytes], seconds: float, among: list[str] | None
+def files_containing(
+    guard: PathGuard, word: str, unsaved: dict[Path, bytes], seconds: float, candidates: list[str] | None
 ) -> Iterator[tuple[str, str]]:
-    """The name and unredacted text of each file of code that holds `word` in any case. Raises TimeoutError."""
-    deadline, word = time.monotonic() + seconds, word.lower()
-    names: Iterable[str] = (e.name for e in walk(guard, guard.root, recursive=True) if not (e.is_folder or e.is_link))
-    if among is not None:
-        names = dict.fromkeys([*among, *(guard.relative(path) for path in unsaved if not guard.is_private(path))])
-    for name in names:
+    """Yield the name and the unredacted text of each code file that contains `word`, in any letter case.
+
+    It searches `candidates` and the unsaved files, or the whole project if `candidates` is None. It blocks, and raises
+    TimeoutError after `seconds`.
+    """
+    deadline = time.monotonic() + seconds
+    word = word.lower()
+    for name in _names_to_search(guard, unsaved, candidates):
         if time.monotonic() > deadline:
             raise TimeoutError
-        if name.endswith(_PROSE):
+        if name.endswith(_NOT_CODE_SUFFIXES):
             continue
-        data = unsaved.get(path := guard.root / name)
-        with suppress(OSError):
-            if data is None and os.path.isfile(path) and os.path.getsize(path) <= _MAX_BYTES:
-                data = path.read_bytes()
-        if data and (file := decode(data)) and word in (text := file.plain).lower():
+        text = _read_text(guard.root / name, unsaved)
+        if text is not None and word in text.lower():
             yield name, text
 
 
-def defined(path: str, text: str, word: str) -> Iterator[Symbol]:
-    """The definitions whose names hold `word`, in any case."""
+def _names_to_search(guard: PathGuard, unsaved: dict[Path, bytes], candidates: list[str] | None) -> Iterable[str]:
+    if candidates is None:
+        entries = walk(guard, guard.root, recursive=True)
+        return (entry.name for entry in entries if not entry.is_folder and not entry.is_link)
+    unsaved_names = [guard.relative(path) for path in unsaved if not guard.is_private(path)]
+    return dict.fromkeys(candidates + unsaved_names)
+
+
+def _read_text(path: Path, unsaved: dict[Path, bytes]) -> str | None:
+    data = unsaved.get(path)
+    with suppress(OSError):
+        if data is None and os.path.isfile(path) and os.path.getsize(path) <= _MAX_BYTES:
+            data = path.read_bytes()
+    file = decode(data) if data else None
+    return file.plain if file else None
+
+
+def find_definitions(path: str, text: str, word: str) -> Iterator[Symbol]:
+    """Yield the definitions in `text` whose names contain `word`, in any letter case."""
     word = word.lower()
     for number, line in enumerate(text.split("\n"), 1):
-        if len(line) <= _LONGEST_LINE and word in line.lower():
-            found = next(filter(None, (pattern.match(line) for pattern in _DEFINITIONS)), None)
-            if found and word in found[1].lower():
-                yield Symbol(found[1], path, number, number)
+        if len(line) <= _MAX_LINE_LENGTH and word in line.lower():
+            name = _defined_name(line)
+            if name and word in name.lower():
+                yield Symbol(name, path, number, number)
 
 
-def extent(lines: list[str], line: int) -> tuple[int, int]:
-    """The block that begins at that line, judged by indentation, with the comments and decorators above it."""
-    first, last, depth = line, line, _indent(lines[line - 1])
-    for number in range(line + 1, len(lines) + 1):
-        if not (text := lines[number - 1]).strip():
+def _defined_name(line: str) -> str | None:
+    for pattern in _DEFINITION_PATTERNS:
+        if match := pattern.match(line):
+            return match[1]
+    return None
+
+
+def block_range(lines: list[str], start: int) -> tuple[int, int]:
+    """Return the first and the last line of the block that begins at line `start`, all counted from 1.
+
+    Indentation decides where the block ends. The comments and decorators above it are included.
+    """
+    block_indent = _indent_width(lines[start - 1])
+    last = start
+    for number in range(start + 1, len(lines) + 1):
+        line = lines[number - 1]
+        if not line.strip():
             continue
-        if _indent(text) < depth or (_indent(text) == depth and not _CLOSER.match(text.lstrip())):
+        indent = _indent_width(line)
+        if indent < block_indent or (indent == block_indent and not _BLOCK_DELIMITER.match(line.lstrip())):
             break
         last = number
-    while first > 1 and lines[first - 2].lstrip().startswith(_PREAMBLE):
+    first = start
+    while first > 1 and lines[first - 2].lstrip().startswith(_COMMENT_AND_DECORATOR_PREFIXES):
         first -= 1
     return first, last
 
 
-def _indent(line: str) -> int:
+def _indent_width(line: str) -> int:
     return len(line) - len(line.lstrip())

@@ -1,95 +1,156 @@
-"""@Files, @Folders and @Code."""
+"""@Files, @Folders, @Code and @Codebase, which attach text from the project's files."""
 
 import asyncio
+import re
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from lca_core.commands.references import sources
-from lca_core.commands.references.kind import Found, Kind, Part
+from lca_core.commands.references.kind import FileBlock, ReferenceContent, ReferenceKind
 from lca_core.commands.references.scope import Scope
 from lca_core.config.letter_case import name_on_disk
 from lca_core.environment.files.diffs import shown_lines
 from lca_core.environment.files.text import decode
 from lca_core.environment.files.walk import walk
+from lca_core.index import excerpts
+from lca_core.llm.routing import PrivacyRules
+from lca_core.protocol.editor import Selection
 from lca_core.protocol.errors import LcaError, UsageError
 from lca_core.protocol.text import counted
 
-_MOST_ENTRIES = 5_000
-_MOST_READ = 300
+_MAX_TREE_ENTRIES = 5_000
+_MAX_FILES_READ = 300
+_MAX_CODEBASE_CHARACTERS = 12_000
+_BARE_CODEBASE_REFERENCE = re.compile(r"@codebase\b(?:\(\s*\))?", re.IGNORECASE)
 
 
-async def _file(argument: str, scope: Scope) -> Found:
-    name, span = sources.path_and_range(argument, scope)
+async def _load_file(argument: str, scope: Scope) -> ReferenceContent:
+    name, line_range = sources.parse_path_and_range(argument, scope)
     if scope.workspace.guard.resolve(name).is_dir():
-        return await _folder(argument, scope)
+        return await _load_folder(argument, scope)
     source = await sources.read(name, scope)
-    language, remark = sources.language_of(source.name), ", unsaved" * source.unsaved
-    if span is None:
-        summary = counted(len(source.lines), "line") + remark
-        text = source.text or "(The file is empty.)"
-        return Found(source.name, text, summary, language, whole=(source.path, source.data), path=source.name)
-    first, last = source.within(span)
-    text = "\n".join(source.lines[first - 1 : last])
-    return Found(
-        sources.located(source.name, first, last),
-        text,
-        counted(last - first + 1, "line") + remark,
-        language,
+    language = sources.guess_language(source.name)
+    unsaved_note = ", unsaved" if source.unsaved else ""
+    if line_range is None:
+        return ReferenceContent(
+            title=source.name,
+            text=source.text or "(The file is empty.)",
+            summary=counted(len(source.lines), "line") + unsaved_note,
+            language=language,
+            whole_file=(source.path, source.data),
+            path=source.name,
+        )
+    first, last = source.clamp_range(line_range)
+    return ReferenceContent(
+        title=sources.format_location(source.name, first, last),
+        text="\n".join(source.lines[first - 1 : last]),
+        summary=counted(last - first + 1, "line") + unsaved_note,
+        language=language,
         path=source.name,
     )
 
 
-async def _folder(argument: str, scope: Scope) -> Found:
+async def _load_folder(argument: str, scope: Scope) -> ReferenceContent:
     guard = scope.workspace.guard
-    if not (top := guard.resolve(name_on_disk(guard.root, argument))).is_dir():
+    top = guard.resolve(name_on_disk(guard.root, argument))
+    if not top.is_dir():
         raise UsageError(f"{argument} is not a folder.", "Paths are relative to the project's root.")
-    entries = await asyncio.to_thread(lambda: list(islice(walk(guard, top, recursive=True), _MOST_ENTRIES + 1)))
-    tree = sorted(entry.name + "/" * entry.is_folder for entry in entries[:_MOST_ENTRIES])
-    if len(entries) > _MOST_ENTRIES:
-        tree.insert(0, f"[Cut: only the {_MOST_ENTRIES:,} entries nearest the top are listed.]")
-    names = [entry.name for entry in entries[:_MOST_ENTRIES] if not entry.is_folder and not entry.is_link]
-    parts, unreadable = await _parts(names, scope)
-    title = f"{guard.relative(top)}/"
-    return Found(title, "\n".join(tree) or "No files.", "", "markdown", parts=parts, files=len(names) - unreadable)
+    entries = await asyncio.to_thread(lambda: list(islice(walk(guard, top, recursive=True), _MAX_TREE_ENTRIES + 1)))
+    listed = entries[:_MAX_TREE_ENTRIES]
+    tree = sorted(f"{entry.name}/" if entry.is_folder else entry.name for entry in listed)
+    if len(entries) > _MAX_TREE_ENTRIES:
+        tree.insert(0, f"[Cut: only the {_MAX_TREE_ENTRIES:,} entries nearest the top are listed.]")
+    names = [entry.name for entry in listed if not entry.is_folder and not entry.is_link]
+    blocks, unreadable_count = await _read_file_blocks(names, scope)
+    return ReferenceContent(
+        title=f"{guard.relative(top)}/",
+        text="\n".join(tree) or "No files.",
+        language="markdown",
+        file_blocks=tuple(blocks),
+        file_count=len(names) - unreadable_count,
+    )
 
 
-async def _parts(names: list[str], scope: Scope) -> tuple[tuple[Part, ...], int]:
-    """Those nearest the top that may fit, and the number that turned out to be no text."""
-    parts: list[Part] = []
-    room, unreadable = scope.room, 0
+async def _read_file_blocks(names: list[str], scope: Scope) -> tuple[list[FileBlock], int]:
+    """Read, in order, the files that may fit. Also return how many could not be read as text."""
+    blocks: list[FileBlock] = []
+    remaining = scope.room
+    unreadable_count = 0
     for name in names:
-        if len(parts) + unreadable == _MOST_READ:
+        if len(blocks) + unreadable_count == _MAX_FILES_READ:
             break
         try:
-            if (scope.workspace.root / name).stat().st_size > room:
+            if (scope.workspace.root / name).stat().st_size > remaining:
                 continue
             source = await sources.read(name, scope)
         except (LcaError, OSError):
-            unreadable += 1
+            unreadable_count += 1
             continue
-        text = "\n\n" + sources.fenced(source.name + " (unsaved)" * source.unsaved, source.text, name)
-        parts.append(Part(text, (source.path, source.data)))
-        room -= len(text)
-    return tuple(parts), unreadable
+        heading = f"{source.name} (unsaved)" if source.unsaved else source.name
+        text = "\n\n" + sources.code_block(heading, source.text, sources.guess_language(name))
+        blocks.append(FileBlock(text, (source.path, source.data)))
+        remaining -= len(text)
+    return blocks, unreadable_count
 
 
-async def _code(_: str, scope: Scope) -> Found:
-    if not (selection := scope.focus.selection):
+async def _load_selection(_: str, scope: Scope) -> ReferenceContent:
+    selection = scope.focus.selection
+    if not selection:
         raise UsageError("Nothing is selected.", "Select lines in the editor first, or use @Files(path:from-to).")
-    name, text, first, last = "Selection", selection.text, selection.first, selection.last
+    name = "Selection"
+    text = selection.text
     if selection.path:
         guard = scope.workspace.guard
         name = guard.relative(guard.resolve(selection.path))
-        with suppress(UsageError):  # It has not been written yet.
-            source = await sources.read(name, scope)
-            if (file := decode(source.data)) and "\n".join(shown_lines(file.plain)[first - 1 : last]) == text:
-                text = "\n".join(source.lines[first - 1 : last])
-        text = scope.redactor.redact(text, Path(name).name)
-    language = scope.focus.language or sources.language_of(name)
-    return Found(sources.located(name, first, last), text, language=language, path=name * bool(selection.path))
+        text = await _redact_selection(selection, name, scope)
+    return ReferenceContent(
+        title=sources.format_location(name, selection.first, selection.last),
+        text=text,
+        language=scope.focus.language or sources.guess_language(name),
+        path=name if selection.path else "",
+    )
 
 
-FILES = Kind("Files", "path[:from-to]", "A file, or some of its lines", _file, "files")
-FOLDERS = Kind("Folders", "path", "A folder's tree and files", _folder, "folders")
-CODE = Kind("Code", "", "The selection", _code)
+async def _redact_selection(selection: Selection, name: str, scope: Scope) -> str:
+    """Redact the selected lines as a part of their whole file, if the file still has them."""
+    text = selection.text
+    selected = slice(selection.first - 1, selection.last)
+    with suppress(UsageError):  # The file has not been written yet.
+        source = await sources.read(name, scope)
+        file = decode(source.data)
+        if file and "\n".join(shown_lines(file.plain)[selected]) == text:
+            text = "\n".join(source.lines[selected])
+    return scope.redactor.redact(text, Path(name).name)
+
+
+async def _load_codebase(argument: str, scope: Scope) -> ReferenceContent:
+    query = argument or _BARE_CODEBASE_REFERENCE.sub("", scope.message)
+    if not re.search(r"\w", query):
+        raise UsageError("there is nothing to search for.", "Add a question, or write @Codebase(words).")
+    limit = min(scope.room, _MAX_CODEBASE_CHARACTERS)
+    # Nothing is withheld: as for any attachment, the rules of the files that are found choose the model.
+    privacy = PrivacyRules(scope.held())
+    results = await excerpts.find(scope.codebase(), scope.workspace, scope.redactor, query, limit, privacy)
+    for path in results.shown:
+        scope.on_file(path)
+    return ReferenceContent(f"Codebase {argument}".strip(), results.text, counted(results.files, "file"), "markdown")
+
+
+FILES = ReferenceKind(
+    name="Files",
+    argument="path[:from-to]",
+    description="A file, or some of its lines",
+    load=_load_file,
+    completes="files",
+)
+FOLDERS = ReferenceKind(
+    name="Folders", argument="path", description="A folder's tree and files", load=_load_folder, completes="folders"
+)
+CODE = ReferenceKind(name="Code", argument="", description="The selection", load=_load_selection)
+CODEBASE = ReferenceKind(
+    name="Codebase",
+    argument="[query]",
+    description="The code that best fits the message, or the query",
+    load=_load_codebase,
+)

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from lca_core.commands.references.git import Repository
-from lca_core.commands.references.kind import Found, Kind
+from lca_core.commands.references.kind import ReferenceContent, ReferenceKind
 from lca_core.commands.references.scope import Scope
 from lca_core.config.nesting import load_json
 from lca_core.environment.files.programs import Program
@@ -12,72 +12,94 @@ from lca_core.protocol.errors import UsageError
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import counted
 
-_FIELDS = "title,state,author,url,body,comments"
-_QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GH_PAGER": "cat", "NO_COLOR": "1"}
+_JSON_FIELDS = "title,state,author,url,body,comments"
+_VARIABLE_OVERRIDES = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GH_PAGER": "cat", "NO_COLOR": "1"}
+_DROPPED_VARIABLES = ("GH_FORCE_TTY", "CLICOLOR_FORCE")
 _FILE_NAME = re.compile(r'^(?:--- "?a/|\+\+\+ "?b/|rename (?:from|to) "?|diff --git .* "?b/)(.+?)"?\t?$', re.MULTILINE)
+_FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 
 
-async def _issue(argument: str, scope: Scope) -> Found:
-    number = _number(argument)
-    return _thread(f"Issue #{number}", await (await _gh(scope)).run("issue", "view", number, "--json", _FIELDS))
+async def _load_issue(argument: str, scope: Scope) -> ReferenceContent:
+    number = _parse_number(argument)
+    gh = await _safe_gh(scope)
+    output = await gh.run("issue", "view", number, "--json", _JSON_FIELDS)
+    return _format_thread(f"Issue #{number}", output)
 
 
-async def _pull_request(argument: str, scope: Scope) -> Found:
-    number, gh = _number(argument), await _gh(scope)
-    found = _thread(f"PR #{number}", await gh.run("pr", "view", number, "--json", f"{_FIELDS},reviews"))
+async def _load_pull_request(argument: str, scope: Scope) -> ReferenceContent:
+    number = _parse_number(argument)
+    gh = await _safe_gh(scope)
+    output = await gh.run("pr", "view", number, "--json", f"{_JSON_FIELDS},reviews")
+    thread = _format_thread(f"PR #{number}", output)
     try:
-        patch = (await gh.run("pr", "diff", number, "--color", "never")).decode(errors="replace")
-    except UsageError as error:  # GitHub gives none for a very large change.
-        return replace(found, text=f"{found.text}\n\n[No diff: {error.message}]", summary=f"{found.summary}, no diff")
-    files = "".join(_screened(file, scope) for file in re.split(r"^(?=diff --git )", patch, flags=re.MULTILINE))
-    return replace(found, text=f"{found.text}\n\n## Diff\n\n````diff\n{files.rstrip()}\n````")
+        patch = await gh.run("pr", "diff", number, "--color", "never")
+    except UsageError as error:  # GitHub gives no diff for a very large change.
+        text = f"{thread.text}\n\n[No diff: {error.message}]"
+        return replace(thread, text=text, summary=f"{thread.summary}, no diff")
+    file_patches = _FILE_START.split(patch.decode(errors="replace"))
+    diff = "".join(_redact_patch(file_patch, scope) for file_patch in file_patches)
+    return replace(thread, text=f"{thread.text}\n\n## Diff\n\n````diff\n{diff.rstrip()}\n````")
 
 
-def _number(argument: str) -> str:
-    if not (number := re.fullmatch("#?([0-9]{1,9})", argument)):
-        raise UsageError("It takes a number, such as 12.")
-    return number[1]
+def _parse_number(argument: str) -> str:
+    if match := re.fullmatch("#?([0-9]{1,9})", argument):
+        return match[1]
+    raise UsageError("It takes a number, such as 12.")
 
 
-async def _gh(scope: Scope) -> Program:
-    """It runs git to find the remote, so it gets the same restraints."""
-    git = (await Repository.at(scope.workspace.root, scope.variables)).program
-    env = {name: value for name, value in git.env.items() if name not in ("GH_FORCE_TTY", "CLICOLOR_FORCE")}
-    return Program("gh", git.root, env | _QUIET)
+async def _safe_gh(scope: Scope) -> Program:
+    """Return gh with the same restrictions as git, because it runs git to find the remote."""
+    repository = await Repository.open(scope.workspace.root, scope.variables)
+    git = repository.program
+    env = {name: value for name, value in git.env.items() if name not in _DROPPED_VARIABLES}
+    return Program("gh", git.root, env | _VARIABLE_OVERRIDES)
 
 
-def _thread(title: str, output: bytes) -> Found:
+def _format_thread(title: str, output: bytes) -> ReferenceContent:
     try:
-        data = load_json(output)
-        remarks = [each for each in (*data["comments"], *data.get("reviews", ())) if each["body"]]
-        state = data["state"].lower()
-        parts = [f"# {data['title']}", f"{data['url']} ({state}, by {_author(data)})", data["body"] or ""]
-        parts += [f"## {_author(each)} wrote\n\n{each['body']}" for each in remarks]
-        text = "\n\n".join(filter(None, parts)).replace("\r\n", "\n")
+        thread = load_json(output)
+        comments = [comment for comment in (*thread["comments"], *thread.get("reviews", ())) if comment["body"]]
+        state = thread["state"].lower()
+        parts = [f"# {thread['title']}", f"{thread['url']} ({state}, by {_author(thread)})"]
+        if thread["body"]:
+            parts.append(thread["body"])
+        parts += [f"## {_author(comment)} wrote\n\n{comment['body']}" for comment in comments]
+        text = "\n\n".join(parts).replace("\r\n", "\n")
     except (ValueError, LookupError, TypeError, AttributeError):
         # Another version of gh, or a wrapper around it: a model can read what it printed as it is.
-        if not (text := output.decode(errors="replace").strip()):
+        text = output.decode(errors="replace").strip()
+        if not text:
             raise UsageError("gh printed nothing.", "Check that it works in this project.") from None
-        return Found(title, text, "as gh printed it")
-    return Found(f"{title}: {data['title']}", text, f"{state}, {counted(len(remarks), 'comment')}", "markdown")
+        return ReferenceContent(title, text, "as gh printed it")
+    summary = f"{state}, {counted(len(comments), 'comment')}"
+    return ReferenceContent(f"{title}: {thread['title']}", text, summary, "markdown")
 
 
-def _author(data: Json) -> str:
-    return str((data.get("author") or {}).get("login") or "someone")
+def _author(post: Json) -> str:
+    author = post.get("author") or {}
+    return str(author.get("login") or "someone")
 
 
-def _screened(patch: str, scope: Scope) -> str:
-    """One file's part of a diff. Its lines are redacted without their marks, as they would stand in the file."""
-    head, at, body = patch.partition("\n@@")
-    names, guard = _FILE_NAME.findall(head), scope.workspace.guard
+def _redact_patch(patch: str, scope: Scope) -> str:
+    """Redact one file's part of a diff. Return an empty string for a hidden file.
+
+    The lines are redacted without their + and - signs, as they would stand in the file.
+    """
+    header, separator, hunks = patch.partition("\n@@")
+    names = _FILE_NAME.findall(header)
+    guard = scope.workspace.guard
     if any(guard.is_private(guard.root / name) for name in names):
         return ""
-    lines = body.split("\n")
+    lines = hunks.split("\n")
+    signs = [line[:1] for line in lines]
     text = "\n".join(line[1:] for line in lines)
     for name in dict.fromkeys(names):
         text = scope.redactor.redact(text, name)
-    return head + at + "\n".join(line[:1] + rest for line, rest in zip(lines, text.split("\n"), strict=False))
+    redacted_lines = [sign + line for sign, line in zip(signs, text.split("\n"), strict=False)]
+    return header + separator + "\n".join(redacted_lines)
 
 
-PULL_REQUEST = Kind("PR", "number", "A pull request and its diff", _pull_request)
-ISSUE = Kind("Issue", "number", "A GitHub issue", _issue)
+PULL_REQUEST = ReferenceKind(
+    name="PR", argument="number", description="A pull request and its diff", load=_load_pull_request
+)
+ISSUE = ReferenceKind(name="Issue", argument="number", description="A GitHub issue", load=_load_issue)

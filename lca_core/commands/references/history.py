@@ -3,69 +3,99 @@
 import re
 import time
 from collections import defaultdict
+from typing import NamedTuple
 
 from lca_core.commands.references import changes, sources
-from lca_core.commands.references.git import Repository
-from lca_core.commands.references.kind import Found, Kind
+from lca_core.commands.references.git import Repository, is_null_id
+from lca_core.commands.references.kind import ReferenceContent, ReferenceKind
 from lca_core.commands.references.scope import Scope
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.text import counted
 
-_MOST_STATUS = 200
-_RUN = re.compile(r"([0-9a-f]{40,64}) \d+ (\d+) (\d+)")
+_MAX_STATUS_LINES = 200
+_SHORT_ID_LENGTH = 8
+_BLAME_HUNK_HEADER = re.compile(r"(?P<commit>[0-9a-f]{40,64}) \d+ (?P<first>\d+) (?P<count>\d+)")
 
 
-async def _git(_: str, scope: Scope) -> Found:
+class _BlameHunk(NamedTuple):
+    """Lines in a row that one commit changed last."""
+
+    first_line: int
+    line_count: int
+    commit: str
+
+
+async def _load_git(_: str, scope: Scope) -> ReferenceContent:
     guard = scope.workspace.guard
-    repository = await Repository.at(guard.root, scope.variables)
+    repository = await Repository.open(guard.root, scope.variables)
     branch, *changed = await changes.status(repository, guard)
-    more = [f"[Cut: {len(changed) - _MOST_STATUS:,} more]"] * (len(changed) > _MOST_STATUS)
-    log = await repository.text(
+    status_lines = [branch, *changed[:_MAX_STATUS_LINES]]
+    summary = counted(len(changed), "changed file")
+    if len(changed) > _MAX_STATUS_LINES:
+        status_lines.append(f"[Cut: {len(changed) - _MAX_STATUS_LINES:,} more]")
+        summary += ", cut"
+    log = await repository.read_text(
         "log", "-10", "--date=short", "--format=%h %ad %an: %s", "--ignore-missing", "HEAD", "--"
     )
     sections = {
-        "Status": "\n".join([branch, *changed[:_MOST_STATUS], *more]),
+        "Status": "\n".join(status_lines),
         "Recent commits": log.rstrip(),
         "Staged": await changes.diff(guard, scope.redactor, staged=True, variables=scope.variables),
         "Not staged": await changes.diff(guard, scope.redactor, staged=False, variables=scope.variables),
     }
     text = "\n\n".join(f"# {name}\n{body or '(none)'}" for name, body in sections.items())
-    return Found("Git", text, counted(len(changed), "changed file") + ", cut" * bool(more), "diff")
+    return ReferenceContent("Git", text, summary, "diff")
 
 
-async def _blame(argument: str, scope: Scope) -> Found:
-    name, span = sources.path_and_range(argument, scope)
+async def _load_blame(argument: str, scope: Scope) -> ReferenceContent:
+    name, line_range = sources.parse_path_and_range(argument, scope)
     if scope.workspace.guard.resolve(name).is_dir():
         raise UsageError(f"{name} is a folder.", "Name a file in it.")
     source = await sources.read(name, scope)
-    (first, last), lines = source.within(span or (1, None)), source.lines
-    repository = await Repository.at(scope.workspace.root, scope.variables)
-    arguments = ("--incremental", f"-L{first},{last}", "--contents", "-", "--", str(source.path))
-    output = await repository.data("blame", *arguments, given=source.data)
+    first, last = source.clamp_range(line_range or (1, None))
+    repository = await Repository.open(scope.workspace.root, scope.variables)
+    output = await repository.read_bytes(
+        "blame", "--incremental", f"-L{first},{last}", "--contents", "-", "--", str(source.path), stdin=source.data
+    )
+    hunks, commits = _parse_blame(output.decode(errors="replace"))
+    code = source.lines
+    lines = []
+    for first_line, line_count, commit in sorted(hunks):
+        lines.append(_describe_commit(commit, commits[commit]))
+        hunk_code = code[first_line - 1 : first_line - 1 + line_count]
+        lines += [f"{number:>5}  {line}" for number, line in enumerate(hunk_code, first_line)]
+    location = sources.format_location(source.name, first, last) if line_range else source.name
+    commit_count = sum(not is_null_id(commit) for commit in commits)
+    summary = f"{counted(last - first + 1, 'line')}, {counted(commit_count, 'commit')}"
+    return ReferenceContent(f"Blame of {location}", "\n".join(lines), summary)
+
+
+def _parse_blame(output: str) -> tuple[list[_BlameHunk], dict[str, dict[str, str]]]:
+    """Return the hunks in the output of `git blame --incremental`, and each commit's fields, such as `author`."""
+    hunks = []
     commits: dict[str, dict[str, str]] = defaultdict(dict)
-    runs: list[tuple[int, int, str]] = []
-    for line in output.decode(errors="replace").split("\n"):
-        if run := _RUN.fullmatch(line):
-            runs.append((int(run[2]), int(run[3]), run[1]))
-        elif runs:
+    for line in output.split("\n"):
+        if header := _BLAME_HUNK_HEADER.fullmatch(line):
+            hunks.append(_BlameHunk(int(header["first"]), int(header["count"]), header["commit"]))
+        elif hunks:
             key, _, value = line.partition(" ")
-            commits[runs[-1][2]][key] = value
-    text = []
-    for start, count, commit in sorted(runs):
-        text.append(_described(commit, commits[commit]))
-        text += [f"{number:>5}  {line}" for number, line in enumerate(lines[start - 1 : start - 1 + count], start)]
-    where = sources.located(source.name, first, last) if span else source.name
-    summary = f"{counted(last - first + 1, 'line')}, {counted(sum(bool(c.strip('0')) for c in commits), 'commit')}"
-    return Found(f"Blame of {where}", "\n".join(text), summary)
+            commits[hunks[-1].commit][key] = value
+    return hunks, commits
 
 
-def _described(commit: str, facts: dict[str, str]) -> str:
-    if not commit.strip("0"):
+def _describe_commit(commit: str, fields: dict[str, str]) -> str:
+    if is_null_id(commit):
         return "Not committed yet"
-    seconds = facts.get("author-time", "")
+    seconds = fields.get("author-time", "")
     day = time.strftime("%Y-%m-%d", time.gmtime(int(seconds))) if re.fullmatch("[0-9]{1,10}", seconds) else "undated"
-    return f"{commit[:8]} {day} {facts.get('author', '')}: {facts.get('summary', '')}"
+    return f"{commit[:_SHORT_ID_LENGTH]} {day} {fields.get('author', '')}: {fields.get('summary', '')}"
 
 
-GIT = Kind("Git", "", "Status, diff and recent commits", _git)
-BLAME = Kind("GitBlame", "path[:from-to]", "Who last changed each line", _blame, "files")
+GIT = ReferenceKind(name="Git", argument="", description="Status, diff and recent commits", load=_load_git)
+BLAME = ReferenceKind(
+    name="GitBlame",
+    argument="path[:from-to]",
+    description="Who last changed each line",
+    load=_load_blame,
+    completes="files",
+)

@@ -1,4 +1,4 @@
-"""What a kind of reference is, and what it finds."""
+"""A kind of reference, such as @Files, and the content that it loads."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -7,46 +7,49 @@ from typing import Literal
 
 from lca_core.commands.references.scope import Scope
 
+WholeFile = tuple[Path, bytes]
+"""A file that the model sees completely, with its bytes at that time."""
+
 
 @dataclass(frozen=True, slots=True)
-class Part:
-    """Text that is attached whole or not at all."""
+class FileBlock:
+    """One file of a folder. It is attached whole or not at all."""
 
     text: str
-    whole: tuple[Path, bytes]
-    """The file that it shows."""
+    file: WholeFile
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class ReferenceContent:
     """An attachment before it is cut to fit."""
 
     title: str
     text: str
     summary: str = ""
-    """If empty: the number of lines."""
+    """If this is empty, the number of lines is used."""
     language: str = ""
     keep: Literal["first", "last"] = "first"
-    """Which lines survive a cut."""
-    whole: tuple[Path, bytes] | None = None
-    """The file that `text` is all of."""
-    parts: tuple[Part, ...] = ()
-    """Files to follow the text, as far as they fit."""
-    files: int = 0
-    """How many there would be with unlimited room."""
+    """Which lines are kept if it is cut."""
+    whole_file: WholeFile | None = None
+    """Set if `text` is all of one file."""
+    file_blocks: tuple[FileBlock, ...] = ()
+    """Files that follow the text, as many as fit."""
+    file_count: int = 0
+    """How many files would follow if there were no limit."""
     path: str = ""
-    """The one file that it is from."""
+    """Set if it comes from one file."""
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class ReferenceKind:
     name: str
     argument: str
-    """As the usage shows it, in brackets if it can be left out. Empty if there is none."""
+    """As the usage shows it, in brackets if it is optional. Empty if the kind takes none."""
     description: str
-    find: Callable[[str, Scope], Awaitable[Found]]
-    """Raises LcaError. Whatever comes from a file must have been redacted with all of that file."""
-    completes: Literal["", "files", "folders", "symbols", "resources"] = ""
+    load: Callable[[str, Scope], Awaitable[ReferenceContent]]
+    """Takes the argument. Raises LcaError. It must redact a file whole before it takes lines from it."""
+    completes: Literal["files", "folders", "symbols", "resources"] | None = None
+    """What completion offers for the argument."""
 
     @property
     def needs_argument(self) -> bool:

@@ -1,6 +1,6 @@
 """Every kind of reference, in the order of the menu. A new kind is one definition, and one line here."""
 
-from lca_core.commands.references import codebase, diagnostics, docs, files, github, history, remote, symbols, terminal
+from lca_core.commands.references import docs, editor, files, github, history, remote, symbols
 
 KINDS = {
     kind.name.lower(): kind
@@ -8,12 +8,12 @@ KINDS = {
         files.FILES,
         files.FOLDERS,
         files.CODE,
-        codebase.CODEBASE,
+        files.CODEBASE,
         symbols.SYMBOLS,
-        diagnostics.DIAGNOSTICS,
+        editor.DIAGNOSTICS,
         history.GIT,
         history.BLAME,
-        terminal.TERMINAL,
+        editor.TERMINAL,
         symbols.TEST_FOR,
         docs.DOCS,
         github.PULL_REQUEST,

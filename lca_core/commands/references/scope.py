@@ -1,4 +1,4 @@
-"""What references may draw on."""
+"""What a reference may use to find its content."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,17 +20,17 @@ class Scope:
     redactor: Redactor
     mcp: McpHub
     shown: Sequence[Event]
-    """The chat so far."""
+    """The events of the chat so far."""
     audit: Callable[..., None]
-    """Takes the kind of record, and its facts by name."""
+    """Writes an audit record. It takes the kind of record, and the facts as keyword arguments."""
     room: int
-    """The characters that the texts of all of one message's attachments may take together."""
+    """The most characters that all of one message's attachments may take together."""
     codebase: Callable[[], Codebase]
     variables: Mapping[str, str]
     """The environment variables for the programs that a reference runs, such as git."""
-    words: str = ""
+    message: str = ""
     """The message that the references are in."""
     on_file: Callable[[str], None] = lambda name: None
-    """Told of each file that may go to the model, for the routing rules."""
+    """Called with each file that may go to the model, for the routing rules."""
     held: Callable[[], str] = str
-    """The file whose rule holds for the chat."""
+    """Returns the file whose routing rule applies to the whole chat, or an empty string."""

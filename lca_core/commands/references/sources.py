@@ -13,70 +13,84 @@ from lca_core.environment.files.text import decode
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.text import backticks, fix_surrogates
 
-_RANGE = re.compile(r"(.+):(\d{1,9})(?:(-)(\d{0,9}))?")
+_PATH_WITH_RANGE = re.compile(r"(?P<path>.+):(?P<first>\d{1,9})(?:(?P<dash>-)(?P<last>\d{0,9}))?")
 _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "rs": "rust", "md": "markdown", "txt": ""}
 
-Span = tuple[int, int | None]
-"""Lines from 1, both included. None is the end of the file."""
+RequestedLines = tuple[int, int | None]
+"""The first and the last line, counted from 1. None is the end of the file."""
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class RedactedFile:
     name: str
+    """Relative to the project's root."""
     path: Path
     data: bytes
+    """The real bytes, which are not redacted."""
     text: str
-    """Redacted."""
     unsaved: bool
 
     @property
     def lines(self) -> list[str]:
         return shown_lines(self.text)
 
-    def within(self, span: Span) -> tuple[int, int]:
-        """Raises UsageError if the file has none of those lines."""
+    def clamp_range(self, line_range: RequestedLines) -> tuple[int, int]:
+        """Limit the range to the file's lines. Raises UsageError if the file has none of those lines."""
         count = len(self.lines)
-        first, last = span[0], count if span[1] is None else min(span[1], count)
+        first, last = line_range
+        if last is None or last > count:
+            last = count
         if not 0 < first <= last:
             raise UsageError(f"That range is empty: the lines of {self.name} are 1-{count}.")
         return first, last
 
 
-def split_range(argument: str) -> tuple[str, Span | None]:
-    if not (found := _RANGE.fullmatch(argument)):
+async def read(name: str, scope: Scope) -> RedactedFile:
+    """Read a text file of the project. Raises LcaError."""
+    guard = scope.workspace.guard
+    scope.on_file(guard.relative(guard.resolve(name)))
+    snapshot = await scope.workspace.snapshot(name)
+    data = snapshot.data
+    if data is None:
+        raise UsageError(f"{name} does not exist.", "Paths are relative to the project's root.")
+    file = decode(data)
+    if file is None:
+        raise UsageError(f"{name} is a binary file.", "An image goes with :Lca image, or --image.")
+    text = await asyncio.to_thread(scope.redactor.redact, file.plain, snapshot.path.name)
+    return RedactedFile(fix_surrogates(guard.relative(snapshot.path)), snapshot.path, data, text, snapshot.unsaved)
+
+
+def split_range(argument: str) -> tuple[str, RequestedLines | None]:
+    """Split `path:3`, `path:3-9` or `path:3-` into the path and the lines."""
+    match = _PATH_WITH_RANGE.fullmatch(argument)
+    if not match:
         return argument, None
-    return found[1], (int(found[2]), int(found[4]) if found[4] else None if found[3] else int(found[2]))
+    first = int(match["first"])
+    if not match["dash"]:
+        return match["path"], (first, first)
+    last = int(match["last"]) if match["last"] else None
+    return match["path"], (first, last)
 
 
-def path_and_range(argument: str, scope: Scope) -> tuple[str, Span | None]:
-    """A file whose name only looks as if it ended in a range is taken as it is."""
-    name, span = (argument, None) if os.path.lexists(scope.workspace.root / argument) else split_range(argument)
-    return name_on_disk(scope.workspace.root, name), span
+def parse_path_and_range(argument: str, scope: Scope) -> tuple[str, RequestedLines | None]:
+    """Split off the range, unless a file has the whole argument as its name. Correct the path's letter case."""
+    root = scope.workspace.root
+    if os.path.lexists(root / argument):
+        return name_on_disk(root, argument), None
+    name, line_range = split_range(argument)
+    return name_on_disk(root, name), line_range
 
 
-def located(name: str, first: int, last: int) -> str:
-    return f"{name}:{first}" + f"-{last}" * (last != first)
+def format_location(name: str, first: int, last: int) -> str:
+    return f"{name}:{first}" if first == last else f"{name}:{first}-{last}"
 
 
-def language_of(name: str) -> str:
+def guess_language(name: str) -> str:
     suffix = Path(name).suffix[1:].lower()
     return _LANGUAGES.get(suffix, suffix if suffix.isalnum() else "")
 
 
-def fenced(heading: str, text: str, name: str) -> str:
+def code_block(heading: str, text: str, language: str) -> str:
+    """Return the heading, followed by the text in a Markdown fence."""
     fence = backticks(text)
-    return "\n".join([heading, fence + language_of(name), text.removesuffix("\n"), fence])
-
-
-async def read(name: str, scope: Scope) -> Source:
-    """Raises LcaError."""
-    scope.on_file(scope.workspace.guard.relative(scope.workspace.guard.resolve(name)))
-    snapshot = await scope.workspace.snapshot(name)
-    if (data := snapshot.data) is None:
-        raise UsageError(f"{name} does not exist.", "Paths are relative to the project's root.")
-    if (file := decode(data)) is None:
-        raise UsageError(f"{name} is a binary file.", "An image goes with :Lca image, or --image.")
-    text = await asyncio.to_thread(scope.redactor.redact, file.plain, snapshot.path.name)
-    return Source(
-        fix_surrogates(scope.workspace.guard.relative(snapshot.path)), snapshot.path, data, text, snapshot.unsaved
-    )
+    return "\n".join([heading, fence + language, text.removesuffix("\n"), fence])

@@ -1,1 +1,1 @@
-"""MCP servers: their tools, resources and prompts. `hub.Mcp` is the way in."""
+"""MCP servers: their tools, resources and prompts. Start at `hub.McpHub`."""

@@ -1,4 +1,4 @@
-"""What a server offers, and the failure of a server."""
+"""What a server offers, and the ways in which it can fail."""
 
 from dataclasses import dataclass
 
@@ -7,24 +7,24 @@ from lca_core.protocol.messages import Json
 
 
 @dataclass(frozen=True, slots=True)
-class Catalog:
-    """Each item as the protocol has it. Sorted by name, and resources by URI."""
+class McpCatalog:
+    """Each item is the protocol's own JSON. Tools and prompts are sorted by name, and resources by URI."""
 
     tools: tuple[Json, ...] = ()
     resources: tuple[Json, ...] = ()
-    """Templates too, with the template as their `uri`."""
+    """Includes resource templates, with the template as their `uri`."""
     prompts: tuple[Json, ...] = ()
     problem: str = ""
-    """Why a list is missing."""
+    """Why one of the lists is missing."""
 
 
-class ServerError(ToolError):
-    """Its message goes on from "The server failed: "."""
+class McpServerError(ToolError):
+    """Its message is worded to follow "The server failed: "."""
 
 
-class LostError(ServerError):
+class ConnectionLostError(McpServerError):
     """The connection is gone."""
 
 
-class SilentError(ServerError):
+class NoAnswerError(McpServerError):
     """No answer came in time."""

@@ -1,11 +1,11 @@
-"""A conversation with one server through the SDK, whose types and exceptions stop here. Slow to import."""
+"""The connection to one server through the SDK, whose types and exceptions stop here. Slow to import."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx2
 import mcp_types
@@ -16,178 +16,222 @@ from pydantic import BaseModel, ValidationError
 from lca_core.protocol.errors import describe_error
 from lca_core.protocol.messages import Json
 from lca_core.tools.mcp import transports
-from lca_core.tools.mcp.catalog import Catalog, LostError, ServerError, SilentError
+from lca_core.tools.mcp.catalog import ConnectionLostError, McpCatalog, McpServerError, NoAnswerError
 from lca_core.tools.mcp.entry import Entry
-from lca_core.tools.mcp.process import Process
+from lca_core.tools.mcp.process import McpProcess
+from lca_core.tools.mcp.schema import dict_at, list_at
 
-_MOST_PAGES = 200
-_NO_HANDSHAKE = (mcp_types.METHOD_NOT_FOUND, mcp_types.UNSUPPORTED_PROTOCOL_VERSION)
-_HINTS = {401: ' (it wants a key in "headers"; LCA has no OAuth login)', 405: ' (an older server needs "type": "sse")'}
+T = TypeVar("T")
+_FetchPage = Callable[..., Awaitable[BaseModel]]
+
+_MAX_PAGES = 200
+_SDK_LOGGERS = ("mcp", "client", "httpx2", "httpcore2")
+_NO_HANDSHAKE_CODES = (mcp_types.METHOD_NOT_FOUND, mcp_types.UNSUPPORTED_PROTOCOL_VERSION)
+# Some servers answer 400, and not 404, for a session that they have forgotten.
+_SESSION_LOST_STATUSES = (400, 404)
+_STATUS_HINTS = {
+    401: ' (it wants a key in "headers"; LCA has no OAuth login)',
+    405: ' (an older server needs "type": "sse")',
+}
 
 
-class Connection:
-    def __init__(self, entry: Entry, on_change: Callable[[], None]) -> None:
-        self._entry = entry
-        self._on_change = on_change
-        self._refusals: list[int] = []
+class McpConnection:
+    def __init__(self, config: Entry, on_list_changed: Callable[[], None]) -> None:
+        self.announces_changes = config.transport == "stdio"
+        """Whether LCA is sure to learn when the server's lists change, and when the server ends."""
+        self._config = config
+        self._on_list_changed = on_list_changed
+        self._http_error_statuses: list[int] = []
+        """Those seen since the last request began."""
         self._client: Client
-        self.announces = entry.transport == "stdio"
-        """Whether it is sure to tell of its changes and of its end."""
 
     @asynccontextmanager
-    async def opened(self, process: Process | None) -> AsyncIterator[None]:
-        """It must be left by the task that entered it. Raises ServerError, also for a failure while it is open."""
-        # Python would print their records to standard error.
-        for logger in map(logging.getLogger, ("mcp", "client", "httpx2", "httpcore2")):
-            logger.handlers, logger.propagate = [logging.NullHandler()], False
+    async def open(self, process: McpProcess | None) -> AsyncIterator[None]:
+        """Connect for the time of a `with` block, which must be left by the task that entered it.
+
+        Raises McpServerError, also for a failure inside the block.
+        """
+        _silence_sdk_loggers()
         try:
             async with AsyncExitStack() as stack:
-                async with asyncio.timeout(self._entry.timeout):
-                    self._client = await self._greet(stack, process)
+                async with asyncio.timeout(self._config.timeout):
+                    self._client = await self._connect(stack, process)
                 yield
         except Exception as error:
-            raise self._translated(error, self._entry.timeout) from error
+            raise self._translate_error(error, self._config.timeout) from error
 
-    async def _greet(self, stack: AsyncExitStack, process: Process | None) -> Client:
-        def client(mode: str) -> Client:
-            return Client(
-                transports.pipes(process) if process else transports.http(self._entry, self._refusals.append),
-                mode=mode,
-                client_info=mcp_types.Implementation(name="lca", version=_version()),
-                message_handler=self._heard,
-                middleware=[_mend_tools],
-                validate_tool_results=False,
-                cache=None,
-            )
+    async def fetch_catalog(self, seconds: float) -> McpCatalog:
+        """List all that the server offers. Raises ConnectionLostError and NoAnswerError."""
+        client = self._client
+        capabilities = client.server_capabilities
+        problems = []
 
-        # The handshake goes first: the SDK's own order takes 10 s with a server that ignores unknown methods.
-        try:
-            return await stack.enter_async_context(client("legacy"))
-        except Exception as error:
-            if not (isinstance(first := _first(error), MCPError) and first.code in _NO_HANDSHAKE):
-                raise
-        self.announces = False
-        return await stack.enter_async_context(client("auto"))
-
-    async def catalog(self, seconds: float) -> Catalog:
-        client, offers, problems = self._client, self._client.server_capabilities, []
-
-        async def listed(offered: object, fetch: Callable[..., Awaitable[BaseModel]], key: str) -> list[Json]:
+        async def fetch_list(capability: object, fetch_page: _FetchPage, key: str) -> list[Json]:
+            if capability is None:
+                return []
             try:
-                return [] if offered is None else await self._asked(_all_pages(fetch, key), seconds)
-            except (LostError, SilentError):
+                return await self._wait_for(_fetch_all_pages(fetch_page, key), seconds)
+            except (ConnectionLostError, NoAnswerError):
                 raise
-            except ServerError as error:
+            except McpServerError as error:
                 problems.append(f"it could not list its {key}: {error}")
                 return []
 
-        tools = await listed(offers.tools, client.list_tools, "tools")
-        resources = await listed(offers.resources, client.list_resources, "resources")
-        templates = await listed(offers.resources, client.list_resource_templates, "resourceTemplates")
-        prompts = await listed(offers.prompts, client.list_prompts, "prompts")
+        tools = await fetch_list(capabilities.tools, client.list_tools, "tools")
+        resources = await fetch_list(capabilities.resources, client.list_resources, "resources")
+        templates = await fetch_list(capabilities.resources, client.list_resource_templates, "resourceTemplates")
+        prompts = await fetch_list(capabilities.prompts, client.list_prompts, "prompts")
         resources += [template | {"uri": template["uriTemplate"]} for template in templates]
-        tools = [tool for tool in tools if tool["name"] not in self._entry.disabled_tools]
-        return Catalog(_by("name", tools), _by("uri", resources), _by("name", prompts), "; ".join(problems))
+        tools = [tool for tool in tools if tool["name"] not in self._config.disabled_tools]
+        return McpCatalog(
+            tools=_sorted_unique(tools, "name"),
+            resources=_sorted_unique(resources, "uri"),
+            prompts=_sorted_unique(prompts, "name"),
+            problem="; ".join(problems),
+        )
 
     async def call_tool(self, name: str, arguments: Json) -> Json:
-        return await self._answer(self._client.call_tool(name, arguments))
+        return await self._request(self._client.call_tool(name, arguments))
 
     async def read_resource(self, uri: str) -> Json:
-        return await self._answer(self._client.read_resource(uri))
+        return await self._request(self._client.read_resource(uri))
 
     async def get_prompt(self, name: str, arguments: dict[str, str]) -> Json:
-        return await self._answer(self._client.get_prompt(name, arguments))
+        return await self._request(self._client.get_prompt(name, arguments))
 
-    async def _answer(self, request: Awaitable[BaseModel]) -> Json:
-        return _plain(await self._asked(request, self._entry.timeout))
+    async def _connect(self, stack: AsyncExitStack, process: McpProcess | None) -> Client:
+        # Try the handshake first: the SDK's own order takes 10 s with a server that ignores unknown methods.
+        try:
+            return await stack.enter_async_context(self._create_client(process, mode="legacy"))
+        except Exception as error:
+            cause = _unwrap_group(error)
+            if not isinstance(cause, MCPError) or cause.code not in _NO_HANDSHAKE_CODES:
+                raise
+        self.announces_changes = False
+        return await stack.enter_async_context(self._create_client(process, mode="auto"))
 
-    async def _asked(self, request: Awaitable[Any], seconds: float) -> Any:
-        self._refusals.clear()
+    def _create_client(self, process: McpProcess | None, mode: str) -> Client:
+        if process:
+            streams = transports.open_stdio(process)
+        else:
+            streams = transports.open_http(self._config, self._http_error_statuses.append)
+        return Client(
+            streams,
+            mode=mode,
+            client_info=mcp_types.Implementation(name="lca", version=_lca_version()),
+            message_handler=self._handle_notification,
+            middleware=[_fix_tool_list],
+            validate_tool_results=False,
+            cache=None,
+        )
+
+    async def _request(self, request: Awaitable[BaseModel]) -> Json:
+        return _to_json(await self._wait_for(request, self._config.timeout))
+
+    async def _wait_for(self, request: Awaitable[T], seconds: float) -> T:
+        self._http_error_statuses.clear()
         try:
             async with asyncio.timeout(seconds):
                 return await request
         except Exception as error:
-            raise self._translated(error, seconds) from error
+            raise self._translate_error(error, seconds) from error
 
-    async def _heard(self, message: object) -> None:
+    async def _handle_notification(self, message: object) -> None:
         if getattr(message, "method", "").endswith("/list_changed"):
-            self._on_change()
+            self._on_list_changed()
 
-    def _translated(self, error: BaseException, seconds: float) -> ServerError:
-        match error := _first(error):
-            case ServerError():
+    def _translate_error(self, error: BaseException, seconds: float) -> McpServerError:
+        error = _unwrap_group(error)
+        match error:
+            case McpServerError():
                 return error
             case TimeoutError():
-                return SilentError(f'it gave no answer in {seconds:g} s (its "timeout")')
+                return NoAnswerError(f'it gave no answer in {seconds:g} s (its "timeout")')
             case ConnectionClosedError() | SessionNotFoundError():
-                return LostError("the connection was lost")
-            case MCPError() | httpx2.HTTPStatusError() if self._refusals:
-                status = self._refusals[-1]
-                said = f": {error.message}" if isinstance(error, MCPError) else ""
-                # Some servers answer 400, and not 404, for a session that they have forgotten.
-                kind = LostError if status in (400, 404) else ServerError
-                return kind(f"it answered HTTP {status}{_HINTS.get(status, '')}{said}")
+                return ConnectionLostError("the connection was lost")
+            case MCPError() | httpx2.HTTPStatusError() if self._http_error_statuses:
+                status = self._http_error_statuses[-1]
+                message = f"it answered HTTP {status}{_STATUS_HINTS.get(status, '')}"
+                if isinstance(error, MCPError):
+                    message += f": {error.message}"
+                return ConnectionLostError(message) if status in _SESSION_LOST_STATUSES else McpServerError(message)
             case MCPError():
-                return ServerError(error.message)
+                return McpServerError(error.message)
             case httpx2.RequestError():
-                return LostError(f"{self._entry.label} cannot be reached ({describe_error(error)})")
+                return ConnectionLostError(f"{self._config.label} cannot be reached ({describe_error(error)})")
             case ValidationError():
-                return ServerError(f"its answer is not valid MCP, at {'.'.join(map(str, error.errors()[0]['loc']))}")
-        return ServerError(describe_error(error))
+                location = ".".join(map(str, error.errors()[0]["loc"]))
+                return McpServerError(f"its answer is not valid MCP, at {location}")
+        return McpServerError(describe_error(error))
 
 
-async def _all_pages(fetch: Callable[..., Awaitable[BaseModel]], key: str) -> list[Json]:
+def _silence_sdk_loggers() -> None:
+    """Keep Python from printing the SDK's log records to standard error."""
+    for name in _SDK_LOGGERS:
+        logger = logging.getLogger(name)
+        logger.handlers = [logging.NullHandler()]
+        logger.propagate = False
+
+
+async def _fetch_all_pages(fetch_page: _FetchPage, key: str) -> list[Json]:
     items: list[Json] = []
-    cursors: list[str | None] = [None]
-    while len(cursors) <= _MOST_PAGES:
+    cursor = None
+    seen_cursors = set()
+    for _ in range(_MAX_PAGES):
         try:
-            page = _plain(await fetch(cursor=cursors[-1]))
+            page = _to_json(await fetch_page(cursor=cursor))
         except MCPError as error:
             if error.code == mcp_types.METHOD_NOT_FOUND:
                 break
             raise
         items += page[key]
-        if (cursor := page.get("nextCursor") or None) in cursors:
+        cursor = page.get("nextCursor")
+        if not cursor or cursor in seen_cursors:
             break
-        cursors.append(cursor)
+        seen_cursors.add(cursor)
     return items
 
 
-async def _mend_tools(message: Any, send: Any) -> Any:
-    """The SDK refuses a whole list for one tool that bends the rules, so it sees only what LCA needs of each."""
+async def _fix_tool_list(message: Any, send: Any) -> Any:
+    """Pass on to the SDK only what LCA needs of each tool, because it refuses a whole list for one invalid tool."""
     result = await send(message)
     if message.method != "tools/list" or not isinstance(result.get("tools"), list):
         return result
-    named = (tool for tool in result["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str))
-    return result | {"tools": [_mended(tool) for tool in named]}
+    named_tools = [tool for tool in result["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
+    return result | {"tools": [_fix_tool(tool) for tool in named_tools]}
 
 
-def _mended(tool: Json) -> Json:
-    schema = given if isinstance(given := tool.get("inputSchema"), dict) else {}
-    properties = given if isinstance(given := schema.get("properties"), dict) else {}
-    required = given if isinstance(given := schema.get("required"), list) else []
-    sound = {
+def _fix_tool(tool: Json) -> Json:
+    schema = dict_at(tool, "inputSchema")
+    properties = dict_at(schema, "properties")
+    valid_parts = {
         "type": "object",
-        "properties": {name: part if isinstance(part, dict) else {} for name, part in properties.items()},
-        "required": [name for name in required if isinstance(name, str)],
+        "properties": {name: dict_at(properties, name) for name in properties},
+        "required": [name for name in list_at(schema, "required") if isinstance(name, str)],
     }
-    return {"name": tool["name"], "description": str(tool.get("description") or ""), "inputSchema": schema | sound}
+    description = str(tool.get("description") or "")
+    return {"name": tool["name"], "description": description, "inputSchema": schema | valid_parts}
 
 
-def _by(key: str, items: list[Json]) -> tuple[Json, ...]:
-    first = {item[key]: item for item in reversed(items)}
-    return tuple(first[name] for name in sorted(first))
+def _sorted_unique(items: list[Json], key: str) -> tuple[Json, ...]:
+    """Sort by the value at `key`, and keep the first item for each value."""
+    by_key: dict[str, Json] = {}
+    for item in items:
+        by_key.setdefault(item[key], item)
+    return tuple(by_key[value] for value in sorted(by_key))
 
 
-def _plain(result: BaseModel) -> Json:
+def _to_json(result: BaseModel) -> Json:
     return result.model_dump(by_alias=True, mode="json", exclude_none=True)
 
 
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def _unwrap_group(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
 
 
-def _version() -> str:
+def _lca_version() -> str:
     try:
         return version("lca")
     except PackageNotFoundError:

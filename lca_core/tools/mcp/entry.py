@@ -1,9 +1,9 @@
-"""One entry of `mcpServers`, in Claude Desktop's shape."""
+"""Parsing one entry of `mcpServers`, which has Claude Desktop's format."""
 
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
@@ -16,20 +16,22 @@ from lca_core.protocol.messages import Json
 Transport = Literal["stdio", "http", "sse"]
 
 _TRANSPORTS: dict[str, Transport] = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
-_KEYS = (
-    *("command", "args", "env", "cwd", "sandbox", "network"),
-    *("url", "headers", "type", "transport", "timeout", "disabled", "disabledTools"),
-)
-_DEFAULT_SECONDS = 120
-_PROJECT = "${workspaceFolder}"
+_LOCAL_KEYS = ("command", "args", "env", "cwd", "sandbox", "network")
+_REMOTE_KEYS = ("url", "headers")
+_COMMON_KEYS = ("type", "transport", "timeout", "disabled", "disabledTools")
+_DEFAULT_TIMEOUT_SECONDS = 120
+_MAX_TIMEOUT_SECONDS = 1e9
+_PROJECT_PLACEHOLDER = "${workspaceFolder}"
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
-_SHORTEST_URL_SECRET = 16
-_SHORTEST_MASKED = 5
+_PUBLIC_HEADERS = ("accept", "content-type", "user-agent")
+_MIN_URL_SECRET_LENGTH = 16
+_MIN_MASKED_LENGTH = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """How to start or reach one server."""
+
     transport: Transport
     command: str = ""
     args: tuple[str, ...] = field(default=(), repr=False)
@@ -39,116 +41,151 @@ class Entry:
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     sandbox: bool = False
     network: bool = False
-    """For a server in the sandbox."""
-    timeout: float = _DEFAULT_SECONDS
+    """Whether a server in the sandbox gets the network."""
+    timeout: float = _DEFAULT_TIMEOUT_SECONDS
     disabled_tools: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
-        """What it is, without the parts that may hold a secret."""
-        parts = urlsplit(self.url)
-        where = self.command or f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-        return where + ", in the sandbox" * self.sandbox + " with the network" * (self.sandbox and self.network)
+        """A short description, without the parts that may hold a secret."""
+        url = urlsplit(self.url)
+        label = self.command or f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+        if self.sandbox:
+            label += ", in the sandbox"
+            if self.network:
+                label += " with the network"
+        return label
 
     @property
     def secrets(self) -> set[str]:
-        parts = urlsplit(self.url)
-        headers = [value for name, value in self.headers if name.lower() not in _PLAIN_HEADERS]
-        found = {*headers, *(value.rpartition(" ")[2] for value in headers), parts.password or ""}
-        found |= {value for _, value in parse_qsl(parts.query) if len(value) >= _SHORTEST_URL_SECRET}
-        return (found | {value for _, value in self.env if not value.startswith(("/", "~"))}) - {""}
+        """The values in the headers, the address and the variables that may be credentials."""
+        url = urlsplit(self.url)
+        secrets = {url.password or ""}
+        for name, value in self.headers:
+            if name.lower() not in _PUBLIC_HEADERS:
+                secrets.add(value)
+                secrets.add(value.rpartition(" ")[2])  # The token in "Bearer TOKEN".
+        secrets.update(value for _, value in parse_qsl(url.query) if len(value) >= _MIN_URL_SECRET_LENGTH)
+        secrets.update(value for _, value in self.env if not value.startswith(("/", "~")))
+        return secrets - {""}
 
-    def masked(self, text: str) -> str:
-        """Also without the values that look too ordinary for the redactor to replace everywhere."""
-        for value in sorted(self.secrets, key=len, reverse=True):
-            text = text.replace(value, "****") if len(value) >= _SHORTEST_MASKED else text
+    def mask_secrets(self, text: str) -> str:
+        """Mask this server's secrets, even those that look too ordinary for the redactor to replace everywhere."""
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            if len(secret) >= _MIN_MASKED_LENGTH:
+                text = text.replace(secret, "****")
         return text
 
 
-def parse(given: object, root: Path) -> Entry | None:
-    """None if it is disabled. Raises SettingsError, which never quotes a value. Other clients' keys are passed over."""
-    if not isinstance(given, dict):
-        raise _wrong('it should be an object with "command" or "url"')
-    named_as = {normalize_key(key): key for key in _KEYS}
-    given = {
-        named_as.get(normalize_key(str(key)), ""): value for key, value in given.items() if value not in (None, "")
-    }
-    if _switch(given, "disabled"):
+def parse(raw: object, root: Path) -> Entry | None:
+    """Parse an entry, or return None if it is disabled. Other clients' keys are ignored.
+
+    Raises SettingsError, which never quotes a value.
+    """
+    if not isinstance(raw, dict):
+        raise _entry_error('it should be an object with "command" or "url"')
+    values = _known_values(raw)
+    if _read_bool(values, "disabled"):
         return None
-    if ("command" in given) == ("url" in given):
-        raise _wrong('it needs either "command" or "url"')
-    named = str(given.get("type", given.get("transport", "stdio" if "command" in given else "http")))
-    transport = _TRANSPORTS.get(re.sub("[-_]", "", named.lower()))
-    if not transport or (transport == "stdio") != ("command" in given):
-        raise _wrong('"type" should be "stdio" with a command, and "http" or "sse" with a url')
-    shared: Json = {"timeout": _seconds(given), "disabled_tools": _texts(given, "disabledTools")}
-    return _local(given, root, shared) if transport == "stdio" else _remote(given, transport, shared)
+    transport = _read_transport(values)
+    timeout = _read_timeout(values)
+    disabled_tools = _read_strings(values, "disabledTools")
+    config = _parse_local(values, root) if transport == "stdio" else _parse_remote(values, transport)
+    return replace(config, timeout=timeout, disabled_tools=disabled_tools)
 
 
-def _local(given: Json, root: Path, shared: Json) -> Entry:
-    def placed(text: str) -> str:
-        return text.replace(_PROJECT, str(root))
+def _known_values(raw: dict[Any, Any]) -> Json:
+    """Return the non-empty values of the keys that LCA knows, under the usual spelling of each key."""
+    spellings = {normalize_key(key): key for key in _LOCAL_KEYS + _REMOTE_KEYS + _COMMON_KEYS}
+    values = {}
+    for raw_key, value in raw.items():
+        key = spellings.get(normalize_key(str(raw_key)))
+        if key and value not in (None, ""):
+            values[key] = value
+    return values
 
-    def path(key: str) -> str:
-        return os.path.expanduser(placed(_text(given[key], key)))
+
+def _read_transport(values: Json) -> Transport:
+    has_command = "command" in values
+    has_url = "url" in values
+    if has_command == has_url:
+        raise _entry_error('it needs either "command" or "url"')
+    default = "stdio" if has_command else "http"
+    name = str(values.get("type", values.get("transport", default)))
+    transport = _TRANSPORTS.get(re.sub("[-_]", "", name.lower()))
+    if not transport or (transport == "stdio") != has_command:
+        raise _entry_error('"type" should be "stdio" with a command, and "http" or "sse" with a url')
+    return transport
+
+
+def _parse_local(values: Json, root: Path) -> Entry:
+    def insert_root(text: str) -> str:
+        return text.replace(_PROJECT_PLACEHOLDER, str(root))
+
+    def read_path(key: str) -> str:
+        return os.path.expanduser(insert_root(_to_string(values[key], key)))
 
     return Entry(
-        "stdio",
-        command=path("command"),
-        args=tuple(map(placed, _texts(given, "args"))),
-        env=tuple((name, placed(value)) for name, value in _pairs(given, "env")),
-        cwd=str(root / path("cwd")) if "cwd" in given else "",
-        sandbox=_switch(given, "sandbox"),
-        network=_switch(given, "network"),
-        **shared,
+        transport="stdio",
+        command=read_path("command"),
+        args=tuple(insert_root(argument) for argument in _read_strings(values, "args")),
+        env=tuple((name, insert_root(value)) for name, value in _read_pairs(values, "env")),
+        cwd=str(root / read_path("cwd")) if "cwd" in values else "",
+        sandbox=_read_bool(values, "sandbox"),
+        network=_read_bool(values, "network"),
     )
 
 
-def _remote(given: Json, transport: Transport, shared: Json) -> Entry:
-    url = _text(given["url"], "url").strip()
+def _parse_remote(values: Json, transport: Transport) -> Entry:
+    url = _to_string(values["url"], "url").strip()
     if not is_address(url):
-        raise _wrong('"url" should be an address such as http://localhost:3001/mcp')
-    headers = tuple((name, value.strip()) for name, value in _pairs(given, "headers"))
+        raise _entry_error('"url" should be an address such as http://localhost:3001/mcp')
+    headers = tuple((name, value.strip()) for name, value in _read_pairs(values, "headers"))
     if not all(_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable() for name, value in headers):
-        raise _wrong('"headers" holds a character that no header may have')
-    if _switch(given, "sandbox"):
-        raise _wrong('"sandbox" can only confine a server that LCA starts, by "command"')
-    return Entry(transport, url=url, headers=headers, **shared)
+        raise _entry_error('"headers" holds a character that no header may have')
+    if _read_bool(values, "sandbox"):
+        raise _entry_error('"sandbox" can only confine a server that LCA starts, by "command"')
+    return Entry(transport=transport, url=url, headers=headers)
 
 
-def _text(value: Any, key: str) -> str:
+def _to_string(value: Any, key: str) -> str:
     if not isinstance(value, str | int | float) or "\0" in str(value):
-        raise _wrong(f'"{key}" should hold text')
+        raise _entry_error(f'"{key}" should hold text')
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _texts(given: Json, key: str) -> tuple[str, ...]:
-    if not isinstance(values := given.get(key, []), list):
-        raise _wrong(f'"{key}" should be a list')
-    return tuple(_text(value, key) for value in values)
+def _read_strings(values: Json, key: str) -> tuple[str, ...]:
+    items = values.get(key, [])
+    if not isinstance(items, list):
+        raise _entry_error(f'"{key}" should be a list')
+    return tuple(_to_string(item, key) for item in items)
 
 
-def _pairs(given: Json, key: str) -> list[tuple[str, str]]:
+def _read_pairs(values: Json, key: str) -> list[tuple[str, str]]:
     # An empty Lua table arrives as a list.
-    if not isinstance(values := given.get(key) or {}, dict):
-        raise _wrong(f'"{key}" should be an object of names and values')
-    return sorted((_text(name, key), _text(value, key)) for name, value in values.items() if value is not None)
+    pairs = values.get(key) or {}
+    if not isinstance(pairs, dict):
+        raise _entry_error(f'"{key}" should be an object of names and values')
+    return sorted((_to_string(name, key), _to_string(value, key)) for name, value in pairs.items() if value is not None)
 
 
-def _seconds(given: Json) -> float:
+def _read_timeout(values: Json) -> float:
     # From YAML, every value comes as text.
     with suppress(ValueError):
-        if 0 < (seconds := float(str(given.get("timeout", _DEFAULT_SECONDS)))) < 1e9:
+        seconds = float(str(values.get("timeout", _DEFAULT_TIMEOUT_SECONDS)))
+        if 0 < seconds < _MAX_TIMEOUT_SECONDS:
             return seconds
-    raise _wrong('"timeout" should be a number of seconds')
+    raise _entry_error('"timeout" should be a number of seconds')
 
 
-def _switch(given: Json, key: str) -> bool:
-    word = str(given.get(key, False)).lower()
-    if word not in ("true", "yes", "on", "false", "no", "off"):
-        raise _wrong(f'"{key}" should be true or false')
-    return word in ("true", "yes", "on")
+def _read_bool(values: Json, key: str) -> bool:
+    word = str(values.get(key, False)).lower()
+    if word in ("true", "yes", "on"):
+        return True
+    if word in ("false", "no", "off"):
+        return False
+    raise _entry_error(f'"{key}" should be true or false')
 
 
-def _wrong(why: str) -> SettingsError:
-    return SettingsError(f"its entry in mcpServers is wrong: {why}")
+def _entry_error(reason: str) -> SettingsError:
+    return SettingsError(f"its entry in mcpServers is wrong: {reason}")

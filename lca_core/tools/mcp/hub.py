@@ -17,12 +17,14 @@ from lca_core.storage.log import Log
 from lca_core.tools.tool import Tool
 
 if TYPE_CHECKING:
-    from lca_core.tools.mcp.server import Server, Services
+    from lca_core.tools.mcp.server import McpServer, McpServerState, McpServices
 
-PATIENCE = 5.0
-"""Seconds for which a message waits for a server, once."""
-_QUIET_SECONDS = 0.5
-_MANY_TOOLS = 100
+_STARTUP_WAIT_SECONDS = 5.0
+"""How long a message waits for a server, once."""
+_SILENT_WAIT_SECONDS = 0.5
+"""After this time, the user is told what the message is waiting for."""
+_TOOL_COUNT_WARNING = 100
+_REPORT_WIDTH = 120
 
 
 class McpHub:
@@ -30,134 +32,185 @@ class McpHub:
         self.tools: tuple[Tool[Any], ...] = ()
         """Only `refresh` changes it, so that a model's prompt cache holds through a turn."""
         self.guests: Json = {}
-        """A front end's own servers, in the shape of `mcpServers`, for the next `configure`. The settings win."""
-        self._guard, self._sandbox, self._redactor, self._emit = guard, sandbox, redactor, emit
-        self._given: Json = {}
-        self._servers: dict[str, Server] = {}
-        self._built: dict[str, tuple[tuple[Json, ...], list[Tool[Any]]]] = {}
+        """A front end's own servers, in the format of `mcpServers`, for the next `configure`. The settings win."""
+        self._guard = guard
+        self._sandbox = sandbox
+        self._redactor = redactor
+        self._emit = emit
+        self._raw_configs: Json = {}
+        self._servers: dict[str, McpServer] = {}
+        """Also those that have been removed from the settings, which may still be stopping."""
+        self._tool_cache: dict[str, tuple[tuple[Json, ...], list[Tool[Any]]]] = {}
+        """By server: the list that it sent, and the tools that were built from that."""
 
     def configure(self, settings: Settings) -> None:
-        """Start, restart and end servers in the background, as far as their entries have changed."""
-        earlier, self._given = self._given, dict(sorted((self.guests | settings.mcp_servers).items()))
-        if self._given:
+        """Start, restart or stop, in the background, each server whose entry has changed."""
+        previous = self._raw_configs
+        self._raw_configs = dict(sorted((self.guests | settings.mcp_servers).items()))
+        if self._raw_configs:
             self._services.launcher.settings = settings
-        for name in earlier.keys() - self._given.keys():
+        for name in previous.keys() - self._raw_configs.keys():
             self._servers[name].start(None)
-        for name, given in self._given.items():
-            if name not in earlier or earlier[name] != given:
-                self._start(name)
+        for name, raw_config in self._raw_configs.items():
+            if name not in previous or previous[name] != raw_config:
+                self._start_server(name)
 
     async def refresh(self, wait: bool = True) -> None:
-        """Bring `tools` up to date. It is for just before a user's message goes to the model."""
-        for server in self._configured:
-            server.look_again()
+        """Bring `tools` up to date. Call it just before a user's message goes to the model."""
+        for server in self._configured_servers:
+            server.recheck()
         if wait:
-            await self._settle_aloud()
-        tools = {tool.name: tool for server in self._configured for tool in self._tools_of(server)}
-        readable = {server.name: server for server in self._configured if server.catalog.resources}
-        if len(tools) > _MANY_TOOLS >= len(self.tools):
+            await self._wait_with_notices()
+        tools = {tool.name: tool for server in self._configured_servers for tool in self._tools_for(server)}
+        was_within_limit = len(self.tools) <= _TOOL_COUNT_WARNING
+        if was_within_limit and len(tools) > _TOOL_COUNT_WARNING:
             text = f"The MCP servers offer {len(tools)} tools. They fill the context, and OpenAI takes 128 in all."
             self._emit(Notice("warning", text, 'Name those that you do not need in "disabledTools".'))
         self.tools = tuple(tools.values())
-        if readable:
-            from lca_core.tools.mcp import resources
+        with_resources = {server.name: server for server in self._configured_servers if server.catalog.resources}
+        if with_resources:
+            from lca_core.tools.mcp.tools import build_resource_tool
 
-            self.tools += (resources.resource_tool(readable),)
+            self.tools += (build_resource_tool(with_resources),)
 
-    async def settle(self, seconds: float = PATIENCE) -> None:
+    async def settle(self, seconds: float = _STARTUP_WAIT_SECONDS) -> None:
         """Wait for the servers that are connecting, until each has had `seconds`."""
-        for server in self._configured:
-            await server.settled(seconds)
+        for server in self._configured_servers:
+            await server.wait_until_idle(seconds)
 
     @property
-    def states(self) -> dict[str, str]:
-        return {server.name: server.state for server in self._configured}
+    def states(self) -> dict[str, McpServerState]:
+        return {server.name: server.state for server in self._configured_servers}
 
     def report(self) -> list[str]:
-        from lca_core.tools.mcp import report
-
-        return [self._redactor.redact(line) for line in report.lines_of(self._configured)]
+        """Describe each server and what it offers, in lines for a person to read."""
+        lines: list[str] = []
+        for server in self._configured_servers:
+            if lines:
+                lines.append("")
+            lines += _describe_server(server)
+        if not lines:
+            lines.append('No MCP server is set up. They go in the setting "mcpServers".')
+        return [self._redactor.redact(line) for line in lines]
 
     def restart(self, name: str = "") -> None:
-        """One server, or all. Raises UsageError."""
-        for server in [self._named(name)] if name else self._configured:
-            self._start(server.name)
+        """Restart one server, or all if `name` is empty. Raises UsageError."""
+        servers = [self._get_server(name)] if name else self._configured_servers
+        for server in servers:
+            self._start_server(server.name)
 
     def resources(self) -> list[tuple[str, Json]]:
-        """Each with its server's name. A template has that as its `uri`."""
-        return [(server.name, resource) for server in self._configured for resource in server.catalog.resources]
+        """Return each resource with its server's name. A resource template has the template as its `uri`."""
+        return [(server.name, resource) for server in self._configured_servers for resource in server.catalog.resources]
 
     async def read_resource(self, server: str, uri: str) -> str:
-        """Raises LcaError. The text is a stranger's: screen it as a tool's result is."""
-        from lca_core.tools.mcp import resources
+        """Return a resource's text, which is untrusted: sanitize it like a tool's result. Raises LcaError."""
+        from lca_core.tools.mcp.tools import read_resource
 
-        return await resources.read(self._named(server), uri)
+        return await read_resource(self._get_server(server), uri)
 
     def prompts(self) -> list[tuple[str, Json]]:
-        """Each with its server's name."""
-        return [(server.name, prompt) for server in self._configured for prompt in server.catalog.prompts]
+        """Return each prompt with its server's name."""
+        return [(server.name, prompt) for server in self._configured_servers for prompt in server.catalog.prompts]
 
     async def get_prompt(self, server: str, name: str, arguments: dict[str, str]) -> str:
-        """Raises UsageError."""
+        """Return a prompt's text. Raises UsageError."""
         from lca_core.tools.mcp import content
-        from lca_core.tools.mcp.catalog import ServerError
+        from lca_core.tools.mcp.catalog import McpServerError
 
         try:
-            return content.of_prompt(await self._named(server).ask(lambda to: to.get_prompt(name, arguments)))
-        except ServerError as error:
+            result = await self._get_server(server).request(lambda connection: connection.get_prompt(name, arguments))
+        except McpServerError as error:
             raise UsageError(f'The MCP server "{server}" did not give the prompt {name}: {error}') from error
+        return content.format_prompt(result)
 
     async def close(self) -> None:
         await asyncio.gather(*(server.stop() for server in self._servers.values()))
 
     @cached_property
-    def _services(self) -> Services:
-        from lca_core.tools.mcp.launch import Launcher
-        from lca_core.tools.mcp.server import Services
+    def _services(self) -> McpServices:
+        from lca_core.tools.mcp.launch import McpLauncher
+        from lca_core.tools.mcp.server import McpServices
 
-        launcher = Launcher(self._guard, self._sandbox, Settings.model_validate({}))
-        return Services(launcher, self._redactor, Log(self._redactor.redact), self._emit)
+        launcher = McpLauncher(self._guard, self._sandbox, Settings.model_validate({}))
+        return McpServices(launcher, self._redactor, Log(self._redactor.redact), self._emit)
 
     @property
-    def _configured(self) -> list[Server]:
-        return [self._servers[name] for name in self._given]
+    def _configured_servers(self) -> list[McpServer]:
+        return [self._servers[name] for name in self._raw_configs]
 
-    def _named(self, name: str) -> Server:
-        if name not in self._given:
-            raise UsageError(f'There is no MCP server "{name}".', f"There are: {', '.join(self._given) or 'none'}.")
+    def _get_server(self, name: str) -> McpServer:
+        if name not in self._raw_configs:
+            known_names = ", ".join(self._raw_configs) or "none"
+            raise UsageError(f'There is no MCP server "{name}".', f"There are: {known_names}.")
         return self._servers[name]
 
-    def _start(self, name: str) -> None:
+    def _start_server(self, name: str) -> None:
         from lca_core.tools.mcp import entry
-        from lca_core.tools.mcp.server import Server
+        from lca_core.tools.mcp.server import McpServer
 
-        server = self._servers.setdefault(name, Server(name, self._services))
+        server = self._servers.setdefault(name, McpServer(name, self._services))
+        server.clear_error()
         try:
-            parsed, problem = entry.parse(self._given[name], self._guard.root), ""
+            config = entry.parse(self._raw_configs[name], self._guard.root)
         except SettingsError as error:
-            parsed, problem = None, error.message
-        self._redactor.learn(parsed.secrets if parsed else ())
-        server.forget()
-        server.start(parsed, problem)
+            server.start(None, problem=error.message)
+            return
+        if config:
+            self._redactor.learn(config.secrets)
+        server.start(config)
 
-    async def _settle_aloud(self) -> None:
-        def say() -> None:
-            if names := ", ".join(server.name for server in self._configured if server.busy):
+    async def _wait_with_notices(self) -> None:
+        def emit_waiting() -> None:
+            names = ", ".join(server.name for server in self._configured_servers if server.is_busy)
+            if names:
                 self._emit(Waiting(f"Waiting for MCP: {names}"))
 
-        reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, say)
+        timer = asyncio.get_running_loop().call_later(_SILENT_WAIT_SECONDS, emit_waiting)
         try:
             await self.settle()
         finally:
-            reminder.cancel()
-        for server in self._configured:
-            server.mention_if_late()
+            timer.cancel()
+        for server in self._configured_servers:
+            server.notify_if_still_starting()
 
-    def _tools_of(self, server: Server) -> list[Tool[Any]]:
-        from lca_core.tools.mcp.tools import tools_of
+    def _tools_for(self, server: McpServer) -> list[Tool[Any]]:
+        from lca_core.tools.mcp.tools import build_tools
 
-        listed, tools = self._built.get(server.name, ((), []))
-        if listed != server.catalog.tools:
-            tools = tools_of(server, self._redactor, self._emit)
-            self._built[server.name] = server.catalog.tools, tools
+        cached_list, tools = self._tool_cache.get(server.name, ((), []))
+        if cached_list != server.catalog.tools:
+            tools = build_tools(server, self._redactor, self._emit)
+            self._tool_cache[server.name] = server.catalog.tools, tools
         return tools
+
+
+def _describe_server(server: McpServer) -> list[str]:
+    heading = f"{server.name}: {server.state}"
+    if server.config:
+        heading += f" ({server.config.label})"
+    lines = [heading]
+    if server.last_error:
+        lines.append(f"  Last error: {server.last_error}")
+    lines += _describe_items("Tools", server.catalog.tools, "name")
+    lines += _describe_items("Resources", server.catalog.resources, "uri")
+    lines += _describe_items("Prompts", server.catalog.prompts, "name")
+    return [_escape_unprintable(line) for line in lines]
+
+
+def _describe_items(heading: str, items: tuple[Json, ...], name_key: str) -> list[str]:
+    if not items:
+        return []
+    lines = [f"  {heading} ({len(items)})"]
+    for item in items:
+        # A long description is cut, but never the name.
+        name = f"    {item[name_key]}"
+        description = " ".join(item.get("description", "").split())
+        line = f"{name}  {description}".rstrip()
+        if len(line) > max(_REPORT_WIDTH, len(name)):
+            line = line[: max(_REPORT_WIDTH, len(f"{name}  "))] + "…"
+        lines.append(line)
+    return lines
+
+
+def _escape_unprintable(text: str) -> str:
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

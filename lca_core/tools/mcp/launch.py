@@ -1,4 +1,4 @@
-"""How a local server is started: with nothing of the project's, and in the sandbox if it asks for that.
+"""How a local server is started: with nothing of the project's, and in the sandbox if its entry asks for that.
 
 `python -m` and `npx` look for code in the working directory, and PATH may lead into the project. So a server starts in
 an empty folder, with a few plain variables and those of its own entry.
@@ -17,73 +17,92 @@ from lca_core.config.schema import Settings
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL
 from lca_core.environment.sandbox.rules import Launch
-from lca_core.environment.sandbox.sandbox import Access, Sandbox
-from lca_core.tools.mcp.catalog import ServerError
+from lca_core.environment.sandbox.sandbox import Access, Sandbox, SandboxJob
+from lca_core.tools.mcp.catalog import McpServerError
 from lca_core.tools.mcp.entry import Entry
 
-_INHERITED = frozenset(
-    (
-        *("HOME", "LOGNAME", "USER", "SHELL", "TERM", "TZ", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE"),
-        *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
-        *("NPM_CONFIG_REGISTRY", "PIP_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "DOCKER_HOST"),
-        *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
-        *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"),
-        *("APPDATA", "LOCALAPPDATA", "COMSPEC", "PATHEXT", "PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "WINDIR"),
-        *("HOMEDRIVE", "HOMEPATH", "USERNAME", "USERPROFILE", "TEMP", "TMP"),
-    )
+_INHERITED_VARIABLES = frozenset().union(
+    {"HOME", "LOGNAME", "USER", "SHELL", "TERM", "TZ", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE"},
+    {"XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"},
+    {"NPM_CONFIG_REGISTRY", "PIP_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "DOCKER_HOST"},
+    {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"},
+    {"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"},
+    # Windows
+    {"APPDATA", "LOCALAPPDATA", "COMSPEC", "PATHEXT", "PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "WINDIR"},
+    {"HOMEDRIVE", "HOMEPATH", "USERNAME", "USERPROFILE", "TEMP", "TMP"},
 )
-# The sandbox starts in the project, and hides LCA's own folder.
-_MOVE_AWAY = 'cd "${1:-$(mktemp -d || echo /)}" && shift && exec "$@"'
+# The sandbox starts in the project, and hides LCA's own folder. So this goes to $1, or else to a new temporary folder.
+_CHANGE_DIRECTORY_SCRIPT = 'cd "${1:-$(mktemp -d || echo /)}" && shift && exec "$@"'
 
 
 @dataclass(eq=False, slots=True)
-class Launcher:
+class McpLauncher:
     guard: PathGuard
     sandbox: Sandbox
     settings: Settings
 
     @asynccontextmanager
-    async def prepared(self, entry: Entry) -> AsyncIterator[tuple[Launch, str]]:
-        """What to run, and where. Raises LcaError."""
-        own = {"PATH": self._path()} | dict(entry.env)
-        argv = [_program(entry, own["PATH"]), *entry.args]
-        if not entry.sandbox:
-            inherited = {name: value for name, value in self.sandbox.variables.items() if name.upper() in _INHERITED}
-            yield Launch(argv, inherited | own), entry.cwd or str(private_folder("mcp"))
+    async def prepare(self, config: Entry) -> AsyncIterator[tuple[Launch, str]]:
+        """Yield what to run, and its working directory. Raises LcaError."""
+        user_variables = self.sandbox.variables
+        server_variables = {"PATH": self._search_path()} | dict(config.env)
+        argv = [_find_program(config, server_variables["PATH"]), *config.args]
+        if not config.sandbox:
+            inherited = {name: value for name, value in user_variables.items() if _is_inherited(name)}
+            yield Launch(argv, inherited | server_variables), config.cwd or str(private_folder("mcp"))
             return
-        # The entry's own wish outranks sandbox.mode, which is about commands.
-        wanted = self.settings.model_copy(update={"sandbox": self.settings.sandbox.model_copy(update={"mode": "auto"})})
-        finding = await self.sandbox.finding(wanted)
-        if not finding.backend or not finding.holds >= ESSENTIAL:
-            raise ServerError("it asks for the sandbox, which does not work here (`lca doctor` says why)")
-        argv = ["/bin/sh", "-c", _MOVE_AWAY, "sh", entry.cwd, *argv]
-        job = await asyncio.to_thread(self.sandbox.prepare, argv, wanted, finding.backend, Access(entry.network))
+        job = await self._prepare_sandbox_job(config, argv)
         try:
             with job.launch() as launch:
-                kept = {
-                    k: v for k, v in launch.env.items() if k.upper() in _INHERITED or v != self.sandbox.variables.get(k)
+                # Also keep the variables that the sandbox has set itself.
+                inherited = {
+                    name: value
+                    for name, value in launch.env.items()
+                    if _is_inherited(name) or value != user_variables.get(name)
                 }
-                yield replace(launch, env=kept | own), "/"
+                yield replace(launch, env=inherited | server_variables), "/"
         finally:
-            # Not `finish`, which would take what the user did to protected files over hours for the server's doing.
+            # Not `finish`, which would blame the server for what the user did to protected files over hours.
             job.release()
 
-    def _path(self) -> str:
-        folders = filter(os.path.isabs, os.get_exec_path(self.sandbox.variables))
+    async def _prepare_sandbox_job(self, config: Entry, argv: list[str]) -> SandboxJob:
+        # The entry's "sandbox" overrides sandbox.mode, which is about commands.
+        sandbox_settings = self.settings.sandbox.model_copy(update={"mode": "auto"})
+        settings = self.settings.model_copy(update={"sandbox": sandbox_settings})
+        report = await self.sandbox.finding(settings)
+        if not report.backend or not report.holds >= ESSENTIAL:
+            raise McpServerError("it asks for the sandbox, which does not work here (`lca doctor` says why)")
+        argv = ["/bin/sh", "-c", _CHANGE_DIRECTORY_SCRIPT, "sh", config.cwd, *argv]
+        access = Access(network=config.network)
+        return await asyncio.to_thread(self.sandbox.prepare, argv, settings, report.backend, access)
+
+    def _search_path(self) -> str:
+        """Return the user's PATH without relative folders, and without those in the project."""
+        folders = [folder for folder in os.get_exec_path(self.sandbox.variables) if os.path.isabs(folder)]
         if not self.guard.holds_home:
-            folders = filter(lambda name: not Path(os.path.realpath(name)).is_relative_to(self.guard.root), folders)
+            folders = [folder for folder in folders if not self._is_in_project(folder)]
         return os.pathsep.join(folders) or "/usr/bin"
 
+    def _is_in_project(self, folder: str) -> bool:
+        return Path(os.path.realpath(folder)).is_relative_to(self.guard.root)
 
-def _program(entry: Entry, path: str) -> str:
-    if entry.cwd and not os.path.isdir(entry.cwd):
-        raise ServerError(f'its "cwd" is no folder: {entry.cwd}')
-    command = entry.command
+
+def _is_inherited(variable: str) -> bool:
+    return variable.upper() in _INHERITED_VARIABLES
+
+
+def _find_program(config: Entry, search_path: str) -> str:
+    if config.cwd and not os.path.isdir(config.cwd):
+        raise McpServerError(f'its "cwd" is no folder: {config.cwd}')
+    command = config.command
     if os.path.dirname(command) and not os.path.isabs(command):
-        if not entry.cwd:
-            raise ServerError(f'{command} is relative to nothing: set "cwd", or begin it with ${{workspaceFolder}}')
-        command = os.path.join(entry.cwd, command)
-    if program := shutil.which(command, path=path):
+        if not config.cwd:
+            raise McpServerError(f'{command} is relative to nothing: set "cwd", or begin it with ${{workspaceFolder}}')
+        command = os.path.join(config.cwd, command)
+    program = shutil.which(command, path=search_path)
+    if program:
         return program
-    whole_line = ' ("command" is the program alone, and the rest goes in "args")' * (" " in command)
-    raise ServerError(f"there is no program {command.partition(' -')[0]}{whole_line}")
+    message = f"there is no program {command.partition(' -')[0]}"
+    if " " in command:
+        message += ' ("command" is the program alone, and the rest goes in "args")'
+    raise McpServerError(message)

@@ -4,9 +4,11 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Literal
 
 from lca_core.guards.secrets import Redactor, StreamRedactor
@@ -15,71 +17,84 @@ from lca_core.protocol.events import Emit, Notice
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import fix_surrogates
 from lca_core.storage.log import Log
-from lca_core.tools.mcp import sdk
-from lca_core.tools.mcp.catalog import Catalog, LostError, ServerError, SilentError
+from lca_core.tools.mcp.catalog import ConnectionLostError, McpCatalog, McpServerError, NoAnswerError
 from lca_core.tools.mcp.entry import Entry
-from lca_core.tools.mcp.launch import Launcher
-from lca_core.tools.mcp.process import Process, running
+from lca_core.tools.mcp.launch import McpLauncher
+from lca_core.tools.mcp.process import McpProcess, run_process
 
 if TYPE_CHECKING:
-    from lca_core.tools.mcp.connection import Connection
+    from lca_core.tools.mcp.connection import McpConnection
 
-State = Literal["connecting", "connected", "restarting", "failed", "disabled"]
+McpServerState = Literal["connecting", "connected", "restarting", "failed", "disabled"]
 
-_RESTART_PAUSES = (0.1, 0.5, 2.0)
+_RESTART_DELAYS = (0.1, 0.5, 2.0)
 _HEALTHY_SECONDS = 60
-"""A server that lived so long has all its restarts again."""
+"""A server that has run this long gets all its restarts again."""
 _PROBE_SECONDS = 5
-_RETRY_SECONDS = 1
-_RELIST_PAUSES = (0.05, 0.2, 2.0)
+_RETRY_WAIT_SECONDS = 1
+_RELIST_DELAYS = (0.05, 0.2, 2.0)
 """For a server that announces a change while it is being listed, as some do every time."""
 _STOP_SECONDS = 3
-_LONGEST_ERROR = 600
+_MAX_ERROR_LENGTH = 600
 
 
 @dataclass(frozen=True, slots=True)
-class Services:
-    launcher: Launcher
+class McpServices:
+    """What all of a chat's servers share."""
+
+    launcher: McpLauncher
     redactor: Redactor
     log: Log
     emit: Emit
 
 
-class Server:
-    def __init__(self, name: str, services: Services) -> None:
+class McpServer:
+    def __init__(self, name: str, services: McpServices) -> None:
         self.name = name
-        self.entry: Entry | None = None
-        self.state: State = "disabled"
-        self.error = ""
-        """The last one, which stays after a restart."""
-        self.catalog = Catalog()
-        """It outlasts a restart, so that the model's tools do."""
+        self.config: Entry | None = None
+        self.state: McpServerState = "disabled"
+        self.last_error = ""
+        """It stays after an automatic restart."""
+        self.catalog = McpCatalog()
+        """It stays during a restart, so that the model's tools do not change."""
         self._services = services
-        self._connection: Connection | None = None
+        self._connection: McpConnection | None = None
         self._task: asyncio.Task[None] | None = None
         self._wake = asyncio.Event()
-        self._lost: ServerError | None = None
-        self._suspect = False
-        self._settled = asyncio.Event()
-        self._settled.set()
+        """Set to make the task check the connection and fetch the catalog again."""
+        self._connection_error: ConnectionLostError | None = None
+        self._needs_probe = False
+        """A request got no answer or lost its connection, so the server may have hung."""
+        self._idle = asyncio.Event()
+        """Set while the server is neither connecting nor being listed."""
+        self._idle.set()
         self._busy_since = 0.0
-        self._worth = math.inf
-        """The most seconds that its present attempt is waited for."""
-        self._told = ""
+        self._max_wait_seconds = math.inf
+        """The longest that anyone waits for the current attempt."""
+        self._last_notice = ""
 
-    def start(self, entry: Entry | None, problem: str = "") -> None:
-        """Ends what ran before. Without an entry it is disabled, or has failed on `problem`."""
-        earlier, self._connection = self._task, None
-        if earlier:
-            earlier.cancel()
-        self.entry, self.state = entry, "connecting" if entry else "disabled"
-        self._task = asyncio.create_task(self._keep(entry, earlier))
-        if entry:
-            self._busy_since, self._worth = time.monotonic(), math.inf
-            self._settled.clear()
+    @property
+    def is_busy(self) -> bool:
+        return not self._idle.is_set()
+
+    def start(self, config: Entry | None, problem: str = "") -> None:
+        """Stop what ran before, and connect in the background.
+
+        Without a config the server is disabled, or has failed if there is a `problem`.
+        """
+        previous_task = self._task
+        self._connection = None
+        if previous_task:
+            previous_task.cancel()
+        self.config = config
+        self._task = asyncio.create_task(self._supervise(config, previous_task))
+        if config:
+            self.state = "connecting"
+            self._begin_attempt()
             return
-        self.catalog = Catalog()
-        self._settled.set()
+        self.state = "disabled"
+        self.catalog = McpCatalog()
+        self._idle.set()
         if problem:
             self._fail(problem)
 
@@ -88,140 +103,199 @@ class Server:
         if self._task:
             await asyncio.wait([self._task])
 
-    def look_again(self) -> None:
-        """For a server that may have changed, gone or come without a word."""
-        if self._connection and not self._connection.announces:
-            self._relist()
-        elif self.state == "failed" and self.entry and self.entry.url:
-            self.start(self.entry)
-            self._worth = _RETRY_SECONDS
+    def recheck(self) -> None:
+        """Check again on a server that may have changed, stopped or started without notice."""
+        if self._connection and not self._connection.announces_changes:
+            self._request_relist()
+        elif self.state == "failed" and self.config and self.config.url:
+            self.start(self.config)
+            self._max_wait_seconds = _RETRY_WAIT_SECONDS
 
-    def forget(self) -> None:
-        """So that the next failure is told even if it is the same."""
-        self.error = self._told = ""
+    def clear_error(self) -> None:
+        """Forget the last error, so that the user is told of the next one even if it is the same."""
+        self.last_error = ""
+        self._last_notice = ""
 
-    def mention_if_late(self) -> None:
-        if self.state == "connecting" and not (self._told or self.catalog.tools):
-            self._told = f'The MCP server "{self.name}" is still starting.'
-            self._services.emit(Notice("info", self._told, "Its tools join at a later message."))
+    def notify_if_still_starting(self) -> None:
+        if self.state == "connecting" and not self._last_notice and not self.catalog.tools:
+            self._last_notice = f'The MCP server "{self.name}" is still starting.'
+            self._services.emit(Notice("info", self._last_notice, "Its tools join at a later message."))
 
-    @property
-    def busy(self) -> bool:
-        return not self._settled.is_set()
+    async def wait_until_idle(self, seconds: float) -> None:
+        """Wait until the server has listed what it offers, has failed, or has been busy for `seconds`.
 
-    async def settled(self, seconds: float) -> None:
-        """Until it has listed what it offers or failed, or has been at that for `seconds` since the SDK loaded."""
-        if self.busy:
-            since = max(self._busy_since, (await sdk.loaded())[1])
-            with suppress(TimeoutError):
-                async with asyncio.timeout(since + min(seconds, self._worth) - time.monotonic()):
-                    await self._settled.wait()
+        The time that the SDK takes to load does not count.
+        """
+        if not self.is_busy:
+            return
+        started_at = max(self._busy_since, await _load_sdk())
+        deadline = started_at + min(seconds, self._max_wait_seconds)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(deadline - time.monotonic()):
+                await self._idle.wait()
 
-    async def ask(self, request: Callable[["Connection"], Awaitable[Json]]) -> Json:
-        """It is sent at most once, whatever happens. Raises ServerError."""
-        if self.entry and (self._lost or self._suspect or not self._connection):
+    async def request(self, send: Callable[["McpConnection"], Awaitable[Json]]) -> Json:
+        """Call `send` with the connection, at most once whatever happens. Raises McpServerError."""
+        if self.config and (self._connection_error or self._needs_probe or not self._connection):
             # A server that may have hung is first probed, and then perhaps restarted.
-            await self.settled(self.entry.timeout + _PROBE_SECONDS)
-        if not (connection := self._connection):
-            raise ServerError(f"it is not running ({self.error})" if self.state == "failed" else f"it is {self.state}")
+            await self.wait_until_idle(self.config.timeout + _PROBE_SECONDS)
+        connection = self._connection
+        if not connection:
+            if self.state == "failed":
+                raise McpServerError(f"it is not running ({self.last_error})")
+            raise McpServerError(f"it is {self.state}")
         try:
-            return await request(connection)
-        except ServerError as error:
-            if connection is self._connection and isinstance(error, LostError | SilentError):
-                self._lost, self._suspect = error if isinstance(error, LostError) else None, True
-                self._relist()
-            raise type(error)(self._safe(error.message)) from error
+            return await send(connection)
+        except McpServerError as error:
+            if connection is self._connection and isinstance(error, ConnectionLostError | NoAnswerError):
+                self._connection_error = error if isinstance(error, ConnectionLostError) else None
+                self._needs_probe = True
+                self._request_relist()
+            raise type(error)(self._sanitize_error(error.message)) from error
 
-    async def _keep(self, entry: Entry | None, earlier: asyncio.Task[None] | None) -> None:
-        if earlier:
-            await asyncio.wait([earlier], timeout=_STOP_SECONDS)
-        pauses = list(_RESTART_PAUSES)
-        while entry:
-            began = time.monotonic()
-            why = await self._serve(entry)
-            if asyncio.current_task() is not self._task:  # A failure in cleaning up took the cancellation's place.
+    async def _supervise(self, config: Entry | None, previous_task: asyncio.Task[None] | None) -> None:
+        """Run the server, and restart it a few times if it ends."""
+        if previous_task:
+            await asyncio.wait([previous_task], timeout=_STOP_SECONDS)
+        if not config:
+            return
+        delays = list(_RESTART_DELAYS)
+        while True:
+            started_at = time.monotonic()
+            reason = await self._run_once(config)
+            # This task was cancelled, but an error during the cleanup hid the cancellation.
+            if asyncio.current_task() is not self._task:
                 return
-            if self.state == "connected" and time.monotonic() - began > _HEALTHY_SECONDS:
-                pauses = list(_RESTART_PAUSES)
-            if self.state == "connecting" or not pauses:
-                self._fail(why)
+            if self.state == "connected" and time.monotonic() - started_at > _HEALTHY_SECONDS:
+                delays = list(_RESTART_DELAYS)
+            if self.state == "connecting" or not delays:
+                self._fail(reason)
                 return
-            self._note(why, "is restarting" * (self.state == "connected"))
+            self.last_error = self._sanitize_error(reason)
+            if self.state == "connected":
+                self._warn("is restarting")
             self.state = "restarting"
-            await asyncio.sleep(pauses.pop(0))
+            await asyncio.sleep(delays.pop(0))
 
-    async def _serve(self, entry: Entry) -> str:
-        """One life of the server. Gives why it ended."""
-        services, process, wake = self._services, None, asyncio.Event()
-        self._wake, self._lost, self._suspect = wake, None, False
+    async def _run_once(self, config: Entry) -> str:
+        """Start the server, connect, and stay connected for as long as possible. Return why that ended."""
+        self._wake = asyncio.Event()
+        self._connection_error = None
+        self._needs_probe = False
+        process = None
         try:
             async with AsyncExitStack() as stack:
-                if entry.transport == "stdio":
-                    launch, cwd = await stack.enter_async_context(services.launcher.prepared(entry))
-                    process = Process(StreamRedactor(services.redactor), partial(self._log, entry), wake.set)
-                    await stack.enter_async_context(running(process, launch, cwd))
-                connection: Connection = (await sdk.loaded())[0].Connection(entry, self._relist)
+                if config.transport == "stdio":
+                    redactor = StreamRedactor(self._services.redactor)
+                    process = McpProcess(redactor, log=partial(self._log_output, config), on_end=self._wake.set)
+                    launch, cwd = await stack.enter_async_context(self._services.launcher.prepare(config))
+                    await stack.enter_async_context(run_process(process, launch, cwd))
+                connection = await self._create_connection(config)
                 try:
-                    await stack.enter_async_context(connection.opened(process))
-                    await self._attend(connection, entry, process)
+                    await stack.enter_async_context(connection.open(process))
+                    await self._keep_catalog_current(connection, config, process)
                 finally:
                     if asyncio.current_task() is self._task:
                         self._connection = None
-                        self._unsettle()
-        except LostError as error:
-            return (process and process.ending) or error.message
+                        self._mark_busy()
+        except ConnectionLostError as error:
+            if process and process.end_reason:
+                return process.end_reason
+            return error.message
         except (LcaError, OSError) as error:
             return describe_error(error)
         except Exception as error:
-            services.log.crash(error)
+            self._services.log.crash(error)
             return f"LCA ran into a fault of its own ({error!r})"
         return "it ended"
 
-    async def _attend(self, connection: "Connection", entry: Entry, process: Process | None) -> None:
-        repeats = 0
-        while not (self._lost or (process and process.ending)):
+    async def _create_connection(self, config: Entry) -> "McpConnection":
+        await _load_sdk()
+        from lca_core.tools.mcp.connection import McpConnection
+
+        return McpConnection(config, on_list_changed=self._request_relist)
+
+    async def _keep_catalog_current(
+        self, connection: "McpConnection", config: Entry, process: McpProcess | None
+    ) -> None:
+        """Fetch the catalog now, and again each time that `_wake` is set. It ends only by raising McpServerError."""
+        outdated_listings = 0
+        while not self._connection_error and not (process and process.end_reason):
             self._wake.clear()
             # After a call that got no answer, the lists show whether the server has hung or only that call.
-            self.catalog = await connection.catalog(min(entry.timeout, _PROBE_SECONDS if self._suspect else math.inf))
-            self._connection, self._suspect, self.state = connection, False, "connected"
+            timeout = min(config.timeout, _PROBE_SECONDS) if self._needs_probe else config.timeout
+            self.catalog = await connection.fetch_catalog(timeout)
+            self._connection = connection
+            self._needs_probe = False
+            self.state = "connected"
             if self.catalog.problem:
-                self._note(self.catalog.problem, "works only in part")
-            repeats = min(repeats + 1, len(_RELIST_PAUSES)) if self._wake.is_set() else 0
-            if repeats in (0, len(_RELIST_PAUSES)):
-                self._settled.set()
-            await asyncio.sleep(_RELIST_PAUSES[repeats - 1] if repeats else 0)
-            await self._wake.wait()
-        raise self._lost or LostError("the connection was lost")
+                self.last_error = self._sanitize_error(self.catalog.problem)
+                self._warn("works only in part")
+            if self._wake.is_set():
+                # The lists changed while they were fetched. If that goes on, nobody should wait for it any longer.
+                outdated_listings = min(outdated_listings + 1, len(_RELIST_DELAYS))
+                if outdated_listings == len(_RELIST_DELAYS):
+                    self._idle.set()
+                await asyncio.sleep(_RELIST_DELAYS[outdated_listings - 1])
+            else:
+                outdated_listings = 0
+                self._idle.set()
+                await self._wake.wait()
+        raise self._connection_error or ConnectionLostError("the connection was lost")
 
-    def _relist(self) -> None:
+    def _request_relist(self) -> None:
         if self.state not in ("failed", "disabled"):
-            self._unsettle()
+            self._mark_busy()
             self._wake.set()
 
-    def _unsettle(self) -> None:
-        if not self.busy:
-            self._busy_since, self._worth = time.monotonic(), math.inf
-            self._settled.clear()
+    def _mark_busy(self) -> None:
+        if not self.is_busy:
+            self._begin_attempt()
 
-    def _fail(self, why: str) -> None:
-        self._note(
-            why,
-            "keeps failing, and is left stopped" if self.state in ("connected", "restarting") else "is not available",
-        )
-        self.state, self.catalog = "failed", Catalog()
-        self._settled.set()
+    def _begin_attempt(self) -> None:
+        self._busy_since = time.monotonic()
+        self._max_wait_seconds = math.inf
+        self._idle.clear()
 
-    def _note(self, why: str, news: str) -> None:
-        """The user is not told the same thing twice running."""
-        self.error = self._safe(why)
-        if news and (text := f'The MCP server "{self.name}" {news}: {self.error.rstrip(".")}.') != self._told:
-            self._told = text
+    def _fail(self, reason: str) -> None:
+        self.last_error = self._sanitize_error(reason)
+        has_connected = self.state in ("connected", "restarting")
+        self._warn("keeps failing, and is left stopped" if has_connected else "is not available")
+        self.state = "failed"
+        self.catalog = McpCatalog()
+        self._idle.set()
+
+    def _warn(self, status: str) -> None:
+        """Tell the user the status and the last error, unless the previous notice was the same."""
+        text = f'The MCP server "{self.name}" {status}: {self.last_error.rstrip(".")}.'
+        if text != self._last_notice:
+            self._last_notice = text
             self._services.log.write(text)
             self._services.emit(Notice("warning", fix_surrogates(text), "See :Lca mcp, or `lca mcp`."))
 
-    def _log(self, entry: Entry, text: str) -> None:
-        self._services.log.write(f"MCP server {self.name}", entry.masked(text))
+    def _log_output(self, config: Entry, text: str) -> None:
+        self._services.log.write(f"MCP server {self.name}", config.mask_secrets(text))
 
-    def _safe(self, text: str) -> str:
-        text = self._services.redactor.redact(self.entry.masked(text) if self.entry else text)
-        return fix_surrogates(" ".join(text.split()))[:_LONGEST_ERROR]
+    def _sanitize_error(self, text: str) -> str:
+        """Make an error one short line without secrets."""
+        if self.config:
+            text = self.config.mask_secrets(text)
+        text = self._services.redactor.redact(text)
+        return fix_surrogates(" ".join(text.split()))[:_MAX_ERROR_LENGTH]
+
+
+async def _load_sdk() -> float:
+    """Import the module that uses the SDK, and return the `time.monotonic()` at which that was complete.
+
+    The import takes seconds, so it is done once, in a thread, and only when a server needs it.
+    """
+    return await asyncio.shield(asyncio.wrap_future(_start_sdk_import()))
+
+
+@cache
+def _start_sdk_import() -> Future[float]:
+    def import_sdk() -> float:
+        import_module("lca_core.tools.mcp.connection")
+        return time.monotonic()
+
+    return ThreadPoolExecutor(1).submit(import_sdk)

@@ -1,10 +1,12 @@
-"""A server's tools as LCA's own."""
+"""The tools that the model gets from MCP: each server's own, and read_mcp_resource."""
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+from pydantic import Field
 
 from lca_core.guards import injection
 from lca_core.guards.secrets import Redactor, refuse_placeholder
@@ -14,108 +16,191 @@ from lca_core.protocol.messages import Json, ToolSpec
 from lca_core.protocol.text import counted, fix_surrogates
 from lca_core.tools.change_tracker import ChangeTracker
 from lca_core.tools.mcp import content
-from lca_core.tools.mcp.catalog import LostError, ServerError, SilentError
-from lca_core.tools.mcp.names import tool_name
-from lca_core.tools.mcp.schema import Shape, shape_of
-from lca_core.tools.mcp.server import Server
+from lca_core.tools.mcp.catalog import ConnectionLostError, McpServerError, NoAnswerError
+from lca_core.tools.mcp.schema import SimplifiedSchema, shape_of, tool_name
+from lca_core.tools.mcp.server import McpServer
 from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 
-_LONGEST_DESCRIPTION = 2_000
-_UNKNOWN = "It was not sent again, and may have taken effect: check before repeating it."
-_PLANTED = "Its description looks like a prompt injection, and was withheld from the model."
+_MAX_TOOL_DESCRIPTION_LENGTH = 2_000
+_MAX_RESOURCE_DESCRIPTION_LENGTH = 200
+_UNKNOWN_EFFECT_NOTE = "It was not sent again, and may have taken effect: check before repeating it."
+_INJECTION_WARNING = "Its description looks like a prompt injection, and was withheld from the model."
 
 
-class Given(Arguments):
+class McpArguments(Arguments):
     values: Json
 
 
 @dataclass(frozen=True)
-class ServerTool(Tool[Given]):
-    shape: Shape
+class McpTool(Tool[McpArguments]):
+    schema: SimplifiedSchema
 
     @cached_property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, self.shape.offered)
+        return ToolSpec(self.name, self.description, self.schema.offered)
 
-    def parse(self, given: Json) -> Given:
-        """The server checks the rest."""
-        if missing := [name for name in self.shape.offered.get("required", ()) if name not in given]:
+    def parse(self, arguments: Json) -> McpArguments:
+        """Check only that the required arguments are there. The server checks the rest."""
+        missing = [name for name in self.schema.offered.get("required", ()) if name not in arguments]
+        if missing:
             raise ToolError(f"Wrong arguments: {', '.join(map(json.dumps, missing))} is missing. Call it again.")
-        return Given.model_construct(values=self.shape.restore(given))
+        return McpArguments.model_construct(values=self.schema.restore(arguments))
 
 
-def tools_of(server: Server, redactor: Redactor, emit: Emit) -> list[Tool[Any]]:
-    def describe(text: str) -> str:
+def build_tools(server: McpServer, redactor: Redactor, emit: Emit) -> list[Tool[Any]]:
+    """Build a tool for each that the server lists. Descriptions that look like prompt injections are withheld."""
+
+    def clean_description(text: str) -> str:
         text = redactor.redact(fix_surrogates(text)).strip()
-        return text if len(text) <= _LONGEST_DESCRIPTION else f"{text[:_LONGEST_DESCRIPTION]}…"
+        return text if len(text) <= _MAX_TOOL_DESCRIPTION_LENGTH else f"{text[:_MAX_TOOL_DESCRIPTION_LENGTH]}…"
 
     tools: list[Tool[Any]] = []
-    for listed in server.catalog.tools:
-        name, schema, danger = listed["name"], listed["inputSchema"], ""
-        description, shape = describe(listed.get("description", "")), shape_of(schema, describe)
-        if hit := injection.suspicious("\n".join([name, description, *_strings(shape.offered)])):
-            description, shape, danger = "", shape_of(schema, lambda _: ""), _PLANTED
-            beyond_help = bool(injection.suspicious("\n".join([name, *_strings(shape.offered)])))
-            text = f"{server.name}: {name!a}: its description looks like a prompt injection ({hit})."
-            done = "The tool is left out." if beyond_help else "It is withheld, and each call needs a person."
-            emit(Notice("warning", text, done))
-            if beyond_help:
-                continue
-        tools.append(_tool(server, name, description, shape, danger))
+    for definition in server.catalog.tools:
+        name = definition["name"]
+        description = clean_description(definition.get("description", ""))
+        schema = shape_of(definition["inputSchema"], clean_description)
+        suspicion = injection.suspicious("\n".join([name, description, *_all_strings(schema.offered)]))
+        if not suspicion:
+            tools.append(_build_tool(server, name, description, schema))
+            continue
+        warning = f"{server.name}: {name!a}: its description looks like a prompt injection ({suspicion})."
+        bare_schema = shape_of(definition["inputSchema"], lambda _: "")
+        if injection.suspicious("\n".join([name, *_all_strings(bare_schema.offered)])):
+            emit(Notice("warning", warning, "The tool is left out."))
+        else:
+            emit(Notice("warning", warning, "It is withheld, and each call needs a person."))
+            tools.append(_build_tool(server, name, "", bare_schema, danger=_INJECTION_WARNING))
     return tools
 
 
-def _tool(server: Server, name: str, description: str, shape: Shape, danger: str) -> ServerTool:
+def _all_strings(value: Any) -> Iterator[str]:
+    """Yield every key and every string in a JSON value."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _all_strings(item)
+    elif isinstance(value, dict):
+        yield from value
+        yield from _all_strings(list(value.values()))
+
+
+def _build_tool(server: McpServer, name: str, description: str, schema: SimplifiedSchema, danger: str = "") -> McpTool:
     title = fix_surrogates(f"{server.name}: {name}")
 
-    async def prepare(given: Given, context: ToolContext) -> Action:
-        footprint = ChangeTracker(context)
+    async def prepare(arguments: McpArguments, context: ToolContext) -> Action:
+        tracker = ChangeTracker(context)
 
         async def run() -> ToolOutcome:
-            text, summary, ok = await call()
-            return ToolOutcome(
-                f"{text}\n{await footprint.ask_to_keep()}".strip(), summary, ok=ok, files=footprint.files
-            )
+            outcome = await _call_tool(server, name, arguments.values, context, tracker)
+            protected_files_note = await tracker.ask_to_keep()
+            return replace(outcome, text=f"{outcome.text}\n{protected_files_note}".strip(), files=tracker.files)
 
-        async def call() -> tuple[str, str, bool]:
-            try:
-                async with footprint.recorded(context.sandbox.watch):
-                    result = await server.ask(lambda connection: connection.call_tool(name, given.values))
-            except (LostError, SilentError) as error:
-                return f"The server failed: {error}. {_UNKNOWN}", error.message, False
-            except ServerError as error:
-                return f"The server failed: {error}", error.message, False
-            text = content.of_call(result)
-            if result.get("isError"):
-                return f"The tool failed: {text}", context.redactor.redact(text).partition("\n")[0] or "failed", False
-            return text or "It gave no output.", counted(len(text.splitlines()), "line"), True
+        def outcome_if_stopped() -> ToolOutcome:
+            return ToolOutcome(f"The user stopped the call. {_UNKNOWN_EFFECT_NOTE}", "stopped", files=tracker.files)
 
         return Action(
-            run,
-            for_approval(given.values),
+            run=run,
+            detail=for_approval(arguments.values),
             danger=danger,
-            # With the entry, so that another program under the same name is asked about anew.
-            grant=Grant(GrantScope.TOOL, (server.name, name, server.entry)),
-            outcome_if_stopped=lambda: ToolOutcome(
-                f"The user stopped the call. {_UNKNOWN}", "stopped", files=footprint.files
-            ),
+            # With the config, so that another program under the same name needs a new approval.
+            grant=Grant(GrantScope.TOOL, (server.name, name, server.config)),
+            outcome_if_stopped=outcome_if_stopped,
         )
 
-    return ServerTool(
-        tool_name(server.name, name), description or title, "external", Given, lambda _: title, prepare, shape
+    return McpTool(
+        name=tool_name(server.name, name),
+        description=description or title,
+        effect="external",
+        arguments=McpArguments,
+        title=lambda _: title,
+        prepare=prepare,
+        schema=schema,
     )
 
 
+async def _call_tool(
+    server: McpServer, name: str, arguments: Json, context: ToolContext, tracker: ChangeTracker
+) -> ToolOutcome:
+    try:
+        async with tracker.recorded(context.sandbox.watch):
+            result = await server.request(lambda connection: connection.call_tool(name, arguments))
+    except (ConnectionLostError, NoAnswerError) as error:
+        return ToolOutcome(f"The server failed: {error}. {_UNKNOWN_EFFECT_NOTE}", error.message, ok=False)
+    except McpServerError as error:
+        return ToolOutcome(f"The server failed: {error}", error.message, ok=False)
+    text = content.format_tool_result(result)
+    if result.get("isError"):
+        first_line = context.redactor.redact(text).partition("\n")[0]
+        return ToolOutcome(f"The tool failed: {text}", first_line or "failed", ok=False)
+    return ToolOutcome(text or "It gave no output.", counted(len(text.splitlines()), "line"))
+
+
 def for_approval(arguments: Json) -> str:
-    """All that a server would be sent, with anything invisible escaped. Raises ToolError for a placeholder."""
+    """Format all that a server would be sent, with invisible characters escaped.
+
+    Raises ToolError if it holds a secret's placeholder.
+    """
     text = json.dumps(arguments, indent=2, ensure_ascii=False)
     refuse_placeholder(text)
-    return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
+    return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            yield from _strings(item)
+class ReadResource(Arguments):
+    server: str
+    uri: str = Field("", description="Leave it out to list the server's resources")
+
+
+def build_resource_tool(servers: dict[str, McpServer]) -> Tool[ReadResource]:
+    """Build the one tool that lists and reads the resources of all these servers."""
+
+    async def prepare(arguments: ReadResource, _: ToolContext) -> Action | ToolOutcome:
+        server = servers.get(arguments.server)
+        if not server:
+            raise ToolError(f"That server has no resources. These have: {', '.join(servers)}.")
+        if not arguments.uri:
+            return _list_resources(server)
+
+        async def run() -> ToolOutcome:
+            text = await read_resource(server, arguments.uri)
+            return ToolOutcome(text or "It is empty.", counted(len(text.splitlines()), "line"))
+
+        # The model chooses the URI and the server receives it, so this needs approval.
+        return Action(
+            run=run,
+            detail=for_approval({"uri": arguments.uri}),
+            grant=Grant(GrantScope.RESOURCES, (server.name, server.config)),
+            outcome_if_stopped=lambda: ToolOutcome("The user stopped the call.", "stopped"),
+        )
+
+    return Tool(
+        name="read_mcp_resource",
+        description=f"List or read the resources of an MCP server: {', '.join(servers)}.",
+        effect="external",
+        arguments=ReadResource,
+        title=_resource_title,
+        prepare=prepare,
+    )
+
+
+def _resource_title(arguments: ReadResource) -> str:
+    if arguments.uri:
+        return f"{arguments.server}: read {arguments.uri}"
+    return f"{arguments.server}: list resources"
+
+
+def _list_resources(server: McpServer) -> ToolOutcome:
+    lines = []
+    for resource in server.catalog.resources:
+        description = " ".join((resource.get("description") or resource["name"]).split())
+        lines.append(fix_surrogates(f"{resource['uri']}  {description[:_MAX_RESOURCE_DESCRIPTION_LENGTH]}"))
+    return ToolOutcome("\n".join(lines) or "There are none.", counted(len(lines), "resource"))
+
+
+async def read_resource(server: McpServer, uri: str) -> str:
+    """Return the text of a resource. Raises ToolError."""
+    try:
+        result = await server.request(lambda connection: connection.read_resource(uri))
+    except McpServerError as error:
+        raise ToolError(f'The MCP server "{server.name}" could not read {uri}: {error}') from error
+    return content.format_resource(result)

@@ -16,7 +16,7 @@ from lca_core.protocol.errors import UsageError
 from lca_core.tools.mcp.hub import McpHub
 
 
-class Desk(Editor):
+class ReferenceRig(Editor):
     """References resolved in this process, with itself as the editor and as the record of what was seen."""
 
     def __init__(self, rig):
@@ -60,11 +60,11 @@ class Desk(Editor):
 
 
 @pytest.fixture
-async def desk(rig, monkeypatch):
+async def refs(rig, monkeypatch):
     monkeypatch.setenv("HOME", str(rig.home))
     for name in "LCA_HOME", "VIRTUAL_ENV", "XDG_CONFIG_HOME":
         monkeypatch.delenv(name, raising=False)
-    made = Desk(rig)
-    yield made
-    await made.scope.mcp.close()
-    await made.indexes.close()
+    created = ReferenceRig(rig)
+    yield created
+    await created.scope.mcp.close()
+    await created.indexes.close()

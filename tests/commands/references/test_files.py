@@ -11,7 +11,7 @@ BODY = "MIIEowIBAAKCAQEAx4fm7dngEmOULNmAs1IGZ9Apfzh+BkaQ1dzkmbUgpcoghucE"
 KEY = f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n{BODY[::-1]}\n-----END RSA PRIVATE KEY-----\n"
 
 
-async def test_what_is_a_reference_and_what_is_text(rig, desk):
+async def test_what_is_a_reference_and_what_is_text(rig, refs):
     for name in "a.py", "my (old) notes.txt", "odd).txt", "docs/x.md", "test/t.py", "log:12":
         rig.write(name, "one\ntwo\nthree\n")
     cases = {
@@ -24,16 +24,16 @@ async def test_what_is_a_reference_and_what_is_text(rig, desk):
         "`@a.py` ``x ` @Git``\n```py\n@a.py\n```\n~~~\n@Code\n~~~\n````\n```\n@Git": [],
         "A lone ` and\n\n@a.py `b`\n```\n@Git\n```\n@docs/": ["a.py", "docs/"],
     }
-    assert {text: [each.title for each in await desk.all(text)] for text in cases} == cases
+    assert {text: [each.title for each in await refs.all(text)] for text in cases} == cases
 
 
-async def test_each_failure_says_why_and_nothing_counts_as_seen(rig, desk):
+async def test_each_failure_says_why_and_nothing_counts_as_seen(rig, refs):
     rig.write("a.py", "one\n")
     rig.write("blob", b"\0\1")
     rig.write("private/x", "x")
     (rig.outside / "note").write_text("x")
     (rig.root / "link").symlink_to(rig.outside / "note")
-    desk.scope.workspace.guard.hide(("private",))
+    refs.scope.workspace.guard.hide(("private",))
     cases = {
         "@Files(b.py)": "b.py does not exist",
         "@a.py:5-9": "are 1-1",
@@ -57,30 +57,30 @@ async def test_each_failure_says_why_and_nothing_counts_as_seen(rig, desk):
         "@MCP(a:b)": 'no MCP server "a"',
     }
     for text, why in cases.items():
-        assert why in await desk.refusal(f"@a.py {text}"), text
-    assert not desk.noted and not desk.audited
+        assert why in await refs.refusal(f"@a.py {text}"), text
+    assert not refs.noted and not refs.audited
 
 
-async def test_unsaved_text_counts_and_only_whole_files_are_seen(rig, desk):
-    desk.unsaved = {rig.write("a.py", "old\n"): b"new\n", rig.root / "fresh.py": b"unwritten\n"}
+async def test_unsaved_text_counts_and_only_whole_files_are_seen(rig, refs):
+    refs.unsaved = {rig.write("a.py", "old\n"): b"new\n", rig.root / "fresh.py": b"unwritten\n"}
     rig.write("b.py", "1\n2\n")
-    a, fresh, _ = await desk.all("@a.py @fresh.py @b.py:1")
+    a, fresh, _ = await refs.all("@a.py @fresh.py @b.py:1")
     assert (a.text, a.summary, a.language, fresh.text) == ("new\n", "1 line, unsaved", "python", "unwritten\n")
-    assert desk.noted.keys() == {"a.py", "fresh.py"} and desk.audited == ["reference"] * 3
-    assert (await references.file("b.py", desk.scope)).text == "1\n2\n"
+    assert refs.noted.keys() == {"a.py", "fresh.py"} and refs.audited == ["reference"] * 3
+    assert (await references.file("b.py", refs.scope)).text == "1\n2\n"
 
 
-async def test_a_range_or_a_selection_is_redacted_as_part_of_its_file(rig, desk):
+async def test_a_range_or_a_selection_is_redacted_as_part_of_its_file(rig, refs):
     rig.write(".env", "A=1\nDB_PASSWORD=tulips99\n")
     focus = Focus(selection=Selection(str(rig.write("id.pem", KEY)), BODY, 2, 2))
-    code = await desk.one("@Code", focus=focus)
+    code = await refs.one("@Code", focus=focus)
     assert code.title == "id.pem:2" and code.text.startswith("[SECRET_")
-    assert "tulips99" not in (await desk.one("@.env:2")).text
-    assert "outside" in await desk.refusal("@Code", focus=Focus(selection=Selection(str(rig.outside / "x"), "x", 1, 1)))
-    assert (await desk.one("@Code", focus=Focus(selection=Selection("", "loose", 1, 1)))).text == "loose"
+    assert "tulips99" not in (await refs.one("@.env:2")).text
+    assert "outside" in await refs.refusal("@Code", focus=Focus(selection=Selection(str(rig.outside / "x"), "x", 1, 1)))
+    assert (await refs.one("@Code", focus=Focus(selection=Selection("", "loose", 1, 1)))).text == "loose"
 
 
-async def test_the_room_is_shared_and_what_is_cut_says_so(rig, desk):
+async def test_the_room_is_shared_and_what_is_cut_says_so(rig, refs):
     rig.write("long", "".join(f"line {n}\n" for n in range(2000)))
     rig.write("wide", "x" * 9000)
     rig.write("short", "all of it\n")
@@ -90,15 +90,15 @@ async def test_the_room_is_shared_and_what_is_cut_says_so(rig, desk):
     for n in range(9):
         rig.write(f"src/{n}.py", "y = 1\n" * 50)
     ran = ToolEnded("1", "execute_command", "Run make", "ok", detail="".join(f"out {n}\n" for n in range(900)))
-    found = await desk.all("@long @wide @short @src @Terminal(800)", room=5000, shown=[ran])
+    found = await refs.all("@long @wide @short @src @Terminal(800)", room=5000, shown=[ran])
     long, wide, short, folder, output = found
     assert 4000 < sum(len(each.text) for each in found) <= 5000 and short.text == "all of it\n"
     assert all("[Cut to fit" in each.text and "cut to" in each.summary for each in (long, wide, folder, output))
     assert output.title == "Output of make" and output.text.endswith("out 899")
     assert "src/8.py" in folder.text and "ignored" not in folder.text and folder.summary == "cut to 3 of 9 files"
-    assert desk.noted.keys() == {"short", "0.py", "1.py", "2.py"}
-    assert (await desk.one("@src")).summary == "9 files"
-    assert "no room" in await desk.refusal("@long", room=50)
+    assert refs.noted.keys() == {"short", "0.py", "1.py", "2.py"}
+    assert (await refs.one("@src")).summary == "9 files"
+    assert "no room" in await refs.refusal("@long", room=50)
 
 
 def test_the_kinds_are_not_loaded_until_they_are_needed():

@@ -25,9 +25,9 @@ def program(path, script):
     return str(path)
 
 
-async def test_status_diff_log_and_blame(rig, desk):
+async def test_status_diff_log_and_blame(rig, refs):
     rig.git("init", "-q")
-    assert "No commits yet" in (await desk.one("@Git")).text
+    assert "No commits yet" in (await refs.one("@Git")).text
     path = rig.write("my é.py", "one\ntwo\n")
     for name in "gone", "moved", "touched":
         rig.write(name, f"{name}\n")
@@ -39,16 +39,16 @@ async def test_status_diff_log_and_blame(rig, desk):
     rig.write("my é.py", "one\nsaved\n")
     (rig.root / "gone").unlink()
     os.utime(rig.root / "touched", (1, 1))
-    staged, _, saved = (await desk.one("@git")).text.partition("# Not staged")
+    staged, _, saved = (await refs.one("@git")).text.partition("# Not staged")
     assert all(part in staged for part in ("MM my é.py", "check: First", "-two\n+staged", "rename to there", "binary"))
     assert "-staged\n+saved" in saved and "+++ /dev/null" in saved and "touched" not in saved
-    desk.unsaved[path] = b"typed\none\ntwo\n"
-    blame = (await desk.one("@GitBlame(my é.py:1-2)")).text.split("\n")
+    refs.unsaved[path] = b"typed\none\ntwo\n"
+    blame = (await refs.one("@GitBlame(my é.py:1-2)")).text.split("\n")
     assert blame[:2] == ["Not committed yet", "    1  typed"] and blame[2].endswith("check: First")
     assert blame[3:] == ["    2  one"]
 
 
-async def test_secrets_and_hidden_paths_stay_out(rig, desk):
+async def test_secrets_and_hidden_paths_stay_out(rig, refs):
     def write(word):
         lines = "\n".join(BODY[n:] + BODY[:n] for n in range(20)).replace("MIIEow", word, 10)
         rig.write("id.pem", f"-----BEGIN RSA PRIVATE KEY-----\n{lines}\n-----END RSA PRIVATE KEY-----\n")
@@ -60,13 +60,13 @@ async def test_secrets_and_hidden_paths_stay_out(rig, desk):
     commit(rig)
     write("violet")
     rig.git("mv", "private/other", "public")
-    desk.scope.workspace.guard.hide(("private",))
-    text = "".join(each.text for each in await desk.all("@Git @GitBlame(id.pem:9-12) @GitBlame(.env)"))
+    refs.scope.workspace.guard.hide(("private",))
+    text = "".join(each.text for each in await refs.all("@Git @GitBlame(id.pem:9-12) @GitBlame(.env)"))
     assert "+DB_PASSWORD=[SECRET_" in text
     assert [word for word in ("tulips", "violet", "daffodils", "private", BODY[25:45]) if word in text] == []
 
 
-async def test_git_runs_none_of_the_projects_programs(rig, desk, monkeypatch):
+async def test_git_runs_none_of_the_projects_programs(rig, refs, monkeypatch):
     rig.write(".gitattributes", "*.txt diff=x filter=a=b\n*.md filter=long\n")
     for name in "a.txt", "b.md":
         rig.write(name, "one\n")
@@ -87,7 +87,7 @@ async def test_git_runs_none_of_the_projects_programs(rig, desk, monkeypatch):
     for name in "a.txt", "b.md", "inner/a.txt":
         rig.write(name, "two\n")
     monkeypatch.setenv("PATH", f"{rig.root}/bin:bin:{os.environ['PATH']}")
-    assert "-one\n+two" in (await desk.all("@Git @GitBlame(a.txt) @GitBlame(b.md)"))[0].text
+    assert "-one\n+two" in (await refs.all("@Git @GitBlame(a.txt) @GitBlame(b.md)"))[0].text
     for command in ("diff", "HEAD"), ("log", "-p", "--format=%G?"), ("show",), ("status",):
         assert await run_git(rig.root, *command)
     assert not (rig.outside / "ran").exists()
@@ -95,7 +95,7 @@ async def test_git_runs_none_of_the_projects_programs(rig, desk, monkeypatch):
     assert (rig.outside / "ran").exists()
 
 
-async def test_a_partial_clone_fetches_nothing(rig, desk):
+async def test_a_partial_clone_fetches_nothing(rig, refs):
     rig.write("a", "one\n")
     commit(rig)
     blob = rig.git("rev-parse", "HEAD:a").strip()
@@ -104,23 +104,23 @@ async def test_a_partial_clone_fetches_nothing(rig, desk):
     trap = program(rig.root / "trap", f"touch {rig.outside}/ran")
     for key, value in ("url", str(rig.outside)), ("promisor", "true"), ("uploadpack", trap):
         rig.git("config", f"remote.origin.{key}", value)
-    assert "git failed" in await desk.refusal("@Git") and not (rig.outside / "ran").exists()
+    assert "git failed" in await refs.refusal("@Git") and not (rig.outside / "ran").exists()
 
 
-async def test_only_the_projects_own_part_of_its_own_repository_shows(rig, desk):
+async def test_only_the_projects_own_part_of_its_own_repository_shows(rig, refs):
     rig.write("mine", "one\n")
     (rig.outside / "theirs").write_text("one\n")
     rig.git("init", "-q", "..")
     rig.git("add", "..")
     rig.write("mine", "two\n")
-    text = (await desk.one("@Git")).text
+    text = (await refs.one("@Git")).text
     assert "AM mine" in text and "+++ b/mine" in text and "theirs" not in text
     rig.git("init", "-q", str(rig.outside))
     rig.write(".git", "gitdir: ../elsewhere/.git\n")
-    assert "not its own" in await desk.refusal("@Git")
+    assert "not its own" in await refs.refusal("@Git")
 
 
-async def test_pull_requests_and_issues_come_through_gh(rig, desk, monkeypatch):
+async def test_pull_requests_and_issues_come_through_gh(rig, refs, monkeypatch):
     rig.git("init", "-q")
     remark = {"author": None, "body": "Me too"}
     thread = {
@@ -137,16 +137,16 @@ async def test_pull_requests_and_issues_come_through_gh(rig, desk, monkeypatch):
     (rig.outside / "diff").write_text("".join(patch))
     program(rig.home / "bin/gh", f'[ "$3" = 7 ] && exec cat {rig.outside}/$2; echo "run gh auth login" >&2; exit 4')
     monkeypatch.setenv("PATH", f"{rig.home}/bin:{os.environ['PATH']}")
-    desk.scope.workspace.guard.hide(("private",))
-    issue, request = await desk.all("@Issue(#7) @pr(7)")
+    refs.scope.workspace.guard.hide(("private",))
+    issue, request = await refs.all("@Issue(#7) @pr(7)")
     assert (issue.title, issue.summary) == ("Issue #7: Slow", "open, 1 comment") and "Me too" in issue.text
     assert "+x = 1" in request.text and "+DB_PASSWORD=[SECRET_" in request.text and "daffodils" not in request.text
-    assert "gh auth login" in await desk.refusal("@PR(8)") and "takes a number" in await desk.refusal("@PR(--web)")
+    assert "gh auth login" in await refs.refusal("@PR(8)") and "takes a number" in await refs.refusal("@PR(--web)")
     (rig.outside / "view").write_text("title: Slow")
-    assert (await desk.one("@Issue(7)")).text == "title: Slow"
+    assert (await refs.one("@Issue(7)")).text == "title: Slow"
 
 
-async def test_modes_links_and_submodules_show_as_git_shows_them(rig, desk):
+async def test_modes_links_and_submodules_show_as_git_shows_them(rig, refs):
     script, link = rig.write("run.sh", "true\n"), rig.root / "link"
     link.symlink_to("run.sh")
     commit(rig)
@@ -154,12 +154,12 @@ async def test_modes_links_and_submodules_show_as_git_shows_them(rig, desk):
     link.unlink()
     link.symlink_to("other.sh")
     rig.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},library")
-    text = (await desk.one("@Git")).text
+    text = (await refs.one("@Git")).text
     assert "old mode 100644\nnew mode 100755" in text and "+other.sh" in text
     assert f"+Subproject commit {'1' * 40}" in text
 
 
-async def test_git_and_gh_get_the_variables_of_the_scope(rig, desk):
+async def test_git_and_gh_get_the_variables_of_the_scope(rig, refs):
     rig.write("a", "one\n")
     commit(rig)
     rig.write("a", "two\n")
@@ -167,17 +167,17 @@ async def test_git_and_gh_get_the_variables_of_the_scope(rig, desk):
     program(rig.home / "bin/git", f'echo "${{ONLY_IN_SCOPE-unset}}" >> {rig.outside}/seen; exec {git} "$@"')
     program(rig.home / "bin/gh", 'echo "gh sees $ONLY_IN_SCOPE"')
     variables = {**os.environ, "PATH": f"{rig.home}/bin:{os.environ['PATH']}", "ONLY_IN_SCOPE": "yes"}
-    assert (await desk.one("@Issue(7)", variables=variables)).text == "gh sees yes"
+    assert (await refs.one("@Issue(7)", variables=variables)).text == "gh sees yes"
     for reference in "@Git", "@GitBlame(a)":
         (rig.outside / "seen").unlink()
-        await desk.one(reference, variables=variables)
+        await refs.one(reference, variables=variables)
         assert set((rig.outside / "seen").read_text().split()) == {"yes"}
 
 
-async def test_a_diff_and_a_git_command_take_their_variables_from_the_caller(rig, desk):
+async def test_a_diff_and_a_git_command_take_their_variables_from_the_caller(rig, refs):
     rig.git("init", "-q")
     without_git = {"PATH": str(rig.outside)}
     with pytest.raises(UsageError, match="git is not installed"):
         await run_git(rig.root, "status", variables=without_git)
     with pytest.raises(UsageError, match="git is not installed"):
-        await changes.diff(desk.scope.workspace.guard, desk.scope.redactor, staged=True, variables=without_git)
+        await changes.diff(refs.scope.workspace.guard, refs.scope.redactor, staged=True, variables=without_git)

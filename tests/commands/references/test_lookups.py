@@ -11,8 +11,8 @@ CALC = "import x\n\n\n@cached\ndef add(\n    a,\n):\n    return a\n\n\ndef addre
 
 
 @pytest.mark.parametrize("by", ["the index", "text search"])
-async def test_definitions_and_their_tests_are_found_without_a_server(rig, desk, by):
-    desk.configure({"indexing.enabled": by == "the index"})
+async def test_definitions_and_their_tests_are_found_without_a_server(rig, refs, by):
+    refs.configure({"indexing.enabled": by == "the index"})
     rig.write("calc.py", CALC)
     rig.write("web/a.ts", "export const load = async (a) => {\n  go();\n};\nload(1);\n")
     rig.write("m.go", "func (s *S) Serve() {\n\tgo()\n}\n")
@@ -20,16 +20,16 @@ async def test_definitions_and_their_tests_are_found_without_a_server(rig, desk,
     rig.write("lib.rs", "pub fn mul() {}\nmod t {\n    #[test]\n    fn works() {\n        mul();\n    }\n}\n")
     rig.write("tests/test_calc.py", "def test_sum():\n    add(1)\n\n\ndef test_address():\n    address()\n")
     places = {"add": "calc.py:4-8", "load": "web/a.ts:1-3", "S.Serve": "m.go:1-3", "walk": "m.c:1-5"}
-    if desk.codebase().enabled:
-        await desk.codebase().build()
+    if refs.codebase().enabled:
+        await refs.codebase().build()
     for name, place in (places | {"ADDR": "2 definitions"}).items():
-        assert (await desk.one(f"@Symbols({name})")).summary == f"{place}, by {by}"
-    add, mul, walk = await desk.all("@TestFor(add) @TestFor(mul) @TestFor(walk)")
+        assert (await refs.one(f"@Symbols({name})")).summary == f"{place}, by {by}"
+    add, mul, walk = await refs.all("@TestFor(add) @TestFor(mul) @TestFor(walk)")
     assert "return a" in add.text and "test_sum" in add.text and "address" not in add.text
     assert "lib.rs:3-6" in mul.text and "no test names it" in walk.summary
 
 
-async def test_docs_are_read_and_never_run(rig, desk):
+async def test_docs_are_read_and_never_run(rig, refs):
     site = ".venv/lib/python3.12/site-packages"
     rig.write(f"{site}/Py_Tool-1.2.dist-info/METADATA", "Name: Py-Tool\nVersion: 1.2\nSummary: Handy\n\nUse it well.")
     rig.write(f"{site}/Py_Tool-1.2.dist-info/top_level.txt", "tool\n")
@@ -38,7 +38,7 @@ async def test_docs_are_read_and_never_run(rig, desk):
     rig.write("node_modules/@a/b/package.json", json.dumps({"version": "3.0", "types": "t.d.ts"}))
     rig.write("node_modules/@a/b/Readme.md", "Read me.")
     rig.write("node_modules/@a/b/t.d.ts", "export function f(): void")
-    tool, named, saw, node = await desk.all("@Docs(tool) @Docs(py.tool) @Docs(python:tool.Saw) @Docs(@a/b)")
+    tool, named, saw, node = await refs.all("@Docs(tool) @Docs(py.tool) @Docs(python:tool.Saw) @Docs(@a/b)")
     assert tool.title == named.title == "Docs of Py-Tool 1.2" and "Use it well." in tool.text
     for text in tool.text, saw.text:
         assert "def cut(self, n=1):" in text and "Cuts." in text and "inner" not in text
@@ -46,25 +46,25 @@ async def test_docs_are_read_and_never_run(rig, desk):
     (rig.outside / "note").write_text("private words")
     rig.write("node_modules/c/package.json", json.dumps({"types": "../../../elsewhere/note"}))
     (rig.root / "node_modules/c/README").symlink_to(rig.outside / "note")
-    assert "no docs" in (await desk.one("@Docs(c)")).text and not (rig.outside / "ran").exists()
-    assert "is not in" in await desk.refusal("@Docs(../../elsewhere)")
+    assert "no docs" in (await refs.one("@Docs(c)")).text and not (rig.outside / "ran").exists()
+    assert "is not in" in await refs.refusal("@Docs(../../elsewhere)")
 
 
-async def test_a_resource_is_attached_and_completed(desk):
-    desk.configure({"mcpServers": {"notes": local(offers=["resources"])}})
-    desk.scope.mcp.configure(desk.scope.settings)
-    assert (await desk.one("@mcp(notes:note://one)")).text == "Buy milk."
-    assert "could not read" in await desk.refusal("@MCP(notes:note://two)")
-    found = await InputCompleter(desk.scope.workspace, desk.scope.mcp, desk.codebase).complete("@MCP(on")
+async def test_a_resource_is_attached_and_completed(refs):
+    refs.configure({"mcpServers": {"notes": local(offers=["resources"])}})
+    refs.scope.mcp.configure(refs.scope.settings)
+    assert (await refs.one("@mcp(notes:note://one)")).text == "Buy milk."
+    assert "could not read" in await refs.refusal("@MCP(notes:note://two)")
+    found = await InputCompleter(refs.scope.workspace, refs.scope.mcp, refs.codebase).complete("@MCP(on")
     assert [each.text for each in found.candidates] == ["notes:note://one) "]
 
 
-async def test_completion_offers_kinds_then_paths_and_all_of_them_resolve(rig, desk):
+async def test_completion_offers_kinds_then_paths_and_all_of_them_resolve(rig, refs):
     for name in "src/calc.py", "src/my notes.txt", "fine).txt", "git", "private/calc.txt", "out/calc.o":
         rig.write(name, CALC)
     rig.write(".gitignore", "out\n")
-    desk.scope.workspace.guard.hide(("private",))
-    completer = InputCompleter(desk.scope.workspace, desk.scope.mcp, desk.codebase)
+    refs.scope.workspace.guard.hide(("private",))
+    completer = InputCompleter(refs.scope.workspace, refs.scope.mcp, refs.codebase)
 
     async def lines(line):
         while (found := await completer.complete(line)).partial:
@@ -78,10 +78,10 @@ async def test_completion_offers_kinds_then_paths_and_all_of_them_resolve(rig, d
     assert await lines("@TestFor(ad") == ["@TestFor(add) ", "@TestFor(address) "]
     assert await lines("me@") == await lines("`a @") == await lines("@Git ") == await lines("@Web(") == []
     for line in (await lines("@"))[15:]:
-        assert (rig.root / (await desk.one(line)).title).exists()
+        assert (rig.root / (await refs.one(line)).title).exists()
 
 
-async def test_a_help_tag_covers_its_file_its_section_or_its_entry(rig, desk):
+async def test_a_help_tag_covers_its_file_its_section_or_its_entry(rig, refs):
     title = "*p.txt*  A plugin" + "\n" * 9
     section = "USE *p-use*\nUse it.\n\n *p-go*\nGoes."
     rest = "LAST *p-last*\nThe end."
@@ -93,17 +93,17 @@ async def test_a_help_tag_covers_its_file_its_section_or_its_entry(rig, desk):
     async def help_indexes():
         return [tags]
 
-    desk.help_indexes = help_indexes
-    assert {tag: (await desk.one(f"@Docs(:h {tag})")).text for tag in wanted} == wanted
-    assert "p-stale is not in" in await desk.refusal("@Docs(:h p-stale)")
+    refs.help_indexes = help_indexes
+    assert {tag: (await refs.one(f"@Docs(:h {tag})")).text for tag in wanted} == wanted
+    assert "p-stale is not in" in await refs.refusal("@Docs(:h p-stale)")
 
 
-async def test_docs_come_from_the_python_environment_that_the_scope_names(rig, desk):
+async def test_docs_come_from_the_python_environment_that_the_scope_names(rig, refs):
     library = rig.outside / "lib/python3.12/site-packages"
     library.mkdir(parents=True)
     (library / "only_here.py").write_text('"""Found it."""')
     (python := rig.outside / "bin/python3").parent.mkdir()
     python.touch(0o755)
-    assert "is not in" in await desk.refusal("@Docs(only_here)")
+    assert "is not in" in await refs.refusal("@Docs(only_here)")
     for variables in {"VIRTUAL_ENV": str(rig.outside)}, {"PATH": str(python.parent)}:
-        assert "Found it." in (await desk.one("@Docs(only_here)", variables=variables)).text
+        assert "Found it." in (await refs.one("@Docs(only_here)", variables=variables)).text

@@ -17,20 +17,20 @@ def served(*chunks, kind="text/plain", status=200, **headers):
     return Raw(chunks, status, {"Content-Type": kind} | headers)
 
 
-async def test_a_page_becomes_text_without_a_proxy_and_only_once_enabled(desk, model, other, monkeypatch):
+async def test_a_page_becomes_text_without_a_proxy_and_only_once_enabled(refs, model, other, monkeypatch):
     monkeypatch.setenv("http_proxy", other.origin)
     monkeypatch.setenv("no_proxy", "")
     model.routes["/old"] = served(status=302, Location="/page")
     model.routes["/page"] = served(PAGE.encode("latin-1"), kind="text/html; charset=latin-1")
-    assert "web.enabled" in await desk.refusal(f"@Web({model.origin}/old)") and not model.fetched
-    desk.configure({"web.enabled": True})
-    assert (await desk.one(f"@Web({model.origin}/old)")).text == TEXT.format(model.origin)
-    assert not other.fetched and desk.audited == ["web", "reference"]
+    assert "web.enabled" in await refs.refusal(f"@Web({model.origin}/old)") and not model.fetched
+    refs.configure({"web.enabled": True})
+    assert (await refs.one(f"@Web({model.origin}/old)")).text == TEXT.format(model.origin)
+    assert not other.fetched and refs.audited == ["web", "reference"]
 
 
-async def test_limits(desk, model, other, monkeypatch):
-    desk.configure({"web.enabled": True})
-    desk.scope.redactor.learn(["tulips+99"])
+async def test_limits(refs, model, other, monkeypatch):
+    refs.configure({"web.enabled": True})
+    refs.scope.redactor.learn(["tulips+99"])
     model.routes |= {
         "/away": served(status=301, Location=f"{other.origin}/x"),
         "/loop": served(status=302, Location="/loop"),
@@ -40,29 +40,29 @@ async def test_limits(desk, model, other, monkeypatch):
     }
     cases = {"/away": f"{other.origin}/x", "/loop": "more than 5", "/image": "not text", "/none": "404"}
     for path, why in (cases | {"/s?q=tulips%2B99": "secret", "/s?[SECRET_0123abcd]": "secret"}).items():
-        assert why in await desk.refusal(f"@Web({model.origin}{path})")
-    assert "user name" in await desk.refusal(f"@Web({model.origin.replace('//', '//me@')}/s)")
-    assert "http or https" in await desk.refusal(f"@Web({model.origin.replace('http', 'ftp')})")
+        assert why in await refs.refusal(f"@Web({model.origin}{path})")
+    assert "user name" in await refs.refusal(f"@Web({model.origin.replace('//', '//me@')}/s)")
+    assert "http or https" in await refs.refusal(f"@Web({model.origin.replace('http', 'ftp')})")
     assert not other.fetched and not any(path.startswith("/s") for path in model.fetched)
     text, cut = await web_fetch.fetch(f"{model.origin}/huge")
     assert cut and len(text) == web_fetch.MAX_BYTES
-    monkeypatch.setattr(web_fetch, "_SECONDS", 0.1)
-    assert "did not finish" in await desk.refusal(f"@Web({model.origin}/slow)")
+    monkeypatch.setattr(web_fetch, "_TIMEOUT_SECONDS", 0.1)
+    assert "did not finish" in await refs.refusal(f"@Web({model.origin}/slow)")
 
 
-async def test_a_search_goes_to_the_configured_endpoint(desk, other):
-    desk.configure({"web.enabled": True})
-    assert "web.searchUrl" in await desk.refusal("@Web(a & b)")
-    desk.configure({"web.enabled": True, "web.searchUrl": other.origin})
+async def test_a_search_goes_to_the_configured_endpoint(refs, other):
+    refs.configure({"web.enabled": True})
+    assert "web.searchUrl" in await refs.refusal("@Web(a & b)")
+    refs.configure({"web.enabled": True, "web.searchUrl": other.origin})
     other.routes["/search"] = {"results": [{"title": "A", "url": "u", "content": "About a"}]}
-    found = await desk.one("@Web(a & b)")
+    found = await refs.one("@Web(a & b)")
     assert (found.text, found.summary) == ("## A\nu\nAbout a", "1 result")
     assert other.fetched == ["/search?q=a+%26+b&format=json"]
     other.routes["/search"] = served(b"<p>Hello", kind="text/html")
-    assert "search.formats" in await desk.refusal("@Web(a)")
+    assert "search.formats" in await refs.refusal("@Web(a)")
 
 
-async def test_the_tool_exists_once_enabled_by_the_user_and_always_asks(desk, rig, other):
+async def test_the_tool_exists_once_enabled_by_the_user_and_always_asks(refs, rig, other):
     other.routes["/page"] = served(b"Fresh news")
     rig.write(".lca/config.yaml", "web:\n  enabled: true\n")
     chat = Chat(rig)

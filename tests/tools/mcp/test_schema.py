@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lca_core.tools.mcp.names import tool_name
-from lca_core.tools.mcp.schema import shape_of
+from lca_core.tools.mcp.schema import shape_of, tool_name
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 KINDS = ["string", "integer", "number", "boolean", "array", "object"]
