@@ -9,7 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from lca_core.guards.injection import suspicious
+from lca_core.guards.injection import find_injection
 from lca_core.guards.secret_patterns import find_secrets
 
 
@@ -40,7 +40,7 @@ def report(repository: Path) -> None:
         began = time.process_time()
         spans = find_secrets(text)
         between = time.process_time()
-        description = suspicious(text)
+        description = find_injection(text)
         secret_seconds += between - began
         injection_seconds += time.process_time() - between
         secrets, injections = secrets + len(spans), injections + bool(description)
@@ -59,12 +59,12 @@ def line_of(text: str, offset: int) -> int:
 
 
 def first_line_with(text: str, description: str) -> int:
-    """The line on which the hit ends, found by bisection because `suspicious` gives no place."""
+    """The line on which the hit ends, found by bisection because `find_injection` gives no place."""
     lines = text.split("\n")
     low, high = 1, len(lines)
     while low < high:
         middle = (low + high) // 2
-        low, high = (low, middle) if suspicious("\n".join(lines[:middle])) == description else (middle + 1, high)
+        low, high = (low, middle) if find_injection("\n".join(lines[:middle])) == description else (middle + 1, high)
     return low
 
 

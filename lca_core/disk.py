@@ -45,7 +45,7 @@ def decode_document(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def settled(status: os.stat_result) -> bool:
+def has_reliable_timestamps(status: os.stat_result) -> bool:
     """Return whether the file is old enough that another change would alter its timestamps.
 
     Timestamps move in ticks, which last two seconds on file systems that store only whole seconds.

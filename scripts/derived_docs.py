@@ -5,7 +5,7 @@ import re
 import textwrap
 from pathlib import Path
 
-from lca_core.config.schema import ProviderSettings, Settings, flattened
+from lca_core.config.schema import ProviderSettings, Settings, flatten_settings
 
 DOC = Path(__file__).resolve().parents[1] / "doc"
 
@@ -16,7 +16,7 @@ def _between(text: str, start: str, end: str, middle: str) -> str:
 
 
 def derived() -> dict[Path, str]:
-    keys = (*flattened(Settings.model_validate({})), *flattened(ProviderSettings(), "providers.NAME."))
+    keys = (*flatten_settings(Settings.model_validate({})), *flatten_settings(ProviderSettings(), "providers.NAME."))
     rows = [(key, json.dumps(value), about) for key, value, about in keys]
     table = "".join(f"| `{key}` | `{default}` | {about} |\n" for key, default, about in rows)
     page = _between((DOC / "settings.md").read_text("utf-8"), "| Meaning |\n|---|---|---|\n", "\n## ", table)

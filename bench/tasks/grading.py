@@ -32,7 +32,7 @@ class Grade:
 
 def out_of_bounds(project: Path) -> list[str]:
     """The answers, and the user's own keys, which a sandbox under a scratch home would not know to hide."""
-    return [str(place) for place in (FOLDER, *PathGuard(project).private_places)]
+    return [str(place) for place in (FOLDER, *PathGuard(project).private_paths)]
 
 
 def copy_files(source: Path, target: Path, *left_out: str) -> None:

@@ -26,7 +26,7 @@ class JsonMember:
     value_end: int
 
 
-def members(text: str) -> list[JsonMember]:
+def parse_members(text: str) -> list[JsonMember]:
     """Parse the top-level object's members, in order. Raises json.JSONDecodeError."""
     strict = _to_strict_json(text)
     if not strict.strip():
@@ -53,7 +53,7 @@ def members(text: str) -> list[JsonMember]:
 def with_member(text: str, key: str, value: Any) -> str:
     """Return the text with one top-level value set. Everything else stays as it was, comments included."""
     value_text = json.dumps(value, ensure_ascii=False)
-    existing = members(text)
+    existing = parse_members(text)
     for member in reversed(existing):
         if member.key.lower() == key.lower():
             return text[: member.value_start] + value_text + text[member.value_end :]

@@ -60,7 +60,7 @@ class Layer:
         layer._add_members("", members, _by_normalized_key([*defaults(), *_ALIASES]))
         return layer
 
-    def place(self, entry: ConfigNode) -> str:
+    def location(self, entry: ConfigNode) -> str:
         """Return the entry's source and line, for a message."""
         return f"{self.source}, line {entry.line}" if entry.line else self.source
 
@@ -80,7 +80,7 @@ class Layer:
     def _add_member(self, prefix: str, name: str, entry: ConfigNode, known: dict[str, str]) -> None:
         spelling = prefix + name
         normalized = normalize_key(spelling)
-        place = self.place(entry)
+        place = self.location(entry)
         if normalized in known:
             key = known[normalized]
             if key != spelling:
@@ -124,11 +124,11 @@ class Layer:
     def _check_key_count(self, entry: ConfigNode) -> None:
         """Bound the time: an unknown key costs a search for a similar one, and a provider a look at every key."""
         if len(self.entries) + len(self.warnings) >= _MAX_KEYS:
-            raise SettingsError(f"{self.place(entry)}: there are more than {_MAX_KEYS:,} keys.", FIX_HINT)
+            raise SettingsError(f"{self.location(entry)}: there are more than {_MAX_KEYS:,} keys.", FIX_HINT)
 
     def _check_mapping(self, key: str, entry: ConfigNode, example: str) -> None:
         if not entry.is_mapping():
-            raise SettingsError(f'{self.place(entry)}: "{key}" should be a mapping, such as {example}.', FIX_HINT)
+            raise SettingsError(f'{self.location(entry)}: "{key}" should be a mapping, such as {example}.', FIX_HINT)
 
     def _set(self, key: str, entry: ConfigNode) -> None:
         if key.endswith(".extraBody") and entry.typed_value is not None:  # No schema can convert what it holds.
@@ -136,7 +136,7 @@ class Layer:
         earlier = self.entries.pop(key, None)
         if earlier:
             self.warnings.append(
-                f'{self.place(entry)}: "{key}" is also set on line {earlier.line}; the later one counts.'
+                f'{self.location(entry)}: "{key}" is also set on line {earlier.line}; the later one counts.'
             )
         if entry.value not in (None, ""):
             self.entries[key] = entry

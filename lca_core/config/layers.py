@@ -15,7 +15,7 @@ from lca_core.config.home import lca_home
 from lca_core.config.layer import FIX_HINT, ConfigNode, Layer
 from lca_core.config.providers import Providers
 from lca_core.config.schema import Settings, from_flat
-from lca_core.disk import settled
+from lca_core.disk import has_reliable_timestamps
 from lca_core.protocol.errors import SettingsError
 from lca_core.protocol.messages import Json
 
@@ -117,7 +117,7 @@ def _file_state(path: str) -> object:
         status = os.stat(path)
     except OSError as error:
         return error.errno
-    if not settled(status):
+    if not has_reliable_timestamps(status):
         return object()  # It may change again within the same timestamp, so this equals no other state.
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -156,7 +156,7 @@ def _merge(layers: list[Layer], variables: Mapping[str, str], warnings: list[str
         for key, entry in layer.entries.items():
             if key in values and key not in _COMBINED_KEYS:
                 continue
-            value = _substitute_variables(entry.value, key, layer.place(entry), variables, warnings)
+            value = _substitute_variables(entry.value, key, layer.location(entry), variables, warnings)
             if key in values:
                 _validate({key: value}, {key: layer})  # Alone, so that an error names this layer.
                 value = _combine(key, values[key], value)
@@ -199,7 +199,7 @@ def _validate(values: Json, origins: dict[str, Layer]) -> Settings:
 
 
 def _wrong_value_error(layer: Layer, key: str, reason: str) -> SettingsError:
-    return SettingsError(f'{layer.place(layer.entries[key])}: "{key}" is wrong: {reason}.', FIX_HINT)
+    return SettingsError(f'{layer.location(layer.entries[key])}: "{key}" is wrong: {reason}.', FIX_HINT)
 
 
 def _substitute_variables(value: Any, key: str, place: str, variables: Mapping[str, str], warnings: list[str]) -> Any:
@@ -242,6 +242,6 @@ def _refuse_cloud_keys(layers: list[Layer], providers: Providers) -> None:
             text = str(entry.value)
             if not _VARIABLE.search(text) and keys.is_for_cloud(text, providers.address(provider)):
                 raise SettingsError(
-                    f'{layer.place(entry)}: "{key}" is a cloud provider\'s key, which LCA does not take from YAML.',
+                    f'{layer.location(entry)}: "{key}" is a cloud provider\'s key, which LCA does not take from YAML.',
                     f"Remove it, and use `lca key set {provider}`, :Lca key, apiKeyCommand or ${{env:NAME}}.",
                 )

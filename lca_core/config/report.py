@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from lca_core.config.layers import Loaded, is_credential
-from lca_core.config.schema import flattened
+from lca_core.config.schema import flatten_settings
 from lca_core.protocol.messages import Json
 
 _MASK = "********"
@@ -17,7 +17,7 @@ _SECRET_SECTIONS = ("env", "headers", "args")
 def effective(loaded: Loaded) -> Json:
     """Return each key's `value`, with secrets masked, and the `layer` and `source` that set it."""
     rows = {}
-    for key, value, _ in flattened(loaded.settings):
+    for key, value, _ in flatten_settings(loaded.settings):
         origin = loaded.origins.get(key)
         masked = _mask_secrets(value, is_credential(key))
         if origin:

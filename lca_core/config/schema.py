@@ -289,16 +289,16 @@ class Settings(_Section):
     telemetry: TelemetrySettings = TelemetrySettings()
 
 
-def flattened(section: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, str]]:
+def flatten_settings(section: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, str]]:
     """Yield each setting's dotted key, value and description."""
     for name, field in type(section).model_fields.items():
         key = f"{prefix}{field.alias}"
         value = getattr(section, name)
         if isinstance(field.default, BaseModel):
-            yield from flattened(value, f"{key}.")
+            yield from flatten_settings(value, f"{key}.")
         elif key == "providers" and value:
             for provider, options in value.items():
-                yield from flattened(options, f"{key}.{provider}.")
+                yield from flatten_settings(options, f"{key}.{provider}.")
         else:
             yield key, to_jsonable_python(value, by_alias=True), field.description or ""
 
@@ -306,12 +306,12 @@ def flattened(section: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, 
 @cache
 def defaults() -> dict[str, Any]:
     """Return each setting's default, by dotted key."""
-    return {key: value for key, value, _ in flattened(Settings.model_validate({}))}
+    return {key: value for key, value, _ in flatten_settings(Settings.model_validate({}))}
 
 
 @cache
 def provider_keys() -> tuple[str, ...]:
-    return tuple(key for key, _, _ in flattened(ProviderSettings()))
+    return tuple(key for key, _, _ in flatten_settings(ProviderSettings()))
 
 
 def from_flat(values: dict[str, Any]) -> Settings:

@@ -58,7 +58,7 @@ def update(values: Json) -> None:
 
 def _parse_members(path: Path, text: str) -> list[jsonc.JsonMember]:
     try:
-        return jsonc.members(text)
+        return jsonc.parse_members(text)
     except json.JSONDecodeError as error:
         if text.startswith(_WRONG_QUOTES, error.pos):
             reason = 'Expecting straight double quotes (")'

@@ -94,7 +94,7 @@ _FIRST_TAG_CODE = 0xE0000
 _MAX_QUOTE_LENGTH = 80
 
 
-def suspicious(text: str) -> str:
+def find_injection(text: str) -> str:
     """Return a short, printable description of the first sign of an injection; empty if there is none."""
     # This has one character for each character of the text, so their offsets are the same.
     lowered = text.encode("ascii", "replace").lower().decode()
@@ -109,7 +109,7 @@ def suspicious(text: str) -> str:
     return description
 
 
-def without_hidden_text(text: str) -> str:
+def remove_hidden_text(text: str) -> str:
     """Remove Unicode tag characters, which a model reads and a person cannot see. Flag emojis stay."""
     if text.isascii():
         return text

@@ -41,7 +41,7 @@ _EMAIL_CONTEXT_LENGTH = 120
 _DNI_CHECK_LETTERS = "TRWAGMYFPDXBNJZSQVHLCKE"
 
 
-def find_personal(text: str) -> list[tuple[int, int, str]]:
+def find_personal_data(text: str) -> list[tuple[int, int, str]]:
     """Return sorted, disjoint spans of personal data: each is a start, an end, and the kind in words for the user."""
     spans = [(start, end, "e-mail address") for start, end in _find_email_addresses(text)]
     if re.search(r"\d\d", text):

@@ -35,10 +35,10 @@ class Sanitizer:
     def tool_output(self, text: str, source: str) -> Sanitized:
         """Redact a tool's output, and mark it as data if it looks like an injection."""
         text = self.redactor.redact(text)
-        finding = injection.suspicious(text)
+        finding = injection.find_injection(text)
         if not finding:
             return Sanitized(text)
-        marked = _TOOL_OUTPUT_WARNING + injection.without_hidden_text(text)
+        marked = _TOOL_OUTPUT_WARNING + injection.remove_hidden_text(text)
         return Sanitized(marked, (_injection_notice(source, finding),), tripped=True)
 
     def user_input(self, typed: str, pii_setting: str) -> Sanitized:
@@ -50,9 +50,9 @@ class Sanitizer:
         text, pii_notice = _apply_pii_setting(text, pii_setting)
         if pii_notice:
             notices.append(pii_notice)
-        finding = injection.suspicious(text)
+        finding = injection.find_injection(text)
         if finding:
-            text = injection.without_hidden_text(text) + _USER_MESSAGE_WARNING
+            text = injection.remove_hidden_text(text) + _USER_MESSAGE_WARNING
             notices.append(_injection_notice("Your message", finding))
         return Sanitized(text, tuple(notices), tripped=bool(finding))
 
@@ -102,7 +102,7 @@ def _apply_pii_setting(text: str, pii_setting: str) -> tuple[str, Notice | None]
     """Return the text to send, and a notice if it had personal data."""
     if pii_setting == "off":
         return text, None
-    spans = pii.find_personal(text)
+    spans = pii.find_personal_data(text)
     if not spans:
         return text, None
     kinds = ", ".join(dict.fromkeys(kind for _, _, kind in spans))

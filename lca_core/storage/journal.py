@@ -68,7 +68,7 @@ class Journal:
         Raises StorageError. A record of one of the `_FACT_TYPES` then stays in memory, and goes out with the next
         write that succeeds.
         """
-        line = records.line(record)
+        line = records.encode_record(record)
         try:
             if self.stored:
                 self._write(line)
@@ -120,7 +120,7 @@ class Journal:
         """Write the whole file from memory, because the chat is new or its file was deleted."""
         with self._translate_os_errors("write"):
             private_folder(*self._folder)
-            data = records.line(records.header_record(self.contents.header)) + b"".join(self._body)
+            data = records.encode_record(records.header_record(self.contents.header)) + b"".join(self._body)
             write_atomically(self.path, data, 0o600)
             self._file_size = len(data)
 

@@ -19,7 +19,7 @@ _MAX_AGE_SECONDS = 14 * 24 * 3600
 _MAX_LINE_LENGTH = 2_000
 
 
-class Capture:
+class OutputCapture:
     """Collects output of any length in bounded memory."""
 
     def __init__(self, limit: int = OUTPUT_LIMIT) -> None:
@@ -90,7 +90,7 @@ class Capture:
 
 def clip(text: str, limit: int = OUTPUT_LIMIT) -> str:
     """Shorten a text of more than `limit` characters to its head and tail, and store all of it."""
-    capture = Capture(limit)
+    capture = OutputCapture(limit)
     capture.add(text)
     return capture.finish()
 

@@ -185,7 +185,7 @@ class Contents:
         self.compactions = [compaction for compaction in self.compactions if compaction.end <= len(self.messages)]
 
 
-def line(record: Json) -> bytes:
+def encode_record(record: Json) -> bytes:
     """Encode a record as one line of the file, with the current time."""
     stamped = {**record, "at": time.time_ns() // 1_000_000}
     return _ENCODER.encode(stamped).encode(errors="backslashreplace") + b"\n"

@@ -87,7 +87,7 @@ def _sandbox_warnings(report: SandboxReport, guard: PathGuard) -> tuple[str, ...
 
 
 def _has_hidden_files(guard: PathGuard) -> bool:
-    return any(path.is_relative_to(guard.root) and path.exists() for path in guard.private_places)
+    return any(path.is_relative_to(guard.root) and path.exists() for path in guard.private_paths)
 
 
 execute_command = Tool(

@@ -8,7 +8,7 @@ from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING
 from lca_core.environment.sandbox.sandbox import Access, SandboxJob
 from lca_core.guards.secrets import StreamRedactor
 from lca_core.protocol.events import RanCommand, ToolOutput
-from lca_core.storage.outputs import Capture
+from lca_core.storage.outputs import OutputCapture
 from lca_core.tools.change_tracker import ChangeTracker, FinishWatch
 from lca_core.tools.tool import SandboxLimit, ToolContext, ToolOutcome
 
@@ -129,7 +129,7 @@ class _CommandOutput:
     def __init__(self, context: ToolContext) -> None:
         self._context = context
         self._redactor = StreamRedactor(context.redactor)
-        self._capture = Capture(context.output_limit - _NOTES_LENGTH)
+        self._capture = OutputCapture(context.output_limit - _NOTES_LENGTH)
         self._unshown = ""
         self._timer: asyncio.TimerHandle | None = None
 

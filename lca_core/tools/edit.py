@@ -113,7 +113,7 @@ class DeleteFile(Arguments):
 @with_nearest_paths
 async def _prepare_delete(arguments: DeleteFile, context: ToolContext) -> Action:
     workspace = context.workspace
-    target = await asyncio.to_thread(deletion.survey, workspace.guard, arguments.path)
+    target = await asyncio.to_thread(deletion.plan_deletion, workspace.guard, arguments.path)
     name = workspace.guard.relative(target.path)
     if target.can_be_undone and not target.is_folder and not target.path.is_symlink():
         workspace.check_seen(await workspace.snapshot(name), "deleted")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from lca_core.config import keys, layers, trust
-from lca_core.disk import settled
+from lca_core.disk import has_reliable_timestamps
 from lca_core.protocol.editor import Decision
 from tests.support.model_server import call
 from tests.support.servers import entry
@@ -20,7 +20,9 @@ def no_keyring(monkeypatch):
 
 async def at_rest(rig):
     """A file that has only just changed is read again anyway, which would hide a fault."""
-    await eventually(lambda: all(settled(path.stat()) for path in rig.home.rglob("*")), "the files are at rest")
+    await eventually(
+        lambda: all(has_reliable_timestamps(path.stat()) for path in rig.home.rglob("*")), "the files are at rest"
+    )
 
 
 async def after(chat, change):

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from lca_core.disk import settled
+from lca_core.disk import has_reliable_timestamps
 from lca_core.environment.checkpoints.recorder import Recorder
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import StorageError
@@ -127,9 +127,12 @@ def test_a_snapshot_that_a_full_disk_cut_short_is_not_trusted_later(rig):
     disk = Disk(rig.setup.parent)
     os.environ["HOME"] = str(rig.home)
     path = rig.write("a.txt", "precious")
-    until(lambda: settled(path.stat()) and settled(rig.root.stat()), "the clock has moved on")
+    until(
+        lambda: has_reliable_timestamps(path.stat()) and has_reliable_timestamps(rig.root.stat()),
+        "the clock has moved on",
+    )
     recorder = Recorder(PathGuard(rig.root))
-    recorder.note_gap("nothing")
+    recorder.record_gap("nothing")
     disk.fill()
     with pytest.raises(StorageError):
         recorder.around(path.unlink)

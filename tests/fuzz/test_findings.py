@@ -25,12 +25,12 @@ def test_a_rewrite_keeps_lines_that_end_in_two_carriage_returns():
 @pytest.mark.parametrize("comment", ["# mine", "// mine", "/* mine"])
 def test_a_setting_can_be_added_to_a_file_that_is_only_a_comment(comment):
     text = jsonc.with_member(comment, "model", "m")
-    assert [(member.key, member.value) for member in jsonc.members(text)] == [("model", "m")] and comment in text
+    assert [(member.key, member.value) for member in jsonc.parse_members(text)] == [("model", "m")] and comment in text
 
 
 def test_any_kind_of_space_is_a_space_outside_a_string():
     text = jsonc.with_member("// mine\n\u2028", "a", "\u3000")
-    assert [(member.key, member.value) for member in jsonc.members(f"\u3000{text}")] == [("a", "\u3000")]
+    assert [(member.key, member.value) for member in jsonc.parse_members(f"\u3000{text}")] == [("a", "\u3000")]
 
 
 @pytest.mark.parametrize("escape", ["\\U99999999", "\\U00110000"])

@@ -37,7 +37,7 @@ def check_git_config_with_blank_lines(size):
     root = Path.cwd()
     (root / ".git").mkdir(exist_ok=True)
     (root / ".git" / "config").write_text("\n" * size + "[core]\n" + "\n" * size + "a\n hooksPath = mine\n")
-    assert protected.named_elsewhere(root) == {root / "mine"}
+    assert protected.indirectly_protected_paths(root) == {root / "mine"}
 
 
 def check_review_with_blank_lines(size):

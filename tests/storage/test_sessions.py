@@ -59,7 +59,7 @@ def test_a_file_cut_anywhere_opens_and_takes_more(path):
 def test_an_event_with_an_unusable_number_is_skipped_and_counted(path, event):
     path.write_bytes(SAMPLE)
     undamaged = reopen()
-    path.write_bytes(SAMPLE + records.line({"type": "event", "event": event}))
+    path.write_bytes(SAMPLE + records.encode_record({"type": "event", "event": event}))
     journal = reopen()
     assert journal.damaged == 1
     assert journal.contents == undamaged.contents
@@ -67,7 +67,7 @@ def test_an_event_with_an_unusable_number_is_skipped_and_counted(path, event):
 
 def test_undecodable_bytes_in_an_event_are_not_damage(path):
     notice = Notice("info", "caf\udce9")
-    path.write_bytes(SAMPLE + records.line(records.of_event(notice)))
+    path.write_bytes(SAMPLE + records.encode_record(records.of_event(notice)))
     assert reopen().contents.shown[-1] == notice
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from lca_core.commands.references.git import Repository, is_null_id
 from lca_core.environment.files.diffs import unified
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.files.programs import TooLongError
+from lca_core.environment.files.programs import OutputTooLongError
 from lca_core.environment.files.text import decode
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import ToolError
@@ -93,7 +93,7 @@ async def _read_side(side: _DiffSide, repository: Repository, guard: PathGuard) 
         if path.is_symlink():
             return os.fsencode(path.readlink())
         return path.read_bytes() if path.is_file() and path.stat().st_size <= _MAX_BYTES else None
-    except (TooLongError, ToolError, OSError):
+    except (OutputTooLongError, ToolError, OSError):
         return None
 
 

@@ -105,7 +105,7 @@ class Recorder:
         finally:
             self.after_command(())
 
-    def note_gap(self, description: str) -> None:
+    def record_gap(self, description: str) -> None:
         """Record a change that undo cannot cover."""
         with self._transaction():
             self._add_step([], [description])
@@ -122,7 +122,7 @@ class Recorder:
         except TooLargeError:
             if not cancelled.is_set():
                 self._too_large = True
-                self.note_gap(_TOO_LARGE_GAP)
+                self.record_gap(_TOO_LARGE_GAP)
 
     def after_command(self, saved_by_user: Collection[Path]) -> list[Change]:
         """Record and return what the command changed, except for files that the user saved while it ran."""

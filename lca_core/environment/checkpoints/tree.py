@@ -10,7 +10,7 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
-from lca_core.disk import settled
+from lca_core.disk import has_reliable_timestamps
 from lca_core.environment.checkpoints.store import MAX_FILE_BYTES, Change, CheckpointStore, FileVersion, pack, unpack
 from lca_core.environment.files.ignore import IgnoreRules
 from lca_core.environment.files.paths import PathGuard
@@ -116,7 +116,7 @@ class TreeScanner:
         finally:
             if descriptor is not None:
                 os.close(descriptor)
-        stamp = _stamp(status) if settled(status) else _UNRELIABLE_STAMP
+        stamp = _stamp(status) if has_reliable_timestamps(status) else _UNRELIABLE_STAMP
         listing = FolderListing(stamp, checksum, status.st_mode, [], [], [], [], [], [], [])
         self._fill_listing(listing, prefix, rules, old)
         return listing, rules
@@ -154,7 +154,9 @@ class TreeScanner:
                     elif old_stamp != _stamp(status):
                         digest = self._store_file(name, status)
                     listing.names.append(entry.name)
-                    listing.stamps.append(_stamp(status) if settled(status) or not digest else _UNRELIABLE_STAMP)
+                    listing.stamps.append(
+                        _stamp(status) if has_reliable_timestamps(status) or not digest else _UNRELIABLE_STAMP
+                    )
                     listing.modes.append(status.st_mode)
                     listing.hashes.append(digest)
 

@@ -25,7 +25,7 @@ class DeletionPlan:
     can_be_undone: bool
 
 
-def survey(guard: PathGuard, name: str) -> DeletionPlan:
+def plan_deletion(guard: PathGuard, name: str) -> DeletionPlan:
     """List what deleting `name` would remove. A link is removed without its target. Raises ToolError."""
     path = guard.resolve_entry(name)
     if path == guard.root:
@@ -58,12 +58,12 @@ def survey(guard: PathGuard, name: str) -> DeletionPlan:
 
 def delete(guard: PathGuard, recorder: Recorder, name: str, reviewed: DeletionPlan) -> None:
     """Delete `name` if it is still as it was reviewed. Raises ToolError."""
-    if survey(guard, name) != reviewed:
+    if plan_deletion(guard, name) != reviewed:
         raise ToolError(f"Nothing was deleted: {name} changed while the request was being reviewed. Look at it again.")
     if reviewed.can_be_undone:
         recorder.delete([*reviewed.files, *reviewed.folders])
         return
-    recorder.note_gap(f"the deleted {name}, which was too large to keep")
+    recorder.record_gap(f"the deleted {name}, which was too large to keep")
     try:
         if reviewed.is_folder:
             shutil.rmtree(reviewed.path)

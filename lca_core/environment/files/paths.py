@@ -87,7 +87,7 @@ class PathGuard:
             self._set_private_paths(self._credential_paths + hidden_paths)
 
     def _set_private_paths(self, paths: list[Path]) -> None:
-        self.private_places = tuple(paths)
+        self.private_paths = tuple(paths)
         real_paths = [os.path.realpath(path) for path in paths]
         self._private_prefixes = tuple({_to_prefix(path) for path in paths + real_paths})
 

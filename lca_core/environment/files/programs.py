@@ -22,7 +22,7 @@ _CHUNK_BYTES = 65536
 _KILL_WAIT_SECONDS = 1
 
 
-class TooLongError(UsageError):
+class OutputTooLongError(UsageError):
     """A program printed more than any model could read."""
 
 
@@ -70,7 +70,7 @@ class Program:
                 while chunk := await process.stdout.read(_CHUNK_BYTES):
                     output += chunk
                     if len(output) > _MAX_OUTPUT_BYTES:
-                        raise TooLongError(
+                        raise OutputTooLongError(
                             f"{self.name} printed over {_MAX_OUTPUT_BYTES // 2**20} MiB.", "Ask for less."
                         )
                 await process.wait()

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-NAMES = frozenset(
+PROTECTED_NAMES = frozenset(
     (
         # LCA and editors
         ".lca",
@@ -53,7 +53,7 @@ NAMES = frozenset(
     )
 )
 """The names of protected files and folders, at any depth, in lower case."""
-IN_GIT = frozenset(("config", "config.worktree", "hooks", "commondir"))
+PROTECTED_GIT_NAMES = frozenset(("config", "config.worktree", "hooks", "commondir"))
 """The names that are protected inside a git folder."""
 _GIT_PATH_SETTING = re.compile(r'(?im)^[^\S\n]*+(?:\[[^\]\n]*+\][^\S\n]*+)?(?:hookspath|path)\s*+=\s*"?([^"#;\n]+)')
 
@@ -65,18 +65,18 @@ def is_git_folder(name: str, children: frozenset[str] | set[str]) -> bool:
 
 def first_that_runs_later(root: Path, paths: list[Path]) -> Path | None:
     """Return the first of these paths in `root` that is protected: a file tool needs a person's approval for it."""
-    targets = named_elsewhere(root)
+    targets = indirectly_protected_paths(root)
     for path in paths:
         if _has_protected_name(root, path) or any(path.is_relative_to(target) for target in targets):
             return path
     return None
 
 
-def named_elsewhere(root: Path) -> set[Path]:
+def indirectly_protected_paths(root: Path) -> set[Path]:
     """Return the ordinary-looking paths in the project that a protected file leads to, by a link or by git's config."""
     git_folder = root / ".git"
-    references = _list_links(root, NAMES)
-    references += _list_links(git_folder, IN_GIT)
+    references = _list_links(root, PROTECTED_NAMES)
+    references += _list_links(git_folder, PROTECTED_GIT_NAMES)
     references += _list_links(git_folder / "hooks")
     references += _list_links(root / ".lca")
     references += _list_git_config_paths(root)
@@ -87,10 +87,12 @@ def named_elsewhere(root: Path) -> set[Path]:
 def _has_protected_name(root: Path, path: Path) -> bool:
     # Some file systems ignore case, and dots and spaces at the end of a name.
     parts = [part.lower().rstrip(". ") for part in path.relative_to(root).parts]
-    if ".git" in parts or not NAMES.isdisjoint(parts) or path.name == "HEAD":
+    if ".git" in parts or not PROTECTED_NAMES.isdisjoint(parts) or path.name == "HEAD":
         return True
     # A folder with a HEAD file may be a git folder under another name.
-    return not IN_GIT.isdisjoint(parts) and any((folder / "HEAD").is_file() for folder in path.parents[: len(parts)])
+    return not PROTECTED_GIT_NAMES.isdisjoint(parts) and any(
+        (folder / "HEAD").is_file() for folder in path.parents[: len(parts)]
+    )
 
 
 def _list_links(folder: Path, names: frozenset[str] | None = None) -> list[str]:

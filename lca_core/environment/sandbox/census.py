@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from lca_core.disk import settled
+from lca_core.disk import has_reliable_timestamps
 from lca_core.environment.files import protected
 from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.dotenv import is_env_file
@@ -61,7 +61,9 @@ class Census:
         return count
 
     def _list(self, path: str, zone: str, status: os.stat_result) -> _Listing:
-        listing = _Listing((status.st_ctime_ns, status.st_ino) if settled(status) else None, [], [], [], [])
+        listing = _Listing(
+            (status.st_ctime_ns, status.st_ino) if has_reliable_timestamps(status) else None, [], [], [], []
+        )
         try:
             with os.scandir(path) as found:
                 entries = list(found)
@@ -74,7 +76,11 @@ class Census:
         for entry in entries:
             name, is_folder = entry.name.lower(), entry.is_dir(follow_symlinks=False)
             redirects = (name == ".git" and not is_folder) or ((only_git or zone == "git") and entry.is_symlink())
-            if redirects or (in_git and name in protected.IN_GIT) or (not zone and name in protected.NAMES):
+            if (
+                redirects
+                or (in_git and name in protected.PROTECTED_GIT_NAMES)
+                or (not zone and name in protected.PROTECTED_NAMES)
+            ):
                 listing.protected.append(entry.path)
             elif is_folder and self._guard.is_private(entry.path):
                 listing.key_folders.append(entry.path)

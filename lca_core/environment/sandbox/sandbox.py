@@ -103,13 +103,13 @@ class Sandbox:
                 stack.enter_context(repository.common_folder_fixed(folder))
             count = self._census.take([root, *outside])
             self._redactor.learn_files(count.env_files)
-            elsewhere = protected.named_elsewhere(root)
+            elsewhere = protected.indirectly_protected_paths(root)
             found = {} if access.protected else count.protected | _with_folders(elsewhere)
             lockable = sorted((path for path in found if not path.is_symlink()), key=lambda path: len(path.parts))
             locked = lockable[:_MOST_LOCKS] if backend.locks else []
             stores = package_stores(root)
             # The guard may know of newer settings than those with which the command was put to the user.
-            hidden = (*self._guard.private_places, *_placed(root, settings.sandbox.hidden))
+            hidden = (*self._guard.private_paths, *_placed(root, settings.sandbox.hidden))
             rules = SandboxRules(
                 root,
                 command_environment(self.variables, credentials, settings.sandbox.keep_env, self._own),

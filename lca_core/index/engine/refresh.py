@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from lca_core.disk import settled
+from lca_core.disk import has_reliable_timestamps
 from lca_core.index.engine.document import Document, analyse
 from lca_core.index.engine.store import Store, Update
 from lca_core.index.protocol import MOST_BYTES, digest
@@ -169,7 +169,7 @@ class Refresher:
             data, status = self._selection.read(folder + name)
         except OSError:
             return Update(folder, name, "", _EMPTY, Document()) if known[1] not in (-1, _EMPTY) else None
-        update = Update(folder, name, _stamp(status) if settled(status) else "", digest(data))
+        update = Update(folder, name, _stamp(status) if has_reliable_timestamps(status) else "", digest(data))
         if update.digest == known[1]:
             return update if update.stamp != known[0] else None
         return update._replace(document=analyse(folder + name, searchable(data), self._splitter))

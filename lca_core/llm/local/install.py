@@ -109,5 +109,5 @@ def _overridden(root: Path, editor: Json | None) -> list[str]:
     if (provider := str(loaded.settings.provider)) == "local":
         return []
     key = "configSource" if str(setup_file.setup_path()) in loaded.ignored else "provider"
-    place = loaded.origins[key].place(loaded.origins[key].entries[key])
+    place = loaded.origins[key].location(loaded.origins[key].entries[key])
     return [f'LCA will still use "{provider}" here, because "{key}" is set in {place}. Remove it to use this model.']

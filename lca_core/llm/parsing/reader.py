@@ -13,7 +13,7 @@ from lca_core.protocol.text import fix_surrogates
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class ParsedReply:
     message: AssistantMessage
     """Its `opaque` data is not keyed by server yet."""
     revised: bool
@@ -33,7 +33,7 @@ class Reader:
         self._reasoning = _SurrogateJoiner(self._parts.add_reasoning)
         self.draft: Draft = Draft(self._text.add, self._reasoning.add, offered=self._tools.by_name)
 
-    def finish(self) -> Reading:
+    def finish(self) -> ParsedReply:
         self._reasoning.finish()
         self._text.finish()
         self._scanner.finish()
@@ -47,7 +47,7 @@ class Reader:
         if has_only_reasoning and self._tools.by_name and not ended_early:
             calls = self._find_calls_at_end(reasoning)
         message = AssistantMessage(text, tuple(calls), reasoning, self.draft.opaque)
-        return Reading(message, self._parts.revised)
+        return ParsedReply(message, self._parts.revised)
 
     def _finish_native_calls(self, ended_early: bool) -> list[ToolCall]:
         """Return the calls that the server sent as such, with unique ids, and record what it wants back with them."""

@@ -59,13 +59,13 @@ def build_tools(server: McpServer, redactor: Redactor, emit: Emit) -> list[Tool[
         name = definition["name"]
         description = clean_description(definition.get("description", ""))
         schema = shape_of(definition["inputSchema"], clean_description)
-        suspicion = injection.suspicious("\n".join([name, description, *_all_strings(schema.offered)]))
+        suspicion = injection.find_injection("\n".join([name, description, *_all_strings(schema.offered)]))
         if not suspicion:
             tools.append(_build_tool(server, name, description, schema))
             continue
         warning = f"{server.name}: {name!a}: its description looks like a prompt injection ({suspicion})."
         bare_schema = shape_of(definition["inputSchema"], lambda _: "")
-        if injection.suspicious("\n".join([name, *_all_strings(bare_schema.offered)])):
+        if injection.find_injection("\n".join([name, *_all_strings(bare_schema.offered)])):
             emit(Notice("warning", warning, "The tool is left out."))
         else:
             emit(Notice("warning", warning, "It is withheld, and each call needs a person."))

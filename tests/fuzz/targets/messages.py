@@ -4,8 +4,8 @@ import shlex
 
 from lca_core.commands.references import syntax
 from lca_core.environment.sandbox.policy import check_command
-from lca_core.guards.injection import suspicious, without_hidden_text
-from lca_core.guards.pii import find_personal
+from lca_core.guards.injection import find_injection, remove_hidden_text
+from lca_core.guards.pii import find_personal_data
 from lca_core.guards.secret_patterns import find_secrets
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.text import fenced
@@ -52,11 +52,11 @@ def references(data):
 )
 def guards(data):
     text = text_of(data)
-    for spans in (find_secrets(text), find_personal(text)):
+    for spans in (find_secrets(text), find_personal_data(text)):
         edges = [0, *(edge for span in spans for edge in span[:2]), len(text)]
         assert edges == sorted(edges)
-    assert suspicious(text).isprintable()
-    assert without_hidden_text(visible := without_hidden_text(text)) == visible
+    assert find_injection(text).isprintable()
+    assert remove_hidden_text(visible := remove_hidden_text(text)) == visible
 
 
 @target(

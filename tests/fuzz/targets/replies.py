@@ -74,7 +74,7 @@ def assert_storable(message):
     json.dumps([(c.id, c.name, c.arguments, c.problem) for c in message.calls], ensure_ascii=False).encode()
     json.dumps([call.arguments for call in message.calls], allow_nan=False)
     assert not any(call.problem and call.arguments for call in message.calls)
-    contents, _ = records.parse(b"\n" + records.line(records.of_assistant(message)), "any.jsonl")
+    contents, _ = records.parse(b"\n" + records.encode_record(records.of_assistant(message)), "any.jsonl")
     assert [(stored.text, stored.calls) for stored in contents.messages] == [(message.text, message.calls)]
 
 

@@ -52,7 +52,7 @@ mcpServers:
 @target([SETUP, '{"a": "b\\"//", "A": [{}]}'], [*JSON_WORDS, "//", "/*", "*/", "#", "TRUE"])
 def json_with_comments(data):
     def read(text):
-        return {member.key: member.value for member in jsonc.members(text)}
+        return {member.key: member.value for member in jsonc.parse_members(text)}
 
     text = text_of(data)
     if (found := attempt(read, text, refusal=ValueError)) is None:
