@@ -12,7 +12,7 @@ from tests.faults.trial import Point, trial
 from tests.faults.works import WORKS
 
 WORST = [
-    ("edits", Neovim, Point("files.py _write os.rename", 2)),
+    ("edits", Neovim, Point("files/workspace.py _write os.rename", 2)),
     ("undo", Run, Point("transaction.py _make os.rename", 3)),
     ("composer", Run, Point("transaction.py _make os.rename", 2)),
     ("bubblewrap", Run, Point("sandbox/process.py _start subprocess.Popen", 1, 0.001)),
