@@ -72,7 +72,8 @@ function M.apply(chat)
     return notify.warn("Not applied: " .. reason)
   end
   vim.api.nvim_set_current_win(assert(win))
-  local first, last = vim.fn.line(".") + 1, vim.fn.line(".")
+  local last = vim.fn.line(".")
+  local first = last + 1
   if selection then
     first = selection.first
     last = selection.last

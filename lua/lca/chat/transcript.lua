@@ -54,7 +54,8 @@ end
 ---@param row integer
 ---@return integer
 function Transcript:index_at(row)
-  local low, high = 1, #self.blocks
+  local low = 1
+  local high = #self.blocks
   while low < high do
     local middle = math.ceil((low + high) / 2)
     if self.blocks[middle].row <= row then

@@ -50,7 +50,8 @@ end
 ---@param buf integer
 ---@return lca.Selection?
 local function visual_selection(buf)
-  local first, last = vim.api.nvim_buf_get_mark(buf, "<")[1], vim.api.nvim_buf_get_mark(buf, ">")[1]
+  local first = vim.api.nvim_buf_get_mark(buf, "<")[1]
+  local last = vim.api.nvim_buf_get_mark(buf, ">")[1]
   if buf == vim.api.nvim_get_current_buf() and vim.fn.mode():find("^[vV\22]") then
     first = vim.fn.line("v")
     last = vim.fn.line(".")

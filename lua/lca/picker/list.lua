@@ -72,7 +72,8 @@ local function format(match, detail, width)
   local line, detail_start, kept = text.columns(match.text, text.line(detail or ""), width)
   local spans = { { detail_start, #line, "LcaPickerDetail" } }
   for _, position in ipairs(match.positions or {}) do
-    local from, to = vim.fn.byteidx(match.text, position), vim.fn.byteidx(match.text, position + 1)
+    local from = vim.fn.byteidx(match.text, position)
+    local to = vim.fn.byteidx(match.text, position + 1)
     if 0 <= from and from < to and to <= kept then
       table.insert(spans, { from, to, "LcaPickerMatch" })
     end

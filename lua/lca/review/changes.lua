@@ -4,6 +4,8 @@ local notify = require("lca.ui.notify")
 
 local M = {}
 
+local MAX_NAMES_BYTES = 500
+
 ---@type table<lca.Chat, lca.Review>
 local reviews = {}
 
@@ -67,7 +69,8 @@ end
 
 ---@param scope string "chat" for the whole chat, or empty for its last turn that changed a file.
 function M.show(scope)
-  local chat, whole_chat = require("lca.chat").existing(), scope == "chat"
+  local chat = require("lca.chat").existing()
+  local whole_chat = scope == "chat"
   if scope ~= "" and not whole_chat then
     return notify.failure({ message = "Say :Lca changes, or :Lca changes chat." })
   elseif not chat then
@@ -77,7 +80,9 @@ function M.show(scope)
     if failure then
       return notify.failure(failure)
     elseif #changes.left_out > 0 then
-      notify.warn("Not shown, being no text or too many: " .. table.concat(changes.left_out, ", "):sub(1, 500))
+      notify.warn(
+        "Not shown, being no text or too many: " .. table.concat(changes.left_out, ", "):sub(1, MAX_NAMES_BYTES)
+      )
     elseif #changes.diffs == 0 then
       notify.info(whole_chat and "Nothing of this chat's is changed." or "Nothing of the last turn's is changed.")
     end

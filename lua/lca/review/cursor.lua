@@ -7,9 +7,11 @@ local M = {}
 ---@return integer first
 ---@return integer last
 local function line_range(draft, hunk)
-  local from, to = hunk.new_from, hunk.new_to
+  local from = hunk.new_from
+  local to = hunk.new_to
   if vim.api.nvim_get_current_buf() ~= draft.buf then
-    from, to = hunk.from, hunk.to
+    from = hunk.from
+    to = hunk.to
   end
   local first = math.min(from + 1, vim.fn.line("$"))
   return first, math.max(to, first)

@@ -7,13 +7,15 @@ local M = {}
 ---@field to integer
 ---@field new_from integer
 ---@field new_to integer
+---@field source? string[] The new lines, in a merge, where the hunks come from two texts.
 
 ---@param lines string[]
 ---@param from integer?
 ---@param to integer?
 ---@return string
 function M.text(lines, from, to)
-  from, to = from or 0, to or #lines
+  from = from or 0
+  to = to or #lines
   return from < to and table.concat(lines, "\n", from + 1, to) .. "\n" or ""
 end
 
@@ -72,7 +74,7 @@ function M.apply(old, new, hunks)
   local copied_to = 0
   for _, hunk in ipairs(hunks) do
     vim.list_extend(result, old, copied_to + 1, hunk.from)
-    vim.list_extend(result, rawget(hunk, "source") or new, hunk.new_from + 1, hunk.new_to)
+    vim.list_extend(result, hunk.source or new, hunk.new_from + 1, hunk.new_to)
     copied_to = hunk.to
   end
   return vim.list_extend(result, old, copied_to + 1)

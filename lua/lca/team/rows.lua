@@ -89,7 +89,9 @@ local function format_needs(agent, by_id, width)
   local ids = #unfinished > 0 and unfinished or agent.needs
   local shown = ""
   for index, id in ipairs(ids) do
-    local longer = (index == 1 and "← " or shown .. ", ") .. text.line(by_id[id] and by_id[id].name or id)
+    local prefix = index == 1 and "← " or shown .. ", "
+    local name = by_id[id] and by_id[id].name or id
+    local longer = prefix .. text.line(name)
     local rest = index < #ids and " +" .. #ids - index or ""
     if width_of(longer) + #rest > width then
       if index == 1 then
@@ -115,14 +117,20 @@ local function agent_cells(run, agent, by_id, width)
   local needs_text = format_needs(agent, by_id, math.max(math.floor(width * NEEDS_SHARE), 14))
   local note = text.line(agent.note)
   local note_needs_attention = note ~= "" and (agent.state == "failed" or agent.state == "waiting")
+  local needs_cell = ""
+  if width >= WIDE_COLUMNS and needs_text ~= "" then
+    needs_cell = " " .. needs_text
+  elseif note == "" then
+    note = needs_text
+  end
   return {
     { SIGNS[agent.state] or "■", group },
     { name .. run_count .. " " },
     { agent.state, group },
     { has_started and " " .. format_tokens(agent.tokens) or "", right = true },
     { has_started and " " .. format_duration(runs.elapsed_seconds(run, agent)) or "", right = true },
-    { width >= WIDE_COLUMNS and needs_text ~= "" and " " .. needs_text or "", "LcaDim" },
-    { " " .. (width < WIDE_COLUMNS and note == "" and needs_text or note), note_needs_attention and group or "LcaDim" },
+    { needs_cell, "LcaDim" },
+    { " " .. note, note_needs_attention and group or "LcaDim" },
   }
 end
 

@@ -7,7 +7,14 @@ function M.format(chunks)
   local parts = {}
   for index, chunk in ipairs(chunks) do
     local text = chunk[1]:gsub("%c", " "):gsub("%%", "%%%%")
-    parts[index] = chunk[2] and ("%%#%s#%s%%*"):format(chunk[2], text) or text:gsub("^[<=]$", "%%%0")
+    local group = chunk[2]
+    if group then
+      parts[index] = ("%%#%s#%s%%*"):format(group, text)
+    elseif text == "<" or text == "=" then
+      parts[index] = "%" .. text
+    else
+      parts[index] = text
+    end
   end
   return table.concat(parts)
 end
