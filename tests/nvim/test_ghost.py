@@ -10,6 +10,16 @@ from tests.support.model_server import Raw, delta, error, say
 from tests.support.rig import until
 
 BODY = "total = a + b\n    return total"
+NOTE_REFUSAL = """
+local host = require('lca.rpc.host')
+local call = host.call
+function host.call(method, params, callback)
+  call(method, params, function(answer, failure)
+    vim.g.refused = vim.g.refused or (method == 'ghost_prepare' and answer ~= nil and answer.off)
+    callback(answer, failure)
+  end)
+end
+"""
 
 
 def visible(nvim):
@@ -42,9 +52,32 @@ def calc(rig, nvim):
     nvim.command("edit calc.py")
 
 
-def test_no_python_starts_until_a_layer_that_counts_enables_it(rig, nvim):
+def enter_insert_mode_and_be_refused(nvim):
+    nvim.lua(NOTE_REFUSAL)
+    nvim.type("<Esc>A")
+    until(lambda: nvim.lua("return vim.g.refused"), "the host refuses")
+
+
+def test_the_host_decides_for_a_settings_file_that_names_the_option(rig, nvim):
     rig.configure(autocomplete={"enabled": False})
     rig.setup.with_name("config.yaml").write_text("# autocomplete:\n#   enabled: true\n")
+    rig.write("calc.py", "x = \n")
+    nvim.command("edit calc.py")
+    enter_insert_mode_and_be_refused(nvim)
+    assert rig.model.requests == []
+
+
+@pytest.mark.parametrize(("enabled", "message"), [(True, "Ghost text is off"), (False, "Ghost text is on")])
+def test_the_first_toggle_reverses_the_setting(rig, nvim, enabled, message):
+    rig.configure(autocomplete={"enabled": enabled})
+    nvim.command("Lca autocomplete")
+    until(lambda: said(nvim, message), "it is switched")
+    assert rig.model.requests == []
+
+
+def test_no_python_starts_until_a_layer_that_counts_names_the_option(rig, nvim):
+    rig.configure()
+    nvim.lua("require('lca').setup({ autocomplete = { enabled = false } })")
     rig.write(".lca/Config.yaml", "autocomplete:\r  # for the team\r  enabled: true\r".encode("utf-16"))
     nvim.command("edit calc.py")
     nvim.type("ix = <Esc>")
@@ -56,8 +89,7 @@ def test_no_python_starts_until_a_layer_that_counts_enables_it(rig, nvim):
 
     # The trust is for other values now, which only the host can tell.
     rig.write(".lca/config.yaml", "autocomplete: {enabled: true}\nautoApprove: true\n")
-    nvim.type("<Esc>A")
-    until(lambda: nvim.lua("return require('lca.ghost.requests').is_off_in_settings"), "the host refuses")
+    enter_insert_mode_and_be_refused(nvim)
     assert len(rig.model.requests) == 1
     nvim.type("<Esc>:Lca autocomplete<CR>")
     until(lambda: said(nvim, "is on, from openai-compatible/scripted"), "it is on")

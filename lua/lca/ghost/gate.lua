@@ -1,67 +1,66 @@
--- Whether any layer of the settings may turn ghost text on. It is a glance, so that Python is not started for
--- nothing: the host has the last word.
+-- Tells whether the host must be asked about ghost text. Only the host parses the settings files. This module saves
+-- starting it for a user whose settings never name the option.
 local M = {}
 
+local OPTION = "autocomplete"
 local MAX_BYTES = 256 * 1024
-local NO = { ["false"] = true, no = true, off = true, n = true, f = true, ["0"] = true, null = true }
 
 ---@param path string
----@return string? text
+---@return string text Empty if the file cannot be read.
 local function read(path)
-  local status = vim.uv.fs_stat(path)
-  local file = status and status.type == "file" and status.size <= MAX_BYTES and io.open(path, "rb")
+  local stat = vim.uv.fs_stat(path)
+  if not stat or stat.type ~= "file" or stat.size > MAX_BYTES then
+    return ""
+  end
+  local file = io.open(path, "rb")
   if not file then
-    return nil
+    return ""
   end
   local text = file:read("*a")
   file:close()
-  return text
+  return text or ""
+end
+
+---@param text string
+---@return boolean
+local function names_option(text)
+  -- Keys may be spelled with _ or -. Without its NULs, UTF-16 reads as ASCII.
+  local letters = text:gsub("[%z_-]", ""):lower()
+  return letters:find(OPTION, 1, true) ~= nil
 end
 
 ---@param folder string
----@param wanted string In lower case.
----@return string? text
-local function read_any_case(folder, wanted)
-  local text = read(folder .. "/" .. wanted)
-  if text then
-    return text
-  end
-  for name in vim.fs.dir(folder) do
-    text = text or (name:lower() == wanted and read(folder .. "/" .. name)) or nil
-  end
-  return text
-end
-
----@param text string? JSON or YAML.
----@param comment string? The pattern of a comment in it.
+---@param file_names string[] In lower case. They match in any case.
 ---@return boolean
-local function enables(text, comment)
-  -- Without its NULs, UTF-16 reads as ASCII.
-  text = (text or ""):gsub("%z", ""):gsub("\r", "\n"):lower()
-  if not text:find("complete", 1, true) then
-    return false
-  end
-  for value in ("\n" .. text):gsub(comment or "^$", " "):gmatch("auto[_-]?complete%W+enabled%W+(%w+)") do
-    if not NO[value] then
+local function any_file_names_option(folder, file_names)
+  for name in vim.fs.dir(folder) do
+    if vim.list_contains(file_names, name:lower()) and names_option(read(vim.fs.joinpath(folder, name))) then
       return true
     end
   end
   return false
 end
 
----@param folder string
+---Tell whether `vim.g.lca` or `setup()` sets the option, other than to off.
 ---@return boolean
-local function yaml_enables(folder)
-  return enables(read_any_case(folder, "config.yaml") or read_any_case(folder, "config.yml"), "%s#[^\n]*")
+local function editor_may_enable()
+  local options = require("lca.config").check()
+  for key, value in pairs(options) do
+    local is_off = value == false or (type(value) == "table" and value.enabled == false)
+    if names_option(key) and not is_off then
+      return true
+    end
+  end
+  return false
 end
 
----A project that was never trusted cannot so much as start the host.
+---Tell whether the user has ever trusted the project. The files of any other project must not start the host.
 ---@param home string
 ---@param root string
 ---@return boolean
 local function was_trusted(home, root)
   local ok, digest = pcall(function()
-    return vim.json.decode(read(home .. "/trust.json") or "{}").projects[vim.uv.fs_realpath(root)]
+    return vim.json.decode(read(home .. "/trust.json")).projects[vim.uv.fs_realpath(root)]
   end)
   return ok and digest ~= nil
 end
@@ -69,11 +68,11 @@ end
 ---@return boolean
 function M.may_be_on()
   local home = require("lca.home").path()
+  if editor_may_enable() or any_file_names_option(home, { "setup.json", "config.yaml", "config.yml" }) then
+    return true
+  end
   local root = vim.fn.getcwd()
-  return enables(vim.json.encode((require("lca.config").check())))
-    or enables(read_any_case(home, "setup.json"), "%s//[^\n]*")
-    or yaml_enables(home)
-    or (yaml_enables(root .. "/.lca") and was_trusted(home, root))
+  return any_file_names_option(root .. "/.lca", { "config.yaml", "config.yml" }) and was_trusted(home, root)
 end
 
 return M

@@ -16,9 +16,6 @@ local MAX_BYTES = 16 * 1024
 local MAX_LINES = 400
 local MAX_HOST_FAILURES = 2
 
----The host has found that the settings leave it off.
-M.is_off_in_settings = false
-
 ---@type table?
 local pending_request
 ---@type string?
@@ -78,10 +75,21 @@ end
 ---@param on_unavailable fun()
 function M.prepare(forced, on_unavailable)
   call("ghost_prepare", { where = request_context(forced) }, function(answer)
-    M.is_off_in_settings = answer.off == true
     if answer.off or answer.withheld then
       on_unavailable()
     end
+  end)
+end
+
+---Ask the host whether the settings turn ghost text on. If it cannot answer, they count as on.
+---@param on_answer fun(enabled: boolean)
+function M.check_enabled(on_answer)
+  local context = request_context(nil)
+  -- Without a file, the host contacts no server.
+  context.path = ""
+  host.call("ghost_prepare", { where = context }, function(answer)
+    local is_off = answer ~= nil and answer.off
+    on_answer(not is_off)
   end)
 end
 

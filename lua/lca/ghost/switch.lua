@@ -18,28 +18,40 @@ function M.on_insert_enter()
   end
 end
 
+---@param on boolean
+local function force(on)
+  forced = on
+  if on then
+    require("lca.ghost.requests").announce()
+  else
+    require("lca.ui.notify").info("Ghost text is off.")
+  end
+  if not on or vim.fn.mode() == "i" then
+    M.on_insert_enter()
+  end
+end
+
+local function toggle()
+  if forced ~= nil then
+    force(not forced)
+  elseif require("lca.ghost.gate").may_be_on() then
+    require("lca.ghost.requests").check_enabled(function(enabled)
+      force(not enabled)
+    end)
+  else
+    force(true)
+  end
+end
+
 ---:Lca autocomplete
 ---@param word string
 function M.command(word)
-  local notify = require("lca.ui.notify")
   if word == "" then
-    local on = forced
-    if on == nil then
-      on = require("lca.ghost.gate").may_be_on()
-        and not (M.is_engine_loaded() and require("lca.ghost.requests").is_off_in_settings)
-    end
-    word = on and "off" or "on"
-  elseif word ~= "on" and word ~= "off" then
-    return notify.failure({ message = ':Lca autocomplete takes "on", "off" or nothing.' })
-  end
-  forced = word == "on"
-  if forced then
-    require("lca.ghost.requests").announce()
+    toggle()
+  elseif word == "on" or word == "off" then
+    force(word == "on")
   else
-    notify.info("Ghost text is off.")
-  end
-  if not forced or vim.fn.mode() == "i" then
-    M.on_insert_enter()
+    require("lca.ui.notify").failure({ message = ':Lca autocomplete takes "on", "off" or nothing.' })
   end
 end
 
