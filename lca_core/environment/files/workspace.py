@@ -126,14 +126,14 @@ class Workspace:
             now = await self.snapshot(before.name)
             self.check_writable(now)
             merged = _merge_with_later_changes(before, data, now)
-            if await self._try_write(now, merged):
+            if await self._commit(now, merged):
                 if not self.has_changed_since_seen(before):
                     self.note_seen(now.path, data)
                 return now, merged
         raise FileBusyError(f"Nothing was written: {before.name} keeps changing in the editor. Try again.")
 
-    async def _try_write(self, now: Snapshot, data: bytes) -> bool:
-        """Write the file, or return False if it has changed since the snapshot."""
+    async def _commit(self, now: Snapshot, data: bytes) -> bool:
+        """Write the file, or return False if it has changed since the snapshot. Composer overrides this to stage."""
         if now.buffer and not await self.editor.begin_write(now.path, now.buffer.version, data):
             return False
         written = False
