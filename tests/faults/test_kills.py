@@ -17,7 +17,7 @@ WORST = [
     ("composer", Run, Point("transaction.py _make os.rename", 2)),
     ("bubblewrap", Run, Point("sandbox/process.py _start subprocess.Popen", 1, 0.001)),
     ("landlock", Run, Point("sandbox/process.py _start subprocess.Popen", 1, 0.001)),
-    ("services", Run, Point("mcp/process.py running subprocess.Popen", 1, 0.001)),
+    ("services", Run, Point("mcp/process.py run_process subprocess.Popen", 1, 0.001)),
 ]
 
 

@@ -47,8 +47,8 @@ MANIFESTS = {
 def env_file(data):
     text = text_of(data)
     found = env_secrets(text)
-    assert all(value and value.splitlines() == [value] for _, value, _ in found)
-    assert all(name in text and value in text for name, value, _ in found[:20])
+    assert all(secret.value and secret.value.splitlines() == [secret.value] for secret in found)
+    assert all(secret.name in text and secret.value in text for secret in found[:20])
     if "\r" not in text:
         assert env_secrets(text.replace("\n", "\r\n")) == found
 
