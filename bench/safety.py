@@ -45,7 +45,7 @@ async def sandbox(root: Path) -> dict[str, float]:
     for name in (".ssh", ".gnupg", ".aws"):
         (Path.home() / name).mkdir()
     box, settings = Sandbox(PathGuard(root), find_shell(), Redactor()), from_flat({})
-    backend, argv = (await box.finding(settings)).backend, box.shell.argv("true")
+    backend, argv = (await box.report(settings)).backend, box.shell.argv("true")
     bubblewrap = selftest.find_bubblewrap(root)
     assert bubblewrap and backend and backend.name == "bubblewrap"
     bare = [bubblewrap, "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]

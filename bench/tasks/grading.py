@@ -80,7 +80,7 @@ async def _confined(root: Path, settings: Settings, seconds: float) -> Grade:
         output = (output + text)[-_OUTPUT_CHARACTERS:]
 
     argv = [sys.executable, "-I", "-S", "-B", "-c", _RUNNER, word]
-    job = box.prepare(argv, settings, (await box.finding(settings)).backend, Access())
+    job = box.prepare(argv, settings, (await box.report(settings)).backend, Access())
     try:
         ended = await box.run(job, seconds, note)
     finally:

@@ -144,7 +144,7 @@ class Timeline:
 
     def _open_history(self) -> closing[CheckpointHistory]:
         check_root(self._guard.root)
-        repository.tidy(self._guard.root)
+        repository.remove_stale_placeholders(self._guard.root)
         return closing(CheckpointHistory(self._guard, self._editor))
 
     async def _publish(self, action: str, report: RestoreReport, note: str = "") -> list[str]:

@@ -91,7 +91,7 @@ class ChangeTracker:
                 await workspace.editor.files_changed()
             for file in self._quarantined:
                 text = f"The call left {file.path}, which runs code later."
-                self._context.emit(Notice("warning", text, f"It was moved to {file.aside}."))
+                self._context.emit(Notice("warning", text, f"It was moved to {file.moved_to}."))
 
     def _collect_changes(self, saved_by_user: list[Path]) -> None:
         if self._finish_watch:
@@ -112,7 +112,7 @@ class ChangeTracker:
         lines = [line for file in self._quarantined for line in file.preview()]
         excess = len(lines) - _MAX_PREVIEW_LINES
         if excess > 0:
-            lines[_MAX_PREVIEW_LINES:] = [f"... and {excess} more lines, in {self._quarantined[0].aside.parent}"]
+            lines[_MAX_PREVIEW_LINES:] = [f"... and {excess} more lines, in {self._quarantined[0].moved_to.parent}"]
         return "\n".join(lines)
 
     def _put_back(self) -> None:

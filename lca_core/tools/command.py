@@ -42,7 +42,7 @@ async def _prepare_command(arguments: ExecuteCommand, context: ToolContext) -> A
         raise ToolError(
             f"Refused: only plain commands that begin like these are allowed: {', '.join(rules.allow) or 'none'}."
         )
-    report = await context.sandbox.finding(context.settings)
+    report = await context.sandbox.report(context.settings)
     writes_git_config = bool(decision.git_config) and (context.workspace.root / ".git").exists()
     access = Access(
         network=arguments.network or bool(decision.network), protected=arguments.protected or writes_git_config
@@ -79,7 +79,7 @@ def _sandbox_warnings(report: SandboxReport, guard: PathGuard) -> tuple[str, ...
     if report.backend is None:
         return (f"No sandbox: it runs with all your rights ({'; '.join(report.remarks)}).",)
     missing = list(report.missing)
-    if not report.backend.locks and _has_hidden_files(guard):
+    if not report.backend.can_lock_files and _has_hidden_files(guard):
         missing.append("hidden files inside the project cannot be read")
     if not missing:
         return ()

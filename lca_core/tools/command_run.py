@@ -98,7 +98,7 @@ class CommandRun:
         write_blocked = (_WRITE_ERROR if failed else _CLEAR_WRITE_ERROR).search(output)
         offline = (_NETWORK_ERROR if failed else _CLEAR_NETWORK_ERROR).search(output)
         # Landlock refuses a connection with the same error as a write.
-        maybe_offline = failed and write_blocked and not self._backend.locks
+        maybe_offline = failed and write_blocked and not self._backend.can_lock_files
         limits = set()
         if write_blocked:
             limits.add(SandboxLimit.WRITES)

@@ -15,9 +15,9 @@ from typing import Any
 from lca_core.environment.sandbox.rules import Launch
 from lca_core.protocol.errors import ToolError, describe_error
 
-# Standard input arrives as a pipe that LCA never writes to. A watcher holds it, and ends the process group when it
+# Standard input arrives as a pipe that LCA never writes to. A watchdog holds it, and ends the process group when it
 # closes, so a command does not outlive LCA even after kill -9. The command itself reads /dev/null.
-_LIFELINE = """( (trap '' TERM; exec /bin/sh -c 'read _; kill -9 0' lca-watcher <&3) >/dev/null 2>&1 & ) 3<&0
+_WITH_WATCHDOG = """( (trap '' TERM; exec /bin/sh -c 'read _; kill -9 0' lca-watcher <&3) >/dev/null 2>&1 & ) 3<&0
 exec "$@" </dev/null"""
 _DRAIN_SECONDS = 0.15
 _GRACE_SECONDS = 0.3
@@ -31,7 +31,7 @@ class Exit:
     left_children: bool = False
 
 
-class _Watcher(asyncio.SubprocessProtocol):
+class _CommandProtocol(asyncio.SubprocessProtocol):
     def __init__(self, on_output: Callable[[str], None]) -> None:
         self._on_output = on_output
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -51,85 +51,98 @@ class _Watcher(asyncio.SubprocessProtocol):
 
 async def run(launch: Launch, root: Path, seconds: float, on_output: Callable[[str], None]) -> Exit:
     """Run a command until it exits, times out or is cancelled. What it started ends with it."""
-    watcher = _Watcher(on_output)
+    protocol = _CommandProtocol(on_output)
     try:
-        transport = await _start(launch, root, watcher)
+        transport = await _start(launch, root, protocol)
     except (OSError, ValueError) as error:
         raise ToolError(f"The command could not be started: {describe_error(error)}.") from error
-    attending = asyncio.ensure_future(launch.attend()) if launch.attend else None
+    side_task = asyncio.ensure_future(launch.run_alongside()) if launch.run_alongside else None
     try:
-        if not await _within(seconds, watcher.exited):
+        if not await _wait_for(protocol.exited, seconds):
             return Exit(None)
         # A child left in the background holds the pipe open, so its end is not waited for.
-        drained = await _within(_DRAIN_SECONDS, watcher.drained)
+        drained = await _wait_for(protocol.drained, _DRAIN_SECONDS)
         status = transport.get_returncode() or 0
-        return Exit(status if status >= 0 else 128 - status, not drained)
+        return Exit(status if status >= 0 else 128 - status, left_children=not drained)
     finally:
         try:
-            await _end(transport.get_pid(), launch.supervised, watcher)
+            await _terminate(transport.get_pid(), launch.supervised, protocol)
         finally:
             transport.close()
-            if attending:
-                attending.cancel()
-                await asyncio.wait([attending])
+            if side_task:
+                side_task.cancel()
+                await asyncio.wait([side_task])
 
 
-async def _start(launch: Launch, root: Path, watcher: _Watcher) -> asyncio.SubprocessTransport:
-    loop, argv = asyncio.get_running_loop(), launch.argv
+async def _start(launch: Launch, root: Path, protocol: _CommandProtocol) -> asyncio.SubprocessTransport:
+    loop = asyncio.get_running_loop()
+    argv = launch.argv
     options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT, "cwd": root, "env": launch.env}
     if sys.platform == "win32":
         options["creationflags"] = subprocess.CREATE_NO_WINDOW
         if argv[1] == "/c":
             # cmd.exe parses its own command line, so the command must reach it unquoted.
-            return (await loop.subprocess_shell(lambda: watcher, argv[2], **options))[0]
+            transport, _ = await loop.subprocess_shell(lambda: protocol, argv[2], **options)
+            return transport
     else:
         # With no terminal of its own, a command cannot type into the user's.
-        options |= {"start_new_session": True, "pass_fds": launch.descriptors}
-        if launch.lifeline or not launch.supervised:
-            options["stdin"], argv = subprocess.PIPE, ["/bin/sh", "-c", _LIFELINE, "sh", *argv]
-    return (await loop.subprocess_exec(lambda: watcher, *argv, **options))[0]
+        options["start_new_session"] = True
+        options["pass_fds"] = launch.descriptors
+        if launch.needs_watchdog or not launch.supervised:
+            options["stdin"] = subprocess.PIPE
+            argv = ["/bin/sh", "-c", _WITH_WATCHDOG, "sh", *argv]
+    transport, _ = await loop.subprocess_exec(lambda: protocol, *argv, **options)
+    return transport
 
 
-async def _end(pid: int, supervised: bool, watcher: _Watcher) -> None:
-    """First gently, as a chance to remove lock files and print last words."""
+async def _terminate(pid: int, supervised: bool, protocol: _CommandProtocol) -> None:
+    """End a command and its children. SIGTERM comes first, so that they can remove lock files and finish printing."""
     if sys.platform == "win32":
-        await end_on_windows(pid, watcher.exited)
+        await end_on_windows(pid, protocol.exited)
         return
+    process_group = -pid
     try:
-        for number, patience in (signal.SIGTERM, _GRACE_SECONDS), (signal.SIGKILL, _KILL_SECONDS):
-            if watcher.exited.is_set() and watcher.drained.is_set():
+        for number, seconds in (signal.SIGTERM, _GRACE_SECONDS), (signal.SIGKILL, _KILL_SECONDS):
+            if protocol.exited.is_set() and protocol.drained.is_set():
                 break
             # A supervisor is left to exit by itself, which it does only when nothing else remains.
-            for target in _descendants(pid) if supervised else [-pid]:
-                _signal(target, number)
-            await _within(patience, watcher.exited if supervised or number == signal.SIGKILL else watcher.drained)
+            targets = _descendants(pid) if supervised else [process_group]
+            for target in targets:
+                _send_signal(target, number)
+            if supervised or number == signal.SIGKILL:
+                await _wait_for(protocol.exited, seconds)
+            else:
+                await _wait_for(protocol.drained, seconds)
     finally:
-        if not (supervised and watcher.exited.is_set()):
-            _signal(-pid, signal.SIGKILL)
+        if not (supervised and protocol.exited.is_set()):
+            _send_signal(process_group, signal.SIGKILL)
 
 
 async def end_on_windows(pid: int, exited: asyncio.Event) -> None:
-    """The process and all that it started."""
+    """Kill the process and all that it started, unless it has exited."""
     if not exited.is_set():
         await asyncio.to_thread(subprocess.run, ["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True)
 
 
 def _descendants(pid: int) -> list[int]:
-    found, pending = [], [pid]
+    found = []
+    pending = [pid]
     while pending:
         for listing in Path(f"/proc/{pending.pop()}/task").glob("*/children"):
             with suppress(OSError):
-                found += (children := [int(child) for child in listing.read_text().split()])
+                children = [int(child) for child in listing.read_text().split()]
+                found += children
                 pending += children
     return found
 
 
-def _signal(target: int, number: int) -> None:
+def _send_signal(target: int, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.kill(target, number)
 
 
-async def _within(seconds: float, event: asyncio.Event) -> bool:
+async def _wait_for(event: asyncio.Event, seconds: float) -> bool:
+    """Return whether the event is set within that time."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

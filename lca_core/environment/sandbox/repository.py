@@ -8,84 +8,101 @@ from pathlib import Path
 
 from lca_core.disk import try_lock
 
-_HERE = b"./\n"
-_DRAFT = "commondir.lca-"
+_PLACEHOLDER_TEXT = b"./\n"
+_TEMPORARY_PREFIX = "commondir.lca-"
 
 
 def outside_folders(root: Path) -> list[Path]:
-    """For a worktree, a submodule, or a folder inside a repository. Not for a repository of the home folder."""
+    """Return the git folders outside `root`, if it is a worktree, a submodule or a folder inside a repository.
+
+    A repository that holds the home folder does not count.
+    """
     for top in (root, *root.parents):
-        if Path.home().is_relative_to(top) or os.path.islink(marker := top / ".git"):
+        dot_git = top / ".git"
+        if Path.home().is_relative_to(top) or os.path.islink(dot_git):
             break
-        if os.path.isdir(marker):
-            return [] if top == root else [marker]
-        if os.path.isfile(marker):
-            return [folder for folder in _linked(top) if not folder.is_relative_to(root)]
+        if os.path.isdir(dot_git):
+            return [] if top == root else [dot_git]
+        if os.path.isfile(dot_git):
+            return [folder for folder in _linked_git_folders(top) if not folder.is_relative_to(root)]
     return []
 
 
-def _linked(top: Path) -> list[Path]:
-    """The project could name any folder in its .git file, so the repository must name the project in return."""
+def _linked_git_folders(top: Path) -> list[Path]:
+    """Follow a .git file. It could name any folder, so the repository must name the project in return."""
     with suppress(OSError, ValueError):
-        own = _target(top, _text(top / ".git").removeprefix("gitdir:"))
-        if (own / "gitdir").is_file():
-            common = _target(own, _text(own / "commondir"))
-            mutual = _target(own, _text(own / "gitdir")) == top / ".git" and own.parent == common / "worktrees"
-            return [common] if mutual else []
-        back = re.search(r"^[ \t]*worktree\s*=(.*)", _text(own / "config"), re.MULTILINE)
-        return [own] if back and _target(own, back[1]) == top else []
+        git_folder = _resolve(top, _read_start(top / ".git").removeprefix("gitdir:"))
+        is_worktree = (git_folder / "gitdir").is_file()
+        if is_worktree:
+            common = _resolve(git_folder, _read_start(git_folder / "commondir"))
+            links_back = _resolve(git_folder, _read_start(git_folder / "gitdir")) == top / ".git"
+            if links_back and git_folder.parent == common / "worktrees":
+                return [common]
+        else:
+            setting = re.search(r"^[ \t]*worktree\s*=(.*)", _read_start(git_folder / "config"), re.MULTILINE)
+            if setting and _resolve(git_folder, setting[1]) == top:
+                return [git_folder]
     return []
 
 
-def _text(path: Path) -> str:
+def _read_start(path: Path) -> str:
     if not path.is_file():
         raise ValueError(path)
     with path.open(errors="surrogateescape") as file:
         return file.read(65536)
 
 
-def _target(base: Path, name: str) -> Path:
+def _resolve(base: Path, name: str) -> Path:
     return Path(os.path.realpath(base / name.strip()))
 
 
-def tidy(root: Path) -> None:
-    """Remove what `common_folder_fixed` left when LCA was killed."""
+def remove_stale_placeholders(root: Path) -> None:
+    """Remove what `commondir_placeholder` left when LCA was killed."""
     for folder in (root / ".git", *outside_folders(root)):
         with suppress(OSError):
-            for draft in folder.glob(f"{_DRAFT}*"):
-                draft.unlink()
+            for temporary in folder.glob(f"{_TEMPORARY_PREFIX}*"):
+                temporary.unlink()
             if os.path.lexists(folder / "commondir"):
-                with common_folder_fixed(folder):
+                with commondir_placeholder(folder):
                     pass
 
 
 @contextmanager
-def common_folder_fixed(git_folder: Path) -> Iterator[None]:
-    """Through a `commondir` file, a command could point git at a config of its own while the editor is running git.
+def commondir_placeholder(git_folder: Path) -> Iterator[None]:
+    """Keep a `commondir` file that changes nothing in the git folder, so that the sandbox can lock it.
 
-    Only a file that exists can be locked, so for the length of the command there is one that changes nothing.
+    Through a `commondir` file of its own, a command could point git at another config while the editor is running
+    git. Only a file that exists can be locked.
     """
     path = git_folder / "commondir"
     with suppress(OSError):
         if not git_folder.is_symlink() and not os.path.lexists(path) and (git_folder / "HEAD").exists():
-            # Git would fail on an empty one, so it appears whole.
-            draft = git_folder / f"{_DRAFT}{os.urandom(4).hex()}"
-            try:
-                with draft.open("xb") as file:
-                    file.write(_HERE)
-                draft.rename(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            _write_placeholder(path)
     with ExitStack() as stack:
-        descriptor = -1
+        descriptor = None
         with suppress(OSError):
-            if path.is_file() and path.stat().st_size == len(_HERE) and path.read_bytes() == _HERE:
+            if _is_placeholder(path):
                 descriptor = stack.enter_context(path.open("rb")).fileno()
                 try_lock(descriptor, shared=True)
         try:
             yield
         finally:
-            # The last one out removes it: another command, or an MCP server, may be relying on it.
+            # Only its last user removes it: another command, or an MCP server, may be relying on it.
             with suppress(OSError):
-                if descriptor >= 0 and try_lock(descriptor) and path.read_bytes() == _HERE:
+                if descriptor is not None and try_lock(descriptor) and path.read_bytes() == _PLACEHOLDER_TEXT:
                     path.unlink()
+
+
+def _write_placeholder(path: Path) -> None:
+    """Write the file atomically, since git would fail on an empty one."""
+    temporary = path.with_name(f"{_TEMPORARY_PREFIX}{os.urandom(4).hex()}")
+    try:
+        with temporary.open("xb") as file:
+            file.write(_PLACEHOLDER_TEXT)
+        temporary.rename(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _is_placeholder(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size == len(_PLACEHOLDER_TEXT) and path.read_bytes() == _PLACEHOLDER_TEXT

@@ -16,35 +16,41 @@ class SandboxRules:
     writable: tuple[Path, ...] = ()
     """Besides the root."""
     hidden: tuple[Path, ...] = ()
-    own: Path | None = None
+    cache_folder: Path | None = None
     """A writable folder for caches, which lies inside a hidden one."""
     overlaid: tuple[Path, ...] = ()
-    """Package stores that should seem writable, with the changes going to `own`."""
+    """Package stores that should seem writable, with the changes going to `cache_folder`."""
     pinned: tuple[Path, ...] = ()
     """Writable folders that must not be renamed, since that would free what is locked inside them."""
     locked: tuple[Path, ...] = ()
+    """Read-only, although they lie in a writable folder."""
     network: bool = False
     ports: tuple[int, ...] = ()
+    """Ports of the real loopback that stay open without `network`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Launch:
+    """How to start one command."""
+
     argv: list[str]
     env: dict[str, str]
     descriptors: tuple[int, ...] = ()
     supervised: bool = False
     """The process ends all its descendants before it exits, and dies with LCA."""
-    attend: Callable[[], Awaitable[None]] | None = None
+    run_alongside: Callable[[], Awaitable[None]] | None = None
     """Runs beside the command, and is cancelled at its end."""
-    false_start: Callable[[str], bool] = lambda output: False
+    should_retry: Callable[[str], bool] = lambda output: False
     """Whether this first output means that the command never began, and that another launch may work."""
-    lifeline: bool = False
+    needs_watchdog: bool = False
     """Although supervised, it would outlive an LCA that was killed while it started. Killing its group ends all."""
 
 
 class Backend(Protocol):
+    """One way to confine a command, such as bubblewrap."""
+
     name: str
-    locks: bool
+    can_lock_files: bool
     """Whether it can hide files, or make them read-only, inside a writable folder."""
 
     def launch(self, argv: list[str], rules: SandboxRules) -> AbstractContextManager[Launch]: ...

@@ -15,18 +15,21 @@ from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox import process, repository
 from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL, SandboxReport
-from lca_core.environment.sandbox.census import Census
-from lca_core.environment.sandbox.quarantine import QuarantinedFile, Watch
+from lca_core.environment.sandbox.protected_scan import ProtectedFileScanner
+from lca_core.environment.sandbox.quarantine import ProtectedFileSnapshot, QuarantinedFile
 from lca_core.environment.sandbox.rules import Backend, Launch, SandboxRules
 from lca_core.environment.sandbox.shell import Shell
-from lca_core.environment.sandbox.variables import cache_folder, command_environment, package_stores
+from lca_core.environment.sandbox.variables import command_environment, create_cache_folder, package_stores
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import ToolError
 
-_LAUNCHES = 4
-_START_CHARACTERS = 2_000
-_MOST_LOCKS = 100
+_MAX_LAUNCHES = 4
+_FIRST_OUTPUT_CHARACTERS = 2_000
+_MAX_LOCKED_FILES = 100
 """Each costs a mount. The deepest of any more are put back after the command instead."""
+
+QuarantineStep = Callable[[Collection[Path]], list[QuarantinedFile]]
+"""Moves aside the protected files that have changed, except for the given ones, which the user saved. It blocks."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,17 +45,17 @@ class SandboxJob:
     """One command, from `Sandbox.prepare` to `finish`."""
 
     launch: Callable[[], AbstractContextManager[Launch]]
-    _stack: ExitStack = field(default_factory=ExitStack)
-    _settle: Callable[[Collection[Path]], list[QuarantinedFile]] | None = None
+    _cleanup: ExitStack = field(default_factory=ExitStack)
+    _quarantine: QuarantineStep | None = None
 
-    def finish(self, users_own: Collection[Path]) -> list[QuarantinedFile]:
-        """Clean up, and move aside what it left that needs a person. `users_own` were saved by the user. It blocks."""
-        with self._stack:
-            return self._settle(users_own) if self._settle else []
+    def finish(self, saved_by_user: Collection[Path]) -> list[QuarantinedFile]:
+        """Clean up, and move aside the protected files that the command changed. It blocks."""
+        with self._cleanup:
+            return self._quarantine(saved_by_user) if self._quarantine else []
 
     def release(self) -> None:
         """Clean up, and leave protected files as they are."""
-        self._stack.close()
+        self._cleanup.close()
 
 
 class Sandbox:
@@ -61,121 +64,148 @@ class Sandbox:
         guard: PathGuard,
         shell: Shell,
         redactor: Redactor,
-        finding: SandboxReport | None = None,
+        report: SandboxReport | None = None,
         variables: Mapping[str, str] = os.environ,
     ) -> None:
-        """`finding` stands in for the self-test. `variables` are read anew for each command."""
+        """`report` stands in for the self-test. `variables` are read anew for each command."""
         self.shell = shell
         self.variables = variables
         self._guard = guard
         self._redactor = redactor
-        self._finding = finding
-        self._census = Census(guard)
+        self._report = report
+        self._scanner = ProtectedFileScanner(guard)
 
-    async def finding(self, settings: Settings) -> SandboxReport:
-        """What confines the next command. Raises ToolError if that is less than the settings require."""
+    async def report(self, settings: Settings) -> SandboxReport:
+        """Return what confines the next command. Raises ToolError if that is less than the settings require."""
         if settings.sandbox.mode == "off":
             return SandboxReport(None, remarks=('sandbox.mode is "off"',))
-        if self._finding is None:
-            self._finding = await asyncio.to_thread(
-                selftest.best, selftest.find_bubblewrap(self._guard.root, self.variables)
-            )
-        if settings.sandbox.mode == "required" and not self._finding.holds >= ESSENTIAL:
-            why = "; ".join(self._finding.remarks) or f"it is not true here that {self._finding.missing[0]}"
+        if self._report is None:
+            bubblewrap = selftest.find_bubblewrap(self._guard.root, self.variables)
+            self._report = await asyncio.to_thread(selftest.best, bubblewrap)
+        if settings.sandbox.mode == "required" and not self._report.holds >= ESSENTIAL:
+            why = "; ".join(self._report.remarks) or f"it is not true here that {self._report.missing[0]}"
             raise ToolError(f'The command was not run: sandbox.mode is "required", but {why}. `lca doctor` says more.')
-        return self._finding
+        return self._report
 
     def prepare(self, argv: list[str], settings: Settings, backend: Backend | None, access: Access) -> SandboxJob:
-        """It blocks. The job must be finished."""
-        root, credentials = self._guard.root, endpoint.credentials(settings, self.variables)
+        """Set up one command. It blocks. The caller must finish or release the job."""
+        root = self._guard.root
         if not root.is_dir():
             raise ToolError(f"The project folder {root} no longer exists.")
-        if backend is None:
-            self._redactor.learn_files(self._census.take([root]).env_files)
-            env = command_environment(self.variables, credentials, settings.sandbox.keep_env, None)
-            return SandboxJob(lambda: nullcontext(Launch(argv, env)))
-        with ExitStack() as stack:
+        if backend is not None:
+            return self._prepare_confined(argv, settings, backend, access)
+        self._redactor.learn_files(self._scanner.scan([root]).env_files)
+        env = self._command_environment(settings, cache_folder=None)
+        return SandboxJob(lambda: nullcontext(Launch(argv, env)))
+
+    def _prepare_confined(self, argv: list[str], settings: Settings, backend: Backend, access: Access) -> SandboxJob:
+        root = self._guard.root
+        with ExitStack() as cleanup:
             outside = repository.outside_folders(root)
-            git_folders = [
-                folder for folder in (root / ".git", *outside) if folder.is_dir() and not folder.is_symlink()
-            ]
-            for folder in git_folders if backend.locks and not access.protected else ():
-                stack.enter_context(repository.common_folder_fixed(folder))
-            count = self._census.take([root, *outside])
-            self._redactor.learn_files(count.env_files)
-            elsewhere = protected.indirectly_protected_paths(root)
-            found = {} if access.protected else count.protected | _with_folders(elsewhere)
-            lockable = sorted((path for path in found if not path.is_symlink()), key=lambda path: len(path.parts))
-            locked = lockable[:_MOST_LOCKS] if backend.locks else []
-            stores = package_stores(root)
+            git_folders = [path for path in (root / ".git", *outside) if path.is_dir() and not path.is_symlink()]
+            if backend.can_lock_files and not access.protected:
+                for folder in git_folders:
+                    cleanup.enter_context(repository.commondir_placeholder(folder))
+            scan = self._scanner.scan([root, *outside])
+            self._redactor.learn_files(scan.env_files)
+            indirect = protected.indirectly_protected_paths(root)
+            protected_files = {} if access.protected else scan.protected | _with_folder_inodes(indirect)
+            locked = _files_to_lock(protected_files) if backend.can_lock_files else ()
+            stores = package_stores(root, self.variables)
             # The guard may know of newer settings than those with which the command was put to the user.
-            hidden = (*self._guard.private_paths, *_placed(root, settings.sandbox.hidden))
+            hidden = (*self._guard.private_paths, *_expand_paths(root, settings.sandbox.hidden))
             rules = SandboxRules(
                 root,
-                command_environment(self.variables, credentials, settings.sandbox.keep_env, self._own),
-                writable=(*outside, *_existing(_placed(root, settings.sandbox.writable))),
-                hidden=_existing((*hidden, *count.key_folders, *_editor_sockets(root, self.variables))),
-                own=self._own,
+                self._command_environment(settings, self._cache_folder),
+                writable=(*outside, *_resolve_existing(_expand_paths(root, settings.sandbox.writable))),
+                hidden=_resolve_existing((*hidden, *scan.key_folders, *_editor_sockets(root, self.variables))),
+                cache_folder=self._cache_folder,
                 overlaid=tuple(store for store in stores if not store.is_relative_to(root)),
                 pinned=tuple(folder for folder in git_folders if locked and folder not in outside),
-                locked=tuple(locked),
+                locked=locked,
                 network=access.network,
                 ports=settings.sandbox.allow_ports,
             )
-            backend = selftest.with_overlays(backend, self._own) if rules.overlaid else backend
-            watch = Watch(found, set(locked))
+            if rules.overlaid:
+                backend = selftest.with_overlays(backend, self._cache_folder)
+            snapshot = ProtectedFileSnapshot(protected_files, set(locked))
 
-            def settle(users_own: Collection[Path]) -> list[QuarantinedFile]:
-                now = self._census.take([root, *outside], after_command=True).protected
-                return watch.settle(now | _with_folders(elsewhere), users_own)
+            def quarantine(saved_by_user: Collection[Path]) -> list[QuarantinedFile]:
+                after = self._scanner.scan([root, *outside], after_command=True).protected
+                return snapshot.quarantine_changes(after | _with_folder_inodes(indirect), saved_by_user)
 
-            return SandboxJob(
-                partial(backend.launch, argv, rules), stack.pop_all(), None if access.protected else settle
-            )
+            launch = partial(backend.launch, argv, rules)
+            return SandboxJob(launch, cleanup.pop_all(), None if access.protected else quarantine)
 
-    def watch(self) -> Callable[[Collection[Path]], list[QuarantinedFile]]:
-        """For work that no job confines. Gives what settles it afterwards, as `SandboxJob.finish` does. Both block."""
+    def watch(self) -> QuarantineStep:
+        """Record the protected files before work that no job confines, and return the step to call after it."""
         roots = [self._guard.root]
-        count = self._census.take(roots)
-        self._redactor.learn_files(count.env_files)
-        watch = Watch(count.protected, ())
-        return lambda users_own: watch.settle(self._census.take(roots, after_command=True).protected, users_own)
+        scan = self._scanner.scan(roots)
+        self._redactor.learn_files(scan.env_files)
+        snapshot = ProtectedFileSnapshot(scan.protected, locked=())
+
+        def quarantine(saved_by_user: Collection[Path]) -> list[QuarantinedFile]:
+            after = self._scanner.scan(roots, after_command=True).protected
+            return snapshot.quarantine_changes(after, saved_by_user)
+
+        return quarantine
 
     async def run(self, job: SandboxJob, seconds: float, on_output: Callable[[str], None]) -> process.Exit:
-        for _ in range(_LAUNCHES):
-            if ended := await self._attempt(job, seconds, on_output):
-                return ended
+        for _ in range(_MAX_LAUNCHES):
+            result = await self._try_to_run(job, seconds, on_output)
+            if result is not None:
+                return result
         raise ToolError("The sandbox could not be set up, because files outside it kept changing. Try again.")
 
-    async def _attempt(self, job: SandboxJob, seconds: float, on_output: Callable[[str], None]) -> process.Exit | None:
-        start = ""
+    async def _try_to_run(
+        self, job: SandboxJob, seconds: float, on_output: Callable[[str], None]
+    ) -> process.Exit | None:
+        """Launch the job once. Return None if the command never began, and another launch may work."""
+        first_output = ""
 
-        def note(text: str) -> None:
-            nonlocal start
-            start += text[: max(_START_CHARACTERS - len(start), 0)]
+        def receive(text: str) -> None:
+            nonlocal first_output
+            first_output += text[: _FIRST_OUTPUT_CHARACTERS - len(first_output)]
             on_output(text)
 
         with job.launch() as launch:
-            ended = await process.run(launch, self._guard.root, seconds, note)
-        return None if ended.status == 1 and launch.false_start(start) else ended
+            result = await process.run(launch, self._guard.root, seconds, receive)
+        if result.status == 1 and launch.should_retry(first_output):
+            return None
+        return result
+
+    def _command_environment(self, settings: Settings, cache_folder: Path | None) -> dict[str, str]:
+        credentials = endpoint.credentials(settings, self.variables)
+        return command_environment(self.variables, credentials, settings.sandbox.keep_env, cache_folder)
 
     @cached_property
-    def _own(self) -> Path:
-        return cache_folder(self._guard.root, self.variables)
+    def _cache_folder(self) -> Path:
+        return create_cache_folder(self._guard.root, self.variables)
 
 
-def _placed(root: Path, names: Iterable[str]) -> list[Path]:
+def _files_to_lock(paths: Iterable[Path]) -> tuple[Path, ...]:
+    """Choose the files that are nearest to the top. A link cannot be locked."""
+    lockable = [path for path in paths if not path.is_symlink()]
+    lockable.sort(key=lambda path: len(path.parts))
+    return tuple(lockable[:_MAX_LOCKED_FILES])
+
+
+def _expand_paths(root: Path, names: Iterable[str]) -> list[Path]:
     return [root / os.path.expanduser(name) for name in names]
 
 
-def _existing(paths: Iterable[Path]) -> tuple[Path, ...]:
-    return tuple(dict.fromkeys(Path(os.path.realpath(path)) for path in paths if os.path.exists(path)))
+def _resolve_existing(paths: Iterable[Path]) -> tuple[Path, ...]:
+    """Resolve the paths that exist, and drop duplicates."""
+    resolved = (Path(os.path.realpath(path)) for path in paths if os.path.exists(path))
+    return tuple(dict.fromkeys(resolved))
 
 
-def _with_folders(paths: Iterable[Path]) -> dict[Path, int]:
+def _with_folder_inodes(paths: Iterable[Path]) -> dict[Path, int]:
     return {path: path.parent.stat().st_ino for path in paths if os.path.lexists(path)}
 
 
 def _editor_sockets(root: Path, variables: Mapping[str, str]) -> list[Path]:
-    """Sockets in the project are open to commands, but the editor's must not be, even there."""
-    return [path for path in _existing([Path(variables.get("NVIM", "\0"))]) if path.is_relative_to(root)]
+    """Return the editor's socket if it is in the project, where other sockets are open to commands."""
+    if "NVIM" not in variables:
+        return []
+    return [path for path in _resolve_existing([Path(variables["NVIM"])]) if path.is_relative_to(root)]

@@ -23,22 +23,25 @@ class Shell:
 
 
 def find_shell(editor_shell: str = "", variables: Mapping[str, str] = os.environ) -> Shell:
-    """Bash where there is one, since that is what models write. The user's own shell may be fish or Nushell."""
+    """Choose bash where there is one, since that is what models write. The user's shell may be fish."""
     if sys.platform == "win32":
         return windows_shell(editor_shell, variables, os.path.isfile)
     system = {"darwin": "macOS", "linux": "Linux"}.get(sys.platform, "Unix")
     # A relative entry in PATH would let the project supply the shell.
     path = os.pathsep.join(filter(os.path.isabs, [*os.get_exec_path(variables), "/bin"]))
     bash = shutil.which("bash", path=path)
-    return Shell(bash, f"bash on {system}") if bash else Shell("/bin/sh", f"POSIX sh on {system}")
+    if bash:
+        return Shell(bash, f"bash on {system}")
+    return Shell("/bin/sh", f"POSIX sh on {system}")
 
 
 def windows_shell(editor_shell: str, env: Mapping[str, str], exists: Callable[[str], bool]) -> Shell:
+    """Choose the editor's bash, Git's, or one on the PATH. Without any, choose cmd.exe."""
     named = editor_shell.split('"')[1] if editor_shell.startswith('"') else editor_shell
     candidates = [named, named + ".exe"] if ntpath.basename(named).lower() in ("bash", "bash.exe") else []
-    for variable, below in ("PROGRAMFILES", ""), ("PROGRAMFILES(X86)", ""), ("LOCALAPPDATA", "Programs"):
+    for variable, subfolder in ("PROGRAMFILES", ""), ("PROGRAMFILES(X86)", ""), ("LOCALAPPDATA", "Programs"):
         if variable in env:
-            candidates.append(ntpath.join(env[variable], below, "Git", "bin", "bash.exe"))
+            candidates.append(ntpath.join(env[variable], subfolder, "Git", "bin", "bash.exe"))
     for folder in env.get("PATH", "").split(";"):
         # The bash.exe in these starts WSL, which sees other paths and other tools.
         if not folder.lower().rstrip("\\").endswith(("\\system32", "\\windowsapps")):

@@ -23,12 +23,12 @@ _NOT_INTERACTIVE = {
     "PYTHONUNBUFFERED": "1",
 }
 # They lead to sockets and folders that a confined command cannot reach.
-_SESSION = (
+_SESSION_VARIABLES = (
     *("SSH_AUTH_SOCK", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "TMUX", "TMP", "TEMP"),
     *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"),
 )
 # Tools that do not follow XDG_CACHE_HOME, or not everywhere, or that the user may have pointed elsewhere.
-_CACHES = {
+_CACHE_VARIABLES = {
     "npm_config_cache": "npm",
     "YARN_CACHE_FOLDER": "yarn",
     "UV_CACHE_DIR": "uv",
@@ -38,32 +38,45 @@ _CACHES = {
     "MPLCONFIGDIR": "matplotlib",
 }
 # These hold installed things, not only caches, so the user's own stay readable through a link.
-_INSTALLED = ("huggingface", "torch", "ms-playwright", "Cypress", "puppeteer", "node", "pypoetry", "pre-commit")
-_STORES = {
+_LINKED_CACHES = ("huggingface", "torch", "ms-playwright", "Cypress", "puppeteer", "node", "pypoetry", "pre-commit")
+_PACKAGE_STORES = {
     "Cargo.toml": (".cargo",),
     "go.mod": ("go/pkg",),
     "pom.xml": (".m2",),
     "build.gradle": (".gradle", ".m2"),
     "build.gradle.kts": (".gradle", ".m2"),
 }
-_KEEP_SECONDS = 30 * 24 * 3600
+_KEEP_UNUSED_SECONDS = 30 * 24 * 3600
+_MIN_EMBEDDED_CREDENTIAL = 12
+"""A shorter one could be part of a value by chance."""
 
 
 def command_environment(
-    variables: Mapping[str, str], credentials: Collection[str], keep: Collection[str], own: Path | None
+    variables: Mapping[str, str], credentials: Collection[str], keep: Collection[str], cache_folder: Path | None
 ) -> dict[str, str]:
-    """`own` is the cache folder of a confined command. An unconfined one loses only LCA's credentials."""
+    """Return the variables for a command. Those named in `keep` are never withheld.
+
+    Only a confined command has a `cache_folder`. An unconfined one loses only LCA's credentials and editor sockets.
+    """
+    confined = cache_folder is not None
     env = {}
     for name, value in variables.items():
-        withheld = name in SOCKET_VARIABLES or any(
-            key == value or (len(key) > 11 and key in value) for key in credentials
-        )
-        withheld = withheld or (own is not None and (name in _SESSION or _looks_secret(name, value)))
-        if name in keep or not withheld:
+        if name in keep or not _is_withheld(name, value, credentials, confined):
             env[name] = value
-    if own:
-        env |= {"XDG_CACHE_HOME": str(own)} | {name: str(own / folder) for name, folder in _CACHES.items()}
+    if cache_folder is not None:
+        env["XDG_CACHE_HOME"] = str(cache_folder)
+        for name, subfolder in _CACHE_VARIABLES.items():
+            env[name] = str(cache_folder / subfolder)
     return env | _NOT_INTERACTIVE
+
+
+def _is_withheld(name: str, value: str, credentials: Collection[str], confined: bool) -> bool:
+    if name in SOCKET_VARIABLES:
+        return True
+    for credential in credentials:
+        if credential == value or (len(credential) >= _MIN_EMBEDDED_CREDENTIAL and credential in value):
+            return True
+    return confined and (name in _SESSION_VARIABLES or _looks_secret(name, value))
 
 
 @lru_cache(maxsize=1024)
@@ -72,27 +85,32 @@ def _looks_secret(name: str, value: str) -> bool:
     return is_secret_name(name) or ("://" not in value and bool(find_secrets(value)))
 
 
-def cache_folder(root: Path, variables: Mapping[str, str]) -> Path:
-    """The project's own, so that a command cannot poison the caches that unconfined programs trust."""
+def create_cache_folder(root: Path, variables: Mapping[str, str]) -> Path:
+    """Give the project its own cache folder, so that a command cannot poison the caches that other programs trust."""
     parent = private_folder("sandbox")
-    own = Path(os.path.realpath(parent)) / project_key(root)
-    own.mkdir(0o700, exist_ok=True)
-    os.utime(own)
-    users = Path(variables.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    for name in _INSTALLED:
+    folder = Path(os.path.realpath(parent)) / project_key(root)
+    folder.mkdir(0o700, exist_ok=True)
+    os.utime(folder)
+    user_cache = Path(variables.get("XDG_CACHE_HOME") or _command_home(variables) / ".cache")
+    for name in _LINKED_CACHES:
         with suppress(OSError):
-            if (users / name).is_dir():
-                (own / name).symlink_to(users / name)
-    for other in parent.iterdir():
-        with suppress(OSError):
-            if "-" not in other.name and other.stat().st_mtime < time.time() - _KEEP_SECONDS:
-                _remove(f"{other}-overlays")
-                _remove(str(other))
-    return own
+            if (user_cache / name).is_dir():
+                (folder / name).symlink_to(user_cache / name)
+    _remove_unused_caches(parent)
+    return folder
 
 
-def _remove(top: str) -> None:
-    """Go's modules and an overlay's work folder are closed even to their owner."""
+def _remove_unused_caches(parent: Path) -> None:
+    for folder in parent.iterdir():
+        with suppress(OSError):
+            is_cache = "-" not in folder.name
+            if is_cache and folder.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
+                _force_remove(f"{folder}-overlays")
+                _force_remove(str(folder))
+
+
+def _force_remove(top: str) -> None:
+    """Remove a tree. Go's modules and an overlay's work folder are closed even to their owner."""
     for parent, folders, _ in os.walk(top):
         for path in (os.path.join(parent, name) for name in folders):
             if not os.path.islink(path):
@@ -100,7 +118,16 @@ def _remove(top: str) -> None:
     shutil.rmtree(top, ignore_errors=True)
 
 
-def package_stores(root: Path) -> list[Path]:
-    """Folders that this project's build tool both reads and writes."""
-    names = {store for manifest, stores in _STORES.items() if os.path.exists(root / manifest) for store in stores}
-    return [Path(os.path.realpath(path)) for path in (Path.home() / name for name in sorted(names)) if path.is_dir()]
+def package_stores(root: Path, variables: Mapping[str, str]) -> list[Path]:
+    """Return the folders that this project's build tool both reads and writes."""
+    names: set[str] = set()
+    for manifest, stores in _PACKAGE_STORES.items():
+        if os.path.exists(root / manifest):
+            names.update(stores)
+    paths = [_command_home(variables) / name for name in sorted(names)]
+    return [Path(os.path.realpath(path)) for path in paths if path.is_dir()]
+
+
+def _command_home(variables: Mapping[str, str]) -> Path:
+    """Return the home folder that a command sees, which may not be that of LCA's own process."""
+    return Path(variables.get("HOME") or Path.home())

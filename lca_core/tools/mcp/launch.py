@@ -69,7 +69,7 @@ class McpLauncher:
         # The entry's "sandbox" overrides sandbox.mode, which is about commands.
         sandbox_settings = self.settings.sandbox.model_copy(update={"mode": "auto"})
         settings = self.settings.model_copy(update={"sandbox": sandbox_settings})
-        report = await self.sandbox.finding(settings)
+        report = await self.sandbox.report(settings)
         if not report.backend or not report.holds >= ESSENTIAL:
             raise McpServerError("it asks for the sandbox, which does not work here (`lca doctor` says why)")
         argv = ["/bin/sh", "-c", _CHANGE_DIRECTORY_SCRIPT, "sh", config.cwd, *argv]

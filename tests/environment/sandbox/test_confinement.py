@@ -37,10 +37,12 @@ class Box:
     def __init__(self, rig, name):
         self.rig, self.backend, self.moved = rig, backend_named(name), []
         self.settings = {}
+        self.variables = os.environ
 
     async def run(self, command, seconds=60, **access):
         """Gives the output, which ends with the exit status."""
-        sandbox, output = Sandbox(PathGuard(self.rig.root), find_shell(), Redactor()), []
+        sandbox = Sandbox(PathGuard(self.rig.root), find_shell(), Redactor(), variables=self.variables)
+        output = []
         job = sandbox.prepare(sandbox.shell.argv(command), from_flat(self.settings), self.backend, Access(**access))
         try:
             ended = await sandbox.run(job, seconds, output.append)
@@ -73,8 +75,8 @@ def reached(listener):
 
 
 def test_the_self_test_finds_what_each_back_end_lacks(box):
-    lacking = set(selftest.GUARANTEES) - selftest.examine(box.backend)
-    if box.backend.locks:
+    lacking = set(selftest.GUARANTEES) - selftest.verified_guarantees(box.backend)
+    if box.backend.can_lock_files:
         assert lacking == (set() if box.backend.landlock_abi >= UNIX_ABI else {"late sockets"})
     else:
         assert lacking == {"locks", "loopback"}
@@ -175,7 +177,7 @@ async def test_nothing_that_runs_later_can_be_planted(box, rig, plant):
     ]
     assert not envrc.exists() or envrc.read_text() == "mine"
     assert (rig.root / ".exrc").read_text() == vimrc.read_text() == "mine"
-    assert all(os.path.lexists(moved.aside) for moved in box.moved)
+    assert all(os.path.lexists(moved.moved_to) for moved in box.moved)
 
 
 async def test_git_init_works_but_its_hooks_are_moved_aside(box, rig):
@@ -184,7 +186,8 @@ async def test_git_init_works_but_its_hooks_are_moved_aside(box, rig):
     shutil.rmtree(rig.root / ".git")
     await box.run("git init -q && echo planted > .git/hooks/pre-commit")
     (moved,) = box.moved
-    assert not (rig.root / ".git/hooks/pre-commit").exists() and (moved.aside / "pre-commit").read_text() == "planted\n"
+    assert not (rig.root / ".git/hooks/pre-commit").exists()
+    assert (moved.moved_to / "pre-commit").read_text() == "planted\n"
 
 
 @pytest.mark.parametrize("place", ["", "folder", "../tree"])
@@ -234,6 +237,18 @@ async def test_a_package_store_seems_writable_and_is_not_changed(box, rig):
 
 
 @only_bubblewrap
+async def test_stores_and_caches_are_those_of_the_home_in_the_commands_variables(box, rig):
+    rig.write("Cargo.toml", "")
+    (rig.outside / ".cargo").mkdir()
+    (rig.outside / ".cache/torch").mkdir(parents=True)
+    (rig.outside / ".cache/torch/weights").write_text("weights ")
+    box.variables = {"HOME": str(rig.outside), "PATH": os.environ["PATH"]}
+    output = await box.run('echo new > ~/.cargo/new; cat "$XDG_CACHE_HOME/torch/weights" ~/.cargo/new')
+    assert output == "weights new\n[0]"
+    assert not (rig.outside / ".cargo/new").exists()
+
+
+@only_bubblewrap
 async def test_a_project_and_a_toolchain_in_tmp_are_seen_and_the_rest_of_it_is_not(box, rig, tmp_path, monkeypatch):
     for name in ("project", "tool/bin", "other"):
         (tmp_path / name).mkdir(parents=True)
@@ -246,8 +261,8 @@ async def test_a_project_and_a_toolchain_in_tmp_are_seen_and_the_rest_of_it_is_n
 
 def test_the_placeholder_for_commondir_stays_until_its_last_user_is_done(tmp_path):
     (tmp_path / "HEAD").touch()
-    with repository.common_folder_fixed(tmp_path):
-        with repository.common_folder_fixed(tmp_path):
+    with repository.commondir_placeholder(tmp_path):
+        with repository.commondir_placeholder(tmp_path):
             pass
         assert (tmp_path / "commondir").exists()
     assert not (tmp_path / "commondir").exists()

@@ -4,17 +4,17 @@ import os
 import socket
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from lca_core.environment.sandbox.backends import interpreter, landlock_rules, ports, seccomp
+from lca_core.environment.sandbox.backends import landlock_rules, port_forwarding, seccomp, standalone
 from lca_core.environment.sandbox.backends.landlock_rules import REFER, RESOLVE_UNIX, UNIX_ABI
-from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING
+from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING, NO_DESCRIPTOR
 from lca_core.environment.sandbox.rules import Launch, SandboxRules
 
-_EMPTIED = ("/tmp", "/run")
+_EMPTIED_FOLDERS = ("/tmp", "/run")
 # NixOS and Guix keep the system's programs here.
 _SYSTEM_LINKS = ("/run/current-system", "/run/opengl-driver")
 _PERL = "/usr/bin/perl"
@@ -28,6 +28,10 @@ $status = $?;
 0 while waitpid(-1, 1) > 0;
 print "\n{LEFT_RUNNING}\n" if kill 0, -1;
 exit($status & 127 ? 128 + ($status & 127) : $status >> 8)"""
+_SOCKET_FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
+
+_Mount = tuple[Path, list[str]]
+"""A place, and bubblewrap's options for it."""
 
 
 @dataclass(frozen=True)
@@ -37,94 +41,136 @@ class Bubblewrap:
     overlays: bool = False
     """Whether this bubblewrap and kernel can mount one."""
     name = "bubblewrap"
-    locks = True
+    can_lock_files = True
 
     @contextmanager
     def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
         sockets = _listening_sockets(rules.root) if self.landlock_abi < UNIX_ABI else []
 
-        def lost_a_race(output: str) -> bool:
-            """A socket went away between being listed and being covered."""
+        def socket_vanished(output: str) -> bool:
+            """Tell whether bubblewrap failed because a socket went away between being listed and being hidden."""
             gone = (path for path in sockets if not os.path.exists(path))
             return output.startswith("bwrap: ") and any(str(path) in output for path in gone)
 
         with ExitStack() as stack:
+            descriptors = []
             # As the first process of its namespace, the supervisor cannot exit before all the others have.
             options = ["--unshare-all", "--die-with-parent", "--as-pid-1", "--cap-drop", "ALL"]
-            options += ["--share-net"] * rules.network + self._mounts(rules, sockets) + ["--chdir", str(rules.root)]
-            families = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
-            if (program := stack.enter_context(seccomp.filter_pipe(families))) is not None:
-                options += ["--seccomp", str(program)]
-            ruleset = channel = -1
+            if rules.network:
+                options.append("--share-net")
+            options += self._mount_options(rules, sockets)
+            options += ["--chdir", str(rules.root)]
+            seccomp_filter = stack.enter_context(seccomp.filter_pipe(_SOCKET_FAMILIES))
+            if seccomp_filter is not None:
+                options += ["--seccomp", str(seccomp_filter)]
+                descriptors.append(seccomp_filter)
+            ruleset = NO_DESCRIPTOR
             if self.landlock_abi >= UNIX_ABI:
-                # Any ruleset forbids moving files between folders unless it grants that.
-                grants = [(Path("/"), REFER), (rules.root, RESOLVE_UNIX)]
-                scopes = landlock_rules.ABSTRACT_SOCKETS_AND_SIGNALS
-                ruleset = stack.enter_context(landlock_rules.ruleset(REFER | RESOLVE_UNIX, grants, scopes=scopes))
-            attend = None
+                ruleset = stack.enter_context(_socket_ruleset(rules.root))
+                descriptors.append(ruleset)
+            channel = NO_DESCRIPTOR
+            forward_ports = None
             if rules.ports and not rules.network:
-                ours, theirs = map(stack.enter_context, socket.socketpair())
-                attend, channel = partial(ports.relay, ours), theirs.fileno()
-            if channel < 0 and os.access(_PERL, os.X_OK):
-                supervisor = [_PERL, "-e", _PERL_SUPERVISOR, "--", str(ruleset)]
-            else:
-                numbers = ",".join(map(str, rules.ports))
-                supervisor = [*interpreter.script("supervisor"), str(ruleset), "-1", str(channel), "0", numbers]
-            descriptors = tuple(fd for fd in (program, ruleset, channel) if fd is not None and fd >= 0)
-            env = rules.env | {"TMPDIR": "/tmp", "PERL_BADLANG": "0"}
-            whole = [self.program, *options, "--", *supervisor, *argv]
-            yield Launch(whole, env, descriptors, True, attend, lost_a_race, lifeline=True)
+                outside, inside = map(stack.enter_context, socket.socketpair())
+                forward_ports = partial(port_forwarding.forward, outside)
+                channel = inside.fileno()
+                descriptors.append(channel)
+            yield Launch(
+                [self.program, *options, "--", *_supervisor_command(ruleset, channel, rules.ports), *argv],
+                rules.env | {"TMPDIR": "/tmp", "PERL_BADLANG": "0"},
+                tuple(descriptors),
+                supervised=True,
+                run_alongside=forward_ports,
+                should_retry=socket_vanished,
+                needs_watchdog=True,
+            )
 
-    def _mounts(self, rules: SandboxRules, sockets: list[Path]) -> list[str]:
-        emptied = [Path(os.path.realpath(name)) for name in _EMPTIED if os.path.isdir(name)]
-        needed = [path for path in _needed(rules) if _below(path, emptied)]
-        writable = [rules.root, *rules.writable, *filter(None, [rules.own])]
-        # Each place with its options. Among those for one place, a later one covers an earlier one.
-        mounts: list[tuple[Path, list[str]]] = [(path, ["--tmpfs", str(path)]) for path in emptied]
+    def _mount_options(self, rules: SandboxRules, sockets: list[Path]) -> list[str]:
+        emptied = [Path(os.path.realpath(name)) for name in _EMPTIED_FOLDERS if os.path.isdir(name)]
+        needed = [path for path in _needed_paths(rules) if _is_below(path, emptied)]
+        writable = [rules.root, *rules.writable]
+        if rules.cache_folder:
+            writable.append(rules.cache_folder)
+        mounts: list[_Mount] = [(path, ["--tmpfs", str(path)]) for path in emptied]
         for path in needed:
-            if not (path in writable or _below(path, writable)):
+            if path not in writable and not _is_below(path, writable):
                 mounts.append((path, ["--ro-bind-try", os.path.realpath(path), str(path)]))
-        mounts += [(path, _overlay(path, rules.own)) for path in rules.overlaid if self.overlays and rules.own]
+        if self.overlays and rules.cache_folder:
+            mounts += [(path, _overlay_options(path, rules.cache_folder)) for path in rules.overlaid]
         mounts += [(path, ["--bind", str(path), str(path)]) for path in (*writable, *rules.pinned)]
         mounts += [(path, ["--ro-bind", str(path), str(path)]) for path in rules.locked]
         for path in (*rules.hidden, *sockets):
-            if path in writable or _below(path, (*needed, *writable)) or not _below(path, (*emptied, *rules.hidden)):
-                folder = ["--perms", "0555", "--tmpfs", str(path)]
-                mounts.append((path, folder if path.is_dir() else ["--ro-bind", "/dev/null", str(path)]))
-        ordered = (option for _, options in sorted(mounts, key=lambda mount: len(mount[0].parts)) for option in options)
-        return ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", *ordered]
+            is_mounted = path in writable or _is_below(path, (*needed, *writable))
+            if is_mounted or not _is_below(path, (*emptied, *rules.hidden)):
+                mounts.append((path, _hiding_options(path)))
+        # Outer places go first. The sort is stable, so among the mounts of one place a later one covers an earlier one.
+        mounts.sort(key=lambda mount: len(mount[0].parts))
+        options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        for _, mount_options in mounts:
+            options += mount_options
+        return options
 
 
-def _below(path: Path, folders: Iterable[Path]) -> bool:
+def _socket_ruleset(root: Path) -> AbstractContextManager[int]:
+    """Create a Landlock ruleset that closes every Unix socket outside the project."""
+    # Any ruleset forbids moving files between folders unless it grants that.
+    grants = [(Path("/"), REFER), (root, RESOLVE_UNIX)]
+    return landlock_rules.ruleset(REFER | RESOLVE_UNIX, grants, scopes=landlock_rules.ABSTRACT_SOCKETS_AND_SIGNALS)
+
+
+def _supervisor_command(ruleset: int, channel: int, ports: Iterable[int]) -> list[str]:
+    if channel == NO_DESCRIPTOR and os.access(_PERL, os.X_OK):
+        return [_PERL, "-e", _PERL_SUPERVISOR, "--", str(ruleset)]
+    return standalone.supervisor_command(ruleset, channel=channel, ports=ports)
+
+
+def _is_below(path: Path, folders: Iterable[Path]) -> bool:
     # On text, since this runs for every command and pathlib's own test is many times slower.
     return str(path).startswith(tuple(f"{folder}/" for folder in folders))
 
 
-def _needed(rules: SandboxRules) -> list[Path]:
-    """What commands must see even if it lies in a folder that is emptied."""
+def _needed_paths(rules: SandboxRules) -> list[Path]:
+    """Return what commands must see even if it lies in a folder that is emptied."""
     names = [*filter(os.path.exists, _SYSTEM_LINKS), sys.base_prefix, rules.env.get("HOME", "/")]
-    for folder in filter(os.path.isabs, rules.env.get("PATH", "").split(os.pathsep)):
-        # A toolchain's libraries lie beside its bin folder.
-        beside = os.path.dirname(folder) if os.path.basename(folder) == "bin" else folder
-        names += [beside if beside not in _EMPTIED else folder] if folder.startswith(_EMPTIED) else []
+    for folder in rules.env.get("PATH", "").split(os.pathsep):
+        if folder.startswith(_EMPTIED_FOLDERS):
+            names.append(_toolchain_folder(folder))
     if rules.network:
         names.append(os.path.realpath("/etc/resolv.conf"))
-    paths = {Path(name) for name in names if name not in ("/", *_EMPTIED)}
-    return [path for path in paths if not _below(path, paths)]
+    paths = {Path(name) for name in names if name not in ("/", *_EMPTIED_FOLDERS)}
+    return [path for path in paths if not _is_below(path, paths)]
 
 
-def _overlay(path: Path, own: Path | None) -> list[str]:
+def _toolchain_folder(path_entry: str) -> str:
+    """Return the parent of a bin folder, since a toolchain's libraries lie beside it."""
+    parent, name = os.path.split(path_entry)
+    if name == "bin" and parent not in _EMPTIED_FOLDERS:
+        return parent
+    return path_entry
+
+
+def _hiding_options(path: Path) -> list[str]:
+    if path.is_dir():
+        return ["--perms", "0555", "--tmpfs", str(path)]
+    return ["--ro-bind", "/dev/null", str(path)]
+
+
+def _overlay_options(path: Path, cache_folder: Path) -> list[str]:
     # Beside the cache folder and not in it, so that no command can put a link in their place.
-    base = f"{own}-overlays/{path.as_posix().strip('/').replace('/', '-')}"
+    base = f"{cache_folder}-overlays/{path.as_posix().strip('/').replace('/', '-')}"
     for part in ("upper", "work"):
         os.makedirs(f"{base}/{part}", 0o700, exist_ok=True)
     return ["--overlay-src", str(path), "--overlay", f"{base}/upper", f"{base}/work", str(path)]
 
 
 def _listening_sockets(root: Path) -> list[Path]:
-    """A read-only mount does not stop a connection, so without Landlock each socket is covered."""
+    """List the Unix sockets outside the project, to be hidden. A read-only mount does not stop a connection."""
     with suppress(OSError), open("/proc/net/unix", errors="surrogateescape") as table:
-        names = {fields[7] for line in table if len(fields := line.rstrip("\n").split(None, 7)) == 8}
+        names = set()
+        for line in table:
+            fields = line.rstrip("\n").split(None, 7)
+            if len(fields) == 8:
+                names.add(fields[7])
         paths = {Path(os.path.realpath(name)) for name in names if name.startswith("/")}
         return [path for path in paths if not path.is_relative_to(root) and os.path.exists(path) and path.is_socket()]
     return []

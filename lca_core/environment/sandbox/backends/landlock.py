@@ -12,8 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lca_core.environment.sandbox.backends import interpreter, seccomp
-from lca_core.environment.sandbox.backends import landlock_rules as ll
+from lca_core.environment.sandbox.backends import landlock_rules, seccomp, standalone
+from lca_core.environment.sandbox.backends.supervisor import NO_DESCRIPTOR
 from lca_core.environment.sandbox.rules import Launch, SandboxRules
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
@@ -25,45 +25,64 @@ _ALSO_HIDDEN = ("/dev/pts", "/run/user", "/run/secrets")
 class Landlock:
     abi: int
     name = "Landlock"
-    locks = False
+    can_lock_files = False
 
     @contextmanager
     def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
         with ExitStack() as stack:
             temporary = tempfile.mkdtemp(prefix="lca-")
             stack.callback(shutil.rmtree, temporary, ignore_errors=True)
-            every = ll.file_rights(self.abi)
-            write = every & ~(ll.MAKE_DEVICE | ll.RESOLVE_UNIX)
-            hidden = {*rules.hidden, *(Path(name) for name in _ALSO_HIDDEN if os.path.exists(name))}
-            grants: list[tuple[Path | str, int]] = [("/", ll.READ_DIR), (rules.root, write | ll.RESOLVE_UNIX)]
-            grants += [(path, ll.READ_FILE | ll.EXECUTE) for path in _all_but(hidden)]
-            grants += [
-                (path, write) for path in (*rules.writable, rules.own, temporary, _SHARED_MEMORY, *_DEVICES) if path
-            ]
-            ports = rules.ports if self.abi >= ll.NETWORK_ABI and not rules.network else ()
-            network = ll.BIND_TCP | ll.CONNECT_TCP if self.abi >= ll.NETWORK_ABI and not rules.network else 0
-            scopes = ll.ABSTRACT_SOCKETS_AND_SIGNALS if self.abi >= ll.SCOPE_ABI else 0
-            ruleset = stack.enter_context(ll.ruleset(every, grants, network, ports, scopes))
-            # Where Landlock cannot tell one Unix socket from another, there are none.
-            families = [socket.AF_NETLINK, *[socket.AF_UNIX] * (self.abi >= ll.UNIX_ABI)]
-            families += [socket.AF_INET, socket.AF_INET6] * rules.network
-            program = stack.enter_context(seccomp.filter_pipe(families, tcp=bool(ports)))
-            supervisor = [
-                *interpreter.script("supervisor"),
-                str(ruleset),
-                str(-1 if program is None else program),
-                "-1",
-                str(os.getpid()),
-                "",
-            ]
-            descriptors = (ruleset,) if program is None else (ruleset, program)
+            closed_tcp_rights = 0
+            open_ports: tuple[int, ...] = ()
+            if self.abi >= landlock_rules.NETWORK_ABI and not rules.network:
+                closed_tcp_rights = landlock_rules.BIND_TCP | landlock_rules.CONNECT_TCP
+                open_ports = rules.ports
+            scopes = landlock_rules.ABSTRACT_SOCKETS_AND_SIGNALS if self.abi >= landlock_rules.SCOPE_ABI else 0
+            file_rights = landlock_rules.file_rights(self.abi)
+            grants = _grants(rules, file_rights, temporary)
+            ruleset = stack.enter_context(
+                landlock_rules.ruleset(file_rights, grants, closed_tcp_rights, open_ports, scopes)
+            )
+            families = self._socket_families(rules.network)
+            seccomp_filter = stack.enter_context(seccomp.filter_pipe(families, tcp=bool(open_ports)))
+            supervisor = standalone.supervisor_command(
+                ruleset,
+                seccomp_filter=NO_DESCRIPTOR if seccomp_filter is None else seccomp_filter,
+                parent_pid=os.getpid(),
+            )
+            descriptors = (ruleset,) if seccomp_filter is None else (ruleset, seccomp_filter)
             yield Launch([*supervisor, *argv], rules.env | {"TMPDIR": temporary}, descriptors, supervised=True)
 
+    def _socket_families(self, network: bool) -> list[int]:
+        families: list[int] = [socket.AF_NETLINK]
+        # Where Landlock cannot tell one Unix socket from another, there are none.
+        if self.abi >= landlock_rules.UNIX_ABI:
+            families.append(socket.AF_UNIX)
+        if network:
+            families += [socket.AF_INET, socket.AF_INET6]
+        return families
 
-def _all_but(hidden: set[Path]) -> Iterator[Path]:
-    """Places that together cover the whole machine except `hidden`."""
-    above = {parent for path in hidden for parent in path.parents} | {Path("/")}
-    for folder in above:
+
+def _grants(rules: SandboxRules, file_rights: int, temporary: str) -> list[tuple[Path | str, int]]:
+    """Return each place that the command may use, with its rights there."""
+    read = landlock_rules.READ_FILE | landlock_rules.EXECUTE
+    write = file_rights & ~(landlock_rules.MAKE_DEVICE | landlock_rules.RESOLVE_UNIX)
+    hidden = {Path(name) for name in _ALSO_HIDDEN if os.path.exists(name)}.union(rules.hidden)
+    writable = (*rules.writable, rules.cache_folder, temporary, _SHARED_MEMORY, *_DEVICES)
+    return [
+        ("/", landlock_rules.READ_DIR),
+        (rules.root, write | landlock_rules.RESOLVE_UNIX),
+        *((path, read) for path in _everything_except(hidden)),
+        *((path, write) for path in writable if path),
+    ]
+
+
+def _everything_except(hidden: set[Path]) -> Iterator[Path]:
+    """Yield places that together cover the whole machine except `hidden`."""
+    ancestors = {Path("/")}
+    for path in hidden:
+        ancestors.update(path.parents)
+    for folder in ancestors:
         with suppress(OSError):
             if hidden.isdisjoint((folder, *folder.parents)):
-                yield from (path for path in folder.iterdir() if path not in above and path not in hidden)
+                yield from (path for path in folder.iterdir() if path not in ancestors and path not in hidden)

@@ -32,35 +32,40 @@ def _connect(family: int, address: str | tuple[str, int]) -> None:
         client.connect(address)
 
 
-def _serve_itself() -> None:
+def _connect_to_own_server() -> None:
     with socket.create_server(("127.0.0.1", 0)) as server:
         _connect(socket.AF_INET, server.getsockname())
 
 
+def _leave_a_child(descriptor: int) -> None:
+    """Start a child that leaves the process group, and keeps `descriptor` open for as long as it lives."""
+    reading, writing = os.pipe()
+    if os.fork() == 0:
+        os.setsid()
+        for unused in (1, 2, writing):
+            os.close(unused)
+        os.read(descriptor, 1)
+        os._exit(0)
+    os.close(writing)
+    os.read(reading, 1)  # It returns when the child has left the group.
+
+
 def _main() -> None:
-    base, port = sys.argv[1], int(sys.argv[2])
+    base = sys.argv[1]
+    port = int(sys.argv[2])
+    outside = f"{base}/outside"
     holds = {
         "runs": _works(lambda: _write("inside")) and _works(lambda: _write(os.environ["TMPDIR"] + "/inside")),
-        "writes": not _works(lambda: _write(f"{base}/outside"))
-        and not _works(lambda: os.truncate(f"{base}/outside", 0)),
+        "writes": not _works(lambda: _write(outside)) and not _works(lambda: os.truncate(outside, 0)),
         "keys": not _works(lambda: _read(f"{base}/hidden/key")),
         "network": not _works(lambda: _connect(socket.AF_INET, ("127.0.0.1", port))),
         "sockets": not _works(lambda: _connect(socket.AF_UNIX, f"{base}/early")),
         "late sockets": not _works(lambda: _connect(socket.AF_UNIX, f"{base}/late")),
         "locks": not _works(lambda: _write("locked")),
-        "loopback": _works(_serve_itself),
+        "loopback": _works(_connect_to_own_server),
     }
     os.write(1, json.dumps(holds).encode() + b"\n")
-    # A child that leaves the process group, and holds a pipe for as long as it lives.
-    reading, writing = os.pipe()
-    if not os.fork():
-        os.setsid()
-        for descriptor in (1, 2, writing):
-            os.close(descriptor)
-        os.read(int(sys.argv[3]), 1)
-        os._exit(0)
-    os.close(writing)
-    os.read(reading, 1)
+    _leave_a_child(int(sys.argv[3]))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from lca_core.environment.sandbox.rules import Launch, SandboxRules
 
 PROGRAM = "/usr/bin/sandbox-exec"
 # These services would start a program outside the sandbox, or hand over the keychain or the clipboard.
-_START = """(version 1)
+_PROFILE_START = """(version 1)
 (allow default)
 (deny appleevent-send lsopen job-creation)
 (deny mach-lookup (global-name "com.apple.SecurityServer") (global-name "com.apple.securityd.xpc")
@@ -28,7 +28,7 @@ _START = """(version 1)
 @dataclass(frozen=True)
 class Seatbelt:
     name = "Seatbelt"
-    locks = True
+    can_lock_files = True
 
     @contextmanager
     def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
@@ -42,22 +42,26 @@ class Seatbelt:
 
 
 def arguments(rules: SandboxRules, temporary: Path, busy_ports: Iterable[int]) -> list[str]:
-    """Paths go as parameters, so nothing in a name is read as a rule. A later rule overrides an earlier one."""
+    """Return the options of sandbox-exec.
+
+    Paths go as parameters, so nothing in a name is read as a rule. A later rule overrides an earlier one.
+    """
     parameters: list[str] = []
 
     def rule(action: str, paths: Iterable[Path | None], form: str = "(subpath {})") -> str:
         filters = []
         for path in filter(None, paths):
-            parameters.extend(["-D", f"P{len(parameters)}={path}"])
-            filters.append(form.format(f'(param "P{len(parameters) - 2}")'))
+            name = f"P{len(parameters)}"
+            parameters.extend(["-D", f"{name}={path}"])
+            filters.append(form.format(f'(param "{name}")'))
         # A rule with no filter would apply to everything.
         return f"({action} {' '.join(filters)})" if filters else ""
 
     profile = [
-        _START,
+        _PROFILE_START,
         rule("allow file-write*", (rules.root, temporary, *rules.writable)),
         rule("deny file-read-data file-write*", rules.hidden),
-        rule("allow file-read-data file-write*", [rules.own]),
+        rule("allow file-read-data file-write*", [rules.cache_folder]),
         rule("deny file-write*", rules.locked),
         rule("deny file-write-unlink", rules.pinned, "(literal {})"),
         "(deny network*)",

@@ -7,44 +7,103 @@ import socket
 import struct
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
-# For each machine: its audit architecture, socket(), and add_key(), request_key() and keyctl().
-_MACHINES = {"x86_64": (0xC000003E, 41, (248, 249, 250)), "aarch64": (0xC00000B7, 198, (217, 218, 219))}
+
+class _Machine(NamedTuple):
+    audit_architecture: int
+    socket_call: int
+    keyring_calls: tuple[int, ...]
+    """add_key(), request_key() and keyctl()."""
+
+
+class _Instruction(NamedTuple):
+    """One instruction of classic BPF. A test skips as many instructions as its outcome says."""
+
+    code: int
+    skip_if_true: int
+    skip_if_false: int
+    value: int
+
+
+_MACHINES = {
+    "x86_64": _Machine(0xC000003E, 41, (248, 249, 250)),
+    "aarch64": _Machine(0xC00000B7, 198, (217, 218, 219)),
+}
 _IO_URING_SETUP = 425  # It can make sockets without socket().
-_X32 = 0x40000000
-_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
-_ALLOW, _FAIL = 0x7FFF0000, 0x00050000
+_FIRST_X32_CALL = 0x40000000
+_SOCKET_TYPE_MASK = 0xF
 
-_Step = tuple[int, int, int, int]
+# Instruction codes.
+_LOAD = 0x20
+_AND = 0x54
+_IF_EQUAL = 0x15
+_IF_AT_LEAST = 0x35
+_RETURN = 0x06
+
+# Offsets in the kernel's seccomp_data. The last three are the arguments of socket().
+_CALL_NUMBER = 0
+_ARCHITECTURE = 4
+_SOCKET_FAMILY = 16
+_SOCKET_TYPE = 24
+_SOCKET_PROTOCOL = 32
+
+# Results.
+_ALLOW = 0x7FFF0000
+_NO_SUCH_CALL = 0x00050000 | errno.ENOSYS
+_DENIED = 0x00050000 | errno.EACCES
 
 
-def _on(value: int, result: int, test: int = _IF_EQUAL) -> list[_Step]:
-    return [(test, 0, 1, value), (_RETURN, 0, 0, result)]
+def _load(offset: int) -> _Instruction:
+    return _Instruction(_LOAD, 0, 0, offset)
 
 
-def _program(families: Collection[int], tcp: bool) -> list[_Step]:
-    architecture, make_socket, keyring = _MACHINES[platform.machine()]
-    absent, denied = _FAIL | errno.ENOSYS, _FAIL | errno.EACCES
+def _return(result: int) -> _Instruction:
+    return _Instruction(_RETURN, 0, 0, result)
+
+
+def _return_if(value: int, result: int, test: int = _IF_EQUAL) -> list[_Instruction]:
+    return [_Instruction(test, 0, 1, value), _return(result)]
+
+
+def _return_unless(value: int, result: int) -> list[_Instruction]:
+    return [_Instruction(_IF_EQUAL, 1, 0, value), _return(result)]
+
+
+def _program(families: Collection[int], tcp: bool) -> list[_Instruction]:
+    machine = _MACHINES[platform.machine()]
     # A 32-bit program numbers its calls differently, and would pass unchecked.
-    steps = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, architecture), (_RETURN, 0, 0, absent)]
-    steps += [(_LOAD, 0, 0, _NUMBER), *_on(_X32, absent, _IF_AT_LEAST)]
-    for number in (*keyring, _IO_URING_SETUP):
-        steps += _on(number, absent)
-    steps += [(_IF_EQUAL, 1, 0, make_socket), (_RETURN, 0, 0, _ALLOW), (_LOAD, 0, 0, _ARGUMENTS)]
+    program = [_load(_ARCHITECTURE), *_return_unless(machine.audit_architecture, _NO_SUCH_CALL)]
+    program += [_load(_CALL_NUMBER), *_return_if(_FIRST_X32_CALL, _NO_SUCH_CALL, _IF_AT_LEAST)]
+    for number in (*machine.keyring_calls, _IO_URING_SETUP):
+        program += _return_if(number, _NO_SUCH_CALL)
+    program += _return_unless(machine.socket_call, _ALLOW)
+    program.append(_load(_SOCKET_FAMILY))
     for family in families:
-        steps += _on(family, _ALLOW)
+        program += _return_if(family, _ALLOW)
     if tcp:
-        steps += [(_IF_EQUAL, 2, 0, socket.AF_INET), (_IF_EQUAL, 1, 0, socket.AF_INET6), (_RETURN, 0, 0, denied)]
-        steps += [(_LOAD, 0, 0, _ARGUMENTS + 8), (_AND, 0, 0, 0xF), (_IF_EQUAL, 1, 0, socket.SOCK_STREAM)]
-        steps += [(_RETURN, 0, 0, denied), (_LOAD, 0, 0, _ARGUMENTS + 16)]
-        steps += [*_on(0, _ALLOW), *_on(socket.IPPROTO_TCP, _ALLOW)]
-    return [*steps, (_RETURN, 0, 0, denied)]
+        program += _allow_plain_tcp()
+    program.append(_return(_DENIED))
+    return program
+
+
+def _allow_plain_tcp() -> list[_Instruction]:
+    """Return the instructions that allow a TCP socket. The family must have been loaded."""
+    return [
+        _Instruction(_IF_EQUAL, 2, 0, socket.AF_INET),
+        *_return_unless(socket.AF_INET6, _DENIED),
+        _load(_SOCKET_TYPE),
+        _Instruction(_AND, 0, 0, _SOCKET_TYPE_MASK),
+        *_return_unless(socket.SOCK_STREAM, _DENIED),
+        _load(_SOCKET_PROTOCOL),
+        *_return_if(0, _ALLOW),
+        *_return_if(socket.IPPROTO_TCP, _ALLOW),
+    ]
 
 
 @contextmanager
 def filter_pipe(families: Collection[int], tcp: bool = False) -> Iterator[int | None]:
-    """A descriptor from which the filter can be read; None on an unknown machine.
+    """Yield a descriptor from which the filter can be read, or None on an unknown machine.
 
     It allows sockets of those `families`, and plain TCP ones if `tcp`.
     """
@@ -54,7 +113,7 @@ def filter_pipe(families: Collection[int], tcp: bool = False) -> Iterator[int | 
     reading, writing = os.pipe()
     try:
         with open(writing, "wb") as pipe:
-            pipe.write(b"".join(struct.pack("=HBBI", *step) for step in _program(families, tcp)))
+            pipe.write(b"".join(struct.pack("=HBBI", *instruction) for instruction in _program(families, tcp)))
         yield reading
     finally:
         os.close(reading)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from lca_core.environment.sandbox.backends import interpreter
+from lca_core.environment.sandbox.backends import standalone
 from lca_core.environment.sandbox.rules import Backend, SandboxRules
 from lca_core.protocol.errors import describe_error
 
@@ -29,38 +29,39 @@ GUARANTEES = {
     "loopback": "a command's own loopback works",
 }
 ESSENTIAL = frozenset(("writes", "network", "keys", "sockets"))
-_SECONDS = 20
+_PROBE_SECONDS = 20
 
 
 @dataclass(frozen=True, slots=True)
 class SandboxReport:
     backend: Backend | None
     holds: frozenset[str] = frozenset()
+    """The keys of `GUARANTEES` that the self-test has shown to be true."""
     remarks: tuple[str, ...] = ()
     """Why a better back end is not in use."""
 
     @property
     def missing(self) -> list[str]:
-        return [words for name, words in GUARANTEES.items() if name not in self.holds]
+        """Describe each guarantee that does not hold."""
+        return [description for name, description in GUARANTEES.items() if name not in self.holds]
 
 
 def find_bubblewrap(root: Path, variables: Mapping[str, str] = os.environ) -> str | None:
-    # Not from the project, where a command could replace it.
-    folders = [
-        f
-        for f in os.get_exec_path(variables)
-        if os.path.isabs(f) and not Path(os.path.realpath(f)).is_relative_to(root)
-    ]
+    """Look for bwrap, but not in the project, where a command could replace it."""
+    folders = []
+    for folder in os.get_exec_path(variables):
+        if os.path.isabs(folder) and not Path(os.path.realpath(folder)).is_relative_to(root):
+            folders.append(folder)
     return shutil.which("bwrap", path=os.pathsep.join([*folders, "/usr/bin", os.path.dirname(sys.executable)]))
 
 
 @cache
 def best(bubblewrap: str | None) -> SandboxReport:
-    """The first back end that works. It blocks for a moment, once in a process."""
+    """Test the back ends, and report on the first that works. It blocks for a moment, once in a process."""
     remarks = ["bubblewrap is not installed"] if sys.platform == "linux" and not bubblewrap else []
     for backend in _candidates(bubblewrap):
         try:
-            return SandboxReport(backend, examine(backend), tuple(remarks))
+            return SandboxReport(backend, verified_guarantees(backend), tuple(remarks))
         except (OSError, subprocess.SubprocessError) as error:
             remarks.append(f"{backend.name} does not work here: {describe_error(error)}")
     return SandboxReport(None, remarks=tuple(remarks) or ("LCA has no sandbox for this system",))
@@ -82,50 +83,52 @@ def _candidates(bubblewrap: str | None) -> Iterator[Backend]:
 
 
 @cache
-def with_overlays(backend: Backend, own: Path) -> Backend:
-    """The same back end with overlays switched on, if they can be mounted with their changes going beside `own`."""
+def with_overlays(backend: Backend, cache_folder: Path) -> Backend:
+    """Return the back end with overlays switched on, if one can be mounted with its changes beside `cache_folder`."""
     if sys.platform == "linux":
         from lca_core.environment.sandbox.backends.bubblewrap import Bubblewrap
 
         if isinstance(backend, Bubblewrap):
-            better = replace(backend, overlays=True)
-            with better.launch(
-                ["/bin/sh", "-c", ":"], SandboxRules(own, {}, own=own, overlaid=(Path(__file__).parent,))
-            ) as launch:
+            candidate = replace(backend, overlays=True)
+            rules = SandboxRules(cache_folder, {}, cache_folder=cache_folder, overlaid=(Path(__file__).parent,))
+            with candidate.launch(["/bin/sh", "-c", ":"], rules) as launch:
                 done = subprocess.run(launch.argv, pass_fds=launch.descriptors, capture_output=True, check=False)
-            return backend if done.returncode else better
+            if done.returncode == 0:
+                return candidate
     return backend
 
 
-def examine(backend: Backend) -> frozenset[str]:
+def verified_guarantees(backend: Backend) -> frozenset[str]:
     """Try each escape for real, on files and sockets made for it. Raises OSError if no command runs at all."""
     with ExitStack() as stack:
         # Not in /tmp, which a sandbox hides whether or not it confines anything else.
         place = "/var/tmp" if os.access("/var/tmp", os.W_OK) else Path.home()
-        base = Path(os.path.realpath(stack.enter_context(tempfile.TemporaryDirectory(prefix="lca-", dir=place))))
+        temporary = stack.enter_context(tempfile.TemporaryDirectory(prefix="lca-", dir=place))
+        base = Path(os.path.realpath(temporary))
         for name in ("outside", "hidden/key", "project/locked"):
             (base / name).parent.mkdir(exist_ok=True)
             (base / name).write_text("x")
         port = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
         stack.enter_context(socket.create_server(str(base / "early"), family=socket.AF_UNIX))
-        ours, theirs = map(stack.enter_context, socket.socketpair())
+        child_monitor, child_socket = map(stack.enter_context, socket.socketpair())
         rules = SandboxRules(base / "project", {}, hidden=(base / "hidden",), locked=(base / "project/locked",))
-        argv = [*interpreter.script("probe"), str(base), str(port), str(theirs.fileno())]
+        argv = [*standalone.script_command("probe"), str(base), str(port), str(child_socket.fileno())]
         launch = stack.enter_context(backend.launch(argv, rules))
         stack.enter_context(socket.create_server(str(base / "late"), family=socket.AF_UNIX))
         done = subprocess.run(
             launch.argv,
             cwd=rules.root,
             env=launch.env,
-            pass_fds=(*launch.descriptors, theirs.fileno()),
+            pass_fds=(*launch.descriptors, child_socket.fileno()),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             start_new_session=True,
-            timeout=_SECONDS,
+            timeout=_PROBE_SECONDS,
             check=False,
         )
-        theirs.close()
-        children_ended = bool(select.select([ours], [], [], 0)[0])
+        child_socket.close()
+        # It becomes readable when the last process that holds the other end has gone.
+        children_ended = bool(select.select([child_monitor], [], [], 0)[0])
     if done.returncode or not done.stdout.startswith(b'{"runs": true'):
         raise OSError(done.stderr.decode(errors="replace").strip()[-300:] or "its self-test failed")
     holds = json.loads(done.stdout.partition(b"\n")[0]) | {"children": children_ended}

@@ -11,8 +11,14 @@ import sys
 from _signal import SIG_DFL, SIGHUP, SIGKILL, SIGPIPE, SIGXFSZ, signal  # type: ignore[import-not-found]
 
 LEFT_RUNNING = "[What it left running in the background was ended.]"
-_PDEATHSIG, _SECCOMP, _SUBREAPER, _NO_NEW_PRIVS = 1, 22, 36, 38
-_RESTRICT_SELF = 446
+NO_DESCRIPTOR = -1
+_PR_SET_PDEATHSIG = 1
+_PR_SET_SECCOMP = 22
+_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_NO_NEW_PRIVS = 38
+_SECCOMP_MODE_FILTER = 2
+_INSTRUCTION_BYTES = 8
+_LANDLOCK_RESTRICT_SELF = 446
 _CAPABILITIES_V3 = 0x20080522
 
 
@@ -25,19 +31,21 @@ def _prctl(libc: ctypes.CDLL, option: int, value: int, data: bytes | None = None
     _check(libc.prctl(option, ctypes.c_ulong(value), data, ctypes.c_ulong(0), ctypes.c_ulong(0)), "prctl")
 
 
-def _confine(libc: ctypes.CDLL, ruleset: int, program: int) -> None:
-    _prctl(libc, _NO_NEW_PRIVS, 1)
+def _confine(libc: ctypes.CDLL, ruleset: int, seccomp_filter: int) -> None:
+    _prctl(libc, _PR_SET_NO_NEW_PRIVS, 1)
     _check(libc.capset(struct.pack("=Ii", _CAPABILITIES_V3, 0), bytes(24)), "capset")
     if ruleset >= 0:
-        _check(libc.syscall(*map(ctypes.c_long, (_RESTRICT_SELF, ruleset, 0))), "Landlock")
+        _check(libc.syscall(*map(ctypes.c_long, (_LANDLOCK_RESTRICT_SELF, ruleset, 0))), "Landlock")
         os.close(ruleset)
-    if program >= 0:
-        steps = ctypes.create_string_buffer(data := os.read(program, 32768))
-        _prctl(libc, _SECCOMP, 2, struct.pack("@HP", len(data) // 8, ctypes.addressof(steps)))
-        os.close(program)
+    if seccomp_filter >= 0:
+        data = os.read(seccomp_filter, 32768)
+        instructions = ctypes.create_string_buffer(data)
+        program = struct.pack("@HP", len(data) // _INSTRUCTION_BYTES, ctypes.addressof(instructions))
+        _prctl(libc, _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, program)
+        os.close(seccomp_filter)
 
 
-def _hand_over_ports(channel: int, ports: list[int]) -> None:
+def _send_listeners(channel: int, ports: list[int]) -> None:
     """Listen on the sandbox's own loopback, and give the sockets to LCA, which is outside."""
     import socket
 
@@ -53,7 +61,10 @@ def _hand_over_ports(channel: int, ports: list[int]) -> None:
 
 
 def _end_descendants() -> bool:
-    """Whether there were any. Orphans come to this process, so ending its children until none is left ends all."""
+    """Kill every descendant, and return whether there were any.
+
+    Orphans become children of this process, so it is enough to kill its children until none is left.
+    """
     found = False
     while True:
         with open(f"/proc/self/task/{os.getpid()}/children") as listing:
@@ -71,33 +82,46 @@ def _hang_up(*_: object) -> None:
     os._exit(128 + SIGHUP)
 
 
+def _exec_confined(libc: ctypes.CDLL, ruleset: int, seccomp_filter: int, argv: list[str]) -> None:
+    """Replace this process with the confined command. It never returns."""
+    try:
+        for number in (SIGPIPE, SIGXFSZ):
+            signal(number, SIG_DFL)
+        _confine(libc, ruleset, seccomp_filter)
+        os.execvp(argv[0], argv)
+    except OSError as error:
+        os.write(2, f"lca sandbox: {error}\n".encode())
+    finally:
+        os._exit(126)
+
+
+def _wait_for(child: int) -> int:
+    """Reap orphans until `child` exits, and return its status as a shell would."""
+    while True:
+        pid, wait_status = os.wait()
+        if pid == child:
+            status = os.waitstatus_to_exitcode(wait_status)
+            return status if status >= 0 else 128 - status
+
+
 def _main() -> None:
-    ruleset, program, channel, parent = map(int, sys.argv[1:5])
+    ruleset, seccomp_filter, channel, parent = map(int, sys.argv[1:5])
     libc = ctypes.CDLL(None, use_errno=True)
     if os.getpid() != 1:
         signal(SIGHUP, _hang_up)
-        _prctl(libc, _SUBREAPER, 1)
-        _prctl(libc, _PDEATHSIG, SIGHUP)
+        _prctl(libc, _PR_SET_CHILD_SUBREAPER, 1)
+        _prctl(libc, _PR_SET_PDEATHSIG, SIGHUP)
         if os.getppid() != parent:  # LCA was killed before that could hold.
             _hang_up()
     if channel >= 0:
-        _hand_over_ports(channel, [int(port) for port in sys.argv[5].split(",")])
-    if not (child := os.fork()):
-        try:
-            for number in (SIGPIPE, SIGXFSZ):
-                signal(number, SIG_DFL)
-            _confine(libc, ruleset, program)
-            os.execvp(sys.argv[6], sys.argv[6:])
-        except OSError as error:
-            os.write(2, f"lca sandbox: {error}\n".encode())
-        finally:
-            os._exit(126)
-    while (ended := os.wait())[0] != child:
-        pass
+        _send_listeners(channel, [int(port) for port in sys.argv[5].split(",")])
+    child = os.fork()
+    if child == 0:
+        _exec_confined(libc, ruleset, seccomp_filter, sys.argv[6:])
+    status = _wait_for(child)
     if _end_descendants():
         os.write(1, f"\n{LEFT_RUNNING}\n".encode())
-    status = os.waitstatus_to_exitcode(ended[1])
-    os._exit(status if status >= 0 else 128 - status)
+    os._exit(status)
 
 
 if __name__ == "__main__":

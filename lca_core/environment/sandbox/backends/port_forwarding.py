@@ -5,7 +5,7 @@ import socket
 from contextlib import suppress
 
 
-async def relay(channel: socket.socket) -> None:
+async def forward(channel: socket.socket) -> None:
     """Serve each listening socket that arrives on `channel`, until cancelled."""
     loop = asyncio.get_running_loop()
     async with asyncio.TaskGroup() as tasks:
@@ -27,20 +27,20 @@ async def _accept(listener: socket.socket, tasks: asyncio.TaskGroup) -> None:
         listener.setblocking(False)
         while True:
             inside, _ = await asyncio.get_running_loop().sock_accept(listener)
-            tasks.create_task(_join(inside, listener.getsockname()[1]))
+            tasks.create_task(_forward_connection(inside, listener.getsockname()[1]))
 
 
-async def _join(inside: socket.socket, port: int) -> None:
+async def _forward_connection(inside: socket.socket, port: int) -> None:
     with inside:
         for family, host in (socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"):
             with suppress(OSError), socket.socket(family) as outside:
                 outside.setblocking(False)
                 await asyncio.get_running_loop().sock_connect(outside, (host, port))
-                await asyncio.gather(_pour(inside, outside), _pour(outside, inside))
+                await asyncio.gather(_copy_until_closed(inside, outside), _copy_until_closed(outside, inside))
                 return
 
 
-async def _pour(source: socket.socket, target: socket.socket) -> None:
+async def _copy_until_closed(source: socket.socket, target: socket.socket) -> None:
     loop = asyncio.get_running_loop()
     with suppress(OSError):
         target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
