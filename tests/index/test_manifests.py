@@ -19,13 +19,15 @@ CASE = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): imp
 
 @pytest.fixture
 def root(tmp_path):
-    (folder := tmp_path / "project").mkdir()
+    folder = tmp_path / "project"
+    folder.mkdir()
     return folder
 
 
 def facts(root, files, windows=False):
     for name, content in files.items():
-        (path := root / name).parent.mkdir(parents=True, exist_ok=True)
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         if content == "#!":
             path.chmod(0o755)
@@ -52,6 +54,10 @@ PROJECTS = {
         ("Python", "", "a b c", PYTEST),
     ),
     "setup.py": (
+        {"setup.py": 'setup(install_requires=[\n"a[x]",  # "no"\n"b; os_name == \'nt\'"], keywords=["no"])'},
+        ("Python", "", "a b", ""),
+    ),
+    "setup.py that computes its list": (
         {"setup.py": 'R = ["a", f"b>={V}"] + R\nsetup(install_requires=R, extras_require={"x": ["c"]}, z="\\d")'},
         ("Python", "", "a b c", ""),
     ),
@@ -93,7 +99,8 @@ PROJECTS = {
         {
             "pom.xml": '<?xml version="1.0" encoding="UTF-16"?><project xmlns="urn:x"><dependencies><dependency>'
             "<groupId>junit</groupId><artifactId>junit</artifactId><scope>test</scope></dependency><dependency>"
-            "<groupId>com.auth0</groupId><artifactId>java-jwt</artifactId></dependency></dependencies></project>"
+            "<groupId>com.auth0</groupId><artifactId>java-jwt</artifactId></dependency></dependencies><build>"
+            "<dependency><groupId>no</groupId><artifactId>no</artifactId></dependency></build></project>"
         },
         ("Java", "JUnit", "com.auth0:java-jwt junit:junit", "mvn test"),
     ),
@@ -128,6 +135,10 @@ PROJECTS = {
         },
         ("C#", "xUnit", "xunit", "dotnet test"),
     ),
+    "a solution for C++": (
+        {"a.sln": 'Project("{0}") = "A", "A.vcxproj", "{1}"'},
+        ("", "", "", "dotnet test"),
+    ),
     "cmake": (
         {"CMakeLists.txt": "project(a LANGUAGES CXX)\nfind_package(Boost REQUIRED)\nenable_testing()"},
         ("C++", "Boost", "Boost", CTEST),
@@ -152,12 +163,12 @@ PROJECTS = {
 def test_each_kind_of_project(root, name, encoding, recwarn):
     files, expected = PROJECTS[name]
     newline = "\n" if encoding == "utf-8" else "\r\n"
-    got = facts(root, {file: text.replace("\n", newline).encode(encoding) for file, text in files.items()})
+    result = facts(root, {file: text.replace("\n", newline).encode(encoding) for file, text in files.items()})
     assert (
-        ", ".join(got.languages),
-        ", ".join(got.frameworks),
-        " ".join(got.dependencies),
-        got.test_command,
+        ", ".join(result.languages),
+        ", ".join(result.frameworks),
+        " ".join(result.dependencies),
+        result.test_command,
     ) == expected
     assert not recwarn
 
@@ -169,6 +180,8 @@ def test_each_kind_of_project(root, name, encoding, recwarn):
         ({"api/pytest.ini": "", ".venv/bin/python": "#!"}, "cd api && ../.venv/bin/python -m pytest"),
         ({"tox.ini": "[testenv]\ncommands = pytest -x"}, PYTEST),
         ({"setup.py": "", "tests/conftest.py": ""}, PYTEST),
+        ({"setup.py": 'T = ["pytest"]\nsetup(tests_require=T)'}, PYTEST),
+        ({"manage.py": "import django", "requirements.txt": "django  # no pytest"}, "python3 manage.py test"),
         ({"manage.py": "import django"}, "python3 manage.py test"),
         ({"manage.py": "import django", "requirements.txt": "pytest-django"}, PYTEST),
         ({"test_a.py": "from unittest import mock\ndef test_a(): ..."}, PYTEST),
@@ -234,8 +247,8 @@ def test_only_package_names_are_kept(root):
     odd = ["two words", "a\n", "\x1b[0m", URL, "user:word@h", "user:word", "x" * 101, "", "\u202ea", token]
     names = [f"p{n}" for n in range(300)]
     package = json.dumps({"dependencies": dict.fromkeys([*odd, *names, "react"], "")})
-    got = facts(root, {"package.json": package, "requirements.txt": token})
-    assert (got.dependencies, got.frameworks) == (tuple(names[:200]), ("React",))
+    result = facts(root, {"package.json": package, "requirements.txt": token})
+    assert (result.dependencies, result.frameworks) == (tuple(names[:200]), ("React",))
 
 
 BROKEN = {
@@ -264,8 +277,8 @@ BROKEN = {
 @pytest.mark.parametrize("name", BROKEN)
 def test_a_bad_manifest_costs_only_its_own_facts(root, name):
     file, content = BROKEN[name]
-    got = facts(root, {file: content, "requirements.txt": "# caf\xe9\npytest".encode("latin-1")})
-    assert (got.dependencies, got.test_command) == (("pytest",), PYTEST)
+    result = facts(root, {file: content, "requirements.txt": "# caf\xe9\npytest".encode("latin-1")})
+    assert (result.dependencies, result.test_command) == (("pytest",), PYTEST)
 
 
 def test_only_regular_files_within_bounds_are_read(root):

@@ -1,100 +1,139 @@
-"""A folder that may hold manifests, read through the path guard. What cannot be read counts as empty."""
+"""Look for markers in one folder of an untrusted project."""
 
+import fnmatch
+import json
 import os
+import re
 import stat
-from collections.abc import Sequence
+import tomllib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from lca_core.disk import BINARY, decode_document
 from lca_core.environment.files.ignore import ALWAYS_IGNORED
 from lca_core.environment.files.paths import PathGuard
+from lca_core.index.manifests import markers, setup_script
+from lca_core.index.manifests.markers import Marker
 from lca_core.protocol.errors import ToolError
 
-MAX_BYTES = 512 * 1024
-_MAX_ENTRIES = 5000
+_MAX_BYTES = 512 * 1024
+_MAX_ENTRIES = 5_000
 _MAX_MATCHES = 24
-_READ = os.O_RDONLY | BINARY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
-# A manifest in one of these describes something other than the project.
-_ASIDE = ALWAYS_IGNORED | {
-    *("doc", "docs", "example", "examples", "samples", "test", "tests", "testdata", "fixtures"),
-    *("vendor", "third_party", "external", "deps", "build", "dist", "target", "venv"),
-}
+_OPEN_FLAGS = os.O_RDONLY | BINARY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
+# tomllib takes quadratic time and memory in the parts of a dotted key.
+_ENDLESS_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}"""
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
-    """What the manifests of one ecosystem say. The names are not yet checked."""
+class ManifestFolder:
+    """A folder of the project, read through the path guard. What cannot be read or parsed counts as empty."""
 
-    languages: Sequence[str] = ()
-    registry: str = ""
-    """Where the names come from: a key of the table of frameworks."""
-    runtime: Sequence[str] = ()
-    dev: Sequence[str] = ()
-    test_command: str = ""
+    guard: PathGuard
+    name: str = "."
+    documents: dict[str, object] = field(default_factory=dict)
 
-
-class Folder:
-    def __init__(self, guard: PathGuard, name: str, windows: bool) -> None:
-        self.guard = guard
-        self.name = name
-        """Relative to the root, whose own name is empty."""
-        self.windows = windows
-
-    def child(self, name: str) -> "Folder":
-        return Folder(self.guard, f"{self.name}/{name}" if self.name else name, self.windows)
-
-    def parts(self) -> list["Folder"]:
-        """The first few folders in this one that may be parts of the project."""
-        names = (name for name, is_folder in self._entries.items() if is_folder and not name.startswith("."))
-        return [self.child(name) for name in islice((n for n in names if n.lower() not in _ASIDE), _MAX_MATCHES)]
-
-    def matching(self, start: str, end: str | tuple[str, ...]) -> list[str]:
-        """The first few files with such a name."""
-        names = (name for name in self._entries if name.startswith(start) and name.endswith(end))
-        return list(filter(self.has, islice(names, _MAX_MATCHES)))
-
-    def has(self, *names: str) -> bool:
-        """Whether any of these is a regular file."""
-        return any(os.path.isfile(self._path(name)) for name in names)
-
-    def has_folder(self, name: str) -> bool:
-        return os.path.isdir(self._path(name))
-
-    def has_program(self, folder: str, name: str) -> bool:
-        """The program is not read, so it may be a link that leads outside, as a virtual environment's Python is."""
-        path = self._path(folder)
-        return bool(path) and os.path.isfile(program := os.path.join(path, name)) and os.access(program, os.X_OK)
-
-    def text(self, name: str) -> str:
-        if not os.path.isfile(path := self._path(name)):
-            return ""
-        # It may have become a FIFO or a link since that look.
-        with suppress(OSError), open(os.open(path, _READ), "rb") as file:
-            status = os.fstat(file.fileno())
-            if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES:
-                return decode_document(file.read(MAX_BYTES))
+    def resolve(self, name: str) -> str:
+        """Return the absolute path, or "" if nothing is there or the guard refuses it."""
+        with suppress(ToolError, OSError, RecursionError):
+            if os.path.lexists(f"{self.guard.root}/{self.name}/{name}"):  # Much faster than the guard.
+                return str(self.guard.resolve(f"./{self.name}/{name}"))
         return ""
 
-    def lines(self, name: str, comment: str) -> list[str]:
-        """Without comments, indentation and empty lines."""
-        return [kept for line in self.text(name).split("\n") if (kept := line.partition(comment)[0].strip())]
+    def glob(self, pattern: str) -> list[str]:
+        """Expand a star in the last part of the pattern. A pattern without one is returned as it is."""
+        parent, slash, name = pattern.rpartition("/")
+        if "*" in name:
+            with suppress(OSError), os.scandir(self.resolve(parent)) as entries:
+                names = sorted(entry.name for entry in islice(entries, _MAX_ENTRIES))
+                return [parent + slash + match for match in fnmatch.filter(names, name)]
+        return [pattern]
 
-    def _path(self, name: str) -> str:
-        # Most names asked for are absent, and the listing tells that much faster than the guard.
-        if name != "." and name.partition("/")[0] not in self._entries and len(self._entries) < _MAX_ENTRIES:
-            return ""
-        try:
-            return str(self.guard.resolve(f"./{self.name}/{name}"))
-        except (ToolError, OSError, RecursionError):
-            return ""
+    def files(self, globs: str) -> list[str]:
+        """Return the names that match `Marker.globs` and exist."""
+        found = []
+        for pattern in globs.split():
+            for name in self.glob(pattern)[:_MAX_MATCHES]:
+                path = self.resolve(name)
+                exists = bool(path) if name.endswith("/") else os.path.isfile(path)
+                if exists and name not in found:
+                    found.append(name)
+        return found
 
-    @cached_property
-    def _entries(self) -> dict[str, bool]:
-        """In name order, each with whether it is a real folder."""
-        if path := self._path("."):
-            with suppress(OSError), os.scandir(path) as entries:
-                return dict(sorted((e.name, e.is_dir(follow_symlinks=False)) for e in islice(entries, _MAX_ENTRIES)))
-        return {}
+    def subfolders(self, globs: list[str]) -> list["ManifestFolder"]:
+        """Return the first few that match. A star skips those whose manifests are not about the project."""
+        names = []
+        for pattern in globs[:_MAX_MATCHES]:
+            for name in self.glob(pattern.replace("\\", "/")):
+                base = os.path.basename(name).lower()
+                if "*" not in pattern or not (base in ALWAYS_IGNORED or re.fullmatch(markers.SKIPPED_FOLDER, base)):
+                    names.append(name)
+        folders = islice((name for name in names if os.path.isdir(self.resolve(name))), _MAX_MATCHES)
+        return [replace(self, name=os.path.normpath(f"{self.name}/{name}")) for name in folders]
+
+    def read(self, name: str) -> str:
+        # It may have become a FIFO or a link since it was listed.
+        with suppress(OSError), open(os.open(self.resolve(name), _OPEN_FLAGS), "rb") as file:
+            status = os.fstat(file.fileno())
+            if stat.S_ISREG(status.st_mode) and status.st_size <= _MAX_BYTES:
+                return decode_document(file.read(_MAX_BYTES)).replace("\r\n", "\n")
+        return ""
+
+    def parse(self, name: str) -> object:
+        """Parse a JSON or TOML file, once for all the markers that look into it."""
+        path = self.resolve(name)
+        if path not in self.documents:
+            self.documents[path] = None
+            text = self.read(name)
+            with suppress(ValueError, RecursionError):
+                if name.endswith(".json"):
+                    self.documents[path] = json.loads(text)
+                elif not re.search(_ENDLESS_KEY, text):
+                    self.documents[path] = tomllib.loads(text)
+        return self.documents[path]
+
+    def find(self, marker: Marker) -> list[str]:
+        """Return what the marker selects in this folder's files."""
+        values = []
+        for name in self.files(marker.globs):
+            if marker.keys:
+                for path in marker.keys.split():
+                    values += _select(self.parse(name), path)
+            elif marker.setup_argument:
+                values += setup_script.read_argument(self.read(name), marker.setup_argument)
+            else:
+                values += _search(self.read(name), marker)
+        return values
+
+    def first_label(self, table: Iterable[Marker]) -> str:
+        """Return the label of the first marker that matches, or an empty string."""
+        return next((marker.label for marker in table if self.find(marker)), "")
+
+
+def _search(text: str, marker: Marker) -> Iterator[str]:
+    """Yield what the marker's regex selects outside comments."""
+    ignored = markers.IGNORED_XML if text.lstrip().startswith("<") else markers.COMMENT_LINE
+    for section in re.findall(marker.within, re.sub(ignored, "", text), re.MULTILINE):
+        for match in re.finditer(marker.regex, section, re.MULTILINE):
+            yield ":".join(group for group in match.groups() if group)
+
+
+def _select(value: object, path: str) -> list[str]:
+    """Return the strings at a path of `Marker.keys`. A value of the wrong type gives nothing."""
+    key, _, rest = path.partition(".")
+    match key, value:
+        case "", str(text):
+            return [text]
+        case "[]", list(items):
+            return [item for item in items if isinstance(item, str)]
+        case "{}", dict(table):
+            # Cargo can give a dependency another name, and then has the real one in `package`.
+            names = []
+            for name, entry in table.items():
+                names += _select(entry, "package") or [name]
+            return names
+        case _, dict(table) if key:
+            children = table.values() if key == "*" else [table.get(key)]
+            return [text for child in children for text in _select(child, rest)]
+    return []

@@ -11,7 +11,6 @@ from lca_core.environment.files.ignore import IgnoreRules
 from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.dotenv import env_secrets
 from lca_core.index import manifests
-from lca_core.index.manifests.folder import Folder
 from tests.fuzz.target import APART, JSON_WORDS, target, text_of, texts
 
 NAMES = ["a", "aab/", "abab.a", "a/a/b", "b/a/ab/a/ba", "ab/a/b/a/b/", "x/a/y/a/bz"]
@@ -86,10 +85,8 @@ def manifest(data):
     Path(name).write_text(text)
     try:
         guard = PathGuard(Path.cwd())
-        # `read` hides the faults of its readers.
-        for reader in manifests._READERS:
-            reader(Folder(guard, "", False))
-        facts = manifests.read(guard)
+        # `read` would hide a fault.
+        facts = manifests._read_project(manifests.ManifestFolder(guard), windows=False)
         assert all(word.isprintable() for word in (*facts.dependencies, *facts.frameworks, facts.test_command))
     finally:
         Path(name).unlink()
