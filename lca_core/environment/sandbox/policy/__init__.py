@@ -1,4 +1,4 @@
-"""What a command is refused for, what it needs a person for, and whether the user's rules cover it.
+"""Checking a command line: whether it is refused, needs extra access, or matches the user's allow rules.
 
 Nothing here runs or opens anything. The sandbox is the guard: this reads only what the command line spells out.
 """
@@ -6,13 +6,13 @@ Nothing here runs or opens anything. The sandbox is the guard: this reads only w
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lca_core.environment.sandbox.policy.grammar import confirms
-from lca_core.environment.sandbox.policy.limits import LimitError
+from lca_core.environment.sandbox.policy.analysis import analyze
+from lca_core.environment.sandbox.policy.cross_check import is_parse_certain
+from lca_core.environment.sandbox.policy.limits import TooComplexError
 from lca_core.environment.sandbox.policy.rules import parse_rules
 from lca_core.environment.sandbox.policy.syntax import Dialect
-from lca_core.environment.sandbox.policy.walk import review
 
-__all__ = ["PolicyDecision", "judge"]
+__all__ = ["PolicyDecision", "check_command"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +33,14 @@ class PolicyDecision:
 def check_command(
     command: str, allow: Sequence[str] = (), deny: Sequence[str] = (), *, posix: bool = True
 ) -> PolicyDecision:
-    """Judge a command for bash, or for cmd.exe if not `posix`. One that is past a limit is refused.
+    """Check a command for bash, or for cmd.exe if not `posix`. One that is too long or too deep is refused.
 
     A rule is the first words of one command, quoted as in a shell. Any other rule matches nothing.
     """
+    dialect = Dialect.BASH if posix else Dialect.CMD
     try:
-        found = review(command, Dialect.BASH if posix else Dialect.CMD, parse_rules(allow), parse_rules(deny))
-    except LimitError as error:
+        result = analyze(command, dialect, parse_rules(allow), parse_rules(deny))
+    except TooComplexError as error:
         return PolicyDecision(refusal=f"The command is refused: {error}, which is too much to check.")
-    allowed = found.covered and not found.refusal and all(map(confirms, found.readings))
-    return PolicyDecision(found.refusal, found.network, found.git_config, allowed)
+    allowed = result.covered and not result.refusal and all(map(is_parse_certain, result.parsed_scripts))
+    return PolicyDecision(result.refusal, result.network, result.git_config, allowed)

@@ -3,10 +3,10 @@
 import posixpath
 import re
 from fnmatch import fnmatchcase
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from lca_core.environment.sandbox.policy.options import has_option, names
-from lca_core.environment.sandbox.policy.syntax import Call, Command, Word, program_name
+from lca_core.environment.sandbox.policy.syntax import ProgramCall, ShellCommand, Word, program_name
 
 OTHER_USER = "it runs a command as another user"
 STOPS_MACHINE = "it stops the machine"
@@ -38,24 +38,29 @@ DRIVE = re.compile(r"(?:[a-z]:|%systemdrive%)(?=/|$)")
 EVERYTHING = re.compile(r"\*+|\.\*|\*\.\*")
 BRACES = re.compile(r"(?<!\$)\{([^{},]*+,[^{}]*+)\}")
 MAX_PATH = 256
-MAX_SPELLINGS = 32
+MAX_BRACE_EXPANSIONS = 32
 
 
-def refuse(part: str, reason: str) -> str:
+def format_refusal(part: str, reason: str) -> str:
     return f"`{part}` is refused: {reason}."
 
 
-def objection(call: Call, folder: str) -> str:
-    """Why the call is refused, if it is. `folder` is where an earlier `cd` went, if that is known."""
-    name, args = call.name, call.args
-    if reason := PROGRAMS.get("mkfs" if name.startswith(("mkfs.", "newfs_")) else name):
-        return reason
-    if name in STOPPING_ARGUMENTS and STOPPING_ARGUMENTS[name].intersection(args):
+def refusal_reason(call: ProgramCall, folder: str) -> str:
+    """Return why the call is refused, or "". `folder` is where an earlier `cd` went, if that is known."""
+    program = "mkfs" if call.name.startswith(("mkfs.", "newfs_")) else call.name
+    if program in PROGRAMS:
+        return PROGRAMS[program]
+    if call.name in STOPPING_ARGUMENTS and STOPPING_ARGUMENTS[call.name].intersection(call.args):
         return STOPS_MACHINE
-    if any(map(is_disk, _written(call))) or (name == "format" and any(DRIVE.match(arg.lower()) for arg in args)):
+    if any(map(is_disk, _output_files(call))):
         return ERASES_DISK
-    paths = (resolve(spelling, word.literal, folder) for word in _recursed(call) for spelling in _spellings(word))
-    return WIPES_FOLDER if any(map(_is_vital, paths)) else ""
+    if call.name == "format" and any(DRIVE.match(arg.lower()) for arg in call.args):
+        return ERASES_DISK
+    for word in _recursive_targets(call):
+        for path in _expand_braces(word):
+            if _is_critical_folder(resolve_path(path, word.literal, folder)):
+                return WIPES_FOLDER
+    return ""
 
 
 def is_disk(path: str) -> bool:
@@ -64,24 +69,28 @@ def is_disk(path: str) -> bool:
     return path.lower().startswith("\\\\.\\physicaldrive")
 
 
-def is_fork_bomb(definition: Command) -> bool:
-    """A function that calls itself twice with nothing to count down, or pipes itself into itself."""
-    bare = 0
+def is_fork_bomb(definition: ShellCommand) -> bool:
+    """Tell whether a function calls itself twice with nothing to count down, or pipes itself into itself."""
+    calls_without_arguments = 0
     pending = list(definition.body)
     while pending:
         pipeline = pending.pop()
         calls = [stage for stage in pipeline if stage.words and stage.words[0].text == definition.function]
-        bare += sum(len(stage.words) == 1 for stage in calls)
-        if len(calls) > 1 or bare > 1:
+        calls_without_arguments += sum(len(stage.words) == 1 for stage in calls)
+        if len(calls) > 1 or calls_without_arguments > 1:
             return True
-        pending += (inner for stage in pipeline for inner in stage.body)
+        for stage in pipeline:
+            pending += stage.body
     return False
 
 
-def resolve(path: str, literal: bool, folder: str) -> str:
-    """An absolute path in lower case, with the home folder at `/home/~`. Empty if it cannot be told."""
+def resolve_path(path: str, literal: bool, folder: str) -> str:
+    """Return the absolute path in lower case, with the home folder at `/home/~`, or "" if it is not known."""
     path = path.lower().replace("\\", "/")
-    if home := WINDOWS_HOME.match(path) or (None if literal else HOME.match(path)):
+    home = WINDOWS_HOME.match(path)
+    if not home and not literal:
+        home = HOME.match(path)
+    if home:
         path = "/home/~/" + path[home.end() :]
     elif system := WINDOWS_SYSTEM.match(path):
         path = "/windows" + path[system.end() :]
@@ -95,7 +104,8 @@ def resolve(path: str, literal: bool, folder: str) -> str:
     return path if len(path) <= MAX_PATH else ""
 
 
-def _is_vital(path: str) -> bool:
+def _is_critical_folder(path: str) -> bool:
+    """Tell whether a resolved path or pattern takes in the root, a home folder or a system folder."""
     if not path:
         return False
     parts = [part for part in path.split("/") if part]
@@ -109,12 +119,13 @@ def _is_vital(path: str) -> bool:
     return not parts or (len(parts) == 2 and parts[0] in ("home", "users"))
 
 
-def _spellings(word: Word) -> list[str]:
-    """What brace expansion makes of the word, as far as the limits go."""
+def _expand_braces(word: Word) -> list[str]:
+    """Return what brace expansion makes of the word, as far as the limits go."""
     if word.literal or len(word.text) > MAX_PATH:
         return [word.text]
-    done, pending = list[str](), [word.text]
-    while pending and len(done) < MAX_SPELLINGS:
+    done: list[str] = []
+    pending = [word.text]
+    while pending and len(done) < MAX_BRACE_EXPANSIONS:
         text = pending.pop()
         if braces := BRACES.search(text):
             pending += (text[: braces.start()] + choice + text[braces.end() :] for choice in braces[1].split(","))
@@ -123,26 +134,31 @@ def _spellings(word: Word) -> list[str]:
     return done
 
 
-def _written(call: Call) -> list[str]:
+def _output_files(call: ProgramCall) -> list[str]:
     if call.name == "dd":
         return [arg.removeprefix("of=") for arg in call.args if arg.startswith("of=")]
-    return list(call.args if call.name in DISK_WRITERS else call.args[-1:] if call.name == "cp" else ())
+    if call.name in DISK_WRITERS:
+        return list(call.args)
+    if call.name == "cp":
+        return list(call.args[-1:])
+    return []
 
 
-def _recursed(call: Call) -> list[Word]:
-    """The folders whose whole trees the call deletes or changes."""
+def _recursive_targets(call: ProgramCall) -> list[Word]:
+    """Return the folders whose whole trees the call deletes or changes."""
     words = [word for word in call.words[1:] if not word.text.startswith("-")]
     if call.name in RECURSIVE_LETTERS:
-        long = ("--recursive"[:length] for length in range(3, 12))
-        return words if has_option(call.args, RECURSIVE_LETTERS[call.name], *long) else []
+        abbreviations = ("--recursive"[:length] for length in range(3, 12))
+        return words if has_option(call.args, RECURSIVE_LETTERS[call.name], *abbreviations) else []
     if call.name in WINDOWS_REMOVERS:
         return words if any(map(WINDOWS_RECURSIVE.fullmatch, call.args)) else []
     if call.name == "find" and _find_deletes(call.args):
         rest = (word for word in call.words[1:] if word.text not in ("-H", "-L", "-P", "--"))
-        return list(takewhile(lambda word: not word.text.startswith(("-", "(", "!")), rest)) or [Word(".")]
+        starting_points = list(takewhile(lambda word: not word.text.startswith(("-", "(", "!")), rest))
+        return starting_points or [Word(".")]
     return []
 
 
 def _find_deletes(args: tuple[str, ...]) -> bool:
-    run = (args[at + 1] for at, arg in enumerate(args[:-1]) if arg in ("-exec", "-execdir"))
-    return "-delete" in args or "rm" in map(program_name, run)
+    programs = (following for arg, following in pairwise(args) if arg in ("-exec", "-execdir"))
+    return "-delete" in args or "rm" in map(program_name, programs)

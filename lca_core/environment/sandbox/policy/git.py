@@ -1,10 +1,12 @@
 """What git's subcommands need: the network, or a write to the repository's config or hooks."""
 
-from lca_core.environment.sandbox.policy.options import has_option, leading_options, names, operands
-from lca_core.environment.sandbox.policy.syntax import Call
+from lca_core.environment.sandbox.policy.options import before_double_dash, has_option, leading_options, names, operands
+from lca_core.environment.sandbox.policy.syntax import ProgramCall
 
 GLOBAL_VALUED = names("-C -c --git-dir --work-tree --namespace --config-env --attr-source")
-REMOTE = names("push pull fetch clone ls-remote fetch-pack send-pack send-email imap-send request-pull svn p4 daemon")
+REMOTE_SUBCOMMANDS = names(
+    "push pull fetch clone ls-remote fetch-pack send-pack send-email imap-send request-pull svn p4 daemon"
+)
 REMOTE_ACTIONS = {
     "lfs": names("push pull fetch clone lock locks unlock"),
     "remote": names("update prune"),
@@ -12,6 +14,7 @@ REMOTE_ACTIONS = {
     "subtree": names("push pull"),
 }
 REMOTE_OPTIONS = {"archive": ("", "--remote"), "remote add": ("f", "--fetch"), "remote set-head": ("a", "--auto")}
+# A URL among the arguments of these is only text.
 URL_IS_TEXT = names(
     "add blame branch checkout commit config diff grep log merge notes remote rev-list shortlog show stash submodule "
     "switch tag"
@@ -24,7 +27,7 @@ CONFIG_ACTIONS = {
     "submodule": names("add init deinit sync set-url"),
     "worktree": names("add move remove repair"),
 }
-TEMPORARY = ("/tmp/", "$TMPDIR/", "${TMPDIR}/")
+TEMPORARY_FOLDERS = ("/tmp/", "$TMPDIR/", "${TMPDIR}/")
 CONFIG_OPTIONS = {
     "branch": ("utmMcC", "--set-upstream-to", "--unset-upstream", "--track", "--edit-description", "--move", "--copy"),
     "checkout": ("t", "--track"),
@@ -45,23 +48,27 @@ HOOK_INSTALLERS = {
 }
 
 
-def subcommand_start(call: Call) -> int:
-    """The index in `call.words` of the first word past git's global options."""
+def subcommand_start(call: ProgramCall) -> int:
+    """Return the index in `call.words` of the first word past git's global options."""
     return leading_options(call.args, GLOBAL_VALUED)[1] + 1
 
 
-def split(call: Call) -> tuple[str, str, tuple[str, ...]]:
-    """The subcommand, its first operand, and all its arguments."""
-    subcommand, *args = call.args[subcommand_start(call) - 1 :] or ("",)
-    return subcommand, next(iter(operands(args)), ""), tuple(args)
+def split(call: ProgramCall) -> tuple[str, str, tuple[str, ...]]:
+    """Return the subcommand, its first operand, and all its arguments."""
+    rest = call.args[subcommand_start(call) - 1 :]
+    if not rest:
+        return "", "", ()
+    args = rest[1:]
+    return rest[0], next(iter(operands(args)), ""), args
 
 
-def remote_use(call: Call) -> str:
+def remote_use(call: ProgramCall) -> str:
+    """Return the words of a git call that need the network, or ""."""
     subcommand, action, args = split(call)
-    if subcommand in REMOTE:
+    if subcommand in REMOTE_SUBCOMMANDS:
         return f"git {subcommand}"
-    queries = (subcommand, action) == ("remote", "show") and len(operands(args)) > 1 and "-n" not in args
-    if queries or action in REMOTE_ACTIONS.get(subcommand, ()):
+    queries_remote = (subcommand, action) == ("remote", "show") and len(operands(args)) > 1 and "-n" not in args
+    if queries_remote or action in REMOTE_ACTIONS.get(subcommand, ()):
         return f"git {subcommand} {action}"
     for phrase in subcommand, f"{subcommand} {action}":
         if phrase in REMOTE_OPTIONS and has_option(args, *REMOTE_OPTIONS[phrase]):
@@ -69,7 +76,8 @@ def remote_use(call: Call) -> str:
     return ""
 
 
-def config_write(call: Call) -> str:
+def config_write(call: ProgramCall) -> str:
+    """Return the words of any call that write the repository's config or hooks, or ""."""
     if call.name in HOOK_INSTALLERS:
         action = call.args[0] if call.args else ""
         return f"{call.name} {action}".strip() if action in HOOK_INSTALLERS[call.name] else ""
@@ -78,12 +86,12 @@ def config_write(call: Call) -> str:
     subcommand, action, args = split(call)
     if subcommand == "config":
         return "git config" if _sets_local_config(args) else ""
-    if subcommand == "worktree" and any(arg.startswith(TEMPORARY) for arg in args):
+    if subcommand == "worktree" and any(arg.startswith(TEMPORARY_FOLDERS) for arg in args):
         return ""  # It lasts only as long as the command.
     if action in CONFIG_ACTIONS.get(subcommand, ()):
         return f"git {subcommand} {action}"
     if subcommand in CONFIG_OPTIONS:
-        for arg in args[: args.index("--")] if "--" in args else args:
+        for arg in before_double_dash(args):
             if has_option([arg], *CONFIG_OPTIONS[subcommand]):
                 return f"git {subcommand} {arg.partition('=')[0][:20]}"
     return ""
@@ -95,4 +103,6 @@ def _sets_local_config(args: tuple[str, ...]) -> bool:
     if has_option(args, "f", "--file") and not any(arg.endswith(".git/config") for arg in args):
         return False
     first, *rest = operands(args, CONFIG_VALUED) or [""]
-    return has_option(args, "e", *CONFIG_WRITES) or first == "edit" or (bool(rest) and first not in ("get", "list"))
+    if first == "edit" or has_option(args, "e", *CONFIG_WRITES):
+        return True
+    return bool(rest) and first not in ("get", "list")

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from lca_core.environment.sandbox.policy.options import leading_options, names
-from lca_core.environment.sandbox.policy.syntax import Call, Dialect, Word
-from lca_core.environment.sandbox.policy.wrappers import Cover, Inner, Wrapping
+from lca_core.environment.sandbox.policy.syntax import Dialect, ProgramCall, Word
+from lca_core.environment.sandbox.policy.wrappers import InnerCommand, RuleTarget, Wrapping
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +14,9 @@ class Interpreter:
     code: str
     """Options whose value is the program."""
     valued: str = ""
+    """Other options that take a value."""
     module: str = ""
+    """The option that names a module to run."""
 
 
 PYTHON = Interpreter("-c", "-W -X", module="-m")
@@ -42,96 +44,104 @@ CMD_RUN = re.compile(r"(?:/[a-z](?::\w+)?)*?//?[ck]", re.IGNORECASE)
 START_VALUED = names("/d -workingdirectory -windowstyle -verb")
 
 
-def unwrap_code(call: Call, dialect: Dialect) -> Wrapping | None:
-    """`dialect` is that of the script that the call is in."""
+def unwrap_code(call: ProgramCall, dialect: Dialect) -> Wrapping | None:
+    """Find the code that a shell or an interpreter runs. `dialect` is that of the script that the call is in."""
     if call.name in POSIX_SHELLS or call.name in OTHER_SHELLS:
-        return _shell(call)
+        return _unwrap_shell(call)
     if call.family in INTERPRETERS:
-        return _interpreter(call, INTERPRETERS[call.family])
+        return _unwrap_interpreter(call, INTERPRETERS[call.family])
     match call.name:
         case "source" | "." if call.args:
-            return _script_file(call, 1, Dialect.BASH)
+            return _unwrap_script_file(call, 1, Dialect.BASH)
         case "powershell" | "pwsh":
-            return _powershell(call)
+            return _unwrap_powershell(call)
         case "iex" | "invoke-expression":
-            inner = [Inner(1, list(call.words[1:]), Dialect.POWERSHELL)] if call.args else []
+            inner = [InnerCommand(1, list(call.words[1:]), Dialect.POWERSHELL)] if call.args else []
             return Wrapping(inner=inner, runs_input=not inner, input_dialect=Dialect.POWERSHELL)
         case "cmd":
-            return _cmd(call)
-    start = 0 if dialect is Dialect.BASH else _windows_command_start(call)
-    return Wrapping(inner=[Inner(start, list(call.words[start:]))]) if start else None
+            return _unwrap_cmd(call)
+    if dialect is Dialect.BASH:
+        return None
+    start = _windows_command_start(call)
+    return Wrapping(inner=[InnerCommand(start, list(call.words[start:]))]) if start else None
 
 
-def _script_file(call: Call, at: int, dialect: Dialect | None, cover: Cover = Cover.BOTH) -> Wrapping:
-    if at >= len(call.words) or call.words[at].text in STANDARD_INPUT:
-        return Wrapping(cover, runs_input=True, input_dialect=dialect)
-    return Wrapping(code=[call.words[at]])
+def _unwrap_script_file(
+    call: ProgramCall, index: int, dialect: Dialect | None, rule_target: RuleTarget = RuleTarget.BOTH
+) -> Wrapping:
+    if index >= len(call.words) or call.words[index].text in STANDARD_INPUT:
+        return Wrapping(rule_target, runs_input=True, input_dialect=dialect)
+    return Wrapping(code=[call.words[index]])
 
 
-def _shell(call: Call) -> Wrapping:
+def _unwrap_shell(call: ProgramCall) -> Wrapping:
     options, count = leading_options(call.args, SHELL_VALUED, signs="-+")
     start = count + 1
-    plain = (
+    harmless = (
         call.name in POSIX_SHELLS
         and options.keys() <= SHELL_HARMLESS
         and all(arg[:1] in "-+" or arg in HARMLESS_SETTINGS for arg in call.args[:count])
         and options.get("-o", "errexit") in HARMLESS_SETTINGS
     )
-    cover = Cover.INNER if plain else Cover.BOTH
+    rule_target = RuleTarget.INNER if harmless else RuleTarget.BOTH
     if "-c" in options:
-        start += call.args[count : count + 1] == ("-",)
+        if call.args[count : count + 1] == ("-",):
+            start += 1
         script = list(call.words[start : start + 1])
-        return Wrapping(cover, [Inner(start, script, Dialect.BASH)], certain=plain and bool(script))
-    return _script_file(call, len(call.words) if "-s" in options else start, Dialect.BASH, cover)
+        return Wrapping(rule_target, [InnerCommand(start, script, Dialect.BASH)], certain=harmless and bool(script))
+    if "-s" in options:
+        return Wrapping(rule_target, runs_input=True, input_dialect=Dialect.BASH)
+    return _unwrap_script_file(call, start, Dialect.BASH, rule_target)
 
 
-def _interpreter(call: Call, interpreter: Interpreter) -> Wrapping:
-    last = names(f"{interpreter.code} {interpreter.module}")
-    options, count = leading_options(call.args, last | names(interpreter.valued), last)
+def _unwrap_interpreter(call: ProgramCall, interpreter: Interpreter) -> Wrapping:
+    code_options = names(f"{interpreter.code} {interpreter.module}")
+    options, count = leading_options(call.args, code_options | names(interpreter.valued), code_options)
     if interpreter.module in options:
         module = Word(options[interpreter.module], call.words[count].literal)
-        return Wrapping(Cover.OUTER, [Inner(count, [module, *call.words[count + 1 :]])])
-    if options.keys() & last:
+        return Wrapping(RuleTarget.OUTER, [InnerCommand(count, [module, *call.words[count + 1 :]])])
+    if options.keys() & code_options:
         return Wrapping(code=[call.words[count]])
-    return _script_file(call, count + 1, None)
+    return _unwrap_script_file(call, count + 1, None)
 
 
-def _powershell(call: Call) -> Wrapping:
-    at = 1
-    while at < len(call.words) and call.words[at].text.startswith(("-", "/")):
-        option = "-" + call.words[at].text[1:].lower()
-        at += 1
+def _unwrap_powershell(call: ProgramCall) -> Wrapping:
+    index = 1
+    while index < len(call.words) and call.words[index].text.startswith(("-", "/")):
+        option = "-" + call.words[index].text[1:].lower()
+        index += 1
         if "-command".startswith(option):
             break
         if "-file".startswith(option):
-            return _script_file(call, at, Dialect.POWERSHELL)
-        if (option == "-ec" or "-encodedcommand".startswith(option)) and at < len(call.words):
-            script = Word(_decode(call.words[at].text), download=call.words[at].download)
-            return Wrapping(inner=[Inner(at, [script], Dialect.POWERSHELL)])
-        at += bool(POWERSHELL_VALUED.fullmatch(option))
-    words = list(call.words[at:])
+            return _unwrap_script_file(call, index, Dialect.POWERSHELL)
+        if (option == "-ec" or "-encodedcommand".startswith(option)) and index < len(call.words):
+            script = Word(_decode_powershell(call.words[index].text), download=call.words[index].download)
+            return Wrapping(inner=[InnerCommand(index, [script], Dialect.POWERSHELL)])
+        if POWERSHELL_VALUED.fullmatch(option):
+            index += 1
+    words = list(call.words[index:])
     if not words or words[0].text == "-":
         return Wrapping(runs_input=True, input_dialect=Dialect.POWERSHELL)
-    return Wrapping(inner=[Inner(at, words, Dialect.POWERSHELL)])
+    return Wrapping(inner=[InnerCommand(index, words, Dialect.POWERSHELL)])
 
 
-def _decode(encoded: str) -> str:
+def _decode_powershell(encoded: str) -> str:
     try:
         return base64.b64decode(encoded).decode("utf-16-le", "replace")
     except ValueError:
         return ""
 
 
-def _cmd(call: Call) -> Wrapping:
-    for at, word in enumerate(call.words):
+def _unwrap_cmd(call: ProgramCall) -> Wrapping:
+    for index, word in enumerate(call.words):
         if switch := CMD_RUN.match(word.text):
-            words = [Word(word.text[switch.end() :]), *call.words[at + 1 :]]
-            return Wrapping(inner=[Inner(at, words, Dialect.CMD)])
+            words = [Word(word.text[switch.end() :]), *call.words[index + 1 :]]
+            return Wrapping(inner=[InnerCommand(index, words, Dialect.CMD)])
     return Wrapping(runs_input=True, input_dialect=Dialect.CMD)
 
 
-def _windows_command_start(call: Call) -> int:
-    """Where the command starts after a keyword of cmd.exe or PowerShell, else 0."""
+def _windows_command_start(call: ProgramCall) -> int:
+    """Return the index of the command after a keyword of cmd.exe or PowerShell, or 0 if there is none."""
     args = [arg.lower() for arg in call.args]
     match call.name:
         case "call" | "else":
@@ -139,12 +149,30 @@ def _windows_command_start(call: Call) -> int:
         case "for" if "do" in args:
             return args.index("do") + 2
         case "if":
-            at = next((i for i, arg in enumerate(args) if arg not in ("/i", "not")), len(args))
-            condition = args[at] if at < len(args) else ""
-            return at + (2 if "==" in condition else 3 if condition in ("exist", "defined", "errorlevel") else 4)
+            return _start_after_if(args)
         case "start" | "start-process" | "saps":
-            for at, arg in enumerate(args):
-                is_title = not arg or (" " in arg and "\\" not in arg)
-                if not (is_title or arg.startswith(("/", "-")) or (at and args[at - 1] in START_VALUED)):
-                    return 0 if "://" in arg else at + 1
+            return _start_of_started_program(args)
+    return 0
+
+
+def _start_after_if(args: list[str]) -> int:
+    index = 0
+    while index < len(args) and args[index] in ("/i", "not"):
+        index += 1
+    condition = args[index] if index < len(args) else ""
+    if "==" in condition:
+        condition_words = 1
+    elif condition in ("exist", "defined", "errorlevel"):
+        condition_words = 2
+    else:
+        condition_words = 3  # As in `a equ b`.
+    return 1 + index + condition_words
+
+
+def _start_of_started_program(args: list[str]) -> int:
+    for index, arg in enumerate(args):
+        is_title = not arg or (" " in arg and "\\" not in arg)
+        is_option_value = index > 0 and args[index - 1] in START_VALUED
+        if not (is_title or arg.startswith(("/", "-")) or is_option_value):
+            return 0 if "://" in arg else index + 1
     return 0

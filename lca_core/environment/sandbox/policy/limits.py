@@ -15,10 +15,10 @@ MAX_CERTAIN_PIPES = 256
 """Likewise for `|` characters: its memory is quadratic in a malformed pipeline, and reaches gigabytes."""
 
 
-class LimitError(Exception):
-    """Its text is a clause about the command."""
+class TooComplexError(Exception):
+    """A command is past a limit. The message is a clause about it, such as "it is longer than..."."""
 
 
 def check_depth(depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise LimitError(f"it nests more than {MAX_DEPTH} levels deep")
+        raise TooComplexError(f"it nests more than {MAX_DEPTH} levels deep")

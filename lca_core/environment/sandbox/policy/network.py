@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import zip_longest
 
 from lca_core.environment.sandbox.policy import git
-from lca_core.environment.sandbox.policy.options import has_option, leading_options, names, operands
-from lca_core.environment.sandbox.policy.syntax import Call, shorten
+from lca_core.environment.sandbox.policy.options import before_double_dash, has_option, leading_options, names, operands
+from lca_core.environment.sandbox.policy.syntax import ProgramCall, shorten
 
 DOWNLOADERS = names(
     "curl wget wget2 aria2c axel fetch http https httpie xh curlie lynx w3m links elinks lwp-request lwp-download "
@@ -129,8 +129,8 @@ DOTNET_CLIENT = re.compile(
 )
 
 
-def downloader(call: Call) -> str:
-    """The program's name, if what it prints may come straight from the network."""
+def downloader(call: ProgramCall) -> str:
+    """Return the program's name if what it prints may come straight from the network, or else ""."""
     if call.name in DOWNLOADERS:
         return call.name
     subject = " ".join(call.args) if call.name == "new-object" else call.name
@@ -138,58 +138,91 @@ def downloader(call: Call) -> str:
     return client[0].lstrip(".") if client else ""
 
 
-def network_use(call: Call, args: Sequence[str]) -> str:
-    """`args` leaves out the words of a command that the call wraps, since that is judged on its own."""
+def network_use(call: ProgramCall, args: Sequence[str]) -> str:
+    """Return the part of the call that looks like network use, or "".
+
+    `args` leaves out the words of a command that the call wraps, since that is checked on its own.
+    """
     if call.name in PROGRAMS:
         return call.name
     if call.name == "git":
-        remote = git.remote_use(call)
-        return remote or ("" if git.split(call)[0] in git.URL_IS_TEXT else _url(call, args))
+        return _git_use(call, args)
     if call.name == "rsync" and any(map(REMOTE_PATH.match, call.args)):
         return "rsync"
     if call.family == "perl" and any(map(PERL_IN_PLACE.match, call.args)):
         return ""
-    return downloader(call) or _package_use(call, args) or ("" if call.name in TEXT_TOOLS else _url(call, args))
+    found = downloader(call) or _package_use(call, args)
+    if found or call.name in TEXT_TOOLS:
+        return found
+    return _url_use(call, args)
 
 
-def _url(call: Call, args: Sequence[str]) -> str:
+def _git_use(call: ProgramCall, args: Sequence[str]) -> str:
+    found = git.remote_use(call)
+    subcommand, _, _ = git.split(call)
+    if found or subcommand in git.URL_IS_TEXT:
+        return found
+    return _url_use(call, args)
+
+
+def _url_use(call: ProgramCall, args: Sequence[str]) -> str:
     if URL.match(call.words[0].text):
         return shorten(call.words[0].text)
-    url = next(filter(None, map(URL.search, args)), None)
-    return shorten(f"{call.name} {url[0]}") if url else ""
+    for arg in args:
+        if url := URL.search(arg):
+            return shorten(f"{call.name} {url[0]}")
+    return ""
 
 
-def _package_use(call: Call, args: Sequence[str]) -> str:
+def _package_use(call: ProgramCall, args: Sequence[str]) -> str:
     # Were this wrong, the command would still have no network, whereas an approval would give it all of it.
-    if call.family in STAYS_OFFLINE and "--offline" in takewhile(lambda arg: arg != "--", args):
+    if call.family in STAYS_OFFLINE and "--offline" in before_double_dash(args):
         return ""
     if call.name in FETCH_OPTIONS and has_option(args, *FETCH_OPTIONS[call.name]):
         return call.name
-    if call.name in ("npx", "bunx"):
-        package = call.args[leading_options(call.args, ())[1] :][:1]
-        if package and ("@" in package[0][1:] or package[0].startswith("create-")):
-            return shorten(f"{call.name} {package[0]}")
-    if call.name == "go" and call.args[:1] == ("run",) and "@" in "".join(operands(call.args[1:])[:1]):
-        return "go run"
-    if call.name == "npm" and call.args[:1] in (("exec",), ("x",)) and has_option(args, "y", "--yes"):
-        return "npm exec"
-    if call.name == "npm" and call.args[:1] == ("init",) and operands(call.args[1:], ("-w", "--scope")):
-        return "npm init"
+    if found := _runs_remote_package(call, args):
+        return found
     if call.name in BARE_INSTALLERS and not operands(call.args, ("--cwd", "--network-timeout", "--jobs")):
         return "" if has_option(call.args, "vh", "--version", "--help") else call.name
     if call.family in PACKAGE_COMMANDS:
         known = PACKAGE_COMMANDS[call.family].split()
-        for phrase in _subcommands(call.args[2:] if call.args[:1] == ("workspace",) else call.args):
-            if phrase in known and call.args != (*phrase.split("/"), "--help"):
+        own_args = call.args[2:] if call.args[:1] == ("workspace",) else call.args
+        for phrase in _possible_subcommands(own_args):
+            asks_for_help = call.args == (*phrase.split("/"), "--help")
+            if phrase in known and not asks_for_help:
                 return shorten(f"{call.name} {phrase.replace('/', ' ')}")
     return ""
 
 
-def _subcommands(args: Sequence[str]) -> Iterator[str]:
-    """Each word or pair that may be the subcommand. One that follows an option may instead be its value."""
-    found = [(at, arg) for at, arg in enumerate(args) if not arg.startswith(("-", "+"))]
-    for (at, arg), (_, following) in zip(found, [*found[1:], (0, "")], strict=False):
+def _runs_remote_package(call: ProgramCall, args: Sequence[str]) -> str:
+    """Return the words of a call that downloads a package in order to run it, or ""."""
+    subcommand = call.args[0] if call.args else ""
+    if call.name in ("npx", "bunx"):
+        _, index = leading_options(call.args, ())
+        package = call.args[index] if index < len(call.args) else ""
+        has_version = "@" in package[1:]
+        if has_version or package.startswith("create-"):
+            return shorten(f"{call.name} {package}")
+    if call.name == "go" and subcommand == "run":
+        packages = operands(call.args[1:])
+        if packages and "@" in packages[0]:
+            return "go run"
+    if call.name == "npm" and subcommand in ("exec", "x") and has_option(args, "y", "--yes"):
+        return "npm exec"
+    if call.name == "npm" and subcommand == "init" and operands(call.args[1:], ("-w", "--scope")):
+        return "npm init"
+    return ""
+
+
+def _possible_subcommands(args: Sequence[str]) -> Iterator[str]:
+    """Yield each word or pair that may be the subcommand. One that follows an option may instead be its value."""
+    indexes = [index for index, arg in enumerate(args) if not arg.startswith(("-", "+"))]
+    for index, next_index in zip_longest(indexes, indexes[1:]):
+        arg = args[index]
+        following = "" if next_index is None else args[next_index]
         yield arg
         yield f"{arg}/{following}"
-        if arg in LOCAL_SUBCOMMANDS or not (at and args[at - 1].startswith("-") and "=" not in args[at - 1]):
+        previous = args[index - 1] if index > 0 else ""
+        may_be_option_value = previous.startswith("-") and "=" not in previous
+        if arg in LOCAL_SUBCOMMANDS or not may_be_option_value:
             return

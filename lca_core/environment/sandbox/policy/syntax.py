@@ -1,6 +1,7 @@
 """The parts of a command line."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -48,7 +49,7 @@ class Redirect:
 
 
 @dataclass(slots=True)
-class Command:
+class ShellCommand:
     """A simple command, or a compound one if it has a `body`."""
 
     words: list[Word] = field(default_factory=list)
@@ -61,29 +62,33 @@ class Command:
     """The name that `body` is defined under."""
 
 
-Pipeline = list[Command]
+Pipeline = list[ShellCommand]
 Script = list[Pipeline]
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ProgramCall:
     """A program with its arguments."""
 
     assignments: tuple[Word, ...]
     words: tuple[Word, ...]
+    """The program and its arguments."""
     name: str
     args: tuple[str, ...]
 
     @classmethod
-    def of(cls, words: list[Word]) -> "Call":
-        start = next((i for i, word in enumerate(words) if not ASSIGNMENT.match(word.text)), len(words))
+    def of(cls, words: list[Word]) -> "ProgramCall":
+        """Split the words into assignments, the program and its arguments."""
+        start = 0
+        while start < len(words) and ASSIGNMENT.match(words[start].text):
+            start += 1
         rest = tuple(words[start:])
         name = program_name(rest[0].text) if rest else ""
         return cls(tuple(words[:start]), rest, name, tuple(word.text for word in rest[1:]))
 
     @property
     def family(self) -> str:
-        """The name without a version: `python` for `python3.12`."""
+        """Return the name without a version: `python` for `python3.12`."""
         versioned = VERSIONED.fullmatch(self.name)
         return versioned[1] if versioned else self.name
 
@@ -91,13 +96,17 @@ class Call:
         return shorten(" ".join(word.text for word in self.words))
 
 
+def first_download(words: Iterable[Word]) -> str:
+    return next((word.download for word in words if word.download), "")
+
+
 def program_name(path: str) -> str:
-    """In lower case, since macOS and Windows find `CURL` too."""
+    """Return the name in lower case, since macOS and Windows find `CURL` too."""
     name = path.replace("\\", "/").rpartition("/")[2].strip().lower()
     return name[:-4] if name.endswith(WINDOWS_SUFFIXES) else name
 
 
 def shorten(text: str, width: int = 80) -> str:
-    """One line that is safe to show and to encode."""
+    """Return one line that is safe to show and to encode."""
     shown = "".join(char if char.isprintable() else " " for char in text[:width])
     return shown + "…" if len(text) > width else shown

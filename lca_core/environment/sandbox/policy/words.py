@@ -1,6 +1,7 @@
 """Reading one word: quotes, escapes and expansions."""
 
 import re
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,38 +21,41 @@ QUOTED_PLAIN = re.compile(r"""[^"'$`\\}]+""")
 VARIABLE = re.compile(r"\$(?:\w+|[-@*#?$!])")
 SUBSTITUTION = re.compile(r"\$(?:\\\n)*+\(")
 BRACED_SUBSTITUTION = re.compile(r"\$\{[ \t\n|]")
-PROCESS = re.compile(r"[<>]\(")
+PROCESS_SUBSTITUTION = re.compile(r"[<>]\(")
 BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)(`?)", re.DOTALL)
 ARITHMETIC = re.compile(r"\$?\(\(((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+)\)\)")
 SINGLE_QUOTED = re.compile(r"'([^']*+)('?)")
 ANSI_QUOTED = re.compile(r"\$'((?:[^'\\]|\\.)*+)('?)", re.DOTALL)
 ANSI_ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8})|(c?.))", re.DOTALL)
 ANSI_LETTERS = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
-EXPANDS = re.compile(r"^~|[*?]|\[.|\{[^{,.]*+[,.]|\{[^{}]*+\{", re.DOTALL)
+GLOB_OR_BRACES = re.compile(r"^~|[*?]|\[.|\{[^{,.]*+[,.]|\{[^{}]*+\{", re.DOTALL)
 
 
 @dataclass(slots=True)
-class Notes:
+class ParseState:
     """Shared by the readers of one script and of the texts embedded in it."""
 
-    doubtful: bool = False
-    landmarks: list[str] = field(default_factory=list)
-    """Each program name as written, and `>` for each redirection."""
+    uncertain: bool = False
+    """A real shell may read the text in another way, so no allow rule may cover it."""
+    outline: list[str] = field(default_factory=list)
+    """Each program name as written, and `>` for each redirection. tree-sitter must find the same."""
 
 
 @dataclass(slots=True)
-class Draft:
+class WordBuilder:
     pieces: list[str] = field(default_factory=list)
     literal: bool = True
     sources: list[Script] = field(default_factory=list)
     sinks: list[Script] = field(default_factory=list)
 
-    def expand(self, text: str = "$_") -> None:
+    def add_expansion(self, text: str = "$_") -> None:
+        """Add a part whose value is known only when the command runs."""
         self.pieces.append(text)
         self.literal = False
 
-    def absorb(self, word: Word) -> None:
-        self.expand()
+    def add_nested(self, word: Word) -> None:
+        """Add a word that is part of an expansion. Only its substitutions are kept."""
+        self.add_expansion()
         self.sources += word.sources
         self.sinks += word.sinks
 
@@ -60,143 +64,164 @@ class Draft:
 
 
 class WordReader(ABC):
-    """Reads any text to its end: what is malformed is noted as doubtful."""
+    """Reads any text to its end: what is malformed is marked as uncertain."""
 
-    def __init__(self, text: str, dialect: Dialect, depth: int, notes: Notes) -> None:
-        self.text, self.dialect, self.depth, self.notes = text, dialect, depth, notes
-        self.at = 0
+    def __init__(self, text: str, dialect: Dialect, depth: int, state: ParseState) -> None:
+        self.text = text
+        self.dialect = dialect
+        self.depth = depth
+        self.state = state
+        self.position = 0
         self.is_bash = dialect is Dialect.BASH
 
     @abstractmethod
-    def script(self, closer: str = "") -> Script:
-        """Commands up to and including `closer`, or to the end."""
+    def read_script(self, closer: str = "") -> Script:
+        """Read commands up to and including `closer`, or to the end."""
 
     @abstractmethod
-    def words_until(self, closer: str) -> list[Word]:
-        """Words up to and including `closer`, with operators skipped."""
+    def read_words_until(self, closer: str) -> list[Word]:
+        """Read words up to and including `closer`, and skip operators."""
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        match = pattern.match(self.text, self.at)
+        """Move past the pattern, if it comes next."""
+        match = pattern.match(self.text, self.position)
         if match:
-            self.at = match.end()
+            self.position = match.end()
         return match
 
     def skip(self, text: str) -> bool:
-        found = self.text.startswith(text, self.at)
-        self.at += len(text) * found
+        """Move past the text, if it comes next."""
+        found = self.text.startswith(text, self.position)
+        if found:
+            self.position += len(text)
         return found
 
     def peek(self) -> str:
-        return self.text[self.at : self.at + 1]
+        return self.text[self.position : self.position + 1]
 
     @contextmanager
-    def deeper(self) -> Iterator[None]:
+    def nested(self) -> Iterator[None]:
         self.depth += 1
         check_depth(self.depth)
         yield
         self.depth -= 1
 
-    def embedded(self, text: str) -> Self:
+    def reader_for(self, text: str) -> Self:
+        """Return a reader for a text inside this one, such as that between backticks."""
         check_depth(self.depth + 1)
-        return type(self)(text, self.dialect, self.depth + 1, self.notes)
+        return type(self)(text, self.dialect, self.depth + 1, self.state)
 
-    def word(self) -> Word | None:
-        start, draft, unquoted = self.at, Draft(), []
+    def read_word(self) -> Word | None:
+        """Read one word. Return None if none starts here."""
+        start = self.position
+        builder = WordBuilder()
+        unquoted = []
         while True:
             if plain := self.take(PLAIN[self.dialect]):
-                draft.pieces.append(plain[0])
+                builder.pieces.append(plain[0])
                 unquoted.append(plain[0])
                 if self.is_bash and self.peek() == "(" and _opens_list(plain[0]):
-                    self.at += 1
-                    for item in self.words_until(")"):
-                        draft.absorb(item)
-            elif self._special(draft):
+                    self.position += 1
+                    for item in self.read_words_until(")"):
+                        builder.add_nested(item)
+            elif self._read_special(builder):
                 unquoted.append("_")
             else:
                 break
-        if EXPANDS.search("".join(unquoted)):
-            draft.literal = False
-        return draft.finish() if self.at > start else None
+        if GLOB_OR_BRACES.search("".join(unquoted)):
+            builder.literal = False
+        return builder.finish() if self.position > start else None
 
-    def interpolated(self) -> Word:
-        """The whole text, as the body of a heredoc with an unquoted delimiter."""
-        draft = Draft()
-        self._until(draft, "", quoted=True)
-        return draft.finish()
+    def read_interpolated(self) -> Word:
+        """Read the whole text, as the body of a heredoc with an unquoted delimiter."""
+        builder = WordBuilder()
+        self._read_until(builder, "", quoted=True)
+        return builder.finish()
 
-    def _special(self, draft: Draft) -> bool:
+    def _read_special(self, builder: WordBuilder) -> bool:
+        """Read an escape, a quoted part or an expansion. Return False if none starts here."""
         char = self.peek()
         if char == ESCAPES[self.dialect]:
-            self._escape(draft)
+            self._read_escape(builder)
         elif self.skip('"') or (self.is_bash and self.skip('$"')):
-            self._until(draft, '"', quoted=True)
+            self._read_until(builder, '"', quoted=True)
         elif single := self.take(SINGLE_QUOTED):
-            draft.pieces.append(single[1])
-            self.notes.doubtful |= not single[2]
+            builder.pieces.append(single[1])
+            if not single[2]:
+                self.state.uncertain = True
         elif self.is_bash and (ansi := self.take(ANSI_QUOTED)):
-            draft.pieces.append(ANSI_ESCAPE.sub(_ansi_character, ansi[1]).partition("\0")[0])
+            builder.pieces.append(ANSI_ESCAPE.sub(_ansi_character, ansi[1]).partition("\0")[0])
             # dash has no such quotes, so there the string ends at the escaped one.
-            self.notes.doubtful |= not ansi[2] or "'" in ansi[1]
-        elif process := self.take(PROCESS):
-            (draft.sources if process[0] == "<(" else draft.sinks).append(self.script(")"))
-            draft.expand()
+            if not ansi[2] or "'" in ansi[1]:
+                self.state.uncertain = True
+        elif process := self.take(PROCESS_SUBSTITUTION):
+            scripts = builder.sources if process[0] == "<(" else builder.sinks
+            scripts.append(self.read_script(")"))
+            builder.add_expansion()
         elif char in ("$", "`"):
-            self._expansion(draft, quoted=False)
+            self._read_expansion(builder, quoted=False)
         else:
             return False
         return True
 
-    def _escape(self, draft: Draft, only: str = "") -> None:
-        escape, char = self.peek(), self.text[self.at + 1 : self.at + 2]
-        self.at += 1 + len(char)
-        if char != "\n":
-            draft.pieces.append(char if char and (not only or char in only) else escape + char)
+    def _read_escape(self, builder: WordBuilder, only: str = "") -> None:
+        """Read an escape. If `only` is given, the escape character stays before any other character."""
+        escape = self.peek()
+        char = self.text[self.position + 1 : self.position + 2]
+        self.position += 1 + len(char)
+        if char == "\n":
+            return
+        is_escaped = bool(char) and (not only or char in only)
+        builder.pieces.append(char if is_escaped else escape + char)
 
-    def _until(self, draft: Draft, closer: str, *, quoted: bool) -> None:
+    def _read_until(self, builder: WordBuilder, closer: str, *, quoted: bool) -> None:
         expands = self.dialect is not Dialect.CMD
         while char := self.peek():
             if plain := self.take(QUOTED_PLAIN):
-                draft.pieces.append(plain[0])
+                builder.pieces.append(plain[0])
             elif char == closer:
-                self.at += 1
+                self.position += 1
                 return
             elif expands and char == ESCAPES[self.dialect]:
-                self._escape(draft, only="$`\\" + closer)
+                self._read_escape(builder, only="$`\\" + closer)
             elif expands and char in "$`":
-                self._expansion(draft, quoted=quoted)
+                self._read_expansion(builder, quoted=quoted)
             elif closer == "}" and (char == '"' or (char == "'" and not quoted)):
-                self._special(draft)
+                self._read_special(builder)
             else:
-                draft.pieces.append(char)
-                self.at += 1
-        self.notes.doubtful |= bool(closer)
+                builder.pieces.append(char)
+                self.position += 1
+        if closer:
+            self.state.uncertain = True
 
-    def _expansion(self, draft: Draft, *, quoted: bool) -> None:
+    def _read_expansion(self, builder: WordBuilder, *, quoted: bool) -> None:
         if ticks := self.take(BACKTICKS):
             inner = re.sub(r'\\([$`\\"])' if quoted else r"\\([$`\\])", r"\1", ticks[1])
-            draft.sources.append(self.embedded(inner).script())
-            draft.expand()
-            self.notes.doubtful |= not ticks[2]
+            builder.sources.append(self.reader_for(inner).read_script())
+            builder.add_expansion()
+            if not ticks[2]:
+                self.state.uncertain = True
         elif self.is_bash and (arithmetic := self.take(ARITHMETIC)):
-            draft.absorb(self.embedded(arithmetic[1]).interpolated())
+            builder.add_nested(self.reader_for(arithmetic[1]).read_interpolated())
         elif opener := self.take(SUBSTITUTION) or self.take(BRACED_SUBSTITUTION):
-            draft.sources.append(self.script(")" if opener[0].endswith("(") else "}"))
-            draft.expand()
+            builder.sources.append(self.read_script(")" if opener[0].endswith("(") else "}"))
+            builder.add_expansion()
         elif self.skip("${"):
-            draft.expand("${")
-            with self.deeper():
-                self._until(draft, "}", quoted=quoted)
-            draft.pieces.append("}")
+            builder.add_expansion("${")
+            with self.nested():
+                self._read_until(builder, "}", quoted=quoted)
+            builder.pieces.append("}")
         elif variable := self.take(VARIABLE):
-            draft.expand(variable[0])
+            builder.add_expansion(variable[0])
         else:
-            self.at += 1
-            draft.pieces.append("$")
-            self.notes.doubtful |= self.peek() == "["
+            self.position += 1
+            builder.pieces.append("$")
+            if self.peek() == "[":
+                self.state.uncertain = True
 
 
 def _opens_list(before: str) -> bool:
-    """Whether a parenthesis after this starts an array or an extended glob."""
+    """Tell whether a parenthesis after this starts an array or an extended glob."""
     return before[-1] in "?*+@!" or bool(ASSIGNMENT.fullmatch(before))
 
 
@@ -204,4 +229,6 @@ def _ansi_character(escape: re.Match[str]) -> str:
     octal, hexadecimal, letter = escape.groups()
     if letter:
         return ANSI_LETTERS.get(letter, escape[0])
-    return chr(int(octal, 8) & 0xFF if octal else min(int(hexadecimal[1:], 16), 0x10FFFF))
+    if octal:
+        return chr(int(octal, 8) & 0xFF)
+    return chr(min(int(hexadecimal[1:], 16), sys.maxunicode))

@@ -1,4 +1,4 @@
-"""Whether a reading is certain: tree-sitter-bash sees only simple syntax in the text, and the same commands.
+"""Checking the result of LCA's own parser against tree-sitter-bash.
 
 A clean tree alone proves little. With no error, the grammar misses backticks in a heredoc or in `${x:-…}`, `$(…)` in a
 `<<-` heredoc, a name split by backslash-newline, a line that starts with a backslash, the second of two backtick
@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from lca_core.environment.sandbox.policy.limits import MAX_CERTAIN_LENGTH, MAX_CERTAIN_PIPES
-from lca_core.environment.sandbox.policy.scanner import Reading
+from lca_core.environment.sandbox.policy.parser import ParsedScript
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -33,29 +33,33 @@ UNTRUSTED_TOKENS = {"((", "[[", "select"}
 BARE_EXPANSION = re.compile(rb"\$\{\w+\}")
 
 
-def confirms(reading: Reading) -> bool:
-    if reading.doubtful or len(reading.text) > MAX_CERTAIN_LENGTH or reading.text.count("|") > MAX_CERTAIN_PIPES:
+def is_parse_certain(parsed: ParsedScript) -> bool:
+    """Tell whether tree-sitter sees only simple syntax in the text, and the same commands and redirections."""
+    if parsed.uncertain or len(parsed.text) > MAX_CERTAIN_LENGTH or parsed.text.count("|") > MAX_CERTAIN_PIPES:
         return False
-    root = _parse(reading.text)
+    root = _parse(parsed.text)
     if root.has_error:
         return False
-    landmarks, pending = [], [root]
+    outline = []
+    pending = [root]
     while pending:
         node = pending.pop()
         if not _is_trusted(node):
             return False
         if node.type in REDIRECTS:
-            landmarks.append(">")
+            outline.append(">")
         elif node.type == "command_name" or node.type in BUILTINS:
-            landmarks.append((node.children[0].text or b"").decode(errors="replace"))
+            outline.append((node.children[0].text or b"").decode(errors="replace"))
         pending += node.children
-    return sorted(landmarks) == sorted(reading.landmarks)
+    return sorted(outline) == sorted(parsed.outline)
 
 
 def _is_trusted(node: "Node") -> bool:
     if node.type == "expansion":
         return bool(BARE_EXPANSION.fullmatch(node.text or b""))
-    return node.type in TRUSTED if node.is_named else node.type not in UNTRUSTED_TOKENS
+    if node.is_named:
+        return node.type in TRUSTED
+    return node.type not in UNTRUSTED_TOKENS
 
 
 def _parse(text: str) -> "Node":
