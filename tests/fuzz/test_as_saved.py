@@ -52,7 +52,7 @@ def test_settings(name, way, scratch, lca_home):
     put(lca_home / name, TYPED[way](SETTINGS[name]))
     settings = layers.load(scratch).settings
     assert (settings.model, settings.sandbox.mode) == ("café", "required")
-    assert entry.parse(settings.mcp_servers["docs"], scratch) == entry.Entry("stdio", "a", sandbox=True, timeout=30)
+    assert entry.parse(settings.mcp_servers["docs"], scratch, {}) == entry.Entry("stdio", "a", sandbox=True, timeout=30)
 
 
 @pytest.mark.parametrize("name", ["Setup.JSON", "Config.yaml", "CONFIG.YML"])

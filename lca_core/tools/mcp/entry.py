@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -77,7 +78,7 @@ class Entry:
         return text
 
 
-def parse(raw: object, root: Path) -> Entry | None:
+def parse(raw: object, root: Path, variables: Mapping[str, str]) -> Entry | None:
     """Parse an entry, or return None if it is disabled. Other clients' keys are ignored.
 
     Raises SettingsError, which never quotes a value.
@@ -90,7 +91,7 @@ def parse(raw: object, root: Path) -> Entry | None:
     transport = _read_transport(values)
     timeout = _read_timeout(values)
     disabled_tools = _read_strings(values, "disabledTools")
-    config = _parse_local(values, root) if transport == "stdio" else _parse_remote(values, transport)
+    config = _parse_local(values, root, variables) if transport == "stdio" else _parse_remote(values, transport)
     return replace(config, timeout=timeout, disabled_tools=disabled_tools)
 
 
@@ -118,12 +119,12 @@ def _read_transport(values: Json) -> Transport:
     return transport
 
 
-def _parse_local(values: Json, root: Path) -> Entry:
+def _parse_local(values: Json, root: Path, variables: Mapping[str, str]) -> Entry:
     def insert_root(text: str) -> str:
         return text.replace(_PROJECT_PLACEHOLDER, str(root))
 
     def read_path(key: str) -> str:
-        return os.path.expanduser(insert_root(_to_string(values[key], key)))
+        return _expand_home(insert_root(_to_string(values[key], key)), variables)
 
     return Entry(
         transport="stdio",
@@ -134,6 +135,14 @@ def _parse_local(values: Json, root: Path) -> Entry:
         sandbox=_read_bool(values, "sandbox"),
         network=_read_bool(values, "network"),
     )
+
+
+def _expand_home(path: str, variables: Mapping[str, str]) -> str:
+    """Expand a leading `~` as `os.path.expanduser` does, but take the home folder from `variables`."""
+    home = variables.get("USERPROFILE" if os.name == "nt" else "HOME")
+    if home and (path == "~" or path.startswith(("~/", f"~{os.sep}"))):
+        return home + path[1:]
+    return os.path.expanduser(path)
 
 
 def _parse_remote(values: Json, transport: Transport) -> Entry:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import os
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +30,15 @@ _REPORT_WIDTH = 120
 
 
 class McpHub:
-    def __init__(self, guard: PathGuard, sandbox: Sandbox, redactor: Redactor, emit: Emit) -> None:
+    def __init__(
+        self,
+        guard: PathGuard,
+        sandbox: Sandbox,
+        redactor: Redactor,
+        emit: Emit,
+        variables: Mapping[str, str] = os.environ,
+    ) -> None:
+        """`variables` are the user's environment variables. They are read anew each time that a server starts."""
         self.tools: tuple[Tool[Any], ...] = ()
         """Only `refresh` changes it, so that a model's prompt cache holds through a turn."""
         self.guests: Json = {}
@@ -37,6 +47,7 @@ class McpHub:
         self._sandbox = sandbox
         self._redactor = redactor
         self._emit = emit
+        self._variables = variables
         self._raw_configs: Json = {}
         self._servers: dict[str, McpServer] = {}
         """Also those that have been removed from the settings, which may still be stopping."""
@@ -132,7 +143,7 @@ class McpHub:
         from lca_core.tools.mcp.launch import McpLauncher
         from lca_core.tools.mcp.server import McpServices
 
-        launcher = McpLauncher(self._guard, self._sandbox, Settings.model_validate({}))
+        launcher = McpLauncher(self._guard, self._sandbox, self._variables, Settings.model_validate({}))
         return McpServices(launcher, self._redactor, Log(self._redactor.redact), self._emit)
 
     @property
@@ -152,7 +163,7 @@ class McpHub:
         server = self._servers.setdefault(name, McpServer(name, self._services))
         server.clear_error()
         try:
-            config = entry.parse(self._raw_configs[name], self._guard.root)
+            config = entry.parse(self._raw_configs[name], self._guard.root, self._variables)
         except SettingsError as error:
             server.start(None, problem=error.message)
             return

@@ -7,7 +7,7 @@ an empty folder, with a few plain variables and those of its own entry.
 import asyncio
 import os
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -39,16 +39,16 @@ _CHANGE_DIRECTORY_SCRIPT = 'cd "${1:-$(mktemp -d || echo /)}" && shift && exec "
 class McpLauncher:
     guard: PathGuard
     sandbox: Sandbox
+    variables: Mapping[str, str]
     settings: Settings
 
     @asynccontextmanager
     async def prepare(self, config: Entry) -> AsyncIterator[tuple[Launch, str]]:
         """Yield what to run, and its working directory. Raises LcaError."""
-        user_variables = self.sandbox.variables
         server_variables = {"PATH": self._search_path()} | dict(config.env)
         argv = [_find_program(config, server_variables["PATH"]), *config.args]
         if not config.sandbox:
-            inherited = {name: value for name, value in user_variables.items() if _is_inherited(name)}
+            inherited = {name: value for name, value in self.variables.items() if _is_inherited(name)}
             yield Launch(argv, inherited | server_variables), config.cwd or str(private_folder("mcp"))
             return
         job = await self._prepare_sandbox_job(config, argv)
@@ -58,7 +58,7 @@ class McpLauncher:
                 inherited = {
                     name: value
                     for name, value in launch.env.items()
-                    if _is_inherited(name) or value != user_variables.get(name)
+                    if _is_inherited(name) or value != self.sandbox.variables.get(name)
                 }
                 yield replace(launch, env=inherited | server_variables), "/"
         finally:
@@ -78,7 +78,7 @@ class McpLauncher:
 
     def _search_path(self) -> str:
         """Return the user's PATH without relative folders, and without those in the project."""
-        folders = [folder for folder in os.get_exec_path(self.sandbox.variables) if os.path.isabs(folder)]
+        folders = [folder for folder in os.get_exec_path(self.variables) if os.path.isabs(folder)]
         if not self.guard.holds_home:
             folders = [folder for folder in folders if not self._is_in_project(folder)]
         return os.pathsep.join(folders) or "/usr/bin"

@@ -90,7 +90,7 @@ def loaded(name, data):
         return
     json.dumps(report.effective(found), allow_nan=False)
     for server in found.settings.mcp_servers.values():
-        attempt(entry.parse, server, Path.cwd(), refusal=SettingsError)
+        attempt(entry.parse, server, Path.cwd(), {}, refusal=SettingsError)
 
 
 @target([SETUP, SETUP.encode("utf-16")], [*JSON_WORDS, *KEYS, "."])

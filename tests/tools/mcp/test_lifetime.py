@@ -7,6 +7,12 @@ import sys
 
 import pytest
 
+from lca_core.config.schema import from_flat
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.sandbox.sandbox import Sandbox
+from lca_core.environment.sandbox.shell import find_shell
+from lca_core.guards.secrets import Redactor
+from lca_core.tools.mcp.hub import McpHub
 from tests.support.model_server import call
 from tests.support.rig import alive
 from tests.tools.mcp.chat import eventually, local, stored
@@ -138,6 +144,25 @@ async def test_a_server_gets_nothing_of_the_editor_the_keys_or_the_project(chat,
     world = json.loads(await chat.tool("s__world"))
     assert world["env"].keys() & given.keys() == {"PATH"} and world["env"]["HERE"] == str(root)
     assert str(root) not in world["cwd"] + world["env"]["PATH"]
+
+
+async def test_a_server_is_started_with_the_variables_that_the_hub_was_given(rig, monkeypatch):
+    monkeypatch.setenv("LCA_HOME", str(rig.setup.parent))
+    monkeypatch.setenv("TZ", "of-this-process")
+    program = rig.outside / "bin/only-here"
+    program.parent.mkdir()
+    program.write_text('#!/bin/sh\necho "$TZ in $(pwd)" >&2')
+    program.chmod(0o755)
+    variables = {"PATH": str(program.parent), "HOME": str(rig.outside), "TZ": "given"}
+    guard = PathGuard(rig.root)
+    redactor = Redactor()
+    hub = McpHub(guard, Sandbox(guard, find_shell(), redactor), redactor, lambda _: None, variables)
+    try:
+        hub.configure(from_flat({"mcpServers": {"s": {"command": "only-here", "cwd": "~/bin"}}}))
+        await hub.settle(30)
+        assert f"after printing: given in {program.parent}" in "\n".join(hub.report())
+    finally:
+        await hub.close()
 
 
 async def test_what_a_server_prints_goes_to_the_log_without_its_variables(chat):
