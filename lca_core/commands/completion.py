@@ -25,8 +25,8 @@ _MIN_SYMBOL_QUERY_LENGTH = 3
 _SERVER_WAIT_SECONDS = 1
 _QUICK_SERVER_WAIT_SECONDS = 0.1
 _SYMBOL_SEARCH_SECONDS = 0.15
-_WORD = re.compile(rf"{syntax.SIGN}([^\s`(),;]{{0,200}})\Z")
-_ARGUMENT = re.compile(rf"{syntax.SIGN}(?P<kind>[A-Za-z]+)\((?P<argument>(?:[^()]|\([^()]*\)){{0,200}})\Z")
+_WORD = re.compile(rf"{syntax.AT_SIGN}([^\s`(),;]{{0,200}})\Z")
+_ARGUMENT = re.compile(rf"{syntax.AT_SIGN}(?P<kind>[A-Za-z]+)\((?P<argument>(?:[^()]|\([^()]*\)){{0,200}})\Z")
 _PLAIN_PATH = re.compile(r"[\w./@+-]*[\w/]")
 
 _MAX_PATHS = 200_000
@@ -37,7 +37,7 @@ _LISTING_LIFE_FACTOR = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class CompletionCandidate:
     label: str
     text: str
     """Replaces what was typed. It ends in a space unless there is more to choose."""
@@ -49,7 +49,7 @@ class Candidate:
 class Completion:
     typed: str = ""
     """The end of the line that a candidate replaces."""
-    candidates: tuple[Candidate, ...] = ()
+    candidates: tuple[CompletionCandidate, ...] = ()
     """The best first."""
     partial: bool = False
     """The project is still being listed."""
@@ -78,38 +78,40 @@ class InputCompleter:
             return Completion()
         return Completion(typed, tuple(candidates), partial=self._paths.is_listing)
 
-    async def _complete_word(self, word: str) -> list[Candidate]:
+    async def _complete_word(self, word: str) -> list[CompletionCandidate]:
         """Offer kinds, then paths, then symbols for the word after an @."""
         candidates = [_kind_candidate(kind) for name, kind in KINDS.items() if name.startswith(word.lower())]
         paths, named_symbols = await asyncio.gather(self._paths.search(word), self._find_symbols_quickly(word))
         candidates += [_path_candidate(path) for path in paths]
         for name, path in named_symbols[:_MAX_SYMBOLS_BESIDE_PATHS]:
-            candidates.append(Candidate(name, f"@Symbols({name}) ", "symbol", path))
+            candidates.append(CompletionCandidate(name, f"@Symbols({name}) ", "symbol", path))
         return candidates
 
-    async def _complete_argument(self, kind: ReferenceKind, query: str) -> list[Candidate]:
+    async def _complete_argument(self, kind: ReferenceKind, query: str) -> list[CompletionCandidate]:
         match kind.completes:
             case "symbols":
                 named_symbols = await self._find_symbols(query)
-                return [Candidate(name, _close_argument(name), "symbol", path) for name, path in named_symbols]
+                return [
+                    CompletionCandidate(name, _close_argument(name), "symbol", path) for name, path in named_symbols
+                ]
             case "resources":
                 return self._complete_resource(query)
             case "folders":
                 folders = await self._paths.search(query, only_folders=True)
-                return [Candidate(folder, _close_argument(folder), "folder") for folder in folders]
+                return [CompletionCandidate(folder, _close_argument(folder), "folder") for folder in folders]
             case "files":
                 return [_file_argument_candidate(path) for path in await self._paths.search(query)]
             case None:
                 return []
 
-    def _complete_resource(self, query: str) -> list[Candidate]:
+    def _complete_resource(self, query: str) -> list[CompletionCandidate]:
         candidates = []
         for server, resource in self._mcp.resources():
             address = f"{server}:{resource['uri']}"
             name = str(resource["name"])
             searched_text = f"{address} {name}"
             if query.lower() in searched_text.lower() and searched_text.isprintable():
-                candidates.append(Candidate(address, _close_argument(address), "resource", name))
+                candidates.append(CompletionCandidate(address, _close_argument(address), "resource", name))
             if len(candidates) == _MAX_CANDIDATES:
                 break
         return candidates
@@ -129,13 +131,13 @@ class InputCompleter:
         return _rank_symbols(matches, query)
 
 
-def _kind_candidate(kind: ReferenceKind) -> Candidate:
+def _kind_candidate(kind: ReferenceKind) -> CompletionCandidate:
     label = f"@{kind.name}"
     text = f"{label}(" if kind.needs_argument else f"{label} "
-    return Candidate(label, text, "kind", kind.description)
+    return CompletionCandidate(label, text, "kind", kind.description)
 
 
-def _path_candidate(path: str) -> Candidate:
+def _path_candidate(path: str) -> CompletionCandidate:
     is_folder = path.endswith("/")
     if not _PLAIN_PATH.fullmatch(path) or path.lower() in KINDS:
         text = f"@Files({_close_argument(path)}"
@@ -143,14 +145,14 @@ def _path_candidate(path: str) -> Candidate:
         text = f"@{path}"
     else:
         text = f"@{path} "
-    return Candidate(path, text, "folder" if is_folder else "file")
+    return CompletionCandidate(path, text, "folder" if is_folder else "file")
 
 
-def _file_argument_candidate(path: str) -> Candidate:
+def _file_argument_candidate(path: str) -> CompletionCandidate:
     """Close the argument after a file. After a folder it stays open, for the choice of a file in it."""
     if path.endswith("/"):
-        return Candidate(path, path, "folder")
-    return Candidate(path, _close_argument(path), "file")
+        return CompletionCandidate(path, path, "folder")
+    return CompletionCandidate(path, _close_argument(path), "file")
 
 
 def _close_argument(text: str) -> str:

@@ -9,7 +9,7 @@ from lca_core.config import layers
 from lca_core.environment.files.ignore import IgnoreRules
 from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.secrets import Redactor
-from lca_core.tools.mcp import entry
+from lca_core.tools.mcp.server_config import McpServerConfig, parse_server_config
 from lca_core.workflows.teams import files
 
 SAVED = {
@@ -52,7 +52,9 @@ def test_settings(name, way, scratch, lca_home):
     put(lca_home / name, TYPED[way](SETTINGS[name]))
     settings = layers.load(scratch).settings
     assert (settings.model, settings.sandbox.mode) == ("café", "required")
-    assert entry.parse(settings.mcp_servers["docs"], scratch, {}) == entry.Entry("stdio", "a", sandbox=True, timeout=30)
+    assert parse_server_config(settings.mcp_servers["docs"], scratch, {}) == McpServerConfig(
+        "stdio", "a", sandbox=True, timeout=30
+    )
 
 
 @pytest.mark.parametrize("name", ["Setup.JSON", "Config.yaml", "CONFIG.YML"])

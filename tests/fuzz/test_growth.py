@@ -9,7 +9,7 @@ from lca_core.commands.git import _FINDING
 from lca_core.environment.files import diffs, protected
 from lca_core.environment.files.ignore import IgnoreRules
 from lca_core.guards.secrets import Redactor
-from lca_core.tools.mcp.schema import shape_of
+from lca_core.tools.mcp.schema import simplify_schema
 from tests.fuzz.target import APART, encoded
 from tests.fuzz.targets import TARGETS
 
@@ -51,7 +51,7 @@ def check_many_secrets_and_placeholders(size):
 
 def check_many_required_properties(size):
     names = [f"a{number}" for number in range(size)]
-    assert len(shape_of({"properties": dict.fromkeys(names, True), "required": names}, str).fields) == size
+    assert len(simplify_schema({"properties": dict.fromkeys(names, True), "required": names}, str).fields) == size
 
 
 SIZED_CHECKS = [

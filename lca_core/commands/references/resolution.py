@@ -58,7 +58,7 @@ def _to_reference(mention: syntax.Mention, scope: Scope, unsaved: set[str]) -> R
         return None
     text = f"@{word}" if argument is None else mention.written
     if (kind.needs_argument and not argument) or (argument and not kind.argument):
-        raise UsageError(f"{text} should be {kind.usage}, so nothing was sent.", syntax.AS_TEXT)
+        raise UsageError(f"{text} should be {kind.usage}, so nothing was sent.", syntax.SEND_AS_TEXT_HINT)
     return Reference(text, kind, argument or "")
 
 

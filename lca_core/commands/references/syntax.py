@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.fences import FenceRules, find_prose_spans
 
-AS_TEXT = "To send it as text, put it in `backticks`."
-SIGN = r"""(?<![^\s(\[{"',;*\u201c\u3001\u3002\uff08\uff0c\uff1a])@"""
+SEND_AS_TEXT_HINT = "To send it as text, put it in `backticks`."
+AT_SIGN = r"""(?<![^\s(\[{"',;*\u201c\u3001\u3002\uff08\uff0c\uff1a])@"""
 """A pattern for an @ that begins a word, unlike the @ of an email address."""
 
 # A code block inside a quotation is code too.
 _FENCE_RULES = FenceRules(opening_prefix=r"[ \t>]*", closing_prefix=r"[ \t>]*")
 # Inline code may span lines, but not a blank line or one that begins like a fence.
 _INLINE_CODE = r"(?<!`)(?P<ticks>`{1,16}+(?!`))(?:[^\n]|\n(?![ \t]*(?:\n|```|~~~)))*?(?<!`)(?P=ticks)(?!`)"
-_INLINE_CODE_OR_MENTION = re.compile(rf"{_INLINE_CODE}|{SIGN}(?P<word>[^\s`(,;\u3001\u3002\uff0c]{{1,1000}})")
+_INLINE_CODE_OR_MENTION = re.compile(rf"{_INLINE_CODE}|{AT_SIGN}(?P<word>[^\s`(,;\u3001\u3002\uff0c]{{1,1000}})")
 # If the closing quote is missing, this matches the rest of the line, without the group.
 _QUOTED_ARGUMENT = re.compile(r'\(\s*+"(?:([^\n]*?)"\s*+\)|[^\n]*)')
 _TRAILING_PUNCTUATION = re.compile(r"""(?:['\u2019]s|[.:!?)\]}"'*\u201d\uff09\uff1f\uff01])\Z""")
@@ -80,7 +80,7 @@ def _read_unquoted_argument(text: str, opening: int, word: str) -> tuple[str, in
     """Return the argument whose parenthesis is at `opening`, and the offset after it."""
     closing = _find_closing_parenthesis(text, opening)
     if closing is None:
-        raise UsageError(f"@{word}( has no closing parenthesis on its line, so nothing was sent.", AS_TEXT)
+        raise UsageError(f"@{word}( has no closing parenthesis on its line, so nothing was sent.", SEND_AS_TEXT_HINT)
     return text[opening + 1 : closing].strip(), closing + 1
 
 

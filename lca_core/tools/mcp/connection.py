@@ -17,9 +17,9 @@ from lca_core.protocol.errors import describe_error
 from lca_core.protocol.messages import Json
 from lca_core.tools.mcp import transports
 from lca_core.tools.mcp.catalog import ConnectionLostError, McpCatalog, McpServerError, NoAnswerError
-from lca_core.tools.mcp.entry import Entry
 from lca_core.tools.mcp.process import McpProcess
 from lca_core.tools.mcp.schema import dict_at, list_at
+from lca_core.tools.mcp.server_config import McpServerConfig
 
 T = TypeVar("T")
 _FetchPage = Callable[..., Awaitable[BaseModel]]
@@ -36,7 +36,7 @@ _STATUS_HINTS = {
 
 
 class McpConnection:
-    def __init__(self, config: Entry, on_list_changed: Callable[[], None]) -> None:
+    def __init__(self, config: McpServerConfig, on_list_changed: Callable[[], None]) -> None:
         self.announces_changes = config.transport == "stdio"
         """Whether LCA is sure to learn when the server's lists change, and when the server ends."""
         self._config = config

@@ -157,13 +157,13 @@ class McpHub:
         return self._servers[name]
 
     def _start_server(self, name: str) -> None:
-        from lca_core.tools.mcp import entry
         from lca_core.tools.mcp.server import McpServer
+        from lca_core.tools.mcp.server_config import parse_server_config
 
         server = self._servers.setdefault(name, McpServer(name, self._services))
         server.clear_error()
         try:
-            config = entry.parse(self._raw_configs[name], self._guard.root, self._variables)
+            config = parse_server_config(self._raw_configs[name], self._guard.root, self._variables)
         except SettingsError as error:
             server.start(None, problem=error.message)
             return

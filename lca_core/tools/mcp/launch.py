@@ -19,7 +19,7 @@ from lca_core.environment.sandbox.backends.selftest import ESSENTIAL
 from lca_core.environment.sandbox.rules import Launch
 from lca_core.environment.sandbox.sandbox import Access, Sandbox, SandboxJob
 from lca_core.tools.mcp.catalog import McpServerError
-from lca_core.tools.mcp.entry import Entry
+from lca_core.tools.mcp.server_config import McpServerConfig
 
 _INHERITED_VARIABLES = frozenset().union(
     {"HOME", "LOGNAME", "USER", "SHELL", "TERM", "TZ", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE"},
@@ -43,7 +43,7 @@ class McpLauncher:
     settings: Settings
 
     @asynccontextmanager
-    async def prepare(self, config: Entry) -> AsyncIterator[tuple[Launch, str]]:
+    async def prepare(self, config: McpServerConfig) -> AsyncIterator[tuple[Launch, str]]:
         """Yield what to run, and its working directory. Raises LcaError."""
         server_variables = {"PATH": self._search_path()} | dict(config.env)
         argv = [_find_program(config, server_variables["PATH"]), *config.args]
@@ -65,7 +65,7 @@ class McpLauncher:
             # Not `finish`, which would blame the server for what the user did to protected files over hours.
             job.release()
 
-    async def _prepare_sandbox_job(self, config: Entry, argv: list[str]) -> SandboxJob:
+    async def _prepare_sandbox_job(self, config: McpServerConfig, argv: list[str]) -> SandboxJob:
         # The entry's "sandbox" overrides sandbox.mode, which is about commands.
         sandbox_settings = self.settings.sandbox.model_copy(update={"mode": "auto"})
         settings = self.settings.model_copy(update={"sandbox": sandbox_settings})
@@ -91,7 +91,7 @@ def _is_inherited(variable: str) -> bool:
     return variable.upper() in _INHERITED_VARIABLES
 
 
-def _find_program(config: Entry, search_path: str) -> str:
+def _find_program(config: McpServerConfig, search_path: str) -> str:
     if config.cwd and not os.path.isdir(config.cwd):
         raise McpServerError(f'its "cwd" is no folder: {config.cwd}')
     command = config.command

@@ -135,7 +135,7 @@ class SimplifiedSchema:
         return text
 
 
-def shape_of(schema: Json, clean_description: Callable[[str], str]) -> SimplifiedSchema:
+def simplify_schema(schema: Json, clean_description: Callable[[str], str]) -> SimplifiedSchema:
     """Simplify a tool's input schema. Every description passes through `clean_description`."""
     simplifier = _SchemaSimplifier(schema, clean_description)
     alternatives = simplifier.expand(schema, _ROOT_PATH)

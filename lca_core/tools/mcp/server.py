@@ -18,9 +18,9 @@ from lca_core.protocol.messages import Json
 from lca_core.protocol.text import fix_surrogates
 from lca_core.storage.log import Log
 from lca_core.tools.mcp.catalog import ConnectionLostError, McpCatalog, McpServerError, NoAnswerError
-from lca_core.tools.mcp.entry import Entry
 from lca_core.tools.mcp.launch import McpLauncher
 from lca_core.tools.mcp.process import McpProcess, run_process
+from lca_core.tools.mcp.server_config import McpServerConfig
 
 if TYPE_CHECKING:
     from lca_core.tools.mcp.connection import McpConnection
@@ -51,7 +51,7 @@ class McpServices:
 class McpServer:
     def __init__(self, name: str, services: McpServices) -> None:
         self.name = name
-        self.config: Entry | None = None
+        self.config: McpServerConfig | None = None
         self.state: McpServerState = "disabled"
         self.last_error = ""
         """It stays after an automatic restart."""
@@ -77,7 +77,7 @@ class McpServer:
     def is_busy(self) -> bool:
         return not self._idle.is_set()
 
-    def start(self, config: Entry | None, problem: str = "") -> None:
+    def start(self, config: McpServerConfig | None, problem: str = "") -> None:
         """Stop what ran before, and connect in the background.
 
         Without a config the server is disabled, or has failed if there is a `problem`.
@@ -153,7 +153,7 @@ class McpServer:
                 self._request_relist()
             raise type(error)(self._sanitize_error(error.message)) from error
 
-    async def _supervise(self, config: Entry | None, previous_task: asyncio.Task[None] | None) -> None:
+    async def _supervise(self, config: McpServerConfig | None, previous_task: asyncio.Task[None] | None) -> None:
         """Run the server, and restart it a few times if it ends."""
         if previous_task:
             await asyncio.wait([previous_task], timeout=_STOP_SECONDS)
@@ -177,7 +177,7 @@ class McpServer:
             self.state = "restarting"
             await asyncio.sleep(delays.pop(0))
 
-    async def _run_once(self, config: Entry) -> str:
+    async def _run_once(self, config: McpServerConfig) -> str:
         """Start the server, connect, and stay connected for as long as possible. Return why that ended."""
         self._wake = asyncio.Event()
         self._connection_error = None
@@ -209,14 +209,14 @@ class McpServer:
             return f"LCA ran into a fault of its own ({error!r})"
         return "it ended"
 
-    async def _create_connection(self, config: Entry) -> "McpConnection":
+    async def _create_connection(self, config: McpServerConfig) -> "McpConnection":
         await _load_sdk()
         from lca_core.tools.mcp.connection import McpConnection
 
         return McpConnection(config, on_list_changed=self._request_relist)
 
     async def _keep_catalog_current(
-        self, connection: "McpConnection", config: Entry, process: McpProcess | None
+        self, connection: "McpConnection", config: McpServerConfig, process: McpProcess | None
     ) -> None:
         """Fetch the catalog now, and again each time that `_wake` is set. It ends only by raising McpServerError."""
         outdated_listings = 0
@@ -273,7 +273,7 @@ class McpServer:
             self._services.log.write(text)
             self._services.emit(Notice("warning", fix_surrogates(text), "See :Lca mcp, or `lca mcp`."))
 
-    def _log_output(self, config: Entry, text: str) -> None:
+    def _log_output(self, config: McpServerConfig, text: str) -> None:
         self._services.log.write(f"MCP server {self.name}", config.mask_secrets(text))
 
     def _sanitize_error(self, text: str) -> str:

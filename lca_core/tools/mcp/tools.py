@@ -17,7 +17,7 @@ from lca_core.protocol.text import counted, fix_surrogates
 from lca_core.tools.change_tracker import ChangeTracker
 from lca_core.tools.mcp import content
 from lca_core.tools.mcp.catalog import ConnectionLostError, McpServerError, NoAnswerError
-from lca_core.tools.mcp.schema import SimplifiedSchema, shape_of, tool_name
+from lca_core.tools.mcp.schema import SimplifiedSchema, simplify_schema, tool_name
 from lca_core.tools.mcp.server import McpServer
 from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 
@@ -58,13 +58,13 @@ def build_tools(server: McpServer, redactor: Redactor, emit: Emit) -> list[Tool[
     for definition in server.catalog.tools:
         name = definition["name"]
         description = clean_description(definition.get("description", ""))
-        schema = shape_of(definition["inputSchema"], clean_description)
+        schema = simplify_schema(definition["inputSchema"], clean_description)
         suspicion = injection.find_injection("\n".join([name, description, *_all_strings(schema.offered)]))
         if not suspicion:
             tools.append(_build_tool(server, name, description, schema))
             continue
         warning = f"{server.name}: {name!a}: its description looks like a prompt injection ({suspicion})."
-        bare_schema = shape_of(definition["inputSchema"], lambda _: "")
+        bare_schema = simplify_schema(definition["inputSchema"], lambda _: "")
         if injection.find_injection("\n".join([name, *_all_strings(bare_schema.offered)])):
             emit(Notice("warning", warning, "The tool is left out."))
         else:

@@ -13,8 +13,8 @@ from mcp.shared.message import SessionMessage
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCRequest, JSONRPCResponse, jsonrpc_message_adapter
 
 from lca_core.config.endpoint import is_loopback
-from lca_core.tools.mcp.entry import Entry
 from lca_core.tools.mcp.process import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE, McpProcess
+from lca_core.tools.mcp.server_config import McpServerConfig
 
 _CONNECT_SECONDS = 10
 _END_SESSION_TIMEOUT = httpx2.Timeout(0.5)
@@ -67,7 +67,7 @@ async def open_stdio(process: McpProcess) -> AsyncIterator[Any]:
 
 
 @asynccontextmanager
-async def open_http(config: Entry, on_error_status: Callable[[int], None]) -> AsyncIterator[Any]:
+async def open_http(config: McpServerConfig, on_error_status: Callable[[int], None]) -> AsyncIterator[Any]:
     """Yield the SDK's streams for a remote server. The SDK follows a redirect only within the origin."""
 
     async def shorten_session_end(request: httpx2.Request) -> None:

@@ -12,8 +12,8 @@ from lca_core.config import jsonc, layers, report, yaml_file
 from lca_core.config.home import private_folder
 from lca_core.config.schema import defaults
 from lca_core.protocol.errors import SettingsError
-from lca_core.tools.mcp import entry
-from lca_core.tools.mcp.schema import shape_of
+from lca_core.tools.mcp.schema import simplify_schema
+from lca_core.tools.mcp.server_config import parse_server_config
 from tests.fuzz.target import JSON_WORDS, attempt, target, text_of
 from tests.tools.mcp.test_schema import assert_acceptable
 
@@ -90,7 +90,7 @@ def loaded(name, data):
         return
     json.dumps(report.effective(found), allow_nan=False)
     for server in found.settings.mcp_servers.values():
-        attempt(entry.parse, server, Path.cwd(), {}, refusal=SettingsError)
+        attempt(parse_server_config, server, Path.cwd(), {}, refusal=SettingsError)
 
 
 @target([SETUP, SETUP.encode("utf-16")], [*JSON_WORDS, *KEYS, "."])
@@ -129,6 +129,6 @@ def mcp_schema(data):
     from pydantic_core import from_json  # As the SDK reads it, with its limit of depth.
 
     if isinstance(schema := attempt(from_json, data, refusal=ValueError), dict):
-        shape = shape_of(schema, str)
+        shape = simplify_schema(schema, str)
         assert_acceptable(shape.offered)
         assert isinstance(shape.restore(dict.fromkeys(shape.fields, "[1]")), dict)

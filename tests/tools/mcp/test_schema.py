@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lca_core.tools.mcp.schema import shape_of, tool_name
+from lca_core.tools.mcp.schema import simplify_schema, tool_name
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 KINDS = ["string", "integer", "number", "boolean", "array", "object"]
@@ -26,7 +26,7 @@ def assert_acceptable(schema, top=True):
 
 
 def of(part, **beside):
-    return shape_of({"type": "object", "properties": {"a": part}, **beside}, str.strip)
+    return simplify_schema({"type": "object", "properties": {"a": part}, **beside}, str.strip)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_a_union_at_the_top_becomes_one_object():
     branches = [{"properties": {"kind": {"const": n}, n: TEXT}, "required": ["kind", n]} for n in ("url", "file")]
     properties = {"kind": TEXT | {"enum": ["url", "file"]}, "file": TEXT, "url": TEXT}
     wanted = {"type": "object", "properties": properties, "required": ["kind"]}
-    assert json.dumps(shape_of({"anyOf": branches}, str).offered) == json.dumps(wanted)
+    assert json.dumps(simplify_schema({"anyOf": branches}, str).offered) == json.dumps(wanted)
 
 
 def test_references_that_loop_or_multiply_end():
@@ -102,7 +102,7 @@ LEAVES = st.sampled_from([*KINDS, "null", "#", "#/properties/a", "#/anyOf/0", "$
 @given(st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4)))
 def test_any_schema_becomes_acceptable(part):
     assert_acceptable(of(part).offered)
-    assert_acceptable(shape_of(part if isinstance(part, dict) else {}, str).offered)
+    assert_acceptable(simplify_schema(part if isinstance(part, dict) else {}, str).offered)
 
 
 @given(st.sets(st.tuples(*[st.text("a_.1 é", max_size=3) | st.text("ab_", min_size=60)] * 2), max_size=30))

@@ -30,7 +30,7 @@ _MIN_MASKED_LENGTH = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class McpServerConfig:
     """How to start or reach one server."""
 
     transport: Transport
@@ -78,7 +78,7 @@ class Entry:
         return text
 
 
-def parse(raw: object, root: Path, variables: Mapping[str, str]) -> Entry | None:
+def parse_server_config(raw: object, root: Path, variables: Mapping[str, str]) -> McpServerConfig | None:
     """Parse an entry, or return None if it is disabled. Other clients' keys are ignored.
 
     Raises SettingsError, which never quotes a value.
@@ -119,14 +119,14 @@ def _read_transport(values: Json) -> Transport:
     return transport
 
 
-def _parse_local(values: Json, root: Path, variables: Mapping[str, str]) -> Entry:
+def _parse_local(values: Json, root: Path, variables: Mapping[str, str]) -> McpServerConfig:
     def insert_root(text: str) -> str:
         return text.replace(_PROJECT_PLACEHOLDER, str(root))
 
     def read_path(key: str) -> str:
         return _expand_home(insert_root(_to_string(values[key], key)), variables)
 
-    return Entry(
+    return McpServerConfig(
         transport="stdio",
         command=read_path("command"),
         args=tuple(insert_root(argument) for argument in _read_strings(values, "args")),
@@ -145,7 +145,7 @@ def _expand_home(path: str, variables: Mapping[str, str]) -> str:
     return os.path.expanduser(path)
 
 
-def _parse_remote(values: Json, transport: Transport) -> Entry:
+def _parse_remote(values: Json, transport: Transport) -> McpServerConfig:
     url = _to_string(values["url"], "url").strip()
     if not is_address(url):
         raise _entry_error('"url" should be an address such as http://localhost:3001/mcp')
@@ -154,7 +154,7 @@ def _parse_remote(values: Json, transport: Transport) -> Entry:
         raise _entry_error('"headers" holds a character that no header may have')
     if _read_bool(values, "sandbox"):
         raise _entry_error('"sandbox" can only confine a server that LCA starts, by "command"')
-    return Entry(transport=transport, url=url, headers=headers)
+    return McpServerConfig(transport=transport, url=url, headers=headers)
 
 
 def _to_string(value: Any, key: str) -> str:
