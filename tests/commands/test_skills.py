@@ -9,8 +9,9 @@ from tests.support.model_server import call
 READ_ONLY = {"delegate_task", "list_files", "read_file", "grep", "codebase_search", "update_plan"}
 
 
-def users(rig, name, text):
-    (path := rig.setup.parent / "skills" / name).parent.mkdir(parents=True, exist_ok=True)
+def write_user_skill(rig, name, text):
+    path = rig.setup.parent / "skills" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
 
 
@@ -21,7 +22,7 @@ def sent(rig, typed, *flags):
 
 def test_the_project_comes_before_the_user_and_the_user_before_lca(rig):
     assert "Look for bugs" in sent(rig, "/review the parser").text
-    users(rig, "review.md", "Mine.")
+    write_user_skill(rig, "review.md", "Mine.")
     assert "Mine.\n\nthe parser" in sent(rig, "/Review the parser").text
     rig.write(".lca/skills/other-name.md", "---\nname: review\n---\nOurs for {{userInput}}.")
     assert sent(rig, "/review the parser").text.endswith("\nOurs for the parser.")
@@ -29,18 +30,22 @@ def test_the_project_comes_before_the_user_and_the_user_before_lca(rig):
 
 def test_help_lists_everything_and_needs_no_model(rig):
     rig.setup.write_text("{}")
-    users(rig, "broken.md", "---\nmode: sideways\n---\nText")
+    write_user_skill(rig, "broken.md", "---\nmode: sideways\n---\nText")
     rig.write(".lca/skills/undo.md", "Not the real one.")
     shown = rig.lca("run", "/help").stdout
     names = ("explain", "test", "refactor", "review", "commit", "doc", "fix", "optimize", "suggestwrite PATH", "undo")
-    assert all(f"`/{name}" in shown for name in names) and "@Git" in shown
-    assert 'no mode "sideways"' in shown and "Not the real one" not in shown
+    assert all(f"`/{name}" in shown for name in names)
+    assert "@Git" in shown
+    assert 'no mode "sideways"' in shown
+    assert "Not the real one" not in shown
     assert "sideways" in rig.lca("run", "/broken", status=2).stderr
 
 
 def test_variables_are_filled_in_once(rig):
     rig.git("init", "-b", "quince")  # With no commit yet.
-    users(rig, "v.md", "{{branch}}|{{ date }}|{{workspaceRoot}}|{{currentFile}}|{{selection}}|{{other}}|{{userInput}}")
+    write_user_skill(
+        rig, "v.md", "{{branch}}|{{ date }}|{{workspaceRoot}}|{{currentFile}}|{{selection}}|{{other}}|{{userInput}}"
+    )
     assert (
         f"quince|{time.strftime('%Y-%m-%d')}|{rig.root}|||{{{{other}}}}|{{{{date}}}}" in sent(rig, "/v {{date}}").text
     )
@@ -55,15 +60,18 @@ def test_another_agents_skill_loads_unchanged(rig):
     rig.write(".lca/skills/pdf/forms.md", "More")
     request = sent(rig, "/pdf this")
     assert request.tools == {"read_file", "grep", "execute_command"}
-    assert "For this." in request.text and ".lca/skills/pdf/" in request.text and "allowed-tools" not in request.text
+    assert "For this." in request.text
+    assert ".lca/skills/pdf/" in request.text
+    assert "allowed-tools" not in request.text
     assert "Use when: a PDF is involved" in rig.lca("run", "/help").stdout
 
 
 @pytest.mark.parametrize("front", ["mode: Plan", "allowedTools:\n  - read_file\n  - grep", "allowedTools: []"])
 def test_a_skill_narrows_rights_for_its_turn_only(rig, front):
-    users(rig, "s.md", f"---\n{front}\n---\nLook.")
+    write_user_skill(rig, "s.md", f"---\n{front}\n---\nLook.")
     rig.model.script(call("write_file", path="x", content="x"))
-    assert sent(rig, "/s", "--yes").tools <= READ_ONLY and not (rig.root / "x").exists()
+    assert sent(rig, "/s", "--yes").tools <= READ_ONLY
+    assert not (rig.root / "x").exists()
     assert "write_file" in sent(rig, "Next", "--continue").tools
 
 
@@ -71,7 +79,8 @@ def test_a_skill_widens_nothing(rig):
     rig.write(".lca/skills/s.md", "---\nmode: act\nallowedTools: [write_file, grep]\n---\nSee @Files(a.txt)")
     rig.write("a.txt", "not attached")
     request = sent(rig, "/s", "--mode", "ask")
-    assert request.tools == {"grep"} and "not attached" not in request.text
+    assert request.tools == {"grep"}
+    assert "not attached" not in request.text
     rig.model.script(call("write_file", path="x", content="x"))
     sent(rig, "/s", "--mode", "manual", "--yes")
     assert not (rig.root / "x").exists()
@@ -80,26 +89,32 @@ def test_a_skill_widens_nothing(rig):
 def test_a_projects_skill_cannot_be_a_link_to_the_outside(rig):
     (rig.outside / "private.md").write_text("private words")
     rig.write(".lca/skills/ok.md", "Fine.").with_name("s.md").symlink_to(rig.outside / "private.md")
-    assert "outside" in rig.lca("run", "/s", status=2).stderr and "private words" not in rig.lca("run", "/help").stdout
+    assert "outside" in rig.lca("run", "/s", status=2).stderr
+    assert "private words" not in rig.lca("run", "/help").stdout
     assert "Fine." in sent(rig, "/ok").text
 
 
 def test_explain_attaches_the_file_and_only_reads(rig):
     rig.write("my notes.py", "the contents")
     request = sent(rig, "/explain my notes.py briefly")
-    assert "the contents" in request.text and request.tools == READ_ONLY
+    assert "the contents" in request.text
+    assert request.tools == READ_ONLY
     assert "missing.py" in rig.lca("run", "/explain missing.py", status=1).stderr
-    assert "/explain" in rig.lca("run", "/explian a.py", status=2).stderr and len(rig.model.requests) == 1
+    assert "/explain" in rig.lca("run", "/explian a.py", status=2).stderr
+    assert len(rig.model.requests) == 1
 
 
 def test_manual_mode_asks_even_for_a_read(rig):
     rig.write("a.txt", "the contents")
     shown = rig.turn(call("read_file", path="a.txt"), flags=("--yes", "--mode", "manual"))
-    assert "denied: Read a.txt" in shown and "Ended on a denial" in shown
-    assert "the contents" not in rig.model.requests[-1].text and "before each say" in rig.model.requests[-1].text
+    assert "denied: Read a.txt" in shown
+    assert "Ended on a denial" in shown
+    assert "the contents" not in rig.model.requests[-1].text
+    assert "before each say" in rig.model.requests[-1].text
 
 
 def test_a_built_in_skill_takes_a_range_of_lines(rig):
     rig.write("my a.py", "apple\nquince\n")
     request = sent(rig, "/explain my a.py:2-2 briefly")
-    assert "quince" in request.text and "apple" not in request.text
+    assert "quince" in request.text
+    assert "apple" not in request.text

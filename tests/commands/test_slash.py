@@ -25,7 +25,9 @@ def test_write_needs_no_tool_calling(rig, name, reply, written):
     rig.model.script(say(reply))
     rig.lca("run", "--yes", f"/write {name} set x to 2")
     (request,) = rig.model.requests
-    assert path.read_text() == written and "x = 1" in request.text and not request.tools
+    assert path.read_text() == written
+    assert "x = 1" in request.text
+    assert not request.tools
     rig.lca("run", "/undo")
     assert path.read_text() == "x = 1\n"
 
@@ -43,7 +45,8 @@ def test_write_needs_no_tool_calling(rig, name, reply, written):
     ],
 )
 def test_a_reply_that_is_no_whole_file_writes_nothing(rig, reply):
-    path = rig.write("a.py", text := "x = 1\ny = 1\nz = 1\n")
+    text = "x = 1\ny = 1\nz = 1\n"
+    path = rig.write("a.py", text)
     rig.model.script(reply)
     assert "Nothing was written" in rig.lca("run", "--yes", "/write a.py go", status=1).stderr
     assert path.read_text() == text
@@ -66,12 +69,14 @@ def test_write_obeys_approval_the_mode_and_the_guard(rig):
     assert "denied: Write n.txt" in rig.lca("run", "--yes", "/suggestwrite n.txt").stderr
     assert "only reads" in rig.lca("run", "--yes", "--mode", "ask", "/write n.txt", status=1).stderr
     assert "outside" in rig.lca("run", "--yes", "/write ../n.txt", status=1).stderr
-    assert len(rig.model.requests) == 2 and not list(rig.home.rglob("n*.txt"))
+    assert len(rig.model.requests) == 2
+    assert not list(rig.home.rglob("n*.txt"))
 
 
 def test_read_shows_a_file_and_the_model_has_it_from_then_on(rig):
     rig.write("my notes.txt", "the contents\n")
-    assert rig.lca("run", "/read my notes.txt").stdout.strip() == "the contents" and not rig.model.requests
+    assert rig.lca("run", "/read my notes.txt").stdout.strip() == "the contents"
+    assert not rig.model.requests
     rig.turn(flags=("--continue",))
     assert "the contents" in rig.model.requests[0].text
 
@@ -97,7 +102,8 @@ def staged(rig):
 def test_a_commit_message_is_all_that_is_printed(rig, reply, message):
     rig.model.script(say(reply))
     assert rig.lca("run", "/git-commit-msg").stdout == message + "\n"
-    assert "staged words" in rig.model.requests[0].text and "unstaged" not in rig.model.requests[0].text
+    assert "staged words" in rig.model.requests[0].text
+    assert "unstaged" not in rig.model.requests[0].text
 
 
 @pytest.mark.usefixtures("staged")
@@ -113,7 +119,8 @@ def test_a_review_gives_findings_in_real_files_only(rig):
 
 def test_nothing_staged_sends_nothing(rig):
     rig.git("init")
-    assert "staged" in rig.lca("run", "/git-commit-msg", status=1).stderr and not rig.model.requests
+    assert "staged" in rig.lca("run", "/git-commit-msg", status=1).stderr
+    assert not rig.model.requests
 
 
 def test_mode_and_model_last_for_the_chat(rig):
@@ -124,7 +131,9 @@ def test_mode_and_model_last_for_the_chat(rig):
     assert "no mode" in rig.lca("run", "--continue", "/mode sideways", status=2).stderr
     rig.turn(flags=("--continue",))
     last = rig.model.requests[-1]
-    assert last.body["model"] == "other" and "write_file" not in last.tools and "/mode" not in last.text
+    assert last.body["model"] == "other"
+    assert "write_file" not in last.tools
+    assert "/mode" not in last.text
 
 
 def test_read_with_a_question_says_how_to_ask_it(rig):

@@ -24,7 +24,8 @@ from tests.support.model_server import say
     ],
 )
 async def test_the_user_is_told_what_to_say_and_the_model_is_not_asked(rig, chat, text, told):
-    assert told in await chat.response(text) and not rig.model.requests
+    assert told in await chat.response(text)
+    assert not rig.model.requests
 
 
 @pytest.mark.parametrize("step", ["0", "4", "two"])
@@ -32,7 +33,8 @@ async def test_a_plan_goes_on_only_from_a_step_that_it_has(rig, chat, step):
     rig.configure(indexing={"enabled": False})
     steps = [{"action": "run", "description": "Do it", "command": f"touch {name}"} for name in "abc"]
     await chat.response("/plan Make them", say(json.dumps({"summary": "In short", "steps": steps})))
-    assert "one of the 3 steps" in await chat.response(f"/approve {step}") and not list(rig.root.iterdir())
+    assert "one of the 3 steps" in await chat.response(f"/approve {step}")
+    assert not list(rig.root.iterdir())
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@ from lca_core.environment.files.workspace import MAX_BYTES
 from lca_core.protocol.editor import Buffer, Decision
 
 
-def sparse(rig, name, size):
-    os.truncate(path := rig.write(name, ""), size)
+def write_sparse_file(rig, name, size):
+    path = rig.write(name, "")
+    os.truncate(path, size)
     return path
 
 
@@ -46,8 +47,9 @@ def meanwhile(chat, action):
 async def test_a_call_that_cannot_be_served_says_why(rig, chat, tool, arguments, told):
     for name, content in {"src/a.txt": "one\ntwo\n", "empty": "", "binary": b"\x89PNG\r\n\x1a\n\0\0"}.items():
         rig.write(name, content)
-    sparse(rig, "huge", MAX_BYTES + 1)
-    assert told in await chat.tool(tool, **arguments) and not chat.asked
+    write_sparse_file(rig, "huge", MAX_BYTES + 1)
+    assert told in await chat.tool(tool, **arguments)
+    assert not chat.asked
 
 
 async def test_grep_keeps_to_one_file_and_stops_at_its_limit(rig, chat):
@@ -70,7 +72,8 @@ async def test_storing_long_output_drops_what_has_expired(rig, chat):
     async def handle():
         return re.search(r"output:(\w+)", await chat.tool("read_file", path="long.txt"))[1]
 
-    old, recent = await handle(), await handle()
+    old = await handle()
+    recent = await handle()
     os.utime(rig.home / f".lca/outputs/{old}.txt", (0, 0))
     newest = await handle()
     assert {path.stem for path in (rig.home / ".lca/outputs").iterdir()} == {recent, newest}
@@ -80,21 +83,24 @@ async def test_a_folder_that_gained_a_file_during_review_is_not_deleted(rig, cha
     shown = rig.write("old/a.txt", "a")
     meanwhile(chat, lambda: rig.write("old/unseen.txt", "b"))
     assert "Nothing was deleted" in await chat.tool("delete_file", path="old")
-    assert shown.exists() and shown.with_name("unseen.txt").exists()
+    assert shown.exists()
+    assert shown.with_name("unseen.txt").exists()
 
 
 @pytest.mark.parametrize("doomed", ["data", "data/big"])
 async def test_what_is_too_large_to_keep_is_deleted_and_undo_says_so(rig, chat, doomed):
-    sparse(rig, "data/big", MAX_FILE_BYTES + 1)
+    write_sparse_file(rig, "data/big", MAX_FILE_BYTES + 1)
     await chat.tool("delete_file", path=doomed)
-    assert not (rig.root / doomed).exists() and len(chat.asked) == 1
+    assert not (rig.root / doomed).exists()
+    assert len(chat.asked) == 1
     assert f"the deleted {doomed}, which was too large to keep" in await chat.response("/undo")
 
 
 async def test_a_folder_that_holds_a_hidden_file_is_not_deleted(rig, chat):
     hidden = rig.write("conf/private.txt", "x")
     rig.configure(sandbox={"hidden": [str(hidden)]})
-    assert "off limits" in await chat.tool("delete_file", path="conf") and hidden.exists()
+    assert "off limits" in await chat.tool("delete_file", path="conf")
+    assert hidden.exists()
 
 
 async def test_a_file_that_appears_during_review_is_not_overwritten(rig, chat):
@@ -105,7 +111,8 @@ async def test_a_file_that_appears_during_review_is_not_overwritten(rig, chat):
 
 @pytest.mark.parametrize(("refusals", "content"), [(2, "new\n"), (99, "old\n")])
 async def test_a_write_is_tried_again_while_the_user_types_but_not_for_ever(rig, chat, refusals, content):
-    path, answers = rig.write("a.txt", "old\n"), [False] * refusals
+    path = rig.write("a.txt", "old\n")
+    answers = [False] * refusals
 
     async def buffer(_):
         return Buffer(len(answers), None)
@@ -113,6 +120,8 @@ async def test_a_write_is_tried_again_while_the_user_types_but_not_for_ever(rig,
     async def begin_write(*_):
         return answers.pop() if answers else True
 
-    chat.buffer, chat.begin_write = buffer, begin_write
+    chat.buffer = buffer
+    chat.begin_write = begin_write
     told = await chat.tool("replace_in_file", path="a.txt", search="old", replace="new")
-    assert path.read_text() == content and ("keeps changing" in told) == (content == "old\n")
+    assert path.read_text() == content
+    assert ("keeps changing" in told) == (content == "old\n")

@@ -20,8 +20,11 @@ class ReferenceRig(Editor):
     """References resolved in this process, with itself as the editor and as the record of what was seen."""
 
     def __init__(self, rig):
-        self.unsaved, self.noted, self.audited = {}, {}, []
-        workspace, redactor = Workspace(rig.root, self, self), Redactor()
+        self.unsaved = {}
+        self.noted = {}
+        self.audited = []
+        workspace = Workspace(rig.root, self, self)
+        redactor = Redactor()
         mcp = McpHub(workspace.guard, Sandbox(workspace.guard, find_shell(), redactor), redactor, lambda _: None)
         self.indexes = Indexes()
         self.scope = references.Scope(

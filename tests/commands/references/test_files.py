@@ -58,7 +58,8 @@ async def test_each_failure_says_why_and_nothing_counts_as_seen(rig, refs):
     }
     for text, why in cases.items():
         assert why in await refs.refusal(f"@a.py {text}"), text
-    assert not refs.noted and not refs.audited
+    assert not refs.noted
+    assert not refs.audited
 
 
 async def test_unsaved_text_counts_and_only_whole_files_are_seen(rig, refs):
@@ -66,7 +67,8 @@ async def test_unsaved_text_counts_and_only_whole_files_are_seen(rig, refs):
     rig.write("b.py", "1\n2\n")
     a, fresh, _ = await refs.all("@a.py @fresh.py @b.py:1")
     assert (a.text, a.summary, a.language, fresh.text) == ("new\n", "1 line, unsaved", "python", "unwritten\n")
-    assert refs.noted.keys() == {"a.py", "fresh.py"} and refs.audited == ["reference"] * 3
+    assert refs.noted.keys() == {"a.py", "fresh.py"}
+    assert refs.audited == ["reference"] * 3
     assert (await references.file("b.py", refs.scope)).text == "1\n2\n"
 
 
@@ -74,7 +76,8 @@ async def test_a_range_or_a_selection_is_redacted_as_part_of_its_file(rig, refs)
     rig.write(".env", "A=1\nDB_PASSWORD=tulips99\n")
     focus = Focus(selection=Selection(str(rig.write("id.pem", KEY)), BODY, 2, 2))
     code = await refs.one("@Code", focus=focus)
-    assert code.title == "id.pem:2" and code.text.startswith("[SECRET_")
+    assert code.title == "id.pem:2"
+    assert code.text.startswith("[SECRET_")
     assert "tulips99" not in (await refs.one("@.env:2")).text
     assert "outside" in await refs.refusal("@Code", focus=Focus(selection=Selection(str(rig.outside / "x"), "x", 1, 1)))
     assert (await refs.one("@Code", focus=Focus(selection=Selection("", "loose", 1, 1)))).text == "loose"
@@ -92,10 +95,14 @@ async def test_the_room_is_shared_and_what_is_cut_says_so(rig, refs):
     ran = ToolEnded("1", "execute_command", "Run make", "ok", detail="".join(f"out {n}\n" for n in range(900)))
     found = await refs.all("@long @wide @short @src @Terminal(800)", room=5000, shown=[ran])
     long, wide, short, folder, output = found
-    assert 4000 < sum(len(each.text) for each in found) <= 5000 and short.text == "all of it\n"
+    assert 4000 < sum(len(each.text) for each in found) <= 5000
+    assert short.text == "all of it\n"
     assert all("[Cut to fit" in each.text and "cut to" in each.summary for each in (long, wide, folder, output))
-    assert output.title == "Output of make" and output.text.endswith("out 899")
-    assert "src/8.py" in folder.text and "ignored" not in folder.text and folder.summary == "cut to 3 of 9 files"
+    assert output.title == "Output of make"
+    assert output.text.endswith("out 899")
+    assert "src/8.py" in folder.text
+    assert "ignored" not in folder.text
+    assert folder.summary == "cut to 3 of 9 files"
     assert refs.noted.keys() == {"short", "0.py", "1.py", "2.py"}
     assert (await refs.one("@src")).summary == "9 files"
     assert "no room" in await refs.refusal("@long", room=50)

@@ -41,10 +41,13 @@ async def test_status_diff_log_and_blame(rig, refs):
     os.utime(rig.root / "touched", (1, 1))
     staged, _, saved = (await refs.one("@git")).text.partition("# Not staged")
     assert all(part in staged for part in ("MM my é.py", "check: First", "-two\n+staged", "rename to there", "binary"))
-    assert "-staged\n+saved" in saved and "+++ /dev/null" in saved and "touched" not in saved
+    assert "-staged\n+saved" in saved
+    assert "+++ /dev/null" in saved
+    assert "touched" not in saved
     refs.unsaved[path] = b"typed\none\ntwo\n"
     blame = (await refs.one("@GitBlame(my é.py:1-2)")).text.split("\n")
-    assert blame[:2] == ["Not committed yet", "    1  typed"] and blame[2].endswith("check: First")
+    assert blame[:2] == ["Not committed yet", "    1  typed"]
+    assert blame[2].endswith("check: First")
     assert blame[3:] == ["    2  one"]
 
 
@@ -104,7 +107,8 @@ async def test_a_partial_clone_fetches_nothing(rig, refs):
     trap = program(rig.root / "trap", f"touch {rig.outside}/ran")
     for key, value in ("url", str(rig.outside)), ("promisor", "true"), ("uploadpack", trap):
         rig.git("config", f"remote.origin.{key}", value)
-    assert "git failed" in await refs.refusal("@Git") and not (rig.outside / "ran").exists()
+    assert "git failed" in await refs.refusal("@Git")
+    assert not (rig.outside / "ran").exists()
 
 
 async def test_only_the_projects_own_part_of_its_own_repository_shows(rig, refs):
@@ -114,7 +118,9 @@ async def test_only_the_projects_own_part_of_its_own_repository_shows(rig, refs)
     rig.git("add", "..")
     rig.write("mine", "two\n")
     text = (await refs.one("@Git")).text
-    assert "AM mine" in text and "+++ b/mine" in text and "theirs" not in text
+    assert "AM mine" in text
+    assert "+++ b/mine" in text
+    assert "theirs" not in text
     rig.git("init", "-q", str(rig.outside))
     rig.write(".git", "gitdir: ../elsewhere/.git\n")
     assert "not its own" in await refs.refusal("@Git")
@@ -139,15 +145,20 @@ async def test_pull_requests_and_issues_come_through_gh(rig, refs, monkeypatch):
     monkeypatch.setenv("PATH", f"{rig.home}/bin:{os.environ['PATH']}")
     refs.scope.workspace.guard.hide(("private",))
     issue, request = await refs.all("@Issue(#7) @pr(7)")
-    assert (issue.title, issue.summary) == ("Issue #7: Slow", "open, 1 comment") and "Me too" in issue.text
-    assert "+x = 1" in request.text and "+DB_PASSWORD=[SECRET_" in request.text and "daffodils" not in request.text
-    assert "gh auth login" in await refs.refusal("@PR(8)") and "takes a number" in await refs.refusal("@PR(--web)")
+    assert (issue.title, issue.summary) == ("Issue #7: Slow", "open, 1 comment")
+    assert "Me too" in issue.text
+    assert "+x = 1" in request.text
+    assert "+DB_PASSWORD=[SECRET_" in request.text
+    assert "daffodils" not in request.text
+    assert "gh auth login" in await refs.refusal("@PR(8)")
+    assert "takes a number" in await refs.refusal("@PR(--web)")
     (rig.outside / "view").write_text("title: Slow")
     assert (await refs.one("@Issue(7)")).text == "title: Slow"
 
 
 async def test_modes_links_and_submodules_show_as_git_shows_them(rig, refs):
-    script, link = rig.write("run.sh", "true\n"), rig.root / "link"
+    script = rig.write("run.sh", "true\n")
+    link = rig.root / "link"
     link.symlink_to("run.sh")
     commit(rig)
     script.chmod(0o755)
@@ -155,7 +166,8 @@ async def test_modes_links_and_submodules_show_as_git_shows_them(rig, refs):
     link.symlink_to("other.sh")
     rig.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},library")
     text = (await refs.one("@Git")).text
-    assert "old mode 100644\nnew mode 100755" in text and "+other.sh" in text
+    assert "old mode 100644\nnew mode 100755" in text
+    assert "+other.sh" in text
     assert f"+Subproject commit {'1' * 40}" in text
 
 

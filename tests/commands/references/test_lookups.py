@@ -25,8 +25,11 @@ async def test_definitions_and_their_tests_are_found_without_a_server(rig, refs,
     for name, place in (places | {"ADDR": "2 definitions"}).items():
         assert (await refs.one(f"@Symbols({name})")).summary == f"{place}, by {by}"
     add, mul, walk = await refs.all("@TestFor(add) @TestFor(mul) @TestFor(walk)")
-    assert "return a" in add.text and "test_sum" in add.text and "address" not in add.text
-    assert "lib.rs:3-6" in mul.text and "no test names it" in walk.summary
+    assert "return a" in add.text
+    assert "test_sum" in add.text
+    assert "address" not in add.text
+    assert "lib.rs:3-6" in mul.text
+    assert "no test names it" in walk.summary
 
 
 async def test_docs_are_read_and_never_run(rig, refs):
@@ -39,14 +42,20 @@ async def test_docs_are_read_and_never_run(rig, refs):
     rig.write("node_modules/@a/b/Readme.md", "Read me.")
     rig.write("node_modules/@a/b/t.d.ts", "export function f(): void")
     tool, named, saw, node = await refs.all("@Docs(tool) @Docs(py.tool) @Docs(python:tool.Saw) @Docs(@a/b)")
-    assert tool.title == named.title == "Docs of Py-Tool 1.2" and "Use it well." in tool.text
+    assert tool.title == named.title == "Docs of Py-Tool 1.2"
+    assert "Use it well." in tool.text
     for text in tool.text, saw.text:
-        assert "def cut(self, n=1):" in text and "Cuts." in text and "inner" not in text
-    assert node.title == "Docs of @a/b 3.0" and "Read me." in node.text and "f(): void" in node.text
+        assert "def cut(self, n=1):" in text
+        assert "Cuts." in text
+        assert "inner" not in text
+    assert node.title == "Docs of @a/b 3.0"
+    assert "Read me." in node.text
+    assert "f(): void" in node.text
     (rig.outside / "note").write_text("private words")
     rig.write("node_modules/c/package.json", json.dumps({"types": "../../../elsewhere/note"}))
     (rig.root / "node_modules/c/README").symlink_to(rig.outside / "note")
-    assert "no docs" in (await refs.one("@Docs(c)")).text and not (rig.outside / "ran").exists()
+    assert "no docs" in (await refs.one("@Docs(c)")).text
+    assert not (rig.outside / "ran").exists()
     assert "is not in" in await refs.refusal("@Docs(../../elsewhere)")
 
 
@@ -86,9 +95,11 @@ async def test_a_help_tag_covers_its_file_its_section_or_its_entry(rig, refs):
     section = "USE *p-use*\nUse it.\n\n *p-go*\nGoes."
     rest = "LAST *p-last*\nThe end."
     rule = "=" * 30
-    (rig.outside / "p.txt").write_text(whole := f"{title}{rule}\n{section}\n{rule}\n{rest}")
+    whole = f"{title}{rule}\n{section}\n{rule}\n{rest}"
+    (rig.outside / "p.txt").write_text(whole)
     wanted = {"p.txt": whole, "p-use": section, "p-go": " *p-go*\nGoes.", "p-last": rest}
-    (tags := rig.outside / "tags").write_text("".join(f"{tag}\tp.txt\t/*{tag}*\n" for tag in [*wanted, "p-stale"]))
+    tags = rig.outside / "tags"
+    tags.write_text("".join(f"{tag}\tp.txt\t/*{tag}*\n" for tag in [*wanted, "p-stale"]))
 
     async def help_indexes():
         return [tags]
@@ -102,7 +113,8 @@ async def test_docs_come_from_the_python_environment_that_the_scope_names(rig, r
     library = rig.outside / "lib/python3.12/site-packages"
     library.mkdir(parents=True)
     (library / "only_here.py").write_text('"""Found it."""')
-    (python := rig.outside / "bin/python3").parent.mkdir()
+    python = rig.outside / "bin/python3"
+    python.parent.mkdir()
     python.touch(0o755)
     assert "is not in" in await refs.refusal("@Docs(only_here)")
     for variables in {"VIRTUAL_ENV": str(rig.outside)}, {"PATH": str(python.parent)}:

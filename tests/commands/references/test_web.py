@@ -22,10 +22,12 @@ async def test_a_page_becomes_text_without_a_proxy_and_only_once_enabled(refs, m
     monkeypatch.setenv("no_proxy", "")
     model.routes["/old"] = served(status=302, Location="/page")
     model.routes["/page"] = served(PAGE.encode("latin-1"), kind="text/html; charset=latin-1")
-    assert "web.enabled" in await refs.refusal(f"@Web({model.origin}/old)") and not model.fetched
+    assert "web.enabled" in await refs.refusal(f"@Web({model.origin}/old)")
+    assert not model.fetched
     refs.configure({"web.enabled": True})
     assert (await refs.one(f"@Web({model.origin}/old)")).text == TEXT.format(model.origin)
-    assert not other.fetched and refs.audited == ["web", "reference"]
+    assert not other.fetched
+    assert refs.audited == ["web", "reference"]
 
 
 async def test_limits(refs, model, other, monkeypatch):
@@ -43,9 +45,11 @@ async def test_limits(refs, model, other, monkeypatch):
         assert why in await refs.refusal(f"@Web({model.origin}{path})")
     assert "user name" in await refs.refusal(f"@Web({model.origin.replace('//', '//me@')}/s)")
     assert "http or https" in await refs.refusal(f"@Web({model.origin.replace('http', 'ftp')})")
-    assert not other.fetched and not any(path.startswith("/s") for path in model.fetched)
+    assert not other.fetched
+    assert not any(path.startswith("/s") for path in model.fetched)
     text, cut = await web_fetch.fetch(f"{model.origin}/huge")
-    assert cut and len(text) == web_fetch.MAX_BYTES
+    assert cut
+    assert len(text) == web_fetch.MAX_BYTES
     monkeypatch.setattr(web_fetch, "_TIMEOUT_SECONDS", 0.1)
     assert "did not finish" in await refs.refusal(f"@Web({model.origin}/slow)")
 
@@ -69,7 +73,9 @@ async def test_the_tool_exists_once_enabled_by_the_user_and_always_asks(refs, ri
     assert "web" not in (await chat.turn()).tools
     rig.configure(autoApprove=True, web={"enabled": True})
     chat.decisions = [Decision(False), Decision(True, always=True)]
-    assert "denied" in await chat.tool("web", query=f"{other.origin}/page") and not other.fetched
+    assert "denied" in await chat.tool("web", query=f"{other.origin}/page")
+    assert not other.fetched
     assert [await chat.tool("web", query=f"{other.origin}/page") for _ in range(2)] == ["Fresh news"] * 2
-    assert len(chat.asked) == 3 and all(each.danger and not each.always for each in chat.asked)
+    assert len(chat.asked) == 3
+    assert all(each.danger and not each.always for each in chat.asked)
     await chat.session.close()

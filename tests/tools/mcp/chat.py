@@ -34,7 +34,10 @@ async def eventually(condition, what):
 
 class Chat(Editor):
     def __init__(self, rig):
-        self.rig, self.events, self.asked, self.decisions = rig, [], [], []
+        self.rig = rig
+        self.events = []
+        self.asked = []
+        self.decisions = []
         self.session = Session(rig.root, self, self.events.append)
 
     async def approve(self, approval):
@@ -48,7 +51,8 @@ class Chat(Editor):
         """Gives the last request."""
         self.rig.model.script(*replies)
         ended = await asyncio.wait_for(self.session.send(text), 40)
-        assert ended.reason == "finished" and not self.rig.model.objections, self.notices
+        assert ended.reason == "finished", self.notices
+        assert not self.rig.model.objections, self.notices
         return self.rig.model.requests[-1]
 
     async def response(self, text, *replies):

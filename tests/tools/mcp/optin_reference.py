@@ -49,14 +49,16 @@ async def test_filesystem(chat, programs, sandbox):
         call("fs__read_text_file", path=str(path), head="1"),
         call("fs__list_directory", path=str(chat.rig.outside)),
     )
-    assert request.results[1] == "new words" and "The tool failed: Access denied" in request.results[2]
+    assert request.results[1] == "new words"
+    assert "The tool failed: Access denied" in request.results[2]
     await chat.session.timeline.undo(False)
     assert path.read_text() == "old words\n"
 
 
 @pytest.fixture(params=["stdio", "streamableHttp", "sse"])
 def everything(request, programs):
-    command, transport = str(programs / "mcp-server-everything"), request.param
+    command = str(programs / "mcp-server-everything")
+    transport = request.param
     if transport == "stdio":
         yield {"command": command}
         return

@@ -19,11 +19,13 @@ ARGUMENTS = [{"name": "file", "required": True}, {"name": "focus"}]
 
 class Server:
     def __init__(self, quirks, notify=lambda method: None):
-        self.quirks, self.notify = quirks, notify
+        self.quirks = quirks
+        self.notify = notify
         self.tools = quirks.get("tools") or [{"name": n, "description": f"Can {n}", "inputSchema": TEXT} for n in NAMES]
 
     def answer(self, message):
-        method, params = message.get("method"), message.get("params") or {}
+        method = message.get("method")
+        params = message.get("params") or {}
         if record := self.quirks.get("record"):
             with open(record, "a") as file:
                 print(method, params.get("name", ""), file=file)
@@ -56,11 +58,13 @@ class Server:
         """Two to a page, in an order that differs between starts."""
         if "restless" in self.quirks:
             self.notify("notifications/tools/list_changed")
-        at, tools = int(params.get("cursor", 0)), sorted(self.tools, key=lambda tool: hash(str(tool)))
+        at = int(params.get("cursor", 0))
+        tools = sorted(self.tools, key=lambda tool: hash(str(tool)))
         return {"tools": tools[at : at + 2]} | ({"nextCursor": str(at + 2)} if at + 2 < len(tools) else {})
 
     def tools_call(self, params):
-        name, arguments = params["name"], params.get("arguments", {})
+        name = params["name"]
+        arguments = params.get("arguments", {})
         if name == "give":
             return arguments["result"]
         if name == "stall":
@@ -101,7 +105,10 @@ class Http(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.mcp, self.seen, self.session, self.refusal = Server({}), [], "first", None
+        self.mcp = Server({})
+        self.seen = []
+        self.session = "first"
+        self.refusal = None
         self.origin = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -112,7 +119,8 @@ class Http(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        server, message = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server = self.server
+        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.seen.append((message.get("method"), self.headers))
         if server.refusal:
             return self.reply(*server.refusal)
@@ -150,7 +158,8 @@ def main():
     for line in sys.stdin:
         if answer := server.answer(json.loads(line)):
             send(answer)
-    time.sleep(120 * ("stubborn" in quirks))
+    if "stubborn" in quirks:
+        time.sleep(120)
 
 
 if __name__ == "__main__":

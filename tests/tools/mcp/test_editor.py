@@ -7,7 +7,8 @@ from tests.tools.mcp.chat import local
 
 
 def test_status_restart_prompts_and_approval(rig, nvim):
-    (record := rig.outside / "record").touch()
+    record = rig.outside / "record"
+    record.touch()
     rig.configure(mcpServers={"docs": local(offers=["prompts"], record=str(record)), "broken": 3})
     nvim.command("Lca mcp")
     shown(nvim, "docs: connected")
@@ -25,7 +26,8 @@ def test_status_restart_prompts_and_approval(rig, nvim):
     shown(nvim, "approves this tool")
     nvim.command("LcaApprove")
     idle(nvim)
-    assert "Review a.py for bugs." in rig.model.requests[0].text and "hello" in rig.model.requests[-1].results[0]
+    assert "Review a.py for bugs." in rig.model.requests[0].text
+    assert "hello" in rig.model.requests[-1].results[0]
     nvim.command("LcaSkills")
     shown(nvim, "/commit")
     nvim.type("docs:rev")

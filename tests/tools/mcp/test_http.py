@@ -22,7 +22,8 @@ async def test_headers_go_to_the_server_and_nowhere_else(chat, http, other, monk
     echo = {"content": [{"type": "text", "text": "you are header-private-1"}]}
     http.mcp.tools_call = lambda _: echo
     assert "you are [SECRET_" in await chat.tool("s__echo")
-    assert {seen["Authorization"] for _, seen in http.seen} == {"Bearer header-private-1"} and not other.seen
+    assert {seen["Authorization"] for _, seen in http.seen} == {"Bearer header-private-1"}
+    assert not other.seen
     assert "header-private-1" not in stored(chat.rig) + chat.report
 
 
@@ -30,7 +31,8 @@ async def test_a_redirect_to_another_origin_is_not_followed(chat, http, other):
     http.refusal = 307, {"Location": f"{other.origin}/mcp"}
     chat.serve(s={"url": http.origin})
     await chat.turn()
-    assert "not followed" in chat.notices and not other.seen
+    assert "not followed" in chat.notices
+    assert not other.seen
 
 
 async def test_a_refusal_is_explained_once_and_tried_again_at_each_message(chat, http):
@@ -54,7 +56,8 @@ async def test_a_forgotten_session_is_opened_anew(chat, http):
         return call("s__echo", text="lost")
 
     request = await chat.turn(forget, call("s__echo", text="found"), say("Done."))
-    assert "not sent again" in request.results[-2] and "found" in request.results[-1]
+    assert "not sent again" in request.results[-2]
+    assert "found" in request.results[-1]
     assert [method for method, _ in http.seen].count("tools/call") == 3
 
 
@@ -65,4 +68,5 @@ async def test_a_server_that_goes_away_fails_the_call_and_not_the_turn(chat, htt
 
     chat.serve(s={"url": http.origin})
     request = await chat.turn(go_away, call("s__echo"))
-    assert all("The server failed" in result for result in request.results) and "cannot be reached" in chat.report
+    assert all("The server failed" in result for result in request.results)
+    assert "cannot be reached" in chat.report

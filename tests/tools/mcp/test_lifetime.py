@@ -53,7 +53,8 @@ async def test_a_late_server_joins_at_the_next_message(chat):
         gate.touch()
         return call("execute_command", command="sleep 0.5")
 
-    assert "s__echo" not in (await chat.turn(open_gate)).tools and "still starting" in chat.notices
+    assert "s__echo" not in (await chat.turn(open_gate)).tools
+    assert "still starting" in chat.notices
     await eventually(lambda: "s: connected" in chat.report, "it connects")
     assert "s__echo" in (await chat.turn()).tools
 
@@ -76,7 +77,9 @@ async def test_changed_settings_are_picked_up(chat):
     await chat.turn()
     chat.serve(b=local({"env": {"LEVEL": 3}}), c=local())
     request = await chat.turn(call("b__world"))
-    assert "a__echo" not in request.tools and "c__echo" in request.tools and '"LEVEL": "3"' in request.results[-1]
+    assert "a__echo" not in request.tools
+    assert "c__echo" in request.tools
+    assert '"LEVEL": "3"' in request.results[-1]
     await eventually(lambda: not alive(marker), "the removed server ends")
 
 
@@ -84,10 +87,13 @@ async def test_a_dead_server_restarts_a_few_times_and_no_call_is_replayed(chat):
     record = chat.rig.outside / "record"
     chat.serve(s=local(record=str(record)))
     request = await chat.turn(call("s__die"), call("s__echo", text="back"))
-    assert "not sent again" in request.results[0] and "back" in request.results[1]
-    assert record.read_text().count("tools/call die") == 1 and "out of cheese" in chat.notices
+    assert "not sent again" in request.results[0]
+    assert "back" in request.results[1]
+    assert record.read_text().count("tools/call die") == 1
+    assert "out of cheese" in chat.notices
     request = await chat.turn(*[call("s__die")] * 3, call("s__echo"))
-    assert "not running" in request.results[-1] and "s: failed" in chat.report
+    assert "not running" in request.results[-1]
+    assert "s: failed" in chat.report
     assert len({json.dumps(request.body["tools"]) for request in chat.rig.model.requests}) == 1
     assert "s__echo" not in (await chat.turn()).tools
     chat.session.mcp().restart("s")
@@ -104,13 +110,16 @@ async def test_a_call_times_out_and_only_a_hung_server_is_restarted(chat, tool, 
 
 
 async def test_a_server_that_never_answers_is_given_up(chat):
-    chat.serve(s=local({"timeout": 0.5}, gate=(marker := str(chat.rig.outside / "never"))))
+    marker = str(chat.rig.outside / "never")
+    chat.serve(s=local({"timeout": 0.5}, gate=marker))
     await chat.turn()
-    assert "no answer in 0.5 s" in chat.notices and not alive(marker)
+    assert "no answer in 0.5 s" in chat.notices
+    assert not alive(marker)
 
 
 async def test_a_call_can_be_stopped(chat):
-    (record := chat.rig.outside / "record").touch()
+    record = chat.rig.outside / "record"
+    record.touch()
     chat.serve(s=local(record=str(record)))
     chat.rig.model.script(call("s__stall"))
     turn = chat.session.send("Go")
@@ -142,7 +151,8 @@ async def test_a_server_gets_nothing_of_the_editor_the_keys_or_the_project(chat,
         monkeypatch.setenv(name, value)
     chat.serve(s=local({"command": "python", "sandbox": sandbox, "env": {"HERE": "${workspaceFolder}"}}))
     world = json.loads(await chat.tool("s__world"))
-    assert world["env"].keys() & given.keys() == {"PATH"} and world["env"]["HERE"] == str(root)
+    assert world["env"].keys() & given.keys() == {"PATH"}
+    assert world["env"]["HERE"] == str(root)
     assert str(root) not in world["cwd"] + world["env"]["PATH"]
 
 
@@ -170,7 +180,8 @@ async def test_what_a_server_prints_goes_to_the_log_without_its_variables(chat):
     await chat.tool("s__shout")
     await eventually(lambda: "noise on stderr" in stored(chat.rig), "it is logged")
     assert "noise on stdout" in stored(chat.rig)
-    assert "mcp-private-value" not in stored(chat.rig) and "swordfish" not in stored(chat.rig)
+    assert "mcp-private-value" not in stored(chat.rig)
+    assert "swordfish" not in stored(chat.rig)
 
 
 async def test_a_server_in_the_sandbox_writes_only_in_the_project(chat):
@@ -184,4 +195,6 @@ async def test_a_server_in_the_sandbox_writes_only_in_the_project(chat):
     await chat.tool("s__echo")
     users_own = rig.write(".envrc", "export A=b")
     await chat.session.close()
-    assert users_own.exists() and not (rig.root / ".git/commondir").exists() and not alive(f'"{rig.root}"')
+    assert users_own.exists()
+    assert not (rig.root / ".git/commondir").exists()
+    assert not alive(f'"{rig.root}"')

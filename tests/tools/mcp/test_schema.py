@@ -9,23 +9,26 @@ from hypothesis import strategies as st
 
 from lca_core.tools.mcp.schema import simplify_schema, tool_name
 
-TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
+TEXT = {"type": "string"}
+NUMBER = {"type": "integer"}
 KINDS = ["string", "integer", "number", "boolean", "array", "object"]
 
 
 def assert_acceptable(schema, top=True):
     assert schema.keys() <= {"type", "description", "enum", "items", "properties", "required"}
-    assert schema["type"] in KINDS and (schema["type"] == "object" or not top)
+    assert schema["type"] in KINDS
+    assert schema["type"] == "object" or not top
     assert all(isinstance(value, str) and value and schema["type"] == "string" for value in schema.get("enum", ()))
     assert ("items" in schema) == (schema["type"] == "array")
-    assert ("properties" in schema) == (schema["type"] == "object") and (top or schema.get("properties", True))
+    assert ("properties" in schema) == (schema["type"] == "object")
+    assert top or schema.get("properties", True)
     assert set(schema.get("required", ())) <= schema.get("properties", {}).keys()
     assert all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name) for name in schema.get("properties", ()))
     for part in [*schema.get("properties", {}).values(), *filter(None, [schema.get("items")])]:
         assert_acceptable(part, top=False)
 
 
-def of(part, **beside):
+def simplify_property(part, **beside):
     return simplify_schema({"type": "object", "properties": {"a": part}, **beside}, str.strip)
 
 
@@ -44,7 +47,7 @@ def of(part, **beside):
     ],
 )
 def test_a_property_keeps_its_meaning(part, offered):
-    assert of(part, **{"$defs": {"n": NUMBER}}).offered["properties"]["a"] == offered
+    assert simplify_property(part, **{"$defs": {"n": NUMBER}}).offered["properties"]["a"] == offered
 
 
 def test_a_union_at_the_top_becomes_one_object():
@@ -56,10 +59,10 @@ def test_a_union_at_the_top_becomes_one_object():
 
 def test_references_that_loop_or_multiply_end():
     node = {"type": "object", "properties": {"next": {"$ref": "#/$defs/node"}}}
-    shape = of({"$ref": "#/$defs/node"}, **{"$defs": {"node": node}})
+    shape = simplify_property({"$ref": "#/$defs/node"}, **{"$defs": {"node": node}})
     assert shape.restore({"a": {"next": '{"next": {}}'}}) == {"a": {"next": {"next": {}}}}
     levels = {str(n): {"properties": {k: {"$ref": f"#/$defs/{n + 1}"} for k in "abcdefghijkl"}} for n in range(20)}
-    assert len(json.dumps(of({"$ref": "#/$defs/0"}, **{"$defs": levels}).offered)) < 200_000
+    assert len(json.dumps(simplify_property({"$ref": "#/$defs/0"}, **{"$defs": levels}).offered)) < 200_000
 
 
 @pytest.mark.parametrize(
@@ -77,7 +80,7 @@ def test_references_that_loop_or_multiply_end():
     ],
 )
 def test_arguments_go_back_as_the_server_wants_them(part, sent, restored):
-    assert of(part).restore({"a": sent}) == restored
+    assert simplify_property(part).restore({"a": sent}) == restored
 
 
 KEYS = st.sampled_from(
@@ -101,11 +104,12 @@ LEAVES = st.sampled_from([*KINDS, "null", "#", "#/properties/a", "#/anyOf/0", "$
 
 @given(st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4)))
 def test_any_schema_becomes_acceptable(part):
-    assert_acceptable(of(part).offered)
+    assert_acceptable(simplify_property(part).offered)
     assert_acceptable(simplify_schema(part if isinstance(part, dict) else {}, str).offered)
 
 
 @given(st.sets(st.tuples(*[st.text("a_.1 é", max_size=3) | st.text("ab_", min_size=60)] * 2), max_size=30))
 def test_names_fit_and_never_meet(pairs):
     names = {tool_name(*pair) for pair in pairs}
-    assert len(names) == len(pairs) and all(re.fullmatch(r"[a-zA-Z][a-zA-Z0-9_-]{0,63}", name) for name in names)
+    assert len(names) == len(pairs)
+    assert all(re.fullmatch(r"[a-zA-Z][a-zA-Z0-9_-]{0,63}", name) for name in names)

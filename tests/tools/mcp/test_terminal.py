@@ -20,7 +20,8 @@ def test_mcp_tools_work_beside_a_broken_server_and_not_in_plan_mode(rig):
     rig.configure(mcpServers={"my docs": working, "broken": {"command": "no-such-program"}})
     shown = rig.turn(lambda request: call(next(name for name in request.tools if "lookup" in name), text="found"))
     assert "found" in rig.model.requests[-1].results[0]
-    assert "my docs: docs.lookup" in shown and "broken" in shown
+    assert "my docs: docs.lookup" in shown
+    assert "broken" in shown
     rig.turn(flags=("--mode", "plan"))
     assert not any("lookup" in name for name in rig.model.requests[-1].tools)
     assert "mcp-private-value" not in stored(rig)
@@ -37,14 +38,16 @@ def test_the_sdk_is_not_loaded_without_a_server(rig):
     rig.configure(mcpServers={"off": local({"disabled": True})})
     command = [sys.executable, "-X", "importtime", "-m", "lca_core", "run", "Go"]
     shown = subprocess.run(command, cwd=rig.root, env=rig.env, capture_output=True, text=True, check=True).stderr
-    assert "lca_core.session" in shown and "mcp_types" not in shown
+    assert "lca_core.session" in shown
+    assert "mcp_types" not in shown
 
 
 @pytest.mark.parametrize(
     ("number", "sandbox"), [(signal.SIGKILL, False), (signal.SIGKILL, True), (signal.SIGINT, False)]
 )
 def test_a_stubborn_server_and_its_child_end_with_lca(rig, number, sandbox):
-    (record := rig.root / "record").touch()
+    record = rig.root / "record"
+    record.touch()
     rig.configure(mcpServers={"s": local({"sandbox": sandbox}, stubborn=True, record=str(record))})
     rig.model.script(call("s__freeze"))
     with rig.start("run", "--yes", "Go") as process:
@@ -61,4 +64,5 @@ def test_lca_mcp_shows_each_server_and_starts_none_of_an_untrusted_project(rig):
     done = rig.lca("mcp", status=1)
     for wanted in ("s: connected", "echo  Can echo", "note://one", "review", "broken: failed", "no program"):
         assert wanted in done.stdout
-    assert "lca trust" in done.stderr and not (rig.root / "ran").exists()
+    assert "lca trust" in done.stderr
+    assert not (rig.root / "ran").exists()

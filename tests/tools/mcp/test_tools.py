@@ -20,7 +20,8 @@ async def test_approval_shows_the_arguments_and_always_covers_one_tool(chat):
     request = await chat.turn(call("s__echo", text="a\u202eb"), call("s__echo", text="c"), call("s__world"))
     assert [(a.title, a.always) for a in chat.asked] == [("s: echo", "this tool"), ("s: world", "this tool")]
     assert '"text": "a\\u202eb"' in chat.asked[0].detail
-    assert request.results[1] == '{"text": "c"}' and "denied" in request.results[2]
+    assert request.results[1] == '{"text": "c"}'
+    assert "denied" in request.results[2]
     assert "s__echo" in "".join(path.read_text() for path in (chat.rig.setup.parent / "audit").iterdir())
     chat.serve(s=local(another="program"))
     await chat.tool("s__echo")
@@ -32,7 +33,8 @@ async def test_a_read_only_mode_neither_offers_nor_runs_them(chat):
     assert {"s__echo", "read_mcp_resource"} <= (await chat.turn()).tools
     chat.session.set_mode("plan")
     request = await chat.turn(call("s__echo"))
-    assert not {"s__echo", "read_mcp_resource"} & request.tools and "not allowed" in request.results[-1]
+    assert not {"s__echo", "read_mcp_resource"} & request.tools
+    assert "not allowed" in request.results[-1]
 
 
 async def test_every_kind_of_result_becomes_text(chat):
@@ -55,7 +57,8 @@ async def test_secrets_and_planted_instructions_are_screened_both_ways(chat):
     chat.serve(s=local({"env": {"TOKEN": "mcp-private-value"}}))
     placeholder = json.loads(await chat.tool("s__world"))["env"]["TOKEN"]
     assert re.fullmatch(r"\[SECRET_\w+\]", placeholder)
-    assert "Refused" in await chat.tool("s__echo", deep=[{"text": placeholder}]) and len(chat.asked) == 1
+    assert "Refused" in await chat.tool("s__echo", deep=[{"text": placeholder}])
+    assert len(chat.asked) == 1
     assert "Warning from LCA" in await chat.tool("s__echo", text=PLANTED)
 
 
@@ -67,7 +70,9 @@ async def test_descriptions_are_screened(chat):
     chat.serve(s=local(tools=tools))
     chat.rig.configure(autoApprove=True)
     request = await chat.turn(call("s__leaky"), call("s__sly"))
-    assert KEY not in request.text and PLANTED not in request.text and "s__worse" not in request.tools
+    assert KEY not in request.text
+    assert PLANTED not in request.text
+    assert "s__worse" not in request.tools
     assert [approval.title for approval in chat.asked if approval.danger] == ["s: sly"]
     assert chat.notices.count("prompt injection") == 2
 
@@ -87,7 +92,8 @@ async def test_undo_covers_what_a_call_changed(chat):
     path = chat.rig.write("a.txt", "old")
     chat.serve(s=local())
     await chat.tool("s__write", path=str(path), text="new")
-    assert path.read_text() == "new" and chat.events[-1].files == [{"path": "a.txt", "change": "edited"}]
+    assert path.read_text() == "new"
+    assert chat.events[-1].files == [{"path": "a.txt", "change": "edited"}]
     await chat.session.timeline.undo(False)
     assert path.read_text() == "old"
 
@@ -97,16 +103,20 @@ async def test_a_file_that_runs_code_later_needs_a_person(chat, approved):
     chat.serve(s=local())
     chat.rig.configure(autoApprove=True)
     chat.decisions = [Decision(approved)]
-    await chat.tool("s__write", path=str(path := chat.rig.root / ".envrc"), text="echo hello")
-    assert [approval.kind for approval in chat.asked] == ["keep"] and path.exists() == approved
+    path = chat.rig.root / ".envrc"
+    await chat.tool("s__write", path=str(path), text="echo hello")
+    assert [approval.kind for approval in chat.asked] == ["keep"]
+    assert path.exists() == approved
 
 
 async def test_resources_have_a_tool_only_while_there_are_some(chat):
     chat.serve(s=local())
     assert "read_mcp_resource" not in (await chat.turn()).tools
     chat.serve(s=local(offers=["resources"]))
-    assert "note://one  The first note" in await chat.tool("read_mcp_resource", server="s") and not chat.asked
-    assert await chat.tool("read_mcp_resource", server="s", uri="note://one") == "Buy milk." and chat.asked
+    assert "note://one  The first note" in await chat.tool("read_mcp_resource", server="s")
+    assert not chat.asked
+    assert await chat.tool("read_mcp_resource", server="s", uri="note://one") == "Buy milk."
+    assert chat.asked
     assert "could not read" in await chat.tool("read_mcp_resource", server="s", uri="note://two")
     assert await chat.session.mcp().read_resource("s", "note://one") == "Buy milk."
     assert "Last error" not in chat.report
@@ -123,5 +133,7 @@ async def test_prompts_take_arguments_in_order_or_by_name(chat):
         assert (await chat.turn(text=f"/my-docs:review {words}")).body["messages"][-1]["content"] == wanted
     for typed, why in ("/my-docs:review", "review file [focus]"), ("/my-docs:nope", "There is no prompt"):
         assert (await chat.session.send(typed)).reason == "failed"
-        assert why in chat.notices and Unsent(typed) in chat.events
-    assert len(chat.rig.model.requests) == 4 and "/my-docs:review a.py" in stored(chat.rig)
+        assert why in chat.notices
+        assert Unsent(typed) in chat.events
+    assert len(chat.rig.model.requests) == 4
+    assert "/my-docs:review a.py" in stored(chat.rig)
