@@ -50,9 +50,9 @@ async def _one(root: Path, texts: list[str]) -> dict[str, float]:
     delays = []
     for number in range(_CHANGES):
         await asyncio.sleep(0.3 + number / 100)
-        edition, began = codebase.start().status.edition, time.monotonic()
+        revision, began = codebase.start().status.revision, time.monotonic()
         (root / "copy0" / f"new{number % 5}.py").write_text(f"def walrus_{number}(): ...\n")
-        while codebase.start().status.edition == edition:
+        while codebase.start().status.revision == revision:
             changed.clear()
             await changed.wait()
         delays.append((time.monotonic() - began) * 1000)

@@ -1,1 +1,4 @@
-"""The codebase index, as a chat or a front end uses it. The work is done in engine/, by a process of its own."""
+"""The codebase index, as a chat or a front end uses it. Start reading at codebase.py.
+
+The files are parsed and searched by engine/, which runs in a process of its own.
+"""

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
 from lca_core.index import progress
 from lca_core.index.process import IndexFailedError, Process
-from lca_core.index.protocol import WHOLE, Hit, Span, Status, Terms
+from lca_core.index.protocol import COMPLETE_MARKER, Hit, IndexStatus, Span, WorkerOptions
 from lca_core.protocol.editor import Symbol
 from lca_core.protocol.errors import LcaError, SettingsError
 
@@ -21,37 +21,47 @@ if TYPE_CHECKING:
     from lca_core.index.embedder import Embedder
 
 SEARCH_WAIT_SECONDS = 2.0
-"""Seconds for which a search waits for the index to catch up."""
-MOST_AT_HOME = 5_000
-_BACKLOG_FOR_TWO = 400
+"""How long a search waits for the index to catch up."""
+_MAX_FILES_IN_HOME = 5_000
+_SECONDARY_PROCESS_BACKLOG = 400
 _RESTART_SECONDS = 30
-_PAUSE_SECONDS = 1.0
+_EMBEDDING_PAUSE_SECONDS = 1.0
 
 
 @dataclass(frozen=True, slots=True)
-class Results:
+class SearchResults:
     hits: list[Hit]
+    """The best file first."""
     notes: list[str] = field(default_factory=list)
-    """What kept the search from being its best."""
+    """Why the hits may be incomplete."""
     early: bool = False
-    """The index was still at work."""
+    """The index was still busy, so the same search may find more later."""
 
 
 class Codebase:
-    def __init__(self, guard: PathGuard, providers: Providers, listener: Callable[["Codebase"], None] | None) -> None:
-        """With a listener it keeps itself fresh, and tells of its progress. Without, it looks at each request."""
+    """With a `listener`, it watches for changes and reports its progress. Without, each request looks for changes."""
+
+    def __init__(
+        self,
+        guard: PathGuard,
+        providers: Providers,
+        listener: Callable[["Codebase"], None] | None,
+        variables: Mapping[str, str],
+    ) -> None:
         self.guard = guard
         self.providers = providers
         self.talking: set[object] = set()
-        """The chats that are in a turn. Meanwhile nothing is embedded unasked, since one server often does both."""
+        """The chats that are in a turn. Background embedding waits for them, since one server often does both."""
         self.on_change: Callable[[], None] = lambda: listener(self) if listener else None
         self._watch = listener is not None
+        self._variables = variables
         self._process: Process | None = None
-        self._assistant: Process | None = None
+        self._secondary_process: Process | None = None
+        self._restart_after = 0.0
+        """A process that has failed is not replaced before this time."""
         self._embedder: Embedder | None = None
-        self._started = 0.0
-        self._embedding: asyncio.Task[None] | None = None
-        self._closing: set[asyncio.Task[None]] = set()
+        self._embedding_task: asyncio.Task[None] | None = None
+        self._cleanups: set[asyncio.Task[None]] = set()
 
     @property
     def enabled(self) -> bool:
@@ -71,163 +81,204 @@ class Codebase:
         return bool(self._embedder and self._embedder.problem)
 
     def configure(self, providers: Providers) -> None:
+        """Apply new settings. The process is restarted only if they concern it."""
         if providers == self.providers:
             return
         self.providers = providers
         self.guard.hide(providers.settings.sandbox.hidden)
-        running = self._process
-        self._stop(process=not self.enabled or bool(running and running.terms != self._terms()))
-        if running and self.enabled:
+        self._stop_embedder()
+        if not self._process:
+            return
+        if not self.enabled or self._process.options != self._worker_options():
+            self.stop()
+        if self.enabled:
             self.start()
 
     def warm_up(self) -> None:
-        """Start now if a chat's first message will need it, or embedding has to be done."""
+        """Start now if a chat's first message will need the index, or there may be chunks to embed."""
         settings = self.providers.settings
         if self.enabled and (settings.repo_map or settings.routing.embedding):
             self.start()
 
     def start(self) -> Process:
-        """Raises SettingsError if indexing is off."""
+        """Return the indexing process, and start it if needed. Raises SettingsError if indexing is off."""
         if not self.enabled:
             raise SettingsError("The index is switched off.", 'Set "indexing.enabled" to true to search it.')
-        if not self._process or (self._process.failure and time.monotonic() - self._started > _RESTART_SECONDS):
-            self._stop(process=True)
-            self._process, self._started = Process(self._terms(), self._status_changed), time.monotonic()
+        if not self._process or (self._process.failure and time.monotonic() > self._restart_after):
+            self.stop()
+            self._process = Process(self._worker_options(), self._variables, self._on_status)
+            self._restart_after = time.monotonic() + _RESTART_SECONDS
         routing = self.providers.settings.routing
         if not self._embedder and (routing.embedding or routing.rules or routing.mode == "smart"):
             from lca_core.index.embedder import Embedder
 
             self._embedder = Embedder(self.guard, self.providers, self._process, lambda: self.on_change())
-            self._embed_later()
+            self._start_embedding_task()
         return self._process
 
     async def search(
-        self, query: str, most: int, patience: float | None = SEARCH_WAIT_SECONDS, held: str = ""
-    ) -> Results:
-        """The best file first. While the index is cold the text is searched. Raises SettingsError.
+        self, query: str, limit: int, wait_seconds: float | None = SEARCH_WAIT_SECONDS, held: str = ""
+    ) -> SearchResults:
+        """Find up to `limit` files. Until the index is built, search the plain text. Raises SettingsError.
 
-        The query goes to no embedder that a rule keeps the file `held` from.
+        `held` is a private file that the chat holds. The query is not sent to an embedder that may not see that file.
         """
         process = self.start()
         with suppress(IndexFailedError):
-            if (fresh := await self._refresh(patience)) or process.status.whole:
-                model, key = await self._embedder.of_query(query, held) if self._embedder else ("", 0)
-                found = await process.call("search", query, most, model, key)
-                hits = [Hit(path, score, [Span(*span) for span in spans]) for path, score, spans in found]
-                return Results(hits, [progress.BEHIND] * (not fresh) + self.warnings, not fresh)
-        from lca_core.index import scan
-        from lca_core.index.selection import Selection
+            fresh = await self._refresh(wait_seconds)
+            if fresh or process.status.complete:
+                hits = await self._search_index(process, query, limit, held)
+                notes = [] if fresh else [progress.STALE_NOTE]
+                return SearchResults(hits, notes + self.warnings, early=not fresh)
+        from lca_core.index import text_search
+        from lca_core.index.file_filter import FileFilter
 
-        early = not process.failure
-        hits = await scan.search(Selection(self.guard, tuple(process.terms.ignore)), query, most)
-        return Results(hits, [progress.COLD] * early + self.warnings, early)
+        building = not process.failure
+        file_filter = FileFilter(self.guard, tuple(process.options.ignore))
+        hits = await text_search.search(file_filter, query, limit, self._variables)
+        notes = [progress.NOT_BUILT_NOTE] if building else []
+        return SearchResults(hits, notes + self.warnings, early=building)
 
-    async def build(self, afresh: bool = False) -> str:
-        """Bring all of it up to date, and say what it holds. Raises LcaError."""
-        self._started = 0 if self._process and self._process.failure else self._started
-        process, began = self.start(), time.monotonic()
-        await process.call("start_afresh" if afresh else "check_all")
+    async def build(self, rebuild: bool = False) -> str:
+        """Bring the index and its embeddings up to date, and return a summary. Raises LcaError."""
+        if self._process and self._process.failure:
+            self._restart_after = 0.0
+        process = self.start()
+        started = time.monotonic()
+        await process.call("reset" if rebuild else "rescan")
         await process.call("refresh", False)
         model = ""
-        if embedder := self._embedder:
+        embedder = self._embedder
+        if embedder:
             with suppress(LcaError):  # It is among the warnings.
                 await embedder.finish()
-                model = endpoint.title if (endpoint := await embedder.endpoint()) else ""
+                endpoint = await embedder.endpoint()
+                model = endpoint.title if endpoint else ""
             await process.call("refresh", True)
         files, chunks = await process.call("counts")
-        return progress.summary(files, chunks, model, time.monotonic() - began)
+        return progress.summary(files, chunks, model, time.monotonic() - started)
 
-    async def symbols(self, word: str, patience: float) -> list[Symbol]:
-        """The definitions whose names hold `word`. None are found unless the index is fresh in time."""
-        return [Symbol(*found) for found in await self._if_fresh(patience, "symbols", word) or ()]
+    async def symbols(self, word: str, wait_seconds: float) -> list[Symbol]:
+        """Find the definitions whose names contain `word`. Find none unless the index is up to date in time."""
+        rows = await self._call_if_fresh(wait_seconds, "symbols", word)
+        return [Symbol(*row) for row in rows or ()]
 
-    async def holding(self, name: str, patience: float) -> list[str] | None:
-        """The files that may have `name` in them. None if the index cannot say."""
-        found: list[str] | None = await self._if_fresh(patience, "holding", name)
-        return found
+    async def files_containing(self, name: str, wait_seconds: float) -> list[str] | None:
+        """List the files that may contain `name`. Return None if the index cannot tell."""
+        paths: list[str] | None = await self._call_if_fresh(wait_seconds, "files_containing", name)
+        return paths
 
-    async def repo_map(self, room: int, withheld: Sequence[str], seconds: float) -> tuple[list[str], list[str]] | None:
-        """The languages, and the lines of the map. None at once if the index is cold, and else within `seconds`."""
+    async def repo_map(
+        self, max_characters: int, withheld: Sequence[str], seconds: float
+    ) -> tuple[list[str], list[str]] | None:
+        """Return the languages and the lines of the map. Return None after `seconds`, or at once if it is not built."""
         if not self.enabled or self.guard.holds_home:
             return None
-        built, process = (lca_home() / "index" / project_key(self.guard.root) / WHOLE).exists(), self.start()
+        built = (lca_home() / "index" / project_key(self.guard.root) / COMPLETE_MARKER).exists()
+        process = self.start()
         if not built:
             return None
         with suppress(TimeoutError, IndexFailedError):
             async with asyncio.timeout(seconds):
                 await self._refresh(seconds / 2)
-                languages, lines = await process.call("repo_map", room, withheld)
-                return (languages, lines) if process.status.whole else None
+                languages, lines = await process.call("repo_map", max_characters, withheld)
+                if process.status.complete:
+                    return languages, lines
         return None
 
-    def rest(self) -> None:
-        """End its process, until it is next needed."""
-        self._stop(process=True)
+    def stop(self) -> None:
+        """End the process. The next request starts it again."""
+        self._stop_embedder()
+        if self._process:
+            self._add_cleanup(self._process.stop())
+            self._process = None
+            self._on_status()
 
     async def close(self) -> None:
-        self.rest()
-        await asyncio.gather(*self._closing)
+        self.stop()
+        await asyncio.gather(*self._cleanups)
 
-    async def _if_fresh(self, patience: float, method: str, *arguments: object) -> Any:
+    async def _search_index(self, process: Process, query: str, limit: int, held: str) -> list[Hit]:
+        model = ""
+        query_digest = 0
+        if self._embedder:
+            model, query_digest = await self._embedder.of_query(query, held)
+        hits = []
+        for path, score, spans in await process.call("search", query, limit, model, query_digest):
+            hits.append(Hit(path, score, [Span(*span) for span in spans]))
+        return hits
+
+    async def _call_if_fresh(self, wait_seconds: float, method: str, *arguments: object) -> Any:
+        """Call a method of the engine if the index has every file as it is now. Otherwise return None."""
         with suppress(LcaError):
-            if await self._refresh(patience) and not self.start().status.cut:
+            if await self._refresh(wait_seconds) and not self.start().status.truncated:
                 return await self.start().call(method, *arguments)
         return None
 
-    async def _refresh(self, patience: float | None) -> bool:
+    async def _refresh(self, wait_seconds: float | None) -> bool:
+        """Wait for the index to catch up with the disk. Return whether it did so in time."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(wait_seconds):
                 await self.start().call("refresh", False)
                 return True
         return False
 
-    def _terms(self) -> Terms:
+    def _worker_options(self) -> WorkerOptions:
         indexing = self.providers.settings.indexing
-        most = min(indexing.max_files, MOST_AT_HOME) if self.guard.holds_home else indexing.max_files
-        return Terms(str(self.guard.root), indexing.ignore, self.guard.hidden, most, self._watch)
+        max_files = indexing.max_files
+        if self.guard.holds_home:
+            max_files = min(max_files, _MAX_FILES_IN_HOME)
+        return WorkerOptions(str(self.guard.root), indexing.ignore, self.guard.hidden, max_files, self._watch)
 
-    def _status_changed(self) -> None:
-        status = self._process.status if self._process and not self._process.failure else Status(busy=False)
+    def _on_status(self) -> None:
+        process = self._process
+        status = process.status if process and not process.failure else IndexStatus(busy=False)
         if not status.busy:
-            self._dismiss_assistant()
-        elif status.total - status.done > _BACKLOG_FOR_TWO and not self._assistant and (os.cpu_count() or 1) > 1:
-            self._assistant = Process(self._terms()._replace(watch=False, assisting=True), lambda: None)
+            self._stop_secondary_process()
+        elif status.total - status.done > _SECONDARY_PROCESS_BACKLOG:
+            self._start_secondary_process()
         self.on_change()
-        self._embed_later()
+        self._start_embedding_task()
 
-    def _dismiss_assistant(self) -> None:
-        if self._assistant:
-            self._in_background(self._assistant.stop())
-            self._assistant = None
+    def _start_secondary_process(self) -> None:
+        if not self._secondary_process and (os.cpu_count() or 1) > 1:
+            options = self._worker_options()._replace(watch=False, secondary=True)
+            self._secondary_process = Process(options, self._variables, lambda: None)
 
-    def _embed_later(self) -> None:
-        if self._watch and self._embedder and self._process and (not self._embedding or self._embedding.done()):
-            self._embedding = asyncio.create_task(self._keep_embedding(self._embedder, self._process))
+    def _stop_secondary_process(self) -> None:
+        if self._secondary_process:
+            self._add_cleanup(self._secondary_process.stop())
+            self._secondary_process = None
 
-    async def _keep_embedding(self, embedder: "Embedder", process: Process) -> None:
-        """Until nothing waits. The next change of status begins it again."""
-        done = -1
-        while done != process.status.edition and not (process.failure or process.status.busy):
+    def _start_embedding_task(self) -> None:
+        is_running = self._embedding_task and not self._embedding_task.done()
+        if self._watch and self._embedder and self._process and not is_running:
+            self._embedding_task = asyncio.create_task(self._embed_backlog(self._embedder, self._process))
+
+    async def _embed_backlog(self, embedder: "Embedder", process: Process) -> None:
+        """Embed chunks until none is left, or the index is busy. The next change of status starts it again."""
+        embedded_revision = None
+        while embedded_revision != process.status.revision and not process.failure and not process.status.busy:
             if embedder.resting:
                 await embedder.rest()
             elif self.talking:
-                await asyncio.sleep(_PAUSE_SECONDS)
+                await asyncio.sleep(_EMBEDDING_PAUSE_SECONDS)
             else:
-                edition = process.status.edition
+                revision = process.status.revision
                 with suppress(LcaError):
-                    done = -1 if await embedder.step() else edition
+                    has_more = await embedder.step()
+                    embedded_revision = None if has_more else revision
 
-    def _stop(self, process: bool) -> None:
-        if self._embedding:
-            self._embedding.cancel()
+    def _stop_embedder(self) -> None:
+        if self._embedding_task:
+            self._embedding_task.cancel()
+            self._embedding_task = None
         if self._embedder:
-            self._in_background(self._embedder.close())
-        self._embedding = self._embedder = None
-        if process and self._process:
-            self._in_background(self._process.stop())
-            self._process = None
-            self._status_changed()
+            self._add_cleanup(self._embedder.close())
+            self._embedder = None
 
-    def _in_background(self, work: Coroutine[None, None, None] | asyncio.Task[None]) -> None:
-        self._closing.add(task := asyncio.ensure_future(work))
-        task.add_done_callback(self._closing.discard)
+    def _add_cleanup(self, cleanup: Coroutine[None, None, None] | asyncio.Task[None]) -> None:
+        """Run it in the background. `close` waits for it."""
+        task = asyncio.ensure_future(cleanup)
+        self._cleanups.add(task)
+        task.add_done_callback(self._cleanups.discard)

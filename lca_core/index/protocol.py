@@ -1,59 +1,63 @@
-"""What passes between a host and its indexing process, as JSON arrays."""
+"""The messages between LCA and its indexing process. Each is one line that holds a JSON array.
+
+The process first reads its `WorkerOptions`, and then requests: `[id, method, arguments]`. It writes `[id, result]`.
+"""
 
 import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-MOST_BYTES = 1024**3
-"""Of all the files together."""
-WHOLE = "whole"
-"""A file beside the index, once that has been through the project. The host looks for it, and so need not wait."""
+STATUS_ID = 0
+"""The id of a message that holds an `IndexStatus`."""
+FAILURE_ID = -1
+"""The id of the message that says why the process is about to exit."""
+MAX_TOTAL_BYTES = 1024**3
+COMPLETE_MARKER = "whole"
+"""A file beside the index, created when that is complete. LCA checks for it instead of waiting for the process."""
 
 
-class Terms(NamedTuple):
-    """What the process is started with."""
-
+class WorkerOptions(NamedTuple):
     root: str
     ignore: Sequence[str]
     hidden: Sequence[str]
-    most_files: int
+    max_files: int
     watch: bool
-    assisting: bool = False
-    """It is a second process, which takes a large backlog from its other end."""
+    secondary: bool = False
+    """It is a second process, which works through a large backlog from the other end."""
 
 
-class Status(NamedTuple):
+class IndexStatus(NamedTuple):
     """Sent whenever it changes."""
 
-    whole: bool = False
-    """It has been through the project once, in this run or an earlier one."""
+    complete: bool = False
+    """The whole project has been indexed once, in this run or an earlier one."""
     busy: bool = True
     done: int = 0
     total: int = 0
-    """Of the files to read. 0 while they are being listed."""
-    cut: bool = False
-    """The project is past a limit."""
-    unwatched: str = ""
-    """Why the watcher has given up."""
-    edition: int = 0
-    """Grows whenever a file is taken in or dropped."""
+    """The number of files to read. 0 while they are being listed."""
+    truncated: bool = False
+    """The project exceeds a limit, so some files are missing."""
+    watch_error: str = ""
+    revision: int = 0
+    """Grows whenever a file is added, changed or removed."""
 
 
 class Span(NamedTuple):
+    """A range of lines, counted from 1."""
+
     first: int
     last: int
-    """Lines, from 1."""
     symbol: str = ""
 
 
 class Hit(NamedTuple):
     path: str
     score: float
-    """Only to be compared with those of the same search."""
+    """Comparable only within one search."""
     spans: list[Span]
     """The best first. There is at least one."""
 
 
 def digest(data: bytes) -> int:
-    """What names a text. It is as wide as SQLite's integers."""
+    """Hash `data` to a number that fits in an SQLite integer."""
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest()) >> 1

@@ -1,4 +1,4 @@
-"""What a file is for, judged by its path."""
+"""Tell from a file's path what it is for, and its language."""
 
 import re
 from typing import Literal
@@ -6,8 +6,8 @@ from typing import Literal
 Role = Literal["source", "test", "doc", "example", "data", "vendored"]
 
 LANGUAGES = {
-    ending: language
-    for language, endings in {
+    extension: language
+    for language, extensions in {
         "Python": "py pyi pyx pxd",
         "TypeScript": "ts tsx mts cts",
         "JavaScript": "js jsx mjs cjs",
@@ -48,9 +48,9 @@ LANGUAGES = {
         "Solidity": "sol",
         "SQL": "sql",
     }.items()
-    for ending in endings.split()
+    for extension in extensions.split()
 }
-"""By a file's ending."""
+"""By a file's extension."""
 
 _TEST = re.compile(
     r"(?:^|/)(?:tests|specs?|__tests__|e2e|testdata|fixtures)/|(?:^|/(?:src|app|lib)/|^src/)test/|^testing/"
@@ -60,20 +60,22 @@ _TEST = re.compile(
 _VENDORED = re.compile(r"(?:^|/)(?:_?vendor(?:ed)?|third[_-]?party|c?extern|site-packages)/|^deps/")
 _EXAMPLE = re.compile(r"^(?:[^/]+/)?(?:examples?|samples?|demos?|tutorials?|bench|(?:asv_)?bench(?:marks?|es)?)/")
 _DOC_FOLDER = re.compile(r"^(?:docs?|documentation|changelog|website(?!/src/))/")
-_PROSE = frozenset(("md", "mdx", "markdown", "rst", "txt", "adoc", "org", "tex", "rdoc", "ipynb"))
+_PROSE_EXTENSIONS = frozenset(("md", "mdx", "markdown", "rst", "txt", "adoc", "org", "tex", "rdoc", "ipynb"))
 _PROSE_NAME = re.compile(r"(?:readme|changes|changelog|history|news|authors|licen[cs]e|copying|notice)\b", re.I)
 
 
 def extension_of(path: str) -> str:
-    stem, _, ending = path.rpartition("/")[2].rpartition(".")
-    return ending.lower() if stem else ""
+    stem, _, extension = path.rpartition("/")[2].rpartition(".")
+    return extension.lower() if stem else ""
 
 
 def stem_of(path: str) -> str:
-    """The name by which other code knows the file, which for `a/__init__.py` or `a/index.js` is `a`."""
+    """Return the name by which other code knows the file, which for `a/__init__.py` or `a/index.js` is `a`."""
     folder, _, name = path.rpartition("/")
     stem = name.partition(".")[0] or name
-    return folder.rpartition("/")[2] if folder and stem in ("__init__", "index", "init", "mod") else stem
+    if folder and stem in ("__init__", "index", "init", "mod"):
+        return folder.rpartition("/")[2]
+    return stem
 
 
 def is_test(path: str) -> bool:
@@ -81,15 +83,15 @@ def is_test(path: str) -> bool:
 
 
 def role_of(path: str) -> Role:
-    ending = extension_of(path)
+    extension = extension_of(path)
     if _VENDORED.search(path):
         return "vendored"
     if is_test(path):
         return "test"
-    if _DOC_FOLDER.match(path) or (ending in _PROSE and not path.endswith("CMakeLists.txt")):
+    if _DOC_FOLDER.match(path) or (extension in _PROSE_EXTENSIONS and not path.endswith("CMakeLists.txt")):
         return "doc"
     if _EXAMPLE.match(path):
         return "example"
-    if ending in LANGUAGES:
+    if extension in LANGUAGES:
         return "source"
     return "doc" if _PROSE_NAME.match(path.rpartition("/")[2]) else "data"

@@ -1,32 +1,33 @@
 import pytest
 
 from lca_core.index.engine.engine import Engine
-from lca_core.index.protocol import Terms
+from lca_core.index.protocol import WorkerOptions
 
 
 class Project:
     """The engine in this process, with no watcher unless one is asked for."""
 
     def __init__(self, rig):
-        self.root, self.write = rig.root, rig.write
+        self.root = rig.root
+        self.write = rig.write
         self.engine = None
 
-    def open(self, ignore=(), hidden=(), most=1000, watch=False):
-        self.engine = Engine(Terms(str(self.root), ignore, hidden, most, watch))
+    def open(self, ignore=(), hidden=(), limit=1000, watch=False):
+        self.engine = Engine(WorkerOptions(str(self.root), ignore, hidden, limit, watch))
         return self.engine
 
     def fill(self, files):
         for name, text in files.items():
             self.write(name, text)
 
-    def settle(self):
+    def catch_up(self):
         (self.engine or self.open()).notice_changes()
         while self.engine.work(1):
             pass
 
-    def hits(self, query, most=50):
-        self.settle()
-        return self.engine.search(query, most)
+    def hits(self, query, limit=50):
+        self.catch_up()
+        return self.engine.search(query, limit)
 
     def paths(self, query):
         return [hit.path for hit in self.hits(query)]

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lca_core.index.engine.chunks import MOST_LINES
+from lca_core.index.engine.chunks import MAX_CHUNK_LINES
 from lca_core.index.engine.document import analyse
 from lca_core.index.engine.grammars import GRAMMARS
-from lca_core.index.words import WORD, Splitter, words_in
+from lca_core.index.tokenizer import WORD, Tokenizer, find_words
 
 SCRIPT = "import a from 'a'\n\nexport class Cart {\n  // Adds up.\n  total() {\n    const local = 1\n  }\n}\n"
 SCRIPT += "export const tax = (n) => {\n  return n\n}\nconst RATE = 1\n"
@@ -55,14 +55,14 @@ SOURCES = {
 
 
 def chunks(name, text):
-    return [piece[:3] for piece in analyse(name, text, Splitter()).pieces]
+    return [chunk[:3] for chunk in analyse(name, text, Tokenizer()).chunks]
 
 
-@pytest.mark.parametrize("ending", SOURCES)
-def test_a_chunk_is_a_definition_with_its_comment_and_enclosing_symbols(ending):
-    text, symbols, chunk = SOURCES[ending]
-    assert [each.symbol for each in analyse(f"a.{ending}", text, Splitter()).definitions] == symbols
-    assert chunk in chunks(f"a.{ending.upper()}", text)
+@pytest.mark.parametrize("extension", SOURCES)
+def test_a_chunk_is_a_definition_with_its_comment_and_enclosing_symbols(extension):
+    text, symbols, chunk = SOURCES[extension]
+    assert [each.symbol for each in analyse(f"a.{extension}", text, Tokenizer()).definitions] == symbols
+    assert chunk in chunks(f"a.{extension.upper()}", text)
 
 
 def test_other_text_and_long_definitions_are_cut_into_overlapping_windows():
@@ -81,7 +81,7 @@ def test_other_text_and_long_definitions_are_cut_into_overlapping_windows():
     ],
 )
 def test_definitions_of_less_usual_shapes(name, text, symbol, kind):
-    assert [(each.symbol, each.kind) for each in analyse(name, text, Splitter()).definitions] == [(symbol, kind)]
+    assert [(each.symbol, each.kind) for each in analyse(name, text, Tokenizer()).definitions] == [(symbol, kind)]
 
 
 def test_a_text_that_defeats_the_parser_is_cut_into_windows():
@@ -99,12 +99,12 @@ def test_deep_nesting_is_no_trouble():
     st.sampled_from(sorted(GRAMMARS)),
     st.lists(st.sampled_from([line for text, _, _ in SOURCES.values() for line in text.split("\n")]) | st.text()),
 )
-def test_every_line_of_broken_code_is_in_a_chunk(ending, lines):
+def test_every_line_of_broken_code_is_in_a_chunk(extension, lines):
     lines = "\n".join(lines).split("\n")
-    cut = chunks(f"a.{ending}", "\n".join(lines))
+    cut = chunks(f"a.{extension}", "\n".join(lines))
     covered = {number for first, last, _ in cut for number in range(first, last + 1)}
     assert {number for number, line in enumerate(lines, 1) if line.strip()} <= covered <= set(range(1, len(lines) + 1))
-    assert all(last - first < 2 * MOST_LINES for first, last, _ in cut)
+    assert all(last - first < 2 * MAX_CHUNK_LINES for first, last, _ in cut)
 
 
 @pytest.mark.parametrize(
@@ -121,9 +121,9 @@ def test_every_line_of_broken_code_is_in_a_chunk(ending, lines):
     ],
 )
 def test_terms(word, terms):
-    assert " ".join(Splitter()[word]) == terms
+    assert " ".join(Tokenizer().terms(word)) == terms
 
 
 @given(st.text(st.characters(max_codepoint=127)))
 def test_the_quick_way_finds_the_same_words(text):
-    assert words_in(text) == WORD.findall(text)
+    assert find_words(text) == WORD.findall(text)

@@ -9,7 +9,9 @@ async def test_long_code_is_cut_and_further_places_are_only_named(rig, chat):
     rig.configure(contextWindow=8192)
     text = await chat.tool("codebase_search", query="feed walrus")
     shown, others = text.split("Also:\n")
-    assert "[It goes on to line " in shown and "pen" in others and "fish" not in others
+    assert "[It goes on to line " in shown
+    assert "pen" in others
+    assert "fish" not in others
 
 
 async def test_a_hit_follows_unsaved_text(rig, chat):
@@ -23,4 +25,5 @@ async def test_a_hit_follows_unsaved_text(rig, chat):
 
     chat.unsaved_paths, chat.buffer = unsaved_paths, buffer
     text = await chat.tool("codebase_search", query="feed walrus")
-    assert "'typed'" in text and "'saved'" not in text
+    assert "'typed'" in text
+    assert "'saved'" not in text

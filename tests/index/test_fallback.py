@@ -1,12 +1,13 @@
 """Searching while the index is cold."""
 
+import os
 import shutil
 
 import pytest
 
 from lca_core.config.providers import Providers
 from lca_core.config.schema import from_flat
-from lca_core.index import progress, scan
+from lca_core.index import progress, text_search
 from lca_core.index.indexes import Indexes
 
 
@@ -17,16 +18,19 @@ async def test_a_cold_index_falls_back_to_the_text_with_the_same_files(rig, proj
     project.fill({".lcaignore": "private/\n", "private/a.py": code, ".env": code, "skipped/a.py": code})
     (rig.outside / "far.py").write_text(code)
     (rig.root / "link.py").symlink_to(rig.outside / "far.py")
+    variables = dict(os.environ)
     if ripgrep:
         assert shutil.which("rg")
-        monkeypatch.delattr(scan, "_read_all")
+        monkeypatch.delattr(text_search, "_find_by_reading")
     else:
-        monkeypatch.setenv("PATH", str(rig.outside))
-    indexes = Indexes()
+        variables["PATH"] = str(rig.outside)
+    indexes = Indexes(variables=variables)
     codebase = indexes.of(rig.root, Providers(from_flat({"indexing.ignore": "skipped"}), {}))
     cold = await codebase.search("--where is the retry header parsed? (.*", 10, 0)
     assert [hit.path for hit in cold.hits] == ["net.py", "notes.md", "other.py"]
-    assert cold.hits[0].spans[0][:2] == (48, 51) and cold.notes == [progress.COLD]
+    assert cold.hits[0].spans[0][:2] == (48, 51)
+    assert cold.notes == [progress.NOT_BUILT_NOTE]
     warm = await codebase.search("retry header", 10, None)
-    assert {hit.path for hit in warm.hits} == {"net.py", "notes.md", "other.py"} and not warm.notes
+    assert {hit.path for hit in warm.hits} == {"net.py", "notes.md", "other.py"}
+    assert not warm.notes
     await indexes.close()

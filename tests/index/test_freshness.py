@@ -4,6 +4,8 @@ import errno
 import os
 import shutil
 import sqlite3
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from inotify_simple import INotify
@@ -11,9 +13,9 @@ from inotify_simple import INotify
 from lca_core.environment.files.paths import PathGuard
 from lca_core.index.engine import refresh, watcher
 from lca_core.index.engine.engine import Engine
-from lca_core.index.engine.tree_watch import TreeWatch
-from lca_core.index.protocol import Terms
-from lca_core.index.selection import Selection
+from lca_core.index.engine.watch_recursive import RecursiveBackend
+from lca_core.index.file_filter import FileFilter
+from lca_core.index.protocol import WorkerOptions
 from tests.support.rig import until
 
 WALRUS = "walrus = 1\n"
@@ -60,8 +62,9 @@ def test_what_is_left_out(rig, project):
     os.mkfifo(rig.root / "pipe.py")
     project.open(ignore=["by_setting/"], hidden=["hidden"])
     assert sorted(project.paths("walrus")) == sorted(KEPT)
-    (guard := PathGuard(rig.root)).hide(("hidden",))
-    assert list(filter(Selection(guard, ("by_setting/",)).admits, KEPT + LEFT_OUT)) == KEPT
+    guard = PathGuard(rig.root)
+    guard.hide(("hidden",))
+    assert list(filter(FileFilter(guard, ("by_setting/",)).includes_path, KEPT + LEFT_OUT)) == KEPT
 
 
 def test_a_folder_inside_a_repository_obeys_the_rules_above_it(rig, project):
@@ -75,7 +78,7 @@ def test_a_folder_inside_a_repository_obeys_the_rules_above_it(rig, project):
 
 @pytest.fixture(params=["watching", "watching as on macOS", "looking", "out of watches"])
 def follows(request, project, monkeypatch):
-    """Waits until a query finds these files. A watcher must get there with no request to look."""
+    """Wait until a query finds these files. A watcher must get there with no request to look."""
 
     def exhausted(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -83,7 +86,7 @@ def follows(request, project, monkeypatch):
     if request.param == "out of watches":
         monkeypatch.setattr(INotify, "add_watch", exhausted)
     elif request.param == "watching as on macOS":
-        monkeypatch.setattr(watcher, "_watches", TreeWatch)
+        monkeypatch.setattr(watcher, "_create_backend", RecursiveBackend)
     watching = request.param.startswith("watching")
     engine = project.open(watch=request.param != "looking")
 
@@ -95,11 +98,11 @@ def follows(request, project, monkeypatch):
         return sorted(hit.path for hit in engine.search(query, 50))
 
     def check(query, *paths):
-        until(lambda: found(query) == sorted(paths), f"{query} finds {paths}", 5 * watching)
+        until(lambda: found(query) == sorted(paths), f"{query} finds {paths}", 5 if watching else 0)
 
     yield check
     limit = "the system's limit fs.inotify.max_user_watches is reached"
-    assert engine.status().unwatched == limit * (request.param == "out of watches")
+    assert engine.status().watch_error == (limit if request.param == "out of watches" else "")
 
 
 def test_it_follows_files_folders_and_ignore_rules(rig, project, follows):
@@ -158,11 +161,12 @@ def test_it_follows_a_root_that_is_replaced_and_a_cache_that_is_deleted(rig, pro
 
 def test_a_search_heeds_new_rules_above_the_root_and_new_room(rig, project):
     project.fill({"a.py": WALRUS, "b.py": WALRUS, "c.py": WALRUS, "src/d.py": WALRUS})
-    project.open(most=4, watch=True)
+    project.open(limit=4, watch=True)
     assert project.paths("walrus") == ["a.py", "b.py", "c.py"]
-    (rig.root / "a.py").unlink(), (rig.root / "b.py").unlink()
+    (rig.root / "a.py").unlink()
+    (rig.root / "b.py").unlink()
     until(lambda: project.paths("walrus") == ["c.py", "src/d.py"], "the room is used")
-    assert not project.engine.status().cut
+    assert not project.engine.status().truncated
     project.write("../.config/git/ignore", "c.py\n")
     assert project.paths("walrus") == ["src/d.py"]
 
@@ -170,38 +174,42 @@ def test_a_search_heeds_new_rules_above_the_root_and_new_room(rig, project):
 def test_a_busy_file_that_is_left_out_costs_no_listing(rig, project, monkeypatch):
     project.fill({"logs/a.py": WALRUS, "src/b.py": WALRUS})
     project.open(watch=True)
-    project.settle()
-    listed, scandir = [], os.scandir
-    monkeypatch.setattr(os, "scandir", lambda path: listed.append(os.path.basename(path.rstrip("/"))) or scandir(path))
+    project.catch_up()
+    scandir = Mock(wraps=os.scandir)
+    monkeypatch.setattr(os, "scandir", scandir)
     project.fill({"logs/busy.log": "more", "src/c.py": "badger = 1\n"})
     until(lambda: project.paths("badger"), "the change is in")
-    assert set(listed) == {"src"}
+    assert {Path(call.args[0]).name for call in scandir.call_args_list} == {"src"}
 
 
 def test_a_later_run_parses_only_what_changed(project, monkeypatch):
     project.fill({"a.py": WALRUS, "b.py": WALRUS, "touched.py": WALRUS})
-    project.settle()
+    project.catch_up()
     project.fill({"b.py": "badger = 1\n", "touched.py": WALRUS})
-    parsed, analyse = [], refresh.analyse
-    monkeypatch.setattr(refresh, "analyse", lambda path, *rest: parsed.append(path) or analyse(path, *rest))
+    analyse = Mock(wraps=refresh.analyse)
+    monkeypatch.setattr(refresh, "analyse", analyse)
     project.open()
-    assert project.paths("walrus") == ["a.py", "touched.py"] and parsed == ["b.py"]
+    assert project.paths("walrus") == ["a.py", "touched.py"]
+    assert [call.args[0] for call in analyse.call_args_list] == ["b.py"]
 
 
 def test_past_the_limit_the_files_nearest_the_top_are_kept(project):
     project.fill(dict.fromkeys(["a.py", "src/b.py", "src/deep/c.py", "src/deep/d.py"], WALRUS))
-    project.open(most=4)
-    assert project.paths("walrus") == ["a.py", "src/b.py"] and project.engine.status().cut
-    project.open(most=6)
-    assert len(project.paths("walrus")) == 4 and not project.engine.status().cut
+    project.open(limit=4)
+    assert project.paths("walrus") == ["a.py", "src/b.py"]
+    assert project.engine.status().truncated
+    project.open(limit=6)
+    assert len(project.paths("walrus")) == 4
+    assert not project.engine.status().truncated
 
 
 def test_two_engines_with_other_settings_share_one_file(rig, project):
     project.fill({"a.py": WALRUS, "b.py": WALRUS})
-    mine, theirs = project.open(ignore=["b.py"], watch=True), project.open(watch=True)
+    mine = project.open(ignore=["b.py"], watch=True)
+    theirs = project.open(watch=True)
     for project.engine, found in [(mine, ["a.py"]), (theirs, ["a.py", "b.py"])] * 2:
         assert project.paths("walrus") == found
-    mine.start_afresh()
+    mine.reset()
     assert project.paths("walrus") == ["a.py", "b.py"]
     shutil.rmtree(rig.home / ".lca/index")
     assert project.paths("walrus") == ["a.py", "b.py"]
@@ -209,13 +217,20 @@ def test_two_engines_with_other_settings_share_one_file(rig, project):
 
 def test_older_and_unused_indexes_go_and_a_newer_one_stays(rig, project):
     project.write("a.py", WALRUS)
-    project.settle()
+    project.catch_up()
     (own,) = (rig.home / ".lca/index").glob("*/words-1.db")
     with sqlite3.connect(own) as db:
         db.executescript("DROP TABLE chunks; PRAGMA user_version = 7")
-    older, newer, unused = own.with_name("words-0.db"), own.with_name("words-2.db"), own.parents[1] / "unused"
-    older.touch(), newer.touch(), unused.mkdir(), os.utime(unused, (0, 0))
-    project.engine = Engine(Terms(str(rig.root), (), (), 10, False))
+    older = own.with_name("words-0.db")
+    older.touch()
+    newer = own.with_name("words-2.db")
+    newer.touch()
+    unused = own.parents[1] / "unused"
+    unused.mkdir()
+    os.utime(unused, (0, 0))
+    project.engine = Engine(WorkerOptions(str(rig.root), (), (), 10, False))
     assert project.paths("walrus") == ["a.py"]
-    assert newer.exists() and not older.exists() and not unused.exists()
+    assert newer.exists()
+    assert not older.exists()
+    assert not unused.exists()
     assert own.stat().st_mode & 0o777 == 0o600

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lca_core.index.engine.query import understand
+from lca_core.index.engine.query import parse
 from lca_core.index.roles import role_of
-from lca_core.index.words import Splitter
+from lca_core.index.tokenizer import Tokenizer
 
 FILES = {
     "shop/cart.py": "class Cart:\n    def total(self):\n        return 1\n\n\ndef shipping_cost(kg):\n    return kg\n",
@@ -53,7 +53,8 @@ ValueError: no
 def test_the_first_hit(project, query, path, line):
     project.fill(FILES)
     hit = project.hits(query)[0]
-    assert hit.path == path and hit.spans[0].first <= line <= hit.spans[0].last
+    assert hit.path == path
+    assert hit.spans[0].first <= line <= hit.spans[0].last
 
 
 def test_hits_are_files_that_match_in_the_order_of_their_scores(project):
@@ -61,14 +62,15 @@ def test_hits_are_files_that_match_in_the_order_of_their_scores(project):
     project.fill(FILES)
     hits = project.hits("shipping cost")
     assert {hit.path for hit in hits} == {"shop/cart.py", "shop/order.py", "tests/test_cart.py", "docs/shipping.md"}
-    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True) and hits[-1].score > 0
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+    assert hits[-1].score > 0
     assert project.hits("shipping cost", 2) == hits[:2]
     assert project.hits("quokka") == project.hits("?!") == []
 
 
 def test_any_text_is_a_query(project):
     project.fill(FILES)
-    project.settle()
+    project.catch_up()
 
     @settings(max_examples=100)
     @given(st.text() | st.text("\"'*():-.^/\\\0`\ud800 aANDOR"))
@@ -80,8 +82,10 @@ def test_any_text_is_a_query(project):
 
 @pytest.mark.parametrize("piece", ["a", "a/", "a.", "<!--", "http://", "a_b ", "a.py:1 "])
 def test_a_huge_query_is_cut_down(piece):
-    query = understand("walrus\n" + piece * 500_000, Splitter())
-    assert "walrus" in query.terms and len(query.terms) <= 40 and len(query.frames) <= 100
+    query = parse("walrus\n" + piece * 500_000, Tokenizer())
+    assert "walrus" in query.terms
+    assert len(query.terms) <= 40
+    assert len(query.frames) <= 100
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ def engine(project):
             "c.py": "def third():\n    return unused_one()\n",
         }
     )
-    project.settle()
+    project.catch_up()
     return project.engine
 
 
@@ -32,10 +32,11 @@ def test_the_most_used_file_gets_the_room_unless_it_is_withheld(engine):
 
 def test_go_offers_what_it_exports_first(project):
     project.write("s.go", "package s\n\nfunc inner() {}\n\ntype Server struct{}\n\nfunc (s *Server) Listen() {}\n")
-    project.settle()
+    project.catch_up()
     assert project.engine.repo_map(1000, []) == (["Go"], ["s.go: Server, Listen, inner"])
 
 
 def test_names_are_looked_up(engine):
     assert [tuple(row) for row in engine.symbols("METH")] == [("Box.method", "lib/tools.py", 5, 5)]
-    assert engine.holding("load_all") == ["a.py", "b.py", "lib/tools.py"] and engine.holding("+") is None
+    assert engine.files_containing("load_all") == ["a.py", "b.py", "lib/tools.py"]
+    assert engine.files_containing("+") is None

@@ -3,26 +3,24 @@
 import json
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from lca_core.config.home import lca_home
 from lca_core.index import process
-from lca_core.index.protocol import Terms
+from lca_core.index.protocol import WorkerOptions
 
 
 @contextmanager
 def indexer(root):
-    """Gives a function that makes a request, and returns the first line that is no status."""
-    command = [sys.executable, "-I", "-c", process._RUN, Path(process.__file__).parents[2]]
+    """Yield a function that makes a request, and returns the first line that is no status."""
+    command = process.WORKER_COMMAND
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
 
         def ask(method, *arguments):
             print(json.dumps([1, method, arguments]), file=child.stdin, flush=True)
             return next(answer for answer in map(json.loads, child.stdout) if answer[0])
 
-        print(json.dumps(Terms(str(root), (), (), 1000, False)), file=child.stdin, flush=True)
+        print(json.dumps(WorkerOptions(str(root), (), (), 1000, False)), file=child.stdin, flush=True)
         yield ask
 
 
@@ -39,12 +37,14 @@ def test_a_damaged_index_is_built_again_and_the_request_answered(project):
         file.seek((page - 1) * size)
         file.write(b"\xff" * size)
     with indexer(project.root) as ask:
-        assert ask("symbols", "walrus")[0] == 1 and ask("refresh", False) == [1, None]
+        assert ask("symbols", "walrus")[0] == 1
+        assert ask("refresh", False) == [1, None]
         assert len(ask("symbols", "walrus")[1]) == 50
 
 
-def test_a_fault_of_its_own_is_its_last_words_and_goes_to_the_log(project):
+def test_a_fault_of_its_own_is_reported_and_goes_to_the_log(project):
     with indexer(project.root) as ask:
         number, words = ask("no_such_method")
-    assert number == -1 and "no_such_method" in words
+    assert number == -1
+    assert "no_such_method" in words
     assert any("Traceback" in path.read_text() for path in (lca_home() / "logs").iterdir())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lca_core.index.engine import vectors
-from lca_core.index.engine.vectors import Vectors
+from lca_core.index.engine.vectors import VectorStore
 
 COUNT = 600
 DIGESTS = np.arange(COUNT) + 2**62
@@ -11,16 +11,16 @@ MATRIX = np.random.default_rng(1).normal(size=(COUNT, 16))
 
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
-    monkeypatch.setattr(vectors, "EXACT_BELOW", 500)
-    monkeypatch.setattr(vectors, "_UNSAVED", 100)
-    made = Vectors(tmp_path, "model")
+    monkeypatch.setattr(vectors, "EXACT_SEARCH_BELOW", 500)
+    monkeypatch.setattr(vectors, "_SAVE_GRAPH_EVERY", 100)
+    made = VectorStore(tmp_path, "model")
     made.add(dict(zip(DIGESTS.tolist(), MATRIX.tolist(), strict=True)) | {7: (MATRIX[3] * 5).tolist()})
     return made
 
 
-def truth(among, most=5):
+def truth(among, limit=5):
     cosines = MATRIX @ MATRIX[3] / np.linalg.norm(MATRIX, axis=1)
-    return [digest for digest in DIGESTS[np.argsort(-cosines)].tolist() if digest in among][:most]
+    return [digest for digest in DIGESTS[np.argsort(-cosines)].tolist() if digest in among][:limit]
 
 
 def test_exact_search_knows_only_the_chunks_that_are_there(stored):
@@ -31,10 +31,11 @@ def test_exact_search_knows_only_the_chunks_that_are_there(stored):
 
 
 def test_the_graph_is_built_in_slices_saved_and_used(stored, tmp_path):
-    assert not stored.build(0) and list(stored.nearest(7, DIGESTS, 5)) == truth(DIGESTS)
-    assert stored.build(60)
-    again = Vectors(tmp_path, "model")
-    assert again.build(0), "it is loaded, not built again"
+    assert not stored.build_graph(0)
+    assert list(stored.nearest(7, DIGESTS, 5)) == truth(DIGESTS)
+    assert stored.build_graph(60)
+    again = VectorStore(tmp_path, "model")
+    assert again.build_graph(0), "it is loaded, not built again"
     # With the rows gone, only the graph can know the answer. A row that is newer than the graph counts too.
     again.db.execute("DELETE FROM vectors WHERE digest > ?", (2**62,))
     again.add({9: MATRIX[3].tolist()})
@@ -42,22 +43,25 @@ def test_the_graph_is_built_in_slices_saved_and_used(stored, tmp_path):
 
 
 def test_a_damaged_graph_is_built_again(stored, tmp_path):
-    stored.build(60)
+    stored.build_graph(60)
     (file,) = tmp_path.glob("*.hnsw")
     file.write_bytes(file.read_bytes()[:200] + b"damaged" * 1000)
-    again = Vectors(tmp_path, "model")
-    assert not again.build(0) and again.build(60)
+    again = VectorStore(tmp_path, "model")
+    assert not again.build_graph(0)
+    assert again.build_graph(60)
     assert list(again.nearest(7, DIGESTS, 5)) == truth(DIGESTS)
 
 
 def test_each_model_has_its_own_and_another_width_replaces_them(stored, tmp_path):
-    assert Vectors(tmp_path, "other").missing([7]) == [7] and stored.missing([7, 8]) == [8]
-    assert stored.add({8: [1.0, 0.0]}) and stored.missing([7, 8]) == [7]
+    assert VectorStore(tmp_path, "other").missing([7]) == [7]
+    assert stored.missing([7, 8]) == [8]
+    assert stored.add({8: [1.0, 0.0]})
+    assert stored.missing([7, 8]) == [7]
 
 
 def test_vectors_of_text_that_is_gone_are_kept_up_to_a_bound(stored, monkeypatch):
     stored.prune(DIGESTS[:10])
     assert stored.missing(DIGESTS.tolist()) == []
-    monkeypatch.setattr(vectors, "_SPARE", 100)
+    monkeypatch.setattr(vectors, "_MIN_SPARE_VECTORS", 100)
     stored.prune(DIGESTS[:10])
     assert stored.missing(DIGESTS.tolist()) == DIGESTS[10:-49].tolist()

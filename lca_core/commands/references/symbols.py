@@ -70,7 +70,7 @@ async def search_project(workspace: Workspace, codebase: Codebase, query: str, s
     word = short_name(query)
     indexed = await codebase.symbols(word, min(seconds, SEARCH_WAIT_SECONDS))
     # The index knows no unsaved text, and the definitions of some languages only.
-    candidates = await codebase.holding(word, _CANDIDATES_WAIT_SECONDS) if indexed else None
+    candidates = await codebase.files_containing(word, _CANDIDATES_WAIT_SECONDS) if indexed else None
     if candidates and _exact_matches(indexed, query):
         candidates = [path for path in candidates if extension_of(path) not in GRAMMARS]
     files, timed_out = await _read_files_containing(workspace, word, seconds, candidates)
@@ -160,7 +160,7 @@ async def _read_definitions(symbols: list[Symbol], scope: Scope) -> list[_CodeSn
 
 async def _find_tests(word: str, scope: Scope) -> tuple[list[_CodeSnippet], bool]:
     """Return the tests that mention `word`, and whether the search was cut short."""
-    candidates = await scope.codebase().holding(word, SEARCH_WAIT_SECONDS)
+    candidates = await scope.codebase().files_containing(word, SEARCH_WAIT_SECONDS)
     # The tests may be left out of the index. Then the whole project is searched.
     if not any(_is_test_file(path) for path in candidates or ()):
         candidates = None

@@ -1,4 +1,4 @@
-"""BM25 of a query's terms: for each chunk, and for each file's text, names and path."""
+"""Score a query's terms with BM25: for each chunk, and for each file's text, defined names and path."""
 
 import math
 from dataclasses import dataclass
@@ -10,103 +10,115 @@ from numpy.typing import NDArray
 
 from lca_core.index.engine.document import IN_NAME, IN_PATH
 from lca_core.index.engine.query import Query
-from lca_core.index.engine.store import Store
+from lca_core.index.engine.store import IndexStore
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-_FOR_CHUNKS, _FOR_FILES = (1.2, 0.7), (1.5, 0.6)
-"""k1 and b."""
-_AS_A_NAME = 3
+_NAME_BOOST = 3
 """In the name of a definition, a term counts as this many more uses."""
-_REMEMBERED_TERMS = 128
-_DIGITS = np.array([100, 10, 1])
+_CACHED_TERMS = 128
+_PLACE_VALUES = np.array([100, 10, 1])
 
 
-def integers(listed: str | None) -> Integers:
-    return np.fromstring(listed or "", np.int64, sep=",")
+def parse_integers(comma_separated: str | None) -> Integers:
+    """Parse the result of SQLite's group_concat, which is much faster to fetch than rows."""
+    return np.fromstring(comma_separated or "", np.int64, sep=",")
 
 
-class _Term(NamedTuple):
-    """What one term adds: to some chunks, and to some files."""
+class _TermScores(NamedTuple):
+    """The positions of the chunks and files that have one term, and what it adds to their scores."""
 
-    rarity: float
+    idf: float
     chunks: Integers
-    in_chunks: Floats
+    chunk_scores: Floats
     files: Integers
-    in_files: Floats
+    file_scores: Floats
     """A row each for text, names and path."""
 
 
 @dataclass(frozen=True, slots=True)
-class Scores:
+class Bm25Scores:
+    """`chunks` has a score for each chunk. The other arrays have one for each file."""
+
     chunks: Floats
     text: Floats
     names: Floats
     path: Floats
     title: Floats
-    """Of each file's text, for the terms of the query's first line alone."""
+    """Like `text`, for the terms of the query's first line alone."""
     coverage: float
     """The largest share of the query that one chunk has, with rare terms counting for more."""
 
 
-class Catalogue:
-    """One state of the store, with its chunks and files as arrays. Scores are in the same order."""
+class Corpus:
+    """One state of the store as arrays. Scores are in the order of `chunk_ids` and `file_ids`, which ascend."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: IndexStore) -> None:
+        self.state = store.state
         self._store = store
-        listed = store.db.execute("SELECT group_concat(id), group_concat(file), group_concat(length) FROM chunks")
-        ids, files, lengths = map(integers, listed.fetchone())
+        columns = store.db.execute("SELECT group_concat(id), group_concat(file), group_concat(length) FROM chunks")
+        ids, files, lengths = map(parse_integers, columns.fetchone())
         order = np.argsort(ids)
-        self.chunks = ids[order]
-        self.files, self.file_of = np.unique(files[order], return_inverse=True)
-        self.file_lengths = np.bincount(self.file_of, lengths[order]).astype(np.float64)
-        self.roles = {
-            role: np.isin(self.files, integers(members))
+        self.chunk_ids = ids[order]
+        self.file_ids, self.file_of_chunk = np.unique(files[order], return_inverse=True)
+        self.file_lengths = np.bincount(self.file_of_chunk, lengths[order]).astype(np.float64)
+        self.role_masks = {
+            role: np.isin(self.file_ids, parse_integers(members))
             for role, members in store.db.execute("SELECT role, group_concat(id) FROM files GROUP BY role")
         }
-        self._chunk_norms = _norms(lengths[order], *_FOR_CHUNKS)
-        self._file_norms = _norms(self.file_lengths, *_FOR_FILES)
-        self._term = lru_cache(_REMEMBERED_TERMS)(self._look_up)
+        self._chunk_norms = _length_norms(lengths[order], k1=1.2, b=0.7)
+        self._file_norms = _length_norms(self.file_lengths, k1=1.5, b=0.6)
+        self._term_scores = lru_cache(_CACHED_TERMS)(self._score_term)
 
-    def score(self, query: Query) -> Scores:
-        chunks, held = np.zeros((2, len(self.chunks)))
-        files, title, asked = np.zeros((3, len(self.files))), np.zeros(len(self.files)), 0.0
+    def score(self, query: Query) -> Bm25Scores:
+        chunks = np.zeros(len(self.chunk_ids))
+        files = np.zeros((3, len(self.file_ids)))
+        title = np.zeros(len(self.file_ids))
+        matched_idf = np.zeros(len(self.chunk_ids))
+        total_idf = 0.0
         for text, weight in query.terms.items():
-            term = self._term(text)
-            chunks[term.chunks] += weight * term.in_chunks
-            files[:, term.files] += weight * term.in_files
-            if text in query.title:
-                title[term.files] += term.in_files[0]
-            if text not in query.guessed:
-                asked += term.rarity
-                held[term.chunks] += term.rarity
-        return Scores(chunks, files[0], files[1], files[2], title, float(held.max()) / (asked or 1))
+            term = self._term_scores(text)
+            chunks[term.chunks] += weight * term.chunk_scores
+            files[:, term.files] += weight * term.file_scores
+            if text in query.title_terms:
+                title[term.files] += term.file_scores[0]
+            if text not in query.compound_terms:
+                total_idf += term.idf
+                matched_idf[term.chunks] += term.idf
+        coverage = float(matched_idf.max()) / (total_idf or 1)
+        return Bm25Scores(chunks, text=files[0], names=files[1], path=files[2], title=title, coverage=coverage)
 
-    def _look_up(self, text: str) -> _Term:
-        listed, spelled = self._store.postings(text)
-        if not listed:
+    def _score_term(self, term: str) -> _TermScores:
+        chunk_ids, entries = self._store.postings(term)
+        if not chunk_ids:
             nothing = np.zeros(0, np.int64)
-            return _Term(_rarity(0, len(self.chunks)), nothing, np.zeros(0), nothing, np.zeros((3, 0)))
-        at = np.searchsorted(self.chunks, integers(listed))
-        codes = (np.frombuffer(spelled, np.uint8).reshape(len(at), -1)[:, -3:] - ord("0")) @ _DIGITS
-        counts, named, rarity = codes % IN_NAME, codes % IN_PATH >= IN_NAME, _rarity(len(at), len(self.chunks))
-        in_chunks = rarity * _saturated(counts + _AS_A_NAME * named, self._chunk_norms[at])
-        fields = np.array([np.bincount(self.file_of[at], of_each) for of_each in (counts, named, codes >= IN_PATH)])
+            return _TermScores(_idf(0, len(self.chunk_ids)), nothing, np.zeros(0), nothing, np.zeros((3, 0)))
+        chunks = np.searchsorted(self.chunk_ids, parse_integers(chunk_ids))
+        # All the entries have the same length, and end in the three digits of their code.
+        digits = np.frombuffer(entries, np.uint8).reshape(len(chunks), -1)[:, -3:] - ord("0")
+        codes = digits @ _PLACE_VALUES
+        counts = codes % IN_NAME
+        in_name = codes % IN_PATH >= IN_NAME
+        in_path = codes >= IN_PATH
+        idf = _idf(len(chunks), len(self.chunk_ids))
+        chunk_scores = idf * _saturate(counts + np.where(in_name, _NAME_BOOST, 0), self._chunk_norms[chunks])
+
+        fields = np.array([np.bincount(self.file_of_chunk[chunks], values) for values in (counts, in_name, in_path)])
         files = np.flatnonzero(fields.any(axis=0))
         fields = fields[:, files]
-        fields[:2] = _saturated(fields[:2], self._file_norms[files])
-        rarities = [[_rarity(np.count_nonzero(field), len(self.files))] for field in fields]
-        return _Term(rarity, at, in_chunks, files, fields * rarities)
+        fields[:2] = _saturate(fields[:2], self._file_norms[files])
+        field_idfs = [[_idf(np.count_nonzero(field), len(self.file_ids))] for field in fields]
+        return _TermScores(idf, chunks, chunk_scores, files, fields * field_idfs)
 
 
-def _saturated(counts: Integers | Floats, norms: Floats) -> Floats:
+def _saturate(counts: Integers | Floats, norms: Floats) -> Floats:
     return counts / (counts + norms)
 
 
-def _norms(lengths: Integers | Floats, k1: float, b: float) -> Floats:
+def _length_norms(lengths: Integers | Floats, k1: float, b: float) -> Floats:
     return k1 * (1 - b + b * len(lengths) / max(float(lengths.sum()), 1) * lengths)
 
 
-def _rarity(holders: int | np.intp, among: int) -> float:
-    return math.log(1 + (among - holders + 0.5) / (holders + 0.5))
+def _idf(matching: int | np.intp, total: int) -> float:
+    return math.log(1 + (total - matching + 0.5) / (matching + 0.5))

@@ -8,22 +8,22 @@ from pathlib import Path
 
 from lca_core.disk import locked
 
-_PATIENCE_SECONDS = 10
-_NOT_DAMAGE = (
+_LOCK_TIMEOUT_SECONDS = 10
+_NOT_CORRUPTION = (
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
     *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_PERM),
 )
 
 
-def is_damage(error: sqlite3.Error) -> bool:
-    """As against trouble with the disk or another process, which a new file would meet too."""
+def is_corruption(error: sqlite3.Error) -> bool:
+    """Tell a corrupt file from trouble with the disk or another process, which a new file would have too."""
     code = getattr(error, "sqlite_errorcode", 0)
-    return code & 0xFF not in _NOT_DAMAGE or code == sqlite3.SQLITE_IOERR_SHORT_READ
+    return code & 0xFF not in _NOT_CORRUPTION or code == sqlite3.SQLITE_IOERR_SHORT_READ
 
 
-class Database:
+class CacheDatabase:
     def __init__(self, folder: Path, name: str, version: int, schema: str) -> None:
-        """The version is part of the file's name, so that two releases of LCA never share one."""
+        # The version is part of the file's name, so that two releases of LCA never share one.
         self.path = folder / f"{name}-{version}.db"
         self._version = version
         self._schema = schema
@@ -39,15 +39,14 @@ class Database:
             return self.path.stat().st_ino != self._inode
         return True
 
-    @property
-    def sound(self) -> bool:
+    def is_intact(self) -> bool:
         with suppress(sqlite3.Error):
             return bool(self.db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")
         return False
 
-    def start_afresh(self) -> None:
-        """If another process has just done so, its file is taken."""
-        self._open(discard=not self.replaced, earlier=self.db)
+    def reset(self) -> None:
+        """Start with an empty file. If another process has just done so, use its file."""
+        self._open(discard=not self.replaced, previous=self.db)
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -57,33 +56,36 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """All that is read within sees one state of the file."""
+        """Open a transaction, so that all reads see one state of the file."""
         self.db.execute("BEGIN")
         with self.db:
             yield
 
-    def _open(self, discard: bool = False, earlier: sqlite3.Connection | None = None) -> None:
+    def _open(self, discard: bool = False, previous: sqlite3.Connection | None = None) -> None:
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with locked(self.path.with_suffix(".lock"), _PATIENCE_SECONDS):
-            if earlier:
-                earlier.close()
+        with locked(self.path.with_suffix(".lock"), _LOCK_TIMEOUT_SECONDS):
+            if previous:
+                previous.close()
             try:
                 self._connect(discard)
             except sqlite3.Error as error:
-                if not is_damage(error):
+                if not is_corruption(error):
                     raise
                 self.db.close()
                 self._connect(discard=True)
 
     def _connect(self, discard: bool) -> None:
-        for ending in ("", "-wal", "-shm") if discard or not self.path.exists() else ():
-            Path(f"{self.path}{ending}").unlink(missing_ok=True)
+        if discard or not self.path.exists():
+            for suffix in ("", "-wal", "-shm"):
+                Path(f"{self.path}{suffix}").unlink(missing_ok=True)
         if not self.path.exists():
             self.path.touch(0o600)
-        self.db = db = sqlite3.connect(self.path, timeout=_PATIENCE_SECONDS, isolation_level=None)
+        db = sqlite3.connect(self.path, timeout=_LOCK_TIMEOUT_SECONDS, isolation_level=None)
+        self.db = db
         self._inode = os.stat(self.path).st_ino
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000;")
-        if not (version := db.execute("PRAGMA user_version").fetchone()[0]):
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        if not version:
             db.executescript(f"BEGIN; {self._schema}; PRAGMA user_version = {self._version}; COMMIT")
         elif version != self._version:
             raise sqlite3.DatabaseError("the file is of another version")

@@ -1,4 +1,4 @@
-"""All that the index keeps of one file's text."""
+"""Turn one file's text into what the index stores about it."""
 
 import re
 from bisect import bisect_right
@@ -6,20 +6,25 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lca_core.index.engine import chunks, outline
+from lca_core.index.engine.chunks import split_into_chunks
 from lca_core.index.engine.grammars import GRAMMARS
-from lca_core.index.engine.outline import Definition
+from lca_core.index.engine.outline import Definition, find_definitions
 from lca_core.index.protocol import digest
 from lca_core.index.roles import LANGUAGES, extension_of, role_of
-from lca_core.index.words import Splitter, words_in
+from lca_core.index.tokenizer import Tokenizer, find_words
 
-IN_NAME, IN_PATH = 100, 200
-"""Added to a term's count in a chunk, which stays below both, if it is in a name defined there or in the path."""
-_COUNTS = [f".{count:03}" for count in range(2 * IN_PATH)]
-_NOT_PROSE = re.compile(r"\b[A-Za-z_]\w*+(?:\(|(?! (?!import|as |from )[a-z]))", re.ASCII)
+# A term of a chunk is stored with a code of three digits: its count, up to 99, plus either or both of these.
+IN_NAME = 100
+"""The term is in a name that the chunk defines."""
+IN_PATH = 200
+"""The term is in the file's path. Only the first chunk has these."""
+_MAX_COUNT = IN_NAME - 1
+_CODE_SUFFIXES = [f".{code:03}" for code in range(2 * IN_PATH)]
+# A word that is followed by a space and a lower-case word is taken for prose.
+_IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*+(?:\(|(?! (?!import|as |from )[a-z]))", re.ASCII)
 
 
-class Piece(NamedTuple):
+class IndexedChunk(NamedTuple):
     first: int
     last: int
     symbol: str
@@ -27,38 +32,50 @@ class Piece(NamedTuple):
     """In terms."""
     digest: int
     terms: str
-    """Each once, with its count: `retri.103 header.002`."""
+    """Each once, with its code: `retri.103 header.002`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    pieces: list[Piece] = field(default_factory=list)
+    chunks: list[IndexedChunk] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)
-    words: str = ""
-    """The names that source code uses, each once and as it is written. One that is called has its parenthesis."""
+    identifiers: str = ""
+    """Those that source code uses, each once and as it is written. One that is called has its parenthesis."""
 
 
-def analyse(path: str, text: str, splitter: Splitter) -> Document:
-    grammar, lines = GRAMMARS.get(extension_of(path)), text.split("\n")
-    definitions = outline.definitions(text, grammar) if grammar else []
-    cut = chunks.cut(lines, definitions)
-    starts, names = [chunk.first for chunk in cut], defaultdict[int, list[str]](list)
-    for each in definitions:
-        if each.kind != "extension":
-            names[bisect_right(starts, each.first) - 1] += words_in(each.name)
-    pieces = []
-    for number, chunk in enumerate(cut):
+def analyse(path: str, text: str, tokenizer: Tokenizer) -> Document:
+    extension = extension_of(path)
+    lines = text.split("\n")
+    outline = find_definitions(text, GRAMMARS[extension]) if extension in GRAMMARS else []
+    chunks = split_into_chunks(lines, outline)
+    definitions = [definition for definition in outline if definition.kind != "scope"]
+
+    starts = [chunk.first for chunk in chunks]
+    names_by_chunk: defaultdict[int, list[str]] = defaultdict(list)
+    for definition in definitions:
+        names_by_chunk[bisect_right(starts, definition.first) - 1] += find_words(definition.name)
+
+    indexed = []
+    for index, chunk in enumerate(chunks):
         body = "\n".join(lines[chunk.first - 1 : chunk.last])
-        counts = splitter.count(words_in(body) + words_in(chunk.symbol))
+        counts = tokenizer.count(find_words(body) + find_words(chunk.symbol))
         length = counts.total()
-        if length >= IN_NAME and max(counts.values()) >= IN_NAME:
-            counts = Counter({term: min(count, IN_NAME - 1) for term, count in counts.items()})
-        for term in splitter.count(names[number]) if number in names else ():
-            counts[term] += IN_NAME
-        for term in splitter.count(words_in(path)) if not number else ():
-            counts[term] += IN_PATH
-        terms = " ".join([term + _COUNTS[count] for term, count in counts.items()])
-        pieces.append(Piece(*chunk, length, digest(body.encode()), terms))
-    is_code = extension_of(path) in LANGUAGES and role_of(path) == "source"
-    used = " ".join(set(_NOT_PROSE.findall(text))) if is_code else ""
-    return Document(pieces, [each for each in definitions if each.kind != "extension"], used)
+        codes = _cap_counts(counts)
+        if index in names_by_chunk:
+            for term in tokenizer.count(names_by_chunk[index]):
+                codes[term] += IN_NAME
+        if index == 0:
+            for term in tokenizer.count(find_words(path)):
+                codes[term] += IN_PATH
+        terms = " ".join([term + _CODE_SUFFIXES[code] for term, code in codes.items()])
+        indexed.append(IndexedChunk(*chunk, length, digest(body.encode()), terms))
+
+    is_source = extension in LANGUAGES and role_of(path) == "source"
+    identifiers = " ".join(set(_IDENTIFIER.findall(text))) if is_source else ""
+    return Document(indexed, definitions, identifiers)
+
+
+def _cap_counts(counts: Counter[str]) -> Counter[str]:
+    if max(counts.values(), default=0) <= _MAX_COUNT:
+        return counts
+    return Counter({term: min(count, _MAX_COUNT) for term, count in counts.items()})

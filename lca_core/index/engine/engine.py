@@ -1,4 +1,4 @@
-"""One project's index: what can be asked of it, and the work that keeps it fresh."""
+"""One project's index: the requests that it answers, and the work that keeps it up to date."""
 
 import os
 import shutil
@@ -13,172 +13,190 @@ from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.walk import any_glob
 from lca_core.index.engine import repo_map
 from lca_core.index.engine.refresh import Refresher
-from lca_core.index.engine.store import Store
-from lca_core.index.protocol import Hit, Status, Terms
-from lca_core.index.selection import Selection
-from lca_core.index.words import WORD, Splitter
+from lca_core.index.engine.store import IndexStore
+from lca_core.index.file_filter import FileFilter
+from lca_core.index.protocol import Hit, IndexStatus, WorkerOptions
+from lca_core.index.tokenizer import WORD, Tokenizer
 
+# Imported when first used: building the index needs no numpy, and often no watcher.
 if TYPE_CHECKING:
-    from lca_core.index.engine.bm25 import Catalogue
-    from lca_core.index.engine.meanings import Meanings
-    from lca_core.index.engine.watcher import Watcher
+    from lca_core.index.engine.bm25 import Corpus
+    from lca_core.index.engine.semantic import SemanticIndex
+    from lca_core.index.engine.watcher import FileWatcher
 
-_UNUSED_DAYS = 60
-_MOST_SYMBOLS = 500
+_MAX_UNUSED_SECONDS = 60 * 24 * 3600
+_MAX_SYMBOLS = 500
 
 
 class Engine:
-    """numpy is loaded for the first search, since building needs none."""
+    """`Process.call` names its methods in strings, so search for those too before renaming one."""
 
-    def __init__(self, terms: Terms) -> None:
-        guard = PathGuard(Path(terms.root))
-        guard.hide(tuple(terms.hidden))
-        self._selection = Selection(guard, tuple(terms.ignore))
-        self._folder = private_folder("index", project_key(guard.root))
-        _drop_unused(self._folder)
-        self._store = Store(self._folder)
-        self._refresher = Refresher(self._store, self._selection, terms.most_files, terms.assisting)
-        self._splitter = Splitter()
-        self._catalogue: tuple[tuple[int, int], Catalogue] | None = None
-        self._meanings: Meanings | None = None
-        self._watcher: Watcher | None = None
-        if terms.watch:
+    def __init__(self, options: WorkerOptions) -> None:
+        guard = PathGuard(Path(options.root))
+        guard.hide(tuple(options.hidden))
+        folder = private_folder("index", project_key(guard.root))
+        os.utime(folder)
+        _delete_unused_indexes(folder.parent)
+        self._filter = FileFilter(guard, tuple(options.ignore))
+        self._store = IndexStore(folder)
+        self._refresher = Refresher(self._store, self._filter, options.max_files, reverse=options.secondary)
+        self._tokenizer = Tokenizer()
+        self._corpus: Corpus | None = None
+        self._semantic: SemanticIndex | None = None
+        self._watcher: FileWatcher | None = None
+        if options.watch:
             from lca_core.index.engine import watcher
 
-            self._watcher = watcher.Watcher(guard.root)
-        self.check_all()
+            self._watcher = watcher.FileWatcher(guard.root)
+        self.rescan()
 
     @property
     def fresh(self) -> bool:
+        """Whether every change that has been noticed is in the index."""
         return not self._refresher.busy
 
     @property
     def watching(self) -> bool:
-        return bool(self._watcher and not self._watcher.problem)
+        return bool(self._watcher and not self._watcher.error)
 
-    def status(self) -> Status:
-        refresher, problem = self._refresher, self._watcher.problem if self._watcher else ""
-        total = 0 if refresher.listing else refresher.total
-        return Status(
-            self._store.whole, refresher.busy, refresher.done, total, refresher.cut, problem, self._store.edition
+    def status(self) -> IndexStatus:
+        refresher = self._refresher
+        return IndexStatus(
+            complete=self._store.complete,
+            busy=refresher.busy,
+            done=refresher.done,
+            total=0 if refresher.listing else refresher.total,
+            truncated=refresher.truncated,
+            watch_error=self._watcher.error if self._watcher else "",
+            revision=self._store.revision,
         )
 
     def work(self, seconds: float) -> bool:
-        """Says whether there is more to do."""
-        self._take_changes()
+        """Do background work for about that long. Return whether there is more to do."""
+        self._queue_watched_changes()
         if self._refresher.busy and self._store.replaced:
-            self.start_afresh()
+            self.reset()
         if self._refresher.busy:
             self._refresher.work(seconds)
         if self._watcher and not self._refresher.listing:
-            self._refresher.check(self._watcher.follow(self._refresher.folders))
-        return self._refresher.busy or bool(self._meanings and self._meanings.work(seconds))
+            newly_watched = self._watcher.watch(self._refresher.folders)
+            self._refresher.queue_folders(newly_watched)
+        if self._refresher.busy:
+            return True
+        return self._semantic is not None and self._semantic.work(seconds)
 
     def wait_for_changes(self) -> None:
-        """In any thread: until there may be `work` to do."""
+        """Block until there may be `work` to do. Any thread may call this."""
         if self._watcher:
             self._watcher.wait()
 
     def notice_changes(self) -> None:
-        """From here on, it is `fresh` only once it has all that has changed until now."""
+        """Queue all that has changed until now, so that the index is `fresh` only when it has those changes."""
         if self._store.replaced:
-            self.start_afresh()
-        # Another process may have other settings.
-        elif self.fresh and (
-            not self.watching or self._store.foreign_edition != self._foreign or self._refresher.outdated
-        ):
-            self.check_all()
-        elif not (self.watching or self._refresher.listing):
-            self._refresher.check(self._refresher.folders)
+            self.reset()
+        elif self.fresh and self._needs_rescan():
+            self.rescan()
+        elif not self.watching and not self._refresher.listing:
+            self._refresher.queue_folders(self._refresher.folders)
         else:
-            self._take_changes()
+            self._queue_watched_changes()
 
-    def check_all(self) -> None:
-        self._foreign = self._store.foreign_edition
-        self._refresher.check_all()
+    def rescan(self) -> None:
+        self._external_revision_at_scan = self._store.external_revision
+        self._refresher.rescan()
 
-    def start_afresh(self) -> None:
-        """The vectors stay: they cost requests, and depend on nothing but their text."""
-        self._store.start_afresh()
-        self.check_all()
+    def reset(self) -> None:
+        """Empty the index and build it again. The vectors stay: they cost requests, and depend only on their text."""
+        self._store.reset()
+        self.rescan()
 
-    def mend(self) -> None:
-        """After a sign of damage."""
-        if self._meanings and not self._meanings.vectors.sound:
-            self._meanings.vectors.start_afresh()
-            self._meanings = None
+    def repair(self) -> None:
+        """Replace whichever database is corrupt."""
+        if self._semantic and not self._semantic.vectors.is_intact():
+            self._semantic.vectors.reset()
+            self._semantic = None
         else:
-            self.start_afresh()
+            self.reset()
 
     def counts(self) -> tuple[int, int]:
         return self._store.counts()
 
-    def search(self, text: str, most: int, model: str = "", digest: int = 0) -> list[Hit]:
-        """With a model, the query's vector is the one that is kept under `digest`."""
+    def search(self, text: str, limit: int, model: str = "", query_digest: int = 0) -> list[Hit]:
+        """Rank the files. With a `model`, also use the vector that is stored under `query_digest`."""
         from lca_core.index.engine import bm25, query, ranking
 
         with self._store.reading():
-            if not self._catalogue or self._catalogue[0] != self._edition:
-                self._catalogue = self._edition, bm25.Catalogue(self._store)
-            near = self.meanings(model).nearest(digest) if model else {}
-            hits = ranking.rank(self._store, self._catalogue[1], query.understand(text, self._splitter), near, most)
-        return [hit for hit in hits if self._still_there(hit.path)]
+            if not self._corpus or self._corpus.state != self._store.state:
+                self._corpus = bm25.Corpus(self._store)
+            cosines = self._semantic_index(model).nearest(query_digest) if model else {}
+            hits = ranking.rank(self._store, self._corpus, query.parse(text, self._tokenizer), cosines, limit)
+        return [hit for hit in hits if self._is_current(hit.path)]
 
     def symbols(self, word: str) -> list[tuple[str, str, int, int]]:
-        """The definitions whose names hold `word` in any case, shortest first: symbol, path, first and last line."""
-        rows = self._store.db.execute(
-            "SELECT ltrim(owner || '.' || own.name, '.'), folder || files.name, first, last FROM definitions AS own "
-            "JOIN files ON id = file WHERE instr(lower(own.name), lower(?)) ORDER BY length(own.name) LIMIT ?",
-            (word, _MOST_SYMBOLS),
-        )
-        return [row for row in rows.fetchall() if self._still_there(row[1])]
+        """Find the definitions whose names contain `word`: the symbol, path, first and last line of each."""
+        rows = self._store.search_definitions(word, _MAX_SYMBOLS)
+        return [(symbol, path, first, last) for symbol, path, first, last in rows if self._is_current(path)]
 
-    def holding(self, name: str) -> list[str] | None:
-        """The files that have every part of `name`. None if it has no part that is indexed."""
-        parts = [term for word in WORD.findall(name) for term in self._splitter[word][:-1] or self._splitter[word]]
-        return sorted(filter(self._still_there, self._store.holding(parts))) if parts else None
+    def files_containing(self, name: str) -> list[str] | None:
+        """List the files that have every part of `name`. Return None if it has no part that would be indexed."""
+        terms: list[str] = []
+        for word in WORD.findall(name):
+            terms += self._tokenizer.parts(word)
+        if not terms:
+            return None
+        return sorted(filter(self._is_current, self._store.files_with_terms(terms)))
 
-    def repo_map(self, room: int, withheld: Sequence[str]) -> tuple[list[str], list[str]]:
-        """The project's languages, and the lines of its map."""
+    def repo_map(self, max_characters: int, withheld: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Return the project's languages, and the lines of its map."""
         is_withheld = any_glob(withheld)
+
+        def is_wanted(path: str) -> bool:
+            return not is_withheld(path) and self._is_current(path)
+
         with self._store.reading():
-            lines = repo_map.lines(self._store, room, lambda path: not is_withheld(path) and self._still_there(path))
-            return repo_map.languages(self._store), lines
+            return repo_map.languages(self._store), repo_map.lines(self._store, max_characters, is_wanted)
 
-    def unembedded(self, model: str, most: int, withheld: Sequence[str]) -> tuple[list[tuple[int, str, str]], int]:
-        return self.meanings(model).take(most, withheld)
+    def unembedded(self, model: str, limit: int, withheld: Sequence[str]) -> tuple[list[tuple[int, str, str]], int]:
+        """Hand out chunks that have no vector yet. See `SemanticIndex.take_batch`."""
+        return self._semantic_index(model).take_batch(limit, withheld)
 
-    def embedded(self, model: str, vectors: Mapping[str, Sequence[float]], batch: bool) -> None:
-        self.meanings(model).add({int(digest): vector for digest, vector in vectors.items()}, batch)
+    def embedded(self, model: str, vectors: Mapping[str, Sequence[float]], ends_batch: bool) -> None:
+        """Store vectors by their digests, which JSON has turned into strings. See `SemanticIndex.add`."""
+        self._semantic_index(model).add({int(digest): vector for digest, vector in vectors.items()}, ends_batch)
 
     def has_vector(self, model: str, digest: int) -> bool:
-        return not self.meanings(model).vectors.missing([digest])
+        return not self._semantic_index(model).vectors.missing([digest])
 
-    def meanings(self, model: str) -> "Meanings":
-        from lca_core.index.engine.meanings import Meanings
+    def _semantic_index(self, model: str) -> "SemanticIndex":
+        from lca_core.index.engine.semantic import SemanticIndex
 
-        if not self._meanings or self._meanings.vectors.model != model or self._meanings.vectors.replaced:
-            self._meanings = Meanings(self._store, self._selection, model, lambda: self._edition)
-        return self._meanings
+        if not self._semantic or self._semantic.vectors.model != model or self._semantic.vectors.replaced:
+            self._semantic = SemanticIndex(self._store, self._filter, model)
+        return self._semantic
 
-    @property
-    def _edition(self) -> tuple[int, int]:
-        return self._store.edition, self._store.foreign_edition
+    def _needs_rescan(self) -> bool:
+        # Another process that has written to the store may have other settings.
+        written_by_another = self._store.external_revision != self._external_revision_at_scan
+        return not self.watching or written_by_another or self._refresher.needs_rescan()
 
-    def _take_changes(self) -> None:
-        if (changed := self._watcher.changed() if self._watcher else ()) is None:
-            self.check_all()
+    def _queue_watched_changes(self) -> None:
+        if not self._watcher:
+            return
+        changed = self._watcher.take_changes()
+        if changed is None:
+            self.rescan()
         elif changed:
-            self._refresher.changed(changed)
+            self._refresher.queue_changes(changed)
 
-    def _still_there(self, path: str) -> bool:
-        """While it is not fresh, the store may have a file that has since been deleted or left out."""
-        return self.fresh or (os.path.isfile(self._selection.guard.root / path) and self._selection.admits(path))
+    def _is_current(self, path: str) -> bool:
+        """Check a stored path. Until the index is fresh, it may have files that are now deleted or ignored."""
+        if self.fresh:
+            return True
+        return os.path.isfile(self._filter.guard.root / path) and self._filter.includes_path(path)
 
 
-def _drop_unused(own: Path) -> None:
-    os.utime(own)
-    for folder in own.parent.iterdir():
+def _delete_unused_indexes(parent: Path) -> None:
+    for folder in parent.iterdir():
         with suppress(OSError):
-            if time.time() - folder.stat().st_mtime > _UNUSED_DAYS * 86_400:
+            if time.time() - folder.stat().st_mtime > _MAX_UNUSED_SECONDS:
                 shutil.rmtree(folder)

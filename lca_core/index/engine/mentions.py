@@ -1,90 +1,127 @@
-"""The files that a query points at: by their paths, in a traceback, or by what they define."""
+"""Find the files that a query mentions: by their paths, in a traceback, or by what they define."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 
-from lca_core.index.engine.query import Place, Query
-from lca_core.index.engine.store import Store
+from lca_core.index.engine.query import FileMention, Query
+from lca_core.index.engine.store import IndexStore
 from lca_core.index.roles import extension_of, stem_of
 
+_FilesByStem = dict[str, list[tuple[int, str]]]
+"""The id and the path of each, with stems and paths in lower case."""
 
-@dataclass(slots=True)
+
 class Mentions:
-    signals: defaultdict[str, defaultdict[int, float]] = field(
-        default_factory=lambda: defaultdict(lambda: defaultdict(float))
-    )
-    """By name, and then by file."""
-    lines: defaultdict[int, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
-    """By file: the lines that are pointed at, and how surely."""
+    def __init__(self) -> None:
+        self.signals: defaultdict[str, defaultdict[int, float]] = defaultdict(lambda: defaultdict(float))
+        """By the name of a signal in ranking.py, and then by file."""
+        self.lines: defaultdict[int, dict[int, float]] = defaultdict(dict)
+        """By file, the weight of each line that is mentioned."""
+
+    def raise_to(self, signal: str, file: int, value: float) -> None:
+        self.signals[signal][file] = max(self.signals[signal][file], value)
 
 
-def find(store: Store, query: Query) -> Mentions:
-    found = Mentions()
-    _by_definition(store, query, found)
-    _by_place(store, query, found)
-    return found
-
-
-def _by_definition(store: Store, query: Query, found: Mentions) -> None:
-    definitions = store.defining(query.names)
-    definers = Counter(name for name, _ in {(each.name, file) for file, each in definitions})
-    counted = set[tuple[int, str]]()
-    for file, each in definitions:
-        share = query.names[each.name] / definers[each.name]
-        owner = each.owner.rpartition(".")[2]
-        if owner in query.names and each.kind != "value":
-            share = query.names[each.name] / math.sqrt(definers[each.name])
-            found.signals["member"][file] += 1 + ((owner, each.name) in query.members)
-        found.lines[file][each.first] = share
-        if (file, each.name) not in counted:
-            counted.add((file, each.name))
-            found.signals["value" if each.kind == "value" else "definition"][file] += share
-
-
-def _by_place(store: Store, query: Query, found: Mentions) -> None:
-    modules = [
-        Place(tuple(map(str.lower, parts[:end])), "") for parts in query.modules for end in range(2, len(parts) + 1)
-    ]
-    places = [*query.places, *query.frames, *modules]
-    stems = {part for place in places for part in place.parts[-2:]} | {name.lower() for name in query.names}
-    files: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
-    for file, path in store.named(stems):
-        files[stem_of(path).lower()].append((file, path.lower()))
+def find_mentions(store: IndexStore, query: Query) -> Mentions:
+    mentions = Mentions()
+    _add_definitions(mentions, store, query)
+    modules = _possible_modules(query)
+    files = _load_candidates(store, query, modules)
     for name, weight in query.names.items():
-        for file, _ in (same := files.get(name.lower(), [])):
-            found.signals["stem"][file] += weight / len(same)
-    for signal, named in (("file", query.places), ("module", modules)):
-        for place in named:
-            for file, share in _meant(place, files):
-                found.signals[signal][file] = max(found.signals[signal][file], share)
-    depth = 0
-    for frame in query.frames:
-        meant = list(_meant(frame, files))
-        for file, share in meant:
-            found.signals["frame"][file] = max(found.signals["frame"][file], share / (1 + depth))
-            found.signals["traced"][file] = share
-            found.lines[file].setdefault(frame.line, 10 / (1 + depth))
-        depth += bool(meant)
+        same_stem = files.get(name.lower(), [])
+        for file, _ in same_stem:
+            mentions.signals["stem"][file] += weight / len(same_stem)
+    for signal, mentioned in (("file", query.files), ("module", modules)):
+        for mention in mentioned:
+            matches = _best_matches(mention, files)
+            for file in matches:
+                mentions.raise_to(signal, file, 1 / len(matches))
+    _add_frames(mentions, query.frames, files)
+    return mentions
 
 
-def _meant(place: Place, files: dict[str, list[tuple[int, str]]]) -> Iterator[tuple[int, float]]:
-    """The files whose paths end most like it, each with its share of the mention."""
-    wanted = _trimmed(place.parts, place.ending)
-    likeness = {}
+def _add_definitions(mentions: Mentions, store: IndexStore, query: Query) -> None:
+    definitions = store.definitions_named(query.names)
+    pairs = {(definition.name, file) for file, definition in definitions}
+    defining_files = Counter(name for name, _ in pairs)
+    counted: set[tuple[int, str]] = set()
+    for file, definition in definitions:
+        name = definition.name
+        owner = definition.owner.rpartition(".")[2]
+        if owner in query.names and definition.kind != "value":
+            share = query.names[name] / math.sqrt(defining_files[name])
+            mentions.signals["member"][file] += 2 if (owner, name) in query.members else 1
+        else:
+            share = query.names[name] / defining_files[name]
+        mentions.lines[file][definition.first] = share
+        if (file, name) not in counted:
+            counted.add((file, name))
+            signal = "value" if definition.kind == "value" else "definition"
+            mentions.signals[signal][file] += share
+
+
+def _add_frames(mentions: Mentions, frames: list[FileMention], files: _FilesByStem) -> None:
+    depth = 1  # Only frames in the project count.
+    for frame in frames:
+        matches = _best_matches(frame, files)
+        for file in matches:
+            share = 1 / len(matches)
+            mentions.raise_to("frame", file, share / depth)
+            mentions.signals["traced"][file] = share
+            mentions.lines[file].setdefault(frame.line, 10 / depth)
+        if matches:
+            depth += 1
+
+
+def _possible_modules(query: Query) -> list[FileMention]:
+    """Turn each dotted name `a.b.c` into the files `a/b` and `a/b/c`."""
+    modules = []
+    for dotted in query.dotted_names:
+        parts = tuple(part.lower() for part in dotted)
+        modules += [FileMention(parts[:end], "") for end in range(2, len(parts) + 1)]
+    return modules
+
+
+def _load_candidates(store: IndexStore, query: Query, modules: list[FileMention]) -> _FilesByStem:
+    stems = {name.lower() for name in query.names}
+    for mention in (*query.files, *query.frames, *modules):
+        stems.update(mention.parts[-2:])
+    files: _FilesByStem = {}
+    for file, path in store.files_with_stems(stems):
+        files.setdefault(stem_of(path).lower(), []).append((file, path.lower()))
+    return files
+
+
+def _best_matches(mention: FileMention, files: _FilesByStem) -> list[int]:
+    """Return the files whose paths have the longest ending in common with the mention."""
+    wanted = _without_package_file(mention.parts, mention.extension)
+    shared_parts = {}
     for file, path in files.get(wanted[-1], []):
-        if place.ending in ("", extension_of(path)):
-            *folders, name = path.split("/")
-            own = _trimmed((*folders, name.partition(".")[0]), extension_of(path))
-            same = next((n for n, (a, b) in enumerate(zip(own[::-1], wanted[::-1], strict=False)) if a != b), None)
-            # A name alone, under another folder, is a file of some other project.
-            if same is None or same > 1:
-                likeness[file] = min(len(own), len(wanted)) if same is None else same
-    best = [file for file, alike in likeness.items() if alike == max(likeness.values())]
-    return ((file, 1 / len(best)) for file in best)
+        extension = extension_of(path)
+        if mention.extension and mention.extension != extension:
+            continue
+        *folders, name = path.split("/")
+        parts = _without_package_file((*folders, name.partition(".")[0]), extension)
+        shared = _count_shared_at_end(parts, wanted)
+        # The same name under another folder is a file of some other project.
+        if shared > 1 or shared == min(len(parts), len(wanted)):
+            shared_parts[file] = shared
+    most = max(shared_parts.values(), default=0)
+    return [file for file, shared in shared_parts.items() if shared == most]
 
 
-def _trimmed(parts: tuple[str, ...], ending: str) -> tuple[str, ...]:
-    """Without a last part such as `__init__`."""
-    return parts[:-1] if len(parts) > 1 and stem_of(f"{'/'.join(parts)}.{ending}") != parts[-1] else parts
+def _count_shared_at_end(first: tuple[str, ...], second: tuple[str, ...]) -> int:
+    shared = 0
+    for one, other in zip(reversed(first), reversed(second), strict=False):
+        if one != other:
+            break
+        shared += 1
+    return shared
+
+
+def _without_package_file(parts: tuple[str, ...], extension: str) -> tuple[str, ...]:
+    """Drop a last part such as `__init__`, by which other code does not know the file."""
+    path = "/".join(parts) + "." + extension
+    if len(parts) > 1 and stem_of(path) != parts[-1]:
+        return parts[:-1]
+    return parts

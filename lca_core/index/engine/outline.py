@@ -1,4 +1,4 @@
-"""The definitions in a file, from its syntax tree."""
+"""Find the definitions in a file from its syntax tree."""
 
 import re
 import time
@@ -7,25 +7,29 @@ from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from lca_core.index.engine.grammars import EXTENSIONS, FUNCTION_VALUES, Grammar, parser_for
+from lca_core.index.engine.grammars import FUNCTION_NODES, SCOPE_NODES, Grammar, parser_for
 
-Kind = Literal["function", "type", "value", "extension"]
+DefinitionKind = Literal["function", "type", "value", "scope"]
+"""A scope, such as Rust's `impl`, holds definitions under a name that it does not define."""
 
-_SECONDS, _SECONDS_A_BYTE, _PIECE = 0.5, 3e-6, 4096
-_DEEPEST = 40
-_LONGEST_NAME = 200
+_PARSE_SECONDS = 0.5
+_PARSE_SECONDS_PER_BYTE = 3e-6
+_READ_SIZE = 4096
+_MAX_DEPTH = 40
+_MAX_NAME_LENGTH = 200
 _NAME_FIELDS = ("name", "declarator", "left", "property", "key")
-_ARGUMENTS = re.compile(r"<.*>|\[.*\]")
+_TYPE_ARGUMENTS = re.compile(r"<.*>|\[.*\]")
 _SEPARATOR = re.compile(r"::|[.:]")
 _NAME = re.compile(r"[\w$#~]+[?!=]?")
-_BODILESS = ("_specifier", "mod_item")
+_NEEDS_BODY = ("_specifier", "mod_item")
+"""Without a body, `struct a` or `mod a` only refers to a definition."""
 
 
 class Definition(NamedTuple):
     name: str
     owner: str
     """The enclosing symbols, outermost first, joined by dots."""
-    kind: Kind
+    kind: DefinitionKind
     first: int
     last: int
     """Lines, from 1."""
@@ -35,99 +39,126 @@ class Definition(NamedTuple):
         return f"{self.owner}.{self.name}" if self.owner else self.name
 
 
-def definitions(text: str, grammar: Grammar) -> list[Definition]:
-    """In the order of the file. What is local to a function is left out.
+def find_definitions(text: str, grammar: Grammar) -> list[Definition]:
+    """List the definitions in the order of the file, without those that are local to a function.
 
     None are found in a text that takes the parser too long, as thousands of unclosed comments do.
     """
     data = text.encode()
-    deadline = time.thread_time() + _SECONDS + _SECONDS_A_BYTE * len(data)
+    deadline = time.thread_time() + _PARSE_SECONDS + _PARSE_SECONDS_PER_BYTE * len(data)
+    finished_in_time = False
 
     def read(start: int, _: object) -> bytes:
-        return data[start : start + _PIECE] if parsed or time.thread_time() < deadline else b""
+        # An early end of the text stops the parser. Later, the tree calls this for the text of its nodes.
+        if not finished_in_time and time.thread_time() >= deadline:
+            return b""
+        return data[start : start + _READ_SIZE]
 
-    parsed = False
     tree = parser_for(grammar).parse(read)
-    parsed = time.thread_time() < deadline
-    return list(_within(tree.root_node, grammar, (), 0)) if parsed else []
+    finished_in_time = time.thread_time() < deadline
+    return list(_walk(tree.root_node, grammar, (), 0)) if finished_in_time else []
 
 
-def _within(parent: Node, grammar: Grammar, owners: tuple[str, ...], depth: int) -> Iterator[Definition]:
-    for node in parent.named_children if depth < _DEEPEST else ():
-        inner = owners
-        if (kind := _kind(node, grammar, parent)) and (names := _names(node)):
-            inner = (*owners, *names)
-            # The node of a macro takes in its line break.
-            last = node.end_point[0] + bool(node.end_point[1])
-            yield Definition(inner[-1], ".".join(inner[:-1]), kind, node.start_point[0] + 1, last)
+def _walk(parent: Node, grammar: Grammar, owners: tuple[str, ...], depth: int) -> Iterator[Definition]:
+    if depth >= _MAX_DEPTH:
+        return
+    for node in parent.named_children:
+        kind = _kind_of(node, grammar, parent)
+        names = _name_parts(node) if kind else []
+        qualified = (*owners, *names)
+        if kind and names:
+            end_row, end_column = node.end_point
+            # The node of a macro includes its line break, and so ends at the start of the next line.
+            last = end_row + 1 if end_column else end_row
+            yield Definition(qualified[-1], ".".join(qualified[:-1]), kind, node.start_point[0] + 1, last)
         if node.type in grammar.wrappers or (kind and kind != "function"):
-            yield from _within(node, grammar, inner, depth + 1)
+            yield from _walk(node, grammar, qualified, depth + 1)
 
 
-def _kind(node: Node, grammar: Grammar, parent: Node) -> Kind | None:
-    shape = node.type
-    if shape in grammar.functions:
+def _kind_of(node: Node, grammar: Grammar, parent: Node) -> DefinitionKind | None:
+    node_type = node.type
+    if node_type in grammar.functions:
         # In `class EXPORTED Shape {}`, the macro is taken for a type and the class for a function.
         declarator = node.child_by_field_name("declarator")
         return "type" if declarator and declarator.type == "identifier" else "function"
-    if shape in FUNCTION_VALUES and parent.type == "export_statement":
+    if node_type in FUNCTION_NODES and parent.type == "export_statement":
         return "function"
-    if shape in grammar.types:
-        if shape.endswith(_BODILESS) and not node.child_by_field_name("body"):
+    if node_type in grammar.types:
+        if node_type.endswith(_NEEDS_BODY) and not node.child_by_field_name("body"):
             return None
-        return "extension" if shape in EXTENSIONS else "type"
-    if shape not in grammar.values:
+        return "scope" if node_type in SCOPE_NODES else "type"
+    if node_type not in grammar.values:
         return None
+    if _assigns_function(node):
+        return "function"
+    # The entries of a table are data, and so are the variables of a callback.
+    if node_type in ("pair", "field") or _in_callback(parent):
+        return None
+    return "value"
+
+
+def _assigns_function(node: Node) -> bool:
     value = node.named_child(node.named_child_count - 1) if node.named_child_count else None
     if value and value.type == "expression_list" and value.named_child_count:
         value = value.named_child(0)
-    if value and (value.type in FUNCTION_VALUES or (shape == "variable_declarator" and _wraps_function(value))):
-        return "function"
-    # The entries of a table are data, and so are the variables of a callback.
-    return None if shape in ("pair", "field") or _in_callback(parent) else "value"
-
-
-def _wraps_function(node: Node) -> bool:
-    """As `forwardRef(() => …)` does."""
-    arguments = node.child_by_field_name("arguments")
-    return bool(arguments and arguments.named_child_count and arguments.named_children[0].type in FUNCTION_VALUES)
+    if not value:
+        return False
+    if value.type in FUNCTION_NODES:
+        return True
+    # As in `const Button = forwardRef(() => …)`.
+    arguments = value.child_by_field_name("arguments")
+    if node.type != "variable_declarator" or not arguments or not arguments.named_child_count:
+        return False
+    return arguments.named_children[0].type in FUNCTION_NODES
 
 
 def _in_callback(node: Node) -> bool:
     block = node.parent
-    return bool(block and (block.type == "do_block" or (block.parent and block.parent.type in FUNCTION_VALUES)))
+    if not block:
+        return False
+    return block.type == "do_block" or (block.parent is not None and block.parent.type in FUNCTION_NODES)
 
 
-def _names(node: Node) -> list[str]:
-    """`Shape::area` and `M.area` have two. Empty if it has no plain name."""
-    named = node.child_by_field_name("name") or node
-    if named is node and node.type in FUNCTION_VALUES and node.parent and node.parent.type == "export_statement":
-        return ["default"]
-    for _ in range(_DEEPEST):
-        if named is not node and not named.type.endswith(("declarator", "variable_list")):
+def _name_parts(node: Node) -> list[str]:
+    """Return the parts of a definition's name: two for `Shape::area` or `M.area`, and none if it is not plain."""
+    named = node.child_by_field_name("name")
+    if not named:
+        if node.type in FUNCTION_NODES and node.parent and node.parent.type == "export_statement":
+            return ["default"]
+        named = _child_with_name(node)
+    for _ in range(_MAX_DEPTH):
+        if not named or not named.type.endswith(("declarator", "variable_list")):
             break
-        found = next(filter(None, map(named.child_by_field_name, _NAME_FIELDS)), None)
-        if not found and named.type == "impl_item":
-            found = named.child_by_field_name("type")
-        elif not found and named.named_child_count and named.type.endswith(("declarator", "assignment_statement")):
-            found = named.named_child(0)
-        if not found:
-            return []
-        named = found
-    names = _parts(named)
-    if (receiver := node.child_by_field_name("receiver")) and names:
-        return [*re.findall(r"(\w+)\W*$", _ARGUMENTS.sub("", _text(receiver))), *names]
+        named = _child_with_name(named)
+    names = _split_name(named) if named else []
+    receiver = node.child_by_field_name("receiver")
+    if receiver and names:
+        receiver_type = re.findall(r"(\w+)\W*$", _TYPE_ARGUMENTS.sub("", _text(receiver)))
+        return receiver_type + names
     return names
 
 
-def _parts(node: Node) -> list[str]:
+def _child_with_name(node: Node) -> Node | None:
+    for field in _NAME_FIELDS:
+        child = node.child_by_field_name(field)
+        if child:
+            return child
+    if node.type == "impl_item":
+        return node.child_by_field_name("type")
+    if node.named_child_count and node.type.endswith(("declarator", "assignment_statement")):
+        return node.named_child(0)
+    return None
+
+
+def _split_name(node: Node) -> list[str]:
     if node.type in ("identifier", "operator"):
-        return [_text(node)[:_LONGEST_NAME]]
-    if node.end_byte - node.start_byte > _LONGEST_NAME or node.type.startswith(("subscript", "bracket", "element")):
+        return [_text(node)[:_MAX_NAME_LENGTH]]
+    if node.end_byte - node.start_byte > _MAX_NAME_LENGTH or node.type.startswith(("subscript", "bracket", "element")):
         return []
-    parts = _SEPARATOR.split(_ARGUMENTS.sub("", _text(node)).strip("'\"&"))
-    named = all(map(_NAME.fullmatch, parts))
-    return [part for part in parts if part not in ("prototype", "self", "this")] if named else []
+    parts = _SEPARATOR.split(_TYPE_ARGUMENTS.sub("", _text(node)).strip("'\"&"))
+    if not all(_NAME.fullmatch(part) for part in parts):
+        return []
+    return [part for part in parts if part not in ("prototype", "self", "this")]
 
 
 def _text(node: Node) -> str:

@@ -1,4 +1,4 @@
-"""From all that is known of a query to the best files, and the best chunks in each."""
+"""Add up all the signals to find the best files for a query, and the best chunks in each."""
 
 import math
 from bisect import bisect_right
@@ -6,14 +6,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lca_core.index.engine import bm25, mentions
-from lca_core.index.engine.bm25 import Catalogue, Floats
+from lca_core.index.engine.bm25 import Bm25Scores, Corpus, Floats, Integers
+from lca_core.index.engine.mentions import Mentions, find_mentions
 from lca_core.index.engine.query import Query
-from lca_core.index.engine.store import Store
+from lca_core.index.engine.store import IndexStore
 from lca_core.index.protocol import Hit, Span
 
 # What each signal adds to a file's score: for a report, and for a query of a few words. The first column is rounded
-# from a fit to the issues that doc/performance.md names, except for the small weights, which it cannot tell.
+# from a fit to the issues that doc/performance.md names, except for the small weights, which that fit cannot determine.
 _WEIGHTS = {
     "text": (1.4, 1.4),
     "title": (2.2, 1.4),
@@ -30,95 +30,127 @@ _WEIGHTS = {
     "frame": (2.3, 6.0),
     "traced": (1.2, 1.2),
     "size": (0.17, 0.1),
-    "meaning": (2.0, 4.0),
+    "semantic": (2.0, 4.0),
 }
-_SETBACKS = {"test": 4.0, "doc": 3.5, "example": 2.0, "data": 2.0, "vendored": 3.0}
-_ASKED_FOR = 2.0
-_UNMATCHED_WORDS = 10.0
-"""Added to the weight of meaning as a short query's words go unmatched."""
-_COUNTS = ("definition", "value", "member", "stem")
-_MOST_SPANS, _NEARLY_AS_GOOD = 3, 0.6
-_LEAST_SPREAD = 0.1
+_ROLE_PENALTIES = {"test": 4.0, "doc": 3.5, "example": 2.0, "data": 2.0, "vendored": 3.0}
+_REQUESTED_ROLE_BONUS = 2.0
+_UNMATCHED_SEMANTIC_BONUS = 10.0
+"""Added to the semantic weight of a short query, in proportion to its words that no chunk has."""
+_LOGARITHMIC_SIGNALS = ("definition", "value", "member", "stem")
+_MAX_SPANS = 3
+_MIN_SHARE_OF_BEST_SPAN = 0.6
+_MIN_COSINE_RANGE = 0.1
 
 
-def rank(store: Store, catalogue: Catalogue, query: Query, near: Mapping[int, float], most: int) -> list[Hit]:
-    """`near` has the cosines of the chunks that are nearest in meaning, by their ids."""
-    if not len(catalogue.chunks):
+def rank(store: IndexStore, corpus: Corpus, query: Query, cosines: Mapping[int, float], limit: int) -> list[Hit]:
+    """Return the best files. `cosines` has the chunks that are semantically nearest, by their ids."""
+    if not len(corpus.chunk_ids):
         return []
-    scores, named = catalogue.score(query), mentions.find(store, query)
-    meaning = _meaning(catalogue, near)
-    found = _signals(catalogue, scores, named, meaning)
-    weights = {name: pair[query.short] for name, pair in _WEIGHTS.items()}
-    weights["meaning"] += _UNMATCHED_WORDS * query.short * (1 - scores.coverage)
-    totals = np.sum([weights[name] * values for name, values in found.items()], axis=0)
-    matched = np.flatnonzero(np.any([values for name, values in found.items() if name != "size"], axis=0))
-    for role, members in catalogue.roles.items():
-        totals += members * (_ASKED_FOR if role in query.roles else -_SETBACKS.get(role, 0))
-    # No score is below zero.
-    totals += max(_SETBACKS.values())
-    paths = store.paths(catalogue.files[best := matched[np.argsort(-totals[matched])[:most]]].tolist())
-    chunks = _relative(scores.chunks) + meaning * weights["meaning"] / 2 / weights["chunk"]
-    hits = [
-        Hit(paths[file], round(total, 3), _spans(store, catalogue, file, chunks, named.lines.get(file, {})))
-        for file, total in zip(catalogue.files[best].tolist(), totals[best].tolist(), strict=True)
-    ]
+    bm25 = corpus.score(query)
+    mentions = find_mentions(store, query)
+    semantic = _semantic_scores(corpus, cosines)
+    signals = _file_signals(corpus, bm25, mentions, semantic)
+    weights = _signal_weights(query, bm25.coverage)
+
+    totals = np.sum([weights[name] * values for name, values in signals.items()], axis=0)
+    for role, mask in corpus.role_masks.items():
+        totals[mask] += _REQUESTED_ROLE_BONUS if role in query.roles else -_ROLE_PENALTIES.get(role, 0)
+    totals += max(_ROLE_PENALTIES.values())  # So that no score is below zero.
+    matched = np.flatnonzero(np.any([values for name, values in signals.items() if name != "size"], axis=0))
+    best = matched[np.argsort(-totals[matched])[:limit]]
+
+    files = corpus.file_ids[best].tolist()
+    paths = store.paths(files)
+    chunk_scores = _normalise(bm25.chunks) + semantic * weights["semantic"] / 2 / weights["chunk"]
+    hits = []
+    for file, total in zip(files, totals[best].tolist(), strict=True):
+        spans = _best_spans(store, corpus, file, chunk_scores, mentions.lines.get(file, {}))
+        hits.append(Hit(paths[file], round(total, 3), spans))
     return sorted(hits, key=lambda hit: (-hit.score, hit.path))
 
 
-def _signals(catalogue: Catalogue, scores: bm25.Scores, named: mentions.Mentions, meaning: Floats) -> dict[str, Floats]:
-    """Each has a value for every file."""
-    (best, second, third), (nearest,) = _best(catalogue, scores.chunks, 3), _best(catalogue, meaning, 1)
-    words = {"text": scores.text, "title": scores.title, "names": scores.names, "path": scores.path}
-    found = {
-        name: _relative(values) for name, values in (words | {"chunk": best, "next_chunks": second + third}).items()
+def _signal_weights(query: Query, coverage: float) -> dict[str, float]:
+    if not query.short:
+        return {name: for_report for name, (for_report, _) in _WEIGHTS.items()}
+    weights = {name: for_short_query for name, (_, for_short_query) in _WEIGHTS.items()}
+    weights["semantic"] += _UNMATCHED_SEMANTIC_BONUS * (1 - coverage)
+    return weights
+
+
+def _file_signals(corpus: Corpus, bm25: Bm25Scores, mentions: Mentions, semantic: Floats) -> dict[str, Floats]:
+    """Return, for each signal, its value for every file."""
+    best, second, third = _top_chunk_scores(corpus, bm25.chunks, 3)
+    signals = {
+        "text": _normalise(bm25.text),
+        "title": _normalise(bm25.title),
+        "names": _normalise(bm25.names),
+        "path": _normalise(bm25.path),
+        "chunk": _normalise(best),
+        "next_chunks": _normalise(second + third),
     }
-    for name, by_file in named.signals.items():
-        values = _spread(catalogue.files, by_file)
-        found[name] = np.log1p(values) if name in _COUNTS else values
-    return found | {"size": np.log1p(catalogue.file_lengths), "meaning": nearest}
+    for name, by_file in mentions.signals.items():
+        values = _to_array(corpus.file_ids, by_file)
+        signals[name] = np.log1p(values) if name in _LOGARITHMIC_SIGNALS else values
+    signals["size"] = np.log1p(corpus.file_lengths)
+    signals["semantic"] = _top_chunk_scores(corpus, semantic, 1)[0]
+    return signals
 
 
-def _relative(values: Floats) -> Floats:
+def _normalise(values: Floats) -> Floats:
+    """Scale the values so that the largest is 1."""
     return values / (float(values.max()) or 1)
 
 
-def _spread(ids: bm25.Integers, values: Mapping[int, float]) -> Floats:
-    """In the order of `ids`, which is ascending."""
-    spread, keys = np.zeros(len(ids)), np.fromiter(values, np.int64)
-    at = np.searchsorted(ids, keys).clip(max=len(ids) - 1)
-    np.add.at(spread, at, np.fromiter(values.values(), np.float64) * (ids[at] == keys))
-    return spread
+def _to_array(ids: Integers, by_id: Mapping[int, float]) -> Floats:
+    """Return a value for each of `ids`, which must ascend. It is 0 where `by_id` has none."""
+    keys = np.fromiter(by_id, np.int64)
+    values = np.fromiter(by_id.values(), np.float64)
+    positions = np.searchsorted(ids, keys).clip(max=len(ids) - 1)
+    is_known = ids[positions] == keys
+    array = np.zeros(len(ids))
+    array[positions[is_known]] = values[is_known]
+    return array
 
 
-def _best(catalogue: Catalogue, chunks: Floats, count: int) -> list[Floats]:
-    """Each file's best score among its chunks, its second best, and so on."""
-    at, found = np.flatnonzero(chunks), []
-    owners, left = catalogue.file_of[at], chunks[at]
+def _top_chunk_scores(corpus: Corpus, chunk_scores: Floats, count: int) -> list[Floats]:
+    """Return each file's best score among its chunks, then its second best, and so on."""
+    matched = np.flatnonzero(chunk_scores)
+    files = corpus.file_of_chunk[matched]
+    remaining = chunk_scores[matched]
+    tops = []
     for _ in range(count):
-        found.append(best := np.zeros(len(catalogue.files)))
-        np.maximum.at(best, owners, left)
-        left = left * (left < best[owners])
-    return found
+        best = np.zeros(len(corpus.file_ids))
+        np.maximum.at(best, files, remaining)
+        tops.append(best)
+        remaining = np.where(remaining < best[files], remaining, 0)
+    return tops
 
 
-def _meaning(catalogue: Catalogue, near: Mapping[int, float]) -> Floats:
-    """From 0 to 1. Each model has its own range of cosines, so they count only against each other."""
-    top = max(near.values(), default=0)
-    floor = max(min([top - _LEAST_SPREAD, *near.values()]), 0)
-    return _relative(_spread(catalogue.chunks, {chunk: max(cosine - floor, 0) for chunk, cosine in near.items()}))
+def _semantic_scores(corpus: Corpus, cosines: Mapping[int, float]) -> Floats:
+    """Score each chunk from 0 to 1. Each model has its own range of cosines, so only their differences count."""
+    top = max(cosines.values(), default=0)
+    lowest = min([top - _MIN_COSINE_RANGE, *cosines.values()])
+    floor = max(lowest, 0)
+    above_floor = {chunk: max(cosine - floor, 0) for chunk, cosine in cosines.items()}
+    return _normalise(_to_array(corpus.chunk_ids, above_floor))
 
 
-def _spans(store: Store, catalogue: Catalogue, file: int, chunks: Floats, lines: Mapping[int, float]) -> list[Span]:
+def _best_spans(
+    store: IndexStore, corpus: Corpus, file: int, chunk_scores: Floats, mentioned_lines: Mapping[int, float]
+) -> list[Span]:
+    """Return a file's best chunk, and those that are nearly as good and do not overlap."""
     rows = store.db.execute("SELECT id, first, last, symbol FROM chunks WHERE file = ? ORDER BY id", (file,)).fetchall()
-    ids, firsts, lasts, _ = zip(*rows, strict=True)
-    scores = _relative(chunks[np.searchsorted(catalogue.chunks, ids)])
-    for line, weight in lines.items():
-        if (at := bisect_right(firsts, line) - 1) >= 0 and line <= lasts[at]:
-            scores[at] += math.log1p(weight) / 2
+    ids, firsts, lasts, symbols = zip(*rows, strict=True)
+    scores = _normalise(chunk_scores[np.searchsorted(corpus.chunk_ids, ids)])
+    for line, weight in mentioned_lines.items():
+        index = bisect_right(firsts, line) - 1
+        if index >= 0 and line <= lasts[index]:
+            scores[index] += math.log1p(weight) / 2
     spans: list[Span] = []
-    for at in np.argsort(-scores, kind="stable")[: 2 * _MOST_SPANS].tolist():
-        span = Span(*rows[at][1:])
-        apart = all(span.last < other.first or other.last < span.first for other in spans)
-        if not spans or (apart and scores[at] > _NEARLY_AS_GOOD * scores.max()):
+    for index in np.argsort(-scores, kind="stable")[: 2 * _MAX_SPANS].tolist():
+        span = Span(firsts[index], lasts[index], symbols[index])
+        overlaps = any(span.first <= other.last and other.first <= span.last for other in spans)
+        nearly_as_good = scores[index] > _MIN_SHARE_OF_BEST_SPAN * scores.max()
+        if not spans or (nearly_as_good and not overlaps):
             spans.append(span)
-    return spans[:_MOST_SPANS]
+    return spans[:_MAX_SPANS]

@@ -1,4 +1,4 @@
-"""Bringing the store into line with the disk, a little at a time, so that requests are answered in between."""
+"""Bring the store up to date with the disk, a little at a time, so that requests are answered in between."""
 
 import os
 import time
@@ -9,175 +9,241 @@ from typing import NamedTuple
 
 from lca_core.disk import has_reliable_timestamps
 from lca_core.index.engine.document import Document, analyse
-from lca_core.index.engine.store import Store, Update
-from lca_core.index.protocol import MOST_BYTES, digest
-from lca_core.index.selection import IGNORE_FILES, MAX_BYTES, VENV_MARK, Filter, Selection, searchable
-from lca_core.index.words import Splitter
+from lca_core.index.engine.store import FileUpdate, IndexStore
+from lca_core.index.file_filter import (
+    IGNORE_FILES,
+    MAX_FILE_BYTES,
+    VENV_MARKER,
+    FileFilter,
+    FolderRules,
+    searchable_text,
+)
+from lca_core.index.protocol import MAX_TOTAL_BYTES, digest
+from lca_core.index.tokenizer import Tokenizer
 
-_EMPTY = digest(b"")
-_ROOMY = 0.99
+_EMPTY_DIGEST = digest(b"")
+_RESCAN_BELOW_SHARE = 0.99
+"""A truncated index is scanned again when it has shrunk below this share of the limits."""
 
 
-class _Folder(NamedTuple):
-    filter: Filter
-    children: frozenset[str]
+class _ListedFolder(NamedTuple):
+    rules: FolderRules
+    subfolders: frozenset[str]
     entries: int
     size: int
 
 
 class Refresher:
-    """Folders are named as in the store. Those nearest the root come first, and so are within any limit."""
+    """Works through two queues: folders to list, and files to read.
 
-    def __init__(self, store: Store, selection: Selection, most_entries: int, backwards: bool = False) -> None:
-        """One that goes `backwards` reads the files in the opposite order, and so shares the work with another."""
-        self._backwards = backwards
-        self.folders: dict[str, _Folder] = {}
-        self.cut = False
-        """The project is past a limit."""
+    Folders are named as in the store. Those nearest the root are listed first, so a limit cuts off the deepest.
+    With `reverse`, files are read in the opposite order, so that two processes can share the work.
+    """
+
+    def __init__(self, store: IndexStore, file_filter: FileFilter, max_entries: int, reverse: bool = False) -> None:
+        self.folders: dict[str, _ListedFolder] = {}
+        self.truncated = False
         self.done = 0
-        """Of the files that have had to be read since it was last idle."""
+        """The number of files read since it was last idle."""
         self._store = store
-        self._selection = selection
-        self._most_entries = most_entries
-        self._entries = self._size = 0
-        self._unlisted: deque[str] = deque()
-        self._unread = OrderedDict[tuple[str, str], str]()
-        """Folders and names, with the stamps that were listed."""
-        self._folder_lost = False
-        self._outside = selection.outside()
-        self._splitter = Splitter()
+        self._filter = file_filter
+        self._max_entries = max_entries
+        self._reverse = reverse
+        self._total_entries = 0
+        self._total_size = 0
+        self._to_list: deque[str] = deque()
+        self._to_read: OrderedDict[tuple[str, str], str] = OrderedDict()
+        """By folder and name, the stamp that the file had when it was listed."""
+        self._may_have_lost_folders = False
+        self._base_rules = file_filter.base_rules()
+        self._tokenizer = Tokenizer()
 
     @property
     def listing(self) -> bool:
-        return bool(self._unlisted)
+        return bool(self._to_list)
 
     @property
     def busy(self) -> bool:
-        return bool(self._unlisted or self._unread)
+        return bool(self._to_list or self._to_read)
 
     @property
     def total(self) -> int:
-        return self.done + len(self._unread)
+        return self.done + len(self._to_read)
 
-    @property
-    def outdated(self) -> bool:
-        """Whether it needs `check_all` for a reason that no watcher tells of."""
-        has_room = self._entries < self._most_entries * _ROOMY and self._size < MOST_BYTES * _ROOMY
-        return (self.cut and has_room) or self._outside != self._selection.outside()
+    def needs_rescan(self) -> bool:
+        """Check for changes that no watcher reports: free space under the limits, or new rules above the root."""
+        has_space = (
+            self._total_entries < self._max_entries * _RESCAN_BELOW_SHARE
+            and self._total_size < MAX_TOTAL_BYTES * _RESCAN_BELOW_SHARE
+        )
+        return (self.truncated and has_space) or self._base_rules != self._filter.base_rules()
 
-    def check_all(self) -> None:
-        self._outside = self._selection.outside()
-        self.folders, self.cut, self._entries, self._size = {}, False, 0, 0
-        self._unlisted, self._folder_lost = deque([""]), True
-        self._unread.clear()
+    def rescan(self) -> None:
+        """Forget every listing, and start again from the root."""
+        self._base_rules = self._filter.base_rules()
+        self.folders = {}
+        self.truncated = False
+        self._total_entries = 0
+        self._total_size = 0
+        self._to_list = deque([""])
+        self._to_read.clear()
+        self._may_have_lost_folders = True
 
-    def check(self, folders: Iterable[str]) -> None:
-        """Their own files, and whatever below them is new."""
-        self._unlisted += sorted(self.folders.keys() & set(folders).difference(self._unlisted))
+    def queue_folders(self, folders: Iterable[str]) -> None:
+        """List these folders again, and any new folder below them."""
+        not_queued = set(folders).difference(self._to_list)
+        self._to_list += sorted(self.folders.keys() & not_queued)
 
-    def changed(self, names: Iterable[str]) -> None:
-        """A busy file that is left out, such as a log, costs no listing."""
+    def queue_changes(self, paths: Iterable[str]) -> None:
+        """List the folders of these paths again. A change to an ignored file, such as a log, costs no listing."""
         folders = set()
-        for name in names:
-            folder, base = name[: name.rfind("/") + 1], name.rpartition("/")[2]
-            if base == VENV_MARK:
-                folders |= {_above(folder)}
-            elif folder not in folders and (listed := self.folders.get(folder)):
-                is_folder = f"{name}/" in listed.children or os.path.isdir(self._selection.guard.root / name)
-                if is_folder or base in IGNORE_FILES or self._selection.takes(listed.filter, name):
+        for path in paths:
+            name = path.rpartition("/")[2]
+            folder = path.removesuffix(name)
+            if name == VENV_MARKER:
+                folders.add(_parent_of(folder))
+            elif folder not in folders and folder in self.folders:
+                listed = self.folders[folder]
+                is_folder = f"{path}/" in listed.subfolders or os.path.isdir(self._filter.guard.root / path)
+                if is_folder or name in IGNORE_FILES or self._filter.includes_entry(path, listed.rules):
                     folders.add(folder)
-        self.check(folders)
+        self.queue_folders(folders)
 
     def work(self, seconds: float) -> None:
-        deadline, updates = time.monotonic() + seconds, list[Update]()
-        while self._unlisted and time.monotonic() < deadline:
-            self._list(self._unlisted.popleft())
-        if self._folder_lost:
-            if self._unlisted:
+        deadline = time.monotonic() + seconds
+        while self._to_list and time.monotonic() < deadline:
+            self._list_folder(self._to_list.popleft())
+        if self._may_have_lost_folders:
+            if self._to_list:
                 return
-            self._folder_lost = False
-            lost = (folder for folder in self._store.folders() if folder not in self.folders)
-            self._store.remove([(folder, name) for folder in lost for name in self._store.stamps(folder)])
-        # Reading has its share, however often large folders have to be listed again.
-        deadline = max(deadline, time.monotonic() + seconds / 2)
-        while self._unread and time.monotonic() < deadline:
-            # The latest first: a file that has just been saved does not wait for a backlog.
-            (folder, name), stamp = self._unread.popitem(last=not self._backwards)
-            if folder in self.folders and (update := self._read(folder, name, stamp)):
-                updates.append(update)
-            self.done += 1
-        self._store.save(updates)
+            self._remove_lost_folders()
+        # Reading gets its share of the time, however often large folders have to be listed again.
+        self._read_files(max(deadline, time.monotonic() + seconds / 2))
         if not self.busy:
-            self._store.mark_whole()
+            self._store.mark_complete()
             self.done = 0
 
-    def _list(self, folder: str) -> None:
-        parent = self.folders.get(_above(folder)) if folder else None
-        if folder and not (parent and folder in parent.children):
-            return
-        here = self._selection.within(parent.filter if parent else self._outside, folder)
-        earlier = self._forget(folder)
-        stamps, children, size = self._entries_of(folder, here)
-        self.folders[folder] = listed = _Folder(here, frozenset(children), len(stamps) + len(children), size)
-        self._entries, self._size = self._entries + listed.entries, self._size + size
-        self._drop(earlier.children - listed.children if earlier else ())
-        self._unlisted += sorted(listed.children - earlier.children if earlier and earlier.filter == here else children)
-        stored = self._store.stamps(folder)
-        self._store.remove([(folder, name) for name in stored.keys() - stamps.keys()])
-        self._unread |= {(folder, name): stamps[name] for name in sorted(stamps) if stored.get(name) != stamps[name]}
-        if earlier and earlier.filter != here:
-            for left_out in [(at, name) for at, name in self._unread if at == folder and name not in stamps]:
-                del self._unread[left_out]
+    def _list_folder(self, folder: str) -> None:
+        if folder:
+            parent = self.folders.get(_parent_of(folder))
+            if not parent or folder not in parent.subfolders:
+                return
+            rules = self._filter.rules_in(folder, parent.rules)
+        else:
+            rules = self._filter.rules_in(folder, self._base_rules)
+        previous = self._forget_folder(folder)
+        stamps, subfolders, size = self._scan_folder(folder, rules)
+        listed = _ListedFolder(rules, frozenset(subfolders), len(stamps) + len(subfolders), size)
+        self.folders[folder] = listed
+        self._total_entries += listed.entries
+        self._total_size += listed.size
+        if previous:
+            self._forget_trees(previous.subfolders - listed.subfolders)
+        if previous and previous.rules == rules:
+            self._to_list += sorted(listed.subfolders - previous.subfolders)
+        else:
+            self._to_list += sorted(subfolders)
+        self._queue_changed_files(folder, stamps)
+        if previous and previous.rules != rules:
+            # The new rules may ignore files that are already queued.
+            for queued_folder, name in list(self._to_read):
+                if queued_folder == folder and name not in stamps:
+                    del self._to_read[folder, name]
 
-    def _entries_of(self, folder: str, here: Filter) -> tuple[dict[str, str], list[str], int]:
-        """The stamps of its files, its folders, and the size of the files. No more than are within the limits."""
-        stamps, children, size = dict[str, str](), list[str](), 0
-        with suppress(OSError), os.scandir(f"{self._selection.guard.root}/{folder}") as entries:
+    def _scan_folder(self, folder: str, rules: FolderRules) -> tuple[dict[str, str], list[str], int]:
+        """Return the stamps of the files by name, the subfolders, and the files' total size. Stop at the limits."""
+        stamps: dict[str, str] = {}
+        subfolders: list[str] = []
+        size = 0
+        with suppress(OSError), os.scandir(f"{self._filter.guard.root}/{folder}") as entries:
             for entry in entries:
                 with suppress(OSError):
                     is_folder = entry.is_dir(follow_symlinks=False)
-                    name = folder + entry.name + "/" * is_folder
-                    if not (is_folder or entry.is_file(follow_symlinks=False)) or not self._selection.takes(here, name):
+                    if not is_folder and not entry.is_file(follow_symlinks=False):
                         continue
-                    if (
-                        self._entries + len(stamps) + len(children) >= self._most_entries
-                        or self._size > MOST_BYTES - size
-                    ):
-                        self.cut = True
+                    path = f"{folder}{entry.name}/" if is_folder else folder + entry.name
+                    if not self._filter.includes_entry(path, rules):
+                        continue
+                    entry_count = self._total_entries + len(stamps) + len(subfolders)
+                    if entry_count >= self._max_entries or self._total_size + size > MAX_TOTAL_BYTES:
+                        self.truncated = True
                         break
                     if is_folder:
-                        children.append(name)
-                    elif (status := entry.stat(follow_symlinks=False)).st_size <= MAX_BYTES:
-                        stamps[entry.name], size = _stamp(status), size + status.st_size
-        return stamps, children, size
+                        subfolders.append(path)
+                        continue
+                    status = entry.stat(follow_symlinks=False)
+                    if status.st_size <= MAX_FILE_BYTES:
+                        stamps[entry.name] = _stamp(status)
+                        size += status.st_size
+        return stamps, subfolders, size
 
-    def _forget(self, folder: str) -> _Folder | None:
-        if earlier := self.folders.pop(folder, None):
-            self._entries, self._size = self._entries - earlier.entries, self._size - earlier.size
-        return earlier
+    def _queue_changed_files(self, folder: str, stamps: dict[str, str]) -> None:
+        """Compare a listing with the store. Remove the files that are gone, and queue those that differ."""
+        stored = self._store.stamps(folder)
+        self._store.remove([(folder, name) for name in stored.keys() - stamps.keys()])
+        for name in sorted(stamps):
+            if stored.get(name) != stamps[name]:
+                self._to_read[folder, name] = stamps[name]
 
-    def _drop(self, folders: Iterable[str]) -> None:
-        waiting = list(folders)
-        while waiting:
-            self._folder_lost = True
-            waiting += earlier.children if (earlier := self._forget(waiting.pop())) else ()
+    def _forget_folder(self, folder: str) -> _ListedFolder | None:
+        listed = self.folders.pop(folder, None)
+        if listed:
+            self._total_entries -= listed.entries
+            self._total_size -= listed.size
+        return listed
 
-    def _read(self, folder: str, name: str, stamp: str) -> Update | None:
-        if (known := self._store.state(folder, name))[0] == stamp:
+    def _forget_trees(self, folders: Iterable[str]) -> None:
+        stack = list(folders)
+        while stack:
+            self._may_have_lost_folders = True
+            listed = self._forget_folder(stack.pop())
+            if listed:
+                stack += listed.subfolders
+
+    def _remove_lost_folders(self) -> None:
+        self._may_have_lost_folders = False
+        files = []
+        for folder in self._store.folders():
+            if folder not in self.folders:
+                files += [(folder, name) for name in self._store.stamps(folder)]
+        self._store.remove(files)
+
+    def _read_files(self, deadline: float) -> None:
+        updates = []
+        while self._to_read and time.monotonic() < deadline:
+            # The latest first, so that a file which has just been saved does not wait for a backlog.
+            (folder, name), stamp = self._to_read.popitem(last=not self._reverse)
+            update = self._read_file(folder, name, stamp) if folder in self.folders else None
+            if update:
+                updates.append(update)
+            self.done += 1
+        self._store.save(updates)
+
+    def _read_file(self, folder: str, name: str, listed_stamp: str) -> FileUpdate | None:
+        """Return None if the store needs no change."""
+        stored_stamp, stored_digest = self._store.stamp_and_digest(folder, name)
+        if stored_stamp == listed_stamp:
             return None  # Another process has read it meanwhile.
         try:
-            data, status = self._selection.read(folder + name)
+            data, status = self._filter.read(folder + name)
         except OSError:
-            return Update(folder, name, "", _EMPTY, Document()) if known[1] not in (-1, _EMPTY) else None
-        update = Update(folder, name, _stamp(status) if has_reliable_timestamps(status) else "", digest(data))
-        if update.digest == known[1]:
-            return update if update.stamp != known[0] else None
-        return update._replace(document=analyse(folder + name, searchable(data), self._splitter))
+            if stored_digest in (None, _EMPTY_DIGEST):
+                return None
+            return FileUpdate(folder, name, "", _EMPTY_DIGEST, Document())
+        stamp = _stamp(status) if has_reliable_timestamps(status) else ""
+        new_digest = digest(data)
+        if new_digest != stored_digest:
+            document = analyse(folder + name, searchable_text(data), self._tokenizer)
+            return FileUpdate(folder, name, stamp, new_digest, document)
+        if stamp != stored_stamp:
+            return FileUpdate(folder, name, stamp, new_digest, None)
+        return None
 
 
-def _above(folder: str) -> str:
+def _parent_of(folder: str) -> str:
     return folder[: folder.rfind("/", 0, -1) + 1]
 
 
 def _stamp(status: os.stat_result) -> str:
+    """Return a text that changes whenever the file does."""
     return f"{status.st_mtime_ns:x} {status.st_ctime_ns:x} {status.st_size:x}"

@@ -1,4 +1,4 @@
-"""What has changed in a project, by the system's notifications."""
+"""Learn what has changed in a project from the system's notifications."""
 
 import os
 import sys
@@ -10,70 +10,79 @@ from typing import Protocol
 from lca_core.protocol.errors import describe_error
 
 
-class Watches(Protocol):
+class WatchBackend(Protocol):
     """One system's notifications. Names are relative to the root, and a folder that is watched ends in a slash."""
 
-    def place(self, folders: Collection[str], new: Collection[str]) -> None:
+    def watch(self, folders: Collection[str], new: Collection[str]) -> None:
         """Watch at least `folders`. Those among `new` have no watch, or that of an earlier folder. Raises OSError."""
 
-    def take(self) -> set[str] | None:
-        """What has changed, at once and with no slash at the end. None if anything may have."""
+    def take_changes(self) -> set[str] | None:
+        """Return the changed names, without waiting and with no slash at the end. None if anything may have changed."""
 
     def wait(self) -> None:
-        """In any thread: until there may be something to take."""
+        """Block until there may be changes. Any thread may call this."""
 
 
-def _watches(root: str) -> Watches:
+def _create_backend(root: str) -> WatchBackend:
     if sys.platform == "linux":
-        from lca_core.index.engine.folder_watches import FolderWatches
+        from lca_core.index.engine.watch_inotify import InotifyBackend
 
-        return FolderWatches(root)
-    from lca_core.index.engine.tree_watch import TreeWatch
+        return InotifyBackend(root)
+    from lca_core.index.engine.watch_recursive import RecursiveBackend
 
-    return TreeWatch(root)
+    return RecursiveBackend(root)
 
 
-class Watcher:
+class FileWatcher:
     def __init__(self, root: Path) -> None:
-        self.problem = ""
+        self.error = ""
         """Why nothing is watched, if that is so."""
         self._root = os.path.join(root, "")
         self._inode = _inode(self._root)
         self._watched: set[str] = set()
-        self._watches: Watches | None = None
+        self._backend: WatchBackend | None = None
         try:
-            self._watches = _watches(self._root)
+            self._backend = _create_backend(self._root)
         except OSError as error:
-            self.problem = describe_error(error)
+            self.error = describe_error(error)
 
-    def follow(self, folders: Collection[str]) -> set[str]:
-        """Watch these. Gives those that were not watched until now, and so must be looked at again."""
-        if not self._watches or not (new := set(folders) - self._watched) or not os.path.isdir(self._root):
+    def watch(self, folders: Collection[str]) -> set[str]:
+        """Watch these folders. Return those that were not watched until now, and so must be listed again."""
+        if not self._backend:
+            return set()
+        new = set(folders) - self._watched
+        if not new or not os.path.isdir(self._root):
             return set()
         try:
-            self._watches.place(folders, new)
+            self._backend.watch(folders, new)
         except OSError as error:
-            self._watches, self.problem = None, describe_error(error)
+            self._backend = None
+            self.error = describe_error(error)
         self._watched = set(folders)
         return new
 
     def wait(self) -> None:
-        """In any thread: until `changed` may have something to tell."""
-        if watches := self._watches:
-            watches.wait()
+        """Block until there may be changes. Any thread may call this."""
+        backend = self._backend  # Another thread may set it to None.
+        if backend:
+            backend.wait()
 
-    def changed(self) -> set[str] | None:
-        """The names of files and folders, since it was last asked. None if anything may have."""
-        names = self._watches.take() if self._watches else set()
-        # No watch tells of a folder above that has been moved.
-        if self._inode != (inode := _inode(self._root)):
-            names, self._inode = None, inode
+    def take_changes(self) -> set[str] | None:
+        """Return the files and folders that have changed since the last call. None if anything may have changed."""
+        names = self._backend.take_changes() if self._backend else set()
+        # No watch reports that a folder above the root has been moved.
+        inode = _inode(self._root)
+        if inode != self._inode:
+            self._inode = inode
+            names = None
         if names is None:
             self._watched.clear()
             return None
         # Each may be another folder under the old name, which has no watch.
-        if replaced := tuple(folder for name in names if (folder := f"{name}/") in self._watched):
+        replaced = tuple(self._watched.intersection(f"{name}/" for name in names))
+        if replaced:
             self._watched = {folder for folder in self._watched if not folder.startswith(replaced)}
+        # A change to git's own exclude file has the same effect as one to the root's .gitignore.
         return {".gitignore" if name.startswith(".git/info") else name for name in names}
 
 

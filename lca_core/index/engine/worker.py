@@ -1,4 +1,4 @@
-"""The indexing process. It reads its terms and then requests from standard input, and ends when that closes."""
+"""The main loop of the indexing process. It reads requests from standard input, and exits when that closes."""
 
 import json
 import os
@@ -9,91 +9,112 @@ import threading
 import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from lca_core.index.engine.database import is_damage
+from lca_core.index.engine.database import is_corruption
 from lca_core.index.engine.engine import Engine
-from lca_core.index.protocol import Status, Terms
+from lca_core.index.protocol import FAILURE_ID, STATUS_ID, IndexStatus, WorkerOptions
 from lca_core.protocol.errors import LcaError, describe_error
 
-_SLICE_SECONDS = 0.1
-_LOOK_SECONDS = 0.1
-"""Between two looks at changes, so that a file which is written all the time costs little."""
-_MOST_REBUILDS, _REBUILD_SECONDS = 3, 600
-
-_Request = tuple[int, str, list[Any]] | None
-"""Its number, the name of a method of the engine, and the arguments. None only wakes the worker."""
+_WORK_SLICE_SECONDS = 0.1
+_WATCH_INTERVAL_SECONDS = 0.1
+"""The pause between two checks for changes, so that a file which is written all the time costs little."""
+_MAX_REPAIRS = 3
+_REPAIR_WINDOW_SECONDS = 600
 
 
-class _Worker:
-    def __init__(self, engine: Engine, inbox: SimpleQueue[_Request]) -> None:
+class _EngineRequest(NamedTuple):
+    id: int
+    method: str
+    """A method of the engine, or "refresh", which is answered when the index has caught up with the disk."""
+    arguments: list[Any]
+
+
+_Inbox = SimpleQueue[_EngineRequest | None]
+"""None only wakes the worker."""
+
+
+class _IndexWorker:
+    def __init__(self, engine: Engine, inbox: _Inbox) -> None:
         self._engine = engine
         self._inbox = inbox
-        self._request: _Request = None
-        self._waiting: list[tuple[int, bool]] = []
-        """The requests to `refresh`, each with whether it waits for the HNSW graph too."""
-        self._told = Status()
+        self._request: _EngineRequest | None = None
+        self._refresh_requests: dict[int, bool] = {}
+        """By id, whether each waits for the HNSW graph too."""
+        self._sent_status = IndexStatus()
         self._busy = True
+        self._repair_times: list[float] = []
 
     def serve(self) -> NoReturn:
-        threading.Thread(target=self._wake_for_changes, daemon=True).start()
-        rebuilds: list[float] = []
+        threading.Thread(target=self._wake_on_changes, daemon=True).start()
         while True:
             try:
                 self._step()
             except (sqlite3.Error, UnicodeDecodeError) as error:
-                rebuilds = [*(at for at in rebuilds if time.monotonic() - at < _REBUILD_SECONDS), time.monotonic()]
-                if (isinstance(error, sqlite3.Error) and not is_damage(error)) or len(rebuilds) > _MOST_REBUILDS:
+                if isinstance(error, sqlite3.Error) and not is_corruption(error):
                     raise
-                self._engine.mend()
+                now = time.monotonic()
+                self._repair_times = [then for then in self._repair_times if now - then < _REPAIR_WINDOW_SECONDS]
+                if len(self._repair_times) >= _MAX_REPAIRS:
+                    raise
+                self._repair_times.append(now)
+                self._engine.repair()
 
-    def _wake_for_changes(self) -> None:
+    def _wake_on_changes(self) -> None:
         while self._engine.watching:
             self._engine.wait_for_changes()
             self._inbox.put(None)
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_WATCH_INTERVAL_SECONDS)
 
     def _step(self) -> None:
-        with suppress(Empty):
-            self._request = self._request or self._inbox.get(block=not self._busy)
+        """Handle one request. If no other is waiting, do a slice of background work."""
+        if not self._request:
+            with suppress(Empty):
+                self._request = self._inbox.get(block=not self._busy)
         if self._request:
-            self._answer(*self._request)
-        # Cleared only now, so that a request which meets a damaged file is answered from the new one.
-        self._request, self._busy = None, True
+            self._handle(self._request)
+        # Cleared only now, so that a request which meets a corrupt file is tried again after the repair.
+        self._request = None
+        self._busy = True
         if self._inbox.empty():
-            self._busy = self._engine.work(_SLICE_SECONDS)
-        if (status := self._engine.status()) != self._told:
-            self._told = status
-            _send(0, status)
-        for number, patient in self._waiting[:]:
-            if self._engine.fresh and not (patient and self._busy):
-                self._waiting.remove((number, patient))
-                _send(number, None)
+            self._busy = self._engine.work(_WORK_SLICE_SECONDS)
+        status = self._engine.status()
+        if status != self._sent_status:
+            self._sent_status = status
+            _send(STATUS_ID, status)
+        if self._engine.fresh:
+            self._answer_refresh_requests()
 
-    def _answer(self, number: int, method: str, arguments: list[Any]) -> None:
-        if method == "refresh":
+    def _handle(self, request: _EngineRequest) -> None:
+        if request.method == "refresh":
             self._engine.notice_changes()
-            self._waiting.append((number, arguments[0]))
+            self._refresh_requests[request.id] = request.arguments[0]
         else:
-            _send(number, getattr(self._engine, method)(*arguments))
+            method = getattr(self._engine, request.method)
+            _send(request.id, method(*request.arguments))
+
+    def _answer_refresh_requests(self) -> None:
+        for request_id, waits_for_graph in list(self._refresh_requests.items()):
+            if not (waits_for_graph and self._busy):
+                del self._refresh_requests[request_id]
+                _send(request_id, None)
 
 
-def _send(number: int, value: object) -> None:
-    """0 is the number of a status, and -1 that of the last words."""
-    sys.stdout.write(json.dumps([number, value]) + "\n")
+def _send(message_id: int, value: object) -> None:
+    sys.stdout.write(json.dumps([message_id, value]) + "\n")
     sys.stdout.flush()
 
 
-def _read(inbox: SimpleQueue[_Request]) -> NoReturn:
+def _read_requests(inbox: _Inbox) -> NoReturn:
     try:
         for line in sys.stdin:
-            inbox.put(json.loads(line))
+            inbox.put(_EngineRequest(*json.loads(line)))
     finally:
         os._exit(0)  # SQLite loses only the batch that was being written.
 
 
-def _host_is_gone() -> bool:
-    """Killed during the imports, it leaves its terms and requests ahead of the end of standard input."""
+def _parent_is_gone() -> bool:
+    """Check standard output: if the parent was killed during our imports, standard input still has its messages."""
     if sys.platform == "win32":
         return False
     poll = select.poll()
@@ -106,17 +127,18 @@ def main() -> NoReturn:
         os.nice(10)
     os.umask(0o077)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    terms, inbox = Terms(*json.loads(sys.stdin.readline())), SimpleQueue[_Request]()
-    if _host_is_gone():
+    options = WorkerOptions(*json.loads(sys.stdin.readline()))
+    if _parent_is_gone():
         os._exit(0)
-    threading.Thread(target=_read, args=(inbox,), daemon=True).start()
+    inbox = _Inbox()
+    threading.Thread(target=_read_requests, args=(inbox,), daemon=True).start()
     try:
-        _Worker(Engine(terms), inbox).serve()
+        _IndexWorker(Engine(options), inbox).serve()
     except Exception as error:
         if not isinstance(error, OSError | sqlite3.Error | LcaError | ImportError):
             from lca_core.storage.log import Log
 
             Log(str).crash(error)
         with suppress(OSError):
-            _send(-1, describe_error(error).rstrip("."))
+            _send(FAILURE_ID, describe_error(error).rstrip("."))
     os._exit(1)

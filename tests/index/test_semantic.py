@@ -12,7 +12,7 @@ TOKEN = "ghp_" + "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8bC0eF2hJ4"
 @pytest.fixture
 def engine(project):
     project.fill(FILES)
-    project.settle()
+    project.catch_up()
     return project.engine
 
 
@@ -31,12 +31,13 @@ def test_each_chunk_is_handed_out_once_and_is_then_found_by_other_words(project,
         batch, remaining = engine.unembedded(MODEL, 1, [])
         assert (len(batch), remaining) == (1, left)
         embed(engine, batch)
-    project.settle()
+    project.catch_up()
     assert engine.unembedded(MODEL, 9, []) == ([], 0)
     key = digest(b"tusks")
     assert not engine.has_vector(MODEL, key)
     engine.embedded(MODEL, {str(key): [1.0, 0.1]}, False)
-    assert engine.has_vector(MODEL, key) and not engine.search("tusks", 1)
+    assert engine.has_vector(MODEL, key)
+    assert not engine.search("tusks", 1)
     assert [hit.path for hit in engine.search("tusks", 1, MODEL, key)] == ["sea.py"]
     assert engine.unembedded("another", 0, []) == ([], 2)
 
@@ -57,15 +58,18 @@ def test_two_processes_never_get_the_same_text(project, engine):
 
 def test_nothing_withheld_secret_or_outdated_is_handed_out(project, engine):
     project.fill({"key.py": f"def sign():\n    return '{TOKEN}'\n", "private/a.py": "def hush(): ...\n"})
-    project.settle()
+    project.catch_up()
     project.write("net.py", "def changed_since(): ...\n")
     (project.root / "sea.py").unlink()
     batch, _ = engine.unembedded(MODEL, 9, ["private/**"])
-    assert paths(batch) == ["key.py"] and "def sign" in batch[0][2] and TOKEN not in batch[0][2]
+    assert paths(batch) == ["key.py"]
+    assert "def sign" in batch[0][2]
+    assert TOKEN not in batch[0][2]
 
 
-def test_the_vectors_outlast_the_mending_of_the_index(project, engine):
+def test_the_vectors_outlast_a_repair_of_the_index(project, engine):
     embed(engine, engine.unembedded(MODEL, 9, [])[0])
-    engine.mend()
-    assert not engine.fresh and project.paths("walrus") == ["sea.py"]
+    engine.repair()
+    assert not engine.fresh
+    assert project.paths("walrus") == ["sea.py"]
     assert engine.unembedded(MODEL, 9, []) == ([], 0)
