@@ -6,11 +6,11 @@ from types import SimpleNamespace
 from lca_core.environment.files.workspace import Workspace
 from lca_core.frontends.feed import Feed
 from lca_core.tools import tool
-from scripts.derived_docs import DOC, derived
+from scripts.derived_docs import DOC, generate_docs
 
 
 def test_derived_docs_are_current():
-    assert [path.name for path, text in derived().items() if path.read_text() != text] == [], "run scripts/docs"
+    assert [path.name for path, text in generate_docs().items() if path.read_text() != text] == [], "run scripts/docs"
 
 
 def test_links_between_pages_lead_somewhere():

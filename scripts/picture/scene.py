@@ -14,7 +14,8 @@ from tests.support.rig import Rig, until
 
 from . import cells, svg
 
-COLUMNS, LINES = 112, 22
+COLUMNS = 112
+LINES = 22
 TITLE = "LCA in Neovim: the chat, beside an edit that awaits approval"
 BASKET = '''\
 """What a basket costs, in cents."""
@@ -43,8 +44,9 @@ class Coupons(TestCase):
     def test_shipping_is_not_discounted(self):
         self.assertEqual(total([SimpleNamespace(price=1000, count=2)], 50), 1499)
 """
-ASKED = "Coupons cut the fee. Fix it."
-OLD, NEW = "(cost + fee) * (100 - off) // 100", "cost * (100 - off) // 100 + fee"
+MESSAGE = "Coupons cut the fee. Fix it."
+OLD = "(cost + fee) * (100 - off) // 100"
+NEW = "cost * (100 - off) // 100 + fee"
 REPLIES = (
     call("grep", pattern="SHIPPING"),
     call("read_file", path="basket.py"),
@@ -56,10 +58,10 @@ REPLIES = (
 )
 
 
-def play(nvim: Any) -> None:
+def ask_for_edit(nvim: Any) -> None:
     nvim.ui_attach(COLUMNS, LINES, rgb=True, ext_linegrid=True)
     nvim.command("colorscheme catppuccin | set number laststatus=3 cmdheight=0 noruler | edit basket.py")
-    nvim.command(f"LcaChat {ASKED}")
+    nvim.command(f"LcaChat {MESSAGE}")
     until(lambda: nvim.funcs.maparg("gy", "n"), "the edit shows in the file", 60)
     nvim.command("normal! zb")
 
@@ -79,11 +81,11 @@ def main(neovim: str, target: Path) -> None:
             f"vim.g.lca = {{ python = [[{sys.executable}]], review = 'overlay', size = 54 }}"
         )
         with chdir(rig.root), pynvim.attach("child", argv=[neovim, "--embed", "--clean", "-n", "--cmd", setup]) as nvim:
-            play(nvim)
-            rows = cells.screen(nvim)
+            ask_for_edit(nvim)
+            rows = cells.capture_screen(nvim)
             with suppress(EOFError):
                 nvim.quit()
-    target.write_text(svg.drawn(rows, TITLE), "utf-8", newline="\n")
+    target.write_text(svg.render(rows, TITLE), "utf-8", newline="\n")
     print(f"Wrote {target}")
 
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-from scripts.picture.svg import WIDTH
+from scripts.picture.svg import CELL_WIDTH
 from tests.support.releases import NEOVIMS
 
 
@@ -15,5 +15,5 @@ def test_the_scene_plays_and_its_words_stand_on_their_cells(tmp_path):
     assert {"Run python3 -m unittest", "exit 1", "Waiting for your approval"} <= words.keys()
     # After two columns of signs, four of numbers and four of indentation.
     place = words["cost = subtotal(items)"].attrib
-    assert (int(place["x"]), int(place["textLength"])) == (10 * WIDTH, 22 * WIDTH)
+    assert (int(place["x"]), int(place["textLength"])) == (10 * CELL_WIDTH, 22 * CELL_WIDTH)
     assert "/var/tmp" not in target.read_text()
