@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -14,7 +16,7 @@ from lca_core.guards.secret_patterns import find_secrets
 
 
 def text_files(repository: Path) -> Iterator[tuple[str, str]]:
-    """The name and text of each UTF-8 file: those that git tracks, or all in a folder that is no checkout."""
+    """Yield the name and text of each UTF-8 file: those that git tracks, or all in a folder that is no checkout."""
     if (repository / ".git").exists():
         listing = subprocess.run(["git", "ls-files", "-z"], cwd=repository, capture_output=True, check=True)
         paths = [repository / name for name in listing.stdout.decode(errors="surrogateescape").split("\0")]
@@ -31,27 +33,47 @@ def text_files(repository: Path) -> Iterator[tuple[str, str]]:
             yield path.relative_to(repository).as_posix(), text
 
 
+@dataclass
+class DetectorTotals:
+    hits: int = 0
+    cpu_seconds: float = 0.0
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        start = time.process_time()
+        yield
+        self.cpu_seconds += time.process_time() - start
+
+    def describe(self, characters: int) -> str:
+        ms_per_100_kb = self.cpu_seconds * 1000 * 100_000 / max(characters, 1)
+        return f"{self.hits} hits, {self.cpu_seconds:.2f} s of CPU, {ms_per_100_kb:.2f} ms per 100 kB"
+
+
 def report(repository: Path) -> None:
-    files = lines = size = secrets = injections = 0
-    secret_seconds = injection_seconds = 0.0
+    files = 0
+    lines = 0
+    characters = 0
+    secrets = DetectorTotals()
+    injections = DetectorTotals()
     print(repository)
     for name, text in text_files(repository):
-        files, lines, size = files + 1, lines + len(text.splitlines()), size + len(text)
-        began = time.process_time()
-        spans = find_secrets(text)
-        between = time.process_time()
-        description = find_injection(text)
-        secret_seconds += between - began
-        injection_seconds += time.process_time() - between
-        secrets, injections = secrets + len(spans), injections + bool(description)
+        files += 1
+        lines += len(text.splitlines())
+        characters += len(text)
+        with secrets.timed():
+            spans = find_secrets(text)
+        with injections.timed():
+            description = find_injection(text)
+        secrets.hits += len(spans)
         for start, end in spans:
             before = text[max(0, start - 40) : start].rpartition("\n")[2].lstrip()
             print(f"  secret     {name}:{line_of(text, start)}  {before!r} {text[start:end][:60]!r}")
         if description:
+            injections.hits += 1
             print(f"  injection  {name}:{first_line_with(text, description)}  {description}")
-    print(f"  {files} files, {lines} lines, {size / 1e6:.1f} MB")
-    for label, hits, seconds in ("secrets", secrets, secret_seconds), ("injection", injections, injection_seconds):
-        print(f"  {label}: {hits} hits, {seconds:.2f} s of CPU, {seconds * 1e8 / max(size, 1):.2f} ms per 100 kB")
+    print(f"  {files} files, {lines} lines, {characters / 1e6:.1f} MB")
+    print(f"  secrets: {secrets.describe(characters)}")
+    print(f"  injection: {injections.describe(characters)}")
 
 
 def line_of(text: str, offset: int) -> int:
@@ -59,12 +81,16 @@ def line_of(text: str, offset: int) -> int:
 
 
 def first_line_with(text: str, description: str) -> int:
-    """The line on which the hit ends, found by bisection because `find_injection` gives no place."""
+    """Find the line on which the hit ends. It takes a bisection, because `find_injection` gives no position."""
     lines = text.split("\n")
-    low, high = 1, len(lines)
+    low = 1
+    high = len(lines)
     while low < high:
         middle = (low + high) // 2
-        low, high = (low, middle) if find_injection("\n".join(lines[:middle])) == description else (middle + 1, high)
+        if find_injection("\n".join(lines[:middle])) == description:
+            high = middle
+        else:
+            low = middle + 1
     return low
 
 
@@ -72,7 +98,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", metavar="REPO", type=Path, nargs="+")
     repositories = parser.parse_args().repositories
-    if missing := [str(path) for path in repositories if not path.is_dir()]:
+    missing = [str(path) for path in repositories if not path.is_dir()]
+    if missing:
         parser.error(f"not a folder: {', '.join(missing)}")
     for repository in repositories:
         report(repository)

@@ -1,19 +1,18 @@
 """The Lua that ghost text adds to a keystroke, by real keys in a buffer of 50,000 lines. `scripts/bench ghost`."""
 
 import json
-import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
 from statistics import median
 
+from bench.figures import Figures, medians, scratch_rig
 from tests.support.editor import Editor
-from tests.support.model_server import ModelServer, say
-from tests.support.rig import Rig, until
+from tests.support.model_server import say
+from tests.support.rig import until
 
 SUGGESTION = "total = sum(value * weight for value, weight in zip(values, weights)) / max(len(values), 1)"
 # Times each of its autocommands, and the request that its timer makes.
-STOPWATCH = """
+TIME_CALLBACKS = """
 _G.spent = 0
 local function timed(callback)
   return function(...)
@@ -33,49 +32,44 @@ end
 """
 
 
-def keystrokes() -> dict[str, float]:
-    with (
-        closing(ModelServer()) as server,
-        tempfile.TemporaryDirectory() as base,
-        closing(Editor(rig := Rig(Path(base), server))) as nvim,
-    ):
+def measure_keystrokes() -> Figures:
+    with scratch_rig(autocomplete={"enabled": True}) as rig, closing(Editor(rig)) as nvim:
 
-        def spent() -> float:
+        def take_spent_ms() -> float:
             return float(nvim.lua("local spent = _G.spent; _G.spent = 0; return spent")) / 1e6
 
         def press(key: str) -> float:
             nvim.type(key)
             time.sleep(0.02)
-            return spent()
+            return take_spent_ms()
 
-        def suggested() -> float:
+        def wait_for_suggestion() -> float:
             until(lambda: nvim.lua("return require('lca.ghost').visible()"), "a suggestion shows", 60)
-            return spent()
+            return take_spent_ms()
 
-        rig.configure(autocomplete={"enabled": True})
         rig.model.default = say(f"{SUGGESTION}\nprint(total)\nprint(values)")
         rig.write("big.py", "".join(f"value_{n} = compute({n}, weight=2)  # a remark\n" for n in range(50_000)))
         nvim.command("edit big.py | 25000")
-        nvim.lua(STOPWATCH)
+        nvim.lua(TIME_CALLBACKS)
         nvim.type("o")
-        suggested()
-        along = [press(key) for key in SUGGESTION]
+        wait_for_suggestion()
+        matching_keys = [press(key) for key in SUGGESTION]
         assert len(rig.model.requests) == 1
-        plain = [press(key) for key in " # and so on" * 8]
-        dropping, asking = [], []
+        plain_keys = [press(key) for key in " # and so on" * 8]
+        dismissing_keys = []
+        requests = []
         for _ in range(15):
-            asking.append(suggested())
-            dropping.append(press("1"))
-        keys = sorted(along + plain + dropping)
+            requests.append(wait_for_suggestion())
+            dismissing_keys.append(press("1"))
+        all_keys = sorted(matching_keys + plain_keys + dismissing_keys)
         return {
-            "plain_key_ms": median(plain),
-            "typing_along_ms": median(along),
-            "dropping_a_suggestion_ms": median(dropping),
-            "any_key_p95_ms": keys[len(keys) * 95 // 100],
-            "request_after_a_pause_ms": median(asking),
+            "plain_key_ms": median(plain_keys),
+            "typing_along_ms": median(matching_keys),
+            "dropping_a_suggestion_ms": median(dismissing_keys),
+            "any_key_p95_ms": all_keys[len(all_keys) * 95 // 100],
+            "request_after_a_pause_ms": median(requests),
         }
 
 
 if __name__ == "__main__":
-    runs = [keystrokes() for _ in range(3)]
-    print(json.dumps({key: round(median(run[key] for run in runs), 2) for key in runs[0]}))
+    print(json.dumps(medians([measure_keystrokes() for _ in range(3)])))

@@ -21,7 +21,8 @@ from lca_core.environment.sandbox.sandbox import Access, Sandbox
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.guards.secrets import Redactor
 
-_FILES, _PER_FOLDER = 50_000, 20
+_FILES = 50_000
+_FILES_PER_FOLDER = 20
 
 
 def _git(root: Path, *arguments: str) -> None:
@@ -29,45 +30,53 @@ def _git(root: Path, *arguments: str) -> None:
     subprocess.run(["git", *identity, *arguments], cwd=root, check=True, capture_output=True)
 
 
-async def _interleaved(rounds: int, **contenders: Callable[[], Awaitable[object]]) -> dict[str, float]:
-    times: dict[str, list[float]] = {name: [] for name in contenders}
+async def _time_interleaved(rounds: int, **cases: Callable[[], Awaitable[object]]) -> dict[str, float]:
+    """Return the median milliseconds of each case. The cases take turns."""
+    times: dict[str, list[float]] = {name: [] for name in cases}
     for _ in range(rounds):
-        for name, contender in contenders.items():
-            began = time.perf_counter()
-            await contender()
-            times[name].append(time.perf_counter() - began)
+        for name, case in cases.items():
+            start = time.perf_counter()
+            await case()
+            times[name].append(time.perf_counter() - start)
     return {name: round(median(samples) * 1000, 1) for name, samples in times.items()}
 
 
-async def sandbox(root: Path) -> dict[str, float]:
-    """`true` in a small repository, with a home folder that has keys to hide."""
+async def measure_sandbox(root: Path) -> dict[str, float]:
+    """Time `true` in a small repository, with a home folder that has keys to hide."""
     _git(root, "init")
     for name in (".ssh", ".gnupg", ".aws"):
         (Path.home() / name).mkdir()
-    box, settings = Sandbox(PathGuard(root), find_shell(), Redactor()), from_flat({})
-    backend, argv = (await box.report(settings)).backend, box.shell.argv("true")
+    sandbox = Sandbox(PathGuard(root), find_shell(), Redactor())
+    settings = from_flat({})
+    backend = (await sandbox.report(settings)).backend
+    argv = sandbox.shell.argv("true")
     bubblewrap = selftest.find_bubblewrap(root)
     assert bubblewrap and backend and backend.name == "bubblewrap"
     bare = [bubblewrap, "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     bare += ["--tmpfs", "/tmp", "--bind", str(root), str(root)]
 
-    async def plain(command: list[str]) -> None:
-        assert (await process.run(Launch(command, dict(os.environ), supervised=True), root, 10, print)).status == 0
+    async def run_directly(command: list[str]) -> None:
+        result = await process.run(Launch(command, dict(os.environ), supervised=True), root, 10, print)
+        assert result.status == 0
 
-    async def confined() -> None:
-        job = box.prepare(argv, settings, backend, Access())
-        assert (await box.run(job, 10, print)).status == 0
+    async def run_confined() -> None:
+        job = sandbox.prepare(argv, settings, backend, Access())
+        result = await sandbox.run(job, 10, print)
+        assert result.status == 0
         job.finish(())
 
-    return await _interleaved(
-        200, unconfined_ms=lambda: plain(argv), bare_bubblewrap_ms=lambda: plain(bare + argv), lca_ms=confined
+    return await _time_interleaved(
+        200,
+        unconfined_ms=lambda: run_directly(argv),
+        bare_bubblewrap_ms=lambda: run_directly(bare + argv),
+        lca_ms=run_confined,
     )
 
 
-async def checkpoint(root: Path) -> dict[str, float]:
-    """A committed tree of small files, one of which has changed before each measurement."""
+async def measure_checkpoint(root: Path) -> dict[str, float]:
+    """Time the scan of a committed tree of small files, one of which has changed before each measurement."""
     for number in range(_FILES):
-        folder = root / f"p{number // 1000}" / f"d{number // _PER_FOLDER}"
+        folder = root / f"p{number // 1000}" / f"d{number // _FILES_PER_FOLDER}"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"f{number}.py").write_text(f"value = {number}\n" * 50)
     (root / ".gitignore").write_text("*.pyc\nbuild/\n")
@@ -81,14 +90,25 @@ async def checkpoint(root: Path) -> dict[str, float]:
     async def status() -> None:
         _git(root, "status")
 
-    warm = Recorder(PathGuard(root))
-    return await _interleaved(1, cold_ms=lambda: scan(warm)) | await _interleaved(
-        15, git_status_ms=status, warm_ms=lambda: scan(warm), new_process_ms=lambda: scan(Recorder(PathGuard(root)))
+    warm_recorder = Recorder(PathGuard(root))
+    first = await _time_interleaved(1, cold_ms=lambda: scan(warm_recorder))
+    later = await _time_interleaved(
+        15,
+        git_status_ms=status,
+        warm_ms=lambda: scan(warm_recorder),
+        new_process_ms=lambda: scan(Recorder(PathGuard(root))),
     )
+    return first | later
+
+
+def main() -> None:
+    measure = {"sandbox": measure_sandbox, "checkpoint": measure_checkpoint}[sys.argv[1]]
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
+        os.environ.update(HOME=home, LCA_HOME=f"{home}/.lca")
+        project = Path(home, "project")
+        project.mkdir()
+        print(json.dumps(asyncio.run(measure(project))))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
-        os.environ.update(HOME=home, LCA_HOME=f"{home}/.lca")
-        (project := Path(home, "project")).mkdir()
-        print(json.dumps(asyncio.run({"sandbox": sandbox, "checkpoint": checkpoint}[sys.argv[1]](project))))
+    main()

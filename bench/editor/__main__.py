@@ -27,4 +27,5 @@ def main() -> None:
     print(json.dumps(suite(), indent=2))
 
 
-main()
+if __name__ == "__main__":
+    main()

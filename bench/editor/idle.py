@@ -8,50 +8,51 @@ from tests.support.model_server import call, say
 
 from . import processes
 from .large import fill_project
-from .stage import Stage, scratch
+from .timed_editor import TimedEditor, scratch_project
 
 _SECONDS = 10
 
 
-def _at_rest(nvim: Stage) -> Figures:
-    nvim.settle(most_ms=50)
+def _measure_idle(nvim: TimedEditor) -> Figures:
+    nvim.wait_until_idle(max_cpu_ms=50)
     time.sleep(5)  # What a turn leaves to run once, such as 'updatetime', is not idling.
-    editor, rest = nvim.process.pid, processes.descendants(nvim.process.pid)
+    editor_pid = nvim.process.pid
+    host_pids = processes.descendants(editor_pid)
 
-    def spent() -> Figures:
+    def read_totals() -> Figures:
         return {
-            "host_cpu_ms": processes.cpu_ms(*rest),
-            "host_wake_ups": processes.wake_ups(*rest),
-            "neovim_cpu_ms": processes.cpu_ms(editor),
-            "neovim_wake_ups": processes.wake_ups(editor),
+            "host_cpu_ms": processes.cpu_ms(*host_pids),
+            "host_wake_ups": processes.wake_ups(*host_pids),
+            "neovim_cpu_ms": processes.cpu_ms(editor_pid),
+            "neovim_wake_ups": processes.wake_ups(editor_pid),
         }
 
-    before = spent()
+    before = read_totals()
     time.sleep(_SECONDS)
-    figures = {key: round(value - before[key], 2) for key, value in spent().items()}
-    return {"seconds": _SECONDS, "processes": len(rest), **figures}
+    figures = {key: round(value - before[key], 2) for key, value in read_totals().items()}
+    return {"seconds": _SECONDS, "processes": len(host_pids), **figures}
 
 
-def _edit_and_run(nvim: Stage) -> None:
+def _edit_and_run(nvim: TimedEditor) -> None:
     nvim.send(call("write_file", path="new.py", content="a = 1\n"), call("execute_command", command="true"), say("Ok."))
     while nvim.lua("return require('lca.chat').get().activity ~= nil"):
         nvim.wait("not chat.activity or require('lca.review').is_pending()")
         nvim.command("LcaApprove")
-    nvim.finish()
+    nvim.wait_for_turn_end()
 
 
 def idle() -> dict[str, Figures]:
     figures = {}
-    with scratch() as rig, closing(Stage(rig)) as nvim:
-        figures["Neovim alone"] = _at_rest(nvim)
+    with scratch_project() as rig, closing(TimedEditor(rig)) as nvim:
+        figures["Neovim alone"] = _measure_idle(nvim)
         nvim.open_chat()
-        figures["chat open"] = _at_rest(nvim)
+        figures["chat open"] = _measure_idle(nvim)
         _edit_and_run(nvim)
-        figures["after a turn"] = _at_rest(nvim)
+        figures["after a turn"] = _measure_idle(nvim)
     for files in (1_000, 100_000):
-        with scratch(repoMap=True) as rig, closing(Stage(rig)) as nvim:
+        with scratch_project(repoMap=True) as rig, closing(TimedEditor(rig)) as nvim:
             fill_project(rig, files)
             nvim.open_chat()
             _edit_and_run(nvim)
-            figures[f"after a turn, with an index of {files:,} files"] = _at_rest(nvim)
+            figures[f"after a turn, with an index of {files:,} files"] = _measure_idle(nvim)
     return figures

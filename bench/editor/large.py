@@ -3,14 +3,14 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from contextlib import closing
 
 from bench.agent.stream import WITH_PYTHON
 from bench.figures import Figures
 from tests.support.model_server import DONE, Raw, Turn, call, delta, say
 from tests.support.rig import Rig, until
 
-from .stage import Stage, in_neovim, scratch
+from .timed_editor import TimedEditor, scratch_project
 
 Table = dict[str, dict[str, Figures]]
 """By size, and then by action."""
@@ -18,11 +18,12 @@ Table = dict[str, dict[str, Figures]]
 _WORDS = ("parse", "render", "cache", "login", "retry", "socket", "token", "window", "format", "upload", "quota")
 
 
-def _at_both_sizes(usual: int, unit: str, actions: Callable[[int, Stage], None], **settings: object) -> Table:
+def _at_both_sizes(usual: int, unit: str, actions: Callable[[int, TimedEditor], None], **settings: object) -> Table:
     table = {}
     for size in (usual, usual * 10):
-        with scratch(**settings) as rig:
-            table[f"{size:,} {unit}"] = in_neovim(rig, partial(actions, size))
+        with scratch_project(**settings) as rig, closing(TimedEditor(rig)) as nvim:
+            actions(size, nvim)
+            table[f"{size:,} {unit}"] = nvim.timings
     return table
 
 
@@ -30,8 +31,8 @@ def _markdown(lines: int) -> str:
     return WITH_PYTHON * (lines // WITH_PYTHON.count("\n"))
 
 
-def _save(rig: Rig, name: str, title: str, answers: Iterable[str]) -> None:
-    """A session in which each turn reads a file and then answers."""
+def _save_session(rig: Rig, name: str, title: str, answers: Iterable[str]) -> None:
+    """Save a session in which each turn reads a file and then answers."""
     records: list[dict[str, object]] = [
         {"type": "session", "version": 1, "id": name, "root": str(rig.root), "imported": 0},
         {"type": "title", "title": title},
@@ -50,8 +51,8 @@ def _save(rig: Rig, name: str, title: str, answers: Iterable[str]) -> None:
     rig.write(f"../.lca/sessions/{name}.jsonl", "".join(lines))
 
 
-def _paced(text: str) -> Iterator[bytes]:
-    """Four characters at a time, 1,000 times a second."""
+def _paced_deltas(text: str) -> Iterator[bytes]:
+    """Yield four characters at a time, 1,000 times a second."""
     began = time.monotonic()
     for start in range(0, len(text), 4):
         time.sleep(max(0, began + start / 4000 - time.monotonic()))
@@ -59,28 +60,28 @@ def _paced(text: str) -> Iterator[bytes]:
     yield delta("stop") + DONE
 
 
-def _long_chat(lines: int, nvim: Stage) -> None:
+def _time_long_chat(lines: int, nvim: TimedEditor) -> None:
     def reopen(name: str) -> None:
         nvim.lua("require('lca.chat').get():begin(...)", name)
         nvim.wait(f"chat.state.session == '{name}' and vim.api.nvim_buf_line_count(chat.view.buf) > {lines * 0.95}")
 
-    _save(nvim.rig, "one", "One answer", [_markdown(lines)])
-    _save(nvim.rig, "many", "Many turns", [_markdown(48)] * (lines // 50))
+    _save_session(nvim.rig, "one", "One answer", [_markdown(lines)])
+    _save_session(nvim.rig, "many", "Many turns", [_markdown(48)] * (lines // 50))
     nvim.open_chat()
-    nvim.settle()
+    nvim.wait_until_idle()
     with nvim.timed("receiving it as one answer"):
         nvim.send(say(_markdown(lines)))
-        nvim.finish()
+        nvim.wait_for_turn_end()
     with nvim.timed("reopening it as one answer"):
         reopen("one")
     with nvim.timed("reopening it as turns of 50 lines"):
         reopen("many")
     with nvim.timed("typing"):
-        nvim.spell("And what about this?")
+        nvim.type_slowly("And what about this?")
     with nvim.timed("streaming"):
-        nvim.rig.model.script(Raw(_paced(_markdown(1000))))
+        nvim.rig.model.script(Raw(_paced_deltas(_markdown(1000))))
         nvim.press("<CR>")
-        nvim.finish()
+        nvim.wait_for_turn_end()
     with nvim.timed("scrolling"):
         for keys in ("<Esc><Tab>", *["<C-b>"] * 20, "gg", *["<C-f>"] * 20, "50%", "G"):
             nvim.press(keys)
@@ -93,33 +94,33 @@ def _long_chat(lines: int, nvim: Stage) -> None:
         nvim.wait("chat.state.model")
     with nvim.timed("pasting as much into the input"):
         nvim.call("nvim_paste", _markdown(lines), False, -1)
-        nvim.spell("What is this?")
+        nvim.type_slowly("What is this?")
         time.sleep(0.5)  # The draft is saved.
     with nvim.timed("sending that"):
         nvim.press("<CR>")
-        nvim.finish()
+        nvim.wait_for_turn_end()
 
 
 def long_chat() -> Table:
-    return _at_both_sizes(5_000, "lines", _long_chat)
+    return _at_both_sizes(5_000, "lines", _time_long_chat)
 
 
-def _sessions(count: int, nvim: Stage) -> None:
+def _time_sessions(count: int, nvim: TimedEditor) -> None:
     for number in range(count):
         title = f"Make {_WORDS[number % 11]} and {_WORDS[number // 11 % 11]} agree, in case {number} of the report"
-        _save(nvim.rig, f"saved-{number}", title, [_markdown(48)] * 3)
+        _save_session(nvim.rig, f"saved-{number}", title, [_markdown(48)] * 3)
     nvim.open_chat()
-    nvim.settle()
+    nvim.wait_until_idle()
     for action in ("opening", "opening again"):
         nvim.press("<Esc>")
         with nvim.timed(action):
             nvim.press("<Cmd>LcaSessions<CR>")
-            nvim.see(f"{count}/{count}")
+            nvim.wait_for_text(f"{count}/{count}")
     with nvim.timed("moving"):
         for _ in range(30):
             nvim.press("<Down>")
     with nvim.timed("typing"):
-        nvim.spell("make retry in case 34")
+        nvim.type_slowly("make retry in case 34")
     with nvim.timed("choosing"):
         nvim.press("<CR>")
         nvim.wait("vim.startswith(chat.state.session or '', 'saved-')")
@@ -129,18 +130,23 @@ def _sessions(count: int, nvim: Stage) -> None:
 
 
 def sessions() -> Table:
-    return _at_both_sizes(500, "sessions", _sessions)
+    return _at_both_sizes(500, "sessions", _time_sessions)
 
 
 def _code(lines: int, changed_every: int = 0) -> str:
-    weights = (3 if changed_every and n % changed_every == changed_every // 2 else 2 for n in range(lines))
-    return "".join(
-        f"def step_{n}():\n" if n % 20 == 7 else f"    value_{n} = compute({n}, weight={weight})\n"
-        for n, weight in enumerate(weights)
-    )
+    """Return Python code. With `changed_every`, one line in so many differs from the usual."""
+    code = []
+    for number in range(lines):
+        is_changed = changed_every > 0 and number % changed_every == changed_every // 2
+        weight = 3 if is_changed else 2
+        if number % 20 == 7:
+            code.append(f"def step_{number}():\n")
+        else:
+            code.append(f"    value_{number} = compute({number}, weight={weight})\n")
+    return "".join(code)
 
 
-def _review(nvim: Stage, name: str, edit: Turn) -> None:
+def _time_review(nvim: TimedEditor, name: str, edit: Turn) -> None:
     with nvim.timed(f"{name}: opening"):
         nvim.send(edit, say("Done."))
         nvim.wait("require('lca.review').is_pending()")
@@ -150,20 +156,22 @@ def _review(nvim: Stage, name: str, edit: Turn) -> None:
         for keys in ("G", *["<C-b>"] * 10, "gg", *["]c"] * 5):
             nvim.press(keys)
     with nvim.timed(f"{name}: typing"):
-        nvim.spell("A  # mine")
+        nvim.type_slowly("A  # mine")
         nvim.press("<Esc>")
         time.sleep(0.5)  # The marks wait for a pause.
     with nvim.timed(f"{name}: accepting"):
         for key in ("gy", "gn", "ga"):
             if nvim.lua("return require('lca.review').is_pending()"):
                 nvim.press(key)
-        nvim.finish()
+        nvim.wait_for_turn_end()
     assert "# mine" in (nvim.rig.root / "big.py").read_text()
 
 
-def _diff(lines: int, nvim: Stage) -> None:
-    before, after = _code(lines), _code(lines, changed_every=250)
-    path, other = nvim.rig.write("big.py", before), nvim.rig.write("../elsewhere/big.py", after)
+def _time_diff(lines: int, nvim: TimedEditor) -> None:
+    before = _code(lines)
+    after = _code(lines, changed_every=250)
+    path = nvim.rig.write("big.py", before)
+    other = nvim.rig.write("../elsewhere/big.py", after)
     nvim.command(f"edit {path}")
     with nvim.timed("Neovim's own :diffsplit: opening"):
         nvim.press(f"<Cmd>tab split | vertical diffsplit {other}<CR>")
@@ -171,7 +179,7 @@ def _diff(lines: int, nvim: Stage) -> None:
         for keys in ("G", *["<C-b>"] * 10, "gg", *["]c"] * 5):
             nvim.press(keys)
     with nvim.timed("Neovim's own :diffsplit: typing"):
-        nvim.spell("A  # mine")
+        nvim.type_slowly("A  # mine")
         nvim.press("<Esc>")
     nvim.command("diffoff! | bwipeout! | tabfirst | tabonly")
     nvim.open_chat()
@@ -187,36 +195,36 @@ def _diff(lines: int, nvim: Stage) -> None:
             path.write_text(before)
             nvim.command("checktime")
             nvim.send(call("read_file", path="big.py"), say("Read."))
-            nvim.finish()
-            _review(nvim, f"{view}, {name}", edit)
+            nvim.wait_for_turn_end()
+            _time_review(nvim, f"{view}, {name}", edit)
 
 
 def diff() -> Table:
-    return _at_both_sizes(5_000, "lines", _diff)
+    return _at_both_sizes(5_000, "lines", _time_diff)
 
 
 def fill_project(rig: Rig, files: int) -> None:
-    """Ten small files to a folder, and ten folders to a package."""
+    """Write ten small files to a folder, and ten folders to a package."""
     for number in range(files):
         name = f"{_WORDS[number % 11]}_{number}"
         rig.write(f"package_{number // 100}/part_{number // 10 % 10}/{name}.py", f"def {name}(a):\n    return a\n")
 
 
-def _approved(nvim: Stage, action: str, made: Turn) -> None:
+def _time_approved_call(nvim: TimedEditor, action: str, tool_call: Turn) -> None:
     with nvim.timed(f"{action}: until it asks"):
-        nvim.send(made, say("Done."))
+        nvim.send(tool_call, say("Done."))
         nvim.wait("require('lca.review').is_pending()")
     with nvim.timed(f"{action}: until it is done"):
         nvim.command("LcaApprove")
-        nvim.finish()
+        nvim.wait_for_turn_end()
 
 
-def _project(files: int, nvim: Stage) -> None:
+def _time_project(files: int, nvim: TimedEditor) -> None:
     def search(action: str) -> None:
         with nvim.timed(action):
             nvim.press("<Cmd>Lca search<CR>")
-            nvim.spell("quota_9998")
-            nvim.see("quota_9998.py:1")
+            nvim.type_slowly("quota_9998")
+            nvim.wait_for_text("quota_9998.py:1")
         nvim.press("<Esc><Esc>")
 
     fill_project(nvim.rig, files)
@@ -227,30 +235,30 @@ def _project(files: int, nvim: Stage) -> None:
         nvim.open_chat()
     for action in ("@ completion", "@ completion again"):
         with nvim.timed(action):
-            nvim.spell("@quota_9998")
-            until(lambda: nvim.look("/quota_9998.py") is not None, "the file is offered", nvim.patience)
+            nvim.type_slowly("@quota_9998")
+            until(lambda: nvim.look("/quota_9998.py") is not None, "the file is offered", nvim.timeout_seconds)
         nvim.press("<C-e><C-u>")
     nvim.press("<Esc>")
     with nvim.timed("first turn"):
         nvim.send(say("Hello."))
-        nvim.finish()
-    _approved(nvim, "first edit", call("write_file", path="new.py", content="a = 1\n"))
+        nvim.wait_for_turn_end()
+    _time_approved_call(nvim, "first edit", call("write_file", path="new.py", content="a = 1\n"))
     search("search, while it indexes")
     with nvim.timed("the rest of the indexing"):
-        nvim.settle(most_ms=50)
+        nvim.wait_until_idle(max_cpu_ms=50)
     search("search")
     with nvim.timed("the model's grep"):
         nvim.send(call("grep", pattern="quota_9998"), say("Found."))
-        nvim.finish()
+        nvim.wait_for_turn_end()
     found = nvim.rig.model.requests[-1].results[-1]
     assert "quota_9998.py" in found or "The search was stopped" in found
-    _approved(nvim, "first command", call("execute_command", command="touch one"))
-    _approved(nvim, "second command", call("execute_command", command="touch two"))
+    _time_approved_call(nvim, "first command", call("execute_command", command="touch one"))
+    _time_approved_call(nvim, "second command", call("execute_command", command="touch two"))
     with nvim.timed("first turn of another chat, with the repo map"):
         nvim.command("Lca new")
         nvim.send(say("Hello."))
-        nvim.finish()
+        nvim.wait_for_turn_end()
 
 
 def project() -> Table:
-    return _at_both_sizes(10_000, "files", _project, repoMap=True)
+    return _at_both_sizes(10_000, "files", _time_project, repoMap=True)

@@ -13,13 +13,13 @@ from tests.support.model_server import DONE, Raw, Request, anthropic_stream, del
 from tests.support.rig import Rig
 
 from . import processes
-from .stage import Stage, scratch
+from .timed_editor import TimedEditor, scratch_project
 
-_SIGNS = "αβγδεζηθικλμνξοπρστυφ"
+_MARKERS = "αβγδεζηθικλμνξοπρστυφ"
 """Each is drawn for one purpose only, so the first frame that has it is the one to time."""
 
 # The host answers `warm_up` once it has loaded what a request needs.
-_NOTE_WARMTH = """
+_RECORD_WARM_UP = """
 local host = require('lca.rpc.host')
 local call = host.call
 function host.call(method, params, callback)
@@ -36,20 +36,21 @@ def _children_cpu_ms() -> float:
     return (used.ru_utime + used.ru_stime) * 1000
 
 
-def _start(rig: Rig, plugin: str) -> Figures:
-    (log := rig.outside / "start.log").unlink(missing_ok=True)
+def _time_start(rig: Rig, plugin: str) -> Figures:
+    log = rig.outside / "start.log"
+    log.unlink(missing_ok=True)
     command = ["nvim", "--clean", "--headless", "--startuptime", str(log), "--cmd", f"set runtimepath^={plugin}", "+q"]
-    before = _children_cpu_ms()
+    cpu_before = _children_cpu_ms()
     subprocess.run(command, cwd=rig.root, env=rig.env, stdin=subprocess.DEVNULL, check=True)
     (sourcing,) = re.findall(r"([\d.]+) +[\d.]+: sourcing .*/plugin/lca\.lua", log.read_text())
-    return {"plugin_ms": float(sourcing), "whole_start_cpu_ms": _children_cpu_ms() - before}
+    return {"plugin_ms": float(sourcing), "whole_start_cpu_ms": _children_cpu_ms() - cpu_before}
 
 
 def start() -> dict[str, Figures]:
-    with scratch() as rig:
+    with scratch_project() as rig:
         rig.write("../elsewhere/plugin/lca.lua", "")
-        pairs = [(_start(rig, str(rig.outside)), _start(rig, str(PLUGIN))) for _ in range(101)]
-        with closing(Stage(rig)) as nvim:
+        pairs = [(_time_start(rig, str(rig.outside)), _time_start(rig, str(PLUGIN))) for _ in range(101)]
+        with closing(TimedEditor(rig)) as nvim:
             nvim.press("ia few words<Esc>")
             time.sleep(1)
             children = len(processes.descendants(nvim.process.pid))
@@ -59,37 +60,41 @@ def start() -> dict[str, Figures]:
     }
 
 
-def _open(rig: Rig, command: str) -> Figures:
-    """From the command's Enter until a letter typed after it is on the screen."""
-    with closing(Stage(rig)) as nvim:
+def _time_open(rig: Rig, command: str) -> Figures:
+    """Measure from the command's Enter until a letter typed after it is on the screen."""
+    with closing(TimedEditor(rig)) as nvim:
         nvim.type(f":{command}")
         time.sleep(0.3)
-        began, before = time.monotonic(), processes.cpu_ms(nvim.process.pid)
-        nvim.type(f"<CR>{_SIGNS[0]}")
-        shown = nvim.painted(_SIGNS[0], began)
-        return {"cpu_ms": processes.cpu_ms(nvim.process.pid) - before, "wall_ms": (shown - began) * 1000}
+        start_time = time.monotonic()
+        cpu_before = processes.cpu_ms(nvim.process.pid)
+        nvim.type(f"<CR>{_MARKERS[0]}")
+        paint_time = nvim.wait_for_paint(_MARKERS[0], start_time)
+        return {"cpu_ms": processes.cpu_ms(nvim.process.pid) - cpu_before, "wall_ms": (paint_time - start_time) * 1000}
 
 
 def opening() -> dict[str, Figures]:
-    with scratch() as rig:
-        pairs = [(_open(rig, "vnew | startinsert"), _open(rig, "LcaChat")) for _ in range(11)]
+    with scratch_project() as rig:
+        pairs = [(_time_open(rig, "vnew | startinsert"), _time_open(rig, "LcaChat")) for _ in range(11)]
     return {"a new window": medians([bare for bare, _ in pairs]), "lca": medians([lca for _, lca in pairs])}
 
 
-def _first_token(nvim: Stage, sign: str) -> Figures:
-    """The server thinks for a moment, sends one token, and holds back the rest."""
-    marks: list[float] = []
+def _time_first_token(nvim: TimedEditor, marker: str) -> Figures:
+    """Time one message. The server waits for a moment, sends one token, and holds back the rest."""
+    request_time = 0.0
+    token_time = 0.0
 
     def reply(request: Request) -> Raw:
-        chunks: list[bytes | float] = [delta(role="assistant"), delta(content=sign), delta("stop"), DONE]
+        chunks: list[bytes | float] = [delta(role="assistant"), delta(content=marker), delta("stop"), DONE]
         if request.anthropic:
-            block = {"type": "text", "text": ""}, [{"type": "text_delta", "text": sign}]
+            block = {"type": "text", "text": ""}, [{"type": "text_delta", "text": marker}]
             chunks = list(anthropic_stream([block], "end_turn").chunks)
-        first = next(at for at, chunk in enumerate(chunks) if isinstance(chunk, bytes) and sign.encode() in chunk)
+        first = next(at for at, chunk in enumerate(chunks) if isinstance(chunk, bytes) and marker.encode() in chunk)
 
         def paced() -> Iterator[bytes | float]:
+            nonlocal request_time, token_time
             yield from (*chunks[:first], 0.1)
-            marks.extend((request.at, time.monotonic()))
+            request_time = request.at
+            token_time = time.monotonic()
             yield from (chunks[first], 0.2, *chunks[first + 1 :])
 
         return Raw(paced())
@@ -97,35 +102,37 @@ def _first_token(nvim: Stage, sign: str) -> Figures:
     nvim.rig.model.script(reply)
     nvim.press("Say something")
     pids = nvim.process.pid, *processes.descendants(nvim.process.pid)
-    before, began = processes.cpu_ms(*pids), time.monotonic()
+    cpu_before = processes.cpu_ms(*pids)
+    start_time = time.monotonic()
     nvim.type("<CR>")
-    shown, (asked, answered) = nvim.painted(sign, began), marks
-    spent = processes.cpu_ms(*pids) - before
-    nvim.finish()
+    paint_time = nvim.wait_for_paint(marker, start_time)
+    spent = processes.cpu_ms(*pids) - cpu_before
+    nvim.wait_for_turn_end()
     return {
-        "added_ms": (asked - began + shown - answered) * 1000,
+        "added_ms": (request_time - start_time + paint_time - token_time) * 1000,
         "cpu_ms": spent,
-        "to_the_request_ms": (asked - began) * 1000,
-        "token_to_screen_ms": (shown - answered) * 1000,
-        "servers_own_ms": (answered - asked) * 1000,
+        "to_the_request_ms": (request_time - start_time) * 1000,
+        "token_to_screen_ms": (paint_time - token_time) * 1000,
+        "servers_own_ms": (token_time - request_time) * 1000,
     }
 
 
-def _wire(provider: str) -> Figures:
-    with scratch() as rig, closing(Stage(rig)) as nvim:
+def _time_provider(provider: str) -> Figures:
+    with scratch_project() as rig, closing(TimedEditor(rig)) as nvim:
         rig.use(provider)
-        nvim.lua(_NOTE_WARMTH)
-        began = time.monotonic()
+        nvim.lua(_RECORD_WARM_UP)
+        start_time = time.monotonic()
         nvim.open_chat()
         nvim.wait("vim.g.warm")
         warm = {
-            "open_to_warm_ms": (time.monotonic() - began) * 1000,
-            "open_to_warm_cpu_ms": processes.cpu_ms(*processes.descendants(nvim.process.pid)),
+            "open_to_warm_ms": (time.monotonic() - start_time) * 1000,
+            "open_to_warm_cpu_ms": nvim.host_cpu_ms(),
         }
-        nvim.settle()
-        first, *later = (_first_token(nvim, sign) for sign in _SIGNS)
-        return medians(later) | {f"first_message_{key}": first[key] for key in ("added_ms", "cpu_ms")} | warm
+        nvim.wait_until_idle()
+        first, *later = (_time_first_token(nvim, marker) for marker in _MARKERS)
+        first_message = {"first_message_added_ms": first["added_ms"], "first_message_cpu_ms": first["cpu_ms"]}
+        return medians(later) | first_message | warm
 
 
 def first_token() -> dict[str, Figures]:
-    return {provider: medians([_wire(provider) for _ in range(3)]) for provider in ("openai", "anthropic")}
+    return {provider: medians([_time_provider(provider) for _ in range(3)]) for provider in ("openai", "anthropic")}

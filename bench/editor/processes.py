@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def _of_threads(pid: int, name: str) -> list[str]:
+def _read_thread_files(pid: int, name: str) -> list[str]:
     texts = []
     for path in Path(f"/proc/{pid}/task").glob(f"*/{name}"):
         with suppress(OSError):  # It has just ended.
@@ -14,23 +14,25 @@ def _of_threads(pid: int, name: str) -> list[str]:
     return texts
 
 
+def children(pid: int) -> list[int]:
+    return [int(child) for text in _read_thread_files(pid, "children") for child in text.split()]
+
+
 def descendants(pid: int) -> list[int]:
-    children = [int(child) for text in _of_threads(pid, "children") for child in text.split()]
-    return [each for child in children for each in (child, *descendants(child))]
+    found = []
+    for child in children(pid):
+        found += [child, *descendants(child)]
+    return found
 
 
 def cpu_ms(*pids: int) -> float:
-    """Of the threads that are running now."""
-    return sum(int(text.split()[0]) for pid in pids for text in _of_threads(pid, "schedstat")) / 1e6
+    """Return the CPU time of the threads that exist now."""
+    return sum(int(text.split()[0]) for pid in pids for text in _read_thread_files(pid, "schedstat")) / 1e6
 
 
 def wake_ups(*pids: int) -> int:
-    """How often those threads have been given a core."""
-    return sum(int(text.split()[2]) for pid in pids for text in _of_threads(pid, "schedstat"))
-
-
-def threads(*pids: int) -> int:
-    return sum(len(os.listdir(f"/proc/{pid}/task")) for pid in pids)
+    """Return how often the threads that exist now have been given a core."""
+    return sum(int(text.split()[2]) for pid in pids for text in _read_thread_files(pid, "schedstat"))
 
 
 def descriptors(*pids: int) -> int:

@@ -2,26 +2,32 @@
 
 import argparse
 import json
+import math
 import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 
 from bench.figures import Figures
 from tests.support.rig import until
 
 from . import processes
-from .scenes import SCENES
-from .stage import Stage, scratch
+from .scenarios import SCENARIOS, Scenario
+from .timed_editor import TimedEditor, scratch_project
 
 _COUNTS = """
-local api, marks, maps, handles = vim.api, 0, 0, 0
+local api = vim.api
+local marks = 0
+local maps = 0
+local handles = 0
 for _, buf in ipairs(api.nvim_list_bufs()) do
   marks = marks + #api.nvim_buf_get_extmarks(buf, -1, 0, -1, {})
   maps = maps + #api.nvim_buf_get_keymap(buf, 'n') + #api.nvim_buf_get_keymap(buf, 'i')
 end
 vim.uv.walk(function(handle)
-  handles = handles + (handle:is_closing() and 0 or 1)
+  if not handle:is_closing() then
+    handles = handles + 1
+  end
 end)
 return {
   buffers = #api.nvim_list_bufs(),
@@ -39,12 +45,12 @@ return {
 }
 """
 _LUA_MIB = "jit.flush(); collectgarbage(); collectgarbage(); return collectgarbage('count') / 1024"
-_MOST_GROWTH_MIB = {"lua_mib": 0.5, "neovim_mib": 6, "host_mib": 6, "index_mib": 6}
+_MAX_GROWTH_MIB = {"lua_mib": 0.5, "neovim_mib": 6, "host_mib": 6, "index_mib": 6}
 """Over the second half of the run. Caches and allocators have filled by then."""
-_ROUNDS_BETWEEN_LOOKS = 5
+_ROUNDS_BETWEEN_SAMPLES = 5
 
 
-def _counts(nvim: Stage) -> Figures:
+def _count_resources(nvim: TimedEditor) -> Figures:
     counts: Figures = nvim.lua(_COUNTS)
     while True:
         with suppress(FileNotFoundError):  # A process has just ended.
@@ -52,58 +58,73 @@ def _counts(nvim: Stage) -> Figures:
             return counts | {"processes": len(others), "descriptors": processes.descriptors(nvim.process.pid, *others)}
 
 
-def _memory(nvim: Stage) -> Figures:
-    host, *its_own = processes.descendants(nvim.process.pid)
+def _measure_memory(nvim: TimedEditor) -> Figures:
+    host, *host_children = processes.descendants(nvim.process.pid)
     figures = {
         "lua_mib": nvim.lua(_LUA_MIB),
         "neovim_mib": processes.resident_mib(nvim.process.pid),
         "host_mib": processes.resident_mib(host),
-        "index_mib": sum(map(processes.resident_mib, its_own)),
+        "index_mib": sum(map(processes.resident_mib, host_children)),
     }
     return {name: round(mib, 2) for name, mib in figures.items()}
 
 
-def _more(before: Figures, now: Figures, allowed: Callable[[str], float] = lambda _: 0) -> list[str]:
-    grown = (name for name in before if now[name] > before[name] + allowed(name))
+def _describe_growth(before: Figures, now: Figures, allowed: Mapping[str, float] | None = None) -> list[str]:
+    """Describe each figure that has grown by more than `allowed` says, or at all."""
+    allowed = allowed or {}
+    grown = (name for name in before if now[name] > before[name] + allowed.get(name, 0))
     return [f"{name} grew from {before[name]} to {now[name]}" for name in grown]
 
 
-def _look(nvim: Stage, first: Figures | None) -> tuple[Figures, Figures]:
-    """The counts and the memory, always in an empty chat."""
+def _take_sample(nvim: TimedEditor, baseline: Figures | None) -> tuple[Figures, Figures]:
+    """Return the counts and the memory, always measured in an empty chat."""
     nvim.press("<Cmd>Lca new<CR><Esc>")
     nvim.wait("chat.state.model")
-    nvim.settle()
-    if first:
+    nvim.wait_until_idle()
+    if baseline:
         with suppress(AssertionError):  # What has not gone by then is reported.
-            until(lambda: not _more(first, _counts(nvim)), "all that was begun has ended", 10)
-    return _counts(nvim), _memory(nvim)
+            until(lambda: not _describe_growth(baseline, _count_resources(nvim)), "all that was begun has ended", 10)
+    return _count_resources(nvim), _measure_memory(nvim)
+
+
+def _play(scenario: Scenario, nvim: TimedEditor, turn: int) -> None:
+    nvim.press("<Esc>")
+    try:
+        scenario(nvim, turn)
+    except AssertionError as error:
+        error.add_note(f"In turn {turn}, {scenario.__name__}:\n{nvim.screen()}")
+        raise
+    nvim.frames.clear()
+    nvim.rig.model.requests.clear()
 
 
 def soak(turns: int, report: Callable[[Figures], None], program: str = "nvim") -> list[str]:
-    """Plays whole rounds of all the scenes, at least three. Gives what has grown."""
-    rounds, order = max(-(-turns // len(SCENES)), 3), random.Random(0)
-    first, memory, played = None, list[Figures](), 0
-    with scratch(repoMap=True) as rig:
+    """Play whole rounds of all the scenarios, at least three, and describe what has grown."""
+    rounds = max(math.ceil(turns / len(SCENARIOS)), 3)
+    halfway = rounds // 2
+    shuffler = random.Random(0)
+    baseline = None
+    late_memory: list[Figures] = []
+    turns_played = 0
+    with scratch_project(repoMap=True) as rig:
         rig.write("calc.py", "def add(a, b):\n    return a + b\n\n\nlimit = 0\n")
-        with closing(Stage(rig, program, patience=30)) as nvim:
+        with closing(TimedEditor(rig, program, timeout_seconds=30)) as nvim:
             nvim.command("edit calc.py")
-            for done in range(1, rounds + 1):
-                for scene in order.sample(SCENES, len(SCENES)):
-                    nvim.press("<Esc>")
-                    try:
-                        scene(nvim, played := played + 1)
-                    except AssertionError as error:
-                        error.add_note(f"In turn {played}, {scene.__name__}:\n{nvim.screen()}")
-                        raise
-                    nvim.frames.clear()
-                    rig.model.requests.clear()
-                if done in (1, rounds // 2, rounds) or done % _ROUNDS_BETWEEN_LOOKS == 0:
-                    counts, mib = _look(nvim, first)
-                    report({"turns": played} | counts | mib)
-                    if grown := _more(first := first or counts, counts):
-                        return grown
-                    memory += [mib] * (done >= rounds // 2)
-    return _more(memory[0], memory[-1], _MOST_GROWTH_MIB.__getitem__)
+            for round_number in range(1, rounds + 1):
+                for scenario in shuffler.sample(SCENARIOS, len(SCENARIOS)):
+                    turns_played += 1
+                    _play(scenario, nvim, turns_played)
+                if round_number not in (1, halfway, rounds) and round_number % _ROUNDS_BETWEEN_SAMPLES != 0:
+                    continue
+                counts, memory = _take_sample(nvim, baseline)
+                report({"turns": turns_played} | counts | memory)
+                if baseline is None:
+                    baseline = counts
+                if grown := _describe_growth(baseline, counts):
+                    return grown
+                if round_number >= halfway:
+                    late_memory.append(memory)
+    return _describe_growth(late_memory[0], late_memory[-1], _MAX_GROWTH_MIB)
 
 
 def main() -> None:
@@ -112,7 +133,8 @@ def main() -> None:
     turns = parser.parse_args().turns
     if sys.platform != "linux":
         parser.error("it reads /proc, which needs Linux")
-    if grown := soak(turns, lambda figures: print(json.dumps(figures, sort_keys=True), flush=True)):
+    grown = soak(turns, lambda figures: print(json.dumps(figures, sort_keys=True), flush=True))
+    if grown:
         sys.exit("\n".join(grown))
     print("Nothing grew.")
 

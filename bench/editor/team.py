@@ -6,7 +6,7 @@ from statistics import median
 
 from bench.figures import Figures
 
-from .stage import Stage, scratch
+from .timed_editor import TimedEditor, scratch_project
 
 AGENTS = 100
 PARALLEL_AGENTS = 10
@@ -36,10 +36,10 @@ def _team_file() -> str:
 
 def draw_time() -> Figures:
     """Run the team, and return the median CPU time of one draw of its view."""
-    with scratch() as rig:
+    with scratch_project() as rig:
         rig.write(".lca/teams/crew.yaml", _team_file())
-        with closing(Stage(rig)) as nvim:
+        with closing(TimedEditor(rig)) as nvim:
             nvim.lua(_TIME_EACH_DRAW)
             nvim.type(":Lca team crew Go<CR>")
-            nvim.see(f"crew finished {AGENTS}/{AGENTS}")
+            nvim.wait_for_text(f"crew finished {AGENTS}/{AGENTS}")
             return {"draw_cpu_ms": round(median(nvim.lua("return draws")), 2), "target_ms": TARGET_MS}

@@ -10,7 +10,7 @@ class Issue(NamedTuple):
     repo: str
     commit: str
     text: str
-    fixed: frozenset[str]
+    fixed_files: frozenset[str]
     """The files that the real fix changed."""
 
 
@@ -19,14 +19,10 @@ def title_of(text: str) -> str:
 
 
 def load(files: list[Path]) -> list[Issue]:
-    """One that is in several files counts once."""
-    rows = {row["instance_id"]: row for file in files for row in json.loads(file.read_bytes())}
-    return [
-        Issue(
-            row["repo"],
-            row["base_commit"],
-            row["problem_statement"],
-            frozenset(re.findall(r"^diff --git a/(\S+)", row["golden_patch"], re.MULTILINE)),
-        )
-        for row in rows.values()
-    ]
+    """Read the issues. One that is in several files counts once."""
+    issues = {}
+    for file in files:
+        for row in json.loads(file.read_bytes()):
+            changed = frozenset(re.findall(r"^diff --git a/(\S+)", row["golden_patch"], re.MULTILINE))
+            issues[row["instance_id"]] = Issue(row["repo"], row["base_commit"], row["problem_statement"], changed)
+    return list(issues.values())

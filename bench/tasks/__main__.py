@@ -14,14 +14,14 @@ from pathlib import Path
 from lca_core.config.schema import base_url, credential
 from lca_core.protocol.errors import LcaError
 
-from . import bare, lca
+from . import bare_harness, lca_harness
 from .grading import copy_files, grade
-from .task import SETS, Attempt, Task, Terms, load, scratch
+from .task import SETS, Attempt, RunConfig, Task, load, scratch_folder
 
-_HARNESSES = {"lca": lca.attempt, "bare": bare.attempt}
+_HARNESSES = {"lca": lca_harness.attempt, "bare": bare_harness.attempt}
 
 
-def _parser() -> argparse.ArgumentParser:
+def _create_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "scripts/bench tasks", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -38,42 +38,46 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _chosen(options: argparse.Namespace) -> list[Task]:
-    """Raises ValueError for options that cannot work."""
+def _choose_tasks(options: argparse.Namespace) -> list[Task]:
+    """Return the tasks to run. Raises ValueError for options that cannot work."""
     if not options.url or min(options.seconds, options.max_tokens) < 1:
         raise ValueError("--url must not be empty, and --seconds and --max-tokens must be positive")
     if options.harness == "bare" and options.wire != "openai":
         raise ValueError("the bare harness speaks only the openai wire format")
     tasks = {task.name: task for task in load(options.set)}
-    if unknown := [name for name in options.only if name not in tasks]:
+    unknown = [name for name in options.only if name not in tasks]
+    if unknown:
         raise ValueError(f"the {options.set} set has no task {unknown[0]}; it has {', '.join(tasks)}")
     chosen = [tasks[name] for name in dict.fromkeys(options.only or tasks)]
     for task in chosen:
-        if (kept := _kept(task, options)) and kept.exists():
+        kept = _keep_folder(task, options)
+        if kept and kept.exists():
             raise ValueError(f"{kept} exists; give --keep another folder")
     return chosen
 
 
-def _kept(task: Task, options: argparse.Namespace) -> Path | None:
+def _keep_folder(task: Task, options: argparse.Namespace) -> Path | None:
     return Path(options.keep, f"{options.harness}-{task.name}") if options.keep else None
 
 
 def _check_grading(task: Task) -> None:
-    """A machine that cannot grade must not pass for a model that solves nothing."""
-    with scratch() as base:
-        task.lay_out(Path(base))
-        task.solve(Path(base))
-        if not (result := grade(task, Path(base))).solved:
+    """Grade the reference solution, so that a machine that cannot grade is not taken for a bad model."""
+    with scratch_folder() as base:
+        task.write_files(Path(base))
+        task.apply_solution(Path(base))
+        result = grade(task, Path(base))
+        if not result.solved:
             raise LcaError(f"The reference solution of {task.name} fails here:\n{result.output}")
 
 
-def _run(task: Task, harness: str, terms: Terms, kept: Path | None) -> tuple[bool, float, Attempt]:
-    with scratch() as base:
-        project, records = Path(base).resolve() / "home" / "project", Path(base, "records")
-        task.lay_out(project)
+def _attempt_and_grade(task: Task, harness: str, config: RunConfig, kept: Path | None) -> tuple[bool, float, Attempt]:
+    with scratch_folder() as base:
+        project = Path(base).resolve() / "home" / "project"
+        records = Path(base, "records")
+        task.write_files(project)
         records.mkdir()
         began = time.monotonic()
-        attempt = _HARNESSES[harness](task.prompt, project, terms, records)
+        attempt = _HARNESSES[harness](task.prompt, project, config, records)
         seconds = time.monotonic() - began
         result = grade(task, project)
         if kept:
@@ -83,31 +87,35 @@ def _run(task: Task, harness: str, terms: Terms, kept: Path | None) -> tuple[boo
     return result.solved, seconds, attempt
 
 
-def _report(name: str, verdict: str, seconds: float, requests: int, trouble: str = "") -> None:
-    line = f"{name:<14} {verdict:<12} {seconds:7.1f} s {requests:3} requests  {' '.join(trouble.split())}"
+def _print_row(name: str, verdict: str, seconds: float, requests: int, stop_reason: str = "") -> None:
+    line = f"{name:<14} {verdict:<12} {seconds:7.1f} s {requests:3} requests  {' '.join(stop_reason.split())}"
     print(line.rstrip(), flush=True)
 
 
 def main() -> int:
-    options = (parser := _parser()).parse_args()
+    parser = _create_parser()
+    options = parser.parse_args()
     try:
-        tasks = _chosen(options)
+        tasks = _choose_tasks(options)
     except ValueError as error:
         parser.error(str(error))
     try:
         key = credential(os.environ.pop("LCA_BENCH_KEY", ""))
     except ValueError as error:
         parser.error(f"LCA_BENCH_KEY is wrong: {error}")
-    terms = Terms(options.url, options.model, options.wire, options.seconds, options.max_tokens, key)
-    total_solved, total_seconds, total_requests = 0, 0.0, 0
+    config = RunConfig(options.url, options.model, options.wire, options.seconds, options.max_tokens, key)
+    total_solved = 0
+    total_seconds = 0.0
+    total_requests = 0
     try:
         if options.keep:
             options.keep.mkdir(parents=True, exist_ok=True)
         for task in tasks:
             _check_grading(task)
-            solved, seconds, attempt = _run(task, options.harness, terms, _kept(task, options))
-            _report(task.name, "solved" if solved else "failed", seconds, attempt.requests, attempt.trouble)
-            total_solved += solved
+            solved, seconds, attempt = _attempt_and_grade(task, options.harness, config, _keep_folder(task, options))
+            _print_row(task.name, "solved" if solved else "failed", seconds, attempt.requests, attempt.stop_reason)
+            if solved:
+                total_solved += 1
             total_seconds += seconds
             total_requests += attempt.requests
     except (LcaError, OSError) as error:
@@ -115,7 +123,7 @@ def main() -> int:
         return 1
     except KeyboardInterrupt:
         return 130
-    _report("total", f"{total_solved}/{len(tasks)} solved", total_seconds, total_requests)
+    _print_row("total", f"{total_solved}/{len(tasks)} solved", total_seconds, total_requests)
     return 0
 
 

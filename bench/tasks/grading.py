@@ -16,7 +16,7 @@ from lca_core.environment.sandbox.sandbox import Access, Sandbox
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.guards.secrets import Redactor
 
-from .task import FOLDER, Task, scratch
+from .task import FOLDER, Task, scratch_folder
 
 _TESTS = "hidden_tests.py"
 _OUTPUT_CHARACTERS = 10_000
@@ -30,37 +30,37 @@ class Grade:
     output: str
 
 
-def out_of_bounds(project: Path) -> list[str]:
-    """The answers, and the user's own keys, which a sandbox under a scratch home would not know to hide."""
+def paths_to_hide(project: Path) -> list[str]:
+    """Return the answers, and the user's own keys, which a sandbox under a scratch home would not know to hide."""
     return [str(place) for place in (FOLDER, *PathGuard(project).private_paths)]
 
 
-def copy_files(source: Path, target: Path, *left_out: str) -> None:
-    """Links stay links. Pipes and sockets, which a command may have left, are passed over."""
+def copy_files(source: Path, target: Path, *excluded_patterns: str) -> None:
+    """Copy a tree. Links stay links. Pipes and sockets, which a command may have left, are skipped."""
 
     def ignored(folder: str, names: list[str]) -> set[str]:
         paths = (Path(folder, name) for name in names)
         special = {path.name for path in paths if not (path.is_symlink() or path.is_dir() or path.is_file())}
-        return special | shutil.ignore_patterns(*left_out)(folder, names)
+        return special | shutil.ignore_patterns(*excluded_patterns)(folder, names)
 
     shutil.copytree(source, target, symlinks=True, ignore=ignored)
 
 
 def grade(task: Task, project: Path, seconds: float = 20) -> Grade:
     """Test a copy of the project. Raises ToolError if this machine has no sandbox."""
-    with scratch() as base:
+    with scratch_folder() as base:
         copy = Path(base).resolve() / "project"
         # Bytecode looks current after an edit that keeps a file's size and second.
         copy_files(project, copy, "__pycache__", "*.pyc", _TESTS)
         (copy / _TESTS).write_text(task.tests, encoding="utf-8")
-        settings = from_flat({"sandbox.mode": "required", "sandbox.hidden": out_of_bounds(copy)})
-        with _lca_home(copy.with_name("state")):
-            return asyncio.run(_confined(copy, settings, seconds))
+        settings = from_flat({"sandbox.mode": "required", "sandbox.hidden": paths_to_hide(copy)})
+        with _temporary_lca_home(copy.with_name("state")):
+            return asyncio.run(_run_tests(copy, settings, seconds))
 
 
 @contextmanager
-def _lca_home(folder: Path) -> Iterator[None]:
-    """The sandbox keeps a cache for each project, which should not pile up in the user's own folder."""
+def _temporary_lca_home(folder: Path) -> Iterator[None]:
+    """Move LCA_HOME for a while, so that the sandbox's caches do not pile up in the user's own."""
     before = os.environ.get("LCA_HOME")
     os.environ["LCA_HOME"] = str(folder)
     try:
@@ -72,19 +72,22 @@ def _lca_home(folder: Path) -> Iterator[None]:
             os.environ["LCA_HOME"] = before
 
 
-async def _confined(root: Path, settings: Settings, seconds: float) -> Grade:
-    box, word, output = Sandbox(PathGuard(root), find_shell(), Redactor()), secrets.token_hex(8), ""
+async def _run_tests(root: Path, settings: Settings, seconds: float) -> Grade:
+    sandbox = Sandbox(PathGuard(root), find_shell(), Redactor())
+    success_token = secrets.token_hex(8)
+    output = ""
 
-    def note(text: str) -> None:
+    def append_output(text: str) -> None:
         nonlocal output
         output = (output + text)[-_OUTPUT_CHARACTERS:]
 
-    argv = [sys.executable, "-I", "-S", "-B", "-c", _RUNNER, word]
-    job = box.prepare(argv, settings, (await box.report(settings)).backend, Access())
+    argv = [sys.executable, "-I", "-S", "-B", "-c", _RUNNER, success_token]
+    report = await sandbox.report(settings)
+    job = sandbox.prepare(argv, settings, report.backend, Access())
     try:
-        ended = await box.run(job, seconds, note)
+        result = await sandbox.run(job, seconds, append_output)
     finally:
         job.finish(())
-    if ended.status is None:
-        note(f"The tests were stopped after {seconds:g} seconds.\n")
-    return Grade(ended.status == 0 and word in output, output.replace(word, "The tests passed."))
+    if result.status is None:
+        append_output(f"The tests were stopped after {seconds:g} seconds.\n")
+    return Grade(result.status == 0 and success_token in output, output.replace(success_token, "The tests passed."))

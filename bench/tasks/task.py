@@ -1,4 +1,4 @@
-"""A task as its TOML file gives it, and the terms on which a harness attempts it."""
+"""A task as its TOML file gives it, and the settings with which a harness attempts it."""
 
 import tempfile
 import tomllib
@@ -29,21 +29,22 @@ class Task:
     """A script that runs to its end only in a solved project."""
     solution: tuple[Edit, ...]
 
-    def lay_out(self, project: Path) -> None:
+    def write_files(self, project: Path) -> None:
         for name, text in self.files.items():
             (project / name).parent.mkdir(parents=True, exist_ok=True)
             (project / name).write_text(text, encoding="utf-8")
 
-    def solve(self, project: Path) -> None:
+    def apply_solution(self, project: Path) -> None:
         for edit in self.solution:
-            file, text = project / edit.path, edit.replace
+            file = project / edit.path
+            text = edit.replace
             if edit.search:
                 text = file.read_text(encoding="utf-8").replace(edit.search, edit.replace, 1)
             file.write_text(text, encoding="utf-8")
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class RunConfig:
     url: str
     model: str
     wire: str
@@ -55,7 +56,7 @@ class Terms:
 @dataclass(frozen=True, slots=True)
 class Attempt:
     requests: int
-    trouble: str = ""
+    stop_reason: str = ""
     """Why it ended before the model was done."""
 
 
@@ -68,6 +69,6 @@ def load(set_name: str) -> list[Task]:
     return tasks
 
 
-def scratch() -> tempfile.TemporaryDirectory[str]:
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
     # Not /tmp by choice: the sandbox gives commands a private one.
     return tempfile.TemporaryDirectory(prefix="lca-bench-", dir="/var/tmp" if Path("/var/tmp").is_dir() else None)

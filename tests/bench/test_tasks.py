@@ -33,9 +33,9 @@ def bench(rig):
 
 @pytest.mark.parametrize("name", TASKS)
 def test_a_task_fails_untouched_and_passes_with_its_reference(name, rig):
-    TASKS[name].lay_out(rig.root)
+    TASKS[name].write_files(rig.root)
     assert not grade(TASKS[name], rig.root).solved
-    TASKS[name].solve(rig.root)
+    TASKS[name].apply_solution(rig.root)
     assert grade(TASKS[name], rig.root).solved
 
 
@@ -47,20 +47,20 @@ def test_the_sets_have_the_same_mix():
 
 @pytest.mark.parametrize("code", ["raise SystemExit(0)", "while True: pass"])
 def test_tests_that_do_not_reach_their_end_fail(code, rig):
-    TASK.lay_out(rig.root)
+    TASK.write_files(rig.root)
     rig.write("paging.py", code)
     assert not grade(TASK, rig.root, seconds=1).solved
 
 
 def test_grading_ignores_bytecode(rig):
-    TASK.lay_out(rig.root)
+    TASK.write_files(rig.root)
     py_compile.compile(str(rig.root / "paging.py"), invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
-    TASK.solve(rig.root)
+    TASK.apply_solution(rig.root)
     assert grade(TASK, rig.root).solved
 
 
 def test_graded_code_cannot_write_outside(rig):
-    TASK.lay_out(rig.root)
+    TASK.write_files(rig.root)
     rig.write("paging.py", f"print('ran'); open({str(rig.outside / 'left')!r}, 'w')")
     assert "ran\n" in grade(TASK, rig.root).output
     assert not (rig.outside / "left").exists()

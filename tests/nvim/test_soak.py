@@ -4,5 +4,5 @@ from bench.editor.soak import soak
 from tests.support.releases import NEOVIMS
 
 
-def test_three_rounds_of_every_scene_leave_nothing_behind():
+def test_three_rounds_of_every_scenario_leave_nothing_behind():
     assert soak(0, print, NEOVIMS[-1]) == []

@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from .task import STEPS, Attempt, Terms
+from .task import STEPS, Attempt, RunConfig
 
 Json = dict[str, Any]
 _SYSTEM = "You are a coding agent. Use the tools to do what the user asks in their project."
 
 
-def _inside(project: Path, path: str) -> Path:
-    if not (file := (project / path).resolve()).is_relative_to(project):
+def _resolve_in_project(project: Path, path: str) -> Path:
+    file = (project / path).resolve()
+    if not file.is_relative_to(project):
         raise ValueError(f"{path} is outside the project")
     return file
 
@@ -28,12 +29,13 @@ def list_files(project: Path) -> str:
 
 def read_file(project: Path, path: str) -> str:
     """Read a file."""
-    return _inside(project, path).read_text(encoding="utf-8")
+    return _resolve_in_project(project, path).read_text(encoding="utf-8")
 
 
 def write_file(project: Path, path: str, content: str) -> str:
     """Create or overwrite a file."""
-    file, data = _inside(project, path), content.encode()
+    file = _resolve_in_project(project, path)
+    data = content.encode()
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(data)
     return f"Wrote {path}."
@@ -42,25 +44,33 @@ def write_file(project: Path, path: str, content: str) -> str:
 def replace_in_file(project: Path, path: str, search: str, replace: str) -> str:
     """Replace text that occurs exactly once in a file."""
     text = read_file(project, path)
-    if (count := text.count(search)) != 1:
+    count = text.count(search)
+    if count != 1:
         raise ValueError(f"the search text occurs {count} times in {path}")
     return write_file(project, path, text.replace(search, replace))
 
 
-_TOOLS: dict[str, Callable[..., str]] = {t.__name__: t for t in (list_files, read_file, write_file, replace_in_file)}
+_TOOLS: dict[str, Callable[..., str]] = {
+    tool.__name__: tool for tool in (list_files, read_file, write_file, replace_in_file)
+}
+"""The model sees their names, parameters and docstrings."""
 
 
-def attempt(prompt: str, project: Path, terms: Terms, records: Path) -> Attempt:
+def attempt(prompt: str, project: Path, config: RunConfig, records: Path) -> Attempt:
     messages: list[Json] = [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": prompt}]
-    deadline, requests, steps = time.monotonic() + terms.seconds, 0, 0
+    deadline = time.monotonic() + config.seconds
+    requests = 0
+    steps = 0
     try:
         while steps < STEPS:
             requests += 1
-            messages.append(reply := _ask(messages, terms, deadline))
-            if not (calls := reply.get("tool_calls")):
+            reply = _request_reply(messages, config, deadline)
+            messages.append(reply)
+            calls = reply.get("tool_calls")
+            if not calls:
                 return Attempt(requests)
             for call in calls[: STEPS - steps]:
-                result = _carry_out(call["function"], project)
+                result = _run_tool(call["function"], project)
                 messages.append({"role": "tool", "tool_call_id": call.get("id"), "content": result})
             steps += len(calls)
         return Attempt(requests, "paused")
@@ -72,8 +82,9 @@ def attempt(prompt: str, project: Path, terms: Terms, records: Path) -> Attempt:
         (records / "messages.json").write_text(json.dumps(messages, indent=2), encoding="utf-8")
 
 
-def _carry_out(function: Json, project: Path) -> str:
-    if not (tool := _TOOLS.get(function["name"])):
+def _run_tool(function: Json, project: Path) -> str:
+    tool = _TOOLS.get(function["name"])
+    if not tool:
         return f"Error: the tools are {', '.join(_TOOLS)}."
     try:
         given = function.get("arguments") or {}
@@ -89,33 +100,36 @@ def _parameters(tool: Callable[..., str]) -> list[str]:
     return [name for name in tool.__annotations__ if name not in ("project", "return")]
 
 
-def _spec(tool: Callable[..., str]) -> Json:
+def _tool_schema(tool: Callable[..., str]) -> Json:
     names = _parameters(tool)
     schema = {"type": "object", "properties": {name: {"type": "string"} for name in names}, "required": names}
     return {"type": "function", "function": {"name": tool.__name__, "description": tool.__doc__, "parameters": schema}}
 
 
-def _ask(messages: list[Json], terms: Terms, deadline: float) -> Json:
-    if (left := deadline - time.monotonic()) <= 0:
+def _request_reply(messages: list[Json], config: RunConfig, deadline: float) -> Json:
+    seconds_left = deadline - time.monotonic()
+    if seconds_left <= 0:
         raise TimeoutError
-    tools = [_spec(tool) for tool in _TOOLS.values()]
+    tools = [_tool_schema(tool) for tool in _TOOLS.values()]
     body = {
-        "model": terms.model,
+        "model": config.model,
         "messages": messages,
         "tools": tools,
         "temperature": 0,
-        "max_tokens": terms.max_tokens,
+        "max_tokens": config.max_tokens,
     }
-    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {terms.key}"} if terms.key else {})
-    url = urlsplit(terms.url)
+    headers = {"Content-Type": "application/json"}
+    if config.key:
+        headers["Authorization"] = f"Bearer {config.key}"
+    url = urlsplit(config.url)
     connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
-    with closing(connect(url.netloc, timeout=left)) as connection:
+    with closing(connect(url.netloc, timeout=seconds_left)) as connection:
         connection.request("POST", f"{url.path}/chat/completions?{url.query}".rstrip("?"), json.dumps(body), headers)
         response = connection.getresponse()
         text = response.read().decode(errors="replace")
     if time.monotonic() > deadline:
         raise TimeoutError
     if response.status != 200:
-        said = text.replace(terms.key, "[key]") if terms.key else text
-        raise HTTPException(f"status {response.status}: {said[:200]}")
+        redacted = text.replace(config.key, "[key]") if config.key else text
+        raise HTTPException(f"status {response.status}: {redacted[:200]}")
     return dict(json.loads(text)["choices"][0]["message"])

@@ -7,8 +7,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from .grading import copy_files, out_of_bounds
-from .task import STEPS, Attempt, Terms
+from .grading import copy_files, paths_to_hide
+from .task import STEPS, Attempt, RunConfig
 
 _INHERITED = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _WIRE_KEYS = {
@@ -16,33 +16,34 @@ _WIRE_KEYS = {
     "anthropic": ("anthropicBaseUrl", "anthropicModel", "anthropicApiKey"),
 }
 _GRACE_SECONDS = 10
+_PAUSED_STATUS = 3
 
 
-def attempt(prompt: str, project: Path, terms: Terms, records: Path) -> Attempt:
-    """The project's parent is the scratch home."""
+def attempt(prompt: str, project: Path, config: RunConfig, records: Path) -> Attempt:
+    """Run LCA on the task. The project's parent folder becomes its home folder."""
     state = project.parent / ".lca"
     state.mkdir(mode=0o700)
-    (state / "setup.json").write_text(json.dumps(_settings(project, terms)), encoding="utf-8")
-    status = _run(prompt, project, terms.seconds, records)
+    (state / "setup.json").write_text(json.dumps(_settings(project, config)), encoding="utf-8")
+    status = _run(prompt, project, config.seconds, records)
     copy_files(state, records / "lca", "setup.json*", "sandbox")  # The settings hold the key.
     audit = "".join(path.read_text(encoding="utf-8") for path in state.glob("audit/*.jsonl"))
-    return Attempt(audit.count('"model_call"'), _trouble(status, records))
+    return Attempt(audit.count('"model_call"'), _stop_reason(status, records))
 
 
-def _settings(project: Path, terms: Terms) -> dict[str, object]:
+def _settings(project: Path, config: RunConfig) -> dict[str, object]:
     return {
-        "provider": terms.wire,
-        **dict(zip(_WIRE_KEYS[terms.wire], (terms.url, terms.model, terms.key), strict=True)),
+        "provider": config.wire,
+        **dict(zip(_WIRE_KEYS[config.wire], (config.url, config.model, config.key), strict=True)),
         "temperature": 0,
-        "maxTokens": terms.max_tokens,
+        "maxTokens": config.max_tokens,
         "maxAgentSteps": STEPS,
-        "timeout": terms.seconds,
-        "sandbox": {"mode": "required", "hidden": out_of_bounds(project)},
+        "timeout": config.seconds,
+        "sandbox": {"mode": "required", "hidden": paths_to_hide(project)},
     }
 
 
 def _run(prompt: str, project: Path, seconds: float, records: Path) -> int | None:
-    """The exit status, or None if time ran out."""
+    """Return the exit status, or None if time ran out."""
     env = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
     path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     env |= {"HOME": str(project.parent), "PATH": path, "LANG": "C.UTF-8"}
@@ -57,23 +58,24 @@ def _run(prompt: str, project: Path, seconds: float, records: Path) -> int | Non
         except subprocess.TimeoutExpired:
             return None
         finally:
-            # Gently first, so that it ends its commands and stores the session.
+            # SIGTERM first, so that it ends its commands and stores the session.
             process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_GRACE_SECONDS)
             process.kill()
 
 
-def _trouble(status: int | None, records: Path) -> str:
+def _stop_reason(status: int | None, records: Path) -> str:
     if status is None:
         return "out of time"
     if status == 0:
         return ""
-    if status == 3:
+    if status == _PAUSED_STATUS:
         return "paused"
-    said = (records / "stderr.txt").read_text(encoding="utf-8", errors="replace").strip().splitlines()
+    errors = (records / "stderr.txt").read_text(encoding="utf-8", errors="replace").strip().splitlines()
     for line in (records / "events.jsonl").read_bytes().splitlines():
         with suppress(ValueError):
-            if (event := json.loads(line)).get("level") == "error":
-                said.append(event["text"])
-    return said[-1] if said else f"exit status {status}"
+            event = json.loads(line)
+            if event.get("level") == "error":
+                errors.append(event["text"])
+    return errors[-1] if errors else f"exit status {status}"
