@@ -10,11 +10,11 @@ from lca_core.llm.local import convert, hub
 from lca_core.llm.local.progress import Progress
 from lca_core.protocol.errors import LcaError
 
-FILES = ("model.safetensors", "generation_config.json", *convert.DESCRIPTIONS)
+FILES = ("model.safetensors", "generation_config.json", *convert.CONFIG_FILES)
 
 if __name__ == "__main__":
     try:
-        for file in hub.listing(sys.argv[1]):
+        for file in hub.list_files(sys.argv[1]):
             if file.path in FILES:
                 hub.download(file, Path(sys.argv[2]), Progress(lambda step, detail: None))
     except LcaError as error:

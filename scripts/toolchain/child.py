@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .folder import SHARED_FILES
 
-SUPERVISOR = SHARED_FILES / "tether.py"
+SUPERVISOR = SHARED_FILES / "die_with_parent.py"
 """Runs a command, and kills it when its own standard input closes."""
 _ERROR_LINES = 6
 # An installer may start Python without -I, and its own variables could send the packages elsewhere.

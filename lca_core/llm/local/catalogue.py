@@ -5,21 +5,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-CONTEXT = 32_768
+DEFAULT_CONTEXT = 32_768
 _GIB = 2**30
 # A machine reports somewhat less memory than it is sold with.
 _REPORTED_SHARE = 0.9
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CatalogueEntry:
     name: str
     source: str
     download_gb: float
     memory_gb: int
     """Of the whole machine, with room left for an editor and a build."""
     about: str
-    context: int = CONTEXT
+    context: int = DEFAULT_CONTEXT
 
     @property
     def summary(self) -> str:
@@ -29,29 +29,32 @@ class Entry:
         return memory >= self.memory_gb * _GIB * _REPORTED_SHARE
 
 
-TINY = Entry("smollm2", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 3.4, 4, "tiny: for trying LCA, not for real work", 8192)
+TINY = CatalogueEntry(
+    "smollm2", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 3.4, 4, "tiny: for trying LCA, not for real work", 8192
+)
 MODELS = (
-    Entry("qwen3.6-35b", "unsloth/Qwen3.6-35B-A3B-GGUF:UD-Q4_K_M", 22.1, 32, "the ablest, and quick", 65_536),
-    Entry("gpt-oss-20b", "ggml-org/gpt-oss-20b-GGUF:MXFP4", 12.1, 24, "able, and quick without a GPU", 65_536),
-    Entry("qwen3.5-9b", "unsloth/Qwen3.5-9B-GGUF:Q4_K_M", 5.7, 16, "able, but slow without a GPU"),
-    Entry("qwen3.5-4b", "unsloth/Qwen3.5-4B-GGUF:Q4_K_M", 2.7, 8, "for small tasks"),
-    Entry("qwen3.5-2b", "unsloth/Qwen3.5-2B-GGUF:Q4_K_M", 1.3, 4, "for single edits"),
+    CatalogueEntry("qwen3.6-35b", "unsloth/Qwen3.6-35B-A3B-GGUF:UD-Q4_K_M", 22.1, 32, "the ablest, and quick", 65_536),
+    CatalogueEntry("gpt-oss-20b", "ggml-org/gpt-oss-20b-GGUF:MXFP4", 12.1, 24, "able, and quick without a GPU", 65_536),
+    CatalogueEntry("qwen3.5-9b", "unsloth/Qwen3.5-9B-GGUF:Q4_K_M", 5.7, 16, "able, but slow without a GPU"),
+    CatalogueEntry("qwen3.5-4b", "unsloth/Qwen3.5-4B-GGUF:Q4_K_M", 2.7, 8, "for small tasks"),
+    CatalogueEntry("qwen3.5-2b", "unsloth/Qwen3.5-2B-GGUF:Q4_K_M", 1.3, 4, "for single edits"),
     TINY,
 )
 """Best first."""
 
 
-def named(name: str) -> Entry | None:
+def find(name: str) -> CatalogueEntry | None:
     return next((entry for entry in MODELS if entry.name == name.lower()), None)
 
 
-def default(memory: int) -> Entry:
-    serious = [entry for entry in MODELS if entry is not TINY]
-    return next((entry for entry in serious if entry.fits(memory)), serious[-1])
+def default(memory: int) -> CatalogueEntry:
+    """Return the best model that fits in `memory` bytes, or else the smallest that is fit for real work."""
+    candidates = [entry for entry in MODELS if entry is not TINY]
+    return next((entry for entry in candidates if entry.fits(memory)), candidates[-1])
 
 
 def machine_memory() -> int:
-    """In bytes, within a container's limit. 8 GiB is assumed where the system does not tell."""
+    """Return the memory in bytes, within a container's limit. Assume 8 GiB if the system does not report it."""
     memory = 8 * _GIB
     with suppress(AttributeError, OSError, ValueError):
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -1,4 +1,4 @@
-"""Runs a program so that it cannot outlive this process, or import from the user's project."""
+"""Run a program so that it cannot outlive this process, or import from the user's project."""
 
 import os
 import subprocess
@@ -10,21 +10,21 @@ from typing import IO, Any
 
 from lca_core.protocol.errors import LcaError
 
-_TETHER = Path(__file__).with_name("tether.py")
+_SUPERVISOR = Path(__file__).with_name("die_with_parent.py")
 # llama.cpp takes any option from a variable, a download or a public address included. pip's could move its target.
-_DROPPED = ("LLAMA_", "PYTHON", "NVIM", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_USER")
+_DROPPED_PREFIXES = ("LLAMA_", "PYTHON", "NVIM", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_USER")
 _LAST_LINES = 6
 
 
 def environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
+    return {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED_PREFIXES)}
 
 
-def tethered(command: Sequence[str | Path], log: IO[Any], **variables: str) -> subprocess.Popen[bytes]:
-    """Use it in a `with` block, whose end kills the program."""
+def start(command: Sequence[str | Path], log: IO[Any], **variables: str) -> subprocess.Popen[bytes]:
+    """Start a program. Use the result in a `with` block, whose end kills the program."""
     return subprocess.Popen(
-        [sys.executable, "-I", _TETHER, *command],
-        cwd=_TETHER.parent,
+        [sys.executable, "-I", _SUPERVISOR, *command],
+        cwd=_SUPERVISOR.parent,
         env=environment() | variables,
         stdin=subprocess.PIPE,
         stdout=log,
@@ -42,8 +42,11 @@ def has_ended(process: subprocess.Popen[bytes], within_seconds: float) -> bool:
 
 
 def run(command: Sequence[str | Path], purpose: str, hint: str, on_tick: Callable[[], None]) -> None:
-    """`on_tick` is called as it runs, and may raise to end it. `purpose` follows "Could not"."""
-    with tempfile.TemporaryFile() as log, tethered(command, log) as process:
+    """Run a program to its end. If it fails, raise LcaError with "Could not `purpose`" and its last lines.
+
+    `on_tick` is called as it runs, and may raise to kill it.
+    """
+    with tempfile.TemporaryFile() as log, start(command, log) as process:
         while not has_ended(process, 0.25):
             on_tick()
         if process.returncode:
@@ -52,11 +55,11 @@ def run(command: Sequence[str | Path], purpose: str, hint: str, on_tick: Callabl
 
 
 def output_of(command: Sequence[str | Path]) -> str:
-    """What a quick command prints; empty if it fails in any way."""
+    """Run a quick command, and return what it prints. Return "" if it fails in any way."""
     try:
         output = subprocess.check_output(
             command,
-            cwd=_TETHER.parent,
+            cwd=_SUPERVISOR.parent,
             env=environment(),
             stdin=subprocess.DEVNULL,
             stderr=subprocess.STDOUT,

@@ -12,12 +12,13 @@ import rattler
 
 
 async def install(prefix: Path, cache: Path, specs: list[str]) -> None:
+    # With CUDA the solver would pick builds of several gigabytes, which nobody has agreed to download.
+    virtual_packages = [package for package in rattler.VirtualPackage.detect() if "cuda" not in str(package).lower()]
     records = await rattler.solve(
         ["conda-forge"],
         specs,
         gateway=rattler.Gateway(cache_dir=cache / "index"),
-        # With CUDA the solver would pick builds of several gigabytes, which nobody has agreed to download.
-        virtual_packages=[each for each in rattler.VirtualPackage.detect() if "cuda" not in str(each).lower()],
+        virtual_packages=virtual_packages,
     )
     await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=False)
 

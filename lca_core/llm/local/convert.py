@@ -1,4 +1,4 @@
-"""Safetensors to GGUF, for models built like SmolLM2. Bytes are only moved, so no numeric library is needed."""
+"""Convert safetensors to GGUF, for models built like SmolLM2. It only moves bytes, so it needs no numeric library."""
 
 import re
 import struct
@@ -12,13 +12,15 @@ from lca_core.llm.local import gguf
 from lca_core.protocol.errors import UsageError, describe_error
 from lca_core.protocol.messages import Json
 
-DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
+CONFIG_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 """The files that are needed beside the weights."""
-QUANT, QUANT_SHARE = "q8_0", 8.5 / 16
-"""What llama-quantize then makes of the result, and its size beside 16-bit weights."""
-_USE_GGUF = "LCA converts only models built like SmolLM2. Name a GGUF file, or a repository of them."
-_KINDS = {"F32": gguf.F32, "F16": gguf.F16, "BF16": gguf.BF16}
-_NAMES = {
+QUANT = "q8_0"
+"""What llama-quantize then makes of the result."""
+QUANT_SIZE_RATIO = 8.5 / 16
+"""Its size compared with 16-bit weights."""
+_USE_GGUF_HINT = "LCA converts only models built like SmolLM2. Name a GGUF file, or a repository of them."
+_TENSOR_TYPES = {"F32": gguf.F32, "F16": gguf.F16, "BF16": gguf.BF16}
+_GGUF_NAMES = {
     "embed_tokens": "token_embd",
     "norm": "output_norm",
     "lm_head": "output",
@@ -32,8 +34,11 @@ _NAMES = {
     "mlp.up_proj": "ffn_up",
     "mlp.down_proj": "ffn_down",
 }
-_NAME = re.compile(r"(?:model\.)?(?:layers\.(\d+)\.)?(.+)\.weight")
-_NORMAL_TOKEN, _CONTROL_TOKEN, _ADDED_TOKEN, _UNUSED_TOKEN = 1, 3, 4, 5
+_TENSOR_NAME = re.compile(r"(?:model\.)?(?:layers\.(\d+)\.)?(.+)\.weight")
+_NORMAL_TOKEN = 1
+_CONTROL_TOKEN = 3
+_ADDED_TOKEN = 4
+_UNUSED_TOKEN = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,35 +49,41 @@ class _Weight:
 
     @property
     def stored(self) -> gguf.Tensor:
-        """llama.cpp wants vectors as 32-bit floats."""
-        name, shape = self.tensor.name, self.tensor.shape
-        return gguf.Tensor(name, shape, gguf.F32, 4 * shape[0]) if len(shape) == 1 else self.tensor
+        """The tensor as it is written. llama.cpp needs vectors as 32-bit floats."""
+        tensor = self.tensor
+        if len(tensor.shape) == 1:
+            return gguf.Tensor(tensor.name, tensor.shape, gguf.F32, 4 * tensor.shape[0])
+        return tensor
 
 
-def metadata(folder: Path) -> Json:
-    """From the DESCRIPTIONS alone. Raises UsageError if they show a model that cannot be converted."""
-    with _refusing(folder):
-        config, tokenizer, options = (load_json((folder / name).read_bytes()) for name in DESCRIPTIONS)
+def load_metadata(folder: Path) -> Json:
+    """Build the GGUF metadata from the CONFIG_FILES alone. Raises UsageError if the model cannot be converted."""
+    with _conversion_errors(folder):
+        config, tokenizer, options = (load_json((folder / name).read_bytes()) for name in CONFIG_FILES)
         return _architecture(config) | _vocabulary(config, tokenizer, options)
 
 
 def to_gguf(folder: Path, target: Path, on_progress: Callable[[int, int], None]) -> None:
     """Write the model at its own precision. `on_progress` gets the bytes done and their total."""
-    described = metadata(folder)
-    with _refusing(folder):
-        weights = [weight for file in sorted(folder.glob("*.safetensors")) for weight in _weights(file)]
-        head = gguf.head(described, [weight.stored for weight in weights])
-    done, total = 0, sum(weight.tensor.size for weight in weights)
+    metadata = load_metadata(folder)
+    with _conversion_errors(folder):
+        weights = []
+        for file in sorted(folder.glob("*.safetensors")):
+            weights += _list_weights(file)
+        header = gguf.encode_header(metadata, [weight.stored for weight in weights])
+    done = 0
+    total = sum(weight.tensor.size for weight in weights)
     with target.open("wb") as out:
-        out.write(head)
+        out.write(header)
         for weight in weights:
-            out.write(_data(weight, described["llama.rope.dimension_count"]))
+            out.write(_read_tensor(weight, metadata["llama.rope.dimension_count"]))
             out.write(gguf.padding(weight.stored.size))
-            on_progress(done := done + weight.tensor.size, total)
+            done += weight.tensor.size
+            on_progress(done, total)
 
 
 @contextmanager
-def _refusing(folder: Path) -> Iterator[None]:
+def _conversion_errors(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -80,8 +91,8 @@ def _refusing(folder: Path) -> Iterator[None]:
             f"Cannot read {error.filename}: {describe_error(error)}.", "Get the whole model again."
         ) from error
     except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
-        why = f"{error} is unknown or missing" if isinstance(error, KeyError) else describe_error(error)
-        raise UsageError(f"Cannot convert {folder}: {why}.", _USE_GGUF) from error
+        reason = f"{error} is unknown or missing" if isinstance(error, KeyError) else describe_error(error)
+        raise UsageError(f"Cannot convert {folder}: {reason}.", _USE_GGUF_HINT) from error
 
 
 def _architecture(config: Json) -> Json:
@@ -111,20 +122,24 @@ def _vocabulary(config: Json, tokenizer: Json, options: Json) -> Json:
     for added in tokenizer["added_tokens"]:
         entries[added["id"]] = (added["content"], _CONTROL_TOKEN if added["special"] else _ADDED_TOKEN)
     tokens = [entries.get(number, (f"[PAD{number}]", _UNUSED_TOKEN)) for number in range(config["vocab_size"])]
-    template = options.get("chat_template")
-    return {
+    merges = [merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]]
+    metadata = {
         "tokenizer.ggml.model": "gpt2",
         "tokenizer.ggml.pre": "smollm",
         "tokenizer.ggml.tokens": [text for text, _ in tokens],
         "tokenizer.ggml.token_type": [kind for _, kind in tokens],
-        "tokenizer.ggml.merges": [m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]],
+        "tokenizer.ggml.merges": merges,
         "tokenizer.ggml.bos_token_id": int(config["bos_token_id"]),
         "tokenizer.ggml.eos_token_id": int(config["eos_token_id"]),
         "tokenizer.ggml.add_bos_token": False,
-    } | ({"tokenizer.chat_template": template} if isinstance(template, str) else {})
+    }
+    template = options.get("chat_template")
+    if isinstance(template, str):
+        metadata["tokenizer.chat_template"] = template
+    return metadata
 
 
-def _weights(path: Path) -> list[_Weight]:
+def _list_weights(path: Path) -> list[_Weight]:
     size = path.stat().st_size
     with path.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
@@ -134,29 +149,34 @@ def _weights(path: Path) -> list[_Weight]:
     table.pop("__metadata__", None)
     weights = []
     for name, entry in table.items():
-        if not (parts := _NAME.fullmatch(name)):
+        match = _TENSOR_NAME.fullmatch(name)
+        if not match:
             raise KeyError(name)
         start, end = (8 + length + offset for offset in entry["data_offsets"])
         if end > size:
             raise ValueError(f"{path.name} is cut short")
-        new_name = (f"blk.{parts[1]}." if parts[1] else "") + _NAMES[parts[2]] + ".weight"
-        weights.append(_Weight(path, start, gguf.Tensor(new_name, entry["shape"], _KINDS[entry["dtype"]], end - start)))
+        layer, role = match.groups()
+        gguf_name = f"{_GGUF_NAMES[role]}.weight"
+        if layer:
+            gguf_name = f"blk.{layer}.{gguf_name}"
+        tensor = gguf.Tensor(gguf_name, entry["shape"], _TENSOR_TYPES[entry["dtype"]], end - start)
+        weights.append(_Weight(path, start, tensor))
     return weights
 
 
-def _data(weight: _Weight, head_size: int) -> bytes:
+def _read_tensor(weight: _Weight, head_size: int) -> bytes:
     tensor = weight.tensor
     with weight.file.open("rb") as file:
         file.seek(weight.start)
         data = file.read(tensor.size)
     if len(tensor.shape) == 1:
-        return _widened(data, tensor.kind)
+        return _to_float32(data, tensor.kind)
     if tensor.name.endswith(("attn_q.weight", "attn_k.weight")):
-        return _interleaved(data, tensor.shape[0], head_size)
+        return _interleave_rows(data, tensor.shape[0], head_size)
     return data
 
 
-def _widened(data: bytes, kind: int) -> bytes:
+def _to_float32(data: bytes, kind: int) -> bytes:
     if kind == gguf.F16:
         return struct.pack(f"<{len(data) // 2}f", *struct.unpack(f"<{len(data) // 2}e", data))
     if kind == gguf.BF16:
@@ -164,8 +184,12 @@ def _widened(data: bytes, kind: int) -> bytes:
     return data
 
 
-def _interleaved(data: bytes, rows: int, head_size: int) -> bytes:
-    """Rotary embedding pairs each row of a head with the one half a head on; llama.cpp pairs neighbours."""
-    width, half = len(data) // rows, head_size // 2
-    order = (head + row + side for head in range(0, rows, head_size) for row in range(half) for side in (0, half))
-    return b"".join(data[row * width : (row + 1) * width] for row in order)
+def _interleave_rows(data: bytes, rows: int, head_size: int) -> bytes:
+    """Reorder each head's rows for rotary embedding: the source pairs rows half a head apart, llama.cpp neighbours."""
+    row_bytes = len(data) // rows
+    half = head_size // 2
+    order = []
+    for head_start in range(0, rows, head_size):
+        for row in range(head_start, head_start + half):
+            order += [row, row + half]
+    return b"".join(data[row * row_bytes : (row + 1) * row_bytes] for row in order)

@@ -1,4 +1,4 @@
-"""Files from Hugging Face, or from the mirror that HF_ENDPOINT names."""
+"""Download files from Hugging Face, or from the mirror that HF_ENDPOINT names."""
 
 import hashlib
 import os
@@ -14,18 +14,19 @@ import httpx
 from lca_core.config.endpoint import is_loopback
 from lca_core.llm.local.progress import Progress
 from lca_core.protocol.errors import LcaError, describe_error
+from lca_core.protocol.messages import Json
 
 _PLAIN_NAME = re.compile(r"\w[\w.+ -]*")
-_FRUITLESS_TRIES = 3
-_RESUME = "Check the network connection and run it again: a download goes on from where it stopped."
+_MAX_STALLED_TRIES = 3
+_RESUME_HINT = "Check the network connection and run it again: a download goes on from where it stopped."
 
 
-class Refused(LcaError):
+class HubRefusedError(LcaError):
     """The hub does not have it, or will not give it."""
 
 
 @dataclass(frozen=True, slots=True)
-class File:
+class HubFile:
     repository: str
     path: str
     size: int
@@ -36,65 +37,82 @@ class File:
     def name(self) -> str:
         return self.path.rpartition("/")[2]
 
-    def is_in(self, folder: Path) -> bool:
+    def is_downloaded(self, folder: Path) -> bool:
         return _size(folder / self.name) == self.size
 
-    def part(self, folder: Path) -> Path:
-        """Named for its content, so that two revisions are never joined."""
+    def partial_path(self, folder: Path) -> Path:
+        """Return where the download goes. The name has the hash, so that two revisions are never joined."""
         return folder / f"{self.name}.{self.sha256[:12]}.part"
 
-    def missing_from(self, folder: Path) -> int:
-        return 0 if self.is_in(folder) else self.size - max(_size(self.part(folder)), 0)
+    def bytes_left(self, folder: Path) -> int:
+        if self.is_downloaded(folder):
+            return 0
+        return self.size - max(_size(self.partial_path(folder)), 0)
 
 
 def host() -> str:
     return urlsplit(_origin()).netloc.rpartition("@")[2]
 
 
-def listing(repository: str) -> list[File]:
-    files: list[File] = []
+def list_files(repository: str) -> list[HubFile]:
+    files: list[HubFile] = []
     url = f"{_origin()}/api/models/{repository}/tree/main?recursive=true"
     with _client() as client:
         while url.startswith(_origin() + "/"):
-            _check(response := client.get(url), repository)
+            response = client.get(url)
+            _check_status(response, repository)
             try:
                 for entry in response.json():
                     if entry["type"] == "file":
-                        digest = "".join(re.findall("^[0-9a-f]{64}$", (entry.get("lfs") or {}).get("oid", "")))
-                        files.append(File(repository, str(entry["path"]), int(entry["size"]), digest))
+                        files.append(_parse_entry(repository, entry))
             except (ValueError, LookupError, TypeError, AttributeError):
                 raise LcaError(f"{host()} sent no list of files.", "Check HF_ENDPOINT, and any proxy.") from None
             url = response.links.get("next", {}).get("url", "")
     return [file for file in files if _PLAIN_NAME.fullmatch(file.name)]
 
 
-def download(file: File, folder: Path, progress: Progress) -> None:
-    """The file gets its name only once it is whole and checked."""
-    if file.is_in(folder):
+def _parse_entry(repository: str, entry: Json) -> HubFile:
+    large_file = entry.get("lfs") or {}
+    sha256 = large_file.get("oid", "")
+    if not re.fullmatch("[0-9a-f]{64}", sha256):
+        sha256 = ""
+    return HubFile(repository, str(entry["path"]), int(entry["size"]), sha256)
+
+
+def download(file: HubFile, folder: Path, progress: Progress) -> None:
+    """Download a file, or resume its download. It gets its name only when it is complete and checked."""
+    if file.is_downloaded(folder):
         return
     progress.begin(f"Downloading {file.name}")
-    part, fruitless = file.part(folder), 0
+    part = file.partial_path(folder)
     part.touch()
+    stalled_tries = 0
     with _client() as client:
-        while (before := _size(part)) < file.size:
+        while _size(part) < file.size:
+            size_before = _size(part)
             try:
-                _extend(client, file, part, progress)
-                why = "it sent too little"
+                _download_rest(client, file, part, progress)
+                reason = "it sent too little"
             except httpx.TransportError as error:
-                why = describe_error(error)
-            if _size(part) <= before and (fruitless := fruitless + 1) == _FRUITLESS_TRIES:
-                raise LcaError(f"The download of {file.name} from {host()} broke off: {why}.", _RESUME)
-    if _size(part) != file.size or (file.sha256 and _digest(file, part, progress) != file.sha256):
+                reason = describe_error(error)
+            if _size(part) <= size_before:
+                stalled_tries += 1
+            if stalled_tries == _MAX_STALLED_TRIES:
+                raise LcaError(f"The download of {file.name} from {host()} broke off: {reason}.", _RESUME_HINT)
+    if _size(part) != file.size or (file.sha256 and _sha256(file, part, progress) != file.sha256):
         part.unlink()
         raise LcaError(f"{file.name} arrived damaged, and has been deleted.", "Run it again.")
     part.replace(folder / file.name)
 
 
-def _extend(client: httpx.Client, file: File, part: Path, progress: Progress) -> None:
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if (have := _size(part)) else {})
+def _download_rest(client: httpx.Client, file: HubFile, part: Path, progress: Progress) -> None:
+    headers = {"Accept-Encoding": "identity"}
+    downloaded = _size(part)
+    if downloaded:
+        headers["Range"] = f"bytes={downloaded}-"
     url = f"{_origin()}/{file.repository}/resolve/main/{quote(file.path)}"
     with client.stream("GET", url, headers=headers) as response:
-        _check(response, f"{file.repository}/{file.path}")
+        _check_status(response, f"{file.repository}/{file.path}")
         with part.open("ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as out:
             for chunk in response.iter_bytes():
                 out.write(chunk)
@@ -103,7 +121,7 @@ def _extend(client: httpx.Client, file: File, part: Path, progress: Progress) ->
                 progress.count(out.tell(), file.size)
 
 
-def _digest(file: File, part: Path, progress: Progress) -> str:
+def _sha256(file: HubFile, part: Path, progress: Progress) -> str:
     progress.begin(f"Checking {file.name}")
     digest = hashlib.sha256()
     with part.open("rb") as data:
@@ -113,9 +131,9 @@ def _digest(file: File, part: Path, progress: Progress) -> str:
     return digest.hexdigest()
 
 
-def _check(response: httpx.Response, what: str) -> None:
+def _check_status(response: httpx.Response, what: str) -> None:
     if response.status_code in (401, 403, 404):
-        raise Refused(
+        raise HubRefusedError(
             f"{host()} has no {what}, or refuses it (HTTP {response.status_code}).",
             "Check the name; a gated model needs HF_TOKEN. `lca local --list` shows other models.",
         )
@@ -125,12 +143,13 @@ def _check(response: httpx.Response, what: str) -> None:
 
 @contextmanager
 def _client() -> Iterator[httpx.Client]:
-    # Large files are behind a redirect. httpx does not carry the token across it to another host.
-    if not re.fullmatch("[!-~]*", token := os.environ.get("HF_TOKEN", "").strip()):
+    token = os.environ.get("HF_TOKEN", "").strip()
+    if not re.fullmatch("[!-~]*", token):
         raise LcaError("HF_TOKEN holds characters that no token has.", "Correct it, or unset it.")
     try:
         with httpx.Client(
             headers={"Authorization": f"Bearer {token}"} if token else {},
+            # Large files are behind a redirect. httpx does not carry the token across it to another host.
             follow_redirects=True,
             timeout=httpx.Timeout(120, connect=20),
             trust_env=not is_loopback(_origin()),
@@ -151,4 +170,5 @@ def _origin() -> str:
 
 
 def _size(path: Path) -> int:
+    """Return -1 for a file that does not exist."""
     return path.stat().st_size if path.is_file() else -1

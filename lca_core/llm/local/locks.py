@@ -1,4 +1,4 @@
-"""Who is alive, told by file locks, which the system releases however their holder ends."""
+"""File locks that show which processes are alive. The system releases a lock however its holder ends."""
 
 import os
 from contextlib import AbstractContextManager
@@ -7,17 +7,17 @@ from pathlib import Path
 from lca_core.disk import locked, try_lock
 from lca_core.llm.local import state
 
-KEEPER = "keeper.lock"
-LEASES = "leases"
+DAEMON_LOCK = "keeper.lock"
+LEASES_FOLDER = "leases"
 
 
-def gate() -> AbstractContextManager[int]:
-    """Held to take or test any other lock here, since a test looks like a holder to the next tester."""
+def global_lock() -> AbstractContextManager[int]:
+    """Return the lock to hold while acquiring or testing any other, since a test briefly holds what it tests."""
     return locked(state.folder() / "gate.lock")
 
 
-def take(path: Path) -> int | None:
-    """The descriptor that holds the lock; None if another does."""
+def try_acquire(path: Path) -> int | None:
+    """Lock a file, and return the descriptor that holds the lock. Return None if it is locked already."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     if try_lock(descriptor):
         return descriptor
@@ -26,18 +26,20 @@ def take(path: Path) -> int | None:
 
 
 def is_held(path: Path) -> bool:
-    if (descriptor := take(path)) is not None:
-        os.close(descriptor)
-    return descriptor is None
+    descriptor = try_acquire(path)
+    if descriptor is None:
+        return True
+    os.close(descriptor)
+    return False
 
 
-def keeper_lives() -> bool:
-    return is_held(state.folder() / KEEPER)
+def daemon_is_running() -> bool:
+    return is_held(state.folder() / DAEMON_LOCK)
 
 
 def sweep_leases() -> bool:
-    """Whether a lease is held, or has been since the last sweep. Only this removes their files."""
-    leases = list((state.folder() / LEASES).glob("*"))
+    """Delete the files of released leases. Return whether any lease has been held since the last sweep."""
+    leases = list((state.folder() / LEASES_FOLDER).glob("*"))
     for path in leases:
         if not is_held(path):
             path.unlink()

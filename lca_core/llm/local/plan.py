@@ -1,4 +1,4 @@
-"""What a set-up would download and change, worked out without doing any of it."""
+"""Work out what a set-up would download and change, without doing any of it."""
 
 import os
 import shutil
@@ -8,102 +8,126 @@ from pathlib import Path
 
 from lca_core.config import setup_file
 from lca_core.llm.local import catalogue, convert, hub, llama_cpp, sources, state
-from lca_core.llm.local.progress import amount
+from lca_core.llm.local.progress import format_size
 from lca_core.protocol.errors import StorageError, UsageError, describe_error
 
-_SMALLEST_CONTEXT = 2048
+_MIN_CONTEXT = 2048
 _SPARE_BYTES = 200_000_000
 
 
 @dataclass(frozen=True, slots=True)
 class InstallPlan:
-    source: sources.Source
+    source: sources.ModelSource
     program: Path | None
     """None if it has to be installed."""
     context: int
     """The model's own limit may lower it."""
     memory: int
-    instead_of: str = ""
+    refused_default: str = ""
     """The default model, if the hub refused it."""
 
     @property
-    def download(self) -> int:
-        """What is left of the model's files, in bytes."""
-        return sum(file.missing_from(self.source.file.parent) for file in self.source.downloads)
+    def download_bytes(self) -> int:
+        """What is left of the model's files to download."""
+        return sum(file.bytes_left(self.source.file.parent) for file in self.source.downloads)
 
     @property
-    def disk(self) -> int:
-        """The most that is needed at once, in bytes."""
-        converting = self.source.size * (1 + 1 / convert.QUANT_SHARE) if self.source.safetensors else 0
-        return self.download + int(converting) + (0 if self.program else llama_cpp.DISK_BYTES)
+    def disk_bytes(self) -> int:
+        """The most space that is needed at once."""
+        needed = self.download_bytes
+        if self.source.safetensors:
+            # The full and the quantised GGUF files exist together.
+            needed += int(self.source.size * (1 + 1 / convert.QUANT_SIZE_RATIO))
+        if not self.program:
+            needed += llama_cpp.DISK_BYTES
+        return needed
 
     def lines(self) -> list[str]:
         source = self.source
         lines = [f"Model:    {source.name}, with a context of up to {self.context:,} tokens"]
-        if self.download:
-            names = ", ".join(file.name for file in source.downloads if not file.is_in(source.file.parent))
-            lines.append(f"Download: {names} ({amount(self.download)})")
+        if self.download_bytes:
+            names = ", ".join(file.name for file in source.downloads if not file.is_downloaded(source.file.parent))
+            lines.append(f"Download: {names} ({format_size(self.download_bytes)})")
             lines.append(f"          from {hub.host()}/{source.downloads[0].repository}")
             lines.append(f"          to {source.file.parent}")
         if source.safetensors:
-            lines.append(f"Convert:  the safetensors to {source.file} ({amount(source.size)})")
-        elif not self.download:
+            lines.append(f"Convert:  the safetensors to {source.file} ({format_size(source.size)})")
+        elif not self.download_bytes:
             lines.append(f"Use:      {source.file}")
         if self.program:
             lines.append(f"Use:      {self.program}")
         else:
-            lines.append(f"Download: llama.cpp and its installer (up to {amount(llama_cpp.DOWNLOAD_BYTES)})")
+            lines.append(f"Download: llama.cpp and its installer (up to {format_size(llama_cpp.DOWNLOAD_BYTES)})")
             lines.append("          from conda-forge and PyPI")
             lines.append(f"          to {llama_cpp.prefix()}")
-        if self.disk:
-            lines.append(f"Disk:     up to {amount(self.disk)}, of {amount(_free_bytes())} free")
+        if self.disk_bytes:
+            lines.append(f"Disk:     up to {format_size(self.disk_bytes)}, of {format_size(_free_bytes())} free")
         lines.append(f'Set:      "provider" to "local" in {setup_file.setup_path()}')
-        entry = catalogue.named(source.origin)
+        entry = catalogue.find(source.origin)
         if source.size > self.memory * 0.75 or (entry and not entry.fits(self.memory)):
             lines.append(f"Warning:  this machine's {self.memory / 2**30:.0f} GB of memory may be too little for it")
-        if self.instead_of:
-            lines.append(f"Warning:  {hub.host()} refuses {self.instead_of}, which would suit this machine better")
+        if self.refused_default:
+            lines.append(f"Warning:  {hub.host()} refuses {self.refused_default}, which would suit this machine better")
         return lines
 
 
 def make(wanted: str, root: Path, context: int | None = None) -> InstallPlan:
-    """With no model named, the one that is set up, else the default. The hub is asked only for lists of files."""
-    if context is not None and context < _SMALLEST_CONTEXT:
-        raise UsageError(f"A context of {context} tokens is too small.", f"Give at least {_SMALLEST_CONTEXT}.")
+    """Plan for the model `wanted`, or else the installed one, or else the default. Nothing is downloaded yet."""
+    if context is not None and context < _MIN_CONTEXT:
+        raise UsageError(f"A context of {context} tokens is too small.", f"Give at least {_MIN_CONTEXT}.")
     setup_file.load()  # A broken one would otherwise be found only after the download.
-    memory, current = catalogue.machine_memory(), state.installed()
-    origin = wanted or (current.source if current else catalogue.default(memory).name)
-    same = current if current and current.source == origin else None
+    memory = catalogue.machine_memory()
+    installed = state.installed()
+    default = catalogue.default(memory)
+    origin = wanted or (installed.source if installed else default.name)
+    same_model = installed if installed and installed.source == origin else None
     try:
         # A folder that is named again may have new weights.
-        if same and os.path.isfile(same.file) and not os.path.isdir(wanted):
-            source = sources.Source(same.name, origin, Path(same.file), os.path.getsize(same.file))
-        elif wanted or current:
+        if same_model and os.path.isfile(same_model.file) and not os.path.isdir(wanted):
+            file = Path(same_model.file)
+            source = sources.ModelSource(same_model.name, origin, file, file.stat().st_size)
+        elif wanted or installed:
             source = sources.find(origin, root)
         else:
-            source = _best_offered(catalogue.default(memory), root)
+            source = _first_available(default, root)
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename or origin}: {describe_error(error)}.") from error
-    usual = entry.context if (entry := catalogue.named(source.origin)) else catalogue.CONTEXT
-    refused = "" if wanted or source.origin == origin else origin
+    if context is None:
+        context = same_model.context if same_model else _default_context(source)
+    refused_default = "" if wanted or source.origin == origin else origin
     program = llama_cpp.find(to_convert=bool(source.safetensors))
-    plan = InstallPlan(source, program, context or (same.context if same else usual), memory, refused)
-    if plan.disk and (needed := plan.disk + _SPARE_BYTES) > (free := _free_bytes()):
-        raise StorageError(
-            f"{source.name} needs {amount(needed)} in {state.folder()}, which has {amount(free)} free.",
-            "Free some space, choose a smaller model, or make that folder a link to another disk.",
-        )
+    plan = InstallPlan(source, program, context, memory, refused_default)
+    _check_disk_space(plan)
     return plan
 
 
-def _best_offered(default: catalogue.Entry, root: Path) -> sources.Source:
-    """A repository can be withdrawn, and a company's mirror may carry few."""
-    for entry in catalogue.MODELS[catalogue.MODELS.index(default) :][:2]:
-        with suppress(hub.Refused):
+def _default_context(source: sources.ModelSource) -> int:
+    entry = catalogue.find(source.origin)
+    return entry.context if entry else catalogue.DEFAULT_CONTEXT
+
+
+def _check_disk_space(plan: InstallPlan) -> None:
+    if not plan.disk_bytes:
+        return
+    needed = plan.disk_bytes + _SPARE_BYTES
+    free = _free_bytes()
+    if needed > free:
+        raise StorageError(
+            f"{plan.source.name} needs {format_size(needed)} in {state.folder()}, which has {format_size(free)} free.",
+            "Free some space, choose a smaller model, or make that folder a link to another disk.",
+        )
+
+
+def _first_available(default: catalogue.CatalogueEntry, root: Path) -> sources.ModelSource:
+    """Try the default model, the next smaller, and the tiny one. A mirror of the hub may not have them all."""
+    start = catalogue.MODELS.index(default)
+    for entry in catalogue.MODELS[start : start + 2]:
+        with suppress(hub.HubRefusedError):
             return sources.find(entry.name, root)
     return sources.find(catalogue.TINY.name, root)
 
 
 def _free_bytes() -> int:
     models = state.folder() / "models"
-    return shutil.disk_usage(next(folder for folder in (models, *models.parents) if folder.exists())).free
+    nearest = next(folder for folder in (models, *models.parents) if folder.exists())
+    return shutil.disk_usage(nearest).free

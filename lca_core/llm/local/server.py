@@ -1,7 +1,6 @@
 """The local server as the rest of LCA sees it: started on demand, and shared by all LCA processes."""
 
 import os
-import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from lca_core.config.home import private_folder
-from lca_core.llm.local import child, keeper, locks, state
+from lca_core.llm.local import child, daemon, locks, state
 from lca_core.protocol.errors import LcaError, NotConfiguredError, StorageError, describe_error
 
 _START_SECONDS = 600
@@ -18,14 +17,15 @@ _POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class ServerAddress:
     url: str
     key: str = field(repr=False)
 
 
 def installed_model() -> str:
-    """Empty if none is set up."""
-    return model.name if (model := state.installed()) else ""
+    """Return the name of the model, or "" if none is set up."""
+    model = state.installed()
+    return model.name if model else ""
 
 
 class Lease:
@@ -35,33 +35,35 @@ class Lease:
         self._descriptor: int | None = None
         self._mutex = threading.Lock()
 
-    def acquire(self, on_progress: Callable[[str], None], abandoned: threading.Event) -> Address:
+    def acquire(self, on_progress: Callable[[str], None], cancelled: threading.Event) -> ServerAddress:
         """Block until the server is ready. Its address changes when it restarts, so call this for each request."""
-        if not (model := state.installed()):
+        model = state.installed()
+        if not model:
             raise NotConfiguredError("No local model is set up yet.", "Run `lca local`, or :Lca local.")
-        deadline, launched, announced = time.monotonic() + _START_SECONDS, False, False
+        deadline = time.monotonic() + _START_SECONDS
+        launched = False
+        announced = False
         with _storage_errors():
             self._hold()
-            while not abandoned.is_set():
-                with locks.gate():
+            while not cancelled.is_set():
+                with locks.global_lock():
                     model = state.installed() or model
-                    if not locks.keeper_lives():
+                    if not locks.daemon_is_running():
                         if launched:
                             raise _failure("stopped before it was ready")
                         _require_files(model)
-                        keeper.launch()
+                        daemon.launch()
                         launched = True
-                    if (running := state.running()) and _serves_another(running, model):
-                        state.set_running(running := None)
+                    running = _stop_unless_serving(model)
                 if running and _is_ready(running.port):
-                    return Address(f"http://{state.HOST}:{running.port}/v1", running.key)
+                    return ServerAddress(f"http://{state.HOST}:{running.port}/v1", running.key)
                 if time.monotonic() > deadline:
                     stop()
                     raise _failure(f"was not ready after {_START_SECONDS // 60} minutes")
                 if not announced:
                     on_progress(f"Loading {model.name}")
                     announced = True
-                abandoned.wait(_POLL_SECONDS)
+                cancelled.wait(_POLL_SECONDS)
         raise LcaError("The wait for the local server was given up.")
 
     def release(self) -> None:
@@ -72,42 +74,46 @@ class Lease:
 
     def _hold(self) -> None:
         with self._mutex:
+            # The lease's file is gone if the folder has been deleted.
             if self._descriptor is not None and not os.fstat(self._descriptor).st_nlink:
                 os.close(self._descriptor)
                 self._descriptor = None
             if self._descriptor is None:
-                leases = private_folder("local", locks.LEASES)
-                with locks.gate():
-                    self._descriptor = locks.take(leases / os.urandom(8).hex())
+                leases = private_folder("local", locks.LEASES_FOLDER)
+                with locks.global_lock():
+                    self._descriptor = locks.try_acquire(leases / os.urandom(8).hex())
 
 
 def stop() -> str:
-    """End the server, in use or not, and say what happened. The next request starts it again."""
+    """End the server, in use or not, and return what to tell the user. The next request starts it again."""
     if not state.folder().is_dir():
         return "The local server is not running."
     with _storage_errors():
-        with locks.gate():
-            if not locks.keeper_lives():
+        with locks.global_lock():
+            if not locks.daemon_is_running():
                 return "The local server is not running."
-            # The keeper takes this as its order to end, so no process id is ever signalled.
+            # The daemon exits when its record is gone, so no process id is ever signalled.
             state.set_running(None)
         deadline = time.monotonic() + _STOP_SECONDS
         while time.monotonic() < deadline:
-            with locks.gate():
-                if not locks.keeper_lives() or state.running():
+            with locks.global_lock():
+                if not locks.daemon_is_running() or state.running():
                     return "The local server has stopped."
             time.sleep(_POLL_SECONDS)
     raise LcaError("The local server did not stop.", "End llama-server and its parent processes by hand.")
 
 
 def status() -> list[str]:
-    if not (model := state.installed()):
+    """Describe the model and its server, in lines for the user."""
+    model = state.installed()
+    if not model:
         return ["No local model is set up. `lca local` gets one."]
-    with _storage_errors(), locks.gate():
-        running = state.running() if locks.keeper_lives() else None
+    with _storage_errors(), locks.global_lock():
+        running = state.running() if locks.daemon_is_running() else None
     server = "stopped; the next request starts it"
     if running:
-        server = f"{'ready' if _is_ready(running.port) else 'loading'} at http://{state.HOST}:{running.port}/v1"
+        condition = "ready" if _is_ready(running.port) else "loading"
+        server = f"{condition} at http://{state.HOST}:{running.port}/v1"
     return [
         f"Model:    {model.name}, with a context of {model.context:,} tokens",
         f"File:     {model.file}",
@@ -117,21 +123,28 @@ def status() -> list[str]:
     ]
 
 
-def _serves_another(running: state.Running, model: state.Installed) -> bool:
+def _stop_unless_serving(model: state.InstalledModel) -> state.RunningServer | None:
+    """Return the running server if it serves this model. Ask any other to stop."""
+    running = state.running()
     # The template's path differs between two copies of LCA, which must not keep restarting each other's server.
-    return not {model.program, model.file, str(model.context)} <= set(running.command)
+    if running and not {model.program, model.file, str(model.context)} <= set(running.command):
+        state.set_running(None)
+        return None
+    return running
 
 
 def _is_ready(port: int) -> bool:
+    import httpx
+
     try:
-        with socket.create_connection((state.HOST, port), timeout=1) as link, link.makefile("rb") as reply:
-            link.sendall(f"GET /health HTTP/1.1\r\nHost: {state.HOST}:{port}\r\nConnection: close\r\n\r\n".encode())
-            return reply.readline(100).split()[1:2] == [b"200"]
-    except OSError:
+        # The address is plain HTTP. Without `verify=False`, each call would load the TLS certificates.
+        response = httpx.get(f"http://{state.HOST}:{port}/health", timeout=1, trust_env=False, verify=False)
+    except httpx.HTTPError:
         return False
+    return response.status_code == httpx.codes.OK
 
 
-def _require_files(model: state.Installed) -> None:
+def _require_files(model: state.InstalledModel) -> None:
     for path in (model.program, model.file):
         if not os.path.isfile(path):
             raise LcaError(f"The local model needs {path}, which is gone.", "Put it back, or run `lca local` again.")

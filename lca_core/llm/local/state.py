@@ -8,13 +8,14 @@ from lca_core.config.home import lca_home, private_folder, read_table, write_tab
 from lca_core.protocol.errors import StorageError
 
 HOST = "127.0.0.1"
-_INSTALLED, _RUNNING = "model.json", "server.json"
-_ACCEPTED: dict[object, tuple[type, ...]] = {str: (str,), int: (int,), float: (int, float)}
-_Record = TypeVar("_Record", "Installed", "Running")
+_INSTALLED = "model.json"
+_RUNNING = "server.json"
+_ACCEPTED_TYPES: dict[object, tuple[type, ...]] = {str: (str,), int: (int,), float: (int, float)}
+_Record = TypeVar("_Record", "InstalledModel", "RunningServer")
 
 
 @dataclass(frozen=True, slots=True)
-class Installed:
+class InstalledModel:
     name: str
     source: str
     """What to give `lca local` to get this model again."""
@@ -22,12 +23,12 @@ class Installed:
     program: str
     context: int
     template: str = ""
-    """A chat template in this package that stands in for the file's own."""
+    """A chat template in this package to use instead of the file's own."""
     idle_seconds: float = 300
 
 
 @dataclass(frozen=True, slots=True)
-class Running:
+class RunningServer:
     port: int
     key: str = field(repr=False)
     command: list[str]
@@ -41,30 +42,31 @@ def log_path() -> Path:
     return folder() / "server.log"
 
 
-def installed() -> Installed | None:
-    return _load(_INSTALLED, Installed)
+def installed() -> InstalledModel | None:
+    return _load(_INSTALLED, InstalledModel)
 
 
-def running() -> Running | None:
-    """It outlasts a keeper that was killed, so it proves nothing alone."""
-    return _load(_RUNNING, Running)
+def running() -> RunningServer | None:
+    """Load the record of the server. A daemon that was killed leaves it behind, so check the lock too."""
+    return _load(_RUNNING, RunningServer)
 
 
-def set_installed(record: Installed | None) -> None:
+def set_installed(record: InstalledModel | None) -> None:
     _save(_INSTALLED, record)
 
 
-def set_running(record: Running | None) -> None:
+def set_running(record: RunningServer | None) -> None:
     _save(_RUNNING, record)
 
 
 def _load(name: str, kind: type[_Record]) -> _Record | None:
-    if not (table := read_table(f"local/{name}")):
+    table = read_table(f"local/{name}")
+    if not table:
         return None
     try:
         record = kind(**table)
         for key, wanted in kind.__annotations__.items():
-            if not isinstance(getattr(record, key), _ACCEPTED.get(wanted, object)):
+            if not isinstance(getattr(record, key), _ACCEPTED_TYPES.get(wanted, object)):
                 raise TypeError(key)
     except TypeError:
         raise StorageError(
@@ -73,7 +75,7 @@ def _load(name: str, kind: type[_Record]) -> _Record | None:
     return record
 
 
-def _save(name: str, record: Installed | Running | None) -> None:
+def _save(name: str, record: InstalledModel | RunningServer | None) -> None:
     if record:
         private_folder("local")
         write_table(f"local/{name}", asdict(record))

@@ -35,5 +35,6 @@ def rig(rig, hub, monkeypatch):
 
 @pytest.fixture
 def weights(rig):
-    (path := rig.outside / "mine.gguf").write_bytes(gguf_bytes())
+    path = rig.outside / "mine.gguf"
+    path.write_bytes(gguf_bytes())
     return path

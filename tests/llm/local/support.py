@@ -11,7 +11,9 @@ from lca_core.llm.local import gguf
 
 
 def gguf_bytes(context=262_144, filler=200_000):
-    return gguf.head({"general.architecture": "qwen", "qwen.context_length": context}, []) + b"weights." * (filler // 8)
+    return gguf.encode_header({"general.architecture": "qwen", "qwen.context_length": context}, []) + b"weights." * (
+        filler // 8
+    )
 
 
 def bf16(*numbers):
@@ -57,14 +59,16 @@ class Hub(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        hub, parts = self.server, self.path.partition("?")[0].split("/")[1:]
+        hub = self.server
+        parts = self.path.partition("?")[0].split("/")[1:]
         if "resolve" in parts:
             hub.tokens.add(self.headers["Authorization"])
             return self.reply(
                 302, b"", Location=f"http://localhost:{hub.server_port}/cdn{self.path}".replace("resolve", "r")
             )
         repository = "/".join(parts[2:4] if parts[0] == "api" else parts[1:3])
-        if (files := hub.repositories.get(repository)) is None:
+        files = hub.repositories.get(repository)
+        if files is None:
             return self.reply(401, b"")
         if parts[0] == "api":
             entries = [
@@ -72,7 +76,8 @@ class _Handler(BaseHTTPRequestHandler):
                 for path, data in files.items()
             ]
             return self.reply(200, json.dumps(entries).encode())
-        name, wanted = "/".join(parts[5:]), self.headers["Range"]
+        name = "/".join(parts[5:])
+        wanted = self.headers["Range"]
         hub.fetched.append((name, wanted, self.headers["Authorization"]))
         data = files[name][::-1] if hub.damages else files[name]
         start = int(wanted[6:-1]) if wanted and not hub.ignores_ranges else 0

@@ -24,8 +24,12 @@ def provider(rig):
 
 def test_without_a_terminal_it_shows_the_plan_and_does_nothing(rig, hub):
     done = rig.lca("local", "o/r", status=2)
-    assert "M-Q4_K_M.gguf (200 kB)" in done.stdout and str(state.folder()) in done.stdout and "--yes" in done.stderr
-    assert not hub.fetched and not state.folder().exists() and provider(rig) == "openai"
+    assert "M-Q4_K_M.gguf (200 kB)" in done.stdout
+    assert str(state.folder()) in done.stdout
+    assert "--yes" in done.stderr
+    assert not hub.fetched
+    assert not state.folder().exists()
+    assert provider(rig) == "openai"
 
 
 @pytest.mark.parametrize(("answer", "status", "chosen"), [(b"\n", 1, "openai"), (b"y\n", 0, "local")])
@@ -33,27 +37,34 @@ def test_on_a_terminal_it_asks(rig, answer, status, chosen):
     keys, terminal = pty.openpty()
     os.write(keys, answer)
     done = subprocess.run([LCA, "local", "o/r"], cwd=rig.root, env=rig.env, stdin=terminal, capture_output=True)
-    os.close(keys), os.close(terminal)
+    os.close(keys)
+    os.close(terminal)
     assert (done.returncode, provider(rig)) == (status, chosen)
 
 
 def test_a_gguf_from_the_hub_is_served_and_needs_the_hub_no_more(rig, hub):
     rig.env["HF_TOKEN"] = "a-token"
     assert "Ready, with M-Q4_K_M and a context of 32,768" in rig.lca("local", "o/r", "--yes").stdout
-    assert hub.fetched == [("M-Q4_K_M.gguf", None, None)] and hub.tokens == {"Bearer a-token"}
-    assert Path(state.installed().file).read_bytes() == gguf_bytes() and provider(rig) == "local"
+    assert hub.fetched == [("M-Q4_K_M.gguf", None, None)]
+    assert hub.tokens == {"Bearer a-token"}
+    assert Path(state.installed().file).read_bytes() == gguf_bytes()
+    assert provider(rig) == "local"
     hub.repositories.clear()
     assert "context of 50,000" in rig.lca("local", "--yes", "--context", "50000").stdout
-    assert "ready at" in rig.lca("local", "--status").stdout and "50000" in state.running().command
+    assert "ready at" in rig.lca("local", "--status").stdout
+    assert "50000" in state.running().command
     assert "has stopped" in rig.lca("local", "--stop").stdout
 
 
 @pytest.mark.parametrize("ignores_ranges", [False, True])
 def test_a_broken_download_goes_on_in_the_next_run(rig, hub, ignores_ranges):
-    hub.breaks_at, hub.ignores_ranges = 70_000, ignores_ranges
-    assert "broke off" in rig.lca("local", "o/r", "--yes", status=1).stderr and not state.installed()
+    hub.breaks_at = 70_000
+    hub.ignores_ranges = ignores_ranges
+    assert "broke off" in rig.lca("local", "o/r", "--yes", status=1).stderr
+    assert not state.installed()
     hub.breaks_at = None
-    assert "(130 kB)" in rig.lca("local", "o/r", "--yes").stdout and hub.fetched[-1][1] == "bytes=70000-"
+    assert "(130 kB)" in rig.lca("local", "o/r", "--yes").stdout
+    assert hub.fetched[-1][1] == "bytes=70000-"
     assert Path(state.installed().file).read_bytes() == gguf_bytes()
 
 
@@ -66,7 +77,8 @@ def test_a_damaged_download_is_not_kept(rig, hub):
 def test_a_refused_default_gives_way_to_smollm2_which_is_converted(rig, hub):
     hub.repositories[catalogue.TINY.source] = safetensors_model()
     shown = rig.lca("local", "--yes").stdout
-    assert "would suit this machine better" in shown and "Ready, with smollm2 and a context of 8,192" in shown
+    assert "would suit this machine better" in shown
+    assert "Ready, with smollm2 and a context of 8,192" in shown
     assert [path.name for path in state.folder().glob("models/*/*")] == ["q8_0.gguf"]
     command = state.running().command
     assert "<tool_call>" in Path(command[command.index("--chat-template-file") + 1]).read_text()
@@ -96,19 +108,23 @@ def test_it_warns_of_a_higher_layer_and_of_a_model_without_tools(rig, weights):
     rig.setup.with_name("config.yaml").write_text("provider: anthropic")
     weights.with_name("toolless").touch()
     warned = rig.lca("local", str(weights.parent), "--yes").stderr
-    assert 'still use "claude"' in warned and "config.yaml, line 1" in warned and "has no tools" in warned
+    assert 'still use "claude"' in warned
+    assert "config.yaml, line 1" in warned
+    assert "has no tools" in warned
 
 
 def test_an_old_server_is_passed_over_and_a_failed_install_explained(rig, weights):
     (rig.home / "bin/llama-server").write_text("#!/bin/sh\necho --jinja")
     rig.env["PATH"] = str(rig.home / "bin")
     done = rig.lca("local", str(weights), "--yes", status=1)
-    assert "Download: llama.cpp" in done.stdout and "Could not get py-rattler" in done.stderr
+    assert "Download: llama.cpp" in done.stdout
+    assert "Could not get py-rattler" in done.stderr
     assert provider(rig) == "openai"
 
 
 def test_the_flag_is_consent_and_opens_the_chat(rig, weights):
-    (editor := rig.home / "editor").write_text('#!/bin/sh\necho "opened with $*"')
+    editor = rig.home / "editor"
+    editor.write_text('#!/bin/sh\necho "opened with $*"')
     editor.chmod(0o755)
     rig.env["LCA_NVIM"] = str(editor)
     shown = rig.lca("--local", str(weights)).stdout

@@ -48,9 +48,11 @@ def test_a_full_disk_is_found_before_any_download(rig, hub, monkeypatch):
 def test_conversion_widens_vectors_and_pairs_the_rotary_rows(tmp_path):
     for name, data in safetensors_model().items():
         (tmp_path / name).write_bytes(data)
-    convert.to_gguf(tmp_path, target := tmp_path / "out.gguf", lambda done, total: None)
+    target = tmp_path / "out.gguf"
+    convert.to_gguf(tmp_path, target, lambda done, total: None)
     data = target.read_bytes()
-    assert len(data) % gguf.ALIGNMENT == 0 and b"blk.0.attn_q.weight" in data
+    assert len(data) % gguf.ALIGNMENT == 0
+    assert b"blk.0.attn_q.weight" in data
     assert data[-64:] == struct.pack("<4f", 1, 2, 3, 4).ljust(32, b"\0") + bf16(5, 7, 6, 8).ljust(32, b"\0")
     metadata = gguf.read_metadata(target)
     assert (metadata["llama.rope.freq_base"], metadata["tokenizer.chat_template"]) == (1000.0, "plain")
@@ -62,7 +64,8 @@ def test_conversion_widens_vectors_and_pairs_the_rotary_rows(tmp_path):
 
 @pytest.mark.parametrize("length", [0, 3, 10, 30, 60, 90])
 def test_a_cut_gguf_is_refused(tmp_path, length):
-    (path := tmp_path / "cut.gguf").write_bytes(gguf_bytes()[:length])
+    path = tmp_path / "cut.gguf"
+    path.write_bytes(gguf_bytes()[:length])
     with pytest.raises(UsageError, match="as a GGUF file"):
         gguf.read_metadata(path)
 
@@ -93,15 +96,15 @@ def test_other_tensors_keep_their_values_and_order(tmp_path, name, kind, shape, 
 
 
 @pytest.mark.parametrize(
-    ("changes", "told"),
+    ("changes", "message"),
     [
         ({"tokenizer.json": b'{"pre_tokenizer": null}'}, "tokenizer is of another kind"),
         ({"model.safetensors": b"version https://git-lfs"}, "no safetensors file"),
         (one_tensor("vision.weight", "F32", [1], bytes(4)), "is unknown or missing"),
     ],
 )
-def test_a_model_that_would_be_converted_wrongly_is_refused(tmp_path, changes, told):
-    with pytest.raises(UsageError, match=told):
+def test_a_model_that_would_be_converted_wrongly_is_refused(tmp_path, changes, message):
+    with pytest.raises(UsageError, match=message):
         converted(tmp_path, changes)
 
 
@@ -112,9 +115,9 @@ def test_a_faulty_variable_for_the_hub_is_named(rig, monkeypatch, name, value):
         sources.find("o/r", rig.root)
 
 
-@pytest.mark.parametrize(("reply", "told"), [(error(500, "down"), "HTTP 500"), ({"a": "page"}, "no list of files")])
-def test_a_hub_that_gives_no_listing_is_named(rig, other, monkeypatch, reply, told):
+@pytest.mark.parametrize(("reply", "message"), [(error(500, "down"), "HTTP 500"), ({"a": "page"}, "no list of files")])
+def test_a_hub_that_gives_no_listing_is_named(rig, other, monkeypatch, reply, message):
     monkeypatch.setenv("HF_ENDPOINT", other.origin)
     other.routes["/api/models/o/r/tree/main"] = reply
-    with pytest.raises(LcaError, match=told):
+    with pytest.raises(LcaError, match=message):
         sources.find("o/r", rig.root)

@@ -1,4 +1,4 @@
-"""Leases on a stand-in server, which runs under the real keeper."""
+"""Leases on a stand-in server, which runs under the real daemon."""
 
 import os
 import shutil
@@ -25,13 +25,15 @@ HOLDER = (
 
 @pytest.fixture
 def installed(rig, weights):
-    state.set_installed(record := state.Installed("mine", "", str(weights), str(rig.home / "bin/llama-server"), 4096))
+    record = state.InstalledModel("mine", "", str(weights), str(rig.home / "bin/llama-server"), 4096)
+    state.set_installed(record)
     return record
 
 
 @pytest.fixture
 def lease(installed):
-    yield (held := server.Lease())
+    held = server.Lease()
+    yield held
     held.release()
 
 
@@ -56,10 +58,14 @@ def test_nothing_is_set_up(rig):
 
 def test_the_server_is_private_and_offline(lease, monkeypatch):
     monkeypatch.setenv("LLAMA_ARG_HF_REPO", "somebody/else")
-    seen = props(address := acquire(lease))
-    assert address.url.startswith("http://127.0.0.1:") and address.url.endswith("/v1")
-    assert "--offline" in seen["argv"] and "LLAMA_ARG_HF_REPO" not in seen["variables"]
-    assert not alive(address.key) and address.key not in repr(address)
+    address = acquire(lease)
+    seen = props(address)
+    assert address.url.startswith("http://127.0.0.1:")
+    assert address.url.endswith("/v1")
+    assert "--offline" in seen["argv"]
+    assert "LLAMA_ARG_HF_REPO" not in seen["variables"]
+    assert not alive(address.key)
+    assert address.key not in repr(address)
     assert (state.folder() / "server.json").stat().st_mode & 0o077 == 0
 
 
@@ -83,7 +89,9 @@ def test_it_outlasts_its_starter_and_ends_after_the_last_holder(lease, installed
     state.set_installed(replace(installed, idle_seconds=0))
     pipe = subprocess.PIPE
     with subprocess.Popen([sys.executable, "-c", HOLDER], stdin=pipe, stdout=pipe, text=True) as holder:
-        assert holder.stdout.readline().strip() == (address := acquire(lease)).url
+        holders_url = holder.stdout.readline().strip()
+        address = acquire(lease)
+        assert address.url == holders_url
         holder.kill()
     until(lambda: len(os.listdir(state.folder() / "leases")) == 1, "the dead holder is noticed")
     assert acquire(lease) == address
@@ -100,7 +108,8 @@ def test_a_released_server_waits_for_the_next_run(lease):
 
 def test_stop_and_a_new_model_both_lead_to_a_new_server(lease, installed):
     first = acquire(lease)
-    assert "has stopped" in server.stop() and "not running" in server.stop()
+    assert "has stopped" in server.stop()
+    assert "not running" in server.stop()
     assert acquire(lease).key != first.key
     state.set_installed(replace(installed, context=9000))
     assert "9000" in props(acquire(lease))["argv"]
@@ -121,22 +130,24 @@ def test_failures_name_their_cause(lease, weights):
         acquire(lease)
 
 
-def test_an_abandoned_wait_leaves_the_server_loading(lease, weights):
-    (loading := weights.with_name("loading")).touch()
-    abandoned = threading.Event()
+def test_a_cancelled_wait_leaves_the_server_loading(lease, weights):
+    loading = weights.with_name("loading")
+    loading.touch()
+    cancelled = threading.Event()
     with pytest.raises(LcaError, match="given up"):
-        lease.acquire(lambda _: abandoned.set(), abandoned)
+        lease.acquire(lambda _: cancelled.set(), cancelled)
     assert "loading" in "".join(server.status())
     key = state.running().key
     loading.unlink()
     assert acquire(lease).key == key
 
 
-def test_stored_state_is_read_and_a_newer_or_spoilt_one_refused(lca_home):
+def test_stored_state_is_read_and_a_newer_or_corrupt_one_refused(lca_home):
     shutil.copytree(Path(__file__).parents[2] / "samples/local-v1", state.folder())
     assert (server.installed_model(), state.running().port) == ("smollm2", 40123)
     assert "stopped" in "".join(server.status())
-    sample = (path := state.folder() / "model.json").read_text()
+    path = state.folder() / "model.json"
+    sample = path.read_text()
     for old, new, words in (('"version": 1', '"version": 2', "newer LCA"), ("8192", '"big"', "wrong entry")):
         path.write_text(sample.replace(old, new))
         with pytest.raises(StorageError, match=words):

@@ -6,13 +6,13 @@ import sys
 
 import pytest
 
-from lca_core.llm.local import tether
+from lca_core.llm.local import die_with_parent
 from tests.support.rig import alive, until
 
 
 def start(*command):
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([sys.executable, "-I", tether.__file__, *command], start_new_session=True, **pipes)
+    return subprocess.Popen([sys.executable, "-I", die_with_parent.__file__, *command], start_new_session=True, **pipes)
 
 
 @pytest.mark.parametrize(("script", "status"), [("exit 7", 7), ("kill -TERM $$", 128 + signal.SIGTERM)])
@@ -23,7 +23,8 @@ def test_it_ends_as_its_command_did(script, status):
 
 def test_a_missing_program_is_named():
     with start("/no/such/program") as process:
-        assert process.wait(20) == 1 and b"/no/such/program" in process.stderr.read()
+        assert process.wait(20) == 1
+        assert b"/no/such/program" in process.stderr.read()
 
 
 def test_closing_its_input_ends_all_that_the_command_started(tmp_path):
