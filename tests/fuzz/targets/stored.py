@@ -56,7 +56,7 @@ def extension_session(data):
 
 
 @target(
-    [gguf.head({"name": "a", "size": 3, "scale": 0.5, "tokens": ["x", "y"], "kinds": [1, 2]}, [])],
+    [gguf.encode_header({"name": "a", "size": 3, "scale": 0.5, "tokens": ["x", "y"], "kinds": [1, 2]}, [])],
     [b"\xff" * 8, b"\x09\0\0\0", b"\x08\0\0\0", b"\x01", b"\x7f"],
 )
 def model_file(data):
