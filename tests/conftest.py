@@ -77,4 +77,4 @@ async def chat(rig, monkeypatch):
     monkeypatch.delenv("LCA_HOME", raising=False)
     made = Chat(rig)
     yield made
-    await made.session.close()
+    await made.manager.close()

@@ -4,7 +4,7 @@ import re
 from types import SimpleNamespace
 
 from lca_core.environment.files.workspace import Workspace
-from lca_core.frontends.feed import Feed
+from lca_core.protocol.editor import Editor
 from lca_core.tools import tool
 from scripts.derived_docs import DOC, generate_docs
 
@@ -24,6 +24,6 @@ async def test_the_example_of_a_tool_works(tmp_path, lca_home):
     exec(code, names := vars(tool).copy())
     (root := tmp_path / "project").mkdir()
     (root / "a.txt").write_text("one\ntwo\n")
-    example, context = names["count_lines"], SimpleNamespace(workspace=Workspace(root, Feed(), None))
+    example, context = names["count_lines"], SimpleNamespace(workspace=Workspace(root, Editor(), None))
     assert example.spec.parameters["required"] == ["path"]
     assert (await example.prepare(example.parse({"path": "a.txt"}), context)).text == "2 lines"

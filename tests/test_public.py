@@ -6,14 +6,13 @@ from dataclasses import fields
 from pathlib import Path
 from typing import get_args
 
-import pytest
-
 from lca_core.commands import dispatch, skills
 from lca_core.commands.references.kinds import KINDS
 from lca_core.frontends.cli.arguments import build_parser
-from lca_core.frontends.http.routes import application
-from lca_core.frontends.http.service import Service
+from lca_core.frontends.http.routes import create_app
+from lca_core.frontends.http.service import ChatService
 from lca_core.protocol import events
+from lca_core.session.manager import SessionManager
 from lca_core.telemetry import metrics
 from lca_core.workflows.teams import memory, spec
 
@@ -109,7 +108,7 @@ def test_json_events():
 
 
 def test_http_routes_and_bodies(tmp_path):
-    described = application(Service(tmp_path, pytest.fail)).openapi()
+    described = create_app(ChatService(tmp_path, SessionManager())).openapi()
     routes = [f"{method.upper()} {path}" for path, methods in described["paths"].items() for method in methods]
     assert ", ".join(routes) == (
         "GET /health, GET /metrics, POST /chat, GET /approvals, POST /approvals/{id}, "
@@ -161,7 +160,7 @@ def test_commands_skills_and_references():
 
 
 def test_team_file_keys():
-    shapes = spec.Team, spec.Execution, spec.Defaults, spec.Member, spec.Route
+    shapes = spec.TeamSpec, spec.ExecutionSpec, spec.MemberDefaults, spec.MemberSpec, spec.RouteSpec
     offered = [" ".join(each.alias for each in shape.model_fields.values()) for shape in shapes]
     assert [*offered, " ".join(memory.BUILT_IN)] == [
         "name description defaults execution agents",

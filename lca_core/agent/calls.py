@@ -1,7 +1,8 @@
-"""A tool call on its way, and the edits of one step that share a decision."""
+"""A tool call on its way through the executor, and the edits of one reply that share a decision."""
 
 import asyncio
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import Any
 
 from lca_core.protocol.editor import Decision
@@ -10,47 +11,69 @@ from lca_core.protocol.messages import ToolCall
 from lca_core.tools.tool import Action, Tool, ToolOutcome
 
 _STOPPED = ToolOutcome("The user stopped the turn before this call ran.", "stopped", "")
+_JOINED = "This edit was reviewed as one with your earlier edit of the same file, whose result covers both: "
+
+
+class PauseReason(Enum):
+    """Why a turn waits for the user before the model has finished."""
+
+    REPETITION = auto()
+    STEP_LIMIT = auto()
+
+    def explain(self, steps: int) -> str:
+        if self is PauseReason.REPETITION:
+            return "the model kept repeating the same calls"
+        return f"it has made {steps} tool calls (maxAgentSteps)"
 
 
 @dataclass(eq=False, slots=True)
-class Call:
-    """Until it is settled, it holds what to record if the turn is stopped."""
+class CallState:
+    """Until the call is finished, `status` and `outcome` are what to record if the turn is stopped."""
 
     call: ToolCall
     title: str
-    changes: bool = True
+    tool: Tool[Any] | None = None
+    """None if no tool has the call's name."""
+    action: Action | None = None
+    """Once the call is prepared, if there is something left to do."""
+    decision: asyncio.Task[Decision] | None = None
+    joined: list["CallState"] = field(default_factory=list)
+    """Later edits of the same file. They are shown, decided and written with this one."""
     status: ToolStatus = "cancelled"
     outcome: ToolOutcome = _STOPPED
-    ready: tuple[Tool[Any], Action] | None = None
-    """Once it is prepared, if there is something left to do."""
-    decision: asyncio.Task[Decision] | None = None
-    joined: list["Call"] = field(default_factory=list)
-    """Later edits of the same file. They are shown, decided and written with this one."""
 
     @property
-    def settled(self) -> bool:
+    def is_finished(self) -> bool:
         return self.outcome is not _STOPPED
 
-    def settle(self, outcome: ToolOutcome, status: ToolStatus | None = None) -> None:
-        self.outcome, self.status = outcome, status or ("ok" if outcome.ok else "failed")
+    @property
+    def only_reads(self) -> bool:
+        return self.tool is not None and self.tool.effect == "read"
+
+    def finish(self, outcome: ToolOutcome, status: ToolStatus | None = None) -> None:
+        self.outcome = outcome
+        self.status = status or ("ok" if outcome.ok else "failed")
         for other in self.joined:
-            told = "This edit was reviewed as one with your earlier edit of the same file, whose result covers both: "
-            first = outcome.headline or outcome.text.partition("\n")[0]
-            other.settle(ToolOutcome(told + first, "with the edit above", "", files=outcome.files), self.status)
+            headline = outcome.headline or outcome.text.partition("\n")[0]
+            other.finish(ToolOutcome(_JOINED + headline, "with the edit above", "", files=outcome.files), self.status)
+
+    def withdraw_question(self) -> None:
+        if self.decision:
+            self.decision.cancel()
 
 
-def join_by_file(calls: list[Call]) -> None:
+def join_edits_by_file(calls: list[CallState]) -> None:
     """Hand each file's edits to the first of them.
 
     Each was prepared on top of those before, so the last holds them all. Only that text is ever written, since the
     ones in between are never shown.
     """
-    firsts: dict[str, Call] = {}
+    first_edits: dict[str, CallState] = {}
     for state in calls:
-        if not state.ready or not (diff := state.ready[1].diff):
+        if not state.action or not state.action.diff:
             continue
-        first = firsts.setdefault(diff.path, state)
-        if first is not state and first.ready:
-            (tool, earlier), action = first.ready, state.ready[1]
-            first.ready, state.ready = (tool, replace(action, danger=action.danger or earlier.danger)), None
+        first = first_edits.setdefault(state.action.diff.path, state)
+        if first is not state and first.action:
+            first.action = replace(state.action, danger=state.action.danger or first.action.danger)
             first.joined.append(state)
+            state.action = None

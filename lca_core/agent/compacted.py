@@ -2,47 +2,51 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from lca_core.protocol.messages import AssistantMessage, Message, ToolResult, UserMessage
+from lca_core.protocol.messages import Message, ToolCall, ToolResult, UserMessage
 from lca_core.protocol.text import shorten
 from lca_core.storage.records import Compaction
 
-_WORTH_CLEARING = 200
+_KEPT_LENGTH = 200
 _CLEARED = "[This old output was left out to save room. Call the tool again if you need it.]"
 
 
 def view(messages: Sequence[Message], compaction: Compaction) -> list[Message]:
-    """What stands for the first `compaction.end` messages."""
-    made: list[Message] = [m for m in messages[: compaction.start] if isinstance(m, UserMessage) and m.topic]
-    made += [UserMessage(compaction.summary, note=True)] * bool(compaction.summary)
+    """Return what stands for the first `compaction.end` messages."""
+    summarised = messages[: compaction.start]
+    visible: list[Message] = [message for message in summarised if isinstance(message, UserMessage) and message.topic]
+    if compaction.summary:
+        visible.append(UserMessage(compaction.summary, note=True))
     for index in range(compaction.start, min(compaction.end, len(messages))):
         message = messages[index]
         if index < compaction.cleared:
-            message = cleared(message)
+            message = without_bulk(message)
         elif compaction.cap and isinstance(message, ToolResult):
             message = replace(message, text=shorten(message.text, compaction.cap))
         elif compaction.cap and isinstance(message, UserMessage):
-            message = _with_attachments_cut(message, compaction.cap)
-        made.append(message)
-    return made
+            message = _with_short_attachments(message, compaction.cap)
+        visible.append(message)
+    return visible
 
 
-def cleared(message: Message) -> Message:
-    """Without the bulk that a tool can bring back: its output, and what the model wrote to a file."""
-    if isinstance(message, ToolResult) and len(message.text) > _WORTH_CLEARING:
-        return replace(message, text=_CLEARED)
+def without_bulk(message: Message) -> Message:
+    """Drop what a tool can bring back: its output, and what the model wrote to a file."""
+    if isinstance(message, ToolResult):
+        return replace(message, text=_CLEARED) if len(message.text) > _KEPT_LENGTH else message
     if isinstance(message, UserMessage):
-        return _with_attachments_cut(message, _WORTH_CLEARING)
-    if isinstance(message, AssistantMessage) and message.calls:
-        calls = (replace(call, arguments={k: _brief(v) for k, v in call.arguments.items()}) for call in message.calls)
-        return replace(message, calls=tuple(calls))
-    return message
+        return _with_short_attachments(message, _KEPT_LENGTH)
+    return replace(message, calls=tuple(map(_with_short_arguments, message.calls)))
 
 
-def _with_attachments_cut(message: UserMessage, most: int) -> UserMessage:
-    return replace(message, attachments=tuple(replace(a, text=shorten(a.text, most)) for a in message.attachments))
+def _with_short_attachments(message: UserMessage, limit: int) -> UserMessage:
+    attachments = (replace(attachment, text=shorten(attachment.text, limit)) for attachment in message.attachments)
+    return replace(message, attachments=tuple(attachments))
 
 
-def _brief(value: Any) -> Any:
-    return shorten(value, _WORTH_CLEARING) if isinstance(value, str) and len(value) > 4 * _WORTH_CLEARING else value
+def _with_short_arguments(call: ToolCall) -> ToolCall:
+    shortened = {
+        name: shorten(value, _KEPT_LENGTH)
+        for name, value in call.arguments.items()
+        if isinstance(value, str) and len(value) > 4 * _KEPT_LENGTH
+    }
+    return replace(call, arguments=call.arguments | shortened)

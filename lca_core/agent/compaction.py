@@ -1,144 +1,142 @@
 """Making room in the context window: first by dropping old tool output, and then by a summary."""
 
-import json
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 
-from lca_core.agent import compacted
-from lca_core.agent.conversation import Conversation
+from lca_core.agent import compacted, summarizer
+from lca_core.agent.meter import abbreviate
+from lca_core.agent.runtime import Runtime
 from lca_core.llm import tokens
-from lca_core.protocol.events import Plan
+from lca_core.llm.model import Model
+from lca_core.llm.request import RequestSpec
+from lca_core.protocol.events import Notice
 from lca_core.protocol.messages import AssistantMessage, Message, ToolResult, UserMessage
-from lca_core.protocol.text import shorten
 from lca_core.storage import records
 from lca_core.storage.records import Compaction
 
-# Shares of the room. Each compaction costs the server's prompt cache, so it frees much at once.
-_AFTER_CLEARING, _CLEARING_IS_ENOUGH = 0.5, 0.7
-_RECENT, _OWN_WORDS, _TASK, _STORY = 0.3, 0.25, 0.5, 0.12
-_LEAST_CAP, _LEAST_TO_SUMMARISE = 400, 100
-_RESULT_IN_TRANSCRIPT = 600
-_BOXES = {"pending": "[ ]", "in_progress": "[~]", "done": "[x]"}
-
-Summarise = Callable[[str, list[str], int], Awaitable[str]]
-"""From the story so far, what has happened since and a number of tokens, to the new story. Empty if it failed."""
+# Shares of the budget for messages. Each compaction costs the server's prompt cache, so it frees much at once.
+_CLEAR_DOWN_TO = 0.5
+_SUMMARISE_ABOVE = 0.7
+_CAP_OUTPUT_ABOVE = 0.9
+_RECENT_SHARE = 0.3
+_MIN_CAP = 400
+_MIN_WEIGHT_ON_REQUEST = 100
 
 
-@dataclass(frozen=True, slots=True)
-class Compactor:
-    conversation: Conversation
-    summarise: Summarise
-
-    async def compact(self, room: int, thorough: bool = False) -> str:
-        """Bring the messages well within `room`, a weight. Says what it did; empty if nothing would help."""
-        messages, contents = self.conversation.screened(), self.conversation.journal.contents
-        earlier = replace(contents.compactions[-1] if contents.compactions else Compaction(), end=len(messages), cap=0)
-        before, last = _weight(self.conversation.for_model()), _last_step(messages, earlier.start)
-        made, did = _cleared(messages, earlier, last, int(room * _AFTER_CLEARING)), "old tool output was dropped"
-        if thorough or _weight(compacted.view(messages, made)) > room * _CLEARING_IS_ENOUGH:
-            start = _recent(messages, earlier.start, last, int(min(room, before if thorough else room) * _RECENT))
-            # A summary of less than its own size would only cost a request.
-            if (
-                _weight(compacted.view(messages, replace(earlier if thorough else made, end=start, summary="")))
-                > (_LEAST_TO_SUMMARISE if thorough else room * _STORY)
-                and start > earlier.start
-            ):
-                summed = await self._summarised(messages, replace(earlier, start=start), earlier.start, room)
-                if _weight(compacted.view(messages, summed)) < (
-                    before if thorough else _weight(compacted.view(messages, made))
-                ):
-                    made, did = summed, "the earlier steps were summarised"
-        longest = max(map(_bulk, messages[made.start :]), default=0)
-        while _weight(compacted.view(messages, made)) > room * 0.9 and (made.cap or longest) > _LEAST_CAP:
-            made = replace(made, cap=(made.cap or longest) * 2 // 3)
-        if _weight(compacted.view(messages, made)) >= before:
-            return ""
-        self.conversation.journal.append(records.of_compaction(made))
-        return did
-
-    async def _summarised(self, messages: Sequence[Message], made: Compaction, since: int, room: int) -> Compaction:
-        gone, most = messages[since : made.start], int(room * _STORY)
-        story = await self.summarise(made.story, [line for message in gone for line in _told(message)], most)
-        # Without the model's help, the calls alone still say what was done.
-        steps = (line for message in gone if isinstance(message, AssistantMessage) for line in _told(message))
-        story = shorten(story or "\n".join([made.story, *steps]).strip(), _characters(most * 3 // 2))
-        parts = {
-            "What the user asked, in their own words": _own_words(messages[: made.start], room),
-            "What has happened since": (story := self.conversation.redactor.redact(story)),
-            "The plan": self.conversation.redactor.redact(self._plan()),
-        }
-        sections = "".join(f"\n\n# {title}\n{text}" for title, text in parts.items() if text)
-        return replace(made, story=story, summary=f"[The start of this chat was compacted to save room.]{sections}")
-
-    def _plan(self) -> str:
-        plans = (event for event in reversed(self.conversation.journal.contents.shown) if isinstance(event, Plan))
-        return "\n".join(f"{_BOXES[step['status']]} {step['text']}" for step in next(plans, Plan([])).steps)
+async def compact_on_request(runtime: Runtime, focus: str) -> None:
+    """Summarise the history now, because the user asked. `focus` says what to keep. Raises LcaError."""
+    spec = runtime.request_spec()
+    chain = await runtime.client.fallback_chain(spec.task, runtime.conversation.record)
+    while True:
+        attempt = await chain.next_attempt()
+        with chain.falling_back():
+            if not await compact(runtime, spec, attempt.model, focus):
+                runtime.conversation.record(Notice("info", "There is nothing to compact yet."))
+            return
 
 
-def _weight(messages: Sequence[Message]) -> int:
-    return sum(map(tokens.of_message, messages))
+async def compact(runtime: Runtime, spec: RequestSpec, model: Model, focus: str | None = None) -> bool:
+    """Bring the messages well within the model's window. Return False if nothing would help.
+
+    `focus` is None unless the user asked for it.
+    """
+    for hook in runtime.hooks:
+        await hook.before_compaction(runtime)
+    conversation = runtime.conversation
+    before = conversation.model_messages()
+    planner = _CompactionPlanner(runtime, model.message_budget(spec), tokens.messages_weight(before))
+    cleared = planner.clear_old_output()
+    summarised = await planner.summarise(cleared, focus)
+    compaction = planner.cap_long_output(summarised or cleared)
+    if planner.weight(compaction) >= tokens.messages_weight(before):
+        return False
+    conversation.journal.append(records.of_compaction(compaction))
+    old_size = model.estimate_tokens(spec, before)
+    new_size = model.estimate_tokens(spec, conversation.model_messages())
+    how = "the earlier steps were summarised" if summarised else "old tool output was dropped"
+    text = f"Compacted from about {abbreviate(old_size)} to {abbreviate(new_size)} tokens: {how}."
+    conversation.record(Notice("info", text, "The saved chat keeps everything."))
+    conversation.show_meter(new_size, model.window)
+    return True
 
 
-def _bulk(message: Message) -> int:
-    """The length of its longest part that can be cut."""
+class _CompactionPlanner:
+    """Works out a compaction on top of the last one. All sizes are weights."""
+
+    def __init__(self, runtime: Runtime, budget: int, present_weight: int) -> None:
+        self._runtime = runtime
+        self._budget = budget
+        self._present_weight = present_weight
+        self._messages = runtime.conversation.sanitized_messages()
+        compactions = runtime.conversation.contents.compactions
+        self._earlier = replace(compactions[-1] if compactions else Compaction(), end=len(self._messages), cap=0)
+        self._last_step = _last_step(self._messages, self._earlier.start)
+
+    def weight(self, compaction: Compaction) -> int:
+        return tokens.messages_weight(compacted.view(self._messages, compaction))
+
+    def clear_old_output(self) -> Compaction:
+        weight = self.weight(self._earlier)
+        index = max(self._earlier.cleared, self._earlier.start)
+        while weight > int(self._budget * _CLEAR_DOWN_TO) and index < self._last_step:
+            message = self._messages[index]
+            weight -= tokens.message_weight(message) - tokens.message_weight(compacted.without_bulk(message))
+            index += 1
+        return replace(self._earlier, cleared=index)
+
+    async def summarise(self, cleared: Compaction, focus: str | None) -> Compaction | None:
+        """Summarise all but the recent steps. Return None if that is not needed, or is no better."""
+        if focus is not None:
+            start = self._recent_start(min(self._budget, self._present_weight))
+            alternative = self._earlier
+            weight_to_beat = self._present_weight
+            min_weight: float = _MIN_WEIGHT_ON_REQUEST
+        elif self.weight(cleared) > self._budget * _SUMMARISE_ABOVE:
+            start = self._recent_start(self._budget)
+            alternative = cleared
+            weight_to_beat = self.weight(cleared)
+            min_weight = self._budget * summarizer.STORY_SHARE
+        else:
+            return None
+        # A summary of less than its own size would only cost a request.
+        if start <= self._earlier.start or self.weight(replace(alternative, end=start, summary="")) <= min_weight:
+            return None
+        summarised = await summarizer.summarize(
+            self._runtime, self._messages, self._earlier, start, self._budget, focus
+        )
+        return summarised if self.weight(summarised) < weight_to_beat else None
+
+    def cap_long_output(self, compaction: Compaction) -> Compaction:
+        """Cut the longest results that are left, until all fits."""
+        cap = max(map(_longest_part, self._messages[compaction.start :]), default=0)
+        while self.weight(compaction) > self._budget * _CAP_OUTPUT_ABOVE and cap > _MIN_CAP:
+            cap = cap * 2 // 3
+            compaction = replace(compaction, cap=cap)
+        return compaction
+
+    def _recent_start(self, budget: int) -> int:
+        """Find the earliest step from which on all fits in its share of `budget`; at the latest, the last step."""
+        first = self._earlier.start
+        tail_weights = list(accumulate(map(tokens.message_weight, reversed(self._messages[first:]))))[::-1]
+        for index in range(first, self._last_step):
+            fits = tail_weights[index - first] <= int(budget * _RECENT_SHARE)
+            if fits and not isinstance(self._messages[index], ToolResult):
+                return index
+        return self._last_step
+
+
+def _longest_part(message: Message) -> int:
+    """Return the length of its longest part that can be cut."""
     if isinstance(message, UserMessage):
         return max((len(attachment.text) for attachment in message.attachments), default=0)
     return len(message.text) if isinstance(message, ToolResult) else 0
 
 
-def _characters(weight: int) -> int:
-    return max(int(weight * tokens.BYTES_EACH), _LEAST_CAP)
-
-
-def _is_users(message: Message) -> bool:
-    return isinstance(message, UserMessage) and not message.note
-
-
 def _last_step(messages: Sequence[Message], start: int) -> int:
-    """Where the part begins that the model has not answered yet, with the calls that led to it."""
-    starts = (
-        n
-        for n in range(len(messages) - 1, start, -1)
-        if _is_users(messages[n]) or isinstance(messages[n], AssistantMessage)
-    )
-    return next(starts, start)
-
-
-def _cleared(messages: Sequence[Message], earlier: Compaction, last: int, target: int) -> Compaction:
-    weight, place = _weight(compacted.view(messages, earlier)), max(earlier.cleared, earlier.start)
-    while weight > target and place < last:
-        weight -= tokens.of_message(messages[place]) - tokens.of_message(compacted.cleared(messages[place]))
-        place += 1
-    return replace(earlier, cleared=place)
-
-
-def _recent(messages: Sequence[Message], start: int, last: int, room: int) -> int:
-    """The earliest step from which on all fits in `room`; at the latest, the last step."""
-    tails = list(accumulate(map(tokens.of_message, reversed(messages[start:]))))[::-1]
-    fitting = (n for n in range(start, last) if tails[n - start] <= room and not isinstance(messages[n], ToolResult))
-    return next(fitting, last)
-
-
-def _own_words(messages: Sequence[Message], room: int) -> str:
-    """The latest message and the first come before the others, which are kept newest first."""
-    said = [message.text for message in messages if _is_users(message)]
-    # The task in hand may take more than the share of all.
-    task = min(len(said[-1]), _characters(int(room * _TASK))) if said else 0
-    left, kept = max(_characters(int(room * _OWN_WORDS)), task + _LEAST_CAP), {}
-    for index in dict.fromkeys([len(said) - 1, 0, *reversed(range(len(said)))]) if said else ():
-        if left > 0:
-            most = task if index == len(said) - 1 else left
-            kept[index] = shorten(said[index], max(most, _LEAST_CAP // 2))
-            left -= len(kept[index])
-    return "\n\n".join(kept[index] for index in sorted(kept))
-
-
-def _told(message: Message) -> list[str]:
-    if isinstance(message, ToolResult):
-        return [f"Result: {shorten(message.text, _RESULT_IN_TRANSCRIPT)}"]
-    if isinstance(message, UserMessage):
-        return [] if message.note else [f"User: {shorten(message.text, 4 * _RESULT_IN_TRANSCRIPT)}"]
-    calls = (f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}" for call in message.calls)
-    said = [f"Agent: {shorten(message.text, 2 * _RESULT_IN_TRANSCRIPT)}"] * bool(message.text.strip())
-    return said + [f"Call: {shorten(call, _RESULT_IN_TRANSCRIPT // 2)}" for call in calls]
+    """Find where the part begins that the model has not answered yet, with the calls that led to it."""
+    for index in range(len(messages) - 1, start, -1):
+        message = messages[index]
+        if isinstance(message, AssistantMessage) or (isinstance(message, UserMessage) and not message.note):
+            return index
+    return start

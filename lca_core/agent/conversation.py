@@ -1,12 +1,13 @@
-"""The conversation as the agent adds to it: each addition is screened, stored, then shown."""
+"""The conversation as an agent adds to it: each addition is sanitized, stored, then shown."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from lca_core.agent import compacted
+from lca_core.agent.meter import make_meter
 from lca_core.guards.audit import AuditLog
 from lca_core.guards.sanitizer import Sanitized, Sanitizer
 from lca_core.guards.secrets import Redactor
@@ -19,32 +20,39 @@ from lca_core.protocol.events import (
     Plan,
     Text,
     ToolEnded,
+    ToolStarted,
     TurnEnded,
     Unsent,
     Usage,
     User,
 )
-from lca_core.protocol.messages import AssistantMessage, Message, UserMessage
+from lca_core.protocol.messages import AssistantMessage, Image, Message, UserMessage, new_call_id
 from lca_core.protocol.text import fix_surrogates
 from lca_core.storage import records
 from lca_core.storage.journal import Journal
 from lca_core.storage.outputs import OUTPUT_LIMIT, clip
-from lca_core.storage.records import Compaction
+from lca_core.storage.records import Compaction, Contents
+
+_STORED_EVENTS = (Plan, Notice, Usage, TurnEnded)
+"""The others are either replayed from the stored messages, or of no use later."""
 
 
-@dataclass(eq=False, slots=True)
-class Incoming:
-    """A message that has been sent, and whose references and the like are still to be fetched."""
+class QueuedMessage(ABC):
+    """A message that the user has sent, and whose references and the like are still to be fetched."""
 
-    typed: str
-    prepare: Callable[[], Awaitable[UserMessage]]
-    on_return: Callable[[], None] = lambda: None
-    _ready: UserMessage | None = None
+    def __init__(self, typed: str) -> None:
+        self.typed = typed
+        self.attached_images: list[Image] = []
+        """Those that had waited for it. They wait again if it goes back to the user."""
+        self._message: UserMessage | None = None
 
     async def message(self) -> UserMessage:
-        """Raises LcaError."""
-        self._ready = self._ready or await self.prepare()
-        return self._ready
+        """Build it, the first time. Raises LcaError."""
+        self._message = self._message or await self._build()
+        return self._message
+
+    @abstractmethod
+    async def _build(self) -> UserMessage: ...
 
 
 @dataclass(eq=False, slots=True)
@@ -59,149 +67,199 @@ class Conversation:
         self.emit = emit
         """Shows an event without storing it."""
         self.redactor = redactor
-        self.inbox: deque[Incoming] = deque()
-        """Messages that wait for the next step."""
-        self.order = ""
-        """A slash command that has not been taken in yet."""
         self.tripwire = tripwire or Tripwire()
-        self.awaited: asyncio.Future[str | None] | None = None
+        self.inbox: deque[QueuedMessage] = deque()
+        """Messages that wait for the next step."""
+        self.pending_command = ""
+        """A slash command that has not been taken in yet."""
+        self.pending_images: list[Image] = []
+        """They go with the next message."""
+        self.awaited_answer: asyncio.Future[str | None] | None = None
         """Until it is done, the user's next message answers a question, and starts nothing."""
-        self.room = OUTPUT_LIMIT
+        self.output_limit = OUTPUT_LIMIT
         """The most characters of one tool result."""
-        self._head: tuple[Compaction | None, list[Message]] = None, []
-        self._screen = Sanitizer(redactor)
-        self._audit = AuditLog(redactor.redact)
+        self._compaction: Compaction | None = None
+        self._compacted_view: list[Message] = []
+        self._sanitizer = Sanitizer(redactor)
+        self._audit_log = AuditLog(redactor.redact)
 
-    def screened(self) -> list[Message]:
-        """Every message, with secrets replaced."""
-        return self._screen.outgoing(self.journal.contents.messages)
+    # Reading
 
-    def for_model(self) -> list[Message]:
-        messages = self.screened()
-        if not (compactions := self.journal.contents.compactions):
+    @property
+    def contents(self) -> Contents:
+        """All that is stored."""
+        return self.journal.contents
+
+    def sanitized_messages(self) -> list[Message]:
+        """Return every message, with secrets replaced."""
+        return self._sanitizer.outgoing(self.contents.messages)
+
+    def model_messages(self) -> list[Message]:
+        """Return the messages to send: sanitized, and as the last compaction left them."""
+        messages = self.sanitized_messages()
+        if not self.contents.compactions:
             return messages
-        if self._head[0] is not compactions[-1]:
-            self._head = compactions[-1], compacted.view(messages, compactions[-1])
-        return self._head[1] + messages[compactions[-1].end :]
+        latest = self.contents.compactions[-1]
+        if latest is not self._compaction:
+            self._compaction = latest
+            self._compacted_view = compacted.view(messages, latest)
+        return self._compacted_view + messages[latest.end :]
+
+    def last_reply(self) -> str:
+        """Return the text of the reply that the conversation ends with, if it does."""
+        last = self.contents.messages[-1]
+        return last.text if isinstance(last, AssistantMessage) else ""
+
+    def last_request(self) -> UserMessage | None:
+        """Return the latest message that the user wrote."""
+        messages = reversed(self.contents.messages)
+        return next((message for message in messages if isinstance(message, UserMessage) and not message.note), None)
+
+    def topics(self) -> set[str]:
+        return {message.topic for message in self.contents.messages if isinstance(message, UserMessage)}
+
+    # Events
+
+    def record(self, event: Event) -> None:
+        """Show an event, and store it if it belongs in a replay."""
+        self.emit(event)
+        if isinstance(event, _STORED_EVENTS):
+            self.store(event)
+
+    def store(self, event: Event) -> None:
+        """Store an event that has been shown."""
+        self.journal.append(records.of_event(event))
+
+    def show_meter(self, used: int = 0, window: int = 0) -> None:
+        """Show what the chat has spent, and with a `window` how full that is."""
+        self.emit(make_meter(used, window, self.contents.spent))
+
+    def start_card(self, name: str, title: str, path: str = "") -> ToolStarted:
+        """Show a card for work that is no call of this conversation's model."""
+        card = ToolStarted(new_call_id(), name, title, path)
+        self.emit(card)
+        return card
+
+    def end_card(self, card: ToolStarted, ended: ToolEnded) -> None:
+        self.emit(ended)
+        self.store(card)
+        self.store(ended)
+
+    def audit(self, kind: str, **facts: Any) -> None:
+        self._audit_log.record(kind, session=self.journal.id, **facts)
+
+    # What lasts as long as the chat
 
     def choice(self, name: str) -> Any:
-        return self.journal.contents.choices.get(name)
+        return self.contents.choices.get(name)
 
     def choose(self, name: str, value: Any) -> None:
         self.journal.append(records.of_choice(name, value))
 
-    def add_note(self, text: str) -> None:
-        """For the model only."""
-        self.journal.append(records.of_note(f"[{text}]"))
-
-    def topics(self) -> set[str]:
-        return {message.topic for message in self.journal.contents.messages if isinstance(message, UserMessage)}
-
-    def add_screened_note(self, text: str, source: str, topic: str = "") -> None:
-        """Its words come from the project. With a topic, it outlasts a compaction."""
-        screened = self._screen.tool_output(fix_surrogates(text), source)
-        self.journal.append(records.of_note(f"[{screened.text}]", topic))
-        self._heed(screened)
-
-    def tell(self, event: Event) -> None:
-        """Show an event, and store it if it belongs in a replay."""
-        self.emit(event)
-        if isinstance(event, Plan | Notice | Usage | TurnEnded):
-            self.keep(event)
-
-    def keep(self, event: Event) -> None:
-        """Store an event that has been shown."""
-        self.journal.append(records.of_event(event))
-
-    def audit(self, kind: str, **facts: Any) -> None:
-        self._audit.record(kind, session=self.journal.id, **facts)
-
     def seen(self, path: str) -> str | None:
-        return self.journal.contents.seen.get(path)
+        return self.contents.seen.get(path)
 
     def note_seen(self, path: str, digest: str) -> None:
         self.journal.append(records.of_seen(path, digest))
 
     def set_memory(self, text: str, source: str) -> None:
-        screened = self._screen.tool_output(text, source)
-        self.journal.append(records.of_memory(screened.text))
-        self._heed(screened)
+        sanitized = self._sanitizer.tool_output(text, source)
+        self.journal.append(records.of_memory(sanitized.text))
+        self._report(sanitized)
+
+    # The user's messages
 
     async def take_inbox(self, personal_data: str) -> None:
-        """A message that cannot be made goes back to the user, and the turn goes on without it."""
+        """Add the waiting messages. One that cannot be built goes back to the user, and the turn goes on."""
         while self.inbox:
-            incoming = self.inbox[0]
+            queued = self.inbox[0]
             try:
-                message = await incoming.message()
+                message = await queued.message()
             except LcaError as error:
                 self.emit(Notice("error", error.message, error.hint))
-                self._give_back(incoming)
+                self._give_back(queued)
             else:
                 self.add_message(message, personal_data)
             self.inbox.popleft()
 
-    def add_message(self, message: UserMessage, personal_data: str) -> None:
-        typed, screened = message.typed or message.text, self._screen.user_input(message.text, personal_data)
-        kept = self.redactor.redact(typed)
-        checks = [self._screen.tool_output(fix_surrogates(a.text), a.title) for a in message.attachments]
-        attached = tuple(
-            replace(a, text=check.text, title=self.redactor.redact(fix_surrogates(a.title)))
-            for a, check in zip(message.attachments, checks, strict=True)
-        )
-        stored = replace(message, text=screened.text, typed="" if kept == screened.text else kept, attachments=attached)
-        self.journal.append(records.of_user(stored))
-        self.echo(typed, [image.name for image in message.images])
-        for attachment in attached:
-            self.emit(Attached.of(attachment))
-        for check in (screened, *checks):
-            self._heed(check)
-
-    def echo(self, typed: str, images: list[str] | None = None) -> None:
-        """Tell the front end that what the user sent has been taken in."""
-        self.order = "" if typed == self.order else self.order
-        self.emit(User(typed, images or []))
-
     def return_inbox(self) -> None:
-        if self.order:
-            self.emit(Unsent(self.order))
-            self.order = ""
+        """Give all that has not been taken in back to the user."""
+        if self.pending_command:
+            self.emit(Unsent(self.pending_command))
+            self.pending_command = ""
         while self.inbox:
             self._give_back(self.inbox.popleft())
 
-    def _give_back(self, incoming: Incoming) -> None:
-        incoming.on_return()
-        self.emit(Unsent(incoming.typed))
+    def add_message(self, message: UserMessage, personal_data: str = "off") -> None:
+        """Store and show a message. `personal_data` is the setting `guards.pii`."""
+        typed = message.typed or message.text
+        text = self._sanitizer.user_input(message.text, personal_data)
+        stored_typed = self.redactor.redact(typed)
+        checks = [text]
+        attachments = []
+        for attachment in message.attachments:
+            checks.append(self._sanitizer.tool_output(fix_surrogates(attachment.text), attachment.title))
+            title = self.redactor.redact(fix_surrogates(attachment.title))
+            attachments.append(replace(attachment, text=checks[-1].text, title=title))
+        if stored_typed == text.text:
+            stored_typed = ""
+        stored = replace(message, text=text.text, typed=stored_typed, attachments=tuple(attachments))
+        self.journal.append(records.of_user(stored))
+        self.acknowledge(typed, [image.name for image in message.images])
+        for attachment in attachments:
+            self.emit(Attached.of(attachment))
+        for check in checks:
+            self._report(check)
+
+    def acknowledge(self, typed: str, images: list[str] | None = None) -> None:
+        """Tell the front end that what the user sent has been taken in."""
+        if typed == self.pending_command:
+            self.pending_command = ""
+        self.emit(User(typed, images or []))
+
+    # The other messages
+
+    def add_note(self, text: str) -> None:
+        """Tell the model something that the user is not shown."""
+        self.journal.append(records.of_note(f"[{text}]"))
+
+    def add_untrusted_note(self, text: str, source: str, topic: str = "") -> str:
+        """Add a note whose words come from the project, and return them sanitized. A topic outlasts a compaction."""
+        sanitized = self._sanitizer.tool_output(fix_surrogates(text), source)
+        self.journal.append(records.of_note(f"[{sanitized.text}]", topic))
+        self._report(sanitized)
+        return sanitized.text
 
     def add_reply(self, message: AssistantMessage) -> None:
-        """Its text has been shown as it streamed."""
+        """Store a reply, whose text was shown as it streamed."""
         if message.text or message.calls or message.reasoning:
             self.journal.append(records.of_assistant(message))
 
-    def say(self, text: str) -> None:
-        """Words of LCA's that stand in the chat as a reply."""
-        self.emit(Text(text := self.redactor.redact(fix_surrogates(text))))
+    def add_own_reply(self, text: str) -> None:
+        """Show and store words of LCA's as if the model had replied with them."""
+        text = self.redactor.redact(fix_surrogates(text))
+        self.emit(Text(text))
         self.add_reply(AssistantMessage(text))
 
-    def last_reply(self) -> str:
-        """Empty unless the conversation ends with one."""
-        last = self.journal.contents.messages[-1]
-        return last.text if isinstance(last, AssistantMessage) else ""
-
-    def add_result(self, text: str, ended: ToolEnded, same_detail: bool) -> None:
-        """With `same_detail`, the card shows what the model is given."""
-        screened = self._screen.tool_output(fix_surrogates(text), ended.title)
-        text = clip(screened.text, self.room)
-        detail = text if same_detail else self.redactor.redact(fix_surrogates(ended.detail))
+    def add_result(self, text: str, ended: ToolEnded, show_text: bool) -> None:
+        """Store a call's result, and end its card. With `show_text`, the card shows what the model is given."""
+        sanitized = self._sanitizer.tool_output(fix_surrogates(text), ended.title)
+        text = clip(sanitized.text, self.output_limit)
+        detail = text if show_text else self.redactor.redact(fix_surrogates(ended.detail))
         ended = replace(ended, detail=detail, summary=self.redactor.redact(ended.summary))
         try:
             self.journal.append(records.of_result(text, ended))
         finally:
             self.emit(ended)
-        self._heed(screened)
+        self._report(sanitized)
 
-    def _heed(self, screened: Sanitized) -> None:
-        for notice in screened.notices:
-            self.tell(notice)
-        if screened.tripped:
+    def _give_back(self, queued: QueuedMessage) -> None:
+        self.pending_images += queued.attached_images
+        self.emit(Unsent(queued.typed))
+
+    def _report(self, sanitized: Sanitized) -> None:
+        for notice in sanitized.notices:
+            self.record(notice)
+        if sanitized.tripped:
             self.tripwire.tripped = True
-            self.audit("tripwire", notice=screened.notices[-1].text)
+            self.audit("tripwire", notice=sanitized.notices[-1].text)

@@ -1,283 +1,268 @@
-"""The one road that every tool call takes: validate, prepare, approve, apply, record, audit."""
+"""The one path that every tool call takes: validate, prepare, approve, run, record, audit."""
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice, takewhile
-from typing import Any
+from itertools import takewhile
 
-from lca_core.agent.approvals import Approvals, Cover
-from lca_core.agent.calls import Call, join_by_file
-from lca_core.agent.conversation import Conversation
-from lca_core.agent.ledger import Ledger
-from lca_core.agent.toolbox import Toolbox
-from lca_core.environment.files.workspace import Workspace
-from lca_core.environment.sandbox.sandbox import Sandbox
-from lca_core.index.codebase import Codebase
-from lca_core.llm.routing import PrivacyRules
+from lca_core.agent.calls import CallState, PauseReason, join_edits_by_file
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.toolset import Restriction
+from lca_core.agent.turn_summary import TurnSummary
 from lca_core.protocol.editor import Approval, Decision
 from lca_core.protocol.errors import StorageError, ToolError, describe_error
 from lca_core.protocol.events import ToolEnded, tool_started
 from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, new_call_id
 from lca_core.protocol.text import fix_surrogates
 from lca_core.telemetry.tool_calls import ToolCalls
-from lca_core.tools.tool import Action, PlannedEdits, Tool, ToolContext, ToolOutcome
+from lca_core.tools.tool import Action, PlannedEdits, ToolContext, ToolOutcome
 
-DENIED = "The user denied this call, so nothing was done."
-_ORDERED_SECONDS = 600
-_TITLE_LENGTH = 200
+_USER_COMMAND_SECONDS = 600
+_MAX_TITLE_LENGTH = 200
 
 
-@dataclass(frozen=True, slots=True)
+async def call_tool(runtime: Runtime, summary: TurnSummary, name: str, arguments: Json) -> CallState:
+    """Make a call for a command of the user's. The conversation shows it as the model's. Return it finished."""
+    state = CallState(ToolCall(new_call_id(), name, arguments), name)
+    runtime.conversation.add_reply(AssistantMessage(calls=(state.call,)))
+    await Executor(runtime.restrict(Restriction(user_commanded=True)), summary).run_batch([state])
+    return state
+
+
+async def call_command(runtime: Runtime, summary: TurnSummary, command: str) -> CallState:
+    """Run a shell command as `call_tool` does. It gets longer than the model's do, since nobody can ask for more."""
+    return await call_tool(runtime, summary, "execute_command", {"command": command, "timeout": _USER_COMMAND_SECONDS})
+
+
 class Executor:
-    conversation: Conversation
-    workspace: Workspace
-    sandbox: Sandbox
-    approvals: Approvals
-    toolbox: Callable[[], Toolbox]
-    """Asked at each decision, since the user may switch mode while a call waits."""
-    codebase: Callable[[], Codebase]
-    privacy: Callable[[], PrivacyRules]
-    turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """All the agents of a chat make their changes one at a time, so that each is recorded as its own."""
-    before_edit: Callable[[str], Awaitable[None]] | None = None
-    """It is given the path of an edit that has been approved."""
-    timing: ToolCalls = field(default_factory=ToolCalls)
+    def __init__(self, runtime: Runtime, summary: TurnSummary) -> None:
+        self.steps = 0
+        """The calls so far, which `maxAgentSteps` limits."""
+        self._runtime = runtime
+        self._conversation = runtime.conversation
+        self._summary = summary
+        self._timer = ToolCalls()
 
-    async def execute_all(
-        self, calls: Sequence[ToolCall], ledger: Ledger, steps: int, circling: Callable[[ToolCall], bool]
-    ) -> str:
-        """The calls of one reply, after `steps` earlier ones. Gives why the turn must pause, if it must.
-
-        `circling` is asked after each call has its result.
-        """
-        waiting, limit, pause = deque(calls), self.toolbox().settings.max_agent_steps, ""
-
-        def after(call: ToolCall) -> str:
-            nonlocal steps, pause
-            steps += 1
-            if circling(call):
-                pause = "the model kept repeating the same calls"
-            elif steps >= limit:
-                pause = f"it has made {steps} tool calls (maxAgentSteps)"
-            return pause
-
+    async def run_calls(self, calls: Sequence[ToolCall]) -> PauseReason | None:
+        """Carry out the calls of one reply. Return why the turn must pause, if it must."""
+        waiting = deque(CallState(call, call.name[:_MAX_TITLE_LENGTH] or "A tool call") for call in calls)
+        pause = None
         while waiting and not pause:
-            edits = takewhile(self._is_edit, waiting) if self.approvals.reviews_together(self.toolbox()) else ()
-            count = len(list(islice(edits, max(limit - steps, 1)))) or 1
-            await self._execute([waiting.popleft() for _ in range(count)], ledger, after)
-        for call in waiting:
-            state = Call(call, self._title(call), outcome=_not_run(pause))
-            self.conversation.emit(tool_started(call, state.title))
-            self._record(state)
+            batch = [waiting.popleft() for _ in range(self._batch_size(waiting))]
+            pause = await self.run_batch(batch)
+        if pause:
+            for state in waiting:
+                self._skip(state, pause)
+        for hook in self._runtime.hooks:
+            await hook.after_tool_calls(self._runtime)
         return pause
 
-    async def order(self, tool: str, arguments: Json, ledger: Ledger) -> Call:
-        """Make a call in the model's name. Gives it settled."""
-        call = ToolCall(new_call_id(), tool, arguments)
-        self.conversation.add_reply(AssistantMessage(calls=(call,)))
-        ordered = replace(self, toolbox=lambda: replace(self.toolbox(), ordered=True))
-        return (await ordered._execute([call], ledger, lambda _: ""))[0]
-
-    async def order_command(self, command: str, ledger: Ledger) -> Call:
-        """It gets longer than one of the model's does by default, since nobody can ask for more."""
-        return await self.order("execute_command", {"command": command, "timeout": _ORDERED_SECONDS}, ledger)
-
-    def _title(self, call: ToolCall) -> str:
-        """Of a call that will not be prepared."""
-        with suppress(ToolError):
-            tool = self.toolbox().named(call.name)
-            return _one_line(tool.title(tool.parse(call.arguments)))
-        return call.name[:_TITLE_LENGTH]
-
-    def _is_edit(self, call: ToolCall) -> bool:
-        return any(tool.name == call.name and tool.effect == "write" for tool in self.toolbox().tools)
-
-    async def _execute(self, calls: list[ToolCall], ledger: Ledger, after: Callable[[ToolCall], str]) -> list[Call]:
-        """All are prepared and put to the user, then applied in order. However it ends, each gets its result."""
-        states = deque(Call(call, call.name[:_TITLE_LENGTH] or "A tool call") for call in calls)
-        every = list(states)
-        planned: PlannedEdits = {}
-        pause = ""
-
-        def close(state: Call) -> None:
-            if state.decision:
-                state.decision.cancel()
-            ledger.add(state.title, state.changes, state.status, state.outcome)
-            self._record(state)
-
+    async def run_batch(self, batch: list[CallState]) -> PauseReason | None:
+        """Prepare all, put all to the user, then run them in order. However this ends, each gets its result."""
+        unrecorded = deque(batch)
+        pause = None
         try:
-            for state in states:
-                with _settling(state):
+            planned: PlannedEdits = {}
+            for state in batch:
+                with _failure_as_result(state):
                     await self._prepare(state, planned)
-            join_by_file(every)
-            for state in states:
-                self._ask(state)
-            while states:
-                state = states[0]
-                if pause and not state.settled:
-                    state.settle(_not_run(pause), "cancelled")
-                elif state.ready:
-                    with _settling(state):
-                        await self._carry_out(state, *state.ready)
-                close(states.popleft())
-                pause = pause or after(state.call)
+            join_edits_by_file(batch)
+            for state in batch:
+                self._request_decision(state)
+            for state in batch:
+                if pause and not state.is_finished:
+                    state.finish(self._not_run(pause), "cancelled")
+                elif state.action:
+                    with _failure_as_result(state):
+                        await self._run(state, state.action)
+                self._close(unrecorded.popleft())
+                pause = pause or await self._after_call(state)
         finally:
             # Every question is withdrawn first, since recording may be what has failed.
-            for state in states:
-                if state.decision:
-                    state.decision.cancel()
-            for state in states:
-                close(state)
-        return every
+            for state in unrecorded:
+                state.withdraw_question()
+            for state in unrecorded:
+                self._close(state)
+        return pause
 
-    async def _prepare(self, state: Call, planned: PlannedEdits) -> None:
+    def _batch_size(self, waiting: Sequence[CallState]) -> int:
+        """Count the edits in a row that the user reviews together. Any other call goes alone."""
+        toolset = self._runtime.toolset
+        if not self._runtime.approvals.reviews_together(toolset):
+            return 1
+        edit_tools = {tool.name for tool in toolset.tools if tool.effect == "write"}
+        edits = list(takewhile(lambda state: state.call.name in edit_tools, waiting))
+        return max(min(len(edits), toolset.settings.max_agent_steps - self.steps), 1)
+
+    async def _prepare(self, state: CallState, planned: PlannedEdits) -> None:
         call = state.call
-        self.conversation.audit("tool_call", call=call.id, name=call.name, arguments=call.arguments)
+        toolset = self._runtime.toolset
+        self._conversation.audit("tool_call", call=call.id, name=call.name, arguments=call.arguments)
         try:
-            tool = self.toolbox().named(call.name)
-            state.changes = tool.effect != "read"
+            tool = state.tool = toolset.get(call.name)
             if call.problem:
                 raise ToolError(call.problem)
             arguments = tool.parse(call.arguments)
             state.title = _one_line(tool.title(arguments))
         finally:
-            self.conversation.emit(tool_started(call, state.title))
-        self._permit(tool)
+            self._conversation.emit(tool_started(call, state.title))
+        toolset.check_allowed(tool)
         # A tool that reads does its work as it prepares.
-        if tool.effect == "read" and self.toolbox().mode.asks:
-            approval = Approval(call.id, "read", state.title)
-            if _denied(await self.approvals.ask_person(approval), state):
+        if state.only_reads and toolset.mode.always_asks:
+            decision = await self._runtime.approvals.ask_user(Approval(call.id, "read", state.title))
+            if not decision.approved:
+                state.finish(_denial(decision), "denied")
                 return
-        with self.timing.working(call):
-            action = await tool.prepare(arguments, self._context(call, planned))
-        if isinstance(action, ToolOutcome):
-            state.settle(action)
+        with self._timer.working(call):
+            prepared = await tool.prepare(arguments, self._tool_context(call, planned))
+        if isinstance(prepared, ToolOutcome):
+            state.finish(prepared)
         else:
-            state.ready = tool, action
+            state.action = prepared
 
-    def _ask(self, state: Call) -> None:
-        if state.ready and state.ready[0].effect != "read":
-            tool, action = state.ready
-            title = state.title + f" ({len(state.joined) + 1} edits)" * bool(state.joined)
-            notes = (*action.sandbox_warnings, *action.notes)
-            approval = Approval(state.call.id, tool.effect, title, action.detail, action.diff, notes, action.danger)
-            cover = Cover(action.matches_allow_rule, action.confined, action.grant, action.sandbox_warnings)
-            joined = [other.call.id for other in state.joined]
-            state.decision = asyncio.create_task(self.approvals.decide(approval, cover, self.toolbox(), joined))
+    def _request_decision(self, state: CallState) -> None:
+        action = state.action
+        if not action or not state.tool or state.only_reads:
+            return
+        title = f"{state.title} ({len(state.joined) + 1} edits)" if state.joined else state.title
+        notes = (*action.sandbox_warnings, *action.notes)
+        approval = Approval(state.call.id, state.tool.effect, title, action.detail, action.diff, notes, action.danger)
+        joined_ids = [other.call.id for other in state.joined]
+        deciding = self._runtime.approvals.decide(approval, self._runtime.toolset, action, joined_ids)
+        state.decision = asyncio.create_task(deciding)
 
-    async def _carry_out(self, state: Call, tool: Tool[Any], action: Action) -> None:
-        if state.decision:
-            if _denied(decision := await state.decision, state):
-                return
-            if action.diff and self.before_edit:
-                await self.before_edit(action.diff.path)
-            self._permit(tool)
-            if decision.revision:
-                if not action.run_revised:
-                    raise ToolError("Nothing was done: the user revised this change, which can only be made whole.")
-                action = Action(partial(action.run_revised, decision.revision))
-        if tool.effect == "command":
-            self.conversation.audit(
-                "command",
-                call=state.call.id,
-                command=action.detail,
-                root=str(self.workspace.root),
-                **action.audit_facts,
+    async def _run(self, state: CallState, action: Action) -> None:
+        runtime = self._runtime
+        assert state.tool
+        decision = await state.decision if state.decision else Decision(approved=True)
+        if not decision.approved:
+            state.finish(_denial(decision), "denied")
+            return
+        for hook in runtime.hooks:
+            await hook.before_tool_call(runtime, state)
+        runtime.toolset.check_allowed(state.tool)  # The user may have switched mode while the call waited.
+        if decision.revision:
+            if not action.run_revised:
+                raise ToolError("Nothing was done: the user revised this change, which can only be made whole.")
+            action = Action(partial(action.run_revised, decision.revision))
+        if state.tool.effect == "command":
+            root = str(runtime.environment.root)
+            self._conversation.audit(
+                "command", call=state.call.id, command=action.detail, root=root, **action.audit_facts
             )
-        async with nullcontext() if tool.effect == "read" else self.turnstile:
-            with self.timing.working(state.call):
-                await _apply(action, state)
+        async with nullcontext() if state.only_reads else runtime.environment.write_lock:
+            with self._timer.working(state.call):
+                await _run_action(action, state)
 
-    def _context(self, call: ToolCall, planned: PlannedEdits) -> ToolContext:
-        async def ask_person(approval: Approval) -> bool:
-            with self.timing.waiting(call):
-                return (await self.approvals.ask_person(approval)).approved
+    async def _after_call(self, state: CallState) -> PauseReason | None:
+        self.steps += 1
+        reasons = [await hook.after_tool_call(self._runtime, state) for hook in self._runtime.hooks]
+        if self.steps >= self._runtime.settings.max_agent_steps:
+            reasons.append(PauseReason.STEP_LIMIT)
+        return next((reason for reason in reasons if reason), None)
 
-        settings, conversation = self.toolbox().settings, self.conversation
+    def _tool_context(self, call: ToolCall, planned: PlannedEdits) -> ToolContext:
+        runtime = self._runtime
+
+        async def ask_user(approval: Approval) -> bool:
+            with self._timer.waiting(call):
+                return (await runtime.approvals.ask_user(approval)).approved
+
         return ToolContext(
-            call.id,
-            settings,
-            self.workspace,
-            self.sandbox,
-            conversation.redactor,
-            conversation.tell,
-            ask_person,
-            self.codebase(),
-            self.privacy(),
-            conversation.room,
-            planned,
+            call_id=call.id,
+            settings=runtime.settings,
+            workspace=runtime.workspace,
+            sandbox=runtime.environment.sandbox,
+            redactor=runtime.redactor,
+            emit=self._conversation.record,
+            ask_user=ask_user,
+            codebase=runtime.codebase,
+            privacy=runtime.router.privacy_rules(runtime.mode.task),
+            output_limit=self._conversation.output_limit,
+            planned=planned,
         )
 
-    def _permit(self, tool: Tool[Any]) -> None:
-        if objection := self.toolbox().objection(tool):
-            raise ToolError(objection)
+    def _skip(self, state: CallState, pause: PauseReason) -> None:
+        """Record a call that is not even prepared."""
+        with suppress(ToolError):
+            tool = self._runtime.toolset.get(state.call.name)
+            state.title = _one_line(tool.title(tool.parse(state.call.arguments)))
+        state.finish(self._not_run(pause), "cancelled")
+        self._conversation.emit(tool_started(state.call, state.title))
+        self._record(state)
 
-    def _record(self, state: Call) -> None:
-        call, outcome = state.call, state.outcome
-        self.timing.ended(call, state.status, (t.name for t in self.toolbox().tools), self.conversation.redactor.redact)
+    def _not_run(self, pause: PauseReason) -> ToolOutcome:
+        why = pause.explain(self.steps)
+        text = f"This call was not run: the turn paused, since {why}. Send it again if it is still needed."
+        return ToolOutcome(text, "not run", "")
+
+    def _close(self, state: CallState) -> None:
+        state.withdraw_question()
+        self._summary.add_call(state.title, state.status, state.outcome, state.only_reads)
+        self._record(state)
+
+    def _record(self, state: CallState) -> None:
+        call = state.call
+        outcome = state.outcome
+        known_names = (tool.name for tool in self._runtime.toolset.tools)
+        self._timer.ended(call, state.status, known_names, self._runtime.redactor.redact)
         summary = _one_line(outcome.summary)
         ended = ToolEnded(
             call.id, call.name, state.title, state.status, summary, outcome.detail or "", outcome.language
         )
-        self.conversation.add_result(outcome.text, ended, same_detail=outcome.detail is None)
+        self._conversation.add_result(outcome.text, ended, show_text=outcome.detail is None)
         files = [file["path"] for file in outcome.files]
-        self.conversation.audit("tool_result", call=call.id, status=state.status, summary=summary, files=files)
+        self._conversation.audit("tool_result", call=call.id, status=state.status, summary=summary, files=files)
 
 
-@contextmanager
-def _settling(state: Call) -> Iterator[None]:
-    """A failure becomes the call's result."""
-    try:
-        yield
-    except ToolError as error:
-        state.settle(ToolOutcome(str(error), error.message.partition("\n")[0].partition(". ")[0].rstrip(".")), "failed")
-    except StorageError as error:
-        state.settle(ToolOutcome(error.message, "not finished"), "failed")
-        raise
-    except OSError as error:
-        state.settle(ToolOutcome(f"The call failed: {describe_error(error)}.", describe_error(error)), "failed")
-    except Exception:
-        state.settle(ToolOutcome("The call failed on an error inside LCA.", "internal error"), "failed")
-        raise
-
-
-def _not_run(pause: str) -> ToolOutcome:
-    told = f"This call was not run: the turn paused, since {pause}. Send it again if it is still needed."
-    return ToolOutcome(told, "not run", "")
-
-
-def _denied(decision: Decision, state: Call) -> bool:
-    if not decision.approved:
-        reason = f" The reason: {decision.reason}" if decision.reason else " Do not repeat it."
-        state.settle(
-            ToolOutcome(DENIED + reason, "denied" + f": {decision.reason}" * bool(decision.reason), ""), "denied"
-        )
-    return not decision.approved
-
-
-async def _apply(action: Action, state: Call) -> None:
+async def _run_action(action: Action, state: CallState) -> None:
     if action.outcome_if_stopped:
         try:
-            state.settle(await action.run())
+            state.finish(await action.run())
         except asyncio.CancelledError:
-            state.settle(action.outcome_if_stopped(), "cancelled")
+            state.finish(action.outcome_if_stopped(), "cancelled")
             raise
         return
     # A stop must not leave a buffer changed and its file not, nor a change that the conversation does not show.
     running = asyncio.ensure_future(action.run())
     try:
-        state.settle(await asyncio.shield(running))
+        state.finish(await asyncio.shield(running))
     except asyncio.CancelledError:
         await asyncio.wait([running])
         if not running.cancelled() and not running.exception():
-            state.settle(running.result())
+            state.finish(running.result())
         raise
+
+
+@contextmanager
+def _failure_as_result(state: CallState) -> Iterator[None]:
+    """Finish the call with any failure. One that is not the call's own fault also ends the turn."""
+    try:
+        yield
+    except ToolError as error:
+        first_sentence = error.message.partition("\n")[0].partition(". ")[0].rstrip(".")
+        state.finish(ToolOutcome(str(error), first_sentence, error=error), "failed")
+    except StorageError as error:
+        state.finish(ToolOutcome(error.message, "not finished"), "failed")
+        raise
+    except OSError as error:
+        state.finish(ToolOutcome(f"The call failed: {describe_error(error)}.", describe_error(error)), "failed")
+    except Exception:
+        state.finish(ToolOutcome("The call failed on an error inside LCA.", "internal error"), "failed")
+        raise
+
+
+def _denial(decision: Decision) -> ToolOutcome:
+    text = "The user denied this call, so nothing was done."
+    if decision.reason:
+        return ToolOutcome(f"{text} The reason: {decision.reason}", f"denied: {decision.reason}", "")
+    return ToolOutcome(f"{text} Do not repeat it.", "denied", "")
 
 
 def _one_line(text: str) -> str:
     first, _, rest = fix_surrogates(text).strip().partition("\n")
-    return first[:_TITLE_LENGTH] + " …" * bool(rest or len(first) > _TITLE_LENGTH)
+    if rest or len(first) > _MAX_TITLE_LENGTH:
+        return f"{first[:_MAX_TITLE_LENGTH]} …"
+    return first

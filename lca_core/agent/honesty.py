@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from lca_core.agent.ledger import is_only_looking
+from lca_core.agent.turn_summary import is_only_looking
 from lca_core.protocol.fences import FenceRules, remove_code_blocks
 
 _FENCE_RULES = FenceRules(loose=True)

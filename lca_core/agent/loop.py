@@ -1,77 +1,83 @@
-"""One turn: ask the model, carry out its calls, and repeat until it has no more."""
+"""The agent's loop: ask the model, carry out its calls, and repeat until it has no more."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
-
-from lca_core.agent.asking import Asker
-from lca_core.agent.brief import Brief
-from lca_core.agent.conversation import Conversation
+from lca_core.agent import replies
+from lca_core.agent.diagnostics import DiagnosticsFixer
 from lca_core.agent.executor import Executor
-from lca_core.agent.ledger import Ledger
-from lca_core.agent.prompt import system_prompt, text
-from lca_core.agent.referee import Referee
-from lca_core.agent.toolbox import Toolbox
+from lca_core.agent.hooks import NextStep
+from lca_core.agent.reply_checker import ReplyChecker
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.turn_summary import TurnSummary
+from lca_core.environment.files.workspace import check_root
+from lca_core.llm.model import Reply
 from lca_core.protocol.events import EndReason, Notice
 from lca_core.telemetry import recording
 
 
-@dataclass(frozen=True, slots=True)
-class Agent:
-    conversation: Conversation
-    asker: Asker
-    executor: Executor
-    reconfigure: Callable[[], object]
-    """Rereads the settings."""
-    before_message: Callable[[], Awaitable[None]]
-    role: str = ""
-    """What an agent that works for another is told, in place of the mode's guidance."""
-    kind: str = ""
-    """What such an agent is called in a trace."""
+async def run_agent(runtime: Runtime, summary: TurnSummary) -> EndReason:
+    """Answer the conversation and its inbox, and note in `summary` what was done. Raises LcaError; cancel to stop."""
+    runtime = runtime.with_hooks(ReplyChecker(summary), DiagnosticsFixer(summary))
+    try:
+        with recording.agent(runtime.trace_name, runtime.conversation.journal.id):
+            return await _loop(runtime, summary)
+    finally:
+        for hook in runtime.hooks:
+            await hook.on_end(runtime)
 
-    async def run(self, ledger: Ledger) -> EndReason:
-        """Answer what is in the inbox. Raises LcaError on a failure; cancel it to stop."""
-        with recording.agent(self.kind, self.conversation.journal.id):
-            return await self._loop(ledger)
 
-    async def _loop(self, ledger: Ledger) -> EndReason:
-        conversation, steps = self.conversation, 0
-        referee = Referee(conversation, ledger)
-        while True:
-            self.reconfigure()
-            if conversation.inbox:
-                await self.before_message()
-                await conversation.take_inbox(self.executor.toolbox().settings.guards.pii)
-            reply = await self.asker.reply(self.brief())
-            conversation.add_reply(reply.message)
-            recording.count_step()
-            again = referee.wants_another(reply, self.executor.toolbox())
-            pause = await self.executor.execute_all(reply.message.calls, ledger, steps, referee.should_pause)
-            steps += len(reply.message.calls)
-            referee.end_step()
-            if conversation.inbox:
-                steps, referee = 0, Referee(conversation, ledger)
-            elif pause:
-                conversation.tell(Notice("warning", f"Paused: {pause}.", "Any message continues the turn."))
+async def _loop(runtime: Runtime, summary: TurnSummary) -> EndReason:
+    conversation = runtime.conversation
+    executor = Executor(runtime, summary)
+    while True:
+        if runtime.config.is_stale:
+            runtime.reload_settings()
+        runtime.mcp.configure(runtime.config.settings)
+        check_root(runtime.environment.root)
+        if conversation.inbox:
+            await take_messages(runtime)
+            await _begin_task(runtime, executor)
+
+        reply = await replies.next_reply(runtime, runtime.request_spec())
+        conversation.add_reply(reply.message)
+        recording.count_step()
+        for hook in runtime.hooks:
+            await hook.after_reply(runtime, reply)
+
+        if reply.message.calls:
+            pause = await executor.run_calls(reply.message.calls)
+            if pause and not conversation.inbox:
+                text = f"Paused: {pause.explain(executor.steps)}."
+                conversation.record(Notice("warning", text, "Any message continues the turn."))
                 return "paused"
-            elif not (reply.message.calls or again):
-                return "finished"
+            continue
 
-    def press(self, errand: str, source: str) -> None:
-        """Give the next run more to do, in words that come from the project."""
-        self.conversation.add_screened_note(errand, source)
-        self.asker.guide.redirect(self.conversation.screened()[-1].text[1:-1])
+        next_step = await _after_last_reply(runtime, reply)
+        if next_step is NextStep.NEW_TASK:
+            await _begin_task(runtime, executor)
+        elif next_step is NextStep.STOP and not conversation.inbox:
+            return "finished"
 
-    def narrowed(self, narrow: Callable[[Toolbox], Toolbox]) -> "Agent":
-        toolbox = self.executor.toolbox
-        return replace(self, executor=replace(self.executor, toolbox=lambda: narrow(toolbox())))
 
-    def vouched(self, by: str) -> "Agent":
-        """For calls that a person has approved beforehand, in the way that `by` names."""
-        return self.narrowed(lambda toolbox: replace(toolbox, vouched=by))
+async def take_messages(runtime: Runtime) -> None:
+    """Move the user's messages from the inbox into the conversation."""
+    await prepare_for_message(runtime)
+    await runtime.conversation.take_inbox(runtime.settings.guards.pii)
 
-    def brief(self) -> Brief:
-        toolbox = self.executor.toolbox()
-        tools, memory = toolbox.offered, self.conversation.journal.contents.memory or ""
-        shell = self.executor.sandbox.shell if any(tool.effect == "command" for tool in tools) else None
-        guidance = self.role or text("chat" if not tools else "act" if toolbox.mode.team else toolbox.mode.name)
-        return Brief(toolbox.mode.kind, system_prompt(guidance, shell, memory), [tool.spec for tool in tools])
+
+async def prepare_for_message(runtime: Runtime) -> None:
+    """Let the hooks add what must come before a message of the user's, such as the project's map."""
+    for hook in runtime.hooks:
+        await hook.on_message(runtime)
+
+
+async def _begin_task(runtime: Runtime, executor: Executor) -> None:
+    executor.steps = 0
+    for hook in runtime.hooks:
+        await hook.on_new_task(runtime)
+
+
+async def _after_last_reply(runtime: Runtime, reply: Reply) -> NextStep:
+    for hook in runtime.hooks:
+        next_step = await hook.on_stop(runtime, reply)
+        if next_step is not NextStep.STOP:
+            return next_step
+    return NextStep.STOP

@@ -10,9 +10,9 @@ from lca_core.protocol.errors import UsageError
 class Mode:
     name: str
     """Also the name of its prompt file."""
-    about: str
+    description: str
     read_only: bool = False
-    asks: bool = False
+    always_asks: bool = False
     """Every call needs a person, even one that only reads."""
     leads_to: str = ""
     """The mode that is offered when a turn in this one finishes."""
@@ -20,15 +20,16 @@ class Mode:
     """The team that answers each message, with its edits staged."""
 
     @property
-    def kind(self) -> str:
-        """Of work, for the router."""
+    def task(self) -> str:
+        """The kind of work, by which its requests are routed."""
         return "chat" if self.read_only else "coding"
 
     @property
     def notice(self) -> str:
-        return f"{self.name.title()} mode: {self.about}"
+        return f"{self.name.title()} mode: {self.description}"
 
-    def check_acts(self) -> None:
+    def check_can_write(self) -> None:
+        """Raise UsageError if it only reads."""
         if self.read_only:
             raise UsageError(f"{self.name.title()} mode only reads, so nothing was sent.", "Switch with /mode act.")
 
@@ -36,25 +37,27 @@ class Mode:
 ACT = Mode("act", "the agent can edit files and run commands.")
 PLAN = Mode("plan", "the agent only reads, and ends with a plan.", read_only=True, leads_to=ACT.name)
 ASK = Mode("ask", "the agent only reads, and answers.", read_only=True)
-MANUAL = Mode("manual", "the agent explains each call, and each needs your approval.", asks=True)
+MANUAL = Mode("manual", "the agent explains each call, and each needs your approval.", always_asks=True)
 COMPOSER = Mode("composer", "a team makes each change, and you review all of its edits at once.", team="pipeline")
 MODES = {mode.name: mode for mode in (ACT, PLAN, ASK, MANUAL, COMPOSER)}
-_OTHER_NAMES = {"agent": ACT}
+_ALIASES = {"agent": ACT}
+# Composer is left out, since reaching it by a slip costs many requests.
+_CYCLE = (ACT, PLAN, ASK, MANUAL)
 
 
-def narrowed(mode: Mode, other: Mode) -> Mode:
-    """`other`, where that gives no right that `mode` withholds."""
-    chosen = other if other.read_only or (other.asks and not mode.read_only) else mode
-    return replace(chosen, asks=mode.asks or other.asks)
+def restrict_mode(mode: Mode, wanted: Mode) -> Mode:
+    """Switch to `wanted` as far as that gives no right that `mode` withholds."""
+    is_narrower = wanted.read_only or (wanted.always_asks and not mode.read_only)
+    return replace(wanted if is_narrower else mode, always_asks=mode.always_asks or wanted.always_asks)
 
 
-def after(mode: Mode) -> Mode:
-    """Composer is left out of the cycle, since landing on it by a slip costs many requests."""
-    cycle = (ACT, PLAN, ASK, MANUAL)
-    return dict(pairwise(cycle)).get(mode, ACT)
+def next_mode(mode: Mode) -> Mode:
+    return dict(pairwise(_CYCLE)).get(mode, ACT)
 
 
 def mode_named(name: str) -> Mode:
-    if mode := (MODES | _OTHER_NAMES).get(name.strip().lower()):
-        return mode
-    raise UsageError(f'There is no mode "{name}".', f"The modes are {', '.join(MODES)}.")
+    """Look a mode up, in any letter case. Raises UsageError."""
+    mode = (MODES | _ALIASES).get(name.strip().lower())
+    if not mode:
+        raise UsageError(f'There is no mode "{name}".', f"The modes are {', '.join(MODES)}.")
+    return mode

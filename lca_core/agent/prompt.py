@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+from lca_core.agent.modes import ACT, Mode
 from lca_core.config.letter_case import name_on_disk
 from lca_core.disk import decode_document
 from lca_core.environment.files.workspace import Workspace
@@ -15,14 +16,22 @@ MAX_MEMORY = 32_000
 
 
 @cache
-def text(name: str) -> str:
+def load_prompt(name: str) -> str:
+    """Read prompts/NAME.md."""
     return (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def system_prompt(guidance: str, shell: Shell | None, memory: str) -> str:
-    """`shell` is None where no command can run."""
-    guidance += f"\nCommands run in {shell.description}." if shell else ""
-    return with_memory(text("system").replace("{mode}", guidance), memory)
+def mode_guidance(mode: Mode, has_tools: bool) -> str:
+    if not has_tools:
+        return load_prompt("chat")
+    return load_prompt(ACT.name if mode.team else mode.name)
+
+
+def system_prompt(guidance: str, shell: Shell | None, memory: str | None) -> str:
+    """Build the loop's system prompt. `shell` is None where no command can run."""
+    if shell:
+        guidance += f"\nCommands run in {shell.description}."
+    return with_memory(load_prompt("system").replace("{mode}", guidance), memory)
 
 
 def with_memory(prompt: str, memory: str | None) -> str:
@@ -31,8 +40,8 @@ def with_memory(prompt: str, memory: str | None) -> str:
 
 async def read_memory(workspace: Workspace, emit: Emit) -> str:
     try:
-        name = name_on_disk(workspace.root, MEMORY_FILE)
-        memory = decode_document((await workspace.snapshot(name)).data or b"").strip()
+        snapshot = await workspace.snapshot(name_on_disk(workspace.root, MEMORY_FILE))
+        memory = decode_document(snapshot.data or b"").strip()
     except ToolError as error:
         emit(Notice("warning", f"{MEMORY_FILE} was not read: {error.message}"))
         return ""
@@ -41,6 +50,6 @@ async def read_memory(workspace: Workspace, emit: Emit) -> str:
     return memory[:MAX_MEMORY]
 
 
-def memory_template(workspace: Workspace) -> tuple[Path, str]:
-    """Where the memory file belongs, and the text to start it with."""
-    return workspace.root / name_on_disk(workspace.root, MEMORY_FILE), text("memory_template")
+def memory_template(root: Path) -> tuple[Path, str]:
+    """Return where the memory file belongs, and the text to start it with."""
+    return root / name_on_disk(root, MEMORY_FILE), load_prompt("memory_template")

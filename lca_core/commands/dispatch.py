@@ -3,67 +3,85 @@
 import re
 from dataclasses import replace
 from difflib import get_close_matches
+from typing import NamedTuple
 
-from lca_core.agent.conversation import Incoming
-from lca_core.agent.ledger import Ledger
+from lca_core.agent.conversation import QueuedMessage
+from lca_core.agent.turn_summary import TurnSummary
 from lca_core.commands import chat, files, git, messages, prompts, references, skills, workflows
-from lca_core.commands.desk import Command, Desk, Order
+from lca_core.commands.command import CommandContext, Invocation, SlashCommand
 from lca_core.commands.skills import Skill
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.events import Text
 
 # Not a path such as /usr/bin, nor a comment such as /* or //.
-_COMMAND = re.compile(r"\s*/(\w[^\s/]*)(?:\s+(.*))?", re.DOTALL)
+_COMMAND_LINE = re.compile(r"\s*/(\w[^\s/]*)(?:\s+(.*))?", re.DOTALL)
 
 
-async def _help(desk: Desk, order: Order, _: Ledger) -> None:
-    lines = ["**Commands**", "", *(f"- `{f'/{c.name} {c.usage}'.strip()}`: {c.about}" for c in COMMANDS.values())]
+class CommandCall(NamedTuple):
+    command: SlashCommand
+    invocation: Invocation
+
+
+async def _help(context: CommandContext, invocation: Invocation, _: TurnSummary) -> None:
+    lines = ["**Commands**", ""]
+    for command in COMMANDS.values():
+        usage = f"/{command.name} {command.usage}".strip()
+        lines.append(f"- `{usage}`: {command.description}")
     lines += ["", "**Skills**", ""]
-    lines += [f"- `/{s.name}`: {s.problem or s.description}" for s in listing(desk)[len(COMMANDS) :]]
-    lines += ["", "**References**", "", *(f"- `{usage}`: {about}" for usage, about in references.usages())]
-    desk.conversation.echo(order.typed)
-    desk.conversation.emit(Text("\n".join(lines) + "\n"))
+    lines += [f"- `/{skill.name}`: {skill.problem or skill.description}" for skill in _skills_and_prompts(context)]
+    lines += ["", "**References**", ""]
+    lines += [f"- `{usage}`: {description}" for usage, description in references.usages()]
+    context.conversation.acknowledge(invocation.typed)
+    context.conversation.emit(Text("\n".join(lines) + "\n"))
 
 
 COMMANDS = {
     command.name: command
     for command in (
-        *(files.read, files.write, files.suggest_write, files.edit),
-        *(git.commit_message, git.review),
+        *files.COMMANDS,
+        *git.COMMANDS,
         *workflows.COMMANDS,
-        *(chat.compact, chat.new, chat.mode, chat.model, chat.undo),
-        Command("help", "", "List all this", _help, needs_model=False),
+        *chat.COMMANDS,
+        SlashCommand("help", "", "List all this", _help, needs_model=False),
     )
 }
 
 
-def listing(desk: Desk) -> list[Skill]:
-    """All that can follow a slash: the commands, then the skills and the prompts of MCP servers."""
-    own = [
-        Skill(c.name, c.about, f"/{c.name} {c.usage}\n\n{c.about}.", source="command", usage=c.usage, needs=c.needs)
-        for c in COMMANDS.values()
-    ]
-    saved = (skill for skill in skills.available(desk.workspace.guard) if skill.name.casefold() not in COMMANDS)
-    return [*own, *saved, *prompts.available(desk.mcp)]
+def list_commands(context: CommandContext) -> list[Skill]:
+    """List all that can follow a slash: the commands, then the skills and the prompts of MCP servers."""
+    return [*map(_as_skill, COMMANDS.values()), *_skills_and_prompts(context)]
 
 
-def understand(desk: Desk, sent: Order) -> tuple[Command, Order] | Incoming:
-    """Raises UsageError for a name that is unknown."""
-    if not (line := _COMMAND.fullmatch(sent.typed)):
-        return messages.plain(desk, sent)
-    name, order = line[1].casefold(), replace(sent, words=(line[2] or "").strip())
+def parse(context: CommandContext, sent: Invocation) -> CommandCall | QueuedMessage:
+    """Tell a command from a message, a skill or an MCP prompt. Raises UsageError for a name that is unknown."""
+    line = _COMMAND_LINE.fullmatch(sent.typed)
+    if not line:
+        return messages.PlainMessage(context, sent)
+    name = line[1].casefold()
+    invocation = replace(sent, arguments=(line[2] or "").strip())
     if name in COMMANDS:
-        if order.supplied and not COMMANDS[name].attaches:
-            raise UsageError(f"/{name} cannot use {order.supplied[0].title}, so nothing was done.", "Send it alone.")
-        return COMMANDS[name], order
-    if prompts.is_prompt(name, desk.mcp):
-        return messages.of_prompt(desk, order)
-    known = {skill.name.casefold(): skill for skill in listing(desk)}
+        if invocation.supplied and not COMMANDS[name].takes_supplied_text:
+            title = invocation.supplied[0].title
+            raise UsageError(f"/{name} cannot use {title}, so nothing was done.", "Send it alone.")
+        return CommandCall(COMMANDS[name], invocation)
+    if prompts.is_prompt(name, context.runtime.mcp):
+        return messages.McpPromptMessage(context, invocation)
+    known = {skill.name.casefold(): skill for skill in list_commands(context)}
     if name in known:
-        return messages.of_skill(desk, order, known[name])
-    near = [known[key].name for key in get_close_matches(name[:80], known, 1)]
-    hint = f"Did you mean /{near[0]}?" if near else "/help lists them."
+        return messages.SkillMessage(context, invocation, known[name])
+    similar = get_close_matches(name[:80], known, 1)
+    hint = f"Did you mean /{known[similar[0]].name}?" if similar else "/help lists them."
     raise UsageError(
         f"There is no command or skill /{line[1]}, so nothing was sent.",
         f"{hint} To send it as text, put it in `backticks`.",
     )
+
+
+def _skills_and_prompts(context: CommandContext) -> list[Skill]:
+    saved = [skill for skill in skills.available(context.workspace.guard) if skill.name.casefold() not in COMMANDS]
+    return [*saved, *prompts.available(context.runtime.mcp)]
+
+
+def _as_skill(command: SlashCommand) -> Skill:
+    text = f"/{command.name} {command.usage}\n\n{command.description}."
+    return Skill(command.name, command.description, text, source="command", usage=command.usage, needs=command.needs)

@@ -5,116 +5,133 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from lca_core.agent.conversation import Incoming
-from lca_core.agent.modes import MODES, narrowed
-from lca_core.agent.toolbox import Toolbox
+from lca_core.agent.conversation import QueuedMessage
+from lca_core.agent.modes import MODES
+from lca_core.agent.toolset import Restriction
 from lca_core.commands import prompts, references
-from lca_core.commands.desk import Desk, Order
+from lca_core.commands.command import CommandContext, Invocation
 from lca_core.commands.paths import leading_path, names_file
 from lca_core.commands.skills import Skill
+from lca_core.environment.environment import Environment
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.messages import Attachment, UserMessage
 
 _VARIABLE = re.compile(r"\{\{ *(\w+) *\}\}|\$(ARGUMENTS)\b")
 _LIKE_A_PATH = re.compile(r"/|\.(py|[jt]sx?|lua|go|rs|c|h|cpp|java|rb|md|txt)$")
-_WORDS = ("userinput", "arguments")
+_ARGUMENT_VARIABLES = ("userinput", "arguments")
 
 
-def plain(desk: Desk, order: Order) -> Incoming:
-    async def prepare() -> UserMessage:
-        return UserMessage(order.typed, images=order.images, attachments=await attached(desk, order))
+class PlainMessage(QueuedMessage):
+    def __init__(self, context: CommandContext, invocation: Invocation) -> None:
+        super().__init__(invocation.typed)
+        self._context = context
+        self._invocation = invocation
 
-    return Incoming(order.typed, prepare)
-
-
-def of_prompt(desk: Desk, order: Order) -> Incoming:
-    async def prepare() -> UserMessage:
-        text = await prompts.text_of(order.typed, desk.mcp)
-        return UserMessage(text, order.typed, order.images, attachments=await attached(desk, order))
-
-    return Incoming(order.typed, prepare)
+    async def _build(self) -> UserMessage:
+        attachments = await resolve_attachments(self._context, self._invocation)
+        return UserMessage(self.typed, images=self._invocation.images, attachments=attachments)
 
 
-def of_skill(desk: Desk, order: Order, skill: Skill) -> Incoming:
-    """Raises UsageError for one that is broken."""
-    if skill.problem:
-        raise UsageError(f"The skill /{skill.name} cannot be used: {skill.problem}.")
+class McpPromptMessage(PlainMessage):
+    async def _build(self) -> UserMessage:
+        text = await prompts.text_of(self.typed, self._context.runtime.mcp)
+        return replace(await super()._build(), text=text, typed=self.typed)
 
-    async def prepare() -> UserMessage:
+
+class SkillMessage(PlainMessage):
+    def __init__(self, context: CommandContext, invocation: Invocation, skill: Skill) -> None:
+        """Raises UsageError for a skill that is broken."""
+        if skill.problem:
+            raise UsageError(f"The skill /{skill.name} cannot be used: {skill.problem}.")
+        super().__init__(context, invocation)
+        self._skill = skill
+
+    async def _build(self) -> UserMessage:
+        skill = self._skill
         # Only the user's own words can hold references: a project's skill must not make LCA fetch anything.
-        attachments = await attached(desk, order)
-        if not attachments and (skill.name == "explain" or (skill.source == "built-in" and skill.name != "commit")):
-            attachments = await _subject(desk, order)
-        text = await _filled(skill.text, desk, order)
-        desk.narrowings.append(partial(_narrowed, skill))
-        return UserMessage(text, order.typed, order.images, attachments=attachments)
+        attachments = await resolve_attachments(self._context, self._invocation)
+        needs_subject = skill.name == "explain" or (skill.source == "built-in" and skill.name != "commit")
+        if needs_subject and not attachments:
+            attachments = await _attach_subject(self._context, self._invocation)
+        text = await _fill_template(skill.text, self._context, self._invocation)
+        tools = None if skill.tools is None else frozenset(skill.tools)
+        restriction = Restriction(skill_tools=tools, mode=MODES.get(skill.mode))
+        self._context.runtime.permissions.turn_restrictions.append(restriction)
+        return UserMessage(text, self.typed, self._invocation.images, attachments=attachments)
 
-    return Incoming(order.typed, prepare)
 
-
-async def attached(desk: Desk, order: Order) -> tuple[Attachment, ...]:
-    if "@" not in order.words and not order.supplied:
+async def resolve_attachments(context: CommandContext, invocation: Invocation) -> tuple[Attachment, ...]:
+    """Fetch the references in the arguments, and fit them beside what the front end has supplied."""
+    if "@" not in invocation.arguments and not invocation.supplied:
         return ()
-    return tuple(await references.resolve(order.words, await desk.scope(order.focus), order.supplied))
+    scope = await context.scope(invocation.focus)
+    return tuple(await references.resolve(invocation.arguments, scope, invocation.supplied))
 
 
-async def _subject(desk: Desk, order: Order) -> tuple[Attachment, ...]:
-    """The file that the words name. Without words: the selection that the cursor is in, else the current file."""
-    focus = order.focus
-    if not order.words and (chosen := focus.selection) and chosen.first <= focus.line <= chosen.last:
-        return await attached(desk, replace(order, words="@Code"))
-    if not (path := _file_meant(desk.workspace.guard, order)):
+async def _attach_subject(context: CommandContext, invocation: Invocation) -> tuple[Attachment, ...]:
+    """Attach the file that is named. Without arguments: the selection that the cursor is in, else the current file."""
+    focus = invocation.focus
+    is_in_selection = focus.selection and focus.selection.first <= focus.line <= focus.selection.last
+    if is_in_selection and not invocation.arguments:
+        return await _attach_selection(context, invocation)
+    path = _subject_path(context.workspace.guard, invocation)
+    if not path:
         return ()
-    return (await references.file(path, await desk.scope(focus)),)
+    return (await references.file(path, await context.scope(focus)),)
 
 
-def _file_meant(guard: PathGuard, order: Order) -> str:
-    if not order.words:
-        return order.focus.path
-    path, rest = leading_path(guard, order.words, lines=True)
+async def _attach_selection(context: CommandContext, invocation: Invocation) -> tuple[Attachment, ...]:
+    return await resolve_attachments(context, replace(invocation, arguments="@Code"))
+
+
+def _subject_path(guard: PathGuard, invocation: Invocation) -> str:
+    if not invocation.arguments:
+        return invocation.focus.path
+    path, rest = leading_path(guard, invocation.arguments, lines=True)
     # A lone word with a slash or a known ending was meant as a path, so it is an error if there is none.
-    meant = not rest and _LIKE_A_PATH.search(path) and not os.path.isdir(guard.root / path)
-    return path if meant or names_file(guard, path, lines=True) else ""
+    is_meant_as_path = not rest and _LIKE_A_PATH.search(path) and not os.path.isdir(guard.root / path)
+    return path if is_meant_as_path or names_file(guard, path, lines=True) else ""
 
 
-def _relative(root: Path, path: str) -> str:
-    real = Path(os.path.realpath(path))
-    return real.relative_to(root).as_posix() if path and real.is_relative_to(root) else ""
-
-
-async def _filled(template: str, desk: Desk, order: Order) -> str:
-    """In one pass, so that no value is read as a variable. An unknown one stays, as in a template of other code."""
-    focus, root = order.focus, desk.workspace.root
-    used = {(found[1] or found[2]).lower() for found in _VARIABLE.finditer(template)}
-    values = dict.fromkeys(_WORDS, order.words) | {
-        "currentfile": _relative(root, focus.path),
+async def _fill_template(template: str, context: CommandContext, invocation: Invocation) -> str:
+    """Fill it in one pass, so that no value is read as a variable. An unknown one stays: it may belong to code."""
+    focus = invocation.focus
+    root = context.workspace.root
+    used = {_variable_name(found) for found in _VARIABLE.finditer(template)}
+    values = dict.fromkeys(_ARGUMENT_VARIABLES, invocation.arguments) | {
+        "currentfile": _relative_path(root, focus.path),
         "language": focus.language,
         "cursorline": str(focus.line or ""),
         "workspaceroot": str(root),
         "date": time.strftime("%Y-%m-%d"),
         "selection": "",
-        "branch": await _branch(root) if "branch" in used else "",
     }
+    if "branch" in used:
+        values["branch"] = await _current_branch(context.runtime.environment)
     if "selection" in used and focus.selection:
-        values["selection"] = (await attached(desk, replace(order, words="@Code")))[0].text
-    text = _VARIABLE.sub(lambda found: values.get((found[1] or found[2]).lower(), found[0]), template)
-    return (text if used.intersection(_WORDS) else f"{text}\n\n{order.words}").strip() or order.typed
+        values["selection"] = (await _attach_selection(context, invocation))[0].text
+    text = _VARIABLE.sub(lambda found: values.get(_variable_name(found), found[0]), template)
+    if used.isdisjoint(_ARGUMENT_VARIABLES):
+        text += f"\n\n{invocation.arguments}"
+    return text.strip() or invocation.typed
 
 
-async def _branch(root: Path) -> str:
+def _variable_name(found: re.Match[str]) -> str:
+    return (found[1] or found[2]).lower()
+
+
+def _relative_path(root: Path, path: str) -> str:
+    real = Path(os.path.realpath(path))
+    return real.relative_to(root).as_posix() if path and real.is_relative_to(root) else ""
+
+
+async def _current_branch(environment: Environment) -> str:
     from lca_core.commands.references.git import run_git
 
     with suppress(UsageError):
-        return (await run_git(root, "symbolic-ref", "--short", "HEAD")).strip()
+        printed = await run_git(environment.root, "symbolic-ref", "--short", "HEAD", variables=environment.variables)
+        return printed.strip()
     return ""
-
-
-def _narrowed(skill: Skill, toolbox: Toolbox) -> Toolbox:
-    allowed = toolbox.allowed
-    if skill.tools is not None:
-        allowed = frozenset(skill.tools) if allowed is None else allowed.intersection(skill.tools)
-    return replace(toolbox, allowed=allowed, mode=narrowed(toolbox.mode, MODES.get(skill.mode, toolbox.mode)))

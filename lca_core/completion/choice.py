@@ -5,31 +5,32 @@ from lca_core.completion.filling import filler_for
 from lca_core.completion.writer import Writer
 from lca_core.config.providers import TASK_KINDS, Providers
 from lca_core.environment.files.walk import glob_matcher
-from lca_core.guards.audit import AuditLog
-from lca_core.llm.client import Client
-from lca_core.llm.routing import MemoryChoices, Router
+from lca_core.llm.client import ModelClient
+from lca_core.llm.pool import ProviderPool
+from lca_core.llm.retries import RetryBudget
 from lca_core.protocol.errors import NotConfiguredError, SettingsError
-from lca_core.telemetry.names import Redact
 
 
-async def find_writer(client: Client, providers: Providers, redact: Redact) -> Writer:
+async def find_writer(pool: ProviderPool, providers: Providers) -> Writer:
     """It sends no text of the user's. Raises LcaError."""
-    router = Router(client, MemoryChoices(), lambda: providers)
+    client = ModelClient.without_chat(providers, pool)
+    client.retries = RetryBudget(retries=0, seconds=0)  # The next pause in the typing tries again.
+    router = client.router
     unrouted = SettingsError('set "routing.completion" to provider/model.', "Only a local provider is used unasked.")
-    if route := await router.route("completion", lambda _: None):
+    if route := await router.route("completion"):
         endpoint = router.endpoint(route)
     elif not providers.main or not _main_is_local(providers):
         raise unrouted
     else:
         endpoint = providers.endpoint()
-    model = await client.model(endpoint, lambda _: None)
+    model = await pool.model(endpoint)
     # Ollama's cloud models show in their name even when the server could not be asked.
     if not route and _passed_on(model.endpoint.model, model.info.remote):
         raise unrouted
-    return Writer(model, await filler_for(model), AuditLog(redact), redact)
+    return Writer(client, model, await filler_for(model))
 
 
-def obey_rules(writer: Writer, providers: Providers, names: list[str]) -> None:
+def check_routing_rules(writer: Writer, providers: Providers, names: list[str]) -> None:
     """Raises WithheldError if a routing rule keeps one of the names of a file from this model."""
     endpoint = writer.model.endpoint
     passed_on = _passed_on(endpoint.model, writer.model.info.remote)

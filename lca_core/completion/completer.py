@@ -4,14 +4,15 @@ import asyncio
 from contextlib import suppress
 
 from lca_core.completion import files
-from lca_core.completion.choice import find_writer, obey_rules
+from lca_core.completion.choice import check_routing_rules, find_writer
 from lca_core.completion.excerpt import CursorContext, excerpt
 from lca_core.completion.writer import Writer
+from lca_core.config.endpoint import credentials
 from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.secret_files import env_files_above
 from lca_core.guards.secrets import Redactor
-from lca_core.llm.client import Client
+from lca_core.llm.pool import ProviderPool
 from lca_core.llm.retries import CircuitBreaker
 from lca_core.protocol.errors import LcaError, ProviderError, ServerFailure
 
@@ -25,7 +26,7 @@ class CodeCompleter:
     def __init__(self, guard: PathGuard, redactor: Redactor, breaker: CircuitBreaker | None = None) -> None:
         self._guard = guard
         self._redactor = redactor
-        self._client = Client(redactor)
+        self._pool = ProviderPool(redactor)
         self._breaker = breaker or CircuitBreaker()
         self._providers: Providers | None = None
         self._finding: asyncio.Task[Writer] | None = None
@@ -38,7 +39,7 @@ class CodeCompleter:
     async def suggest(self, spot: CursorContext, providers: Providers) -> str:
         """What to insert at the cursor, or nothing. Cancelling it closes its connection."""
         writer, name = await self._writer_for(spot.path, providers)
-        self._redactor.learn_environment()
+        self._redactor.learn_environment(providers.variables)
         with suppress(OSError):
             self._redactor.learn_files(env_files_above(self._guard, name))
         if not (around := excerpt(spot, name, self._redactor, writer.model.window)):
@@ -48,34 +49,36 @@ class CodeCompleter:
         except LcaError as error:
             self._failed(error)
             raise
-        self.wake()
+        self.forget_failure()
         return text
 
-    def wake(self) -> None:
+    def forget_failure(self) -> None:
         """End the rest after a failure."""
-        self._breaker.succeeded(_ONLY)
+        self._breaker.reset(_ONLY)
 
     async def close(self) -> None:
         self._forget()
-        await self._client.close()
+        await self._pool.close()
 
     async def _writer_for(self, path: str, providers: Providers) -> tuple[Writer, str]:
+        self._guard.hide(providers.settings.sandbox.hidden)
+        self._redactor.learn(credentials(providers.settings, providers.variables))
         names = files.admit(self._guard, path)
         if providers != self._providers:
             self._providers = providers
             self._forget()
-            self.wake()
-        if self._failure and self._breaker.resting(_ONLY):
+            self.forget_failure()
+        if self._failure and self._breaker.is_open(_ONLY):
             raise self._failure.with_traceback(None)
         self._finding = self._finding or asyncio.create_task(self._find(providers))
         # Loading a model takes longer than any pause in the typing, so it outlives the request that began it.
         writer = await asyncio.shield(self._finding)
-        obey_rules(writer, providers, names)
+        check_routing_rules(writer, providers, names)
         return writer, names[0]
 
     async def _find(self, providers: Providers) -> Writer:
         try:
-            return await find_writer(self._client, providers, self._redactor.redact)
+            return await find_writer(self._pool, providers)
         except LcaError as error:
             self._finding = None
             self._failed(error)
@@ -85,10 +88,10 @@ class CodeCompleter:
         self._forget()  # The server may come back with another model.
         self._failure = error
         if not (isinstance(error, ProviderError) and error.failure == ServerFailure.LOADING):
-            self._breaker.failed(_ONLY, error.retry_after if isinstance(error, ProviderError) else 0)
+            self._breaker.record_failure(_ONLY, error.retry_after if isinstance(error, ProviderError) else 0)
 
     def _forget(self) -> None:
         finding, self._finding = self._finding, None
         if finding:
             finding.cancel()
-        self._client.forget_models()
+        self._pool.forget_models()

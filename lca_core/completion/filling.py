@@ -42,8 +42,8 @@ class Filler:
         body = {"model": model.endpoint.model, "max_tokens": MOST_TOKENS, "temperature": TEMPERATURE, "stream": False}
         # Only one line can be shown in front of other text, and what lies past a blank one is not worth the wait.
         stops = ["\n" if around.tail.strip() else "\n\n", *self.stops]
-        await model.link.connect(lambda _: None)
-        reply = await model.link.fetch(self.path, body | self.fields(around) | {"stop": stops}, seconds)
+        await model.connection.connect()
+        reply = await model.connection.fetch(self.path, body | self.fields(around) | {"stop": stops}, seconds)
         match reply:
             case {"choices": [{"text": str(text)} as choice, *_]}:
                 return text, choice.get("finish_reason") == "length"
@@ -85,7 +85,7 @@ def _with_tokens(prompt: str, stops: list[str]) -> Filler:
 async def _server(model: Model) -> str:
     listing: Any = None
     try:
-        listing = await model.link.fetch("/models")
+        listing = await model.connection.fetch("/models")
     except ProviderError as error:
         if error.failure not in (ServerFailure.REFUSED, ServerFailure.NO_SUCH_PATH):
             raise

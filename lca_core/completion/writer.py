@@ -8,30 +8,28 @@ from lca_core.completion import cleaning
 from lca_core.completion.excerpt import Excerpt
 from lca_core.completion.filling import MOST_TOKENS, TEMPERATURE, Filler
 from lca_core.config.schema import Settings
-from lca_core.guards.audit import AuditLog
-from lca_core.llm.model import Attempt, Model
-from lca_core.llm.retries import RetryBudget
+from lca_core.llm.client import ModelClient
+from lca_core.llm.fallback import Attempt
+from lca_core.llm.model import Model
+from lca_core.llm.request import RequestSpec
 from lca_core.protocol.errors import ProviderError, ServerFailure
-from lca_core.protocol.messages import UserMessage
-from lca_core.telemetry import recording
-from lca_core.telemetry.names import Redact
+from lca_core.protocol.events import discard
+from lca_core.protocol.messages import Json, UserMessage
 
 _CANNOT_FILL = (400, 404, 405, 422, 501)
 
 
 @dataclass(eq=False, slots=True)
 class Writer:
+    client: ModelClient
     model: Model
     filler: Filler | None
-    audit: AuditLog
-    redact: Redact
 
     async def write(self, around: Excerpt, settings: Settings) -> str:
         """Raises LcaError. Nothing is tried again: the next pause in the typing does that."""
         if self.filler:
-            self._record(around)
             try:
-                with recording.request(self.model.endpoint, self.redact, "completion"):
+                with self.client.recorded(self.model.endpoint, "completion", _audit_facts(around)):
                     text, cut_off = await self.filler.fill(self.model, around, settings.timeout)
                 return cleaning.suggestion(text, around, cut_off)
             except ProviderError as error:
@@ -41,13 +39,10 @@ class Writer:
         return await self._chat(around, settings)
 
     async def _chat(self, around: Excerpt, settings: Settings) -> str:
-        brisk = settings.model_copy(update={"temperature": TEMPERATURE, "reasoning_effort": "auto"})
-        attempt = Attempt(brisk, RetryBudget(retries=0, seconds=0), lambda _: None)
+        settings = settings.model_copy(update={"temperature": TEMPERATURE, "reasoning_effort": "auto"})
+        spec = RequestSpec("completion", settings, _prompt(), max_tokens=MOST_TOKENS)
         message = UserMessage(f"{around.name}\n```\n{around.prefix}{cleaning.CURSOR}{around.suffix}```")
-        self._record(around)
-        with recording.request(self.model.endpoint, self.redact, "completion") as recorded:
-            reply = await self.model.ask(_prompt(), [message], (), attempt, most=MOST_TOKENS)
-            recorded.usage = reply.usage
+        reply = await self.client.send(Attempt(self.model, discard), spec, [message], _audit_facts(around))
         if reply.cut_off and not reply.message.text.strip():
             raise ProviderError(
                 f"{self.model.endpoint.model} spends its whole reply on reasoning.",
@@ -55,11 +50,9 @@ class Writer:
             )
         return cleaning.suggestion(cleaning.from_chat(reply.message.text, around), around, reply.cut_off)
 
-    def _record(self, around: Excerpt) -> None:
-        endpoint = self.model.endpoint
-        self.audit.record(
-            "model_call", server=endpoint.label, model=endpoint.model, purpose="completion", file=around.name
-        )
+
+def _audit_facts(around: Excerpt) -> Json:
+    return {"purpose": "completion", "file": around.name}
 
 
 @cache

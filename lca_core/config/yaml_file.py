@@ -65,13 +65,15 @@ def mapping(text: str, path: str) -> ConfigNode:
                 return mapping(with_spaces, path)
             reason = "indent with spaces, not tabs"
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise SettingsError(f"{path}, line {line}: {reason}.", FIX_HINT) from None
+        raise SettingsError(f"{path}, line {line}: {reason}.", FIX_HINT, line=line) from None
     except yaml.YAMLError:
         raise SettingsError(f"{path} holds a control character.", FIX_HINT) from None
     except (ValueError, OverflowError):
         raise SettingsError(f"{path} holds an escape or a number that is out of range.", FIX_HINT) from None
     if not isinstance(root.value, dict | None):
-        raise SettingsError(f"{path}, line {root.line}: expected lines of the form `key: value`.", FIX_HINT)
+        raise SettingsError(
+            f"{path}, line {root.line}: expected lines of the form `key: value`.", FIX_HINT, line=root.line
+        )
     return root
 
 
@@ -156,7 +158,7 @@ class _NodeBuilder:
             raise self._error(line, f"with its aliases expanded it passes the limit of {_MAX_VALUES:,} values or 4 MiB")
 
     def _error(self, line: int, reason: str) -> SettingsError:
-        return SettingsError(f"{self._path}, line {line}: {reason}.", FIX_HINT)
+        return SettingsError(f"{self._path}, line {line}: {reason}.", FIX_HINT, line=line)
 
 
 def _scalar_node(text: str, line: int, is_plain: bool) -> ConfigNode:

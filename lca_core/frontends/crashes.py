@@ -4,7 +4,7 @@ from lca_core.guards.secrets import Redactor
 from lca_core.storage.log import Log, log_path
 
 
-def logged(error: Exception) -> str:
-    """Gives a sentence that says where."""
+def log_crash(error: Exception) -> str:
+    """Write the traceback to the log, and return a sentence that says where."""
     Log(Redactor().redact).crash(error)
     return f"The details are in {log_path()}."

@@ -11,6 +11,7 @@ from lca_core.protocol.errors import StorageError, UsageError, describe_error
 from lca_core.protocol.fences import FenceRules, find_code_blocks
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import code_span, fenced, fix_surrogates
+from lca_core.session.render import describe_exit
 
 _STREAMED_TYPES = ("text", "reasoning")
 _USER_TYPES = ("user", "attached")
@@ -111,7 +112,7 @@ def _format_plan(event: Json) -> str:
 
 def _format_turn_summary(event: Json) -> str:
     items = [f"- {file['change']} {_inline_code(file['path'])}" for file in event["files"]]
-    items += [f"- ran {_inline_code(run['command'])}: {_describe_exit(run['status'])}" for run in event["commands"]]
+    items += [f"- ran {_inline_code(run['command'])}: {describe_exit(run['status'])}" for run in event["commands"]]
     items += [f"- denied {_inline_code(title)}" for title in event["denied"]]
     paragraphs = []
     if event["title"]:
@@ -119,10 +120,6 @@ def _format_turn_summary(event: Json) -> str:
     if items:
         paragraphs.append("\n".join(items))
     return "\n\n".join(paragraphs)
-
-
-def _describe_exit(status: int | None) -> str:
-    return "did not finish" if status is None else f"exit {status}"
 
 
 _FORMATTERS: dict[str, Callable[[Json], str]] = {

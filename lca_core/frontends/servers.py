@@ -9,13 +9,15 @@ from lca_core.config import endpoint as endpoints
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.providers import TASK_KINDS, Providers
 from lca_core.frontends.doctor import finding
-from lca_core.guards.audit import AuditLog
 from lca_core.guards.secrets import Redactor
 from lca_core.llm import discovery, ollama, quirks, ranking
-from lca_core.llm.client import Client, Listing
-from lca_core.llm.model import Attempt
+from lca_core.llm.client import ModelClient
+from lca_core.llm.fallback import Attempt
+from lca_core.llm.pool import ModelListing, ProviderPool
+from lca_core.llm.request import RequestSpec
 from lca_core.llm.retries import RetryBudget
 from lca_core.protocol.errors import LcaError, ProviderError
+from lca_core.protocol.events import discard
 from lca_core.protocol.messages import Json, UserMessage
 from lca_core.protocol.text import counted
 
@@ -23,19 +25,19 @@ _TEST_SECONDS = 120
 _TEST_TOKENS = 16
 
 
-def client_for(providers: Providers) -> Client:
+def create_pool(providers: Providers) -> ProviderPool:
     redactor = Redactor()
     redactor.learn(endpoints.credentials(providers.settings, providers.variables))
-    return Client(redactor)
+    return ProviderPool(redactor)
 
 
 async def survey(providers: Providers) -> list[Json]:
     """Each provider's `models`, or its `error`. What was learned from refusals is forgotten, to be learned afresh."""
-    client = client_for(providers)
+    pool = create_pool(providers)
 
     async def one(name: str) -> Json:
         try:
-            listing = await client.listing(providers.endpoint(name))
+            listing = await pool.list_models(providers.endpoint(name))
         except LcaError as error:
             return {"provider": name, "models": [], "error": str(error)}
         models = [
@@ -44,7 +46,7 @@ async def survey(providers: Providers) -> list[Json]:
                 "contextWindow": m.window or None,
                 "tools": m.tools,
                 "chats": m.chats,
-                "about": ", ".join(ranking.facts(m)),
+                "about": ", ".join(ranking.describe(m)),
             }
             for m in listing.models
         ]
@@ -55,7 +57,7 @@ async def survey(providers: Providers) -> list[Json]:
     try:
         return list(await asyncio.gather(*map(one, providers.names or [providers.endpoint().name])))
     finally:
-        await client.close()
+        await pool.close()
 
 
 async def test(providers: Providers, in_use: str = "") -> list[Json]:
@@ -63,7 +65,7 @@ async def test(providers: Providers, in_use: str = "") -> list[Json]:
 
     `in_use` is a chat's `provider/model`, which is tried in place of that provider's usual model.
     """
-    client, seconds = client_for(providers), min(providers.settings.timeout, _TEST_SECONDS)
+    pool, seconds = create_pool(providers), min(providers.settings.timeout, _TEST_SECONDS)
     chosen = providers.target(in_use)
 
     async def one(name: str) -> list[Json]:
@@ -71,7 +73,7 @@ async def test(providers: Providers, in_use: str = "") -> list[Json]:
         try:
             endpoint = providers.endpoint(name, chosen.model if chosen.provider == name else "")
             async with asyncio.timeout(seconds):
-                await _test(client, providers, endpoint, found)
+                await _test(pool, providers, endpoint, found)
         except TimeoutError:
             hint = 'It may still be loading the model. Try again, or raise "timeout" in the settings.'
             found.append(finding("error", f"{endpoint.label} timed out: no answer in {seconds:g} seconds.", hint))
@@ -82,11 +84,11 @@ async def test(providers: Providers, in_use: str = "") -> list[Json]:
     try:
         return [line for found in await asyncio.gather(*map(one, providers.names)) for line in found]
     finally:
-        await client.close()
+        await pool.close()
 
 
-async def _test(client: Client, providers: Providers, endpoint: Endpoint, found: list[Json]) -> None:
-    listing = await client.listing(endpoint)
+async def _test(pool: ProviderPool, providers: Providers, endpoint: Endpoint, found: list[Json]) -> None:
+    listing = await pool.list_models(endpoint)
     # Some servers have no list, or none that a key for chat may read.
     if listing.error and not (isinstance(listing.error, ProviderError) and listing.error.status in (403, 404, 405)):
         raise listing.error
@@ -98,41 +100,38 @@ async def _test(client: Client, providers: Providers, endpoint: Endpoint, found:
     found += filter(None, (_missing(listing, name) for name in dict.fromkeys(routed) if name != endpoint.model))
     if routed and not endpoint.model and endpoint.name not in (providers.main, *providers.settings.fallback.providers):
         return
-    model = await client.model(endpoint, lambda _: None)
+    model = await pool.model(endpoint)
     missing = None if model.info.window else _missing(listing, endpoint.model)
     found += filter(None, [missing])
-    AuditLog().record("model_call", server=endpoint.label, model=model.endpoint.model, messages=1)
-    began, settings = time.monotonic(), providers.settings.model_copy(update={"reasoning_effort": "auto"})
+    client = ModelClient.without_chat(providers, pool)
+    client.retries = RetryBudget(retries=0, seconds=30)
+    settings = providers.settings.model_copy(update={"reasoning_effort": "auto"})
+    spec = RequestSpec("chat", settings, "Answer in one word.", max_tokens=_TEST_TOKENS)
+    began = time.monotonic()
     try:
-        await model.ask(
-            "Answer in one word.",
-            [UserMessage("Say OK.")],
-            (),
-            Attempt(settings, RetryBudget(0, 30), lambda _: None),
-            most=_TEST_TOKENS,
-        )
+        await client.send(Attempt(model, discard), spec, [UserMessage("Say OK.")])
     except ProviderError as error:
         if missing and error.status == 404:
             return
         raise
-    about = ", ".join(ranking.facts(replace(model.info, window=model.window)))
+    about = ", ".join(ranking.describe(replace(model.info, window=model.window)))
     found.append(
         finding("ok", f"{model.endpoint.model} replied in {time.monotonic() - began:.1f} s{about and f' ({about})'}")
     )
-    if ollama.is_cramped(model.info):
-        hint = f"`lca context` or :Lca context raises it to {ollama.offer(model.info):,}."
+    if ollama.has_small_window(model.info):
+        hint = f"`lca context` or :Lca context raises it to {ollama.offered_window(model.info):,}."
         found.append(finding("warn", f"A context of {model.window:,} tokens is too small for real work.", hint))
-    if model.link.mended_url:
+    if model.connection.corrected_url:
         found.append(
             finding(
                 "warn",
-                f"The address that works is {replace(endpoint, url=model.link.mended_url).label}.",
+                f"The address that works is {replace(endpoint, url=model.connection.corrected_url).label}.",
                 "LCA finds that by itself.",
             )
         )
 
 
-def _missing(listing: Listing, name: str) -> Json | None:
+def _missing(listing: ModelListing, name: str) -> Json | None:
     if not name or listing.error or discovery.find(listing.models, name):
         return None
     names = [model.name for model in listing.models]

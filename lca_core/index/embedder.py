@@ -13,8 +13,8 @@ from lca_core.guards.audit import AuditLog
 from lca_core.guards.secrets import Redactor
 from lca_core.index.process import IndexFailedError, Process
 from lca_core.index.protocol import digest
-from lca_core.llm.client import Client
 from lca_core.llm.embeddings import INPUT_ERROR_STATUSES, embed
+from lca_core.llm.pool import ProviderPool
 from lca_core.llm.retries import CircuitBreaker, RetryBudget
 from lca_core.llm.routing import MemoryChoices, Router
 from lca_core.protocol.errors import LcaError, ProviderError
@@ -40,8 +40,8 @@ class Embedder:
         self._on_change = on_change
         self._redactor = Redactor()
         self._redactor.learn(credentials(providers.settings, providers.variables))
-        self._client = Client(self._redactor)
-        self._router = Router(self._client, MemoryChoices(), lambda: providers)
+        self._pool = ProviderPool(self._redactor)
+        self._router = Router(self._pool, MemoryChoices(), providers)
         self._breaker = CircuitBreaker()
         self._recovered = asyncio.Event()
         self._one_batch = asyncio.Lock()
@@ -50,7 +50,7 @@ class Embedder:
 
     @property
     def resting(self) -> bool:
-        return self._breaker.resting(_ONLY)
+        return self._breaker.is_open(_ONLY)
 
     async def rest(self) -> None:
         """Until the server may be tried again, or has answered a request that the user made."""
@@ -60,9 +60,9 @@ class Embedder:
 
     async def endpoint(self) -> Endpoint | None:
         """None if no model is set for embeddings. Raises LcaError."""
-        if self._guard.holds_home or not (route := await self._router.route("embedding", lambda _: None)):
+        if self._guard.holds_home or not (route := await self._router.route("embedding")):
             return None
-        return await self._client.completed(self._router.endpoint(route), lambda _: None, "embedding")
+        return await self._pool.with_model(self._router.endpoint(route), task="embedding")
 
     async def of_query(self, query: str, held: str) -> tuple[str, int]:
         """The model and the digest under which its vector is kept. No model if that cannot be had in a moment."""
@@ -93,19 +93,19 @@ class Embedder:
             try:
                 more, failures = await self.step(), 0
             except ProviderError as error:
-                if (seconds := budget.delay(error, failures := failures + 1, patient=True)) is None:
+                if (seconds := budget.take_delay(error, failures := failures + 1, has_fallback=False)) is None:
                     raise
                 await asyncio.sleep(seconds)
 
     async def close(self) -> None:
         for task in self._loose:
             task.cancel()
-        await self._client.close()
+        await self._pool.close()
 
     async def _step(self, only_few: bool) -> bool:
         if not (endpoint := await self.endpoint()):
             return False
-        model, withheld = endpoint.title, self._router.withheld(endpoint)
+        model, withheld = endpoint.title, self._router.withheld_globs(endpoint)
         if only_few and (await self._process.call("unembedded", model, 0, withheld))[1] > _FEW:
             return False
         vectors: dict[int, list[float]] = {}
@@ -122,7 +122,9 @@ class Embedder:
 
     async def _for_search(self, query: str, held: str, give: Callable[[tuple[str, int]], None]) -> None:
         try:
-            if not (endpoint := await self.endpoint()) or (held and any_glob(self._router.withheld(endpoint))(held)):
+            if not (endpoint := await self.endpoint()) or (
+                held and any_glob(self._router.withheld_globs(endpoint))(held)
+            ):
                 return
             model, key = endpoint.title, digest(b"\0" + (query := fix_surrogates(query)).encode())
             if not await self._process.call("has_vector", model, key):
@@ -155,17 +157,17 @@ class Embedder:
         """Without paths, the text is a query."""
 
         def screen() -> list[str]:
-            self._redactor.learn_environment()
+            self._redactor.learn_environment(self.providers.variables)
             self._redactor.learn_files({file for path in paths or "_" for file in env_files_above(self._guard, path)})
             AuditLog(self._redactor.redact).record(
                 "model_call", server=endpoint.label, model=endpoint.model, purpose="embedding", files=sorted(paths)
             )
             return list(map(self._redactor.redact, texts))
 
-        link, seconds = await self._client.link(endpoint), self.providers.settings.timeout
+        link, seconds = await self._pool.connection(endpoint), self.providers.settings.timeout
         vectors = await embed(link, endpoint, await asyncio.to_thread(screen), not paths, seconds)
         self.problem = None
-        self._breaker.succeeded(_ONLY)
+        self._breaker.reset(_ONLY)
         self._recovered.set()
         return vectors
 
@@ -173,7 +175,7 @@ class Embedder:
         self.left = 0
         if not isinstance(error, IndexFailedError):
             self.problem = error
-            self._breaker.failed(_ONLY, getattr(error, "wait", 0))
+            self._breaker.record_failure(_ONLY, error.retry_after if isinstance(error, ProviderError) else 0)
             self._on_change()
 
 

@@ -1,1 +1,1 @@
-"""Talking to a model: the two wire formats, and calls written as text."""
+"""Talking to models. `client.ModelClient` is the way in; `formats/` has a file for each wire format."""

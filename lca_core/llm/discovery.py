@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lca_core.llm import failures
-from lca_core.llm.link import Link
+from lca_core.llm.connection import Connection
 from lca_core.protocol.errors import ProviderError
 from lca_core.protocol.messages import Json
 
@@ -46,35 +46,35 @@ class ModelInfo:
     """The server passes its requests on to a cloud."""
     truncates: bool = False
     """The server cuts a prompt that is too long, and does not say so."""
-    assumed: bool = False
+    window_is_assumed: bool = False
     """The window is the server's usual one, since the model is not loaded."""
 
     @classmethod
-    def named(cls, name: str) -> "ModelInfo":
+    def from_name(cls, name: str) -> "ModelInfo":
         """What the name alone gives away."""
         embeds = bool(_EMBEDDING.search(name))
         chats = not (embeds or _NOT_FOR_CHAT.search(name))
         return cls(name, size=_billions(name), fills=bool(_FILLS.search(name)), embeds=embeds, chats=chats)
 
 
-async def list_models(link: Link, only: str = "") -> list[ModelInfo]:
-    """After `link.connect`. With `only`, no other model is asked about in detail. Raises ProviderError."""
-    match listing := await link.fetch("/v1/models?limit=1000" if link.endpoint.wire == "anthropic" else "/models"):
+async def list_models(connection: Connection, only: str = "") -> list[ModelInfo]:
+    """After `connection.connect`. With `only`, no other model is asked about in detail. Raises ProviderError."""
+    match listing := await connection.fetch((await connection.wire()).models_path):
         case {"data": list(listed)} | list(listed):
             entries = [entry for entry in listed if isinstance(entry, dict) and "id" in entry]
         case {"data": None}:
             entries = []
         case _:
-            raise failures.unreadable(link.endpoint, json.dumps(listing).encode())
+            raise failures.unreadable(connection.endpoint, json.dumps(listing).encode())
     models = [_from_listing(entry) for entry in entries]
     owners = (_OWNERS.get(str(entry.get("owned_by")), "") for entry in entries)
-    kind = next(filter(None, owners), link.endpoint.preset.name)
+    kind = next(filter(None, owners), connection.endpoint.preset.name)
     # A proxy or an unusual model can hide what the server is, and only one on the user's own network is asked.
-    unknown = link.endpoint.local and not any(model.window for model in models)
+    unknown = connection.endpoint.local and not any(model.window for model in models)
     for dialect in [_DIALECTS[kind]] if kind in _DIALECTS else _DIALECTS.values() if unknown else ():
         with suppress(*_WRONG_SHAPE):
-            return await dialect(link, models, only)
-    return [in_ollama(model) for model in models] if kind == "ollama" else models
+            return await dialect(connection, models, only)
+    return [with_ollama_defaults(model) for model in models] if kind == "ollama" else models
 
 
 def find(models: list[ModelInfo], name: str) -> ModelInfo | None:
@@ -84,21 +84,21 @@ def find(models: list[ModelInfo], name: str) -> ModelInfo | None:
     return next(exact, None) or next(in_any_case, None)
 
 
-def in_ollama(model: ModelInfo) -> ModelInfo:
+def with_ollama_defaults(model: ModelInfo) -> ModelInfo:
     """The worst that may be so, until Ollama tells otherwise."""
-    return replace(model, truncates=True, window=OLLAMA_DEFAULT_WINDOW, assumed=True)
+    return replace(model, truncates=True, window=OLLAMA_DEFAULT_WINDOW, window_is_assumed=True)
 
 
-async def with_real_window(link: Link, model: ModelInfo) -> ModelInfo:
+async def with_real_window(connection: Connection, model: ModelInfo) -> ModelInfo:
     """Ollama tells its window only for a loaded model. An empty request loads it, as the first real one would."""
     with suppress(*_WRONG_SHAPE):
-        await link.fetch("/../api/generate", {"model": model.name, "stream": False}, LOAD_SECONDS)
-        return replace(model, window=(await _loaded_windows(link))[model.name], assumed=False)
+        await connection.fetch("/../api/generate", {"model": model.name, "stream": False}, LOAD_SECONDS)
+        return replace(model, window=(await _loaded_windows(connection))[model.name], window_is_assumed=False)
     return model
 
 
 def _from_listing(entry: Json) -> ModelInfo:
-    model, meta, can = ModelInfo.named(str(entry["id"])), _part(entry, "meta"), _part(entry, "capabilities")
+    model, meta, can = ModelInfo.from_name(str(entry["id"])), _part(entry, "meta"), _part(entry, "capabilities")
     window = next(filter(None, (_count(entry.get(name)) for name in _WINDOW_FIELDS)), _count(meta.get("n_ctx")))
     most = _count(_part(entry, "top_provider").get("max_completion_tokens") or entry.get("max_completion_tokens"))
     takes = entry.get("supported_parameters")
@@ -113,8 +113,8 @@ def _from_listing(entry: Json) -> ModelInfo:
     )
 
 
-async def _llamacpp(link: Link, models: list[ModelInfo], only: str) -> list[ModelInfo]:
-    props = await link.fetch("/../props")
+async def _llamacpp(connection: Connection, models: list[ModelInfo], only: str) -> list[ModelInfo]:
+    props = await connection.fetch("/../props")
     window = int(props["default_generation_settings"]["n_ctx"])
     if len(models) > 1:  # It is a router, and these are no one model's.
         return models
@@ -128,18 +128,18 @@ async def _llamacpp(link: Link, models: list[ModelInfo], only: str) -> list[Mode
     return [replace(told, name=only or told.name)]
 
 
-async def _ollama(link: Link, models: list[ModelInfo], only: str) -> list[ModelInfo]:
-    loaded, turns = await _loaded_windows(link), asyncio.Semaphore(_AT_ONCE)
+async def _ollama(connection: Connection, models: list[ModelInfo], only: str) -> list[ModelInfo]:
+    loaded, turns = await _loaded_windows(connection), asyncio.Semaphore(_AT_ONCE)
     plain: list[str] = []
 
     async def described(model: ModelInfo) -> ModelInfo:
         window = loaded.get(model.name, 0)
-        model = replace(model, truncates=True, window=window or OLLAMA_DEFAULT_WINDOW, assumed=not window)
+        model = replace(model, truncates=True, window=window or OLLAMA_DEFAULT_WINDOW, window_is_assumed=not window)
         if only and not find([model], only):
             return model
         with suppress(*_WRONG_SHAPE):
             async with turns:
-                shown = await link.fetch("/../api/show", {"model": model.name}, _DETAIL_SECONDS)
+                shown = await connection.fetch("/../api/show", {"model": model.name}, _DETAIL_SECONDS)
             plain.extend([model.name] * ("num_ctx" not in str(shown.get("parameters"))))
             return _with_ollamas_details(model, shown)
         return model
@@ -147,7 +147,7 @@ async def _ollama(link: Link, models: list[ModelInfo], only: str) -> list[ModelI
     found = await asyncio.gather(*map(described, models))
     # A loaded model that sets no window of its own shows the server's default.
     usual = max((loaded.get(model.name, 0) for model in found if model.name in plain), default=0)
-    return [replace(m, window=min(usual, m.longest or usual)) if m.assumed and usual else m for m in found]
+    return [replace(m, window=min(usual, m.longest or usual)) if m.window_is_assumed and usual else m for m in found]
 
 
 def _with_ollamas_details(model: ModelInfo, shown: Json) -> ModelInfo:
@@ -158,23 +158,23 @@ def _with_ollamas_details(model: ModelInfo, shown: Json) -> ModelInfo:
         model = replace(model, tools="tools" in can, images="vision" in can, fills="insert" in can)
         model = replace(model, embeds="embedding" in can, chats="completion" in can)
     if shown.get("remote_host") or model.name.endswith((":cloud", "-cloud")):
-        return replace(model, remote=True, window=longest, truncates=False, assumed=False)
+        return replace(model, remote=True, window=longest, truncates=False, window_is_assumed=False)
     # A loaded copy with another window is replaced by one with the model's own.
     if own := re.search(r"^num_ctx\s+(\d+)", str(shown.get("parameters")), re.MULTILINE):
-        model = replace(model, window=int(own[1]), assumed=False)
+        model = replace(model, window=int(own[1]), window_is_assumed=False)
     return replace(model, window=min(model.window, longest or model.window))
 
 
-async def _loaded_windows(link: Link) -> dict[str, int]:
-    running = (await link.fetch("/../api/ps"))["models"] or ()
+async def _loaded_windows(connection: Connection) -> dict[str, int]:
+    running = (await connection.fetch("/../api/ps"))["models"] or ()
     windows = {str(entry.get("name") or entry["model"]): _count(entry.get("context_length")) for entry in running}
     return windows | {name.removesuffix(":latest"): window for name, window in windows.items()}
 
 
-async def _lmstudio(link: Link, models: list[ModelInfo], only: str) -> list[ModelInfo]:
+async def _lmstudio(connection: Connection, models: list[ModelInfo], only: str) -> list[ModelInfo]:
     return [
         replace(
-            ModelInfo.named(str(entry["id"])),
+            ModelInfo.from_name(str(entry["id"])),
             window=_count(entry.get("loaded_context_length")),
             longest=_count(entry.get("max_context_length")),
             # It has a way of its own to give tools to any other model.
@@ -183,11 +183,11 @@ async def _lmstudio(link: Link, models: list[ModelInfo], only: str) -> list[Mode
             embeds=entry["type"] == "embeddings",
             chats=entry["type"] != "embeddings",
         )
-        for entry in (await link.fetch("/../api/v0/models"))["data"]
+        for entry in (await connection.fetch("/../api/v0/models"))["data"]
     ]
 
 
-_DIALECTS: dict[str, Callable[[Link, list[ModelInfo], str], Awaitable[list[ModelInfo]]]] = {
+_DIALECTS: dict[str, Callable[[Connection, list[ModelInfo], str], Awaitable[list[ModelInfo]]]] = {
     "llamacpp": _llamacpp,
     "ollama": _ollama,
     "lmstudio": _lmstudio,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lca_core.config.endpoint import Endpoint
-from lca_core.llm.link import Link
+from lca_core.llm.connection import Connection
 from lca_core.protocol.errors import ProviderError, SettingsError
 
 _LONGEST, _SHORTEST = 1_600, 200
@@ -17,17 +17,19 @@ INPUT_ERROR_STATUSES = (400, 413, 422, 500)
 _PREFIXES = {"nomic-embed": ("search_query: ", "search_document: "), "e5-": ("query: ", "passage: ")}
 
 
-async def embed(link: Link, endpoint: Endpoint, texts: Sequence[str], query: bool, seconds: float) -> list[list[float]]:
+async def embed(
+    connection: Connection, endpoint: Endpoint, texts: Sequence[str], query: bool, seconds: float
+) -> list[list[float]]:
     """Of the start of each text. Raises LcaError."""
     if endpoint.wire != "openai":
         raise SettingsError(f"{endpoint.name} has no embeddings.", 'Name another provider in "routing.embedding".')
     prefix = next((pair[not query] for name, pair in _PREFIXES.items() if name in endpoint.model.lower()), "")
-    await link.connect(lambda _: None)
+    await connection.connect()
     longest = _LONGEST
     while True:
         body = {"model": endpoint.model, "input": [prefix + text[:longest] for text in texts]}
         try:
-            return _vectors(await link.fetch("/embeddings", body, seconds, logged=False), len(texts), endpoint)
+            return _vectors(await connection.fetch("/embeddings", body, seconds, log_body=False), len(texts), endpoint)
         except ProviderError as error:
             # Servers have no common way to say that a text is too long.
             longest = min(longest, max(map(len, texts))) // 2

@@ -1,222 +1,164 @@
-"""One model that can be asked: what is known of it, and a request that adapts to it until it is answered."""
+"""One model: what is known of it, and how a request is fitted to that."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import COMPATIBLE
-from lca_core.config.schema import Prices, Settings
-from lca_core.llm import failures, quirks, tokens
+from lca_core.config.schema import Settings
+from lca_core.llm import quirks, text_calls, tokens
+from lca_core.llm.connection import Connection
 from lca_core.llm.discovery import ModelInfo
-from lca_core.llm.encoding import Encoder, Form
-from lca_core.llm.history import History
-from lca_core.llm.link import Link
-from lca_core.llm.parsing.draft import Draft
-from lca_core.llm.parsing.reader import Reader
-from lca_core.llm.retries import RetryBudget, count_down
-from lca_core.llm.wire import Body, Request
-from lca_core.protocol.errors import ContextError, ProviderError, ServerFailure
-from lca_core.protocol.events import Emit, Notice, Reasoning, Retracted, Text, Usage
-from lca_core.protocol.messages import AssistantMessage, Json, Message, ToolSpec
-from lca_core.storage.log import Log
+from lca_core.llm.history import without_images
+from lca_core.llm.quirks import Quirk
+from lca_core.llm.request import ChatRequest, RequestSpec
+from lca_core.protocol.errors import ContextError, ProviderError
+from lca_core.protocol.events import Usage
+from lca_core.protocol.messages import AssistantMessage, Message
 
-LEAST_OUTPUT = 128
-_LONGEST_OUTPUT = 32_000
-_LEAST_WINDOW = 4_096
-_USUAL_OUTPUT = 8_192
-_REASONS = {
-    ServerFailure.BUSY: "is busy or failing",
-    ServerFailure.LOADING: "is loading the model",
-    ServerFailure.DROPPED: "broke off",
-    ServerFailure.DOWN: "cannot be reached",
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    model: "Model"
-    message: AssistantMessage
-    usage: Usage | None
-    cut_off: bool
-    final: bool = False
-    """Asking again would change nothing."""
-
-
-@dataclass(frozen=True, slots=True)
-class Attempt:
-    """What the caller gives one request to work with."""
-
-    settings: Settings
-    budget: RetryBudget
-    emit: Emit
-    patient: bool = True
-    """No other provider can take over."""
+_MIN_OUTPUT_TOKENS = 128
+_DEFAULT_OUTPUT_TOKENS = 8_192
+_MAX_OUTPUT_TOKENS = 32_000
+_MIN_WINDOW = 4_096
+_ASSUMED_WINDOW = 32_000
+_USABLE_WINDOW_SHARE = 0.95
 
 
 class Model:
-    def __init__(self, endpoint: Endpoint, link: Link, info: ModelInfo, log: Log) -> None:
+    def __init__(self, endpoint: Endpoint, connection: Connection, info: ModelInfo) -> None:
         self.endpoint = endpoint
-        self.link = link
+        self.connection = connection
         self.info = info
-        self.scale = tokens.Scale()
-        self.as_text = False
-        """This chat has found that it does better without native tools."""
-        self.quirks = quirks.recall(endpoint)
-        self._log = log
+        self.estimator = tokens.TokenEstimator()
+        self.quirks = quirks.load(endpoint)
         self._proven_window = 0
-        self._history, self._weigh, self._encoder = History(), tokens.Weigher(), Encoder()
+        """What an overflow has shown, which outranks the settings and the listing."""
 
     @property
     def window(self) -> int:
-        """0 if it is not known."""
-        given, told = self.endpoint.options.context_window or 0, self.info.window
-        # No setting can make a server that truncates in silence take more.
-        known = min(given, told) if given and self.info.truncates and not self.info.assumed else given or told
-        return self._proven_window or known or self.quirks.window
+        """The context window in tokens; 0 if it is not known."""
+        if self._proven_window:
+            return self._proven_window
+        configured = self.endpoint.options.context_window
+        if configured and self.info.truncates and not self.info.window_is_assumed:
+            # No setting can make a server that truncates in silence take more.
+            return min(configured, self.info.window) or self.quirks.window
+        return configured or self.info.window or self.quirks.window
 
-    def native_tools(self, settings: Settings) -> bool:
-        given = self.endpoint.options.supports_tools
-        if settings.tool_call_style == "prompt" or "tools" in self.quirks.refused:
+    @property
+    def takes_images(self) -> bool:
+        return self.info.images is not False and Quirk.NO_IMAGES not in self.quirks.refused
+
+    def has_native_tools(self, settings: Settings, prefers_text: bool = False) -> bool:
+        """Tell whether tools go in the request's own field. `prefers_text` yields to the provider's settings."""
+        if settings.tool_call_style == "prompt" or Quirk.NO_TOOLS in self.quirks.refused:
             return False
-        return not self.as_text and self.info.tools is not False if given is None else given
+        if self.endpoint.options.supports_tools is not None:
+            return self.endpoint.options.supports_tools
+        return not prefers_text and self.info.tools is not False
 
     def output_limit(self, settings: Settings) -> int:
+        """Return the most tokens of a reply, however much room the window has."""
         limit = settings.max_tokens
-        flat = self.endpoint.flat and self.endpoint.preset is COMPATIBLE
-        if "max_tokens" not in settings.model_fields_set and not flat:
-            fitting = self.info.max_output or self.endpoint.preset.max_output or self.window // 2 or _USUAL_OUTPUT
-            limit = min(fitting, _LONGEST_OUTPUT)
+        is_flat_default = self.endpoint.flat and self.endpoint.preset is COMPATIBLE
+        if "max_tokens" not in settings.model_fields_set and not is_flat_default:
+            known = self.info.max_output or self.endpoint.preset.max_output or self.window // 2
+            limit = min(known or _DEFAULT_OUTPUT_TOKENS, _MAX_OUTPUT_TOKENS)
         return min(limit, self.quirks.max_output or limit)
 
-    async def ask(
-        self,
-        system: str,
-        messages: Sequence[Message],
-        tools: Sequence[ToolSpec],
-        attempt: Attempt,
-        schema: Json | None = None,
-        most: int = 0,
-    ) -> Reply:
-        """Text and reasoning are emitted as they arrive. Raises ProviderError, and ContextError if it cannot fit."""
-        settings, messages, failed = attempt.settings, self._history.repaired(messages), 0
-        weight = tokens.of_brief(system, tools) + self._weigh(messages)
-        known = self.quirks
-        while True:
-            limit = min(most or _LONGEST_OUTPUT * 100, self.output_limit(settings), self._room(weight))
-            request = Request(
-                system, messages, tools, limit, settings.temperature, settings.stream, settings.reasoning_effort, schema
-            )
-            sent: Json = {}
-            try:
-                wire = await self.link.connect(attempt.emit)
-                form = Form(wire, self.endpoint, self.quirks.refused, self.takes_images, self.native_tools(settings))
-                body = self._encoder.body(request, form)
-                sent = body.fields
-                reply = await self._exchange(body, tools, attempt)
-                break
-            except ProviderError as error:
-                if quirks.is_overflow(error):
-                    raise self._overflowed(error, weight, limit) from error
-                if better := quirks.adapted(self.quirks, error, sent):
-                    self._adapt(better, attempt.emit)
-                    continue
-                failed += 1
-                if (seconds := attempt.budget.delay(error, failed, attempt.patient)) is None:
-                    self.quirks = known
-                    error.hint = (
-                        f"It asks for a wait of {error.retry_after:,.0f} seconds."
-                        if error.retry_after > 10
-                        else error.hint
-                    )
-                    raise
-                await count_down(f"{self.endpoint.name} {_REASONS[error.failure]}", seconds, attempt.emit)
-        if self.quirks != known:
-            quirks.remember(self.endpoint, self.quirks)
-        self._check_for_truncation(reply, weight, attempt.emit)
-        return reply
+    def message_budget(self, spec: RequestSpec) -> int:
+        """Return the weight that a request's messages may have, with space left for the reply."""
+        window = self.window or _ASSUMED_WINDOW
+        usable = window * _USABLE_WINDOW_SHARE - min(self.output_limit(spec.settings), window // 4)
+        return max(int(usable / self.estimator.factor) - tokens.prompt_weight(spec.system, spec.tools), 0)
 
-    def _room(self, weight: int) -> int:
+    def estimate_tokens(self, spec: RequestSpec, messages: Sequence[Message]) -> int:
+        return self.estimator.tokens(tokens.prompt_weight(spec.system, spec.tools) + tokens.messages_weight(messages))
+
+    def fit(self, spec: RequestSpec, messages: Sequence[Message], weight: int, prefers_text: bool) -> ChatRequest:
+        """Leave out what this model cannot take. Raises ContextError if its server would cut the request."""
+        settings = spec.settings
+        native_tools = spec.tools if self.has_native_tools(settings, prefers_text) else ()
+        system = spec.system
+        if spec.tools and not native_tools:
+            system += text_calls.describe_tools(spec.tools)
+        if not self.takes_images:
+            messages = [without_images(message) for message in messages]
+        if not native_tools:
+            messages = [text_calls.as_text(message) for message in messages]
+        limits = (spec.max_tokens, self.output_limit(settings), self._tokens_left(weight))
+        return ChatRequest(
+            self.endpoint,
+            system,
+            messages,
+            native_tools,
+            max_tokens=min(limit for limit in limits if limit),
+            temperature=settings.temperature,
+            stream=settings.stream,
+            effort=settings.reasoning_effort,
+            schema=spec.schema,
+            quirks=self.quirks.refused,
+        )
+
+    def learn_from_overflow(self, error: ProviderError, weight: int, max_tokens: int) -> None:
+        """Correct the window and the estimate, after the server refused a request as too long."""
+        estimate = self.estimator.tokens(weight)
+        stated = quirks.stated_window(error)
+        if stated and stated != self.window:
+            self._proven_window = stated
+        elif not self.window:
+            self._proven_window = max(estimate * 4 // 5, _MIN_WINDOW)
+        if estimate + max_tokens < self.window:  # The estimate was too low.
+            self.estimator.raise_above(self.window - max_tokens, weight)
+        if stated:
+            quirks.save(self.endpoint, replace(self.quirks, window=stated))
+
+    def learn_from_usage(self, usage: Usage | None, weight: int) -> None:
+        """Calibrate the estimate. Raises ContextError if the count shows that the server cut the request."""
+        count = usage.input if usage else 0
+        if self.info.truncates and count and self.estimator.was_truncated(count, weight, self.window):
+            self.estimator.raise_above(self.window, weight)
+            raise ContextError(f"{self.endpoint.name} cut the request to its window of {self.window:,} tokens.")
+        self.estimator.calibrate(count, weight)
+
+    def with_cost(self, usage: Usage | None, cache_written: int) -> Usage | None:
+        """Price a reply, if the provider's settings have `prices`."""
+        prices = self.endpoint.options.prices
+        if not usage or not prices:
+            return usage
+        cost = usage.input * prices.input + usage.output * prices.output
+        if prices.cached is not None:
+            cost += usage.cached * (prices.cached - prices.input)
+        if prices.cache_write is not None:
+            cost += cache_written * (prices.cache_write - prices.input)
+        return replace(usage, cost=cost / 1e6)
+
+    def _tokens_left(self, weight: int) -> int | None:
+        """Return what the window leaves for the reply, or None if the window is not known."""
         if not self.window:
-            return _LONGEST_OUTPUT * 100
-        needed = self.scale.tokens(weight)
-        if self.info.truncates and needed + LEAST_OUTPUT > self.window:
+            return None
+        needed = self.estimator.tokens(weight)
+        if self.info.truncates and needed + _MIN_OUTPUT_TOKENS > self.window:
             raise ContextError(
                 f"The request has about {needed:,} tokens, and {self.endpoint.name} would cut it to {self.window:,} "
                 "without saying so, so it was not sent."
             )
-        return max(self.window - needed - max(needed // 20, 32), LEAST_OUTPUT)
-
-    async def _exchange(self, body: Body, tools: Sequence[ToolSpec], attempt: Attempt) -> Reply:
-        emit, shown = attempt.emit, False
-
-        def show(event: Text | Reasoning) -> None:
-            nonlocal shown
-            shown = True
-            emit(event)
-
-        reader = Reader(tools, lambda text: show(Text(text)), lambda text: show(Reasoning(text)))
-        draft, began = reader.draft, time.monotonic()
-        try:
-            await self.link.chat(body, draft, attempt.settings.timeout, emit)
-            if draft.failure:
-                raise failures.refused(self.endpoint, None, draft.failure)
-        except ProviderError:
-            if shown:
-                emit(Retracted())
-            raise
-        reading = reader.finish()
-        message = replace(reading.message, opaque={self.endpoint.label: draft.opaque} if draft.opaque else {})
-        if reading.revised:
-            again = [Reasoning(message.reasoning)] * bool(message.reasoning) + [Text(message.text)] * bool(message.text)
-            for event in (Retracted(), *again):
-                emit(event)
-        self._log.write(
-            f"200 after {time.monotonic() - began:.2f} s, with the reply",
-            "\n".join([message.text, *(f"{c.name} {c.problem or c.arguments}" for c in message.calls)]),
-        )
-        return Reply(self, message, _priced(draft, self.endpoint.options.prices), draft.cut_off)
-
-    @property
-    def takes_images(self) -> bool:
-        return self.info.images is not False and "images" not in self.quirks.refused
-
-    def _adapt(self, better: quirks.Quirks, emit: Emit) -> None:
-        lost, self.quirks = better.refused - self.quirks.refused, better
-        self._log.write(f"{self.endpoint.title} is asked again without {', '.join(lost) or 'so long an output limit'}")
-        if "tools" in lost:
-            emit(Notice("info", f"{self.endpoint.model} has no native tool calls, so it gets its tools in the prompt."))
-        if "images" in lost:
-            emit(Notice("warning", f"{self.endpoint.model} takes no images, so it is not shown them."))
-        if lost & {"reasoning_effort", "thinking"}:
-            emit(Notice("info", f"{self.endpoint.model} refuses that reasoningEffort, so it is left out."))
-
-    def _overflowed(self, error: ProviderError, weight: int, limit: int) -> ContextError:
-        needed, stated = self.scale.tokens(weight), quirks.stated_window(error)
-        if stated and stated != self.window:
-            self._proven_window = stated
-        elif not self.window:
-            self._proven_window = max(needed * 4 // 5, _LEAST_WINDOW)
-        if needed + limit < self.window:  # The estimate was too low.
-            self.scale.at_least(self.window - limit, weight)
-        if stated:
-            quirks.remember(self.endpoint, replace(self.quirks, window=stated))
-        return ContextError(error.message, error.hint, status=error.status)
-
-    def _check_for_truncation(self, reply: Reply, weight: int, emit: Emit) -> None:
-        counted = reply.usage.input if reply.usage else 0
-        if self.info.truncates and counted and self.scale.was_cut(counted, weight, self.window):
-            self.scale.at_least(self.window, weight)
-            emit(Retracted())
-            raise ContextError(f"{self.endpoint.name} cut the request to its window of {self.window:,} tokens.")
-        self.scale.learn(counted, weight)
+        margin = max(needed // 20, 32)
+        return max(self.window - needed - margin, _MIN_OUTPUT_TOKENS)
 
 
-def _priced(draft: Draft, prices: Prices | None) -> Usage | None:
-    if not (draft.usage and prices):
-        return draft.usage
-    usage = draft.usage
-    cost = usage.input * prices.input + usage.output * prices.output
-    for count, price in (usage.cached, prices.cached), (draft.cache_written, prices.cache_write):
-        cost += 0 if price is None else count * (price - prices.input)
-    return replace(usage, cost=cost / 1e6)
+@dataclass(frozen=True, slots=True)
+class Reply:
+    model: Model
+    message: AssistantMessage
+    usage: Usage | None = None
+    cut_off: bool = False
+    """It ran into the output limit."""
+    final: bool = False
+    """Asking again would change nothing."""
+
+    def total_tokens(self, spec: RequestSpec, messages: Sequence[Message]) -> int:
+        """Count it and the request that it answers. That is an estimate if the server gave no usage."""
+        if self.usage:
+            return self.usage.input + self.usage.output
+        return self.model.estimate_tokens(spec, [*messages, self.message])

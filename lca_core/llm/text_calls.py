@@ -3,9 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from lca_core.protocol.messages import AssistantMessage, Message, ToolResult, ToolSpec, UserMessage
-
-_OPEN, _CLOSE = "<tool_call", "</tool_call>"
+from lca_core.protocol.messages import AssistantMessage, Message, ToolCall, ToolResult, ToolSpec, UserMessage
 
 _INSTRUCTIONS = """
 
@@ -16,26 +14,25 @@ To use a tool, write a call like this one, outside any code fence, then stop and
 """
 
 
-def described(tools: Sequence[ToolSpec]) -> str:
-    """What the system prompt gains in place of a list of tools."""
+def describe_tools(tools: Sequence[ToolSpec]) -> str:
+    """Write what the system prompt gains in place of a list of tools."""
     entries = (
-        f"{t.name}: {t.description}\nArguments: {json.dumps(t.parameters, separators=(',', ':'))}" for t in tools
+        f"{tool.name}: {tool.description}\nArguments: {json.dumps(tool.parameters, separators=(',', ':'))}"
+        for tool in tools
     )
     return _INSTRUCTIONS + "\n\n".join(entries)
 
 
-def flattened(messages: Sequence[Message]) -> list[Message]:
-    """The conversation with its calls and results as plain text."""
-    result: list[Message] = []
-    for message in messages:
-        if isinstance(message, ToolResult):
-            body = message.text.replace("</tool_result>", "<\\/tool_result>")
-            result.append(UserMessage(f'<tool_result name="{message.name}">\n{body}\n</tool_result>'))
-        elif isinstance(message, AssistantMessage) and message.calls:
-            calls = (
-                f'{_OPEN} name="{c.name}">{json.dumps(c.arguments, ensure_ascii=False)}{_CLOSE}' for c in message.calls
-            )
-            result.append(AssistantMessage("\n".join([message.text.rstrip(), *calls]).lstrip()))
-        else:
-            result.append(message)
-    return result
+def as_text(message: Message) -> Message:
+    """Rewrite a message's calls, or a result, as plain text."""
+    if isinstance(message, ToolResult):
+        body = message.text.replace("</tool_result>", "<\\/tool_result>")
+        return UserMessage(f'<tool_result name="{message.name}">\n{body}\n</tool_result>')
+    if isinstance(message, AssistantMessage) and message.calls:
+        lines = [message.text.rstrip(), *map(_call_markup, message.calls)]
+        return AssistantMessage("\n".join(lines).lstrip())
+    return message
+
+
+def _call_markup(call: ToolCall) -> str:
+    return f'<tool_call name="{call.name}">{json.dumps(call.arguments, ensure_ascii=False)}</tool_call>'

@@ -1,8 +1,9 @@
-"""The questions that the core asks of a front end."""
+"""What the core asks of a front end: approvals, and what its editor knows."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 SOCKET_VARIABLES = ("NVIM", "NVIM_LISTEN_ADDRESS")
 """Through these a program could drive the user's editor, so those that LCA starts do not get them."""
@@ -36,13 +37,27 @@ class Approval:
     """The user asked for this edit from inside the file, and expects to review it there."""
 
 
+class Approver(StrEnum):
+    """Who or what decided on a call. The values are stored in the audit log."""
+
+    USER = "user"
+    PROGRAM = "program"
+    """Through the Python API."""
+    HTTP_CLIENT = "HTTP client"
+    NOBODY = "nobody to ask"
+    AUTO_APPROVE = "autoApprove"
+    ALLOW_RULE = "commands.allow"
+    GRANT = "an earlier approval for this chat"
+    PLAN = "the approved plan"
+    FIRST_TEST_RUN = "the first run of these tests"
+
+
 @dataclass(frozen=True, slots=True)
 class Decision:
     approved: bool
     reason: str = ""
     always: bool = False
-    by: str = "user"
-    """Who or what decided, for the audit log."""
+    by: Approver = Approver.USER
     revision: Diff | None = None
     """What was approved, if not the diff as it was shown. Its `before` is None unless that has moved on too."""
 
@@ -102,7 +117,7 @@ class Diagnostic:
     """Of its line, where that is known."""
 
 
-class Editor(Protocol):
+class Editor:
     """Paths are absolute, with symlinks resolved. The defaults suit a front end without buffers."""
 
     reviews_together: bool = False
@@ -110,21 +125,19 @@ class Editor(Protocol):
     takes_messages: bool = False
     """The user can send messages while a turn runs."""
 
-    async def approve(self, approval: Approval) -> Decision:
-        """Ask a person. Cancelling the call withdraws the question."""
-
-    async def answer(self) -> str | None:
-        """Where no message can be sent: a person's answer to the question just shown. None if there is nobody."""
+    async def ask_for_text(self) -> str | None:
+        """Get a person's answer to the question just shown, where no message can be sent. None if nobody is there."""
         return None
 
     async def buffer(self, path: Path) -> Buffer | None:
+        """Return the file's buffer, if it is open."""
         return None
 
     async def unsaved_paths(self) -> list[Path]:
         return []
 
     async def saved_paths(self, since: float) -> list[Path]:
-        """The files that the user has saved since that time, in epoch seconds."""
+        """List the files that the user has saved since that time, in epoch seconds."""
         return []
 
     async def begin_write(self, path: Path, version: int, data: bytes) -> bool:
@@ -132,37 +145,37 @@ class Editor(Protocol):
         return True
 
     async def end_write(self, path: Path, written: bool) -> None:
-        """After `begin_write`: mark the buffer as saved, or take the change back."""
+        """Mark the buffer as saved after `begin_write`, or take the change back."""
         return
 
     async def files_changed(self) -> None:
-        """Any file may have changed on disk."""
+        """Take note that any file may have changed on disk."""
         return
 
     async def hold_files(self, paths: list[Path], held: bool) -> None:
-        """While they are held, the disk has text for these files that no buffer may show or be asked about."""
+        """Stop or resume reloading these files. While they are held, the disk has text that no buffer may show."""
         return
 
     async def symbols(self, query: str, seconds: float) -> list[Symbol]:
-        """What the language servers find within that time."""
+        """Ask the language servers for symbols, for at most that long."""
         return []
 
     async def diagnostics(self) -> list[Diagnostic] | None:
-        """None if there is nothing that could report any."""
+        """List all diagnostics. Return None if there is nothing that could report any."""
         return None
 
     async def errors(self, paths: list[Path], seconds: float) -> list[Diagnostic]:
-        """What language servers say of the present text of these files, open or not."""
+        """Ask the language servers for the errors in the present text of these files, open or not."""
         return []
 
     async def release_files(self) -> None:
-        """Close those that `errors` had to open."""
+        """Close the files that `errors` had to open."""
         return
 
     async def terminal(self, lines: int) -> str | None:
-        """At least that many lines of the terminal used last, if there is one. A row that may wrap ends in CR."""
+        """Return at least that many lines of the terminal used last, if any. A row that may wrap ends in CR."""
         return None
 
     async def help_indexes(self) -> list[Path]:
-        """The tags files of Vim's help."""
+        """List the tags files of Vim's help."""
         return []

@@ -24,6 +24,11 @@ class UsageError(LcaError):
 class SettingsError(UsageError):
     """The settings are broken or incomplete."""
 
+    def __init__(self, message: str, hint: str = "", *, line: int = 0) -> None:
+        super().__init__(message, hint)
+        self.line = line
+        """Of the file that the message names, if it is about one line."""
+
 
 class NotConfiguredError(SettingsError):
     """No server has been chosen yet."""

@@ -9,6 +9,7 @@ from lca_core.protocol.text import fix_surrogates
 
 ToolStatus = Literal["ok", "failed", "denied", "cancelled"]
 EndReason = Literal["finished", "paused", "stopped", "failed"]
+AgentState = Literal["pending", "running", "waiting", "done", "failed", "skipped"]
 
 
 class Step(TypedDict):
@@ -32,7 +33,7 @@ class Finding(TypedDict):
 class AgentStatus(TypedDict):
     id: str
     name: str
-    state: Literal["pending", "running", "waiting", "done", "failed", "skipped"]
+    state: AgentState
     needs: list[str]
     tokens: int
     seconds: float
@@ -282,6 +283,11 @@ Event = (
 )
 Emit = Callable[[Event], None]
 
+
+def discard(event: Event) -> None:
+    """Ignore an event: the `Emit` for work that nobody watches."""
+
+
 _BY_TYPE: dict[str, Callable[..., Event]] = {kind.type: kind for kind in get_args(Event)}
 
 
@@ -290,5 +296,5 @@ def to_json(event: Event) -> Json:
 
 
 def from_json(data: Json) -> Event:
-    """Raises KeyError or TypeError for anything that `to_json` did not make."""
+    """Rebuild an event. Raises KeyError or TypeError for anything that `to_json` did not make."""
     return _BY_TYPE[data["type"]](**{key: value for key, value in data.items() if key != "type"})

@@ -90,8 +90,9 @@ class ToolSpec:
 
 
 def text_with_attachments(message: UserMessage) -> str:
-    """With its attachments, which come first so that the request is what the model reads last."""
-    return "\n\n".join([*(f"{a.title}:\n{fenced(a.text, a.language)}" for a in message.attachments), message.text])
+    """Join a message and its attachments, which come first so that the request is what the model reads last."""
+    parts = [f"{part.title}:\n{fenced(part.text, part.language)}" for part in message.attachments]
+    return "\n\n".join([*parts, message.text])
 
 
 def new_call_id() -> str:

@@ -1,28 +1,33 @@
 """One chat, as every front end sees it: messages go in, events come out."""
 
-import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lca_core.agent.conversation import Incoming
-from lca_core.agent.meter import meter
-from lca_core.agent.modes import MODES, after, mode_named
-from lca_core.commands import dispatch
-from lca_core.commands.desk import Order
+from lca_core.agent.conversation import QueuedMessage
+from lca_core.agent.loop import run_agent
+from lca_core.agent.modes import MODES, mode_named, next_mode
+from lca_core.agent.turn_summary import TurnSummary
+from lca_core.commands import dispatch, workflows
+from lca_core.commands.command import CommandContext, Invocation, Work
 from lca_core.commands.skills import Skill
 from lca_core.environment.files import images
-from lca_core.index.indexes import Indexes
-from lca_core.protocol.editor import Editor, Focus
+from lca_core.environment.files.workspace import check_root
+from lca_core.guards.dotenv import env_files_in
+from lca_core.protocol.editor import Focus
 from lca_core.protocol.errors import UsageError
-from lca_core.protocol.events import Emit, Event, Notice, TurnEnded, User
+from lca_core.protocol.events import EndReason, Event, Notice, TurnEnded, User
 from lca_core.protocol.messages import Attachment, Image, Json
 from lca_core.protocol.text import counted, fix_surrogates
-from lca_core.session.assembly import Assembly
+from lca_core.session import model_choice
+from lca_core.session.builder import SessionOptions, build_runtime
+from lca_core.session.bus import EventBus
+from lca_core.session.hooks import StateReporter
+from lca_core.session.turn import Turn, begin_stored_turn, lock_journal
 from lca_core.storage import records, sessions
-from lca_core.storage.journal import Journal, new_id
+from lca_core.telemetry.telemetry import Telemetry
 from lca_core.tools.mcp.hub import McpHub
 from lca_core.tools.tool import Tool
 
@@ -32,232 +37,345 @@ if TYPE_CHECKING:
 
 
 class Session:
-    def __init__(
-        self,
-        root: Path,
-        editor: Editor,
-        emit: Emit,
-        *,
-        journal: Journal | None = None,
-        flags: Json | None = None,
-        editor_shell: str = "",
-        indexes: Indexes | None = None,
-    ) -> None:
-        """A new chat in `root`, or the saved one in `journal`. `flags` is the highest layer of settings.
+    """`SessionManager.open` makes one. A front end listens to its `bus`, and calls its methods."""
 
-        `indexes` are shared with other chats, and are their owner's to close.
-        """
-        journal = journal or Journal(records.Header(new_id(), str(root.resolve())))
-        self._parts = parts = Assembly(root, editor, emit, journal, flags, editor_shell, indexes, self)
-        self.workspace, self.configuration = parts.workspace, parts.configuration
-        self._conversation, self._desk, self._agent = parts.conversation, parts.desk, parts.agent
-        self._models, self._turns = parts.models, parts.turns
-        self._emit = emit
-        self._images = self._desk.images
+    def __init__(self, options: SessionOptions) -> None:
+        self.bus = EventBus()
+        self.turn: Turn | None = None
+        """The running turn, or else the last."""
+        self._state = StateReporter()
+        self._runtime, self._tools = build_runtime(options, self.bus, self._state)
+        self.workspace = self._runtime.workspace
+        self.config = self._runtime.config
+        self._conversation = self._runtime.conversation
+        self._commands = CommandContext(self._runtime, self)
+        self._telemetry = Telemetry(lambda: self.config.settings, self.bus.emit, self._runtime.redactor.redact)
 
     @property
     def id(self) -> str:
-        return self._journal.id
+        return self._conversation.journal.id
 
     @property
     def title(self) -> str:
-        return self._journal.contents.title
+        return self._conversation.contents.title
 
     @property
-    def timeline(self) -> "Timeline":
-        return self._parts.timeline
+    def busy(self) -> bool:
+        return self._running_turn is not None
 
-    @property
-    def _journal(self) -> Journal:
-        return self._conversation.journal
+    def check_idle(self) -> None:
+        if self.busy:
+            raise UsageError("A turn is running.", "Wait for it, or stop it first.")
 
-    def history(self) -> list[Event]:
-        """The conversation so far, as the events that showed it."""
-        return list(self._journal.contents.shown)
+    # Opening and closing
 
     def announce(self) -> None:
         """Emit the state, and what the user should know about where this chat works."""
-        root, header = self.workspace.root, self._journal.contents.header
-        if self._journal.damaged:
-            damaged = counted(self._journal.damaged, "damaged line")
-            self._emit(Notice("warning", f"This session was opened without {damaged}."))
-        if header.root and header.root != str(root):
-            self._emit(Notice("warning", f"This chat began in {header.root}. It now works in {root}."))
+        root = self.workspace.root
+        journal = self._conversation.journal
+        saved_root = journal.contents.header.root
+        if journal.damaged:
+            damaged = counted(journal.damaged, "damaged line")
+            self.bus.emit(Notice("warning", f"This session was opened without {damaged}."))
+        if saved_root and saved_root != str(root):
+            self.bus.emit(Notice("warning", f"This chat began in {saved_root}. It now works in {root}."))
         if self.workspace.guard.holds_home:
             text = f"{root} holds your whole home folder, so this chat starts read-only, in Plan mode."
-            self._emit(Notice("warning", text, "Start LCA in a project's folder, or switch to Act mode yourself."))
-        if (spent := self._journal.contents.spent).input:
-            self._emit(meter(0, 0, spent))
-        self._parts.show_state()
+            self.bus.emit(Notice("warning", text, "Start LCA in a project's folder, or switch to Act mode yourself."))
+        if journal.contents.spent.input:
+            self._conversation.show_meter()
+        self._state.report(self._runtime)
 
-    def restate(self) -> None:
-        """Emit the state, for a front end whose listener is new."""
-        self._parts.show_state(anyway=True)
+    def repeat_state(self) -> None:
+        """Emit the state even if it has not changed, for a listener that is new."""
+        self._state.report(self._runtime, even_if_unchanged=True)
+
+    def reload_settings(self) -> None:
+        """Read the settings again. Raises SettingsError."""
+        self._runtime.reload_settings()
 
     async def warm_up(self) -> None:
         """Check the settings and load what the first request needs. Raises SettingsError."""
-        self._parts.configure()
-        self._parts.codebase().warm_up()
-        if endpoint := self._models.endpoint(self._parts.mode.kind):
-            await (await self._models.client.link(endpoint)).warm_up()
+        self._apply_settings()
+        self._check_ready()
+        self._runtime.codebase.warm_up()
+        endpoint = model_choice.chat_endpoint(self._runtime)
+        if endpoint:
+            connection = await self._runtime.client.pool.connection(endpoint)
+            await connection.warm_up()
 
-    def send(
-        self, text: str, focus: Focus | None = None, supplied: Sequence[Attachment | Image] = ()
-    ) -> asyncio.Task[TurnEnded]:
+    async def close(self) -> None:
+        self.stop()
+        if self._running_turn:
+            await self._running_turn.result()
+        self._conversation.journal.flush()
+        await self._runtime.mcp.close()
+        await self._runtime.client.pool.close()
+        self._runtime.environment.close()
+        await self._telemetry.close()
+
+    # Turns
+
+    def send(self, text: str, focus: Focus | None = None, supplied: Sequence[Attachment | Image] = ()) -> Turn:
         """Start a turn, or hand the running one a message for its next step. Raises LcaError if it is not taken."""
-        if not text.strip():
-            raise UsageError("The message is empty.")
-        focus, running = focus or Focus(), self._turns.running
-        self._parts.configure(needs_model=False)
-        pictures = (*self._images, *(each for each in supplied if isinstance(each, Image)))
-        images.check_count(len(pictures))
-        texts, text = tuple(each for each in supplied if isinstance(each, Attachment)), fix_surrogates(text)
-        meant = dispatch.understand(self._desk, Order(text, text, focus, pictures, texts))
-        if isinstance(meant, Incoming) and running and (awaited := self._conversation.awaited) and not awaited.done():
-            self._conversation.echo(meant.typed)
-            awaited.set_result(meant.typed)
-            return running
-        if isinstance(meant, Incoming) or meant[0].needs_model:
-            self._note_file(focus.path)
-            self._parts.configure()
-        if isinstance(meant, Incoming):
-            meant.on_return = partial(self._images.extend, tuple(self._images))
-            self._conversation.inbox.append(meant)
-            self._images.clear()
-            return running or self._turns.start()
-        command, order = meant
-        if command.at_once:
-            command.at_once(self._desk, order)
-            return running or self._turns.start(partial(self._parts.obey, None))
-        self.check_idle()
-        work = command.work(self._desk, order)
-        self._conversation.order = order.typed
-        return self._turns.start(partial(self._parts.obey, work))
+        invocation = self._invocation(text, focus, supplied)
+        parsed = dispatch.parse(self._commands, invocation)
+        if isinstance(parsed, QueuedMessage):
+            return self._send_message(parsed, invocation.focus)
+        command, invocation = parsed
+        if command.needs_model:
+            self._check_ready(invocation.focus)
+        if command.run_at_once:
+            command.run_at_once(self._commands, invocation)
+            return self._running_turn or self._start_turn(None)
+        return self._run_command(command.work, invocation)
 
-    def commands(self) -> list[Skill]:
-        """All that can follow a slash."""
-        return dispatch.listing(self._desk)
+    def start_team(self, name: str, task: str) -> Turn:
+        """Start a turn in which a team works on a task. Raises LcaError."""
+        name = "-".join(name.split())
+        task = fix_surrogates(task.strip())
+        if not name:
+            raise UsageError("The team's name is empty.")
+        if not task:
+            raise UsageError("The task is empty.")
+        # The chat shows it as the command that would do the same.
+        invocation = self._invocation(f"/team {name} {task}")
+        self._check_ready()
+        return self._run_command(partial(workflows.start_team, name=name, task=task), invocation)
 
-    def attach(self, name: str) -> list[str]:
-        """Add an image to the next message, or take all off if `name` is empty. Gives those that now wait."""
-        images.check_count(len(self._images) + bool(name))
-        self.configuration.reload()
-        self._images[:] = [*self._images, images.load(self.workspace.guard, name)] if name else []
-        return [image.name for image in self._images]
+    def resume_team(self, run_id: str, answer: str) -> Turn:
+        """Start a turn that goes on with a team's run: the latest, if `run_id` is empty. Raises LcaError."""
+        answer = fix_surrogates(answer.strip())
+        invocation = self._invocation(f"/team-resume {run_id} {answer}".strip())
+        self._check_ready()
+        return self._run_command(partial(workflows.resume_team, run_id=run_id, answer=answer), invocation)
+
+    def pause_team(self) -> None:
+        self._commands.pause_team()
+
+    def stop(self) -> None:
+        """Cancel the running turn. It ends with its own TurnEnded."""
+        self._conversation.return_inbox()
+        if self._running_turn:
+            self._running_turn.stop()
+
+    async def begin_turn(self, typed: str) -> None:
+        await begin_stored_turn(self._runtime, typed)
+
+    # What goes with a message
+
+    def attach_image(self, name: str) -> list[str]:
+        """Add an image to the next message, or take all off if `name` is empty. Return those that now wait."""
+        pending = self._conversation.pending_images
+        if name:
+            images.check_count(len(pending) + 1)
+            self.reload_settings()
+            pending.append(images.load(self.workspace.guard, name))
+        else:
+            pending.clear()
+        return [image.name for image in pending]
+
+    def list_commands(self) -> list[Skill]:
+        """List all that can follow a slash."""
+        return dispatch.list_commands(self._commands)
 
     @cached_property
     def completer(self) -> "InputCompleter":
         from lca_core.commands.completion import InputCompleter
 
-        return InputCompleter(self.workspace, self._parts.mcp, self._parts.codebase)
+        return InputCompleter(self.workspace, self._runtime.mcp, lambda: self._runtime.codebase)
 
-    async def set_model(self, name: str) -> None:
-        self.configuration.reload()
-        await self._models.pick(name, self._parts.mode.kind)
-        self._parts.show_state()
-        self._emit(meter(0, 0, self._journal.contents.spent))
-
-    async def model_choices(self, listed: bool) -> list[str]:
-        """For `set_model`, the present one first. With `listed`, also what servers on the user's network offer."""
-        self.configuration.reload()
-        return await self._models.choices(self._parts.mode.kind, listed)
-
-    async def reasons(self) -> list[str]:
-        self.configuration.reload()
-        return await self._models.reasons()
-
-    async def widen(self, tokens: int) -> str:
-        self.configuration.reload()
-        said = await self._models.widen(self._parts.mode.kind, tokens)
-        self._emit(meter(0, 0, self._journal.contents.spent))
-        return said
-
-    async def undo(self, skip: bool) -> list[str]:
-        return await self.timeline.undo(skip)
-
-    def stop(self) -> None:
-        """Cancel the running turn. It ends with its own TurnEnded."""
-        self._turns.stop()
-
-    def pause_team(self) -> None:
-        self._desk.pause_team()
-
-    def plan_text(self) -> str:
-        """The plan that /plan made, as YAML. Raises UsageError."""
-        from lca_core.workflows.plans import stored, text
-
-        return text.as_yaml(stored.load(self._agent).plan)
-
-    def edit_plan(self, written: str) -> None:
-        from lca_core.workflows.plans import text
-
-        self.check_idle()
-        self._conversation.say(text.shown(text.edit(self._agent, written)))
+    # The mode, the model and the tools
 
     def set_mode(self, name: str) -> None:
-        if (mode := mode_named(name)) != self._parts.mode:
-            self._parts.mode = mode
-            self._journal.append(records.of_mode(mode.name))
-            self._conversation.tell(Notice("info", mode.notice))
-            self._parts.show_state()
+        mode = mode_named(name)
+        if mode != self._runtime.permissions.mode:
+            self._runtime.permissions.mode = mode
+            self._conversation.journal.append(records.of_mode(mode.name))
+            self._conversation.record(Notice("info", mode.notice))
+            self._state.report(self._runtime)
 
     def next_mode(self) -> None:
         """Go to the one that the last turn has just offered, or else to the next in the cycle."""
-        last = next(reversed(self._journal.contents.shown), None)
+        last = next(reversed(self._conversation.contents.shown), None)
         offer = last.offer if isinstance(last, TurnEnded) else ""
-        self.set_mode(offer if offer in MODES else after(self._parts.mode).name)
+        self.set_mode(offer if offer in MODES else next_mode(self._runtime.permissions.mode).name)
+
+    async def set_model(self, name: str) -> None:
+        self.reload_settings()
+        await model_choice.pick_model(self._runtime, name)
+        self._state.forget_model()
+        self._state.report(self._runtime)
+        self._conversation.show_meter()
+
+    async def model_choices(self, ask_servers: bool) -> list[str]:
+        self.reload_settings()
+        return await model_choice.list_choices(self._runtime, ask_servers)
+
+    async def explain_routing(self) -> list[str]:
+        self.reload_settings()
+        return await model_choice.explain_routing(self._runtime)
+
+    async def enlarge_window(self, tokens: int) -> str:
+        self.reload_settings()
+        report = await model_choice.enlarge_window(self._runtime, tokens)
+        self._conversation.show_meter()
+        return report
+
+    def add_tool(self, tool: Tool[Any]) -> None:
+        """Offer the model a front end's own tool. Raises UsageError."""
+        self._tools.add(tool)
+
+    def add_servers(self, servers: Json) -> None:
+        """Add a front end's own MCP servers, in the shape of `mcpServers`."""
+        self._runtime.mcp.guests = servers
+
+    def mcp(self) -> McpHub:
+        """Return the servers, as the settings now have them. Raises SettingsError."""
+        self._apply_settings()
+        return self._runtime.mcp
+
+    # The plan that /plan made
+
+    def plan_text(self) -> str:
+        """Return it as YAML. Raises UsageError."""
+        from lca_core.workflows.plans import stored, text
+
+        return text.as_yaml(stored.load_plan(self._runtime).plan)
+
+    def edit_plan(self, edited: str) -> None:
+        from lca_core.workflows.plans import text
+
+        self.check_idle()
+        self._conversation.add_own_reply(text.as_markdown(text.replace_plan(self._runtime, edited)))
+
+    # The past
 
     @property
-    def busy(self) -> bool:
-        return self._turns.running is not None
+    def timeline(self) -> "Timeline":
+        from lca_core.session.timeline import Timeline
 
-    def check_idle(self) -> None:
-        self._turns.check_idle()
+        return Timeline(self.workspace.root, self.workspace.editor)
+
+    def history(self) -> list[Event]:
+        """Return the conversation so far, as the events that showed it."""
+        return list(self._conversation.contents.shown)
 
     def turns(self) -> list[tuple[int, str]]:
-        """Each turn's number and the message that began it, oldest first."""
-        shown = self._journal.contents.shown
-        firsts = (
-            (turn.number, next((e for e in shown[turn.shown :] if isinstance(e, User)), None))
-            for turn in self._journal.contents.turns
-        )
-        return [(number, first.text) for number, first in firsts if first]
+        """List each turn's number and the message that began it, oldest first."""
+        contents = self._conversation.contents
+        turns = []
+        for turn in contents.turns:
+            first = next((event for event in contents.shown[turn.shown :] if isinstance(event, User)), None)
+            if first:
+                turns.append((turn.number, first.text))
+        return turns
+
+    async def undo(self, skip_conflicts: bool) -> list[str]:
+        return await self.timeline.undo(skip_conflicts)
 
     async def rewind(self, turn: int) -> None:
-        """Go back in the conversation to just before that turn. Files are the timeline's."""
+        """Go back in the conversation to just before that turn. The timeline does the same for files."""
         self.check_idle()
-        await self._turns.take_journal()
+        await lock_journal(self._conversation)
         try:
             if turn not in dict(self.turns()):
                 raise UsageError("That turn is no longer part of this chat.")
-            self._journal.append(records.of_rewind(turn))
+            self._conversation.journal.append(records.of_rewind(turn))
         finally:
-            self._journal.unlock()
+            self._conversation.journal.unlock()
 
     def rename(self, title: str) -> None:
-        sessions.rename(self._journal, title)
-        self._parts.show_state()
+        sessions.rename(self._conversation.journal, title)
+        self._state.report(self._runtime)
 
-    async def close(self) -> None:
-        self.stop()
-        if self._turns.running:
-            await self._turns.running
-        await self._parts.close()
+    @property
+    def _running_turn(self) -> Turn | None:
+        return self.turn if self.turn and self.turn.is_running else None
 
-    def add_tool(self, tool: Tool[Any]) -> None:
-        self._parts.add_tool(tool)
+    def _invocation(
+        self, text: str, focus: Focus | None = None, supplied: Sequence[Attachment | Image] = ()
+    ) -> Invocation:
+        if not text.strip():
+            raise UsageError("The message is empty.")
+        self._apply_settings()
+        pictures = (*self._conversation.pending_images, *(item for item in supplied if isinstance(item, Image)))
+        images.check_count(len(pictures))
+        attachments = tuple(item for item in supplied if isinstance(item, Attachment))
+        text = fix_surrogates(text)
+        return Invocation(text, text, focus or Focus(), pictures, attachments)
 
-    def add_servers(self, servers: Json) -> None:
-        """A front end's own MCP servers, in the shape of `mcpServers`."""
-        self._parts.mcp.guests = servers
+    def _send_message(self, message: QueuedMessage, focus: Focus) -> Turn:
+        conversation = self._conversation
+        if self._running_turn and conversation.awaited_answer and not conversation.awaited_answer.done():
+            conversation.acknowledge(message.typed)
+            conversation.awaited_answer.set_result(message.typed)
+            return self._running_turn
+        self._check_ready(focus)
+        message.attached_images = conversation.pending_images
+        conversation.pending_images = []
+        conversation.inbox.append(message)
+        return self._running_turn or self._start_turn(self._answer_inbox)
 
-    def mcp(self) -> McpHub:
-        """The servers, as the settings now have them. Raises SettingsError."""
-        self._parts.configure(needs_model=False)
-        return self._parts.mcp
+    def _run_command(self, prepare: Callable[[CommandContext, Invocation], Work], invocation: Invocation) -> Turn:
+        self.check_idle()
+        work = prepare(self._commands, invocation)
+        self._conversation.pending_command = invocation.typed
+        return self._start_turn(work)
 
-    def _note_file(self, path: str) -> None:
-        for spelling in map(Path, (path, os.path.realpath(path))) if path else ():
-            if spelling.is_relative_to(self.workspace.root):
-                self._agent.asker.guide.file = name = self.workspace.guard.relative(spelling)
-                self._desk.note_file(name)
+    def _start_turn(self, work: Work | None) -> Turn:
+        """Start a turn. A command that was done at once has no work left, but its turn still ends."""
+        summary = TurnSummary()
+        task = self._telemetry.turn(self._do_work(work, summary), self.id)
+        self.turn = Turn(self._runtime, self.bus, task, summary)
+        self.turn.on_end(self._after_turn)
+        return self.turn
+
+    async def _do_work(self, work: Work | None, summary: TurnSummary) -> EndReason:
+        if not work:
+            return "finished"
+        self._learn_secrets()
+        return await work(summary) or "finished"
+
+    async def _answer_inbox(self, summary: TurnSummary) -> EndReason:
+        first = self._conversation.inbox[0]
+        await first.message()  # If it cannot be built, no turn is stored.
+        await self.begin_turn(first.typed)
+        team = self._runtime.mode.team
+        if team:
+            return await workflows.answer_with_team(self._commands, summary, team)
+        return await run_agent(self._runtime, summary)
+
+    def _after_turn(self) -> None:
+        self._commands.team_turn = None
+        if self._conversation.inbox and not self.busy:  # It came in while the turn was ending.
+            self._start_turn(self._answer_inbox)
+
+    def _apply_settings(self) -> None:
+        self.reload_settings()
+        self._runtime.mcp.configure(self.config.settings)
+        self._state.report(self._runtime)
+
+    def _check_ready(self, focus: Focus | None = None) -> None:
+        """Check that the project is there and has a model, which may depend on the user's file. Raises UsageError."""
+        if focus and focus.path:
+            self._note_current_file(Path(focus.path))
+            self._note_current_file(Path(os.path.realpath(focus.path)))
+        check_root(self.workspace.root)
+        model_choice.chat_endpoint(self._runtime)
+        self._state.report(self._runtime)
+
+    def _note_current_file(self, path: Path) -> None:
+        if not path.is_relative_to(self.workspace.root):
+            return
+        name = self.workspace.guard.relative(path)
+        self._runtime.router.note_file(name)
+        if self._runtime.guide:
+            self._runtime.guide.current_file = name
+
+    def _learn_secrets(self) -> None:
+        redactor = self._runtime.redactor
+        redactor.learn_environment(self._runtime.environment.variables)
+        redactor.learn_files(env_files_in(self.workspace.root))
+        for warning in redactor.take_warnings():
+            self.bus.emit(Notice("warning", warning))

@@ -14,6 +14,8 @@ from lca_core.telemetry import metrics
 from lca_core.telemetry.names import Redact
 from lca_core.telemetry.tracing import SpanAttributes, SpanHandle, start_span
 
+RequestPurpose = Literal["chat", "completion"]
+
 _CONVENTIONAL_PROVIDER_NAMES = {"claude": "anthropic", "gemini": "gcp.gemini"}
 """The presets that have another name in the conventions."""
 _USAGE_ATTRIBUTES = {
@@ -59,9 +61,7 @@ class RequestRecord:
 
 
 @contextmanager
-def request(
-    endpoint: Endpoint, redact: Redact, purpose: Literal["chat", "completion"] = "chat"
-) -> Iterator[RequestRecord]:
+def request(endpoint: Endpoint, redact: Redact, purpose: RequestPurpose = "chat") -> Iterator[RequestRecord]:
     """Count, time and trace one request to a model, with its retries."""
     provider = endpoint.preset.name
     model = metrics.MODEL_LABELS.label_for(endpoint.model, redact)

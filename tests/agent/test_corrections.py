@@ -3,12 +3,15 @@
 import pytest
 
 from lca_core.agent.honesty import Deeds, unfounded
-from lca_core.agent.repetition import Repetition
+from lca_core.agent.repetition import RepetitionDetector, RepetitionLevel
 from lca_core.environment.files.elisions import refuse_elisions
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.messages import ToolCall
 
-NOTHING, EDITED = Deeds([], []), Deeds(["src/calc.py"], [])
+NOTHING = Deeds([], [])
+EDITED = Deeds(["src/calc.py"], [])
+WARN = RepetitionLevel.WARN
+PAUSE = RepetitionLevel.PAUSE
 
 
 @pytest.mark.parametrize(
@@ -82,15 +85,15 @@ def test_a_plan_may_announce_edits():
 
 
 def verdicts(steps):
-    repetition = Repetition()
+    repetition = RepetitionDetector()
     return [repetition.add(ToolCall("", "execute_command", {"command": call}), result) for call, result in steps]
 
 
 def test_repeats_and_cycles_are_warned_of_and_then_paused():
-    assert verdicts([("a", f"failed in 0.{n}s") for n in range(5)]) == ["", "", "warn", "", "pause"]
+    assert verdicts([("a", f"failed in 0.{n}s") for n in range(5)]) == [None, None, WARN, None, PAUSE]
     cycle = verdicts([(name, "") for name in "abc" * 5])
-    assert (cycle.index("warn"), cycle.index("pause"), cycle.count("warn")) == (8, 14, 1)
-    assert verdicts([("date", str(n)) for n in range(10)]).index("pause") == 9
+    assert (cycle.index(WARN), cycle.index(PAUSE), cycle.count(WARN)) == (8, 14, 1)
+    assert verdicts([("date", str(n)) for n in range(10)]).index(PAUSE) == 9
 
 
 def test_editing_and_testing_in_turn_is_no_loop():

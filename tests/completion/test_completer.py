@@ -120,7 +120,7 @@ async def test_some_files_cause_no_traffic_at_all(project, model):
     (root / "to-env.py").symlink_to(".env")
     (root / "to-outside.py").symlink_to("../outside.py")
     (root / "link.log").symlink_to("a.py")
-    project.guard.hide(("private",))
+    project.settings["sandbox"] = {"hidden": ["private"]}
     for name in (
         *("build/deep/a.py", "a.log", "sub/local.py", "node_modules/a.js", ".git/config", "link.log"),
         *(".env", "prod.env", "to-env.py", "tls.KEY", "id_ed25519", "secrets.yaml", ".npmrc", ".lca/config.yaml"),

@@ -69,28 +69,28 @@ async def test_a_server_that_is_taken_out_ends_although_something_else_read_the_
     async def change():
         chat.serve()
         await at_rest(rig)
-        await chat.session.model_choices(listed=False)
+        await chat.session.model_choices(ask_servers=False)
 
     chat.serve(one=local())
     loop = asyncio.get_running_loop()
     await after(chat, lambda: asyncio.run_coroutine_threadsafe(change(), loop).result())
-    assert chat.session._parts.mcp.states == {}
+    assert chat.session._runtime.mcp.states == {}
 
 
 async def test_the_index_gets_a_key_that_is_stored_after_it_first_looked(rig, chat):
     rig.configure(providers={"vllm": entry(rig.model)})
     await chat.turn()
-    assert not chat.session._parts.codebase().providers.endpoint("vllm").key_source
+    assert not chat.session._runtime.codebase.providers.endpoint("vllm").key_source
     keys.store("vllm", rig.model.origin, "key-12345")
     await chat.turn()
-    assert chat.session._parts.codebase().providers.endpoint("vllm").key_source.fetch() == "key-12345"
+    assert chat.session._runtime.codebase.providers.endpoint("vllm").key_source.fetch() == "key-12345"
 
 
 async def test_settings_at_rest_are_not_read_again(rig, chat):
     rig.write(".lca/Config.yaml", "temperature: 0.5")
     await chat.turn()
     await after(chat, lambda: None)
-    assert not chat.session.configuration.stale
+    assert not chat.session.config.is_stale
 
 
 async def test_a_place_that_is_hidden_while_a_command_awaits_approval_stays_hidden(rig, chat):

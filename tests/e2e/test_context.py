@@ -76,9 +76,11 @@ def test_compact_on_request_lasts_across_a_restart(rig):
 def test_each_request_begins_with_the_last_even_after_a_restart(rig):
     rig.turn(call("list_files"), call("write_file", path="new.txt", content="x"))
     rig.turn(call("read_file", path="new.txt"), flags=("--continue",))
-    starts = [json.dumps(request.body).partition('], "max_tokens"')[0] for request in rig.model.requests]
-    starts = [start.partition('], "cache_control"')[0] for start in starts]
-    assert len(starts) == 5 and all(later.startswith(start) for start, later in itertools.pairwise(starts))
+    bodies = [request.body for request in rig.model.requests]
+    assert len(bodies) == 5
+    for earlier, later in itertools.pairwise(bodies):
+        cut_back = later | {"messages": later["messages"][: len(earlier["messages"])]}
+        assert json.dumps(cut_back) == json.dumps(earlier)
 
 
 def test_anthropics_cache_points_are_marked_as_far_as_the_server_lets(rig):

@@ -11,7 +11,7 @@ os._exit = lambda status: (print(*set(sys.modules) - before, flush=True), leave(
 sys.path.append(sys.argv.pop())
 main()
 """
-UNUSED = {"httpx", "anthropic", "mcp", "yaml", "numpy", "tree_sitter", "rich", "keyring", "opentelemetry"}
+UNUSED = {"anthropic", "mcp", "yaml", "numpy", "tree_sitter", "keyring", "opentelemetry"}
 
 
 def test_a_plain_turn_loads_no_library_that_it_does_not_use_and_no_plugin_of_pydantic(rig):
@@ -29,3 +29,7 @@ def test_a_plain_turn_loads_no_library_that_it_does_not_use_and_no_plugin_of_pyd
         "lca_core.environment.sandbox.policy",
         "lca_core.session.timeline",
     }
+
+
+def test_the_switch_for_those_plugins_does_not_reach_commands(rig):
+    assert "[]" in rig.tool("execute_command", command='echo "[$PYDANTIC_DISABLE_PLUGINS]"')

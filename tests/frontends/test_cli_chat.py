@@ -214,7 +214,7 @@ async def test_only_the_end_of_a_long_chat_is_shown_again(rig, chat):
     rig.write("shot.png", b"\x89PNG\r\n\x1a\n")
     for number in range(31):
         await chat.turn(text=f"Message {number}.")
-    chat.session.attach("shot.png")
+    chat.session.attach_image("shot.png")
     await chat.turn()
     with chatting(rig, "--continue") as console:
         assert "2 earlier messages not shown" in console.text and "@ shot.png" in console.rows

@@ -6,7 +6,7 @@ import pytest
 
 from lca_core.agent import fences
 from lca_core.agent.guided import splicing, wording
-from lca_core.agent.repetition import Repetition
+from lca_core.agent.repetition import RepetitionDetector
 from lca_core.config import layers, report
 from lca_core.config.endpoint import credentials
 from lca_core.protocol.errors import SettingsError
@@ -15,7 +15,7 @@ from lca_core.protocol.messages import ToolCall
 REPEATED_PIECES = [
     ("```py\nx\n", lambda text: fences.file_in(text, "a.py", "")),
     ("```md\nx\n", lambda text: fences.file_in(text, "a.md", "")),
-    ("31415926", lambda text: Repetition().add(ToolCall("a", "execute_command", {}), text)),
+    ("31415926", lambda text: RepetitionDetector().add(ToolCall("a", "execute_command", {}), text)),
     ("abcdefgh", lambda text: wording.subject(text, "")),
 ]
 """Each is a piece to repeat, and the work to do on the result. `scripts/bench scaling` times them."""

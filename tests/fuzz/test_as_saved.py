@@ -72,7 +72,7 @@ def test_the_usual_name_comes_first(scratch):
 @pytest.mark.parametrize("way", TYPED)
 def test_a_team(way, scratch):
     put(scratch / ".lca" / "Teams" / "Pair.YML", TYPED[way](TEAM))
-    team = files.named(PathGuard(scratch), "pair").team
+    team = files.find_team(PathGuard(scratch), "pair").team
     assert (team.description, team.execution.mode) == ("café", "safe")
     assert [(each.id, each.depends_on) for each in team.agents] == [("a", []), ("b", ["a"])]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lca_core.llm.parsing import openai
+from lca_core.llm.formats import openai
 from tests.fuzz.targets.replies import exchanged
 
 

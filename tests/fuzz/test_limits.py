@@ -11,11 +11,11 @@ from lca_core.config.home import private_folder, read_table
 from lca_core.environment.files.ignore import IgnoreRules
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox.policy import check_command
-from lca_core.llm.parsing import openai
+from lca_core.llm.formats import openai
 from lca_core.protocol.errors import SettingsError, StorageError
 from lca_core.storage import records, sessions
 from lca_core.workflows.teams import files
-from lca_core.workflows.validation import json_in
+from lca_core.workflows.validation import extract_json
 from tests.fuzz.targets.replies import delta, exchanged, fragment
 from tests.support.replies import read
 
@@ -53,7 +53,7 @@ def test_yaml_in_settings_and_teams(name, scratch):
     with pytest.raises(SettingsError, match=f"config.yaml.*{said}"):
         layers.load(scratch)
     with pytest.raises(SettingsError, match=f"any.yaml.*{said}"):
-        files.named(PathGuard(scratch), "any")
+        files.find_team(PathGuard(scratch), "any")
 
 
 @pytest.mark.parametrize(("value", "said"), [(nested(32), "deeper than 32 levels"), (nested(200_000), "256 KiB")])
@@ -73,7 +73,7 @@ def test_files_past_a_folders_limit_are_told_of(scratch):
     listed = {skill.name: skill.problem for skill in skills.available(PathGuard(scratch))}
     assert not listed["s0999"] and "at most 1,000 skills" in listed["s1000"] and "s1001" not in listed
     with pytest.raises(SettingsError, match=r"t200\.yaml and those after it .* at most 200 teams"):
-        files.named(PathGuard(scratch), "t200")
+        files.find_team(PathGuard(scratch), "t200")
 
 
 def test_a_skill(scratch):
@@ -94,7 +94,7 @@ def test_json_is_refused_at_the_same_depth_whatever_python_could_take(depth):
 def test_what_a_model_writes(depth):
     [(_, problem)] = read(f'<tool_call name="search">{{"globs": {nested(depth)}}}</tool_call>').calls
     assert "nested deeper than 32 levels" in problem
-    assert json_in(f'{{"a": {nested(depth)}}}') is None
+    assert extract_json(f'{{"a": {nested(depth)}}}') is None
 
 
 def test_calls_in_a_stream():

@@ -36,7 +36,7 @@ async def test_the_limit_goes_under_the_name_that_the_server_asks_for(rig, chat)
 
 async def test_a_refused_image_is_left_out_and_the_user_told(rig, chat):
     rig.write("a.png", b"\x89PNG\r\n\x1a\n")
-    chat.session.attach("a.png")
+    chat.session.attach_image("a.png")
     await chat.turn(error(400, "this model does not support image input"))
     assert ["data:image" in request.text for request in rig.model.requests] == [True, False]
     assert "takes no images" in chat.notices
@@ -66,18 +66,18 @@ async def test_https_to_a_plain_server_is_explained(rig, chat):
 
 async def test_only_a_model_that_ollama_has_is_widened(rig, chat):
     with pytest.raises(UsageError, match="is not Ollama"):
-        await chat.session.widen(16384)
+        await chat.session.enlarge_window(16384)
     shown = as_ollama(rig.model, another=("8.0B", "completion"))
     with pytest.raises(UsageError, match="Ollama has no model scripted"):
-        await chat.session.widen(16384)
+        await chat.session.enlarge_window(16384)
     assert list(shown) == ["another:latest"]
 
 
 async def test_the_connection_test_warns_of_a_small_window_and_a_mended_address(rig, chat):
     as_ollama(rig.model)
     rig.configure(baseUrl=rig.model.origin)
-    chat.session.configuration.reload()
-    found = await servers.test(chat.session.configuration.providers)
+    chat.session.reload_settings()
+    found = await servers.test(chat.session.config.providers)
     warnings = str([finding for finding in found if "warn" in finding.values()])
     assert "4,096 tokens is too small" in warnings and f"{rig.model.origin}/v1" in warnings
 

@@ -9,7 +9,7 @@ import pytest
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import COMPATIBLE
 from lca_core.llm import failures, quirks
-from lca_core.llm.quirks import Quirks
+from lca_core.llm.quirks import ModelQuirks
 from lca_core.llm.retries import CircuitBreaker, RetryBudget, count_down
 
 ENDPOINT = Endpoint("box", COMPATIBLE, "http://tools-not-supported:8192/v1", "m")
@@ -66,10 +66,12 @@ def test_an_overflow_gives_the_window(words, window):
     ],
 )
 def test_a_refusal_is_adapted_to_once(words, expected):
-    better = quirks.adapted(Quirks(), refusal(words), BODY)
-    assert better == (Quirks(max_output=expected) if isinstance(expected, int) else Quirks(frozenset([expected])))
+    better = quirks.learn_from_error(ModelQuirks(), refusal(words), BODY)
+    assert better == (
+        ModelQuirks(max_output=expected) if isinstance(expected, int) else ModelQuirks(frozenset([expected]))
+    )
     if isinstance(expected, str):
-        assert quirks.adapted(better, refusal(words), {"messages": []}) is None
+        assert quirks.learn_from_error(better, refusal(words), {"messages": []}) is None
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,7 @@ def test_a_refusal_is_adapted_to_once(words, expected):
     ],
 )
 def test_other_errors_change_nothing(words, status):
-    assert quirks.adapted(Quirks(), refusal(words, status), BODY) is None
+    assert quirks.learn_from_error(ModelQuirks(), refusal(words, status), BODY) is None
     assert not quirks.is_overflow(refusal(words, status))
 
 

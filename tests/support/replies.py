@@ -59,9 +59,9 @@ def read(text, lengths=(10**9,), tools=TOOLS):
     return watched.finish()
 
 
-def decoded(module, events):
+def decoded(decoder_class, events):
     watched = Watched()
-    decoder = module.Decoder(watched.draft)
+    decoder = decoder_class(watched.draft)
     for event in events:
-        decoder.event(event)
+        decoder.add_event(event)
     return watched.finish()

@@ -95,7 +95,7 @@ async def test_only_files_are_deleted_and_edits_that_cancel_out_leave_nothing_to
     deletes = [call("delete_file", path=name) for name in ("folder", "gone.txt", "new.txt")]
     play(rig, programmer=[call("write_file", path="new.txt", content="x"), *deletes], reviewer="APPROVED", tester=TEST)
     chat.session.set_mode("composer")
-    await chat.session.send("Tidy")
+    await chat.send("Tidy")
     _, folder, gone, _ = last(rig, "programmer").results
     assert "Only plain files" in folder and "does not exist" in gone
     assert files() == before and len(chat.asked) == 1, "only the command is asked about"

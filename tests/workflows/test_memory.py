@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lca_core.workflows.teams import directives
-from lca_core.workflows.teams.memory import Condition, filled
-from lca_core.workflows.validation import json_in
+from lca_core.workflows.teams.memory import Condition, fill_template
+from lca_core.workflows.validation import extract_json
 
 MEMORY = {
     "a": " yes\n",
@@ -48,8 +48,11 @@ def test_what_is_no_condition(text):
 
 
 def test_templates_are_filled_once_and_within_their_room():
-    assert filled(r"{{ sly }} \{{a}} {{my-review.notes.1}} [{{gone}}]", MEMORY, 999) == '{{a}} {{a}} {"deep": "two"} []'
-    assert len(filled("{{a}} {{a}}", {"a": "x" * 9000}, 1000)) < 1200
+    assert (
+        fill_template(r"{{ sly }} \{{a}} {{my-review.notes.1}} [{{gone}}]", MEMORY, 999)
+        == '{{a}} {{a}} {"deep": "two"} []'
+    )
+    assert len(fill_template("{{a}} {{a}}", {"a": "x" * 9000}, 1000)) < 1200
 
 
 @pytest.mark.parametrize(
@@ -62,18 +65,18 @@ def test_templates_are_filled_once_and_within_their_room():
     ],
 )
 def test_blocked(reply, asked):
-    assert directives.question(reply) == asked
+    assert directives.find_question(reply) == asked
 
 
 @pytest.mark.parametrize("text", ["See line [3].", '{"ok": false, "issues": ["a"], "more": ', '[{"a": 1}, {"b'])
 def test_a_part_of_a_value_is_no_result(text):
-    assert json_in(text) is None
+    assert extract_json(text) is None
 
 
 def test_spawn_lines():
     reply = "Mine.\n- `SPAWN: {'id': 'a',}`\nSPAWN:\n{\n \"id\": \"b\"\n}\nSPAWN: help me\n"
     reply += "1. SPAWN:\n```json\n[{}]\n```\nEnd."
-    text, asked = directives.spawns(reply)
+    text, asked = directives.split_spawns(reply)
     assert text.split() == ["Mine.", "End."] and asked == [{"id": "a"}, {"id": "b"}, None, {}]
 
 
@@ -83,5 +86,5 @@ def test_spawn_lines():
 def test_no_text_breaks_a_reader(text):
     with suppress(ValueError):
         assert Condition.parse(text).holds({"a": text}) in (True, False)
-    assert len(directives.spawns(text)[0]) <= len(text) and len(directives.question(text)) <= len(text)
-    assert isinstance(json_in(text), dict | list | None) and isinstance(filled(text, {"a": text}, 99), str)
+    assert len(directives.split_spawns(text)[0]) <= len(text) and len(directives.find_question(text)) <= len(text)
+    assert isinstance(extract_json(text), dict | list | None) and isinstance(fill_template(text, {"a": text}, 99), str)

@@ -11,7 +11,7 @@ CLEAN = "name: My Team\ndefaults:\n  tools: [grep]\nagents:\n  - id: a\n  - id: 
 def load(rig, lca_home):
     def named(text, file="t.yaml", name="t"):
         rig.write(f".lca/teams/{file}", text)
-        return files.named(PathGuard(rig.root), name).usable()
+        return files.find_team(PathGuard(rig.root), name).require_team()
 
     return named
 
@@ -64,5 +64,5 @@ def test_a_project_cannot_link_a_team_to_a_file_outside(rig, lca_home):
     (rig.outside / "x.yaml").write_text(CLEAN)
     (rig.root / ".lca/teams").mkdir(parents=True)
     (rig.root / ".lca/teams/x.yaml").symlink_to(rig.outside / "x.yaml")
-    _, linked = files.available(PathGuard(rig.root))
+    _, linked = files.list_teams(PathGuard(rig.root))
     assert not linked.text and "outside the project" in linked.problem.message

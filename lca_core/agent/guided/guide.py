@@ -1,157 +1,202 @@
-"""When a model is led, and how the script's questions reach it."""
+"""When a model is guided, and how the script's questions reach it."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from lca_core.agent import prompt
-from lca_core.agent.brief import Brief
+from lca_core.agent.calls import CallState
 from lca_core.agent.conversation import Conversation
+from lca_core.agent.hooks import Hook
+from lca_core.agent.prompt import load_prompt
 from lca_core.config.schema import Settings
-from lca_core.index.codebase import Codebase
 from lca_core.llm import tokens
-from lca_core.llm.model import Attempt, Model, Reply
+from lca_core.llm.fallback import Attempt
+from lca_core.llm.model import Model, Reply
+from lca_core.llm.request import RequestSpec
 from lca_core.protocol.events import Event, Notice, Reasoning, Retracted, Text, TurnEnded, Waiting
-from lca_core.protocol.messages import AssistantMessage, ToolResult, UserMessage
+from lca_core.protocol.messages import AssistantMessage, Message, ToolResult, UserMessage
 from lca_core.protocol.text import shorten
 
 if TYPE_CHECKING:
     from lca_core.agent.guided.questions import Question
-    from lca_core.agent.guided.script import Script, Steps
+    from lca_core.agent.guided.script import CallResult, Steps
+    from lca_core.agent.runtime import Runtime
 
-SMALL = 2.5
-"""Billions of parameters, below which a model does better when it is led."""
-_LONGEST_PART, _LONGEST_CONTEXT, _LONGEST_EARLIER = 3_000, 8_000, 600
-_USUAL_WINDOW = 8_192
+SMALL_MODEL_BILLIONS = 2.5
+"""Of parameters. Below this a model does better when it is guided."""
+_MAX_PART_LENGTH = 3_000
+_MAX_CONTEXT_LENGTH = 8_000
+_MAX_EARLIER_LENGTH = 600
+_ASSUMED_WINDOW = 8_192
 
 
-def is_led(model: Model, settings: Settings) -> bool:
+def is_guided(model: Model, settings: Settings) -> bool:
     if "tool_call_style" in settings.model_fields_set:
         return settings.tool_call_style == "guided"
-    return 0 < model.info.size < SMALL and model.endpoint.options.supports_tools is None
+    return 0 < model.info.size < SMALL_MODEL_BILLIONS and model.endpoint.options.supports_tools is None
 
 
-@dataclass(eq=False, slots=True)
-class Guide:
-    conversation: Conversation
-    codebase: Callable[[], Codebase]
-    held: Callable[[], str]
-    """The file whose routing rule holds for the chat."""
-    request: Callable[..., Awaitable[Reply]]
-    file: str = ""
-    """The one that the user is working on."""
-    enabled: bool = True
-    _errand: tuple[UserMessage, str] | None = None
-    _steps: tuple[UserMessage, "Steps"] | None = None
-    _with: tuple[Model, Attempt] | None = None
-    _unled: UserMessage | None = None
-    _last: Reply | None = None
+class Guide(Hook):
+    """Stands in for a small model in the loop: a script makes the calls, and asks the model narrow questions."""
 
-    def redirect(self, errand: str) -> None:
-        """Work on this in place of the user's last message."""
-        self._errand, self._steps, self._unled = (self._asked(), errand), None, None
+    def __init__(self) -> None:
+        self.current_file = ""
+        """The one that the user is working on."""
+        self._run: _ScriptRun | None = None
+        self._redirection: tuple[UserMessage | None, str] | None = None
+        """A request, and the task that replaces it."""
+        self._unguided_request: UserMessage | None = None
 
-    def _asked(self) -> UserMessage:
-        messages = self.conversation.journal.contents.messages
-        return next(m for m in reversed(messages) if isinstance(m, UserMessage) and not m.note)
+    def redirect(self, conversation: Conversation, task: str) -> None:
+        """Work on this task in place of the user's last message."""
+        self._redirection = (conversation.last_request(), task)
+        self._run = None
+        self._unguided_request = None
 
-    async def reply(self, brief: Brief, model: Model, attempt: Attempt) -> Reply | None:
-        """The next step for the user's last message. None if this model is to be asked in the usual way."""
-        unled = f"unled.{model.endpoint.title}"
-        if not (self.enabled and brief.tools and is_led(model, attempt.settings)) or self.conversation.choice(unled):
+    async def after_tool_call(self, runtime: "Runtime", call: CallState) -> None:
+        if self._run:
+            self._run.calls[call.call.id] = call
+
+    async def next_reply(self, runtime: "Runtime", spec: RequestSpec, attempt: Attempt) -> Reply | None:
+        """Return the script's next step, or None if this model is to be asked in the usual way."""
+        model = attempt.model
+        conversation = runtime.conversation
+        unguided_choice = f"unled.{model.endpoint.title}"
+        if not spec.tools or not is_guided(model, spec.settings) or conversation.choice(unguided_choice):
             return None
-        from lca_core.agent.guided.script import NoLeadError, UnconstrainedError
+        from lca_core.agent.guided.script import NothingToGoOnError, SchemaIgnoredError
 
-        asked = self._asked()
-        if asked is self._unled or (asked.images and model.takes_images):
+        request = conversation.last_request()
+        if not request or request is self._unguided_request or (request.images and model.takes_images):
             return None
-        self._with, steps, self._steps = (model, attempt), self._steps, None
-        script = steps[1] if steps and steps[0] is asked else (await self._script(brief, model, attempt)).steps()
-        self._last = None
+        run = self._run
+        self._run = None  # A script that fails or is stopped cannot go on.
+        if not run or run.request is not request:
+            run = _ScriptRun(runtime, request, spec, attempt)
+            await run.start(self._task_for(request), self.current_file)
         try:
-            message = await anext(script)
-        except NoLeadError:
-            self._unled = asked
+            message = await run.next_step(spec, attempt)
+        except NothingToGoOnError:
+            self._unguided_request = request
             return None
-        except UnconstrainedError:
-            self.conversation.choose(unled, True)
+        except SchemaIgnoredError:
+            conversation.choose(unguided_choice, True)
             attempt.emit(Notice("info", f"{model.endpoint.name} keeps to no schema, so the model is given its tools."))
-            return self._last if self._last and self._last.message.calls else None
-        self._steps = (asked, script) if message.calls else None
-        answer = self._last if self._last and self._last.message.text == message.text else None
-        if message.text and not answer:
+            return run.last_reply if run.last_reply and run.last_reply.message.calls else None
+        if message.calls:
+            self._run = run
+        if run.last_reply and run.last_reply.message.text == message.text:  # It was shown as it streamed.
+            return replace(run.last_reply, final=True)
+        if message.text:
             attempt.emit(Text(message.text))
-        return replace(answer, final=True) if answer else Reply(model, message, None, False, final=True)
+        return Reply(model, message, final=True)
 
-    async def _script(self, brief: Brief, model: Model, attempt: Attempt) -> "Script":
+    def _task_for(self, request: UserMessage) -> str | None:
+        return self._redirection[1] if self._redirection and self._redirection[0] is request else None
+
+
+class _ScriptRun:
+    """The script for one request, with its way to the model and to the results of its calls."""
+
+    def __init__(self, runtime: "Runtime", request: UserMessage, spec: RequestSpec, attempt: Attempt) -> None:
+        self.request = request
+        self.calls: dict[str, CallState] = {}
+        self.last_reply: Reply | None = None
+        """The model's, in the present step."""
+        self._runtime = runtime
+        self._spec = spec
+        self._attempt = attempt
+        self._steps: Steps
+
+    async def start(self, task: str | None, current_file: str) -> None:
+        """Find the likely files. `task` replaces the user's request."""
         from lca_core.agent.guided.script import Script
         from lca_core.agent.guided.selection import MOST_FILES, select
 
-        messages, shown = self.conversation.screened(), self.conversation.journal.contents.shown
-        said = [
-            m
-            for m in messages
-            if m.text and not isinstance(m, ToolResult) and not (isinstance(m, UserMessage) and m.note)
-        ]
-        at = max(index for index, message in enumerate(said) if isinstance(message, UserMessage))
-        earlier = "".join(
-            f"{'You' if isinstance(m, AssistantMessage) else 'The user'} said earlier: "
-            f"{shorten(m.text, _LONGEST_EARLIER)}\n"
-            for m in said[max(at - 2, 0) : at]
-        )
-        request = said[at]
-        assert isinstance(request, UserMessage)
-        if self._errand and self._errand[0] is self._asked():
-            request = UserMessage(self._errand[1])
-        # The files among them are read again, as the script needs them.
-        earlier += "".join(
-            f"{a.title}:\n{shorten(a.text, _LONGEST_PART)}\n\n" for a in request.attachments if not a.path
-        )
-        ended = next((event for event in reversed(shown) if isinstance(event, TurnEnded)), None)
-        recent = [file["path"] for file in ended.files] if ended else []
+        runtime = self._runtime
+        model = self._attempt.model
+        request, earlier = _request_and_context(runtime.conversation.sanitized_messages(), task)
         # A file must fit in a reply, with room to grow.
-        each = min(
-            _LONGEST_PART, self.conversation.room, int(model.output_limit(attempt.settings) * tokens.BYTES_EACH * 0.75)
-        )
-        room = min(_LONGEST_CONTEXT, (model.window or _USUAL_WINDOW) * 3 // 2)
-        codebase = self.codebase()
-        found = (await codebase.search(request.text, MOST_FILES, held=self.held())).hits if codebase.enabled else []
-        choose = partial(
+        reply_length = int(model.output_limit(self._spec.settings) * tokens.BYTES_PER_TOKEN * 0.75)
+        file_length = min(_MAX_PART_LENGTH, runtime.conversation.output_limit, reply_length)
+        context_length = min(_MAX_CONTEXT_LENGTH, (model.window or _ASSUMED_WINDOW) * 3 // 2)
+        codebase = runtime.codebase
+        hits = []
+        if codebase.enabled:
+            hits = (await codebase.search(request.text, MOST_FILES, held=runtime.router.pinned_file())).hits
+        select_files = partial(
             select,
             codebase.guard,
-            " ".join([request.text, *(a.path for a in request.attachments)]),
-            [*recent, self.file],
-            each,
-            room,
-            [hit.path for hit in found],
+            " ".join([request.text, *(attachment.path for attachment in request.attachments)]),
+            [*_recently_changed(runtime.conversation), current_file],
+            file_length,
+            context_length,
+            [hit.path for hit in hits],
         )
-        return Script(
-            request.text, earlier, {tool.name for tool in brief.tools}, choose, partial(self._ask, brief), self._result
-        )
+        tool_names = {tool.name for tool in self._spec.tools}
+        self._steps = Script(request.text, earlier, tool_names, select_files, self).steps()
 
-    async def _ask(self, brief: Brief, question: "Question") -> str:
-        from lca_core.agent.guided.script import UnconstrainedError
+    async def next_step(self, spec: RequestSpec, attempt: Attempt) -> AssistantMessage:
+        self._spec = spec
+        self._attempt = attempt
+        self.last_reply = None
+        return await anext(self._steps)
 
-        assert self._with
-        model, attempt = self._with
+    async def ask(self, question: "Question") -> str:
+        from lca_core.agent.guided.script import SchemaIgnoredError
 
-        def quietly(event: Event) -> None:
-            if not isinstance(event, Text | Reasoning | Retracted | Waiting):
-                attempt.emit(event)
-
+        attempt = self._attempt
         if question.doing:
             attempt.emit(Waiting(question.doing))
-        notes = shorten(self.conversation.journal.contents.memory or "", _LONGEST_PART)
-        plain = Brief(brief.kind, f"{prompt.text('guided')}\n\n{notes}".strip(), ())
-        hidden = replace(attempt, emit=quietly) if question.doing else attempt
-        self._last = await self.request(
-            model, plain, [*question.example, UserMessage(question.text)], hidden, question.schema, question.most
-        )
-        if self._last.message.calls:
-            raise UnconstrainedError
-        return self._last.message.text
+            attempt = replace(attempt, emit=self._emit_notices)
+        notes = shorten(self._runtime.conversation.contents.memory or "", _MAX_PART_LENGTH)
+        system = f"{load_prompt('guided')}\n\n{notes}".strip()
+        spec = replace(self._spec, system=system, tools=(), schema=question.schema, max_tokens=question.most)
+        messages = [*question.example, UserMessage(question.text)]
+        self.last_reply = await self._runtime.client.send(attempt, spec, messages)
+        if self.last_reply.message.calls:
+            raise SchemaIgnoredError
+        return self.last_reply.message.text
 
-    def _result(self, call_id: str) -> ToolResult:
-        results = (m for m in reversed(self.conversation.screened()) if isinstance(m, ToolResult))
-        return next(result for result in results if result.call_id == call_id)
+    def result(self, call_id: str) -> "CallResult":
+        from lca_core.agent.guided.script import CallResult
+
+        messages = reversed(self._runtime.conversation.sanitized_messages())
+        text = next(
+            message.text for message in messages if isinstance(message, ToolResult) and message.call_id == call_id
+        )
+        call = self.calls.get(call_id)
+        if not call:  # The turn paused or was stopped before it.
+            return CallResult("cancelled", text)
+        return CallResult(call.status, text.removeprefix(call.outcome.preamble))
+
+    def _emit_notices(self, event: Event) -> None:
+        if not isinstance(event, Text | Reasoning | Retracted | Waiting):
+            self._attempt.emit(event)
+
+
+def _request_and_context(messages: Sequence[Message], task: str | None) -> tuple[UserMessage, str]:
+    """Return what to work on, and in short what was said before it or attached to it."""
+    spoken = [
+        message
+        for message in messages
+        if message.text
+        and (isinstance(message, AssistantMessage) or (isinstance(message, UserMessage) and not message.note))
+    ]
+    index = max(index for index, message in enumerate(spoken) if isinstance(message, UserMessage))
+    request = spoken[index] if task is None else UserMessage(task)
+    assert isinstance(request, UserMessage)
+    context = ""
+    for message in spoken[max(index - 2, 0) : index]:
+        speaker = "You" if isinstance(message, AssistantMessage) else "The user"
+        context += f"{speaker} said earlier: {shorten(message.text, _MAX_EARLIER_LENGTH)}\n"
+    for attachment in request.attachments:
+        if not attachment.path:  # Files are read again, as the script needs them.
+            context += f"{attachment.title}:\n{shorten(attachment.text, _MAX_PART_LENGTH)}\n\n"
+    return request, context
+
+
+def _recently_changed(conversation: Conversation) -> list[str]:
+    last_turn = next((event for event in reversed(conversation.contents.shown) if isinstance(event, TurnEnded)), None)
+    return [file["path"] for file in last_turn.files] if last_turn else []

@@ -4,33 +4,49 @@ import asyncio
 import json
 import re
 import shlex
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from lca_core.agent import fences
-from lca_core.agent.executor import DENIED
 from lca_core.agent.guided import questions, splicing, wording
 from lca_core.agent.guided.questions import Question
 from lca_core.agent.guided.selection import Pick, Selection
-from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, ToolResult, new_call_id
+from lca_core.protocol.events import ToolStatus
+from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, new_call_id
 from lca_core.protocol.text import shorten
-from lca_core.tools.read import _EMPTY as EMPTY
 
 _ATTEMPTS = 3
 _OUTPUT_CHARACTERS = 900
-_EXCERPT_HEAD = re.compile(r"\A\[lines \d+-\d+ of \d+\]\n")
 _TELLING_LINE = re.compile(r"assert|error|expected|exception", re.IGNORECASE)
 
 Steps = AsyncGenerator[AssistantMessage, None]
 
 
-class NoLeadError(Exception):
+class NothingToGoOnError(Exception):
     """Neither the wording nor any file gives LCA a way to lead, so the model must find its own."""
 
 
-class UnconstrainedError(Exception):
+class SchemaIgnoredError(Exception):
     """The server does not hold the model to a schema, so the model cannot be led."""
+
+
+class CallResult(NamedTuple):
+    status: ToolStatus
+    text: str
+    """As the model may see it. Of a file that was read, only the content."""
+
+    @property
+    def failed(self) -> bool:
+        return self.status != "ok"
+
+
+class ScriptHost(Protocol):
+    async def ask(self, question: Question) -> str:
+        """Put a question to the model, and return the text of its answer."""
+
+    def result(self, call_id: str) -> CallResult:
+        """Return the result of a call that the script has yielded."""
 
 
 @dataclass(eq=False, slots=True)
@@ -40,9 +56,7 @@ class Script:
     """What was said before the request, in short."""
     tools: set[str]
     select: Callable[[], Selection]
-    ask: Callable[[Question], Awaitable[str]]
-    result: Callable[[str], ToolResult]
-    """Of a call that was yielded, by its id."""
+    host: ScriptHost
     _texts: dict[str, str] = field(default_factory=dict)
     _picks: dict[str, Pick] = field(default_factory=dict)
     _changed: list[str] = field(default_factory=list)
@@ -52,7 +66,7 @@ class Script:
         """The last message has no call."""
         selection = await asyncio.to_thread(self.select)
         if not (selection.picks or self.earlier or wording.wish(self.request)):
-            raise NoLeadError
+            raise NothingToGoOnError
         wish = await self._wish()
         reads = [
             _call("read_file", path=p.path, **dict(zip(("start_line", "end_line"), p.lines or (), strict=False)))
@@ -61,8 +75,8 @@ class Script:
         if reads and wish != "run":
             yield AssistantMessage(calls=tuple(reads))
             for pick, read in zip(selection.picks, reads, strict=True):
-                if not (result := self.result(read.id)).failed:
-                    text = _EXCERPT_HEAD.sub("", result.text).removeprefix(EMPTY)
+                if not (result := self.host.result(read.id)).failed:
+                    text = result.text
                     self._texts[pick.path], self._picks[pick.path] = text, pick
         if wish == "change":
             async for step in self._change(selection.new):
@@ -76,7 +90,7 @@ class Script:
             yield AssistantMessage(calls=(call := _call("execute_command", command=command),))
             output = f"The command `{command}` gave:\n{self._output(call)}\n\n"
         yield AssistantMessage(
-            await self.ask(Question(self._shown(list(self._texts)) + output + self.earlier + self.request))
+            await self.host.ask(Question(self._shown(list(self._texts)) + output + self.earlier + self.request))
         )
 
     async def _wish(self) -> str:
@@ -96,7 +110,7 @@ class Script:
             if command and (self._changed or not attempt):
                 yield AssistantMessage(calls=(run := _call("execute_command", command=command),))
                 command = "" if self._was_denied(run) else command
-                self._failure = self._complaint(run) if command and self.result(run.id).failed else ""
+                self._failure = self._complaint(run) if command and self.host.result(run.id).failed else ""
             if attempt == _ATTEMPTS or (self._changed and not self._failure):
                 break
             for path in targets:
@@ -105,7 +119,7 @@ class Script:
                     if self._was_denied(edit[0]):
                         yield AssistantMessage(self._closing())
                         return
-                    if not self.result(edit[0].id).failed:
+                    if not self.host.result(edit[0].id).failed:
                         self._texts[path], self._changed = edit[1], [*dict.fromkeys([*self._changed, path])]
             if not self._changed and spares:
                 targets, spares = spares[:1], [*spares[1:], *targets]
@@ -138,7 +152,7 @@ class Script:
         else:
             question = questions.create(path, self._shown([p for p in self._texts if p != path]) + task)
         for _ in range(2):
-            given = fences.likeliest(await self.ask(question), old)
+            given = fences.likeliest(await self.host.ask(question), old)
             try:
                 if not given or not given.strip():
                     raise ValueError("It had no whole code block.")
@@ -161,11 +175,11 @@ class Script:
             "additionalProperties": False,
         }
         try:
-            value = json.loads(await self.ask(Question(question, "Deciding what to do", schema, 100)))[name]
+            value = json.loads(await self.host.ask(Question(question, "Deciding what to do", schema, 100)))[name]
         except (ValueError, LookupError, TypeError):
-            raise UnconstrainedError from None
+            raise SchemaIgnoredError from None
         if not isinstance(value, str) or value not in kind.get("enum", [value]):
-            raise UnconstrainedError
+            raise SchemaIgnoredError
         return value
 
     def _shown(self, paths: list[str]) -> str:
@@ -175,7 +189,7 @@ class Script:
         return f"{self.earlier}Task: {self.request}\n"
 
     def _output(self, call: ToolCall) -> str:
-        return shorten(self.result(call.id).text[-2 * _OUTPUT_CHARACTERS :], _OUTPUT_CHARACTERS)
+        return shorten(self.host.result(call.id).text[-2 * _OUTPUT_CHARACTERS :], _OUTPUT_CHARACTERS)
 
     def _complaint(self, call: ToolCall) -> str:
         """Shown a whole test or a whole traceback, a small model rewrites that."""
@@ -183,7 +197,7 @@ class Script:
         return "The test fails:\n{}\n\n".format("\n".join(lines[:4]) or self._output(call))
 
     def _was_denied(self, call: ToolCall) -> bool:
-        return self.result(call.id).text.startswith(DENIED)
+        return self.host.result(call.id).status == "denied"
 
     def _closing(self) -> str:
         if not self._changed:

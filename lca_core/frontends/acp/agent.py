@@ -13,11 +13,13 @@ from acp import Client, RequestError, schema
 import lca_core
 from lca_core.config import setup_file
 from lca_core.frontends.acp import prompts
-from lca_core.frontends.acp.chat import Chat
+from lca_core.frontends.acp.chat import AcpChat
 from lca_core.frontends.acp.peer import Peer, Root
-from lca_core.frontends.crashes import logged
+from lca_core.frontends.crashes import log_crash
+from lca_core.frontends.startup import user_variables
 from lca_core.index.indexes import Indexes
 from lca_core.protocol.errors import LcaError, SettingsError, UsageError, describe_error
+from lca_core.session.manager import SessionManager
 from lca_core.storage import sessions
 from lca_core.storage.journal import Journal
 
@@ -28,8 +30,8 @@ _NOT_FOUND, _INVALID_PARAMS, _INTERNAL = -32002, -32602, -32603
 
 class Agent:
     def __init__(self) -> None:
-        self._indexes = Indexes(lambda _: None)
-        self._chats: dict[str, Chat] = {}
+        self._manager = SessionManager(Indexes(lambda _: None), user_variables())
+        self._chats: dict[str, AcpChat] = {}
 
     def on_connect(self, conn: Client) -> None:
         self._peer = Peer(conn)
@@ -120,19 +122,19 @@ class Agent:
 
     async def close(self) -> None:
         await asyncio.gather(*map(self.close_session, list(self._chats)))
-        await self._indexes.close()
+        await self._manager.close()
 
     async def _open(
         self, root: Root, journal: Journal | None, servers: list[prompts.Server] | None, name: str = ""
-    ) -> Chat:
+    ) -> AcpChat:
         setup_file.ensure()
-        chat = Chat(self._peer, root, journal, self._indexes, name)
+        chat = AcpChat(self._peer, root, self._manager, journal, name)
         self._chats[chat.id] = chat
         chat.session.add_servers(prompts.servers(servers))
         await chat.open()
         return chat
 
-    def _chat(self, name: str) -> Chat:
+    def _chat(self, name: str) -> AcpChat:
         if name not in self._chats:
             raise RequestError(_NOT_FOUND, f'The session "{name[:80]}" is not open. Load it first.')
         return self._chats[name]
@@ -154,4 +156,4 @@ def _translated(wrong_usage: int = _INVALID_PARAMS) -> Iterator[None]:
     except (RequestError, ConnectionError):
         raise
     except Exception as error:
-        raise RequestError(_INTERNAL, f"{describe_error(error)}. {logged(error)}") from error
+        raise RequestError(_INTERNAL, f"{describe_error(error)}. {log_crash(error)}") from error

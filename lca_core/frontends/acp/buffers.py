@@ -11,18 +11,17 @@ from lca_core.environment.files.revision import with_line_endings
 from lca_core.environment.files.text import TextFile, decode
 from lca_core.environment.files.workspace import MAX_BYTES
 from lca_core.frontends.acp.peer import CLIENT_TROUBLE, Peer, Root
-from lca_core.frontends.feed import Feed
-from lca_core.protocol.editor import Buffer
-from lca_core.protocol.events import Notice
+from lca_core.protocol.editor import Buffer, Editor
+from lca_core.protocol.events import Emit, Notice
 from lca_core.protocol.text import fix_surrogates
 
 _SECONDS = 10
 _MARK = "\ufeff"
 
 
-class ClientEditor(Feed):
-    def __init__(self, peer: Peer, root: Root, session: Callable[[], str]) -> None:
-        super().__init__()
+class ClientEditor(Editor):
+    def __init__(self, peer: Peer, root: Root, session: Callable[[], str], emit: Emit) -> None:
+        self._emit = emit
         self._peer = peer
         self._root = root
         self._session = session
@@ -79,7 +78,7 @@ class ClientEditor(Feed):
                     )
                 self._peer.loaded[path] = file.plain
                 return
-        self.emit(Notice("warning", f"{path.name} was saved with your unsaved changes. Reload it in the editor."))
+        self._emit(Notice("warning", f"{path.name} was saved with your unsaved changes. Reload it in the editor."))
 
 
 def _plain(shown: str) -> str:

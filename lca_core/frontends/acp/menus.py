@@ -14,7 +14,8 @@ Option = schema.SessionConfigOptionSelect | schema.SessionConfigOptionBoolean
 def modes(now: str) -> schema.SessionModeState:
     """For clients that do not know config options."""
     known = [
-        schema.SessionMode(id=mode.name, name=mode.name.title(), description=mode.about) for mode in MODES.values()
+        schema.SessionMode(id=mode.name, name=mode.name.title(), description=mode.description)
+        for mode in MODES.values()
     ]
     return schema.SessionModeState(current_mode_id=now, available_modes=known)
 

@@ -3,7 +3,7 @@
 from acp import Client, schema
 
 from lca_core.frontends.acp.peer import CLIENT_TROUBLE
-from lca_core.protocol.editor import Approval, Decision
+from lca_core.protocol.editor import Approval, Approver, Decision
 
 
 async def request(client: Client, session: str, approval: Approval, call: schema.ToolCallUpdate) -> Decision | None:
@@ -19,7 +19,7 @@ async def request(client: Client, session: str, approval: Approval, call: schema
     try:
         outcome = (await client.request_permission(session_id=session, tool_call=call, options=options)).outcome
     except CLIENT_TROUBLE:
-        return Decision(False, "the editor could not ask", by="nobody to ask")
+        return Decision(False, "the editor could not ask", by=Approver.NOBODY)
     if not isinstance(outcome, schema.AllowedOutcome):
         return None
     approving = [option.option_id for option in options if option.kind != "reject_once"]

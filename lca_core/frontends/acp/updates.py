@@ -9,12 +9,11 @@ from typing import Any, Literal
 
 from acp import schema
 
-from lca_core.agent.ledger import cut_short
 from lca_core.frontends.acp.peer import Root
-from lca_core.frontends.feed import as_text
 from lca_core.protocol import events
 from lca_core.protocol.editor import Approval
 from lca_core.protocol.text import escape_controls, fenced
+from lca_core.session import render
 
 Update = Any
 _Content = list[Any]
@@ -49,6 +48,10 @@ class Translator:
         self._output: dict[str, str] = {}
 
     def updates(self, event: events.Event, replaying: bool = False) -> Iterator[Update]:
+        event = render.for_program(event)
+        remark = render.as_remark(event)
+        if remark:
+            yield _quote(remark)
         match event:
             case events.User(text):
                 self._gap = ""
@@ -59,14 +62,6 @@ class Translator:
                 yield schema.AgentMessageChunk(content=_text(gap + text))
             case events.Reasoning(text):
                 yield schema.AgentThoughtChunk(content=_text(text))
-            case events.Retracted():
-                yield _aside("The text above does not count.")
-            case events.Attached(open=True):
-                yield schema.AgentMessageChunk(content=_text(as_text(event).text))
-            case events.Notice(level, text, hint):
-                yield _aside(f"**{level.title()}:** " * (level != "info") + f"{text}\n{hint}".strip())
-            case events.Waiting(text, seconds) if seconds == 1:
-                yield _aside(f"{text}; trying again.")
             case events.Plan(steps):
                 entries = [(step["text"], _STATUSES[step["status"]]) for step in steps]
                 yield schema.AgentPlanUpdate(
@@ -75,10 +70,6 @@ class Translator:
             case events.Meter(used, window) if window:
                 cost = schema.Cost(amount=event.cost, currency="USD") if event.cost else None
                 yield schema.UsageUpdate(used=used, size=window, cost=cost)
-            case events.TurnEnded(reason, title, False) if reason != "stopped" and not cut_short(event):
-                yield _aside(f"**{title}.**")
-            case events.TurnEnded(title=title, offer=offer) if title and offer:
-                yield _aside(f"To carry this out, switch to {offer.title()} mode and say so.")
             case events.ToolStarted() | events.ToolOutput() | events.ToolEnded():
                 yield from self._of_call(event)
 
@@ -107,8 +98,8 @@ class Translator:
     def _of_call(self, event: events.ToolStarted | events.ToolOutput | events.ToolEnded) -> Iterator[Update]:
         if isinstance(event, events.ToolStarted):
             self._uses[event.id] += 1
-            self._gap = "\n\n" * (event.name == "update_plan")
-            if event.name != "update_plan":
+            self._gap = "" if render.has_card(event) else "\n\n"
+            if render.has_card(event):
                 self._calls[event.id] = event
                 yield schema.ToolCallStart(
                     tool_call_id=self._id(event.id),
@@ -161,6 +152,6 @@ def _block(text: str) -> schema.ContentToolCallContent:
     return schema.ContentToolCallContent(content=_text(text))
 
 
-def _aside(text: str) -> Update:
+def _quote(text: str) -> Update:
     """The protocol has no place for an agent's own remarks, so they are quoted in the reply."""
     return schema.AgentMessageChunk(content=_text("\n\n> " + text.replace("\n", "  \n> ") + "\n\n"))

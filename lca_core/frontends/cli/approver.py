@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 
 from lca_core.environment.files.diffs import unified
 from lca_core.frontends.cli.terminal import Style, Terminal
-from lca_core.protocol.editor import Approval, Decision, Editor
+from lca_core.protocol.editor import Approval, Approver, Decision, Editor
 
 _DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan", " ": "", "": ""}
 
@@ -34,12 +34,12 @@ def show_approval(terminal: Terminal, approval: Approval) -> None:
         terminal.line(f" {approval.danger} ", "banner")
 
 
-def choices(approval: Approval) -> str:
+def describe_choices(approval: Approval) -> str:
     always = f"[a]lways for {approval.always}, " if approval.always else ""
     return f"[y]es, {always}[n]o, or type why not"
 
 
-def decision(approval: Approval, answer: str) -> Decision:
+def parse_answer(approval: Approval, answer: str) -> Decision:
     if answer.lower() in ("y", "yes"):
         return Decision(True)
     if answer.lower() in ("a", "always") and approval.always:
@@ -59,11 +59,11 @@ class TerminalEditor(Editor):
         if not self.interactive:
             if approval.danger:
                 self._terminal.line(f"  Only a person can approve this. {approval.danger}", "red")
-            return Decision(False, "there is no terminal to ask on", by="nobody to ask")
+            return Decision(False, "there is no terminal to ask on", by=Approver.NOBODY)
         show_approval(self._terminal, approval)
-        return decision(approval, await self._prompt(f"Approve? {choices(approval)}: "))
+        return parse_answer(approval, await self._prompt(f"Approve? {describe_choices(approval)}: "))
 
-    async def answer(self) -> str | None:
+    async def ask_for_text(self) -> str | None:
         return (await self._prompt("Your answer, or none to pause: ") or None) if self.interactive else None
 
     async def _prompt(self, text: str) -> str:

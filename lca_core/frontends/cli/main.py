@@ -8,13 +8,14 @@ from typing import NoReturn
 
 from lca_core.frontends.cli.arguments import build_parser
 from lca_core.frontends.cli.terminal import FAILED, INTERRUPTED, WRONG_USAGE, Terminal
-from lca_core.frontends.startup import lighten, loading
+from lca_core.frontends.startup import prepare_process, without_collection
 from lca_core.protocol.errors import LcaError, UsageError, describe_error
 
 
 def _dispatch(argv: list[str]) -> int:
     parser, commands = build_parser()
-    if then_chat := argv[:1] == ["--local"]:
+    then_chat = argv[:1] == ["--local"]
+    if then_chat:
         argv = ["local", "--yes", *argv[1:]]
     if not argv or (len(argv) == 1 and argv[0] not in commands and not argv[0].startswith("-")):
         from lca_core.frontends.cli.launch import open_neovim
@@ -23,13 +24,13 @@ def _dispatch(argv: list[str]) -> int:
     options = parser.parse_args(argv)
     options.then_chat = then_chat
     module, function = options.handler.split(".")
-    with loading():
+    prepare_process()
+    with without_collection():
         handler = getattr(import_module(f"lca_core.frontends.cli.{module}"), function)
     return int(handler(options))
 
 
 def main() -> NoReturn:
-    lighten()
     errors = Terminal(sys.stderr)
     try:
         status = _dispatch(sys.argv[1:])
@@ -39,9 +40,9 @@ def main() -> NoReturn:
         errors.line(f"lca: {error}", "red")
         status = WRONG_USAGE if isinstance(error, UsageError) else FAILED
     except Exception as error:
-        from lca_core.frontends.crashes import logged
+        from lca_core.frontends.crashes import log_crash
 
-        errors.line(f"lca: {describe_error(error)}. {logged(error)}", "red")
+        errors.line(f"lca: {describe_error(error)}. {log_crash(error)}", "red")
         status = FAILED
     with suppress(OSError):
         sys.stdout.flush()

@@ -4,11 +4,11 @@ import sys
 from argparse import Namespace
 
 from lca_core.config import layers
-from lca_core.frontends.cli.approver import TerminalEditor
 from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.signals import run_to_end
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
-from lca_core.session.session import Session
+from lca_core.frontends.startup import user_variables
+from lca_core.session.manager import SessionManager
 
 
 def show(_: Namespace) -> int:
@@ -19,10 +19,9 @@ async def _show() -> int:
     out, progress = Terminal(sys.stdout), Terminal(sys.stderr)
 
     warn(layers.load(root := working_directory().resolve()).warnings)
-    # The report has all that the servers say.
-    session = Session(root, TerminalEditor(progress), lambda _: None)
+    manager = SessionManager(variables=user_variables())
     try:
-        servers = session.mcp()
+        servers = manager.open(root).mcp()  # Nobody listens to the chat: the report has all that the servers say.
         await servers.settle()
         if late := [name for name, state in servers.states.items() if state in ("connecting", "restarting")]:
             progress.line(f"Waiting for {', '.join(late)}…", "dim")
@@ -31,4 +30,4 @@ async def _show() -> int:
             out.line(line, "" if line.startswith(" ") else "bold")
         return FAILED if "failed" in servers.states.values() else FINISHED
     finally:
-        await session.close()
+        await manager.close()

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from lca_core.config import layers, setup_file
 from lca_core.frontends import servers
-from lca_core.frontends.cli.approver import TerminalEditor
 from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
+from lca_core.session.manager import SessionManager
 from lca_core.session.session import Session
 
 T = TypeVar("T")
@@ -35,19 +35,19 @@ def list_models(options: Namespace) -> int:
             if not provider["models"]:
                 out.line(f"  {provider.get('error', 'It lists no model.')}", "red")
         if loaded.settings.routing.model_fields_set and any(provider["models"] for provider in found):
-            out.line("\n".join(["", *asyncio.run(_asked(Session.reasons))]))
+            out.line("\n".join(["", *asyncio.run(_ask_session(Session.explain_routing))]))
     return FINISHED if any("error" not in provider for provider in found) else FAILED
 
 
 def raise_context(options: Namespace) -> int:
-    Terminal(sys.stdout).line(asyncio.run(_asked(lambda session: session.widen(options.tokens))))
+    Terminal(sys.stdout).line(asyncio.run(_ask_session(lambda session: session.enlarge_window(options.tokens))))
     return FINISHED
 
 
-async def _asked(question: Callable[[Session], Awaitable[T]]) -> T:
-    """Of a chat that has no turn, and so leaves no file."""
-    session = Session(working_directory(), TerminalEditor(Terminal(sys.stderr)), lambda _: None)
+async def _ask_session(question: Callable[[Session], Awaitable[T]]) -> T:
+    """Ask a chat that has no turn, and so leaves no file."""
+    manager = SessionManager()
     try:
-        return await question(session)
+        return await question(manager.open(working_directory()))
     finally:
-        await session.close()
+        await manager.close()

@@ -1,7 +1,8 @@
 """`lca run`: one turn in the working directory."""
 
-import argparse
 import sys
+from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 
 from lca_core.config import setup_file
@@ -11,39 +12,32 @@ from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.printer import Printer
 from lca_core.frontends.cli.signals import on_ending, run_to_end
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, INTERRUPTED, PAUSED, Terminal
+from lca_core.frontends.startup import user_variables
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.messages import Attachment, Json
+from lca_core.session.bus import BusItem, PendingApproval
+from lca_core.session.manager import SessionManager
 from lca_core.session.session import Session
+from lca_core.session.turn import Turn
 from lca_core.storage import sessions
 from lca_core.storage.journal import Journal
 
-_STATUSES = {"finished": FINISHED, "failed": FAILED, "paused": PAUSED, "stopped": INTERRUPTED}
+_EXIT_STATUSES = {"finished": FINISHED, "failed": FAILED, "paused": PAUSED, "stopped": INTERRUPTED}
 
 
-def run_turn(options: argparse.Namespace) -> int:
-    words, progress = " ".join(options.prompt), Terminal(sys.stderr)
-    if options.prompt in ([], ["-"]):
-        text = piped.read(progress, patient=True) if options.prompt or not piped.is_terminal() else ""
-        if not text.strip():
-            raise UsageError("There is no PROMPT, and none came on standard input.", "For a chat, run `lca chat`.")
-        return _turn(options, text.strip(), [])
-    text = piped.read(progress, patient=options.stdin)
-    return _turn(options, words, [piped.attachment(text)] if text.strip() else [])
+def run_turn(options: Namespace) -> int:
+    text, supplied = _read_prompt(options)
+    return run_to_end(_run(options, lambda session: session.send(text, supplied=supplied)))
 
 
-def _turn(options: argparse.Namespace, text: str, supplied: list[Attachment]) -> int:
-    setup_file.ensure()
-    return run_to_end(_run(options, working_directory(), text, supplied))
+def run_in_new_chat(options: Namespace, start: Callable[[Session], Turn]) -> int:
+    """Run a turn for a subcommand that has only `--yes` and `--json`."""
+    options = Namespace(**vars(options), session=None, resume=False, mode=None, model="", image=[])
+    return run_to_end(_run(options, start))
 
 
-def run_command(line: str, options: argparse.Namespace) -> int:
-    """A slash command in a new chat, for a subcommand that has only `--yes` and `--json`."""
-    rest = argparse.Namespace(session=None, resume=False, mode=None, model="", image=[])
-    return _turn(argparse.Namespace(**vars(options), **vars(rest)), line, [])
-
-
-def earlier(options: argparse.Namespace, root: Path) -> Journal | None:
-    """The chat that --session or --continue stands for."""
+def earlier_journal(options: Namespace, root: Path) -> Journal | None:
+    """Open the chat that --session or --continue stands for."""
     if options.session is not None:
         return sessions.open_journal(options.session, root)
     if not options.resume:
@@ -54,12 +48,11 @@ def earlier(options: argparse.Namespace, root: Path) -> Journal | None:
     raise UsageError("There is no earlier chat in this project to continue.", "Leave out --continue to start one.")
 
 
-def flags(options: argparse.Namespace) -> Json:
-    """As a layer of settings."""
+def settings_flags(options: Namespace) -> Json:
     return {"autoApprove": True} if options.yes else {}
 
 
-async def begin(session: Session, options: argparse.Namespace) -> None:
+async def announce(session: Session, options: Namespace) -> None:
     """Announce the chat, and give it the --mode and the --model."""
     session.announce()
     if options.mode is not None:
@@ -68,19 +61,42 @@ async def begin(session: Session, options: argparse.Namespace) -> None:
         await session.set_model(options.model)
 
 
-async def _run(options: argparse.Namespace, root: Path, text: str, supplied: list[Attachment]) -> int:
+def _read_prompt(options: Namespace) -> tuple[str, list[Attachment]]:
+    """Return the message, and what is piped in beside it."""
+    progress = Terminal(sys.stderr)
+    if options.prompt not in ([], ["-"]):
+        text = piped.read(progress, patient=options.stdin)
+        return " ".join(options.prompt), [piped.attachment(text)] if text.strip() else []
+    text = piped.read(progress, patient=True) if options.prompt or not piped.is_terminal() else ""
+    if not text.strip():
+        raise UsageError("There is no PROMPT, and none came on standard input.", "For a chat, run `lca chat`.")
+    return text.strip(), []
+
+
+async def _run(options: Namespace, start: Callable[[Session], Turn]) -> int:
+    setup_file.ensure()
+    root = working_directory()
     progress = Terminal(sys.stderr)
     printer = Printer(Terminal(sys.stdout), progress, options.json)
     editor = TerminalEditor(progress, printer.held)
-    session = Session(root, editor, printer, journal=earlier(options, root), flags=flags(options))
-    await begin(session, options)
+
+    def receive(item: BusItem) -> None:
+        if isinstance(item, PendingApproval):
+            item.answer_with(editor.approve)
+        else:
+            printer.show(item)
+
+    manager = SessionManager(variables=user_variables())
+    session = manager.open(root, editor, journal=earlier_journal(options, root), flags=settings_flags(options))
+    session.bus.add_listener(receive)
+    await announce(session, options)
     for image in options.image:
-        session.attach(image)
-    turn = session.send(text, supplied=supplied)
+        session.attach_image(image)
+    turn = start(session)
     on_ending(session.stop)
-    ended = await turn
+    ended = (await turn.result()).ended
     if ended.denied and not editor.interactive:
         hint = "They need a person even with --yes." if options.yes else "--yes approves all that needs no person."
         progress.line(f"These were denied because there is no terminal to ask on. {hint}", "yellow")
-    await session.close()
-    return _STATUSES[ended.reason]
+    await manager.close()
+    return _EXIT_STATUSES[ended.reason]

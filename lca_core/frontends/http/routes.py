@@ -14,27 +14,26 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 import lca_core
-from lca_core.commands.workflows import team_command
-from lca_core.frontends.crashes import logged
+from lca_core.frontends.crashes import log_crash
 from lca_core.frontends.http import bodies
-from lca_core.frontends.http.service import BusyError, NotFoundError, Service
-from lca_core.protocol.editor import Decision
+from lca_core.frontends.http.service import BusyError, ChatService, NotFoundError
+from lca_core.protocol.editor import Approver, Decision
 from lca_core.protocol.errors import LcaError, ProviderError, StorageError, UsageError
 from lca_core.protocol.events import to_json
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import fix_surrogates
 from lca_core.telemetry import metrics
-from lca_core.workflows.teams import outcome, state
+from lca_core.workflows.teams import results, state
 
 _STATUSES = {NotFoundError: 404, BusyError: 409, ProviderError: 502, StorageError: 500}
 _STREAM = "text/event-stream"
 _EVENTS: dict[int | str, Json] = {
     200: {"description": "Events, as `lca run --json` has them", "content": {_STREAM: {}}}
 }
-_MOST_RUNS = 100
+_MAX_RUNS = 100
 
 
-def application(service: Service) -> FastAPI:
+def create_app(service: ChatService) -> FastAPI:
     app = FastAPI(
         title="LCA",
         version=lca_core.__version__,
@@ -45,7 +44,7 @@ def application(service: Service) -> FastAPI:
         # The gate checks the token. This only describes it.
         dependencies=[Depends(HTTPBearer(auto_error=False))],
         responses={group: {"model": bodies.Error, "description": "An error"} for group in ("4XX", "5XX")},
-        exception_handlers=dict.fromkeys((LcaError, HTTPException, RequestValidationError, Exception), _error),
+        exception_handlers=dict.fromkeys((LcaError, HTTPException, RequestValidationError, Exception), _error_response),
     )
 
     @app.get("/health")
@@ -57,44 +56,42 @@ def application(service: Service) -> FastAPI:
         return Response(metrics.exposition(), media_type="text/plain; version=0.0.4; charset=utf-8")
 
     @app.post("/chat", response_model=bodies.Reply, responses=_EVENTS)
-    async def chat(given: bodies.Message, request: Request) -> Any:
+    async def chat(body: bodies.Message, request: Request) -> Any:
         """Run one turn. A client that leaves a stream stops its turn."""
-        await service.let_stop(given.session)
-        turn = service.send(given.message, given.session)
-        if given.stream or _STREAM in request.headers.get("accept", ""):
-            return _streamed(turn.events(), turn.stop)
-        await asyncio.wait([turn.task])
-        if turn.upshot.failure or not turn.ended:
-            refusal = await _error(request, turn.upshot.failure or LcaError("The server is stopping."))
-            refusal.headers["LCA-Session"] = quote(turn.session.id)
-            return refusal
-        notices = [bodies.Notice(level=each.level, text=each.text, hint=each.hint) for each in turn.upshot.notices]
-        ended = turn.ended
+        await service.wait_if_stopping(body.session)
+        session = service.open(body.session)
+        turn = session.send(body.message)
+        if body.stream or _STREAM in request.headers.get("accept", ""):
+            return _event_stream(service.events(session), on_close=turn.stop)
+        result = await turn.result()
+        if result.error:
+            response = await _error_response(request, result.error)
+            response.headers["LCA-Session"] = quote(session.id)
+            return response
         return bodies.Reply(
-            response=turn.upshot.reply,
-            session=turn.session.id,
-            reason=ended.reason,
-            denied=ended.denied,
-            notices=notices,
+            response=result.reply,
+            session=session.id,
+            reason=result.ended.reason,
+            denied=result.ended.denied,
+            notices=[bodies.Notice(level=each.level, text=each.text, hint=each.hint) for each in result.notices],
         )
 
     @app.get("/approvals")
     async def list_approvals() -> list[bodies.Approval]:
-        return list(map(bodies.Approval.model_validate, service.pending.all_shown()))
+        return [bodies.Approval.model_validate(shown) for shown in service.show_approvals()]
 
     @app.post("/approvals/{id}", status_code=204)
-    async def answer_approval(id: str, given: bodies.Answer) -> None:
-        if not service.pending.answer(id, Decision(given.approved, given.reason, given.always, by="HTTP client")):
-            raise NotFoundError("No such approval is waiting.", "It may have been answered, or have expired.")
+    async def answer_approval(id: str, body: bodies.Answer) -> None:
+        service.find_approval(id).answer(Decision(body.approved, body.reason, body.always, by=Approver.HTTP_CLIENT))
 
-    _add_teams(app, service)
+    _add_team_routes(app, service)
     return app
 
 
-def _add_teams(app: FastAPI, service: Service) -> None:
-    def saved(name: str) -> state.Run:
+def _add_team_routes(app: FastAPI, service: ChatService) -> None:
+    def saved(name: str) -> state.TeamRun:
         try:
-            run = state.load(name)
+            run = state.load_run(name)
         except UsageError:
             run = None
         if not run or run.root != str(service.root):
@@ -102,26 +99,28 @@ def _add_teams(app: FastAPI, service: Service) -> None:
         return run
 
     @app.post("/run-team", status_code=202)
-    async def run_team(given: bodies.TeamTask) -> bodies.Started:
-        turn = service.send(team_command(given.team_name, given.task))
-        await turn.began.wait()
-        if not turn.team:
-            raise turn.upshot.failure or LcaError("The team was stopped before it began.")
-        return bodies.Started(run_id=turn.team.run)
+    async def run_team(body: bodies.TeamTask) -> bodies.Started:
+        turn = service.open().start_team(body.team_name, body.task)
+        team = await turn.wait_for_team()
+        if not team:
+            raise (await turn.result()).error or LcaError("The team was stopped before it began.")
+        return bodies.Started(run_id=team.run)
 
     @app.get("/runs")
     async def list_runs() -> list[bodies.Listed]:
         """The latest 100 of this project, newest first."""
-        found = await asyncio.to_thread(lambda: list(islice(state.of_project(service.root), _MOST_RUNS)))
+        found = await asyncio.to_thread(lambda: list(islice(state.project_runs(service.root), _MAX_RUNS)))
         return [bodies.Listed(**_listed(run)) for run in found]
 
     @app.get("/run/{id}")
     async def get_run(id: str) -> bodies.Run:
-        stored, turn = saved(id), service.running(id)
-        shown, results = (turn and turn.team) or stored.shown(), {seat.member.id: seat.result for seat in stored.seats}
-        agents = [bodies.Agent.model_validate({**each, "result": results.get(each["id"])}) for each in shown.agents]
-        fields: Json = _listed(stored) | {"state": shown.state}
-        return bodies.Run(**fields, note=shown.note, tokens=shown.tokens, agents=agents, result=outcome.results(stored))
+        run = saved(id)
+        session = service.session_running(id)
+        team = (session and session.turn and session.turn.team) or run.as_event()
+        texts = {member.spec.id: member.result for member in run.members}
+        agents = [bodies.Agent.model_validate({**agent, "result": texts.get(agent["id"])}) for agent in team.agents]
+        fields: Json = _listed(run) | {"state": team.state}
+        return bodies.Run(**fields, note=team.note, tokens=team.tokens, agents=agents, result=results.final_text(run))
 
     @app.get("/run/{id}/stream", response_model=None, responses=_EVENTS)
     async def stream_run(id: str) -> Response:
@@ -130,23 +129,24 @@ def _add_teams(app: FastAPI, service: Service) -> None:
         async def only(event: Json) -> AsyncIterator[Json]:
             yield event
 
-        turn = service.running(id)
-        return _streamed(turn.events() if turn else only(to_json(saved(id).shown())))
+        session = service.session_running(id)
+        return _event_stream(service.events(session) if session else only(to_json(saved(id).as_event())))
 
     @app.post("/run/{id}/stop", status_code=204)
     async def stop_run(id: str) -> None:
         """Cancel it. The message `/team-resume` goes on with it."""
-        if not (turn := service.running(id)):
+        session = service.session_running(id)
+        if not session or not session.turn:
             raise NotFoundError("This server is not running that run.")
-        turn.stop()
-        await asyncio.wait([turn.task])
+        session.stop()
+        await session.turn.result()
 
 
-def _listed(run: state.Run) -> Json:
+def _listed(run: state.TeamRun) -> Json:
     return {"run_id": run.id, "team": run.team, "task": run.task, "state": run.state, "updated": run.updated}
 
 
-def _streamed(events: AsyncIterator[Json], on_close: Callable[[], object] = lambda: None) -> Response:
+def _event_stream(events: AsyncIterator[Json], on_close: Callable[[], object] = lambda: None) -> Response:
     async def lines() -> AsyncIterator[str]:
         try:
             async for event in events:
@@ -157,20 +157,25 @@ def _streamed(events: AsyncIterator[Json], on_close: Callable[[], object] = lamb
     return StreamingResponse(lines(), media_type=_STREAM, headers={"Cache-Control": "no-store"})
 
 
-async def _error(_: Request, error: Exception) -> Response:
+async def _error_response(_: Request, error: Exception) -> Response:
     headers = None
     if isinstance(error, LcaError):
-        status, text = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400), str(error)
+        status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400)
+        text = str(error)
     elif isinstance(error, HTTPException):
-        status, text, headers = error.status_code, f"{error.detail}.", error.headers
+        status = error.status_code
+        text = f"{error.detail}."
+        headers = error.headers
     elif isinstance(error, RequestValidationError):
-        status, text = 400, _explained(error.errors()[0])
+        status = 400
+        text = _describe_validation_error(error.errors()[0])
     else:
-        status, text = 500, f"LCA ran into a fault of its own. {logged(error)}"
+        status = 500
+        text = f"LCA ran into a fault of its own. {log_crash(error)}"
     return JSONResponse({"error": fix_surrogates(text)}, status, headers)
 
 
-def _explained(problem: Json) -> str:
+def _describe_validation_error(problem: Json) -> str:
     if problem["type"] == "json_invalid" or len(problem["loc"]) < 2:
         return "The body should be a JSON object, sent with `Content-Type: application/json`."
     return f'"{str(problem["loc"][-1])[:80]}": {problem["msg"]}.'

@@ -9,23 +9,23 @@ import uvicorn
 
 from lca_core.config.home import token_path
 from lca_core.frontends.http.gate import Gate, ensure_token
-from lca_core.frontends.http.routes import application
-from lca_core.frontends.http.service import Service
+from lca_core.frontends.http.routes import create_app
+from lca_core.frontends.http.service import ChatService
 from lca_core.protocol.errors import LcaError, UsageError, describe_error
 
 _HOST = "127.0.0.1"
 
 
-class _Embedded(uvicorn.Server):
+class _EmbeddedServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They belong to the process that hosts it."""
+        """Leave the signals to the process that hosts it."""
         yield
 
 
-class Server:
-    def __init__(self, service: Service, port: int) -> None:
-        """Port 0 is any that is free. Raises LcaError."""
+class ApiServer:
+    def __init__(self, service: ChatService, port: int) -> None:
+        """Start listening. Port 0 is any that is free. Raises LcaError."""
         if not 0 <= port < 65536:
             raise UsageError("A port is a number from 1 to 65535.")
         token = ensure_token()
@@ -34,11 +34,12 @@ class Server:
         except OSError as error:
             why = describe_error(error).partition(" (while")[0]
             raise LcaError(f"Cannot listen on port {port}: {why}.", "Name another, or none.") from error
-        self.service, self.port = service, listener.getsockname()[1]
+        self.service = service
+        self.port: int = listener.getsockname()[1]
         config = uvicorn.Config(
-            Gate(application(service), token, self.port),
+            Gate(create_app(service), token, self.port),
             interface="asgi3",
-            http="h11",  # It would take httptools, which puts no limit on headers.
+            http="h11",  # Where httptools is installed, uvicorn would take that, which puts no limit on headers.
             lifespan="off",
             ws="none",
             log_config=None,
@@ -47,11 +48,11 @@ class Server:
             server_header=False,
             timeout_graceful_shutdown=1,
         )
-        self._uvicorn = _Embedded(config)
+        self._uvicorn = _EmbeddedServer(config)
         self._serving = asyncio.create_task(self._uvicorn.serve([listener]))
 
     @property
-    def about(self) -> str:
+    def description(self) -> str:
         return f"http://{_HOST}:{self.port} serves {self.service.root}. The token is in {token_path()}."
 
     async def close(self) -> None:

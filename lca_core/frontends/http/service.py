@@ -1,24 +1,29 @@
 """The chats of one server. A turn goes on by itself, and any number of requests may follow it."""
 
 import asyncio
-from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import aclosing
+import time
+from collections.abc import AsyncIterator
+from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
 
-from lca_core.frontends.feed import Feed, Question, Upshot
-from lca_core.frontends.http.approvals import Pending
+from lca_core.frontends.http import bodies
+from lca_core.protocol.editor import Approver, Decision, Editor
 from lca_core.protocol.errors import UsageError
-from lca_core.protocol.events import Event, Team, TurnEnded, to_json
+from lca_core.protocol.events import to_json
 from lca_core.protocol.messages import Json
+from lca_core.session import render
+from lca_core.session.bus import BusItem, PendingApproval, Subscription
+from lca_core.session.manager import SessionManager
 from lca_core.session.session import Session
 from lca_core.storage import sessions
-from lca_core.storage.journal import Journal
 
-Opener = Callable[[Journal | None], tuple[Session, Feed]]
-
-_MOST_IDLE, _MOST_BUSY = 8, 16
-_MOST_REPLAYED, _MOST_UNREAD = 2_000, 50_000
+# A client that knows nothing of approvals is not kept waiting, and a person who has been shown one has time.
+UNSEEN_SECONDS = 10
+SEEN_SECONDS = 120
+_MAX_IDLE_CHATS = 8
+_MAX_RUNNING_TURNS = 16
+_MAX_UNREAD_EVENTS = 50_000
 
 
 class NotFoundError(UsageError):
@@ -29,110 +34,110 @@ class BusyError(UsageError):
     pass
 
 
-class Turn:
-    def __init__(self, session: Session, items: AsyncGenerator[Event | Question], pending: Pending) -> None:
-        self.session = session
-        self.upshot = Upshot()
-        self.ended: TurnEnded | None = None
-        self.team: Team | None = None
-        self.began = asyncio.Event()
-        """Its team has started, or it has ended."""
-        self._pending = pending
-        self.stopping = False
-        self._past: deque[Event | str] = deque(maxlen=_MOST_REPLAYED)
-        """A question stands here by its id."""
-        self._readers: list[asyncio.Queue[Event | str]] = []
-        self.task = asyncio.create_task(self._follow(items))
-
-    def events(self) -> AsyncIterator[Json]:
-        """From the start, with only the latest state of its team."""
-        self._readers.append(queue := asyncio.Queue[Event | str]())
-        for item in (*filter(None, [self.team]), *self._past):
-            queue.put_nowait(item)
-        return self._read(queue)
-
-    def stop(self) -> None:
-        if not self.ended:
-            self.stopping = True
-            self.session.stop()
-
-    async def _read(self, queue: asyncio.Queue[Event | str]) -> AsyncIterator[Json]:
-        try:
-            while queue in self._readers:
-                if not isinstance(item := await queue.get(), str):
-                    yield to_json(item)
-                elif shown := self._pending.shown(item):
-                    yield {"type": "approval"} | shown
-                if isinstance(item, TurnEnded):
-                    return
-        finally:
-            self._readers = [other for other in self._readers if other is not queue]
-
-    async def _follow(self, items: AsyncGenerator[Event | Question]) -> None:
-        async with aclosing(items):
-            async for item in items:
-                self.upshot.add(item)
-                told = self._pending.add(item, self.session.id) if isinstance(item, Question) else item
-                if not isinstance(told, Team):
-                    self._past.append(told)
-                if isinstance(item, Team | TurnEnded):
-                    self.team, self.ended = (item, None) if isinstance(item, Team) else (self.team, item)
-                    self.began.set()
-                # One that has stopped reading is let go.
-                self._readers = [queue for queue in self._readers if queue.qsize() < _MOST_UNREAD]
-                for queue in self._readers:
-                    queue.put_nowait(told)
-
-
-class Service:
-    def __init__(self, root: Path, opener: Opener) -> None:
+class ChatService:
+    def __init__(
+        self, root: Path, manager: SessionManager, editor: Editor | None = None, editor_layer: Json | None = None
+    ) -> None:
+        """Inside an editor, the chats see its buffers and its layer of settings."""
         self.root = root
-        self.pending = Pending()
-        self._opener = opener
-        self._chats: list[tuple[Session, Feed]] = []
-        """The one used last comes last."""
-        self._turns: list[Turn] = []
-        self._closing: set[asyncio.Task[None]] = set()
+        self._manager = manager
+        self._editor = editor
+        self._editor_layer = editor_layer or {}
+        self._deadlines: dict[PendingApproval, _Deadline] = {}
 
-    def send(self, message: str, name: str | None = None) -> Turn:
-        """Raises LcaError if the message is not taken."""
-        self._turns = [turn for turn in self._turns if not turn.ended]
-        if len(self._turns) >= _MOST_BUSY:
-            raise BusyError(f"{_MOST_BUSY} turns are running already.", "Wait for one to end.")
-        if any(turn.session.id == name for turn in self._turns):
+    def open(self, session_id: str | None = None) -> Session:
+        """Return a chat that is ready for a turn: a new one, if there is no id. Raises LcaError."""
+        if sum(session.busy for session in self._manager) >= _MAX_RUNNING_TURNS:
+            raise BusyError(f"{_MAX_RUNNING_TURNS} turns are running already.", "Wait for one to end.")
+        session = self._manager.get(session_id) or self._load(session_id)
+        if session.busy:
             raise BusyError("That session is in the middle of a turn.", "Wait for it to end.")
-        chat = next((chat for chat in self._chats if chat[0].id == name), None) or self._open(name)
-        self._chats = [*(other for other in self._chats if other is not chat), chat]
-        self._close_unused()
-        session, feed = chat
-        session.restate()
-        self._turns.append(turn := Turn(session, feed.turn(session, message), self.pending))
-        return turn
+        self._manager.close_idle(keep=_MAX_IDLE_CHATS)
+        session.repeat_state()
+        return session
 
-    async def let_stop(self, name: str | None) -> None:
-        """A client that has just left a stream may go on at once."""
-        if stopping := [turn.task for turn in self._turns if turn.stopping and turn.session.id == name]:
-            await asyncio.wait(stopping)
+    async def wait_if_stopping(self, session_id: str | None) -> None:
+        """Let a stopped turn end, so that a client which has just left its stream can go on at once."""
+        session = self._manager.get(session_id)
+        if session and session.turn and session.turn.is_stopping:
+            await session.turn.result()
 
-    def running(self, run: str) -> Turn | None:
-        return next((turn for turn in self._turns if turn.team and turn.team.run == run and not turn.ended), None)
+    def session_running(self, run_id: str) -> Session | None:
+        """Find the chat in which a team's run is going on."""
+        for session in self._manager:
+            team = session.turn.team if session.turn and session.busy else None
+            if team and team.run == run_id:
+                return session
+        return None
+
+    def events(self, session: Session) -> AsyncIterator[Json]:
+        """Follow the running turn from its start. A client that stops reading is let go."""
+        return self._read(session, Subscription(session.bus, _MAX_UNREAD_EVENTS))
+
+    def show_approvals(self) -> list[Json]:
+        return [self._show(session, pending) for session in self._manager for pending in session.bus.pending_approvals]
+
+    def find_approval(self, approval_id: str) -> PendingApproval:
+        for session in self._manager:
+            for pending in session.bus.pending_approvals:
+                if pending.id == approval_id:
+                    return pending
+        raise NotFoundError("No such approval is waiting.", "It may have been answered, or have expired.")
 
     async def close(self) -> None:
-        await asyncio.gather(*(session.close() for session, _ in self._chats), *self._closing)
+        await self._manager.close_sessions()
 
-    def _open(self, name: str | None) -> tuple[Session, Feed]:
+    def _load(self, session_id: str | None) -> Session:
         try:
-            journal = None if name is None else sessions.open_journal(name, self.root)
+            journal = None if session_id is None else sessions.open_journal(session_id, self.root)
         except UsageError as error:
             raise NotFoundError(error.message) from None
         if journal and journal.contents.header.root != str(self.root):
             raise NotFoundError(f"That session belongs to {journal.contents.header.root}.", "Start a server there.")
-        (chat := self._opener(journal))[0].announce()
-        return chat
+        session = self._manager.open(self.root, self._editor, journal=journal)
+        session.config.editor_layer = self._editor_layer
+        session.bus.add_listener(self._set_deadline)
+        session.announce()
+        return session
 
-    def _close_unused(self) -> None:
-        busy = [turn.session for turn in self._turns]
-        for chat in [chat for chat in self._chats if chat[0] not in busy][:-_MOST_IDLE]:
-            self._chats.remove(chat)
-            self._closing.add(task := asyncio.create_task(chat[0].close()))
-            task.add_done_callback(self._closing.discard)
+    async def _read(self, session: Session, subscription: Subscription) -> AsyncIterator[Json]:
+        with closing(subscription):
+            async for item in subscription.until_turn_ends():
+                if not isinstance(item, PendingApproval):
+                    yield to_json(render.for_program(item))
+                elif item.is_open:
+                    yield {"type": "approval"} | self._show(session, item)
+
+    def _set_deadline(self, item: BusItem) -> None:
+        if isinstance(item, PendingApproval):
+            self._deadlines[item] = _Deadline(item)
+            item.on_close(lambda: self._deadlines.pop(item).cancel())
+
+    def _show(self, session: Session, pending: PendingApproval) -> Json:
+        deadline = self._deadlines[pending]
+        deadline.mark_seen()
+        fields = asdict(pending.approval) | {"id": pending.id, "session": session.id, "expires": deadline.expires}
+        return {key: fields[key] for key in bodies.Approval.model_fields}
+
+
+class _Deadline:
+    """Denies an approval that nobody answers."""
+
+    def __init__(self, pending: PendingApproval) -> None:
+        self._pending = pending
+        self._is_seen = False
+        self._start(UNSEEN_SECONDS)
+
+    def mark_seen(self) -> None:
+        if not self._is_seen:
+            self._is_seen = True
+            self.cancel()
+            self._start(SEEN_SECONDS)
+
+    def cancel(self) -> None:
+        self._timer.cancel()
+
+    def _start(self, seconds: float) -> None:
+        denial = Decision(False, "nobody answered in time", by=Approver.NOBODY)
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._pending.answer, denial)
+        self.expires = time.time() + seconds

@@ -1,12 +1,12 @@
 """The core's questions, put to Neovim."""
 
 import codecs
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.disk import byte_order_mark
 from lca_core.frontends.nvim.channel import Channel
-from lca_core.protocol.editor import Approval, Buffer, Decision, Diagnostic, Diff, Editor, Symbol
+from lca_core.protocol.editor import Buffer, Diagnostic, Editor, Symbol
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.messages import Json
 
@@ -56,19 +56,11 @@ class _Format:
 
 
 class NvimEditor(Editor):
-    reviews_together = takes_messages = True
-
-    def __init__(self, channel: Channel, chat: int) -> None:
+    def __init__(self, channel: Channel, has_chat_window: bool) -> None:
+        self.reviews_together = has_chat_window
+        self.takes_messages = has_chat_window
         self._channel = channel
-        self._chat = chat
         self._formats: dict[Path, _Format] = {}
-
-    async def approve(self, approval: Approval) -> Decision:
-        answer = await self._channel.ask("approve", chat=self._chat, approval=asdict(approval))
-        diff = approval.diff
-        revision = Diff(diff.path, answer.get("before"), answer["after"]) if diff and "after" in answer else None
-        always = answer.get("always") is True
-        return Decision(answer["approved"] is True, answer.get("reason", ""), always, revision=revision)
 
     async def buffer(self, path: Path) -> Buffer | None:
         if not (found := await self._channel.ask("buffer", path=str(path))):

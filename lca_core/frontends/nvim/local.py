@@ -3,9 +3,8 @@
 import asyncio
 import os
 import threading
-from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lca_core.llm.local import catalogue, server
 from lca_core.llm.local.progress import Progress
@@ -16,18 +15,13 @@ if TYPE_CHECKING:
     from lca_core.llm.local.plan import InstallPlan
 
 
-class Local:
+class LocalSetup:
     def __init__(self) -> None:
         self._plan: InstallPlan | None = None
         self._steps: dict[str, str] = {}
         self._cancelled: threading.Event | None = None
 
-    @property
-    def methods(self) -> tuple[Callable[..., Awaitable[Any]], ...]:
-        setting_up = (self.local_models, self.local_plan, self.local_install, self.local_progress)
-        return (*setting_up, self.local_stop, self.local_status)
-
-    async def local_models(self) -> list[Json]:
+    async def models(self) -> list[Json]:
         """The one that suits this machine comes first."""
         default = catalogue.default(catalogue.machine_memory())
         return [
@@ -38,7 +32,7 @@ class Local:
             for entry in sorted(catalogue.MODELS, key=lambda entry: entry is not default)
         ]
 
-    async def local_plan(self, model: str, root: str) -> list[str]:
+    async def plan(self, model: str, root: str) -> list[str]:
         def make() -> "InstallPlan":
             from lca_core.llm.local import plan
 
@@ -48,7 +42,7 @@ class Local:
         self._plan = await asyncio.to_thread(make)
         return self._plan.lines()
 
-    async def local_install(self, root: str, settings: Json) -> Json:
+    async def install(self, root: str, settings: Json) -> Json:
         """Carries out the plan that was last shown."""
         self._refuse_if_busy()
         plan, self._plan = self._plan, None
@@ -68,18 +62,18 @@ class Local:
             self._cancelled = None
         return {"ready": ready, "warnings": warnings}
 
-    async def local_progress(self) -> str:
+    async def progress(self) -> str:
         step, detail = next(reversed(self._steps.copy().items()), ("Starting", ""))
         return f"{step}… {detail}".rstrip()
 
-    async def local_stop(self) -> str:
+    async def stop(self) -> str:
         """The set-up if one is running, else the server."""
         if self._cancelled:
             self._cancelled.set()
             return "Stopping the set-up."
         return await asyncio.to_thread(server.stop)
 
-    async def local_status(self) -> list[str]:
+    async def status(self) -> list[str]:
         return await asyncio.to_thread(server.status)
 
     def _refuse_if_busy(self) -> None:

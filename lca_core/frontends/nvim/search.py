@@ -1,6 +1,7 @@
 """What `:Lca search` and `:Lca index` ask, and the progress that Lua shows."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from lca_core.config import layers
@@ -14,10 +15,10 @@ _MOST_FILES = 40
 _PATIENCE = 0.5
 
 
-class Search:
-    def __init__(self, channel: Channel) -> None:
-        self.indexes = Indexes(self._tell)
-        self.methods = (self.search, self.index)
+class SearchMethods:
+    def __init__(self, channel: Channel, variables: Mapping[str, str]) -> None:
+        self.indexes = Indexes(self._report_progress, variables)
+        self._variables = variables
         self._channel = channel
         self._activities: dict[Path, str] = {}
         self._warned: set[tuple[Path, str]] = set()
@@ -45,9 +46,9 @@ class Search:
 
     def _codebase(self, root: str, settings: Json) -> Codebase:
         real = Path(os.path.realpath(root))
-        return self.indexes.of(real, layers.load(real, editor=settings or {}).providers)
+        return self.indexes.of(real, layers.load(real, editor=settings or {}, variables=self._variables).providers)
 
-    def _tell(self, codebase: Codebase) -> None:
+    def _report_progress(self, codebase: Codebase) -> None:
         root, activity = codebase.guard.root, codebase.activity
         warnings = [warning for warning in codebase.warnings if (root, warning) not in self._warned]
         self._warned.update((root, warning) for warning in warnings)

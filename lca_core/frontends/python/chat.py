@@ -3,30 +3,30 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import TypeVar
 
-from lca_core.frontends.feed import Feed, Question, Upshot
-from lca_core.frontends.python.tools import tool_of
-from lca_core.protocol.editor import Decision, Diff
+from lca_core.frontends.python.tools import function_tool
+from lca_core.protocol.editor import Approver, Decision, Diff
 from lca_core.protocol.errors import LcaError, UsageError
 from lca_core.protocol.events import Notice, Reasoning, Retracted, Text, ToolEnded, ToolStarted, TurnEnded, Usage
-from lca_core.session import session
+from lca_core.session import render, session
+from lca_core.session.bus import PendingApproval, Subscription
+from lca_core.session.manager import SessionManager
 from lca_core.storage import sessions
 
 __all__ = ["ApprovalRequest", "Diff", "Event", "LcaError", "Session", "open_session"]
 
 F = TypeVar("F", bound=Callable[..., object])
 
-_BY = "program"
-
 
 class ApprovalRequest:
     """The turn waits for `approve` or `deny`. Going on to the next event without either denies it."""
 
-    def __init__(self, question: Question) -> None:
-        self._question, approval = question, question.approval
+    def __init__(self, pending: PendingApproval) -> None:
+        self._pending = pending
+        approval = pending.approval
         self.id: str = approval.id
         """Of the tool call."""
         self.kind: str = approval.kind
@@ -42,12 +42,12 @@ class ApprovalRequest:
         return f"ApprovalRequest(kind={self.kind!r}, title={self.title!r})"
 
     def approve(self, *, always: bool = False) -> None:
-        """With `always`, also all calls like it in this session, unless it is a `danger`."""
-        self._question.answer(Decision(True, always=always, by=_BY))
+        """Allow the call. With `always`, also all calls like it in this session, unless it is a `danger`."""
+        self._pending.answer(Decision(True, always=always, by=Approver.PROGRAM))
 
     def deny(self, reason: str = "") -> None:
-        """The model is told the reason."""
-        self._question.answer(Decision(False, reason, by=_BY))
+        """Refuse the call. The model is told the reason."""
+        self._pending.answer(Decision(False, reason, by=Approver.PROGRAM))
 
 
 Event = Text | Reasoning | Retracted | ToolStarted | ToolEnded | ApprovalRequest | Notice | Usage | TurnEnded
@@ -56,15 +56,15 @@ Event = Text | Reasoning | Retracted | ToolStarted | ToolEnded | ApprovalRequest
 class Session:
     """One chat. `open_session` makes it."""
 
-    def __init__(self, inner: session.Session, feed: Feed) -> None:
+    def __init__(self, inner: session.Session) -> None:
         self._inner = inner
-        self._feed = feed
         self._turn: AsyncGenerator[Event] | None = None
-        self._stopped = self._closed = False
+        self._stopped = False
+        self._closed = False
 
     @property
     def id(self) -> str:
-        """By which any front end can go on with it."""
+        """Any front end can go on with the chat by this id."""
         return self._inner.id
 
     def send(self, message: str) -> AsyncIterator[Event]:
@@ -86,7 +86,7 @@ class Session:
 
         Each call needs an approval, unless it is `read_only`.
         """
-        self._inner.add_tool(tool_of(function, read_only))
+        self._inner.add_tool(function_tool(function, read_only))
         return function
 
     async def _events(self, message: str, itself: Callable[[], AsyncGenerator[Event]]) -> AsyncGenerator[Event]:
@@ -95,22 +95,30 @@ class Session:
         if not await self._leave_turn():
             raise UsageError("Another task is reading a turn of this session.", "Wait for it, or stop it first.")
         self._turn = itself()
-        upshot = Upshot()
-        async with aclosing(self._feed.turn(self._inner, message)) as turn:
-            if self._stopped:
+        self._inner.check_idle()
+        turn = self._inner.send(message)
+        if self._stopped:
+            self._inner.stop()
+        try:
+            with closing(Subscription(self._inner.bus)) as subscription:
+                async for item in subscription.until_turn_ends():
+                    if isinstance(item, PendingApproval):
+                        request = ApprovalRequest(item)
+                        yield request
+                        request.deny("the program gave no answer")
+                        continue
+                    event = render.for_program(item)
+                    if isinstance(event, Event):
+                        yield event
+        finally:
+            if turn.is_running:
                 self._inner.stop()
-            async for item in turn:
-                upshot.add(item)
-                if isinstance(item, Question):
-                    yield (request := ApprovalRequest(item))
-                    request.deny("the program gave no answer")
-                elif isinstance(item, Event):
-                    yield item
-        if upshot.failure:
-            raise upshot.failure
+            result = await turn.result()
+        if result.error:
+            raise result.error
 
     async def _leave_turn(self) -> bool:
-        """False if another task is waiting for its next event."""
+        """Close the last turn's stream. Return False if another task is waiting for its next event."""
         try:
             if self._turn:
                 await self._turn.aclose()
@@ -121,18 +129,18 @@ class Session:
     async def _close(self) -> None:
         self._closed = True
         await self._leave_turn()
-        await self._inner.close()
 
 
 @asynccontextmanager
 async def open_session(
     root: str | os.PathLike[str], *, id: str | None = None, mode: str | None = None
 ) -> AsyncIterator[Session]:
-    """A new chat in the project at `root`, or the saved one with that `id`, under the user's own settings."""
+    """Open a new chat in the project at `root`, or the saved one with that `id`, under the user's own settings."""
     folder = await asyncio.to_thread(_folder, root)
-    feed, journal = Feed(), None if id is None else await asyncio.to_thread(sessions.open_journal, id, folder)
-    inner = session.Session(folder, feed, feed.emit, journal=journal)
-    chat = Session(inner, feed)
+    journal = None if id is None else await asyncio.to_thread(sessions.open_journal, id, folder)
+    manager = SessionManager()
+    inner = manager.open(folder, journal=journal)
+    chat = Session(inner)
     try:
         inner.announce()
         if mode is not None:
@@ -140,6 +148,7 @@ async def open_session(
         yield chat
     finally:
         await chat._close()
+        await manager.close()
 
 
 def _folder(root: str | os.PathLike[str]) -> Path:

@@ -18,7 +18,7 @@ from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, Tool
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 
 
-def tool_of(function: Callable[..., object], read_only: bool) -> Tool[Any]:
+def function_tool(function: Callable[..., object], read_only: bool) -> Tool[Any]:
     """Raises UsageError for one that a model could not be told of."""
     name = getattr(function, "__name__", "")
     if not _NAME.fullmatch(name) or not (about := inspect.getdoc(function)):

@@ -8,8 +8,14 @@ from lca_core.protocol.events import Usage
 from lca_core.protocol.messages import Json
 
 MOST_NATIVE_CALLS = 1_000
+MAX_REPLY_CHARACTERS = 2_000_000
+"""Of text and reasoning, all of which is drawn and stored."""
 CUT_OFF = "This call was cut off before its end, so it was not run. Make the change in smaller steps."
 FILTERED = "The server's content filter stopped the reply."
+
+
+class ReplyTooLongError(Exception):
+    """A reply has passed MAX_REPLY_CHARACTERS."""
 
 
 @dataclass(slots=True)
@@ -44,13 +50,14 @@ class Draft:
     """The names of the tools."""
     settle: Callable[[], None] = lambda: None
     """Set by a decoder that keeps opaque text in pieces, since joining at every delta is quadratic."""
+    _characters: int = 0
 
     def text(self, text: str) -> None:
-        self.pieces += 1
+        self._count(text)
         self.on_text(text)
 
     def reasoning(self, text: str) -> None:
-        self.pieces += 1
+        self._count(text)
         self.on_reasoning(text)
 
     def call(self, call: PartialCall) -> PartialCall:
@@ -62,6 +69,12 @@ class Draft:
         self.pieces += 1
         self.calls.append(call)
         return call
+
+    def _count(self, text: str) -> None:
+        self.pieces += 1
+        self._characters += len(text)
+        if self._characters > MAX_REPLY_CHARACTERS:
+            raise ReplyTooLongError
 
 
 def counts(usage: object, prefix: str = "") -> dict[str, int]:

@@ -1,10 +1,10 @@
 """One review of all the staged edits, which are then applied whole or not at all."""
 
 import asyncio
+from typing import Literal
 
-from lca_core.agent.approvals import Cover
-from lca_core.agent.ledger import Ledger
-from lca_core.agent.loop import Agent
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.turn_summary import TurnSummary
 from lca_core.environment.checkpoints.history import CheckpointHistory
 from lca_core.environment.checkpoints.recorder import Edit
 from lca_core.environment.files.diffs import unified
@@ -18,24 +18,27 @@ from lca_core.tools.apply import redacted_diff
 from lca_core.tools.edit import danger_of
 from lca_core.tools.tool import ToolOutcome
 from lca_core.workflows.composer.stage import Stage
-from lca_core.workflows.relay import end_card, start_card
 
-_WHOLE = "Composer: denying one file denies them all."
+_VERBS = {"created": "Create", "deleted": "Delete", "edited": "Edit"}
 
 
-async def apply_or_not(agent: Agent, ledger: Ledger, stage: Stage, warning: str) -> str:
-    """Gives why nothing was applied, if that is so."""
-    edits, workspace = stage.edits, stage.real
-    cards = [start_card(agent, "composer", _title(edit), edit.name) for edit in edits]
+async def review_and_apply(runtime: Runtime, summary: TurnSummary, stage: Stage, warning: str) -> str:
+    """Return why nothing was applied, or "" if all was."""
+    conversation = runtime.conversation
+    edits = stage.edits
+    workspace = stage.real
+    cards = [conversation.start_card("composer", f"{_VERBS[_change(edit)]} {edit.name}", edit.name) for edit in edits]
     status: ToolStatus = "cancelled"
-    why = ""
+    problem = ""
     try:
-        decisions = await _decide(agent, edits, cards, warning)
-        if refusal := next((decision for decision in decisions if not decision.approved), None):
-            status, why = "denied", f"The edits were denied: {refusal.reason}".removesuffix(": ") + "."
+        decisions = await _decide(runtime, edits, cards, warning)
+        denial = next((decision for decision in decisions if not decision.approved), None)
+        if denial:
+            status = "denied"
+            problem = f"The edits were denied: {denial.reason}." if denial.reason else "The edits were denied."
         else:
-            edits = [_revised(edit, decision.revision) for edit, decision in zip(edits, decisions, strict=True)]
-            agent.executor.toolbox().mode.check_acts()
+            edits = [_revise(edit, decision.revision) for edit, decision in zip(edits, decisions, strict=True)]
+            runtime.mode.check_can_write()
             history = CheckpointHistory(workspace.guard, workspace.editor, workspace.recorder.store)
             applying = asyncio.ensure_future(history.add(edits, workspace.recorder))
             try:
@@ -46,70 +49,84 @@ async def apply_or_not(agent: Agent, ledger: Ledger, stage: Stage, warning: str)
                     status = "ok"
                     stage.clear()
     except LcaError as error:
-        status, why = "failed", error.message
+        status = "failed"
+        problem = error.message
     finally:
         for edit, card in zip(edits, cards, strict=True):
-            await _close(agent, ledger, edit, card, status)
+            await _end_card(runtime, summary, edit, card, status)
     names = ", ".join(edit.name for edit in edits)
-    agent.conversation.add_note(f"The team's edits of {names} were {'not ' * bool(why)}applied. {why}".strip())
-    return why
+    result = f"not applied. {problem}" if problem else "applied."
+    conversation.add_note(f"The team's edits of {names} were {result}".strip())
+    return problem
 
 
-async def _decide(agent: Agent, edits: list[Edit], cards: list[ToolStarted], warning: str) -> list[Decision]:
-    """A decision for each file, or as many as came up to the first denial."""
-    executor, notes = agent.executor, tuple(filter(None, (warning,)))
+async def _decide(runtime: Runtime, edits: list[Edit], cards: list[ToolStarted], warning: str) -> list[Decision]:
+    """Return a decision for each file, or only the first denial."""
+    warnings = (warning,) if warning else ()
     approvals = []
     for edit, card in zip(edits, cards, strict=True):
-        diff = Diff(edit.name, None if edit.before is None else _text(edit.before).plain, _text(edit.after).plain)
-        danger = danger_of(executor.workspace, [executor.workspace.root / edit.name])
-        own = (*notes, *["It deletes the file."] * (edit.after is None), *[_WHOLE] * (len(edits) > 1))
-        approvals.append(
-            Approval(card.id, "delete" if edit.after is None else "write", card.title, "", diff, own, danger)
-        )
-    if not executor.approvals.editor.reviews_together and len(edits) > 1:
-        parts = (f"{a.title}\n{unified(a.diff.before or '', a.diff.after)}" for a in approvals if a.diff)
-        danger = " ".join(filter(None, (approval.danger for approval in approvals)))
-        title = f"Apply the edits of {counted(len(edits), 'file')}"
-        whole = Approval(cards[0].id, "write", title, "\n\n".join(parts), None, (*notes, f"{title}, or none."), danger)
-        return [await _ask(agent, whole)] * len(edits)
-    asked = [asyncio.create_task(_ask(agent, approval)) for approval in approvals]
+        notes = list(warnings)
+        if edit.after is None:
+            notes.append("It deletes the file.")
+        if len(edits) > 1:
+            notes.append("Composer: denying one file denies them all.")
+        approvals.append(_approval(runtime, edit, card, tuple(notes)))
+    if len(edits) > 1 and not runtime.approvals.prompter.reviews_together:
+        decision = await runtime.approvals.decide(_join(approvals, warnings), runtime.toolset)
+        return [decision] * len(edits)
+    questions = [asyncio.create_task(runtime.approvals.decide(approval, runtime.toolset)) for approval in approvals]
     try:
-        for answer in asyncio.as_completed(asked):
-            if not (decision := await answer).approved:
+        for answered in asyncio.as_completed(questions):
+            decision = await answered
+            if not decision.approved:
                 return [decision]
-        return [task.result() for task in asked]
+        return [question.result() for question in questions]
     finally:
-        for task in asked:
-            task.cancel()
+        for question in questions:
+            question.cancel()
 
 
-async def _ask(agent: Agent, approval: Approval) -> Decision:
-    return await agent.executor.approvals.decide(approval, Cover(), agent.executor.toolbox(), ())
+def _approval(runtime: Runtime, edit: Edit, card: ToolStarted, notes: tuple[str, ...]) -> Approval:
+    before = None if edit.before is None else _text(edit.before).plain
+    diff = Diff(edit.name, before, _text(edit.after).plain)
+    danger = danger_of(runtime.workspace, [runtime.workspace.root / edit.name])
+    return Approval(card.id, "delete" if edit.after is None else "write", card.title, "", diff, notes, danger)
 
 
-def _revised(edit: Edit, revision: Diff | None) -> Edit:
+def _join(approvals: list[Approval], warnings: tuple[str, ...]) -> Approval:
+    """Make one approval of several, for a front end that shows one at a time."""
+    diffs = [f"{each.title}\n{unified(each.diff.before or '', each.diff.after)}" for each in approvals if each.diff]
+    danger = " ".join(approval.danger for approval in approvals if approval.danger)
+    title = f"Apply the edits of {counted(len(approvals), 'file')}"
+    return Approval(
+        approvals[0].id, "write", title, "\n\n".join(diffs), None, (*warnings, f"{title}, or none."), danger
+    )
+
+
+def _revise(edit: Edit, revision: Diff | None) -> Edit:
     if not revision or (edit.after is None and not revision.after.strip()):
         return edit
-    file, proposed = _text(edit.before), _text(edit.after).text
+    file = _text(edit.before)
+    proposed = _text(edit.after).text
     base = file.text if revision.before is None else with_line_endings(file.text, proposed, revision.before)
     before = edit.before if revision.before is None else file.encode(base)
     return Edit(edit.name, before, file.encode(with_line_endings(base, proposed, revision.after)))
 
 
-async def _close(agent: Agent, ledger: Ledger, edit: Edit, card: ToolStarted, status: ToolStatus) -> None:
-    conversation = agent.conversation
+async def _end_card(runtime: Runtime, summary: TurnSummary, edit: Edit, card: ToolStarted, status: ToolStatus) -> None:
+    conversation = runtime.conversation
     diff = await redacted_diff(conversation.redactor, edit.name, _text(edit.before).plain, _text(edit.after).plain)
-    summary = "applied" if status == "ok" else "not applied"
-    changed = ChangedFile(
-        path=edit.name, change="created" if edit.before is None else "deleted" if edit.after is None else "edited"
-    )
-    ledger.add(card.title, True, status, ToolOutcome("", files=(changed,) * (status == "ok")))
-    end_card(agent, card, ToolEnded(card.id, card.name, card.title, status, summary, diff, "diff"))
-    conversation.audit("tool_result", call=card.id, status=status, summary=summary, files=[edit.name])
+    result = "applied" if status == "ok" else "not applied"
+    files = (ChangedFile(path=edit.name, change=_change(edit)),) if status == "ok" else ()
+    summary.add_call(card.title, status, ToolOutcome("", files=files))
+    conversation.end_card(card, ToolEnded(card.id, card.name, card.title, status, result, diff, "diff"))
+    conversation.audit("tool_result", call=card.id, status=status, summary=result, files=[edit.name])
 
 
-def _title(edit: Edit) -> str:
-    return f"{'Create' if edit.before is None else 'Delete' if edit.after is None else 'Edit'} {edit.name}"
+def _change(edit: Edit) -> Literal["created", "deleted", "edited"]:
+    if edit.before is None:
+        return "created"
+    return "deleted" if edit.after is None else "edited"
 
 
 def _text(data: bytes | None) -> TextFile:

@@ -4,70 +4,67 @@ import asyncio
 import os
 import time
 from base64 import b64decode, b64encode
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lca_core.agent.loop import Agent
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.toolset import ToolSource
+from lca_core.config.schema import Settings
 from lca_core.environment.checkpoints import trial
 from lca_core.environment.checkpoints.recorder import Edit
 from lca_core.environment.files import protected
 from lca_core.environment.files.workspace import Snapshot, Workspace
-from lca_core.protocol.editor import Approval, Decision, Editor
+from lca_core.protocol.editor import Editor
 from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.protocol.events import ChangedFile, Emit, Notice
 from lca_core.protocol.text import counted
 from lca_core.tools.tool import Action, Tool, ToolContext, ToolOutcome
-from lca_core.workflows.teams.state import Staged
+from lca_core.workflows.teams.state import StagedFile
 
-_WOULD_KEEP_THEM = tuple(f"git {each}" for each in ("add", "commit", "stash", "checkout", "switch", "restore", "reset"))
+_DENIED_WHILE_STAGED = tuple(
+    f"git {each}" for each in ("add", "commit", "stash", "checkout", "switch", "restore", "reset")
+)
 """Commands that would carry unreviewed edits into the repository, or take them away."""
 
 
 class Stage:
-    def __init__(self, real: Workspace, kept: dict[str, Staged], on_change: Callable[[], None]) -> None:
+    def __init__(self, real: Workspace, files: dict[str, StagedFile], on_change: Callable[[], None]) -> None:
         self.real = real
-        self.touched = set(kept)
-        self._kept = kept
+        self.touched = set(files)
+        self._files = files
         self._on_change = on_change
-        self._tools: dict[str, tuple[Tool[Any], Tool[Any]]] = {}
-        """Each with its staging form, which would otherwise work out its schema anew at every step."""
 
     @property
     def edits(self) -> list[Edit]:
-        return [Edit(name, _bytes(each.before), _bytes(each.after)) for name, each in sorted(self._kept.items())]
+        return [Edit(name, _bytes(file.before), _bytes(file.after)) for name, file in sorted(self._files.items())]
 
     def holds(self, name: str) -> bool:
-        return name in self._kept
+        return name in self._files
 
     def text(self, name: str) -> bytes | None:
-        return _bytes(self._kept[name].after)
+        return _bytes(self._files[name].after)
 
     def put(self, name: str, before: bytes | None, after: bytes | None) -> None:
-        """`before` counts only if the file is not staged yet."""
+        """Stage a file's new content. `before` counts only if the file is not staged yet."""
         self.touched.add(name)
-        staged = self._kept.setdefault(name, Staged(before=_base64(before)))
+        staged = self._files.setdefault(name, StagedFile(before=_base64(before)))
         staged.after = _base64(after)
         if staged.after == staged.before:
-            del self._kept[name]
+            del self._files[name]
         self._on_change()
 
     def clear(self) -> None:
-        self._kept.clear()
+        self._files.clear()
 
-    def around(self, agent: Agent) -> Agent:
-        """The same agent, whose edits and those of its helpers come here."""
-        staging = agent.narrowed(lambda toolbox: replace(toolbox, tools=list(map(self._tool, toolbox.tools))))
-        return replace(staging, executor=replace(staging.executor, workspace=_StagedWorkspace(self)))
+    def staging_runtime(self, runtime: Runtime) -> Runtime:
+        """Make a runtime whose edits, and those of its sub-agents, come here."""
+        environment = replace(runtime.environment, workspace=_StagedWorkspace(self))
+        return replace(runtime, environment=environment, tools=_StagingTools(self, runtime.tools))
 
-    def _tool(self, tool: Tool[Any]) -> Tool[Any]:
-        if tool.name not in self._tools or self._tools[tool.name][0] is not tool:
-            self._tools[tool.name] = tool, self._staging(tool)
-        return self._tools[tool.name][1]
-
-    def _staging(self, tool: Tool[Any]) -> Tool[Any]:
+    def staging_tool(self, tool: Tool[Any]) -> Tool[Any]:
         async def write(arguments: Any, context: ToolContext) -> ToolOutcome:
             action = await tool.prepare(arguments, replace(context, planned={}))
             done = await action.run() if isinstance(action, Action) else action
@@ -75,7 +72,8 @@ class Stage:
 
         async def command(arguments: Any, context: ToolContext) -> Action | ToolOutcome:
             rules = context.settings.commands
-            rules = rules.model_copy(update={"deny": (*rules.deny, *_WOULD_KEEP_THEM * bool(self._kept))})
+            if self._files:
+                rules = rules.model_copy(update={"deny": (*rules.deny, *_DENIED_WHILE_STAGED)})
             settings = context.settings.model_copy(update={"commands": rules})
             action = await tool.prepare(arguments, replace(context, settings=settings))
             return self._with_edits(action, context.emit) if isinstance(action, Action) else action
@@ -85,34 +83,41 @@ class Stage:
 
     async def _delete(self, arguments: Any, context: ToolContext) -> ToolOutcome:
         guard = self.real.guard
-        if (entry := guard.resolve_entry(arguments.path)).is_symlink() or entry.is_dir():
+        entry = guard.resolve_entry(arguments.path)
+        if entry.is_symlink() or entry.is_dir():
             raise ToolError("Only plain files can be deleted here. Delete a folder's files one by one.")
-        if (now := await context.workspace.snapshot(arguments.path)).data is None:
+        now = await context.workspace.snapshot(arguments.path)
+        if now.data is None:
             raise WrongPathError(f"{arguments.path} does not exist.")
         context.workspace.check_seen(now, "deleted")
-        self.put(name := guard.relative(now.path), now.data, None)
+        name = guard.relative(now.path)
+        self.put(name, now.data, None)
         return ToolOutcome(f"Deleted {name}.", "staged", "", files=(ChangedFile(path=name, change="deleted"),))
 
-    def _with_edits(self, action: Action, tell: Emit) -> Action:
+    def _with_edits(self, action: Action, emit: Emit) -> Action:
         async def run() -> ToolOutcome:
-            paths = [self.real.root / name for name in self._kept]
+            paths = [self.real.root / name for name in self._files]
             try:
                 await self.real.editor.hold_files(paths, True)
-                async with self._in_place(tell):
+                async with self._in_place(emit):
                     return await action.run()
             finally:
                 await self.real.editor.hold_files(paths, False)
 
-        if not self._kept:
+        if not self._files:
             return replace(action, run=run)
-        note = f"It runs with the unreviewed edits of {counted(len(self._kept), 'file')} in place for that long."
+        note = f"It runs with the unreviewed edits of {counted(len(self._files), 'file')} in place for that long."
         # A rule that allows a command was made for code that the user has seen.
         return replace(action, run=run, notes=(*action.notes, note), matches_allow_rule=False)
 
     @asynccontextmanager
-    async def _in_place(self, tell: Emit) -> AsyncIterator[None]:
-        """Files that run code later stay out. What the command makes of a staged file is staged."""
-        root, began = self.real.root, time.time()
+    async def _in_place(self, emit: Emit) -> AsyncIterator[None]:
+        """Put the staged edits on disk for a command. Files that run code later stay out.
+
+        What the command makes of a staged file is staged.
+        """
+        root = self.real.root
+        began = time.time()
         edits = [edit for edit in self.edits if not protected.first_that_runs_later(root, [root / edit.name])]
         tried = trial.begin(self.real.recorder, edits)
         try:
@@ -127,42 +132,58 @@ class Stage:
                 changed, whole = trial.end(self.real.recorder.store, tried, saved)
                 await self.real.editor.files_changed()
             for name, data in changed.items():
-                if self.holds(name) and _base64(data) != self._kept[name].before:
+                if self.holds(name) and _base64(data) != self._files[name].before:
                     self.put(name, None, data)
                     text = (
                         f"{name} changed while the command ran. That is now part of its staged edit, and not on disk."
                     )
-                    tell(Notice("warning", text))
+                    emit(Notice("warning", text))
         if not whole:
             raise ToolError("Another LCA took the staged edits away while the command ran. Run it again.")
 
 
-class _Unseeing(Editor):
+class _StagingTools:
+    """The tools of another source, whose edits go to the stage."""
+
+    def __init__(self, stage: Stage, source: ToolSource) -> None:
+        self._stage = stage
+        self._source = source
+        self._wrapped: dict[str, tuple[Tool[Any], Tool[Any]]] = {}
+        """Each with its staging form, which would otherwise work out its schema anew at every step."""
+
+    def available(self, settings: Settings) -> Sequence[Tool[Any]]:
+        return [self._wrap(tool) for tool in self._source.available(settings)]
+
+    def _wrap(self, tool: Tool[Any]) -> Tool[Any]:
+        if tool.name not in self._wrapped or self._wrapped[tool.name][0] is not tool:
+            self._wrapped[tool.name] = (tool, self._stage.staging_tool(tool))
+        return self._wrapped[tool.name][1]
+
+
+class _StagingEditor(Editor):
     """An editor that is told nothing of staged edits, so that it loads none into a buffer."""
 
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
 
-    async def approve(self, approval: Approval) -> Decision:
-        return await self._stage.real.editor.approve(approval)
-
     async def unsaved_paths(self) -> list[Path]:
         return await self._stage.real.editor.unsaved_paths()
 
     async def saved_paths(self, since: float) -> list[Path]:
-        """A command's changes to staged files are no more the turn's than the user's own are."""
+        """Count the staged files as the user's, so that a command's changes to them are not the turn's."""
         real = self._stage.real
         return [*await real.editor.saved_paths(since), *(real.root / edit.name for edit in self._stage.edits)]
 
 
 class _StagedWorkspace(Workspace):
     def __init__(self, stage: Stage) -> None:
-        super().__init__(stage.real.root, _Unseeing(stage), stage.real._seen, over=stage.real)
+        super().__init__(stage.real.root, _StagingEditor(stage), stage.real._seen, over=stage.real)
         self._stage = stage
 
     async def snapshot(self, name: str) -> Snapshot:
         path = self.guard.resolve(name)
-        if not self._stage.holds(relative := self.guard.relative(path)):
+        relative = self.guard.relative(path)
+        if not self._stage.holds(relative):
             real = await self._stage.real.snapshot(name)
             if not self._stage.holds(relative):
                 return real

@@ -11,32 +11,32 @@ from lca_core.protocol.messages import Json
 from lca_core.protocol.text import CONTROL_CHARACTERS
 from lca_core.workflows.validation import LenientModel, SchemaError
 
-Action = Literal["read", "write", "suggestwrite", "run"]
-FEWEST, MOST = 3, 10
-"""Steps, in a plan by the model."""
-_MOST_BY_HAND = 50
-_TEXT = {"type": "string"}
+StepAction = Literal["read", "write", "suggestwrite", "run"]
+# Of a plan by the model.
+MIN_STEPS = 3
+MAX_STEPS = 10
+_MAX_EDITED_STEPS = 50
+_STRING = {"type": "string"}
+
+
+def _step_schema(actions: list[StepAction], keys: list[str]) -> Json:
+    properties: Json = {"action": {"type": "string", "enum": actions}}
+    properties |= dict.fromkeys(("description", *keys), _STRING)
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
 STEP_SCHEMA: Json = {
     "anyOf": [
-        {
-            "type": "object",
-            "properties": {"action": {"type": "string", "enum": actions}}
-            | dict.fromkeys(("description", *keys), _TEXT),
-            "required": ["action", "description", *keys],
-            "additionalProperties": False,
-        }
-        for actions, keys in (
-            (["read"], ["path"]),
-            (["write", "suggestwrite"], ["path", "prompt"]),
-            (["run"], ["command"]),
-        )
+        _step_schema(["read"], ["path"]),
+        _step_schema(["write", "suggestwrite"], ["path", "prompt"]),
+        _step_schema(["run"], ["command"]),
     ]
 }
-SCHEMA: Json = {
+PLAN_SCHEMA: Json = {
     "type": "object",
     "properties": {
-        "summary": _TEXT,
-        "steps": {"type": "array", "items": STEP_SCHEMA, "minItems": FEWEST, "maxItems": MOST},
+        "summary": _STRING,
+        "steps": {"type": "array", "items": STEP_SCHEMA, "minItems": MIN_STEPS, "maxItems": MAX_STEPS},
     },
     "required": ["summary", "steps"],
     "additionalProperties": False,
@@ -45,10 +45,10 @@ SCHEMA: Json = {
 _OneLine = Annotated[str, BeforeValidator(lambda text: " ".join(text.split()) if isinstance(text, str) else text)]
 
 
-class Step(LenientModel):
+class PlanStep(LenientModel):
     model_config = ConfigDict(extra="ignore")
 
-    action: Annotated[Action, BeforeValidator(lambda a: normalize_key(str(a)))]
+    action: Annotated[StepAction, BeforeValidator(lambda action: normalize_key(str(action)))]
     description: Annotated[_OneLine, Field(min_length=1)]
     path: str = ""
     command: str = ""
@@ -56,14 +56,14 @@ class Step(LenientModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_content(cls, given: object) -> object:
+    def _move_content_to_prompt(cls, given: object) -> object:
         """Some models write the file's text into the plan."""
         if isinstance(given, dict) and isinstance(given.get("content"), str):
             return given | {"prompt": f"{given.get('prompt') or ''}\nIts text:\n{given['content']}"}
         return given
 
     @model_validator(mode="after")
-    def _is_complete(self) -> Self:
+    def _check_target(self) -> Self:
         key = "command" if self.action == "run" else "path"
         if not self.target:
             raise SchemaError(f'a {self.action} step needs a "{key}"')
@@ -75,27 +75,29 @@ class Step(LenientModel):
     def target(self) -> str:
         return self.command if self.action == "run" else self.path
 
-    def check(self, guard: PathGuard) -> None:
+    def check_path(self, guard: PathGuard) -> None:
+        """Raise SchemaError if the step names a path that no tool may use."""
+        if self.action == "run":
+            return
         try:
-            if self.action != "run":
-                guard.resolve(self.path)
+            guard.resolve(self.path)
         except ToolError as error:
             raise SchemaError(error.message.rstrip("."), "path") from None
 
 
-class Plan(LenientModel):
+class TaskPlan(LenientModel):
     model_config = ConfigDict(extra="ignore")
 
     summary: _OneLine = ""
-    steps: Annotated[list[Step], Field(min_length=1, max_length=_MOST_BY_HAND)]
+    steps: Annotated[list[PlanStep], Field(min_length=1, max_length=_MAX_EDITED_STEPS)]
 
     @classmethod
-    def checked(cls, given: object, guard: PathGuard) -> Self:
-        """Raises SchemaError."""
-        plan = cls.of(given)
+    def for_project(cls, given: object, guard: PathGuard) -> Self:
+        """Parse a plan, and check its paths. Raises SchemaError."""
+        plan = cls.parse(given)
         for index, step in enumerate(plan.steps):
             try:
-                step.check(guard)
-            except SchemaError as misfit:
-                raise SchemaError(str(misfit), "steps", index, *misfit.place) from None
+                step.check_path(guard)
+            except SchemaError as error:
+                raise SchemaError(str(error), "steps", index, *error.location) from None
         return plan

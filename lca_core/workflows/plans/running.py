@@ -2,134 +2,193 @@
 
 import asyncio
 import time
-from dataclasses import replace
+from dataclasses import dataclass
 
 from lca_core.agent import writing
-from lca_core.agent.calls import Call
+from lca_core.agent.calls import CallState
+from lca_core.agent.executor import call_command, call_tool
 from lca_core.agent.guided import splicing, wording
-from lca_core.agent.ledger import Ledger
-from lca_core.agent.loop import Agent
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.toolset import Restriction, Review
+from lca_core.agent.turn_summary import Conclusion, TurnSummary
+from lca_core.protocol.editor import Approver
 from lca_core.protocol.errors import LcaError
 from lca_core.protocol.events import EndReason, Notice
 from lca_core.protocol.messages import text_with_attachments
 from lca_core.protocol.text import counted
-from lca_core.workflows.graph import Graph, Node
-from lca_core.workflows.plans import mending
-from lca_core.workflows.plans.plan import Step
-from lca_core.workflows.plans.stored import Stored
-from lca_core.workflows.plans.text import described
-from lca_core.workflows.runner import Runner, Verdict
+from lca_core.workflows.plans import failures
+from lca_core.workflows.plans.failures import FailureKind
+from lca_core.workflows.plans.plan import PlanStep
+from lca_core.workflows.plans.stored import StoredPlan
+from lca_core.workflows.plans.text import describe_step
 
-_MOST_RETRIES = _MOST_CORRECTIONS = 2
+_MAX_RETRIES = 2
+_MAX_CORRECTIONS = 2
 _RETRY_SECONDS = 0.5
-_SHOWN_LINES, _SHOWN_WIDTH = 10, 200
+_MAX_OUTPUT_LINES = 10
+_MAX_OUTPUT_WIDTH = 200
 
 
-class PlanRun:
-    def __init__(self, agent: Agent, ledger: Ledger, stored: Stored, first: int) -> None:
-        """`first` is the step to go on from, from 1."""
-        self._agent = agent
-        self._ledger = ledger
+@dataclass(frozen=True, slots=True)
+class _StepResult:
+    ok: bool
+    seconds: float
+    note: str
+
+
+class PlanRunner:
+    """Steps are numbered from 1."""
+
+    def __init__(self, runtime: Runtime, summary: TurnSummary, stored: StoredPlan) -> None:
+        self._runtime = runtime
+        self._summary = summary
         self._stored = stored
         self._steps = stored.plan.steps
-        self._changed: set[int] = set()
-        self._turn = agent.conversation.journal.contents.last_turn
-        self._graph = Graph(Node(str(n), [str(n - 1)] * (n > first)) for n in range(first, len(self._steps) + 1))
-        stored.done = (stored.done + [self._turn] * first)[: first - 1]
+        self._turn = runtime.conversation.contents.last_turn
+        self._results: dict[int, _StepResult] = {}
+        self._corrected: set[int] = set()
 
-    async def run(self) -> EndReason:
-        self._stored.save(self._agent)
-        await Runner(self._graph, self._step).run()
-        stuck = next(iter(self._graph.having("failed", "pending")), None)
-        self._agent.conversation.say(self._summary(stuck))
-        title = f"The plan stopped at step {stuck.id} of {len(self._steps)}" if stuck else "The plan is done"
-        self._ledger.verdict = title, not stuck
-        return "failed" if stuck else "finished"
+    async def run(self, first: int) -> EndReason:
+        """Run the steps from number `first` on, until one fails."""
+        done = self._stored.done[: first - 1]
+        skipped = [self._turn] * (first - 1 - len(done))
+        self._stored.done = done + skipped
+        self._stored.save(self._runtime)
+        failed = None
+        for number in range(first, len(self._steps) + 1):
+            self._results[number] = await self._run_step(number)
+            if not self._results[number].ok:
+                failed = number
+                break
+        self._runtime.conversation.add_own_reply(self._report(first, failed))
+        if failed:
+            self._summary.conclusion = Conclusion(f"The plan stopped at step {failed} of {len(self._steps)}", ok=False)
+            return "failed"
+        self._summary.conclusion = Conclusion("The plan is done", ok=True)
+        return "finished"
 
-    async def _step(self, node: Node) -> Verdict:
-        step, title = self._steps[int(node.id) - 1], f"Step {node.id} of {len(self._steps)}"
-        self._tell(Notice("info", f"{title}: {step.description}"))
-        began = time.monotonic()
+    async def _run_step(self, number: int) -> _StepResult:
+        label = self._label(number)
+        self._notify(Notice("info", f"{label}: {self._steps[number - 1].description}"))
+        started_at = time.monotonic()
         try:
-            call = await self._with_remedies(int(node.id) - 1, title)
+            call = await self._run_with_recovery(number)
         except LcaError as error:
-            self._tell(Notice("error", f"{title} failed. {error.message}", error.hint))
-            return Verdict("failed", error.message)
-        took, output = f"{time.monotonic() - began:.1f} s", self._output(call)
+            self._notify(Notice("error", f"{label} failed. {error.message}", error.hint))
+            return _StepResult(False, time.monotonic() - started_at, error.message)
+        seconds = time.monotonic() - started_at
+        output = self._last_output(call)
         if call.status == "ok":
-            self._tell(Notice("info", f"{title} took {took}.", output))
+            self._notify(Notice("info", f"{label} took {seconds:.1f} s.", output))
             self._stored.done.append(self._turn)
-            self._stored.save(self._agent)
-            return Verdict(note=call.outcome.summary)
-        hint = "\n".join(filter(None, (output, mending.hint_for(call))))
-        self._tell(Notice("error", f"{title} failed after {took}: {call.outcome.summary}.", hint))
-        return Verdict("failed", call.outcome.summary)
+            self._stored.save(self._runtime)
+        else:
+            hint = "\n".join(filter(None, (output, failures.hint_for(call.outcome))))
+            self._notify(Notice("error", f"{label} failed after {seconds:.1f} s: {call.outcome.summary}.", hint))
+        return _StepResult(call.status == "ok", seconds, call.outcome.summary)
 
-    async def _with_remedies(self, at: int, title: str) -> Call:
-        agent, retries, corrections = self._agent.vouched("the approved plan"), 0, 0
-        if (step := self._steps[at]).action != "run" and step.path in self._stored.moved:
-            agent, step = self._corrected(step.model_copy(update={"path": self._stored.moved[step.path]}), title)
-        while (call := await self._attempt(agent, step)).status == "failed":
-            kind = mending.kind_of(call)
-            if kind == "transient" and retries < _MOST_RETRIES:
+    async def _run_with_recovery(self, number: int) -> CallState:
+        """Retry a step after a transient failure, and correct one that can be fixed."""
+        step = self._steps[number - 1]
+        is_approved = True  # The plan's approval does not cover a correction, which it did not show.
+        if step.action != "run" and step.path in self._stored.moved:
+            step = step.model_copy(update={"path": self._stored.moved[step.path]})
+            is_approved = False
+            self._announce_correction(number, step)
+        retries = 0
+        corrections = 0
+        while True:
+            call = await self._attempt(step, is_approved)
+            if call.status == "ok":
+                self._keep_step(number, step)
+            if call.status != "failed":
+                return call
+            kind = failures.classify(call.outcome)
+            if kind is FailureKind.TRANSIENT and retries < _MAX_RETRIES:
                 retries += 1
-                self._tell(Notice("info", f"{title} met a passing fault. Retry {retries} of {_MOST_RETRIES}."))
+                text = f"{self._label(number)} met a passing fault. Retry {retries} of {_MAX_RETRIES}."
+                self._notify(Notice("info", text))
                 await asyncio.sleep(_RETRY_SECONDS * retries)
                 continue
-            better = kind == "mendable" and corrections < _MOST_CORRECTIONS
-            if not (better and (mended := await mending.corrected(self._agent, step, call))):
-                break
-            (agent, step), corrections = self._corrected(mended, title), corrections + 1
-        if call.status == "ok":
-            if step.action != "run" and step.path != self._steps[at].path:
-                self._stored.moved[self._steps[at].path] = step.path
-            self._changed |= {at} if step != self._steps[at] else set()
-            self._steps[at] = step
-        return call
+            if kind is not FailureKind.FIXABLE or corrections == _MAX_CORRECTIONS:
+                return call
+            corrected = await failures.correct(self._runtime, step, call.outcome)
+            if not corrected:
+                return call
+            step = corrected
+            is_approved = False
+            corrections += 1
+            self._announce_correction(number, step)
 
-    def _corrected(self, step: Step, title: str) -> tuple[Agent, Step]:
-        """The plan's approval does not cover what it did not show."""
-        self._tell(Notice("warning", f"{title} is corrected to: {described(step)}"))
-        return self._agent, step
-
-    async def _attempt(self, agent: Agent, step: Step) -> Call:
-        order = agent.executor.order
+    async def _attempt(self, step: PlanStep, is_approved: bool) -> CallState:
+        runtime = self._runtime
+        if is_approved:
+            runtime = runtime.restrict(Restriction(preapproved_by=Approver.PLAN))
         if step.action == "read":
-            agent.asker.panel.router.note_file(step.path.removeprefix("./"))
-            return await order("read_file", {"path": step.path}, self._ledger)
+            runtime.router.note_file(step.path.removeprefix("./"))
+            return await call_tool(runtime, self._summary, "read_file", {"path": step.path})
         if step.action == "run":
-            return await agent.executor.order_command(step.command, self._ledger)
-        file, wish = await writing.open_file(agent, step.path), f"{step.description}\n{step.prompt}".strip()
-        await writing.check_fits(agent, file)
-        agent.conversation.add_screened_note(text_with_attachments(writing.request(file, wish)), file.name)
-        arguments = {"path": file.name, "content": (content := await writing.content(agent, file, wish))}
-        if file.text and (why := splicing.doubt(file.name, file.redacted, content, bool(wording.may_go(wish)))):
-            self._tell(Notice("warning", f"The plan's approval does not cover this text for {file.name}. {why}"))
-            order = self._agent.executor.order
-        if step.action == "suggestwrite":
-            order = agent.narrowed(lambda toolbox: replace(toolbox, review="always")).executor.order
-        return await order("write_file", arguments, self._ledger)
+            return await call_command(runtime, self._summary, step.command)
+        return await self._write(runtime, step)
 
-    def _output(self, call: Call) -> str:
-        """The end of what a command printed, as the model is told it."""
+    async def _write(self, runtime: Runtime, step: PlanStep) -> CallState:
+        file = await writing.open_file(runtime, step.path)
+        await writing.check_fits(runtime, file)
+        instruction = f"{step.description}\n{step.prompt}".strip()
+        request = writing.request_message(file, instruction)
+        runtime.conversation.add_untrusted_note(text_with_attachments(request), file.name)
+        content = await writing.ask_for_content(runtime, file, instruction)
+        doubt = file.text and splicing.doubt(file.name, file.redacted, content, bool(wording.may_go(instruction)))
+        if doubt:
+            self._notify(Notice("warning", f"The plan's approval does not cover this text for {file.name}. {doubt}"))
+            runtime = self._runtime
+        if step.action == "suggestwrite":
+            runtime = runtime.restrict(Restriction(review=Review.ALWAYS))
+        return await call_tool(runtime, self._summary, "write_file", {"path": file.name, "content": content})
+
+    def _keep_step(self, number: int, step: PlanStep) -> None:
+        """Put the form of a step that has worked into the plan."""
+        planned = self._steps[number - 1]
+        if step.action != "run" and step.path != planned.path:
+            self._stored.moved[planned.path] = step.path
+        if step != planned:
+            self._corrected.add(number)
+        self._steps[number - 1] = step
+
+    def _last_output(self, call: CallState) -> str:
+        """Return the end of what a command printed, as the model is told it."""
         if not call.outcome.command:
             return ""
-        lines = self._agent.conversation.screened()[-1].text.split("\n")[:-1]
-        return "\n".join(line[:_SHOWN_WIDTH] for line in lines[-_SHOWN_LINES:])
+        lines = self._runtime.conversation.sanitized_messages()[-1].text.split("\n")[:-1]
+        return "\n".join(line[:_MAX_OUTPUT_WIDTH] for line in lines[-_MAX_OUTPUT_LINES:])
 
-    def _summary(self, stuck: Node | None) -> str:
-        seconds = sum(node.seconds for node in self._graph.nodes.values())
+    def _report(self, first: int, failed: int | None) -> str:
+        seconds = sum(result.seconds for result in self._results.values())
         lines = [f"{len(self._stored.done)} of {counted(len(self._steps), 'step')} done, in {seconds:.1f} s.", ""]
-        for node in self._graph.nodes.values():
-            how = f"{node.state}, {node.seconds:.1f} s, {node.note}".rstrip(", .") if node.runs else "not run"
-            step = self._steps[at := int(node.id) - 1]
-            lines.append(f"{node.id}. {step.description} ({how})" + f", as {described(step)}" * (at in self._changed))
-        if stuck:
-            skip = f"`/approve {int(stuck.id) + 1}` passes over it, " * (int(stuck.id) < len(self._steps))
-            ways = f"`/approve` tries step {stuck.id} again, {skip}`:Lca plan` in Neovim edits the plan"
-            lines += ["", f"{ways}, and `/undo` takes back what this run changed."]
+        lines += [self._report_step(number) for number in range(first, len(self._steps) + 1)]
+        if failed:
+            options = [f"`/approve` tries step {failed} again"]
+            if failed < len(self._steps):
+                options.append(f"`/approve {failed + 1}` passes over it")
+            options.append("`:Lca plan` in Neovim edits the plan")
+            lines += ["", f"{', '.join(options)}, and `/undo` takes back what this run changed."]
         return "\n".join(lines) + "\n"
 
-    def _tell(self, notice: Notice) -> None:
-        redact = self._agent.conversation.redactor.redact
-        self._agent.conversation.tell(replace(notice, text=redact(notice.text), hint=redact(notice.hint)))
+    def _report_step(self, number: int) -> str:
+        step = self._steps[number - 1]
+        result = self._results.get(number)
+        status = "not run"
+        if result:
+            status = f"{'done' if result.ok else 'failed'}, {result.seconds:.1f} s, {result.note}".rstrip(", .")
+        line = f"{number}. {step.description} ({status})"
+        return f"{line}, as {describe_step(step)}" if number in self._corrected else line
+
+    def _label(self, number: int) -> str:
+        return f"Step {number} of {len(self._steps)}"
+
+    def _announce_correction(self, number: int, step: PlanStep) -> None:
+        self._notify(Notice("warning", f"{self._label(number)} is corrected to: {describe_step(step)}"))
+
+    def _notify(self, notice: Notice) -> None:
+        redact = self._runtime.redactor.redact
+        self._runtime.conversation.record(Notice(notice.level, redact(notice.text), redact(notice.hint)))

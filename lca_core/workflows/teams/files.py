@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,15 +12,15 @@ from lca_core.disk import decode_document
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import LcaError, SettingsError, UsageError
 from lca_core.tools import BUILT_IN, codebase, web
-from lca_core.workflows.teams import wiring
-from lca_core.workflows.teams.spec import Team
-from lca_core.workflows.validation import SchemaError, located
+from lca_core.workflows.teams import dependencies
+from lca_core.workflows.teams.spec import TeamSpec
+from lca_core.workflows.validation import Location, SchemaError, UnknownNameError, with_line_number
 
-_BUILT_IN = Path(__file__).with_name("builtin")
-_MOST_FILES = 200
-_LONGEST_HINTED = 1_000
-_TOOLS = (*(tool.name for tool in BUILT_IN), codebase.codebase_search.name, web.NAME)
-_OF_AN_MCP_SERVER = re.compile(r".+__.+|.+_[0-9a-f]{8}")
+_BUILT_IN_FOLDER = Path(__file__).with_name("builtin")
+_MAX_FILES = 200
+_MAX_HINTED_LENGTH = 1_000
+_TOOL_NAMES = (*(tool.name for tool in BUILT_IN), codebase.codebase_search.name, web.NAME)
+_MCP_TOOL_NAME = re.compile(r".+__.+|.+_[0-9a-f]{8}")
 _NEEDS_QUOTES = re.compile(r""":\s+(?:['"].*['"]\s+(?:not\s+)?in\s|\{\{)""")
 
 
@@ -32,44 +31,46 @@ class TeamFile:
     source: str
     """`project`, `user` or `built-in`."""
     text: str = ""
-    team: Team | None = None
+    team: TeamSpec | None = None
     problem: LcaError | None = None
-    top: ConfigNode = field(default_factory=lambda: ConfigNode(None))
+    """Why there is no `team`."""
+    document: ConfigNode = field(default_factory=lambda: ConfigNode(None))
 
-    def usable(self) -> Team:
-        if not self.team:
-            raise SettingsError(*((self.problem.message, self.problem.hint) if self.problem else ("",)))
+    def require_team(self) -> TeamSpec:
+        """Return the team. Raises SettingsError if the file cannot be used."""
+        if self.problem:
+            raise SettingsError(self.problem.message, self.problem.hint)
+        assert self.team
         return self.team
 
-    def error(self, misfit: SchemaError) -> SettingsError:
-        return located(misfit, str(self.path), self.top)
+    def locate(self, error: SchemaError) -> SettingsError:
+        return with_line_number(error, str(self.path), self.document)
 
 
-def available(guard: PathGuard) -> list[TeamFile]:
-    found: dict[str, TeamFile] = {}
-    for file in _all(guard):
-        found.setdefault(file.name.casefold(), file)
-    return sorted(found.values(), key=lambda file: file.name.casefold())
+def list_teams(guard: PathGuard) -> list[TeamFile]:
+    by_name: dict[str, TeamFile] = {}
+    for file in _read_all(guard):
+        by_name.setdefault(file.name.casefold(), file)
+    return sorted(by_name.values(), key=lambda file: file.name.casefold())
 
 
-def named(guard: PathGuard, name: str) -> TeamFile:
-    """By its name, or by that of its file. Raises UsageError, also for one that cannot be used."""
-    wanted, names = _spelled(name).casefold(), list[str]()
-    for file in _all(guard):
-        if wanted in (file.name.casefold(), _spelled(file.path.stem).casefold(), file.path.name.casefold()):
-            file.usable()
+def find_team(guard: PathGuard, name: str) -> TeamFile:
+    """Find a team by its name, or by that of its file. Raises UsageError, also for one that cannot be used."""
+    wanted = _hyphenate(name).casefold()
+    names = []
+    for file in _read_all(guard):
+        if wanted in (file.name.casefold(), _hyphenate(file.path.stem).casefold(), file.path.name.casefold()):
+            file.require_team()
             return file
         names.append(file.name)
     raise UsageError(f'There is no team "{name[:80]}".', f"The teams are {', '.join(dict.fromkeys(names))}.")
 
 
-def _all(guard: PathGuard) -> Iterator[TeamFile]:
-    for source, folder in folders_of("teams", guard.root, _BUILT_IN):
-        paths: list[Path] = []
-        with suppress(OSError):
-            paths = sorted(p for p in folder.iterdir() if p.suffix.lower() in (".yaml", ".yml") and p.name[0] != ".")
-        for path in paths[:_MOST_FILES]:
-            file = TeamFile(_spelled(path.stem), path, source)
+def _read_all(guard: PathGuard) -> Iterator[TeamFile]:
+    for source, folder in folders_of("teams", guard.root, _BUILT_IN_FOLDER):
+        paths = _yaml_files(folder)
+        for path in paths[:_MAX_FILES]:
+            file = TeamFile(_hyphenate(path.stem), path, source)
             try:
                 if source == "project":  # It could be a link to any file of the user's.
                     guard.resolve(str(path))
@@ -77,46 +78,54 @@ def _all(guard: PathGuard) -> Iterator[TeamFile]:
             except LcaError as error:
                 file.problem = error
             yield file
-        for path in paths[_MOST_FILES:][:1]:
-            told = f"{path} and those after it were not read: a folder holds at most {_MOST_FILES} teams."
-            yield TeamFile(_spelled(path.stem), path, source, problem=SettingsError(told))
+        if len(paths) > _MAX_FILES:
+            path = paths[_MAX_FILES]
+            message = f"{path} and those after it were not read: a folder holds at most {_MAX_FILES} teams."
+            yield TeamFile(_hyphenate(path.stem), path, source, problem=SettingsError(message))
+
+
+def _yaml_files(folder: Path) -> list[Path]:
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError:
+        return []
+    return [path for path in paths if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")]
 
 
 def _read(file: TeamFile) -> None:
     file.text = decode_document(read_bounded(file.path) or b"")
     try:
-        file.top = yaml_file.mapping(file.text, str(file.path))
-        written = {key.lower(): entry.value for key, entry in file.top.members}.get("name")
-        file.name = _spelled(written) if isinstance(written, str) and written.strip() else file.name
-        team = Team.of(file.top.value or {})
-        _check_tools(team)
-        wiring.wire(team.members())
-    except SchemaError as misfit:
-        raise _with_hint(file.error(misfit), file.text) from None
+        file.document = yaml_file.mapping(file.text, str(file.path))
+        name = {key.lower(): node.value for key, node in file.document.members}.get("name")
+        if isinstance(name, str) and name.strip():
+            file.name = _hyphenate(name)
+        team = TeamSpec.parse(file.document.value or {})
+        _check_tools(team.defaults.tools, ("defaults",))
+        for index, member in enumerate(team.agents):
+            _check_tools(member.tools, ("agents", index))
+        dependencies.build_graph(team.members())
+    except SchemaError as error:
+        if isinstance(error, UnknownNameError):
+            raise file.locate(error) from None
+        raise _with_quoting_hint(file.locate(error), file.text) from None
     except SettingsError as error:
-        raise _with_hint(error, file.text) from None
+        raise _with_quoting_hint(error, file.text) from None
     file.team = team
 
 
-def _check_tools(team: Team) -> None:
-    """Those of MCP servers are not known until these have started."""
-    owners = [(team.defaults, ("defaults",)), *((member, ("agents", at)) for at, member in enumerate(team.agents))]
-    for owner, place in owners:
-        for number, tool in enumerate(owner.tools):
-            if not _OF_AN_MCP_SERVER.fullmatch(tool):
-                wiring.check_known(tool, _TOOLS, "tool", (*place, "tools", number))
+def _check_tools(tools: list[str], owner: Location) -> None:
+    """Refuse unknown tools, but for those of MCP servers, which are not known until these have started."""
+    for index, tool in enumerate(tools):
+        if not _MCP_TOOL_NAME.fullmatch(tool):
+            dependencies.check_known(tool, _TOOL_NAMES, "tool", (*owner, "tools", index))
 
 
-def _with_hint(error: SettingsError, text: str) -> SettingsError:
-    line = re.search(r", line (\d+): ", error.message)
-    if (
-        line
-        and _NEEDS_QUOTES.search("".join(text.split("\n")[int(line[1]) - 1 :][:1])[:_LONGEST_HINTED])
-        and "there is no" not in str(error)
-    ):
+def _with_quoting_hint(error: SettingsError, text: str) -> SettingsError:
+    lines = text.split("\n")
+    if 0 < error.line <= len(lines) and _NEEDS_QUOTES.search(lines[error.line - 1][:_MAX_HINTED_LENGTH]):
         error.hint = "YAML needs double quotes around a condition that begins with a quote, or a text with {{."
     return error
 
 
-def _spelled(name: str) -> str:
+def _hyphenate(name: str) -> str:
     return re.sub(r"\s+", "-", name.strip())[:100]

@@ -7,71 +7,71 @@ from dataclasses import dataclass
 
 from lca_core.protocol.errors import LcaError
 from lca_core.protocol.events import Emit, Notice
-from lca_core.workflows.teams.state import Run, Seat
+from lca_core.workflows.teams.state import MemberState, TeamRun
 
 _WARNING_SHARE = 0.8
 
 
-class LimitError(LcaError):
+class RunLimitError(LcaError):
     """It stops the run, and leaves its agents to go on later."""
 
 
-def check_tokens(run: Run) -> None:
-    if 0 < (budget := run.execution.total_token_budget) <= run.tokens:
-        raise LimitError(
-            f"The token budget is spent: {run.tokens:,} of {budget:,}.", 'Raise "totalTokenBudget" in the team file.'
-        )
-
-
 @dataclass(frozen=True, slots=True)
-class Account:
-    """One agent's tally. Requests that are under way when the budget runs out still end, and count."""
+class MemberBudget:
+    """One agent's use of the run's tokens. Requests that are under way when they run out still end, and count."""
 
-    run: Run
-    seat: Seat
-    tell: Emit
+    run: TeamRun
+    member: MemberState
+    emit: Emit
 
     def check(self) -> None:
-        check_tokens(self.run)
+        budget = self.run.execution.total_token_budget
+        if budget and self.run.tokens >= budget:
+            message = f"The token budget is spent: {self.run.tokens:,} of {budget:,}."
+            raise RunLimitError(message, 'Raise "totalTokenBudget" in the team file.')
 
     def add(self, count: int) -> None:
-        run, budget = self.run, self.run.execution.total_token_budget
-        self.seat.tokens += count
-        run.tokens += count
-        if run.tokens - count < budget * _WARNING_SHARE <= run.tokens:
-            used = f"{run.tokens:,} of {budget:,}"
-            self.tell(Notice("warning", f"The team has passed 80% of its token budget: {used}."))
+        budget = self.run.execution.total_token_budget
+        before = self.run.tokens
+        self.member.tokens += count
+        self.run.tokens += count
+        if before < budget * _WARNING_SHARE <= self.run.tokens:
+            text = f"The team has passed 80% of its token budget: {self.run.tokens:,} of {budget:,}."
+            self.emit(Notice("warning", text))
 
 
-class Clock:
-    """It stands still while a person is asked something."""
+class RunTimeout:
+    """A time limit that does not count the time in which a person is asked something. 0 seconds is no limit."""
 
     def __init__(self, seconds: float) -> None:
-        self._seconds = self._left = seconds
+        self._seconds = seconds
+        self._seconds_left = seconds
         self._timeout: asyncio.Timeout | None = None
-        self._asking = 0
+        self._suspensions = 0
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def enforced(self) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(self._seconds or None) as timeout:
                 self._timeout = timeout if self._seconds else None
                 yield
         except TimeoutError:
-            raise LimitError(f"The run timed out after {self._seconds:g} s.", 'See "timeoutSeconds".') from None
+            raise RunLimitError(f"The run timed out after {self._seconds:g} s.", 'See "timeoutSeconds".') from None
         finally:
             self._timeout = None
 
     @contextmanager
-    def stopped(self) -> Iterator[None]:
-        now = asyncio.get_running_loop().time
-        self._asking += 1
-        if self._timeout and not self._timeout.expired() and (end := self._timeout.when()):
-            self._left = end - now()
-            self._timeout.reschedule(None)
+    def suspended(self) -> Iterator[None]:
+        loop = asyncio.get_running_loop()
+        self._suspensions += 1
+        if self._timeout and not self._timeout.expired():
+            deadline = self._timeout.when()
+            if deadline:
+                self._seconds_left = deadline - loop.time()
+                self._timeout.reschedule(None)
         try:
             yield
         finally:
-            self._asking -= 1
-            if self._timeout and not (self._asking or self._timeout.expired()):
-                self._timeout.reschedule(now() + self._left)
+            self._suspensions -= 1
+            if self._timeout and not self._timeout.expired() and not self._suspensions:
+                self._timeout.reschedule(loop.time() + self._seconds_left)

@@ -6,47 +6,51 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from lca_core.config.schema import lower
-from lca_core.workflows.validation import LenientModel, listed
+from lca_core.workflows.validation import LenientModel, split_commas
 
-MOST_AGENTS = 200
+MAX_AGENTS = 200
 FAIL = "fail"
 """A route to it fails its own agent."""
 NAME = r"\w[\w-]{0,63}"
 
 
-def _name(text: str) -> str:
+def _check_name(text: str) -> str:
     if not re.fullmatch(NAME, text):
         raise ValueError("should be up to 64 letters, digits, `_` and `-`")
     return text
 
 
-_Name = Annotated[str, AfterValidator(_name)]
-_Names = Annotated[list[str], BeforeValidator(listed)]
+def _wrap_in_list(given: object) -> object:
+    return [given] if isinstance(given, dict) else given
 
 
-class Execution(LenientModel):
+_Name = Annotated[str, AfterValidator(_check_name)]
+_Names = Annotated[list[str], BeforeValidator(split_commas)]
+
+
+class ExecutionSpec(LenientModel):
     max_parallel: Annotated[int, Field(ge=1, le=64)] = 3
     total_token_budget: Annotated[int, Field(ge=0)] = 0
     timeout_seconds: Annotated[float, Field(ge=0, le=1e7)] = 0
     retries: Annotated[int, Field(ge=0, le=10_000)] | None = None
     mode: Annotated[Literal["safe", "supervised", "auto"], BeforeValidator(lower)] = "auto"
-    max_dynamic_agents: Annotated[int, Field(ge=0, le=MOST_AGENTS)] | None = None
+    max_dynamic_agents: Annotated[int, Field(ge=0, le=MAX_AGENTS)] | None = None
 
 
-class Route(LenientModel):
+class RouteSpec(LenientModel):
     when: str = ""
     to: str
     max: Annotated[int, Field(ge=1, le=100)] = 3
 
 
-class Defaults(LenientModel):
+class MemberDefaults(LenientModel):
     tools: _Names = Field(default_factory=list)
     model: str = ""
     max_tokens: Annotated[int, Field(gt=0)] | None = None
     output_format: Annotated[Literal["text", "markdown", "json"], BeforeValidator(lower)] = "text"
 
 
-class Member(Defaults):
+class MemberSpec(MemberDefaults):
     id: _Name
     name: Annotated[str, AfterValidator(lambda name: " ".join(name.split())[:80])] = ""
     role: str = ""
@@ -55,9 +59,7 @@ class Member(Defaults):
     condition: str = ""
     command: str = ""
     output_key: _Name | None = None
-    routes: Annotated[list[Route], BeforeValidator(lambda given: [given] if isinstance(given, dict) else given)] = (
-        Field(default_factory=list)
-    )
+    routes: Annotated[list[RouteSpec], BeforeValidator(_wrap_in_list)] = Field(default_factory=list)
 
     @property
     def title(self) -> str:
@@ -65,20 +67,25 @@ class Member(Defaults):
 
     @property
     def key(self) -> str:
+        """Where its result is kept in the shared memory."""
         return self.output_key or self.id
 
+    @property
+    def tool_list(self) -> str:
+        return ", ".join(self.tools) or "no tools"
 
-class Team(LenientModel):
+
+class TeamSpec(LenientModel):
     name: str = ""
     description: str = ""
-    defaults: Defaults = Field(default_factory=Defaults)
-    execution: Execution = Field(default_factory=Execution)
-    agents: Annotated[list[Member], Field(min_length=1, max_length=MOST_AGENTS)]
+    defaults: MemberDefaults = Field(default_factory=MemberDefaults)
+    execution: ExecutionSpec = Field(default_factory=ExecutionSpec)
+    agents: Annotated[list[MemberSpec], Field(min_length=1, max_length=MAX_AGENTS)]
 
-    def members(self) -> list[Member]:
-        """With the defaults filled in."""
-        given = {name: getattr(self.defaults, name) for name in self.defaults.model_fields_set}
-        return [
-            member.model_copy(update={name: given[name] for name in given.keys() - member.model_fields_set}, deep=True)
-            for member in self.agents
-        ]
+    def members(self) -> list[MemberSpec]:
+        """List the agents, with the defaults filled in."""
+        members = []
+        for agent in self.agents:
+            unset = self.defaults.model_fields_set - agent.model_fields_set
+            members.append(agent.model_copy(update={name: getattr(self.defaults, name) for name in unset}, deep=True))
+        return members

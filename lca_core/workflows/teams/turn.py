@@ -1,154 +1,179 @@
-"""Beginning or resuming a run in a chat, and ending the chat's turn with it."""
+"""Starting or resuming a run in a chat, and ending the chat's turn with it."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
-from lca_core.agent.ledger import Ledger
-from lca_core.agent.loop import Agent
-from lca_core.agent.meter import meter
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.toolset import Restriction, Review
+from lca_core.agent.turn_summary import Conclusion, TurnSummary
 from lca_core.protocol.errors import LcaError, StorageError, UsageError
 from lca_core.protocol.events import EndReason, Notice
 from lca_core.protocol.messages import Image, UserMessage, text_with_attachments
 from lca_core.protocol.text import counted
 from lca_core.storage.journal import new_id
-from lca_core.workflows import testing
-from lca_core.workflows.composer import review
+from lca_core.workflows.composer.review import review_and_apply
 from lca_core.workflows.composer.stage import Stage
-from lca_core.workflows.teams import files, memory, outcome, staffing, state, teammate, wiring
+from lca_core.workflows.fix_tests import find_test_command
+from lca_core.workflows.teams import dependencies, files, memory, results, state
 from lca_core.workflows.teams.files import TeamFile
-from lca_core.workflows.teams.running import TeamRun
-from lca_core.workflows.teams.state import Run, Seat
+from lca_core.workflows.teams.graph import NodeState
+from lca_core.workflows.teams.member import model_target
+from lca_core.workflows.teams.runner import TeamRunner
+from lca_core.workflows.teams.spec import MemberSpec
+from lca_core.workflows.teams.state import MemberState, TeamRun
 from lca_core.workflows.validation import SchemaError
 
-_REREAD = ("system_prompt", "role", "command", "tools", "model", "max_tokens", "output_format")
-_REASONS: dict[str, EndReason] = {"finished": "finished", "paused": "paused"}
+_REREAD_KEYS = ("system_prompt", "role", "command", "tools", "model", "max_tokens", "output_format")
+_END_REASONS: dict[str, EndReason] = {"finished": "finished", "paused": "paused"}
 
 
-def checked(chat: Agent, name: str) -> TeamFile:
-    """Raises UsageError. A project's team must not send the code anywhere that this chat would not."""
-    file, router = files.named(chat.executor.workspace.guard, name), chat.asker.panel.router
-    route, providers = router.settled(chat.executor.toolbox().mode.kind), router.providers()
-    for at, member in enumerate(file.usable().members()):
-        if member.model and file.source == "project":
-            target, own = staffing.target_of(chat, member.model), router.endpoint(route) if route else None
-            endpoint = providers.endpoint(target.provider, target.model)
-            if not (endpoint.private or (own and own.name == endpoint.name and not own.private)):
-                why = f"a project's team cannot send code to {endpoint.title}, a cloud that this chat does not use"
-                error = file.error(SchemaError(why, "agents", at, "model"))
-                raise UsageError(error.message, "To allow it, move the file to ~/.lca/teams/.")
+def load_team(chat: Runtime, name: str) -> TeamFile:
+    """Find a team. A project's team must not send the code anywhere that this chat would not. Raises UsageError."""
+    file = files.find_team(chat.workspace.guard, name)
+    if file.source != "project":
+        return file
+    route = chat.router.known_route(chat.mode.task)
+    for index, member in enumerate(file.require_team().members()):
+        if not member.model:
+            continue
+        target = model_target(chat, member.model)
+        chat_endpoint = chat.router.endpoint(route) if route else None
+        endpoint = chat.config.providers.endpoint(target.provider, target.model)
+        is_chats_cloud = chat_endpoint and chat_endpoint.name == endpoint.name and not chat_endpoint.private
+        if not endpoint.private and not is_chats_cloud:
+            reason = f"a project's team cannot send code to {endpoint.title}, a cloud that this chat does not use"
+            error = file.locate(SchemaError(reason, "agents", index, "model"))
+            raise UsageError(error.message, "To allow it, move the file to ~/.lca/teams/.")
     return file
 
 
-def to_resume(chat: Agent, name: str) -> Run:
-    """The latest if none is named. Raises LcaError."""
-    root = chat.executor.workspace.root
-    if not (run := state.load(name) if name else next(state.of_project(root), None)):
+def find_run(chat: Runtime, run_id: str) -> TeamRun:
+    """Find a run that can be resumed here: the latest, if `run_id` is empty. Raises LcaError."""
+    root = chat.environment.root
+    run = state.load_run(run_id) if run_id else next(state.project_runs(root), None)
+    if not run:
         raise UsageError("No team has run in this project.", "Start one with /team NAME TASK, or `lca team run`.")
     if run.root != str(root):
         raise UsageError(f"The run {run.id} belongs to {run.root}.", "Resume it there.")
-    with state.claimed(run.id):
+    with state.lock_run(run.id):
         return run
 
 
-@dataclass(frozen=True, slots=True)
 class TeamTurn:
-    chat: Agent
-    ledger: Ledger
-    says_yes: bool
-    on_start: Callable[[TeamRun], None]
+    def __init__(self, chat: Runtime, summary: TurnSummary) -> None:
+        self.runner: TeamRunner | None = None
+        """Once the run has started."""
+        self._chat = chat
+        self._conversation = chat.conversation
+        self._summary = summary
 
-    async def begin(self, file: TeamFile, task: UserMessage, staged: bool) -> EndReason:
-        team = file.usable()
-        graph, known = (
-            wiring.wire(members := team.members()),
-            {tool.name for tool in self.chat.executor.toolbox().tools},
-        )
-        if missing := sorted({tool for member in members for tool in member.tools if "__" in tool} - known):
-            self.chat.conversation.tell(Notice("warning", f"No MCP server offers {', '.join(missing)}."))
-        run = Run(
+    async def start(self, file: TeamFile, task: UserMessage, staged: bool) -> EndReason:
+        team = file.require_team()
+        members = team.members()
+        graph = dependencies.build_graph(members)
+        self._warn_of_missing_tools(members)
+        run = TeamRun(
             id=new_id(),
-            root=str(self.chat.executor.workspace.root),
+            root=str(self._chat.environment.root),
             team=file.name,
             task=task.text,
-            briefing=text_with_attachments(task),
+            full_task=text_with_attachments(task),
             execution=team.execution,
-            seats=[Seat(member=member, node=graph[member.id]) for member in members],
+            members=[MemberState(spec=member, node=graph[member.id]) for member in members],
             memory={
                 memory.TASK: task.text,
-                memory.TEST_COMMAND: await asyncio.to_thread(testing.find_command, self.chat),
+                memory.TEST_COMMAND: await asyncio.to_thread(find_test_command, self._chat),
                 memory.CHANGES: "",
                 memory.COMMANDS: {},
             },
             staged={} if staged else None,
         )
-        await asyncio.to_thread(state.prune)
-        with state.claimed(run.id):
-            return await self._go(run, task.images)
+        await asyncio.to_thread(state.prune_runs)
+        with state.lock_run(run.id):
+            return await self._run(run, task.images)
 
-    async def resume(self, name: str, answer: str) -> EndReason:
-        with state.claimed(name):
-            run = state.load(name)
-            self._reread(run)
-            for failed in (seat for seat in run.seats if seat.node.state == "failed"):
-                failed.taken.clear()
-            if answer and (seat := next((seat for seat in run.seats if seat.question), None)):
-                seat.question, seat.told = "", teammate.answered(answer)
-            self.chat.asker.panel.router.note_file(run.held)
-            self.chat.conversation.tripwire.tripped |= run.tripped
-            return await self._go(run, ())
+    async def resume(self, run_id: str, answer: str) -> EndReason:
+        with state.lock_run(run_id):
+            run = state.load_run(run_id)
+            self._reread_team(run)
+            for member in run.members_in(NodeState.FAILED):
+                member.route_counts.clear()
+            blocked = run.first_blocked()
+            if answer and blocked:
+                blocked.take_answer(answer)
+            self._chat.router.note_file(run.pinned_file)
+            self._conversation.tripwire.tripped |= run.tripped
+            return await self._run(run, ())
 
-    def _reread(self, run: Run) -> None:
-        """So that a limit can be raised, or an agent mended. The graph stays as it was."""
+    def _warn_of_missing_tools(self, members: list[MemberSpec]) -> None:
+        mcp_tools = {tool for member in members for tool in member.tools if "__" in tool}
+        missing = sorted(mcp_tools - {tool.name for tool in self._chat.toolset.tools})
+        if missing:
+            self._conversation.record(Notice("warning", f"No MCP server offers {', '.join(missing)}."))
+
+    def _reread_team(self, run: TeamRun) -> None:
+        """Read the team file again, so that a limit can be raised or an agent fixed. The graph stays as it was."""
         try:
-            team = checked(self.chat, run.team).usable()
+            team = load_team(self._chat, run.team).require_team()
         except LcaError as error:
-            self.chat.conversation.tell(Notice("warning", "The run goes on with the team as it was.", error.message))
+            self._conversation.record(Notice("warning", "The run goes on with the team as it was.", error.message))
             return
-        run.execution, members = team.execution, {member.id: member for member in team.members()}
-        for seat in run.seats:
-            if (now := members.get(seat.member.id)) and not seat.parent:
-                seat.member = seat.member.model_copy(update={key: getattr(now, key) for key in _REREAD})
+        run.execution = team.execution
+        specs = {spec.id: spec for spec in team.members()}
+        for member in run.members:
+            spec = specs.get(member.spec.id)
+            if spec and not member.parent:
+                member.spec = member.spec.model_copy(update={key: getattr(spec, key) for key in _REREAD_KEYS})
 
-    async def _go(self, run: Run, images: tuple[Image, ...]) -> EndReason:
-        conversation = self.chat.conversation
-        stage = None if run.staged is None else Stage(self.chat.executor.workspace, run.staged, run.save)
+    async def _run(self, run: TeamRun, images: tuple[Image, ...]) -> EndReason:
+        stage = None if run.staged is None else Stage(self._chat.workspace, run.staged, run.save)
         # What the agents do to staged files is not yet what the turn has done.
-        deeds = Ledger() if stage else self.ledger
-        going = TeamRun(stage.around(self.chat) if stage else self.chat, deeds, run, self.says_yes, images)
-        self.on_start(going)
+        agents_summary = TurnSummary() if stage else self._summary
+        runtime = stage.staging_runtime(self._chat) if stage else self._chat
+        runner = self.runner = TeamRunner(runtime, agents_summary, run, images)
         try:
-            await going.go()
-            if text := outcome.results(run):
-                conversation.say(text + "\n")
+            await runner.run_team()
+            text = results.final_text(run)
+            if text:
+                self._conversation.add_own_reply(text + "\n")
             if stage:
-                going.board.show()
+                runner.status.show()
                 await self._review(run, stage)
         except BaseException as error:
             run.state = "cancelled" if isinstance(error, asyncio.CancelledError) else "failed"
             raise
         finally:
             if stage:
-                self.ledger.absorb(deeds, but=stage.touched)
+                self._summary.merge(agents_summary, except_files=stage.touched)
             with suppress(StorageError):
-                going.changed()
-                conversation.tell(outcome.account(run))
-            going.board.show()
-            conversation.emit(meter(0, 0, conversation.journal.contents.spent))
-        title = f"The team {run.team} {'is paused' if run.state == 'paused' else run.state}"
-        if troubled := outcome.troubled(run):
-            title += f", but {counted(len(troubled), 'agent')} met trouble" * (run.state == "finished")
-        self.ledger.verdict = self.ledger.verdict or (title, run.state == "finished" and not troubled)
-        return _REASONS.get(run.state, "failed")
+                runner.on_change()
+                self._conversation.record(results.report(run))
+            runner.status.show()
+            self._conversation.show_meter()
+        self._summary.conclusion = self._summary.conclusion or _conclusion(run)
+        return _END_REASONS.get(run.state, "failed")
 
-    async def _review(self, run: Run, stage: Stage) -> None:
-        """A person may still want the edits of a team that has failed."""
-        if stage.edits and (run.state == "finished" or (run.state == "failed" and not self.says_yes)):
-            warning = f"The team did not finish: {run.note}" * (run.state == "failed")
-            agent = self.chat if self.says_yes else self.chat.narrowed(lambda box: replace(box, review="always"))
-            if why := await review.apply_or_not(agent, self.ledger, stage, warning):
-                run.state, run.note = "failed", why
-                self.ledger.verdict = "Nothing was applied", False
+    async def _review(self, run: TeamRun, stage: Stage) -> None:
+        is_unattended = self._chat.config.has_yes_flag
+        # A person may still want the edits of a team that has failed.
+        is_reviewable = run.state == "finished" or (run.state == "failed" and not is_unattended)
+        if stage.edits and is_reviewable:
+            warning = f"The team did not finish: {run.note}" if run.state == "failed" else ""
+            runtime = self._chat if is_unattended else self._chat.restrict(Restriction(review=Review.ALWAYS))
+            problem = await review_and_apply(runtime, self._summary, stage, warning)
+            if problem:
+                run.state = "failed"
+                run.note = problem
+                self._summary.conclusion = Conclusion("Nothing was applied", ok=False)
         if stage.edits:
             run.note = f"{run.note} The staged edits are kept with the run.".strip()
+
+
+def _conclusion(run: TeamRun) -> Conclusion:
+    if run.state == "paused":
+        return Conclusion(f"The team {run.team} is paused", ok=False)
+    title = f"The team {run.team} {run.state}"
+    with_problems = results.members_with_problems(run)
+    if run.state == "finished" and with_problems:
+        return Conclusion(f"{title}, but {counted(len(with_problems), 'agent')} met trouble", ok=False)
+    return Conclusion(title, ok=run.state == "finished")

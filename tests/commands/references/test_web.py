@@ -78,4 +78,4 @@ async def test_the_tool_exists_once_enabled_by_the_user_and_always_asks(refs, ri
     assert [await chat.tool("web", query=f"{other.origin}/page") for _ in range(2)] == ["Fresh news"] * 2
     assert len(chat.asked) == 3
     assert all(each.danger and not each.always for each in chat.asked)
-    await chat.session.close()
+    await chat.manager.close()

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from lca_core.frontends.feed import Question
-from lca_core.frontends.http import approvals
+from lca_core.frontends.http import service
 from lca_core.protocol.editor import Approval
+from lca_core.session.manager import SessionManager
 from tests.support.http import client, events
 from tests.support.model_server import Raw, call, delta, error, say
 from tests.support.rig import BUGGY, FIX, until
@@ -96,17 +96,28 @@ def test_approvals_are_listed_streamed_and_answered(rig, api):
     assert "a + b" in calc.read_text()
 
 
-async def test_an_approval_that_nobody_answers_is_denied(monkeypatch):
-    monkeypatch.setattr(approvals, "UNSEEN_SECONDS", 0.01)
-    pending, loop = approvals.Pending(), asyncio.get_running_loop()
-    seen, unseen = (Question(Approval("call", "write", "Write"), loop.create_future()) for _ in range(2))
-    pending.shown(pending.add(seen, "chat"))
-    pending.add(unseen, "chat")
-    assert not (await unseen.decision).approved and not seen.decision.done()
-    seen.decision.cancel()
-    monkeypatch.setattr(approvals, "SEEN_SECONDS", 0.01)
-    pending.shown(pending.add(late := Question(seen.approval, loop.create_future()), "chat"))
-    assert not (await late.decision).approved and not pending.all_shown()
+async def test_an_approval_that_nobody_answers_is_denied(monkeypatch, tmp_path, lca_home):
+    monkeypatch.setattr(service, "UNSEEN_SECONDS", 0.01)
+    chats = service.ChatService(tmp_path, SessionManager())
+    bus = chats.open().bus
+
+    async def ask(shown):
+        asking = asyncio.create_task(bus.ask(Approval("call", "write", "Write")))
+        await asyncio.sleep(0)
+        if shown:
+            chats.show_approvals()
+        return asking
+
+    seen = await ask(shown=True)
+    unseen = await ask(shown=False)
+    assert not (await unseen).approved
+    assert not seen.done()
+    seen.cancel()
+    monkeypatch.setattr(service, "SEEN_SECONDS", 0.01)
+    late = await ask(shown=True)
+    assert not (await late).approved
+    assert chats.show_approvals() == []
+    await chats.close()
 
 
 def test_a_team_is_started_followed_and_stopped(rig, api):

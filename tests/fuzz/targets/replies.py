@@ -12,8 +12,9 @@ from lca_core.agent import fences
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import COMPATIBLE
 from lca_core.llm import parsing
-from lca_core.llm.exchange import Exchange
-from lca_core.llm.parsing import anthropic, formats, literals, openai
+from lca_core.llm.formats import anthropic, openai
+from lca_core.llm.http_calls import ChatCall
+from lca_core.llm.parsing import formats, literals
 from lca_core.llm.sse import EventSplitter
 from lca_core.protocol.errors import ProviderError
 from lca_core.storage import records
@@ -23,6 +24,7 @@ from tests.llm.parsing.test_reader import PROSE, TOKENS
 from tests.support.replies import Watched, pieces, read
 
 WIRE = Path(__file__).parents[2] / "samples" / "wire"
+DECODERS = {openai: openai.OpenAiDecoder, anthropic: anthropic.AnthropicDecoder}
 
 
 def lengths_for(data):
@@ -44,7 +46,7 @@ def sse(data):
 
 
 def exchanged(module, chunks):
-    """Through the real exchange, with the chunks in place of a socket."""
+    """Through the real call, with the chunks in place of a socket."""
 
     async def body():
         for chunk in chunks:
@@ -55,8 +57,8 @@ def exchanged(module, chunks):
         yield SimpleNamespace(status_code=200, headers={}, aiter_bytes=body)
 
     async def chat():
-        wire = SimpleNamespace(chat_path="/", failures=(), decoder=module.Decoder, send=send)
-        await Exchange(wire, Endpoint("any", COMPATIBLE, "http://localhost", "m"), 60, 60).chat(b"", watched.draft)
+        wire = SimpleNamespace(chat_path="/", transport_errors=(), decoder=DECODERS[module], send_chat=send)
+        await ChatCall(wire, {}, watched.draft, 60).send(Endpoint("any", COMPATIBLE, "http://localhost", "m"))
 
     watched = Watched()
     try:
@@ -65,7 +67,7 @@ def exchanged(module, chunks):
         return str(error)
     message = watched.finish().message
     assert_storable(message)
-    json.dumps(module.assistant(message, message.opaque))
+    json.dumps(module.encode_assistant(message, message.opaque))
     return message.text, message.reasoning, watched.calls, watched.draft.usage, watched.draft.failure
 
 
@@ -83,7 +85,8 @@ def stream_target(module, anthropic_format, more):
     # The start and the end of a stream have all its kinds of event.
     seeds = [b"\n\n".join(dict.fromkeys([*(e := body.split(b"\n\n"))[:3], *e[-5:]])) for body in recorded]
     seeds += ["".join(f"data: {json.dumps(event)}\n\n" for event in events) for events in more]
-    source = "".join(path.read_text() for path in sorted(Path(parsing.__file__).parent.glob("*.py")))
+    files = [Path(module.__file__), *sorted(Path(parsing.__file__).parent.glob("*.py"))]
+    source = "".join(path.read_text() for path in files)
 
     @target(seeds, [*JSON_WORDS, *sorted(set(re.findall(r'"[a-z_]{4,30}"', source))), "data: [DONE]\n\n"])
     def check(data):

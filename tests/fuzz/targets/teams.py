@@ -7,10 +7,10 @@ from pathlib import Path
 from lca_core.config import yaml_file
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import SettingsError
-from lca_core.workflows.plans.plan import Plan
+from lca_core.workflows.plans.plan import TaskPlan
 from lca_core.workflows.plans.text import as_yaml
 from lca_core.workflows.teams import directives, files, memory
-from lca_core.workflows.validation import SchemaError, json_in
+from lca_core.workflows.validation import SchemaError, extract_json
 from tests.fuzz.target import APART, JSON_WORDS, attempt, target, text_of, texts
 from tests.fuzz.targets.settings import YAML_WORDS
 
@@ -50,8 +50,8 @@ def conditions(data):
         assert condition.holds({"a": output}) is not replace(condition, negated=not condition.negated).holds(
             {"a": output}
         )
-    assert memory.filled(text, {"a": output}, 99) == text or "{{" in text
-    assert memory.filled("{{a}}", {"a": text}, len(text)) == text
+    assert memory.fill_template(text, {"a": output}, 99) == text or "{{" in text
+    assert memory.fill_template("{{a}}", {"a": text}, len(text)) == text
 
 
 @target(
@@ -60,10 +60,10 @@ def conditions(data):
 )
 def team_replies(data):
     text = text_of(data)
-    kept, asked = directives.spawns(text)
+    kept, asked = directives.split_spawns(text)
     assert kept == text.strip() or "SPAWN" in text
-    assert len(directives.question(text)) <= len(text)
-    found = json_in(text)
+    assert len(directives.find_question(text)) <= len(text)
+    found = extract_json(text)
     assert isinstance(found, dict | list | None)
     # It is stored with the run.
     json.dumps([[[found, asked]]], indent=1)
@@ -73,7 +73,7 @@ def team_replies(data):
 def team_file(data):
     (folder := Path(".lca/teams")).mkdir(parents=True, exist_ok=True)
     (folder / "any.yaml").write_bytes(data)
-    file = next(files._all(PathGuard(Path.cwd())))
+    file = next(files._read_all(PathGuard(Path.cwd())))
     assert bool(file.team) != bool(file.problem)
     assert file.team or "any.yaml" in file.problem.message
 
@@ -81,7 +81,7 @@ def team_file(data):
 @target([PLAN], [*YAML_WORDS, "run", "../", "suggest_write", "path", "command", "\\0", "\\ud800", "\\x85"])
 def plan(data):
     def read(text):
-        return Plan.checked(yaml_file.mapping(text, "The plan").value or {}, PathGuard(Path.cwd()))
+        return TaskPlan.for_project(yaml_file.mapping(text, "The plan").value or {}, PathGuard(Path.cwd()))
 
     if found := attempt(read, text_of(data), refusal=(SettingsError, SchemaError)):
         assert read(as_yaml(found)) == found

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from lca_core.llm.parsing import openai
+from lca_core.llm.formats import openai
 from lca_core.llm.parsing.draft import CUT_OFF
 from lca_core.protocol.events import Usage
 from tests.support.replies import A, B, Watched, decoded
@@ -51,35 +51,37 @@ STREAMS = {
 def test_fragments_find_their_call(name):
     fragments, calls = STREAMS[name]
     nothing = [{"choices": []}, {"choices": None}, {"choices": [None]}, {"choices": [{"delta": None}]}]
-    got = decoded(openai, [*nothing, *(fragment(*each) for each in fragments), delta("stop")])
+    got = decoded(openai.OpenAiDecoder, [*nothing, *(fragment(*each) for each in fragments), delta("stop")])
     assert got.calls == calls and got.draft.ended and not got.draft.failure
 
 
 def test_the_legacy_function_call():
     events = [delta(function_call={"name": R, "arguments": HEAD}), delta(function_call={"arguments": TAIL})]
-    assert decoded(openai, events).calls == [A]
+    assert decoded(openai.OpenAiDecoder, events).calls == [A]
 
 
 def test_a_whole_reply_has_ended_and_its_calls_stay_apart():
     watched = Watched()
     calls = [{"function": {"name": "status"}}] * 2
-    openai.Decoder(watched.draft).whole({"choices": [{"message": {"tool_calls": calls}}]})
+    openai.OpenAiDecoder(watched.draft).add_body({"choices": [{"message": {"tool_calls": calls}}]})
     assert watched.finish().calls == [("status", {})] * 2 and watched.draft.ended
 
 
 def test_a_closing_message_adds_only_its_calls():
     message = {"content": "Hi.", "tool_calls": [{"function": {"name": R, "arguments": ARGS}}]}
-    got = decoded(openai, [delta(content="Hi."), {"choices": [{"message": message}]}])
+    got = decoded(openai.OpenAiDecoder, [delta(content="Hi."), {"choices": [{"message": message}]}])
     assert (got.message.text, got.calls) == ("Hi.", [A])
 
 
 def test_a_parsed_call_at_the_limit_is_not_trusted():
-    assert decoded(openai, [fragment(0, "x", R, {"path": "a"}), delta("length"), delta("stop")]).calls == [(R, CUT_OFF)]
+    assert decoded(
+        openai.OpenAiDecoder, [fragment(0, "x", R, {"path": "a"}), delta("length"), delta("stop")]
+    ).calls == [(R, CUT_OFF)]
 
 
 @pytest.mark.parametrize("reason", ["error", "content_filter", "SAFETY", "content_filter: RECITATION", "abort"])
 def test_a_bad_end_is_a_failure(reason):
-    assert decoded(openai, [delta(content="Half"), delta(reason), delta("stop")]).draft.failure
+    assert decoded(openai.OpenAiDecoder, [delta(content="Half"), delta(reason), delta("stop")]).draft.failure
 
 
 @pytest.mark.parametrize(
@@ -92,12 +94,12 @@ def test_a_bad_end_is_a_failure(reason):
     ],
 )
 def test_usage(event):
-    assert decoded(openai, [event, {"usage": {"prompt_tokens": None}}]).draft.usage == Usage(10, 2, 7)
+    assert decoded(openai.OpenAiDecoder, [event, {"usage": {"prompt_tokens": None}}]).draft.usage == Usage(10, 2, 7)
 
 
 def test_content_in_parts():
     parts = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}, {"type": "text", "text": "Yes"}, "."]
-    message = decoded(openai, [delta(content=parts)]).message
+    message = decoded(openai.OpenAiDecoder, [delta(content=parts)]).message
     assert (message.reasoning, message.text) == ("Hm.", "Yes.")
 
 
@@ -109,10 +111,10 @@ def test_what_the_server_wants_back_follows_a_renamed_call():
         delta(reasoning_details=[text | {"text": "m."}, text | {"signature": "s"}, secret]),
         fragment(0, "x:0", R, ARGS, extra_content=signature),
     ]
-    message = decoded(openai, events).message
+    message = decoded(openai.OpenAiDecoder, events).message
     message = replace(message, calls=(replace(message.calls[0], id="new"),))
-    sent = openai.assistant(message, message.opaque)
+    sent = openai.encode_assistant(message, message.opaque)
     assert sent["reasoning"] == "Hm." and sent["tool_calls"][0]["extra_content"] == signature
     assert sent["reasoning_details"] == [text | {"text": "Hm.", "signature": "s"}, secret | {"id": "new"}]
-    elsewhere = openai.assistant(message, {})
+    elsewhere = openai.encode_assistant(message, {})
     assert elsewhere.keys() == {"role", "content", "tool_calls"} and "extra_content" not in elsewhere["tool_calls"][0]

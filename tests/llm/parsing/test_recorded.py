@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import example, given, settings
 
-from lca_core.llm.parsing import anthropic, openai
+from lca_core.llm.formats import anthropic, openai
 from lca_core.llm.parsing.draft import CUT_OFF
 from lca_core.llm.sse import EventSplitter
 from tests.support.replies import Watched, pieces, sizes
@@ -26,13 +26,13 @@ CALLS = {
 
 def replayed(name, lengths):
     body, watched, splitter = (SAMPLES / f"{name}.response").read_bytes(), Watched(), EventSplitter()
-    decoder = (anthropic if "-anth-" in name else openai).Decoder(watched.draft)
+    decoder = (anthropic.AnthropicDecoder if "-anth-" in name else openai.OpenAiDecoder)(watched.draft)
     events = [data for piece in pieces(body, lengths) for data in splitter.feed(piece)] + splitter.finish()
     for data in events:
         if data != b"[DONE]":
-            decoder.event(json.loads(data))
+            decoder.add_event(json.loads(data))
     if not events:
-        decoder.whole(json.loads(body))
+        decoder.add_body(json.loads(body))
     return watched.finish()
 
 

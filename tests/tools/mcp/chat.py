@@ -9,7 +9,8 @@ from pathlib import Path
 from lca_core.protocol.editor import Decision, Editor
 from lca_core.protocol.errors import LcaError
 from lca_core.protocol.events import Notice, Text
-from lca_core.session.session import Session
+from lca_core.session.bus import PendingApproval
+from lca_core.session.manager import SessionManager
 from tests.support.model_server import call
 
 SOURCE = Path(__file__).with_name("server.py").read_text()
@@ -38,11 +39,24 @@ class Chat(Editor):
         self.events = []
         self.asked = []
         self.decisions = []
-        self.session = Session(rig.root, self, self.events.append)
+        self.manager = SessionManager()
+        self.session = self.manager.open(rig.root, self)
+        self.session.bus.add_listener(self.receive)
+
+    def receive(self, item):
+        if isinstance(item, PendingApproval):
+            item.answer_with(self.approve)
+        else:
+            self.events.append(item)
 
     async def approve(self, approval):
         self.asked.append(approval)
         return self.decisions.pop(0) if self.decisions else Decision(True)
+
+    async def send(self, text):
+        """Give the turn's closing event."""
+        result = await asyncio.wait_for(self.session.send(text).result(), 40)
+        return result.ended
 
     def serve(self, **servers):
         self.rig.configure(mcpServers=servers)
@@ -50,7 +64,7 @@ class Chat(Editor):
     async def turn(self, *replies, text="Go"):
         """Gives the last request."""
         self.rig.model.script(*replies)
-        ended = await asyncio.wait_for(self.session.send(text), 40)
+        ended = await self.send(text)
         assert ended.reason == "finished", self.notices
         assert not self.rig.model.objections, self.notices
         return self.rig.model.requests[-1]
@@ -60,7 +74,7 @@ class Chat(Editor):
         self.rig.model.script(*replies)
         self.events.clear()
         try:
-            await asyncio.wait_for(self.session.send(text), 40)
+            await self.send(text)
         except LcaError as error:
             return str(error)
         assert not self.rig.model.objections

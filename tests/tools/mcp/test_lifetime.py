@@ -122,10 +122,10 @@ async def test_a_call_can_be_stopped(chat):
     record.touch()
     chat.serve(s=local(record=str(record)))
     chat.rig.model.script(call("s__stall"))
-    turn = chat.session.send("Go")
+    turn = chat.session.send("Go").result()
     await eventually(lambda: "stall" in record.read_text(), "the call arrives")
     chat.session.stop()
-    assert (await asyncio.wait_for(turn, 5)).reason == "stopped"
+    assert (await asyncio.wait_for(turn, 5)).ended.reason == "stopped"
     await eventually(lambda: "notifications/cancelled" in record.read_text(), "the server is told")
     assert "still here" in await chat.tool("s__echo", text="still here")
 
@@ -194,7 +194,7 @@ async def test_a_server_in_the_sandbox_writes_only_in_the_project(chat):
     assert [path.exists() for path in paths] == [True, False, False]
     await chat.tool("s__echo")
     users_own = rig.write(".envrc", "export A=b")
-    await chat.session.close()
+    await chat.manager.close()
     assert users_own.exists()
     assert not (rig.root / ".git/commondir").exists()
     assert not alive(f'"{rig.root}"')

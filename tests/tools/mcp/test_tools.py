@@ -132,7 +132,7 @@ async def test_prompts_take_arguments_in_order_or_by_name(chat):
     }.items():
         assert (await chat.turn(text=f"/my-docs:review {words}")).body["messages"][-1]["content"] == wanted
     for typed, why in ("/my-docs:review", "review file [focus]"), ("/my-docs:nope", "There is no prompt"):
-        assert (await chat.session.send(typed)).reason == "failed"
+        assert (await chat.send(typed)).reason == "failed"
         assert why in chat.notices
         assert Unsent(typed) in chat.events
     assert len(chat.rig.model.requests) == 4

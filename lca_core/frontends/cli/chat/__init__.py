@@ -14,6 +14,6 @@ def start(options: Namespace) -> int:
             "`lca chat` needs a terminal that can move its cursor.",
             'Use `lca run "PROMPT"` for one turn, and `lca run --continue "PROMPT"` for the next.',
         )
-    from lca_core.frontends.cli.chat.talk import talk
+    from lca_core.frontends.cli.chat.app import run_chat
 
-    return run_to_end(talk(options))
+    return run_to_end(run_chat(options))

@@ -98,7 +98,7 @@ class Menu:
         """The end of `line` that they replace, the items, and whether more may come."""
         session = self._session()
         if line == "/" or (line.startswith("/") and not self._skills):
-            listed = await asyncio.to_thread(session.commands)
+            listed = await asyncio.to_thread(session.list_commands)
             self._skills = [skill for skill in listed if skill.needs != "a selection"]
         known = (skill for skill in self._skills if line.startswith(f"/{skill.name} "))
         self._usage = next((_usage(skill) for skill in known), "")
@@ -109,13 +109,13 @@ class Menu:
             return line, [Item(_usage(s), f"/{s.name} ", s.problem or s.description) for s in skills], False
         if name == "mode":
             modes = (mode for mode in MODES.values() if mode.name.startswith(word) and mode.name != word)
-            return word, [Item(mode.name, mode.name, mode.about) for mode in modes], False
+            return word, [Item(mode.name, mode.name, mode.description) for mode in modes], False
         if name == "model":
-            models = await session.model_choices(listed=False)
+            models = await session.model_choices(ask_servers=False)
             return word, [Item(model, model) for model in models if word in model and word != model], False
         if "@" not in (last := line.rpartition("\n")[2]):
             return "", [], False
-        session.configuration.reload()
+        session.reload_settings()
         done = await session.completer.complete(last)
         return done.typed, [Item(each.label, each.text, each.detail) for each in done.candidates], done.partial
 

@@ -2,10 +2,11 @@
 
 from lca_core.frontends.cli.approver import show_approval, show_diff
 from lca_core.frontends.cli.chat.page import Page
-from lca_core.frontends.cli.printer import LEVELS, Printer, show_card, with_hint
+from lca_core.frontends.cli.printer import STYLES, Printer
 from lca_core.protocol import events
 from lca_core.protocol.editor import Approval
 from lca_core.protocol.text import counted
+from lca_core.session import render
 
 _MOST_DIFF_LINES = 40
 _MOST_REPLAYED = 30
@@ -23,7 +24,7 @@ class Transcript(Printer):
             self._page.say(f"{counted(len(left_out), 'earlier message')} not shown. The agent still has them.", "dim")
             history = history[starts[-_MOST_REPLAYED] :]
         for event in history:
-            self(event)
+            self.show(event)
         self._page.gap()
 
     def ask(self, approval: Approval) -> None:
@@ -32,7 +33,7 @@ class Transcript(Printer):
             self._page.line(approval.title, "bold")
         show_approval(self._page, approval)
 
-    def _take(self, event: events.Event) -> None:
+    def _print(self, event: events.Event) -> None:
         page = self._page
         match event:
             case events.Text(text):
@@ -46,15 +47,16 @@ class Transcript(Printer):
                 page.line("> " + text.strip("\n").replace("\n", "\n  "), "bold")
                 for name in images:
                     page.line(f"@ {name}", "cyan")
-            case events.Notice(level):
-                page.say(with_hint(event), LEVELS[level])
+            case events.Notice():
+                for line in render.as_lines(event):
+                    page.say(line.text, STYLES[line.tone])
             case events.ToolEnded():
-                self._show(event)
+                self._print_progress(event)
                 self._show_edit(event)
             case events.TurnEnded():
                 self._close(event)
             case events.Attached() | events.Retracted() | events.ToolStarted() | events.Plan():
-                self._show(event)
+                self._print_progress(event)
 
     def _show_edit(self, ended: events.ToolEnded) -> None:
         """Unless it was shown for approval."""
@@ -67,7 +69,7 @@ class Transcript(Printer):
     def _close(self, ended: events.TurnEnded) -> None:
         if ended.title:
             self._page.gap()
-        show_card(self._page, ended)
+        self._print_lines(ended)
         if ended.offer:
             self._page.say(f"Shift-Tab switches to {ended.offer.title()} mode.", "dim")
         self._page.gap()

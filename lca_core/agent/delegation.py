@@ -1,0 +1,79 @@
+"""delegate_task: a question for a sub-agent that only reads, and whose reading stays out of the chat's context."""
+
+from functools import partial
+from typing import Any
+
+from pydantic import model_validator
+
+from lca_core.agent.loop import run_agent
+from lca_core.agent.modes import ASK
+from lca_core.agent.prompt import load_prompt
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.subagents import SubagentSpec, Supervisor, spawn_subagent
+from lca_core.agent.toolset import Restriction
+from lca_core.agent.turn_summary import TurnSummary
+from lca_core.protocol.errors import ProviderError, ToolError
+from lca_core.protocol.events import Emit, Waiting
+from lca_core.protocol.messages import ToolResult, UserMessage
+from lca_core.protocol.text import counted
+from lca_core.storage.journal import Journal
+from lca_core.storage.records import Header
+from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
+
+_READ_ONLY = Restriction(only_tools=frozenset(("list_files", "read_file", "grep", "codebase_search")), mode=ASK)
+
+
+class DelegateTask(Arguments):
+    task: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_other_names(cls, given: dict[str, Any]) -> dict[str, Any]:
+        other = next((given[name] for name in ("question", "prompt", "description") if name in given), None)
+        return given if other is None else {"task": other} | given
+
+
+def delegate_tool(chat: Runtime) -> Tool[DelegateTask]:
+    """Make the tool for one chat. It lives here and not in tools/, since it runs an agent."""
+    return Tool(
+        name="delegate_task",
+        description="Have a read-only sub-agent with a fresh context answer a question that takes much reading. "
+        "It cannot see this chat.",
+        effect="read",
+        arguments=DelegateTask,
+        title=lambda arguments: f"Delegate: {arguments.task.strip()}",
+        prepare=partial(_delegate, chat),
+    )
+
+
+async def _delegate(chat: Runtime, arguments: DelegateTask, context: ToolContext) -> ToolOutcome:
+    if not arguments.task.strip():
+        raise ToolError("The task is empty. Write a question that can be answered without this chat.")
+    spec = SubagentSpec(
+        name="sub-agent",
+        trace_name="sub-agent",
+        journal=Journal(Header(chat.conversation.journal.id, "")),
+        supervisor=_ActivityDisplay(context.emit),
+        restriction=_READ_ONLY,
+        role=load_prompt("delegate"),
+    )
+    agent = spawn_subagent(chat, spec)
+    agent.conversation.add_message(UserMessage(arguments.task))
+    try:
+        reason = await run_agent(agent, TurnSummary())
+    except ProviderError as error:
+        raise ToolError(f"The sub-agent failed: {error.message}") from error
+    steps = counted(sum(isinstance(message, ToolResult) for message in agent.conversation.contents.messages), "step")
+    answer = agent.conversation.last_reply().strip()
+    if reason != "finished" or not answer:
+        raise ToolError(f"The sub-agent gave no answer after {steps}. Ask something narrower.")
+    return ToolOutcome(answer, steps, language="markdown")
+
+
+class _ActivityDisplay(Supervisor):
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+
+    def show_activity(self, activity: str) -> None:
+        if activity:
+            self._emit(Waiting(f"Sub-agent: {activity}"))

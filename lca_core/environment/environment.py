@@ -1,0 +1,55 @@
+"""One agent's view of the project."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from lca_core.environment.checkpoints.recorder import Recorder
+from lca_core.environment.files.workspace import SeenFiles, Workspace
+from lca_core.environment.sandbox.sandbox import Sandbox
+from lca_core.environment.sandbox.shell import find_shell
+from lca_core.guards.secrets import Redactor
+from lca_core.protocol.editor import Editor
+
+
+@dataclass(frozen=True, slots=True)
+class Environment:
+    """Where an agent reads, writes and runs commands. Each agent has its own, and several may share one view."""
+
+    workspace: Workspace
+    sandbox: Sandbox
+    variables: Mapping[str, str]
+    """The environment variables of commands, as the user's editor or shell has them now."""
+    write_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Belongs to the view. The agents that share one take turns to change it, so that each change is recorded alone."""
+
+    @classmethod
+    def open(
+        cls,
+        root: Path,
+        editor: Editor,
+        seen: SeenFiles,
+        redactor: Redactor,
+        variables: Mapping[str, str],
+        editor_shell: str = "",
+    ) -> "Environment":
+        """Open the view of the real project, with the editor's unsaved buffers."""
+        workspace = Workspace(root, editor, seen)
+        sandbox = Sandbox(workspace.guard, find_shell(editor_shell, variables), redactor, variables=variables)
+        return cls(workspace, sandbox, variables)
+
+    @property
+    def root(self) -> Path:
+        return self.workspace.root
+
+    @property
+    def checkpoints(self) -> Recorder:
+        return self.workspace.recorder
+
+    def for_agent(self, seen: SeenFiles) -> "Environment":
+        """Share this view with another agent, which keeps its own record of the files that it has read."""
+        return replace(self, workspace=self.workspace.for_helper(seen))
+
+    def close(self) -> None:
+        self.checkpoints.store.close()

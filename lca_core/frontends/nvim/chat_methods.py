@@ -1,0 +1,137 @@
+"""What Lua asks of a chat: messages, its mode and model, its servers, teams and plan."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import islice
+
+from lca_core.agent.prompt import memory_template
+from lca_core.frontends import export, servers
+from lca_core.protocol.editor import Focus, Selection
+from lca_core.protocol.errors import SettingsError
+from lca_core.protocol.events import Notice, to_json
+from lca_core.protocol.messages import Json
+from lca_core.protocol.text import fix_surrogates
+from lca_core.session.session import Session
+
+_MAX_LISTED_RUNS = 20
+
+
+async def send(session: Session, text: str, focus: Json) -> None:
+    fields = dict(focus or {})
+    selection = Selection(**fields.pop("selection")) if "selection" in fields else None
+    session.send(text, Focus(**fields, selection=selection))
+
+
+async def stop(session: Session) -> None:
+    session.stop()
+
+
+async def attach_image(session: Session, path: str) -> None:
+    names = ", ".join(session.attach_image(path))
+    session.bus.emit(Notice("info", f"The next message has {names or 'no image'}."))
+
+
+async def list_commands(session: Session, patient: bool = False) -> list[Json]:
+    """List all that can follow a slash. A patient request first waits for the MCP servers' prompts."""
+    with suppress(SettingsError):
+        hub = session.mcp()
+        if patient:
+            await hub.settle()
+    return [asdict(skill) for skill in await asyncio.to_thread(session.list_commands)]
+
+
+async def complete(session: Session, line: str) -> Json:
+    session.reload_settings()
+    return asdict(await session.completer.complete(line))
+
+
+async def set_mode(session: Session, name: str) -> None:
+    """Switch to a mode, or without a name to the next."""
+    if name:
+        session.set_mode(name)
+    else:
+        session.next_mode()
+
+
+async def set_model(session: Session, name: str) -> None:
+    await session.set_model(fix_surrogates(name))
+
+
+async def test_servers(session: Session) -> list[Json]:
+    model_in_use, *_ = await session.model_choices(ask_servers=False)
+    return await servers.test(session.config.providers, model_in_use)
+
+
+async def rename(session: Session, title: str) -> None:
+    session.rename(fix_surrogates(title))
+
+
+async def memory_file(session: Session) -> Json:
+    path, template = memory_template(session.workspace.root)
+    return {"path": str(path), "template": template}
+
+
+async def mcp_status(session: Session, restart: str | None = None, patient: bool = False) -> Json:
+    """Report on the servers. `restart` names one, or is empty for all. A patient request waits for connections."""
+    hub = session.mcp()
+    if restart is not None:
+        hub.restart(restart)
+    if patient:
+        await hub.settle(float("inf"))
+    is_connecting = any(state in ("connecting", "restarting") for state in hub.states.values())
+    return {"lines": hub.report(), "connecting": is_connecting}
+
+
+async def list_teams(session: Session) -> list[Json]:
+    from lca_core.workflows.teams import files
+
+    return [
+        {
+            "name": fix_surrogates(file.name),
+            "description": file.team.description if file.team else "",
+            "source": file.source,
+            "problem": fix_surrogates(str(file.problem or "")),
+            "text": file.text,
+        }
+        for file in await asyncio.to_thread(files.list_teams, session.workspace.guard)
+    ]
+
+
+async def list_team_runs(session: Session) -> list[Json]:
+    from lca_core.workflows.teams import state
+
+    runs = islice(state.project_runs(session.workspace.root), _MAX_LISTED_RUNS)
+    return [
+        {"run": run.id, "team": run.team, "task": run.task, "state": run.state, "updated": run.updated}
+        for run in await asyncio.to_thread(lambda: list(runs))
+    ]
+
+
+async def team_state(session: Session, run: str) -> Json:
+    from lca_core.workflows.teams import state
+
+    return to_json(state.load_run(run).as_event())
+
+
+async def team_transcript(session: Session, run: str, agent: str) -> str:
+    from lca_core.workflows.teams import state
+
+    saved = state.load_run(run)
+    member = saved.member(agent)
+    history = saved.journal(member).contents.shown
+    if not history:
+        return ""
+    return await asyncio.to_thread(export.markdown, member.spec.title, map(to_json, history))
+
+
+async def pause_team(session: Session) -> None:
+    session.pause_team()
+
+
+async def plan_text(session: Session) -> str:
+    return session.plan_text()
+
+
+async def edit_plan(session: Session, text: str) -> None:
+    session.edit_plan(fix_surrogates(text))

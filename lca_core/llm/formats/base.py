@@ -1,0 +1,92 @@
+"""What a wire format provides: a request's body, and a decoder for the reply."""
+
+import json
+import ssl
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import ClassVar, Protocol
+
+import httpcore
+import httpx
+
+from lca_core.config.endpoint import Endpoint
+from lca_core.llm.parsing.draft import Draft
+from lca_core.llm.request import ChatRequest
+from lca_core.protocol.messages import Json
+
+
+class ReplyDecoder(Protocol):
+    """Fills in one reply's draft. For a payload of the wrong shape it may raise KeyError, TypeError and the like."""
+
+    def add_event(self, data: Json) -> None:
+        """Take the JSON of one server-sent event. Set `draft.ended` at the last."""
+
+    def add_body(self, data: Json) -> None:
+        """Take a whole reply that was not streamed, and set `draft.ended`."""
+
+
+class HttpResponse(Protocol):
+    """The part of a response that httpx and an SDK's own HTTP library share."""
+
+    status_code: int
+
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+
+    def aiter_bytes(self) -> AsyncIterator[bytes]: ...
+
+
+class WireFormat(ABC):
+    """One wire format, connected to one server. Retries, timeouts, errors and the log are not its job."""
+
+    chat_path: ClassVar[str]
+    """Below the provider's `baseUrl`."""
+    models_path: ClassVar[str] = "/models"
+    """It answers `{"data": [{"id": ...}]}`. A server without it works too, if the settings name a model."""
+    transport_errors: ClassVar[tuple[type[Exception], ...]] = (httpx.HTTPError, httpx.InvalidURL, httpcore.NetworkError)
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        """It blocks, to load certificates."""
+        # Loading the system's certificates is slow, and plain HTTP needs none. This context trusts nobody.
+        self._verify = endpoint.url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        configured = {name.title(): value for name, value in endpoint.options.headers.items() if value}
+        self._headers = self.headers(endpoint) | configured
+        # A client with its own transport ignores the proxy variables, which would capture loopback too.
+        direct = httpx.AsyncHTTPTransport(verify=self._verify) if endpoint.loopback else None
+        self._http = httpx.AsyncClient(
+            headers={"Content-Type": "application/json", "User-Agent": "lca"} | self._headers,
+            timeout=None,
+            verify=self._verify,
+            transport=direct,
+        )
+
+    @abstractmethod
+    def encode(self, request: ChatRequest) -> Json:
+        """Build a request's body."""
+
+    @abstractmethod
+    def decoder(self, draft: Draft) -> ReplyDecoder:
+        """Make the decoder for one reply."""
+
+    def headers(self, endpoint: Endpoint) -> dict[str, str]:
+        """Return the headers for every request, which carry the key."""
+        return {"Authorization": f"Bearer {endpoint.token}"} if endpoint.token else {}
+
+    def send(self, url: str, body: Json | None) -> AbstractAsyncContextManager[HttpResponse]:
+        """POST the body, or GET without one. Give the response whatever its status, and follow no redirect."""
+        if body is None:
+            return self._http.stream("GET", url)
+        return self._http.stream("POST", url, content=dump_json(body))
+
+    def send_chat(self, url: str, body: Json) -> AbstractAsyncContextManager[HttpResponse]:
+        """Send a body that `encode` built. A format with an SDK overrides this."""
+        return self.send(url, body)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+
+def dump_json(body: Json) -> bytes:
+    """Encode a body compactly. A lone surrogate becomes a question mark."""
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")

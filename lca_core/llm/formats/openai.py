@@ -1,0 +1,258 @@
+"""The OpenAI Chat Completions format, with the variations of the servers that imitate it."""
+
+import json
+from typing import Any
+
+from lca_core.llm.formats.base import WireFormat
+from lca_core.llm.parsing.draft import FILTERED, Draft, counts
+from lca_core.llm.parsing.fragments import Fragments
+from lca_core.llm.quirks import Quirk
+from lca_core.llm.request import ChatRequest
+from lca_core.protocol.events import Usage
+from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, ToolResult, ToolSpec, UserMessage
+from lca_core.protocol.text import fix_surrogates
+
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
+_ECHOED_FIELDS = ("extra_content", "reasoning_opaque")
+_DETAIL_TEXT_FIELDS = ("text", "summary")
+_CUT_OFF_REASONS = {"length", "max_tokens", "max_output_tokens", "model_length"}
+_FAILURES = {
+    **dict.fromkeys(("content_filter", "safety", "recitation", "prohibited_content", "blocklist", "spii"), FILTERED),
+    **dict.fromkeys(("error", "network_error"), "The server failed in the middle of the reply."),
+    **dict.fromkeys(("abort", "aborted", "cancelled"), "The server gave up on the reply before its end."),
+    "sensitive": FILTERED,
+    "insufficient_system_resource": "The server ran out of resources in the middle of the reply.",
+    "malformed_function_call": "The server could not read the model's tool call.",
+}
+_CACHE_READ_COUNTS = (
+    "prompt_tokens_details.cached_tokens",
+    "input_tokens_details.cached_tokens",
+    "prompt_cache_hit_tokens",
+    "cache_read_input_tokens",
+    "cached_tokens",
+    "cache_n",
+)
+_CACHE_WRITE_COUNTS = ("prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens")
+
+_Content = str | list[Json]
+
+
+class OpenAiFormat(WireFormat):
+    chat_path = "/chat/completions"
+
+    def encode(self, request: ChatRequest) -> Json:
+        quirks = request.quirks
+        body: Json = {"model": request.endpoint.model}
+        if request.tools:
+            body["tools"] = [_encode_tool(tool) for tool in request.tools]
+        body["messages"] = _encode_messages(request)
+        body["max_completion_tokens" if Quirk.NO_MAX_TOKENS in quirks else "max_tokens"] = request.max_tokens
+        body["stream"] = request.stream and Quirk.NO_STREAM not in quirks
+        if body["stream"] and Quirk.NO_STREAM_OPTIONS not in quirks:
+            body["stream_options"] = {"include_usage": True}
+        if request.temperature is not None and Quirk.NO_TEMPERATURE not in quirks:
+            body["temperature"] = request.temperature
+        if request.effort != "auto" and Quirk.NO_REASONING_EFFORT not in quirks:
+            body["reasoning_effort"] = "none" if request.effort == "off" else request.effort
+        if request.schema and Quirk.NO_RESPONSE_FORMAT not in quirks:
+            schema = {"name": "reply", "schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return body
+
+    def decoder(self, draft: Draft) -> "OpenAiDecoder":
+        return OpenAiDecoder(draft)
+
+
+def _encode_tool(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+def _encode_messages(request: ChatRequest) -> list[Json]:
+    quirks = request.quirks
+    encoded: list[Json] = [{"role": "user" if Quirk.NO_SYSTEM_ROLE in quirks else "system", "content": request.system}]
+    for message in request.messages:
+        previous = encoded[-1]
+        if isinstance(message, ToolResult):
+            encoded.append({"role": "tool", "tool_call_id": message.call_id, "content": message.text})
+        elif isinstance(message, AssistantMessage):
+            opaque = {} if Quirk.NO_REASONING_ECHO in quirks else message.opaque.get(request.endpoint.label, {})
+            encoded.append(encode_assistant(message, opaque))
+        elif previous["role"] == "user":  # Many chat templates refuse two turns of one role in a row.
+            previous["content"] = _join_contents(previous["content"], _user_content(message))
+        else:
+            if previous["role"] == "tool" and Quirk.NO_USER_AFTER_TOOL in quirks:
+                encoded.append({"role": "assistant", "content": "Noted."})
+            encoded.append({"role": "user", "content": _user_content(message)})
+    return encoded
+
+
+def _user_content(message: UserMessage) -> _Content:
+    if not message.images:
+        return message.text
+    urls = [f"data:{image.media_type};base64,{image.data}" for image in message.images]
+    return [{"type": "image_url", "image_url": {"url": url}} for url in urls] + _as_parts(message.text)
+
+
+def _join_contents(first: _Content, second: _Content) -> _Content:
+    if isinstance(first, str) and isinstance(second, str):
+        return f"{first}\n\n{second}"
+    return _as_parts(first) + _as_parts(second)
+
+
+def _as_parts(content: _Content) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def encode_assistant(message: AssistantMessage, opaque: Json) -> Json:
+    """Encode an earlier reply. `opaque` is what this same server sent with it, or empty."""
+    encoded: Json = {"role": "assistant", "content": message.text, **opaque.get("fields", {})}
+    new_ids = {}
+    if message.calls:
+        encoded["tool_calls"] = [_encode_call(call) for call in message.calls]
+        for call, original in zip(encoded["tool_calls"], opaque.get("calls", ()), strict=False):
+            new_ids[original["id"]] = call["id"]
+            if original["extra"]:
+                call["extra_content"] = original["extra"]
+        if "reasoningField" in opaque:
+            encoded[opaque["reasoningField"]] = message.reasoning
+    if opaque.get("reasoningDetails"):
+        # An encrypted block is tied to its call by id.
+        encoded["reasoning_details"] = [
+            detail | {"id": new_ids[detail["id"]]} if str(detail.get("id")) in new_ids else detail
+            for detail in opaque["reasoningDetails"]
+        ]
+    return encoded
+
+
+def _encode_call(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+class OpenAiDecoder:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._fragments = Fragments(draft)
+        self._counts: dict[str, int] = {}
+        self._details: list[tuple[Json, dict[str, list[str]]]] = []
+        """OpenRouter's reasoning blocks, each with the pieces of its text fields."""
+        self._has_streamed = False
+        draft.settle = self._store_details
+
+    def add_event(self, data: Json) -> None:
+        choice = (data.get("choices") or [None])[0] or {}
+        pieces_before = self._draft.pieces
+        self._add_delta(choice.get("delta") or {}, is_whole=False)
+        if self._draft.pieces > pieces_before:
+            self._has_streamed = True
+        if choice.get("message"):
+            self._add_message(choice["message"])
+        for usage in (data.get("timings"), choice.get("usage"), data.get("usage")):
+            if usage:
+                self._add_usage(usage)
+        if choice.get("finish_reason"):
+            self._finish(str(choice["finish_reason"]).lower())
+            self._finish(str(choice.get("native_finish_reason")).lower())
+        if choice.get("error"):
+            self._fail(choice["error"])
+
+    def add_body(self, data: Json) -> None:
+        choice = data["choices"][0]
+        if not choice.keys() & {"message", "delta", "finish_reason"}:
+            raise KeyError(f"no message among {list(choice)}")
+        self.add_event(data)
+        self._draft.ended = True
+
+    def _add_message(self, message: Json) -> None:
+        if not self._has_streamed:
+            self._add_delta(message, is_whole=True)
+        elif not self._draft.calls:  # After deltas, a message repeats them, but it may be the first to have the calls.
+            self._add_delta({"tool_calls": message.get("tool_calls")}, is_whole=True)
+
+    def _add_delta(self, delta: Json, is_whole: bool) -> None:
+        self._add_reasoning(delta)
+        self._add_content(delta.get("content") or delta.get("refusal"), is_reasoning=False)
+        for field in _ECHOED_FIELDS:
+            if delta.get(field):
+                self._draft.opaque.setdefault("fields", {})[field] = delta[field]
+        fragments = delta.get("tool_calls") or delta.get("function_call") or ()
+        if isinstance(fragments, dict):
+            fragments = [fragments]
+        for fragment in fragments:
+            if fragment:
+                self._fragments.add(fragment, is_whole)
+
+    def _add_reasoning(self, delta: Json) -> None:
+        reasoning = ""
+        for field in _REASONING_FIELDS:
+            value = delta.get(field)
+            if isinstance(value, str) and value:
+                self._draft.opaque["reasoningField"] = field
+                reasoning = value
+                break
+        details = delta.get("reasoning_details") or ()
+        detail_texts = [self._add_detail(detail) for detail in details if isinstance(detail, dict)]
+        reasoning = reasoning or "".join(detail_texts)
+        if reasoning:
+            self._draft.reasoning(reasoning)
+
+    def _add_content(self, content: Any, is_reasoning: bool) -> None:
+        if isinstance(content, list):
+            for part in content:
+                self._add_content(part, is_reasoning)
+        elif isinstance(content, dict):
+            inner = content.get("text") or content.get("thinking") or content.get("refusal")
+            self._add_content(inner, is_reasoning or content.get("type") in ("thinking", "reasoning"))
+        elif content and is_reasoning:
+            self._draft.reasoning(str(content))
+        elif content:
+            self._draft.text(str(content))
+
+    def _add_detail(self, detail: Json) -> str:
+        """Join a piece to its reasoning block. Return the readable text that it adds."""
+        texts = {key: detail[key] for key in _DETAIL_TEXT_FIELDS if isinstance(detail.get(key), str)}
+        last = self._details[-1][0] if self._details else {}
+        continues_last = last and all(last.get(key) == detail.get(key) for key in ("type", "index"))
+        follows_signature = last.get("signature") and any(texts.values())
+        if not continues_last or "data" in detail or follows_signature:
+            self._details.append((dict(detail), {}))
+        block, pieces = self._details[-1]
+        block.update((key, value) for key, value in detail.items() if value)
+        for key, text in texts.items():
+            pieces.setdefault(key, []).append(text)
+        return "".join(texts.values())
+
+    def _store_details(self) -> None:
+        if self._details:
+            self._draft.opaque["reasoningDetails"] = [
+                block | {key: fix_surrogates("".join(texts)) for key, texts in pieces.items()}
+                for block, pieces in self._details
+            ]
+
+    def _finish(self, reason: str) -> None:
+        self._draft.ended = True
+        if reason in _CUT_OFF_REASONS:
+            self._draft.cut_off = True
+        # Gemini writes its own reason after a colon.
+        for word in reason.split(":"):
+            self._draft.failure = self._draft.failure or _FAILURES.get(word.strip(), "")
+
+    def _fail(self, error: Any) -> None:
+        text = error.get("message", error) if isinstance(error, dict) else error
+        self._draft.ended = True
+        self._draft.failure = fix_surrogates(f"The server failed in the middle of the reply: {str(text)[:1000]}")
+
+    def _add_usage(self, usage: object) -> None:
+        self._counts |= counts(usage)
+        cached = self._first_count(*_CACHE_READ_COUNTS)
+        uncached = self._first_count("prompt_cache_miss_tokens", "prompt_n")
+        self._draft.usage = Usage(
+            input=self._first_count("prompt_tokens", "input_tokens") or cached + uncached,
+            output=self._first_count("completion_tokens", "output_tokens", "predicted_n"),
+            cached=cached,
+        )
+        self._draft.cache_written = self._first_count(*_CACHE_WRITE_COUNTS)
+
+    def _first_count(self, *keys: str) -> int:
+        return next((self._counts[key] for key in keys if key in self._counts), 0)

@@ -1,0 +1,44 @@
+"""A request to a model, in no wire format: as its caller specifies it, and as it is fitted to one model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lca_core.config.endpoint import Endpoint
+from lca_core.config.schema import Settings
+from lca_core.llm.quirks import Quirk
+from lca_core.protocol.messages import Json, Message, ToolSpec
+
+
+@dataclass(frozen=True, slots=True)
+class RequestSpec:
+    """All of a request but its messages and its model."""
+
+    task: str
+    """The kind of work, one of TASK_KINDS, by which it is routed."""
+    settings: Settings
+    system: str
+    tools: Sequence[ToolSpec] = ()
+    schema: Json | None = None
+    """What the reply must fit, where the server can enforce that."""
+    max_tokens: int | None = None
+    """A lower output limit than the usual one."""
+
+
+@dataclass(frozen=True, slots=True)
+class ChatRequest:
+    """What a wire format encodes. It has no images or tools that the model cannot take."""
+
+    endpoint: Endpoint
+    """`endpoint.model` is the model's name."""
+    system: str
+    messages: Sequence[Message]
+    """They begin with the user, none is empty, attachments are in the text, and every call has one result."""
+    tools: Sequence[ToolSpec] = ()
+    max_tokens: int = 4096
+    temperature: float | None = None
+    stream: bool = True
+    effort: str = "auto"
+    """The setting `reasoningEffort`."""
+    schema: Json | None = None
+    quirks: frozenset[Quirk] = frozenset()
+    """What this server has refused before."""

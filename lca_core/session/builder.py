@@ -1,0 +1,99 @@
+"""Building the runtime of a chat from its parts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lca_core.agent.approvals import Approvals
+from lca_core.agent.conversation import Conversation
+from lca_core.agent.delegation import delegate_tool
+from lca_core.agent.guided.guide import Guide
+from lca_core.agent.modes import ACT, MODES, PLAN, Mode
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.toolset import Permissions, ToolRegistry
+from lca_core.config.live import LiveSettings
+from lca_core.environment.environment import Environment
+from lca_core.guards.secrets import Redactor
+from lca_core.index.indexes import Indexes
+from lca_core.llm.client import ModelClient
+from lca_core.llm.pool import ProviderPool
+from lca_core.protocol.editor import Approval, Decision, Editor
+from lca_core.protocol.messages import Json
+from lca_core.session.bus import EventBus
+from lca_core.session.hooks import ProjectContext, StateReporter
+from lca_core.storage import records
+from lca_core.storage.journal import Journal, new_id
+from lca_core.tools.mcp.hub import McpHub
+
+
+@dataclass(frozen=True, slots=True)
+class SessionOptions:
+    """What a front end gives a chat."""
+
+    root: Path
+    editor: Editor
+    indexes: Indexes
+    variables: Mapping[str, str]
+    journal: Journal | None = None
+    """That of a saved chat."""
+    flags: Json = field(default_factory=dict)
+    """The highest layer of settings."""
+    editor_shell: str = ""
+
+
+def build_runtime(options: SessionOptions, bus: EventBus, state: StateReporter) -> tuple[Runtime, ToolRegistry]:
+    """Return the runtime, and its registry, to which a front end may add tools."""
+    redactor = Redactor()
+    journal = options.journal or Journal(records.Header(new_id(), str(options.root.resolve())))
+    conversation = Conversation(journal, bus.emit, redactor)
+    environment = Environment.open(
+        options.root, options.editor, conversation, redactor, options.variables, options.editor_shell
+    )
+    config = LiveSettings(environment.root, options.variables, options.flags)
+    mcp = McpHub(environment.workspace.guard, environment.sandbox, redactor, bus.emit, options.variables)
+    tools = ToolRegistry(mcp)
+    guide = Guide()
+    runtime = Runtime(
+        config=config,
+        conversation=conversation,
+        client=ModelClient(config, conversation, ProviderPool(redactor)),
+        environment=environment,
+        indexes=options.indexes,
+        tools=tools,
+        mcp=mcp,
+        permissions=Permissions(_starting_mode(journal, environment)),
+        approvals=Approvals(_BusPrompter(bus, options.editor), conversation),
+        hooks=(state, ProjectContext(), guide),
+        guide=guide,
+    )
+    tools.add(delegate_tool(runtime))
+    return runtime, tools
+
+
+@dataclass(frozen=True, slots=True)
+class _BusPrompter:
+    """Puts approvals to all who listen to the chat."""
+
+    bus: EventBus
+    editor: Editor
+
+    @property
+    def reviews_together(self) -> bool:
+        return self.editor.reviews_together
+
+    @property
+    def takes_messages(self) -> bool:
+        return self.editor.takes_messages
+
+    async def approve(self, approval: Approval) -> Decision:
+        return await self.bus.ask(approval)
+
+    async def ask_for_text(self) -> str | None:
+        return await self.editor.ask_for_text()
+
+
+def _starting_mode(journal: Journal, environment: Environment) -> Mode:
+    if environment.workspace.guard.holds_home:
+        return PLAN
+    # A mode that this version does not know gets the fewest rights.
+    return MODES.get(journal.contents.mode or ACT.name, PLAN)

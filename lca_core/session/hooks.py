@@ -1,0 +1,73 @@
+"""What a chat adds to the agent's loop. Its sub-agents do without."""
+
+from contextlib import suppress
+
+from lca_core.agent import replies
+from lca_core.agent.hooks import Hook
+from lca_core.agent.runtime import Runtime
+from lca_core.config.endpoint import Endpoint
+from lca_core.index import grounding
+from lca_core.llm.model import Model
+from lca_core.llm.pool import local_model
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.events import State
+from lca_core.session.model_choice import chat_endpoint
+
+
+class ProjectContext(Hook):
+    """Brings the MCP servers' tools up to date before each message, and gives the model the project's map once."""
+
+    async def on_message(self, runtime: Runtime) -> None:
+        mode = runtime.permissions.mode
+        await runtime.mcp.refresh(wait=runtime.settings.tools_enabled and not mode.read_only)
+        known_topics = runtime.conversation.topics()
+        if not runtime.settings.repo_map or known_topics >= grounding.TOPICS:
+            return
+        limit = await replies.attachment_limit(runtime, runtime.request_spec())
+        withheld = runtime.router.privacy_rules(mode.task).withheld
+        notes = await grounding.notes(runtime.codebase, known_topics, limit, withheld)
+        for topic, text in notes.items():
+            runtime.conversation.add_untrusted_note(text, "The project's map", topic)
+
+
+class StateReporter(Hook):
+    """Emits the chat's State whenever it changes."""
+
+    def __init__(self) -> None:
+        self._last_state: State | None = None
+        self._routed_to: Endpoint | None = None
+        self._answering_model = ""
+        """The one that really took the work that went to `_routed_to`. It may be a fallback."""
+
+    async def on_message(self, runtime: Runtime) -> None:
+        self.report(runtime)
+
+    async def before_request(self, runtime: Runtime, model: Model) -> None:
+        self._routed_to = chat_endpoint(runtime)
+        self._answering_model = model.endpoint.model
+        self.report(runtime)
+
+    def forget_model(self) -> None:
+        self._routed_to = None
+
+    def report(self, runtime: Runtime, even_if_unchanged: bool = False) -> None:
+        journal = runtime.conversation.journal
+        root = str(runtime.environment.root)
+        state = State(
+            journal.id, journal.contents.title, root, runtime.permissions.mode.name, self._model_name(runtime)
+        )
+        if even_if_unchanged or state != self._last_state:
+            self._last_state = state
+            runtime.conversation.emit(state)
+
+    def _model_name(self, runtime: Runtime) -> str:
+        with suppress(LcaError):
+            endpoint = chat_endpoint(runtime)
+            if not endpoint:
+                return "auto"
+            if endpoint == self._routed_to:
+                return self._answering_model
+            if not endpoint.model and endpoint.managed:
+                return local_model() or endpoint.name
+            return endpoint.model or endpoint.name
+        return ""

@@ -1,0 +1,75 @@
+"""The chats that one front end has open."""
+
+import asyncio
+import os
+from collections.abc import Hashable, Iterator, Mapping
+from pathlib import Path
+
+from lca_core.index.indexes import Indexes
+from lca_core.protocol.editor import Editor
+from lca_core.protocol.messages import Json
+from lca_core.session.builder import SessionOptions
+from lca_core.session.session import Session
+from lca_core.storage.journal import Journal
+
+
+class SessionManager:
+    def __init__(self, indexes: Indexes | None = None, variables: Mapping[str, str] = os.environ) -> None:
+        """The chats share `indexes`, which are closed with the manager, and run their commands with `variables`."""
+        self.indexes = indexes or Indexes(variables=variables)
+        self._variables = variables
+        self._keys: dict[Session, Hashable] = {}
+        """The chat that was used last comes last."""
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def __iter__(self) -> Iterator[Session]:
+        return iter(list(self._keys))
+
+    def open(
+        self,
+        root: Path,
+        editor: Editor | None = None,
+        *,
+        journal: Journal | None = None,
+        flags: Json | None = None,
+        editor_shell: str = "",
+        key: Hashable = None,
+    ) -> Session:
+        """Open a new chat in `root`, or the saved one in `journal`. `flags` is the highest layer of settings.
+
+        `get` finds it by `key` if there is one, and else by its id.
+        """
+        options = SessionOptions(
+            root, editor or Editor(), self.indexes, self._variables, journal, flags or {}, editor_shell
+        )
+        session = Session(options)
+        self._keys[session] = key
+        return session
+
+    def get(self, key: Hashable) -> Session | None:
+        """Find an open chat, and count it as just used."""
+        for session, own_key in reversed(self._keys.items()):
+            if key == (session.id if own_key is None else own_key):
+                self._keys[session] = self._keys.pop(session)
+                return session
+        return None
+
+    async def close_session(self, session: Session) -> None:
+        self._keys.pop(session, None)
+        await session.close()
+
+    def close_idle(self, keep: int) -> None:
+        """Close the chats without a running turn in the background, but for the `keep` that were used last."""
+        idle = [session for session in self._keys if not session.busy]
+        for session in idle[:-keep]:
+            del self._keys[session]
+            task = asyncio.create_task(session.close())
+            self._closing.add(task)
+            task.add_done_callback(self._closing.discard)
+
+    async def close_sessions(self) -> None:
+        await asyncio.gather(*map(self.close_session, self), *self._closing)
+
+    async def close(self) -> None:
+        await self.close_sessions()
+        await self.indexes.close()

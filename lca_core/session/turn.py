@@ -1,0 +1,188 @@
+"""One turn of a chat, from its stored beginning to its closing event, however it went."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from lca_core.agent.conversation import Conversation
+from lca_core.agent.prompt import MEMORY_FILE, read_memory
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.turn_summary import TurnOutcome, TurnSummary
+from lca_core.llm.retries import RetryBudget
+from lca_core.protocol.errors import LcaError, ProviderError, StorageError
+from lca_core.protocol.events import EndReason, Event, Notice, Outdated, Retracted, Team, Text, ToolStarted, TurnEnded
+from lca_core.session import render
+from lca_core.session.bus import BusItem, EventBus, PendingApproval
+from lca_core.storage import records, sessions
+from lca_core.storage.log import Log, log_path
+
+
+@dataclass(frozen=True, slots=True)
+class TurnResult:
+    """What a turn came to, for a front end that answers with one value."""
+
+    ended: TurnEnded
+    outcome: TurnOutcome
+    reply: str
+    """The last that the model wrote."""
+    notices: list[Notice]
+    error: LcaError | None
+    """If the outcome is ERROR. It is a ProviderError if the model's server failed."""
+
+
+class Turn:
+    def __init__(self, runtime: Runtime, bus: EventBus, work: asyncio.Task[EndReason], summary: TurnSummary) -> None:
+        self.is_running = True
+        self._runtime = runtime
+        self._bus = bus
+        self._work = work
+        self._summary = summary
+        self._observer = _TurnObserver()
+        bus.add_listener(self._observer)
+        self._task = asyncio.create_task(self._finish())
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.is_running and bool(self._work.cancelling())
+
+    @property
+    def team(self) -> Team | None:
+        """The latest state of the team that answers it, if one does."""
+        return self._observer.team
+
+    async def wait_for_team(self) -> Team | None:
+        """Wait until a team has started. Return None if the turn ends first."""
+        await self._observer.team_or_end.wait()
+        return self.team
+
+    async def result(self) -> TurnResult:
+        """Wait for the end. Cancelling the wait does not stop the turn."""
+        return await asyncio.shield(self._task)
+
+    def on_end(self, callback: Callable[[], None]) -> None:
+        self._task.add_done_callback(lambda _: callback())
+
+    def stop(self) -> None:
+        """Cancel the work, and give waiting messages back. The turn still ends with its TurnEnded."""
+        if self.is_running:
+            self._runtime.conversation.return_inbox()
+        if not self._work.cancelling():
+            self._work.cancel()
+
+    async def _finish(self) -> TurnResult:
+        conversation = self._runtime.conversation
+        reason, error = await self._wait_for_work()
+        await self._clean_up(reason)
+        if reason == "failed":
+            conversation.return_inbox()
+        mode = self._runtime.permissions.mode
+        ended = self._summary.closing_event(reason, mode)
+        self._record(ended)
+        self._bus.remove_listener(self._observer)
+        conversation.journal.unlock()
+        self.is_running = False
+        outcome = self._summary.outcome(reason, mode)
+        if outcome is not TurnOutcome.ERROR:
+            error = None  # A workflow has judged its own turn.
+        return TurnResult(ended, outcome, "".join(self._observer.reply), self._observer.notices, error)
+
+    async def _wait_for_work(self) -> tuple[EndReason, LcaError | None]:
+        try:
+            return await self._work, None
+        except asyncio.CancelledError:
+            return "stopped", None
+        except ProviderError as failure:
+            error: LcaError = failure
+        except LcaError as failure:
+            # Not as its own type: to a front end, a UsageError means that the message was not taken.
+            error = LcaError(failure.message, failure.hint)
+        except Exception as crash:
+            Log(self._runtime.redactor.redact).crash(crash)
+            error = LcaError(f"LCA ran into a fault of its own: {crash!r}", f"See {log_path()}.")
+        self._record(Notice("error", error.message, error.hint, server=isinstance(error, ProviderError)))
+        return "failed", error
+
+    async def _clean_up(self, reason: EndReason) -> None:
+        runtime = self._runtime
+        runtime.client.retries = RetryBudget()
+        runtime.permissions.turn_restrictions.clear()
+        runtime.codebase.talking.discard(runtime.conversation)
+        if reason == "failed":
+            runtime.client.pool.forget_models()
+        with suppress(LcaError):
+            await asyncio.to_thread(runtime.environment.checkpoints.end_turn)
+
+    def _record(self, event: Event) -> None:
+        # The turn may be ending because the session cannot be written.
+        with suppress(StorageError):
+            self._runtime.conversation.record(event)
+
+
+async def begin_stored_turn(runtime: Runtime, typed: str) -> None:
+    """Begin a turn in the session's file and in the checkpoints. A command such as /help leaves no such trace."""
+    conversation = runtime.conversation
+    checkpoints = runtime.environment.checkpoints
+    conversation.tripwire.tripped = False
+    runtime.codebase.talking.add(conversation)
+    title = sessions.title_of(runtime.redactor.redact(typed))
+    await lock_journal(conversation)
+    journal = conversation.journal
+    if not journal.contents.title:
+        journal.append(records.of_title(title))
+    journal.append(records.of_turn(journal.contents.last_turn + 1))
+    checkpoints.begin_turn(journal.id, journal.contents.last_turn, title)
+    if checkpoints.store.path.exists():
+        from lca_core.session.timeline import Timeline
+
+        notice = await asyncio.to_thread(Timeline(runtime.environment.root, runtime.workspace.editor).recover)
+        if notice:
+            conversation.record(notice)
+    if journal.contents.memory is None:
+        conversation.set_memory(await read_memory(runtime.workspace, conversation.emit), MEMORY_FILE)
+
+
+async def lock_journal(conversation: Conversation) -> None:
+    """Become the one process that adds to the chat, or go on in a copy of it."""
+    journal = conversation.journal
+    if await journal.lock():
+        shown_count = len(journal.contents.shown)
+        if journal.catch_up() and len(journal.contents.shown) != shown_count:
+            conversation.emit(Outdated())
+        return
+    conversation.journal = journal.fork()
+    await conversation.journal.lock()
+    conversation.emit(Outdated())
+    conversation.record(Notice("warning", "Another LCA is in a turn of this session, so this is now a copy."))
+
+
+class _TurnObserver:
+    """The listener that collects a turn's result."""
+
+    def __init__(self) -> None:
+        self.reply: list[str] = []
+        self.notices: list[Notice] = []
+        self.team: Team | None = None
+        self.team_or_end = asyncio.Event()
+        self._is_reply_complete = False
+
+    def __call__(self, item: BusItem) -> None:
+        if isinstance(item, PendingApproval):
+            return
+        match render.for_program(item):
+            case Text(text):
+                if self._is_reply_complete:
+                    self.reply.clear()
+                    self._is_reply_complete = False
+                self.reply.append(text)
+            case Retracted() if not self._is_reply_complete:
+                self.reply.clear()
+            case ToolStarted():
+                self._is_reply_complete = True
+            case Notice() as notice:
+                self.notices.append(notice)
+            case Team() as team:
+                self.team = team
+                self.team_or_end.set()
+            case TurnEnded():
+                self.team_or_end.set()

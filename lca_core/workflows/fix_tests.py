@@ -1,0 +1,111 @@
+"""Running the tests and fixing the code until they pass. Only the command's exit status says that they do."""
+
+import re
+
+from lca_core.agent.calls import CallState
+from lca_core.agent.executor import call_command
+from lca_core.agent.loop import run_agent
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.toolset import Restriction
+from lca_core.agent.turn_summary import Conclusion, TurnSummary
+from lca_core.index.roles import is_test
+from lca_core.protocol.editor import Approver
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.events import EndReason, Notice
+from lca_core.protocol.text import counted, shorten
+
+NAME_THE_COMMAND = 'Say /fix-tests COMMAND, or set "testCommand".'
+_MISSING_PROGRAM = re.compile(r"(\S+): (?:command )?not found|No module named (\S+)")
+_TEST_CONFIG_FILES = re.compile(
+    r"(.*/)?((GNU)?makefile|justfile|rakefile|package\.json|deno\.json|pyproject\.toml|(pytest|tox)\.ini|setup\.cfg"
+    r"|(jest|vitest|playwright)\.config\.\w+|\.mocharc.*|\.rspec|\.busted|phpunit\.xml.*|pom\.xml|build\.gradle.*)",
+    re.IGNORECASE,
+)
+"""They say which tests are run, and how."""
+_MAX_FAILURE_LENGTH = 2_000
+_TASK = (
+    "The tests fail. Find the cause and fix the code. Change a test only if it is itself wrong. "
+    "They are run again when you stop."
+)
+
+
+def find_test_command(runtime: Runtime) -> str:
+    """Return the command that is set or can be detected, if any."""
+    from lca_core.index import manifests
+
+    return runtime.settings.test_command or manifests.read(runtime.workspace.guard).test_command
+
+
+class FixLoop:
+    def __init__(self, runtime: Runtime, summary: TurnSummary, command: str) -> None:
+        self._runtime = runtime
+        self._summary = summary
+        self._command = command
+        self._rounds = 0
+        self._edited_files: dict[str, None] = {}
+
+    async def run(self) -> EndReason:
+        passed = False
+        try:
+            passed = await self._test_and_fix()
+        finally:
+            self._conclude(passed)
+        return "finished" if passed else "failed"
+
+    async def _test_and_fix(self) -> bool:
+        max_rounds = max(self._runtime.settings.agent.auto_fix.max_iterations, 1)
+        tester = self._runtime
+        while not await self._run_tests(tester):
+            if self._rounds == max_rounds:
+                return False
+            self._rounds += 1
+            self._runtime.conversation.record(Notice("info", f"The tests fail. Round {self._rounds} of {max_rounds}."))
+            fixes = await self._fix_code()
+            if fixes.last_change_was_denied and not fixes.files:
+                return False
+            tester = self._runtime.restrict(Restriction(preapproved_by=Approver.FIRST_TEST_RUN))
+        return True
+
+    async def _run_tests(self, tester: Runtime) -> bool:
+        call = await call_command(tester, self._summary, self._command)
+        self._check_ran(call)
+        return call.status == "ok"
+
+    async def _fix_code(self) -> TurnSummary:
+        """Give the model one round, which also ends when it runs out of steps. Return what it did."""
+        conversation = self._runtime.conversation
+        failure = shorten(conversation.sanitized_messages()[-1].text, _MAX_FAILURE_LENGTH)
+        conversation.add_note(_TASK)
+        if self._runtime.guide:
+            self._runtime.guide.redirect(conversation, f"Fix the code, so that this failure goes away:\n{failure}")
+        fixes = TurnSummary()
+        try:
+            await run_agent(self._runtime, fixes)
+        finally:
+            self._edited_files |= dict.fromkeys(fixes.files)
+            self._summary.merge(fixes)
+        return fixes
+
+    def _check_ran(self, call: CallState) -> None:
+        if not call.outcome.command:
+            raise LcaError(f"The tests were not run: {call.outcome.summary}.")
+        first_line = call.outcome.text[:_MAX_FAILURE_LENGTH].partition("\n")[0]
+        missing = _MISSING_PROGRAM.search(first_line)
+        name = (missing[1] or missing[2]) if missing else None
+        if name in self._command.split():
+            raise LcaError(f"The tests cannot be run: {name} was not found.", NAME_THE_COMMAND)
+
+    def _conclude(self, passed: bool) -> None:
+        title = "The tests pass" if passed else "The tests do not pass"
+        if self._rounds:
+            title += f" after {counted(self._rounds, 'round')}"
+        test_files = [name for name in self._edited_files if self._affects_tests(name)]
+        if test_files:
+            title += f", and {counted(len(test_files), 'test file')} changed"
+            text = f"Test files were changed: {', '.join(test_files)}."
+            self._runtime.conversation.record(Notice("warning", text, "Check that none was weakened."))
+        self._summary.conclusion = Conclusion(title, ok=passed and not test_files)
+
+    def _affects_tests(self, name: str) -> bool:
+        words = self._command.split()
+        return is_test(name) or name in words or f"./{name}" in words or bool(_TEST_CONFIG_FILES.fullmatch(name))
