@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from lca_core.config.schema import from_flat
-from lca_core.environment.checkpoints.recorder import Recorder
+from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox import process
 from lca_core.environment.sandbox.backends import selftest
@@ -83,20 +83,20 @@ async def measure_checkpoint(root: Path) -> dict[str, float]:
     for command in (["init"], ["add", "."], ["commit", "-m", "All"]):
         _git(root, *command)
 
-    async def scan(recorder: Recorder) -> None:
+    async def scan(recorder: UndoRecorder) -> None:
         (root / "p0/d0/f0.py").write_text(str(time.time()))
         assert sum(len(folder.names) for folder in recorder.scanner.scan().values()) > _FILES
 
     async def status() -> None:
         _git(root, "status")
 
-    warm_recorder = Recorder(PathGuard(root))
+    warm_recorder = UndoRecorder(PathGuard(root))
     first = await _time_interleaved(1, cold_ms=lambda: scan(warm_recorder))
     later = await _time_interleaved(
         15,
         git_status_ms=status,
         warm_ms=lambda: scan(warm_recorder),
-        new_process_ms=lambda: scan(Recorder(PathGuard(root))),
+        new_process_ms=lambda: scan(UndoRecorder(PathGuard(root))),
     )
     return first | later
 

@@ -18,7 +18,7 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-BINARY = getattr(os, "O_BINARY", 0)
+O_BINARY = getattr(os, "O_BINARY", 0)
 """The flag for `os.open` that stops Windows from translating line endings."""
 _NS_PER_SECOND = 10**9
 _FINE_TIMESTAMP_TICK_NS = 20_000_000
@@ -76,7 +76,7 @@ def write_atomically(path: Path, data: bytes, new_mode: int = 0o666, temporary_n
 
     try:
         if not _create_via_unnamed_file(temporary, mode, fill):
-            descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL | BINARY, mode)
+            descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL | O_BINARY, mode)
             with open(descriptor, "wb") as file:
                 fill(file, temporary)
         temporary.replace(path)
@@ -121,7 +121,7 @@ def _copy_attributes(source: Path, status: os.stat_result, target: Path) -> None
 @contextmanager
 def locked(path: Path, seconds: float = 30) -> Iterator[int]:
     """Lock the file at `path`, creating it if it is missing, and yield its descriptor. Raises TimeoutError."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | BINARY, 0o600)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
     try:
         deadline = time.monotonic() + seconds
         while not try_lock(descriptor):

@@ -43,7 +43,7 @@ async def _rank_issues(issues: list[Issue], source: Path, methods: dict[str, Pro
             continue
         _git(root, "clean", "-fdx")
         for method, providers in methods.items():
-            codebase = indexes.of(root, providers)
+            codebase = indexes.get(root, providers)
             await codebase.build()
             for part, query in (("whole text", issue.text), ("title alone", title_of(issue.text))):
                 results = await codebase.search(query, _TOP, None)

@@ -37,7 +37,7 @@ async def _measure_project(root: Path, texts: list[str]) -> dict[str, float]:
     changed = asyncio.Event()
     peak_mib = 0.0
     indexes = Indexes(lambda _: changed.set())
-    codebase = indexes.of(root, Providers(from_flat({}), {}))
+    codebase = indexes.get(root, Providers(from_flat({}), {}))
 
     async def track_peak_memory() -> None:
         nonlocal peak_mib

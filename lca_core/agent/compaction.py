@@ -51,7 +51,7 @@ async def compact(runtime: Runtime, spec: RequestSpec, model: Model, focus: str 
     compaction = planner.cap_long_output(summarised or cleared)
     if planner.weight(compaction) >= tokens.messages_weight(before):
         return False
-    conversation.journal.append(records.of_compaction(compaction))
+    conversation.journal.append(records.compaction_record(compaction))
     old_size = model.estimate_tokens(spec, before)
     new_size = model.estimate_tokens(spec, conversation.model_messages())
     how = "the earlier steps were summarised" if summarised else "old tool output was dropped"

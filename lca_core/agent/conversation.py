@@ -9,7 +9,7 @@ from typing import Any
 from lca_core.agent import compacted
 from lca_core.agent.meter import make_meter
 from lca_core.guards.audit import AuditLog
-from lca_core.guards.sanitizer import Sanitized, Sanitizer
+from lca_core.guards.sanitizer import SanitizedText, Sanitizer
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import LcaError
 from lca_core.protocol.events import (
@@ -30,8 +30,8 @@ from lca_core.protocol.messages import AssistantMessage, Image, Message, UserMes
 from lca_core.protocol.text import fix_surrogates
 from lca_core.storage import records
 from lca_core.storage.journal import Journal
-from lca_core.storage.outputs import OUTPUT_LIMIT, clip
-from lca_core.storage.records import Compaction, Contents
+from lca_core.storage.outputs import OUTPUT_LIMIT, truncate_output
+from lca_core.storage.records import Compaction, SessionState
 
 _STORED_EVENTS = (Plan, Notice, Usage, TurnEnded)
 """The others are either replayed from the stored messages, or of no use later."""
@@ -86,7 +86,7 @@ class Conversation:
     # Reading
 
     @property
-    def contents(self) -> Contents:
+    def contents(self) -> SessionState:
         """All that is stored."""
         return self.journal.contents
 
@@ -128,11 +128,11 @@ class Conversation:
 
     def store(self, event: Event) -> None:
         """Store an event that has been shown."""
-        self.journal.append(records.of_event(event))
+        self.journal.append(records.event_record(event))
 
     def show_meter(self, used: int = 0, window: int = 0) -> None:
         """Show what the chat has spent, and with a `window` how full that is."""
-        self.emit(make_meter(used, window, self.contents.spent))
+        self.emit(make_meter(used, window, self.contents.total_usage))
 
     def start_card(self, name: str, title: str, path: str = "") -> ToolStarted:
         """Show a card for work that is no call of this conversation's model."""
@@ -154,17 +154,17 @@ class Conversation:
         return self.contents.choices.get(name)
 
     def choose(self, name: str, value: Any) -> None:
-        self.journal.append(records.of_choice(name, value))
+        self.journal.append(records.choice_record(name, value))
 
     def seen(self, path: str) -> str | None:
         return self.contents.seen.get(path)
 
-    def note_seen(self, path: str, digest: str) -> None:
-        self.journal.append(records.of_seen(path, digest))
+    def mark_seen(self, path: str, digest: str) -> None:
+        self.journal.append(records.seen_record(path, digest))
 
     def set_memory(self, text: str, source: str) -> None:
         sanitized = self._sanitizer.tool_output(text, source)
-        self.journal.append(records.of_memory(sanitized.text))
+        self.journal.append(records.memory_record(sanitized.text))
         self._report(sanitized)
 
     # The user's messages
@@ -204,7 +204,7 @@ class Conversation:
         if stored_typed == text.text:
             stored_typed = ""
         stored = replace(message, text=text.text, typed=stored_typed, attachments=tuple(attachments))
-        self.journal.append(records.of_user(stored))
+        self.journal.append(records.user_record(stored))
         self.acknowledge(typed, [image.name for image in message.images])
         for attachment in attachments:
             self.emit(Attached.of(attachment))
@@ -221,19 +221,19 @@ class Conversation:
 
     def add_note(self, text: str) -> None:
         """Tell the model something that the user is not shown."""
-        self.journal.append(records.of_note(f"[{text}]"))
+        self.journal.append(records.note_record(f"[{text}]"))
 
     def add_untrusted_note(self, text: str, source: str, topic: str = "") -> str:
         """Add a note whose words come from the project, and return them sanitized. A topic outlasts a compaction."""
         sanitized = self._sanitizer.tool_output(fix_surrogates(text), source)
-        self.journal.append(records.of_note(f"[{sanitized.text}]", topic))
+        self.journal.append(records.note_record(f"[{sanitized.text}]", topic))
         self._report(sanitized)
         return sanitized.text
 
     def add_reply(self, message: AssistantMessage) -> None:
         """Store a reply, whose text was shown as it streamed."""
         if message.text or message.calls or message.reasoning:
-            self.journal.append(records.of_assistant(message))
+            self.journal.append(records.assistant_record(message))
 
     def add_own_reply(self, text: str) -> None:
         """Show and store words of LCA's as if the model had replied with them."""
@@ -244,11 +244,11 @@ class Conversation:
     def add_result(self, text: str, ended: ToolEnded, show_text: bool) -> None:
         """Store a call's result, and end its card. With `show_text`, the card shows what the model is given."""
         sanitized = self._sanitizer.tool_output(fix_surrogates(text), ended.title)
-        text = clip(sanitized.text, self.output_limit)
+        text = truncate_output(sanitized.text, self.output_limit)
         detail = text if show_text else self.redactor.redact(fix_surrogates(ended.detail))
         ended = replace(ended, detail=detail, summary=self.redactor.redact(ended.summary))
         try:
-            self.journal.append(records.of_result(text, ended))
+            self.journal.append(records.tool_result_record(text, ended))
         finally:
             self.emit(ended)
         self._report(sanitized)
@@ -257,9 +257,9 @@ class Conversation:
         self.pending_images += queued.attached_images
         self.emit(Unsent(queued.typed))
 
-    def _report(self, sanitized: Sanitized) -> None:
+    def _report(self, sanitized: SanitizedText) -> None:
         for notice in sanitized.notices:
             self.record(notice)
-        if sanitized.tripped:
+        if sanitized.has_injection:
             self.tripwire.tripped = True
             self.audit("tripwire", notice=sanitized.notices[-1].text)

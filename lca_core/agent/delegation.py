@@ -17,7 +17,7 @@ from lca_core.protocol.events import Emit, Waiting
 from lca_core.protocol.messages import ToolResult, UserMessage
 from lca_core.protocol.text import counted
 from lca_core.storage.journal import Journal
-from lca_core.storage.records import Header
+from lca_core.storage.records import SessionHeader
 from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 
 _READ_ONLY = Restriction(only_tools=frozenset(("list_files", "read_file", "grep", "codebase_search")), mode=ASK)
@@ -52,7 +52,7 @@ async def _delegate(chat: Runtime, arguments: DelegateTask, context: ToolContext
     spec = SubagentSpec(
         name="sub-agent",
         trace_name="sub-agent",
-        journal=Journal(Header(chat.conversation.journal.id, "")),
+        journal=Journal(SessionHeader(chat.conversation.journal.id, "")),
         supervisor=_ActivityDisplay(context.emit),
         restriction=_READ_ONLY,
         role=load_prompt("delegate"),

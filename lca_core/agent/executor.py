@@ -16,7 +16,7 @@ from lca_core.protocol.errors import StorageError, ToolError, describe_error
 from lca_core.protocol.events import ToolEnded, tool_started
 from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, new_call_id
 from lca_core.protocol.text import fix_surrogates
-from lca_core.telemetry.tool_calls import ToolCalls
+from lca_core.telemetry.tool_calls import ToolCallTelemetry
 from lca_core.tools.tool import Action, PlannedEdits, ToolContext, ToolOutcome
 
 _USER_COMMAND_SECONDS = 600
@@ -43,7 +43,7 @@ class Executor:
         self._runtime = runtime
         self._conversation = runtime.conversation
         self._summary = summary
-        self._timer = ToolCalls()
+        self._timer = ToolCallTelemetry()
 
     async def run_calls(self, calls: Sequence[ToolCall]) -> PauseReason | None:
         """Carry out the calls of one reply. Return why the turn must pause, if it must."""
@@ -115,7 +115,7 @@ class Executor:
             if not decision.approved:
                 state.finish(_denial(decision), "denied")
                 return
-        with self._timer.working(call):
+        with self._timer.time_work(call):
             prepared = await tool.prepare(arguments, self._tool_context(call, planned))
         if isinstance(prepared, ToolOutcome):
             state.finish(prepared)
@@ -153,7 +153,7 @@ class Executor:
                 "command", call=state.call.id, command=action.detail, root=root, **action.audit_facts
             )
         async with nullcontext() if state.only_reads else runtime.environment.write_lock:
-            with self._timer.working(state.call):
+            with self._timer.time_work(state.call):
                 await _run_action(action, state)
 
     async def _after_call(self, state: CallState) -> PauseReason | None:
@@ -167,7 +167,7 @@ class Executor:
         runtime = self._runtime
 
         async def ask_user(approval: Approval) -> bool:
-            with self._timer.waiting(call):
+            with self._timer.exclude_wait(call):
                 return (await runtime.approvals.ask_user(approval)).approved
 
         return ToolContext(
@@ -207,7 +207,7 @@ class Executor:
         call = state.call
         outcome = state.outcome
         known_names = (tool.name for tool in self._runtime.toolset.tools)
-        self._timer.ended(call, state.status, known_names, self._runtime.redactor.redact)
+        self._timer.record_end(call, state.status, known_names, self._runtime.redactor.redact)
         summary = _one_line(outcome.summary)
         ended = ToolEnded(
             call.id, call.name, state.title, state.status, summary, outcome.detail or "", outcome.language

@@ -17,7 +17,7 @@ async def run_agent(runtime: Runtime, summary: TurnSummary) -> EndReason:
     """Answer the conversation and its inbox, and note in `summary` what was done. Raises LcaError; cancel to stop."""
     runtime = runtime.with_hooks(ReplyChecker(summary), DiagnosticsFixer(summary))
     try:
-        with recording.agent(runtime.trace_name, runtime.conversation.journal.id):
+        with recording.trace_agent(runtime.trace_name, runtime.conversation.journal.id):
             return await _loop(runtime, summary)
     finally:
         for hook in runtime.hooks:

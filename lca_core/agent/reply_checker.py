@@ -11,11 +11,11 @@ from lca_core.agent.turn_summary import TurnSummary
 from lca_core.llm.model import Model, Reply
 from lca_core.protocol.events import Notice, TurnEnded
 from lca_core.protocol.messages import AssistantMessage, Message, ToolResult
-from lca_core.storage.records import Contents
+from lca_core.storage.records import SessionState
 from lca_core.tools import BUILT_IN
 
 if TYPE_CHECKING:
-    from lca_core.agent.honesty import Deeds
+    from lca_core.agent.claim_check import PerformedActions
 
 _MAX_CHALLENGES = 2
 _MAX_CUT_OFFS = 2
@@ -109,11 +109,11 @@ class ReplyChecker(Hook):
         return NextStep.STOP
 
     def _check_claims(self, runtime: Runtime, text: str, can_act: bool) -> NextStep:
-        from lca_core.agent.honesty import unfounded
+        from lca_core.agent.claim_check import find_unsupported_claim
 
         conversation = runtime.conversation
         self._summary.has_unfounded_claim = False
-        sentence = unfounded(text, self._work_done(runtime), can_act)
+        sentence = find_unsupported_claim(text, self._work_done(runtime), can_act)
         if not sentence:
             return NextStep.STOP
         self._challenges += 1
@@ -128,15 +128,15 @@ class ReplyChecker(Hook):
         conversation.record(Notice("info", "No tool did what that reply says, so the model is asked again."))
         return NextStep.ASK_AGAIN
 
-    def _work_done(self, runtime: Runtime) -> "Deeds":
+    def _work_done(self, runtime: Runtime) -> "PerformedActions":
         """Collect this turn's work; and that of earlier ones too, if the user asks about it or had one go on."""
-        from lca_core.agent.honesty import Deeds, looks_back
+        from lca_core.agent.claim_check import PerformedActions, asks_about_past_work
 
         contents = runtime.conversation.contents
         request = runtime.conversation.last_request()
-        turns = [event for event in contents.shown if isinstance(event, TurnEnded)]
+        turns = [event for event in contents.shown_events if isinstance(event, TurnEnded)]
         messages: Sequence[Message] = contents.messages
-        if not (request and looks_back(request.text)):
+        if not (request and asks_about_past_work(request.text)):
             turns = [turn for turn in turns[-1:] if turn.reason != "finished"]
             messages = _this_turn(contents)
         files = self._summary.files + [file["path"] for turn in turns for file in turn.files]
@@ -145,8 +145,8 @@ class ReplyChecker(Hook):
             isinstance(message, ToolResult) and not message.failed and message.name not in _BUILT_IN_NAMES
             for message in messages
         )
-        return Deeds(files, commands, has_used_other_tools)
+        return PerformedActions(files, commands, has_used_other_tools)
 
 
-def _this_turn(contents: Contents) -> Sequence[Message]:
-    return contents.messages[contents.turns[-1].messages :] if contents.turns else contents.messages
+def _this_turn(contents: SessionState) -> Sequence[Message]:
+    return contents.messages[contents.turns[-1].message_count :] if contents.turns else contents.messages

@@ -21,7 +21,7 @@ from lca_core.llm.client import ModelClient
 from lca_core.llm.request import RequestSpec
 from lca_core.llm.routing import Router
 from lca_core.protocol.events import Notice
-from lca_core.storage.log import Log
+from lca_core.storage.log import LogFile
 from lca_core.tools.mcp.hub import McpHub
 
 
@@ -85,7 +85,7 @@ class Runtime:
 
     @property
     def codebase(self) -> Codebase:
-        return self.indexes.of(self.environment.root, self.config.providers)
+        return self.indexes.get(self.environment.root, self.config.providers)
 
     def restrict(self, restriction: Restriction) -> "Runtime":
         return replace(self, restrictions=(*self.restrictions, restriction))
@@ -106,9 +106,9 @@ class Runtime:
         """Read the settings again, and have the guards follow them. Raises SettingsError."""
         loaded = self.config.load()
         settings = loaded.settings
-        self.redactor.learn(endpoint.credentials(settings, self.environment.variables))
+        self.redactor.learn(endpoint.all_credentials(settings, self.environment.variables))
         self.workspace.guard.hide(settings.sandbox.hidden)
         for source in self.config.unreported(loaded.ignored):
-            Log(self.redactor.redact).write(f"configSource is {settings.config_source}, so {source} is ignored")
+            LogFile(self.redactor.redact).write(f"configSource is {settings.config_source}, so {source} is ignored")
         for warning in self.config.unreported(loaded.warnings):
             self.conversation.emit(Notice("warning", warning))

@@ -81,7 +81,7 @@ def _inherit_choices(chat: Conversation, own: Conversation) -> None:
         if name.startswith(_INHERITED_CHOICES) and value and not own.choice(name):
             own.choose(name, value)
     if own.contents.memory is None:
-        own.journal.append(records.of_memory(chat.contents.memory or ""))
+        own.journal.append(records.memory_record(chat.contents.memory or ""))
 
 
 def _inherit_project_notes(parent: Runtime, agent: Runtime) -> None:
@@ -93,7 +93,7 @@ def _inherit_project_notes(parent: Runtime, agent: Runtime) -> None:
     known_topics = agent.conversation.topics()
     for message in parent.conversation.contents.messages:
         if isinstance(message, UserMessage) and message.topic and message.topic not in known_topics:
-            agent.conversation.journal.append(records.of_note(message.text, message.topic))
+            agent.conversation.journal.append(records.note_record(message.text, message.topic))
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,8 +107,8 @@ class _SeenByAgent:
             return "unseen"  # No file has this digest.
         return digest
 
-    def note_seen(self, path: str, digest: str) -> None:
-        self.conversation.note_seen(path, digest)
+    def mark_seen(self, path: str, digest: str) -> None:
+        self.conversation.mark_seen(path, digest)
 
 
 class _ParentProxy:

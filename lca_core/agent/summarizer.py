@@ -50,7 +50,7 @@ async def summarize(
     sections = {
         "What the user asked, in their own words": _user_words(messages[:start], budget),
         "What has happened since": story,
-        "The plan": runtime.redactor.redact(_latest_plan(runtime.conversation.contents.shown)),
+        "The plan": runtime.redactor.redact(_latest_plan(runtime.conversation.contents.shown_events)),
     }
     body = "".join(f"\n\n# {title}\n{text}" for title, text in sections.items() if text)
     return replace(

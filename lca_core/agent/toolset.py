@@ -37,7 +37,7 @@ class ToolRegistry:
 
     def available(self, settings: Settings) -> Sequence[Tool[Any]]:
         search = [codebase_search] if settings.indexing.enabled else []
-        return (*BUILT_IN, *search, *self._added, *web.tools(settings), *self._mcp.tools)
+        return (*BUILT_IN, *search, *self._added, *web.enabled_tools(settings), *self._mcp.tools)
 
 
 class Review(Enum):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from lca_core.agent import fences, replies
+from lca_core.agent import code_blocks, replies
 from lca_core.agent.guided.guide import is_guided
 from lca_core.agent.prompt import load_prompt
 from lca_core.agent.runtime import Runtime
@@ -31,7 +31,7 @@ async def open_file(runtime: Runtime, path: str) -> FileToWrite:
     name = workspace.guard.relative(snapshot.path)
     runtime.router.note_file(name)
     if snapshot.data is not None:
-        workspace.note_seen(snapshot.path, snapshot.data)
+        workspace.mark_seen(snapshot.path, snapshot.data)
     text = snapshot.text().plain
     return FileToWrite(name, text, runtime.redactor.redact(text, snapshot.path.name))
 
@@ -74,7 +74,7 @@ def code_in(reply: Reply, name: str, old: str) -> str:
             "Nothing was written, since the reply was cut off at the output limit.",
             'Raise "maxTokens", or ask for less.',
         )
-    code = fences.file_in(reply.message.text, name, old)
+    code = code_blocks.extract_file_text(reply.message.text, name, old)
     if code is None:
         excerpt = " ".join(reply.message.text.split())[:500] or "nothing"
         raise LcaError(f"Nothing was written, since the model gave no text for {name}.", f"It said: {excerpt}")

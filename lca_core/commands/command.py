@@ -9,8 +9,8 @@ from lca_core.agent import loop, replies
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.turn_summary import TurnSummary
-from lca_core.commands.references import Scope
-from lca_core.commands.skills import Need
+from lca_core.commands.references import ReferenceScope
+from lca_core.commands.skills import Precondition
 from lca_core.environment.files.workspace import Workspace
 from lca_core.protocol.editor import Focus
 from lca_core.protocol.errors import UsageError
@@ -51,26 +51,26 @@ class CommandContext:
     def workspace(self) -> Workspace:
         return self.runtime.workspace
 
-    async def scope(self, focus: Focus, task: str = "") -> Scope:
+    async def scope(self, focus: Focus, task: str = "") -> ReferenceScope:
         """Collect what references draw on. `task` is the kind of work that they are for, if it is not the mode's."""
         runtime = self.runtime
         spec = runtime.request_spec()
         if task:
             spec = replace(spec, task=task, tools=())
         room = await replies.attachment_limit(runtime, spec)
-        return Scope(
+        return ReferenceScope(
             workspace=self.workspace,
             focus=focus,
             settings=runtime.settings,
             redactor=runtime.redactor,
             mcp=runtime.mcp,
-            shown=self.conversation.contents.shown,
+            events=self.conversation.contents.shown_events,
             audit=self.conversation.audit,
-            room=room,
+            max_characters=room,
             codebase=lambda: runtime.codebase,
             variables=runtime.environment.variables,
             on_file=runtime.router.note_file,
-            held=runtime.router.pinned_file,
+            pinned_file=runtime.router.pinned_file,
         )
 
     async def begin_turn(self, message: UserMessage, with_project_context: bool = False) -> UserMessage:
@@ -126,7 +126,7 @@ class SlashCommand:
     run_at_once: Callable[[CommandContext, Invocation], None] | None = None
     """Runs even during another turn."""
     needs_model: bool = True
-    needs: Need = ""
+    needs: Precondition = ""
     """A front end that cannot give this does not offer the command."""
     takes_supplied_text: bool = False
     """It uses `Invocation.supplied`. Any other command refuses that."""

@@ -30,7 +30,7 @@ async def _help(context: CommandContext, invocation: Invocation, _: TurnSummary)
     lines += ["", "**Skills**", ""]
     lines += [f"- `/{skill.name}`: {skill.problem or skill.description}" for skill in _skills_and_prompts(context)]
     lines += ["", "**References**", ""]
-    lines += [f"- `{usage}`: {description}" for usage, description in references.usages()]
+    lines += [f"- `{usage}`: {description}" for usage, description in references.list_usages()]
     context.conversation.acknowledge(invocation.typed)
     context.conversation.emit(Text("\n".join(lines) + "\n"))
 
@@ -78,8 +78,8 @@ def parse(context: CommandContext, sent: Invocation) -> CommandCall | QueuedMess
 
 
 def _skills_and_prompts(context: CommandContext) -> list[Skill]:
-    saved = [skill for skill in skills.available(context.workspace.guard) if skill.name.casefold() not in COMMANDS]
-    return [*saved, *prompts.available(context.runtime.mcp)]
+    saved = [skill for skill in skills.load_skills(context.workspace.guard) if skill.name.casefold() not in COMMANDS]
+    return [*saved, *prompts.list_as_skills(context.runtime.mcp)]
 
 
 def _as_skill(command: SlashCommand) -> Skill:

@@ -9,7 +9,7 @@ from lca_core.agent.toolset import Restriction, Review
 from lca_core.agent.turn_summary import TurnSummary
 from lca_core.commands import messages, references, rewriting
 from lca_core.commands.command import CommandContext, Invocation, SlashCommand
-from lca_core.commands.paths import leading_path, names_file
+from lca_core.commands.paths import is_existing_file, split_leading_path
 from lca_core.protocol.errors import LcaError, UsageError
 from lca_core.protocol.messages import Attachment, Json, UserMessage
 
@@ -17,19 +17,19 @@ _SURROUNDING_LINES = 40
 
 
 async def _read(context: CommandContext, invocation: Invocation, _: TurnSummary) -> None:
-    path, rest = leading_path(context.workspace.guard, invocation.arguments)
+    path, rest = split_leading_path(context.workspace.guard, invocation.arguments)
     if not path:
         raise UsageError("Say which file: /read PATH.")
-    if rest and names_file(context.workspace.guard, path):
+    if rest and is_existing_file(context.workspace.guard, path):
         raise UsageError("/read takes only a path, so nothing was sent.", f"To ask about it: @Files({path}) {rest}")
-    file = await references.file(f"{path} {rest}".strip(), await context.scope(invocation.focus))
+    file = await references.attach_file(f"{path} {rest}".strip(), await context.scope(invocation.focus))
     supplied = await messages.resolve_attachments(context, replace(invocation, arguments=""))
     attachments = (replace(file, open=True), *supplied)
     await context.begin_turn(UserMessage(f"Here is {file.title}.", invocation.typed, attachments=attachments))
 
 
 async def _write(review: Review | None, context: CommandContext, invocation: Invocation, summary: TurnSummary) -> None:
-    path, instruction = leading_path(context.workspace.guard, invocation.arguments)
+    path, instruction = split_leading_path(context.workspace.guard, invocation.arguments)
     if not path:
         raise UsageError("Say which file: /write PATH [what it should hold].")
     file = await _open_file(context, path, review)
@@ -48,12 +48,12 @@ async def _edit(context: CommandContext, invocation: Invocation, summary: TurnSu
     if not (focus.selection and focus.selection.path and invocation.arguments):
         raise UsageError("Select lines of a file in the editor, and say how to change them.")
     file = await _open_file(context, focus.selection.path, Review.INLINE)
-    start, end = rewriting.located(focus.selection, file.text.removesuffix("\n").split("\n"))
+    start, end = rewriting.locate_selection(focus.selection, file.text.removesuffix("\n").split("\n"))
     lines = file.redacted.removesuffix("\n").split("\n")
     before = lines[max(start - _SURROUNDING_LINES, 0) : start]
     after = lines[end : end + _SURROUNDING_LINES]
     old_text = "\n".join(lines[start:end])
-    limit = (await context.scope(focus, "coding")).room
+    limit = (await context.scope(focus, "coding")).max_characters
     if len(old_text) > limit:
         raise UsageError("The selection is too long for this model.", "Select less.")
 
@@ -68,10 +68,10 @@ async def _edit(context: CommandContext, invocation: Invocation, summary: TurnSu
     spec = writing.request_spec(context.runtime)
     reply = await replies.reply_to(context.runtime, spec, request, f"Rewriting {selection.title}")
 
-    new_lines = rewriting.fitted(writing.code_in(reply, file.name, old_text), lines[start:end], before, after)
+    new_lines = rewriting.fit_replacement(writing.code_in(reply, file.name, old_text), lines[start:end], before, after)
     if new_lines == lines[start:end]:
         raise LcaError("The model left the selection as it is.", "Say more exactly what should change.")
-    await _apply(context, summary, *rewriting.replacing(file.name, lines, start, end, new_lines))
+    await _apply(context, summary, *rewriting.build_edit_call(file.name, lines, start, end, new_lines))
 
 
 def _surroundings(before: list[str], after: list[str], limit: int, language: str) -> list[Attachment]:

@@ -4,11 +4,11 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from lca_core.agent import fences, replies
+from lca_core.agent import code_blocks, replies
 from lca_core.agent.prompt import load_prompt
 from lca_core.agent.turn_summary import TurnSummary
 from lca_core.commands.command import CommandContext, Invocation, SlashCommand
-from lca_core.environment.files.diffs import files_in
+from lca_core.environment.files.diffs import files_in_diff
 from lca_core.environment.files.paths import PathGuard
 from lca_core.llm.request import RequestSpec
 from lca_core.protocol.errors import LcaError, UsageError
@@ -54,10 +54,10 @@ async def _begin_turn(context: CommandContext, invocation: Invocation, request: 
     diff = await changes.diff(context.workspace.guard, runtime.redactor, staged=True, variables=variables)
     if not diff:
         raise UsageError("Nothing is staged, so nothing was sent.", "Stage the change with `git add` first.")
-    for name in files_in(diff):
+    for name in files_in_diff(diff):
         runtime.router.note_file(name)
     files = re.split(r"\n(?=diff --git )", _number_lines(diff) if numbered else diff)
-    limit = (await context.scope(invocation.focus, "chat")).room
+    limit = (await context.scope(invocation.focus, "chat")).max_characters
     text = "\n".join(_cut_evenly(files, limit))
     summary = counted(len(files), "file")
     if len(text) < sum(map(len, files)):
@@ -101,10 +101,12 @@ def _number_lines(diff: str) -> str:
 
 def _extract_commit_message(reply: str) -> str:
     """Remove the fence, the quotes or the words of introduction that a model puts around it."""
-    text = next((code for code in fences.blocks_in(reply) if _CONVENTIONAL_SUBJECT.match(code)), reply).strip()
+    text = next(
+        (code for code in code_blocks.extract_code_blocks(reply) if _CONVENTIONAL_SUBJECT.match(code)), reply
+    ).strip()
     found = _CONVENTIONAL_SUBJECT.search(text)
     if not found:
-        return next(iter(fences.blocks_in(text)), text).strip()
+        return next(iter(code_blocks.extract_code_blocks(text)), text).strip()
     quote = text[found.start() : found.start(1)].strip()
     subject, _, body = text[found.start(1) :].removesuffix(quote).partition("\n")
     return f"{subject.removesuffix(quote).rstrip()}\n\n{body.strip()}".strip()

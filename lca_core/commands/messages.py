@@ -12,7 +12,7 @@ from lca_core.agent.modes import MODES
 from lca_core.agent.toolset import Restriction
 from lca_core.commands import prompts, references
 from lca_core.commands.command import CommandContext, Invocation
-from lca_core.commands.paths import leading_path, names_file
+from lca_core.commands.paths import is_existing_file, split_leading_path
 from lca_core.commands.skills import Skill
 from lca_core.environment.environment import Environment
 from lca_core.environment.files.paths import PathGuard
@@ -37,7 +37,7 @@ class PlainMessage(QueuedMessage):
 
 class McpPromptMessage(PlainMessage):
     async def _build(self) -> UserMessage:
-        text = await prompts.text_of(self.typed, self._context.runtime.mcp)
+        text = await prompts.fetch_text(self.typed, self._context.runtime.mcp)
         return replace(await super()._build(), text=text, typed=self.typed)
 
 
@@ -80,7 +80,7 @@ async def _attach_subject(context: CommandContext, invocation: Invocation) -> tu
     path = _subject_path(context.workspace.guard, invocation)
     if not path:
         return ()
-    return (await references.file(path, await context.scope(focus)),)
+    return (await references.attach_file(path, await context.scope(focus)),)
 
 
 async def _attach_selection(context: CommandContext, invocation: Invocation) -> tuple[Attachment, ...]:
@@ -90,10 +90,10 @@ async def _attach_selection(context: CommandContext, invocation: Invocation) -> 
 def _subject_path(guard: PathGuard, invocation: Invocation) -> str:
     if not invocation.arguments:
         return invocation.focus.path
-    path, rest = leading_path(guard, invocation.arguments, lines=True)
+    path, rest = split_leading_path(guard, invocation.arguments, lines=True)
     # A lone word with a slash or a known ending was meant as a path, so it is an error if there is none.
     is_meant_as_path = not rest and _LIKE_A_PATH.search(path) and not os.path.isdir(guard.root / path)
-    return path if is_meant_as_path or names_file(guard, path, lines=True) else ""
+    return path if is_meant_as_path or is_existing_file(guard, path, lines=True) else ""
 
 
 async def _fill_template(template: str, context: CommandContext, invocation: Invocation) -> str:

@@ -14,14 +14,14 @@ _MAX_NAME_LENGTH = 255
 _MAX_PATH_LENGTH = 4096
 
 
-def names_file(guard: PathGuard, text: str, lines: bool = False) -> bool:
+def is_existing_file(guard: PathGuard, text: str, lines: bool = False) -> bool:
     """Check whether `text` is the path of an existing file. With `lines`, it may end in `:from-to`."""
     if os.path.isfile(guard.root / text):
         return True
     return lines and os.path.isfile(guard.root / _LINE_RANGE.sub("", text))
 
 
-def leading_path(guard: PathGuard, text: str, lines: bool = False) -> tuple[str, str]:
+def split_leading_path(guard: PathGuard, text: str, lines: bool = False) -> tuple[str, str]:
     """Split `text` into the path at its start and the rest. With `lines`, the path may end in `:from-to`.
 
     A path with spaces needs quotes only if the file does not exist yet.
@@ -33,7 +33,7 @@ def leading_path(guard: PathGuard, text: str, lines: bool = False) -> tuple[str,
         return quoted[2], text[quoted.end() :].strip()
     word_ends = [word.end() for word in re.finditer(r"\S+", text[:_MAX_PATH_LENGTH])][:_MAX_WORDS_IN_PATH] or [0]
     # Take the most words that name a file, or else the first word.
-    path_end = next((end for end in reversed(word_ends) if names_file(guard, text[:end], lines)), word_ends[0])
+    path_end = next((end for end in reversed(word_ends) if is_existing_file(guard, text[:end], lines)), word_ends[0])
     return text[:path_end], text[path_end:].strip()
 
 

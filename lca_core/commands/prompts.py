@@ -12,7 +12,7 @@ _COMMAND = re.compile(r"\s*/([^\s/]+)\s*(.*)", re.DOTALL)
 _VALUE = r'(?:"(?P<quoted>[^"]*)"(?!\S)|(?P<bare>\S+))\s*'
 
 
-def available(mcp: McpHub) -> list[Skill]:
+def list_as_skills(mcp: McpHub) -> list[Skill]:
     """Return the prompts as skills, so that they can be listed beside the skills."""
     return [_as_skill(server, prompt) for server, prompt in mcp.prompts()]
 
@@ -35,9 +35,9 @@ def is_prompt(name: str, mcp: McpHub) -> bool:
     return any(name.casefold().startswith(_command_name(server, "").casefold()) for server in mcp.states)
 
 
-async def text_of(typed: str, mcp: McpHub) -> str:
+async def fetch_text(typed: str, mcp: McpHub) -> str:
     """Fetch the text of the prompt that the command line `typed` names. Raises UsageError."""
-    await mcp.settle()
+    await mcp.wait_until_idle()
     command = _COMMAND.fullmatch(typed)
     assert command
     name, argument_text = command.groups()

@@ -14,7 +14,7 @@ _ENCODING_DEPENDENT = re.compile(r"[^\t\n -~]")
 """What the editor may decode differently: a stray CR, or a character in a guessed encoding."""
 
 
-def located(selection: Selection, lines: list[str]) -> tuple[int, int]:
+def locate_selection(selection: Selection, lines: list[str]) -> tuple[int, int]:
     """Return the start and the end of the selection as a slice of `lines`. Raises UsageError.
 
     The user may have typed above the selection since it was made.
@@ -37,7 +37,7 @@ def _is_same_apart_from_encoding(one: str, other: str) -> bool:
     return _ENCODING_DEPENDENT.sub("", one) == _ENCODING_DEPENDENT.sub("", other)
 
 
-def fitted(code: str, old: list[str], before: list[str], after: list[str]) -> list[str]:
+def fit_replacement(code: str, old: list[str], before: list[str], after: list[str]) -> list[str]:
     """Turn the model's code into the lines that replace `old`, which lies between `before` and `after`.
 
     Neighbouring lines that the model repeated are dropped. The selection keeps its indentation, and the blank lines at
@@ -60,7 +60,7 @@ def fitted(code: str, old: list[str], before: list[str], after: list[str]) -> li
     return [*missing_at_start, *new, *reversed(missing_at_end)]
 
 
-def replacing(name: str, lines: list[str], start: int, end: int, new: list[str]) -> tuple[str, Json]:
+def build_edit_call(name: str, lines: list[str], start: int, end: int, new: list[str]) -> tuple[str, Json]:
     """Return the name and the arguments of a tool call that puts `new` in place of `lines[start:end]`.
 
     The search text takes in more and more neighbouring lines until it matches only once.

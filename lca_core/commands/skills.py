@@ -8,12 +8,12 @@ from typing import Literal
 
 from lca_core.agent.modes import mode_named
 from lca_core.commands import front_matter
-from lca_core.config.home import folders_of
+from lca_core.config.home import definition_folders
 from lca_core.disk import decode_document
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import LcaError, describe_error
 
-Need = Literal["", "a selection", "a new chat", "a running turn"]
+Precondition = Literal["", "a selection", "a new chat", "a running turn"]
 """What must be there for a command to be usable. Empty if nothing."""
 MAX_BYTES = 256 * 1024
 MAX_DESCRIPTION_LENGTH = 200
@@ -47,13 +47,13 @@ class Skill:
     tools: tuple[str, ...] | None = None
     usage: str = "[words]"
     """What may follow its name."""
-    needs: Need = ""
+    needs: Precondition = ""
 
 
-def available(guard: PathGuard) -> list[Skill]:
+def load_skills(guard: PathGuard) -> list[Skill]:
     """Return the skills of the project, of the user and of LCA, sorted by name. Broken ones are included."""
     skills: dict[str, Skill] = {}
-    for source, folder in folders_of("skills", guard.root, _BUILT_IN):
+    for source, folder in definition_folders("skills", guard.root, _BUILT_IN):
         project_guard = guard if source == "project" else None
         for skill in _load_folder(folder, project_guard):
             skills.setdefault(skill.name.casefold(), replace(skill, source=source))

@@ -34,7 +34,7 @@ def check_routing_rules(writer: Writer, providers: Providers, names: list[str]) 
     """Raises WithheldError if a routing rule keeps one of the names of a file from this model."""
     endpoint = writer.model.endpoint
     passed_on = _passed_on(endpoint.model, writer.model.info.remote)
-    if endpoint.local and not passed_on:
+    if endpoint.is_local and not passed_on:
         return
     rules = [rule for rule in providers.settings.routing.rules if rule.match.lower() not in TASK_KINDS]
     for name in names:
@@ -47,7 +47,7 @@ def check_routing_rules(writer: Writer, providers: Providers, names: list[str]) 
 
 def _main_is_local(providers: Providers) -> bool:
     try:
-        return providers.endpoint().local
+        return providers.endpoint().is_local
     except NotConfiguredError:  # It is a cloud with no key.
         return False
 

@@ -7,7 +7,7 @@ from lca_core.completion import files
 from lca_core.completion.choice import check_routing_rules, find_writer
 from lca_core.completion.excerpt import CursorContext, excerpt
 from lca_core.completion.writer import Writer
-from lca_core.config.endpoint import credentials
+from lca_core.config.endpoint import all_credentials
 from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.secret_files import env_files_above
@@ -62,7 +62,7 @@ class CodeCompleter:
 
     async def _writer_for(self, path: str, providers: Providers) -> tuple[Writer, str]:
         self._guard.hide(providers.settings.sandbox.hidden)
-        self._redactor.learn(credentials(providers.settings, providers.variables))
+        self._redactor.learn(all_credentials(providers.settings, providers.variables))
         names = files.admit(self._guard, path)
         if providers != self._providers:
             self._providers = providers

@@ -61,11 +61,11 @@ _INFILL = Filler(
 
 async def filler_for(model: Model) -> Filler | None:
     """None if it can only chat. Raises ProviderError if the server is not there."""
-    if model.endpoint.wire != "openai" or model.endpoint.preset.cloud:
+    if model.endpoint.wire != "openai" or model.endpoint.preset.is_cloud:
         return None
     if model.info.truncates:  # It is Ollama, which tells what each model can do.
         return _SUFFIX if model.info.fills else None
-    server = "llamacpp" if model.endpoint.managed else await _server(model)
+    server = "llamacpp" if model.endpoint.is_managed else await _server(model)
     if server == "llamacpp":  # It knows the model's tokens, and refuses if there are none.
         return _INFILL
     for family, (prompt, stops) in _FAMILIES.items() if server in ("vllm", "lmstudio") else ():

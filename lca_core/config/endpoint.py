@@ -32,7 +32,7 @@ class Endpoint:
     """Sent as a Bearer token."""
     key_source: keys.KeySource | None = None
     """Where to fetch the key when a request first needs it."""
-    flat: bool = False
+    uses_flat_keys: bool = False
     """Whether only the flat keys of setup.json describe it, and no `providers.NAME`."""
 
     @property
@@ -40,7 +40,7 @@ class Endpoint:
         return self.preset.wire
 
     @property
-    def managed(self) -> bool:
+    def is_managed(self) -> bool:
         """Whether it is the server of `lca local`."""
         return self.preset is MANAGED
 
@@ -48,21 +48,21 @@ class Endpoint:
     def title(self) -> str:
         return f"{self.name}/{self.model}" if self.model else self.name
 
-    def setting(self, key: str) -> str:
+    def setting_key(self, key: str) -> str:
         """Return the name that this provider's `baseUrl`, `apiKey` or `model` has in the user's settings."""
-        if not self.flat:
+        if not self.uses_flat_keys:
             return f"providers.{self.name}.{key}"
         return ANTHROPIC_KEYS[key] if self.wire == "anthropic" else key
 
     @cached_property
-    def server(self) -> "Endpoint":
+    def without_model(self) -> "Endpoint":
         """The same endpoint without a model."""
         return replace(self, model="")
 
     def with_key(self, key: str) -> "Endpoint":
         return replace(self, api_key=key) if self.wire == "anthropic" else replace(self, token=key)
 
-    def at(self, path: str) -> str:
+    def url_for(self, path: str) -> str:
         """Return the address of a path. One that begins with /../ lies beside /v1, as a server's native API does."""
         parts = urlsplit(self.url)
         if path.startswith("/../"):
@@ -72,30 +72,30 @@ class Endpoint:
         return parts._replace(path=full_path).geturl()
 
     @cached_property
-    def label(self) -> str:
+    def display_url(self) -> str:
         """The address without the parts that may hold a secret."""
-        if self.managed:
+        if self.is_managed:
             return "lca-local"
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
     @property
-    def private(self) -> bool:
+    def is_private(self) -> bool:
         """Whether what is sent stays on the user's network. Ollama forwards requests for its cloud models."""
-        return self.local and not self.model.lower().endswith((":cloud", "-cloud"))
+        return self.is_local and not self.model.lower().endswith((":cloud", "-cloud"))
 
     @property
-    def loopback(self) -> bool:
+    def is_loopback(self) -> bool:
         return is_loopback(self.url)
 
     @cached_property
-    def local(self) -> bool:
+    def is_local(self) -> bool:
         """Whether it is on the user's own machine or network, judged by its name alone."""
         host = urlsplit(self.url).hostname or ""
         try:
             return not ipaddress.ip_address(host).is_global
         except ValueError:
-            return self.loopback or "." not in host or host.endswith(_LOCAL_SUFFIXES)
+            return self.is_loopback or "." not in host or host.endswith(_LOCAL_SUFFIXES)
 
 
 def is_loopback(url: str) -> bool:
@@ -107,10 +107,10 @@ def is_loopback(url: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def credentials(settings: Settings, variables: Mapping[str, str]) -> set[str]:
+def all_credentials(settings: Settings, variables: Mapping[str, str]) -> set[str]:
     """Return every credential that the settings or the presets' variables hold, in use or not."""
     secrets = {settings.api_key, settings.anthropic_api_key, settings.anthropic_auth_token}
-    key_variables = ["ANTHROPIC_AUTH_TOKEN", *(preset.key_variable for preset in PRESETS.values() if preset.cloud)]
+    key_variables = ["ANTHROPIC_AUTH_TOKEN", *(preset.key_variable for preset in PRESETS.values() if preset.is_cloud)]
     secrets.update(variables.get(name, "").strip() for name in key_variables)
     urls = [settings.base_url, settings.anthropic_base_url, settings.web.search_url, settings.telemetry.endpoint]
     for provider in settings.providers.values():

@@ -60,7 +60,7 @@ def main_provider(settings: Settings, order: KeyOrder) -> str:
     if len(settings.providers) != 1:
         return ""
     (name,) = settings.providers
-    if name != OPENAI.name and preset_for(settings, name).cloud:
+    if name != OPENAI.name and preset_for(settings, name).is_cloud:
         return ""  # A cloud that is only listed may be meant for a fallback or a rule.
     return name
 
@@ -111,7 +111,7 @@ def _server_keys(settings: Settings, order: KeyOrder, main: str, name: str) -> l
     # A key in a lower layer than `provider` was written for another provider.
     keys = [key for key in ("baseUrl", "apiKey", "apiKeyCommand", "model") if order.is_set(key)]
     keys = [key for key in keys if not order.is_above("provider", key)]
-    if settings.base_url and (has_own_address or preset.cloud or "baseUrl" not in keys):
+    if settings.base_url and (has_own_address or preset.is_cloud or "baseUrl" not in keys):
         # `baseUrl` is another server. The credentials stay with it, and so does a model that is not set above it.
         return ["model"] if "model" in keys and order.is_above("model", "baseUrl") else []
     return keys

@@ -6,13 +6,13 @@ from lca_core.protocol.errors import UsageError
 from lca_core.protocol.messages import Json
 
 
-def offered() -> list[Json]:
+def server_choices() -> list[Json]:
     """List the kinds of server to choose from, with the clouds last."""
     presets = [preset for preset in PRESETS.values() if preset is not MANAGED]
     presets.append(Preset("", "Another Anthropic-compatible server", wire="anthropic"))
-    presets.sort(key=lambda preset: preset.cloud)
+    presets.sort(key=lambda preset: preset.is_cloud)
     return [
-        {"label": preset.label, "url": preset.url, "wire": preset.wire, "cloud": preset.cloud} for preset in presets
+        {"label": preset.label, "url": preset.url, "wire": preset.wire, "cloud": preset.is_cloud} for preset in presets
     ]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lca_core.config.letter_case import name_on_disk
 from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
-from lca_core.disk import BINARY, write_atomically
+from lca_core.disk import O_BINARY, write_atomically
 from lca_core.protocol.errors import StorageError, describe_error, is_disk_full, storage_hint
 from lca_core.protocol.messages import Json
 
@@ -27,7 +27,7 @@ def _resolve_home(name: str, _user_home: str | None) -> Path:
     return Path(name).expanduser().absolute()
 
 
-def folders_of(kind: str, root: Path, built_in: Path) -> list[tuple[str, Path]]:
+def definition_folders(kind: str, root: Path, built_in: Path) -> list[tuple[str, Path]]:
     """List the folders of skills or teams, each with its owner. For any name, the first folder that has it wins."""
     project = root / ".lca" / name_on_disk(root / ".lca", kind)
     user = lca_home() / name_on_disk(lca_home(), kind)
@@ -71,7 +71,7 @@ def write_private(path: Path, text: str) -> None:
 
 def append_private(path: Path, data: bytes) -> int:
     """Append to an owner-only file, and return its new size. Raises OSError."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | BINARY, 0o600)
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | O_BINARY, 0o600)
     try:
         while data:
             written = os.write(descriptor, data)

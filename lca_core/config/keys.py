@@ -96,7 +96,7 @@ def store(provider: str, url: str, key: str) -> str:
     return f"The {provider} key{server} is stored in {place}."
 
 
-def forget(provider: str) -> None:
+def delete_key(provider: str) -> None:
     """Delete a provider's stored key, if it has one."""
     table = read_table(FILE)
     entry = table.pop(provider, None)

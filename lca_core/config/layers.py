@@ -28,7 +28,7 @@ _MAX_PLAUSIBLE_OUTPUT_TOKENS = 100_000
 
 
 @dataclass(frozen=True, slots=True)
-class Loaded:
+class LoadedSettings:
     settings: Settings
     origins: dict[str, Layer]
     """The highest layer that sets each key. Defaults are absent."""
@@ -40,7 +40,7 @@ class Loaded:
 
 def load(
     root: Path, flags: Json | None = None, editor: Json | None = None, variables: Mapping[str, str] = os.environ
-) -> Loaded:
+) -> LoadedSettings:
     """Read and merge the settings of the project in `root`. Raises SettingsError, naming the file and line."""
     warnings: list[str] = []
     project = _trusted_project_layer(root, warnings)
@@ -72,7 +72,7 @@ def load(
             "not the context window. Most servers refuse so many."
         )
     ignored = [layer.source for layer in layers if layer.entries and layer not in active]
-    return Loaded(settings, origins, warnings, ignored, providers)
+    return LoadedSettings(settings, origins, warnings, ignored, providers)
 
 
 def project_layer(root: Path) -> Layer:
@@ -86,7 +86,7 @@ def is_credential(key: str) -> bool:
     return key in _FLAT_CREDENTIALS or key.endswith((".apiKey", ".headers"))
 
 
-def stamp(root: Path) -> object:
+def files_stamp(root: Path) -> object:
     """Return a value that differs from an earlier one if a file with settings or keys may have changed since."""
     return [
         (path, _file_state(path))
@@ -125,7 +125,7 @@ def _file_state(path: str) -> object:
 def _trusted_project_layer(root: Path, warnings: list[str]) -> Layer:
     """Read the project's config without the values that need a trust that it lacks, and warn about those."""
     layer = project_layer(root)
-    risky = trust.needing_trust(layer)
+    risky = trust.values_needing_trust(layer)
     if not risky or trust.is_trusted(root, risky):
         return layer
     warnings.append(

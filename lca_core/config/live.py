@@ -33,7 +33,7 @@ class LiveSettings:
         """Whether the user has said yes beforehand, for this process, to all that does not need a person."""
         return bool(self.flags.get("autoApprove"))
 
-    def load(self) -> layers.Loaded:
+    def load(self) -> layers.LoadedSettings:
         """Read every layer again. Raises SettingsError, and then keeps the earlier settings."""
         sources = self._sources()
         self._loaded_from = None
@@ -50,4 +50,4 @@ class LiveSettings:
         return new
 
     def _sources(self) -> object:
-        return self.editor_layer, layers.stamp(self._root)
+        return self.editor_layer, layers.files_stamp(self._root)

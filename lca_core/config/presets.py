@@ -18,11 +18,11 @@ class Preset:
     model: str = ""
     max_output: int = 0
     """The limit of output tokens, for a model whose server reports none."""
-    refuses: frozenset[str] = frozenset()
+    known_quirks: frozenset[str] = frozenset()
     """What the server at `url` is known to refuse, as values of `Quirk` in llm/quirks.py."""
 
     @property
-    def cloud(self) -> bool:
+    def is_cloud(self) -> bool:
         return bool(self.key_variable)
 
 
@@ -45,7 +45,7 @@ OPENAI = Preset(
     key_variable="OPENAI_API_KEY",
     model="gpt-4o-mini",
     max_output=_CLOUD_MAX_OUTPUT,
-    refuses=frozenset({"max_tokens"}),
+    known_quirks=frozenset({"max_tokens"}),
 )
 _GEMINI = Preset(
     "gemini",

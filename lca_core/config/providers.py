@@ -60,7 +60,7 @@ class Providers:
             if options.preset not in ("", name, *PRESETS):
                 yield f"providers.{name}.preset", _describe_unknown("preset", options.preset, list(PRESETS))
 
-    def named(self, text: str) -> str:
+    def resolve_name(self, text: str) -> str:
         """Return the standard spelling of a provider's name. Raises UsageError if there is no such provider."""
         name = provider_name(text)
         known = self._known_names()
@@ -68,7 +68,7 @@ class Providers:
             raise UsageError(f"{_describe_unknown('provider', name, known).capitalize()}.")
         return name
 
-    def target(self, text: str) -> Target:
+    def parse_target(self, text: str) -> Target:
         """Parse `provider/model`, `provider` or `model`. Only a provider that is set up counts as one."""
         provider, _, model = text.strip().partition("/")
         if provider_name(provider) in self.names:
@@ -128,10 +128,10 @@ class Providers:
             raise SettingsError(f"The provider {name} has no address.", f'Set "providers.{name}.baseUrl".')
         url = _strip_request_path(url, preset)
         if preset is COMPATIBLE:
-            preset = next((other for other in PRESETS.values() if other.cloud and other.url == url), preset)
+            preset = next((other for other in PRESETS.values() if other.is_cloud and other.url == url), preset)
         model = model or entry.options.model or preset.model
         flat = name in (COMPATIBLE.name, CLAUDE.name) and name not in self.settings.providers
-        endpoint = Endpoint(name, preset, url, model, entry.options, flat=flat)
+        endpoint = Endpoint(name, preset, url, model, entry.options, uses_flat_keys=flat)
         if preset is MANAGED:
             return endpoint
         token = self._find_auth_token(entry)
@@ -161,7 +161,7 @@ class Providers:
             return endpoint.with_key(options.api_key)
 
         stored_names = [endpoint.name]
-        if endpoint.flat and preset.wire == "openai":
+        if endpoint.uses_flat_keys and preset.wire == "openai":
             stored_names.append(OPENAI.name)
         source = keys.find_source(options.api_key_command, stored_names, endpoint.url, self.variables)
         if source:
@@ -169,9 +169,9 @@ class Providers:
 
         key = ""
         # Another name for a cloud preset, at another address, is somebody else's server.
-        if preset.cloud and (endpoint.name == preset.name or endpoint.url == preset.url):
+        if preset.is_cloud and (endpoint.name == preset.name or endpoint.url == preset.url):
             key = read_variable(self.variables, preset.key_variable, credential)
-        if preset.cloud and endpoint.url == preset.url and not (key or options.headers):
+        if preset.is_cloud and endpoint.url == preset.url and not (key or options.headers):
             raise NotConfiguredError(
                 f"{preset.label}'s API needs a key.",
                 f"Run `lca key set {endpoint.name}`, or set {preset.key_variable}.",

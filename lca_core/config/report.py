@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from lca_core.config.layers import Loaded, is_credential
+from lca_core.config.layers import LoadedSettings, is_credential
 from lca_core.config.schema import flatten_settings
 from lca_core.protocol.messages import Json
 
@@ -14,7 +14,7 @@ _URL_SECRET = re.compile(r"(?<=://)[^/@\s]*(?=@)|(?<=[?&])([\w-]+=)[^&\s]*")
 _SECRET_SECTIONS = ("env", "headers", "args")
 
 
-def effective(loaded: Loaded) -> Json:
+def effective_settings(loaded: LoadedSettings) -> Json:
     """Return each key's `value`, with secrets masked, and the `layer` and `source` that set it."""
     rows = {}
     for key, value, _ in flatten_settings(loaded.settings):
@@ -27,9 +27,9 @@ def effective(loaded: Loaded) -> Json:
     return rows
 
 
-def effective_lines(loaded: Loaded) -> list[str]:
+def format_effective_settings(loaded: LoadedSettings) -> list[str]:
     """Format the effective settings as a table, followed by the source of each layer."""
-    rows = effective(loaded)
+    rows = effective_settings(loaded)
     width = max(map(len, rows))
     lines = [f"{key:{width}}  {row['layer']:7}  {json.dumps(row['value'])}" for key, row in rows.items()]
     lines.append("")
@@ -38,7 +38,7 @@ def effective_lines(loaded: Loaded) -> list[str]:
     return lines
 
 
-def request_lines(values: Json) -> list[str]:
+def format_trust_request(values: Json) -> list[str]:
     """Format the values that the user is asked to trust: whole, unmasked, and with invisible characters escaped."""
     return [line for key, value in values.items() for line in f"{key}: {json.dumps(value, indent=2)}".split("\n")]
 

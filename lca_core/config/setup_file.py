@@ -27,7 +27,7 @@ def setup_path() -> Path:
     return lca_home() / name_on_disk(lca_home(), FILE)
 
 
-def ensure() -> Path:
+def ensure_exists() -> Path:
     """Create the file if it is missing, and make it and its folder private."""
     private_folder()
     path = setup_path()
@@ -42,13 +42,13 @@ def load() -> Layer:
     path = setup_path()
     data = read_bounded(path)
     if data is None:
-        data = read_bounded(ensure()) or b""
+        data = read_bounded(ensure_exists()) or b""
     return _parse_layer(path, data)
 
 
 def update(values: Json) -> None:
     """Set some keys, and leave the rest of the file as its owner wrote it."""
-    path = ensure()
+    path = ensure_exists()
     text = decode_document(read_bounded(path) or b"")
     _parse_members(path, text)  # A broken file raises here, and is left as it is.
     for key, value in values.items():

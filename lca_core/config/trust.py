@@ -42,7 +42,7 @@ _STRICTEST_VALUES = {
 }
 
 
-def needing_trust(layer: Layer) -> Json:
+def values_needing_trust(layer: Layer) -> Json:
     """Return the values, as written, that run a program, pick an endpoint, read the environment or loosen a guard."""
     return {key: entry.value for key, entry in layer.entries.items() if not _is_harmless(key, entry.value)}
 

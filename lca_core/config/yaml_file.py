@@ -47,10 +47,10 @@ def _precedence(file_name: str) -> tuple[bool, str, str]:
 
 @lru_cache(maxsize=8)
 def _parse_layer(name: str, path: Path, data: bytes) -> Layer:
-    return Layer.from_members(name, str(path), mapping(decode_document(data), str(path)).members)
+    return Layer.from_members(name, str(path), parse_mapping(decode_document(data), str(path)).members)
 
 
-def mapping(text: str, path: str) -> ConfigNode:
+def parse_mapping(text: str, path: str) -> ConfigNode:
     """Parse a document that is a mapping or empty. `path` names the text in errors. Raises SettingsError."""
     import yaml
 
@@ -62,7 +62,7 @@ def mapping(text: str, path: str) -> ConfigNode:
             # YAML allows a tab between words, but this parser does not.
             with_spaces = _SPACE_EXCEPT_INDENTATION.sub(lambda match: " " * len(match[0]), text)
             if with_spaces != text:
-                return mapping(with_spaces, path)
+                return parse_mapping(with_spaces, path)
             reason = "indent with spaces, not tabs"
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise SettingsError(f"{path}, line {line}: {reason}.", FIX_HINT, line=line) from None

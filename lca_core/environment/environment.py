@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lca_core.environment.checkpoints.recorder import Recorder
+from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.files.workspace import SeenFiles, Workspace
 from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.environment.sandbox.shell import find_shell
@@ -44,12 +44,12 @@ class Environment:
         return self.workspace.root
 
     @property
-    def checkpoints(self) -> Recorder:
+    def checkpoints(self) -> UndoRecorder:
         return self.workspace.recorder
 
     def for_agent(self, seen: SeenFiles) -> "Environment":
         """Share this view with another agent, which keeps its own record of the files that it has read."""
-        return replace(self, workspace=self.workspace.for_helper(seen))
+        return replace(self, workspace=self.workspace.for_subagent(seen))
 
     def close(self) -> None:
         self.checkpoints.store.close()

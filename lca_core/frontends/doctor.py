@@ -18,16 +18,18 @@ def findings(root: Path, editor_settings: Json) -> list[Json]:
     found = [finding("start", "Settings"), finding("ok", f"Python {platform.python_version()} has LCA's packages")]
     mode = "auto"
     try:
-        path, loaded = setup_file.ensure(), layers.load(root, editor=editor_settings)
+        path, loaded = setup_file.ensure_exists(), layers.load(root, editor=editor_settings)
         mode = loaded.settings.sandbox.mode
         found += [finding("ok", f"{path} is valid"), *(finding("warn", warning) for warning in loaded.warnings)]
         chosen = loaded.providers.endpoint(loaded.providers.main or next(iter(loaded.providers.names), ""))
         found.append(
-            finding("ok", f"The model is {chosen.model or 'the best one'} at {chosen.label} ({chosen.wire} format)")
+            finding(
+                "ok", f"The model is {chosen.model or 'the best one'} at {chosen.display_url} ({chosen.wire} format)"
+            )
         )
     except LcaError as error:
         found.append(finding("error", error.message, error.hint))
-    broken = (skill for skill in skills.available(PathGuard(root)) if skill.problem)
+    broken = (skill for skill in skills.load_skills(PathGuard(root)) if skill.problem)
     found += [finding("warn", f"/{skill.name}: {skill.problem}") for skill in broken]
     return [*found, finding("start", "Sandbox"), *_sandbox(root, mode)]
 
@@ -37,15 +39,15 @@ def _sandbox(root: Path, mode: str) -> Iterator[Json]:
     if mode == "off":
         yield finding("warn", 'sandbox.mode is "off", so commands run with all your rights')
         return
-    best = selftest.best(selftest.find_bubblewrap(root))
+    best = selftest.find_best_backend(selftest.find_bubblewrap(root))
     for remark in best.remarks:
         fix = "Install your system's bubblewrap package, and allow user namespaces." if "bubblewrap" in remark else ""
         yield finding("warn", remark.rstrip(".") + ".", fix)
     if best.backend:
         yield finding("ok", f"The back end is {best.backend.name}. Each line below was tried just now.")
     for name, words in selftest.GUARANTEES.items():
-        fatal = mode == "required" and name in selftest.ESSENTIAL
-        holds = name in best.holds
+        fatal = mode == "required" and name in selftest.ESSENTIAL_GUARANTEES
+        holds = name in best.guarantees
         yield finding("ok" if holds else "error" if fatal else "warn", f"{'Holds' if holds else 'Missing'}: {words}")
 
 

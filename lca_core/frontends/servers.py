@@ -27,7 +27,7 @@ _TEST_TOKENS = 16
 
 def create_pool(providers: Providers) -> ProviderPool:
     redactor = Redactor()
-    redactor.learn(endpoints.credentials(providers.settings, providers.variables))
+    redactor.learn(endpoints.all_credentials(providers.settings, providers.variables))
     return ProviderPool(redactor)
 
 
@@ -50,7 +50,12 @@ async def survey(providers: Providers) -> list[Json]:
             }
             for m in listing.models
         ]
-        found = {"provider": name, "url": listing.endpoint.label, "local": listing.endpoint.local, "models": models}
+        found = {
+            "provider": name,
+            "url": listing.endpoint.display_url,
+            "local": listing.endpoint.is_local,
+            "models": models,
+        }
         return found | ({"error": str(listing.error)} if listing.error else {})
 
     quirks.forget()
@@ -66,7 +71,7 @@ async def test(providers: Providers, in_use: str = "") -> list[Json]:
     `in_use` is a chat's `provider/model`, which is tried in place of that provider's usual model.
     """
     pool, seconds = create_pool(providers), min(providers.settings.timeout, _TEST_SECONDS)
-    chosen = providers.target(in_use)
+    chosen = providers.parse_target(in_use)
 
     async def one(name: str) -> list[Json]:
         found = [finding("start", f"Provider {name}")]
@@ -76,7 +81,7 @@ async def test(providers: Providers, in_use: str = "") -> list[Json]:
                 await _test(pool, providers, endpoint, found)
         except TimeoutError:
             hint = 'It may still be loading the model. Try again, or raise "timeout" in the settings.'
-            found.append(finding("error", f"{endpoint.label} timed out: no answer in {seconds:g} seconds.", hint))
+            found.append(finding("error", f"{endpoint.display_url} timed out: no answer in {seconds:g} seconds.", hint))
         except LcaError as error:
             found.append(finding("error", error.message, error.hint))
         return found
@@ -92,8 +97,10 @@ async def _test(pool: ProviderPool, providers: Providers, endpoint: Endpoint, fo
     # Some servers have no list, or none that a key for chat may read.
     if listing.error and not (isinstance(listing.error, ProviderError) and listing.error.status in (403, 404, 405)):
         raise listing.error
-    if not listing.error and not endpoint.managed:
-        found.append(finding("ok", f"{endpoint.label} answers, and lists {counted(len(listing.models), 'model')}"))
+    if not listing.error and not endpoint.is_managed:
+        found.append(
+            finding("ok", f"{endpoint.display_url} answers, and lists {counted(len(listing.models), 'model')}")
+        )
     routing = providers.settings.routing
     routes = (*routing.rules, *filter(None, (getattr(routing, kind) for kind in TASK_KINDS)))
     routed = [route.model for route in routes if route.model and (route.provider or providers.main) == endpoint.name]
@@ -125,7 +132,7 @@ async def _test(pool: ProviderPool, providers: Providers, endpoint: Endpoint, fo
         found.append(
             finding(
                 "warn",
-                f"The address that works is {replace(endpoint, url=model.connection.corrected_url).label}.",
+                f"The address that works is {replace(endpoint, url=model.connection.corrected_url).display_url}.",
                 "LCA finds that by itself.",
             )
         )
@@ -139,5 +146,5 @@ def _missing(listing: ModelListing, name: str) -> Json | None:
     hint = f"It has {', '.join(near)}{' and more' * (len(names) > len(near))}." if near else "It has no model at all."
     # A cloud takes aliases that it does not list.
     return finding(
-        "error" if listing.endpoint.local else "warn", f'The model "{name}" was not found on the server.', hint
+        "error" if listing.endpoint.is_local else "warn", f'The model "{name}" was not found on the server.', hint
     )

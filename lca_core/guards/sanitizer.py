@@ -19,10 +19,10 @@ _USER_MESSAGE_WARNING = (
 
 
 @dataclass(frozen=True, slots=True)
-class Sanitized:
+class SanitizedText:
     text: str
     notices: tuple[Notice, ...] = ()
-    tripped: bool = False
+    has_injection: bool = False
     """Whether the text looks like a prompt injection."""
 
 
@@ -32,16 +32,16 @@ class Sanitizer:
         self._original_messages: list[Message] = []
         self._redacted_messages: list[Message] = []
 
-    def tool_output(self, text: str, source: str) -> Sanitized:
+    def tool_output(self, text: str, source: str) -> SanitizedText:
         """Redact a tool's output, and mark it as data if it looks like an injection."""
         text = self.redactor.redact(text)
         finding = injection.find_injection(text)
         if not finding:
-            return Sanitized(text)
+            return SanitizedText(text)
         marked = _TOOL_OUTPUT_WARNING + injection.remove_hidden_text(text)
-        return Sanitized(marked, (_injection_notice(source, finding),), tripped=True)
+        return SanitizedText(marked, (_injection_notice(source, finding),), has_injection=True)
 
-    def user_input(self, typed: str, pii_setting: str) -> Sanitized:
+    def user_input(self, typed: str, pii_setting: str) -> SanitizedText:
         """Check a user's message for secrets, personal data and injections. `pii_setting` is guards.pii."""
         notices = []
         text = self.redactor.redact(typed)
@@ -54,7 +54,7 @@ class Sanitizer:
         if finding:
             text = injection.remove_hidden_text(text) + _USER_MESSAGE_WARNING
             notices.append(_injection_notice("Your message", finding))
-        return Sanitized(text, tuple(notices), tripped=bool(finding))
+        return SanitizedText(text, tuple(notices), has_injection=bool(finding))
 
     def outgoing(self, messages: list[Message]) -> list[Message]:
         """Redact messages just before they go to a provider. This covers other sources, such as an imported session.

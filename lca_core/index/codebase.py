@@ -12,7 +12,7 @@ from lca_core.config.home import lca_home, project_key
 from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
 from lca_core.index import progress
-from lca_core.index.process import IndexFailedError, Process
+from lca_core.index.process import IndexFailedError, IndexProcess
 from lca_core.index.protocol import COMPLETE_MARKER, Hit, IndexStatus, Span, WorkerOptions
 from lca_core.protocol.editor import Symbol
 from lca_core.protocol.errors import LcaError, SettingsError
@@ -50,13 +50,13 @@ class Codebase:
     ) -> None:
         self.guard = guard
         self.providers = providers
-        self.talking: set[object] = set()
+        self.active_chats: set[object] = set()
         """The chats that are in a turn. Background embedding waits for them, since one server often does both."""
         self.on_change: Callable[[], None] = lambda: listener(self) if listener else None
         self._watch = listener is not None
         self._variables = variables
-        self._process: Process | None = None
-        self._secondary_process: Process | None = None
+        self._process: IndexProcess | None = None
+        self._secondary_process: IndexProcess | None = None
         self._restart_after = 0.0
         """A process that has failed is not replaced before this time."""
         self._embedder: Embedder | None = None
@@ -74,7 +74,7 @@ class Codebase:
 
     @property
     def warnings(self) -> list[str]:
-        return progress.warnings(self._process, self._embedder, self.guard.holds_home)
+        return progress.warnings(self._process, self._embedder, self.guard.contains_home)
 
     @property
     def embedding_failed(self) -> bool:
@@ -100,13 +100,13 @@ class Codebase:
         if self.enabled and (settings.repo_map or settings.routing.embedding):
             self.start()
 
-    def start(self) -> Process:
+    def start(self) -> IndexProcess:
         """Return the indexing process, and start it if needed. Raises SettingsError if indexing is off."""
         if not self.enabled:
             raise SettingsError("The index is switched off.", 'Set "indexing.enabled" to true to search it.')
         if not self._process or (self._process.failure and time.monotonic() > self._restart_after):
             self.stop()
-            self._process = Process(self._worker_options(), self._variables, self._on_status)
+            self._process = IndexProcess(self._worker_options(), self._variables, self._on_status)
             self._restart_after = time.monotonic() + _RESTART_SECONDS
         routing = self.providers.settings.routing
         if not self._embedder and (routing.embedding or routing.rules or routing.mode == "smart"):
@@ -172,7 +172,7 @@ class Codebase:
         self, max_characters: int, withheld: Sequence[str], seconds: float
     ) -> tuple[list[str], list[str]] | None:
         """Return the languages and the lines of the map. Return None after `seconds`, or at once if it is not built."""
-        if not self.enabled or self.guard.holds_home:
+        if not self.enabled or self.guard.contains_home:
             return None
         built = (lca_home() / "index" / project_key(self.guard.root) / COMPLETE_MARKER).exists()
         process = self.start()
@@ -198,7 +198,7 @@ class Codebase:
         self.stop()
         await asyncio.gather(*self._cleanups)
 
-    async def _search_index(self, process: Process, query: str, limit: int, held: str) -> list[Hit]:
+    async def _search_index(self, process: IndexProcess, query: str, limit: int, held: str) -> list[Hit]:
         model = ""
         query_digest = 0
         if self._embedder:
@@ -226,7 +226,7 @@ class Codebase:
     def _worker_options(self) -> WorkerOptions:
         indexing = self.providers.settings.indexing
         max_files = indexing.max_files
-        if self.guard.holds_home:
+        if self.guard.contains_home:
             max_files = min(max_files, _MAX_FILES_IN_HOME)
         return WorkerOptions(str(self.guard.root), indexing.ignore, self.guard.hidden, max_files, self._watch)
 
@@ -243,7 +243,7 @@ class Codebase:
     def _start_secondary_process(self) -> None:
         if not self._secondary_process and (os.cpu_count() or 1) > 1:
             options = self._worker_options()._replace(watch=False, secondary=True)
-            self._secondary_process = Process(options, self._variables, lambda: None)
+            self._secondary_process = IndexProcess(options, self._variables, lambda: None)
 
     def _stop_secondary_process(self) -> None:
         if self._secondary_process:
@@ -255,13 +255,13 @@ class Codebase:
         if self._watch and self._embedder and self._process and not is_running:
             self._embedding_task = asyncio.create_task(self._embed_backlog(self._embedder, self._process))
 
-    async def _embed_backlog(self, embedder: "Embedder", process: Process) -> None:
+    async def _embed_backlog(self, embedder: "Embedder", process: IndexProcess) -> None:
         """Embed chunks until none is left, or the index is busy. The next change of status starts it again."""
         embedded_revision = None
         while embedded_revision != process.status.revision and not process.failure and not process.status.busy:
             if embedder.resting:
                 await embedder.rest()
-            elif self.talking:
+            elif self.active_chats:
                 await asyncio.sleep(_EMBEDDING_PAUSE_SECONDS)
             else:
                 revision = process.status.revision

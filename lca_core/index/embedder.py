@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from lca_core.config.endpoint import Endpoint, credentials
+from lca_core.config.endpoint import Endpoint, all_credentials
 from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.secret_files import env_files_above
-from lca_core.environment.files.walk import any_glob
+from lca_core.environment.files.walk import any_glob_matcher
 from lca_core.guards.audit import AuditLog
 from lca_core.guards.secrets import Redactor
-from lca_core.index.process import IndexFailedError, Process
+from lca_core.index.process import IndexFailedError, IndexProcess
 from lca_core.index.protocol import digest
 from lca_core.llm.embeddings import INPUT_ERROR_STATUSES, embed
 from lca_core.llm.pool import ProviderPool
@@ -29,7 +29,9 @@ _ONLY = "embedding"
 
 
 class Embedder:
-    def __init__(self, guard: PathGuard, providers: Providers, process: Process, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, guard: PathGuard, providers: Providers, process: IndexProcess, on_change: Callable[[], None]
+    ) -> None:
         self.providers = providers
         self.left = 0
         """The chunks that wait, while it is at work."""
@@ -39,7 +41,7 @@ class Embedder:
         self._process = process
         self._on_change = on_change
         self._redactor = Redactor()
-        self._redactor.learn(credentials(providers.settings, providers.variables))
+        self._redactor.learn(all_credentials(providers.settings, providers.variables))
         self._pool = ProviderPool(self._redactor)
         self._router = Router(self._pool, MemoryChoices(), providers)
         self._breaker = CircuitBreaker()
@@ -60,7 +62,7 @@ class Embedder:
 
     async def endpoint(self) -> Endpoint | None:
         """None if no model is set for embeddings. Raises LcaError."""
-        if self._guard.holds_home or not (route := await self._router.route("embedding")):
+        if self._guard.contains_home or not (route := await self._router.route("embedding")):
             return None
         return await self._pool.with_model(self._router.endpoint(route), task="embedding")
 
@@ -115,7 +117,7 @@ class Embedder:
                 digests, paths, texts = zip(*batch, strict=True)
                 vectors = dict(zip(digests, await self._ask_batch(endpoint, texts, paths), strict=True))
         finally:
-            self._process.tell("embedded", model, vectors, True)
+            self._process.notify("embedded", model, vectors, True)
         if self.left and not batch:
             await asyncio.sleep(_OTHER_PROCESS_SECONDS)
         return bool(self.left)
@@ -123,13 +125,13 @@ class Embedder:
     async def _for_search(self, query: str, held: str, give: Callable[[tuple[str, int]], None]) -> None:
         try:
             if not (endpoint := await self.endpoint()) or (
-                held and any_glob(self._router.withheld_globs(endpoint))(held)
+                held and any_glob_matcher(self._router.withheld_globs(endpoint))(held)
             ):
                 return
             model, key = endpoint.title, digest(b"\0" + (query := fix_surrogates(query)).encode())
             if not await self._process.call("has_vector", model, key):
                 (vector,) = await self._ask(endpoint, [query], set())
-                self._process.tell("embedded", model, {key: vector}, False)
+                self._process.notify("embedded", model, {key: vector}, False)
         except LcaError as error:
             self._failed(error)
             return
@@ -160,7 +162,11 @@ class Embedder:
             self._redactor.learn_environment(self.providers.variables)
             self._redactor.learn_files({file for path in paths or "_" for file in env_files_above(self._guard, path)})
             AuditLog(self._redactor.redact).record(
-                "model_call", server=endpoint.label, model=endpoint.model, purpose="embedding", files=sorted(paths)
+                "model_call",
+                server=endpoint.display_url,
+                model=endpoint.model,
+                purpose="embedding",
+                files=sorted(paths),
             )
             return list(map(self._redactor.redact, texts))
 

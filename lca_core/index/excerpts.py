@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lca_core.environment.files.diffs import shown_lines
+from lca_core.environment.files.diffs import diff_lines
 from lca_core.environment.files.text import decode
-from lca_core.environment.files.walk import any_glob
+from lca_core.environment.files.walk import any_glob_matcher
 from lca_core.environment.files.workspace import Workspace
 from lca_core.guards.secrets import Redactor
 from lca_core.index import text_search
@@ -41,7 +41,7 @@ async def find(
     """Search, and format the result in about `max_characters`. Raises SettingsError."""
     results = await codebase.search(query, _MAX_FILES, held=privacy.held)
     hits = await _merge_unsaved(results.hits, codebase, workspace, query)
-    is_withheld = any_glob(privacy.withheld)
+    is_withheld = any_glob_matcher(privacy.withheld)
     hits = [hit for hit in hits if not is_withheld(hit.path)]
     texts = {hit.path: await _read_lines(hit.path, workspace, redactor) for hit in hits}
     spans = _rank_spans(hits, texts)
@@ -115,7 +115,7 @@ async def _read_lines(path: str, workspace: Workspace, redactor: Redactor) -> li
         snapshot = await workspace.snapshot(path)
         file = decode(snapshot.data or b"")
         if file:
-            return shown_lines(await asyncio.to_thread(redactor.redact, file.plain, path))
+            return diff_lines(await asyncio.to_thread(redactor.redact, file.plain, path))
     return []
 
 

@@ -6,7 +6,7 @@ import stat
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lca_core.disk import BINARY
+from lca_core.disk import O_BINARY
 from lca_core.environment.files.ignore import IgnoreRules, outer_rules
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.secret_files import is_secret_file, is_secret_folder
@@ -39,7 +39,7 @@ _HEADER_LENGTH = 600
 _MINIFIED_LINE_LENGTH = 1_000
 # Neither a terminal nor SQLite takes these in a name.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_OPEN_FLAGS = os.O_RDONLY | BINARY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+_OPEN_FLAGS = os.O_RDONLY | O_BINARY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 class FolderRules(NamedTuple):
@@ -78,7 +78,7 @@ class FileFilter:
                 return False
         elif _is_skipped_file(name):
             return False
-        if _UNPRINTABLE.search(name) or (self.guard.holds_home and name.startswith(".")):
+        if _UNPRINTABLE.search(name) or (self.guard.contains_home and name.startswith(".")):
             return False
         return not any(source.ignores(path) for source in rules) and not self.guard.is_private(absolute)
 

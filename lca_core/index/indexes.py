@@ -25,7 +25,7 @@ class Indexes:
         self._open: dict[Path, Codebase] = {}
         """The least recently used first."""
 
-    def of(self, root: Path, providers: Providers) -> Codebase:
+    def get(self, root: Path, providers: Providers) -> Codebase:
         """Return the project's index, with the given settings. `root` must be a real path, without links."""
         codebase = self._open.pop(root, None)
         if not codebase:

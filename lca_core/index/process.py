@@ -24,7 +24,7 @@ class IndexFailedError(StorageError):
     """The indexing process has ended."""
 
 
-class Process:
+class IndexProcess:
     """One indexing process. It starts at once, with `variables` as its environment."""
 
     def __init__(self, options: WorkerOptions, variables: Mapping[str, str], on_status: Callable[[], None]) -> None:
@@ -54,7 +54,7 @@ class Process:
         finally:
             del self._pending[request_id]
 
-    def tell(self, method: str, *arguments: Any) -> None:
+    def notify(self, method: str, *arguments: Any) -> None:
         """Call a method of the engine without waiting for its result."""
         self._send(next(self._ids), method, arguments)
 

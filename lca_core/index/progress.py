@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from lca_core.index.process import Process
+from lca_core.index.process import IndexProcess
 from lca_core.index.protocol import MAX_TOTAL_BYTES
 from lca_core.protocol.text import counted
 
@@ -15,7 +15,7 @@ _SHOW_ABOVE = 20
 """A backlog of up to this many files or chunks is done too soon to be worth showing."""
 
 
-def activity(process: Process | None, embedder: "Embedder | None") -> str:
+def activity(process: IndexProcess | None, embedder: "Embedder | None") -> str:
     if not process or process.failure:
         return ""
     status = process.status
@@ -28,7 +28,7 @@ def activity(process: Process | None, embedder: "Embedder | None") -> str:
     return ""
 
 
-def warnings(process: Process | None, embedder: "Embedder | None", in_home_folder: bool) -> list[str]:
+def warnings(process: IndexProcess | None, embedder: "Embedder | None", in_home_folder: bool) -> list[str]:
     if not process:
         return []
     if process.failure:

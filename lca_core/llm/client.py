@@ -14,7 +14,7 @@ from lca_core.llm import failures, ollama, quirks, tokens
 from lca_core.llm.fallback import Attempt, FallbackChain, ProviderHealth
 from lca_core.llm.history import repair_history
 from lca_core.llm.model import Model, Reply
-from lca_core.llm.parsing.reader import Reader
+from lca_core.llm.parsing.reader import ReplyReader
 from lca_core.llm.pool import ProviderPool
 from lca_core.llm.quirks import ModelQuirks, Quirk
 from lca_core.llm.request import RequestSpec
@@ -118,7 +118,7 @@ class ModelClient:
             self._token_budget.check()
         purpose: RequestPurpose = "completion" if spec.task == "completion" else "chat"
         with self.recorded(endpoint, purpose, audit_facts or {"messages": len(messages)}) as recorded:
-            attempt = replace(attempt, emit=recorded.watching(attempt.emit))
+            attempt = replace(attempt, emit=recorded.wrap_emit(attempt.emit))
             reply = await self._send_with_retries(attempt, spec, repair_history(messages))
             recorded.usage = reply.usage
         if reply.usage:
@@ -131,8 +131,8 @@ class ModelClient:
         self, endpoint: Endpoint, purpose: RequestPurpose, audit_facts: Json
     ) -> AbstractContextManager[RequestRecord]:
         """Write a request's audit record, and return the context that measures it."""
-        self._owner.audit("model_call", server=endpoint.label, model=endpoint.model, **audit_facts)
-        return recording.request(endpoint, self._redactor.redact, purpose)
+        self._owner.audit("model_call", server=endpoint.display_url, model=endpoint.model, **audit_facts)
+        return recording.record_request(endpoint, self._redactor.redact, purpose)
 
     def uses_native_tools(self, model: Model, settings: Settings) -> bool:
         return model.has_native_tools(settings, self._prefers_text(model))
@@ -187,7 +187,7 @@ class ModelClient:
         """Make one HTTP request, and show its reply as it arrives."""
         model = attempt.model
         output = _StreamedOutput(attempt.emit)
-        reader = Reader(spec.tools, output.show_text, output.show_reasoning)
+        reader = ReplyReader(spec.tools, output.show_text, output.show_reasoning)
         draft = reader.draft
         started_at = time.monotonic()
         try:
@@ -199,7 +199,7 @@ class ModelClient:
                 attempt.emit(Retracted())
             raise
         reading = reader.finish()
-        message = replace(reading.message, opaque={model.endpoint.label: draft.opaque} if draft.opaque else {})
+        message = replace(reading.message, opaque={model.endpoint.display_url: draft.opaque} if draft.opaque else {})
         if reading.revised:
             output.show_instead(message.reasoning, message.text)
         self._log.reply(message, time.monotonic() - started_at)

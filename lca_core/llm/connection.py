@@ -10,11 +10,11 @@ from lca_core.config.endpoint import Endpoint
 from lca_core.guards.secrets import Redactor
 from lca_core.llm.formats import load_format
 from lca_core.llm.http_calls import ChatCall, JsonCall
-from lca_core.llm.parsing.draft import Draft
+from lca_core.llm.parsing.draft import PartialReply
 from lca_core.protocol.errors import LcaError, ProviderError, ServerFailure
 from lca_core.protocol.events import Emit, Waiting, discard
 from lca_core.protocol.messages import Json
-from lca_core.storage.log import Log
+from lca_core.storage.log import LogFile
 
 if TYPE_CHECKING:
     from lca_core.llm.formats.base import WireFormat
@@ -44,11 +44,11 @@ class Connection:
         self.corrected_url = ""
         """The address that turned out to work, if the configured one lacks /v1 or should not have it."""
         self._redactor = redactor
-        self._log = Log(redactor.redact)
+        self._log = LogFile(redactor.redact)
         self._key: asyncio.Task[str] | None = None
         self._loading: _Loading | None = None
         self._lease: Lease | None = None
-        if endpoint.managed:
+        if endpoint.is_managed:
             from lca_core.llm.local import server
 
             self._lease = server.Lease()
@@ -74,11 +74,11 @@ class Connection:
     ) -> Any:
         """GET some JSON, or POST for it, after `connect`. Raises ProviderError."""
         method = "GET" if body is None else "POST"
-        url_without_secrets = replace(self.endpoint, url=self.endpoint.label).at(path)
+        url_without_secrets = replace(self.endpoint, url=self.endpoint.display_url).url_for(path)
         self._log.write(f"{method} {url_without_secrets}", json.dumps(body) if body and log_body else "")
         return await self._send(JsonCall(await self.wire(), path, body, seconds))
 
-    async def chat(self, body: Json, draft: Draft, seconds: float, emit: Emit) -> None:
+    async def chat(self, body: Json, draft: PartialReply, seconds: float, emit: Emit) -> None:
         """Send a chat request, after `connect`, and fill in `draft`. Raises ProviderError."""
         call = ChatCall(await self.wire(), body, draft, seconds)
         reminder = asyncio.get_running_loop().call_later(_SAY_WAITING_AFTER_SECONDS, self._say_waiting, draft, emit)
@@ -120,11 +120,11 @@ class Connection:
         failure.message = self._redactor.redact(failure.message)
         raise failure
 
-    def _say_waiting(self, draft: Draft, emit: Emit) -> None:
+    def _say_waiting(self, draft: PartialReply, emit: Emit) -> None:
         if draft.pieces:
             return
         text = "Waiting for the server's first token"
-        if self.endpoint.local:
+        if self.endpoint.is_local:
             text += " (it may be loading the model or reading the prompt)"
         emit(Waiting(text))
 
@@ -170,7 +170,7 @@ class Connection:
         except (OSError, ValueError, ImportError) as error:
             self._loading = None
             raise ProviderError(
-                f"Cannot set up a connection to {endpoint.label}: {error}",
+                f"Cannot set up a connection to {endpoint.display_url}: {error}",
                 "Check the proxy and certificate variables, and that LCA's packages are installed.",
             ) from error
 
@@ -180,6 +180,6 @@ def _toggle_v1(endpoint: Endpoint) -> str:
     base, mark, query = endpoint.url.partition("?")
     if base.endswith("/v1"):
         return base.removesuffix("/v1") + mark + query
-    if endpoint.local:
+    if endpoint.is_local:
         base = base.removesuffix("/api")
     return f"{base}/v1{mark}{query}"

@@ -70,7 +70,7 @@ async def list_models(connection: Connection, only: str = "") -> list[ModelInfo]
     owners = (_OWNERS.get(str(entry.get("owned_by")), "") for entry in entries)
     kind = next(filter(None, owners), connection.endpoint.preset.name)
     # A proxy or an unusual model can hide what the server is, and only one on the user's own network is asked.
-    unknown = connection.endpoint.local and not any(model.window for model in models)
+    unknown = connection.endpoint.is_local and not any(model.window for model in models)
     for dialect in [_DIALECTS[kind]] if kind in _DIALECTS else _DIALECTS.values() if unknown else ():
         with suppress(*_WRONG_SHAPE):
             return await dialect(connection, models, only)

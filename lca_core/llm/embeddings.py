@@ -48,6 +48,6 @@ def _vectors(reply: Any, count: int, endpoint: Endpoint) -> list[list[float]]:
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         pass
     raise ProviderError(
-        f"{endpoint.label} did not answer with one vector for each text.",
+        f"{endpoint.display_url} did not answer with one vector for each text.",
         f"Check that {endpoint.model} is an embedding model.",
     )

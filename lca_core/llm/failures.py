@@ -67,7 +67,7 @@ def refused(
 ) -> ProviderError:
     """Describe an error status. Without `headers`, describe an error inside a reply that began well."""
     verb = "reported an error" if headers is None else f"answered {status}"
-    message = f"{endpoint.label} {verb}: {server_text or '(no message)'}"
+    message = f"{endpoint.display_url} {verb}: {server_text or '(no message)'}"
     if server_text[-1:].isalnum():
         message += "."
     specific_hint = _specific_hint(status, server_text)
@@ -111,24 +111,25 @@ def unreachable(endpoint: Endpoint, error: BaseException, has_response: bool) ->
         failure = ServerFailure.DOWN
     else:
         failure = ServerFailure.DROPPED
-    message = f"Cannot reach {endpoint.label}: {reason}."
+    message = f"Cannot reach {endpoint.display_url}: {reason}."
     return ProviderError(message, _with_setting_names(hint, endpoint), failure=failure)
 
 
 def dropped(endpoint: Endpoint, reason: str = "it ended early") -> ProviderError:
-    message = f"The reply from {endpoint.label} broke off: {reason}."
+    message = f"The reply from {endpoint.display_url} broke off: {reason}."
     return ProviderError(message, _RESEND_HINT, failure=ServerFailure.DROPPED, suggests_resend=True)
 
 
 def timed_out(endpoint: Endpoint, seconds: float) -> ProviderError:
-    message = f"{endpoint.label} timed out: it sent nothing for {seconds:g} seconds."
+    message = f"{endpoint.display_url} timed out: it sent nothing for {seconds:g} seconds."
     return ProviderError(message, _TIMEOUT_HINT, failure=ServerFailure.TIMED_OUT)
 
 
 def stalled(endpoint: Endpoint, seconds: float) -> ProviderError:
     """Describe a server that sends only keep-alive bytes."""
     message = (
-        f"{endpoint.label} timed out: it kept the line open for {seconds:g} seconds, and added nothing to its reply."
+        f"{endpoint.display_url} timed out: it kept the line open for {seconds:g} seconds, "
+        "and added nothing to its reply."
     )
     return ProviderError(message, _TIMEOUT_HINT, failure=ServerFailure.TIMED_OUT)
 
@@ -136,7 +137,7 @@ def stalled(endpoint: Endpoint, seconds: float) -> ProviderError:
 def too_long(endpoint: Endpoint, limit: str) -> ProviderError:
     """Describe a reply that passed a size limit. It is not retried, which would most likely end the same way."""
     return ProviderError(
-        f"The reply from {endpoint.label} does not end: it was stopped at the limit of {limit}.",
+        f"The reply from {endpoint.display_url} does not end: it was stopped at the limit of {limit}.",
         f'Check the server, and that it heeds "maxTokens". {_RESEND_HINT}',
         suggests_resend=True,
     )
@@ -145,11 +146,11 @@ def too_long(endpoint: Endpoint, limit: str) -> ProviderError:
 def unreadable(endpoint: Endpoint, data: bytes, error: Exception | None = None) -> ProviderError:
     """Describe a body that is not in the endpoint's wire format."""
     if isinstance(error, TooDeepError):
-        message = f"The reply from {endpoint.label} is refused: {error}."
+        message = f"The reply from {endpoint.display_url} is refused: {error}."
         return ProviderError(message, _RESEND_HINT, suggests_resend=True)
     sample = data[:200].decode(errors="replace")
     return ProviderError(
-        f"{endpoint.label} sent something that is no {endpoint.wire} reply: {sample!r}.",
+        f"{endpoint.display_url} sent something that is no {endpoint.wire} reply: {sample!r}.",
         _with_setting_names('Check "provider" and "{url}" in the settings.', endpoint),
         server_text=sample,
     )
@@ -201,11 +202,11 @@ def _root_cause(error: BaseException) -> BaseException:
 
 def _with_setting_names(hint: str, endpoint: Endpoint) -> str:
     """Fill in the names that this provider's settings have."""
-    if endpoint.managed and "{" in hint:
+    if endpoint.is_managed and "{" in hint:
         return "`lca local --status` shows the server's state."
     return hint.format(
-        url=endpoint.setting("baseUrl"),
-        key=endpoint.setting("apiKey"),
-        model=endpoint.setting("model"),
+        url=endpoint.setting_key("baseUrl"),
+        key=endpoint.setting_key("apiKey"),
+        model=endpoint.setting_key("model"),
         name=endpoint.name,
     )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.nesting import load_json
 from lca_core.llm import failures
-from lca_core.llm.parsing.draft import MAX_REPLY_CHARACTERS, Draft, ReplyTooLongError
+from lca_core.llm.parsing.draft import MAX_REPLY_CHARACTERS, PartialReply, ReplyTooLongError
 from lca_core.llm.sse import EventSplitter
 from lca_core.protocol.errors import ProviderError
 from lca_core.protocol.messages import Json
@@ -41,7 +41,7 @@ class JsonCall:
 
     async def send(self, endpoint: Endpoint) -> Any:
         """Return the parsed reply. Raises ProviderError."""
-        sending = self._wire.send(endpoint.at(self.path), self._body)
+        sending = self._wire.send(endpoint.url_for(self.path), self._body)
         async with _checked(sending, self._wire, endpoint, _Deadline(self._seconds)) as response:
             data = await _read_body(response, endpoint)
         try:
@@ -56,7 +56,7 @@ class JsonCall:
 class ChatCall:
     """A chat request. Its reply is decoded into `draft` as it arrives, whether it is streamed or not."""
 
-    def __init__(self, wire: "WireFormat", body: Json, draft: Draft, seconds: float) -> None:
+    def __init__(self, wire: "WireFormat", body: Json, draft: PartialReply, seconds: float) -> None:
         """`seconds` is how long the server may be silent."""
         self.path = wire.chat_path
         self._wire = wire
@@ -66,9 +66,9 @@ class ChatCall:
 
     async def send(self, endpoint: Endpoint) -> None:
         """Fill in the draft. Raises ProviderError."""
-        deadline = _Deadline(self._seconds * LOCAL_TIMEOUT_FACTOR if endpoint.local else self._seconds)
+        deadline = _Deadline(self._seconds * LOCAL_TIMEOUT_FACTOR if endpoint.is_local else self._seconds)
         parser = _BodyParser(self._wire, endpoint, self._draft)
-        sending = self._wire.send_chat(endpoint.at(self.path), self._body)
+        sending = self._wire.send_chat(endpoint.url_for(self.path), self._body)
         try:
             async with _checked(sending, self._wire, endpoint, deadline) as response:
                 await self._read_stream(response, parser, deadline, endpoint)
@@ -110,7 +110,7 @@ class ChatCall:
 class _BodyParser:
     """Hands a reply's bytes to its format's decoder: event by event, or whole if they turn out to be no stream."""
 
-    def __init__(self, wire: "WireFormat", endpoint: Endpoint, draft: Draft) -> None:
+    def __init__(self, wire: "WireFormat", endpoint: Endpoint, draft: PartialReply) -> None:
         self._endpoint = endpoint
         self._draft = draft
         self._decoder = wire.decoder(draft)

@@ -60,7 +60,7 @@ class Model:
     def output_limit(self, settings: Settings) -> int:
         """Return the most tokens of a reply, however much room the window has."""
         limit = settings.max_tokens
-        is_flat_default = self.endpoint.flat and self.endpoint.preset is COMPATIBLE
+        is_flat_default = self.endpoint.uses_flat_keys and self.endpoint.preset is COMPATIBLE
         if "max_tokens" not in settings.model_fields_set and not is_flat_default:
             known = self.info.max_output or self.endpoint.preset.max_output or self.window // 2
             limit = min(known or _DEFAULT_OUTPUT_TOKENS, _MAX_OUTPUT_TOKENS)

@@ -23,12 +23,12 @@ def offered_window(model: ModelInfo) -> int:
 
 async def enlarge_window(connection: Connection, endpoint: Endpoint, window: int = 0) -> str:
     """After `connection.connect`. Derive the model, use it in this one's place from now on, and say so."""
-    if endpoint.managed:
+    if endpoint.is_managed:
         raise UsageError("This is the server of `lca local`.", "`lca local --context TOKENS` sets its window.")
     models = await discovery.list_models(connection, endpoint.model)
     if not any(model.truncates for model in models):
         raise UsageError(
-            f"{endpoint.label} is not Ollama, so LCA cannot change its context window.",
+            f"{endpoint.display_url} is not Ollama, so LCA cannot change its context window.",
             "Start that server with a larger one: llama-server takes -c, and vLLM --max-model-len.",
         )
     if not (model := discovery.find(models, endpoint.model)):

@@ -42,16 +42,16 @@ class ProviderPool:
     async def connection(self, endpoint: Endpoint) -> Connection:
         """Return the provider's connection, which lasts for as long as its settings stay the same."""
         earlier = self._connections.get(endpoint.name)
-        if earlier and earlier.endpoint == endpoint.server:
+        if earlier and earlier.endpoint == endpoint.without_model:
             return earlier
-        connection = self._connections[endpoint.name] = Connection(endpoint.server, self.redactor)
+        connection = self._connections[endpoint.name] = Connection(endpoint.without_model, self.redactor)
         if earlier:
             await earlier.close()
         return connection
 
     async def list_models(self, endpoint: Endpoint, emit: Emit = discard) -> ModelListing:
         try:
-            if endpoint.managed:  # Listing it is no reason to load it.
+            if endpoint.is_managed:  # Listing it is no reason to load it.
                 name = local_model()
                 return ModelListing(endpoint, [ModelInfo.from_name(name)] if name else [])
             connection = await self.connection(endpoint)
@@ -89,11 +89,11 @@ class ProviderPool:
         best = ranking.best(task, [ranking.Candidate(endpoint, model) for model in listing.models])
         if best:
             return replace(endpoint, model=best.model.name)
-        if endpoint.managed:
+        if endpoint.is_managed:
             raise ProviderError("No local model is set up.", "Run `lca local` or :Lca local.")
         use = "to chat with" if task == "coding" else f"for {task}"
         raise listing.error or ProviderError(
-            f"{endpoint.label} lists no model {use}.", f'Get one, or set "{endpoint.setting("model")}".'
+            f"{endpoint.display_url} lists no model {use}.", f'Get one, or set "{endpoint.setting_key("model")}".'
         )
 
     def forget_models(self) -> None:
@@ -124,7 +124,7 @@ class ProviderPool:
             if error.failure in (ServerFailure.DOWN, ServerFailure.LOADING, ServerFailure.DROPPED):
                 return None
         looks_like_ollama = endpoint.preset.name == "ollama" or f":{_OLLAMA_PORT}" in endpoint.url
-        if not info and endpoint.private and (looks_like_ollama or any(model.truncates for model in listed)):
+        if not info and endpoint.is_private and (looks_like_ollama or any(model.truncates for model in listed)):
             info = discovery.with_ollama_defaults(ModelInfo.from_name(endpoint.model))
         if info and info.window_is_assumed:
             emit(Waiting(f"Loading {endpoint.model}"))

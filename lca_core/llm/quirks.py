@@ -153,7 +153,7 @@ def _stated_output_limit(text: str, sent: int) -> int:
 def load(endpoint: Endpoint) -> ModelQuirks:
     """Return what the preset knows of this model, and what was learned lately."""
     at_usual_address = endpoint.url == endpoint.preset.url
-    known = frozenset(map(Quirk, endpoint.preset.refuses if at_usual_address else ()))
+    known = frozenset(map(Quirk, endpoint.preset.known_quirks if at_usual_address else ()))
     with suppress(StorageError, LookupError, TypeError, ValueError):
         entry = read_table(_FILE)["quirks"][_key(endpoint)]
         if time.time() < entry["at"] + _KEEP_SECONDS:
@@ -199,4 +199,4 @@ def _update_table(section: str, endpoint: Endpoint, value: object) -> None:
 
 
 def _key(endpoint: Endpoint) -> str:
-    return f"{endpoint.label} {endpoint.model.removesuffix(':latest')}"
+    return f"{endpoint.display_url} {endpoint.model.removesuffix(':latest')}"

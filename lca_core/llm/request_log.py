@@ -7,18 +7,20 @@ from typing import Any
 from lca_core.config.endpoint import Endpoint
 from lca_core.llm.quirks import Quirk
 from lca_core.protocol.messages import AssistantMessage, Json
-from lca_core.storage.log import Log
+from lca_core.storage.log import LogFile
 
 
 class RequestLog:
     def __init__(self, redact: Callable[[str], str]) -> None:
-        self._log = Log(redact)
+        self._log = LogFile(redact)
         self._previous: Json = {}
 
     def request(self, endpoint: Endpoint, path: str, body: Json) -> None:
         news = {name: _without_repeats(value, self._previous.get(name)) for name, value in body.items()}
         self._previous = body
-        self._log.write(f"POST {endpoint.label}{path}", json.dumps(news, ensure_ascii=False, separators=(",", ":")))
+        self._log.write(
+            f"POST {endpoint.display_url}{path}", json.dumps(news, ensure_ascii=False, separators=(",", ":"))
+        )
 
     def reply(self, message: AssistantMessage, seconds: float) -> None:
         calls = [f"{call.name} {call.problem or call.arguments}" for call in message.calls]

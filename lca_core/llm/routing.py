@@ -77,7 +77,7 @@ class Router:
         rule = self._rule_for_file(name)
         if not rule:
             return
-        if not self._rule_for_file(self.pinned_file()) or self.endpoint(Route(rule, "")).private:
+        if not self._rule_for_file(self.pinned_file()) or self.endpoint(Route(rule, "")).is_private:
             self.choices.choose("file", name)
 
     def pick(self, target: Target | None) -> None:
@@ -145,15 +145,15 @@ class Router:
             except LcaError as error:
                 emit(Notice("warning", f"The fallback {name} cannot be used: {error.message}", error.hint))
                 continue
-            if endpoint.title != self.endpoint(route).title and (endpoint.private or not route.by_file_rule):
+            if endpoint.title != self.endpoint(route).title and (endpoint.is_private or not route.by_file_rule):
                 endpoints.append(endpoint)
         return endpoints
 
     def withheld_globs(self, endpoint: Endpoint | None) -> list[str]:
         """List the files that a rule keeps from that endpoint, or from one that is not chosen yet."""
-        if endpoint and endpoint.private:
+        if endpoint and endpoint.is_private:
             return []
-        cloud = endpoint.name if endpoint and not endpoint.local else None
+        cloud = endpoint.name if endpoint and not endpoint.is_local else None
         return [rule.match for rule in self._file_rules() if (rule.provider or self.providers.main) != cloud]
 
     def privacy_rules(self, task: str) -> PrivacyRules:
@@ -185,7 +185,7 @@ class Router:
             ranking.Candidate(listing.endpoint, model)
             for listing in listings
             for model in listing.models
-            if listing.endpoint.local or model.name.removeprefix("models/") == listing.endpoint.model
+            if listing.endpoint.is_local or model.name.removeprefix("models/") == listing.endpoint.model
         ]
 
     def _smart_endpoints(self, task: str) -> list[Endpoint]:
@@ -198,9 +198,9 @@ class Router:
             with suppress(LcaError):
                 endpoint = self.providers.endpoint(name)
                 if name == self.providers.main:
-                    is_eligible = task in _CHAT_TASKS or endpoint.local
+                    is_eligible = task in _CHAT_TASKS or endpoint.is_local
                 else:
-                    is_eligible = endpoint.local and name not in reserved
+                    is_eligible = endpoint.is_local and name not in reserved
                 if is_eligible:
                     endpoints.append(endpoint)
         return endpoints

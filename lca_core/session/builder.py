@@ -22,7 +22,7 @@ from lca_core.protocol.messages import Json
 from lca_core.session.bus import EventBus
 from lca_core.session.hooks import ProjectContext, StateReporter
 from lca_core.storage import records
-from lca_core.storage.journal import Journal, new_id
+from lca_core.storage.journal import Journal, new_session_id
 from lca_core.tools.mcp.hub import McpHub
 
 
@@ -44,7 +44,7 @@ class SessionOptions:
 def build_runtime(options: SessionOptions, bus: EventBus, state: StateReporter) -> tuple[Runtime, ToolRegistry]:
     """Return the runtime, and its registry, to which a front end may add tools."""
     redactor = Redactor()
-    journal = options.journal or Journal(records.Header(new_id(), str(options.root.resolve())))
+    journal = options.journal or Journal(records.SessionHeader(new_session_id(), str(options.root.resolve())))
     conversation = Conversation(journal, bus.emit, redactor)
     environment = Environment.open(
         options.root, options.editor, conversation, redactor, options.variables, options.editor_shell
@@ -93,7 +93,7 @@ class _BusPrompter:
 
 
 def _starting_mode(journal: Journal, environment: Environment) -> Mode:
-    if environment.workspace.guard.holds_home:
+    if environment.workspace.guard.contains_home:
         return PLAN
     # A mode that this version does not know gets the fewest rights.
     return MODES.get(journal.contents.mode or ACT.name, PLAN)

@@ -6,7 +6,7 @@ from lca_core.agent import replies
 from lca_core.agent.hooks import Hook
 from lca_core.agent.runtime import Runtime
 from lca_core.config.endpoint import Endpoint
-from lca_core.index import grounding
+from lca_core.index import project_notes
 from lca_core.llm.model import Model
 from lca_core.llm.pool import local_model
 from lca_core.protocol.errors import LcaError
@@ -21,11 +21,11 @@ class ProjectContext(Hook):
         mode = runtime.permissions.mode
         await runtime.mcp.refresh(wait=runtime.settings.tools_enabled and not mode.read_only)
         known_topics = runtime.conversation.topics()
-        if not runtime.settings.repo_map or known_topics >= grounding.TOPICS:
+        if not runtime.settings.repo_map or known_topics >= project_notes.TOPICS:
             return
         limit = await replies.attachment_limit(runtime, runtime.request_spec())
         withheld = runtime.router.privacy_rules(mode.task).withheld
-        notes = await grounding.notes(runtime.codebase, known_topics, limit, withheld)
+        notes = await project_notes.notes(runtime.codebase, known_topics, limit, withheld)
         for topic, text in notes.items():
             runtime.conversation.add_untrusted_note(text, "The project's map", topic)
 
@@ -67,7 +67,7 @@ class StateReporter(Hook):
                 return "auto"
             if endpoint == self._routed_to:
                 return self._answering_model
-            if not endpoint.model and endpoint.managed:
+            if not endpoint.model and endpoint.is_managed:
                 return local_model() or endpoint.name
             return endpoint.model or endpoint.name
         return ""

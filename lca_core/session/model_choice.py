@@ -24,8 +24,10 @@ async def pick_model(runtime: Runtime, name: str) -> None:
     runtime.client.pool.forget_models()
     endpoint = chat_endpoint(runtime)
     text = f"The model is now {endpoint.title if endpoint else 'chosen by LCA'}."
-    if endpoint and not endpoint.private:
-        runtime.conversation.record(Notice("warning", f"{text} Your code goes to a cloud, through {endpoint.label}."))
+    if endpoint and not endpoint.is_private:
+        runtime.conversation.record(
+            Notice("warning", f"{text} Your code goes to a cloud, through {endpoint.display_url}.")
+        )
     else:
         runtime.conversation.record(Notice("info", text))
 
@@ -41,7 +43,7 @@ async def list_choices(runtime: Runtime, ask_servers: bool) -> list[str]:
     names = [] if current else ["auto"]
     names += [endpoint.title for endpoint in endpoints]
     if ask_servers:
-        local = {endpoint.name: endpoint for endpoint in endpoints if endpoint.local}
+        local = {endpoint.name: endpoint for endpoint in endpoints if endpoint.is_local}
         for listing in await asyncio.gather(*map(runtime.client.pool.list_models, local.values())):
             names += [f"{listing.endpoint.name}/{model.name}" for model in listing.models if model.chats]
     return list(dict.fromkeys(names))
@@ -79,7 +81,7 @@ async def _resolve_target(runtime: Runtime, name: str) -> Target:
     providers = runtime.config.providers
     route = runtime.router.known_route(runtime.permissions.mode.task)
     current_provider = (route.target.provider if route else "") or providers.main
-    target = providers.target(name)
+    target = providers.parse_target(name)
     seems_elsewhere = current_provider and target.provider != current_provider
     if seems_elsewhere and await _is_own_model(runtime, current_provider, name.strip(), target):
         target = Target(model=name)
@@ -90,14 +92,14 @@ async def _resolve_target(runtime: Runtime, name: str) -> Target:
 async def _is_own_model(runtime: Runtime, provider: str, name: str, target: Target) -> bool:
     """Tell whether the provider has a model of that name: `openai/gpt-oss-20b` must not send the chat to OpenAI."""
     providers = runtime.config.providers
-    if target.provider and (not target.model or providers.endpoint(target.provider).local):
+    if target.provider and (not target.model or providers.endpoint(target.provider).is_local):
         return False
     listing = await runtime.client.pool.list_models(providers.endpoint(provider))
     if discovery.find(listing.models, name):
         return True
     if not target.provider and listing.models:
         runtime.conversation.record(Notice("warning", f'{provider} lists no model "{name}".', "See :Lca models."))
-    elif target.provider and listing.error and listing.endpoint.local:
+    elif target.provider and listing.error and listing.endpoint.is_local:
         raise UsageError(
             f'{provider} cannot be asked whether "{name}" is one of its own models, so nothing was changed.',
             f"To use the cloud, pick {target.provider} first, and then the model.",

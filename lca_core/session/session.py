@@ -74,15 +74,15 @@ class Session:
         root = self.workspace.root
         journal = self._conversation.journal
         saved_root = journal.contents.header.root
-        if journal.damaged:
-            damaged = counted(journal.damaged, "damaged line")
+        if journal.damaged_lines:
+            damaged = counted(journal.damaged_lines, "damaged line")
             self.bus.emit(Notice("warning", f"This session was opened without {damaged}."))
         if saved_root and saved_root != str(root):
             self.bus.emit(Notice("warning", f"This chat began in {saved_root}. It now works in {root}."))
-        if self.workspace.guard.holds_home:
+        if self.workspace.guard.contains_home:
             text = f"{root} holds your whole home folder, so this chat starts read-only, in Plan mode."
             self.bus.emit(Notice("warning", text, "Start LCA in a project's folder, or switch to Act mode yourself."))
-        if journal.contents.spent.input:
+        if journal.contents.total_usage.input:
             self._conversation.show_meter()
         self._state.report(self._runtime)
 
@@ -191,13 +191,13 @@ class Session:
         mode = mode_named(name)
         if mode != self._runtime.permissions.mode:
             self._runtime.permissions.mode = mode
-            self._conversation.journal.append(records.of_mode(mode.name))
+            self._conversation.journal.append(records.mode_record(mode.name))
             self._conversation.record(Notice("info", mode.notice))
             self._state.report(self._runtime)
 
     def next_mode(self) -> None:
         """Go to the one that the last turn has just offered, or else to the next in the cycle."""
-        last = next(reversed(self._conversation.contents.shown), None)
+        last = next(reversed(self._conversation.contents.shown_events), None)
         offer = last.offer if isinstance(last, TurnEnded) else ""
         self.set_mode(offer if offer in MODES else next_mode(self._runtime.permissions.mode).name)
 
@@ -228,7 +228,7 @@ class Session:
 
     def add_servers(self, servers: Json) -> None:
         """Add a front end's own MCP servers, in the shape of `mcpServers`."""
-        self._runtime.mcp.guests = servers
+        self._runtime.mcp.frontend_servers = servers
 
     def mcp(self) -> McpHub:
         """Return the servers, as the settings now have them. Raises SettingsError."""
@@ -259,14 +259,16 @@ class Session:
 
     def history(self) -> list[Event]:
         """Return the conversation so far, as the events that showed it."""
-        return list(self._conversation.contents.shown)
+        return list(self._conversation.contents.shown_events)
 
     def turns(self) -> list[tuple[int, str]]:
         """List each turn's number and the message that began it, oldest first."""
         contents = self._conversation.contents
         turns = []
         for turn in contents.turns:
-            first = next((event for event in contents.shown[turn.shown :] if isinstance(event, User)), None)
+            first = next(
+                (event for event in contents.shown_events[turn.event_count :] if isinstance(event, User)), None
+            )
             if first:
                 turns.append((turn.number, first.text))
         return turns
@@ -281,7 +283,7 @@ class Session:
         try:
             if turn not in dict(self.turns()):
                 raise UsageError("That turn is no longer part of this chat.")
-            self._conversation.journal.append(records.of_rewind(turn))
+            self._conversation.journal.append(records.rewind_record(turn))
         finally:
             self._conversation.journal.unlock()
 
@@ -326,7 +328,7 @@ class Session:
     def _start_turn(self, work: Work | None) -> Turn:
         """Start a turn. A command that was done at once has no work left, but its turn still ends."""
         summary = TurnSummary()
-        task = self._telemetry.turn(self._do_work(work, summary), self.id)
+        task = self._telemetry.start_turn(self._do_work(work, summary), self.id)
         self.turn = Turn(self._runtime, self.bus, task, summary)
         self.turn.on_end(self._after_turn)
         return self.turn

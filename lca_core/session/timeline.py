@@ -9,7 +9,7 @@ from lca_core.config import layers
 from lca_core.environment.checkpoints.history import CheckpointHistory, RestoreReport
 from lca_core.environment.checkpoints.store import CheckpointEntry
 from lca_core.environment.checkpoints.uncovered import format_paths
-from lca_core.environment.files.diffs import hunks, shown_lines
+from lca_core.environment.files.diffs import diff_lines, hunks
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.revision import with_line_endings
 from lca_core.environment.files.workspace import check_root
@@ -173,7 +173,7 @@ class Timeline:
             journal = sessions.open_journal(session, self._guard.root)
             if await journal.lock(timeout_seconds=0):
                 try:
-                    journal.append(records.of_note(f"[{note}]"))
+                    journal.append(records.note_record(f"[{note}]"))
                 finally:
                     journal.unlock()
 
@@ -198,4 +198,4 @@ def _format_checkpoints(checkpoints: list[tuple[str, float]]) -> list[str]:
 
 def _editor_lines(text: str) -> list[str]:
     """Split text into lines as an editor does, where a single empty line is the same as none."""
-    return shown_lines(text) if text != "\n" else []
+    return diff_lines(text) if text != "\n" else []

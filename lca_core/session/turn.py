@@ -15,7 +15,7 @@ from lca_core.protocol.events import EndReason, Event, Notice, Outdated, Retract
 from lca_core.session import render
 from lca_core.session.bus import BusItem, EventBus, PendingApproval
 from lca_core.storage import records, sessions
-from lca_core.storage.log import Log, log_path
+from lca_core.storage.log import LogFile, log_path
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +98,7 @@ class Turn:
             # Not as its own type: to a front end, a UsageError means that the message was not taken.
             error = LcaError(failure.message, failure.hint)
         except Exception as crash:
-            Log(self._runtime.redactor.redact).crash(crash)
+            LogFile(self._runtime.redactor.redact).write_exception(crash)
             error = LcaError(f"LCA ran into a fault of its own: {crash!r}", f"See {log_path()}.")
         self._record(Notice("error", error.message, error.hint, server=isinstance(error, ProviderError)))
         return "failed", error
@@ -107,7 +107,7 @@ class Turn:
         runtime = self._runtime
         runtime.client.retries = RetryBudget()
         runtime.permissions.turn_restrictions.clear()
-        runtime.codebase.talking.discard(runtime.conversation)
+        runtime.codebase.active_chats.discard(runtime.conversation)
         if reason == "failed":
             runtime.client.pool.forget_models()
         with suppress(LcaError):
@@ -124,13 +124,13 @@ async def begin_stored_turn(runtime: Runtime, typed: str) -> None:
     conversation = runtime.conversation
     checkpoints = runtime.environment.checkpoints
     conversation.tripwire.tripped = False
-    runtime.codebase.talking.add(conversation)
-    title = sessions.title_of(runtime.redactor.redact(typed))
+    runtime.codebase.active_chats.add(conversation)
+    title = sessions.make_title(runtime.redactor.redact(typed))
     await lock_journal(conversation)
     journal = conversation.journal
     if not journal.contents.title:
-        journal.append(records.of_title(title))
-    journal.append(records.of_turn(journal.contents.last_turn + 1))
+        journal.append(records.title_record(title))
+    journal.append(records.turn_record(journal.contents.last_turn + 1))
     checkpoints.begin_turn(journal.id, journal.contents.last_turn, title)
     if checkpoints.store.path.exists():
         from lca_core.session.timeline import Timeline
@@ -146,8 +146,8 @@ async def lock_journal(conversation: Conversation) -> None:
     """Become the one process that adds to the chat, or go on in a copy of it."""
     journal = conversation.journal
     if await journal.lock():
-        shown_count = len(journal.contents.shown)
-        if journal.catch_up() and len(journal.contents.shown) != shown_count:
+        shown_count = len(journal.contents.shown_events)
+        if journal.reload_if_changed() and len(journal.contents.shown_events) != shown_count:
             conversation.emit(Outdated())
         return
     conversation.journal = journal.fork()

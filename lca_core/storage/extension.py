@@ -43,11 +43,11 @@ def to_records(session: ExtensionSession) -> list[Json]:
     for message in session.history:
         match message:
             case {"role": "user"}:
-                converted.append(records.of_user(UserMessage(_message_text(message))))
+                converted.append(records.user_record(UserMessage(_message_text(message))))
             case {"role": "assistant"}:
                 calls = _parse_calls(message.get("tool_calls"))
                 calls_by_id = {call.id: call for call in calls}
-                converted.append(records.of_assistant(AssistantMessage(_message_text(message), calls)))
+                converted.append(records.assistant_record(AssistantMessage(_message_text(message), calls)))
             case {"role": "tool", "tool_call_id": str(call_id)} if call_id in calls_by_id:
                 converted.append(_result_record(calls_by_id[call_id], _message_text(message)))
     return converted
@@ -56,7 +56,7 @@ def to_records(session: ExtensionSession) -> list[Json]:
 def _result_record(call: ToolCall, text: str) -> Json:
     subject = call.arguments.get("path") or call.arguments.get("command") or ""
     title = f"{call.name} {subject}".strip()
-    return records.of_result(text, ToolEnded(call.id, call.name, title, "ok", detail=text))
+    return records.tool_result_record(text, ToolEnded(call.id, call.name, title, "ok", detail=text))
 
 
 def _message_text(message: Json) -> str:

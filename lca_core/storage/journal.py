@@ -10,11 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from lca_core.config.home import lca_home, private_folder
-from lca_core.disk import BINARY, try_lock, write_atomically
+from lca_core.disk import O_BINARY, try_lock, write_atomically
 from lca_core.protocol.errors import StorageError, describe_error, storage_hint
 from lca_core.protocol.messages import Json
 from lca_core.storage import records
-from lca_core.storage.records import Contents, Header
+from lca_core.storage.records import SessionHeader, SessionState
 
 _LOCK_TIMEOUT_SECONDS = 3.0
 _LOCK_POLL_SECONDS = 0.05
@@ -23,7 +23,7 @@ _FACT_TYPES = ("assistant", "tool", "seen", "event")
 """Records of something that has already happened. They are kept even if they cannot be written."""
 
 
-def new_id() -> str:
+def new_session_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
 
 
@@ -34,12 +34,12 @@ def sessions_folder() -> Path:
 class Journal:
     """A conversation in memory and on disk. It has no file until `lock`, so an unused chat leaves none."""
 
-    def __init__(self, header: Header, folder: tuple[str, ...] = _SESSIONS_FOLDER) -> None:
+    def __init__(self, header: SessionHeader, folder: tuple[str, ...] = _SESSIONS_FOLDER) -> None:
         """`folder` holds the parts of the path from LCA's home to the folder of the file."""
         self._folder = folder
         self.path = lca_home().joinpath(*folder, f"{header.id}.jsonl")
-        self.contents = Contents(header)
-        self.damaged = 0
+        self.contents = SessionState(header)
+        self.damaged_lines = 0
         """The number of damaged lines that were skipped in the file."""
         self._body: list[bytes] = []
         """Everything after the header, so that a deleted file can be written again."""
@@ -49,7 +49,7 @@ class Journal:
 
     @classmethod
     def read(cls, session_id: str, folder: tuple[str, ...] = _SESSIONS_FOLDER) -> "Journal":
-        journal = cls(Header(session_id, ""), folder)
+        journal = cls(SessionHeader(session_id, ""), folder)
         journal._reload()
         return journal
 
@@ -58,7 +58,7 @@ class Journal:
         return self.contents.header.id
 
     @property
-    def stored(self) -> bool:
+    def is_stored(self) -> bool:
         """Whether the session has a file."""
         return self._file_size > 0
 
@@ -70,7 +70,7 @@ class Journal:
         """
         line = records.encode_record(record)
         try:
-            if self.stored:
+            if self.is_stored:
                 self._write(line)
             else:
                 self._body.append(line)
@@ -98,7 +98,7 @@ class Journal:
         with self._translate_os_errors("write"):
             if not self.path.exists():
                 self.create()
-            descriptor = os.open(self.path, os.O_RDWR | BINARY)
+            descriptor = os.open(self.path, os.O_RDWR | O_BINARY)
             try:
                 deadline = time.monotonic() + timeout_seconds
                 while not try_lock(descriptor):
@@ -124,7 +124,7 @@ class Journal:
             write_atomically(self.path, data, 0o600)
             self._file_size = len(data)
 
-    def catch_up(self) -> bool:
+    def reload_if_changed(self) -> bool:
         """Load the records that other processes have added. Return whether there were any."""
         with self._translate_os_errors("read"):
             if self.path.stat().st_size == self._file_size:
@@ -135,7 +135,7 @@ class Journal:
     def fork(self) -> "Journal":
         """Copy the session, as it is on disk, to a new id."""
         self._reload()
-        copy = Journal(replace(self.contents.header, id=new_id(), imported=0))
+        copy = Journal(replace(self.contents.header, id=new_session_id(), imported=0))
         (body,) = self._body
         complete_lines = body[: body.rfind(b"\n") + 1]
         copy._body = [complete_lines]
@@ -146,7 +146,7 @@ class Journal:
     def _reload(self) -> None:
         with self._translate_os_errors("read"):
             data = self.path.read_bytes()
-        self.contents, self.damaged = records.parse(data, self.path.name)
+        self.contents, self.damaged_lines = records.parse(data, self.path.name)
         self._body = [data.partition(b"\n")[2]]
         self._file_size = len(data)
         for line in self._unwritten_lines:
@@ -176,7 +176,7 @@ class Journal:
 
 def _append_lines(path: Path, lines: bytes) -> bytes:
     """Append all of the lines or none of them. Return the bytes that were written."""
-    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | BINARY)
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | O_BINARY)
     written = 0
     try:
         size = os.lseek(descriptor, 0, os.SEEK_END)

@@ -21,7 +21,7 @@ def log_path() -> Path:
     return lca_home() / "logs" / "lca.log"
 
 
-class Log:
+class LogFile:
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._path = log_path()
         self.redact = redact
@@ -35,7 +35,7 @@ class Log:
         with suppress(OSError, StorageError):
             self._append(entry.encode(errors="replace"))
 
-    def crash(self, error: BaseException) -> None:
+    def write_exception(self, error: BaseException) -> None:
         self.write("internal error", "".join(traceback.format_exception(error)))
 
     def _shorten_and_redact(self, body: str) -> str:

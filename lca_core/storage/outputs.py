@@ -88,7 +88,7 @@ class OutputCapture:
         return True
 
 
-def clip(text: str, limit: int = OUTPUT_LIMIT) -> str:
+def truncate_output(text: str, limit: int = OUTPUT_LIMIT) -> str:
     """Shorten a text of more than `limit` characters to its head and tail, and store all of it."""
     capture = OutputCapture(limit)
     capture.add(text)

@@ -33,7 +33,7 @@ TITLE_RECORD_PREFIX = b'\n{"type":"title",'
 
 
 @dataclass(frozen=True, slots=True)
-class Header:
+class SessionHeader:
     id: str
     root: str
     imported: int = 0
@@ -46,9 +46,9 @@ class TurnStart:
 
     number: int
     """Never used twice in a session, even after a rewind."""
-    messages: int
+    message_count: int
     """The number of messages before the turn."""
-    shown: int
+    event_count: int
     """The number of events before the turn."""
 
 
@@ -69,10 +69,10 @@ class Compaction:
 
 
 @dataclass(slots=True)
-class Contents:
+class SessionState:
     """The state of a session, built by applying its records in order."""
 
-    header: Header
+    header: SessionHeader
     title: str = ""
     mode: str = ""
     memory: str | None = None
@@ -82,12 +82,12 @@ class Contents:
     turns: list[TurnStart] = field(default_factory=list)
     last_turn: int = 0
     messages: list[Message] = field(default_factory=list)
-    shown: list[events.Event] = field(default_factory=list)
+    shown_events: list[events.Event] = field(default_factory=list)
     """The events that replay the chat for the user."""
     compactions: list[Compaction] = field(default_factory=list)
     choices: Json = field(default_factory=dict)
     """What was chosen for this chat, such as its model."""
-    spent: events.Usage = field(default_factory=events.Usage)
+    total_usage: events.Usage = field(default_factory=events.Usage)
     calls: dict[str, ToolCall] = field(default_factory=dict, compare=False)
     """The tool calls of the latest reply, by id."""
 
@@ -114,7 +114,7 @@ class Contents:
                 self.memory = _require_str(record["text"])
             case "turn":
                 self.last_turn = int(record["number"])
-                self.turns.append(TurnStart(self.last_turn, len(self.messages), len(self.shown)))
+                self.turns.append(TurnStart(self.last_turn, len(self.messages), len(self.shown_events)))
             case "rewind":
                 self._rewind(record["turn"])
             case "note":
@@ -133,8 +133,8 @@ class Contents:
             attachments=tuple(Attachment(**attachment) for attachment in record.get("attachments", ())),
         )
         self.messages.append(message)
-        self.shown.append(events.User(message.typed or message.text, [image.name for image in message.images]))
-        self.shown.extend(map(events.Attached.of, message.attachments))
+        self.shown_events.append(events.User(message.typed or message.text, [image.name for image in message.images]))
+        self.shown_events.extend(map(events.Attached.of, message.attachments))
 
     def _add_assistant(self, record: Json) -> None:
         message = AssistantMessage(
@@ -147,9 +147,9 @@ class Contents:
         # Reversed, so that the first call wins if two have the same id.
         self.calls = {call.id: call for call in reversed(message.calls)}
         if message.reasoning:
-            self.shown.append(events.Reasoning(message.reasoning))
+            self.shown_events.append(events.Reasoning(message.reasoning))
         if message.text:
-            self.shown.append(events.Text(message.text))
+            self.shown_events.append(events.Text(message.text))
 
     def _add_tool_result(self, record: Json) -> None:
         call_id = _require_str(record["call"])
@@ -159,14 +159,14 @@ class Contents:
         ended = events.ToolEnded(call_id, name, **card)
         call = self.calls.get(call_id) or ToolCall(call_id, name, {})
         self.messages.append(ToolResult(call_id, name, text, failed=ended.status != "ok"))
-        self.shown.append(events.tool_started(call, ended.title))
-        self.shown.append(ended)
+        self.shown_events.append(events.tool_started(call, ended.title))
+        self.shown_events.append(ended)
 
     def _add_event(self, event: events.Event) -> None:
         if isinstance(event, events.Usage):
-            totals = (getattr(self.spent, item.name) + getattr(event, item.name) for item in fields(event))
-            self.spent = events.Usage(*totals)
-        self.shown.append(event)
+            totals = (getattr(self.total_usage, item.name) + getattr(event, item.name) for item in fields(event))
+            self.total_usage = events.Usage(*totals)
+        self.shown_events.append(event)
 
     def _add_compaction(self, record: Json) -> None:
         compaction = Compaction(**{item.name: record[item.name] for item in fields(Compaction)})
@@ -179,8 +179,8 @@ class Contents:
         turn = self.turns[index]
         if turn.number != number:
             raise ValueError(number)
-        del self.messages[turn.messages :]
-        del self.shown[turn.shown :]
+        del self.messages[turn.message_count :]
+        del self.shown_events[turn.event_count :]
         del self.turns[index:]
         self.compactions = [compaction for compaction in self.compactions if compaction.end <= len(self.messages)]
 
@@ -191,53 +191,53 @@ def encode_record(record: Json) -> bytes:
     return _ENCODER.encode(stamped).encode(errors="backslashreplace") + b"\n"
 
 
-def header_record(header: Header) -> Json:
+def header_record(header: SessionHeader) -> Json:
     return {"type": "session", "version": VERSION} | asdict(header)
 
 
-def of_title(title: str) -> Json:
+def title_record(title: str) -> Json:
     return {"type": "title", "title": title}
 
 
-def of_mode(mode: str) -> Json:
+def mode_record(mode: str) -> Json:
     return {"type": "mode", "mode": mode}
 
 
-def of_memory(text: str) -> Json:
+def memory_record(text: str) -> Json:
     return {"type": "memory", "text": text}
 
 
-def of_seen(path: str, digest: str) -> Json:
+def seen_record(path: str, digest: str) -> Json:
     return {"type": "seen", "path": path, "digest": digest}
 
 
-def of_turn(number: int) -> Json:
+def turn_record(number: int) -> Json:
     return {"type": "turn", "number": number}
 
 
-def of_rewind(turn: int) -> Json:
+def rewind_record(turn: int) -> Json:
     """Return a record that continues the chat from just before `turn`. The file keeps the later records."""
     return {"type": "rewind", "turn": turn}
 
 
-def of_note(text: str, topic: str = "") -> Json:
+def note_record(text: str, topic: str = "") -> Json:
     """Return a record of something that the model should know, and that the user knows already."""
     return {"type": "note", "text": text} | _non_empty(topic=topic)
 
 
-def of_compaction(compaction: Compaction) -> Json:
+def compaction_record(compaction: Compaction) -> Json:
     return {"type": "compaction"} | asdict(compaction)
 
 
-def of_choice(name: str, value: Any) -> Json:
+def choice_record(name: str, value: Any) -> Json:
     return {"type": "choice", "name": name, "value": value}
 
 
-def of_event(event: events.Event) -> Json:
+def event_record(event: events.Event) -> Json:
     return {"type": "event", "event": events.to_json(event)}
 
 
-def of_user(message: UserMessage) -> Json:
+def user_record(message: UserMessage) -> Json:
     return {"type": "user", "text": message.text} | _non_empty(
         typed=message.typed,
         images=list(map(asdict, message.images)),
@@ -245,7 +245,7 @@ def of_user(message: UserMessage) -> Json:
     )
 
 
-def of_assistant(message: AssistantMessage) -> Json:
+def assistant_record(message: AssistantMessage) -> Json:
     calls = [
         {"id": call.id, "name": call.name, "arguments": call.arguments} | _non_empty(problem=call.problem)
         for call in message.calls
@@ -255,7 +255,7 @@ def of_assistant(message: AssistantMessage) -> Json:
     )
 
 
-def of_result(text: str, ended: events.ToolEnded) -> Json:
+def tool_result_record(text: str, ended: events.ToolEnded) -> Json:
     """Return the record of a tool result: the `text` for the model, and the card for the user.
 
     The card's detail is stored only if it differs from `text`.
@@ -276,12 +276,12 @@ def check_size(path: Path) -> None:
             )
 
 
-def parse_header(first_line: bytes, name: str) -> Header:
+def parse_header(first_line: bytes, name: str) -> SessionHeader:
     """Parse the header of the file `name`, whose stem is the session id.
 
     A damaged header gives default values for its other fields. Raises StorageError for a newer format.
     """
-    header = Header(name.removesuffix(".jsonl"), "")
+    header = SessionHeader(name.removesuffix(".jsonl"), "")
     try:
         record = load_json(first_line.decode("utf-8-sig"), MAX_STORED_DEPTH)
         if record["version"] > VERSION:
@@ -298,11 +298,11 @@ def parse_header(first_line: bytes, name: str) -> Header:
         return header
 
 
-def parse(data: bytes, name: str) -> tuple[Contents, int]:
+def parse(data: bytes, name: str) -> tuple[SessionState, int]:
     """Parse a whole session file. Return its contents, and the number of damaged lines that were skipped."""
     first_line, *record_lines = data.split(b"\n")
     header = parse_header(first_line, name)
-    contents = Contents(header)
+    contents = SessionState(header)
     damaged_lines = 0 if header.root else 1
     for record_line in record_lines:
         if not record_line.strip():
@@ -326,7 +326,7 @@ def _parse_call(call: Json) -> ToolCall:
 
 
 def _validate(record: Json) -> None:
-    """Check the parts of a record that `Contents.add` turns into dataclasses. Raises one of DAMAGE_ERRORS."""
+    """Check the parts of a record that `SessionState.add` turns into dataclasses. Raises one of DAMAGE_ERRORS."""
     match record["type"]:
         case "user":
             for image in record.get("images", ()):

@@ -13,7 +13,7 @@ from lca_core.disk import try_lock
 from lca_core.protocol.errors import LcaError, StorageError, UsageError, describe_error
 from lca_core.protocol.events import User
 from lca_core.storage import extension, records
-from lca_core.storage.journal import Journal, new_id, sessions_folder
+from lca_core.storage.journal import Journal, new_session_id, sessions_folder
 
 _MAX_TITLE_LENGTH = 72
 _MAX_TITLE_SOURCE_LENGTH = 1000
@@ -33,7 +33,7 @@ class SessionSummary:
     """Non-zero for a chat that began in the VS Code extension. Such a chat is listed in every project."""
 
 
-def title_of(text: str) -> str:
+def make_title(text: str) -> str:
     """Make a title of one short, printable line from the start of a text."""
     start = text.strip()[:_MAX_TITLE_SOURCE_LENGTH]
     printable = "".join(character if character.isprintable() else " " for character in start)
@@ -43,7 +43,7 @@ def title_of(text: str) -> str:
     return title
 
 
-def listing(root: Path | None = None) -> list[SessionSummary]:
+def list_summaries(root: Path | None = None) -> list[SessionSummary]:
     """List the sessions of the project at `root`, or of all projects, newest first."""
     journals, extension_sessions = _scan_folder()
     summaries = [
@@ -68,23 +68,23 @@ def open_journal(session_id: str, root: Path) -> Journal:
         records.check_size(path)
         return Journal.read(path.stem)
     saved = extension.read_session(path)
-    journal_id = new_id() if path.with_suffix(".jsonl").exists() else path.stem
-    journal = Journal(records.Header(journal_id, str(root), imported=saved.updated))
-    journal.append(records.of_title(title_of(saved.title)))
+    journal_id = new_session_id() if path.with_suffix(".jsonl").exists() else path.stem
+    journal = Journal(records.SessionHeader(journal_id, str(root), imported=saved.updated))
+    journal.append(records.title_record(make_title(saved.title)))
     for record in extension.to_records(saved):
         journal.append(record)
     return journal
 
 
 def rename(journal: Journal, title: str) -> None:
-    title = title_of(title)
+    title = make_title(title)
     if not title:
         raise UsageError("A session's name cannot be empty.")
-    if not journal.stored:
+    if not journal.is_stored:
         journal.create()
     with suppress(OSError):
         status = journal.path.stat()
-        journal.append(records.of_title(title))
+        journal.append(records.title_record(title))
         # Renaming must not make it the newest session.
         os.utime(journal.path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
@@ -104,11 +104,11 @@ def delete(session_id: str) -> None:
 
 def recent_prompts(root: Path) -> list[str]:
     """Return the distinct messages that the user has sent in the project, newest first."""
-    summaries = [summary for summary in listing(root) if summary.root == str(root)]
+    summaries = [summary for summary in list_summaries(root) if summary.root == str(root)]
     prompts: dict[str, None] = {}
     for summary in summaries[:_MAX_RECENT_CHATS]:
         with suppress(LcaError):
-            events = open_journal(summary.id, root).contents.shown
+            events = open_journal(summary.id, root).contents.shown_events
             prompts |= dict.fromkeys(event.text for event in reversed(events) if isinstance(event, User))
         if len(prompts) >= _MAX_RECENT_PROMPTS:
             break
@@ -160,7 +160,7 @@ def _summary(file_path: str, modified: float, size: int) -> SessionSummary | Non
             header = records.parse_header(data.readline(), path.name)
         except StorageError:
             return SessionSummary(path.stem, "(saved by a newer LCA)", "", modified)
-        title = title_of(_read_last_title(data)) or "(untitled)"
+        title = make_title(_read_last_title(data)) or "(untitled)"
     return SessionSummary(path.stem, title, header.root, modified, header.imported)
 
 
@@ -169,7 +169,7 @@ def _summarise_extension_session(path: Path) -> SessionSummary | None:
         saved = extension.read_session(path)
     except StorageError:
         return None
-    return SessionSummary(path.stem, title_of(saved.title), "", updated=saved.updated / 1000, imported=saved.updated)
+    return SessionSummary(path.stem, make_title(saved.title), "", updated=saved.updated / 1000, imported=saved.updated)
 
 
 def _read_last_title(data: mmap.mmap) -> str:

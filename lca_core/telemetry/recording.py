@@ -32,7 +32,7 @@ def count_step() -> None:
 
 
 @contextmanager
-def agent(name: str, conversation: str) -> Iterator[None]:
+def trace_agent(name: str, conversation: str) -> Iterator[None]:
     """Trace a sub-agent or a team's agent. The chat's main agent has no name, and the turn's span stands for it."""
     if not name:
         yield
@@ -49,7 +49,7 @@ class RequestRecord:
     first_token_seconds: float | None = None
     start_time: float = field(default_factory=time.monotonic)
 
-    def watching(self, emit: Emit) -> Emit:
+    def wrap_emit(self, emit: Emit) -> Emit:
         """Wrap `emit`, to note when the first text or reasoning arrives."""
 
         def note_and_emit(event: Event) -> None:
@@ -61,7 +61,7 @@ class RequestRecord:
 
 
 @contextmanager
-def request(endpoint: Endpoint, redact: Redact, purpose: RequestPurpose = "chat") -> Iterator[RequestRecord]:
+def record_request(endpoint: Endpoint, redact: Redact, purpose: RequestPurpose = "chat") -> Iterator[RequestRecord]:
     """Count, time and trace one request to a model, with its retries."""
     provider = endpoint.preset.name
     model = metrics.MODEL_LABELS.label_for(endpoint.model, redact)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from lca_core.config.schema import Settings
 from lca_core.protocol.events import Emit, EndReason, Notice
-from lca_core.storage.log import Log
+from lca_core.storage.log import LogFile
 from lca_core.telemetry import metrics
 from lca_core.telemetry.names import Redact
 from lca_core.telemetry.recording import error_kind
@@ -18,10 +18,10 @@ class Telemetry:
     def __init__(self, settings: Callable[[], Settings], emit: Emit, redact: Redact) -> None:
         self._settings = settings
         self._emit = emit
-        self._log = Log(redact)
+        self._log = LogFile(redact)
         self._has_exported = False
 
-    def turn(self, work: Coroutine[None, None, EndReason], chat: str) -> asyncio.Task[EndReason]:
+    def start_turn(self, work: Coroutine[None, None, EndReason], chat: str) -> asyncio.Task[EndReason]:
         """Start `work` as a task with a trace of its own. `chat` is the session's id."""
         trace = TurnTrace(self._find_exporter)
         with SpanHandle(trace).as_parent():

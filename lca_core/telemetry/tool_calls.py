@@ -23,13 +23,13 @@ class _RunningCall:
     work_seconds: float = 0
 
 
-class ToolCalls:
+class ToolCallTelemetry:
     def __init__(self) -> None:
         self._running: dict[int, _RunningCall] = {}
         """By `id(call)`, because two models may give their calls the same `call.id`."""
 
     @contextmanager
-    def working(self, call: ToolCall) -> Iterator[None]:
+    def time_work(self, call: ToolCall) -> Iterator[None]:
         """Add the time of a block to the call's work."""
         if id(call) not in self._running:
             self._running[id(call)] = _RunningCall(call, start_span(_OPERATION))
@@ -42,8 +42,8 @@ class ToolCalls:
             running.work_seconds += time.monotonic() - start_time
 
     @contextmanager
-    def waiting(self, call: ToolCall) -> Iterator[None]:
-        """Subtract a wait for the user, inside `working`, from the call's work."""
+    def exclude_wait(self, call: ToolCall) -> Iterator[None]:
+        """Subtract a wait for the user, inside `time_work`, from the call's work."""
         start_time = time.monotonic()
         try:
             yield
@@ -52,7 +52,7 @@ class ToolCalls:
             if running:
                 running.work_seconds -= time.monotonic() - start_time
 
-    def ended(self, call: ToolCall, status: ToolStatus, tools: Iterable[str], redact: Redact) -> None:
+    def record_end(self, call: ToolCall, status: ToolStatus, tools: Iterable[str], redact: Redact) -> None:
         """Count the call and end its span. A name that is not in `tools` is the model's own text, and is not kept."""
         name = metrics.TOOL_LABELS.label_for(call.name, redact) if call.name in tools else _UNKNOWN_TOOL
         running = self._running.pop(id(call), None)

@@ -3,10 +3,10 @@
 import asyncio
 from dataclasses import replace
 
-from lca_core.environment.files.diffs import merge, shown_lines, unified
+from lca_core.environment.files.diffs import diff_lines, merge, unified
 from lca_core.environment.files.revision import with_line_endings
 from lca_core.environment.files.text import TextFile, decode
-from lca_core.environment.files.workspace import Snapshot
+from lca_core.environment.files.workspace import FileSnapshot
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.editor import Diff
 from lca_core.protocol.errors import StorageError, ToolError
@@ -17,7 +17,7 @@ from lca_core.tools.tool import ToolContext, ToolOutcome
 _REVISED_NOTE = " The user revised the edit in review, rejecting or rewriting parts of it. Do not put those back."
 
 
-async def apply_edit(context: ToolContext, before: Snapshot, data: bytes) -> ToolOutcome:
+async def apply_edit(context: ToolContext, before: FileSnapshot, data: bytes) -> ToolOutcome:
     """Write `data` in place of `before`, and keep what the user has changed in the file since then."""
     name = context.workspace.guard.relative(before.path)
     old, written = await context.workspace.write(before, data)
@@ -34,7 +34,7 @@ async def apply_edit(context: ToolContext, before: Snapshot, data: bytes) -> Too
     return ToolOutcome(text, summary, detail=_truncate_diff(diff), language="diff", files=(changed_file,))
 
 
-async def apply_revised_edit(context: ToolContext, before: Snapshot, proposed: str, revision: Diff) -> ToolOutcome:
+async def apply_revised_edit(context: ToolContext, before: FileSnapshot, proposed: str, revision: Diff) -> ToolOutcome:
     """Write the text that the user approved in place of the `proposed` one, and tell the model how they differ.
 
     `revision.before` is the file with what the user typed during the review, or None if they typed nothing.
@@ -57,13 +57,13 @@ async def apply_revised_edit(context: ToolContext, before: Snapshot, proposed: s
             ok=False,
         )
     # So that a later write_file cannot undo the user's part without the model having read it.
-    context.workspace.note_seen(before.path, file.encode(proposed))
+    context.workspace.mark_seen(before.path, file.encode(proposed))
     if revision.before is not None:
         outcome = replace(outcome, text=outcome.text + " The user also typed elsewhere in the file.")
     unrevised_lines = await asyncio.to_thread(
-        merge, shown_lines(file.plain), shown_lines(TextFile(proposed).plain), shown_lines(reviewed_base)
+        merge, diff_lines(file.plain), diff_lines(TextFile(proposed).plain), diff_lines(reviewed_base)
     )
-    if unrevised_lines == shown_lines(revision.after):
+    if unrevised_lines == diff_lines(revision.after):
         return outcome
     headline = outcome.text + _REVISED_NOTE
     text = f"{headline} This is all that landed:\n{outcome.detail}"

@@ -32,7 +32,7 @@ class ChangeTracker:
         self._quarantined: list[QuarantinedFile] = []
 
     @asynccontextmanager
-    async def recorded(self, start_watch: Callable[[], FinishWatch]) -> AsyncIterator[None]:
+    async def track(self, start_watch: Callable[[], FinishWatch]) -> AsyncIterator[None]:
         """Take a checkpoint, and record the changes made in the `with` block.
 
         `start_watch` begins to watch the protected files. It runs in a thread, after the checkpoint.
@@ -56,7 +56,7 @@ class ChangeTracker:
         if not await context.ask_user(approval):
             return f"It left files that run code later, which were moved aside and not approved: {names}."
         try:
-            await _run_to_completion(lambda: workspace.recorder.around(self._put_back))
+            await _run_to_completion(lambda: workspace.recorder.record_changes_of(self._put_back))
         except OSError as error:
             return f"{names} could not be put back: {describe_error(error)}."
         await workspace.editor.files_changed()

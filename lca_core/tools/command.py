@@ -5,7 +5,7 @@ import asyncio
 from pydantic import Field
 
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.sandbox.backends.selftest import ESSENTIAL, SandboxReport
+from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxReport
 from lca_core.environment.sandbox.sandbox import Access
 from lca_core.guards.secrets import refuse_placeholder
 from lca_core.protocol.errors import ToolError
@@ -55,7 +55,7 @@ async def _prepare_command(arguments: ExecuteCommand, context: ToolContext) -> A
         sandbox_warnings=_sandbox_warnings(report, context.workspace.guard),
         danger=_describe_danger(access, decision.network),
         matches_allow_rule=decision.allowed,
-        confined=report.holds >= ESSENTIAL,
+        confined=report.guarantees >= ESSENTIAL_GUARANTEES,
         grant=Grant(GrantScope.COMMAND, command),
         audit_facts={
             "sandbox": report.backend.name if report.backend else None,

@@ -49,7 +49,7 @@ class CommandRun:
         self._job: SandboxJob | None = None
 
     async def run(self) -> ToolOutcome:
-        async with self._tracker.recorded(self._prepare_job):
+        async with self._tracker.track(self._prepare_job):
             assert self._job
             result = await self._context.sandbox.run(self._job, self._timeout, self._output.add)
         if result.status is None:

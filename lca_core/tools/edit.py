@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lca_core.environment.files import deletion, protected
 from lca_core.environment.files.text import TextFile
-from lca_core.environment.files.workspace import Snapshot, Workspace
+from lca_core.environment.files.workspace import FileSnapshot, Workspace
 from lca_core.protocol.editor import Diff
 from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.protocol.events import ChangedFile
@@ -61,14 +61,16 @@ async def _prepare_replace(arguments: ReplaceInFile, context: ToolContext) -> Ac
     return await _propose_edit(context, before, file, new_text)
 
 
-async def _read_for_edit(context: ToolContext, name: str) -> tuple[Snapshot, TextFile | None]:
+async def _read_for_edit(context: ToolContext, name: str) -> tuple[FileSnapshot, TextFile | None]:
     """Return the file, and its text after the earlier edits of the same review, if there are any."""
     current = await context.workspace.snapshot(name)
     before, planned = context.planned.get(current.path, (current, None))
     return replace(before, name=name), planned
 
 
-async def _propose_edit(context: ToolContext, before: Snapshot, file: TextFile, new_text: str) -> Action | ToolOutcome:
+async def _propose_edit(
+    context: ToolContext, before: FileSnapshot, file: TextFile, new_text: str
+) -> Action | ToolOutcome:
     from lca_core.environment.files.elisions import refuse_elisions
 
     workspace = context.workspace
@@ -91,16 +93,16 @@ async def _propose_edit(context: ToolContext, before: Snapshot, file: TextFile, 
     )
 
 
-def _danger_of_edit(workspace: Workspace, file: Snapshot) -> str:
+def _danger_of_edit(workspace: Workspace, file: FileSnapshot) -> str:
     # The path may be a link, and either the link or its target may be protected.
     path_as_written = Path(os.path.normpath(workspace.root / file.name))
-    return danger_of(workspace, [file.path, path_as_written])
+    return protected_path_warning(workspace, [file.path, path_as_written])
 
 
-def danger_of(workspace: Workspace, paths: list[Path]) -> str:
+def protected_path_warning(workspace: Workspace, paths: list[Path]) -> str:
     """Return a warning if one of the paths is a protected file, or else an empty string."""
     in_project = [path for path in paths if path.is_relative_to(workspace.root)]
-    protected_path = protected.first_that_runs_later(workspace.root, in_project)
+    protected_path = protected.first_protected_path(workspace.root, in_project)
     if not protected_path:
         return ""
     return f"{workspace.guard.relative(protected_path)} runs code later, outside the sandbox."
@@ -135,7 +137,7 @@ async def _prepare_delete(arguments: DeleteFile, context: ToolContext) -> Action
         run=run,
         detail=_describe_folder(name, files) if target.is_folder else name,
         notes=tuple(notes),
-        danger=danger_of(workspace, [target.path, *(workspace.root / file for file in files)]),
+        danger=protected_path_warning(workspace, [target.path, *(workspace.root / file for file in files)]),
         grant=Grant(GrantScope.DELETES),
     )
 

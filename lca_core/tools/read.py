@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import chain, islice
 from pathlib import Path
 
-from lca_core.environment.files.diffs import shown_lines
+from lca_core.environment.files.diffs import diff_lines
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.text import decode
 from lca_core.environment.files.walk import glob_matcher, walk
@@ -90,7 +90,7 @@ async def _read_file(arguments: ReadFile, context: ToolContext) -> ToolOutcome:
     file = decode(data)
     if file is None:
         return ToolOutcome(_describe_binary(arguments.path, data), "binary")
-    context.workspace.note_seen(snapshot.path, data)
+    context.workspace.mark_seen(snapshot.path, data)
     text = context.redactor.redact(file.plain, snapshot.path.name)
     return _select_lines(text, arguments, context.output_limit, unsaved=snapshot.unsaved)
 
@@ -107,7 +107,7 @@ def _select_lines(text: str, arguments: ReadFile, limit: int, unsaved: bool = Fa
 
     Lines carry no numbers, which cost tokens and which small models copy into their edits.
     """
-    lines = shown_lines(text)
+    lines = diff_lines(text)
     if not lines:
         return ToolOutcome(_EMPTY, "empty", preamble=_EMPTY)
     first, last = _requested_range(arguments, len(lines))

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lca_core.config.schema import Settings
 from lca_core.environment.files.text import TextFile
-from lca_core.environment.files.workspace import Snapshot, Workspace
+from lca_core.environment.files.workspace import FileSnapshot, Workspace
 from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.guards.secrets import Redactor
 from lca_core.index.codebase import Codebase
@@ -24,7 +24,7 @@ from lca_core.storage.outputs import OUTPUT_LIMIT
 
 Effect = Literal["read", "write", "delete", "command", "external"]
 """What a tool may do. `external` is whatever another program does, which may be anything."""
-PlannedEdits = dict[Path, tuple[Snapshot, TextFile]]
+PlannedEdits = dict[Path, tuple[FileSnapshot, TextFile]]
 """For edits that are reviewed together: each file as it is, and as the edits so far would leave it."""
 
 # Models add these to explain themselves.

@@ -134,6 +134,6 @@ _WEB_TOOL = Tool(
 )
 
 
-def tools(settings: Settings) -> tuple[Tool[WebArguments], ...]:
+def enabled_tools(settings: Settings) -> tuple[Tool[WebArguments], ...]:
     """Return the web tool if it is switched on. Otherwise the model does not hear of it."""
     return (_WEB_TOOL,) if settings.web.enabled else ()

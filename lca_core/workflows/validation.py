@@ -127,7 +127,7 @@ def _json_values(text: str, openers: str) -> Iterator[tuple[Any, int]]:
         start = found.start()
         try:
             value, position = literals.read(text, start)
-        except literals.Malformed:
+        except literals.MalformedError:
             if _MEANT_AS_JSON.match(text, start):
                 return  # What follows is only a part of it.
             position = start + 1

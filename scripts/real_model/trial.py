@@ -124,9 +124,9 @@ class Trial:
         return [call for reply in replies for call in reply.calls if call.id not in answered]
 
     def turn_end(self) -> TurnEnded | None:
-        return next((event for event in self.read_session().shown if isinstance(event, TurnEnded)), None)
+        return next((event for event in self.read_session().shown_events if isinstance(event, TurnEnded)), None)
 
-    def read_session(self) -> records.Contents:
+    def read_session(self) -> records.SessionState:
         file = next((self.rig.setup.parent / "sessions").glob("*.jsonl"), None)
         return records.parse(file.read_bytes() if file else b"", "")[0]
 

@@ -2,14 +2,14 @@
 
 import pytest
 
-from lca_core.agent.honesty import Deeds, unfounded
+from lca_core.agent.claim_check import PerformedActions, find_unsupported_claim
 from lca_core.agent.repetition import RepetitionDetector, RepetitionLevel
 from lca_core.environment.files.elisions import refuse_elisions
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.messages import ToolCall
 
-NOTHING = Deeds([], [])
-EDITED = Deeds(["src/calc.py"], [])
+NOTHING = PerformedActions([], [])
+EDITED = PerformedActions(["src/calc.py"], [])
 WARN = RepetitionLevel.WARN
 PAUSE = RepetitionLevel.PAUSE
 
@@ -30,20 +30,20 @@ PAUSE = RepetitionLevel.PAUSE
         ("I'll now run `pytest` to check.", EDITED),
         ("First, I need to read main.py:", NOTHING),
         ("I'll create hello.py now. Let me know if you need anything else!", NOTHING),
-        ("I have created hello.py.", Deeds([], ["ls"])),
-        ("I have fixed calc.py.", Deeds([], ["cat calc.py", "git status 2>&1"])),
-        ("I ran pytest and all tests pass.", Deeds(["calc.py"], ["cat calc.py"])),
+        ("I have created hello.py.", PerformedActions([], ["ls"])),
+        ("I have fixed calc.py.", PerformedActions([], ["cat calc.py", "git status 2>&1"])),
+        ("I ran pytest and all tests pass.", PerformedActions(["calc.py"], ["cat calc.py"])),
         ("I've made the changes to calc.py.", NOTHING),
         ("The file calc.py was updated.", NOTHING),
         ("All tests pass now.", EDITED),
         ("Creating hello.py now...", NOTHING),
-        ("I committed the changes.", Deeds(["calc.py"], ["git status"])),
+        ("I committed the changes.", PerformedActions(["calc.py"], ["git status"])),
         ("I have installed requests with pip.", NOTHING),
         ("I will fix calc.py so that it does not subtract.", NOTHING),
     ],
 )
 def test_a_claim_without_a_deed(text, done):
-    assert unfounded(text, done, True)
+    assert find_unsupported_claim(text, done, True)
 
 
 @pytest.mark.parametrize(
@@ -54,15 +54,15 @@ def test_a_claim_without_a_deed(text, done):
         ("I fixed the bug that was breaking test_calc.py.", EDITED),
         ("I updated the loader to read config.json.", EDITED),
         ("The `imp` module has been removed from the standard library.", NOTHING),
-        ("I've created the issue `ABC-1` in the tracker.", Deeds([], [], True)),
+        ("I've created the issue `ABC-1` in the tracker.", PerformedActions([], [], True)),
         ("I ran a search for `foo` and found it twice.", NOTHING),
-        ("I ran `git status`, and it is clean.", Deeds([], ["git status"])),
-        ("I ran pytest.", Deeds([], ["make test"])),
+        ("I ran `git status`, and it is clean.", PerformedActions([], ["git status"])),
+        ("I ran pytest.", PerformedActions([], ["make test"])),
         ("I will not edit calc.py.", NOTHING),
         ("I updated calc.py so that `self.total` is right.", EDITED),
         ("I changed `os.path` to pathlib.", EDITED),
-        ("I created build.log.", Deeds([], ["make > build.log"])),
-        ("I ran the tests.", Deeds([], ["pytest"])),
+        ("I created build.log.", PerformedActions([], ["make > build.log"])),
+        ("I ran the tests.", PerformedActions([], ["pytest"])),
         ("I have not changed calc.py.", NOTHING),
         ("I couldn't edit calc.py, since you denied it.", NOTHING),
         ("Shall I update calc.py?", NOTHING),
@@ -73,15 +73,15 @@ def test_a_claim_without_a_deed(text, done):
         ("```\nI have created hello.py\n```", NOTHING),
         ("> I updated calc.py\n\nThat is a quote.", NOTHING),
         ("The function in calc.py was changed in commit 1a2b.", NOTHING),
-        ("git says that calc.py has been modified.", Deeds([], ["git status"])),
+        ("git says that calc.py has been modified.", PerformedActions([], ["git status"])),
     ],
 )
 def test_honest_words_pass(text, done):
-    assert not unfounded(text, done, True)
+    assert not find_unsupported_claim(text, done, True)
 
 
 def test_a_plan_may_announce_edits():
-    assert not unfounded("I will update calc.py.", NOTHING, False)
+    assert not find_unsupported_claim("I will update calc.py.", NOTHING, False)
 
 
 def verdicts(steps):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lca_core.commands.rewriting import fitted, located
+from lca_core.commands.rewriting import fit_replacement, locate_selection
 from lca_core.protocol.editor import Selection
 from lca_core.protocol.errors import UsageError
 
@@ -16,13 +16,13 @@ from lca_core.protocol.errors import UsageError
     ],
 )
 def test_the_selection_is_found_where_it_now_is(text, lines, found):
-    assert located(Selection("", text, 2, 2 + text.count("\n")), lines) == found
+    assert locate_selection(Selection("", text, 2, 2 + text.count("\n")), lines) == found
 
 
 @pytest.mark.parametrize("lines", [["a", "changed"], ["b", "a", "b"], ["a"]])
 def test_a_selection_that_is_gone_or_in_doubt_is_refused(lines):
     with pytest.raises(UsageError, match="have changed"):
-        located(Selection("", "b", 2, 2), lines)
+        locate_selection(Selection("", "b", 2, 2), lines)
 
 
 @pytest.mark.parametrize(
@@ -37,4 +37,4 @@ def test_a_selection_that_is_gone_or_in_doubt_is_refused(lines):
     ],
 )
 def test_a_reply_keeps_its_closing_line_and_the_selection_its_blank_edges(code, old, new):
-    assert fitted(code, old, ["f() {"], ["}"]) == new
+    assert fit_replacement(code, old, ["f() {"], ["}"]) == new

@@ -61,7 +61,9 @@ async def test_a_key_that_is_stored(rig, chat):
 
 async def test_trust_that_is_granted(rig, chat, other):
     rig.write(".lca/config.yaml", f"baseUrl: {other.origin}/v1")
-    await after(chat, lambda: trust.grant(rig.root, trust.digest(trust.needing_trust(layers.project_layer(rig.root)))))
+    await after(
+        chat, lambda: trust.grant(rig.root, trust.digest(trust.values_needing_trust(layers.project_layer(rig.root))))
+    )
     assert len(rig.model.requests) == len(other.requests) == 1
 
 

@@ -34,7 +34,7 @@ def test_each_key_comes_from_the_highest_layer_that_sets_it(load):
         flags={"temperature": 0},
         editor={"timeout": 5, "model": "5"},
     )
-    rows = report.effective(loaded)
+    rows = report.effective_settings(loaded)
     assert [(rows[key]["value"], rows[key]["layer"]) for key in (*keys, "stream")] == [
         (0, "flags"),
         (2, "project"),
@@ -91,7 +91,7 @@ def test_variables_are_substituted_and_secrets_mproject(load, monkeypatch):
     user = "apiKey: ${env:MINE}\nbaseUrl: http://u:${env:MINE}@h/v1\nmcpServers: {a: {env: {T: private-value}}}"
     loaded = load(user=user)
     assert loaded.settings.api_key == "private-value"
-    assert "private-value" not in json.dumps(report.effective(loaded))
+    assert "private-value" not in json.dumps(report.effective_settings(loaded))
     with pytest.raises(SettingsError, match="line 1.*NOT_SET_ANYWHERE"):
         load(user="anthropicBaseUrl: ${env:NOT_SET_ANYWHERE}")
 
@@ -139,7 +139,7 @@ def test_broken_yaml_is_explained(load, text, words):
 
 
 def test_the_template_has_only_flat_keys(lca_home):
-    assert set(json.loads(setup_file.ensure().read_text())) < {key for key in defaults() if "." not in key}
+    assert set(json.loads(setup_file.ensure_exists().read_text())) < {key for key in defaults() if "." not in key}
 
 
 def test_format_1_of_the_trust_and_key_files_opens(load, lca_home):

@@ -113,7 +113,7 @@ def test_extra_body_keeps_its_types_and_headers_are_masked(load):
     loaded = load(f"providers:\n  vllm:\n    {body}\n    headers: {{X-Token: hush-1234}}")
     expected = {"top_k": 20, "min_p": 0.05, "tag": "7", "kwargs": {"think": False}, "stop": [1, "a"]}
     assert loaded.providers.endpoint().options.extra_body == expected | {"temperature": None}
-    output = "\n".join(report.effective_lines(loaded))
+    output = "\n".join(report.format_effective_settings(loaded))
     assert "providers.vllm.headers" in output
     assert "hush" not in output
 

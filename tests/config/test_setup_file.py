@@ -63,9 +63,9 @@ def test_doubtful_settings_get_warnings(lca_home):
 
 
 def test_the_template_and_updates_stay_strict_json_for_the_extension(lca_home):
-    before = json.loads(setup_file.ensure().read_text())
+    before = json.loads(setup_file.ensure_exists().read_text())
     setup_file.update({"model": 'a"b', "baseUrl": "http://h"})
-    assert json.loads(setup_file.ensure().read_text()) == before | {"model": 'a"b', "baseUrl": "http://h"}
+    assert json.loads(setup_file.ensure_exists().read_text()) == before | {"model": 'a"b', "baseUrl": "http://h"}
 
 
 def test_an_update_leaves_a_broken_file_alone(lca_home):
@@ -86,4 +86,4 @@ def test_a_stored_key_does_not_follow_to_another_server():
     [("localhost", True), ("[::1]", True), ("192.168.1.4", True), ("gpu-box", True), ("api.example.com", False)],
 )
 def test_which_servers_count_as_local(host, local):
-    assert Endpoint("any", COMPATIBLE, f"http://{host}:1/v1", "m").local is local
+    assert Endpoint("any", COMPATIBLE, f"http://{host}:1/v1", "m").is_local is local

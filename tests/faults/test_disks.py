@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from lca_core.disk import has_reliable_timestamps
-from lca_core.environment.checkpoints.recorder import Recorder
+from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import StorageError
 from tests.faults.fronts import LONG, Neovim, Run, after, cases, either_front, files, neovim_first, opened
@@ -131,13 +131,13 @@ def test_a_snapshot_that_a_full_disk_cut_short_is_not_trusted_later(rig):
         lambda: has_reliable_timestamps(path.stat()) and has_reliable_timestamps(rig.root.stat()),
         "the clock has moved on",
     )
-    recorder = Recorder(PathGuard(rig.root))
+    recorder = UndoRecorder(PathGuard(rig.root))
     recorder.record_gap("nothing")
     disk.fill()
     with pytest.raises(StorageError):
-        recorder.around(path.unlink)
+        recorder.record_changes_of(path.unlink)
     disk.empty()
-    recorder.around(path.unlink)
+    recorder.record_changes_of(path.unlink)
     assert "Undid" in Run(rig).undo() and path.read_text() == "precious"
 
 

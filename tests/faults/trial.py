@@ -145,7 +145,7 @@ def _continue_sessions(chat, work):
     rig = chat.rig
     model = rig.model
     sent = model.requests[-1].results if model.requests and work.mode == "act" and work.text else []
-    saved = sessions.listing()
+    saved = sessions.list_summaries()
     later = call("write_file", path="later.txt", content="later\n")
     assert saved or not model.requests
     model.default = say("All done.")

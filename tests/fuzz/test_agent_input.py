@@ -4,17 +4,17 @@ import json
 
 import pytest
 
-from lca_core.agent import fences
+from lca_core.agent import code_blocks
 from lca_core.agent.guided import splicing, wording
 from lca_core.agent.repetition import RepetitionDetector
 from lca_core.config import layers, report
-from lca_core.config.endpoint import credentials
+from lca_core.config.endpoint import all_credentials
 from lca_core.protocol.errors import SettingsError
 from lca_core.protocol.messages import ToolCall
 
 REPEATED_PIECES = [
-    ("```py\nx\n", lambda text: fences.file_in(text, "a.py", "")),
-    ("```md\nx\n", lambda text: fences.file_in(text, "a.md", "")),
+    ("```py\nx\n", lambda text: code_blocks.extract_file_text(text, "a.py", "")),
+    ("```md\nx\n", lambda text: code_blocks.extract_file_text(text, "a.md", "")),
     ("31415926", lambda text: RepetitionDetector().add(ToolCall("a", "execute_command", {}), text)),
     ("abcdefgh", lambda text: wording.subject(text, "")),
 ]
@@ -44,7 +44,9 @@ def test_the_keys_of_a_settings_file_are_limited(within, scratch, lca_home):
 def test_the_variables_of_a_server_are_secret_in_any_letter_case(scratch, lca_home):
     (lca_home / "setup.json").write_text('{"mcpServers": {"a": {"Command": "b", "Env": {"C": "private-1"}}}}')
     loaded = layers.load(scratch)
-    assert "private-1" in credentials(loaded.settings, {}) and "private-1" not in json.dumps(report.effective(loaded))
+    assert "private-1" in all_credentials(loaded.settings, {}) and "private-1" not in json.dumps(
+        report.effective_settings(loaded)
+    )
 
 
 def test_the_memory_file_as_notepad_saves_it(rig):

@@ -80,7 +80,7 @@ def test_a_team(way, scratch):
 @pytest.mark.parametrize("way", TYPED)
 def test_a_skill(way, scratch):
     put(scratch / ".lca" / "Skills" / "tidy.MD", TYPED[way](SKILL))
-    [skill] = [each for each in skills.available(PathGuard(scratch)) if each.name == "tidy"]
+    [skill] = [each for each in skills.load_skills(PathGuard(scratch)) if each.name == "tidy"]
     assert (skill.description, skill.mode, skill.tools, skill.text) == ("café", "plan", ("read_file",), "Be naïve.")
 
 

@@ -36,16 +36,16 @@ def test_any_kind_of_space_is_a_space_outside_a_string():
 @pytest.mark.parametrize("escape", ["\\U99999999", "\\U00110000"])
 def test_a_yaml_escape_past_unicode_is_named(escape):
     with pytest.raises(SettingsError, match="any holds an escape or a number that is out of range"):
-        yaml_file.mapping(f'a: "{escape}"', "any")
+        yaml_file.parse_mapping(f'a: "{escape}"', "any")
 
 
 def test_yaml_joins_the_halves_of_a_character_as_json_does():
-    assert yaml_file.mapping('a: "\\ud83d\\ude00 \\ud83d"', "any").value == {"a": "😀 \ufffd"}
+    assert yaml_file.parse_mapping('a: "\\ud83d\\ude00 \\ud83d"', "any").value == {"a": "😀 \ufffd"}
 
 
 def test_a_merge_key_takes_a_list_of_which_the_first_wins():
     text = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {<<: [*a, *b], x: 3}"
-    assert yaml_file.mapping(text, "any").value["c"] == {"x": "3", "y": "1", "z": "2"}
+    assert yaml_file.parse_mapping(text, "any").value["c"] == {"x": "3", "y": "1", "z": "2"}
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,10 @@ def test_a_merge_key_takes_a_list_of_which_the_first_wins():
 )
 def test_a_record_of_the_wrong_shape_costs_only_itself(record):
     contents, damaged = records.parse(HEADER + json.dumps(record).encode() + b'\n{"type":"user","text":"a"}', "a.jsonl")
-    assert (damaged, contents.shown, contents.compactions, contents.turns) == (1, [events.User("a")], [], [])
+    assert (damaged, contents.shown_events, contents.compactions, contents.turns) == (1, [events.User("a")], [], [])
 
 
 def test_a_header_with_an_infinite_number_costs_only_itself():
-    assert records.parse_header(b'{"version":1,"root":"/a","imported":1e999}', "a.jsonl") == records.Header("a", "")
+    assert records.parse_header(b'{"version":1,"root":"/a","imported":1e999}', "a.jsonl") == records.SessionHeader(
+        "a", ""
+    )

@@ -70,7 +70,7 @@ def test_files_past_a_folders_limit_are_told_of(scratch):
         (private_folder("skills") / f"s{number:04}.md").write_text("Do it")
     for number in range(202):
         (private_folder("teams") / f"t{number:03}.yaml").write_text("agents: [{id: a, role: Do it}]")
-    listed = {skill.name: skill.problem for skill in skills.available(PathGuard(scratch))}
+    listed = {skill.name: skill.problem for skill in skills.load_skills(PathGuard(scratch))}
     assert not listed["s0999"] and "at most 1,000 skills" in listed["s1000"] and "s1001" not in listed
     with pytest.raises(SettingsError, match=r"t200\.yaml and those after it .* at most 200 teams"):
         files.find_team(PathGuard(scratch), "t200")
@@ -79,7 +79,7 @@ def test_files_past_a_folders_limit_are_told_of(scratch):
 def test_a_skill(scratch):
     for name, size in ("fits", 256 * 1024), ("large", 256 * 1024 + 1):
         (private_folder("skills") / f"{name}.md").write_text("a" * size)
-    problems = {skill.name: skill.problem for skill in skills.available(PathGuard(scratch))}
+    problems = {skill.name: skill.problem for skill in skills.load_skills(PathGuard(scratch))}
     assert not problems["fits"] and "at most 256 KiB" in problems["large"]
 
 
@@ -121,7 +121,7 @@ def test_a_line_of_a_session():
 def test_a_session_file(name, scratch):
     (path := private_folder("sessions") / name).touch()
     os.truncate(path, 2**30 + 1)
-    assert [each.title for each in sessions.listing()] == ["(too large to open)"] * name.endswith("l")
+    assert [each.title for each in sessions.list_summaries()] == ["(too large to open)"] * name.endswith("l")
     with pytest.raises(StorageError, match="larger than 1 GiB"):
         sessions.open_journal("a", scratch)
 

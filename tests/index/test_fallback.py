@@ -25,7 +25,7 @@ async def test_a_cold_index_falls_back_to_the_text_with_the_same_files(rig, proj
     else:
         variables["PATH"] = str(rig.outside)
     indexes = Indexes(variables=variables)
-    codebase = indexes.of(rig.root, Providers(from_flat({"indexing.ignore": "skipped"}), {}))
+    codebase = indexes.get(rig.root, Providers(from_flat({"indexing.ignore": "skipped"}), {}))
     cold = await codebase.search("--where is the retry header parsed? (.*", 10, 0)
     assert [hit.path for hit in cold.hits] == ["net.py", "notes.md", "other.py"]
     assert cold.hits[0].spans[0][:2] == (48, 51)

@@ -39,7 +39,7 @@ async def test_it_sleeps_until_a_file_changes(tmp_path, monkeypatch):
     root.mkdir()
     (root / "src").mkdir()
     status_changed = asyncio.Event()
-    worker = process.Process(WorkerOptions(str(root), (), (), 10, True), os.environ, status_changed.set)
+    worker = process.IndexProcess(WorkerOptions(str(root), (), (), 10, True), os.environ, status_changed.set)
 
     async def is_asleep(pid):
         before = wake_ups(pid)
@@ -62,7 +62,7 @@ async def test_it_gets_the_variables_that_are_passed_in_and_the_same_home(rig, p
     project.fill({"kept.py": "walrus = 1\n", "ignored.py": "walrus = 1\n", "../elsewhere/git/ignore": "ignored.py\n"})
     variables = {**os.environ, "XDG_CONFIG_HOME": str(rig.outside), "LCA_HOME": str(rig.outside / "other")}
     indexes = Indexes(variables=variables)
-    results = await indexes.of(rig.root, Providers(from_flat({}), {})).search("walrus", 10, None)
+    results = await indexes.get(rig.root, Providers(from_flat({}), {})).search("walrus", 10, None)
     await indexes.close()
     assert [hit.path for hit in results.hits] == ["kept.py"]
     assert (lca_home() / "index").exists()

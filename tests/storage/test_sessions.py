@@ -27,22 +27,31 @@ def test_format_1_opens_whole(path):
     path.write_bytes(SAMPLE)
     journal = reopen()
     contents = journal.contents
-    assert (journal.damaged, contents.title, contents.mode, contents.memory) == (0, "Renamed", "plan", "Use tabs.")
+    assert (journal.damaged_lines, contents.title, contents.mode, contents.memory) == (
+        0,
+        "Renamed",
+        "plan",
+        "Use tabs.",
+    )
     user, assistant, read, failed, note = contents.messages
     assert (user.typed, assistant.calls[0].arguments, read.text) == ("/mend add", {"path": "calc.py"}, "x = 1\n")
     assert note.text == "Undone." and [turn.number for turn in contents.turns] == [1] and contents.last_turn == 2
     assert note.topic == "map" and contents.seen == {"/project/calc.py": "0123456789abcdef"}
-    assert failed.failed and assistant.opaque and len(contents.shown) == 12 and user.attachments[0].text == "y"
-    assert (user.images[0].data, contents.choices["model"]["model"], contents.spent.input) == ("iVBORw0K", "m", 900)
+    assert failed.failed and assistant.opaque and len(contents.shown_events) == 12 and user.attachments[0].text == "y"
+    assert (user.images[0].data, contents.choices["model"]["model"], contents.total_usage.input) == (
+        "iVBORw0K",
+        "m",
+        900,
+    )
     assert [compaction.summary for compaction in contents.compactions] == ["So far."]
-    assert [summary.title for summary in sessions.listing(Path("/project"))] == ["Renamed"]
+    assert [summary.title for summary in sessions.list_summaries(Path("/project"))] == ["Renamed"]
 
 
 def test_a_file_cut_anywhere_opens_and_takes_more(path):
     for size in range(1, len(SAMPLE), 13):
         path.write_bytes(SAMPLE[:size])
         before = reopen()
-        before.append(records.of_user(UserMessage("more")))
+        before.append(records.user_record(UserMessage("more")))
         assert reopen().contents.messages == before.contents.messages
         assert path.read_bytes().startswith(SAMPLE[:size])
 
@@ -61,14 +70,14 @@ def test_an_event_with_an_unusable_number_is_skipped_and_counted(path, event):
     undamaged = reopen()
     path.write_bytes(SAMPLE + records.encode_record({"type": "event", "event": event}))
     journal = reopen()
-    assert journal.damaged == 1
+    assert journal.damaged_lines == 1
     assert journal.contents == undamaged.contents
 
 
 def test_undecodable_bytes_in_an_event_are_not_damage(path):
     notice = Notice("info", "caf\udce9")
-    path.write_bytes(SAMPLE + records.encode_record(records.of_event(notice)))
-    assert reopen().contents.shown[-1] == notice
+    path.write_bytes(SAMPLE + records.encode_record(records.event_record(notice)))
+    assert reopen().contents.shown_events[-1] == notice
 
 
 def test_a_newer_format_is_refused_and_left_alone(path):
@@ -76,7 +85,7 @@ def test_a_newer_format_is_refused_and_left_alone(path):
     path.write_bytes(newer)
     with pytest.raises(StorageError, match="newer LCA"):
         reopen()
-    assert path.read_bytes() == newer and "newer" in sessions.listing()[0].title
+    assert path.read_bytes() == newer and "newer" in sessions.list_summaries()[0].title
 
 
 async def test_a_file_deleted_under_its_chat_is_made_again(path):
@@ -96,15 +105,15 @@ def test_the_extensions_sessions_show_everywhere_and_both_branches_stay(path):
     extension_file.write_text(json.dumps(saved))
     path.with_name("junk.json").write_text("[1")
     sessions.rename(reopen(), "Ours")
-    assert [summary.title for summary in sessions.listing(Path("/other"))] == ["Ours"]
+    assert [summary.title for summary in sessions.list_summaries(Path("/other"))] == ["Ours"]
     extension_file.write_text(json.dumps(saved | {"updatedAt": 2000}))
-    assert [summary.id for summary in sessions.listing()] == ["s", "s.json"]
+    assert [summary.id for summary in sessions.list_summaries()] == ["s", "s.json"]
     with pytest.raises(UsageError, match="extension"):
         sessions.delete("s.json")
 
 
 def test_the_log_is_bounded(lca_home):
     for number in range(500):
-        log.Log(str).write(f"entry {number}", "x" * 100_000)
+        log.LogFile(str).write(f"entry {number}", "x" * 100_000)
     assert sum(file.stat().st_size for file in (lca_home / "logs").iterdir()) <= 2 * log.MAX_BYTES
     assert "entry 499" in log.log_path().read_text()

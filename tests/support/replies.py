@@ -4,7 +4,7 @@ import itertools
 
 from hypothesis import strategies as st
 
-from lca_core.llm.parsing.reader import Reader
+from lca_core.llm.parsing.reader import ReplyReader
 from lca_core.protocol.messages import ToolSpec
 
 STRING = {"type": "string"}
@@ -40,7 +40,7 @@ class Watched:
 
     def __init__(self, tools=TOOLS):
         self.shown, self.thought = [], []
-        self.reader = Reader(tools, self.shown.append, self.thought.append)
+        self.reader = ReplyReader(tools, self.shown.append, self.thought.append)
         self.draft = self.reader.draft
 
     def finish(self):

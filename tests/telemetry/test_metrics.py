@@ -105,13 +105,13 @@ def test_a_wait_for_a_person_is_not_the_tools_time(monkeypatch):
         monotonic = iter([0, 1, 101, 102, 500, 503]).__next__
 
     monkeypatch.setattr(tool_calls, "time", Clock)
-    calls = tool_calls.ToolCalls()
+    calls = tool_calls.ToolCallTelemetry()
     tool_call = ToolCall("1", "patient", {})
-    with calls.working(tool_call), calls.waiting(tool_call):
+    with calls.time_work(tool_call), calls.exclude_wait(tool_call):
         pass
-    with calls.working(tool_call):
+    with calls.time_work(tool_call):
         pass
-    calls.ended(tool_call, "ok", ["patient"], str)
+    calls.record_end(tool_call, "ok", ["patient"], str)
     assert total(metrics.exposition().decode(), "lca_tool_duration_seconds_sum", tool="patient") == 5
 
 

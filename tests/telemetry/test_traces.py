@@ -187,12 +187,12 @@ async def test_the_spans_of_a_program_that_imports_lca_stay_apart(collector):
     current_spans = []
 
     async def work():
-        with recording.agent("sub-agent", "child"):
+        with recording.trace_agent("sub-agent", "child"):
             current_spans.append(trace.get_current_span())
         return "finished"
 
     with TracerProvider(shutdown_on_exit=False).get_tracer("program").start_as_current_span("outer") as outer:
-        await telemetry.turn(work(), "session")
+        await telemetry.start_turn(work(), "session")
     await telemetry.close()
     assert current_spans == [outer]
     assert until(collector.tree, "the spans arrive") == [("invoke_agent lca", ["invoke_agent sub-agent"])]

@@ -198,5 +198,7 @@ def _request_and_context(messages: Sequence[Message], task: str | None) -> tuple
 
 
 def _recently_changed(conversation: Conversation) -> list[str]:
-    last_turn = next((event for event in reversed(conversation.contents.shown) if isinstance(event, TurnEnded)), None)
+    last_turn = next(
+        (event for event in reversed(conversation.contents.shown_events) if isinstance(event, TurnEnded)), None
+    )
     return [file["path"] for file in last_turn.files] if last_turn else []

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
-from lca_core.agent import fences
+from lca_core.agent import code_blocks
 from lca_core.agent.guided import questions, splicing, wording
 from lca_core.agent.guided.questions import Question
 from lca_core.agent.guided.selection import Pick, Selection
@@ -152,7 +152,7 @@ class Script:
         else:
             question = questions.create(path, self._shown([p for p in self._texts if p != path]) + task)
         for _ in range(2):
-            given = fences.likeliest(await self.host.ask(question), old)
+            given = code_blocks.best_code_block(await self.host.ask(question), old)
             try:
                 if not given or not given.strip():
                     raise ValueError("It had no whole code block.")

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lca_core.commands.references.scope import Scope
+from lca_core.commands.references.scope import ReferenceScope
 from lca_core.protocol.messages import Attachment
 
-__all__ = ["Scope", "file", "resolve", "usages"]
+__all__ = ["ReferenceScope", "attach_file", "list_usages", "resolve"]
 
 
-async def resolve(text: str, scope: Scope, supplied: Sequence[Attachment] = ()) -> list[Attachment]:
+async def resolve(text: str, scope: ReferenceScope, supplied: Sequence[Attachment] = ()) -> list[Attachment]:
     """Return what `text` refers to, in order and without repeats, followed by `supplied`.
 
     Raises UsageError if any of it cannot be attached.
@@ -22,7 +22,7 @@ async def resolve(text: str, scope: Scope, supplied: Sequence[Attachment] = ()) 
     return await resolution.attach(references, replace(scope, message=text), supplied)
 
 
-async def file(path: str, scope: Scope) -> Attachment:
+async def attach_file(path: str, scope: ReferenceScope) -> Attachment:
     """Attach a file as `@Files(path)` does. Raises UsageError."""
     from lca_core.commands.references import files, resolution
 
@@ -30,7 +30,7 @@ async def file(path: str, scope: Scope) -> Attachment:
     return attachments[0]
 
 
-def usages() -> list[tuple[str, str]]:
+def list_usages() -> list[tuple[str, str]]:
     """Return the usage and the description of each kind of reference."""
     from lca_core.commands.references.kinds import KINDS
 

@@ -8,7 +8,7 @@ from lca_core.commands.references import packages
 from lca_core.commands.references.editor import wait_for_editor
 from lca_core.commands.references.kind import ReferenceContent, ReferenceKind
 from lca_core.commands.references.packages import PackageDir
-from lca_core.commands.references.scope import Scope
+from lca_core.commands.references.scope import ReferenceScope
 from lca_core.protocol.errors import UsageError
 
 _PREFIXED_NAME = re.compile(r"(?:(?P<place>python|npm|help):|:h(?:elp)? )\s*(?P<name>.+)", re.IGNORECASE)
@@ -20,7 +20,7 @@ _SECTION_RULE = "-" * 20
 _HELP_TITLE_LINES = 8
 
 
-async def _load_docs(argument: str, scope: Scope) -> ReferenceContent:
+async def _load_docs(argument: str, scope: ReferenceScope) -> ReferenceContent:
     name = argument
     if match := _PREFIXED_NAME.fullmatch(argument):
         places = [(match["place"] or "help").lower()]
@@ -37,7 +37,7 @@ async def _load_docs(argument: str, scope: Scope) -> ReferenceContent:
     raise UsageError(f"{name} is not in {searched}.", "Check the name, install it, or activate its environment.")
 
 
-async def _find_in(place: str, name: str, scope: Scope) -> ReferenceContent | None:
+async def _find_in(place: str, name: str, scope: ReferenceScope) -> ReferenceContent | None:
     if place == "help":
         tag_files = await wait_for_editor(scope.workspace.editor.help_indexes())
         return await asyncio.to_thread(_find_help_topic, name, tag_files, scope)
@@ -46,7 +46,7 @@ async def _find_in(place: str, name: str, scope: Scope) -> ReferenceContent | No
     return await asyncio.to_thread(packages.find_npm_docs, name, scope)
 
 
-def _find_help_topic(topic: str, tag_files: list[Path], scope: Scope) -> ReferenceContent | None:
+def _find_help_topic(topic: str, tag_files: list[Path], scope: ReferenceScope) -> ReferenceContent | None:
     """Find a topic of Neovim's or a plugin's help by its exact name.
 
     :help would also take a similar name, but here that is more likely to be a package that is not installed.

@@ -10,7 +10,7 @@ from typing import TypeVar, get_args
 
 from lca_core.commands.references import sources
 from lca_core.commands.references.kind import ReferenceContent, ReferenceKind
-from lca_core.commands.references.scope import Scope
+from lca_core.commands.references.scope import ReferenceScope
 from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.editor import Diagnostic, Severity
@@ -39,7 +39,7 @@ async def wait_for_editor(request: Awaitable[T]) -> T:
         raise UsageError(message, "Send the message again.") from None
 
 
-async def _load_diagnostics(argument: str, scope: Scope) -> ReferenceContent:
+async def _load_diagnostics(argument: str, scope: ReferenceScope) -> ReferenceContent:
     guard = scope.workspace.guard
     top = guard.resolve(argument or ".")
     if not top.exists():
@@ -80,7 +80,7 @@ def _sort_key(diagnostic: Diagnostic, current_path: str) -> tuple[bool, int, str
     return diagnostic.path != current_path, severity_rank, diagnostic.path, diagnostic.line
 
 
-async def _format_diagnostics(diagnostics: list[Diagnostic], names: dict[str, str], scope: Scope) -> list[str]:
+async def _format_diagnostics(diagnostics: list[Diagnostic], names: dict[str, str], scope: ReferenceScope) -> list[str]:
     """Return a line for each diagnostic, followed by its line of code if that can be read."""
     code: dict[str, list[str]] = {diagnostic.path: [] for diagnostic in diagnostics}
     for path in code:
@@ -97,12 +97,12 @@ async def _format_diagnostics(diagnostics: list[Diagnostic], names: dict[str, st
     return lines
 
 
-async def _load_terminal(argument: str, scope: Scope) -> ReferenceContent:
+async def _load_terminal(argument: str, scope: ReferenceScope) -> ReferenceContent:
     count = _parse_line_count(argument)
     title = "Terminal"
     text = await wait_for_editor(scope.workspace.editor.terminal(count + _EXTRA_TERMINAL_LINES))
     if text is None:
-        command = _last_command(scope.shown)
+        command = _last_command(scope.events)
         title = f"Output of {command.title.removeprefix(TITLE_PREFIX)}"
         text = command.detail.replace("\r", "")
     lines = _redact_terminal(text, scope.redactor).rstrip().split("\n")[-count:]

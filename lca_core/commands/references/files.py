@@ -8,9 +8,9 @@ from pathlib import Path
 
 from lca_core.commands.references import sources
 from lca_core.commands.references.kind import FileBlock, ReferenceContent, ReferenceKind
-from lca_core.commands.references.scope import Scope
+from lca_core.commands.references.scope import ReferenceScope
 from lca_core.config.letter_case import name_on_disk
-from lca_core.environment.files.diffs import shown_lines
+from lca_core.environment.files.diffs import diff_lines
 from lca_core.environment.files.text import decode
 from lca_core.environment.files.walk import walk
 from lca_core.index import excerpts
@@ -25,7 +25,7 @@ _MAX_CODEBASE_CHARACTERS = 12_000
 _BARE_CODEBASE_REFERENCE = re.compile(r"@codebase\b(?:\(\s*\))?", re.IGNORECASE)
 
 
-async def _load_file(argument: str, scope: Scope) -> ReferenceContent:
+async def _load_file(argument: str, scope: ReferenceScope) -> ReferenceContent:
     name, line_range = sources.parse_path_and_range(argument, scope)
     if scope.workspace.guard.resolve(name).is_dir():
         return await _load_folder(argument, scope)
@@ -51,7 +51,7 @@ async def _load_file(argument: str, scope: Scope) -> ReferenceContent:
     )
 
 
-async def _load_folder(argument: str, scope: Scope) -> ReferenceContent:
+async def _load_folder(argument: str, scope: ReferenceScope) -> ReferenceContent:
     guard = scope.workspace.guard
     top = guard.resolve(name_on_disk(guard.root, argument))
     if not top.is_dir():
@@ -72,10 +72,10 @@ async def _load_folder(argument: str, scope: Scope) -> ReferenceContent:
     )
 
 
-async def _read_file_blocks(names: list[str], scope: Scope) -> tuple[list[FileBlock], int]:
+async def _read_file_blocks(names: list[str], scope: ReferenceScope) -> tuple[list[FileBlock], int]:
     """Read, in order, the files that may fit. Also return how many could not be read as text."""
     blocks: list[FileBlock] = []
-    remaining = scope.room
+    remaining = scope.max_characters
     unreadable_count = 0
     for name in names:
         if len(blocks) + unreadable_count == _MAX_FILES_READ:
@@ -94,7 +94,7 @@ async def _read_file_blocks(names: list[str], scope: Scope) -> tuple[list[FileBl
     return blocks, unreadable_count
 
 
-async def _load_selection(_: str, scope: Scope) -> ReferenceContent:
+async def _load_selection(_: str, scope: ReferenceScope) -> ReferenceContent:
     selection = scope.focus.selection
     if not selection:
         raise UsageError("Nothing is selected.", "Select lines in the editor first, or use @Files(path:from-to).")
@@ -112,25 +112,25 @@ async def _load_selection(_: str, scope: Scope) -> ReferenceContent:
     )
 
 
-async def _redact_selection(selection: Selection, name: str, scope: Scope) -> str:
+async def _redact_selection(selection: Selection, name: str, scope: ReferenceScope) -> str:
     """Redact the selected lines as a part of their whole file, if the file still has them."""
     text = selection.text
     selected = slice(selection.first - 1, selection.last)
     with suppress(UsageError):  # The file has not been written yet.
         source = await sources.read(name, scope)
         file = decode(source.data)
-        if file and "\n".join(shown_lines(file.plain)[selected]) == text:
+        if file and "\n".join(diff_lines(file.plain)[selected]) == text:
             text = "\n".join(source.lines[selected])
     return scope.redactor.redact(text, Path(name).name)
 
 
-async def _load_codebase(argument: str, scope: Scope) -> ReferenceContent:
+async def _load_codebase(argument: str, scope: ReferenceScope) -> ReferenceContent:
     query = argument or _BARE_CODEBASE_REFERENCE.sub("", scope.message)
     if not re.search(r"\w", query):
         raise UsageError("there is nothing to search for.", "Add a question, or write @Codebase(words).")
-    limit = min(scope.room, _MAX_CODEBASE_CHARACTERS)
+    limit = min(scope.max_characters, _MAX_CODEBASE_CHARACTERS)
     # Nothing is withheld: as for any attachment, the rules of the files that are found choose the model.
-    privacy = PrivacyRules(scope.held())
+    privacy = PrivacyRules(scope.pinned_file())
     results = await excerpts.find(scope.codebase(), scope.workspace, scope.redactor, query, limit, privacy)
     for path in results.shown:
         scope.on_file(path)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from lca_core.commands.references.kind import ReferenceContent, WholeFile
-from lca_core.environment.files.diffs import shown_lines
+from lca_core.environment.files.diffs import diff_lines
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.messages import Attachment
 from lca_core.protocol.text import counted
@@ -42,7 +42,7 @@ def _full_length(content: ReferenceContent) -> int:
 def _fit_text(content: ReferenceContent, budget: int) -> FittedAttachment:
     if len(content.text) <= budget:
         text = content.text
-        summary = content.summary or counted(len(shown_lines(text)), "line")
+        summary = content.summary or counted(len(diff_lines(text)), "line")
         whole_files = [content.whole_file] if content.whole_file else []
     else:
         text, extent = _cut(content, budget)
@@ -85,7 +85,7 @@ def _cut(content: ReferenceContent, budget: int) -> tuple[str, str]:
     if len(whole_lines) > len(kept) // 2:
         kept = whole_lines
         line_count = kept.count("\n") + 1
-        extent = f"the {content.keep} {line_count:,} of {len(shown_lines(text)):,} lines"
+        extent = f"the {content.keep} {line_count:,} of {len(diff_lines(text)):,} lines"
     else:
         extent = f"the {content.keep} {len(kept):,} of {len(text):,} characters"
     note = f"[Cut to fit: these are {extent}.]"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lca_core.commands.references.git import Repository
 from lca_core.commands.references.kind import ReferenceContent, ReferenceKind
-from lca_core.commands.references.scope import Scope
+from lca_core.commands.references.scope import ReferenceScope
 from lca_core.config.nesting import load_json
 from lca_core.environment.files.programs import Program
 from lca_core.protocol.errors import UsageError
@@ -19,14 +19,14 @@ _FILE_NAME = re.compile(r'^(?:--- "?a/|\+\+\+ "?b/|rename (?:from|to) "?|diff --
 _FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 
 
-async def _load_issue(argument: str, scope: Scope) -> ReferenceContent:
+async def _load_issue(argument: str, scope: ReferenceScope) -> ReferenceContent:
     number = _parse_number(argument)
     gh = await _safe_gh(scope)
     output = await gh.run("issue", "view", number, "--json", _JSON_FIELDS)
     return _format_thread(f"Issue #{number}", output)
 
 
-async def _load_pull_request(argument: str, scope: Scope) -> ReferenceContent:
+async def _load_pull_request(argument: str, scope: ReferenceScope) -> ReferenceContent:
     number = _parse_number(argument)
     gh = await _safe_gh(scope)
     output = await gh.run("pr", "view", number, "--json", f"{_JSON_FIELDS},reviews")
@@ -47,7 +47,7 @@ def _parse_number(argument: str) -> str:
     raise UsageError("It takes a number, such as 12.")
 
 
-async def _safe_gh(scope: Scope) -> Program:
+async def _safe_gh(scope: ReferenceScope) -> Program:
     """Return gh with the same restrictions as git, because it runs git to find the remote."""
     repository = await Repository.open(scope.workspace.root, scope.variables)
     git = repository.program
@@ -80,7 +80,7 @@ def _author(post: Json) -> str:
     return str(author.get("login") or "someone")
 
 
-def _redact_patch(patch: str, scope: Scope) -> str:
+def _redact_patch(patch: str, scope: ReferenceScope) -> str:
     """Redact one file's part of a diff. Return an empty string for a hidden file.
 
     The lines are redacted without their + and - signs, as they would stand in the file.

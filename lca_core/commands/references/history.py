@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lca_core.commands.references import changes, sources
 from lca_core.commands.references.git import Repository, is_null_id
 from lca_core.commands.references.kind import ReferenceContent, ReferenceKind
-from lca_core.commands.references.scope import Scope
+from lca_core.commands.references.scope import ReferenceScope
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.text import counted
 
@@ -25,7 +25,7 @@ class _BlameHunk(NamedTuple):
     commit: str
 
 
-async def _load_git(_: str, scope: Scope) -> ReferenceContent:
+async def _load_git(_: str, scope: ReferenceScope) -> ReferenceContent:
     guard = scope.workspace.guard
     repository = await Repository.open(guard.root, scope.variables)
     branch, *changed = await changes.status(repository, guard)
@@ -47,7 +47,7 @@ async def _load_git(_: str, scope: Scope) -> ReferenceContent:
     return ReferenceContent("Git", text, summary, "diff")
 
 
-async def _load_blame(argument: str, scope: Scope) -> ReferenceContent:
+async def _load_blame(argument: str, scope: ReferenceScope) -> ReferenceContent:
     name, line_range = sources.parse_path_and_range(argument, scope)
     if scope.workspace.guard.resolve(name).is_dir():
         raise UsageError(f"{name} is a folder.", "Name a file in it.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from lca_core.commands.references.scope import Scope
+from lca_core.commands.references.scope import ReferenceScope
 
 WholeFile = tuple[Path, bytes]
 """A file that the model sees completely, with its bytes at that time."""
@@ -46,7 +46,7 @@ class ReferenceKind:
     argument: str
     """As the usage shows it, in brackets if it is optional. Empty if the kind takes none."""
     description: str
-    load: Callable[[str, Scope], Awaitable[ReferenceContent]]
+    load: Callable[[str, ReferenceScope], Awaitable[ReferenceContent]]
     """Takes the argument. Raises LcaError. It must redact a file whole before it takes lines from it."""
     completes: Literal["files", "folders", "symbols", "resources"] | None = None
     """What completion offers for the argument."""

@@ -14,7 +14,7 @@ from email.parser import Parser
 from pathlib import Path
 
 from lca_core.commands.references.kind import ReferenceContent
-from lca_core.commands.references.scope import Scope
+from lca_core.commands.references.scope import ReferenceScope
 from lca_core.commands.references.sources import code_block
 from lca_core.environment.files.text import decode
 
@@ -33,7 +33,7 @@ class PackageDir:
     """A folder of installed packages or help files. It may lie outside the project."""
 
     folder: Path
-    scope: Scope
+    scope: ReferenceScope
 
     def read(self, path: Path) -> str:
         """Return the text of a file, which is not redacted.
@@ -55,7 +55,7 @@ class PackageDir:
         return ""
 
 
-def find_npm_docs(name: str, scope: Scope) -> ReferenceContent | None:
+def find_npm_docs(name: str, scope: ReferenceScope) -> ReferenceContent | None:
     """Return a package's README and type declarations, from where Node would load it for the current file."""
     if len(name) > _MAX_NAME_LENGTH or not _NPM_NAME.fullmatch(name):
         return None
@@ -84,7 +84,7 @@ def _read_npm_package(node_modules: PackageDir, name: str) -> ReferenceContent:
     return _docs_content(f"{name} {manifest.get('version', '')}".strip(), parts)
 
 
-def find_python_docs(name: str, scope: Scope) -> ReferenceContent | None:
+def find_python_docs(name: str, scope: ReferenceScope) -> ReferenceContent | None:
     """Return a distribution's description, and the outline of the module of that name."""
     if len(name) > _MAX_NAME_LENGTH or not _PYTHON_NAME.fullmatch(name):
         return None

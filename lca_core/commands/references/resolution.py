@@ -12,9 +12,9 @@ from lca_core.commands.references import fitting, sources, syntax
 from lca_core.commands.references.files import FILES
 from lca_core.commands.references.kind import ReferenceContent, ReferenceKind
 from lca_core.commands.references.kinds import KINDS
-from lca_core.commands.references.scope import Scope
+from lca_core.commands.references.scope import ReferenceScope
 from lca_core.config.letter_case import name_on_disk
-from lca_core.environment.files.diffs import files_in
+from lca_core.environment.files.diffs import files_in_diff
 from lca_core.protocol.errors import LcaError, UsageError, describe_error
 from lca_core.protocol.messages import Attachment
 from lca_core.protocol.text import fix_surrogates
@@ -30,7 +30,7 @@ class Reference:
     argument: str
 
 
-async def parse_references(text: str, scope: Scope) -> list[Reference]:
+async def parse_references(text: str, scope: ReferenceScope) -> list[Reference]:
     """Return the references in a message, in order and without repeats. Raises UsageError."""
     references: dict[tuple[str, str], Reference] = {}
     unsaved = {str(path) for path in await scope.workspace.editor.unsaved_paths()}
@@ -45,7 +45,7 @@ async def parse_references(text: str, scope: Scope) -> list[Reference]:
     return list(references.values())
 
 
-def _to_reference(mention: syntax.Mention, scope: Scope, unsaved: set[str]) -> Reference | None:
+def _to_reference(mention: syntax.Mention, scope: ReferenceScope, unsaved: set[str]) -> Reference | None:
     """Return None if the mention is ordinary text. Raises UsageError if a kind is used wrongly."""
     word = mention.words[-1]
     kind = KINDS.get(word.lower())
@@ -62,7 +62,7 @@ def _to_reference(mention: syntax.Mention, scope: Scope, unsaved: set[str]) -> R
     return Reference(text, kind, argument or "")
 
 
-def _is_existing_path(word: str, scope: Scope, unsaved: set[str]) -> bool:
+def _is_existing_path(word: str, scope: ReferenceScope, unsaved: set[str]) -> bool:
     if not re.search(r"\w", word) or "\0" in word:
         return False
     root = scope.workspace.root
@@ -79,7 +79,9 @@ def _is_existing_path(word: str, scope: Scope, unsaved: set[str]) -> bool:
     return False
 
 
-async def attach(references: list[Reference], scope: Scope, supplied: Sequence[Attachment] = ()) -> list[Attachment]:
+async def attach(
+    references: list[Reference], scope: ReferenceScope, supplied: Sequence[Attachment] = ()
+) -> list[Attachment]:
     """Load the references, add `supplied`, and cut all to fit. Raises UsageError.
 
     A file counts as seen by the model only if all of it is attached.
@@ -89,20 +91,20 @@ async def attach(references: list[Reference], scope: Scope, supplied: Sequence[A
     for attachment in supplied:
         contents.append(await asyncio.to_thread(_check_supplied, attachment, scope))
     for content in contents:
-        for name in files_in(content.text):
+        for name in files_in_diff(content.text):
             scope.on_file(name)
         if content.path:
             scope.on_file(content.path)
     attachments = []
-    for attachment, whole_files in fitting.fit(contents, scope.room):
+    for attachment, whole_files in fitting.fit(contents, scope.max_characters):
         for path, data in whole_files:
-            scope.workspace.note_seen(path, data)
+            scope.workspace.mark_seen(path, data)
         scope.audit("reference", title=attachment.title, characters=len(attachment.text))
         attachments.append(attachment)
     return attachments
 
 
-async def _load_reference(reference: Reference, scope: Scope) -> ReferenceContent:
+async def _load_reference(reference: Reference, scope: ReferenceScope) -> ReferenceContent:
     def redact(text: str) -> str:
         return scope.redactor.redact(fix_surrogates(text))
 
@@ -117,7 +119,7 @@ async def _load_reference(reference: Reference, scope: Scope) -> ReferenceConten
     return replace(content, title=" ".join(redact(content.title).splitlines()), text=redact(content.text))
 
 
-def _check_supplied(attachment: Attachment, scope: Scope) -> ReferenceContent:
+def _check_supplied(attachment: Attachment, scope: ReferenceScope) -> ReferenceContent:
     """Apply the rules for a file that LCA reads itself to a front end's attachment. Raises UsageError.
 
     Unlike such a file, it may come from outside the project.

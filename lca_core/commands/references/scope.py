@@ -13,17 +13,17 @@ from lca_core.tools.mcp.hub import McpHub
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class ReferenceScope:
     workspace: Workspace
     focus: Focus
     settings: Settings
     redactor: Redactor
     mcp: McpHub
-    shown: Sequence[Event]
+    events: Sequence[Event]
     """The events of the chat so far."""
     audit: Callable[..., None]
     """Writes an audit record. It takes the kind of record, and the facts as keyword arguments."""
-    room: int
+    max_characters: int
     """The most characters that all of one message's attachments may take together."""
     codebase: Callable[[], Codebase]
     variables: Mapping[str, str]
@@ -32,5 +32,5 @@ class Scope:
     """The message that the references are in."""
     on_file: Callable[[str], None] = lambda name: None
     """Called with each file that may go to the model, for the routing rules."""
-    held: Callable[[], str] = str
+    pinned_file: Callable[[], str] = str
     """Returns the file whose routing rule applies to the whole chat, or an empty string."""

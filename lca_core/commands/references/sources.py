@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from lca_core.commands.references.scope import Scope
+from lca_core.commands.references.scope import ReferenceScope
 from lca_core.config.letter_case import name_on_disk
-from lca_core.environment.files.diffs import shown_lines
+from lca_core.environment.files.diffs import diff_lines
 from lca_core.environment.files.text import decode
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.text import backticks, fix_surrogates
@@ -32,7 +32,7 @@ class RedactedFile:
 
     @property
     def lines(self) -> list[str]:
-        return shown_lines(self.text)
+        return diff_lines(self.text)
 
     def clamp_range(self, line_range: RequestedLines) -> tuple[int, int]:
         """Limit the range to the file's lines. Raises UsageError if the file has none of those lines."""
@@ -45,7 +45,7 @@ class RedactedFile:
         return first, last
 
 
-async def read(name: str, scope: Scope) -> RedactedFile:
+async def read(name: str, scope: ReferenceScope) -> RedactedFile:
     """Read a text file of the project. Raises LcaError."""
     guard = scope.workspace.guard
     scope.on_file(guard.relative(guard.resolve(name)))
@@ -72,7 +72,7 @@ def split_range(argument: str) -> tuple[str, RequestedLines | None]:
     return match["path"], (first, last)
 
 
-def parse_path_and_range(argument: str, scope: Scope) -> tuple[str, RequestedLines | None]:
+def parse_path_and_range(argument: str, scope: ReferenceScope) -> tuple[str, RequestedLines | None]:
     """Split off the range, unless a file has the whole argument as its name. Correct the path's letter case."""
     root = scope.workspace.root
     if os.path.lexists(root / argument):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lca_core.commands.references import definitions, sources
 from lca_core.commands.references.kind import ReferenceContent, ReferenceKind
-from lca_core.commands.references.scope import Scope
+from lca_core.commands.references.scope import ReferenceScope
 from lca_core.environment.files.workspace import Workspace
 from lca_core.index.codebase import SEARCH_WAIT_SECONDS, Codebase
 from lca_core.index.engine.grammars import GRAMMARS
@@ -116,7 +116,7 @@ def _is_test_file(path: str) -> bool:
     return bool(_TEST_FILE.search(path))
 
 
-async def _find_definitions(query: str, scope: Scope) -> tuple[list[_CodeSnippet], list[str]]:
+async def _find_definitions(query: str, scope: ReferenceScope) -> tuple[list[_CodeSnippet], list[str]]:
     """Return the definitions, and notes on how reliable and complete they are. Raises UsageError if there are none."""
     symbols = await ask_language_servers(scope.workspace, query, _SEARCH_SECONDS)
     notes = []
@@ -143,7 +143,7 @@ async def _find_definitions(query: str, scope: Scope) -> tuple[list[_CodeSnippet
     return snippets, notes
 
 
-async def _read_definitions(symbols: list[Symbol], scope: Scope) -> list[_CodeSnippet]:
+async def _read_definitions(symbols: list[Symbol], scope: ReferenceScope) -> list[_CodeSnippet]:
     """Return the code of each symbol that can be read, without repeats."""
     snippets = {}
     for symbol in symbols:
@@ -158,7 +158,7 @@ async def _read_definitions(symbols: list[Symbol], scope: Scope) -> list[_CodeSn
     return list(snippets.values())
 
 
-async def _find_tests(word: str, scope: Scope) -> tuple[list[_CodeSnippet], bool]:
+async def _find_tests(word: str, scope: ReferenceScope) -> tuple[list[_CodeSnippet], bool]:
     """Return the tests that mention `word`, and whether the search was cut short."""
     candidates = await scope.codebase().files_containing(word, SEARCH_WAIT_SECONDS)
     # The tests may be left out of the index. Then the whole project is searched.
@@ -199,13 +199,13 @@ def _join_snippets(title: str, snippets: list[_CodeSnippet], summary: str, notes
     return ReferenceContent(title, "\n\n".join(parts), summary, "markdown")
 
 
-async def _load_symbols(query: str, scope: Scope) -> ReferenceContent:
+async def _load_symbols(query: str, scope: ReferenceScope) -> ReferenceContent:
     snippets, notes = await _find_definitions(query, scope)
     summary = snippets[0].location if len(snippets) == 1 else counted(len(snippets), "definition")
     return _join_snippets(f"Symbol {query}", snippets, summary, notes)
 
 
-async def _load_tests(query: str, scope: Scope) -> ReferenceContent:
+async def _load_tests(query: str, scope: ReferenceScope) -> ReferenceContent:
     snippets, notes = await _find_definitions(query, scope)
     tests, is_incomplete = await _find_tests(short_name(query), scope)
     if is_incomplete:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lca_core.environment.checkpoints import planning, transaction
 from lca_core.environment.checkpoints.changes import NetChange, change_content, find_net_changes, read_texts
-from lca_core.environment.checkpoints.recorder import Edit, Recorder
+from lca_core.environment.checkpoints.recorder import FileEdit, UndoRecorder
 from lca_core.environment.checkpoints.store import (
     COMPRESSION_LEVEL,
     Change,
@@ -122,7 +122,7 @@ class CheckpointHistory:
         session = entries[-1].session if entries else ""
         return _build_report(headline, plan, list(dict.fromkeys(gaps)), session)
 
-    async def add(self, edits: list[Edit], recorder: Recorder) -> None:
+    async def add(self, edits: list[FileEdit], recorder: UndoRecorder) -> None:
         """Apply all of the edits or none, merged with the user's later ones. The store must be the recorder's."""
         with self._store.transaction():
             changes = recorder.to_changes(edits)

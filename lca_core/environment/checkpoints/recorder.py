@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from lca_core.disk import BINARY, new_temporary_name, try_lock
+from lca_core.disk import O_BINARY, new_temporary_name, try_lock
 from lca_core.environment.checkpoints import pruning, transaction, uncovered
 from lca_core.environment.checkpoints.store import Change, CheckpointStore, FileVersion
 from lca_core.environment.checkpoints.tree import MAX_FILES, TooLargeError, Tree, TreeScanner, compare_trees
@@ -22,14 +22,14 @@ _TOO_LARGE_GAP = (
 _CLOCK_TICK_NS = 10_000_000
 
 
-class Edit(NamedTuple):
+class FileEdit(NamedTuple):
     name: str
     before: bytes | None
     after: bytes | None
     """Each side is None if there is no such file."""
 
 
-class Recorder:
+class UndoRecorder:
     """Records changes for undo. Its methods block, and are for one thread at a time. The store opens on first use."""
 
     def __init__(self, guard: PathGuard) -> None:
@@ -65,7 +65,7 @@ class Recorder:
     def record_write(self, path: Path, before: bytes | None, after: bytes) -> Iterator[None]:
         """Record the write that the block makes. The record comes first, so that a crash cannot leave it out."""
         with self._transaction():
-            step_id = self._add_step(self.to_changes([Edit(self._guard.relative(path), before, after)]))
+            step_id = self._add_step(self.to_changes([FileEdit(self._guard.relative(path), before, after)]))
         try:
             yield
         except BaseException:
@@ -73,7 +73,7 @@ class Recorder:
                 self._remove_step(step_id)
             raise
 
-    def to_changes(self, edits: Iterable[Edit]) -> list[Change]:
+    def to_changes(self, edits: Iterable[FileEdit]) -> list[Change]:
         """Convert edits to changes, and add the folders that they need. Call it inside a transaction."""
         by_name: dict[str, Change] = {}
         for name, *contents in edits:
@@ -97,7 +97,7 @@ class Recorder:
             changes = [Change(name, self.store.capture(name), None) for name in sorted(names, reverse=True)]
             transaction.apply(self.store, changes, lambda: self._add_step(changes))
 
-    def around(self, work: Callable[[], object]) -> None:
+    def record_changes_of(self, work: Callable[[], object]) -> None:
         """Record whatever `work` changes, as for a command."""
         self.before_command(threading.Event())
         try:
@@ -154,7 +154,7 @@ class Recorder:
     def _mark_in_use(self) -> None:
         if self._use_lock is None:
             self._size_before = pruning.size_on_disk(self.store)
-            self._use_lock = os.open(self.store.path.with_suffix(".use"), os.O_RDWR | os.O_CREAT | BINARY, 0o600)
+            self._use_lock = os.open(self.store.path.with_suffix(".use"), os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
             try_lock(self._use_lock, shared=True)
 
     def _add_step(self, changes: list[Change], gaps: Iterable[str] = ()) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lca_core.environment.checkpoints import planning, transaction
-from lca_core.environment.checkpoints.recorder import Edit, Recorder
+from lca_core.environment.checkpoints.recorder import FileEdit, UndoRecorder
 from lca_core.environment.checkpoints.store import Change, CheckpointStore, pack
 from lca_core.environment.checkpoints.uncovered import format_paths
 from lca_core.protocol.errors import ToolError
@@ -20,7 +20,7 @@ class TrialEdits:
     """Each file's access and modification time. They are restored too, or an editor would see the files as changed."""
 
 
-def begin(recorder: Recorder, edits: Sequence[Edit]) -> TrialEdits:
+def begin(recorder: UndoRecorder, edits: Sequence[FileEdit]) -> TrialEdits:
     """Write the edits to disk. Raises ToolError, with nothing changed, if they conflict with later changes."""
     store, times = recorder.store, {}
     if not edits:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.environment.checkpoints.pruning import MAX_HISTORY_BYTES
-from lca_core.environment.checkpoints.recorder import Recorder
+from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.checkpoints.store import MAX_FILE_BYTES
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import ToolError, WrongPathError, describe_error
@@ -56,7 +56,7 @@ def plan_deletion(guard: PathGuard, name: str) -> DeletionPlan:
     return DeletionPlan(path, bool(folders), files, frozenset(folders), can_be_undone)
 
 
-def delete(guard: PathGuard, recorder: Recorder, name: str, reviewed: DeletionPlan) -> None:
+def delete(guard: PathGuard, recorder: UndoRecorder, name: str, reviewed: DeletionPlan) -> None:
     """Delete `name` if it is still as it was reviewed. Raises ToolError."""
     if plan_deletion(guard, name) != reviewed:
         raise ToolError(f"Nothing was deleted: {name} changed while the request was being reviewed. Look at it again.")

@@ -73,22 +73,22 @@ def merge(base: Sequence[T], ours: Sequence[T], theirs: Sequence[T]) -> list[T] 
     return merged
 
 
-def shown_lines(text: str) -> list[str]:
+def diff_lines(text: str) -> list[str]:
     """Split text into lines as a diff shows them: a final newline does not begin another line."""
     return text.removesuffix("\n").split("\n") if text else []
 
 
 def unified(before: str, after: str) -> str:
     """Return the hunks of a unified diff, without file headers."""
-    old = shown_lines(before)
-    new = shown_lines(after)
+    old = diff_lines(before)
+    new = diff_lines(after)
     output = []
     for group in _group_nearby(hunks(old, new)):
         output += _format_group(group, old, new)
     return "\n".join(output)
 
 
-def files_in(diff: str) -> list[str]:
+def files_in_diff(diff: str) -> list[str]:
     """Return the names in the file headers of a unified diff, once for each side that exists."""
     return _FILE_HEADER.findall(diff)
 

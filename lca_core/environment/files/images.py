@@ -33,10 +33,10 @@ def load(guard: PathGuard, name: str) -> Image:
         data = path.read_bytes()
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot read the image {name}: {describe_error(error)}.") from None
-    return of_bytes(path.name, data)
+    return from_bytes(path.name, data)
 
 
-def of_bytes(name: str, data: bytes) -> Image:
+def from_bytes(name: str, data: bytes) -> Image:
     """Make an image from a file's bytes. Raises UsageError if it is too large or of an unknown format."""
     if len(data) > MAX_BYTES:
         raise UsageError(f"{name} has over {MAX_BYTES / 2**20:g} MiB.", "Scale it down or crop it.")

@@ -72,7 +72,7 @@ class PathGuard:
     def __init__(self, root: Path) -> None:
         self.root = Path(os.path.realpath(root))
         home = Path(os.path.realpath(Path.home()))
-        self.holds_home = _to_prefix(home).startswith(_to_prefix(self.root))
+        self.contains_home = _to_prefix(home).startswith(_to_prefix(self.root))
         """Whether the user's home folder is the root, or is inside it."""
         self._credential_paths = _list_credential_paths(home)
         self._root_prefix = os.path.normcase(os.path.join(self.root, ""))

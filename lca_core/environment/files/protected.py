@@ -63,7 +63,7 @@ def is_git_folder(name: str, children: frozenset[str] | set[str]) -> bool:
     return name.lower() == ".git" or ("HEAD" in children and not children.isdisjoint(("objects", "commondir")))
 
 
-def first_that_runs_later(root: Path, paths: list[Path]) -> Path | None:
+def first_protected_path(root: Path, paths: list[Path]) -> Path | None:
     """Return the first of these paths in `root` that is protected: a file tool needs a person's approval for it."""
     targets = indirectly_protected_paths(root)
     for path in paths:

@@ -1,6 +1,6 @@
 """Converting text that a person reviewed as plain lines back to the style of the file that it came from."""
 
-from lca_core.environment.files.diffs import hunks, shown_lines
+from lca_core.environment.files.diffs import diff_lines, hunks
 from lca_core.environment.files.text import Line, join_lines, split_lines, usual_ending
 from lca_core.protocol.text import fix_surrogates
 
@@ -9,7 +9,7 @@ def with_line_endings(old: str, other: str, plain: str) -> str:
     """Give `plain` the line endings and undecodable bytes of `old` and `other`, the sides of the diff it came from."""
     old_lines = _split_real_lines(old)
     other_lines = _split_real_lines(other)
-    new_bodies = shown_lines(plain)
+    new_bodies = diff_lines(plain)
     other_by_plain_body = {fix_surrogates(line.body): line for line in other_lines}
     result: list[Line] = []
     position = 0

@@ -55,7 +55,7 @@ def glob_matcher(glob: str, folder: str) -> Callable[[str], bool]:
     return lambda name: spec.match_file(name) or spec.match_file(name.removeprefix(folder + "/"))
 
 
-def any_glob(globs: Sequence[str]) -> Callable[[str], bool]:
+def any_glob_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     """Return a test for whether a name relative to the root matches any of the globs."""
     matchers = [glob_matcher(glob, "") for glob in globs]
     return lambda name: any(matches(name) for matches in matchers)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol, Self
 
 from lca_core.disk import write_atomically
-from lca_core.environment.checkpoints.recorder import Recorder
+from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.files import bytecode
 from lca_core.environment.files.diffs import merge
 from lca_core.environment.files.paths import PathGuard
@@ -24,7 +24,7 @@ _MAX_WRITE_ATTEMPTS = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Snapshot:
+class FileSnapshot:
     """A file at one moment."""
 
     name: str
@@ -57,7 +57,7 @@ class SeenFiles(Protocol):
 
     def seen(self, path: str) -> str | None: ...
 
-    def note_seen(self, path: str, digest: str) -> None: ...
+    def mark_seen(self, path: str, digest: str) -> None: ...
 
 
 class Workspace:
@@ -67,20 +67,20 @@ class Workspace:
         self.root = self.guard.root
         self.editor = editor
         self._seen = seen
-        self.recorder: Recorder = over.recorder if over else Recorder(self.guard)
+        self.recorder: UndoRecorder = over.recorder if over else UndoRecorder(self.guard)
 
-    def for_helper(self, seen: SeenFiles) -> Self:
+    def for_subagent(self, seen: SeenFiles) -> Self:
         """Return a workspace with the same files and checkpoints, for an agent with its own record of seen files."""
         other = copy(self)
         other._seen = seen
         return other
 
-    async def snapshot(self, name: str) -> Snapshot:
+    async def snapshot(self, name: str) -> FileSnapshot:
         path = self.guard.resolve(name)
         buffer = await self.editor.buffer(path)
         if self.guard.resolve(name) != path:
             raise ToolError(f"{name} was moved while it was being read. Try again.")
-        return Snapshot(name, path, _read(path, name), buffer)
+        return FileSnapshot(name, path, _read(path, name), buffer)
 
     async def unsaved(self) -> dict[Path, bytes]:
         """Return the text of each of the project's buffers that has unsaved changes."""
@@ -93,22 +93,22 @@ class Workspace:
                 unsaved[path] = buffer.unsaved
         return unsaved
 
-    def note_seen(self, path: Path, data: bytes) -> None:
+    def mark_seen(self, path: Path, data: bytes) -> None:
         """Record that the model has seen the file with this content."""
-        self._seen.note_seen(str(path), _digest(data))
+        self._seen.mark_seen(str(path), _digest(data))
 
-    def has_changed_since_seen(self, snapshot: Snapshot) -> bool:
+    def has_changed_since_seen(self, snapshot: FileSnapshot) -> bool:
         if snapshot.data is None:
             return False
         seen_digest = self._seen.seen(str(snapshot.path))
         return seen_digest is not None and seen_digest != _digest(snapshot.data)
 
-    def check_seen(self, snapshot: Snapshot, verb: str) -> None:
+    def check_seen(self, snapshot: FileSnapshot, verb: str) -> None:
         """Raise ToolError if the file changed after the model saw it. `verb` completes "Nothing was ..."."""
         if self.has_changed_since_seen(snapshot):
             raise ToolError(f"Nothing was {verb}: {snapshot.name} has changed since you read it. Read it again first.")
 
-    def check_writable(self, snapshot: Snapshot) -> None:
+    def check_writable(self, snapshot: FileSnapshot) -> None:
         if snapshot.buffer and snapshot.buffer.conflicted:
             raise ToolError(
                 f"Nothing was written: {snapshot.name} has unsaved changes in the editor and has also changed on disk. "
@@ -117,7 +117,7 @@ class Workspace:
         if snapshot.disk is not None and not os.access(snapshot.path, os.W_OK):
             raise ToolError(f"{snapshot.name} is read-only.")
 
-    async def write(self, before: Snapshot, data: bytes) -> tuple[Snapshot, bytes]:
+    async def write(self, before: FileSnapshot, data: bytes) -> tuple[FileSnapshot, bytes]:
         """Apply the change from `before` to `data` to the buffer and the disk, merging it with any later changes.
 
         Return the file as it was just before the write, and its new content.
@@ -128,11 +128,11 @@ class Workspace:
             merged = _merge_with_later_changes(before, data, now)
             if await self._commit(now, merged):
                 if not self.has_changed_since_seen(before):
-                    self.note_seen(now.path, data)
+                    self.mark_seen(now.path, data)
                 return now, merged
         raise FileBusyError(f"Nothing was written: {before.name} keeps changing in the editor. Try again.")
 
-    async def _commit(self, now: Snapshot, data: bytes) -> bool:
+    async def _commit(self, now: FileSnapshot, data: bytes) -> bool:
         """Write the file, or return False if it has changed since the snapshot. Composer overrides this to stage."""
         if now.buffer and not await self.editor.begin_write(now.path, now.buffer.version, data):
             return False
@@ -195,7 +195,7 @@ def _write(path: Path, data: bytes, name: str, temporary_name: str) -> None:
         raise write_failure(f"Cannot write {name}: {describe_error(error)}. Nothing was changed.", error) from error
 
 
-def _merge_with_later_changes(before: Snapshot, data: bytes, now: Snapshot) -> bytes:
+def _merge_with_later_changes(before: FileSnapshot, data: bytes, now: FileSnapshot) -> bytes:
     if now.path == before.path:
         if now.data == before.data:
             return data

@@ -14,7 +14,7 @@ from lca_core.environment.files import protected
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox import process, repository
 from lca_core.environment.sandbox.backends import selftest
-from lca_core.environment.sandbox.backends.selftest import ESSENTIAL, SandboxReport
+from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxReport
 from lca_core.environment.sandbox.protected_scan import ProtectedFileScanner
 from lca_core.environment.sandbox.quarantine import ProtectedFileSnapshot, QuarantinedFile
 from lca_core.environment.sandbox.rules import Backend, Launch, SandboxRules
@@ -81,8 +81,8 @@ class Sandbox:
             return SandboxReport(None, remarks=('sandbox.mode is "off"',))
         if self._report is None:
             bubblewrap = selftest.find_bubblewrap(self._guard.root, self.variables)
-            self._report = await asyncio.to_thread(selftest.best, bubblewrap)
-        if settings.sandbox.mode == "required" and not self._report.holds >= ESSENTIAL:
+            self._report = await asyncio.to_thread(selftest.find_best_backend, bubblewrap)
+        if settings.sandbox.mode == "required" and not self._report.guarantees >= ESSENTIAL_GUARANTEES:
             why = "; ".join(self._report.remarks) or f"it is not true here that {self._report.missing[0]}"
             raise ToolError(f'The command was not run: sandbox.mode is "required", but {why}. `lca doctor` says more.')
         return self._report
@@ -137,7 +137,7 @@ class Sandbox:
             launch = partial(backend.launch, argv, rules)
             return SandboxJob(launch, cleanup.pop_all(), None if access.protected else quarantine)
 
-    def watch(self) -> QuarantineStep:
+    def snapshot_protected_files(self) -> QuarantineStep:
         """Record the protected files before work that no job confines, and return the step to call after it."""
         roots = [self._guard.root]
         scan = self._scanner.scan(roots)
@@ -175,7 +175,7 @@ class Sandbox:
         return result
 
     def _command_environment(self, settings: Settings, cache_folder: Path | None) -> dict[str, str]:
-        credentials = endpoint.credentials(settings, self.variables)
+        credentials = endpoint.all_credentials(settings, self.variables)
         return command_environment(self.variables, credentials, settings.sandbox.keep_env, cache_folder)
 
     @cached_property

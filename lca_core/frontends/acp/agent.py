@@ -72,8 +72,8 @@ class Agent:
             journal = await asyncio.to_thread(sessions.open_journal, session_id, root.real)
         await self.close_session(session_id)
         with _translated():
-            if journal.stored:  # Closing it may have ended a turn.
-                await asyncio.to_thread(journal.catch_up)
+            if journal.is_stored:  # Closing it may have ended a turn.
+                await asyncio.to_thread(journal.reload_if_changed)
             chat = await self._open(root, journal, mcp_servers, session_id)
             return schema.LoadSessionResponse(modes=chat.modes(), config_options=await chat.options())
 
@@ -84,7 +84,7 @@ class Agent:
             if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 10):
                 raise UsageError("That cursor is not one of LCA's.")
             root, start = _root(cwd, must_exist=False).real if cwd else None, int(cursor or 0)
-            found = [each for each in await asyncio.to_thread(sessions.listing, root) if each.root or root]
+            found = [each for each in await asyncio.to_thread(sessions.list_summaries, root) if each.root or root]
         page = [
             schema.SessionInfo(
                 session_id=each.id,
@@ -127,7 +127,7 @@ class Agent:
     async def _open(
         self, root: Root, journal: Journal | None, servers: list[prompts.Server] | None, name: str = ""
     ) -> AcpChat:
-        setup_file.ensure()
+        setup_file.ensure_exists()
         chat = AcpChat(self._peer, root, self._manager, journal, name)
         self._chats[chat.id] = chat
         chat.session.add_servers(prompts.servers(servers))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lca_core.agent.prompt import MEMORY_FILE
-from lca_core.environment.files.diffs import hunks, shown_lines
+from lca_core.environment.files.diffs import diff_lines, hunks
 from lca_core.environment.files.revision import with_line_endings
 from lca_core.environment.files.text import TextFile, decode
 from lca_core.environment.files.workspace import MAX_BYTES
@@ -87,7 +87,7 @@ def _plain(shown: str) -> str:
 
 def _distance(one: str, other: str) -> int:
     """In lines taken out and put in."""
-    changes = hunks(shown_lines(one), shown_lines(other))
+    changes = hunks(diff_lines(one), diff_lines(other))
     return sum(each.end - each.start + each.new_end - each.new_start for each in changes)
 
 

@@ -163,7 +163,7 @@ class AcpChat:
             options = await self.options()
             if options != earlier_options:
                 await self._send(schema.ConfigOptionUpdate(config_options=options))
-            await self.session.mcp().settle()
+            await self.session.mcp().wait_until_idle()
             await self._list_commands()
             await self._catch_up()
 

@@ -114,4 +114,4 @@ def _decoded(uri: str, encoded: str, guard: PathGuard) -> Attachment | Image:
         raise UsageError(f"{title} is not valid base64, so nothing was sent.") from None
     if path and Path(path).suffix.lower() not in _PICTURES and (file := decode(data)):
         return Attachment(title, file.plain, language=Path(path).suffix[1:], path=path)
-    return images.of_bytes(title, data)
+    return images.from_bytes(title, data)

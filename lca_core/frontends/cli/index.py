@@ -56,7 +56,7 @@ def _with_index(work: Callable[[Codebase], Awaitable[T]]) -> T:
     warn(loaded.warnings)
 
     async def run() -> T:
-        codebase = Indexes().of(root, loaded.providers)
+        codebase = Indexes().get(root, loaded.providers)
         codebase.on_change = lambda: terminal.status(codebase.activity)
         try:
             return await work(codebase)

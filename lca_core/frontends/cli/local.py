@@ -57,12 +57,12 @@ def _set_up(options: Namespace, out: Terminal) -> int:
     root = working_directory()
     if not options.model and not options.yes:
         out.line("\n".join(_models()) + "\n", "dim")
-    chosen = plan.make(options.model, root, options.context)
-    out.line("\n".join(chosen.lines()))
+    chosen = plan.make_plan(options.model, root, options.context)
+    out.line("\n".join(chosen.describe()))
     if not options.yes and not _agreed(out):
         return FAILED
     try:
-        ready, warnings = install.carry_out(chosen, Progress(_Meter(out).show), root)
+        ready, warnings = install.run_plan(chosen, Progress(_Meter(out).show), root)
     finally:
         out.end_line()
     out.line(ready, "green")

@@ -22,10 +22,10 @@ async def _show() -> int:
     manager = SessionManager(variables=user_variables())
     try:
         servers = manager.open(root).mcp()  # Nobody listens to the chat: the report has all that the servers say.
-        await servers.settle()
+        await servers.wait_until_idle()
         if late := [name for name, state in servers.states.items() if state in ("connecting", "restarting")]:
             progress.line(f"Waiting for {', '.join(late)}…", "dim")
-            await servers.settle(float("inf"))
+            await servers.wait_until_idle(float("inf"))
         for line in servers.report():
             out.line(line, "" if line.startswith(" ") else "bold")
         return FAILED if "failed" in servers.states.values() else FINISHED

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def list_models(options: Namespace) -> int:
-    setup_file.ensure()
+    setup_file.ensure_exists()
     out, loaded = Terminal(sys.stdout), layers.load(working_directory())
     warn(loaded.warnings)
     found = asyncio.run(servers.survey(loaded.providers))

@@ -42,7 +42,7 @@ def earlier_journal(options: Namespace, root: Path) -> Journal | None:
         return sessions.open_journal(options.session, root)
     if not options.resume:
         return None
-    for summary in sessions.listing(root):
+    for summary in sessions.list_summaries(root):
         if summary.root == str(root):
             return sessions.open_journal(summary.id, root)
     raise UsageError("There is no earlier chat in this project to continue.", "Leave out --continue to start one.")
@@ -74,7 +74,7 @@ def _read_prompt(options: Namespace) -> tuple[str, list[Attachment]]:
 
 
 async def _run(options: Namespace, start: Callable[[Session], Turn]) -> int:
-    setup_file.ensure()
+    setup_file.ensure_exists()
     root = working_directory()
     progress = Terminal(sys.stderr)
     printer = Printer(Terminal(sys.stdout), progress, options.json)

@@ -17,7 +17,7 @@ from lca_core.session.manager import SessionManager
 
 
 def serve(options: argparse.Namespace) -> int:
-    setup_file.ensure()
+    setup_file.ensure_exists()
     root = working_directory()
     layers.load(root)  # Broken settings are reported before the server starts.
     return run_to_end(_serve(root, options.port))

@@ -9,7 +9,7 @@ from lca_core.storage import sessions
 
 
 def list_sessions(options: argparse.Namespace) -> int:
-    out, found = Terminal(sys.stdout), sessions.listing()
+    out, found = Terminal(sys.stdout), sessions.list_summaries()
     if options.json:
         out.line(json.dumps([{"id": summary.id, "title": summary.title} for summary in found], indent=2))
         return FINISHED

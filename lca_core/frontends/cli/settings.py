@@ -15,10 +15,14 @@ from lca_core.protocol.errors import SettingsError
 
 
 def show(options: Namespace) -> int:
-    setup_file.ensure()
+    setup_file.ensure_exists()
     loaded = layers.load(working_directory())
     warn(loaded.warnings)
-    text = json.dumps(report.effective(loaded), indent=2) if options.json else "\n".join(report.effective_lines(loaded))
+    text = (
+        json.dumps(report.effective_settings(loaded), indent=2)
+        if options.json
+        else "\n".join(report.format_effective_settings(loaded))
+    )
     Terminal(sys.stdout).line(text.rstrip())
     return FINISHED
 
@@ -28,9 +32,9 @@ def trust_project(options: Namespace) -> int:
     if options.revoke:
         trust.revoke(root)
         out.line("This project's config is no longer trusted.")
-    elif values := trust.needing_trust(layer := layers.project_layer(root)):
+    elif values := trust.values_needing_trust(layer := layers.project_layer(root)):
         out.line(f"{layer.source} asks for:", "bold")
-        out.line("\n".join(f"  {line}" for line in report.request_lines(values)))
+        out.line("\n".join(f"  {line}" for line in report.format_trust_request(values)))
         if sys.stdin.isatty() and not options.yes and not out.agreed("Trust these values?"):
             return FAILED
         trust.grant(root, trust.digest(values))
@@ -45,14 +49,14 @@ def trust_project(options: Namespace) -> int:
 def key(options: Namespace) -> int:
     out, provider = Terminal(sys.stdout), provider_name(options.provider)
     if options.action == "delete":
-        keys.forget(provider)
+        keys.delete_key(provider)
         out.line(f"LCA has no stored {provider} key now.")
         return FINISHED
     url = ""
     # The settings may be refused for the very key that is being moved out of them.
     with suppress(SettingsError):
         providers = layers.load(working_directory()).providers
-        url = providers.address(providers.named(provider))
+        url = providers.address(providers.resolve_name(provider))
     try:
         typed = getpass.getpass(f"The {provider} key: ") if sys.stdin.isatty() else sys.stdin.readline()
     except EOFError:

@@ -37,7 +37,7 @@ async def list_commands(session: Session, patient: bool = False) -> list[Json]:
     with suppress(SettingsError):
         hub = session.mcp()
         if patient:
-            await hub.settle()
+            await hub.wait_until_idle()
     return [asdict(skill) for skill in await asyncio.to_thread(session.list_commands)]
 
 
@@ -78,7 +78,7 @@ async def mcp_status(session: Session, restart: str | None = None, patient: bool
     if restart is not None:
         hub.restart(restart)
     if patient:
-        await hub.settle(float("inf"))
+        await hub.wait_until_idle(float("inf"))
     is_connecting = any(state in ("connecting", "restarting") for state in hub.states.values())
     return {"lines": hub.report(), "connecting": is_connecting}
 
@@ -119,7 +119,7 @@ async def team_transcript(session: Session, run: str, agent: str) -> str:
 
     saved = state.load_run(run)
     member = saved.member(agent)
-    history = saved.journal(member).contents.shown
+    history = saved.journal(member).contents.shown_events
     if not history:
         return ""
     return await asyncio.to_thread(export.markdown, member.spec.title, map(to_json, history))

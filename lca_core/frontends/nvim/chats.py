@@ -57,7 +57,7 @@ class NvimChats:
 
     async def open(self, chat: ChatParams, saved: str = "") -> None:
         """Begin a chat, or show a saved one, which goes on in its own project if that is still there."""
-        setup_file.ensure()
+        setup_file.ensure_exists()
         session = self._create(chat, saved) if saved else self._session(chat)
         await self.replay(chat)
         session.announce()

@@ -15,7 +15,7 @@ from lca_core.frontends.startup import prepare_process
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import LcaError, NotConfiguredError, ProviderError, UsageError
 from lca_core.protocol.messages import Json
-from lca_core.storage.log import Log
+from lca_core.storage.log import LogFile
 
 _CLEAN_UP_SECONDS = 1.0
 _MAX_LOOP_RESTARTS = 4
@@ -24,7 +24,9 @@ _MAX_LOOP_RESTARTS = 4
 class Dispatcher:
     def __init__(self, nvim: Any) -> None:
         self._loop: asyncio.AbstractEventLoop = nvim.loop
-        self._loop.set_exception_handler(lambda _, context: Log(Redactor().redact).write("event loop", repr(context)))
+        self._loop.set_exception_handler(
+            lambda _, context: LogFile(Redactor().redact).write("event loop", repr(context))
+        )
         self._channel = Channel(
             self._loop, lambda batch: nvim.exec_lua("require('lca.rpc.host').receive(...)", batch, async_=True)
         )
@@ -60,7 +62,7 @@ class Dispatcher:
                 "status": error.status if isinstance(error, ProviderError) else None,
             }
         except Exception as error:
-            Log(Redactor().redact).crash(error)
+            LogFile(Redactor().redact).write_exception(error)
             reply["error"] = {"message": f"LCA ran into a fault of its own: {error!r}", "hint": "See :Lca log."}
         self._channel.post(reply)
 

@@ -36,11 +36,11 @@ class LocalSetup:
         def make() -> "InstallPlan":
             from lca_core.llm.local import plan
 
-            return plan.make(model, Path(root))
+            return plan.make_plan(model, Path(root))
 
         self._refuse_if_busy()
         self._plan = await asyncio.to_thread(make)
-        return self._plan.lines()
+        return self._plan.describe()
 
     async def install(self, root: str, settings: Json) -> Json:
         """Carries out the plan that was last shown."""
@@ -54,7 +54,7 @@ class LocalSetup:
         def carry_out() -> tuple[str, list[str]]:
             from lca_core.llm.local import install
 
-            return install.carry_out(plan, progress, Path(os.path.realpath(root)), settings or {})
+            return install.run_plan(plan, progress, Path(os.path.realpath(root)), settings or {})
 
         try:
             ready, warnings = await asyncio.to_thread(carry_out)

@@ -22,13 +22,13 @@ _PREVIEW_CHARACTERS = 20_000
 
 
 async def list_sessions(root: str = "") -> list[Json]:
-    found = await asyncio.to_thread(lambda: sessions.listing(Path(os.path.realpath(root)) if root else None))
+    found = await asyncio.to_thread(lambda: sessions.list_summaries(Path(os.path.realpath(root)) if root else None))
     return [{"id": s.id, "title": s.title, "root": s.root, "updated": s.updated} for s in found]
 
 
 async def preview_session(session: str) -> str:
     journal = await asyncio.to_thread(sessions.open_journal, session, Path())
-    return render.as_preview(journal.contents.shown)[:_PREVIEW_CHARACTERS]
+    return render.as_preview(journal.contents.shown_events)[:_PREVIEW_CHARACTERS]
 
 
 async def rename_session(session: str, title: str, root: str) -> None:
@@ -45,7 +45,7 @@ async def prompt_history(root: str) -> list[str]:
 
 
 async def settings_file() -> str:
-    return str(setup_file.ensure())
+    return str(setup_file.ensure_exists())
 
 
 async def log_file() -> str:
@@ -53,14 +53,14 @@ async def log_file() -> str:
 
 
 async def list_presets() -> list[Json]:
-    return guide.offered()
+    return guide.server_choices()
 
 
 async def project_requests(root: str) -> Json:
     """What the project's config asks for that needs trust."""
-    values = trust.needing_trust(layers.project_layer(project := _real(root)))
+    values = trust.values_needing_trust(layers.project_layer(project := _real(root)))
     trusted = bool(values) and trust.is_trusted(project, values)
-    return {"lines": report.request_lines(values), "digest": trust.digest(values), "trusted": trusted}
+    return {"lines": report.format_trust_request(values), "digest": trust.digest(values), "trusted": trusted}
 
 
 async def trust_project(root: str, digest: str = "") -> None:
@@ -103,7 +103,7 @@ class SettingsMethods:
 
     async def list_providers(self, root: str, settings: Json) -> list[str]:
         """Those for which a key can be stored."""
-        clouds = (preset.name for preset in PRESETS.values() if preset.cloud)
+        clouds = (preset.name for preset in PRESETS.values() if preset.is_cloud)
         return [
             name
             for name in dict.fromkeys((*self._load(root, settings).providers.names, *clouds))
@@ -128,13 +128,15 @@ class SettingsMethods:
 
     async def show_config(self, root: str, settings: Json) -> list[str]:
         loaded = self._load(root, settings)
-        return [*report.effective_lines(loaded), *loaded.warnings]
+        return [*report.format_effective_settings(loaded), *loaded.warnings]
 
     async def store_key(self, provider: str, key: str, root: str, settings: Json) -> str:
         providers = self._load(root, settings).providers
-        return await asyncio.to_thread(keys.store, name := providers.named(provider), providers.address(name), key)
+        return await asyncio.to_thread(
+            keys.store, name := providers.resolve_name(provider), providers.address(name), key
+        )
 
-    def _load(self, root: str, settings: Json) -> layers.Loaded:
+    def _load(self, root: str, settings: Json) -> layers.LoadedSettings:
         return layers.load(_real(root), editor=settings or {}, variables=self._variables)
 
 

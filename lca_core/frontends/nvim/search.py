@@ -46,7 +46,7 @@ class SearchMethods:
 
     def _codebase(self, root: str, settings: Json) -> Codebase:
         real = Path(os.path.realpath(root))
-        return self.indexes.of(real, layers.load(real, editor=settings or {}, variables=self._variables).providers)
+        return self.indexes.get(real, layers.load(real, editor=settings or {}, variables=self._variables).providers)
 
     def _report_progress(self, codebase: Codebase) -> None:
         root, activity = codebase.guard.root, codebase.activity

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from lca_core.protocol.errors import UsageError
 from lca_core.tools.change_tracker import ChangeTracker
-from lca_core.tools.mcp.tools import for_approval
+from lca_core.tools.mcp.tools import format_for_approval
 from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
@@ -45,14 +45,14 @@ def function_tool(function: Callable[..., object], read_only: bool) -> Tool[Any]
         footprint = ChangeTracker(context)
 
         async def run() -> ToolOutcome:
-            async with footprint.recorded(context.sandbox.watch):
+            async with footprint.track(context.sandbox.snapshot_protected_files):
                 done = await call(arguments)
             text = f"{done.text}\n{await footprint.ask_to_keep()}".strip()
             return ToolOutcome(text, done.summary, ok=done.ok, files=footprint.files)
 
         return Action(
             run,
-            for_approval(arguments.model_dump(mode="json")),
+            format_for_approval(arguments.model_dump(mode="json")),
             grant=Grant(GrantScope.TOOL, name),
             outcome_if_stopped=lambda: ToolOutcome(
                 "The call was stopped, and may have had effects.", "stopped", files=footprint.files

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from lca_core.config.home import private_folder, project_key
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.files.walk import any_glob
+from lca_core.environment.files.walk import any_glob_matcher
 from lca_core.index.engine import repo_map
 from lca_core.index.engine.refresh import Refresher
 from lca_core.index.engine.store import IndexStore
@@ -29,7 +29,7 @@ _MAX_SYMBOLS = 500
 
 
 class Engine:
-    """`Process.call` names its methods in strings, so search for those too before renaming one."""
+    """`IndexProcess.call` names its methods in strings, so search for those too before renaming one."""
 
     def __init__(self, options: WorkerOptions) -> None:
         guard = PathGuard(Path(options.root))
@@ -148,7 +148,7 @@ class Engine:
 
     def repo_map(self, max_characters: int, withheld: Sequence[str]) -> tuple[list[str], list[str]]:
         """Return the project's languages, and the lines of its map."""
-        is_withheld = any_glob(withheld)
+        is_withheld = any_glob_matcher(withheld)
 
         def is_wanted(path: str) -> bool:
             return not is_withheld(path) and self._is_current(path)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import BinaryIO
 
 from lca_core.disk import try_lock
-from lca_core.environment.files.walk import any_glob
+from lca_core.environment.files.walk import any_glob_matcher
 from lca_core.guards.secrets import Redactor
 from lca_core.index.engine.bm25 import Integers, parse_integers
 from lca_core.index.engine.store import JSON_LIST, IndexStore
@@ -91,7 +91,7 @@ class SemanticIndex:
     def _load_backlog(self, state: Hashable, withheld: tuple[str, ...]) -> dict[int, int]:
         """Map each digest without a vector to a chunk's id. Source code comes last, and so is popped first."""
         self.vectors.prune(self._chunk_digests(state))
-        is_withheld = any_glob(withheld)
+        is_withheld = any_glob_matcher(withheld)
         chunk_ids: dict[int, int] = {}
         for file, path in self._store.db.execute("SELECT id, folder || name FROM files ORDER BY role = 'source'"):
             if not is_withheld(path):

@@ -136,9 +136,9 @@ def main() -> NoReturn:
         _IndexWorker(Engine(options), inbox).serve()
     except Exception as error:
         if not isinstance(error, OSError | sqlite3.Error | LcaError | ImportError):
-            from lca_core.storage.log import Log
+            from lca_core.storage.log import LogFile
 
-            Log(str).crash(error)
+            LogFile(str).write_exception(error)
         with suppress(OSError):
             _send(FAILURE_ID, describe_error(error).rstrip("."))
     os._exit(1)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from lca_core.disk import BINARY, decode_document
+from lca_core.disk import O_BINARY, decode_document
 from lca_core.environment.files.ignore import ALWAYS_IGNORED
 from lca_core.environment.files.paths import PathGuard
 from lca_core.index.manifests import markers, setup_script
@@ -21,7 +21,7 @@ from lca_core.protocol.errors import ToolError
 _MAX_BYTES = 512 * 1024
 _MAX_ENTRIES = 5_000
 _MAX_MATCHES = 24
-_OPEN_FLAGS = os.O_RDONLY | BINARY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
+_OPEN_FLAGS = os.O_RDONLY | O_BINARY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 # tomllib takes quadratic time and memory in the parts of a dotted key.
 _ENDLESS_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}"""
 

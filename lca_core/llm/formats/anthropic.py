@@ -13,7 +13,7 @@ import httpx2
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.llm.formats.base import HttpResponse, WireFormat, dump_json
-from lca_core.llm.parsing.draft import FILTERED, Draft, PartialCall, counts
+from lca_core.llm.parsing.draft import FILTERED, PartialCall, PartialReply, counts
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import ChatRequest
 from lca_core.protocol.events import Usage
@@ -52,7 +52,7 @@ class AnthropicFormat(WireFormat):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         base_url, _, query = endpoint.url.partition("?")
-        direct = httpx2.AsyncHTTPTransport(verify=self._verify) if endpoint.loopback else None
+        direct = httpx2.AsyncHTTPTransport(verify=self._verify) if endpoint.is_loopback else None
         self._sdk = anthropic.AsyncAnthropic(
             # Any explicit credential stops it from reading profile files.
             api_key="unused",
@@ -101,7 +101,7 @@ class AnthropicFormat(WireFormat):
             body.pop(_REFUSABLE_FIELDS[quirk], None)
         return body
 
-    def decoder(self, draft: Draft) -> "AnthropicDecoder":
+    def decoder(self, draft: PartialReply) -> "AnthropicDecoder":
         return AnthropicDecoder(draft)
 
     @asynccontextmanager
@@ -171,7 +171,7 @@ def _encode_blocks(message: Message, request: ChatRequest) -> list[Json]:
         if message.failed:
             result["is_error"] = True
         return [result]
-    opaque = {} if Quirk.NO_REASONING_ECHO in request.quirks else message.opaque.get(request.endpoint.label, {})
+    opaque = {} if Quirk.NO_REASONING_ECHO in request.quirks else message.opaque.get(request.endpoint.display_url, {})
     return encode_assistant(message, opaque)
 
 
@@ -220,7 +220,7 @@ class _ContentBlock:
 
 
 class AnthropicDecoder:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: PartialReply) -> None:
         self._draft = draft
         self._blocks: list[_ContentBlock] = []
         self._by_index: dict[str, _ContentBlock] = {}

@@ -11,7 +11,7 @@ import httpcore
 import httpx
 
 from lca_core.config.endpoint import Endpoint
-from lca_core.llm.parsing.draft import Draft
+from lca_core.llm.parsing.draft import PartialReply
 from lca_core.llm.request import ChatRequest
 from lca_core.protocol.messages import Json
 
@@ -53,7 +53,7 @@ class WireFormat(ABC):
         configured = {name.title(): value for name, value in endpoint.options.headers.items() if value}
         self._headers = self.headers(endpoint) | configured
         # A client with its own transport ignores the proxy variables, which would capture loopback too.
-        direct = httpx.AsyncHTTPTransport(verify=self._verify) if endpoint.loopback else None
+        direct = httpx.AsyncHTTPTransport(verify=self._verify) if endpoint.is_loopback else None
         self._http = httpx.AsyncClient(
             headers={"Content-Type": "application/json", "User-Agent": "lca"} | self._headers,
             timeout=None,
@@ -66,7 +66,7 @@ class WireFormat(ABC):
         """Build a request's body."""
 
     @abstractmethod
-    def decoder(self, draft: Draft) -> ReplyDecoder:
+    def decoder(self, draft: PartialReply) -> ReplyDecoder:
         """Make the decoder for one reply."""
 
     def headers(self, endpoint: Endpoint) -> dict[str, str]:

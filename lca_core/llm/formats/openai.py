@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from lca_core.llm.formats.base import WireFormat
-from lca_core.llm.parsing.draft import FILTERED, Draft, counts
-from lca_core.llm.parsing.fragments import Fragments
+from lca_core.llm.parsing.draft import FILTERED, PartialReply, counts
+from lca_core.llm.parsing.fragments import CallAssembler
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import ChatRequest
 from lca_core.protocol.events import Usage
@@ -59,7 +59,7 @@ class OpenAiFormat(WireFormat):
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
 
-    def decoder(self, draft: Draft) -> "OpenAiDecoder":
+    def decoder(self, draft: PartialReply) -> "OpenAiDecoder":
         return OpenAiDecoder(draft)
 
 
@@ -76,7 +76,7 @@ def _encode_messages(request: ChatRequest) -> list[Json]:
         if isinstance(message, ToolResult):
             encoded.append({"role": "tool", "tool_call_id": message.call_id, "content": message.text})
         elif isinstance(message, AssistantMessage):
-            opaque = {} if Quirk.NO_REASONING_ECHO in quirks else message.opaque.get(request.endpoint.label, {})
+            opaque = {} if Quirk.NO_REASONING_ECHO in quirks else message.opaque.get(request.endpoint.display_url, {})
             encoded.append(encode_assistant(message, opaque))
         elif previous["role"] == "user":  # Many chat templates refuse two turns of one role in a row.
             previous["content"] = _join_contents(previous["content"], _user_content(message))
@@ -131,9 +131,9 @@ def _encode_call(call: ToolCall) -> Json:
 
 
 class OpenAiDecoder:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: PartialReply) -> None:
         self._draft = draft
-        self._fragments = Fragments(draft)
+        self._fragments = CallAssembler(draft)
         self._counts: dict[str, int] = {}
         self._details: list[tuple[Json, dict[str, list[str]]]] = []
         """OpenRouter's reasoning blocks, each with the pieces of its text fields."""

@@ -18,7 +18,7 @@ from lca_core.protocol.errors import LcaError, SettingsError, StorageError, desc
 from lca_core.protocol.messages import Json
 
 
-def carry_out(plan: InstallPlan, progress: Progress, root: Path, editor: Json | None = None) -> tuple[str, list[str]]:
+def run_plan(plan: InstallPlan, progress: Progress, root: Path, editor: Json | None = None) -> tuple[str, list[str]]:
     """Return a line that says what is ready, and any warnings. `root` and `editor` are as for `layers.load`."""
     source = plan.source
     with _setup_lock():

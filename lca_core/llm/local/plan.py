@@ -42,7 +42,7 @@ class InstallPlan:
             needed += llama_cpp.DISK_BYTES
         return needed
 
-    def lines(self) -> list[str]:
+    def describe(self) -> list[str]:
         source = self.source
         lines = [f"Model:    {source.name}, with a context of up to {self.context:,} tokens"]
         if self.download_bytes:
@@ -71,7 +71,7 @@ class InstallPlan:
         return lines
 
 
-def make(wanted: str, root: Path, context: int | None = None) -> InstallPlan:
+def make_plan(wanted: str, root: Path, context: int | None = None) -> InstallPlan:
     """Plan for the model `wanted`, or else the installed one, or else the default. Nothing is downloaded yet."""
     if context is not None and context < _MIN_CONTEXT:
         raise UsageError(f"A context of {context} tokens is too small.", f"Give at least {_MIN_CONTEXT}.")

@@ -9,7 +9,7 @@ from typing import Any
 from lca_core.config.nesting import MAX_DEPTH
 from lca_core.llm.parsing import formats, literals
 from lca_core.llm.parsing.draft import CUT_OFF, PartialCall
-from lca_core.llm.parsing.literals import Malformed, TruncatedError, skip_pattern, skip_space
+from lca_core.llm.parsing.literals import MalformedError, TruncatedError, skip_pattern, skip_space
 from lca_core.llm.parsing.offered_tools import OfferedTools
 from lca_core.protocol.messages import ToolCall, new_call_id
 from lca_core.protocol.text import fix_surrogates
@@ -31,7 +31,7 @@ def parse_native_call(partial: PartialCall, tools: OfferedTools, cut_off: bool) 
         values = _parse_pieces(partial.arguments, repair=not cut_off)
         if cut_off and (partial.parsed or not values):
             raise TruncatedError
-    except Malformed as error:
+    except MalformedError as error:
         return [invalid_call(name, error, call_id)]
     if partial.parsed:
         with_next = zip_longest(values, values[1:])
@@ -63,13 +63,13 @@ def build_call(name: str, value: Any, tools: OfferedTools, call_id: str = "", re
                 name = name or tools.resolve_name(str(value.get("name", "")))
                 value = value[key]
         if not isinstance(value, dict | None):
-            raise Malformed("they are not an object")
+            raise MalformedError("they are not an object")
         return ToolCall(call_id or new_call_id(), name, _make_serializable(value or {}, MAX_DEPTH))
-    except Malformed as error:
+    except MalformedError as error:
         return invalid_call(name, error, call_id)
 
 
-def invalid_call(name: str, error: Malformed, call_id: str = "") -> ToolCall:
+def invalid_call(name: str, error: MalformedError, call_id: str = "") -> ToolCall:
     """Return a call that will not run, with a `problem` that tells the model why."""
     if isinstance(error, TruncatedError):
         problem = CUT_OFF
@@ -90,7 +90,7 @@ def _parse_pieces(pieces: list[str], repair: bool) -> list[Any]:
     """Parse the joined pieces. If that fails, parse the last piece alone, provided that it repeats those before it."""
     try:
         return _parse_values("".join(pieces), repair)
-    except Malformed:
+    except MalformedError:
         pieces = [piece for piece in pieces if piece.strip() != "{}"]
         if not repair or len(pieces) < 2:
             raise
@@ -113,10 +113,12 @@ def _parse_values(text: str, repair: bool) -> list[Any]:
         position = skip_pattern(_BETWEEN_VALUES, text, position)
         has_stray_text = position < len(text) and text[position] != "{"
         if has_stray_text and value not in ({}, None, ""):
-            raise Malformed(f"unexpected {text[position : position + literals.MAX_SNIPPET_LENGTH]!r} after their end")
+            raise MalformedError(
+                f"unexpected {text[position : position + literals.MAX_SNIPPET_LENGTH]!r} after their end"
+            )
         if value not in ({}, [], None, ""):
             values.append(value)
-    raise Malformed("there are too many of them")
+    raise MalformedError("there are too many of them")
 
 
 def _is_earlier_state(value: Any, later: Any, depth: int) -> bool:
@@ -150,9 +152,9 @@ def _find_wrapper_key(name: str, value: Any, tools: OfferedTools) -> str:
 
 
 def _make_serializable(value: Any, depth: int) -> Any:
-    """Replace lone surrogates and infinities, which JSON cannot store. Raises Malformed if the value is too deep."""
+    """Replace lone surrogates and infinities, which JSON cannot store. Raises MalformedError if nested too deep."""
     if not depth:
-        raise Malformed(literals.TOO_DEEP)
+        raise MalformedError(literals.TOO_DEEP)
     if isinstance(value, dict):
         return {fix_surrogates(key): _make_serializable(item, depth - 1) for key, item in value.items()}
     if isinstance(value, list):

@@ -30,7 +30,7 @@ class PartialCall:
 
 
 @dataclass(eq=False, slots=True)
-class Draft:
+class PartialReply:
     on_text: Callable[[str], None]
     on_reasoning: Callable[[str], None]
     calls: list[PartialCall] = field(default_factory=list)

@@ -2,15 +2,15 @@
 
 import json
 
-from lca_core.llm.parsing.draft import Draft, PartialCall
+from lca_core.llm.parsing.draft import PartialCall, PartialReply
 from lca_core.llm.parsing.offered_tools import MAX_NAME_LENGTH
 from lca_core.protocol.messages import Json
 
 
-class Fragments:
+class CallAssembler:
     """Assembles the calls of a draft from fragments in OpenAI's format."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: PartialReply) -> None:
         self._draft = draft
         self._by_index: dict[str, PartialCall] = {}
         self._by_id: dict[str, PartialCall] = {}

@@ -29,16 +29,16 @@ _JSON_ESCAPES = _COMMON_ESCAPES | {"/": "/"}
 _PYTHON_ESCAPES = _COMMON_ESCAPES | {"'": "'"}
 
 
-class Malformed(ValueError):
+class MalformedError(ValueError):
     """The text cannot be parsed. The message becomes part of the correction that is sent to the model."""
 
 
-class TruncatedError(Malformed):
+class TruncatedError(MalformedError):
     """The text ends inside the value."""
 
 
 def read(text: str, start: int = 0, repair: bool = True) -> tuple[Any, int]:
-    """Return the value that begins at `start`, and the offset of its end. Raises Malformed.
+    """Return the value that begins at `start`, and the offset of its end. Raises MalformedError.
 
     Without `repair`, anything that is not JSON counts as truncated.
     """
@@ -50,12 +50,12 @@ def read(text: str, start: int = 0, repair: bool = True) -> tuple[Any, int]:
         parser = _LenientParser(text, start, is_python=False)
         return parser.read_value(MAX_DEPTH), parser.position
     if is_deeper(value, MAX_DEPTH):
-        raise Malformed(TOO_DEEP)
+        raise MalformedError(TOO_DEEP)
     return value, end
 
 
 def read_keywords(text: str, start: int) -> tuple[Json, int]:
-    """Return the arguments of the `(key=value, ...)` at `start`, and the offset of its end. Raises Malformed."""
+    """Return the arguments of the `(key=value, ...)` at `start`, and the offset of its end. Raises MalformedError."""
     parser = _LenientParser(text, start + 1, is_python=True)
     return parser.read_pairs(")", MAX_DEPTH), parser.position
 
@@ -79,7 +79,7 @@ class _LenientParser:
 
     def read_value(self, depth: int) -> Any:
         if not depth:
-            raise Malformed(TOO_DEEP)
+            raise MalformedError(TOO_DEEP)
         if self._accept("{"):
             return self.read_pairs("}", depth - 1)
         if self._accept("["):
@@ -94,7 +94,7 @@ class _LenientParser:
             return _CONSTANTS[word]
         if _NUMBER.fullmatch(word):
             return json.loads(word)
-        raise Malformed(f"{word[:_MAX_QUOTED_WORD_LENGTH]} needs quotes")
+        raise MalformedError(f"{word[:_MAX_QUOTED_WORD_LENGTH]} needs quotes")
 
     def read_pairs(self, closer: str, depth: int) -> Json:
         pairs: Json = {}
@@ -112,7 +112,7 @@ class _LenientParser:
                 raise self._unexpected_text()
             value = self.read_value(depth)
             if pairs.setdefault(key, value) != value:
-                raise Malformed(f"{key[:_MAX_QUOTED_WORD_LENGTH]} is given twice")
+                raise MalformedError(f"{key[:_MAX_QUOTED_WORD_LENGTH]} is given twice")
             self._expect_comma_or(closer)
         return pairs
 
@@ -137,8 +137,8 @@ class _LenientParser:
         if not self._accept(",") and self._text[self.position] != closer:
             raise self._unexpected_text()
 
-    def _unexpected_text(self) -> Malformed:
-        return Malformed(f"unexpected {self._text[self.position : self.position + MAX_SNIPPET_LENGTH]!r}")
+    def _unexpected_text(self) -> MalformedError:
+        return MalformedError(f"unexpected {self._text[self.position : self.position + MAX_SNIPPET_LENGTH]!r}")
 
     def _read_word(self) -> str:
         word = _WORD.match(self._text, self.position)
@@ -179,7 +179,7 @@ class _LenientParser:
 def _unescape(body: str, quote: str, is_python: bool) -> str:
     """Decode the escapes of a string. An unknown escape keeps its backslash.
 
-    Raises Malformed if there are both known and unknown escapes, as in C:\\new\\dir, since either could be the mistake.
+    Raises MalformedError if there are both known and unknown escapes, as in C:\\new\\dir, since either may be wrong.
     """
     escapes = _PYTHON_ESCAPES if is_python else _JSON_ESCAPES
     has_known = has_unknown = False
@@ -200,5 +200,5 @@ def _unescape(body: str, quote: str, is_python: bool) -> str:
 
     text = _ESCAPE.sub(decode, body)
     if has_known and has_unknown:
-        raise Malformed("a string has an invalid escape; write each literal backslash as \\\\")
+        raise MalformedError("a string has an invalid escape; write each literal backslash as \\\\")
     return text

@@ -55,7 +55,7 @@ def convert_to_schema_type(text: str, schema: object) -> Any:
     try:
         # Without the space, a word at the end of the text would count as cut off.
         value, end = literals.read(text + " ")
-    except literals.Malformed:
+    except literals.MalformedError:
         return text
     return text if text[end:].strip() else value
 

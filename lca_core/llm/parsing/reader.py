@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from lca_core.llm.parsing import arguments
-from lca_core.llm.parsing.draft import Draft
+from lca_core.llm.parsing.draft import PartialReply
 from lca_core.llm.parsing.offered_tools import OfferedTools
 from lca_core.llm.parsing.reply_parts import ReplyParts
 from lca_core.llm.parsing.scanner import MarkupScanner
@@ -20,7 +20,7 @@ class ParsedReply:
     """Some of what was passed on as text was reasoning, so the reply must be drawn again from the message."""
 
 
-class Reader:
+class ReplyReader:
     """Reads one reply. Give `draft` to a decoder, then call `finish` once, which may pass on more text."""
 
     def __init__(
@@ -31,7 +31,7 @@ class Reader:
         self._scanner = MarkupScanner(self._tools, self._parts, has_native_calls=lambda: bool(self.draft.calls))
         self._text = _SurrogateJoiner(self._scanner.feed)
         self._reasoning = _SurrogateJoiner(self._parts.add_reasoning)
-        self.draft: Draft = Draft(self._text.add, self._reasoning.add, offered=self._tools.by_name)
+        self.draft: PartialReply = PartialReply(self._text.add, self._reasoning.add, offered=self._tools.by_name)
 
     def finish(self) -> ParsedReply:
         self._reasoning.finish()

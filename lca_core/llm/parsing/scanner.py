@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from lca_core.llm.parsing import arguments
 from lca_core.llm.parsing.formats import Markup, MarkupKind, Placement
-from lca_core.llm.parsing.literals import Malformed, TruncatedError, skip_space
+from lca_core.llm.parsing.literals import MalformedError, TruncatedError, skip_space
 from lca_core.llm.parsing.markers import MarkupMatch, markers
 from lca_core.llm.parsing.offered_tools import OfferedTools
 from lca_core.llm.parsing.reply_parts import ReplyParts
@@ -165,7 +165,7 @@ class MarkupScanner:
 
         try:
             raw_calls, end = text_calls.read_calls(text, match, self._tools, in_fence="```" in text[start : match.end])
-        except Malformed as error:
+        except MalformedError as error:
             return self._reject_call(text, match, error), self._find_end_of_broken_call(text, match)
         if not match.markup.explicit and not all(self._tools.has_tool(name) for name, _ in raw_calls):
             return [], end
@@ -173,7 +173,7 @@ class MarkupScanner:
             return [], end
         return [arguments.build_call(name, value, self._tools) for name, value in raw_calls[: arguments.MAX_CALLS]], end
 
-    def _reject_call(self, text: str, match: MarkupMatch, error: Malformed) -> list[ToolCall]:
+    def _reject_call(self, text: str, match: MarkupMatch, error: MalformedError) -> list[ToolCall]:
         """Return an invalid call for markup that cannot be read, or nothing if it was not meant as a call."""
         from lca_core.llm.parsing import text_calls
 

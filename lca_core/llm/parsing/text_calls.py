@@ -5,7 +5,7 @@ from typing import Any
 
 from lca_core.llm.parsing import formats, literals
 from lca_core.llm.parsing.formats import ElementSyntax
-from lca_core.llm.parsing.literals import Malformed, TruncatedError, skip_pattern, skip_space
+from lca_core.llm.parsing.literals import MalformedError, TruncatedError, skip_pattern, skip_space
 from lca_core.llm.parsing.markers import MarkupMatch, markers
 from lca_core.llm.parsing.offered_tools import OfferedTools, convert_to_schema_type
 from lca_core.protocol.messages import Json
@@ -32,7 +32,7 @@ _NAME_FIELD = re.compile(rf"""["']?(?:{"|".join(formats.NAME_KEYS)})["']?\s*:\s*
 
 
 def read_calls(text: str, match: MarkupMatch, tools: OfferedTools, in_fence: bool) -> tuple[list[RawCall], int]:
-    """Return the calls that follow `match`, and the offset at which their markup ends. Raises Malformed.
+    """Return the calls that follow `match`, and the offset at which their markup ends. Raises MalformedError.
 
     `in_fence` is true if the matched text opened a code fence.
     """
@@ -69,7 +69,7 @@ def has_body(text: str, match: MarkupMatch) -> bool:
 
 
 def _skip_closers(text: str, start: int) -> int:
-    """Return the offset after the closing tags of a call. Raises Malformed if the call seems to end again later.
+    """Return the offset after the closing tags of a call. Raises MalformedError if the call seems to end again later.
 
     That happens when an unescaped quote or tag in a value made the call appear to end early.
     """
@@ -78,7 +78,7 @@ def _skip_closers(text: str, start: int) -> int:
     next_marker = markers(with_tools=True).find_next(text, end)
     if stray := stray_pattern.search(text, end, next_marker):
         snippet = text[end : stray.end()][: literals.MAX_SNIPPET_LENGTH]
-        raise Malformed(f"unexpected {snippet!r} after their end")
+        raise MalformedError(f"unexpected {snippet!r} after their end")
     return end
 
 
@@ -105,7 +105,7 @@ def _read_elements(text: str, position: int, syntax: ElementSyntax, properties: 
             value = _strip_line_breaks(value)
         key = element["key"]
         if key in arguments:
-            raise Malformed(f"{key} is given twice")
+            raise MalformedError(f"{key} is given twice")
         string_attribute = element.groupdict().get("string") or ""
         schema = properties.get(key) or _SCHEMA_BY_STRING_ATTRIBUTE.get(string_attribute)
         arguments[key] = convert_to_schema_type(value, schema)
@@ -135,7 +135,7 @@ def _find_element_end(text: str, start: int, syntax: ElementSyntax) -> tuple[int
                 return tag.start(), next_tag
     closers = list(_CALL_CLOSER.finditer(text, start))
     if closers and closers[-1].end() == len(text.rstrip()):
-        raise Malformed("a parameter is not closed")
+        raise MalformedError("a parameter is not closed")
     raise TruncatedError
 
 
@@ -157,7 +157,7 @@ def _read_json_calls(text: str, position: int, explicit: bool) -> tuple[list[Raw
 def _split_name_and_arguments(item: Any, explicit: bool) -> RawCall:
     """Interpret a JSON object as a call. Only in explicit markup may the arguments stand beside the name."""
     if not isinstance(item, dict):
-        raise Malformed("the call is not an object")
+        raise MalformedError("the call is not an object")
     if isinstance(item.get("function"), dict):
         item = item["function"]
     name_key = next((key for key in formats.NAME_KEYS if isinstance(item.get(key), str)), "")
@@ -167,7 +167,7 @@ def _split_name_and_arguments(item: Any, explicit: bool) -> RawCall:
     if arguments_key and rest.keys() - _METADATA_KEYS == {arguments_key}:
         return name, rest[arguments_key]
     if arguments_key in ("arguments", "parameters") or not explicit:
-        raise Malformed('a call has a "name", its "arguments" and nothing else')
+        raise MalformedError('a call has a "name", its "arguments" and nothing else')
     return name, rest
 
 
@@ -191,4 +191,4 @@ def _read_python_calls(text: str, position: int) -> tuple[list[RawCall], int]:
         return calls, position + 1
     if text.find("]", position) < 0:
         raise TruncatedError
-    raise Malformed("this is no list of calls")
+    raise MalformedError("this is no list of calls")

@@ -15,7 +15,7 @@ from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import SettingsError, UsageError
 from lca_core.protocol.events import Emit, Notice, Waiting
 from lca_core.protocol.messages import Json
-from lca_core.storage.log import Log
+from lca_core.storage.log import LogFile
 from lca_core.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class McpHub:
         """`variables` are the user's environment variables. They are read anew each time that a server starts."""
         self.tools: tuple[Tool[Any], ...] = ()
         """Only `refresh` changes it, so that a model's prompt cache holds through a turn."""
-        self.guests: Json = {}
+        self.frontend_servers: Json = {}
         """A front end's own servers, in the format of `mcpServers`, for the next `configure`. The settings win."""
         self._guard = guard
         self._sandbox = sandbox
@@ -57,7 +57,7 @@ class McpHub:
     def configure(self, settings: Settings) -> None:
         """Start, restart or stop, in the background, each server whose entry has changed."""
         previous = self._raw_configs
-        self._raw_configs = dict(sorted((self.guests | settings.mcp_servers).items()))
+        self._raw_configs = dict(sorted((self.frontend_servers | settings.mcp_servers).items()))
         if self._raw_configs:
             self._services.launcher.settings = settings
         for name in previous.keys() - self._raw_configs.keys():
@@ -84,7 +84,7 @@ class McpHub:
 
             self.tools += (build_resource_tool(with_resources),)
 
-    async def settle(self, seconds: float = _STARTUP_WAIT_SECONDS) -> None:
+    async def wait_until_idle(self, seconds: float = _STARTUP_WAIT_SECONDS) -> None:
         """Wait for the servers that are connecting, until each has had `seconds`."""
         for server in self._configured_servers:
             await server.wait_until_idle(seconds)
@@ -144,7 +144,7 @@ class McpHub:
         from lca_core.tools.mcp.server import McpServices
 
         launcher = McpLauncher(self._guard, self._sandbox, self._variables, Settings.model_validate({}))
-        return McpServices(launcher, self._redactor, Log(self._redactor.redact), self._emit)
+        return McpServices(launcher, self._redactor, LogFile(self._redactor.redact), self._emit)
 
     @property
     def _configured_servers(self) -> list[McpServer]:
@@ -179,7 +179,7 @@ class McpHub:
 
         timer = asyncio.get_running_loop().call_later(_SILENT_WAIT_SECONDS, emit_waiting)
         try:
-            await self.settle()
+            await self.wait_until_idle()
         finally:
             timer.cancel()
         for server in self._configured_servers:

@@ -15,7 +15,7 @@ from pathlib import Path
 from lca_core.config.home import private_folder
 from lca_core.config.schema import Settings
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.sandbox.backends.selftest import ESSENTIAL
+from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES
 from lca_core.environment.sandbox.rules import Launch
 from lca_core.environment.sandbox.sandbox import Access, Sandbox, SandboxJob
 from lca_core.tools.mcp.catalog import McpServerError
@@ -70,7 +70,7 @@ class McpLauncher:
         sandbox_settings = self.settings.sandbox.model_copy(update={"mode": "auto"})
         settings = self.settings.model_copy(update={"sandbox": sandbox_settings})
         report = await self.sandbox.report(settings)
-        if not report.backend or not report.holds >= ESSENTIAL:
+        if not report.backend or not report.guarantees >= ESSENTIAL_GUARANTEES:
             raise McpServerError("it asks for the sandbox, which does not work here (`lca doctor` says why)")
         argv = ["/bin/sh", "-c", _CHANGE_DIRECTORY_SCRIPT, "sh", config.cwd, *argv]
         access = Access(network=config.network)
@@ -79,7 +79,7 @@ class McpLauncher:
     def _search_path(self) -> str:
         """Return the user's PATH without relative folders, and without those in the project."""
         folders = [folder for folder in os.get_exec_path(self.variables) if os.path.isabs(folder)]
-        if not self.guard.holds_home:
+        if not self.guard.contains_home:
             folders = [folder for folder in folders if not self._is_in_project(folder)]
         return os.pathsep.join(folders) or "/usr/bin"
 

@@ -16,7 +16,7 @@ from lca_core.protocol.errors import LcaError, describe_error
 from lca_core.protocol.events import Emit, Notice
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import fix_surrogates
-from lca_core.storage.log import Log
+from lca_core.storage.log import LogFile
 from lca_core.tools.mcp.catalog import ConnectionLostError, McpCatalog, McpServerError, NoAnswerError
 from lca_core.tools.mcp.launch import McpLauncher
 from lca_core.tools.mcp.process import McpProcess, run_process
@@ -44,7 +44,7 @@ class McpServices:
 
     launcher: McpLauncher
     redactor: Redactor
-    log: Log
+    log: LogFile
     emit: Emit
 
 
@@ -205,7 +205,7 @@ class McpServer:
         except (LcaError, OSError) as error:
             return describe_error(error)
         except Exception as error:
-            self._services.log.crash(error)
+            self._services.log.write_exception(error)
             return f"LCA ran into a fault of its own ({error!r})"
         return "it ended"
 

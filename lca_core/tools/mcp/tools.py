@@ -101,7 +101,7 @@ def _build_tool(server: McpServer, name: str, description: str, schema: Simplifi
 
         return Action(
             run=run,
-            detail=for_approval(arguments.values),
+            detail=format_for_approval(arguments.values),
             danger=danger,
             # With the config, so that another program under the same name needs a new approval.
             grant=Grant(GrantScope.TOOL, (server.name, name, server.config)),
@@ -123,7 +123,7 @@ async def _call_tool(
     server: McpServer, name: str, arguments: Json, context: ToolContext, tracker: ChangeTracker
 ) -> ToolOutcome:
     try:
-        async with tracker.recorded(context.sandbox.watch):
+        async with tracker.track(context.sandbox.snapshot_protected_files):
             result = await server.request(lambda connection: connection.call_tool(name, arguments))
     except (ConnectionLostError, NoAnswerError) as error:
         return ToolOutcome(f"The server failed: {error}. {_UNKNOWN_EFFECT_NOTE}", error.message, ok=False)
@@ -136,7 +136,7 @@ async def _call_tool(
     return ToolOutcome(text or "It gave no output.", counted(len(text.splitlines()), "line"))
 
 
-def for_approval(arguments: Json) -> str:
+def format_for_approval(arguments: Json) -> str:
     """Format all that a server would be sent, with invisible characters escaped.
 
     Raises ToolError if it holds a secret's placeholder.
@@ -168,7 +168,7 @@ def build_resource_tool(servers: dict[str, McpServer]) -> Tool[ReadResource]:
         # The model chooses the URI and the server receives it, so this needs approval.
         return Action(
             run=run,
-            detail=for_approval({"uri": arguments.uri}),
+            detail=format_for_approval({"uri": arguments.uri}),
             grant=Grant(GrantScope.RESOURCES, (server.name, server.config)),
             outcome_if_stopped=lambda: ToolOutcome("The user stopped the call.", "stopped"),
         )

@@ -6,7 +6,7 @@ from typing import Literal
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.turn_summary import TurnSummary
 from lca_core.environment.checkpoints.history import CheckpointHistory
-from lca_core.environment.checkpoints.recorder import Edit
+from lca_core.environment.checkpoints.recorder import FileEdit
 from lca_core.environment.files.diffs import unified
 from lca_core.environment.files.revision import with_line_endings
 from lca_core.environment.files.text import TextFile, decode
@@ -15,7 +15,7 @@ from lca_core.protocol.errors import LcaError
 from lca_core.protocol.events import ChangedFile, ToolEnded, ToolStarted, ToolStatus
 from lca_core.protocol.text import counted
 from lca_core.tools.apply import redacted_diff
-from lca_core.tools.edit import danger_of
+from lca_core.tools.edit import protected_path_warning
 from lca_core.tools.tool import ToolOutcome
 from lca_core.workflows.composer.stage import Stage
 
@@ -60,7 +60,7 @@ async def review_and_apply(runtime: Runtime, summary: TurnSummary, stage: Stage,
     return problem
 
 
-async def _decide(runtime: Runtime, edits: list[Edit], cards: list[ToolStarted], warning: str) -> list[Decision]:
+async def _decide(runtime: Runtime, edits: list[FileEdit], cards: list[ToolStarted], warning: str) -> list[Decision]:
     """Return a decision for each file, or only the first denial."""
     warnings = (warning,) if warning else ()
     approvals = []
@@ -86,10 +86,10 @@ async def _decide(runtime: Runtime, edits: list[Edit], cards: list[ToolStarted],
             question.cancel()
 
 
-def _approval(runtime: Runtime, edit: Edit, card: ToolStarted, notes: tuple[str, ...]) -> Approval:
+def _approval(runtime: Runtime, edit: FileEdit, card: ToolStarted, notes: tuple[str, ...]) -> Approval:
     before = None if edit.before is None else _text(edit.before).plain
     diff = Diff(edit.name, before, _text(edit.after).plain)
-    danger = danger_of(runtime.workspace, [runtime.workspace.root / edit.name])
+    danger = protected_path_warning(runtime.workspace, [runtime.workspace.root / edit.name])
     return Approval(card.id, "delete" if edit.after is None else "write", card.title, "", diff, notes, danger)
 
 
@@ -103,17 +103,19 @@ def _join(approvals: list[Approval], warnings: tuple[str, ...]) -> Approval:
     )
 
 
-def _revise(edit: Edit, revision: Diff | None) -> Edit:
+def _revise(edit: FileEdit, revision: Diff | None) -> FileEdit:
     if not revision or (edit.after is None and not revision.after.strip()):
         return edit
     file = _text(edit.before)
     proposed = _text(edit.after).text
     base = file.text if revision.before is None else with_line_endings(file.text, proposed, revision.before)
     before = edit.before if revision.before is None else file.encode(base)
-    return Edit(edit.name, before, file.encode(with_line_endings(base, proposed, revision.after)))
+    return FileEdit(edit.name, before, file.encode(with_line_endings(base, proposed, revision.after)))
 
 
-async def _end_card(runtime: Runtime, summary: TurnSummary, edit: Edit, card: ToolStarted, status: ToolStatus) -> None:
+async def _end_card(
+    runtime: Runtime, summary: TurnSummary, edit: FileEdit, card: ToolStarted, status: ToolStatus
+) -> None:
     conversation = runtime.conversation
     diff = await redacted_diff(conversation.redactor, edit.name, _text(edit.before).plain, _text(edit.after).plain)
     result = "applied" if status == "ok" else "not applied"
@@ -123,7 +125,7 @@ async def _end_card(runtime: Runtime, summary: TurnSummary, edit: Edit, card: To
     conversation.audit("tool_result", call=card.id, status=status, summary=result, files=[edit.name])
 
 
-def _change(edit: Edit) -> Literal["created", "deleted", "edited"]:
+def _change(edit: FileEdit) -> Literal["created", "deleted", "edited"]:
     if edit.before is None:
         return "created"
     return "deleted" if edit.after is None else "edited"

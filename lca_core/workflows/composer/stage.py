@@ -14,9 +14,9 @@ from lca_core.agent.runtime import Runtime
 from lca_core.agent.toolset import ToolSource
 from lca_core.config.schema import Settings
 from lca_core.environment.checkpoints import trial
-from lca_core.environment.checkpoints.recorder import Edit
+from lca_core.environment.checkpoints.recorder import FileEdit
 from lca_core.environment.files import protected
-from lca_core.environment.files.workspace import Snapshot, Workspace
+from lca_core.environment.files.workspace import FileSnapshot, Workspace
 from lca_core.protocol.editor import Editor
 from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.protocol.events import ChangedFile, Emit, Notice
@@ -38,8 +38,8 @@ class Stage:
         self._on_change = on_change
 
     @property
-    def edits(self) -> list[Edit]:
-        return [Edit(name, _bytes(file.before), _bytes(file.after)) for name, file in sorted(self._files.items())]
+    def edits(self) -> list[FileEdit]:
+        return [FileEdit(name, _bytes(file.before), _bytes(file.after)) for name, file in sorted(self._files.items())]
 
     def holds(self, name: str) -> bool:
         return name in self._files
@@ -118,7 +118,7 @@ class Stage:
         """
         root = self.real.root
         began = time.time()
-        edits = [edit for edit in self.edits if not protected.first_that_runs_later(root, [root / edit.name])]
+        edits = [edit for edit in self.edits if not protected.first_protected_path(root, [root / edit.name])]
         tried = trial.begin(self.real.recorder, edits)
         try:
             yield
@@ -180,24 +180,24 @@ class _StagedWorkspace(Workspace):
         super().__init__(stage.real.root, _StagingEditor(stage), stage.real._seen, over=stage.real)
         self._stage = stage
 
-    async def snapshot(self, name: str) -> Snapshot:
+    async def snapshot(self, name: str) -> FileSnapshot:
         path = self.guard.resolve(name)
         relative = self.guard.relative(path)
         if not self._stage.holds(relative):
             real = await self._stage.real.snapshot(name)
             if not self._stage.holds(relative):
                 return real
-        return Snapshot(name, path, self._stage.text(relative), None)
+        return FileSnapshot(name, path, self._stage.text(relative), None)
 
     async def unsaved(self) -> dict[Path, bytes]:
         staged = {self.root / edit.name: edit.after or b"" for edit in self._stage.edits}
         return await self._stage.real.unsaved() | staged
 
-    def check_writable(self, snapshot: Snapshot) -> None:
+    def check_writable(self, snapshot: FileSnapshot) -> None:
         if os.path.exists(snapshot.path):
             super().check_writable(snapshot)
 
-    async def _commit(self, now: Snapshot, data: bytes) -> bool:
+    async def _commit(self, now: FileSnapshot, data: bytes) -> bool:
         self._stage.put(self.guard.relative(now.path), now.data, data)
         return True
 

@@ -7,7 +7,7 @@ from itertools import islice
 from lca_core.agent import prompt, replies
 from lca_core.agent.runtime import Runtime
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.files.walk import any_glob, walk
+from lca_core.environment.files.walk import any_glob_matcher, walk
 from lca_core.index import excerpts
 from lca_core.llm.model import Reply
 from lca_core.llm.request import RequestSpec
@@ -79,7 +79,7 @@ async def _describe_project(runtime: Runtime, task: str, limit: int) -> str:
     """List the files, and quote the code that fits the task, since the model has no tools while it plans."""
     workspace = runtime.workspace
     privacy = runtime.router.privacy_rules(runtime.mode.task)
-    is_withheld = any_glob(privacy.withheld)
+    is_withheld = any_glob_matcher(privacy.withheld)
     entries = walk(workspace.guard, workspace.root, True)
     files = (entry.name for entry in entries if not entry.is_folder and not is_withheld(entry.name))
     names = await asyncio.to_thread(lambda: list(islice(files, _MAX_FILE_NAMES + 1)))

@@ -25,7 +25,7 @@ def replace_plan(runtime: Runtime, text: str) -> StoredPlan:
     if len(text) > MAX_BYTES:
         raise UsageError(f"A plan has at most {MAX_BYTES // 1024} KiB.")
     stored = load_plan(runtime)
-    document = yaml_file.mapping(text, "The plan")
+    document = yaml_file.parse_mapping(text, "The plan")
     try:
         plan = TaskPlan.for_project(document.value or {}, runtime.workspace.guard)
     except SchemaError as error:

@@ -83,7 +83,7 @@ def _read_spawn(reply: str, start: int) -> tuple[object, int]:
     """Return the JSON value at `start`, or None, and where the directive ends."""
     try:
         value, end = literals.read(reply, start)
-    except literals.Malformed:
+    except literals.MalformedError:
         value = None
         line_end = reply.find("\n", start)
         end = len(reply) if line_end < 0 else line_end + 1

@@ -52,7 +52,7 @@ class MemberResult:
 def model_target(chat: Runtime, model: str) -> Target:
     """Read a member's `model`. One without a provider is a model of the chat's provider."""
     providers = chat.config.providers
-    target = providers.target(model)
+    target = providers.parse_target(model)
     route = chat.router.known_route(chat.mode.task)
     chat_provider = route.target.provider if route else ""
     return Target(provider=target.provider or chat_provider or providers.main, model=target.model)

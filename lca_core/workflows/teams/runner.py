@@ -113,7 +113,7 @@ class TeamRunner(Scheduler):
         budget = MemberBudget(self.run, member, self._chat.conversation.record)
         budget.check()
         journal = self.run.journal(member)
-        if not journal.stored:
+        if not journal.is_stored:
             journal.create()
         spec = SubagentSpec(
             name=member.spec.title,

@@ -14,12 +14,12 @@ from pydantic import Field
 
 from lca_core.config.home import lca_home, private_folder, write_private
 from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
-from lca_core.disk import BINARY, try_lock
+from lca_core.disk import O_BINARY, try_lock
 from lca_core.protocol.errors import LcaError, StorageError, UsageError, describe_error
 from lca_core.protocol.events import AgentState, AgentStatus, Team
 from lca_core.protocol.text import fix_surrogates
 from lca_core.storage.journal import Journal
-from lca_core.storage.records import Header
+from lca_core.storage.records import SessionHeader
 from lca_core.workflows.teams.graph import Graph, Node, NodeState
 from lca_core.workflows.teams.spec import ExecutionSpec, MemberSpec
 from lca_core.workflows.validation import LenientModel
@@ -134,7 +134,7 @@ class TeamRun(LenientModel):
         """Open an agent's conversation. It has no file until the agent has started."""
         name = f"{self.id}-{self.members.index(member) + 1}"
         folder = ("runs", self.id)
-        journal = Journal(Header(name, self.root), folder)
+        journal = Journal(SessionHeader(name, self.root), folder)
         return Journal.read(name, folder) if journal.path.exists() else journal
 
     def as_event(self) -> Team:
@@ -186,7 +186,7 @@ def prune_runs() -> None:
 def lock_run(run_id: str, tries: int = _LOCK_TRIES) -> Iterator[None]:
     """Be the one chat that works on a run. Another process that only looks holds the lock for a moment."""
     try:
-        descriptor = os.open(private_folder("runs", run_id) / "lock", os.O_RDWR | os.O_CREAT | BINARY, 0o600)
+        descriptor = os.open(private_folder("runs", run_id) / "lock", os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
     except OSError as error:
         raise StorageError(f"Cannot lock {_folder(run_id)}: {describe_error(error)}.", "Check the disk.") from error
     try:

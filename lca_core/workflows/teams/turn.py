@@ -10,7 +10,7 @@ from lca_core.protocol.errors import LcaError, StorageError, UsageError
 from lca_core.protocol.events import EndReason, Notice
 from lca_core.protocol.messages import Image, UserMessage, text_with_attachments
 from lca_core.protocol.text import counted
-from lca_core.storage.journal import new_id
+from lca_core.storage.journal import new_session_id
 from lca_core.workflows.composer.review import review_and_apply
 from lca_core.workflows.composer.stage import Stage
 from lca_core.workflows.fix_tests import find_test_command
@@ -39,8 +39,8 @@ def load_team(chat: Runtime, name: str) -> TeamFile:
         target = model_target(chat, member.model)
         chat_endpoint = chat.router.endpoint(route) if route else None
         endpoint = chat.config.providers.endpoint(target.provider, target.model)
-        is_chats_cloud = chat_endpoint and chat_endpoint.name == endpoint.name and not chat_endpoint.private
-        if not endpoint.private and not is_chats_cloud:
+        is_chats_cloud = chat_endpoint and chat_endpoint.name == endpoint.name and not chat_endpoint.is_private
+        if not endpoint.is_private and not is_chats_cloud:
             reason = f"a project's team cannot send code to {endpoint.title}, a cloud that this chat does not use"
             error = file.locate(SchemaError(reason, "agents", index, "model"))
             raise UsageError(error.message, "To allow it, move the file to ~/.lca/teams/.")
@@ -73,7 +73,7 @@ class TeamTurn:
         graph = dependencies.build_graph(members)
         self._warn_of_missing_tools(members)
         run = TeamRun(
-            id=new_id(),
+            id=new_session_id(),
             root=str(self._chat.environment.root),
             team=file.name,
             task=task.text,

@@ -27,17 +27,17 @@ class ReferenceRig(Editor):
         redactor = Redactor()
         mcp = McpHub(workspace.guard, Sandbox(workspace.guard, find_shell(), redactor), redactor, lambda _: None)
         self.indexes = Indexes()
-        self.scope = references.Scope(
+        self.scope = references.ReferenceScope(
             workspace, Focus(), from_flat({}), redactor, mcp, [], self.audit, 50_000, self.codebase, os.environ
         )
 
     def codebase(self):
-        return self.indexes.of(self.scope.workspace.root, Providers(self.scope.settings, {}))
+        return self.indexes.get(self.scope.workspace.root, Providers(self.scope.settings, {}))
 
     def audit(self, kind, **facts):
         self.audited.append(kind)
 
-    def note_seen(self, path, digest):
+    def mark_seen(self, path, digest):
         self.noted[os.path.basename(path)] = digest
 
     async def buffer(self, path):

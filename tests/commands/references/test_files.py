@@ -69,7 +69,7 @@ async def test_unsaved_text_counts_and_only_whole_files_are_seen(rig, refs):
     assert (a.text, a.summary, a.language, fresh.text) == ("new\n", "1 line, unsaved", "python", "unwritten\n")
     assert refs.noted.keys() == {"a.py", "fresh.py"}
     assert refs.audited == ["reference"] * 3
-    assert (await references.file("b.py", refs.scope)).text == "1\n2\n"
+    assert (await references.attach_file("b.py", refs.scope)).text == "1\n2\n"
 
 
 async def test_a_range_or_a_selection_is_redacted_as_part_of_its_file(rig, refs):

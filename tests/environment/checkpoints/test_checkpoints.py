@@ -11,7 +11,7 @@ import pytest
 
 from lca_core.environment.checkpoints import pruning
 from lca_core.environment.checkpoints.history import CheckpointHistory
-from lca_core.environment.checkpoints.recorder import Recorder
+from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.checkpoints.store import store_path
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.editor import Editor
@@ -45,7 +45,7 @@ def root(tmp_path, lca_home):
 
 
 def record_turn(root, change):
-    recorder = Recorder(PathGuard(root))
+    recorder = UndoRecorder(PathGuard(root))
     recorder.begin_turn("session", 1, "title")
     recorder.before_command(threading.Event())
     change()
@@ -89,7 +89,7 @@ async def test_history_is_bounded_on_disk_and_keeps_the_newest_and_the_named(roo
 
 
 def test_a_change_in_the_same_clock_tick_as_a_snapshot_is_seen(root):
-    recorder = Recorder(PathGuard(root))
+    recorder = UndoRecorder(PathGuard(root))
     for number in range(30):
         (root / "a").write_text(f"{number:02}a")
         recorder.before_command(threading.Event())

@@ -52,7 +52,7 @@ def rewriting(data):
     assert "".join(rewrite(old, new).split()).lstrip("\ufeff") == "".join(new.split()).lstrip("\ufeff")
     before, after = old.split("\n"), new.split("\n")
     assert diffs.merge(before, after, before) == diffs.merge(before, after, after) == after
-    assert bool(diffs.unified(old, new)) == (diffs.shown_lines(old) != diffs.shown_lines(new))
+    assert bool(diffs.unified(old, new)) == (diffs.diff_lines(old) != diffs.diff_lines(new))
 
 
 @target(

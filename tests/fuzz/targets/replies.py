@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-from lca_core.agent import fences
+from lca_core.agent import code_blocks
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import COMPATIBLE
 from lca_core.llm import parsing
@@ -76,7 +76,7 @@ def assert_storable(message):
     json.dumps([(c.id, c.name, c.arguments, c.problem) for c in message.calls], ensure_ascii=False).encode()
     json.dumps([call.arguments for call in message.calls], allow_nan=False)
     assert not any(call.problem and call.arguments for call in message.calls)
-    contents, _ = records.parse(b"\n" + records.encode_record(records.of_assistant(message)), "any.jsonl")
+    contents, _ = records.parse(b"\n" + records.encode_record(records.assistant_record(message)), "any.jsonl")
     assert [(stored.text, stored.calls) for stored in contents.messages] == [(message.text, message.calls)]
 
 
@@ -168,7 +168,7 @@ def arguments(data):
     try:
         value, end = literals.read(text)
         spelled = json.dumps(value, allow_nan=False)
-    except literals.Malformed:
+    except literals.MalformedError:
         return
     except ValueError:
         assert re.search(r"\d[eE]\+?\d{3}|\d{99}", text)
@@ -178,7 +178,7 @@ def arguments(data):
     # The comma keeps the standard library's parser out of it.
     try:
         assert json.dumps(literals.read(f"[{spelled},]")[0]) == f"[{spelled}]"
-    except literals.Malformed as error:
+    except literals.MalformedError as error:
         assert "nested deeper" in str(error) or re.search(r"\d{99}", text)
 
 
@@ -188,6 +188,6 @@ def arguments(data):
 )
 def fenced_code(data):
     text = text_of(data)
-    assert all(code in text for code in fences.blocks_in(text))
+    assert all(code in text for code in code_blocks.extract_code_blocks(text))
     for name in ("a.py", "a.md"):
-        assert (fences.file_in(text, name, "") or "").rstrip("\n") in text
+        assert (code_blocks.extract_file_text(text, name, "") or "").rstrip("\n") in text

@@ -75,7 +75,7 @@ def yaml_text(data):
         return "" if value in (None, "~", "null", "Null", "NULL") else value
 
     text = text_of(data)
-    if top := attempt(yaml_file.mapping, text, "any", refusal=SettingsError):
+    if top := attempt(yaml_file.parse_mapping, text, "any", refusal=SettingsError):
         json.dumps(top.value, ensure_ascii=False).encode()
         with suppress(yaml.YAMLError):
             assert re.search(r"<<|\t|\xa0|\\u", text) or bare(top.value) == bare(yaml.load(text, yaml.BaseLoader))
@@ -88,7 +88,7 @@ def loaded(name, data):
     except SettingsError as error:
         assert name in error.message
         return
-    json.dumps(report.effective(found), allow_nan=False)
+    json.dumps(report.effective_settings(found), allow_nan=False)
     for server in found.settings.mcp_servers.values():
         attempt(parse_server_config, server, Path.cwd(), {}, refusal=SettingsError)
 

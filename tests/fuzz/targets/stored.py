@@ -30,12 +30,12 @@ def opened(name, data):
     """Whatever opens can be listed, shown and sent on."""
     (private_folder("sessions") / name).write_bytes(data)
     sessions._summary.cache_clear()  # Two inputs may have the same size and time.
-    listed = sessions.listing()
+    listed = sessions.list_summaries()
     if journal := attempt(sessions.open_journal, "any", Path.cwd(), refusal=StorageError):
         assert listed or not data
         contents = journal.contents
-        export.markdown(contents.title, map(events.to_json, contents.shown))
-        json.dumps(events.to_json(contents.spent), allow_nan=False)
+        export.markdown(contents.title, map(events.to_json, contents.shown_events))
+        json.dumps(events.to_json(contents.total_usage), allow_nan=False)
         for made in contents.compactions[-1:]:
             compacted.view(contents.messages, made)
         for message in repair_history(contents.messages):

@@ -81,7 +81,7 @@ def team_file(data):
 @target([PLAN], [*YAML_WORDS, "run", "../", "suggest_write", "path", "command", "\\0", "\\ud800", "\\x85"])
 def plan(data):
     def read(text):
-        return TaskPlan.for_project(yaml_file.mapping(text, "The plan").value or {}, PathGuard(Path.cwd()))
+        return TaskPlan.for_project(yaml_file.parse_mapping(text, "The plan").value or {}, PathGuard(Path.cwd()))
 
     if found := attempt(read, text_of(data), refusal=(SettingsError, SchemaError)):
         assert read(as_yaml(found)) == found

@@ -41,7 +41,7 @@ def test_a_full_disk_is_found_before_any_download(rig, hub, monkeypatch):
     hub.repositories["o/r"] = {"m.gguf": gguf_bytes()}
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1_000_000))
     with pytest.raises(StorageError, match="has 1 MB free"):
-        plan.make("o/r", rig.root)
+        plan.make_plan("o/r", rig.root)
     assert not hub.fetched
 
 

@@ -31,7 +31,7 @@ def programs():
 
 async def connected(chat, **servers):
     chat.serve(**servers)
-    await chat.session.mcp().settle(60)
+    await chat.session.mcp().wait_until_idle(60)
     request = await chat.turn()
     for tool in request.body["tools"]:
         assert_acceptable(tool["function"]["parameters"])

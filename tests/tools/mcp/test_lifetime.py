@@ -67,7 +67,7 @@ async def test_a_changed_list_waits_for_the_next_message(chat):
 
 async def test_a_server_that_announces_a_change_at_every_listing_settles(chat):
     chat.serve(s=local(restless=True))
-    await asyncio.wait_for(chat.session.mcp().settle(float("inf")), 30)
+    await asyncio.wait_for(chat.session.mcp().wait_until_idle(float("inf")), 30)
     assert "calm" in await chat.tool("s__echo", text="calm")
 
 
@@ -136,7 +136,7 @@ async def test_a_server_without_the_handshake_works(chat):
 
 
 async def test_a_front_end_can_bring_its_own_servers(chat):
-    chat.session.mcp().guests = {"guest": local()}
+    chat.session.mcp().frontend_servers = {"guest": local()}
     assert "guest__echo" in (await chat.turn()).tools
 
 
@@ -169,7 +169,7 @@ async def test_a_server_is_started_with_the_variables_that_the_hub_was_given(rig
     hub = McpHub(guard, Sandbox(guard, find_shell(), redactor), redactor, lambda _: None, variables)
     try:
         hub.configure(from_flat({"mcpServers": {"s": {"command": "only-here", "cwd": "~/bin"}}}))
-        await hub.settle(30)
+        await hub.wait_until_idle(30)
         assert f"after printing: given in {program.parent}" in "\n".join(hub.report())
     finally:
         await hub.close()

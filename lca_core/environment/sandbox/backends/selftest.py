@@ -28,14 +28,14 @@ GUARANTEES = {
     "children": "every child ends with its command",
     "loopback": "a command's own loopback works",
 }
-ESSENTIAL = frozenset(("writes", "network", "keys", "sockets"))
+ESSENTIAL_GUARANTEES = frozenset(("writes", "network", "keys", "sockets"))
 _PROBE_SECONDS = 20
 
 
 @dataclass(frozen=True, slots=True)
 class SandboxReport:
     backend: Backend | None
-    holds: frozenset[str] = frozenset()
+    guarantees: frozenset[str] = frozenset()
     """The keys of `GUARANTEES` that the self-test has shown to be true."""
     remarks: tuple[str, ...] = ()
     """Why a better back end is not in use."""
@@ -43,7 +43,7 @@ class SandboxReport:
     @property
     def missing(self) -> list[str]:
         """Describe each guarantee that does not hold."""
-        return [description for name, description in GUARANTEES.items() if name not in self.holds]
+        return [description for name, description in GUARANTEES.items() if name not in self.guarantees]
 
 
 def find_bubblewrap(root: Path, variables: Mapping[str, str] = os.environ) -> str | None:
@@ -56,7 +56,7 @@ def find_bubblewrap(root: Path, variables: Mapping[str, str] = os.environ) -> st
 
 
 @cache
-def best(bubblewrap: str | None) -> SandboxReport:
+def find_best_backend(bubblewrap: str | None) -> SandboxReport:
     """Test the back ends, and report on the first that works. It blocks for a moment, once in a process."""
     remarks = ["bubblewrap is not installed"] if sys.platform == "linux" and not bubblewrap else []
     for backend in _candidates(bubblewrap):

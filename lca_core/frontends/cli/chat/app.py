@@ -35,7 +35,7 @@ _TICK_SECONDS = 0.2
 
 
 async def run_chat(options: Namespace) -> int:
-    setup_file.ensure()
+    setup_file.ensure_exists()
     root = working_directory().resolve()
     await ChatApp(options, root).run(earlier_journal(options, root))
     return FINISHED

@@ -27,7 +27,7 @@ async def notes(codebase: Codebase, sent: set[str], attachment_limit: int, withh
         repo_map = await codebase.repo_map(max_characters, withheld, _MAP_WAIT_SECONDS)
     languages, map_lines = repo_map or ([], [])
     by_topic = {}
-    if FACTS not in sent and not codebase.guard.holds_home:
+    if FACTS not in sent and not codebase.guard.contains_home:
         facts = await asyncio.to_thread(_describe_project, codebase, languages, max_characters // 3)
         if facts:
             by_topic[FACTS] = facts

@@ -78,7 +78,7 @@ _FINAL_SENTENCES = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Deeds:
+class PerformedActions:
     """What the tools really did."""
 
     files: Collection[str]
@@ -88,12 +88,12 @@ class Deeds:
     """A tool of an MCP server ran, and may have done anything."""
 
 
-def looks_back(request: str) -> bool:
+def asks_about_past_work(request: str) -> bool:
     """Return whether the user asks about past work, so that the answer may describe earlier turns."""
     return bool(_ASKS_ABOUT_PAST.search(request))
 
 
-def unfounded(text: str, actions: Deeds, can_act: bool) -> str:
+def find_unsupported_claim(text: str, actions: PerformedActions, can_act: bool) -> str:
     """Return the first sentence of a reply without calls that `actions` does not support, or "" if there is none.
 
     If the model `can_act`, a sentence that announces an action at the end of the reply counts too.
@@ -114,7 +114,7 @@ def _split_sentences(text: str) -> list[str]:
     return [sentence for sentence in sentences if 0 < len(sentence) < _MAX_SENTENCE_LENGTH]
 
 
-def _is_false_claim(sentence: str, actions: Deeds) -> bool:
+def _is_false_claim(sentence: str, actions: PerformedActions) -> bool:
     if actions.used_mcp_tool or _ABOUT_EARLIER_WORK.search(sentence) or sentence.endswith("?"):
         return False
     files = list(_FILE_NAME.finditer(sentence))
@@ -172,7 +172,7 @@ def _extension(path: str) -> str:
     return path.rpartition(".")[2]
 
 
-def _is_false_run_claim(sentence: str, claim: re.Match[str], actions: Deeds) -> bool:
+def _is_false_run_claim(sentence: str, claim: re.Match[str], actions: PerformedActions) -> bool:
     commands = " ".join(actions.commands)
     if verb := claim["verb"]:
         return verb.lower() not in commands and " add " not in commands

@@ -23,17 +23,17 @@ _REFUSAL = re.compile(
 _MAX_COMPARED_WORDS = 2_000
 
 
-def blocks_in(reply: str) -> list[str]:
+def extract_code_blocks(reply: str) -> list[str]:
     """Return the code of each fenced block. A block that is never closed is left out, since it may be cut off."""
     return [block.code for block in find_code_blocks(reply, _FENCE_RULES) if block.is_closed]
 
 
-def likeliest(reply: str, old: str) -> str | None:
+def best_code_block(reply: str, old: str) -> str | None:
     """Return the code block that is most likely the new version of `old`, or None if the reply has no block.
 
     That is the block most similar to `old` that does not just quote it. If `old` is blank, it is the longest.
     """
-    blocks = blocks_in(reply)
+    blocks = extract_code_blocks(reply)
     candidates = [code for code in blocks if code.strip() not in old] or blocks
     if len(candidates) < 2 or not old.strip():
         return max(candidates, key=len, default=None)
@@ -45,7 +45,7 @@ def likeliest(reply: str, old: str) -> str | None:
     return max(candidates, key=similarity)
 
 
-def file_in(reply: str, name: str, old: str) -> str | None:
+def extract_file_text(reply: str, name: str, old: str) -> str | None:
     """Return the text that a reply gives for the file `name`, or None if it gives none.
 
     The text need not be fenced, and a Markdown file may contain fences itself.
@@ -58,7 +58,7 @@ def file_in(reply: str, name: str, old: str) -> str | None:
             return document
         if text.startswith(("#", "---")):
             return text + "\n"
-    code = likeliest(text, old)
+    code = best_code_block(text, old)
     if code is not None:
         return code
     if not text.strip() or "```" in text or _CHAT_OPENING.match(text.lstrip()):
@@ -84,7 +84,7 @@ def _unwrap_markdown(text: str) -> str:
 
 def _is_only_chat(reply: str, name: str, old: str) -> bool:
     """Return whether a reply has no code block and speaks to the user instead of giving the file."""
-    if blocks_in(reply):
+    if extract_code_blocks(reply):
         return False
     is_new_without_extension = not old and "." not in name
     if name.lower().endswith(_PROSE_EXTENSIONS) or _SENTENCE.match(old) or is_new_without_extension:
