@@ -31,7 +31,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Loaded on first use, since every part of LCA imports this package."""
+        """Load the public API on first use, since every part of LCA imports this package."""
         if name not in __all__:
             raise AttributeError(f"module 'lca_core' has no attribute {name!r}")
         return getattr(import_module("lca_core.frontends.python.chat"), name)

@@ -74,7 +74,7 @@ def test_the_word_for_the_next_mode_is_no_mode(rig):
 
 def test_json_events():
     offered = {kind.type: " ".join(each.name for each in fields(kind)) for kind in get_args(events.Event)}
-    for kind in (events.Step, events.ChangedFile, events.Finding, events.AgentStatus, events.RanCommand):
+    for kind in (events.ChecklistItem, events.ChangedFile, events.Finding, events.AgentStatus, events.RanCommand):
         offered[kind] = " ".join(kind.__annotations__)
     assert offered == {
         "state": "session title root mode model",
@@ -98,7 +98,7 @@ def test_json_events():
         "usage": "input output cached cost",
         "meter": "used window input output cached cost text",
         "turn_ended": "reason title ok files commands denied offer",
-        events.Step: "text status",
+        events.ChecklistItem: "text status",
         events.ChangedFile: "path change",
         events.Finding: "path line level text",
         events.AgentStatus: "id name state needs tokens seconds runs note",

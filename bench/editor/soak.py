@@ -120,7 +120,8 @@ def soak(turns: int, report: Callable[[Figures], None], program: str = "nvim") -
                 report({"turns": turns_played} | counts | memory)
                 if baseline is None:
                     baseline = counts
-                if grown := _describe_growth(baseline, counts):
+                grown = _describe_growth(baseline, counts)
+                if grown:
                     return grown
                 if round_number >= halfway:
                     late_memory.append(memory)

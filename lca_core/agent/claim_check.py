@@ -174,11 +174,13 @@ def _extension(path: str) -> str:
 
 def _is_false_run_claim(sentence: str, claim: re.Match[str], actions: PerformedActions) -> bool:
     commands = " ".join(actions.commands)
-    if verb := claim["verb"]:
+    verb = claim["verb"]
+    if verb:
         return verb.lower() not in commands and " add " not in commands
     if not all(is_only_looking(command) for command in actions.commands):
         return False  # `make test` may have run pytest.
-    if program := _PROGRAM.search(sentence):
+    program = _PROGRAM.search(sentence)
+    if program:
         return (program[1] or program[2]) not in commands
     return bool(_COMMAND_NOUN.search(sentence) or _FILE_NAME.search(sentence))
 

@@ -54,7 +54,8 @@ def extract_file_text(reply: str, name: str, old: str) -> str | None:
         return None
     text = reply.strip("\n")
     if name.lower().endswith(_MARKDOWN_EXTENSIONS):
-        if document := _unwrap_markdown(text):
+        document = _unwrap_markdown(text)
+        if document:
             return document
         if text.startswith(("#", "---")):
             return text + "\n"

@@ -207,7 +207,7 @@ class Conversation:
         self.journal.append(records.user_record(stored))
         self.acknowledge(typed, [image.name for image in message.images])
         for attachment in attachments:
-            self.emit(Attached.of(attachment))
+            self.emit(Attached.from_attachment(attachment))
         for check in checks:
             self._report(check)
 
@@ -224,7 +224,7 @@ class Conversation:
         self.journal.append(records.note_record(f"[{text}]"))
 
     def add_untrusted_note(self, text: str, source: str, topic: str = "") -> str:
-        """Add a note whose words come from the project, and return them sanitized. A topic outlasts a compaction."""
+        """Add a note whose words come from the project, and return them sanitized. A topic survives compaction."""
         sanitized = self._sanitizer.tool_output(fix_surrogates(text), source)
         self.journal.append(records.note_record(f"[{sanitized.text}]", topic))
         self._report(sanitized)

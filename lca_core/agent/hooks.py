@@ -27,7 +27,7 @@ class Hook:
         """Prepare for the user's messages in the inbox, which are taken in next."""
 
     async def on_new_task(self, runtime: "Runtime") -> None:
-        """Start any count afresh: the model has a new message, or a hook has given it more to do."""
+        """Reset any count: the model has a new message, or a hook has given it more to do."""
 
     async def before_request(self, runtime: "Runtime", model: Model) -> None:
         """Take note of the model that is about to be asked."""

@@ -59,7 +59,8 @@ async def _ask(runtime: Runtime, spec: RequestSpec, attempt: Attempt) -> Reply:
     for hook in runtime.hooks:
         await hook.before_request(runtime, model)
     _warn_of_hidden_images(runtime, model)
-    if runtime.guide and (guided := await runtime.guide.next_reply(runtime, spec, attempt)):
+    guided = await runtime.guide.next_reply(runtime, spec, attempt) if runtime.guide else None
+    if guided:
         conversation.show_meter()
         return guided
     refused_sizes: list[tuple[int, int]] = []

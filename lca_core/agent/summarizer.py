@@ -34,7 +34,7 @@ async def summarize(
 ) -> Compaction:
     """Extend the `earlier` summary up to the message at `start`.
 
-    If the model fails, a list of its calls stands in. Only with a `focus`, when the user asked, is that an error.
+    If the model fails, a list of its calls is used. Only with a `focus`, when the user asked, is that an error.
     """
     dropped = messages[earlier.start : start]
     story_weight = int(budget * STORY_SHARE)
@@ -43,7 +43,9 @@ async def summarize(
     except ProviderError as error:
         if focus is not None:
             raise
-        runtime.conversation.record(Notice("warning", "A list of the steps stands in for a summary.", error.message))
+        runtime.conversation.record(
+            Notice("warning", "A list of the steps is used instead of a summary.", error.message)
+        )
         steps = _transcript([message for message in dropped if isinstance(message, AssistantMessage)])
         story = "\n".join([earlier.story, *steps]).strip()
     story = runtime.redactor.redact(shorten(story, _length_of(story_weight * 3 // 2)))

@@ -62,7 +62,7 @@ async def ask_for_content(runtime: Runtime, file: FileToWrite, instruction: str)
     from lca_core.agent.guided import splicing, wording
 
     try:
-        return splicing.spliced(file.name, file.redacted, code, wording.may_go(instruction))
+        return splicing.splice(file.name, file.redacted, code, wording.removable_names(instruction))
     except ValueError as error:
         raise LcaError(f"Nothing was written, since the model's {file.name} cannot be used. {error}") from None
 

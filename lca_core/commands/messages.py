@@ -43,7 +43,7 @@ class McpPromptMessage(PlainMessage):
 
 class SkillMessage(PlainMessage):
     def __init__(self, context: CommandContext, invocation: Invocation, skill: Skill) -> None:
-        """Raises UsageError for a skill that is broken."""
+        """Raise UsageError if the skill is broken."""
         if skill.problem:
             raise UsageError(f"The skill /{skill.name} cannot be used: {skill.problem}.")
         super().__init__(context, invocation)

@@ -29,7 +29,8 @@ def split_leading_path(guard: PathGuard, text: str, lines: bool = False) -> tupl
     text = text.strip()
     if text.startswith("@") and not os.path.lexists(guard.root / text.split()[0][:_MAX_NAME_LENGTH]):
         text = text[1:]
-    if quoted := _QUOTED.match(text):
+    quoted = _QUOTED.match(text)
+    if quoted:
         return quoted[2], text[quoted.end() :].strip()
     word_ends = [word.end() for word in re.finditer(r"\S+", text[:_MAX_PATH_LENGTH])][:_MAX_WORDS_IN_PATH] or [0]
     # Take the most words that name a file, or else the first word.

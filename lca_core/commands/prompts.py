@@ -73,7 +73,8 @@ def _parse_arguments(text: str, names: list[str]) -> tuple[dict[str, str], str]:
     """
     arguments = {}
     for name in names:
-        if match := re.search(rf"(?<!\S){re.escape(name)}={_VALUE}", text):
+        match = re.search(rf"(?<!\S){re.escape(name)}={_VALUE}", text)
+        if match:
             arguments[name] = match["bare"] or match["quoted"]
             text = text[: match.start()] + text[match.end() :]
     positional = [name for name in names if name not in arguments]

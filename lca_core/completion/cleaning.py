@@ -46,7 +46,8 @@ def _extract_code(reply: str, excerpt: Excerpt) -> str:
     # An opening fence on the last line wraps nothing, and may itself be the text to insert.
     if block and "\n" in reply[block.start :]:
         return _restore_indentation(block.code, excerpt)
-    if inline := _ONLY_INLINE_CODE.fullmatch(reply):
+    inline = _ONLY_INLINE_CODE.fullmatch(reply)
+    if inline:
         return inline[2]
     return reply
 

@@ -1,4 +1,4 @@
-"""Fill in the middle, in each server's own way. `suffix` goes only to Ollama: others take it and ignore it."""
+"""Fill in the middle (FIM), in each server's own format. Only Ollama gets `suffix`: others accept and ignore it."""
 
 import json
 import re
@@ -13,14 +13,14 @@ from lca_core.llm.model import Model
 from lca_core.protocol.errors import ProviderError, ServerFailure
 from lca_core.protocol.messages import Json
 
-MOST_TOKENS = 128
+MAX_TOKENS = 128
 TEMPERATURE = 0.1
-_OWNERS = {"llamacpp": "llamacpp", "vllm": "vllm", "organization_owner": "lmstudio"}
-_PIPED = "<|fim_prefix|>{prefix}<|fim_suffix|>{suffix}<|fim_middle|>"
-# For each family of models: its prompt, and the tokens that end its answer.
-_FAMILIES = {
-    r"qwen(2\.5|3)-?coder": (_PIPED, ["<|endoftext|>", "<|fim_pad|>", "<|file_sep|>"]),
-    r"codegemma": (_PIPED, ["<|file_separator|>", "<|fim_prefix|>", "<|fim_suffix|>"]),
+_SERVERS_BY_OWNER = {"llamacpp": "llamacpp", "vllm": "vllm", "organization_owner": "lmstudio"}
+_COMMON_TEMPLATE = "<|fim_prefix|>{prefix}<|fim_suffix|>{suffix}<|fim_middle|>"
+# For each family of models: its prompt template, and the tokens that end its answer.
+_TEMPLATES_BY_FAMILY = {
+    r"qwen(2\.5|3)-?coder": (_COMMON_TEMPLATE, ["<|endoftext|>", "<|fim_pad|>", "<|file_sep|>"]),
+    r"codegemma": (_COMMON_TEMPLATE, ["<|file_separator|>", "<|fim_prefix|>", "<|fim_suffix|>"]),
     r"starcoder": ("<fim_prefix>{prefix}<fim_suffix>{suffix}<fim_middle>", ["<|endoftext|>", "<file_sep>"]),
     r"codestral": ("[SUFFIX]{suffix}[PREFIX]{prefix}", ["[PREFIX]", "[SUFFIX]"]),
     r"codellama": ("<PRE> {prefix} <SUF>{suffix} <MID>", ["<EOT>"]),
@@ -32,18 +32,20 @@ _FAMILIES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Filler:
+class FimFormat:
+    """How to ask one kind of server for the text between a prefix and a suffix."""
+
     path: str
     fields: Callable[[Excerpt], Json]
     stops: tuple[str, ...] = ()
 
-    async def fill(self, model: Model, around: Excerpt, seconds: float) -> tuple[str, bool]:
-        """The text, and whether it was cut off. Raises ProviderError."""
-        body = {"model": model.endpoint.model, "max_tokens": MOST_TOKENS, "temperature": TEMPERATURE, "stream": False}
-        # Only one line can be shown in front of other text, and what lies past a blank one is not worth the wait.
-        stops = ["\n" if around.tail.strip() else "\n\n", *self.stops]
+    async def fill(self, model: Model, excerpt: Excerpt, seconds: float) -> tuple[str, bool]:
+        """Return the text, and whether it was cut off. Raises ProviderError."""
+        body = {"model": model.endpoint.model, "max_tokens": MAX_TOKENS, "temperature": TEMPERATURE, "stream": False}
+        # Only one line can be shown in front of other text, and text after a blank line is not worth the wait.
+        stops = ["\n" if excerpt.tail.strip() else "\n\n", *self.stops]
         await model.connection.connect()
-        reply = await model.connection.fetch(self.path, body | self.fields(around) | {"stop": stops}, seconds)
+        reply = await model.connection.fetch(self.path, body | self.fields(excerpt) | {"stop": stops}, seconds)
         match reply:
             case {"choices": [{"text": str(text)} as choice, *_]}:
                 return text, choice.get("finish_reason") == "length"
@@ -52,37 +54,39 @@ class Filler:
         raise failures.unreadable(model.endpoint, json.dumps(reply).encode())
 
 
-_SUFFIX = Filler("/completions", lambda around: {"prompt": around.prefix or "\n", "suffix": around.suffix})
-_INFILL = Filler(
+_OLLAMA_FORMAT = FimFormat("/completions", lambda excerpt: {"prompt": excerpt.prefix or "\n", "suffix": excerpt.suffix})
+_LLAMACPP_FORMAT = FimFormat(
     "/../infill",
-    lambda around: {"input_prefix": around.prefix, "input_suffix": around.suffix, "n_predict": MOST_TOKENS},
+    lambda excerpt: {"input_prefix": excerpt.prefix, "input_suffix": excerpt.suffix, "n_predict": MAX_TOKENS},
 )
 
 
-async def filler_for(model: Model) -> Filler | None:
-    """None if it can only chat. Raises ProviderError if the server is not there."""
+async def detect_fim_format(model: Model) -> FimFormat | None:
+    """Return the model's format, or None if it can only chat. Raises ProviderError if the server is not there."""
     if model.endpoint.wire != "openai" or model.endpoint.preset.is_cloud:
         return None
-    if model.info.truncates:  # It is Ollama, which tells what each model can do.
-        return _SUFFIX if model.info.fills else None
-    server = "llamacpp" if model.endpoint.is_managed else await _server(model)
+    if model.info.truncates:  # It is Ollama, which reports what each model can do.
+        return _OLLAMA_FORMAT if model.info.fills_in_middle else None
+    server = "llamacpp" if model.endpoint.is_managed else await _identify_server(model)
     if server == "llamacpp":  # It knows the model's tokens, and refuses if there are none.
-        return _INFILL
-    for family, (prompt, stops) in _FAMILIES.items() if server in ("vllm", "lmstudio") else ():
+        return _LLAMACPP_FORMAT
+    if server not in ("vllm", "lmstudio"):
+        return None
+    for family, (template, stops) in _TEMPLATES_BY_FAMILY.items():
         if re.search(family, model.endpoint.model, re.IGNORECASE):
-            return _with_tokens(prompt, stops)
+            return _template_format(template, stops)
     return None
 
 
-def _with_tokens(prompt: str, stops: list[str]) -> Filler:
-    return Filler(
+def _template_format(template: str, stops: list[str]) -> FimFormat:
+    return FimFormat(
         "/completions",
-        lambda around: {"prompt": prompt.format(prefix=around.prefix, suffix=around.suffix)},
+        lambda excerpt: {"prompt": template.format(prefix=excerpt.prefix, suffix=excerpt.suffix)},
         tuple(stops),
     )
 
 
-async def _server(model: Model) -> str:
+async def _identify_server(model: Model) -> str:
     listing: Any = None
     try:
         listing = await model.connection.fetch("/models")
@@ -90,5 +94,5 @@ async def _server(model: Model) -> str:
         if error.failure not in (ServerFailure.REFUSED, ServerFailure.NO_SUCH_PATH):
             raise
     with suppress(LookupError, TypeError):
-        return _OWNERS[listing["data"][0]["owned_by"]]
+        return _SERVERS_BY_OWNER[listing["data"][0]["owned_by"]]
     return model.endpoint.preset.name

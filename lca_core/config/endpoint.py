@@ -11,6 +11,8 @@ from lca_core.config import keys
 from lca_core.config.presets import MANAGED, PRESETS, Preset
 from lca_core.config.schema import ProviderSettings, Settings
 
+CLOUD_MODEL_SUFFIXES = (":cloud", "-cloud")
+"""Ollama passes the requests for a model with such a name on to its cloud."""
 _LOCAL_SUFFIXES = (".local", ".lan", ".internal", ".home.arpa", ".ts.net")
 _SECRET_HEADER = re.compile("auth|key|token|secret|cookie|passw|credential", re.IGNORECASE)
 ANTHROPIC_KEYS = {"baseUrl": "anthropicBaseUrl", "apiKey": "anthropicApiKey", "model": "anthropicModel"}
@@ -82,7 +84,7 @@ class Endpoint:
     @property
     def is_private(self) -> bool:
         """Whether what is sent stays on the user's network. Ollama forwards requests for its cloud models."""
-        return self.is_local and not self.model.lower().endswith((":cloud", "-cloud"))
+        return self.is_local and not self.model.lower().endswith(CLOUD_MODEL_SUFFIXES)
 
     @property
     def is_loopback(self) -> bool:

@@ -13,7 +13,7 @@ class LiveSettings:
     """One project's effective settings, as they were last loaded. Until then they are the defaults."""
 
     def __init__(self, root: Path, variables: Mapping[str, str], flags: Json | None = None) -> None:
-        """`flags` is the highest layer."""
+        """Start with the defaults. `flags` is the layer that overrides all others."""
         self.flags = flags or {}
         self.editor_layer: Json = {}
         """The editor's options, which count from the next load."""

@@ -217,7 +217,7 @@ class TelemetrySettings(_Section):
 
 class AutoFixSettings(_Section):
     max_iterations: Annotated[int, Field(ge=0, le=100), _Numeric] = Field(
-        default=3, description="Rounds of mending new language-server errors, or failing tests. 0 ignores the errors."
+        default=3, description="Rounds of fixing new language-server errors, or failing tests. 0 ignores the errors."
     )
 
 

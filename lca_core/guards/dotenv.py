@@ -100,7 +100,8 @@ def _parse_assignments(text: str) -> Iterator[tuple[str, str]]:
         line_break = line_break_regex.search(text, value_start)
         line_end = line_break.start() if line_break else len(text)
         # A quoted value may span lines, but not in a comment.
-        if quoted := quoted_regex.match(text, value_start, line_end if is_commented_out else len(text)):
+        quoted = quoted_regex.match(text, value_start, line_end if is_commented_out else len(text))
+        if quoted:
             value = quoted[quoted.lastindex or 0]
             position = quoted.end()
         else:
@@ -115,7 +116,8 @@ def _parse_assignments(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _find_value_secrets(name: str, value: str) -> list[str]:
-    if default := re.fullmatch(r"\$\{\w++:?[-=]([^}]*+)\}", value):
+    default = re.fullmatch(r"\$\{\w++:?[-=]([^}]*+)\}", value)
+    if default:
         value = default[1]
     if _is_trivial(value):
         return []
@@ -136,7 +138,8 @@ def _find_value_secrets(name: str, value: str) -> list[str]:
 def _find_url_secrets(name: str, url: str) -> list[str]:
     """Find a key in the user part, the query or the path of a URL, as in a DSN or a webhook."""
     # Normally a slash ends the host, but a settings file may hold a password that nobody escaped.
-    if unescaped_password := re.match(r"[^/]++//[\w.-]*+:(?!\d++/|\$)([^/@]*+/[^@]*+)@", url):
+    unescaped_password = re.match(r"[^/]++//[\w.-]*+:(?!\d++/|\$)([^/@]*+/[^@]*+)@", url)
+    if unescaped_password:
         return [unescaped_password[1]]
     may_hold_key = "@" in url or "?" in url or "hook" in (name + url).lower() or is_secret_name(name)
     if not may_hold_key:

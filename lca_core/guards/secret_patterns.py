@@ -357,7 +357,8 @@ def _body_of_line(text: str, start: int, end: int) -> _Span | None:
     empty = (start, start)
     if _regex(_LINE_START + _KEY_HEADER).match(text, start, end):
         return empty
-    if match := _regex(rf"{_LINE_START}({_BODY}){_LINE_END}").fullmatch(text, start, end):
+    match = _regex(rf"{_LINE_START}({_BODY}){_LINE_END}").fullmatch(text, start, end)
+    if match:
         is_line_number = match[1].isdigit() and text[match.end(1) : end].isspace()
         return empty if is_line_number or match[1] == "+" else match.span(1)
     is_blank_or_redacted = _regex(rf"{_LINE_START}[\0.]*+{_LINE_END}").fullmatch(text, start, end)
@@ -367,7 +368,8 @@ def _body_of_line(text: str, start: int, end: int) -> _Span | None:
 def _body_after_begin(text: str, start: int, end: int) -> _Span | None:
     """Do as `_body_of_line` for the rest of the line that has the BEGIN marker."""
     inline_body = rf"{_ESCAPE}*+(?:{_KEY_HEADER}[^\\]*+{_ESCAPE}++)*+({_BODY})"
-    if match := _regex(inline_body).match(text, start, end):
+    match = _regex(inline_body).match(text, start, end)
+    if match:
         return match.span(1)
     return (start, start) if _regex(_LINE_END).fullmatch(text, start, end) else None
 
@@ -376,7 +378,8 @@ def _body_before_end(text: str, start: int, end: int) -> _Span | None:
     """Do as `_body_of_line` for the start of the line that has the END marker."""
     # Read backwards, because a search for a body that ends at the marker would be quadratic.
     backwards = text[start:end][::-1]
-    if match := _regex(r"((?:[rn]\\{1,4})*+)([A-Za-z0-9+/=\\]*+)").match(backwards):
+    match = _regex(r"((?:[rn]\\{1,4})*+)([A-Za-z0-9+/=\\]*+)").match(backwards)
+    if match:
         escaped_line_breaks, body = match.groups()
         if body.strip("+") and (escaped_line_breaks or len(body) >= _MIN_BODY_BEFORE_MARKER_LENGTH):
             return end - match.end(2), end - match.start(2)

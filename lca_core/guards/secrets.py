@@ -29,7 +29,8 @@ _MAX_SALT_BYTES = 64
 
 def refuse_placeholder(text: str) -> None:
     """Raise ToolError if text that is meant for a program contains a placeholder."""
-    if placeholder := PLACEHOLDER.search(text):
+    placeholder = PLACEHOLDER.search(text)
+    if placeholder:
         raise ToolError(f"Refused: {placeholder[0]} stands for a secret, and works only in the file that it came from.")
 
 

@@ -117,17 +117,17 @@ class Codebase:
         return self._process
 
     async def search(
-        self, query: str, limit: int, wait_seconds: float | None = SEARCH_WAIT_SECONDS, held: str = ""
+        self, query: str, limit: int, wait_seconds: float | None = SEARCH_WAIT_SECONDS, pinned_file: str = ""
     ) -> SearchResults:
         """Find up to `limit` files. Until the index is built, search the plain text. Raises SettingsError.
 
-        `held` is a private file that the chat holds. The query is not sent to an embedder that may not see that file.
+        `pinned_file` is a private file in the chat. The query is not sent to an embedder that may not see it.
         """
         process = self.start()
         with suppress(IndexFailedError):
             fresh = await self._refresh(wait_seconds)
             if fresh or process.status.complete:
-                hits = await self._search_index(process, query, limit, held)
+                hits = await self._search_index(process, query, limit, pinned_file)
                 notes = [] if fresh else [progress.STALE_NOTE]
                 return SearchResults(hits, notes + self.warnings, early=not fresh)
         from lca_core.index import text_search
@@ -151,7 +151,7 @@ class Codebase:
         embedder = self._embedder
         if embedder:
             with suppress(LcaError):  # It is among the warnings.
-                await embedder.finish()
+                await embedder.embed_all()
                 endpoint = await embedder.endpoint()
                 model = endpoint.title if endpoint else ""
             await process.call("refresh", True)
@@ -198,11 +198,11 @@ class Codebase:
         self.stop()
         await asyncio.gather(*self._cleanups)
 
-    async def _search_index(self, process: IndexProcess, query: str, limit: int, held: str) -> list[Hit]:
+    async def _search_index(self, process: IndexProcess, query: str, limit: int, pinned_file: str) -> list[Hit]:
         model = ""
         query_digest = 0
         if self._embedder:
-            model, query_digest = await self._embedder.of_query(query, held)
+            model, query_digest = await self._embedder.embed_query(query, pinned_file)
         hits = []
         for path, score, spans in await process.call("search", query, limit, model, query_digest):
             hits.append(Hit(path, score, [Span(*span) for span in spans]))
@@ -259,14 +259,14 @@ class Codebase:
         """Embed chunks until none is left, or the index is busy. The next change of status starts it again."""
         embedded_revision = None
         while embedded_revision != process.status.revision and not process.failure and not process.status.busy:
-            if embedder.resting:
-                await embedder.rest()
+            if embedder.is_backing_off:
+                await embedder.wait_for_retry()
             elif self.active_chats:
                 await asyncio.sleep(_EMBEDDING_PAUSE_SECONDS)
             else:
                 revision = process.status.revision
                 with suppress(LcaError):
-                    has_more = await embedder.step()
+                    has_more = await embedder.embed_batch()
                     embedded_revision = None if has_more else revision
 
     def _stop_embedder(self) -> None:

@@ -39,7 +39,7 @@ async def find(
     codebase: Codebase, workspace: Workspace, redactor: Redactor, query: str, max_characters: int, privacy: PrivacyRules
 ) -> Excerpts:
     """Search, and format the result in about `max_characters`. Raises SettingsError."""
-    results = await codebase.search(query, _MAX_FILES, held=privacy.held)
+    results = await codebase.search(query, _MAX_FILES, pinned_file=privacy.pinned_file)
     hits = await _merge_unsaved(results.hits, codebase, workspace, query)
     is_withheld = any_glob_matcher(privacy.withheld)
     hits = [hit for hit in hits if not is_withheld(hit.path)]

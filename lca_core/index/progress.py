@@ -23,8 +23,8 @@ def activity(process: IndexProcess | None, embedder: "Embedder | None") -> str:
         return f"Indexing {status.done:,} of {status.total:,} files"
     if status.busy and not status.complete and not status.total:
         return "Indexing"
-    if embedder and embedder.left > _SHOW_ABOVE:
-        return f"Embedding, {embedder.left:,} chunks left"
+    if embedder and embedder.remaining > _SHOW_ABOVE:
+        return f"Embedding, {embedder.remaining:,} chunks left"
     return ""
 
 

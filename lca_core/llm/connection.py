@@ -72,7 +72,7 @@ class Connection:
     async def fetch(
         self, path: str, body: Json | None = None, seconds: float = FETCH_SECONDS, log_body: bool = True
     ) -> Any:
-        """GET some JSON, or POST for it, after `connect`. Raises ProviderError."""
+        """Request JSON, by POST if there is a body. Call `connect` first. Raises ProviderError."""
         method = "GET" if body is None else "POST"
         url_without_secrets = replace(self.endpoint, url=self.endpoint.display_url).url_for(path)
         self._log.write(f"{method} {url_without_secrets}", json.dumps(body) if body and log_body else "")

@@ -1,4 +1,4 @@
-"""What a server tells about its models. Each kind of server has its own words for it."""
+"""Ask a server about its models. Each kind of server has its own fields and routes for this."""
 
 import asyncio
 import json
@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from lca_core.config.endpoint import CLOUD_MODEL_SUFFIXES
 from lca_core.llm import failures
 from lca_core.llm.connection import Connection
 from lca_core.protocol.errors import ProviderError
@@ -15,31 +16,32 @@ from lca_core.protocol.messages import Json
 
 OLLAMA_DEFAULT_WINDOW = 4096
 LOAD_SECONDS = 600
-_AT_ONCE, _DETAIL_SECONDS = 6, 3
+_MAX_PARALLEL_REQUESTS = 6
+_DETAIL_SECONDS = 3
 _WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
-_OWNERS = {"llamacpp": "llamacpp", "library": "ollama", "organization_owner": "lmstudio", "vllm": "vllm"}
+_SERVERS_BY_OWNER = {"llamacpp": "llamacpp", "library": "ollama", "organization_owner": "lmstudio", "vllm": "vllm"}
 _EMBEDDING = re.compile(r"embed|minilm|\b(bge|e5|gte)\b", re.IGNORECASE)
 _NOT_FOR_CHAT = re.compile(r"rerank|whisper|\btts\b|dall-e|moderation|transcribe", re.IGNORECASE)
-_FILLS = re.compile(r"qwen2\.5-?coder|qwen3-?coder|codestral|starcoder|codegemma|deepseek-coder|codellama", re.I)
+_FIM_CAPABLE = re.compile(r"qwen2\.5-?coder|qwen3-?coder|codestral|starcoder|codegemma|deepseek-coder|codellama", re.I)
 _SIZE = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?) ?([bm])(?![a-z\d])", re.IGNORECASE)
-_WRONG_SHAPE = (ProviderError, LookupError, TypeError, ValueError, AttributeError)
+_DISCOVERY_ERRORS = (ProviderError, LookupError, TypeError, ValueError, AttributeError)
+"""A request failed, or its reply did not have the expected fields."""
 
 
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
-    """0 and None mean that the server did not tell."""
+    """What is known about a model. 0 and None mean that the server did not report it."""
 
     name: str
     window: int = 0
-    longest: int = 0
+    trained_window: int = 0
     """The window that it was trained for."""
     max_output: int = 0
     size: float = 0
     """Billions of parameters."""
     tools: bool | None = None
     images: bool | None = None
-    fills: bool = False
-    """It can fill in the middle."""
+    fills_in_middle: bool = False
     embeds: bool = False
     chats: bool = True
     remote: bool = False
@@ -51,162 +53,221 @@ class ModelInfo:
 
     @classmethod
     def from_name(cls, name: str) -> "ModelInfo":
-        """What the name alone gives away."""
+        """Guess what a model can do from its name alone."""
         embeds = bool(_EMBEDDING.search(name))
-        chats = not (embeds or _NOT_FOR_CHAT.search(name))
-        return cls(name, size=_billions(name), fills=bool(_FILLS.search(name)), embeds=embeds, chats=chats)
+        return cls(
+            name,
+            size=_parse_billions(name),
+            fills_in_middle=bool(_FIM_CAPABLE.search(name)),
+            embeds=embeds,
+            chats=not (embeds or _NOT_FOR_CHAT.search(name)),
+        )
 
 
 async def list_models(connection: Connection, only: str = "") -> list[ModelInfo]:
-    """After `connection.connect`. With `only`, no other model is asked about in detail. Raises ProviderError."""
-    match listing := await connection.fetch((await connection.wire()).models_path):
-        case {"data": list(listed)} | list(listed):
-            entries = [entry for entry in listed if isinstance(entry, dict) and "id" in entry]
-        case {"data": None}:
-            entries = []
-        case _:
-            raise failures.unreadable(connection.endpoint, json.dumps(listing).encode())
+    """List the models of a connected server. With `only`, ask for the details of no other. Raises ProviderError."""
+    entries = await _fetch_listing(connection)
     models = [_from_listing(entry) for entry in entries]
-    owners = (_OWNERS.get(str(entry.get("owned_by")), "") for entry in entries)
-    kind = next(filter(None, owners), connection.endpoint.preset.name)
-    # A proxy or an unusual model can hide what the server is, and only one on the user's own network is asked.
-    unknown = connection.endpoint.is_local and not any(model.window for model in models)
-    for dialect in [_DIALECTS[kind]] if kind in _DIALECTS else _DIALECTS.values() if unknown else ():
-        with suppress(*_WRONG_SHAPE):
-            return await dialect(connection, models, only)
-    return [with_ollama_defaults(model) for model in models] if kind == "ollama" else models
+    server = _identify_server(entries) or connection.endpoint.preset.name
+    if server in _DETAIL_READERS:
+        readers = [_DETAIL_READERS[server]]
+    elif connection.endpoint.is_local and not any(model.window for model in models):
+        # A proxy or an unusual model can hide what the server is. Only one on the user's own network is probed.
+        readers = list(_DETAIL_READERS.values())
+    else:
+        readers = []
+    for read_details in readers:
+        with suppress(*_DISCOVERY_ERRORS):
+            return await read_details(connection, models, only)
+    if server == "ollama":
+        return [with_ollama_defaults(model) for model in models]
+    return models
 
 
 def find(models: list[ModelInfo], name: str) -> ModelInfo | None:
+    """Find a model by any usual spelling of its name. One that matches in letter case comes first."""
     spellings = (name, f"{name}:latest", f"models/{name}")
-    exact = (model for model in models if model.name in spellings)
-    in_any_case = (model for model in models if model.name.lower() in map(str.lower, spellings))
-    return next(exact, None) or next(in_any_case, None)
+    for model in models:
+        if model.name in spellings:
+            return model
+    lower_case = [spelling.lower() for spelling in spellings]
+    return next((model for model in models if model.name.lower() in lower_case), None)
 
 
 def with_ollama_defaults(model: ModelInfo) -> ModelInfo:
-    """The worst that may be so, until Ollama tells otherwise."""
+    """Assume Ollama's small default window, until Ollama reports the real one."""
     return replace(model, truncates=True, window=OLLAMA_DEFAULT_WINDOW, window_is_assumed=True)
 
 
 async def with_real_window(connection: Connection, model: ModelInfo) -> ModelInfo:
-    """Ollama tells its window only for a loaded model. An empty request loads it, as the first real one would."""
-    with suppress(*_WRONG_SHAPE):
+    """Load a model in Ollama with an empty request, and read its window, which is reported only while it is loaded."""
+    with suppress(*_DISCOVERY_ERRORS):
         await connection.fetch("/../api/generate", {"model": model.name, "stream": False}, LOAD_SECONDS)
-        return replace(model, window=(await _loaded_windows(connection))[model.name], window_is_assumed=False)
+        windows = await _fetch_loaded_windows(connection)
+        return replace(model, window=windows[model.name], window_is_assumed=False)
     return model
 
 
+async def _fetch_listing(connection: Connection) -> list[Json]:
+    wire = await connection.wire()
+    listing = await connection.fetch(wire.models_path)
+    match listing:
+        case {"data": list(entries)} | list(entries):
+            return [entry for entry in entries if isinstance(entry, dict) and "id" in entry]
+        case {"data": None}:
+            return []
+    raise failures.unreadable(connection.endpoint, json.dumps(listing).encode())
+
+
+def _identify_server(entries: list[Json]) -> str:
+    """Return the kind of server that the owners of its models show, or ""."""
+    for entry in entries:
+        owner = str(entry.get("owned_by"))
+        if owner in _SERVERS_BY_OWNER:
+            return _SERVERS_BY_OWNER[owner]
+    return ""
+
+
 def _from_listing(entry: Json) -> ModelInfo:
-    model, meta, can = ModelInfo.from_name(str(entry["id"])), _part(entry, "meta"), _part(entry, "capabilities")
-    window = next(filter(None, (_count(entry.get(name)) for name in _WINDOW_FIELDS)), _count(meta.get("n_ctx")))
-    most = _count(_part(entry, "top_provider").get("max_completion_tokens") or entry.get("max_completion_tokens"))
-    takes = entry.get("supported_parameters")
+    model = ModelInfo.from_name(str(entry["id"]))
+    meta = _object_at(entry, "meta")
+    capabilities = _object_at(entry, "capabilities")
+    windows = [_as_count(entry.get(name)) for name in _WINDOW_FIELDS]
+    top_provider = _object_at(entry, "top_provider")
+    max_output = _as_count(top_provider.get("max_completion_tokens") or entry.get("max_completion_tokens"))
+    parameters = entry.get("supported_parameters")
+    tools = "tools" in parameters if isinstance(parameters, list) else _as_flag(capabilities.get("function_calling"))
     return replace(
         model,
-        window=window,
-        longest=_count(meta.get("n_ctx_train")),
-        max_output=most or _count(entry.get("max_tokens")),
-        size=_count(meta.get("n_params")) / 1e9 or model.size,
-        tools="tools" in takes if isinstance(takes, list) else _flag(can.get("function_calling")),
-        images=_flag(_part(can, "image_input").get("supported", can.get("vision"))),
+        window=next(filter(None, windows), _as_count(meta.get("n_ctx"))),
+        trained_window=_as_count(meta.get("n_ctx_train")),
+        max_output=max_output or _as_count(entry.get("max_tokens")),
+        size=_as_count(meta.get("n_params")) / 1e9 or model.size,
+        tools=tools,
+        images=_as_flag(_object_at(capabilities, "image_input").get("supported", capabilities.get("vision"))),
     )
 
 
-async def _llamacpp(connection: Connection, models: list[ModelInfo], only: str) -> list[ModelInfo]:
+async def _read_llamacpp(connection: Connection, models: list[ModelInfo], only: str) -> list[ModelInfo]:
     props = await connection.fetch("/../props")
     window = int(props["default_generation_settings"]["n_ctx"])
-    if len(models) > 1:  # It is a router, and these are no one model's.
+    if len(models) > 1:  # It is a router, so the properties belong to no single model.
         return models
-    told = replace(
+    model = replace(
         models[0],
+        name=only or models[0].name,  # The server ignores the name in a request.
         window=window or models[0].window,
-        tools=_flag(_part(props, "chat_template_caps").get("supports_tools")),
-        images=_flag(_part(props, "modalities").get("vision")),
+        tools=_as_flag(_object_at(props, "chat_template_caps").get("supports_tools")),
+        images=_as_flag(_object_at(props, "modalities").get("vision")),
     )
-    # It ignores the model's name.
-    return [replace(told, name=only or told.name)]
+    return [model]
 
 
-async def _ollama(connection: Connection, models: list[ModelInfo], only: str) -> list[ModelInfo]:
-    loaded, turns = await _loaded_windows(connection), asyncio.Semaphore(_AT_ONCE)
-    plain: list[str] = []
+async def _read_ollama(connection: Connection, models: list[ModelInfo], only: str) -> list[ModelInfo]:
+    loaded_windows = await _fetch_loaded_windows(connection)
+    request_slots = asyncio.Semaphore(_MAX_PARALLEL_REQUESTS)
+    # A loaded model that sets no window of its own shows the server's default.
+    default_windows: list[int] = []
 
-    async def described(model: ModelInfo) -> ModelInfo:
-        window = loaded.get(model.name, 0)
+    async def add_details(model: ModelInfo) -> ModelInfo:
+        window = loaded_windows.get(model.name, 0)
         model = replace(model, truncates=True, window=window or OLLAMA_DEFAULT_WINDOW, window_is_assumed=not window)
         if only and not find([model], only):
             return model
-        with suppress(*_WRONG_SHAPE):
-            async with turns:
-                shown = await connection.fetch("/../api/show", {"model": model.name}, _DETAIL_SECONDS)
-            plain.extend([model.name] * ("num_ctx" not in str(shown.get("parameters"))))
-            return _with_ollamas_details(model, shown)
+        with suppress(*_DISCOVERY_ERRORS):
+            async with request_slots:
+                details = await connection.fetch("/../api/show", {"model": model.name}, _DETAIL_SECONDS)
+            if "num_ctx" not in str(details.get("parameters")):
+                default_windows.append(window)
+            return _with_ollama_details(model, details)
         return model
 
-    found = await asyncio.gather(*map(described, models))
-    # A loaded model that sets no window of its own shows the server's default.
-    usual = max((loaded.get(model.name, 0) for model in found if model.name in plain), default=0)
-    return [replace(m, window=min(usual, m.longest or usual)) if m.window_is_assumed and usual else m for m in found]
-
-
-def _with_ollamas_details(model: ModelInfo, shown: Json) -> ModelInfo:
-    longest = next((_count(v) for k, v in _part(shown, "model_info").items() if k.endswith(".context_length")), 0)
-    size = _billions(str(_part(shown, "details").get("parameter_size"))) or model.size
-    model = replace(model, longest=longest, size=size)
-    if isinstance(can := shown.get("capabilities"), list):
-        model = replace(model, tools="tools" in can, images="vision" in can, fills="insert" in can)
-        model = replace(model, embeds="embedding" in can, chats="completion" in can)
-    if shown.get("remote_host") or model.name.endswith((":cloud", "-cloud")):
-        return replace(model, remote=True, window=longest, truncates=False, window_is_assumed=False)
-    # A loaded copy with another window is replaced by one with the model's own.
-    if own := re.search(r"^num_ctx\s+(\d+)", str(shown.get("parameters")), re.MULTILINE):
-        model = replace(model, window=int(own[1]), window_is_assumed=False)
-    return replace(model, window=min(model.window, longest or model.window))
-
-
-async def _loaded_windows(connection: Connection) -> dict[str, int]:
-    running = (await connection.fetch("/../api/ps"))["models"] or ()
-    windows = {str(entry.get("name") or entry["model"]): _count(entry.get("context_length")) for entry in running}
-    return windows | {name.removesuffix(":latest"): window for name, window in windows.items()}
-
-
-async def _lmstudio(connection: Connection, models: list[ModelInfo], only: str) -> list[ModelInfo]:
+    detailed = await asyncio.gather(*map(add_details, models))
+    default_window = max(default_windows, default=0)
     return [
-        replace(
-            ModelInfo.from_name(str(entry["id"])),
-            window=_count(entry.get("loaded_context_length")),
-            longest=_count(entry.get("max_context_length")),
-            # It has a way of its own to give tools to any other model.
-            tools=True if "tool_use" in (entry.get("capabilities") or ()) else None,
-            images=entry["type"] == "vlm",
-            embeds=entry["type"] == "embeddings",
-            chats=entry["type"] != "embeddings",
-        )
-        for entry in (await connection.fetch("/../api/v0/models"))["data"]
+        _with_window(model, default_window) if model.window_is_assumed and default_window else model
+        for model in detailed
     ]
 
 
-_DIALECTS: dict[str, Callable[[Connection, list[ModelInfo], str], Awaitable[list[ModelInfo]]]] = {
-    "llamacpp": _llamacpp,
-    "ollama": _ollama,
-    "lmstudio": _lmstudio,
+def _with_ollama_details(model: ModelInfo, details: Json) -> ModelInfo:
+    facts = _object_at(details, "model_info")
+    trained_window = next((_as_count(facts[key]) for key in facts if key.endswith(".context_length")), 0)
+    size = _parse_billions(str(_object_at(details, "details").get("parameter_size")))
+    model = replace(model, trained_window=trained_window, size=size or model.size)
+    capabilities = details.get("capabilities")
+    if isinstance(capabilities, list):
+        model = replace(
+            model,
+            tools="tools" in capabilities,
+            images="vision" in capabilities,
+            fills_in_middle="insert" in capabilities,
+            embeds="embedding" in capabilities,
+            chats="completion" in capabilities,
+        )
+    if details.get("remote_host") or model.name.endswith(CLOUD_MODEL_SUFFIXES):
+        return replace(model, remote=True, window=trained_window, truncates=False, window_is_assumed=False)
+    # Ollama replaces a loaded copy that has another window with one that has the model's own.
+    own_window = re.search(r"^num_ctx\s+(\d+)", str(details.get("parameters")), re.MULTILINE)
+    if own_window:
+        model = replace(model, window=int(own_window[1]), window_is_assumed=False)
+    return _with_window(model, model.window)
+
+
+def _with_window(model: ModelInfo, window: int) -> ModelInfo:
+    """Set the window, but to no more than the model was trained for."""
+    return replace(model, window=min(window, model.trained_window or window))
+
+
+async def _fetch_loaded_windows(connection: Connection) -> dict[str, int]:
+    running = (await connection.fetch("/../api/ps"))["models"] or ()
+    windows = {str(entry.get("name") or entry["model"]): _as_count(entry.get("context_length")) for entry in running}
+    return windows | {name.removesuffix(":latest"): window for name, window in windows.items()}
+
+
+async def _read_lmstudio(connection: Connection, models: list[ModelInfo], only: str) -> list[ModelInfo]:
+    listing = await connection.fetch("/../api/v0/models")
+    return [_from_lmstudio_listing(entry) for entry in listing["data"]]
+
+
+def _from_lmstudio_listing(entry: Json) -> ModelInfo:
+    return replace(
+        ModelInfo.from_name(str(entry["id"])),
+        window=_as_count(entry.get("loaded_context_length")),
+        trained_window=_as_count(entry.get("max_context_length")),
+        # It is never False, because LM Studio has its own way to give tools to any other model.
+        tools=True if "tool_use" in (entry.get("capabilities") or ()) else None,
+        images=entry["type"] == "vlm",
+        embeds=entry["type"] == "embeddings",
+        chats=entry["type"] != "embeddings",
+    )
+
+
+_DETAIL_READERS: dict[str, Callable[[Connection, list[ModelInfo], str], Awaitable[list[ModelInfo]]]] = {
+    "llamacpp": _read_llamacpp,
+    "ollama": _read_ollama,
+    "lmstudio": _read_lmstudio,
 }
 
 
-def _billions(text: str) -> float:
-    sizes = (int(n or 1) * float(size) / (1000 if unit in "mM" else 1) for n, size, unit in _SIZE.findall(text[:200]))
+def _parse_billions(text: str) -> float:
+    """Find a parameter count such as "7b", "8x7B" or "135M", and return it in billions, or 0."""
+    sizes = []
+    for experts, number, unit in _SIZE.findall(text[:200]):
+        size = int(experts or 1) * float(number)
+        sizes.append(size / 1000 if unit in "mM" else size)
     # "1M" in a name is a window.
     return max((size for size in sizes if size >= 0.01), default=0)
 
 
-def _part(entry: Json, name: str) -> Json:
-    return part if isinstance(part := entry.get(name), dict) else {}
+def _object_at(entry: Json, key: str) -> Json:
+    value = entry.get(key)
+    return value if isinstance(value, dict) else {}
 
 
-def _count(value: Any) -> int:
+def _as_count(value: Any) -> int:
     return value if isinstance(value, int) and value > 0 else 0
 
 
-def _flag(value: Any) -> bool | None:
+def _as_flag(value: Any) -> bool | None:
     return value if isinstance(value, bool) else None

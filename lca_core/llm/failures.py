@@ -1,4 +1,4 @@
-"""Turning a server's failure, or the HTTP library's, into a ProviderError that names the cause and the next step."""
+"""Turn a server's failure, or the HTTP library's, into a ProviderError that names the cause and the next step."""
 
 import os
 import re
@@ -138,7 +138,7 @@ def too_long(endpoint: Endpoint, limit: str) -> ProviderError:
     """Describe a reply that passed a size limit. It is not retried, which would most likely end the same way."""
     return ProviderError(
         f"The reply from {endpoint.display_url} does not end: it was stopped at the limit of {limit}.",
-        f'Check the server, and that it heeds "maxTokens". {_RESEND_HINT}',
+        f'Check the server, and that it respects "maxTokens". {_RESEND_HINT}',
         suggests_resend=True,
     )
 

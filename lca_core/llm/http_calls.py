@@ -42,7 +42,7 @@ class JsonCall:
     async def send(self, endpoint: Endpoint) -> Any:
         """Return the parsed reply. Raises ProviderError."""
         sending = self._wire.send(endpoint.url_for(self.path), self._body)
-        async with _checked(sending, self._wire, endpoint, _Deadline(self._seconds)) as response:
+        async with _checked(sending, self._wire, endpoint, _ReadDeadline(self._seconds)) as response:
             data = await _read_body(response, endpoint)
         try:
             payload = load_json(data)
@@ -57,7 +57,7 @@ class ChatCall:
     """A chat request. Its reply is decoded into `draft` as it arrives, whether it is streamed or not."""
 
     def __init__(self, wire: "WireFormat", body: Json, draft: PartialReply, seconds: float) -> None:
-        """`seconds` is how long the server may be silent."""
+        """Prepare the request. `seconds` is how long the server may be silent."""
         self.path = wire.chat_path
         self._wire = wire
         self._body = body
@@ -66,7 +66,7 @@ class ChatCall:
 
     async def send(self, endpoint: Endpoint) -> None:
         """Fill in the draft. Raises ProviderError."""
-        deadline = _Deadline(self._seconds * LOCAL_TIMEOUT_FACTOR if endpoint.is_local else self._seconds)
+        deadline = _ReadDeadline(self._seconds * LOCAL_TIMEOUT_FACTOR if endpoint.is_local else self._seconds)
         parser = _BodyParser(self._wire, endpoint, self._draft)
         sending = self._wire.send_chat(endpoint.url_for(self.path), self._body)
         try:
@@ -79,7 +79,7 @@ class ChatCall:
                 raise
 
     async def _read_stream(
-        self, response: "HttpResponse", parser: "_BodyParser", deadline: "_Deadline", endpoint: Endpoint
+        self, response: "HttpResponse", parser: "_BodyParser", deadline: "_ReadDeadline", endpoint: Endpoint
     ) -> None:
         draft = self._draft
         now = asyncio.get_running_loop().time
@@ -156,7 +156,7 @@ class _BodyParser:
             raise failures.unreadable(self._endpoint, data, error) from None
 
 
-class _Deadline:
+class _ReadDeadline:
     """How long the server may stay silent from now on."""
 
     def __init__(self, seconds: float) -> None:
@@ -171,7 +171,10 @@ class _Deadline:
 
 @asynccontextmanager
 async def _checked(
-    sending: "AbstractAsyncContextManager[HttpResponse]", wire: "WireFormat", endpoint: Endpoint, deadline: _Deadline
+    sending: "AbstractAsyncContextManager[HttpResponse]",
+    wire: "WireFormat",
+    endpoint: Endpoint,
+    deadline: _ReadDeadline,
 ) -> AsyncIterator["HttpResponse"]:
     """Give a successful response. Every failure, also while its body is read, becomes a ProviderError here."""
     transport_errors: tuple[type[Exception], ...] = (*wire.transport_errors, OSError, UnicodeError)

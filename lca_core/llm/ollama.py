@@ -10,7 +10,8 @@ from lca_core.llm.discovery import OLLAMA_DEFAULT_WINDOW, ModelInfo
 from lca_core.protocol.errors import UsageError
 
 _OFFERED_WINDOW = 32_768
-_DERIVED = re.compile(r"-lca\d+$")
+_MIN_WINDOW = OLLAMA_DEFAULT_WINDOW // 2
+_DERIVED_SUFFIX = re.compile(r"-lca\d+$")
 
 
 def has_small_window(model: ModelInfo) -> bool:
@@ -18,11 +19,11 @@ def has_small_window(model: ModelInfo) -> bool:
 
 
 def offered_window(model: ModelInfo) -> int:
-    return min(_OFFERED_WINDOW, model.longest or _OFFERED_WINDOW)
+    return min(_OFFERED_WINDOW, model.trained_window or _OFFERED_WINDOW)
 
 
 async def enlarge_window(connection: Connection, endpoint: Endpoint, window: int = 0) -> str:
-    """After `connection.connect`. Derive the model, use it in this one's place from now on, and say so."""
+    """Derive a model with a larger window on a connected server, and use it from now on. Return a report."""
     if endpoint.is_managed:
         raise UsageError("This is the server of `lca local`.", "`lca local --context TOKENS` sets its window.")
     models = await discovery.list_models(connection, endpoint.model)
@@ -31,17 +32,21 @@ async def enlarge_window(connection: Connection, endpoint: Endpoint, window: int
             f"{endpoint.display_url} is not Ollama, so LCA cannot change its context window.",
             "Start that server with a larger one: llama-server takes -c, and vLLM --max-model-len.",
         )
-    if not (model := discovery.find(models, endpoint.model)):
+    model = discovery.find(models, endpoint.model)
+    if not model:
         raise UsageError(f"Ollama has no model {endpoint.model}.", "`lca models` lists what it has.")
     window = window or offered_window(model)
-    if not OLLAMA_DEFAULT_WINDOW // 2 <= window <= (model.longest or window):
-        most = f" and at most {model.longest:,}" if model.longest else ""
-        raise UsageError(f"{model.name} takes at least {OLLAMA_DEFAULT_WINDOW // 2:,}{most} tokens.")
-    name = f"{_DERIVED.sub('', model.name)}{':latest' * (':' not in model.name)}-lca{window}"
+    if not _MIN_WINDOW <= window <= (model.trained_window or window):
+        upper_limit = f" and at most {model.trained_window:,}" if model.trained_window else ""
+        raise UsageError(f"{model.name} takes at least {_MIN_WINDOW:,}{upper_limit} tokens.")
+    base_name = _DERIVED_SUFFIX.sub("", model.name)
+    if ":" not in model.name:
+        base_name += ":latest"
+    name = f"{base_name}-lca{window}"
     request = {"model": name, "from": model.name, "parameters": {"num_ctx": window}, "stream": False}
     await connection.fetch("/../api/create", request, discovery.LOAD_SECONDS)
     quirks.set_derived_model(replace(endpoint, model=model.name), name)
     return (
         f"{model.name} now runs as {name}, with {window:,} tokens. It shares the weights, and needs more memory. "
-        f"`ollama rm {name}` takes this back."
+        f"`ollama rm {name}` undoes this."
     )

@@ -82,7 +82,7 @@ class ProviderPool:
         return model
 
     async def with_model(self, endpoint: Endpoint, emit: Emit = discard, task: str = "coding") -> Endpoint:
-        """If the endpoint names no model, fill in the best one that its server lists. Raises LcaError."""
+        """Fill in the best model that the server lists, if the endpoint names none. Raises LcaError."""
         if endpoint.model:
             return endpoint
         listing = await self.list_models(endpoint, emit)

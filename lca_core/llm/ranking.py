@@ -33,7 +33,7 @@ def describe(model: ModelInfo) -> list[str]:
         facts.append(f"{model.size:.3g}B" if model.size >= 1 else f"{model.size * 1000:.0f}M")
     abilities = {
         "images": model.images,
-        "fills in the middle": model.fills,
+        "fills in the middle": model.fills_in_middle,
         "embeddings": model.embeds,
         "runs in a cloud": model.remote,
     }
@@ -41,7 +41,7 @@ def describe(model: ModelInfo) -> list[str]:
 
 
 def _is_suitable(task: str, model: ModelInfo) -> bool:
-    return not model.remote and {"embedding": model.embeds, "completion": model.fills}.get(task, model.chats)
+    return not model.remote and {"embedding": model.embeds, "completion": model.fills_in_middle}.get(task, model.chats)
 
 
 def _score(task: str, candidate: Candidate) -> tuple[float, ...]:

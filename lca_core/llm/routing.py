@@ -51,10 +51,10 @@ class Route:
 class PrivacyRules:
     """What the file rules ask of a search that is made for a chat."""
 
-    held: str = ""
-    """The file whose rule holds for the chat. The query may quote it."""
+    pinned_file: str = ""
+    """The file whose rule applies to the chat. The query may quote it."""
     withheld: tuple[str, ...] = ()
-    """The globs of the files that the chat's model must not be handed."""
+    """The globs of the files that the chat's model must not see."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ class Router:
             self.choices.choose("file", name)
 
     def pick(self, target: Target | None) -> None:
-        """Store the user's own choice for this chat. None takes it back."""
+        """Store the user's own choice for this chat. None removes it."""
         self.choices.choose("model", target.model_dump() if target else None)
         if target and self.pinned_file():
             self.choices.choose("file", "")
@@ -180,7 +180,7 @@ class Router:
 
     async def _smart_candidates(self, task: str) -> list[ranking.Candidate]:
         listings = await asyncio.gather(*map(self.pool.list_models, self._smart_endpoints(task)))
-        # Of a cloud's many models, only the one that the user named is on offer.
+        # Of a cloud's many models, only the one that the user named is offered.
         return [
             ranking.Candidate(listing.endpoint, model)
             for listing in listings

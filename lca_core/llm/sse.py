@@ -6,23 +6,26 @@ _LINE_END = re.compile(rb"\r\n|\n|\r")
 
 
 class EventSplitter:
-    """Gives the data of each event, however the bytes were cut."""
+    """Collects the data of each event, wherever the chunks of the stream begin and end."""
 
     def __init__(self) -> None:
-        self._unfinished: list[bytes] = []
+        self._partial_line: list[bytes] = []
         self._data: list[bytes] = []
         self._after_cr = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
+        """Return the data of the events that this chunk completes."""
         if not chunk:
             return []
-        after_cr, self._after_cr = self._after_cr, chunk.endswith(b"\r")
-        *lines, rest = _LINE_END.split(chunk.removeprefix(b"\n") if after_cr else chunk)
-        if lines and self._unfinished:
-            lines[0] = b"".join([*self._unfinished, lines[0]])
-            self._unfinished.clear()
+        if self._after_cr:  # The last chunk may have ended in the middle of a CR LF.
+            chunk = chunk.removeprefix(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        *lines, rest = _LINE_END.split(chunk)
+        if lines and self._partial_line:
+            lines[0] = b"".join([*self._partial_line, lines[0]])
+            self._partial_line.clear()
         if rest:
-            self._unfinished.append(rest)
+            self._partial_line.append(rest)
         events = []
         for line in lines:
             if line.startswith((b"data:", b"\xef\xbb\xbfdata:")):
@@ -33,5 +36,5 @@ class EventSplitter:
         return events
 
     def finish(self) -> list[bytes]:
-        """The last event, if the stream ended without a blank line."""
+        """Return the last event, if the stream ended without a blank line."""
         return self.feed(b"\n\n\n")

@@ -21,7 +21,7 @@ class Diff:
 @dataclass(frozen=True, slots=True)
 class Approval:
     id: str
-    """Of the tool call."""
+    """The id of the tool call."""
     kind: Literal["read", "write", "delete", "command", "external", "keep", "start"]
     """`keep` is for a protected file that a command left, and that has been moved aside. `start` is for agents."""
     title: str
@@ -32,7 +32,7 @@ class Approval:
     danger: str = ""
     """Why only a person can approve this, for a red banner."""
     always: str = ""
-    """What approving for the rest of the chat would cover; empty if that is not on offer."""
+    """What approving for the rest of the chat would cover; empty if that is not offered."""
     inline: bool = False
     """The user asked for this edit from inside the file, and expects to review it there."""
 
@@ -59,7 +59,7 @@ class Decision:
     always: bool = False
     by: Approver = Approver.USER
     revision: Diff | None = None
-    """What was approved, if not the diff as it was shown. Its `before` is None unless that has moved on too."""
+    """What was approved, if not the diff as it was shown. Its `before` is None unless the file has changed too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ class Selection:
     text: str
     first: int
     last: int
-    """Lines, from 1."""
+    """`first` and `last` are line numbers, counted from 1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,7 @@ class Focus:
     """Where the user was when they sent a message."""
 
     path: str = ""
-    """Absolute."""
+    """An absolute path."""
     language: str = ""
     line: int = 0
     selection: Selection | None = None
@@ -100,7 +100,7 @@ class Symbol:
     path: str
     first: int
     last: int
-    """Lines, from 1. Some servers give only the line of the name."""
+    """`first` and `last` are line numbers, counted from 1. Some servers give only the line of the name."""
 
 
 Severity = Literal["error", "warning", "note", "hint"]
@@ -114,7 +114,7 @@ class Diagnostic:
     message: str
     source: str = ""
     text: str = ""
-    """Of its line, where that is known."""
+    """The text of its line, if that is known."""
 
 
 class Editor:
@@ -141,11 +141,11 @@ class Editor:
         return []
 
     async def begin_write(self, path: Path, version: int, data: bytes) -> bool:
-        """Put what is about to be written into the buffer. False, and no change, if it is past `version`."""
+        """Put what is about to be written into the buffer. If it is past `version`, only return False."""
         return True
 
     async def end_write(self, path: Path, written: bool) -> None:
-        """Mark the buffer as saved after `begin_write`, or take the change back."""
+        """Mark the buffer as saved after `begin_write`, or undo the change."""
         return
 
     async def files_changed(self) -> None:

@@ -27,7 +27,7 @@ class SettingsError(UsageError):
     def __init__(self, message: str, hint: str = "", *, line: int = 0) -> None:
         super().__init__(message, hint)
         self.line = line
-        """Of the file that the message names, if it is about one line."""
+        """The line in the file that the message names, or 0."""
 
 
 class NotConfiguredError(SettingsError):
@@ -82,7 +82,7 @@ class ContextError(ProviderError):
 
 
 class ToolError(LcaError):
-    """A tool call cannot be carried out. The words are for the model, so that it can correct itself."""
+    """A tool call cannot be carried out. The message is for the model, so that it can correct itself."""
 
 
 class WrongPathError(ToolError):

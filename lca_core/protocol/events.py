@@ -12,7 +12,7 @@ EndReason = Literal["finished", "paused", "stopped", "failed"]
 AgentState = Literal["pending", "running", "waiting", "done", "failed", "skipped"]
 
 
-class Step(TypedDict):
+class ChecklistItem(TypedDict):
     text: str
     status: Literal["pending", "in_progress", "done"]
 
@@ -24,7 +24,7 @@ class ChangedFile(TypedDict):
 
 class Finding(TypedDict):
     path: str
-    """Absolute."""
+    """An absolute path."""
     line: int
     level: str
     text: str
@@ -73,12 +73,12 @@ class User:
     type: ClassVar[str] = "user"
     text: str
     images: list[str] = field(default_factory=list)
-    """Their names."""
+    """The names of the images."""
 
 
 @dataclass(frozen=True, slots=True)
 class Attached:
-    """What went with the message before it."""
+    """An attachment of the message before this event."""
 
     type: ClassVar[str] = "attached"
     title: str
@@ -88,7 +88,7 @@ class Attached:
     open: bool
 
     @classmethod
-    def of(cls, attachment: Attachment) -> "Attached":
+    def from_attachment(cls, attachment: Attachment) -> "Attached":
         return cls(attachment.title, attachment.summary, attachment.text, attachment.language, attachment.open)
 
 
@@ -113,7 +113,7 @@ class Findings:
 
 @dataclass(frozen=True, slots=True)
 class Unsent:
-    """A message was not taken in, and goes back to the user."""
+    """A message was not accepted, and goes back to the user."""
 
     type: ClassVar[str] = "unsent"
     text: str
@@ -126,7 +126,7 @@ class Waiting:
     type: ClassVar[str] = "waiting"
     text: str
     seconds: int = 0
-    """What is left of a countdown, which sends one of these every second."""
+    """The time left of a countdown, which sends one of these every second."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,12 +186,12 @@ class ToolEnded:
 @dataclass(frozen=True, slots=True)
 class Plan:
     type: ClassVar[str] = "plan"
-    steps: list[Step]
+    steps: list[ChecklistItem]
 
 
 @dataclass(frozen=True, slots=True)
 class Team:
-    """How a team's run stands. Sent whenever that changes."""
+    """The state of a team's run. Sent whenever it changes."""
 
     type: ClassVar[str] = "team"
     run: str
@@ -203,7 +203,7 @@ class Team:
     """0 if there is none."""
     note: str
     agents: list[AgentStatus]
-    """Each follows those that it needs."""
+    """Each agent comes after those that it needs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -225,7 +225,7 @@ class Usage:
     output: int = 0
     cached: int = 0
     cost: float = 0
-    """By the provider's `prices`, if it has any."""
+    """Computed from the provider's `prices`, if it has any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -241,7 +241,7 @@ class Meter:
     cached: int
     cost: float
     text: str
-    """All of it in one line."""
+    """All these figures in one line."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -249,7 +249,7 @@ class TurnEnded:
     type: ClassVar[str] = "turn_ended"
     reason: EndReason
     title: str = ""
-    """Of the closing card. A plain answer has none."""
+    """The title of the closing card. A plain answer has none."""
     ok: bool = True
     files: list[ChangedFile] = field(default_factory=list)
     commands: list[RanCommand] = field(default_factory=list)
@@ -288,11 +288,11 @@ def discard(event: Event) -> None:
     """Ignore an event: the `Emit` for work that nobody watches."""
 
 
-_BY_TYPE: dict[str, Callable[..., Event]] = {kind.type: kind for kind in get_args(Event)}
+_BY_TYPE: dict[str, Callable[..., Event]] = {event_class.type: event_class for event_class in get_args(Event)}
 
 
 def to_json(event: Event) -> Json:
-    return {"type": event.type, **{f.name: getattr(event, f.name) for f in fields(event)}}
+    return {"type": event.type, **{each.name: getattr(event, each.name) for each in fields(event)}}
 
 
 def from_json(data: Json) -> Event:

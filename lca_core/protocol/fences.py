@@ -115,7 +115,9 @@ class CodeBlock:
 def find_code_blocks(text: str, rules: FenceRules) -> Iterator[CodeBlock]:
     """Yield the fenced code blocks of `text` in order. The last one may be unclosed."""
     scanner = FenceScanner(rules)
-    block_start = code_start = line_start = 0
+    block_start = 0
+    code_start = 0
+    line_start = 0
     for line in text.split("\n"):
         fence = scanner.fence
         kind = scanner.feed(line)

@@ -37,7 +37,7 @@ class Attachment:
     summary: str = ""
     language: str = ""
     path: str = ""
-    """Of the project's file that it is from, if there is one."""
+    """The project's file that the text is from, if there is one."""
     open: bool = False
     """The user asked to see it."""
 
@@ -52,7 +52,7 @@ class UserMessage:
     """LCA wrote it, not the user."""
     attachments: tuple[Attachment, ...] = ()
     topic: str = ""
-    """A note that has one is made once, and outlasts a compaction."""
+    """A note with a topic is added only once, and is kept through a compaction."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,7 @@ Message = UserMessage | AssistantMessage | ToolResult
 
 @dataclass(frozen=True)
 class ToolSpec:
-    """A tool as the model is told of it."""
+    """A tool as it is described to the model."""
 
     name: str
     description: str
@@ -85,7 +85,7 @@ class ToolSpec:
 
     @cached_property
     def size(self) -> int:
-        """About its bytes in a request."""
+        """Roughly how many bytes it takes in a request."""
         return len(f"{self.name}{self.description}{self.parameters}".encode(errors="replace"))
 
 

@@ -1,4 +1,4 @@
-"""Formatting text for a person or a model, and making it safe to show or to encode."""
+"""Format text for a person or a model, and make it safe to show or to encode."""
 
 import re
 

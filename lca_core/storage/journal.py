@@ -35,7 +35,7 @@ class Journal:
     """A conversation in memory and on disk. It has no file until `lock`, so an unused chat leaves none."""
 
     def __init__(self, header: SessionHeader, folder: tuple[str, ...] = _SESSIONS_FOLDER) -> None:
-        """`folder` holds the parts of the path from LCA's home to the folder of the file."""
+        """Start an empty conversation. `folder` is the path from LCA's home to its file's folder, in parts."""
         self._folder = folder
         self.path = lca_home().joinpath(*folder, f"{header.id}.jsonl")
         self.contents = SessionState(header)

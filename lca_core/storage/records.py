@@ -134,7 +134,7 @@ class SessionState:
         )
         self.messages.append(message)
         self.shown_events.append(events.User(message.typed or message.text, [image.name for image in message.images]))
-        self.shown_events.extend(map(events.Attached.of, message.attachments))
+        self.shown_events.extend(map(events.Attached.from_attachment, message.attachments))
 
     def _add_assistant(self, record: Json) -> None:
         message = AssistantMessage(

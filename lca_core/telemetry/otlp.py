@@ -41,7 +41,7 @@ class OtlpExporter(SpanExporter):
     """Starts spans, queues the ended ones in the SDK's batch processor, and posts the batches from its thread."""
 
     def __init__(self, address: str) -> None:
-        """Raises LcaError if the SDK is disabled."""
+        """Set up the SDK to export to `address`. Raises LcaError if the SDK is disabled."""
         self.problem = ""
         """The first failure, in words that quote neither the address nor the response."""
         self.problem_reported = False

@@ -34,7 +34,7 @@ class UpdatePlan(Arguments):
 
 
 async def _update_plan(arguments: UpdatePlan, context: ToolContext) -> ToolOutcome:
-    steps = [events.Step(text=" ".join(step.text.split()), status=step.status) for step in arguments.steps]
+    steps = [events.ChecklistItem(text=" ".join(step.text.split()), status=step.status) for step in arguments.steps]
     context.emit(events.Plan(steps))
     done_count = sum(step.status == "done" for step in arguments.steps)
     return ToolOutcome("Plan updated.", f"{done_count} of {len(steps)} done", detail="")

@@ -128,7 +128,7 @@ class Action:
     sandbox_warnings: tuple[str, ...] = ()
     """What the sandbox cannot ensure for it. They are shown before the notes."""
     grant: Grant | None = None
-    """What "always" would approve. None if that is not on offer."""
+    """What "always" would approve. None if that is not offered."""
     audit_facts: Json = field(default_factory=dict)
     outcome_if_stopped: Callable[[], ToolOutcome] | None = None
     """What it had done when it was stopped. An action without this is never stopped midway."""

@@ -104,7 +104,7 @@ class _TextExtractor(HTMLParser):
 def _should_skip(tag: str, attributes: dict[str, str | None]) -> bool:
     if tag in _SKIPPED_TAGS:
         return True
-    # Without an end tag, there is no telling where a hidden element ends.
+    # Without an end tag, it is not known where a hidden element ends.
     if tag in _TAGS_WITHOUT_REQUIRED_END:
         return False
     return "hidden" in attributes or bool(_HIDDEN_STYLE.search(attributes.get("style") or ""))

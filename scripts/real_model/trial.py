@@ -88,7 +88,8 @@ class Trial:
 
     def finish_turn(self) -> None:
         """Let the turn end, to show that the server also accepts the call and its result as history."""
-        if call := self.wait_for_approval_request():
+        call = self.wait_for_approval_request()
+        if call:
             self.report(f"the model then calls {describe(call)}, so the turn is stopped")
             self.nvim.command("LcaStop")
         ended = until(self.turn_end, "the turn ends")

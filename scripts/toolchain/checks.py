@@ -91,7 +91,7 @@ def run_coverage(arguments: Sequence[str] = ()) -> int:
     percent = totals["percent_branches_covered"]
     minimum = _tool_settings()["coverage"]["report"]["fail_under"]
     counts = f"{totals['covered_branches']} of {totals['num_branches']}"
-    print_status(f"Branches alone: {counts}, {percent:.1f}% (floor {minimum}%)")
+    print_status(f"Branch coverage: {counts}, {percent:.1f}% (minimum {minimum}%)")
     return test_status or report_status or int(percent < minimum)
 
 

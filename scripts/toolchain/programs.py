@@ -58,7 +58,7 @@ def lacks_bubblewrap() -> bool:
 
 
 def provide_bubblewrap(python: Path) -> None:
-    """On Linux without bubblewrap, put one beside the interpreter, where LCA looks for it."""
+    """Put bubblewrap beside the interpreter, where LCA looks for it, if this is Linux and it has none."""
     link = python.with_name("bwrap")
     if link.exists() or not lacks_bubblewrap():
         return

@@ -115,7 +115,8 @@ def _read_pip_settings(folder: Path) -> dict[str, str]:
     settings = {}
     for section in ("global", "install", ":env:"):  # A later one wins.
         for line in lines:
-            if match := re.fullmatch(rf"{section}\.([\w-]+)=(.*)", line):
+            match = re.fullmatch(rf"{section}\.([\w-]+)=(.*)", line)
+            if match:
                 settings[match[1]] = ast.literal_eval(match[2])
     return {key: value for key, value in settings.items() if value}
 

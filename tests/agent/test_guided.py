@@ -33,15 +33,15 @@ CLASS = "class Box:\n    def a(self):\n        return 1\n\n    def b(self):\n   
     ],
 )
 def test_a_part_is_spliced_in_and_the_rest_is_kept(old, given, new):
-    assert splicing.spliced("a.py", old, given, set()) == new
+    assert splicing.splice("a.py", old, given, set()) == new
 
 
 def test_a_rename_or_a_removal_is_taken_only_when_asked_for():
     renamed, without = FILE.replace("one", "uno"), FILE.replace("# Twice.\ndef two():\n    return 3\n\n\n", "")
-    assert splicing.spliced("a.py", FILE, renamed, {"one"}) == renamed
-    assert splicing.spliced("a.py", FILE, without, {"two"}) == without
-    assert splicing.spliced("a.py", FILE, without, {"one"}) == FILE
-    assert splicing.spliced("a.py", FILE, without, set()) == FILE
+    assert splicing.splice("a.py", FILE, renamed, {"one"}) == renamed
+    assert splicing.splice("a.py", FILE, without, {"two"}) == without
+    assert splicing.splice("a.py", FILE, without, {"one"}) == FILE
+    assert splicing.splice("a.py", FILE, without, set()) == FILE
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_rename_or_a_removal_is_taken_only_when_asked_for():
 )
 def test_an_answer_that_breaks_or_loses_the_file_is_refused(path, old, given):
     with pytest.raises(ValueError, match="not valid|missing"):
-        splicing.spliced(path, old, given, set())
+        splicing.splice(path, old, given, set())
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_an_answer_that_breaks_or_loses_the_file_is_refused(path, old, given):
     ],
 )
 def test_plain_wording_settles_the_wish(request_, wish):
-    assert wording.wish(request_) == wish
+    assert wording.classify_intent(request_) == wish
 
 
 def fenced(code):

@@ -16,7 +16,7 @@ REPEATED_PIECES = [
     ("```py\nx\n", lambda text: code_blocks.extract_file_text(text, "a.py", "")),
     ("```md\nx\n", lambda text: code_blocks.extract_file_text(text, "a.md", "")),
     ("31415926", lambda text: RepetitionDetector().add(ToolCall("a", "execute_command", {}), text)),
-    ("abcdefgh", lambda text: wording.subject(text, "")),
+    ("abcdefgh", lambda text: wording.find_target_definition(text, "")),
 ]
 """Each is a piece to repeat, and the work to do on the result. `scripts/bench scaling` times them."""
 
@@ -27,7 +27,7 @@ def test_a_repeated_piece_is_handled(piece, work):
 
 
 def test_code_that_overflows_the_parser_is_not_valid():
-    assert splicing.doubt("a.py", "a = 1", "a = " + "-" * 100_000 + "1", True).startswith("It is not valid")
+    assert splicing.find_problem("a.py", "a = 1", "a = " + "-" * 100_000 + "1", True).startswith("It is not valid")
 
 
 def test_a_deep_plan_is_a_correction(rig):

@@ -18,7 +18,7 @@ def engine(project):
 
 def embed(engine, batch):
     vectors = {str(key): [1.0, 0.0] if "walrus" in text else [0.0, 1.0] for key, _, text in batch}
-    engine.embedded(MODEL, vectors, True)
+    engine.add_vectors(MODEL, vectors, True)
 
 
 def paths(batch):
@@ -26,34 +26,34 @@ def paths(batch):
 
 
 def test_each_chunk_is_handed_out_once_and_is_then_found_by_other_words(project, engine):
-    assert engine.unembedded(MODEL, 0, []) == ([], 2)
+    assert engine.take_batch(MODEL, 0, []) == ([], 2)
     for left in 1, 0:
-        batch, remaining = engine.unembedded(MODEL, 1, [])
+        batch, remaining = engine.take_batch(MODEL, 1, [])
         assert (len(batch), remaining) == (1, left)
         embed(engine, batch)
     project.catch_up()
-    assert engine.unembedded(MODEL, 9, []) == ([], 0)
+    assert engine.take_batch(MODEL, 9, []) == ([], 0)
     key = digest(b"tusks")
     assert not engine.has_vector(MODEL, key)
-    engine.embedded(MODEL, {str(key): [1.0, 0.1]}, False)
+    engine.add_vectors(MODEL, {str(key): [1.0, 0.1]}, False)
     assert engine.has_vector(MODEL, key)
     assert not engine.search("tusks", 1)
     assert [hit.path for hit in engine.search("tusks", 1, MODEL, key)] == ["sea.py"]
-    assert engine.unembedded("another", 0, []) == ([], 2)
+    assert engine.take_batch("another", 0, []) == ([], 2)
 
 
 def test_a_batch_that_failed_is_handed_out_again(engine):
-    batch, _ = engine.unembedded(MODEL, 9, [])
+    batch, _ = engine.take_batch(MODEL, 9, [])
     embed(engine, [])
-    assert paths(engine.unembedded(MODEL, 9, [])[0]) == paths(batch) == ["net.py", "sea.py"]
+    assert paths(engine.take_batch(MODEL, 9, [])[0]) == paths(batch) == ["net.py", "sea.py"]
 
 
 def test_two_processes_never_get_the_same_text(project, engine):
     second = project.open()
-    batch, _ = engine.unembedded(MODEL, 9, [])
-    assert second.unembedded(MODEL, 9, []) == ([], 2)
+    batch, _ = engine.take_batch(MODEL, 9, [])
+    assert second.take_batch(MODEL, 9, []) == ([], 2)
     embed(engine, batch)
-    assert second.unembedded(MODEL, 9, []) == ([], 0)
+    assert second.take_batch(MODEL, 9, []) == ([], 0)
 
 
 def test_nothing_withheld_secret_or_outdated_is_handed_out(project, engine):
@@ -61,15 +61,15 @@ def test_nothing_withheld_secret_or_outdated_is_handed_out(project, engine):
     project.catch_up()
     project.write("net.py", "def changed_since(): ...\n")
     (project.root / "sea.py").unlink()
-    batch, _ = engine.unembedded(MODEL, 9, ["private/**"])
+    batch, _ = engine.take_batch(MODEL, 9, ["private/**"])
     assert paths(batch) == ["key.py"]
     assert "def sign" in batch[0][2]
     assert TOKEN not in batch[0][2]
 
 
 def test_the_vectors_outlast_a_repair_of_the_index(project, engine):
-    embed(engine, engine.unembedded(MODEL, 9, [])[0])
+    embed(engine, engine.take_batch(MODEL, 9, [])[0])
     engine.repair()
     assert not engine.fresh
     assert project.paths("walrus") == ["sea.py"]
-    assert engine.unembedded(MODEL, 9, []) == ([], 0)
+    assert engine.take_batch(MODEL, 9, []) == ([], 0)

@@ -55,7 +55,7 @@ class Watched:
 def read(text, lengths=(10**9,), tools=TOOLS):
     watched = Watched(tools)
     for piece in pieces(text, lengths):
-        watched.draft.text(piece)
+        watched.draft.add_text(piece)
     return watched.finish()
 
 

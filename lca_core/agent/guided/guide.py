@@ -19,7 +19,7 @@ from lca_core.protocol.messages import AssistantMessage, Message, ToolResult, Us
 from lca_core.protocol.text import shorten
 
 if TYPE_CHECKING:
-    from lca_core.agent.guided.questions import Question
+    from lca_core.agent.guided.questions import GuidedQuestion
     from lca_core.agent.guided.script import CallResult, Steps
     from lca_core.agent.runtime import Runtime
 
@@ -38,7 +38,7 @@ def is_guided(model: Model, settings: Settings) -> bool:
 
 
 class Guide(Hook):
-    """Stands in for a small model in the loop: a script makes the calls, and asks the model narrow questions."""
+    """Takes a small model's place in the loop: a script makes the calls, and asks the model narrow questions."""
 
     def __init__(self) -> None:
         self.current_file = ""
@@ -65,7 +65,7 @@ class Guide(Hook):
         unguided_choice = f"unled.{model.endpoint.title}"
         if not spec.tools or not is_guided(model, spec.settings) or conversation.choice(unguided_choice):
             return None
-        from lca_core.agent.guided.script import NothingToGoOnError, SchemaIgnoredError
+        from lca_core.agent.guided.script import NoStartingPointError, SchemaIgnoredError
 
         request = conversation.last_request()
         if not request or request is self._unguided_request or (request.images and model.takes_images):
@@ -77,7 +77,7 @@ class Guide(Hook):
             await run.start(self._task_for(request), self.current_file)
         try:
             message = await run.next_step(spec, attempt)
-        except NothingToGoOnError:
+        except NoStartingPointError:
             self._unguided_request = request
             return None
         except SchemaIgnoredError:
@@ -112,7 +112,7 @@ class _ScriptRun:
     async def start(self, task: str | None, current_file: str) -> None:
         """Find the likely files. `task` replaces the user's request."""
         from lca_core.agent.guided.script import Script
-        from lca_core.agent.guided.selection import MOST_FILES, select
+        from lca_core.agent.guided.selection import MAX_SELECTED_FILES, select
 
         runtime = self._runtime
         model = self._attempt.model
@@ -124,7 +124,8 @@ class _ScriptRun:
         codebase = runtime.codebase
         hits = []
         if codebase.enabled:
-            hits = (await codebase.search(request.text, MOST_FILES, held=runtime.router.pinned_file())).hits
+            results = await codebase.search(request.text, MAX_SELECTED_FILES, pinned_file=runtime.router.pinned_file())
+            hits = results.hits
         select_files = partial(
             select,
             codebase.guard,
@@ -143,16 +144,16 @@ class _ScriptRun:
         self.last_reply = None
         return await anext(self._steps)
 
-    async def ask(self, question: "Question") -> str:
+    async def ask(self, question: "GuidedQuestion") -> str:
         from lca_core.agent.guided.script import SchemaIgnoredError
 
         attempt = self._attempt
-        if question.doing:
-            attempt.emit(Waiting(question.doing))
+        if question.status:
+            attempt.emit(Waiting(question.status))
             attempt = replace(attempt, emit=self._emit_notices)
         notes = shorten(self._runtime.conversation.contents.memory or "", _MAX_PART_LENGTH)
         system = f"{load_prompt('guided')}\n\n{notes}".strip()
-        spec = replace(self._spec, system=system, tools=(), schema=question.schema, max_tokens=question.most)
+        spec = replace(self._spec, system=system, tools=(), schema=question.schema, max_tokens=question.max_tokens)
         messages = [*question.example, UserMessage(question.text)]
         self.last_reply = await self._runtime.client.send(attempt, spec, messages)
         if self.last_reply.message.calls:

@@ -22,24 +22,24 @@ _EXAMPLE_EXPLANATION = "`area` adds the sides, but it must multiply them: `width
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class GuidedQuestion:
     text: str
-    doing: str = ""
+    status: str = ""
     """The status that the user sees in place of the answer. Empty if the answer is for the user."""
     schema: Json | None = None
-    most: int = 0
+    max_tokens: int = 0
     """The most tokens that the answer may have, or 0 for the usual limit."""
     example: tuple[Message, ...] = ()
     """An example question and its answer, which are sent first."""
 
 
-def shown(path: str, text: str) -> str:
+def format_file(path: str, text: str) -> str:
     """Format a file for a prompt."""
     extension = path.rpartition(".")[2]
     return f"{path}:\n{fenced(text, _LANGUAGES.get(extension, extension))}\n\n"
 
 
-def wish(request: str, intents: list[str]) -> str:
+def intent_prompt(request: str, intents: list[str]) -> str:
     """Return the prompt that asks which of `intents` a request has."""
     examples = "".join(
         f'Message: {text}\n{{"wish": "{intent}"}}\n\n' for text, intent in _INTENT_EXAMPLES if intent in intents
@@ -47,12 +47,12 @@ def wish(request: str, intents: list[str]) -> str:
     return f"Does the user want a change to the code, an explanation, or a command run?\n\n{examples}Message: {request}"
 
 
-def create(path: str, task: str) -> Question:
+def new_file_question(path: str, task: str) -> GuidedQuestion:
     """Return the question that asks for a new file."""
-    return Question(f"{task}\nReply with the complete new {path} in one code block.", f"Writing {path}")
+    return GuidedQuestion(f"{task}\nReply with the complete new {path} in one code block.", f"Writing {path}")
 
 
-def rewrite(path: str, text: str, task: str, definition: SourceBlock | None, attempt: int) -> Question:
+def rewrite_question(path: str, text: str, task: str, definition: SourceBlock | None, attempt: int) -> GuidedQuestion:
     """Return the question that asks for a new version of a file, or of one definition in it.
 
     At temperature 0 the same prompt gets the same answer, so the prompt depends on `attempt`, counted from 0.
@@ -62,11 +62,12 @@ def rewrite(path: str, text: str, task: str, definition: SourceBlock | None, att
     if definition and attempt < 2:
         target = definition.name
         text = _with_dependencies(definition, text)
-    prompt = shown(path, text) + task
+    prompt = format_file(path, text) + task
     status = f"Writing {path}"
     if attempt == 1:
-        return Question(f"{prompt}\nReply with the updated {target} in one code block.", status)
-    return Question(prompt + _ask_to_explain_first(target), status, example=_rewrite_example(whole_file=target == path))
+        return GuidedQuestion(f"{prompt}\nReply with the updated {target} in one code block.", status)
+    example = _rewrite_example(whole_file=target == path)
+    return GuidedQuestion(prompt + _ask_to_explain_first(target), status, example=example)
 
 
 def _with_dependencies(definition: SourceBlock, file_text: str) -> str:
@@ -89,6 +90,6 @@ def _ask_to_explain_first(target: str) -> str:
 def _rewrite_example(whole_file: bool) -> tuple[Message, ...]:
     rest = _EXAMPLE_REST_OF_FILE if whole_file else ""
     target = "box.py" if whole_file else "area"
-    question = shown("box.py", _EXAMPLE_WRONG_FUNCTION + rest) + _EXAMPLE_TASK + _ask_to_explain_first(target)
+    question = format_file("box.py", _EXAMPLE_WRONG_FUNCTION + rest) + _EXAMPLE_TASK + _ask_to_explain_first(target)
     answer = f"{_EXAMPLE_EXPLANATION}\n\n{fenced(_EXAMPLE_FIXED_FUNCTION + rest, 'python')}"
     return UserMessage(question), AssistantMessage(answer)

@@ -10,25 +10,28 @@ from typing import Any, NamedTuple, Protocol
 
 from lca_core.agent import code_blocks
 from lca_core.agent.guided import questions, splicing, wording
-from lca_core.agent.guided.questions import Question
-from lca_core.agent.guided.selection import Pick, Selection
+from lca_core.agent.guided.questions import GuidedQuestion
+from lca_core.agent.guided.selection import FileSelection, SelectedFile
 from lca_core.protocol.events import ToolStatus
 from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, new_call_id
 from lca_core.protocol.text import shorten
 
-_ATTEMPTS = 3
-_OUTPUT_CHARACTERS = 900
-_TELLING_LINE = re.compile(r"assert|error|expected|exception", re.IGNORECASE)
+_MAX_ATTEMPTS = 3
+_MAX_ANSWERS_PER_EDIT = 2
+_MAX_CHOICE_TOKENS = 100
+_MAX_OUTPUT_LENGTH = 900
+_MAX_ERROR_LINES = 4
+_ERROR_LINE = re.compile(r"assert|error|expected|exception", re.IGNORECASE)
 
 Steps = AsyncGenerator[AssistantMessage, None]
 
 
-class NothingToGoOnError(Exception):
-    """Neither the wording nor any file gives LCA a way to lead, so the model must find its own."""
+class NoStartingPointError(Exception):
+    """Neither the request's wording nor any file shows where to start, so the model must work unguided."""
 
 
 class SchemaIgnoredError(Exception):
-    """The server does not hold the model to a schema, so the model cannot be led."""
+    """The server does not enforce a JSON schema, so the model cannot be guided."""
 
 
 class CallResult(NamedTuple):
@@ -42,11 +45,17 @@ class CallResult(NamedTuple):
 
 
 class ScriptHost(Protocol):
-    async def ask(self, question: Question) -> str:
+    async def ask(self, question: GuidedQuestion) -> str:
         """Put a question to the model, and return the text of its answer."""
 
     def result(self, call_id: str) -> CallResult:
         """Return the result of a call that the script has yielded."""
+
+
+class _ProposedEdit(NamedTuple):
+    call: ToolCall
+    text: str
+    """The new version of what was read of the file."""
 
 
 @dataclass(eq=False, slots=True)
@@ -55,170 +64,219 @@ class Script:
     earlier: str
     """What was said before the request, in short."""
     tools: set[str]
-    select: Callable[[], Selection]
+    select: Callable[[], FileSelection]
     host: ScriptHost
     _texts: dict[str, str] = field(default_factory=dict)
-    _picks: dict[str, Pick] = field(default_factory=dict)
-    _changed: list[str] = field(default_factory=list)
-    _failure: str = ""
+    _read_files: dict[str, SelectedFile] = field(default_factory=dict)
+    _changed_paths: list[str] = field(default_factory=list)
+    _test_failure: str = ""
 
     async def steps(self) -> Steps:
-        """The last message has no call."""
+        """Yield the messages that carry out the request. Each but the last has tool calls."""
         selection = await asyncio.to_thread(self.select)
-        if not (selection.picks or self.earlier or wording.wish(self.request)):
-            raise NothingToGoOnError
-        wish = await self._wish()
-        reads = [
-            _call("read_file", path=p.path, **dict(zip(("start_line", "end_line"), p.lines or (), strict=False)))
-            for p in selection.picks
-        ]
-        if reads and wish != "run":
+        if not (selection.files or self.earlier or wording.classify_intent(self.request)):
+            raise NoStartingPointError
+        intent = await self._decide_intent()
+        if selection.files and intent != "run":
+            reads = [_read_call(file) for file in selection.files]
             yield AssistantMessage(calls=tuple(reads))
-            for pick, read in zip(selection.picks, reads, strict=True):
-                if not (result := self.host.result(read.id)).failed:
-                    text = result.text
-                    self._texts[pick.path], self._picks[pick.path] = text, pick
-        if wish == "change":
-            async for step in self._change(selection.new):
+            self._store_reads(selection.files, reads)
+        if intent == "change":
+            async for step in self._change(selection.new_paths):
                 yield step
             return
         output = ""
-        if wish == "run":
-            command = await self._chosen(
-                f"{self._task()}\nWhich shell command does that?", "command", {"type": "string"}
-            )
-            yield AssistantMessage(calls=(call := _call("execute_command", command=command),))
+        if intent == "run":
+            prompt = f"{self._task()}\nWhich shell command does that?"
+            command = await self._ask_for_value(prompt, "command", {"type": "string"})
+            call = _new_call("execute_command", command=command)
+            yield AssistantMessage(calls=(call,))
             output = f"The command `{command}` gave:\n{self._output(call)}\n\n"
-        yield AssistantMessage(
-            await self.host.ask(Question(self._shown(list(self._texts)) + output + self.earlier + self.request))
-        )
+        prompt = self._format_files(list(self._texts)) + output + self.earlier + self.request
+        yield AssistantMessage(await self.host.ask(GuidedQuestion(prompt)))
 
-    async def _wish(self) -> str:
+    async def _decide_intent(self) -> str:
+        """Return "change", "explain" or "run". The model is asked only if the wording does not show it."""
         if "write_file" not in self.tools:
             return "explain"
-        wishes = ["change", "explain", *["run"] * ("execute_command" in self.tools)]
-        if (plain := wording.wish(self.request)) in wishes:
-            return plain
-        return await self._chosen(questions.wish(self.request, wishes), "wish", {"enum": wishes})
+        intents = ["change", "explain"]
+        if "execute_command" in self.tools:
+            intents.append("run")
+        intent = wording.classify_intent(self.request)
+        if intent in intents:
+            return intent
+        return await self._ask_for_value(questions.intent_prompt(self.request, intents), "wish", {"enum": intents})
 
-    async def _change(self, new: list[str]) -> Steps:
-        own_tests, picks = wording.wants_tests(self.request), list(self._picks.values())
-        checks = (_test_command(pick.path, self._texts[pick.path]) for pick in picks if pick.is_test and pick.named)
-        command = next(filter(None, checks), "") if "execute_command" in self.tools and not own_tests else ""
-        targets, spares = await self._targets([pick for pick in picks if own_tests or not pick.is_test] or picks, new)
-        for attempt in range(_ATTEMPTS + 1):
-            if command and (self._changed or not attempt):
-                yield AssistantMessage(calls=(run := _call("execute_command", command=command),))
-                command = "" if self._was_denied(run) else command
-                self._failure = self._complaint(run) if command and self.host.result(run.id).failed else ""
-            if attempt == _ATTEMPTS or (self._changed and not self._failure):
+    def _store_reads(self, files: list[SelectedFile], reads: list[ToolCall]) -> None:
+        for file, read in zip(files, reads, strict=True):
+            result = self.host.result(read.id)
+            if not result.failed:
+                self._texts[file.path] = result.text
+                self._read_files[file.path] = file
+
+    async def _change(self, new_paths: list[str]) -> Steps:
+        """Edit until something has changed and the test passes. The test runs first, and after each change."""
+        test_command = self._find_test_command()
+        targets, alternatives = await self._choose_targets(new_paths)
+        for attempt in range(_MAX_ATTEMPTS + 1):
+            if test_command and (self._changed_paths or attempt == 0):
+                test_run = _new_call("execute_command", command=test_command)
+                yield AssistantMessage(calls=(test_run,))
+                self._test_failure = ""
+                if self._was_denied(test_run):
+                    test_command = ""
+                elif self.host.result(test_run.id).failed:
+                    self._test_failure = self._describe_test_failure(test_run)
+            if attempt == _MAX_ATTEMPTS or (self._changed_paths and not self._test_failure):
                 break
             for path in targets:
-                if edit := await self._edit(path, attempt):
-                    yield AssistantMessage(calls=(edit[0],))
-                    if self._was_denied(edit[0]):
-                        yield AssistantMessage(self._closing())
-                        return
-                    if not self.host.result(edit[0].id).failed:
-                        self._texts[path], self._changed = edit[1], [*dict.fromkeys([*self._changed, path])]
-            if not self._changed and spares:
-                targets, spares = spares[:1], [*spares[1:], *targets]
-        yield AssistantMessage(self._closing() + " Naming the file and the function may help." * (not self._changed))
+                edit = await self._ask_for_edit(path, attempt)
+                if not edit:
+                    continue
+                yield AssistantMessage(calls=(edit.call,))
+                if self._was_denied(edit.call):
+                    yield AssistantMessage(self._summary())
+                    return
+                if not self.host.result(edit.call.id).failed:
+                    self._texts[path] = edit.text
+                    if path not in self._changed_paths:
+                        self._changed_paths.append(path)
+            if not self._changed_paths and alternatives:
+                alternatives += targets
+                targets = [alternatives.pop(0)]
+        hint = "" if self._changed_paths else " Naming the file and the function may help."
+        yield AssistantMessage(self._summary() + hint)
 
-    async def _targets(self, picks: list[Pick], new: list[str]) -> tuple[list[str], list[str]]:
-        """The files to change, and those to try if that changes nothing."""
-        paths = [pick.path for pick in picks]
-        if new:
-            return new, []
-        if wording.renames(self.request) and (found := [pick.path for pick in picks if pick.mentions or pick.named]):
-            return found, []
-        if named := [pick.path for pick in picks if pick.named]:
-            return named, []
-        if not paths:
-            name = {"type": "string", "pattern": r"^[a-z_]{1,24}\.[a-z]{1,4}$"}
-            return [await self._chosen(f"{self._task()}\nWhat should the new file be called?", "file", name)], []
-        if not picks[0].mentions and len(paths) > 1:
-            question = f"{self._shown(paths)}{self._task()}\nWhich file holds the code that must change?"
-            paths.sort(key=(await self._chosen(question, "file", {"enum": paths})).__ne__)
-        return paths[:1], paths[1:]
+    def _find_test_command(self) -> str:
+        """Return the command for a test file that the request names, unless it asks to write tests. Else return ""."""
+        if "execute_command" not in self.tools or wording.asks_for_tests(self.request):
+            return ""
+        tests = [file.path for file in self._read_files.values() if file.is_test and file.named]
+        commands = (_test_command(path, self._texts[path]) for path in tests)
+        return next(filter(None, commands), "")
 
-    async def _edit(self, path: str, attempt: int) -> tuple[ToolCall, str] | None:
-        old, pick = self._texts.get(path, ""), self._picks.get(path)
-        task = self._failure + self._task()
-        if old:
-            question = questions.rewrite(
-                path, old, task, wording.subject(f"{self.request}\n{self._failure}", old), attempt
-            )
+    async def _choose_targets(self, new_paths: list[str]) -> tuple[list[str], list[str]]:
+        """Return the files to change, and those to try if that changes nothing."""
+        if new_paths:
+            return new_paths, []
+        files = list(self._read_files.values())
+        if not wording.asks_for_tests(self.request):
+            files = [file for file in files if not file.is_test] or files
+        if wording.asks_to_rename(self.request):
+            certain = [file.path for file in files if file.named or file.has_identifier]
         else:
-            question = questions.create(path, self._shown([p for p in self._texts if p != path]) + task)
-        for _ in range(2):
-            given = code_blocks.best_code_block(await self.host.ask(question), old)
+            certain = [file.path for file in files if file.named]
+        if certain:
+            return certain, []
+        if not files:
+            prompt = f"{self._task()}\nWhat should the new file be called?"
+            name_schema = {"type": "string", "pattern": r"^[a-z_]{1,24}\.[a-z]{1,4}$"}
+            return [await self._ask_for_value(prompt, "file", name_schema)], []
+        paths = [file.path for file in files]
+        best = paths[0]
+        if not files[0].has_identifier and len(paths) > 1:
+            prompt = f"{self._format_files(paths)}{self._task()}\nWhich file holds the code that must change?"
+            best = await self._ask_for_value(prompt, "file", {"enum": paths})
+        return [best], [path for path in paths if path != best]
+
+    async def _ask_for_edit(self, path: str, attempt: int) -> _ProposedEdit | None:
+        """Ask the model for a file's new text. Return None if its answers are unusable or change nothing."""
+        old = self._texts.get(path, "")
+        question = self._edit_question(path, old, attempt)
+        for _ in range(_MAX_ANSWERS_PER_EDIT):
+            code = code_blocks.best_code_block(await self.host.ask(question), old)
             try:
-                if not given or not given.strip():
+                if not code or not code.strip():
                     raise ValueError("It had no whole code block.")
-                text = splicing.spliced(path, old, given, wording.may_go(self.request))
+                text = splicing.splice(path, old, code, wording.removable_names(self.request))
             except ValueError as error:
                 question = replace(question, text=f"{question.text}\nAn earlier answer was wrong. {error}")
                 continue
             if text.split() == old.split():
                 return None
-            if pick and pick.lines:
-                return _call("replace_in_file", path=path, search=old.rstrip("\n"), replace=text.rstrip("\n")), text
-            return _call("write_file", path=path, content=text), text
+            return _ProposedEdit(self._edit_call(path, old, text), text)
         return None
 
-    async def _chosen(self, question: str, name: str, kind: Json) -> str:
+    def _edit_question(self, path: str, old: str, attempt: int) -> GuidedQuestion:
+        task = self._test_failure + self._task()
+        if old:
+            definition = wording.find_target_definition(f"{self.request}\n{self._test_failure}", old)
+            return questions.rewrite_question(path, old, task, definition, attempt)
+        other_paths = [other for other in self._texts if other != path]
+        return questions.new_file_question(path, self._format_files(other_paths) + task)
+
+    def _edit_call(self, path: str, old: str, text: str) -> ToolCall:
+        file = self._read_files.get(path)
+        if file and file.lines:  # Only a part of it was read.
+            return _new_call("replace_in_file", path=path, search=old.rstrip("\n"), replace=text.rstrip("\n"))
+        return _new_call("write_file", path=path, content=text)
+
+    async def _ask_for_value(self, prompt: str, key: str, value_schema: Json) -> str:
+        """Ask for a JSON object with one string in it, and return the string. Raises SchemaIgnoredError."""
         schema = {
             "type": "object",
-            "properties": {name: {"type": "string"} | kind},
-            "required": [name],
+            "properties": {key: {"type": "string"} | value_schema},
+            "required": [key],
             "additionalProperties": False,
         }
+        question = GuidedQuestion(prompt, "Deciding what to do", schema, _MAX_CHOICE_TOKENS)
         try:
-            value = json.loads(await self.host.ask(Question(question, "Deciding what to do", schema, 100)))[name]
+            answer = await self.host.ask(question)
+            value = json.loads(answer)[key]
         except (ValueError, LookupError, TypeError):
             raise SchemaIgnoredError from None
-        if not isinstance(value, str) or value not in kind.get("enum", [value]):
+        if not isinstance(value, str) or ("enum" in value_schema and value not in value_schema["enum"]):
             raise SchemaIgnoredError
         return value
 
-    def _shown(self, paths: list[str]) -> str:
-        return "".join(questions.shown(path, self._texts[path]) for path in paths)
+    def _format_files(self, paths: list[str]) -> str:
+        return "".join(questions.format_file(path, self._texts[path]) for path in paths)
 
     def _task(self) -> str:
         return f"{self.earlier}Task: {self.request}\n"
 
     def _output(self, call: ToolCall) -> str:
-        return shorten(self.host.result(call.id).text[-2 * _OUTPUT_CHARACTERS :], _OUTPUT_CHARACTERS)
+        tail = self.host.result(call.id).text[-2 * _MAX_OUTPUT_LENGTH :]
+        return shorten(tail, _MAX_OUTPUT_LENGTH)
 
-    def _complaint(self, call: ToolCall) -> str:
-        """Shown a whole test or a whole traceback, a small model rewrites that."""
-        lines = [line.strip() for line in self._output(call).split("\n") if _TELLING_LINE.search(line)]
-        return "The test fails:\n{}\n\n".format("\n".join(lines[:4]) or self._output(call))
+    def _describe_test_failure(self, call: ToolCall) -> str:
+        """Quote only the error lines. A small model that is shown a whole test or traceback rewrites that."""
+        output = self._output(call)
+        error_lines = [line.strip() for line in output.split("\n") if _ERROR_LINE.search(line)]
+        quoted = "\n".join(error_lines[:_MAX_ERROR_LINES]) or output
+        return f"The test fails:\n{quoted}\n\n"
 
     def _was_denied(self, call: ToolCall) -> bool:
         return self.host.result(call.id).status == "denied"
 
-    def _closing(self) -> str:
-        if not self._changed:
+    def _summary(self) -> str:
+        if not self._changed_paths:
             return "Nothing was changed."
-        return f"Changed {', '.join(self._changed)}." + " The test still fails." * bool(self._failure)
+        summary = f"Changed {', '.join(self._changed_paths)}."
+        if self._test_failure:
+            summary += " The test still fails."
+        return summary
 
 
-def _call(name: str, **arguments: Any) -> ToolCall:
+def _new_call(name: str, **arguments: Any) -> ToolCall:
     return ToolCall(new_call_id(), name, arguments)
 
 
+def _read_call(file: SelectedFile) -> ToolCall:
+    if not file.lines:
+        return _new_call("read_file", path=file.path)
+    first, last = file.lines
+    return _new_call("read_file", path=file.path, start_line=first, end_line=last)
+
+
 def _test_command(path: str, text: str) -> str:
-    """Empty if there is no telling."""
-    if path.endswith(".py"):
-        # Without -B, bytecode can outlive an edit that keeps the file's size.
-        runner = (
-            "-m unittest "
-            if "unittest" in text
-            else "-m pytest -q "
-            if "def test" in text and "__main__" not in text
-            else ""
-        )
-        return f"python3 -B {runner}{shlex.quote(path)}"
-    return f"node --test {shlex.quote(path)}" if "node:test" in text else ""
+    """Return the command that runs a test file, or "" if its kind is unknown."""
+    quoted = shlex.quote(path)
+    if not path.endswith(".py"):
+        return f"node --test {quoted}" if "node:test" in text else ""
+    # Without -B, old bytecode may be used after an edit that keeps the file's size.
+    if "unittest" in text:
+        return f"python3 -B -m unittest {quoted}"
+    if "def test" in text and "__main__" not in text:
+        return f"python3 -B -m pytest -q {quoted}"
+    return f"python3 -B {quoted}"

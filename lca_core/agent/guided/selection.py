@@ -16,7 +16,7 @@ from lca_core.environment.files.walk import walk
 from lca_core.guards.dotenv import is_env_file
 from lca_core.index.roles import is_test
 
-MOST_FILES = 4
+MAX_SELECTED_FILES = 4
 _MAX_SCANNED_FILES = 5_000
 _MAX_FILE_BYTES = 256 * 1024
 _MAX_TOTAL_BYTES = 16 * 1024 * 1024
@@ -42,13 +42,11 @@ _STOP_WORDS = frozenset(
 
 
 @dataclass(frozen=True, slots=True)
-class Pick:
-    """A selected file."""
-
+class SelectedFile:
     path: str
     named: bool
     """The request names it."""
-    mentions: bool
+    has_identifier: bool
     """It contains an identifier from the request."""
     lines: tuple[int, int] | None = None
     """The first and last line to read of a long file, counted from 1."""
@@ -59,16 +57,16 @@ class Pick:
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
-    picks: list[Pick]
+class FileSelection:
+    files: list[SelectedFile]
     """The most relevant file comes first."""
-    new: list[str]
+    new_paths: list[str]
     """The files that the request names and that do not exist."""
 
 
 def select(
     guard: PathGuard, request: str, recent: list[str], max_file_length: int, budget: int, index_hits: list[str]
-) -> Selection:
+) -> FileSelection:
     """Select the files for a request. This reads the project's files, so it blocks.
 
     `recent` are the files of the chat so far, and `index_hits` those that the index ranks best.
@@ -79,15 +77,15 @@ def select(
     named = _find_named_files(file_names, texts)
     scorer = _RelevanceScorer(texts, _word_stems(request), _find_identifiers(request, file_names), recent)
 
-    picks: list[Pick] = []
+    files: list[SelectedFile] = []
     for path in _choose_paths(texts, named, scorer, recent, index_hits):
         length = len(texts[path])
         budget -= min(length, max_file_length)
-        if picks and budget < 0:
+        if files and budget < 0:
             break
         lines = _find_best_lines(texts[path], scorer, max_file_length) if length > max_file_length else None
-        picks.append(Pick(path, named=path in named, mentions=scorer.has_identifier(path), lines=lines))
-    return Selection(picks, _find_new_files(guard, file_names, named, texts))
+        files.append(SelectedFile(path, named=path in named, has_identifier=scorer.has_identifier(path), lines=lines))
+    return FileSelection(files, _find_new_files(guard, file_names, named, texts))
 
 
 class _RelevanceScorer:
@@ -155,7 +153,7 @@ def _choose_paths(
     if not named or is_test(best):
         imported = [path for path in ranked if path != best and _imports(texts[best], path)]
     leading = chosen[: max(len(named), 1)]
-    return list(dict.fromkeys(leading + imported + chosen))[:MOST_FILES]
+    return list(dict.fromkeys(leading + imported + chosen))[:MAX_SELECTED_FILES]
 
 
 def _read_project(guard: PathGuard, index_hits: list[str]) -> dict[str, str]:

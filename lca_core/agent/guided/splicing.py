@@ -27,7 +27,7 @@ class _LineEdit(NamedTuple):
     lines: list[str]
 
 
-def spliced(path: str, old: str, code: str, removable: Set[str]) -> str:
+def splice(path: str, old: str, code: str, removable: Set[str]) -> str:
     """Return the file's text `old` with `code` merged in. Only definitions in `removable` can be removed or renamed.
 
     Raises ValueError, with a message for the model, if the result would be invalid or lose much of the file.
@@ -43,13 +43,13 @@ def spliced(path: str, old: str, code: str, removable: Set[str]) -> str:
     if is_source_file and any(block.name for block in new_blocks):
         lines = _merge(old.rstrip("\n").split("\n"), old_blocks, new_blocks, removable)
     text = "\n".join(lines) + "\n"
-    problem = doubt(path, old, text, may_shrink=bool(removable))
+    problem = find_problem(path, old, text, may_shrink=bool(removable))
     if problem:
         raise ValueError(problem)
     return text
 
 
-def doubt(path: str, old: str, text: str, may_shrink: bool) -> str:
+def find_problem(path: str, old: str, text: str, may_shrink: bool) -> str:
     """Return why `text` does not look like a complete new version of the file, or "" if it does."""
     if not may_shrink and len(text.split()) < len(old.split()) * _MIN_LENGTH_RATIO:
         return "Most of the file is missing."

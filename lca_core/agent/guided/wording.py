@@ -29,7 +29,7 @@ _ASKS_FOR_NEW_DEFINITION = re.compile(
 _FILE_NAME = re.compile(r"(?<!\S)\S+\.[a-z]{1,4}\b(?!\()")
 
 
-def wish(request: str) -> str:
+def classify_intent(request: str) -> str:
     """Return the intent of a request: "change", "explain" or "run", or "" if the wording does not show it."""
     if _QUESTION.match(request) and not _THEN_ASKS_FOR_FIX.search(request):
         # "When the list is empty, it should return 0" is not a question.
@@ -42,27 +42,27 @@ def wish(request: str) -> str:
     return ""
 
 
-def may_go(request: str) -> frozenset[str]:
+def removable_names(request: str) -> frozenset[str]:
     """Return the names that an edit may remove: all words of a request to remove or rename something, or else none."""
     if not _ASKS_TO_REMOVE.search(request):
         return frozenset()
     return frozenset(re.findall(r"\w+", request))
 
 
-def renames(request: str) -> bool:
+def asks_to_rename(request: str) -> bool:
     return "rename" in request.lower()
 
 
-def wants_tests(request: str) -> bool:
+def asks_for_tests(request: str) -> bool:
     return bool(_ASKS_FOR_TESTS.search(request))
 
 
-def subject(request: str, text: str) -> SourceBlock | None:
+def find_target_definition(request: str, text: str) -> SourceBlock | None:
     """Return the one definition in a file's text that the request asks to change, or None.
 
     A small model that is shown more of the file changes the wrong definition.
     """
-    if may_go(request) or _ASKS_FOR_NEW_DEFINITION.search(request):
+    if removable_names(request) or _ASKS_FOR_NEW_DEFINITION.search(request):
         return None
     words = set(re.findall(r"\w+", _FILE_NAME.sub(" ", request)))
     named = [block for block in blocks(text.split("\n")) if block.name in words and not block.is_assignment]

@@ -87,7 +87,8 @@ def find_definitions(path: str, text: str, word: str) -> Iterator[Symbol]:
 
 def _defined_name(line: str) -> str | None:
     for pattern in _DEFINITION_PATTERNS:
-        if match := pattern.match(line):
+        match = pattern.match(line)
+        if match:
             return match[1]
     return None
 

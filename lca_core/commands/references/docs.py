@@ -22,7 +22,8 @@ _HELP_TITLE_LINES = 8
 
 async def _load_docs(argument: str, scope: ReferenceScope) -> ReferenceContent:
     name = argument
-    if match := _PREFIXED_NAME.fullmatch(argument):
+    match = _PREFIXED_NAME.fullmatch(argument)
+    if match:
         places = [(match["place"] or "help").lower()]
         name = match["name"]
     elif scope.focus.language.startswith(_NPM_LANGUAGES):
@@ -57,7 +58,8 @@ def _find_help_topic(topic: str, tag_files: list[Path], scope: ReferenceScope) -
         indexes.append((help_dir, "\n" + help_dir.read(tag_file)))
     for tag in (topic, f"{topic}()", f"'{topic}'", f":{topic}"):
         for help_dir, index in indexes:
-            if entry := re.search(rf"\n{re.escape(tag)}\t([^\t\n]+)\t", index):
+            entry = re.search(rf"\n{re.escape(tag)}\t([^\t\n]+)\t", index)
+            if entry:
                 lines = help_dir.read(help_dir.folder / entry[1]).split("\n")
                 start = _topic_start(lines, tag)
                 if start is not None:

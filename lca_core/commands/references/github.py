@@ -42,7 +42,8 @@ async def _load_pull_request(argument: str, scope: ReferenceScope) -> ReferenceC
 
 
 def _parse_number(argument: str) -> str:
-    if match := re.fullmatch("#?([0-9]{1,9})", argument):
+    match = re.fullmatch("#?([0-9]{1,9})", argument)
+    if match:
         return match[1]
     raise UsageError("It takes a number, such as 12.")
 
@@ -83,7 +84,7 @@ def _author(post: Json) -> str:
 def _redact_patch(patch: str, scope: ReferenceScope) -> str:
     """Redact one file's part of a diff. Return an empty string for a hidden file.
 
-    The lines are redacted without their + and - signs, as they would stand in the file.
+    The lines are redacted without their + and - signs, as they would be in the file.
     """
     header, separator, hunks = patch.partition("\n@@")
     names = _FILE_NAME.findall(header)

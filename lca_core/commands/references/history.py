@@ -75,7 +75,8 @@ def _parse_blame(output: str) -> tuple[list[_BlameHunk], dict[str, dict[str, str
     hunks = []
     commits: dict[str, dict[str, str]] = defaultdict(dict)
     for line in output.split("\n"):
-        if header := _BLAME_HUNK_HEADER.fullmatch(line):
+        header = _BLAME_HUNK_HEADER.fullmatch(line)
+        if header:
             hunks.append(_BlameHunk(int(header["first"]), int(header["count"]), header["commit"]))
         elif hunks:
             key, _, value = line.partition(" ")

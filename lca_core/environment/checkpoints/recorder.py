@@ -37,13 +37,15 @@ class UndoRecorder:
         self.scanner = TreeScanner(self.store, guard)
         self._guard = guard
         self._turn = ("", 0, "")
-        self._entry_id = self._size_before = 0
+        self._entry_id = 0
+        self._size_before = 0
         self._use_lock: int | None = None
         self._too_large = False
         self._before_command: tuple[Tree, int, int] | None = None
 
     def begin_turn(self, session: str, turn: int, title: str) -> None:
-        self._turn, self._entry_id = (session, turn, title), 0
+        self._turn = (session, turn, title)
+        self._entry_id = 0
 
     def end_turn(self) -> None:
         if self._use_lock is not None:
@@ -128,7 +130,8 @@ class UndoRecorder:
         """Record and return what the command changed, except for files that the user saved while it ran."""
         if self._before_command is None:
             return []
-        (before, step_id, since_ns), self._before_command = self._before_command, None
+        before, step_id, since_ns = self._before_command
+        self._before_command = None
         saved_names = {self._guard.relative(path) for path in saved_by_user if path.is_relative_to(self._guard.root)}
         with self._transaction():
             try:
@@ -136,12 +139,15 @@ class UndoRecorder:
                 changes, not_stored = compare_trees(before, after)
                 gaps = uncovered.describe_gaps(self._guard.root, after, not_stored, since_ns)
             except TooLargeError:
-                changes, gaps = [], [_TOO_LARGE_GAP]
-            if saved := [change.name for change in changes if change.name in saved_names]:
+                changes = []
+                gaps = [_TOO_LARGE_GAP]
+            has_gaps = bool(gaps)
+            saved = [change.name for change in changes if change.name in saved_names]
+            if saved:
                 gaps.append(f"files that you saved while a command ran: {uncovered.format_paths(saved)}")
             changes = [change for change in changes if change.name not in saved_names]
             self._remove_step(step_id)
-            if changes or len(gaps) > bool(saved):
+            if changes or has_gaps:
                 self._add_step(changes, gaps)
         return changes
 

@@ -22,7 +22,8 @@ class TrialEdits:
 
 def begin(recorder: UndoRecorder, edits: Sequence[FileEdit]) -> TrialEdits:
     """Write the edits to disk. Raises ToolError, with nothing changed, if they conflict with later changes."""
-    store, times = recorder.store, {}
+    store = recorder.store
+    times = {}
     if not edits:
         return TrialEdits()
     with transaction.exclusive(store):
@@ -58,7 +59,8 @@ def end(
             if not transaction.is_same_content(current, after) and all(
                 side.is_file and side.hash for side in (current, after) if side
             ):
-                changed[name], after = store.get(current.hash) if current else None, current
+                changed[name] = store.get(current.hash) if current else None
+                after = current
             to_roll_back.append(Change(name, before, after))
         with transaction.write_lock(store):
             transaction.roll_back(store, to_roll_back)

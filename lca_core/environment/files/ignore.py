@@ -89,7 +89,8 @@ def _find_git_folder(top: Path) -> Path:
 def _find_global_ignore_file(git_folder: Path) -> Path:
     config_folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
     for path in (git_folder / "config", Path.home() / ".gitconfig", config_folder / "config"):
-        if values := _EXCLUDES_FILE.findall(decode_document(_read_or_empty(path))):
+        values = _EXCLUDES_FILE.findall(decode_document(_read_or_empty(path)))
+        if values:
             return Path(os.path.expanduser(values[-1].strip()))
     return config_folder / "ignore"
 

@@ -62,7 +62,7 @@ class SeenFiles(Protocol):
 
 class Workspace:
     def __init__(self, root: Path, editor: Editor, seen: SeenFiles, over: "Workspace | None" = None) -> None:
-        """If `over` is another workspace, this one shares its guard and its checkpoints."""
+        """Share the guard and the checkpoints of the workspace `over`, if one is given."""
         self.guard: PathGuard = over.guard if over else PathGuard(root)
         self.root = self.guard.root
         self.editor = editor

@@ -60,7 +60,7 @@ class ProtectedFileSnapshot:
     """The protected files before a command. Those that the sandbox does not lock are copied, to be put back."""
 
     def __init__(self, before: dict[Path, int], locked: Collection[Path]) -> None:
-        """`before` maps each protected file to the inode of its folder."""
+        """Copy the files that are not `locked`. `before` maps each protected file to the inode of its folder."""
         self._before = before
         self._copies = {path: _copy_tree(path) for path in before if path not in locked}
 

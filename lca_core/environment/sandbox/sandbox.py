@@ -67,7 +67,7 @@ class Sandbox:
         report: SandboxReport | None = None,
         variables: Mapping[str, str] = os.environ,
     ) -> None:
-        """`report` stands in for the self-test. `variables` are read anew for each command."""
+        """Use `report`, if given, instead of running the self-test. `variables` are read again for each command."""
         self.shell = shell
         self.variables = variables
         self._guard = guard

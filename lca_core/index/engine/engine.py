@@ -156,11 +156,11 @@ class Engine:
         with self._store.reading():
             return repo_map.languages(self._store), repo_map.lines(self._store, max_characters, is_wanted)
 
-    def unembedded(self, model: str, limit: int, withheld: Sequence[str]) -> tuple[list[tuple[int, str, str]], int]:
+    def take_batch(self, model: str, limit: int, withheld: Sequence[str]) -> tuple[list[tuple[int, str, str]], int]:
         """Hand out chunks that have no vector yet. See `SemanticIndex.take_batch`."""
         return self._semantic_index(model).take_batch(limit, withheld)
 
-    def embedded(self, model: str, vectors: Mapping[str, Sequence[float]], ends_batch: bool) -> None:
+    def add_vectors(self, model: str, vectors: Mapping[str, Sequence[float]], ends_batch: bool) -> None:
         """Store vectors by their digests, which JSON has turned into strings. See `SemanticIndex.add`."""
         self._semantic_index(model).add({int(digest): vector for digest, vector in vectors.items()}, ends_batch)
 

@@ -13,7 +13,7 @@ import httpx2
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.llm.formats.base import HttpResponse, WireFormat, dump_json
-from lca_core.llm.parsing.draft import FILTERED, PartialCall, PartialReply, counts
+from lca_core.llm.parsing.draft import FILTERED, PartialCall, PartialReply, token_counts
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import ChatRequest
 from lca_core.protocol.events import Usage
@@ -226,7 +226,7 @@ class AnthropicDecoder:
         self._by_index: dict[str, _ContentBlock] = {}
         self._latest_by_type: dict[str, _ContentBlock] = {}
         self._counts: dict[str, int] = {}
-        draft.settle = self._store_thinking
+        draft.finalize_opaque = self._store_thinking
 
     def add_event(self, data: Json) -> None:
         match data.get("type"):
@@ -259,7 +259,7 @@ class AnthropicDecoder:
         self._latest_by_type[block.type] = block
         self._blocks.append(block)
         if block.type == "tool_use":
-            block.call = self._draft.call(PartialCall(str(start.get("id") or ""), str(start.get("name") or "")))
+            block.call = self._draft.add_call(PartialCall(str(start.get("id") or ""), str(start.get("name") or "")))
             if start.get("input"):
                 _add_arguments(block.call, start["input"])
         elif block.type in ("text", "thinking"):
@@ -288,9 +288,9 @@ class AnthropicDecoder:
             return
         block.text.append(str(text))
         if block.type == "text":
-            self._draft.text(str(text))
+            self._draft.add_text(str(text))
         else:
-            self._draft.reasoning(str(text))
+            self._draft.add_reasoning(str(text))
 
     def _finish(self, reason: str | None) -> None:
         if not reason:
@@ -303,7 +303,7 @@ class AnthropicDecoder:
     def _add_usage(self, usage: object) -> None:
         if not usage:
             return
-        self._counts |= counts(usage)
+        self._counts |= token_counts(usage)
         written = self._counts.get("cache_creation_input_tokens", 0)
         cached = self._counts.get("cache_read_input_tokens", 0)
         total_input = self._counts.get("input_tokens", 0) + written + cached

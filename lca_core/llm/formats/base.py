@@ -47,7 +47,7 @@ class WireFormat(ABC):
     transport_errors: ClassVar[tuple[type[Exception], ...]] = (httpx.HTTPError, httpx.InvalidURL, httpcore.NetworkError)
 
     def __init__(self, endpoint: Endpoint) -> None:
-        """It blocks, to load certificates."""
+        """Create the HTTP client. This blocks while it loads certificates."""
         # Loading the system's certificates is slow, and plain HTTP needs none. This context trusts nobody.
         self._verify = endpoint.url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         configured = {name.title(): value for name, value in endpoint.options.headers.items() if value}
@@ -74,7 +74,7 @@ class WireFormat(ABC):
         return {"Authorization": f"Bearer {endpoint.token}"} if endpoint.token else {}
 
     def send(self, url: str, body: Json | None) -> AbstractAsyncContextManager[HttpResponse]:
-        """POST the body, or GET without one. Give the response whatever its status, and follow no redirect."""
+        """Send a POST, or a GET if there is no body. Return the response of any status, and follow no redirect."""
         if body is None:
             return self._http.stream("GET", url)
         return self._http.stream("POST", url, content=dump_json(body))

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from lca_core.llm.formats.base import WireFormat
-from lca_core.llm.parsing.draft import FILTERED, PartialReply, counts
+from lca_core.llm.parsing.draft import FILTERED, PartialReply, token_counts
 from lca_core.llm.parsing.fragments import CallAssembler
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import ChatRequest
@@ -138,7 +138,7 @@ class OpenAiDecoder:
         self._details: list[tuple[Json, dict[str, list[str]]]] = []
         """OpenRouter's reasoning blocks, each with the pieces of its text fields."""
         self._has_streamed = False
-        draft.settle = self._store_details
+        draft.finalize_opaque = self._store_details
 
     def add_event(self, data: Json) -> None:
         choice = (data.get("choices") or [None])[0] or {}
@@ -195,7 +195,7 @@ class OpenAiDecoder:
         detail_texts = [self._add_detail(detail) for detail in details if isinstance(detail, dict)]
         reasoning = reasoning or "".join(detail_texts)
         if reasoning:
-            self._draft.reasoning(reasoning)
+            self._draft.add_reasoning(reasoning)
 
     def _add_content(self, content: Any, is_reasoning: bool) -> None:
         if isinstance(content, list):
@@ -205,9 +205,9 @@ class OpenAiDecoder:
             inner = content.get("text") or content.get("thinking") or content.get("refusal")
             self._add_content(inner, is_reasoning or content.get("type") in ("thinking", "reasoning"))
         elif content and is_reasoning:
-            self._draft.reasoning(str(content))
+            self._draft.add_reasoning(str(content))
         elif content:
-            self._draft.text(str(content))
+            self._draft.add_text(str(content))
 
     def _add_detail(self, detail: Json) -> str:
         """Join a piece to its reasoning block. Return the readable text that it adds."""
@@ -244,7 +244,7 @@ class OpenAiDecoder:
         self._draft.failure = fix_surrogates(f"The server failed in the middle of the reply: {str(text)[:1000]}")
 
     def _add_usage(self, usage: object) -> None:
-        self._counts |= counts(usage)
+        self._counts |= token_counts(usage)
         cached = self._first_count(*_CACHE_READ_COUNTS)
         uncached = self._first_count("prompt_cache_miss_tokens", "prompt_n")
         self._draft.usage = Usage(

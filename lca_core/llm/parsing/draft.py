@@ -7,9 +7,9 @@ from lca_core.protocol.errors import ProviderError
 from lca_core.protocol.events import Usage
 from lca_core.protocol.messages import Json
 
-MOST_NATIVE_CALLS = 1_000
+MAX_NATIVE_CALLS = 1_000
 MAX_REPLY_CHARACTERS = 2_000_000
-"""Of text and reasoning, all of which is drawn and stored."""
+"""The limit on text and reasoning together, all of which is drawn and stored."""
 CUT_OFF = "This call was cut off before its end, so it was not run. Make the change in smaller steps."
 FILTERED = "The server's content filter stopped the reply."
 
@@ -35,35 +35,35 @@ class PartialReply:
     on_reasoning: Callable[[str], None]
     calls: list[PartialCall] = field(default_factory=list)
     opaque: Json = field(default_factory=dict)
-    """Complete only after `settle`."""
+    """It is complete only after `finalize_opaque` has been called."""
     usage: Usage | None = None
     ended: bool = False
     cut_off: bool = False
     """It ran into the output limit."""
     pieces: int = 0
-    """How many bits of text, reasoning or calls have arrived."""
+    """How many pieces of text, reasoning or calls have arrived."""
     failure: str = ""
-    """Words for the user, if the server ended the reply for a reason that is no clean end."""
+    """A message for the user, if the server ended the reply abnormally."""
     cache_written: int = 0
     """The input tokens that were written to the server's cache. `usage.input` includes them."""
-    offered: Collection[str] = ()
-    """The names of the tools."""
-    settle: Callable[[], None] = lambda: None
+    tool_names: Collection[str] = ()
+    """The tools that the request offered."""
+    finalize_opaque: Callable[[], None] = lambda: None
     """Set by a decoder that keeps opaque text in pieces, since joining at every delta is quadratic."""
     _characters: int = 0
 
-    def text(self, text: str) -> None:
+    def add_text(self, text: str) -> None:
         self._count(text)
         self.on_text(text)
 
-    def reasoning(self, text: str) -> None:
+    def add_reasoning(self, text: str) -> None:
         self._count(text)
         self.on_reasoning(text)
 
-    def call(self, call: PartialCall) -> PartialCall:
-        if len(self.calls) == MOST_NATIVE_CALLS:
+    def add_call(self, call: PartialCall) -> PartialCall:
+        if len(self.calls) == MAX_NATIVE_CALLS:
             raise ProviderError(
-                f"The reply was dropped: it has more than {MOST_NATIVE_CALLS:,} tool calls.",
+                f"The reply was dropped: it has more than {MAX_NATIVE_CALLS:,} tool calls.",
                 "Try again, or try another model.",
             )
         self.pieces += 1
@@ -77,12 +77,14 @@ class PartialReply:
             raise ReplyTooLongError
 
 
-def counts(usage: object, prefix: str = "") -> dict[str, int]:
-    """The token counts in a usage object. Those one level down get dotted keys."""
+def token_counts(usage: object, prefix: str = "") -> dict[str, int]:
+    """Collect the token counts in a usage object. Those one level down get dotted keys."""
+    if not isinstance(usage, dict):
+        return {}
     found: dict[str, int] = {}
-    for key, value in usage.items() if isinstance(usage, dict) else ():
+    for key, value in usage.items():
         if isinstance(value, dict) and not prefix:
-            found |= counts(value, f"{key}.")
+            found |= token_counts(value, f"{key}.")
         elif isinstance(value, int | float) and 0 < value < 2**53:
             found[prefix + key] = int(value)
     return found

@@ -28,7 +28,7 @@ class CallAssembler:
         if call is None:
             if not (call_id or name or text.strip()):
                 return
-            call = self._draft.call(PartialCall())
+            call = self._draft.add_call(PartialCall())
             self._by_index[index] = call
         elif text:
             self._draft.pieces += 1
@@ -78,7 +78,7 @@ class CallAssembler:
 
     def _is_name_of_another_call(self, call: PartialCall, name: str) -> bool:
         """Return whether `name` starts another call, rather than being the next piece of the name of `call`."""
-        tool_names = self._draft.offered
+        tool_names = self._draft.tool_names
         if _looks_complete(call) and name in tool_names:
             return True
         extended = _extend_name(call.name, name)

@@ -31,13 +31,13 @@ class ReplyReader:
         self._scanner = MarkupScanner(self._tools, self._parts, has_native_calls=lambda: bool(self.draft.calls))
         self._text = _SurrogateJoiner(self._scanner.feed)
         self._reasoning = _SurrogateJoiner(self._parts.add_reasoning)
-        self.draft: PartialReply = PartialReply(self._text.add, self._reasoning.add, offered=self._tools.by_name)
+        self.draft: PartialReply = PartialReply(self._text.add, self._reasoning.add, tool_names=self._tools.by_name)
 
     def finish(self) -> ParsedReply:
         self._reasoning.finish()
         self._text.finish()
         self._scanner.finish()
-        self.draft.settle()
+        self.draft.finalize_opaque()
         text = "".join(self._parts.text)
         reasoning = "".join(self._parts.reasoning)
         ended_early = self.draft.cut_off or bool(self.draft.failure)

@@ -37,7 +37,8 @@ def read_calls(text: str, match: MarkupMatch, tools: OfferedTools, in_fence: boo
     `in_fence` is true if the matched text opened a code fence.
     """
     position = match.end
-    if fence := formats.OPENING_FENCE.match(text, position):
+    fence = formats.OPENING_FENCE.match(text, position)
+    if fence:
         position = fence.end()
         in_fence = True
     position = skip_space(text, position)
@@ -76,7 +77,8 @@ def _skip_closers(text: str, start: int) -> int:
     end = skip_pattern(_CALL_CLOSERS, text, start)
     stray_pattern = _STRAY_ELEMENT_END if end > start else _STRAY_CALL_END
     next_marker = markers(with_tools=True).find_next(text, end)
-    if stray := stray_pattern.search(text, end, next_marker):
+    stray = stray_pattern.search(text, end, next_marker)
+    if stray:
         snippet = text[end : stray.end()][: literals.MAX_SNIPPET_LENGTH]
         raise MalformedError(f"unexpected {snippet!r} after their end")
     return end

@@ -38,7 +38,7 @@ class McpHub:
         emit: Emit,
         variables: Mapping[str, str] = os.environ,
     ) -> None:
-        """`variables` are the user's environment variables. They are read anew each time that a server starts."""
+        """Start no server yet. `variables`, the user's environment, are read again each time that one starts."""
         self.tools: tuple[Tool[Any], ...] = ()
         """Only `refresh` changes it, so that a model's prompt cache holds through a turn."""
         self.frontend_servers: Json = {}

@@ -43,7 +43,7 @@ async def open_stdio(process: McpProcess) -> AsyncIterator[Any]:
                 except ValueError as error:
                     process.log_output(f"{line}\n")
                     if "recursion limit exceeded" in str(error):
-                        # There is no telling whose answer it was, and that call would wait for its whole timeout.
+                        # It is not known which call it answers, and that call would wait for its whole timeout.
                         await fail_pending_requests()
                     continue
                 if isinstance(message, JSONRPCResponse | JSONRPCError):

@@ -26,7 +26,7 @@ async def review_and_apply(runtime: Runtime, summary: TurnSummary, stage: Stage,
     """Return why nothing was applied, or "" if all was."""
     conversation = runtime.conversation
     edits = stage.edits
-    workspace = stage.real
+    workspace = stage.workspace
     cards = [conversation.start_card("composer", f"{_VERBS[_change(edit)]} {edit.name}", edit.name) for edit in edits]
     status: ToolStatus = "cancelled"
     problem = ""

@@ -31,27 +31,32 @@ _DENIED_WHILE_STAGED = tuple(
 
 
 class Stage:
-    def __init__(self, real: Workspace, files: dict[str, StagedFile], on_change: Callable[[], None]) -> None:
-        self.real = real
+    """The staged edits of one run, over the real `workspace`."""
+
+    def __init__(self, workspace: Workspace, files: dict[str, StagedFile], on_change: Callable[[], None]) -> None:
+        self.workspace = workspace
         self.touched = set(files)
         self._files = files
         self._on_change = on_change
 
     @property
     def edits(self) -> list[FileEdit]:
-        return [FileEdit(name, _bytes(file.before), _bytes(file.after)) for name, file in sorted(self._files.items())]
+        return [
+            FileEdit(name, _from_base64(file.before), _from_base64(file.after))
+            for name, file in sorted(self._files.items())
+        ]
 
-    def holds(self, name: str) -> bool:
+    def contains(self, name: str) -> bool:
         return name in self._files
 
-    def text(self, name: str) -> bytes | None:
-        return _bytes(self._files[name].after)
+    def content(self, name: str) -> bytes | None:
+        return _from_base64(self._files[name].after)
 
     def put(self, name: str, before: bytes | None, after: bytes | None) -> None:
         """Stage a file's new content. `before` counts only if the file is not staged yet."""
         self.touched.add(name)
-        staged = self._files.setdefault(name, StagedFile(before=_base64(before)))
-        staged.after = _base64(after)
+        staged = self._files.setdefault(name, StagedFile(before=_to_base64(before)))
+        staged.after = _to_base64(after)
         if staged.after == staged.before:
             del self._files[name]
         self._on_change()
@@ -67,8 +72,8 @@ class Stage:
     def staging_tool(self, tool: Tool[Any]) -> Tool[Any]:
         async def write(arguments: Any, context: ToolContext) -> ToolOutcome:
             action = await tool.prepare(arguments, replace(context, planned={}))
-            done = await action.run() if isinstance(action, Action) else action
-            return replace(done, summary=f"{done.summary}, staged")
+            outcome = await action.run() if isinstance(action, Action) else action
+            return replace(outcome, summary=f"{outcome.summary}, staged")
 
         async def command(arguments: Any, context: ToolContext) -> Action | ToolOutcome:
             rules = context.settings.commands
@@ -82,27 +87,27 @@ class Stage:
         return replace(tool, prepare=prepare) if prepare else tool
 
     async def _delete(self, arguments: Any, context: ToolContext) -> ToolOutcome:
-        guard = self.real.guard
+        guard = self.workspace.guard
         entry = guard.resolve_entry(arguments.path)
         if entry.is_symlink() or entry.is_dir():
             raise ToolError("Only plain files can be deleted here. Delete a folder's files one by one.")
-        now = await context.workspace.snapshot(arguments.path)
-        if now.data is None:
+        current = await context.workspace.snapshot(arguments.path)
+        if current.data is None:
             raise WrongPathError(f"{arguments.path} does not exist.")
-        context.workspace.check_seen(now, "deleted")
-        name = guard.relative(now.path)
-        self.put(name, now.data, None)
+        context.workspace.check_seen(current, "deleted")
+        name = guard.relative(current.path)
+        self.put(name, current.data, None)
         return ToolOutcome(f"Deleted {name}.", "staged", "", files=(ChangedFile(path=name, change="deleted"),))
 
     def _with_edits(self, action: Action, emit: Emit) -> Action:
         async def run() -> ToolOutcome:
-            paths = [self.real.root / name for name in self._files]
+            paths = [self.workspace.root / name for name in self._files]
             try:
-                await self.real.editor.hold_files(paths, True)
-                async with self._in_place(emit):
+                await self.workspace.editor.hold_files(paths, True)
+                async with self._edits_on_disk(emit):
                     return await action.run()
             finally:
-                await self.real.editor.hold_files(paths, False)
+                await self.workspace.editor.hold_files(paths, False)
 
         if not self._files:
             return replace(action, run=run)
@@ -111,34 +116,34 @@ class Stage:
         return replace(action, run=run, notes=(*action.notes, note), matches_allow_rule=False)
 
     @asynccontextmanager
-    async def _in_place(self, emit: Emit) -> AsyncIterator[None]:
+    async def _edits_on_disk(self, emit: Emit) -> AsyncIterator[None]:
         """Put the staged edits on disk for a command. Files that run code later stay out.
 
         What the command makes of a staged file is staged.
         """
-        root = self.real.root
-        began = time.time()
+        root = self.workspace.root
+        start_time = time.time()
         edits = [edit for edit in self.edits if not protected.first_protected_path(root, [root / edit.name])]
-        tried = trial.begin(self.real.recorder, edits)
+        trial_edits = trial.begin(self.workspace.recorder, edits)
         try:
             yield
         finally:
             saved: list[Path] = []
             try:
-                saved = await asyncio.wait_for(self.real.editor.saved_paths(began), 0.5)
+                saved = await asyncio.wait_for(self.workspace.editor.saved_paths(start_time), 0.5)
             except (TimeoutError, ToolError):
                 pass
             finally:
-                changed, whole = trial.end(self.real.recorder.store, tried, saved)
-                await self.real.editor.files_changed()
+                changed, stayed_in_place = trial.end(self.workspace.recorder.store, trial_edits, saved)
+                await self.workspace.editor.files_changed()
             for name, data in changed.items():
-                if self.holds(name) and _base64(data) != self._files[name].before:
+                if self.contains(name) and _to_base64(data) != self._files[name].before:
                     self.put(name, None, data)
                     text = (
                         f"{name} changed while the command ran. That is now part of its staged edit, and not on disk."
                     )
                     emit(Notice("warning", text))
-        if not whole:
+        if not stayed_in_place:
             raise ToolError("Another LCA took the staged edits away while the command ran. Run it again.")
 
 
@@ -149,7 +154,7 @@ class _StagingTools:
         self._stage = stage
         self._source = source
         self._wrapped: dict[str, tuple[Tool[Any], Tool[Any]]] = {}
-        """Each with its staging form, which would otherwise work out its schema anew at every step."""
+        """Each tool with its staging form, which would otherwise build its schema again at every step."""
 
     def available(self, settings: Settings) -> Sequence[Tool[Any]]:
         return [self._wrap(tool) for tool in self._source.available(settings)]
@@ -167,31 +172,31 @@ class _StagingEditor(Editor):
         self._stage = stage
 
     async def unsaved_paths(self) -> list[Path]:
-        return await self._stage.real.editor.unsaved_paths()
+        return await self._stage.workspace.editor.unsaved_paths()
 
     async def saved_paths(self, since: float) -> list[Path]:
         """Count the staged files as the user's, so that a command's changes to them are not the turn's."""
-        real = self._stage.real
-        return [*await real.editor.saved_paths(since), *(real.root / edit.name for edit in self._stage.edits)]
+        workspace = self._stage.workspace
+        return [*await workspace.editor.saved_paths(since), *(workspace.root / edit.name for edit in self._stage.edits)]
 
 
 class _StagedWorkspace(Workspace):
     def __init__(self, stage: Stage) -> None:
-        super().__init__(stage.real.root, _StagingEditor(stage), stage.real._seen, over=stage.real)
+        super().__init__(stage.workspace.root, _StagingEditor(stage), stage.workspace._seen, over=stage.workspace)
         self._stage = stage
 
     async def snapshot(self, name: str) -> FileSnapshot:
         path = self.guard.resolve(name)
         relative = self.guard.relative(path)
-        if not self._stage.holds(relative):
-            real = await self._stage.real.snapshot(name)
-            if not self._stage.holds(relative):
+        if not self._stage.contains(relative):
+            real = await self._stage.workspace.snapshot(name)
+            if not self._stage.contains(relative):
                 return real
-        return FileSnapshot(name, path, self._stage.text(relative), None)
+        return FileSnapshot(name, path, self._stage.content(relative), None)
 
     async def unsaved(self) -> dict[Path, bytes]:
         staged = {self.root / edit.name: edit.after or b"" for edit in self._stage.edits}
-        return await self._stage.real.unsaved() | staged
+        return await self._stage.workspace.unsaved() | staged
 
     def check_writable(self, snapshot: FileSnapshot) -> None:
         if os.path.exists(snapshot.path):
@@ -202,9 +207,9 @@ class _StagedWorkspace(Workspace):
         return True
 
 
-def _bytes(text: str | None) -> bytes | None:
+def _from_base64(text: str | None) -> bytes | None:
     return None if text is None else b64decode(text)
 
 
-def _base64(data: bytes | None) -> str | None:
+def _to_base64(data: bytes | None) -> str | None:
     return None if data is None else b64encode(data).decode()

@@ -57,7 +57,7 @@ class PlanStep(LenientModel):
     @model_validator(mode="before")
     @classmethod
     def _move_content_to_prompt(cls, given: object) -> object:
-        """Some models write the file's text into the plan."""
+        """Move a file's text into the prompt, because some models write it into the plan."""
         if isinstance(given, dict) and isinstance(given.get("content"), str):
             return given | {"prompt": f"{given.get('prompt') or ''}\nIts text:\n{given['content']}"}
         return given

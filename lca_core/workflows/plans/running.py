@@ -138,9 +138,10 @@ class PlanRunner:
         request = writing.request_message(file, instruction)
         runtime.conversation.add_untrusted_note(text_with_attachments(request), file.name)
         content = await writing.ask_for_content(runtime, file, instruction)
-        doubt = file.text and splicing.doubt(file.name, file.redacted, content, bool(wording.may_go(instruction)))
-        if doubt:
-            self._notify(Notice("warning", f"The plan's approval does not cover this text for {file.name}. {doubt}"))
+        may_shrink = bool(wording.removable_names(instruction))
+        problem = splicing.find_problem(file.name, file.redacted, content, may_shrink) if file.text else ""
+        if problem:
+            self._notify(Notice("warning", f"The plan's approval does not cover this text for {file.name}. {problem}"))
             runtime = self._runtime
         if step.action == "suggestwrite":
             runtime = runtime.restrict(Restriction(review=Review.ALWAYS))

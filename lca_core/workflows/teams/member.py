@@ -64,7 +64,7 @@ class MemberTask:
     member: MemberState
     runtime: Runtime
     summary: TurnSummary
-    asker: QuestionAsker
+    question_asker: QuestionAsker
     images: tuple[Image, ...] = ()
 
     async def work(self) -> MemberResult:
@@ -128,7 +128,7 @@ class MemberTask:
         return await run_agent(self.runtime, self.summary)
 
     async def _get_answer(self) -> None:
-        answer = await self.asker.ask_question()
+        answer = await self.question_asker.ask_question()
         if answer is None:
             raise UnansweredError
         self.member.take_answer(answer)

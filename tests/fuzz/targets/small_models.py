@@ -1,7 +1,7 @@
 """Code that a model writes outside a tool call."""
 
 from lca_core.agent.guided.blocks import blocks
-from lca_core.agent.guided.splicing import spliced
+from lca_core.agent.guided.splicing import splice
 from lca_core.completion import cleaning
 from lca_core.completion.excerpt import Excerpt
 from tests.fuzz.target import APART, attempt, target, texts
@@ -29,8 +29,8 @@ def defined(text):
 )
 def splicing(data):
     old, given = (text[:MOST] for text in texts(data, 2))
-    attempt(spliced, "a.lua", old, given, {"add", "get"}, refusal=ValueError)
-    if (new := attempt(spliced, "a.py", old, given, set(), refusal=ValueError)) and defined(given):
+    attempt(splice, "a.lua", old, given, {"add", "get"}, refusal=ValueError)
+    if (new := attempt(splice, "a.py", old, given, set(), refusal=ValueError)) and defined(given):
         # An open string hides what follows it.
         assert defined(old) <= defined(new) or '"""' in old + given or "'''" in old + given
 

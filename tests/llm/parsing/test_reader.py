@@ -46,7 +46,7 @@ def test_prose_passes_unchanged(text, lengths):
 )
 def test_only_what_may_become_markup_is_held_back(text, held):
     watched = Watched()
-    watched.draft.text(text)
+    watched.draft.add_text(text)
     assert "".join(watched.shown) + held == text
 
 
@@ -91,7 +91,7 @@ def test_reasoning_in_the_text(text, reasoning, prose, calls, revised, length):
 @pytest.mark.parametrize(("cut_off", "calls"), [(False, [A]), (True, [])])
 def test_a_call_in_the_reasoning_field_counts_if_the_model_stopped_there(cut_off, calls):
     watched = Watched()
-    watched.draft.reasoning(f"Let me look.\n{CALL}")
+    watched.draft.add_reasoning(f"Let me look.\n{CALL}")
     watched.draft.cut_off = cut_off
     assert watched.finish().calls == calls
 
@@ -102,8 +102,8 @@ def test_a_call_in_the_reasoning_field_counts_if_the_model_stopped_there(cut_off
 )
 def test_a_call_that_comes_both_ways_runs_once(text, calls):
     watched = Watched()
-    watched.draft.text(text)
-    watched.draft.call(PartialCall("c1", "read_file", ['{"path":"a.txt"}']))
+    watched.draft.add_text(text)
+    watched.draft.add_call(PartialCall("c1", "read_file", ['{"path":"a.txt"}']))
     assert watched.finish().calls == calls
     assert watched.message.calls[0].id == "c1"
     assert not watched.shown

@@ -120,7 +120,8 @@ class _Analyzer:
     def _visit_word(self, word: Word, stdin: _Stream, level: _Level) -> Word:
         """Visit the substitutions in a word, and return it marked with any download that they give."""
         for source in word.sources:
-            if download := self._visit_script(source, stdin, level).download:
+            download = self._visit_script(source, stdin, level).download
+            if download:
                 word = replace(word, download=download)
         return word
 
@@ -205,7 +206,8 @@ class _Analyzer:
 
     def _check(self, call: ProgramCall, wrapping: Wrapping, stdin: _Stream) -> None:
         """Record what the call itself is refused for or needs, apart from the commands that it wraps."""
-        if reason := denylist.refusal_reason(call, self._folder):
+        reason = denylist.refusal_reason(call, self._folder)
+        if reason:
             self._refuse(str(call), reason)
         self._check_deny_rules(call)
         self._check_downloaded_code(call, wrapping, stdin)
@@ -227,7 +229,8 @@ class _Analyzer:
         for inner in wrapping.inner:
             if inner.dialect:
                 code += inner.words
-        if source := first_download(code):
+        source = first_download(code)
+        if source:
             self._refuse(f"{call.name} $({source} …)", denylist.RUNS_DOWNLOAD)
         if wrapping.runs_input and stdin.download:
             self._refuse(f"{stdin.download} … | {call.name}", denylist.RUNS_DOWNLOAD)

@@ -127,7 +127,8 @@ def _expand_braces(word: Word) -> list[str]:
     pending = [word.text]
     while pending and len(done) < MAX_BRACE_EXPANSIONS:
         text = pending.pop()
-        if braces := BRACES.search(text):
+        braces = BRACES.search(text)
+        if braces:
             pending += (text[: braces.start()] + choice + text[braces.end() :] for choice in braces[1].split(","))
         else:
             done.append(text)

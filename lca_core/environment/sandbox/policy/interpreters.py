@@ -134,7 +134,8 @@ def _decode_powershell(encoded: str) -> str:
 
 def _unwrap_cmd(call: ProgramCall) -> Wrapping:
     for index, word in enumerate(call.words):
-        if switch := CMD_RUN.match(word.text):
+        switch = CMD_RUN.match(word.text)
+        if switch:
             words = [Word(word.text[switch.end() :]), *call.words[index + 1 :]]
             return Wrapping(inner=[InnerCommand(index, words, Dialect.CMD)])
     return Wrapping(runs_input=True, input_dialect=Dialect.CMD)

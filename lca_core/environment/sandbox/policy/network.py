@@ -169,7 +169,8 @@ def _url_use(call: ProgramCall, args: Sequence[str]) -> str:
     if URL.match(call.words[0].text):
         return shorten(call.words[0].text)
     for arg in args:
-        if url := URL.search(arg):
+        url = URL.search(arg)
+        if url:
             return shorten(f"{call.name} {url[0]}")
     return ""
 
@@ -180,7 +181,8 @@ def _package_use(call: ProgramCall, args: Sequence[str]) -> str:
         return ""
     if call.name in FETCH_OPTIONS and has_option(args, *FETCH_OPTIONS[call.name]):
         return call.name
-    if found := _runs_remote_package(call, args):
+    found = _runs_remote_package(call, args)
+    if found:
         return found
     if call.name in BARE_INSTALLERS and not operands(call.args, ("--cwd", "--network-timeout", "--jobs")):
         return "" if has_option(call.args, "vh", "--version", "--help") else call.name

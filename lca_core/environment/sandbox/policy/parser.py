@@ -92,7 +92,8 @@ class ShellParser(WordReader):
         words = []
         with self.nested():
             while self._skip_blanks() and not self.skip(closer):
-                if word := self.read_word():
+                word = self.read_word()
+                if word:
                     words.append(word)
                 elif not self._read_newline():
                     self.position += 1

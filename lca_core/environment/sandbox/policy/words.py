@@ -117,7 +117,8 @@ class WordReader(ABC):
         builder = WordBuilder()
         unquoted = []
         while True:
-            if plain := self.take(PLAIN[self.dialect]):
+            plain = self.take(PLAIN[self.dialect])
+            if plain:
                 builder.pieces.append(plain[0])
                 unquoted.append(plain[0])
                 if self.is_bash and self.peek() == "(" and _opens_list(plain[0]):
@@ -177,7 +178,8 @@ class WordReader(ABC):
     def _read_until(self, builder: WordBuilder, closer: str, *, quoted: bool) -> None:
         expands = self.dialect is not Dialect.CMD
         while char := self.peek():
-            if plain := self.take(QUOTED_PLAIN):
+            plain = self.take(QUOTED_PLAIN)
+            if plain:
                 builder.pieces.append(plain[0])
             elif char == closer:
                 self.position += 1
