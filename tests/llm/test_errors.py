@@ -98,16 +98,16 @@ def test_retry_after_in_each_form():
 
 def test_delays_grow_with_jitter_and_end():
     budget, busy = RetryBudget(), refusal("overloaded", 503)
-    *delays, last = (budget.delay(busy, failures, True) for failures in range(1, 6))
+    *delays, last = (budget.take_delay(busy, failures, has_fallback=False) for failures in range(1, 6))
     assert last is None and all(2**n / 4 <= delay <= 2**n / 2 for n, delay in enumerate(delays))
-    assert len({RetryBudget().delay(busy, 1, True) for _ in range(5)}) > 1
+    assert len({RetryBudget().take_delay(busy, 1, has_fallback=False) for _ in range(5)}) > 1
 
 
 def test_one_budget_bounds_all_requests():
     budget = RetryBudget()
-    assert sum(budget.delay(refusal("", 500), 1, True) is not None for _ in range(50)) == 12
-    assert RetryBudget().delay(refusal("", 429, retry_after="3600"), 1, True) is None
-    assert RetryBudget().delay(refusal("check your plan and billing details", 429), 1, True) is None
+    assert sum(budget.take_delay(refusal("", 500), 1, has_fallback=False) is not None for _ in range(50)) == 12
+    assert RetryBudget().take_delay(refusal("", 429, retry_after="3600"), 1, has_fallback=False) is None
+    assert RetryBudget().take_delay(refusal("check your plan and billing details", 429), 1, has_fallback=False) is None
 
 
 @pytest.mark.parametrize("seconds", [0.3, 1.0, 2.3])
@@ -126,12 +126,12 @@ def test_a_failing_server_rests_longer_each_time():
     now = [0]
     breaker = CircuitBreaker(lambda: now[0])
     for rest in (30, 60, 120):
-        breaker.failed("a")
+        breaker.record_failure("a")
         now[0] += rest - 1
-        assert breaker.resting("a") and not breaker.resting("b")
+        assert breaker.is_open("a") and not breaker.is_open("b")
         now[0] += 1
-        assert not breaker.resting("a")
-    breaker.succeeded("a")
-    breaker.failed("a")
+        assert not breaker.is_open("a")
+    breaker.reset("a")
+    breaker.record_failure("a")
     now[0] += 30
-    assert not breaker.resting("a")
+    assert not breaker.is_open("a")
