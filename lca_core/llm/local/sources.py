@@ -114,8 +114,8 @@ def _choose_gguf(paths: list[str], quant: str, place: str, hint: str) -> list[st
             return models[min(stems, key=len)]
     if len(models) == 1 and not quant:
         return next(iter(models.values()))
-    trouble = f"no {quant}" if quant else "several models"
-    raise UsageError(f"{place} has {trouble}. It has: {', '.join(models)}.", hint)
+    problem = f"no {quant}" if quant else "several models"
+    raise UsageError(f"{place} has {problem}. It has: {', '.join(models)}.", hint)
 
 
 def _stem(path: str) -> str:
