@@ -93,7 +93,7 @@ async def test_the_room_is_shared_and_what_is_cut_says_so(rig, refs):
     for n in range(9):
         rig.write(f"src/{n}.py", "y = 1\n" * 50)
     ran = ToolEnded("1", "execute_command", "Run make", "ok", detail="".join(f"out {n}\n" for n in range(900)))
-    found = await refs.all("@long @wide @short @src @Terminal(800)", room=5000, shown=[ran])
+    found = await refs.all("@long @wide @short @src @Terminal(800)", max_characters=5000, events=[ran])
     long, wide, short, folder, output = found
     assert 4000 < sum(len(each.text) for each in found) <= 5000
     assert short.text == "all of it\n"
@@ -105,7 +105,7 @@ async def test_the_room_is_shared_and_what_is_cut_says_so(rig, refs):
     assert folder.summary == "cut to 3 of 9 files"
     assert refs.noted.keys() == {"short", "0.py", "1.py", "2.py"}
     assert (await refs.one("@src")).summary == "9 files"
-    assert "no room" in await refs.refusal("@long", room=50)
+    assert "no room" in await refs.refusal("@long", max_characters=50)
 
 
 def test_the_kinds_are_not_loaded_until_they_are_needed():
