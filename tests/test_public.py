@@ -135,9 +135,9 @@ def test_http_routes_and_bodies(tmp_path):
 def test_acp_methods():
     from acp import Agent as Protocol
 
-    from lca_core.frontends.acp.agent import Agent
+    from lca_core.frontends.acp.agent import AcpAgent
 
-    assert " ".join(name for name in vars(Agent) if name[0] != "_" and hasattr(Protocol, name)) == (
+    assert " ".join(name for name in vars(AcpAgent) if name[0] != "_" and hasattr(Protocol, name)) == (
         "on_connect initialize new_session load_session list_sessions prompt cancel "
         "set_session_mode set_config_option close_session"
     )

@@ -67,7 +67,8 @@ def refused(
 ) -> ProviderError:
     """Describe an error status. Without `headers`, describe an error inside a reply that began well."""
     verb = "reported an error" if headers is None else f"answered {status}"
-    message = f"{endpoint.display_url} {verb}: {server_text or '(no message)'}"
+    summary = f"{endpoint.display_url} {verb}"
+    message = f"{summary}: {server_text or '(no message)'}"
     if server_text[-1:].isalnum():
         message += "."
     specific_hint = _specific_hint(status, server_text)
@@ -85,6 +86,7 @@ def refused(
         retry_after=_retry_after(headers or {}),
         server_text=server_text,
         suggests_resend=not specific_hint,
+        summary=summary,
     )
 
 
@@ -111,8 +113,8 @@ def unreachable(endpoint: Endpoint, error: BaseException, has_response: bool) ->
         failure = ServerFailure.DOWN
     else:
         failure = ServerFailure.DROPPED
-    message = f"Cannot reach {endpoint.display_url}: {reason}."
-    return ProviderError(message, _with_setting_names(hint, endpoint), failure=failure)
+    summary = f"Cannot reach {endpoint.display_url}"
+    return ProviderError(f"{summary}: {reason}.", _with_setting_names(hint, endpoint), failure=failure, summary=summary)
 
 
 def dropped(endpoint: Endpoint, reason: str = "it ended early") -> ProviderError:

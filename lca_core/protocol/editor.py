@@ -35,6 +35,8 @@ class Approval:
     """What approving for the rest of the chat would cover; empty if that is not offered."""
     inline: bool = False
     """The user asked for this edit from inside the file, and expects to review it there."""
+    detail_is_diff: bool = False
+    """`detail` holds the unified diffs of several files."""
 
 
 class Approver(StrEnum):

@@ -65,6 +65,7 @@ class ProviderError(LcaError):
         retry_after: float = 0,
         server_text: str = "",
         suggests_resend: bool = False,
+        summary: str = "",
     ) -> None:
         super().__init__(message, hint)
         self.status = status
@@ -75,6 +76,16 @@ class ProviderError(LcaError):
         """What the server itself said. It is not redacted: show `message` instead."""
         self.suggests_resend = suggests_resend
         """The hint is to send another chat message. A caller outside a chat replaces it."""
+        self._summary = summary
+        """The start of a message that has the form `summary: cause`."""
+
+    @property
+    def message_lines(self) -> list[str]:
+        """The message for a narrow window: what failed, and below it the cause."""
+        prefix = f"{self._summary}: "
+        if self._summary and self.message.startswith(prefix):  # Redaction may have changed the message.
+            return [self._summary, self.message.removeprefix(prefix)]
+        return [self.message]
 
 
 class ContextError(ProviderError):

@@ -130,7 +130,7 @@ class Session:
             return self._running_turn or self._start_turn(None)
         return self._run_command(command.work, invocation)
 
-    def start_team(self, name: str, task: str) -> Turn:
+    def start_team(self, name: str, task: str, focus: Focus | None = None) -> Turn:
         """Start a turn in which a team works on a task. Raises LcaError."""
         name = "-".join(name.split())
         task = fix_surrogates(task.strip())
@@ -139,15 +139,15 @@ class Session:
         if not task:
             raise UsageError("The task is empty.")
         # The chat shows it as the command that would do the same.
-        invocation = self._invocation(f"/team {name} {task}")
-        self._check_ready()
+        invocation = self._invocation(f"/team {name} {task}", focus)
+        self._check_ready(focus)
         return self._run_command(partial(workflows.start_team, name=name, task=task), invocation)
 
-    def resume_team(self, run_id: str, answer: str) -> Turn:
+    def resume_team(self, run_id: str, answer: str, focus: Focus | None = None) -> Turn:
         """Start a turn that goes on with a team's run: the latest, if `run_id` is empty. Raises LcaError."""
         answer = fix_surrogates(answer.strip())
-        invocation = self._invocation(f"/team-resume {run_id} {answer}".strip())
-        self._check_ready()
+        invocation = self._invocation(f"/team-resume {run_id} {answer}".strip(), focus)
+        self._check_ready(focus)
         return self._run_command(partial(workflows.resume_team, run_id=run_id, answer=answer), invocation)
 
     def pause_team(self) -> None:

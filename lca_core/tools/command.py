@@ -77,7 +77,7 @@ def _describe_danger(access: Access, network_reason: str) -> str:
 
 def _sandbox_warnings(report: SandboxReport, guard: PathGuard) -> tuple[str, ...]:
     if report.backend is None:
-        return (f"No sandbox: it runs with all your rights ({'; '.join(report.remarks)}).",)
+        return (f"No sandbox: it runs with all your rights ({report.explanation}).",)
     missing = list(report.missing)
     if not report.backend.can_lock_files and _has_hidden_files(guard):
         missing.append("hidden files inside the project cannot be read")

@@ -25,13 +25,14 @@ class Lca:
 
 if __name__ == "__main__":
     # In a checkout, the core beside this Lua is the one that matches it. In a wheel it is installed already.
-    if ((top := Path(__file__).resolve().parents[2]) / "lca_core").is_dir():
-        sys.path.insert(0, str(top))
+    plugin_root = Path(__file__).resolve().parents[2]
+    if (plugin_root / "lca_core").is_dir():
+        sys.path.insert(0, str(plugin_root))
 
     if sys.argv[1:] == ["health"]:
         from lca_core.frontends import doctor
 
-        json.dump(doctor.findings(Path.cwd(), json.load(sys.stdin) or {}), sys.stdout)
+        json.dump(doctor.run_checks(Path.cwd(), json.load(sys.stdin) or {}), sys.stdout)
     else:
         from lca_core.frontends.nvim import host
 

@@ -54,6 +54,6 @@ def test_the_diffs_of_several_files_are_coloured_and_a_command_is_not():
     out = io.StringIO()
     terminal = Terminal(out)
     terminal.coloured = True
-    show_approval(terminal, Approval("1", "write", "Apply", "Edit a\n@@ -1,1 +1,1 @@\n-old\n+new"))
+    show_approval(terminal, Approval("1", "write", "Apply", "Edit a\n@@ -1,1 +1,1 @@\n-old\n+new", detail_is_diff=True))
     show_approval(terminal, Approval("2", "command", "Run", "ls \\\n-l"))
     assert "\x1b[31m-old" in out.getvalue() and "\x1b[32m+new" in out.getvalue() and "[31m-l" not in out.getvalue()

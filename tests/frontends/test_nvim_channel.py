@@ -7,20 +7,20 @@ from lca_core.protocol.events import Notice, Text
 
 
 async def test_a_token_on_the_heels_of_others_waits_but_is_neither_lost_nor_overtaken(monkeypatch):
-    monkeypatch.setattr(channel, "_JUST_NOW_SECONDS", 0.2)
+    monkeypatch.setattr(channel, "_FAST_STREAM_SECONDS", 0.2)
     batches = asyncio.Queue()
     line = channel.Channel(asyncio.get_running_loop(), batches.put_nowait)
 
     async def delivered():
         return [message["event"]["text"] for message in await asyncio.wait_for(batches.get(), 10)]
 
-    line.event(1, Text("a"))
+    line.post_event(1, Text("a"))
     assert await delivered() == ["a"]
-    line.event(1, Text("b"))
+    line.post_event(1, Text("b"))
     await asyncio.sleep(0)
-    line.event(1, Text("c"))
-    line.event(1, Notice("info", "d"))
+    line.post_event(1, Text("c"))
+    line.post_event(1, Notice("info", "d"))
     assert await delivered() == ["bc", "d"]
     for last in "ef":
-        line.event(1, Text(last))
+        line.post_event(1, Text(last))
         assert await delivered() == [last]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lca_core.frontends import servers
+from lca_core.frontends import server_checks
 from lca_core.protocol.errors import UsageError
 from tests.support.model_server import DONE, Raw, error, event, whole
 from tests.support.servers import as_ollama, entry
@@ -77,7 +77,7 @@ async def test_the_connection_test_warns_of_a_small_window_and_a_mended_address(
     as_ollama(rig.model)
     rig.configure(baseUrl=rig.model.origin)
     chat.session.reload_settings()
-    found = await servers.test(chat.session.config.providers)
+    found = await server_checks.check_providers(chat.session.config.providers)
     warnings = str([finding for finding in found if "warn" in finding.values()])
     assert "4,096 tokens is too small" in warnings and f"{rig.model.origin}/v1" in warnings
 

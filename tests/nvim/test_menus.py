@@ -26,6 +26,9 @@ def test_the_guide_sets_up_a_server_and_sends_the_waiting_message(rig, nvim):
     assert not rig.model.fetched
     nvim.type(f"{rig.model.origin}/wrong<CR>")
     on_screen(nvim, "The test failed")
+    first_lines = "return vim.tbl_map(function(buf) return vim.fn.getbufoneline(buf, 1) end, vim.api.nvim_list_bufs())"
+    summary = f"{rig.model.origin}/wrong answered 404"
+    until(lambda: summary in nvim.lua(first_lines), "the preview has what failed on a line of its own")
     nvim.type("address<CR>")
     on_screen(nvim, "Server address")
     nvim.type("<BS>" * len("/wrong") + "<CR>")

@@ -1,6 +1,6 @@
 """Choosing, testing and watching a model in a real Neovim."""
 
-from tests.support.chat import ask, idle, shown, transcript
+from tests.support.chat import ask, idle, shown, told, transcript
 from tests.support.model_server import Raw, delta, error, say
 from tests.support.rig import until
 from tests.support.servers import as_llamacpp, as_ollama, counted, entry
@@ -36,6 +36,12 @@ def test_a_file_rule_holds_for_the_rest_of_the_chat(rig, other, nvim):
     ask(rig, nvim, text="/compact")
     ask(rig, nvim)
     assert len(rig.model.requests) == 1 and len(other.requests) >= 3
+
+
+def test_a_one_line_notification_leaves_out_the_servers_address(rig, nvim):
+    ask(rig, nvim, error(401, "wrong key"))
+    told(nvim, "LCA: the server answered 401: wrong key")
+    assert f"{rig.model.origin}/v1 answered 401" in transcript(nvim)
 
 
 def test_the_connection_test_explains_a_failure(rig, nvim):

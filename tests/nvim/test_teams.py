@@ -98,6 +98,22 @@ def test_a_run_from_the_chat_asks_once_and_never_outlives_its_host(rig, nvim):
     see(nvim, "crew cancelled")
 
 
+def test_a_refused_team_comes_back_as_a_draft(rig, nvim):
+    nvim.command("Lca team nobody Do it")
+    until(lambda: draft(nvim) == "/team nobody Do it", "the line is back in the input")
+    assert not rig.model.requests
+
+
+def test_a_team_is_shown_as_its_command_and_gets_the_selection(rig, nvim):
+    team(rig, {"id": "api"})
+    play(rig)
+    nvim.command(f"edit {rig.write('notes.txt', 'the selected words')}")
+    nvim.type("V<Esc>:Lca team crew Explain @Code<CR>")
+    see(nvim, "crew finished 1/1")
+    assert "/team crew Explain @Code" in transcript(nvim)
+    assert "the selected words" in rig.model.requests[0].text
+
+
 def test_a_plan_is_saved_only_once_accepted_and_a_refused_one_comes_back(rig, nvim):
     steps = [{"action": "run", "command": f"echo {word}", "description": "Say it"} for word in ("one", "two", "three")]
     ask(rig, nvim, say(json.dumps({"summary": "Count", "steps": steps})), text="/plan count")
@@ -113,6 +129,8 @@ def test_a_plan_is_saved_only_once_accepted_and_a_refused_one_comes_back(rig, nv
         nvim.type(f"gg:{leave}<CR>")
         until(lambda: "@oops" in line(nvim), "the cursor is on the faulty line")
         assert nvim.lua("return vim.bo.modified and #vim.diagnostic.get(0) == 1")
+    nvim.type("ddGo- action: dance<Esc>gg:w<CR>")  # Valid YAML, which the schema refuses.
+    until(lambda: "dance" in line(nvim), "the cursor is on the faulty step")
     nvim.type("dd:w<CR>")
     told(nvim, "The plan is stored.")
     assert nvim.lua("return not vim.bo.modified and #vim.diagnostic.get(0) == 0")

@@ -14,7 +14,7 @@ from lca_core.environment.files import protected
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox import process, repository
 from lca_core.environment.sandbox.backends import selftest
-from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxReport
+from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxRemark, SandboxReport
 from lca_core.environment.sandbox.protected_scan import ProtectedFileScanner
 from lca_core.environment.sandbox.quarantine import ProtectedFileSnapshot, QuarantinedFile
 from lca_core.environment.sandbox.rules import Backend, Launch, SandboxRules
@@ -78,12 +78,12 @@ class Sandbox:
     async def report(self, settings: Settings) -> SandboxReport:
         """Return what confines the next command. Raises ToolError if that is less than the settings require."""
         if settings.sandbox.mode == "off":
-            return SandboxReport(None, remarks=('sandbox.mode is "off"',))
+            return SandboxReport(None, remarks=(SandboxRemark('sandbox.mode is "off"'),))
         if self._report is None:
             bubblewrap = selftest.find_bubblewrap(self._guard.root, self.variables)
             self._report = await asyncio.to_thread(selftest.find_best_backend, bubblewrap)
         if settings.sandbox.mode == "required" and not self._report.guarantees >= ESSENTIAL_GUARANTEES:
-            why = "; ".join(self._report.remarks) or f"it is not true here that {self._report.missing[0]}"
+            why = self._report.explanation or f"it is not true here that {self._report.missing[0]}"
             raise ToolError(f'The command was not run: sandbox.mode is "required", but {why}. `lca doctor` says more.')
         return self._report
 

@@ -2,102 +2,143 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from lca_core.agent.prompt import MEMORY_FILE
 from lca_core.environment.files.diffs import diff_lines, hunks
 from lca_core.environment.files.revision import with_line_endings
 from lca_core.environment.files.text import TextFile, decode
 from lca_core.environment.files.workspace import MAX_BYTES
-from lca_core.frontends.acp.peer import CLIENT_TROUBLE, Peer, Root
+from lca_core.frontends.acp.client import CLIENT_ERRORS, ConnectedClient, ProjectRoot
 from lca_core.protocol.editor import Buffer, Editor
 from lca_core.protocol.events import Emit, Notice
 from lca_core.protocol.text import fix_surrogates
 
-_SECONDS = 10
-_MARK = "\ufeff"
+_TIMEOUT_SECONDS = 10
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+class _PendingWrite(NamedTuple):
+    buffer_text: str
+    """As the client had it before the write."""
+    data: bytes
 
 
 class ClientEditor(Editor):
-    def __init__(self, peer: Peer, root: Root, session: Callable[[], str], emit: Emit) -> None:
+    def __init__(
+        self, client: ConnectedClient, root: ProjectRoot, get_session_id: Callable[[], str], emit: Emit
+    ) -> None:
         self._emit = emit
-        self._peer = peer
+        self._client = client
         self._root = root
-        self._session = session
+        self._get_session_id = get_session_id
         self._unsaved: dict[Path, str] = {}
-        """As the client spells it."""
-        self._writing: dict[Path, tuple[str, bytes]] = {}
+        """Each text is exactly as the client gave it."""
+        self._pending_writes: dict[Path, _PendingWrite] = {}
 
     async def buffer(self, path: Path) -> Buffer | None:
         self._unsaved.pop(path, None)
-        if not self._peer.offers.read_text_file or not (saved := await asyncio.to_thread(_saved, path)):
+        if not self._client.capabilities.read_text_file:
             return None
-        try:
-            async with asyncio.timeout(_SECONDS):
-                read = await self._peer.client.read_text_file(session_id=self._session(), path=self._root.spelled(path))
-        except CLIENT_TROUBLE:
+        saved = await asyncio.to_thread(_read_saved_file, path)
+        if not saved:
             return None
-        text, disk = _plain(read.content), saved.plain
+        buffer_text = await self._read_buffer(path)
+        if buffer_text is None:
+            return None
+        text = _normalize(buffer_text)
+        disk_text = saved.plain
         # Some clients join a buffer's lines, and so drop its last line break.
-        text += "\n" * (disk.endswith("\n") and bool(text) and not text.endswith("\n"))
+        if text and not text.endswith("\n") and disk_text.endswith("\n"):
+            text += "\n"
         # A buffer that has not been loaded again since the file changed differs from it too.
-        loaded = self._peer.loaded.get(path, disk)
-        behind = loaded != disk and _distance(text, loaded) < _distance(text, disk)
-        self._peer.loaded[path] = loaded = loaded if behind else disk
-        if text.removesuffix("\n") == loaded.removesuffix("\n"):
+        base = self._client.base_texts.get(path, disk_text)
+        is_stale = base != disk_text and _count_changed_lines(text, base) < _count_changed_lines(text, disk_text)
+        if not is_stale:
+            base = disk_text
+        self._client.base_texts[path] = base
+        if text.removesuffix("\n") == base.removesuffix("\n"):
             return Buffer(hash(text), None)
-        self._unsaved[path] = read.content
-        return Buffer(hash(text), saved.encode(with_line_endings(saved.text, saved.text, text)), conflicted=behind)
+        self._unsaved[path] = buffer_text
+        return Buffer(hash(text), saved.encode(with_line_endings(saved.text, saved.text, text)), conflicted=is_stale)
 
     async def unsaved_paths(self) -> list[Path]:
-        """Only those that have been read."""
+        """List the unsaved files among those that have been read."""
         return sorted(self._unsaved)
 
     async def begin_write(self, path: Path, version: int, data: bytes) -> bool:
-        if (now := await self.buffer(path)) and now.version != version:
+        current = await self.buffer(path)
+        if current and current.version != version:
             return False
         if path in self._unsaved:
-            self._writing[path] = self._unsaved[path], data
+            self._pending_writes[path] = _PendingWrite(self._unsaved[path], data)
         return True
 
     async def end_write(self, path: Path, written: bool) -> None:
-        """A client loads a clean buffer again by itself. One with changes is handed the new text."""
-        shown, data = self._writing.pop(path, ("", None))
-        if not (written and data is not None and (file := decode(data))):
+        """Give the new text to a buffer that had changes. A client loads a clean buffer again by itself."""
+        write = self._pending_writes.pop(path, None)
+        if not write or not written:
+            return
+        file = decode(write.data)
+        if not file:
             return
         self._unsaved.pop(path, None)
-        self._peer.loaded[path] = _plain(shown)
-        # A client that hides the file's line endings and mark puts them back itself.
-        content = _MARK * shown.startswith(_MARK) + (file.text if "\r" in shown else file.plain)
-        with suppress(*CLIENT_TROUBLE):
-            if self._peer.offers.write_text_file:
-                async with asyncio.timeout(_SECONDS):
-                    await self._peer.client.write_text_file(
-                        session_id=self._session(), path=self._root.spelled(path), content=content
-                    )
-                self._peer.loaded[path] = file.plain
-                return
-        self._emit(Notice("warning", f"{path.name} was saved with your unsaved changes. Reload it in the editor."))
+        self._client.base_texts[path] = _normalize(write.buffer_text)
+        # A client that hides the file's line endings and byte-order mark puts them back itself.
+        content = file.text if "\r" in write.buffer_text else file.plain
+        if write.buffer_text.startswith(_BYTE_ORDER_MARK):
+            content = _BYTE_ORDER_MARK + content
+        if await self._write_buffer(path, content):
+            self._client.base_texts[path] = file.plain
+        else:
+            self._emit(Notice("warning", f"{path.name} was saved with your unsaved changes. Reload it in the editor."))
+
+    async def _read_buffer(self, path: Path) -> str | None:
+        try:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                response = await self._client.connection.read_text_file(
+                    session_id=self._get_session_id(), path=self._root.to_client_path(path)
+                )
+        except CLIENT_ERRORS:
+            return None
+        return response.content
+
+    async def _write_buffer(self, path: Path, content: str) -> bool:
+        if not self._client.capabilities.write_text_file:
+            return False
+        try:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                await self._client.connection.write_text_file(
+                    session_id=self._get_session_id(), path=self._root.to_client_path(path), content=content
+                )
+        except CLIENT_ERRORS:
+            return False
+        return True
 
 
-def _plain(shown: str) -> str:
-    return TextFile(fix_surrogates(shown).removeprefix(_MARK)).plain
+def _normalize(buffer_text: str) -> str:
+    """Drop the byte-order mark, and make every line end in a line feed."""
+    return TextFile(fix_surrogates(buffer_text).removeprefix(_BYTE_ORDER_MARK)).plain
 
 
-def _distance(one: str, other: str) -> int:
-    """In lines taken out and put in."""
-    changes = hunks(diff_lines(one), diff_lines(other))
-    return sum(each.end - each.start + each.new_end - each.new_start for each in changes)
+def _count_changed_lines(old: str, new: str) -> int:
+    """Count the removed and the added lines together."""
+    changes = hunks(diff_lines(old), diff_lines(new))
+    return sum(hunk.end - hunk.start + hunk.new_end - hunk.new_start for hunk in changes)
 
 
-def _saved(path: Path) -> TextFile | None:
-    """Empty for a missing file. None for one that a client, which knows only UTF-8, would garble."""
+def _read_saved_file(path: Path) -> TextFile | None:
+    """Read a file. A missing one is empty. Return None if a client, which knows only UTF-8, would damage it."""
     try:
         if not path.exists():
-            # Every chat looks for that one, and some clients show each read that fails.
+            # Every chat looks for the memory file, and some clients show each read that fails.
             return None if path.name == MEMORY_FILE else TextFile("")
-        file = decode(path.read_bytes()) if path.is_file() and path.stat().st_size <= MAX_BYTES else None
+        if not path.is_file() or path.stat().st_size > MAX_BYTES:
+            return None
+        file = decode(path.read_bytes())
     except OSError:
         return None
-    return file if file and file.encoding == "utf-8" and fix_surrogates(file.text) == file.text else None
+    if file and file.encoding == "utf-8" and fix_surrogates(file.text) == file.text:
+        return file
+    return None

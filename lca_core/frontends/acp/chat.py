@@ -13,8 +13,8 @@ from lca_core.agent.modes import mode_named
 from lca_core.agent.turn_summary import TurnOutcome
 from lca_core.frontends.acp import menus, permissions, prompts
 from lca_core.frontends.acp.buffers import ClientEditor
-from lca_core.frontends.acp.peer import Peer, Root
-from lca_core.frontends.acp.updates import Translator, Update
+from lca_core.frontends.acp.client import ConnectedClient, ProjectRoot
+from lca_core.frontends.acp.updates import Update, UpdateTranslator
 from lca_core.protocol import events
 from lca_core.protocol.editor import Approval, Decision
 from lca_core.protocol.errors import LcaError, UsageError
@@ -25,47 +25,54 @@ from lca_core.storage.journal import Journal
 
 _CLOSING_EVENTS = (events.State, events.Meter, events.Unsent)
 """What may come between an error and the end of its turn."""
-_INTRODUCTION_DELAY_SECONDS = 0.05
+_FIRST_UPDATE_DELAY_SECONDS = 0.05
 """A client drops the updates of a session that it has not heard of yet."""
 
 
 class AcpChat:
-    def __init__(self, peer: Peer, root: Root, manager: SessionManager, journal: Journal | None, name: str) -> None:
-        self._client = peer.client
+    def __init__(
+        self,
+        client: ConnectedClient,
+        root: ProjectRoot,
+        manager: SessionManager,
+        journal: Journal | None,
+        session_id: str,
+    ) -> None:
+        self._connection = client.connection
         self._manager = manager
-        editor = ClientEditor(peer, root, lambda: self.id, lambda event: self.session.bus.emit(event))
+        editor = ClientEditor(client, root, lambda: self.id, lambda event: self.session.bus.emit(event))
         self.session = manager.open(root.real, editor, journal=journal)
-        self.id: str = name or self.session.id
+        self.id: str = session_id or self.session.id
         """It stays the same for the client, even if the session goes on in a copy."""
         self._subscription = Subscription(self.session.bus)
         self._reading_lock = asyncio.Lock()
         """Held by whoever reads the subscription."""
-        self._translator = Translator(root)
+        self._translator = UpdateTranslator(root)
         self._state = events.State(self.id, "", "", "", "")
         self._listed_models: list[str] = []
         self._commands: list[schema.AvailableCommand] = []
         self._cancel_count = 0
-        self._introduction: asyncio.Task[None] | None = None
+        self._first_updates_task: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
         """Replay what there is. The rest waits until the client has been told of the session."""
         for event in self.session.history():
-            await self._send(*self._translator.updates(event, replaying=True))
+            await self._send(*self._translator.translate(event, replaying=True))
         with suppress(LcaError):
             self.session.reload_settings()
         self.session.bus.add_listener(self._take_first_state)
         self.session.announce()
         self.session.bus.remove_listener(self._take_first_state)
-        self._introduction = asyncio.create_task(self._introduce())
+        self._first_updates_task = asyncio.create_task(self._send_first_updates())
 
     def modes(self) -> schema.SessionModeState:
-        return menus.modes(self._state.mode)
+        return menus.mode_state(self._state.mode)
 
     async def options(self) -> list[menus.Option]:
         models: list[str] = []
         with suppress(LcaError):  # The first prompt says what is wrong with the settings.
             models = [*await self.session.model_choices(ask_servers=False), *self._listed_models]
-        return menus.config(self._state.mode, models)
+        return menus.config_options(self._state.mode, models)
 
     async def set_option(self, name: str, value: str) -> None:
         if name == "mode":
@@ -80,7 +87,7 @@ class AcpChat:
         else:
             raise UsageError(f'There is no option "{name}".', "The options are mode and model.")
         # The client's menu shows the choice. That code now goes to a cloud is a warning, and so is still said.
-        await self._catch_up(skip_info=True)
+        await self._send_queued_events(skip_info=True)
 
     async def prompt(self, blocks: Sequence[prompts.Block]) -> schema.PromptResponse:
         """Run a turn. A prompt that comes during another waits for it, and is cancelled with it."""
@@ -89,18 +96,18 @@ class AcpChat:
             if cancel_count != self._cancel_count:
                 return schema.PromptResponse(stop_reason="cancelled")
             self.session.reload_settings()
-            text, supplied = prompts.message(blocks, self.session.workspace.guard)
+            text, supplied = prompts.to_message(blocks, self.session.workspace.guard)
             self.session.check_idle()
             turn = self.session.send(text, supplied=supplied)
             try:
-                usages = await self._relay(turn)
+                usages = await self._forward_turn(turn)
             except BaseException:
                 turn.stop()
                 await turn.result()
                 self._subscription.take_events()
                 raise
             result = await turn.result()
-            await self._list_commands()
+            await self._send_commands()
         if cancel_count != self._cancel_count:
             return schema.PromptResponse(stop_reason="cancelled", usage=_total_usage(usages))
         if result.error:
@@ -113,8 +120,8 @@ class AcpChat:
 
     async def close(self) -> None:
         self.cancel()
-        if self._introduction:
-            self._introduction.cancel()
+        if self._first_updates_task:
+            self._first_updates_task.cancel()
         await self._manager.close_session(self.session)
 
     def _take_first_state(self, item: object) -> None:
@@ -122,7 +129,7 @@ class AcpChat:
         if isinstance(item, events.State):
             self._state = item
 
-    async def _relay(self, turn: Turn) -> list[events.Usage]:
+    async def _forward_turn(self, turn: Turn) -> list[events.Usage]:
         """Pass a turn's events and questions on to the client. Return what its requests have spent."""
         usages = []
         held_error: events.Notice | None = None  # If it ends the turn, the response tells of it.
@@ -133,7 +140,7 @@ class AcpChat:
                 await self._show(held_error)
                 held_error = None
             if isinstance(item, PendingApproval):
-                item.answer_with(partial(self._ask, self._translator.asking(item.approval)))
+                item.answer_with(partial(self._ask, self._translator.describe_approval(item.approval)))
             elif isinstance(item, events.Notice) and item.level == "error":
                 held_error = item
             elif isinstance(item, events.Usage):
@@ -143,7 +150,7 @@ class AcpChat:
         return usages
 
     async def _ask(self, call: schema.ToolCallUpdate, approval: Approval) -> Decision:
-        decision = await permissions.request(self._client, self.id, approval, call)
+        decision = await permissions.request(self._connection, self.id, approval, call)
         if not decision:
             self.cancel()
             raise asyncio.CancelledError
@@ -152,11 +159,11 @@ class AcpChat:
                 await self._send(schema.ToolCallProgress(tool_call_id=call.tool_call_id, status="in_progress"))
         return decision
 
-    async def _introduce(self) -> None:
-        await asyncio.sleep(_INTRODUCTION_DELAY_SECONDS)
+    async def _send_first_updates(self) -> None:
+        await asyncio.sleep(_FIRST_UPDATE_DELAY_SECONDS)
         with suppress(LcaError, OSError):
-            await self._list_commands()
-            await self._catch_up()
+            await self._send_commands()
+            await self._send_queued_events()
             await self.session.warm_up()
             earlier_options = await self.options()
             self._listed_models = await self.session.model_choices(ask_servers=True)
@@ -164,10 +171,10 @@ class AcpChat:
             if options != earlier_options:
                 await self._send(schema.ConfigOptionUpdate(config_options=options))
             await self.session.mcp().wait_until_idle()
-            await self._list_commands()
-            await self._catch_up()
+            await self._send_commands()
+            await self._send_queued_events()
 
-    async def _catch_up(self, skip_info: bool = False) -> None:
+    async def _send_queued_events(self, skip_info: bool = False) -> None:
         """Show what has happened between turns. A turn that is running does so itself."""
         if self._reading_lock.locked():
             return
@@ -177,14 +184,14 @@ class AcpChat:
                 if not (skip_info and is_info):
                     await self._show(event)
 
-    async def _list_commands(self) -> None:
-        commands = menus.commands(await asyncio.to_thread(self.session.list_commands))
+    async def _send_commands(self) -> None:
+        commands = menus.available_commands(await asyncio.to_thread(self.session.list_commands))
         if commands != self._commands:
             self._commands = commands
             await self._send(schema.AvailableCommandsUpdate(available_commands=commands))
 
     async def _show(self, event: events.Event) -> None:
-        await self._send(*self._translator.updates(event))
+        await self._send(*self._translator.translate(event))
         if not isinstance(event, events.State):
             return
         earlier = self._state
@@ -198,7 +205,7 @@ class AcpChat:
 
     async def _send(self, *updates: Update) -> None:
         for update in updates:
-            await self._client.session_update(session_id=self.id, update=update)
+            await self._connection.session_update(session_id=self.id, update=update)
 
 
 def _stop_reason(result: TurnResult) -> Literal["cancelled", "max_turn_requests", "max_tokens", "end_turn"]:

@@ -11,38 +11,43 @@ from lca_core.commands.skills import Skill
 Option = schema.SessionConfigOptionSelect | schema.SessionConfigOptionBoolean
 
 
-def modes(now: str) -> schema.SessionModeState:
-    """For clients that do not know config options."""
-    known = [
+def mode_state(current_mode: str) -> schema.SessionModeState:
+    """Describe the modes, for clients that do not know config options."""
+    modes = [
         schema.SessionMode(id=mode.name, name=mode.name.title(), description=mode.description)
         for mode in MODES.values()
     ]
-    return schema.SessionModeState(current_mode_id=now, available_modes=known)
+    return schema.SessionModeState(current_mode_id=current_mode, available_modes=modes)
 
 
-def config(mode: str, models: list[str]) -> list[Option]:
-    """The first of `models` is the present one."""
-    of_modes = [
-        schema.SessionConfigSelectOption(value=each.id, name=each.name, description=each.description)
-        for each in modes(mode).available_modes
+def config_options(current_mode: str, models: list[str]) -> list[Option]:
+    """Build the menus of modes and of models. The first of `models` is the current one."""
+    mode_choices = [
+        schema.SessionConfigSelectOption(value=mode.name, name=mode.name.title(), description=mode.description)
+        for mode in MODES.values()
     ]
-    of_models = [schema.SessionConfigSelectOption(value=name, name=name) for name in sorted(set(models))]
-    return [_select("mode", mode, of_modes), *([_select("model", models[0], of_models)] if models else [])]
+    options = [_select_option("mode", current_mode, mode_choices)]
+    if models:
+        model_choices = [schema.SessionConfigSelectOption(value=name, name=name) for name in sorted(set(models))]
+        options.append(_select_option("model", models[0], model_choices))
+    return options
 
 
-def commands(skills: Iterable[Skill]) -> list[schema.AvailableCommand]:
+def available_commands(skills: Iterable[Skill]) -> list[schema.AvailableCommand]:
     return [
-        schema.AvailableCommand(name=skill.name, description=skill.description, input=_input(skill.usage))
+        schema.AvailableCommand(name=skill.name, description=skill.description, input=_command_input(skill.usage))
         for skill in skills
         if not skill.problem and not skill.needs
     ]
 
 
-def _input(usage: str) -> schema.AvailableCommandInput | None:
+def _command_input(usage: str) -> schema.AvailableCommandInput | None:
     return schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=usage)) if usage else None
 
 
-def _select(name: Literal["mode", "model"], now: str, options: list[schema.SessionConfigSelectOption]) -> Option:
+def _select_option(
+    name: Literal["mode", "model"], current: str, choices: list[schema.SessionConfigSelectOption]
+) -> Option:
     return schema.SessionConfigOptionSelect(
-        id=name, name=name.title(), category=name, current_value=now, options=options
+        id=name, name=name.title(), category=name, current_value=current, options=choices
     )

@@ -2,25 +2,23 @@
 
 from acp import Client, schema
 
-from lca_core.frontends.acp.peer import CLIENT_TROUBLE
+from lca_core.frontends.acp.client import CLIENT_ERRORS
 from lca_core.protocol.editor import Approval, Approver, Decision
 
 
-async def request(client: Client, session: str, approval: Approval, call: schema.ToolCallUpdate) -> Decision | None:
-    """None if the client has cancelled the turn."""
-    always = schema.PermissionOption(
-        option_id="always", name=f"Approve {approval.always} for this chat", kind="allow_always"
-    )
-    options = [
-        schema.PermissionOption(option_id="once", name="Approve", kind="allow_once"),
-        *[always] * bool(approval.always),
-        schema.PermissionOption(option_id="deny", name="Deny", kind="reject_once"),
-    ]
+async def request(client: Client, session_id: str, approval: Approval, call: schema.ToolCallUpdate) -> Decision | None:
+    """Ask the client for a decision. Return None if it has cancelled the turn."""
+    allowing = [schema.PermissionOption(option_id="once", name="Approve", kind="allow_once")]
+    if approval.always:
+        name = f"Approve {approval.always} for this chat"
+        allowing.append(schema.PermissionOption(option_id="always", name=name, kind="allow_always"))
+    denying = schema.PermissionOption(option_id="deny", name="Deny", kind="reject_once")
     try:
-        outcome = (await client.request_permission(session_id=session, tool_call=call, options=options)).outcome
-    except CLIENT_TROUBLE:
+        response = await client.request_permission(session_id=session_id, tool_call=call, options=[*allowing, denying])
+    except CLIENT_ERRORS:
         return Decision(False, "the editor could not ask", by=Approver.NOBODY)
-    if not isinstance(outcome, schema.AllowedOutcome):
+    if not isinstance(response.outcome, schema.AllowedOutcome):
         return None
-    approving = [option.option_id for option in options if option.kind != "reject_once"]
-    return Decision(outcome.option_id in approving, always=outcome.option_id == "always")
+    chosen = response.outcome.option_id
+    is_approved = any(option.option_id == chosen for option in allowing)
+    return Decision(is_approved, always=chosen == "always")

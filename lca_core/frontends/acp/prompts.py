@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -28,90 +29,127 @@ Block = (
 )
 Server = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
 
-_LINES = re.compile(r"L(\d+)(?:[:-]L?(\d+))?")
-_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-_LONGEST_NAME = 200
+_LINE_RANGE = re.compile(r"L(?P<first>\d+)(?:[:-]L?(?P<last>\d+))?")
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_MAX_TITLE_LENGTH = 200
 
 
-def message(blocks: Sequence[Block], guard: PathGuard) -> tuple[str, list[Attachment | Image]]:
-    """A resource's own text is never searched for references. Raises UsageError."""
-    text, supplied = "", list[Attachment | Image]()
+class _ResourceName(NamedTuple):
+    path: str
+    """Empty unless the resource is a file."""
+    title: str
+    """For a file, its path in the project and its lines. Else the URI."""
+
+    @property
+    def is_image(self) -> bool:
+        return Path(self.path).suffix.lower() in _IMAGE_SUFFIXES
+
+
+def to_message(blocks: Sequence[Block], guard: PathGuard) -> tuple[str, list[Attachment | Image]]:
+    """Return a prompt's text and what is attached to it. Raises UsageError.
+
+    A resource's own text is attached, so it is never searched for references.
+    """
+    text = ""
+    supplied: list[Attachment | Image] = []
     for block in blocks:
-        word = ""
         match block:
             case schema.TextContentBlock():
-                word = block.text
+                text = _join(text, block.text)
             case (
                 schema.ResourceContentBlock(uri=uri)
                 | schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(uri=uri))
-            ) if _wants_a_path(text):
-                word = _place(uri, guard.root)[1]
+            ) if _is_command_that_takes_path(text):
+                # A file that was picked from the client's menu is the command's argument.
+                text = _join(text, _parse_uri(uri, guard.root).title)
             case schema.ResourceContentBlock(uri=uri):
-                path, title = _place(uri, guard.root)
-                if Path(path).suffix.lower() in _PICTURES:
-                    supplied.append(images.load(guard, path))
+                name = _parse_uri(uri, guard.root)
+                if name.is_image:
+                    supplied.append(images.load(guard, name.path))
                 else:
-                    word = _reference(path, title, guard.root)
+                    text = _join(text, _as_reference(name, guard.root))
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(uri=uri, text=content)):
-                path, title = _place(uri, guard.root)
-                supplied.append(Attachment(title, content, language=Path(path).suffix[1:], path=path))
-                word = f"`{title}`" * bool(text)
+                name = _parse_uri(uri, guard.root)
+                supplied.append(_as_attachment(name.path, name.title, content))
+                if text:
+                    text = _join(text, f"`{name.title}`")
             case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents(uri=uri, blob=data)):
-                supplied.append(_decoded(uri, data, guard))
+                supplied.append(_decode_blob(uri, data, guard))
             case schema.ImageContentBlock(uri=source, data=data):
-                supplied.append(_decoded(source or "image", data, guard))
+                supplied.append(_decode_blob(source or "image", data, guard))
             case _:
                 raise UsageError("LCA takes no audio, so nothing was sent.")
-        text += " " * (bool(text[-1:].strip()) and bool(word[:1].strip()) and word[0] not in ",.;:?!)") + word
-    return text if text.strip() or not supplied else "See what is attached.", supplied
+    if supplied and not text.strip():
+        text = "See what is attached."
+    return text, supplied
 
 
-def servers(given: Sequence[Server] | None) -> Json:
-    """In the shape of `mcpServers`."""
-    found: Json = {}
-    for server in given or ():
+def to_mcp_settings(servers: Sequence[Server] | None) -> Json:
+    """Return the client's MCP servers in the shape of `mcpServers`."""
+    settings: Json = {}
+    for server in servers or ():
         if isinstance(server, schema.McpServerStdio):
-            env = {each.name: each.value for each in server.env}
-            found[server.name] = {"command": server.command, "args": server.args, "env": env}
+            env = {variable.name: variable.value for variable in server.env}
+            settings[server.name] = {"command": server.command, "args": server.args, "env": env}
         elif isinstance(server, schema.HttpMcpServer | schema.SseMcpServer):
-            headers = {each.name: each.value for each in server.headers}
-            found[server.name] = {"type": server.type, "url": server.url, "headers": headers}
-    return found
+            headers = {header.name: header.value for header in server.headers}
+            settings[server.name] = {"type": server.type, "url": server.url, "headers": headers}
+    return settings
 
 
-def _place(uri: str, root: Path) -> tuple[str, str]:
-    """The path if it is a file's, and a title with its lines."""
+def _join(text: str, addition: str) -> str:
+    """Append to a text, with a space where two words would else run together."""
+    ends_in_word = text[-1:].strip()
+    begins_with_word = addition[:1].strip() and addition[0] not in ",.;:?!)"
+    return f"{text} {addition}" if ends_in_word and begins_with_word else text + addition
+
+
+def _parse_uri(uri: str, root: Path) -> _ResourceName:
     try:
         parts = urlsplit(uri)
-        path = os.path.realpath(url2pathname(parts.path)) if parts.scheme == "file" else ""
+        if parts.scheme != "file":
+            return _ResourceName("", uri)
+        path = os.path.realpath(url2pathname(parts.path))
     except ValueError:
-        return "", uri
-    lines = _LINES.fullmatch(parts.fragment)
-    span = f":{lines[1]}-{lines[2] or lines[1]}" if lines else ""
-    return path, path.removeprefix(os.path.join(root, "")) + span if path else uri
+        return _ResourceName("", uri)
+    title = path.removeprefix(os.path.join(root, ""))
+    lines = _LINE_RANGE.fullmatch(parts.fragment)
+    if lines:
+        title += f":{lines['first']}-{lines['last'] or lines['first']}"
+    return _ResourceName(path, title)
 
 
-def _wants_a_path(text: str) -> bool:
-    """After `/read` and the like, a file that was picked from the client's menu is the argument."""
-    command = COMMANDS.get(text.strip()[1:].casefold()) if text.lstrip().startswith("/") else None
-    return bool(command and command.takes_path)
+def _is_command_that_takes_path(text: str) -> bool:
+    """Tell whether the text is only the name of a command like `/read`."""
+    text = text.strip()
+    if not text.startswith("/"):
+        return False
+    command = COMMANDS.get(text[1:].casefold())
+    return command is not None and command.takes_path
 
 
-def _reference(path: str, title: str, root: Path) -> str:
-    if not (path and Path(path).is_relative_to(root)):
-        return f"`{title}`"
-    return f"@{'Folders' if os.path.isdir(path) else 'Files'}({as_argument(title)})"
+def _as_reference(name: _ResourceName, root: Path) -> str:
+    if not name.path or not Path(name.path).is_relative_to(root):
+        return f"`{name.title}`"
+    kind = "Folders" if os.path.isdir(name.path) else "Files"
+    return f"@{kind}({as_argument(name.title)})"
 
 
-def _decoded(uri: str, encoded: str, guard: PathGuard) -> Attachment | Image:
-    path, title = _place(uri, guard.root)
-    title = title[:_LONGEST_NAME]
-    if path:
-        check_not_hidden(guard, Path(path), title)
+def _as_attachment(path: str, title: str, text: str) -> Attachment:
+    return Attachment(title, text, language=Path(path).suffix[1:], path=path)
+
+
+def _decode_blob(uri: str, encoded: str, guard: PathGuard) -> Attachment | Image:
+    name = _parse_uri(uri, guard.root)
+    title = name.title[:_MAX_TITLE_LENGTH]
+    if name.path:
+        check_not_hidden(guard, Path(name.path), title)
     try:
         data = base64.b64decode(encoded)
     except ValueError:
         raise UsageError(f"{title} is not valid base64, so nothing was sent.") from None
-    if path and Path(path).suffix.lower() not in _PICTURES and (file := decode(data)):
-        return Attachment(title, file.plain, language=Path(path).suffix[1:], path=path)
+    if name.path and not name.is_image:
+        file = decode(data)
+        if file:
+            return _as_attachment(name.path, title, file.plain)
     return images.from_bytes(title, data)

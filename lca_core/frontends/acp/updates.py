@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from acp import schema
 
-from lca_core.frontends.acp.peer import Root
+from lca_core.frontends.acp.client import ProjectRoot
 from lca_core.protocol import events
 from lca_core.protocol.editor import Approval
 from lca_core.protocol.text import escape_controls, fenced
@@ -17,141 +17,192 @@ from lca_core.session import render
 
 Update = Any
 _Content = list[Any]
-_Kind = Literal["read", "edit", "delete", "search", "execute", "think", "fetch", "other"]
+_ToolKind = Literal["read", "edit", "delete", "search", "execute", "think", "fetch", "other"]
 
-_KINDS: dict[str, _Kind] = {
-    **dict.fromkeys(("read_file", "list_files"), "read"),
-    **dict.fromkeys(("write_file", "replace_in_file", "composer"), "edit"),
-    **dict.fromkeys(("grep", "codebase_search"), "search"),
-    **dict.fromkeys(("delegate_task", "agent"), "think"),
+_TOOL_KINDS: dict[str, _ToolKind] = {
+    "read_file": "read",
+    "list_files": "read",
+    "write_file": "edit",
+    "replace_in_file": "edit",
+    "composer": "edit",
+    "grep": "search",
+    "codebase_search": "search",
+    "delegate_task": "think",
+    "agent": "think",
     "delete_file": "delete",
     "execute_command": "execute",
     "web": "fetch",
 }
-_STATUSES: dict[str, Literal["pending", "in_progress", "completed"]] = {
+_PLAN_STATUSES: dict[str, Literal["pending", "in_progress", "completed"]] = {
     "pending": "pending",
     "in_progress": "in_progress",
     "done": "completed",
 }
-_HUNK = re.compile(r"^@@ -\S+ \+(\d+)\S* @@\n", re.MULTILINE)
-_MOST_LIVE = 8_000
+_HUNK_HEADER = re.compile(r"^@@ -\S+ \+(?P<line>\d+)\S* @@\n", re.MULTILINE)
+_MAX_LIVE_OUTPUT_LENGTH = 8_000
 
 
-class Translator:
-    def __init__(self, root: Root) -> None:
+class UpdateTranslator:
+    def __init__(self, root: ProjectRoot) -> None:
         self._root = root
-        self._uses = Counter[str]()
-        """Of each id. The protocol wants them unique, and some servers count their calls anew in each reply."""
-        self._gap = ""
-        """Keeps two replies apart when no card stands between them."""
-        self._calls: dict[str, events.ToolStarted] = {}
-        self._output: dict[str, str] = {}
+        self._id_counts = Counter[str]()
+        """The protocol wants unique ids, and some servers count their calls from the start in each reply."""
+        self._separator = ""
+        """Goes before the next text. It keeps two replies apart when no card stands between them."""
+        self._open_calls: dict[str, events.ToolStarted] = {}
+        self._live_output: dict[str, str] = {}
 
-    def updates(self, event: events.Event, replaying: bool = False) -> Iterator[Update]:
+    def translate(self, event: events.Event, replaying: bool = False) -> Iterator[Update]:
         event = render.for_program(event)
         remark = render.as_remark(event)
         if remark:
             yield _quote(remark)
         match event:
             case events.User(text):
-                self._gap = ""
+                self._separator = ""
                 if replaying:
-                    yield schema.UserMessageChunk(content=_text(text))
+                    yield schema.UserMessageChunk(content=_text_block(text))
             case events.Text(text):
-                gap, self._gap = self._gap, ""
-                yield schema.AgentMessageChunk(content=_text(gap + text))
+                text = self._separator + text
+                self._separator = ""
+                yield schema.AgentMessageChunk(content=_text_block(text))
             case events.Reasoning(text):
-                yield schema.AgentThoughtChunk(content=_text(text))
+                yield schema.AgentThoughtChunk(content=_text_block(text))
             case events.Plan(steps):
-                entries = [(step["text"], _STATUSES[step["status"]]) for step in steps]
-                yield schema.AgentPlanUpdate(
-                    entries=[schema.PlanEntry(content=text, priority="medium", status=state) for text, state in entries]
-                )
+                entries = [
+                    schema.PlanEntry(content=step["text"], priority="medium", status=_PLAN_STATUSES[step["status"]])
+                    for step in steps
+                ]
+                yield schema.AgentPlanUpdate(entries=entries)
             case events.Meter(used, window) if window:
                 cost = schema.Cost(amount=event.cost, currency="USD") if event.cost else None
                 yield schema.UsageUpdate(used=used, size=window, cost=cost)
-            case events.ToolStarted() | events.ToolOutput() | events.ToolEnded():
-                yield from self._of_call(event)
+            case events.ToolStarted():
+                yield from self._start_call(event)
+            case events.ToolOutput() if event.id in self._open_calls:
+                yield self._add_output(event)
+            case events.ToolEnded() if event.id in self._open_calls:
+                yield self._end_call(event)
 
-    def asking(self, approval: Approval) -> schema.ToolCallUpdate:
-        """With all that a person must see."""
-        warnings = [f"**{approval.danger}**"] * bool(approval.danger) + list(approval.notes)
-        language = {"command": "sh", "write": "diff"}.get(approval.kind, "")
-        detail = fenced(approval.detail, language) * bool(approval.detail)
-        content: _Content = [_block(text) for text in (*warnings, detail) if text]
-        if diff := approval.diff:
-            path = self._root.spelled(self._root.real / diff.path)
-            content.append(schema.FileEditToolCallContent(path=path, old_text=diff.before, new_text=diff.after))
+    def describe_approval(self, approval: Approval) -> schema.ToolCallUpdate:
+        """Describe a call that waits for approval, with all that a person must see."""
         # It now has a card, even if it is of a tool that is otherwise not shown.
-        call = self._calls.setdefault(approval.id, events.ToolStarted(approval.id, "", ""))
+        call = self._open_calls.setdefault(approval.id, events.ToolStarted(approval.id, "", ""))
         # Some clients show nothing but the title.
         title = f"Run {approval.detail}" if approval.kind == "command" else approval.title
+        if approval.danger:
+            title += f" ({approval.danger})"
         return schema.ToolCallUpdate(
-            tool_call_id=self._id(approval.id),
-            title=escape_controls(title + f" ({approval.danger})" * bool(approval.danger)),
-            kind=_KINDS.get(call.name, "other"),
+            tool_call_id=self._unique_id(approval.id),
+            title=escape_controls(title),
+            kind=_TOOL_KINDS.get(call.name, "other"),
             status="pending",
-            content=content,
+            content=self._approval_content(approval),
             locations=self._locations(call),
         )
 
-    def _of_call(self, event: events.ToolStarted | events.ToolOutput | events.ToolEnded) -> Iterator[Update]:
-        if isinstance(event, events.ToolStarted):
-            self._uses[event.id] += 1
-            self._gap = "" if render.has_card(event) else "\n\n"
-            if render.has_card(event):
-                self._calls[event.id] = event
-                yield schema.ToolCallStart(
-                    tool_call_id=self._id(event.id),
-                    title=escape_controls(event.title),
-                    kind=_KINDS.get(event.name, "other"),
-                    status="in_progress",
-                    locations=self._locations(event),
-                )
-        elif isinstance(event, events.ToolOutput) and event.id in self._calls:
-            self._output[event.id] = live = (self._output.get(event.id, "") + event.text)[-_MOST_LIVE:]
-            yield schema.ToolCallProgress(
-                tool_call_id=self._id(event.id), status="in_progress", content=[_block(fenced(live))]
-            )
-        elif isinstance(event, events.ToolEnded) and (call := self._calls.pop(event.id, None)):
-            self._output.pop(event.id, None)
-            is_diff = event.language == "diff" and event.status == "ok" and self._locations(call)
-            line = int(first[1]) if is_diff and (first := _HUNK.search(event.detail)) else None
-            shown = event.detail if event.language == "markdown" else fenced(event.detail, event.language)
-            diffs = self._diffs(call, event.detail) if is_diff else []
-            yield schema.ToolCallProgress(
-                tool_call_id=self._id(event.id),
-                status="completed" if event.status == "ok" else "failed",
-                content=diffs or [_block(shown if event.detail else event.summary)],
-                locations=self._locations(call, line or None),
-            )
+    def _approval_content(self, approval: Approval) -> _Content:
+        content: _Content = []
+        if approval.danger:
+            content.append(_call_content(f"**{approval.danger}**"))
+        content += [_call_content(note) for note in approval.notes if note]
+        if approval.detail:
+            content.append(_call_content(fenced(approval.detail, _detail_language(approval))))
+        diff = approval.diff
+        if diff:
+            path = self._root.to_client_path(self._root.real / diff.path)
+            content.append(schema.FileEditToolCallContent(path=path, old_text=diff.before, new_text=diff.after))
+        return content
 
-    def _id(self, call: str) -> str:
-        return f"{call}.{self._uses[call]}" if self._uses[call] > 1 else call
+    def _start_call(self, event: events.ToolStarted) -> Iterator[Update]:
+        self._id_counts[event.id] += 1
+        if not render.has_card(event):
+            self._separator = "\n\n"
+            return
+        self._separator = ""
+        self._open_calls[event.id] = event
+        yield schema.ToolCallStart(
+            tool_call_id=self._unique_id(event.id),
+            title=escape_controls(event.title),
+            kind=_TOOL_KINDS.get(event.name, "other"),
+            status="in_progress",
+            locations=self._locations(event),
+        )
+
+    def _add_output(self, event: events.ToolOutput) -> Update:
+        output = (self._live_output.get(event.id, "") + event.text)[-_MAX_LIVE_OUTPUT_LENGTH:]
+        self._live_output[event.id] = output
+        return schema.ToolCallProgress(
+            tool_call_id=self._unique_id(event.id), status="in_progress", content=[_call_content(fenced(output))]
+        )
+
+    def _end_call(self, event: events.ToolEnded) -> Update:
+        call = self._open_calls.pop(event.id)
+        self._live_output.pop(event.id, None)
+        locations = self._locations(call)
+        content: _Content = []
+        if locations and event.language == "diff" and event.status == "ok":
+            content = _hunk_contents(locations[0].path, event.detail)
+            locations = self._locations(call, _first_changed_line(event.detail))
+        return schema.ToolCallProgress(
+            tool_call_id=self._unique_id(event.id),
+            status="completed" if event.status == "ok" else "failed",
+            content=content or [_call_content(_format_result(event))],
+            locations=locations,
+        )
+
+    def _unique_id(self, call_id: str) -> str:
+        count = self._id_counts[call_id]
+        return f"{call_id}.{count}" if count > 1 else call_id
 
     def _locations(self, call: events.ToolStarted, line: int | None = None) -> list[schema.ToolCallLocation]:
+        """List the call's file, if it has one in the project."""
         path = Path(os.path.normpath(self._root.real / call.path))
-        inside = call.path and (path.is_relative_to(self._root.real) or path.is_relative_to(self._root.given))
-        return [schema.ToolCallLocation(path=self._root.spelled(path), line=line)] if inside else []
-
-    def _diffs(self, call: events.ToolStarted, unified: str) -> _Content:
-        """One for each hunk, since that is all that a session stores."""
-        path, found = self._locations(call)[0].path, []
-        for hunk in _HUNK.split(unified)[2::2]:
-            lines = hunk.removesuffix("\n").split("\n")
-            old, new = ("".join(f"{line[1:]}\n" for line in lines if line[:1] in kept) for kept in (" -", " +"))
-            found.append(schema.FileEditToolCallContent(path=path, old_text=old or None, new_text=new))
-        return found
+        is_in_project = path.is_relative_to(self._root.real) or path.is_relative_to(self._root.given)
+        if not call.path or not is_in_project:
+            return []
+        return [schema.ToolCallLocation(path=self._root.to_client_path(path), line=line)]
 
 
-def _text(text: str) -> schema.TextContentBlock:
+def _detail_language(approval: Approval) -> str:
+    if approval.kind == "command":
+        return "sh"
+    return "diff" if approval.detail_is_diff else ""
+
+
+def _format_result(event: events.ToolEnded) -> str:
+    if not event.detail:
+        return event.summary
+    return event.detail if event.language == "markdown" else fenced(event.detail, event.language)
+
+
+def _first_changed_line(unified_diff: str) -> int | None:
+    header = _HUNK_HEADER.search(unified_diff)
+    if not header:
+        return None
+    return int(header["line"]) or None  # It is 0 for a file that is now empty.
+
+
+def _hunk_contents(path: str, unified_diff: str) -> _Content:
+    """Make one edit of each hunk, since a session does not store the whole file."""
+    contents = []
+    # The split gives the text before the first hunk, and then each hunk's line number and body.
+    for body in _HUNK_HEADER.split(unified_diff)[2::2]:
+        lines = body.removesuffix("\n").split("\n")
+        old = "".join(f"{line[1:]}\n" for line in lines if line[:1] in ("", " ", "-"))
+        new = "".join(f"{line[1:]}\n" for line in lines if line[:1] in ("", " ", "+"))
+        contents.append(schema.FileEditToolCallContent(path=path, old_text=old or None, new_text=new))
+    return contents
+
+
+def _text_block(text: str) -> schema.TextContentBlock:
     return schema.TextContentBlock(text=escape_controls(text))
 
 
-def _block(text: str) -> schema.ContentToolCallContent:
-    return schema.ContentToolCallContent(content=_text(text))
+def _call_content(text: str) -> schema.ContentToolCallContent:
+    return schema.ContentToolCallContent(content=_text_block(text))
 
 
 def _quote(text: str) -> Update:
-    """The protocol has no place for an agent's own remarks, so they are quoted in the reply."""
-    return schema.AgentMessageChunk(content=_text("\n\n> " + text.replace("\n", "  \n> ") + "\n\n"))
+    """Quote a remark of LCA's own in the reply, since the protocol has no other place for it."""
+    return schema.AgentMessageChunk(content=_text_block("\n\n> " + text.replace("\n", "  \n> ") + "\n\n"))

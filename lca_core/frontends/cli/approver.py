@@ -21,10 +21,11 @@ def show_diff(terminal: Terminal, diff: str) -> None:
 
 
 def show_approval(terminal: Terminal, approval: Approval) -> None:
-    if diff := approval.diff:
-        terminal.line(f"{diff.path}{' (new file)' if diff.before is None else ''}", "bold")
+    diff = approval.diff
+    if diff:
+        terminal.line(f"{diff.path} (new file)" if diff.before is None else diff.path, "bold")
         show_diff(terminal, unified(diff.before or "", diff.after))
-    if approval.detail and approval.kind == "write" and not diff:  # The edits of several files.
+    if approval.detail_is_diff:
         show_diff(terminal, approval.detail)
     elif approval.detail:
         terminal.line(approval.detail, "bold")
@@ -48,11 +49,13 @@ def parse_answer(approval: Approval, answer: str) -> Decision:
 
 
 class TerminalEditor(Editor):
-    def __init__(self, terminal: Terminal, quiet: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
-        """`quiet` keeps other agents from writing over a question."""
-        self._quiet = quiet
+    def __init__(
+        self, terminal: Terminal, pause_output: Callable[[], AbstractContextManager[None]] = nullcontext
+    ) -> None:
+        """`pause_output` keeps other agents from writing over a question."""
+        self._pause_output = pause_output
         self._terminal = terminal
-        self._keyboard = _keyboard() if sys.stderr.isatty() else None
+        self._keyboard = _open_keyboard() if sys.stderr.isatty() else None
         self.interactive = self._keyboard is not None
 
     async def approve(self, approval: Approval) -> Decision:
@@ -64,20 +67,22 @@ class TerminalEditor(Editor):
         return parse_answer(approval, await self._prompt(f"Approve? {describe_choices(approval)}: "))
 
     async def ask_for_text(self) -> str | None:
-        return (await self._prompt("Your answer, or none to pause: ") or None) if self.interactive else None
+        if not self.interactive:
+            return None
+        return await self._prompt("Your answer, or none to pause: ") or None
 
     async def _prompt(self, text: str) -> str:
         assert self._keyboard is not None
         _discard_typed_ahead(self._keyboard)
         self._terminal.write(text, "yellow")
-        with self._quiet():
+        with self._pause_output():
             answer = (await _read_line(self._keyboard)).strip()
-            self._terminal.line_was_ended()
+            self._terminal.mark_line_ended()
         return answer
 
 
-def _keyboard() -> int | None:
-    """Where a person types: standard input, or the controlling terminal if input is piped in."""
+def _open_keyboard() -> int | None:
+    """Open where a person types: standard input, or the controlling terminal if input is piped in."""
     if not sys.stdin:
         return None
     if sys.stdin.isatty():
@@ -93,7 +98,7 @@ def _keyboard() -> int | None:
 
 
 def _discard_typed_ahead(keyboard: int) -> None:
-    """A stray "y" must not approve what had not been shown yet."""
+    """Drop what was typed before the question, so that a stray "y" cannot approve it."""
     if sys.platform != "win32":
         import termios
 

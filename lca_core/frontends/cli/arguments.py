@@ -8,15 +8,15 @@ from typing import Any, NoReturn
 from lca_core import __version__
 from lca_core.protocol.text import escape_controls
 
-_STATUSES = "exit status: 0 finished, 1 failed, 2 wrong usage or settings, 3 paused, 130 interrupted"
+_EXIT_STATUSES = "exit status: 0 finished, 1 failed, 2 wrong usage or settings, 3 paused, 130 interrupted"
 _NOTES = {
     "": "`lca COMMAND --help` says more. NO_COLOR=1 turns colour off.",
     "chat": "Enter sends, and Alt-Enter begins a new line. / and @ complete. Up recalls earlier messages. "
     "Shift-Tab changes the mode. Ctrl-C stops a turn, and Ctrl-D leaves.",
     "run": "The answer goes to standard output, and progress to standard error. Piped input goes along with PROMPT, "
-    f"or is the prompt if there is none.\n\n{_STATUSES}",
-    "team run": _STATUSES,
-    "team resume": _STATUSES,
+    f"or is the prompt if there is none.\n\n{_EXIT_STATUSES}",
+    "team run": _EXIT_STATUSES,
+    "team resume": _EXIT_STATUSES,
     "acp": "An editor starts this, and speaks with it over standard input and output.",
     "serve": "Every request needs the Bearer token that is in ~/.lca/server-token.txt.",
     "sessions": "`lca chat --session ID` goes on with one.",
@@ -54,22 +54,22 @@ _EXAMPLES = {
 }
 
 
-class _Formatter(argparse.HelpFormatter):
+class _HelpFormatter(argparse.HelpFormatter):
     def _fill_text(self, text: str, width: int, indent: str) -> str:
-        """Paragraphs are kept apart, and examples stay as they are."""
+        """Wrap each paragraph by itself, and leave examples as they are."""
         parts = text.split("\n\n")
         return "\n\n".join(part if "\n  " in part else textwrap.fill(part, width) for part in parts)
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     def __init__(self, prog: str, **options: Any) -> None:
         name = prog.partition(" ")[2]
         examples = "\n  ".join(("examples:", *_EXAMPLES[name])) if name in _EXAMPLES else ""
         epilog = "\n\n".join(filter(None, (examples, _NOTES.get(name))))
-        super().__init__(prog, epilog=epilog, formatter_class=_Formatter, allow_abbrev=False, **options)
+        super().__init__(prog, epilog=epilog, formatter_class=_HelpFormatter, allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
-        """The message may quote an argument, which may be a file's name."""
+        """Escape the message, since it may quote an argument, which may be a file's name."""
         super().error(escape_controls(message))
 
 
@@ -83,10 +83,10 @@ def _add_chat_options(parser: argparse.ArgumentParser) -> None:
 
 
 def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
-    """With the names of the subcommands."""
+    """Return the parser, and the names of the subcommands."""
     # Python ships no translation of argparse, and looking for one costs each subcommand more than building it.
     vars(argparse)["_"] = str
-    parser = _Parser(
+    parser = _ArgumentParser(
         prog="lca",
         usage="lca [PROJECT]\n       lca --local [MODEL]\n       lca COMMAND ...",
         description="LCA, a coding agent. With no command, it opens Neovim with the chat, in PROJECT or here.",
@@ -94,12 +94,12 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     parser.add_argument("--version", action="version", version=f"lca {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", prog="lca", required=True)
 
-    def command(name: str, handler: str, about: str, within: Any = commands) -> argparse.ArgumentParser:
-        made: argparse.ArgumentParser = within.add_parser(
+    def command(name: str, handler: str, about: str, parent: Any = commands) -> argparse.ArgumentParser:
+        subparser: argparse.ArgumentParser = parent.add_parser(
             name, help=about, description=f"{about[0].upper()}{about[1:]}."
         )
-        made.set_defaults(handler=handler)
-        return made
+        subparser.set_defaults(handler=handler)
+        return subparser
 
     _add_chat_options(command("chat", "chat.start", "chat with the agent in this terminal"))
     run = command("run", "run.run_turn", "run one turn in the working directory")
@@ -111,16 +111,16 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
 
     team = command("team", "", "list, run or resume teams of agents")
     actions = team.add_subparsers(dest="action", metavar="ACTION", required=True)
-    command("list", "team.list_teams", "list the teams, and this project's recent runs", within=actions)
+    command("list", "team.list_teams", "list the teams, and this project's recent runs", actions)
     start = command("run", "team.run_team", "run a team, and print its final results", actions)
     start.add_argument("name", metavar="NAME", help="as `lca team list` shows it")
     start.add_argument("task", metavar="TASK", nargs="+", help="what the team is to do")
     resume = command("resume", "team.resume", "go on with a run, and keep its finished agents", actions)
     resume.add_argument("run", metavar="RUN", nargs="?", default="", help="by default this project's latest")
     resume.add_argument("--answer", metavar="TEXT", default="", help="for an agent that is blocked")
-    for going in (start, resume):
-        going.add_argument("--yes", action="store_true", help="approve whatever does not need a person")
-        going.add_argument("--json", action="store_true", help="print events as JSON Lines")
+    for team_parser in (start, resume):
+        team_parser.add_argument("--yes", action="store_true", help="approve whatever does not need a person")
+        team_parser.add_argument("--json", action="store_true", help="print events as JSON Lines")
 
     command("acp", "acp.serve", "be an agent for an editor that speaks the Agent Client Protocol")
     serve = command("serve", "serve.serve", "offer this project's agent over HTTP, on loopback and behind a token")
@@ -146,8 +146,8 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     checkpoint = command("checkpoint", "project.checkpoint", "save, restore, list or delete named checkpoints")
     checkpoint.add_argument("action", choices=("save", "restore", "list", "delete"), help="what to do")
     checkpoint.add_argument("name", metavar="NAME", nargs="?", default="", help="by default the time, or the newest")
-    for going_back in (undo, redo, checkpoint):
-        going_back.add_argument(
+    for restoring_parser in (undo, redo, checkpoint):
+        restoring_parser.add_argument(
             "--skip-conflicts", action="store_true", help="leave files in conflict, and do the rest"
         )
 

@@ -18,12 +18,12 @@ def script(options: argparse.Namespace) -> int:
 
 
 def _add_hints(parser: argparse.ArgumentParser) -> None:
-    """They are not in the parser itself, since every run would then have to load them."""
+    """Add what to complete for modes and files. In the parser itself, every run would have to load that."""
     for action in parser._actions:
         if action.dest == "mode":
             action.choices = list(MODES)
         elif action.metavar == "FILE":
             vars(action)["complete"] = shtab.FILE
         elif isinstance(action.choices, dict):
-            for each in action.choices.values():
-                _add_hints(each)
+            for subparser in action.choices.values():
+                _add_hints(subparser)

@@ -7,16 +7,17 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from lca_core.config import layers
-from lca_core.frontends.cli.place import working_directory
-from lca_core.frontends.cli.signals import run_to_end
+from lca_core.frontends.cli.cwd import working_directory
+from lca_core.frontends.cli.signals import run_coroutine
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
 from lca_core.index.codebase import Codebase
 from lca_core.index.indexes import Indexes
 from lca_core.protocol.errors import UsageError
+from lca_core.protocol.messages import Json
 
 T = TypeVar("T")
 
-MOST_RESULTS = 1_000
+_MAX_RESULTS = 1_000
 
 
 def build(options: Namespace) -> int:
@@ -30,30 +31,42 @@ def build(options: Namespace) -> int:
 
 
 def search(options: Namespace) -> int:
-    if not (query := " ".join(options.query)).strip():
+    query = " ".join(options.query)
+    if not query.strip():
         raise UsageError("The query is empty.")
-    if not 0 < options.limit <= MOST_RESULTS:
-        raise UsageError(f"--limit must be from 1 to {MOST_RESULTS:,}.")
-    results, out = _with_index(lambda codebase: codebase.search(query, options.limit, None)), Terminal(sys.stdout)
+    if not 0 < options.limit <= _MAX_RESULTS:
+        raise UsageError(f"--limit must be from 1 to {_MAX_RESULTS:,}.")
+    results = _with_index(lambda codebase: codebase.search(query, options.limit, None))
     warn(results.notes)
-    found = [(hit, hit.spans[0]) for hit in results.hits]
-    if options.json:
-        rows = [
+    rows: list[Json] = []
+    for hit in results.hits:
+        span = hit.spans[0]
+        rows.append(
             {"path": hit.path, "startLine": span.first, "endLine": span.last, "score": hit.score, "symbol": span.symbol}
-            for hit, span in found
-        ]
+        )
+    out = Terminal(sys.stdout)
+    if options.json:
         out.line(json.dumps(rows, indent=2))
-        return FINISHED
-    places = [f"{hit.path}:{span.first}-{span.last}" for hit, span in found]
-    for place, (hit, span) in zip(places, found, strict=True):
-        out.line(f"{place:{max(map(len, places))}}  {hit.score:6.2f}  {span.symbol}".rstrip())
-    warn([] if found else ["Nothing matches."])
+    elif rows:
+        _print_table(out, rows)
+    else:
+        warn(["Nothing matches."])
     return FINISHED
 
 
+def _print_table(out: Terminal, rows: list[Json]) -> None:
+    locations = [f"{row['path']}:{row['startLine']}-{row['endLine']}" for row in rows]
+    width = max(len(location) for location in locations)
+    for location, row in zip(locations, rows, strict=True):
+        out.line(f"{location:{width}}  {row['score']:6.2f}  {row['symbol']}".rstrip())
+
+
 def _with_index(work: Callable[[Codebase], Awaitable[T]]) -> T:
-    loaded, terminal = layers.load(root := working_directory().resolve()), Terminal(sys.stderr)
+    """Run `work` on this project's index, and show the progress."""
+    root = working_directory().resolve()
+    loaded = layers.load(root)
     warn(loaded.warnings)
+    terminal = Terminal(sys.stderr)
 
     async def run() -> T:
         codebase = Indexes().get(root, loaded.providers)
@@ -65,4 +78,4 @@ def _with_index(work: Callable[[Codebase], Awaitable[T]]) -> T:
             codebase.on_change = lambda: None
             await codebase.close()
 
-    return run_to_end(run())
+    return run_coroutine(run())

@@ -14,23 +14,24 @@ from lca_core.protocol.errors import UsageError
 
 # The paths travel in variables, so that nothing in them is read as a command. This runs after the user's config,
 # which may have reset the runtime path.
-_START = "lua dofile(vim.env.LCA_LAUNCH_PLUGIN .. '/lua/lca/setup/launch.lua')"
+_START_COMMAND = "lua dofile(vim.env.LCA_LAUNCH_PLUGIN .. '/lua/lca/setup/launch.lua')"
 
 
 def plugin_folder() -> Path:
-    """A wheel carries the plugin inside the package; in a checkout it lies around it."""
+    """Find the plugin. A wheel has it inside the package, and a checkout has it around the package."""
     package = Path(lca_core.__file__).parent
     return package / "runtime" if (package / "runtime" / "lua").is_dir() else package.parent
 
 
 def open_neovim(project: str, commands: Sequence[str]) -> NoReturn:
     if not os.path.isdir(project):
-        guess = "".join(f"Did you mean `lca {near}`?" for near in get_close_matches(project, commands, 1))
-        raise UsageError(f'"{project}" is neither a folder nor a command.', guess or "See `lca --help`.")
+        similar = get_close_matches(project, commands, 1)
+        hint = f"Did you mean `lca {similar[0]}`?" if similar else "See `lca --help`."
+        raise UsageError(f'"{project}" is neither a folder nor a command.', hint)
     program = shutil.which(os.environ.get("LCA_NVIM") or "nvim")
     if not program:
         raise UsageError("Neovim was not found.", "Install Neovim 0.11 or later, or name its program in LCA_NVIM.")
-    argv = [os.path.abspath(program), "-c", _START]
+    argv = [os.path.abspath(program), "-c", _START_COMMAND]
     os.chdir(project)
     os.environ.update(PWD=os.getcwd(), LCA_LAUNCH_PLUGIN=str(plugin_folder()), LCA_LAUNCH_PYTHON=sys.executable)
     if sys.platform == "win32":

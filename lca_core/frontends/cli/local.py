@@ -3,26 +3,28 @@
 import sys
 from argparse import Namespace
 
+from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.launch import open_neovim
-from lca_core.frontends.cli.place import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
 from lca_core.llm.local import catalogue, server
 from lca_core.llm.local.progress import Progress
 from lca_core.protocol.errors import UsageError
 
 
-class _Meter:
-    """A line for each step. On a terminal it shows how far the step has come; elsewhere, each tenth."""
+class _ProgressPrinter:
+    """Prints a line for each step. On a terminal it shows how far the step has come, and elsewhere each tenth."""
 
     def __init__(self, out: Terminal) -> None:
         self._out = out
-        self._step = self._detail = ""
+        self._step = ""
+        self._detail = ""
 
     def show(self, step: str, detail: str) -> None:
         if step != self._step:
             self._out.end_line()
             self._out.write(step + " ")
-            self._step, self._detail = step, ""
+            self._step = step
+            self._detail = ""
         detail = detail.ljust(len(self._detail))
         if detail == self._detail:
             return
@@ -41,14 +43,23 @@ def local(options: Namespace) -> int:
         return _set_up(options, out)
     if options.model:
         raise UsageError("--stop, --status and --list take no model.")
-    out.line(server.stop() if options.stop else "\n".join(server.status() if options.status else _models()))
+    if options.stop:
+        out.line(server.stop())
+    elif options.status:
+        out.line("\n".join(server.status()))
+    else:
+        out.line(_format_models())
     return FINISHED
 
 
-def _models() -> list[str]:
+def _format_models() -> str:
     default = catalogue.default(catalogue.machine_memory())
-    rows = (f"{'*' if e is default else ' '} {e.name:<12} {e.summary:>28}  {e.about}" for e in catalogue.MODELS)
-    return [*rows, "* suits this machine. MODEL may also be OWNER/REPOSITORY[:QUANT], a folder or a .gguf file."]
+    lines = []
+    for model in catalogue.MODELS:
+        marker = "*" if model is default else " "
+        lines.append(f"{marker} {model.name:<12} {model.summary:>28}  {model.about}")
+    lines.append("* suits this machine. MODEL may also be OWNER/REPOSITORY[:QUANT], a folder or a .gguf file.")
+    return "\n".join(lines)
 
 
 def _set_up(options: Namespace, out: Terminal) -> int:
@@ -56,13 +67,13 @@ def _set_up(options: Namespace, out: Terminal) -> int:
 
     root = working_directory()
     if not options.model and not options.yes:
-        out.line("\n".join(_models()) + "\n", "dim")
-    chosen = plan.make_plan(options.model, root, options.context)
-    out.line("\n".join(chosen.describe()))
-    if not options.yes and not _agreed(out):
+        out.line(_format_models() + "\n", "dim")
+    install_plan = plan.make_plan(options.model, root, options.context)
+    out.line("\n".join(install_plan.describe()))
+    if not options.yes and not _confirm(out):
         return FAILED
     try:
-        ready, warnings = install.run_plan(chosen, Progress(_Meter(out).show), root)
+        ready, warnings = install.run_plan(install_plan, Progress(_ProgressPrinter(out).show), root)
     finally:
         out.end_line()
     out.line(ready, "green")
@@ -75,7 +86,7 @@ def _set_up(options: Namespace, out: Terminal) -> int:
     return FINISHED
 
 
-def _agreed(out: Terminal) -> bool:
+def _confirm(out: Terminal) -> bool:
     if not sys.stdin.isatty():
         raise UsageError("Nothing was done, as there is no terminal to ask on.", "Add --yes to go ahead.")
-    return out.agreed("Go ahead?")
+    return out.confirm("Go ahead?")

@@ -17,7 +17,8 @@ def _dispatch(argv: list[str]) -> int:
     then_chat = argv[:1] == ["--local"]
     if then_chat:
         argv = ["local", "--yes", *argv[1:]]
-    if not argv or (len(argv) == 1 and argv[0] not in commands and not argv[0].startswith("-")):
+    is_project = len(argv) == 1 and argv[0] not in commands and not argv[0].startswith("-")
+    if not argv or is_project:
         from lca_core.frontends.cli.launch import open_neovim
 
         open_neovim(argv[0] if argv else ".", commands)

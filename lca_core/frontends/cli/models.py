@@ -8,9 +8,10 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from lca_core.config import layers, setup_file
-from lca_core.frontends import servers
-from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends import server_checks
+from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
+from lca_core.protocol.messages import Json
 from lca_core.session.manager import SessionManager
 from lca_core.session.session import Session
 
@@ -19,24 +20,31 @@ T = TypeVar("T")
 
 def list_models(options: Namespace) -> int:
     setup_file.ensure_exists()
-    out, loaded = Terminal(sys.stdout), layers.load(working_directory())
+    loaded = layers.load(working_directory())
     warn(loaded.warnings)
-    found = asyncio.run(servers.survey(loaded.providers))
+    providers = asyncio.run(server_checks.list_models(loaded.providers))
+    models = [model for provider in providers for model in provider["models"]]
+    out = Terminal(sys.stdout)
     if options.json:
-        for model in (model for provider in found for model in provider["models"]):
+        for model in models:
             del model["about"]  # Its wording is for people, and free to change.
-        out.line(json.dumps(found, indent=2))
+        out.line(json.dumps(providers, indent=2))
     else:
-        width = max((len(model["name"]) for provider in found for model in provider["models"]), default=0)
-        for provider in found:
-            out.line(f"{provider['provider']}  {provider.get('url', '')}".rstrip(), "bold")
-            for model in provider["models"]:
-                out.line(f"  {model['name']:{width}}  {model['about']}".rstrip())
-            if not provider["models"]:
-                out.line(f"  {provider.get('error', 'It lists no model.')}", "red")
-        if loaded.settings.routing.model_fields_set and any(provider["models"] for provider in found):
-            out.line("\n".join(["", *asyncio.run(_ask_session(Session.explain_routing))]))
-    return FINISHED if any("error" not in provider for provider in found) else FAILED
+        name_width = max((len(model["name"]) for model in models), default=0)
+        for provider in providers:
+            _print_provider(out, provider, name_width)
+        if models and loaded.settings.routing.model_fields_set:
+            explanation = asyncio.run(_ask_session(Session.explain_routing))
+            out.line("\n".join(["", *explanation]))
+    return FINISHED if any("error" not in provider for provider in providers) else FAILED
+
+
+def _print_provider(out: Terminal, provider: Json, name_width: int) -> None:
+    out.line(f"{provider['provider']}  {provider.get('url', '')}".rstrip(), "bold")
+    for model in provider["models"]:
+        out.line(f"  {model['name']:{name_width}}  {model['about']}".rstrip())
+    if not provider["models"]:
+        out.line(f"  {provider.get('error', 'It lists no model.')}", "red")
 
 
 def raise_context(options: Namespace) -> int:

@@ -18,66 +18,69 @@ from lca_core.protocol.errors import UsageError, describe_error
 from lca_core.protocol.messages import Attachment
 
 MAX_BYTES = 2 * 1024 * 1024
+_CHUNK_BYTES = 64 * 1024
 _GRACE_SECONDS = 2
-_NOT_IN_TEXT = re.compile("[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_BINARY_CHARACTERS = re.compile("[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 
 
 def is_terminal() -> bool:
     return os.isatty(0)
 
 
-def read(progress: Terminal, patient: bool) -> str:
-    """Empty if there is none. With `patient`, input is known to be coming. Raises UsageError."""
+def read(progress: Terminal, wait: bool) -> str:
+    """Return the piped text, if there is any. With `wait`, input is known to be coming. Raises UsageError."""
     if not sys.stdin:
         return ""
     try:
-        kind = os.fstat(0).st_mode
-        if stat.S_ISCHR(kind) and not patient:
+        mode = os.fstat(0).st_mode
+        if stat.S_ISCHR(mode) and not wait:
             return ""
-        text = _text(data) if (data := _bytes(progress, patient)) else ""
+        data = _read_bytes(progress, wait)
     except OSError as error:
-        if not patient:  # nohup, for one, leaves it open only for writing.
+        if not wait:  # nohup, for one, leaves it open only for writing.
             return ""
         raise UsageError(f"Standard input cannot be read: {describe_error(error)}.") from None
-    if data == b"" and not patient and stat.S_ISFIFO(kind):
+    if data == b"" and not wait and stat.S_ISFIFO(mode):
         progress.line("Standard input was empty, so only the prompt is sent.", "yellow")
-    return text
+    return _decode(data) if data else ""
 
 
-def attachment(text: str) -> Attachment:
+def as_attachment(text: str) -> Attachment:
     return Attachment("Standard input", text, language="diff" if text.startswith(("diff ", "--- ")) else "")
 
 
-def _bytes(progress: Terminal, patient: bool) -> bytes | None:
-    """None if nothing is on its way."""
-    data, told = bytearray(), False
+def _read_bytes(progress: Terminal, wait: bool) -> bytes | None:
+    """Read to the end. Return None if nothing is on its way."""
+    data = bytearray()
+    has_shown_waiting = False
     while len(data) <= MAX_BYTES:
-        if _readable(_GRACE_SECONDS):
-            if not (piece := os.read(0, 1 << 16)):
+        if _wait_until_readable(_GRACE_SECONDS):
+            chunk = os.read(0, _CHUNK_BYTES)
+            if not chunk:
                 return bytes(data)
-            data += piece
+            data += chunk
         # The producer may have ended just now, so the pipe is looked at once more.
-        elif not (patient or data or _in_a_pipeline() or _readable(0)):
+        elif not (wait or data or _is_in_pipeline() or _wait_until_readable(0)):
             text = f"Nothing came on standard input in {_GRACE_SECONDS} s, so only the prompt is sent."
             progress.line(f"{text} --stdin waits for it; </dev/null does not wait at all.", "yellow")
             return None
-        elif not told and not is_terminal():
+        elif not has_shown_waiting and not is_terminal():
             progress.line("Waiting for the end of standard input…", "dim")
-            told = True
+            has_shown_waiting = True
     raise UsageError(
-        f"Standard input is over {MAX_BYTES >> 20} MiB, so nothing was sent.",
+        f"Standard input is over {MAX_BYTES // 2**20} MiB, so nothing was sent.",
         "Cut it down with head, tail or grep, or save it in the project for the agent to search.",
     )
 
 
-def _text(data: bytes) -> str:
+def _decode(data: bytes) -> str:
     text = decode_document(data)
-    if "\0" in text or len(_NOT_IN_TEXT.findall(text)) > 2 + len(text) // 20:
+    if "\0" in text or len(_BINARY_CHARACTERS.findall(text)) > 2 + len(text) // 20:
         raise UsageError("Standard input is not text, so nothing was sent.", "For an image, use --image FILE.")
     return text
 
 
-def _readable(seconds: float) -> bool:
+def _wait_until_readable(seconds: float) -> bool:
     if sys.platform == "win32":
         import _winapi
         import msvcrt
@@ -92,7 +95,7 @@ def _readable(seconds: float) -> bool:
     return bool(select.select([0], [], [], seconds)[0])
 
 
-def _in_a_pipeline() -> bool:
+def _is_in_pipeline() -> bool:
     if sys.platform == "win32":
         return False
     # An interactive shell puts a pipeline in the process group of its first command.
@@ -101,8 +104,10 @@ def _in_a_pipeline() -> bool:
             return True
     # A script does not, but Linux tells whether the pipe is the standard output of some process.
     with suppress(OSError):
+        if not stat.S_ISFIFO(os.fstat(0).st_mode):
+            return False
         pipe = os.readlink("/proc/self/fd/0")
-        for process in filter(str.isdigit, os.listdir("/proc")) if stat.S_ISFIFO(os.fstat(0).st_mode) else ():
+        for process in filter(str.isdigit, os.listdir("/proc")):
             with suppress(OSError):
                 if os.readlink(f"/proc/{process}/fd/1") == pipe:
                     return True

@@ -33,7 +33,7 @@ class Printer:
         self._is_team_turn = False
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         """Hold events back until the block ends."""
         waiting: list[events.Event] = []
         self._held_events = waiting
@@ -73,7 +73,7 @@ class Printer:
                 self._progress.write(text.replace("\r", "\n"), "dim")
             case events.Waiting(seconds=seconds) if seconds:
                 if self._progress.interactive or not self._is_counting_down:
-                    self._progress.line(render.as_activity(event), "dim", over_last=self._is_counting_down)
+                    self._progress.line(render.as_activity(event), "dim", replace_last=self._is_counting_down)
             case events.Attached(open=True):
                 self._print_lines(event)
                 self._out.write(event.detail)

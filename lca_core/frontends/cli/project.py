@@ -7,13 +7,13 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 
 from lca_core.frontends.cli.approver import TerminalEditor
-from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Style, Terminal
 from lca_core.guards.audit import verify
 from lca_core.protocol.errors import LcaError
 from lca_core.session.timeline import Timeline
 
-_SIGNS: dict[str, tuple[str, Style]] = {
+_LEVEL_MARKERS: dict[str, tuple[str, Style]] = {
     "start": ("", "bold"),
     "ok": ("  ✓ ", ""),
     "warn": ("  ! ", "yellow"),
@@ -22,18 +22,18 @@ _SIGNS: dict[str, tuple[str, Style]] = {
 
 
 def undo(options: Namespace) -> int:
-    return _go_back(lambda timeline: timeline.undo(options.skip_conflicts))
+    return _run_on_timeline(lambda timeline: timeline.undo(options.skip_conflicts))
 
 
 def redo(options: Namespace) -> int:
-    return _go_back(lambda timeline: timeline.redo(options.skip_conflicts))
+    return _run_on_timeline(lambda timeline: timeline.redo(options.skip_conflicts))
 
 
 def checkpoint(options: Namespace) -> int:
-    return _go_back(lambda timeline: timeline.checkpoint(options.action, options.name, options.skip_conflicts))
+    return _run_on_timeline(lambda timeline: timeline.checkpoint(options.action, options.name, options.skip_conflicts))
 
 
-def _go_back(step: Callable[[Timeline], Coroutine[None, None, list[str]]]) -> int:
+def _run_on_timeline(step: Callable[[Timeline], Coroutine[None, None, list[str]]]) -> int:
     out = Terminal(sys.stdout)
     for line in asyncio.run(step(Timeline(working_directory(), TerminalEditor(out)))):
         out.line(line)
@@ -48,13 +48,14 @@ def audit(_: Namespace) -> int:
 
 def doctor(_: Namespace) -> int:
     from lca_core.config import layers
-    from lca_core.frontends import servers
-    from lca_core.frontends.doctor import findings
+    from lca_core.frontends import server_checks
+    from lca_core.frontends.doctor import run_checks
 
-    out, found = Terminal(sys.stdout), findings(working_directory(), {})
+    out = Terminal(sys.stdout)
+    findings = run_checks(working_directory(), {})
     with suppress(LcaError):  # It is among the findings.
-        found += asyncio.run(servers.test(layers.load(working_directory()).providers))
-    for finding in found:
-        sign, style = _SIGNS[finding["level"]]
-        out.line(f"{sign}{finding['text']} {finding.get('hint', '')}".rstrip(), style)
-    return FAILED if any(finding["level"] == "error" for finding in found) else FINISHED
+        findings += asyncio.run(server_checks.check_providers(layers.load(working_directory()).providers))
+    for finding in findings:
+        marker, style = _LEVEL_MARKERS[finding["level"]]
+        out.line(f"{marker}{finding['text']} {finding.get('hint', '')}".rstrip(), style)
+    return FAILED if any(finding["level"] == "error" for finding in findings) else FINISHED

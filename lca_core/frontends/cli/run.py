@@ -8,9 +8,9 @@ from pathlib import Path
 from lca_core.config import setup_file
 from lca_core.frontends.cli import piped
 from lca_core.frontends.cli.approver import TerminalEditor
-from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.printer import Printer
-from lca_core.frontends.cli.signals import on_ending, run_to_end
+from lca_core.frontends.cli.signals import on_exit_signal, run_coroutine
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, INTERRUPTED, PAUSED, Terminal
 from lca_core.frontends.startup import user_variables
 from lca_core.protocol.errors import UsageError
@@ -27,13 +27,13 @@ _EXIT_STATUSES = {"finished": FINISHED, "failed": FAILED, "paused": PAUSED, "sto
 
 def run_turn(options: Namespace) -> int:
     text, supplied = _read_prompt(options)
-    return run_to_end(_run(options, lambda session: session.send(text, supplied=supplied)))
+    return run_coroutine(_run(options, lambda session: session.send(text, supplied=supplied)))
 
 
 def run_in_new_chat(options: Namespace, start: Callable[[Session], Turn]) -> int:
     """Run a turn for a subcommand that has only `--yes` and `--json`."""
     options = Namespace(**vars(options), session=None, resume=False, mode=None, model="", image=[])
-    return run_to_end(_run(options, start))
+    return run_coroutine(_run(options, start))
 
 
 def earlier_journal(options: Namespace, root: Path) -> Journal | None:
@@ -65,9 +65,12 @@ def _read_prompt(options: Namespace) -> tuple[str, list[Attachment]]:
     """Return the message, and what is piped in beside it."""
     progress = Terminal(sys.stderr)
     if options.prompt not in ([], ["-"]):
-        text = piped.read(progress, patient=options.stdin)
-        return " ".join(options.prompt), [piped.attachment(text)] if text.strip() else []
-    text = piped.read(progress, patient=True) if options.prompt or not piped.is_terminal() else ""
+        text = piped.read(progress, wait=options.stdin)
+        attachments = [piped.as_attachment(text)] if text.strip() else []
+        return " ".join(options.prompt), attachments
+    text = ""
+    if options.prompt or not piped.is_terminal():
+        text = piped.read(progress, wait=True)
     if not text.strip():
         raise UsageError("There is no PROMPT, and none came on standard input.", "For a chat, run `lca chat`.")
     return text.strip(), []
@@ -78,7 +81,7 @@ async def _run(options: Namespace, start: Callable[[Session], Turn]) -> int:
     root = working_directory()
     progress = Terminal(sys.stderr)
     printer = Printer(Terminal(sys.stdout), progress, options.json)
-    editor = TerminalEditor(progress, printer.held)
+    editor = TerminalEditor(progress, printer.paused)
 
     def receive(item: BusItem) -> None:
         if isinstance(item, PendingApproval):
@@ -93,7 +96,7 @@ async def _run(options: Namespace, start: Callable[[Session], Turn]) -> int:
     for image in options.image:
         session.attach_image(image)
     turn = start(session)
-    on_ending(session.stop)
+    on_exit_signal(session.stop)
     ended = (await turn.result()).ended
     if ended.denied and not editor.interactive:
         hint = "They need a person even with --yes." if options.yes else "--yes approves all that needs no person."

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from lca_core.config import layers, setup_file
-from lca_core.frontends.cli.place import working_directory
-from lca_core.frontends.cli.signals import on_ending, run_to_end
+from lca_core.frontends.cli.cwd import working_directory
+from lca_core.frontends.cli.signals import on_exit_signal, run_coroutine
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
 from lca_core.frontends.http.server import ApiServer
 from lca_core.frontends.http.service import ChatService
@@ -20,13 +20,13 @@ def serve(options: argparse.Namespace) -> int:
     setup_file.ensure_exists()
     root = working_directory()
     layers.load(root)  # Broken settings are reported before the server starts.
-    return run_to_end(_serve(root, options.port))
+    return run_coroutine(_serve(root, options.port))
 
 
 async def _serve(root: Path, port: int) -> int:
     manager = SessionManager(Indexes(lambda _: None), user_variables())
     stopping = asyncio.Event()
-    on_ending(stopping.set)
+    on_exit_signal(stopping.set)
     server = ApiServer(ChatService(root, manager), port)
     Terminal(sys.stdout).line(server.description)
     await stopping.wait()

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from lca_core.config import keys, layers, report, setup_file, trust
 from lca_core.config.schema import provider_name
-from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
 from lca_core.guards.audit import AuditLog
 from lca_core.protocol.errors import SettingsError
@@ -18,36 +18,40 @@ def show(options: Namespace) -> int:
     setup_file.ensure_exists()
     loaded = layers.load(working_directory())
     warn(loaded.warnings)
-    text = (
-        json.dumps(report.effective_settings(loaded), indent=2)
-        if options.json
-        else "\n".join(report.format_effective_settings(loaded))
-    )
+    if options.json:
+        text = json.dumps(report.effective_settings(loaded), indent=2)
+    else:
+        text = "\n".join(report.format_effective_settings(loaded))
     Terminal(sys.stdout).line(text.rstrip())
     return FINISHED
 
 
 def trust_project(options: Namespace) -> int:
-    out, root = Terminal(sys.stdout), working_directory()
+    out = Terminal(sys.stdout)
+    root = working_directory()
     if options.revoke:
         trust.revoke(root)
         out.line("This project's config is no longer trusted.")
-    elif values := trust.values_needing_trust(layer := layers.project_layer(root)):
-        out.line(f"{layer.source} asks for:", "bold")
-        out.line("\n".join(f"  {line}" for line in report.format_trust_request(values)))
-        if sys.stdin.isatty() and not options.yes and not out.agreed("Trust these values?"):
-            return FAILED
-        trust.grant(root, trust.digest(values))
-        out.line("Trusted, until one of these values changes. `lca trust --revoke` ends it.")
-    else:
+        AuditLog().record("trust", root=str(root), trusted=False, by="user")
+        return FINISHED
+    layer = layers.project_layer(root)
+    values = trust.values_needing_trust(layer)
+    if not values:
         out.line("This project has no config that needs trust.")
         return FINISHED
-    AuditLog().record("trust", root=str(root), trusted=not options.revoke, by="user")
+    out.line(f"{layer.source} asks for:", "bold")
+    out.line("\n".join(f"  {line}" for line in report.format_trust_request(values)))
+    if sys.stdin.isatty() and not options.yes and not out.confirm("Trust these values?"):
+        return FAILED
+    trust.grant(root, trust.digest(values))
+    out.line("Trusted, until one of these values changes. `lca trust --revoke` ends it.")
+    AuditLog().record("trust", root=str(root), trusted=True, by="user")
     return FINISHED
 
 
 def key(options: Namespace) -> int:
-    out, provider = Terminal(sys.stdout), provider_name(options.provider)
+    out = Terminal(sys.stdout)
+    provider = provider_name(options.provider)
     if options.action == "delete":
         keys.delete_key(provider)
         out.line(f"LCA has no stored {provider} key now.")

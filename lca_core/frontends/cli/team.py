@@ -7,29 +7,33 @@ from itertools import islice
 
 from lca_core.environment.files.paths import PathGuard
 from lca_core.frontends.cli import run
-from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
 from lca_core.workflows.teams import files, state
 
-_RECENT = 10
+_MAX_LISTED_RUNS = 10
+_MAX_TASK_LENGTH = 60
 
 
 def list_teams(_: argparse.Namespace) -> int:
-    out, guard = Terminal(sys.stdout), PathGuard(working_directory())
-    teams = files.list_teams(guard)
-    width = max(len(file.name) for file in teams)
-    for file in teams:
-        about = (
-            " ".join(file.team.description.split())
-            if file.team
-            else f"unusable: {file.problem and file.problem.message}"
-        )
-        out.line(f"{file.name:{width}}  {file.source:8}  {about}".rstrip(), "" if file.team else "red")
-    if runs := list(islice(state.project_runs(guard.root), _RECENT)):
+    out = Terminal(sys.stdout)
+    guard = PathGuard(working_directory())
+    team_files = files.list_teams(guard)
+    width = max(len(file.name) for file in team_files)
+    for file in team_files:
+        columns = f"{file.name:{width}}  {file.source:8}"
+        if file.team:
+            description = " ".join(file.team.description.split())
+            out.line(f"{columns}  {description}".rstrip())
+        elif file.problem:
+            out.line(f"{columns}  unusable: {file.problem.message}", "red")
+    recent_runs = list(islice(state.project_runs(guard.root), _MAX_LISTED_RUNS))
+    if recent_runs:
         out.line("\nRecent runs", "bold")
-    for each in runs:
-        when, task = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated)), " ".join(each.task.split())
-        out.line(f"{each.id}  {when}  {each.state:11}  {each.team}: {task[:60]}")
+    for team_run in recent_runs:
+        updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(team_run.updated))
+        task = " ".join(team_run.task.split())[:_MAX_TASK_LENGTH]
+        out.line(f"{team_run.id}  {updated}  {team_run.state:11}  {team_run.team}: {task}")
     return FINISHED
 
 

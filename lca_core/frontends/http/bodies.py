@@ -1,44 +1,47 @@
-"""What the routes take and give. The OpenAPI description is made from these."""
+"""What the routes take and give. The OpenAPI description is made from these.
+
+Each class's name is the name of its schema there, and so is part of the API.
+"""
 
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-_Words = Annotated[str, Field(min_length=1)]
+_NonEmptyText = Annotated[str, Field(min_length=1)]
 
 
-class _Body(BaseModel):
+class _ResponseBody(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
 
 
-class _Given(BaseModel):
+class _RequestBody(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True)
 
 
-class Error(_Body):
+class Error(_ResponseBody):
     error: str
 
 
-class Notice(_Body):
+class Notice(_ResponseBody):
     level: str
     text: str
     hint: str
 
 
-class Health(_Body):
+class Health(_ResponseBody):
     status: Literal["ok"]
     version: str
     root: str
 
 
-class Message(_Given):
-    message: _Words
+class Message(_RequestBody):
+    message: _NonEmptyText
     session: str | None = Field(default=None, description="To go on with. By default a new one.")
     stream: bool = Field(default=False, description="Answer with events. So does `Accept: text/event-stream`.")
 
 
-class Reply(_Body):
+class Reply(_ResponseBody):
     response: str
     session: str
     reason: str = Field(description="Why the turn ended: finished, paused, stopped or failed.")
@@ -46,16 +49,16 @@ class Reply(_Body):
     notices: list[Notice] = Field(description="LCA's own remarks, such as what a command did.")
 
 
-class TeamTask(_Given):
-    team_name: _Words
-    task: _Words
+class TeamTask(_RequestBody):
+    team_name: _NonEmptyText
+    task: _NonEmptyText
 
 
-class Started(_Body):
+class Started(_ResponseBody):
     run_id: str
 
 
-class Listed(_Body):
+class Listed(_ResponseBody):
     run_id: str
     team: str
     task: str
@@ -63,7 +66,7 @@ class Listed(_Body):
     updated: float = Field(description="In epoch seconds.")
 
 
-class Agent(_Body):
+class Agent(_ResponseBody):
     id: str
     name: str
     state: str
@@ -81,13 +84,13 @@ class Run(Listed):
     result: str = Field(description="Of the agents that no other has built on.")
 
 
-class Diff(_Body):
+class Diff(_ResponseBody):
     path: str
     before: str | None
     after: str
 
 
-class Approval(_Body):
+class Approval(_ResponseBody):
     id: str
     session: str
     kind: str
@@ -100,7 +103,7 @@ class Approval(_Body):
     expires: float = Field(description="When it is denied, in epoch seconds.")
 
 
-class Answer(_Given):
+class Answer(_RequestBody):
     approved: bool
     reason: str = ""
     always: bool = False

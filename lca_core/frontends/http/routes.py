@@ -25,10 +25,10 @@ from lca_core.protocol.text import fix_surrogates
 from lca_core.telemetry import metrics
 from lca_core.workflows.teams import results, state
 
-_STATUSES = {NotFoundError: 404, BusyError: 409, ProviderError: 502, StorageError: 500}
-_STREAM = "text/event-stream"
-_EVENTS: dict[int | str, Json] = {
-    200: {"description": "Events, as `lca run --json` has them", "content": {_STREAM: {}}}
+_ERROR_STATUSES = {NotFoundError: 404, BusyError: 409, ProviderError: 502, StorageError: 500}
+_EVENT_STREAM_TYPE = "text/event-stream"
+_EVENT_RESPONSES: dict[int | str, Json] = {
+    200: {"description": "Events, as `lca run --json` has them", "content": {_EVENT_STREAM_TYPE: {}}}
 }
 _MAX_RUNS = 100
 
@@ -41,7 +41,7 @@ def create_app(service: ChatService) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        # The gate checks the token. This only describes it.
+        # The middleware checks the token. This only describes it.
         dependencies=[Depends(HTTPBearer(auto_error=False))],
         responses={group: {"model": bodies.Error, "description": "An error"} for group in ("4XX", "5XX")},
         exception_handlers=dict.fromkeys((LcaError, HTTPException, RequestValidationError, Exception), _error_response),
@@ -55,30 +55,31 @@ def create_app(service: ChatService) -> FastAPI:
     async def get_metrics() -> Response:
         return Response(metrics.exposition(), media_type="text/plain; version=0.0.4; charset=utf-8")
 
-    @app.post("/chat", response_model=bodies.Reply, responses=_EVENTS)
+    @app.post("/chat", response_model=bodies.Reply, responses=_EVENT_RESPONSES)
     async def chat(body: bodies.Message, request: Request) -> Any:
         """Run one turn. A client that leaves a stream stops its turn."""
         await service.wait_if_stopping(body.session)
         session = service.open(body.session)
         turn = session.send(body.message)
-        if body.stream or _STREAM in request.headers.get("accept", ""):
+        if body.stream or _EVENT_STREAM_TYPE in request.headers.get("accept", ""):
             return _event_stream(service.events(session), on_close=turn.stop)
         result = await turn.result()
         if result.error:
             response = await _error_response(request, result.error)
             response.headers["LCA-Session"] = quote(session.id)
             return response
+        notices = [bodies.Notice(level=notice.level, text=notice.text, hint=notice.hint) for notice in result.notices]
         return bodies.Reply(
             response=result.reply,
             session=session.id,
             reason=result.ended.reason,
             denied=result.ended.denied,
-            notices=[bodies.Notice(level=each.level, text=each.text, hint=each.hint) for each in result.notices],
+            notices=notices,
         )
 
     @app.get("/approvals")
     async def list_approvals() -> list[bodies.Approval]:
-        return [bodies.Approval.model_validate(shown) for shown in service.show_approvals()]
+        return [bodies.Approval.model_validate(fields) for fields in service.show_approvals()]
 
     @app.post("/approvals/{id}", status_code=204)
     async def answer_approval(id: str, body: bodies.Answer) -> None:
@@ -89,7 +90,7 @@ def create_app(service: ChatService) -> FastAPI:
 
 
 def _add_team_routes(app: FastAPI, service: ChatService) -> None:
-    def saved(name: str) -> state.TeamRun:
+    def load_run(name: str) -> state.TeamRun:
         try:
             run = state.load_run(name)
         except UsageError:
@@ -103,34 +104,34 @@ def _add_team_routes(app: FastAPI, service: ChatService) -> None:
         turn = service.open().start_team(body.team_name, body.task)
         team = await turn.wait_for_team()
         if not team:
-            raise (await turn.result()).error or LcaError("The team was stopped before it began.")
+            result = await turn.result()
+            raise result.error or LcaError("The team was stopped before it began.")
         return bodies.Started(run_id=team.run)
 
     @app.get("/runs")
     async def list_runs() -> list[bodies.Listed]:
         """The latest 100 of this project, newest first."""
-        found = await asyncio.to_thread(lambda: list(islice(state.project_runs(service.root), _MAX_RUNS)))
-        return [bodies.Listed(**_listed(run)) for run in found]
+        runs = await asyncio.to_thread(lambda: list(islice(state.project_runs(service.root), _MAX_RUNS)))
+        return [bodies.Listed(**_run_fields(run)) for run in runs]
 
     @app.get("/run/{id}")
     async def get_run(id: str) -> bodies.Run:
-        run = saved(id)
+        run = load_run(id)
         session = service.session_running(id)
-        team = (session and session.turn and session.turn.team) or run.as_event()
+        live_team = session.turn.team if session and session.turn else None
+        team = live_team or run.as_event()
         texts = {member.spec.id: member.result for member in run.members}
         agents = [bodies.Agent.model_validate({**agent, "result": texts.get(agent["id"])}) for agent in team.agents]
-        fields: Json = _listed(run) | {"state": team.state}
+        fields: Json = _run_fields(run) | {"state": team.state}
         return bodies.Run(**fields, note=team.note, tokens=team.tokens, agents=agents, result=results.final_text(run))
 
-    @app.get("/run/{id}/stream", response_model=None, responses=_EVENTS)
+    @app.get("/run/{id}/stream", response_model=None, responses=_EVENT_RESPONSES)
     async def stream_run(id: str) -> Response:
         """Its events from the start, if this server is running it, and else only its state."""
-
-        async def only(event: Json) -> AsyncIterator[Json]:
-            yield event
-
         session = service.session_running(id)
-        return _event_stream(service.events(session) if session else only(to_json(saved(id).as_event())))
+        if session:
+            return _event_stream(service.events(session))
+        return _event_stream(_single_event(to_json(load_run(id).as_event())))
 
     @app.post("/run/{id}/stop", status_code=204)
     async def stop_run(id: str) -> None:
@@ -142,8 +143,12 @@ def _add_team_routes(app: FastAPI, service: ChatService) -> None:
         await session.turn.result()
 
 
-def _listed(run: state.TeamRun) -> Json:
+def _run_fields(run: state.TeamRun) -> Json:
     return {"run_id": run.id, "team": run.team, "task": run.task, "state": run.state, "updated": run.updated}
+
+
+async def _single_event(event: Json) -> AsyncIterator[Json]:
+    yield event
 
 
 def _event_stream(events: AsyncIterator[Json], on_close: Callable[[], object] = lambda: None) -> Response:
@@ -154,13 +159,13 @@ def _event_stream(events: AsyncIterator[Json], on_close: Callable[[], object] = 
         finally:
             on_close()
 
-    return StreamingResponse(lines(), media_type=_STREAM, headers={"Cache-Control": "no-store"})
+    return StreamingResponse(lines(), media_type=_EVENT_STREAM_TYPE, headers={"Cache-Control": "no-store"})
 
 
 async def _error_response(_: Request, error: Exception) -> Response:
     headers = None
     if isinstance(error, LcaError):
-        status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400)
+        status = next((code for kind, code in _ERROR_STATUSES.items() if isinstance(error, kind)), 400)
         text = str(error)
     elif isinstance(error, HTTPException):
         status = error.status_code

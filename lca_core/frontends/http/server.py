@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from lca_core.config.home import token_path
-from lca_core.frontends.http.gate import Gate, ensure_token
+from lca_core.frontends.http.middleware import SecurityMiddleware, ensure_token
 from lca_core.frontends.http.routes import create_app
 from lca_core.frontends.http.service import ChatService
 from lca_core.protocol.errors import LcaError, UsageError, describe_error
@@ -32,12 +32,12 @@ class ApiServer:
         try:
             listener = socket.create_server((_HOST, port))
         except OSError as error:
-            why = describe_error(error).partition(" (while")[0]
-            raise LcaError(f"Cannot listen on port {port}: {why}.", "Name another, or none.") from error
+            reason = describe_error(error).partition(" (while")[0]
+            raise LcaError(f"Cannot listen on port {port}: {reason}.", "Name another, or none.") from error
         self.service = service
         self.port: int = listener.getsockname()[1]
         config = uvicorn.Config(
-            Gate(create_app(service), token, self.port),
+            SecurityMiddleware(create_app(service), token, self.port),
             interface="asgi3",
             http="h11",  # Where httptools is installed, uvicorn would take that, which puts no limit on headers.
             lifespan="off",

@@ -43,7 +43,7 @@ class ChatService:
         self._manager = manager
         self._editor = editor
         self._editor_layer = editor_layer or {}
-        self._deadlines: dict[PendingApproval, _Deadline] = {}
+        self._deadlines: dict[PendingApproval, _ApprovalDeadline] = {}
 
     def open(self, session_id: str | None = None) -> Session:
         """Return a chat that is ready for a turn: a new one, if there is no id. Raises LcaError."""
@@ -75,7 +75,11 @@ class ChatService:
         return self._read(session, Subscription(session.bus, _MAX_UNREAD_EVENTS))
 
     def show_approvals(self) -> list[Json]:
-        return [self._show(session, pending) for session in self._manager for pending in session.bus.pending_approvals]
+        """Describe the open approvals. From now on they count as seen."""
+        approvals = []
+        for session in self._manager:
+            approvals += [self._show(session, pending) for pending in session.bus.pending_approvals]
+        return approvals
 
     def find_approval(self, approval_id: str) -> PendingApproval:
         for session in self._manager:
@@ -110,7 +114,7 @@ class ChatService:
 
     def _set_deadline(self, item: BusItem) -> None:
         if isinstance(item, PendingApproval):
-            self._deadlines[item] = _Deadline(item)
+            self._deadlines[item] = _ApprovalDeadline(item)
             item.on_close(lambda: self._deadlines.pop(item).cancel())
 
     def _show(self, session: Session, pending: PendingApproval) -> Json:
@@ -120,7 +124,7 @@ class ChatService:
         return {key: fields[key] for key in bodies.Approval.model_fields}
 
 
-class _Deadline:
+class _ApprovalDeadline:
     """Denies an approval that nobody answers."""
 
     def __init__(self, pending: PendingApproval) -> None:

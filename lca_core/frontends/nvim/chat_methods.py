@@ -6,7 +6,7 @@ from dataclasses import asdict
 from itertools import islice
 
 from lca_core.agent.prompt import memory_template
-from lca_core.frontends import export, servers
+from lca_core.frontends import export, server_checks
 from lca_core.protocol.editor import Focus, Selection
 from lca_core.protocol.errors import SettingsError
 from lca_core.protocol.events import Notice, to_json
@@ -18,9 +18,7 @@ _MAX_LISTED_RUNS = 20
 
 
 async def send(session: Session, text: str, focus: Json) -> None:
-    fields = dict(focus or {})
-    selection = Selection(**fields.pop("selection")) if "selection" in fields else None
-    session.send(text, Focus(**fields, selection=selection))
+    session.send(text, _parse_focus(focus))
 
 
 async def stop(session: Session) -> None:
@@ -32,11 +30,11 @@ async def attach_image(session: Session, path: str) -> None:
     session.bus.emit(Notice("info", f"The next message has {names or 'no image'}."))
 
 
-async def list_commands(session: Session, patient: bool = False) -> list[Json]:
-    """List all that can follow a slash. A patient request first waits for the MCP servers' prompts."""
+async def list_commands(session: Session, wait: bool = False) -> list[Json]:
+    """List all that can follow a slash. With `wait`, first wait for the MCP servers' prompts."""
     with suppress(SettingsError):
         hub = session.mcp()
-        if patient:
+        if wait:
             await hub.wait_until_idle()
     return [asdict(skill) for skill in await asyncio.to_thread(session.list_commands)]
 
@@ -60,7 +58,7 @@ async def set_model(session: Session, name: str) -> None:
 
 async def test_servers(session: Session) -> list[Json]:
     model_in_use, *_ = await session.model_choices(ask_servers=False)
-    return await servers.test(session.config.providers, model_in_use)
+    return await server_checks.check_providers(session.config.providers, model_in_use)
 
 
 async def rename(session: Session, title: str) -> None:
@@ -72,15 +70,14 @@ async def memory_file(session: Session) -> Json:
     return {"path": str(path), "template": template}
 
 
-async def mcp_status(session: Session, restart: str | None = None, patient: bool = False) -> Json:
-    """Report on the servers. `restart` names one, or is empty for all. A patient request waits for connections."""
+async def mcp_status(session: Session, restart: str | None = None, wait: bool = False) -> Json:
+    """Report on the servers. `restart` names one, or is empty for all. With `wait`, let them connect first."""
     hub = session.mcp()
     if restart is not None:
         hub.restart(restart)
-    if patient:
+    if wait:
         await hub.wait_until_idle(float("inf"))
-    is_connecting = any(state in ("connecting", "restarting") for state in hub.states.values())
-    return {"lines": hub.report(), "connecting": is_connecting}
+    return {"lines": hub.report(), "connecting": bool(hub.connecting_servers)}
 
 
 async def list_teams(session: Session) -> list[Json]:
@@ -125,6 +122,14 @@ async def team_transcript(session: Session, run: str, agent: str) -> str:
     return await asyncio.to_thread(export.markdown, member.spec.title, map(to_json, history))
 
 
+async def start_team(session: Session, name: str, task: str, focus: Json) -> None:
+    session.start_team(fix_surrogates(name), task, _parse_focus(focus))
+
+
+async def resume_team(session: Session, run: str, focus: Json) -> None:
+    session.resume_team(run, "", _parse_focus(focus))
+
+
 async def pause_team(session: Session) -> None:
     session.pause_team()
 
@@ -135,3 +140,9 @@ async def plan_text(session: Session) -> str:
 
 async def edit_plan(session: Session, text: str) -> None:
     session.edit_plan(fix_surrogates(text))
+
+
+def _parse_focus(focus: Json) -> Focus:
+    fields = dict(focus or {})  # An empty Lua table arrives as a list.
+    selection = Selection(**fields.pop("selection")) if "selection" in fields else None
+    return Focus(**fields, selection=selection)

@@ -1,11 +1,10 @@
-"""Neovim's open chats: which session each is, and the way of its events and questions to Lua."""
+"""Neovim's open chats: which session each is, and how its events and questions reach Lua."""
 
 import asyncio
 import gc
 import os
 import re
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -70,7 +69,9 @@ class NvimChats:
     async def rewind(self, chat: ChatParams, turn: int, files: bool, conversation: bool, skip: bool) -> list[str]:
         session = self._session(chat)
         session.check_idle()
-        lines = await session.timeline.rewind_files(session.id, turn, skip) if files else []
+        lines = []
+        if files:
+            lines += await session.timeline.rewind_files(session.id, turn, skip)
         if conversation:
             await session.rewind(turn)
             self._replay(chat["id"], session)
@@ -90,16 +91,17 @@ class NvimChats:
         if env and env != self._variables:
             self._variables.clear()
             self._variables.update({name: value for name, value in env.items() if name and "=" not in name})
-            _follow_network_variables(self._variables)
-        session = self._manager.get(chat["id"]) or self._pick_up(chat)
+            _export_network_variables(self._variables)
+        session = self._manager.get(chat["id"]) or self._restore(chat)
         session.config.editor_layer = chat["settings"] or {}
         return session
 
-    def _pick_up(self, chat: ChatParams) -> Session:
-        session = None
-        with suppress(UsageError):  # It had no file yet.
+    def _restore(self, chat: ChatParams) -> Session:
+        """Open a chat that this host has not seen, which an earlier host may have saved."""
+        try:
             session = self._create(chat, chat.get("session", ""))
-        session = session or self._create(chat, "")
+        except UsageError:  # It had no file yet.
+            session = self._create(chat, "")
         if "mode" in chat:
             session.set_mode(chat["mode"])
         return session
@@ -120,7 +122,7 @@ class NvimChats:
         elif isinstance(item, Outdated):
             self._replay(chat_id, session)  # At once, so that no later event can come before it.
         else:
-            self._channel.event(chat_id, item)
+            self._channel.post_event(chat_id, item)
 
     def _replay(self, chat_id: int, session: Session) -> None:
         for event in ({"type": "replay_started"}, *map(to_json, session.history()), {"type": "replay_ended"}):
@@ -135,7 +137,7 @@ class NvimChats:
         return Decision(answer["approved"] is True, answer.get("reason", ""), always, revision=revision)
 
 
-def _follow_network_variables(variables: dict[str, str]) -> None:
+def _export_network_variables(variables: dict[str, str]) -> None:
     """Copy those that say how to reach a server into the process's environment, the only place where httpx looks."""
     for name in filter(_NETWORK_VARIABLE.fullmatch, {*os.environ, *variables}):
         if name in variables:

@@ -10,7 +10,7 @@ from lca_core.protocol.editor import Buffer, Diagnostic, Editor, Symbol
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.messages import Json
 
-_ENDINGS = {"unix": "\n", "dos": "\r\n", "mac": "\r"}
+_LINE_ENDINGS = {"unix": "\n", "dos": "\r\n", "mac": "\r"}
 # Vim's names that Python lacks, or reads with another byte order.
 _CODECS = {
     "": "utf-8",
@@ -24,35 +24,43 @@ _CODECS = {
 
 
 @dataclass(frozen=True, slots=True)
-class _Format:
+class _BufferFormat:
     """How a buffer's lines become a file's bytes."""
 
     codec: str
-    ending: str
-    marked: bool
+    line_ending: str
+    has_bom: bool
 
     @classmethod
-    def of(cls, found: Json) -> "_Format":
-        name = found["encoding"].removeprefix("8bit-").removeprefix("2byte-")
+    def from_buffer(cls, buffer: Json) -> "_BufferFormat":
+        name = buffer["encoding"].removeprefix("8bit-").removeprefix("2byte-")
         try:
             codec = codecs.lookup(_CODECS.get(name, name)).name
         except LookupError:
             raise ToolError(f"That file is open in the encoding {name}, which LCA does not know.") from None
-        return cls(codec, _ENDINGS[found["format"]], found["bomb"] and codec.startswith("utf"))
+        return cls(codec, _LINE_ENDINGS[buffer["format"]], has_bom=buffer["bomb"] and codec.startswith("utf"))
 
     def encode(self, lines: list[str], final_newline: bool) -> bytes:
-        text = self.ending.join(lines) + self.ending * (final_newline and lines != [""])
+        text = self.line_ending.join(lines)
+        if final_newline and lines != [""]:
+            text += self.line_ending
+        if self.has_bom:
+            text = "\ufeff" + text
         try:
-            return ("\ufeff" * self.marked + text).encode(self.codec, "surrogateescape")
+            return text.encode(self.codec, "surrogateescape")
         except UnicodeEncodeError:
             raise ToolError(f"That file has unsaved text that its encoding, {self.codec}, cannot hold.") from None
 
     def decode(self, data: bytes) -> tuple[list[str], bool]:
-        data = data[len(byte_order_mark(data)[0]) :] if self.marked else data
+        """Return the lines, and whether the last one has a line ending."""
+        if self.has_bom:
+            mark, _ = byte_order_mark(data)
+            data = data.removeprefix(mark)
         text = data.decode(self.codec, "surrogateescape" if self.codec == "utf-8" else "replace")
-        ending = "\r" if self.ending == "\r" else "\n"
-        text = text.replace(self.ending, ending)
-        return text.removesuffix(ending).split(ending), text.endswith(ending) or not text
+        separator = "\r" if self.line_ending == "\r" else "\n"
+        text = text.replace(self.line_ending, separator)
+        final_newline = text.endswith(separator) or not text
+        return text.removesuffix(separator).split(separator), final_newline
 
 
 class NvimEditor(Editor):
@@ -60,14 +68,16 @@ class NvimEditor(Editor):
         self.reviews_together = has_chat_window
         self.takes_messages = has_chat_window
         self._channel = channel
-        self._formats: dict[Path, _Format] = {}
+        self._formats: dict[Path, _BufferFormat] = {}
 
     async def buffer(self, path: Path) -> Buffer | None:
-        if not (found := await self._channel.ask("buffer", path=str(path))):
+        buffer = await self._channel.ask("buffer", path=str(path))
+        if not buffer:
             return None
-        self._formats[path] = style = _Format.of(found)
-        unsaved = style.encode(found["lines"], found["eol"]) if "lines" in found else None
-        return Buffer(found["version"], unsaved, found["conflicted"])
+        buffer_format = _BufferFormat.from_buffer(buffer)
+        self._formats[path] = buffer_format
+        unsaved = buffer_format.encode(buffer["lines"], buffer["eol"]) if "lines" in buffer else None
+        return Buffer(buffer["version"], unsaved, buffer["conflicted"])
 
     async def unsaved_paths(self) -> list[Path]:
         return [Path(path) for path in await self._channel.ask("unsaved_paths")]
@@ -83,28 +93,31 @@ class NvimEditor(Editor):
         await self._channel.ask("end_write", path=str(path), written=written)
 
     async def files_changed(self) -> None:
-        self._channel.post({"kind": "question", "name": "files_changed", "params": {}})
+        self._channel.notify("files_changed")
 
     async def hold_files(self, paths: list[Path], held: bool) -> None:
-        params = {"paths": list(map(str, paths)), "held": held}
+        names = [str(path) for path in paths]
         if held:
-            await self._channel.ask("hold_files", **params)
+            await self._channel.ask("hold_files", paths=names, held=True)
         else:
-            self._channel.post({"kind": "question", "name": "hold_files", "params": params})
+            self._channel.notify("hold_files", paths=names, held=False)
 
     async def symbols(self, query: str, seconds: float) -> list[Symbol]:
-        return [Symbol(**found) for found in await self._channel.ask("symbols", query=query, seconds=seconds)]
+        return [Symbol(**fields) for fields in await self._channel.ask("symbols", query=query, seconds=seconds)]
 
     async def diagnostics(self) -> list[Diagnostic] | None:
-        found = await self._channel.ask("diagnostics")
-        return None if found is None else [Diagnostic(**each) for each in found]
+        diagnostics = await self._channel.ask("diagnostics")
+        return None if diagnostics is None else [Diagnostic(**fields) for fields in diagnostics]
 
     async def errors(self, paths: list[Path], seconds: float) -> list[Diagnostic]:
         files = await self._channel.ask("diagnose", paths=list(map(str, paths)), seconds=seconds)
-        return [Diagnostic(file["path"], severity="error", **each) for file in files for each in file["errors"]]
+        errors = []
+        for file in files:
+            errors += [Diagnostic(file["path"], severity="error", **fields) for fields in file["errors"]]
+        return errors
 
     async def release_files(self) -> None:
-        self._channel.post({"kind": "question", "name": "release_diagnosed", "params": {}})
+        self._channel.notify("release_diagnosed")
 
     async def terminal(self, lines: int) -> str | None:
         text: str | None = await self._channel.ask("terminal", lines=lines)

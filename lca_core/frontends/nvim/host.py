@@ -13,7 +13,7 @@ from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.methods import MethodTable
 from lca_core.frontends.startup import prepare_process
 from lca_core.guards.secrets import Redactor
-from lca_core.protocol.errors import LcaError, NotConfiguredError, ProviderError, UsageError
+from lca_core.protocol.errors import LcaError, NotConfiguredError, ProviderError, SettingsError, UsageError
 from lca_core.protocol.messages import Json
 from lca_core.storage.log import LogFile
 
@@ -32,12 +32,12 @@ class Dispatcher:
         )
         self._methods = MethodTable(self._channel)
         self._tasks: set[asyncio.Task[None]] = set()
-        _running.append(self)
+        _dispatchers.append(self)
 
     def handle(self, message: Json) -> None:
         """Take an answer, or start a request. Requests start in the order in which they were sent."""
         if "method" not in message:
-            self._channel.answered(message)
+            self._channel.receive_answer(message)
             return
         task = self._loop.create_task(self._serve(message))
         self._tasks.add(task)
@@ -55,19 +55,27 @@ class Dispatcher:
                 raise UsageError("Neovim's working directory no longer exists.", "Go to a project with :cd.")
             reply["result"] = await self._methods.handlers[request["method"]](**params)
         except LcaError as error:
-            reply["error"] = {
-                "message": error.message,
-                "hint": error.hint,
-                "unconfigured": isinstance(error, NotConfiguredError),
-                "status": error.status if isinstance(error, ProviderError) else None,
-            }
+            reply["error"] = _describe_failure(error)
         except Exception as error:
             LogFile(Redactor().redact).write_exception(error)
             reply["error"] = {"message": f"LCA ran into a fault of its own: {error!r}", "hint": "See :Lca log."}
         self._channel.post(reply)
 
 
-_running: list[Dispatcher] = []
+_dispatchers: list[Dispatcher] = []
+
+
+def _describe_failure(error: LcaError) -> Json:
+    """Return the fields of Lua's `lca.Failure`."""
+    failure: Json = {"message": error.message, "hint": error.hint}
+    failure["unconfigured"] = isinstance(error, NotConfiguredError)
+    if isinstance(error, SettingsError) and error.line:
+        failure["line"] = error.line
+    if isinstance(error, ProviderError):
+        failure["server"] = True
+        failure["status"] = error.status
+        failure["message_lines"] = error.message_lines
+    return failure
 
 
 def serve(plugin: str) -> NoReturn:
@@ -79,7 +87,7 @@ def serve(plugin: str) -> NoReturn:
         Host(nvim).start([plugin])
     # Neovim closes both pipes and sends SIGTERM. Whichever comes later must end neither the process nor the loop.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    for dispatcher in _running:
+    for dispatcher in _dispatchers:
         closing = nvim.loop.create_task(asyncio.wait_for(dispatcher.close(), _CLEAN_UP_SECONDS))
         for _ in range(_MAX_LOOP_RESTARTS):
             with suppress(Exception):

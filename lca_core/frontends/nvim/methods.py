@@ -1,14 +1,17 @@
-"""Every method that Lua can call. A request's parameters are its handler's keyword arguments."""
+"""Every method that Lua can call. A request's parameters are its handler's keyword arguments.
+
+lua/lca/rpc/methods.lua lists the same names, for Lua's type checker.
+"""
 
 import asyncio
 
-from lca_core.frontends.nvim import chat_methods, history_methods, queries, stats
+from lca_core.frontends.nvim import chat_methods, history_methods, log_methods, session_methods, settings_methods
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.chats import Handler, NvimChats
-from lca_core.frontends.nvim.ghost import GhostMethods
-from lca_core.frontends.nvim.local import LocalSetup
-from lca_core.frontends.nvim.search import SearchMethods
-from lca_core.frontends.nvim.serve import ServeMethods
+from lca_core.frontends.nvim.ghost_methods import GhostMethods
+from lca_core.frontends.nvim.local_methods import LocalModelMethods
+from lca_core.frontends.nvim.search_methods import SearchMethods
+from lca_core.frontends.nvim.serve_methods import ServeMethods
 from lca_core.frontends.startup import user_variables
 from lca_core.session.manager import SessionManager
 from lca_core.session.session import Session
@@ -22,9 +25,9 @@ class MethodTable:
         self._serve = ServeMethods(channel, SessionManager(search.indexes, variables))
         chats = NvimChats(channel, self._manager, variables)
         on_session = chats.with_session
-        settings = queries.SettingsMethods(variables)
+        settings = settings_methods.SettingsMethods(variables)
         ghost = GhostMethods(variables)
-        local = LocalSetup()
+        local = LocalModelMethods()
         self.handlers: dict[str, Handler] = {
             # A chat
             "open": chats.open,
@@ -33,25 +36,27 @@ class MethodTable:
             "warm_up": on_session(Session.warm_up),
             "send": on_session(chat_methods.send),
             "stop": on_session(chat_methods.stop),
-            "attach": on_session(chat_methods.attach_image),
-            "commands": on_session(chat_methods.list_commands),
+            "attach_image": on_session(chat_methods.attach_image),
+            "list_commands": on_session(chat_methods.list_commands),
             "complete": on_session(chat_methods.complete),
-            "mode": on_session(chat_methods.set_mode),
-            "model": on_session(chat_methods.set_model),
-            "reasons": on_session(Session.explain_routing),
-            "widen": on_session(Session.enlarge_window),
+            "set_mode": on_session(chat_methods.set_mode),
+            "set_model": on_session(chat_methods.set_model),
+            "explain_routing": on_session(Session.explain_routing),
+            "enlarge_window": on_session(Session.enlarge_window),
             "test_servers": on_session(chat_methods.test_servers),
-            "save": on_session(chat_methods.rename),
-            "memory": on_session(chat_methods.memory_file),
-            "mcp": on_session(chat_methods.mcp_status),
+            "rename_chat": on_session(chat_methods.rename),
+            "memory_file": on_session(chat_methods.memory_file),
+            "mcp_status": on_session(chat_methods.mcp_status),
             # Its teams and its plan
-            "teams": on_session(chat_methods.list_teams),
-            "team_runs": on_session(chat_methods.list_team_runs),
+            "list_teams": on_session(chat_methods.list_teams),
+            "list_team_runs": on_session(chat_methods.list_team_runs),
             "team_state": on_session(chat_methods.team_state),
             "team_transcript": on_session(chat_methods.team_transcript),
-            "team_pause": on_session(chat_methods.pause_team),
+            "start_team": on_session(chat_methods.start_team),
+            "resume_team": on_session(chat_methods.resume_team),
+            "pause_team": on_session(chat_methods.pause_team),
             "plan_text": on_session(chat_methods.plan_text),
-            "plan_edit": on_session(chat_methods.edit_plan),
+            "edit_plan": on_session(chat_methods.edit_plan),
             # Its past
             "undo": on_session(history_methods.undo),
             "redo": on_session(history_methods.redo),
@@ -59,39 +64,39 @@ class MethodTable:
             "changes": on_session(history_methods.changes),
             "revert": on_session(history_methods.revert),
             "rewind": chats.rewind,
-            "turns": on_session(history_methods.list_turns),
+            "list_turns": on_session(history_methods.list_turns),
             "last_turn": on_session(history_methods.last_turn),
             "markdown": on_session(history_methods.as_markdown),
             "export": on_session(history_methods.export_to_file),
             # Saved chats
-            "list_sessions": queries.list_sessions,
-            "preview_session": queries.preview_session,
-            "rename_session": queries.rename_session,
-            "delete_session": queries.delete_session,
-            "prompt_history": queries.prompt_history,
+            "list_sessions": session_methods.list_sessions,
+            "preview_session": session_methods.preview_session,
+            "rename_session": session_methods.rename_session,
+            "delete_session": session_methods.delete_session,
+            "prompt_history": session_methods.prompt_history,
             # Settings, keys and trust
-            "settings_file": queries.settings_file,
+            "settings_file": settings_methods.settings_file,
             "show_config": settings.show_config,
-            "list_presets": queries.list_presets,
+            "list_presets": settings_methods.list_presets,
             "list_providers": settings.list_providers,
             "list_models": settings.list_models,
             "probe_server": settings.probe_server,
             "choose_server": settings.choose_server,
             "store_key": settings.store_key,
-            "project_requests": queries.project_requests,
-            "trust_project": queries.trust_project,
+            "trust_status": settings_methods.trust_status,
+            "trust_project": settings_methods.trust_project,
             # Logs and metrics
-            "log_file": queries.log_file,
-            "audit": queries.audit,
-            "show_stats": stats.show_stats,
-            "count_suggestion": stats.count_suggestion,
+            "log_file": log_methods.log_file,
+            "verify_audit_log": log_methods.verify_audit_log,
+            "show_stats": log_methods.show_stats,
+            "count_suggestion": log_methods.count_suggestion,
             # Ghost text
             "ghost_prepare": ghost.prepare,
             "ghost_suggest": ghost.suggest,
             "ghost_cancel": ghost.cancel,
             # The index
             "search": search.search,
-            "index": search.index,
+            "build_index": search.build_index,
             # The local model
             "local_models": local.models,
             "local_plan": local.plan,
@@ -100,7 +105,7 @@ class MethodTable:
             "local_stop": local.stop,
             "local_status": local.status,
             # The HTTP API
-            "serve": self._serve.start,
+            "start_serving": self._serve.start,
             "stop_serving": self._serve.stop,
         }
 

@@ -89,12 +89,12 @@ class Session:
         self._inner.add_tool(function_tool(function, read_only))
         return function
 
-    async def _events(self, message: str, itself: Callable[[], AsyncGenerator[Event]]) -> AsyncGenerator[Event]:
+    async def _events(self, message: str, get_generator: Callable[[], AsyncGenerator[Event]]) -> AsyncGenerator[Event]:
         if self._closed:
             raise UsageError("This session is closed.", "Open it again by its id.")
-        if not await self._leave_turn():
+        if not await self._close_turn():
             raise UsageError("Another task is reading a turn of this session.", "Wait for it, or stop it first.")
-        self._turn = itself()
+        self._turn = get_generator()
         self._inner.check_idle()
         turn = self._inner.send(message)
         if self._stopped:
@@ -117,7 +117,7 @@ class Session:
         if result.error:
             raise result.error
 
-    async def _leave_turn(self) -> bool:
+    async def _close_turn(self) -> bool:
         """Close the last turn's stream. Return False if another task is waiting for its next event."""
         try:
             if self._turn:
@@ -128,7 +128,7 @@ class Session:
 
     async def _close(self) -> None:
         self._closed = True
-        await self._leave_turn()
+        await self._close_turn()
 
 
 @asynccontextmanager
@@ -136,7 +136,7 @@ async def open_session(
     root: str | os.PathLike[str], *, id: str | None = None, mode: str | None = None
 ) -> AsyncIterator[Session]:
     """Open a new chat in the project at `root`, or the saved one with that `id`, under the user's own settings."""
-    folder = await asyncio.to_thread(_folder, root)
+    folder = await asyncio.to_thread(_real_folder, root)
     journal = None if id is None else await asyncio.to_thread(sessions.open_journal, id, folder)
     manager = SessionManager()
     inner = manager.open(folder, journal=journal)
@@ -151,7 +151,7 @@ async def open_session(
         await manager.close()
 
 
-def _folder(root: str | os.PathLike[str]) -> Path:
+def _real_folder(root: str | os.PathLike[str]) -> Path:
     if not os.path.isdir(root):
         raise UsageError(f"{os.fspath(root)} is not a folder.")
     return Path(os.path.realpath(root))

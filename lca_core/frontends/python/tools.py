@@ -15,65 +15,82 @@ from lca_core.tools.change_tracker import ChangeTracker
 from lca_core.tools.mcp.tools import format_for_approval
 from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 
-_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
+_Function = Callable[..., object]
+_VALID_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 
 
-def function_tool(function: Callable[..., object], read_only: bool) -> Tool[Any]:
-    """Raises UsageError for one that a model could not be told of."""
+def function_tool(function: _Function, read_only: bool) -> Tool[Any]:
+    """Make a tool of a function. Raises UsageError if it cannot be described to a model."""
     name = getattr(function, "__name__", "")
-    if not _NAME.fullmatch(name) or not (about := inspect.getdoc(function)):
+    description = inspect.getdoc(function)
+    if not _VALID_NAME.fullmatch(name) or not description:
         raise UsageError(f"The tool {name or function} needs a plain name and a docstring, which the model reads.")
-
-    def in_thread(arguments: Arguments) -> object:
-        try:
-            return function(**dict(arguments))
-        except StopIteration as error:  # No future can carry it.
-            raise LookupError(repr(error)) from error
-
-    async def call(arguments: Arguments) -> ToolOutcome:
-        try:
-            value = await asyncio.to_thread(in_thread, arguments)
-            value = await value if inspect.isawaitable(value) else value
-            text = value if isinstance(value, str) else to_json(value, serialize_unknown=True).decode()
-        except (Exception, SystemExit) as error:
-            return ToolOutcome(f"The tool failed: {error!r}", type(error).__name__, ok=False)
-        return ToolOutcome("Done." if value is None else text, "done")
 
     async def prepare(arguments: Arguments, context: ToolContext) -> Action | ToolOutcome:
         if read_only:
-            return await call(arguments)
-        footprint = ChangeTracker(context)
-
-        async def run() -> ToolOutcome:
-            async with footprint.track(context.sandbox.snapshot_protected_files):
-                done = await call(arguments)
-            text = f"{done.text}\n{await footprint.ask_to_keep()}".strip()
-            return ToolOutcome(text, done.summary, ok=done.ok, files=footprint.files)
-
-        return Action(
-            run,
-            format_for_approval(arguments.model_dump(mode="json")),
-            grant=Grant(GrantScope.TOOL, name),
-            outcome_if_stopped=lambda: ToolOutcome(
-                "The call was stopped, and may have had effects.", "stopped", files=footprint.files
-            ),
-        )
+            return await _call(function, arguments)
+        return _tracked_action(name, function, arguments, context)
 
     try:
-        tool = Tool(name, about, "read" if read_only else "external", _arguments(function), lambda _: name, prepare)
-        _ = tool.spec
+        arguments_model = _build_arguments_model(function)
+        tool = Tool(name, description, "read" if read_only else "external", arguments_model, lambda _: name, prepare)
+        _ = tool.spec  # A type that has no JSON schema fails here, and not in the first request.
     except (PydanticUserError, TypeError, NameError, ValueError, RecursionError) as error:
         raise UsageError(f"The parameters of {name} cannot be described to a model: {error}") from error
     return tool
 
 
-def _arguments(function: Callable[..., object]) -> type[Arguments]:
-    hints, fields = get_type_hints(function, include_extras=True), dict[str, Any]()
+def _tracked_action(name: str, function: _Function, arguments: Arguments, context: ToolContext) -> Action:
+    """Return the action of calling a function, with a record of the files that it changes."""
+    tracker = ChangeTracker(context)
+
+    async def run() -> ToolOutcome:
+        async with tracker.track(context.sandbox.snapshot_protected_files):
+            outcome = await _call(function, arguments)
+        text = f"{outcome.text}\n{await tracker.ask_to_keep()}".strip()
+        return ToolOutcome(text, outcome.summary, ok=outcome.ok, files=tracker.files)
+
+    def outcome_if_stopped() -> ToolOutcome:
+        return ToolOutcome("The call was stopped, and may have had effects.", "stopped", files=tracker.files)
+
+    detail = format_for_approval(arguments.model_dump(mode="json"))
+    return Action(run, detail, grant=Grant(GrantScope.TOOL, name), outcome_if_stopped=outcome_if_stopped)
+
+
+async def _call(function: _Function, arguments: Arguments) -> ToolOutcome:
+    try:
+        value = await asyncio.to_thread(_call_in_thread, function, arguments)
+        if inspect.isawaitable(value):
+            value = await value
+        return ToolOutcome(_format_result(value), "done")
+    except (Exception, SystemExit) as error:
+        return ToolOutcome(f"The tool failed: {error!r}", type(error).__name__, ok=False)
+
+
+def _call_in_thread(function: _Function, arguments: Arguments) -> object:
+    try:
+        return function(**dict(arguments))
+    except StopIteration as error:  # No future can carry it.
+        raise LookupError(repr(error)) from error
+
+
+def _format_result(value: object) -> str:
+    if value is None:
+        return "Done."
+    if isinstance(value, str):
+        return value
+    return to_json(value, serialize_unknown=True).decode()
+
+
+def _build_arguments_model(function: _Function) -> type[Arguments]:
+    hints = get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if name not in hints or parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise TypeError(f"{name} should be a named parameter with a type")
         if name.startswith("_"):
             raise TypeError(f"{name} begins with an underscore")
-        fields[name] = hints[name], ... if parameter.default is parameter.empty else parameter.default
-    with warnings.catch_warnings(action="ignore"):  # Of a name, such as `json`, that pydantic uses too.
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[name] = (hints[name], default)
+    with warnings.catch_warnings(action="ignore"):  # Pydantic warns of a name, such as `json`, that it uses too.
         return create_model("Arguments", __base__=Arguments, **fields)

@@ -93,16 +93,25 @@ class McpHub:
     def states(self) -> dict[str, McpServerState]:
         return {server.name: server.state for server in self._configured_servers}
 
+    @property
+    def connecting_servers(self) -> list[str]:
+        return [name for name, state in self.states.items() if state in ("connecting", "restarting")]
+
     def report(self) -> list[str]:
         """Describe each server and what it offers, in lines for a person to read."""
         lines: list[str] = []
-        for server in self._configured_servers:
+        for section in self.report_sections():
             if lines:
                 lines.append("")
-            lines += _describe_server(server)
-        if not lines:
-            lines.append('No MCP server is set up. They go in the setting "mcpServers".')
-        return [self._redactor.redact(line) for line in lines]
+            lines += section
+        return lines
+
+    def report_sections(self) -> list[list[str]]:
+        """Return the report's lines for each server. The first line of a section is its heading."""
+        sections = []
+        for server in self._configured_servers:
+            sections.append([self._redactor.redact(line) for line in _describe_server(server)])
+        return sections or [['No MCP server is set up. They go in the setting "mcpServers".']]
 
     def restart(self, name: str = "") -> None:
         """Restart one server, or all if `name` is empty. Raises UsageError."""

@@ -98,9 +98,8 @@ def _join(approvals: list[Approval], warnings: tuple[str, ...]) -> Approval:
     diffs = [f"{each.title}\n{unified(each.diff.before or '', each.diff.after)}" for each in approvals if each.diff]
     danger = " ".join(approval.danger for approval in approvals if approval.danger)
     title = f"Apply the edits of {counted(len(approvals), 'file')}"
-    return Approval(
-        approvals[0].id, "write", title, "\n\n".join(diffs), None, (*warnings, f"{title}, or none."), danger
-    )
+    notes = (*warnings, f"{title}, or none.")
+    return Approval(approvals[0].id, "write", title, "\n\n".join(diffs), None, notes, danger, detail_is_diff=True)
 
 
 def _revise(edit: FileEdit, revision: Diff | None) -> FileEdit:

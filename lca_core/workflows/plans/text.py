@@ -5,7 +5,7 @@ from typing import get_args
 from lca_core.agent.runtime import Runtime
 from lca_core.config import yaml_file
 from lca_core.config.layer import MAX_BYTES
-from lca_core.protocol.errors import UsageError
+from lca_core.protocol.errors import SettingsError, UsageError
 from lca_core.protocol.text import code_span, fenced
 from lca_core.workflows.plans.plan import PlanStep, StepAction, TaskPlan
 from lca_core.workflows.plans.stored import StoredPlan, load_plan
@@ -29,8 +29,8 @@ def replace_plan(runtime: Runtime, text: str) -> StoredPlan:
     try:
         plan = TaskPlan.for_project(document.value or {}, runtime.workspace.guard)
     except SchemaError as error:
-        message = with_line_number(error, "The plan", document).message
-        raise UsageError(message, "The stored plan is as it was.") from None
+        located = with_line_number(error, "The plan", document)
+        raise SettingsError(located.message, "The stored plan is as it was.", line=located.line) from None
     unchanged = 0
     for old, new in zip(stored.plan.steps, plan.steps, strict=False):
         if old != new:

@@ -113,7 +113,7 @@ function Chat:ensure_buffers()
 end
 
 ---Call a method of the host for this chat. Without a callback, a failure is shown in the chat.
----@param method string
+---@param method lca.host.Method
 ---@param params table
 ---@param callback? lca.Callback Not called if another conversation has replaced this one by then.
 function Chat:call(method, params, callback)
@@ -146,7 +146,7 @@ function Chat:call(method, params, callback)
 end
 
 ---Call a method of the host for this chat, and show a failure in the chat.
----@param method string
+---@param method lca.host.Method
 ---@param params table
 ---@param on_result fun(result: any)
 function Chat:request(method, params, on_result)
@@ -268,7 +268,8 @@ end
 
 ---@param text string
 ---@param focus lca.Focus? By default, where the user is now.
-function Chat:send(text, focus)
+---@param request lca.TurnRequest? A call to make instead of sending `text`, which is then only for the user to see.
+function Chat:send(text, focus, request)
   if self.closed then
     return
   end
@@ -278,7 +279,7 @@ function Chat:send(text, focus)
   if self.windows:is_open() then
     self.view.transcript:scroll_to_end(self.windows.transcript)
   end
-  turn.send(self, text, focus or require("lca.editor.focus").current())
+  turn.send(self, text, focus or require("lca.editor.focus").current(), request)
 end
 
 ---Send the draft.
@@ -305,7 +306,7 @@ end
 
 ---@param name string Empty for the next mode.
 function Chat:set_mode(name)
-  self:call("mode", { name = name })
+  self:call("set_mode", { name = name })
 end
 
 ---@param event table

@@ -4,6 +4,11 @@ local bars = require("lca.chat.bars")
 
 local M = {}
 
+---A call that starts a turn. The focus is added to its parameters.
+---@class lca.TurnRequest
+---@field method lca.host.Method
+---@field params table
+
 local TICK_MS = 1000
 local MODEL_EVENTS = { text = true, reasoning = true, tool_started = true, usage = true }
 
@@ -70,13 +75,15 @@ end
 ---@param chat lca.Chat
 ---@param text string
 ---@param focus lca.Focus
-function M.send(chat, text, focus)
+---@param request lca.TurnRequest? By default, the text is sent as a message.
+function M.send(chat, text, focus, request)
+  request = request or { method = "send", params = { text = text } }
   table.insert(chat.queued, text)
   chat.drafts:schedule_save()
   chat.focus_by_text[text] = focus
   start_activity(chat)
   chat:show_status()
-  chat:call("send", { text = text, focus = focus }, function(_, failure)
+  chat:call(request.method, vim.tbl_extend("error", request.params, { focus = focus }), function(_, failure)
     if not failure then
       chat.unconfigured = false
       return
@@ -125,7 +132,8 @@ function M.track(chat, event)
     if event.server then
       chat.connection = "failed"
     end
-    require("lca.ui.notify").failure({ message = event.text, hint = event.hint }, chat.windows:is_visible())
+    local failure = { message = event.text, hint = event.hint, server = event.server }
+    require("lca.ui.notify").failure(failure, chat.windows:is_visible())
   elseif event.type == "turn_ended" then
     end_activity(chat, event)
     if event.reason == "stopped" and not chat.windows:is_visible() then

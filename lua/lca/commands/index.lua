@@ -45,9 +45,9 @@ end
 ---@param argument string
 function M.build(argument)
   local host = require("lca.rpc.host")
-  local params = host.with_context({ afresh = argument == "--rebuild" })
+  local params = host.with_context({ rebuild = argument == "--rebuild" })
   last_report = vim.uv.now()
-  host.call("index", params, function(result, failure)
+  host.call("build_index", params, function(result, failure)
     last_report = nil
     if failure then
       return notify.failure(failure)

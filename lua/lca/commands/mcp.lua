@@ -35,13 +35,13 @@ function M.run(argument)
     return notify.failure({ message = "Use :Lca mcp, or :Lca mcp restart [name]." })
   end
   local chat = require("lca.chat").get()
-  chat:call("mcp", { restart = action == "restart" and name or nil }, function(status, failure)
+  chat:call("mcp_status", { restart = action == "restart" and name or nil }, function(status, failure)
     if failure then
       return notify.failure(failure)
     end
     show(status.lines)
     if status.connecting then
-      chat:call("mcp", { patient = true }, function(connected)
+      chat:call("mcp_status", { wait = true }, function(connected)
         redraw(connected and connected.lines or status.lines)
       end)
     end

@@ -63,12 +63,11 @@ end
 local function on_rejected(plan, failure)
   local buf = plan.buf
   local is_typing = vim.api.nvim_get_mode().mode ~= "n"
-  local error_line = tonumber(failure.message:match("%f[%a][Ll]ine (%d+)"))
-  local line = math.max(math.min(error_line or 1, vim.api.nvim_buf_line_count(buf)), 1)
+  local line = math.max(math.min(failure.line or 1, vim.api.nvim_buf_line_count(buf)), 1)
   vim.bo[buf].modified = true
   plan.exit_postponed = nil
   local win = show(plan, not is_typing)
-  if error_line and not (is_typing and win == vim.api.nvim_get_current_win()) then
+  if failure.line and not (is_typing and win == vim.api.nvim_get_current_win()) then
     vim.api.nvim_win_set_cursor(win, { line, 0 })
   end
   local diagnostic = { lnum = line - 1, col = 0, message = failure.message, source = "lca" }
@@ -109,7 +108,7 @@ local function write(plan)
       vim.bo[buf].modified = true
     end
   end)
-  chat:call("plan_edit", { text = text }, function(_, failure)
+  chat:call("edit_plan", { text = text }, function(_, failure)
     plan.pending_writes = plan.pending_writes - 1
     if not failure then
       plan.stored = text

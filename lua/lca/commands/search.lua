@@ -97,7 +97,7 @@ function M.pick(initial)
   ---@param wait_for_index boolean?
   local function search(query, show, wait_for_index)
     latest_query = query
-    local params = vim.tbl_extend("force", context, { query = query, patient = wait_for_index })
+    local params = vim.tbl_extend("force", context, { query = query, wait = wait_for_index })
     host.call("search", params, function(result, failure)
       if query ~= latest_query then
         return

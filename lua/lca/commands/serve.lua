@@ -20,7 +20,7 @@ function M.run(argument)
   if argument == "stop" then
     host.call("stop_serving", {}, report)
   elseif port then
-    host.call("serve", host.with_context({ port = tonumber(port) }), report)
+    host.call("start_serving", host.with_context({ port = tonumber(port) }), report)
   else
     notify.failure({ message = ('"%s" is not understood.'):format(argument), hint = "Use :Lca serve [PORT | stop]." })
   end

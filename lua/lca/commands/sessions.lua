@@ -65,7 +65,7 @@ function M.pick(all_projects)
       if not title then
         reopen()
       elseif chat then
-        chat:call("save", { title = title }, reopen)
+        chat:call("rename_chat", { title = title }, reopen)
       else
         host.call("rename_session", { session = item.value, title = title, root = root }, reopen)
       end
@@ -134,7 +134,7 @@ function M.save(title)
       end
     end)
   end
-  chat:request("save", { title = title }, function()
+  chat:request("rename_chat", { title = title }, function()
     require("lca.ui.notify").info(('Saved as "%s".'):format(title))
   end)
 end

@@ -5,7 +5,7 @@ local M = {}
 ---@param wait_for_servers boolean? Whether to wait for servers that are still connecting.
 function M.list(callback, wait_for_servers)
   local chat = require("lca.chat").get()
-  chat:request("commands", { patient = wait_for_servers == true }, callback)
+  chat:request("list_commands", { wait = wait_for_servers == true }, callback)
 end
 
 ---@param skill lca.Skill

@@ -12,7 +12,7 @@ local function has_skip_flag(argument)
 end
 
 ---Call a method that may restore files, and show its report in the chat.
----@param method string
+---@param method lca.host.Method
 ---@param params table
 ---@param on_done? fun(chat: lca.Chat)
 local function request_restore(method, params, on_done)
@@ -74,7 +74,7 @@ end
 ---@param argument string
 function M.rewind(argument)
   local chat = require("lca.chat").get()
-  chat:request("turns", {}, function(turns)
+  chat:request("list_turns", {}, function(turns)
     local items = {}
     for index = #turns, 1, -1 do
       local turn = turns[index]

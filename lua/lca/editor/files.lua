@@ -34,7 +34,7 @@ end
 ---Open the project's notes. A missing file starts from a template, and is created only when the user writes it.
 function M.memory()
   local chat = require("lca.chat").get()
-  chat:request("memory", {}, function(memory)
+  chat:request("memory_file", {}, function(memory)
     local buf = edit(memory.path)
     if not vim.uv.fs_stat(memory.path) and not vim.bo[buf].modified then
       vim.api.nvim_buf_set_lines(buf, 0, -1, false, vim.split(memory.template, "\n", { plain = true }))

@@ -40,7 +40,7 @@ local function report_once(problem)
   end
   last_problem = problem
   local function warn()
-    notify.warn("No ghost text: " .. problem)
+    notify.warn("No ghost text: " .. problem, "No ghost text: " .. notify.without_server_url(problem))
   end
   -- In Insert mode, the next key would clear the message from the command line.
   if vim.fn.mode() == "i" then
@@ -50,7 +50,7 @@ local function report_once(problem)
   end
 end
 
----@param method string
+---@param method lca.host.Method
 ---@param params table
 ---@param on_answer fun(answer: lca.ghost.Answer)
 local function call(method, params, on_answer)
@@ -98,7 +98,7 @@ function M.announce()
   host_failures = 0
   last_problem = nil
   notify.info("Ghost text is on.")
-  call("ghost_prepare", { where = request_context(true), afresh = true }, function(answer)
+  call("ghost_prepare", { where = request_context(true), retry = true }, function(answer)
     if answer.withheld then
       notify.info(("Ghost text is on, but not here: %s."):format(answer.withheld))
     elseif answer.model then

@@ -7,7 +7,10 @@ local M = {}
 ---@field message string
 ---@field hint? string
 ---@field unconfigured? boolean No server has been chosen yet.
+---@field line? integer The line that is wrong, if the message is about one line of a file or of a plan.
+---@field server? boolean The model's server failed.
 ---@field status? integer The HTTP status, if a server refused.
+---@field message_lines? string[] A server's failure for a narrow window: what failed, and below it the cause.
 
 ---@alias lca.Callback fun(result: any, failure: lca.Failure?)
 
@@ -209,7 +212,7 @@ local function start()
 end
 
 ---Call a method of the host, and start the host if it is not running.
----@param method string
+---@param method lca.host.Method
 ---@param params table
 ---@param callback lca.Callback
 function M.call(method, params, callback)
@@ -223,7 +226,7 @@ function M.call(method, params, callback)
 end
 
 ---Call a method of the host, and report a failure to the user.
----@param method string
+---@param method lca.host.Method
 ---@param params table
 ---@param on_result? fun(result: any)
 function M.request(method, params, on_result)

@@ -19,9 +19,9 @@ end
 function M.choose(name)
   local chat = show_chat()
   if name ~= "" then
-    return chat:call("model", { name = name })
+    return chat:call("set_model", { name = name })
   end
-  chat:request("reasons", {}, function(lines)
+  chat:request("explain_routing", {}, function(lines)
     chat.view:notice("info", "The models of this chat", table.concat(lines, "\n"))
   end)
 end
@@ -97,7 +97,7 @@ function M.set_context_window(tokens)
     return notify.failure({ message = ('"%s" is not a number of tokens.'):format(tokens) })
   end
   local chat = show_chat()
-  chat:request("widen", { tokens = number }, function(message)
+  chat:request("enlarge_window", { tokens = number }, function(message)
     chat.view:notice("info", message)
   end)
 end
@@ -113,7 +113,7 @@ function M.attach_image(path)
     end
     path = vim.fn.fnamemodify(path, ":p")
   end
-  show_chat():call("attach", { path = path })
+  show_chat():call("attach_image", { path = path })
 end
 
 return M

@@ -14,7 +14,7 @@ end
 
 function M.trust()
   local root = host.with_context().root
-  host.request("project_requests", { root = root }, function(config)
+  host.request("trust_status", { root = root }, function(config)
     if #config.lines == 0 then
       return notify.info("This project has no config that needs trust.")
     end
@@ -65,7 +65,7 @@ function M.key(provider)
 end
 
 function M.audit()
-  host.request("audit", {}, function(result)
+  host.request("verify_audit_log", {}, function(result)
     if result.ok then
       notify.info(result.text)
     else

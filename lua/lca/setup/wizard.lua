@@ -65,7 +65,7 @@ local function pick_model(wizard, models)
   })
 end
 
----@type fun(guide: lca.Wizard)
+---@type fun(wizard: lca.Wizard)
 local test_connection
 
 ---@param wizard lca.Wizard
@@ -98,7 +98,7 @@ local function offer_fixes(wizard, failure)
   picker.pick({
     title = "The test failed",
     preview = function(_, show)
-      show(vim.split(failure.message, ": ", { plain = true }))
+      show(failure.message_lines or { failure.message })
     end,
     items = {
       { text = "Try again", value = test_connection },

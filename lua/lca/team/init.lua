@@ -30,14 +30,15 @@ local function watch_turns()
   })
 end
 
----Send the message that starts a run. The view waits for the first event, so that a rejected team leaves no window.
+---Start or resume a run. The view waits for the first event, so that a rejected team leaves no window.
 ---@param chat lca.Chat
----@param message string
-local function send(chat, message)
+---@param message string The slash command, for the history, and for the draft if the run is refused.
+---@param request lca.TurnRequest? Without it, the host parses `message`.
+local function send(chat, message, request)
   watch_turns()
   awaiting_run[chat] = true
   chat:show()
-  chat:send(message)
+  chat:send(message, nil, request)
 end
 
 ---Call `action` with the chat that is running `run`, or report why there is none.
@@ -55,16 +56,17 @@ end
 
 ---@param chat lca.Chat
 local function pause(chat)
-  chat:call("team_pause", {})
+  chat:call("pause_team", {})
 end
 
----@param id string Empty for the latest.
-local function resume(id)
+---@param argument string What follows /team-resume: a run's id, an answer, both or neither.
+---@param request lca.TurnRequest?
+local function resume(argument, request)
   local chat = current_chat()
   if runs.active_in_chat(chat) or awaiting_run[chat] then
     return notify.info("A team is still running in this chat.")
   end
-  send(chat, vim.trim("/team-resume " .. id))
+  send(chat, vim.trim("/team-resume " .. argument), request)
 end
 
 ---@param view lca.team.View
@@ -99,7 +101,7 @@ local KEYS = {
     with_running_chat(view.run, pause)
   end,
   r = function(view)
-    resume(view.run.run)
+    resume(view.run.run, { method = "resume_team", params = { run = view.run.run } })
   end,
   x = function(view)
     with_running_chat(view.run, function(chat)
@@ -126,7 +128,8 @@ end
 ---@param task string Asked for if empty.
 local function start(chat, name, task)
   if task ~= "" then
-    return send(chat, ("/team %s %s"):format(name, task))
+    local request = { method = "start_team", params = { name = name, task = task } }
+    return send(chat, ("/team %s %s"):format(name, task), request)
   end
   require("lca.picker").input({ title = "Task for " .. name }, function(typed)
     if typed and typed:find("%S") then
@@ -180,8 +183,8 @@ end
 
 ---@param chat lca.Chat
 local function pick(chat)
-  chat:request("teams", {}, function(teams)
-    chat:call("team_runs", {}, function(recent, failure)
+  chat:request("list_teams", {}, function(teams)
+    chat:call("list_team_runs", {}, function(recent, failure)
       if failure then
         notify.failure(failure)
       end

@@ -30,6 +30,13 @@ GUARANTEES = {
 }
 ESSENTIAL_GUARANTEES = frozenset(("writes", "network", "keys", "sockets"))
 _PROBE_SECONDS = 20
+_BUBBLEWRAP_HINT = "Install your system's bubblewrap package, and allow user namespaces."
+
+
+@dataclass(frozen=True, slots=True)
+class SandboxRemark:
+    text: str
+    hint: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +44,13 @@ class SandboxReport:
     backend: Backend | None
     guarantees: frozenset[str] = frozenset()
     """The keys of `GUARANTEES` that the self-test has shown to be true."""
-    remarks: tuple[str, ...] = ()
+    remarks: tuple[SandboxRemark, ...] = ()
     """Why a better back end is not in use."""
+
+    @property
+    def explanation(self) -> str:
+        """The remarks, on one line."""
+        return "; ".join(remark.text for remark in self.remarks)
 
     @property
     def missing(self) -> list[str]:
@@ -58,13 +70,16 @@ def find_bubblewrap(root: Path, variables: Mapping[str, str] = os.environ) -> st
 @cache
 def find_best_backend(bubblewrap: str | None) -> SandboxReport:
     """Test the back ends, and report on the first that works. It blocks for a moment, once in a process."""
-    remarks = ["bubblewrap is not installed"] if sys.platform == "linux" and not bubblewrap else []
+    remarks = []
+    if sys.platform == "linux" and not bubblewrap:
+        remarks.append(SandboxRemark("bubblewrap is not installed", _BUBBLEWRAP_HINT))
     for backend in _candidates(bubblewrap):
         try:
             return SandboxReport(backend, verified_guarantees(backend), tuple(remarks))
         except (OSError, subprocess.SubprocessError) as error:
-            remarks.append(f"{backend.name} does not work here: {describe_error(error)}")
-    return SandboxReport(None, remarks=tuple(remarks) or ("LCA has no sandbox for this system",))
+            hint = _BUBBLEWRAP_HINT if backend.name == "bubblewrap" else ""
+            remarks.append(SandboxRemark(f"{backend.name} does not work here: {describe_error(error)}", hint))
+    return SandboxReport(None, remarks=tuple(remarks) or (SandboxRemark("LCA has no sandbox for this system"),))
 
 
 def _candidates(bubblewrap: str | None) -> Iterator[Backend]:

@@ -4,16 +4,17 @@ import os
 import sys
 from argparse import Namespace
 
-from lca_core.frontends.cli.signals import run_to_end
+from lca_core.frontends.cli.signals import run_coroutine
 from lca_core.protocol.errors import UsageError
 
 
 def start(options: Namespace) -> int:
-    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") in ("dumb", "unknown"):
+    is_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
+    if not is_terminal or os.environ.get("TERM") in ("dumb", "unknown"):
         raise UsageError(
             "`lca chat` needs a terminal that can move its cursor.",
             'Use `lca run "PROMPT"` for one turn, and `lca run --continue "PROMPT"` for the next.',
         )
     from lca_core.frontends.cli.chat.app import run_chat
 
-    return run_to_end(run_chat(options))
+    return run_coroutine(run_chat(options))

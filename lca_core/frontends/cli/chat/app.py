@@ -4,7 +4,6 @@ import asyncio
 import shlex
 import time
 from argparse import Namespace
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,11 +12,11 @@ from typing import Any
 from lca_core import __version__
 from lca_core.config import setup_file
 from lca_core.frontends.cli.chat.prompter import ChatPrompter
-from lca_core.frontends.cli.chat.screen import Screen
+from lca_core.frontends.cli.chat.screen import ChatScreen
 from lca_core.frontends.cli.chat.transcript import Transcript
-from lca_core.frontends.cli.place import working_directory
+from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.run import announce, earlier_journal, settings_flags
-from lca_core.frontends.cli.signals import on_ending
+from lca_core.frontends.cli.signals import on_exit_signal
 from lca_core.frontends.cli.terminal import FINISHED
 from lca_core.frontends.crashes import log_crash
 from lca_core.frontends.startup import user_variables
@@ -45,79 +44,88 @@ class ChatApp:
     def __init__(self, options: Namespace, root: Path) -> None:
         self._options = options
         self._root = root
-        self._screen = screen = Screen(self, lambda: self._session, partial(recent_prompts, root))
-        self._page, self._entry, self._status = screen.page, screen.entry, screen.status
-        self._transcript = Transcript(screen.page)
-        self._prompter = ChatPrompter(screen.entry, screen.page, self._transcript)
+        self._screen = ChatScreen(self, lambda: self._session, partial(recent_prompts, root))
+        self._scrollback = self._screen.scrollback
+        self._input = self._screen.input
+        self._status = self._screen.status
+        self._transcript = Transcript(self._scrollback)
+        self._prompter = ChatPrompter(self._input, self._scrollback, self._transcript)
         self._manager = SessionManager(variables=user_variables())
         self._session: Session
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._warm_up_task: asyncio.Task[None] | None = None
+        self._spinner_task: asyncio.Task[None] | None = None
+        self._new_chat_task: asyncio.Task[None] | None = None
         self._unsent: list[str] = []
-        self._shown = 0
-        """How much of the session's history is on the page."""
+        self._printed_event_count = 0
+        """How much of the session's history had been printed when the last turn began."""
 
     async def run(self, journal: Journal | None) -> None:
-        loop = asyncio.get_running_loop()
-        loop.set_exception_handler(self._on_fault)
-        on_ending(self.leave, interrupt=False)
-        self._page.line(f"LCA {__version__} in {self._root}", "bold")
-        self._page.say("/ for commands, @ for files, Alt-Enter for a new line, Ctrl-D to leave.", "dim")
+        asyncio.get_running_loop().set_exception_handler(self._on_loop_exception)
+        on_exit_signal(self.exit, include_interrupt=False)
+        self._scrollback.line(f"LCA {__version__} in {self._root}", "bold")
+        self._scrollback.write_wrapped("/ for commands, @ for files, Alt-Enter for a new line, Ctrl-D to leave.", "dim")
         if self._options.yes:
-            self._page.say("With --yes, edits and commands are approved without asking.", "yellow")
-        await self._open(journal)
+            self._scrollback.write_wrapped("With --yes, edits and commands are approved without asking.", "yellow")
+        await self._open_session(journal)
         try:
             with suppress(EOFError, OSError):  # The terminal has gone.
                 await self._screen.app.run_async(set_exception_handler=False)
         finally:
-            for task in self._tasks.values():
-                task.cancel()
+            for task in (self._warm_up_task, self._spinner_task, self._new_chat_task):
+                if task:
+                    task.cancel()
             await self._manager.close()
-        self._return_unsent()
-        if draft := self._entry.draft.text.strip():
-            self._page.line(f"Not sent: {draft}", "yellow")
-        self._say_how_to_go_on()
+        self._restore_unsent()
+        draft = self._input.draft.text.strip()
+        if draft:
+            self._scrollback.line(f"Not sent: {draft}", "yellow")
+        self._print_resume_hint()
         with suppress(OSError):
             self._screen.flush()
 
     def submit(self) -> None:
-        if "new" in self._tasks or not (text := self._entry.take()).strip():
+        if self._new_chat_task:
+            return
+        text = fix_surrogates(self._input.take_draft())
+        if not text.strip():
             return
         if text.strip().lower() in ("/exit", "/quit"):
-            self.leave()
+            self.exit()
             return
         if not self._session.busy:
-            self._shown = len(self._session.history())
-        self._status.waiting.append(text := fix_surrogates(text))
+            self._printed_event_count = len(self._session.history())
+        self._status.queued.append(text)
         try:
             self._session.send(text)
         except LcaError as error:
             self._show(events.Notice("error", error.message, error.hint))
             self._show(events.Unsent(text))
-            self._return_unsent()
-        else:
-            self._begin("watch", self._watch)
+            self._restore_unsent()
+            return
+        if not self._spinner_task:
+            self._spinner_task = asyncio.create_task(self._run_spinner())
 
     def interrupt(self) -> None:
         if self._session.busy:
             self._session.stop()
-        elif not self._entry.take():
-            self._page.say("Ctrl-D leaves.", "dim")
+        elif not self._input.take_draft():
+            self._scrollback.write_wrapped("Ctrl-D leaves.", "dim")
 
     def next_mode(self) -> None:
         self._session.next_mode()
 
-    def leave(self) -> None:
+    def exit(self) -> None:
         if self._screen.app.is_running and not self._screen.app.is_done:
             self._screen.app.exit()
 
-    async def _open(self, journal: Journal | None) -> None:
+    async def _open_session(self, journal: Journal | None) -> None:
         flags = settings_flags(self._options)
         self._session = self._manager.open(self._root, self._prompter, journal=journal, flags=flags)
         self._session.bus.add_listener(self._receive)
         self._status.meter = ""
         self._transcript.replay(self._session.history())
         await announce(self._session, self._options)
-        self._tasks["warm up"] = asyncio.create_task(self._warm_up())
+        self._warm_up_task = asyncio.create_task(self._warm_up())
 
     async def _warm_up(self) -> None:
         try:
@@ -125,36 +133,30 @@ class ChatApp:
         except LcaError as error:
             self._show(events.Notice("warning", error.message, error.hint))
 
-    async def _renew(self) -> None:
-        self._tasks["warm up"].cancel()
-        await self._manager.close_session(self._session)
-        self._say_how_to_go_on()
-        self._page.line("A new chat.", "bold")
+    async def _start_new_chat(self) -> None:
+        if self._warm_up_task:
+            self._warm_up_task.cancel()
         try:
-            await self._open(None)
+            await self._manager.close_session(self._session)
+            self._print_resume_hint()
+            self._scrollback.line("A new chat.", "bold")
+            await self._open_session(None)
         except LcaError as error:
             self._show(events.Notice("error", error.message, error.hint))
+        finally:
+            self._new_chat_task = None
 
-    def _begin(self, name: str, work: Callable[[], Coroutine[None, None, None]]) -> None:
-        """Unless it is under way."""
-
-        async def once() -> None:
-            try:
-                await work()
-            finally:
-                del self._tasks[name]
-
-        if name not in self._tasks:
-            self._tasks[name] = asyncio.create_task(once())
-
-    async def _watch(self) -> None:
-        self._status.since = time.monotonic()
+    async def _run_spinner(self) -> None:
+        """Keep the activity row moving for as long as a turn runs."""
+        self._status.turn_start_time = time.monotonic()
         while self._session.busy:
-            self._status.activity = self._status.activity or render.WORKING
+            if not self._status.activity:
+                self._status.activity = render.WORKING
             self._screen.redraw()
             await asyncio.sleep(_TICK_SECONDS)
+        self._spinner_task = None
         self._status.activity = ""
-        self._status.waiting.clear()
+        self._status.queued.clear()
         self._screen.redraw()
 
     def _receive(self, item: BusItem) -> None:
@@ -167,42 +169,51 @@ class ChatApp:
         status = self._status
         match event:
             case events.State():
-                status.mode, status.model = event.mode, event.model
+                status.mode = event.mode
+                status.model = event.model
             case events.Meter():
                 status.meter = event.text
-            case events.User(text) | events.Unsent(text):
-                with suppress(ValueError):
-                    status.waiting.remove(text)
-                if isinstance(event, events.Unsent):
-                    self._unsent.append(text)
-                    asyncio.get_running_loop().call_soon(self._return_unsent)
+            case events.User(text):
+                self._dequeue(text)
+            case events.Unsent(text):
+                self._dequeue(text)
+                self._unsent.append(text)
+                asyncio.get_running_loop().call_soon(self._restore_unsent)
             case events.NewChat():
-                self._begin("new", self._renew)
+                if not self._new_chat_task:
+                    self._new_chat_task = asyncio.create_task(self._start_new_chat())
             case events.Outdated():
-                self._transcript.replay(self._session.history()[self._shown :])
+                self._transcript.replay(self._session.history()[self._printed_event_count :])
             case events.TurnEnded():
-                status.activity, status.since = "", time.monotonic()
+                status.activity = ""
+                status.turn_start_time = time.monotonic()
             case _ if status.activity:
                 status.activity = render.as_activity(event) or status.activity
         self._transcript.show(event)
         self._screen.redraw()
 
-    def _return_unsent(self) -> None:
-        """Together, so that they keep their order."""
+    def _dequeue(self, text: str) -> None:
+        if text in self._status.queued:
+            self._status.queued.remove(text)
+
+    def _restore_unsent(self) -> None:
+        """Put the unsent messages back in the draft together, so that they keep their order."""
         if self._unsent:
-            self._entry.give_back("\n".join(self._unsent))
+            self._input.restore("\n".join(self._unsent))
             self._screen.menu.close()
             self._unsent.clear()
 
-    def _say_how_to_go_on(self) -> None:
+    def _print_resume_hint(self) -> None:
         if self._session.turns():
-            self._page.gap()
-            self._page.line("To go on with this chat:", "dim")
-            self._page.line(f"lca chat --session {shlex.quote(self._session.id)}")
-            self._page.gap()
+            self._scrollback.blank_line()
+            self._scrollback.line("To go on with this chat:", "dim")
+            self._scrollback.line(f"lca chat --session {shlex.quote(self._session.id)}")
+            self._scrollback.blank_line()
 
-    def _on_fault(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        if isinstance(error := context.get("exception"), LcaError):
-            self._page.say(str(error), "red")
+    def _on_loop_exception(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        error = context.get("exception")
+        if isinstance(error, LcaError):
+            self._scrollback.write_wrapped(str(error), "red")
         elif isinstance(error, Exception):
-            self._page.say(f"LCA ran into a fault of its own: {describe_error(error)}. {log_crash(error)}", "red")
+            text = f"LCA ran into a fault of its own: {describe_error(error)}. {log_crash(error)}"
+            self._scrollback.write_wrapped(text, "red")

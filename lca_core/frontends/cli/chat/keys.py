@@ -5,69 +5,77 @@ from typing import Protocol
 from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from lca_core.frontends.cli.chat.entry import Entry
-from lca_core.frontends.cli.chat.menu import Menu
+from lca_core.frontends.cli.chat.input_area import InputArea
+from lca_core.frontends.cli.chat.menu import CompletionMenu
 
 
-class Controls(Protocol):
+class KeyActions(Protocol):
+    """What a key may ask of the chat."""
+
     def submit(self) -> None: ...
 
     def interrupt(self) -> None: ...
 
     def next_mode(self) -> None: ...
 
-    def leave(self) -> None: ...
+    def exit(self) -> None: ...
 
 
-def bindings(entry: Entry, menu: Menu, controls: Controls) -> KeyBindings:
+def create_bindings(input_area: InputArea, menu: CompletionMenu, actions: KeyActions) -> KeyBindings:
     keys = KeyBindings()
-    typing = ~is_searching
-    drafting = typing & Condition(lambda: not entry.question)
-    choosing = drafting & Condition(lambda: bool(menu.items))
+    draft = input_area.draft
+    is_typing = ~is_searching
+    is_in_draft = is_typing & Condition(lambda: not input_area.question)
+    is_menu_open = is_in_draft & Condition(lambda: bool(menu.items))
+    is_input_empty = is_typing & Condition(lambda: not input_area.active_buffer.text)
 
-    @keys.add("enter", filter=typing)
-    def _(event: KeyPressEvent) -> None:
-        if entry.question:
-            entry.answer()
-        elif menu.items and menu.moved:
+    @keys.add("enter", filter=is_typing)
+    def enter(_: KeyPressEvent) -> None:
+        if input_area.question:
+            input_area.submit_answer()
+        elif menu.items and menu.has_moved:
             menu.accept()
-        elif entry.draft.document.is_cursor_at_the_end and entry.draft.text.endswith("\\"):
-            entry.draft.delete_before_cursor()
-            entry.draft.insert_text("\n")
+        elif draft.document.is_cursor_at_the_end and draft.text.endswith("\\"):
+            draft.delete_before_cursor()
+            draft.insert_text("\n")
         else:
             menu.close()
-            controls.submit()
+            actions.submit()
 
-    @keys.add("escape", "enter", filter=typing)
-    @keys.add("c-j", filter=typing)
-    def _(event: KeyPressEvent) -> None:
+    @keys.add("escape", "enter", filter=is_typing)
+    @keys.add("c-j", filter=is_typing)
+    def new_line(event: KeyPressEvent) -> None:
         event.current_buffer.insert_text("\n")
 
-    @keys.add("up", filter=drafting)
-    @keys.add("c-p", filter=drafting)
-    def _(event: KeyPressEvent) -> None:
+    @keys.add("up", filter=is_in_draft)
+    @keys.add("c-p", filter=is_in_draft)
+    def up(_: KeyPressEvent) -> None:
         if menu.items:
             menu.move(-1)
         else:
-            entry.draft.auto_up()
+            draft.auto_up()
             menu.close()
 
-    @keys.add("down", filter=drafting)
-    @keys.add("c-n", filter=drafting)
-    def _(event: KeyPressEvent) -> None:
+    @keys.add("down", filter=is_in_draft)
+    @keys.add("c-n", filter=is_in_draft)
+    def down(_: KeyPressEvent) -> None:
         if menu.items:
             menu.move(1)
         else:
-            entry.draft.auto_down()
+            draft.auto_down()
             menu.close()
 
-    keys.add("tab", filter=drafting)(lambda _: menu.accept())
-    keys.add("escape", filter=choosing)(lambda _: menu.close())
-    keys.add("s-tab", filter=drafting)(lambda _: menu.move(-1) if menu.items else controls.next_mode())
-    keys.add("c-c", filter=typing)(lambda _: controls.interrupt())
-    keys.add("<sigint>")(lambda _: controls.interrupt())
-    keys.add("c-d", filter=typing & Condition(lambda: not (entry.reply if entry.question else entry.draft).text))(
-        lambda _: controls.leave()
-    )
+    @keys.add("s-tab", filter=is_in_draft)
+    def shift_tab(_: KeyPressEvent) -> None:
+        if menu.items:
+            menu.move(-1)
+        else:
+            actions.next_mode()
+
+    keys.add("tab", filter=is_in_draft)(lambda _: menu.accept())
+    keys.add("escape", filter=is_menu_open)(lambda _: menu.close())
+    keys.add("c-c", filter=is_typing)(lambda _: actions.interrupt())
+    keys.add("<sigint>")(lambda _: actions.interrupt())
+    keys.add("c-d", filter=is_input_empty)(lambda _: actions.exit())
     keys.add("c-z")(lambda event: event.app.suspend_to_background())
     return keys

@@ -122,7 +122,8 @@ class Markdown:
             return [line]
         if _HORIZONTAL_RULE.fullmatch(line):
             return [self._text_to_ansi(Text.styled("─" * min(self._width(), _MAX_RULE_WIDTH), "dim"))]
-        if self._coloured and (heading := _HEADING.match(line)):
+        heading = _HEADING.match(line)
+        if heading and self._coloured:
             title = self._parse_inline(heading["title"])
             title.stylize("bold underline" if len(heading["level"]) <= _MAX_UNDERLINED_HEADING_LEVEL else "bold")
             return self._wrap(title)
@@ -130,7 +131,8 @@ class Markdown:
         assert prefix  # Every part of the pattern is optional.
         quote_bars = "│ " * prefix["quotes"].count(">")
         first_prefix = quote_bars + prefix["indent"]
-        if marker := prefix["marker"]:
+        marker = prefix["marker"]
+        if marker:
             first_prefix += "• " if len(marker) == 1 else f"{marker} "
         text = self._parse_inline(line[prefix.end() :])
         return self._wrap(text, first_prefix, quote_bars.ljust(len(first_prefix)))

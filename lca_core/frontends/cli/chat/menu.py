@@ -3,8 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from prompt_toolkit.buffer import Buffer
 
@@ -13,112 +12,147 @@ from lca_core.commands.skills import Skill
 from lca_core.protocol.errors import LcaError
 from lca_core.session.session import Session
 
-_COMMAND = re.compile(r"/([^\s/]*)(?: +(\S*))?")
-_LISTING_POLL_SECONDS = 0.2
+_COMMAND_LINE = re.compile(r"/(?P<name>[^\s/]*)(?: +(?P<argument>\S*))?")
+_RETRY_SECONDS = 0.2
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class MenuItem:
     label: str
     text: str
-    about: str = ""
+    """What accepting the item inserts."""
+    description: str = ""
 
 
-class Menu:
-    def __init__(self, buffer: Buffer, session: Callable[[], Session], on_change: Callable[[], None]) -> None:
+@dataclass(frozen=True, slots=True)
+class _MenuMatches:
+    typed: str = ""
+    """The text before the cursor that an item replaces."""
+    items: list[MenuItem] = field(default_factory=list)
+    is_partial: bool = False
+    """Asking again may give more."""
+
+
+class CompletionMenu:
+    def __init__(self, buffer: Buffer, get_session: Callable[[], Session], on_change: Callable[[], None]) -> None:
         self._buffer = buffer
-        self._session = session
+        self._get_session = get_session
         self._on_change = on_change
         self._search: asyncio.Task[None] | None = None
         self._skills: list[Skill] = []
-        self._typed = ""
-        self._line: str | None = None
-        """What stood before the cursor when the items were found."""
-        self._items: list[Item] = []
+        self._matches = _MenuMatches()
+        self._matched_line: str | None = None
+        """What stood before the cursor when the matches were found."""
         self._accept_when_found = False
         self._usage = ""
-        self.chosen = 0
-        self.moved = False
+        self.selected = 0
+        self.has_moved = False
         """The user has gone to an item, so Enter is meant for it."""
 
     @property
-    def items(self) -> list[Item]:
-        return self._items if self._is_current() or self._is_searching() else []
+    def items(self) -> list[MenuItem]:
+        return self._matches.items if self._is_visible() else []
 
     @property
     def usage(self) -> str:
-        """Of the command that is being typed."""
-        return self._usage if self._is_current() or self._is_searching() else ""
+        """The usage line of the command that is being typed."""
+        return self._usage if self._is_visible() else ""
 
     def refresh(self) -> None:
-        if self._search:
-            self._search.cancel()
-        self._line, self.chosen, self.moved, self._accept_when_found = None, 0, False, False
-        self._search = asyncio.create_task(self._find())
+        self.close()
+        self.selected = 0
+        self._accept_when_found = False
+        self._search = asyncio.create_task(self._update_matches())
 
     def close(self) -> None:
         if self._search:
             self._search.cancel()
-        self._search, self._line, self.moved = None, None, False
+        self._search = None
+        self._matched_line = None
+        self.has_moved = False
 
     def move(self, step: int) -> None:
-        self.chosen, self.moved = (self.chosen + step) % len(self._items), True
+        self.selected = (self.selected + step) % len(self._matches.items)
+        self.has_moved = True
 
     def accept(self) -> None:
+        """Insert the selected item, or the first one as soon as it is found."""
         if not self._is_current():
             self.refresh()
-        if self._is_current() and self._items:
-            text = self._items[self.chosen].text
-            self._buffer.delete_before_cursor(len(self._typed))
+        if self._is_current() and self._matches.items:
+            text = self._matches.items[self.selected].text
+            self._buffer.delete_before_cursor(len(self._matches.typed))
             self._buffer.insert_text(text)
         else:
             self._accept_when_found = True
 
     def _is_current(self) -> bool:
-        return self._line == self._buffer.document.text_before_cursor
+        return self._matched_line == self._buffer.document.text_before_cursor
 
-    def _is_searching(self) -> bool:
-        return bool(self._search and not self._search.done())
+    def _is_visible(self) -> bool:
+        is_searching = self._search is not None and not self._search.done()
+        return self._is_current() or is_searching
 
-    async def _find(self) -> None:
-        line, partial = self._buffer.document.text_before_cursor, True
-        while partial:
-            typed, items, partial = "", list[Item](), False
-            with suppress(LcaError):  # Sending says what is wrong with the settings.
-                typed, items, partial = await self._candidates(line)
-            if not self.moved:
-                self._line, self._typed, self._items = line, typed, items
+    async def _update_matches(self) -> None:
+        line = self._buffer.document.text_before_cursor
+        while True:
+            try:
+                matches = await self._find_matches(line)
+            except LcaError:  # Sending says what is wrong with the settings.
+                matches = _MenuMatches()
+            if not self.has_moved:
+                self._matched_line = line
+                self._matches = matches
             self._on_change()
-            if self._accept_when_found and items and self._is_current():
-                return self.accept()
-            await asyncio.sleep(_LISTING_POLL_SECONDS * partial)
-        return None
+            if self._accept_when_found and matches.items and self._is_current():
+                self.accept()
+                return
+            if not matches.is_partial:
+                return
+            await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _candidates(self, line: str) -> tuple[str, list[Item], bool]:
-        """The end of `line` that they replace, the items, and whether more may come."""
-        session = self._session()
+    async def _find_matches(self, line: str) -> _MenuMatches:
+        session = self._get_session()
         if line == "/" or (line.startswith("/") and not self._skills):
-            listed = await asyncio.to_thread(session.list_commands)
-            self._skills = [skill for skill in listed if skill.needs != "a selection"]
-        known = (skill for skill in self._skills if line.startswith(f"/{skill.name} "))
-        self._usage = next((_usage(skill) for skill in known), "")
-        name, word = found.groups() if (found := _COMMAND.fullmatch(line)) else ("", "")
-        if word is None:
-            skills = [skill for skill in self._skills if name.casefold() in skill.name.casefold()]
-            skills.sort(key=lambda skill: (skill.name != name, not skill.name.casefold().startswith(name.casefold())))
-            return line, [Item(_usage(s), f"/{s.name} ", s.problem or s.description) for s in skills], False
-        if name == "mode":
-            modes = (mode for mode in MODES.values() if mode.name.startswith(word) and mode.name != word)
-            return word, [Item(mode.name, mode.name, mode.description) for mode in modes], False
-        if name == "model":
-            models = await session.model_choices(ask_servers=False)
-            return word, [Item(model, model) for model in models if word in model and word != model], False
-        if "@" not in (last := line.rpartition("\n")[2]):
-            return "", [], False
-        session.reload_settings()
-        done = await session.completer.complete(last)
-        return done.typed, [Item(each.label, each.text, each.detail) for each in done.candidates], done.partial
+            skills = await asyncio.to_thread(session.list_commands)
+            self._skills = [skill for skill in skills if skill.needs != "a selection"]
+        usages = (_format_usage(skill) for skill in self._skills if line.startswith(f"/{skill.name} "))
+        self._usage = next(usages, "")
+        command = _COMMAND_LINE.fullmatch(line)
+        if command and command["argument"] is None:
+            return _MenuMatches(line, _match_skills(self._skills, command["name"]))
+        if command and command["name"] == "mode":
+            return _match_modes(command["argument"])
+        if command and command["name"] == "model":
+            return await _match_models(session, command["argument"])
+        return await _match_references(session, line.rpartition("\n")[2])
 
 
-def _usage(skill: Skill) -> str:
+def _match_skills(skills: list[Skill], name: str) -> list[MenuItem]:
+    """List the exact match, then the skills that begin with `name`, then those that contain it."""
+    matching = [skill for skill in skills if name.casefold() in skill.name.casefold()]
+    matching.sort(key=lambda skill: (skill.name != name, not skill.name.casefold().startswith(name.casefold())))
+    return [MenuItem(_format_usage(skill), f"/{skill.name} ", skill.problem or skill.description) for skill in matching]
+
+
+def _match_modes(typed: str) -> _MenuMatches:
+    modes = [mode for mode in MODES.values() if mode.name.startswith(typed) and mode.name != typed]
+    return _MenuMatches(typed, [MenuItem(mode.name, mode.name, mode.description) for mode in modes])
+
+
+async def _match_models(session: Session, typed: str) -> _MenuMatches:
+    models = await session.model_choices(ask_servers=False)
+    return _MenuMatches(typed, [MenuItem(model, model) for model in models if typed in model and typed != model])
+
+
+async def _match_references(session: Session, line: str) -> _MenuMatches:
+    if "@" not in line:
+        return _MenuMatches()
+    session.reload_settings()
+    completion = await session.completer.complete(line)
+    items = [MenuItem(candidate.label, candidate.text, candidate.detail) for candidate in completion.candidates]
+    return _MenuMatches(completion.typed, items, completion.partial)
+
+
+def _format_usage(skill: Skill) -> str:
     return f"/{skill.name} {skill.usage}".strip()

@@ -11,8 +11,8 @@ from lca_core.index.indexes import Indexes
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import fix_surrogates
 
-_MOST_FILES = 40
-_PATIENCE = 0.5
+_MAX_FILES = 40
+_QUICK_ANSWER_SECONDS = 0.5
 
 
 class SearchMethods:
@@ -21,37 +21,38 @@ class SearchMethods:
         self._variables = variables
         self._channel = channel
         self._activities: dict[Path, str] = {}
-        self._warned: set[tuple[Path, str]] = set()
+        self._reported_warnings: set[tuple[Path, str]] = set()
 
-    async def search(self, query: str, root: str, settings: Json, patient: bool = False) -> Json:
-        """Without a query it only starts the index."""
+    async def search(self, query: str, root: str, settings: Json, wait: bool = False) -> Json:
+        """Search the project. With `wait`, let the index be built first. Without a query, only start the index."""
         codebase = self._codebase(root, settings)
         if not query:
             codebase.start()
             return {}
-        results = await codebase.search(fix_surrogates(query), _MOST_FILES, None if patient else _PATIENCE)
-        # Every file's best comes before any file's second best.
-        spans = sorted(
-            (later, rank, hit.path, span)
-            for rank, hit in enumerate(results.hits)
-            for later, span in enumerate(hit.spans)
-        )
-        hits = [{"path": path, **span._asdict()} for _, _, path, span in spans]
+        results = await codebase.search(fix_surrogates(query), _MAX_FILES, None if wait else _QUICK_ANSWER_SECONDS)
+        ranked = []
+        for hit in results.hits:
+            for rank_in_file, span in enumerate(hit.spans):
+                ranked.append((rank_in_file, {"path": hit.path, **span._asdict()}))
+        ranked.sort(key=lambda pair: pair[0])  # Every file's best comes before any file's second best.
+        hits = [hit for _, hit in ranked]
         return {"root": str(codebase.guard.root), "hits": hits, "notes": results.notes, "early": results.early}
 
-    async def index(self, afresh: bool, root: str, settings: Json) -> Json:
+    async def build_index(self, rebuild: bool, root: str, settings: Json) -> Json:
         codebase = self._codebase(root, settings)
-        summary = await codebase.build(afresh)
+        summary = await codebase.build(rebuild)
         return {"summary": summary, "warnings": codebase.warnings}
 
     def _codebase(self, root: str, settings: Json) -> Codebase:
-        real = Path(os.path.realpath(root))
-        return self.indexes.get(real, layers.load(real, editor=settings or {}, variables=self._variables).providers)
+        project = Path(os.path.realpath(root))
+        loaded = layers.load(project, editor=settings or {}, variables=self._variables)
+        return self.indexes.get(project, loaded.providers)
 
     def _report_progress(self, codebase: Codebase) -> None:
-        root, activity = codebase.guard.root, codebase.activity
-        warnings = [warning for warning in codebase.warnings if (root, warning) not in self._warned]
-        self._warned.update((root, warning) for warning in warnings)
+        root = codebase.guard.root
+        activity = codebase.activity
+        warnings = [warning for warning in codebase.warnings if (root, warning) not in self._reported_warnings]
+        self._reported_warnings.update((root, warning) for warning in warnings)
         if warnings or activity != self._activities.get(root, ""):
             self._activities[root] = activity
             self._channel.post({"kind": "indexing", "root": str(root), "activity": activity, "warnings": warnings})

@@ -1,9 +1,9 @@
-"""What Lua asks for ghost text. A failure is part of the answer, since Lua tells it only once."""
+"""What Lua asks for ghost text. A failure is part of the answer, since Lua reports it only once."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from lca_core.completion.completer import CodeCompleter
 from lca_core.completion.excerpt import CursorContext
@@ -27,37 +27,44 @@ class GhostTarget(TypedDict):
     """The user has switched ghost text on by hand."""
 
 
+class _GhostProject(NamedTuple):
+    config: LiveSettings
+    completer: CodeCompleter
+
+
 class GhostMethods:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
-        self._projects: dict[str, tuple[LiveSettings, CodeCompleter]] = {}
-        self._asking: asyncio.Task[Json] | None = None
+        self._projects: dict[str, _GhostProject] = {}
+        """The one that was used last comes last."""
+        self._suggestion_task: asyncio.Task[Json] | None = None
 
-    async def prepare(self, where: GhostTarget, afresh: bool = False) -> Json:
+    async def prepare(self, where: GhostTarget, retry: bool = False) -> Json:
+        """Load the model. With `retry`, try it even if it has just failed."""
+
         async def work(completer: CodeCompleter, providers: Providers) -> Json:
-            if afresh:
+            if retry:
                 completer.forget_failure()
             return {"model": await completer.prepare(where["path"], providers)}
 
-        return await _outcome(asyncio.create_task(self._answer(where, work)))
+        return await _result_unless_cancelled(asyncio.create_task(self._answer(where, work)))
 
     async def suggest(self, where: GhostTarget, before: str, after: str, line: int) -> Json:
         async def work(completer: CodeCompleter, providers: Providers) -> Json:
             return {"text": await completer.suggest(CursorContext(where["path"], before, after, line), providers)}
 
         await self.cancel()
-        self._asking = asyncio.create_task(self._answer(where, work))
-        return await _outcome(self._asking)
+        self._suggestion_task = asyncio.create_task(self._answer(where, work))
+        return await _result_unless_cancelled(self._suggestion_task)
 
     async def cancel(self) -> None:
-        # A second cancellation would interrupt the closing of the connection.
-        asking, self._asking = self._asking, None
-        if asking:
-            asking.cancel()
+        if self._suggestion_task:
+            self._suggestion_task.cancel()
+            self._suggestion_task = None  # A second cancellation would interrupt the closing of the connection.
 
     async def _answer(self, where: GhostTarget, work: Callable[[CodeCompleter, Providers], Awaitable[Json]]) -> Json:
         try:
-            config, completer = await self._project(where["root"])
+            config, completer = await self._get_project(where["root"])
             config.editor_layer = where["settings"] or {}
             config.load()
             if not (where.get("forced") or config.settings.autocomplete.enabled):
@@ -72,18 +79,19 @@ class GhostMethods:
             hint = "See :Lca log." if is_chat_hint else error.hint
             return {"problem": fix_surrogates(f"{error.message} {hint}".strip())}
 
-    async def _project(self, root: str) -> tuple[LiveSettings, CodeCompleter]:
+    async def _get_project(self, root: str) -> _GhostProject:
         project = self._projects.pop(root, None)
         if not project:
             guard = PathGuard(Path(root))
-            project = (LiveSettings(guard.root, self._variables), CodeCompleter(guard, Redactor()))
+            project = _GhostProject(LiveSettings(guard.root, self._variables), CodeCompleter(guard, Redactor()))
         self._projects[root] = project
         if len(self._projects) > _MAX_PROJECTS:
-            await self._projects.pop(next(iter(self._projects)))[1].close()
+            oldest_root = next(iter(self._projects))
+            await self._projects.pop(oldest_root).completer.close()
         return project
 
 
-async def _outcome(task: asyncio.Task[Json]) -> Json:
-    """A request that was cancelled is answered too, with nothing."""
+async def _result_unless_cancelled(task: asyncio.Task[Json]) -> Json:
+    """Wait for a task. One that was cancelled gives an empty answer, since Lua waits for a reply."""
     await asyncio.wait([task])
     return {} if task.cancelled() else task.result()

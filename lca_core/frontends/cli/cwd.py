@@ -1,4 +1,4 @@
-"""Where a subcommand works."""
+"""The folder in which a subcommand works."""
 
 from pathlib import Path
 
