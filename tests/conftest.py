@@ -1,17 +1,20 @@
 """The fixtures that tests share: a scripted model, a scratch home and project, and a real Neovim."""
 
+import os
 import signal
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.editor import Editor
+from tests.support.fork_server import fork_server
 from tests.support.model_server import ModelServer
 from tests.support.releases import NEOVIMS
 from tests.support.rig import Rig
-from tests.tools.mcp.chat import Chat
+from tests.support.session import Chat
 
 # A shell's background job ignores SIGINT, and the product would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -20,6 +23,28 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=300, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Through this variable, pytest-xdist's workers share the fork server of the main process.
+FORKING_PYTHON = "LCA_TEST_FORKING_PYTHON"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--each-neovim", action="store_true", help="run every Neovim test on each supported release")
+    parser.addoption("--real-starts", action="store_true", help="start every LCA process afresh, with no fork server")
+
+
+def pytest_configure(config):
+    if FORKING_PYTHON not in os.environ:
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        os.environ[FORKING_PYTHON] = stack.enter_context(fork_server())
+
+
+def pytest_generate_tests(metafunc):
+    on_each = metafunc.config.getoption("--each-neovim") or metafunc.definition.get_closest_marker("each_neovim")
+    if on_each and "nvim_program" in metafunc.fixturenames:
+        releases = [Path(program).parent.parent.name or program for program in NEOVIMS]
+        metafunc.parametrize("nvim_program", NEOVIMS, ids=releases)
 
 
 @pytest.fixture
@@ -38,10 +63,12 @@ def other():
 
 
 @pytest.fixture
-def rig(model):
+def rig(request, model):
+    real_start = request.config.getoption("--real-starts") or request.node.get_closest_marker("real_start")
+    forking_python = None if real_start else os.environ[FORKING_PYTHON]
     # Not under /tmp: a sandbox gives commands a private /tmp, which would hide what tests look for.
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="lca-test-") as base:
-        yield Rig(Path(base), model)
+        yield Rig(Path(base), model, forking_python)
 
 
 @pytest.fixture(params=["openai", "anthropic"])
@@ -49,9 +76,10 @@ def either_provider(request, rig):
     rig.use(request.param)
 
 
-@pytest.fixture(params=NEOVIMS, ids=lambda program: Path(program).parent.parent.name or program)
-def nvim_program(request):
-    return request.param
+@pytest.fixture
+def nvim_program():
+    """The newest Neovim. A test with the mark `each_neovim` runs on the older ones too."""
+    return NEOVIMS[-1]
 
 
 @pytest.fixture

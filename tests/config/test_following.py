@@ -8,9 +8,10 @@ import pytest
 from lca_core.config import keys, layers, trust
 from lca_core.disk import has_reliable_timestamps
 from lca_core.protocol.editor import Decision
+from tests.support.mcp import local
 from tests.support.model_server import call
 from tests.support.servers import entry
-from tests.tools.mcp.chat import eventually, local
+from tests.support.session import eventually
 
 
 @pytest.fixture(autouse=True)

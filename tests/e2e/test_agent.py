@@ -19,6 +19,7 @@ MUTATING = {"write_file", "replace_in_file", "delete_file", "execute_command"}
 
 
 @pytest.mark.usefixtures("either_provider")
+@pytest.mark.real_start
 def test_plans_edits_runs_and_validates(rig):
     calc = rig.write("calc.py", BUGGY)
     check = call("execute_command", command="grep -q 'a + b' calc.py && echo ok-$((6*7)) || echo bad-$((6*7))")

@@ -1,9 +1,9 @@
 """A hung MCP server, as the user sees it. tests/mcp has the server's own life."""
 
 from tests.faults.fronts import LONG, neovim_first, opened
+from tests.support.mcp import local
 from tests.support.model_server import call
 from tests.support.rig import alive, until
-from tests.tools.mcp.chat import local
 
 
 @neovim_first

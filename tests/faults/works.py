@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from tests.support.mcp import local
 from tests.support.model_server import Turn, call
 from tests.support.teams import play
-from tests.tools.mcp.chat import local
 
 OLD = {"a.txt": "a\n", "b.txt": "b\n", "big.txt": "old\n" + "line\n" * 20_000, "gone.txt": "gone\n"}
 OLD |= {f"folder/{name}.txt": name for name in "xyz"}

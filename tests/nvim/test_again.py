@@ -1,5 +1,7 @@
 """Earlier messages: recalling, retrying, amending and exporting them."""
 
+import pytest
+
 from tests.support.chat import ask, draft, idle, see, told, transcript
 from tests.support.model_server import say
 from tests.support.rig import BUGGY, FIX, until
@@ -10,6 +12,7 @@ def drafted(nvim, keys, text):
     until(lambda: draft(nvim) == text, f"the input holds {text!r}")
 
 
+@pytest.mark.each_neovim
 def test_history_keeps_the_draft_and_every_edit(rig, nvim):
     for text in ("one", "two", "two"):
         ask(rig, nvim, say("ok"), text=text)

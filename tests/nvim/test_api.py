@@ -15,6 +15,7 @@ end })
 """
 
 
+@pytest.mark.each_neovim
 def test_the_status_line_and_the_autocommands_follow_a_turn(rig, nvim):
     rig.write("calc.py", BUGGY)
     rig.configure(model="50%{1+1}")
@@ -52,6 +53,7 @@ def test_the_status_line_and_the_autocommands_follow_a_turn(rig, nvim):
     }
 
 
+@pytest.mark.each_neovim
 def test_a_failure_that_the_chat_shows_is_no_error_message_which_would_pause_neovim(rig, nvim):
     rig.model.script(error(400, "first"), error(400, "second"))
     nvim.type(":LcaChat<CR>Go<CR>")

@@ -19,6 +19,7 @@ def test_the_agent_sees_unsaved_text_and_an_edit_keeps_it(rig, nvim):
     assert "typed, not saved" in calc.read_text()
 
 
+@pytest.mark.each_neovim
 def test_an_edit_is_one_undo_step_keeps_the_cursor_and_leaves_the_buffer_saved(rig, nvim):
     lines = [f"line {n}" for n in range(30)]
     path = rig.write("a.txt", "\n".join(lines) + "\n")

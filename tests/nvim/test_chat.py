@@ -7,7 +7,6 @@ import pytest
 
 from tests.support.chat import ask, draft, go_on, idle, shown, talk_forever, transcript
 from tests.support.model_server import DONE, Raw, call, delta, error, say
-from tests.support.releases import A_PROVIDER_EACH, ONE_RELEASE
 from tests.support.rig import BUGGY, FIX, alive, until
 
 
@@ -22,6 +21,7 @@ def test_text_streams_and_stop_ends_the_turn(rig, nvim):
     until(lambda: nvim.shows("second answer"), "the next turn runs", seconds=10)
 
 
+@pytest.mark.each_neovim
 def test_finished_blocks_are_highlighted_while_the_answer_streams(rig, nvim):
     text = 'Humdrum and **weighty** words.\n\n```lua\nlocal gadget = "quoted"\n```\n\nAnd next'
     rig.model.script(Raw([delta(content=text), 60.0, delta("stop"), DONE]))
@@ -34,7 +34,6 @@ def test_finished_blocks_are_highlighted_while_the_answer_streams(rig, nvim):
     until(lambda: differ("gadget", "quoted"), "the code is highlighted as Lua")
 
 
-@ONE_RELEASE
 def test_settings_are_read_for_each_request(rig, nvim):
     rig.model.script(say("one done"), say("two done"))
     nvim.command("LcaChat One")
@@ -45,6 +44,7 @@ def test_settings_are_read_for_each_request(rig, nvim):
     assert rig.model.requests[-1].body["model"] == "another"
 
 
+@pytest.mark.each_neovim
 def test_a_language_without_a_parser_is_highlighted_across_a_long_fence(rig, nvim):
     code = 'gadget = 1\n"""' + "\nfiller" * 25 + '\ninside\n"""\nreturn widget'
     ask(rig, nvim, say(f"```py\n{code}\n```"))
@@ -56,6 +56,7 @@ def plan(*statuses):
     return call("update_plan", steps=[{"text": f"Step {n}", "status": status} for n, status in enumerate(statuses)])
 
 
+@pytest.mark.each_neovim
 def test_a_whole_turn_reads_as_cards_and_a_saved_one_reads_the_same(rig, nvim):
     rig.configure(autoApprove=True)
     rig.write("calc.py", BUGGY)
@@ -104,7 +105,6 @@ def test_a_command_shows_live_output_and_stop_ends_it(rig, nvim):
     assert "live-42" in rig.model.requests[-1].results[0] and "Task Completed" not in transcript(nvim)
 
 
-@A_PROVIDER_EACH
 def test_a_message_typed_during_a_turn_waits_for_the_next_step(rig, nvim, either_provider):
     typed = threading.Event()
     rig.model.script(lambda _: typed.wait(20) and call("list_files"))

@@ -4,7 +4,6 @@ import pytest
 
 from tests.support.chat import ask, draft, idle, options, see, shown, told, transcript
 from tests.support.model_server import Raw, say
-from tests.support.releases import ONE_RELEASE
 from tests.support.review import step, write
 from tests.support.rig import until
 
@@ -18,6 +17,7 @@ def pending(nvim):
 @pytest.mark.parametrize(
     "reply", ["x = 2\n", "def b():\n    x = 2\n    return x\n"], ids=["dedented", "with neighbours"]
 )
+@pytest.mark.each_neovim
 def test_edit_rewrites_just_the_selection_even_under_auto_approval(rig, nvim, reply):
     rig.configure(autoApprove=True)
     path = rig.write("a.py", CODE)
@@ -82,7 +82,6 @@ def test_the_key_cycles_the_modes_and_new_begins_afresh(rig, nvim):
     assert "quinces" not in rig.model.requests[-1].text
 
 
-@ONE_RELEASE
 def test_a_command_that_cannot_run_goes_back_to_the_input(rig, nvim):
     ask(rig, nvim, text="/write ../far.txt my long prompt")
     assert draft(nvim) == "/write ../far.txt my long prompt" and "outside the project" in transcript(nvim)

@@ -51,6 +51,7 @@ class Contract:
         idle(nvim)
         assert text in rig.model.requests[-1].text and draft(nvim) == ""
 
+    @pytest.mark.each_neovim
     def test_a_kind_leads_to_its_files(self, rig, nvim):
         self.begin(nvim)
         self.offered(nvim, "Voilà @", "@Files(")
@@ -65,6 +66,7 @@ class Contract:
         self.take(nvim, "Voilà @Files(src/my notes.txt) and @src/calc.py @TestFor(add_up) ")
         self.sent(rig, nvim, "noted words")
 
+    @pytest.mark.each_neovim
     def test_enter_finishes_a_command_and_sends_what_is_complete(self, rig, nvim):
         self.begin(nvim)
         self.offered(nvim, "/boun", "/bounds ")

@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from tests.support.rig import until
 
 # The name says how it behaves. Each finds an error in a line with "bad", and a warning in every other.
@@ -179,6 +181,7 @@ def test_a_real_server_and_a_file_that_is_not_open(rig, nvim):
     nvim.lua("for _, client in ipairs(vim.lsp.get_clients()) do client:stop(true) end")
 
 
+@pytest.mark.each_neovim
 def test_push_and_pull_follow_edits_and_leave_someone_who_is_typing_alone(rig, nvim):
     path = rig.write("a.c", "fine\nbad\n// vim: set shiftwidth=7:\n")
     nvim.lua(SERVERS, {"twice": ["c"], "pull": ["c"]})

@@ -39,6 +39,7 @@ def killed(rig, program):
         editor.process.wait()
 
 
+@pytest.mark.each_neovim
 def test_a_crash_loses_neither_the_draft_nor_a_queued_message(rig, nvim, nvim_program):
     rig.model.script(Raw([delta(content="Thinking"), 60.0]))
     with killed(rig, nvim_program) as first:

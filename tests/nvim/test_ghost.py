@@ -100,6 +100,7 @@ def test_no_python_starts_until_a_layer_that_counts_names_the_option(rig, nvim):
     holds(nvim, "x =     ")
 
 
+@pytest.mark.each_neovim
 def test_typing_along_and_accepting_by_word_line_and_all(rig, nvim, calc):
     rig.model.script(say(f"```python\ndef add(a, b):\n    {BODY}\n    # é\tend\n```"))
     nvim.type("o")
@@ -177,6 +178,7 @@ def test_a_stale_request_is_hung_up_on_and_never_shown(rig, nvim, calc):
     assert not any("stale" in drawn for _, drawn in nvim.frames)
 
 
+@pytest.mark.each_neovim
 def test_it_gives_way_to_menus(rig, nvim, calc):
     rig.model.default = say("ghostly")
     nvim.command("set completeopt=menuone,noselect")

@@ -8,11 +8,11 @@ import pytest
 from tests.support.chat import ask, draft, host_pid, propose, shown, transcript
 from tests.support.editor import Editor
 from tests.support.model_server import call, say
-from tests.support.releases import ONE_RELEASE
 from tests.support.rig import BUGGY, alive, until
 
+pytestmark = pytest.mark.real_start
 
-@ONE_RELEASE
+
 def test_project_files_cannot_shadow_the_hosts_imports(rig, nvim):
     for name in ("json", "httpx", "pynvim", "lca_core"):
         rig.write(f"{name}.py", "open('shadowed', 'w')")
@@ -27,6 +27,7 @@ def test_nothing_is_loaded_before_first_use(nvim):
     assert host_pid(nvim) is None
 
 
+@pytest.mark.each_neovim
 def test_a_dead_host_restarts_and_the_conversation_goes_on(rig, nvim):
     calc = rig.write("calc.py", BUGGY)
     ask(rig, nvim, say("quince"))
@@ -71,6 +72,7 @@ def test_a_python_that_does_not_work_is_named_and_the_message_kept(rig, nvim, py
     assert "All done." in transcript(nvim)
 
 
+@pytest.mark.each_neovim
 def test_checkhealth_reports_the_settings(rig, nvim):
     rig.configure(maxTokenz=1)
     nvim.command("checkhealth lca")

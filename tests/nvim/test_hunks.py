@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.chat import ask, decide, idle, shown, transcript
 from tests.support.model_server import Turn, say
 from tests.support.review import THREE_HUNKS, edit, press, step, text, write
@@ -10,6 +12,7 @@ from tests.support.rig import until
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
 
+@pytest.mark.each_neovim
 def test_hunks_are_accepted_rejected_and_edited_and_the_model_is_told_what_landed(rig, nvim):
     def stored(content):
         return content.rstrip().replace("\n", "\r\n").encode("latin-1")

@@ -23,6 +23,7 @@ def presses(nvim):
 
 
 @pytest.mark.parametrize("place", [("", "i"), ("<Esc>", "n"), ("<Esc><Tab>", "n", "lca")], ids=str)
+@pytest.mark.each_neovim
 def test_it_stops_the_turn(rig, nvim, place):
     for press in lambda: nvim.type("<C-c>"), nvim.interrupt:
         hung_up, asked = talk_forever(rig), len(rig.model.requests)

@@ -42,6 +42,7 @@ def test_a_chat_at_the_side_follows_the_screen(nvim):
     resized(200, [119, 80])
 
 
+@pytest.mark.each_neovim
 def test_a_float_follows_the_screen_and_gives_way_to_a_file(rig, nvim):
     options(nvim, layout="float", size=0.5)
     nvim.type(":LcaChat<CR>kept<Esc>")

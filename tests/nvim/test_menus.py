@@ -2,10 +2,11 @@
 
 import json
 
+import pytest
+
 from tests.support.chat import ask, draft, shown, transcript
 from tests.support.editor import PLUGIN
 from tests.support.model_server import MODEL, call, say
-from tests.support.releases import ONE_RELEASE
 from tests.support.rig import until
 
 
@@ -17,6 +18,7 @@ def titles(rig):
     return [session["title"] for session in json.loads(rig.lca("sessions", "--json").stdout)]
 
 
+@pytest.mark.each_neovim
 def test_the_guide_sets_up_a_server_and_sends_the_waiting_message(rig, nvim):
     rig.setup.write_text('{\n  // my note\n  "temperature": 0.7,\n}')
     nvim.command("LcaChat My words")
@@ -73,7 +75,6 @@ def test_another_projects_session_is_listed_on_request_and_goes_on_there(rig, nv
     assert rig.model.requests[-1].results == ["theirs.txt"]
 
 
-@ONE_RELEASE
 def test_a_turn_added_by_another_process_is_taken_in(rig, nvim):
     ask(rig, nvim)
     rig.turn(say("from the terminal"), flags=("--continue",))

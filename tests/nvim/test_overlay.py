@@ -24,6 +24,7 @@ def path(rig, nvim):
     return path
 
 
+@pytest.mark.each_neovim
 def test_it_is_drawn_never_saved_and_leaves_no_trace(rig, nvim, path):
     nvim.command("nnoremap <buffer> gd :echo 'mine'<CR>")
     press(nvim, "Ax<Esc>uAy<Esc>u")

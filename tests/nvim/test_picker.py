@@ -166,6 +166,7 @@ class Contract(LiveContract):
         nvim.type("a")
         see(nvim, "> bna")
 
+    @pytest.mark.each_neovim
     def test_ties_keep_the_given_order(self, nvim):
         nvim.lua("pick({ items = items('other', 'note z', 'note a', 'note m') })")
         nvim.type("note")
@@ -364,6 +365,7 @@ class TestBuiltin(Contract):
         calls(nvim)
         assert census(nvim) == before
 
+    @pytest.mark.each_neovim
     def test_a_query_is_not_an_unsaved_change(self, nvim):
         nvim.lua("pick()")
         nvim.type("ban")
@@ -459,6 +461,7 @@ class TestInput:
         assert calls(nvim) == ["name:one twos"]
 
     @pytest.mark.parametrize(("keys", "answer"), [("<CR>", "QQQZZZ"), ("<Esc>", "nil"), ("<C-\\><C-n>", "nil")])
+    @pytest.mark.each_neovim
     def test_a_secret_leaves_no_trace(self, nvim, rig, keys, answer):
         nvim.lua("picker.input({ title = 'Key', secret = true }, record('key'))")
         nvim.type("QQQ")

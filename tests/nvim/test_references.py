@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from tests.nvim.test_completion import drafted, see
 from tests.support.chat import ask, idle, shown
 from tests.support.rig import until
@@ -55,6 +57,7 @@ def test_the_selection_unsaved_text_help_and_a_failure(rig, nvim):
     assert len(rig.model.requests) == 1
 
 
+@pytest.mark.each_neovim
 def test_the_terminal_with_a_secret_across_its_rows(rig, nvim):
     rig.write("out", f"first\n{'. ' * 20}{TOKEN} done\nlast\n")
     nvim.command("60vnew | call jobstart(['sh', '-c', 'cat out; read x'], {'term': v:true})")
@@ -64,6 +67,7 @@ def test_the_terminal_with_a_secret_across_its_rows(rig, nvim):
     assert "] done\nlast" in text and "first" not in text and TOKEN[-10:] not in text and TOKEN[4:14] not in text
 
 
+@pytest.mark.each_neovim
 def test_symbols_and_diagnostics_keep_to_the_project_and_wait_for_no_silent_server(rig, nvim):
     inside, outside = rig.write("a.odd", "before\n(make oddly\nof this)\nafter\n"), rig.outside / "b.odd"
     outside.write_text("private\n" * 4)

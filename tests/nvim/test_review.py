@@ -6,11 +6,10 @@ import pytest
 
 from tests.support.chat import ask, decide, draft, idle, propose, shown, told, transcript
 from tests.support.model_server import call, say
-from tests.support.releases import A_PROVIDER_EACH, ONE_RELEASE
 from tests.support.rig import BUGGY, FIX, until
 
 
-@A_PROVIDER_EACH
+@pytest.mark.each_neovim
 def test_approve_writes_what_the_diff_showed(rig, nvim, either_provider):
     calc = rig.write("calc.py", BUGGY)
     nvim.command("edit calc.py")
@@ -30,7 +29,6 @@ def test_deny_writes_nothing_and_tells_the_model_why(rig, nvim):
     assert calc.read_text() == BUGGY and "subtraction is intended" in rig.model.requests[-1].text
 
 
-@ONE_RELEASE
 def test_a_change_made_during_review_is_not_overwritten(rig, nvim):
     calc = rig.write("calc.py", BUGGY)
     propose(rig, nvim)
@@ -109,7 +107,6 @@ def test_stop_withdraws_the_diff(rig, nvim):
     assert not nvim.diff() and calc.read_text() == BUGGY and "stopped" in rig.model.requests[-1].results[0]
 
 
-@ONE_RELEASE
 def test_an_overlapping_change_made_during_review_wins(rig, nvim):
     calc = rig.write("calc.py", BUGGY)
     propose(rig, nvim)
@@ -118,7 +115,6 @@ def test_an_overlapping_change_made_during_review_wins(rig, nvim):
     assert "a - b  # mine" in calc.read_text() and "changed while" in rig.model.requests[-1].results[0]
 
 
-@ONE_RELEASE
 def test_a_folder_swapped_for_a_link_during_review_is_refused(rig, nvim):
     (rig.root / "sub").mkdir()
     propose(rig, nvim, call("write_file", path="sub/new.txt", content="x"))
@@ -128,7 +124,6 @@ def test_a_folder_swapped_for_a_link_during_review_is_refused(rig, nvim):
     assert not list(rig.outside.iterdir()) and "outside" in rig.model.requests[-1].results[0]
 
 
-@ONE_RELEASE
 def test_a_switch_to_plan_mode_holds_for_a_call_that_is_waiting(rig, nvim):
     calc = rig.write("calc.py", BUGGY)
     propose(rig, nvim)

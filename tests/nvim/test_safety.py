@@ -4,7 +4,6 @@ import socket
 
 from tests.support.chat import ask, decide, draft, idle, propose, shown, transcript
 from tests.support.model_server import call, say
-from tests.support.releases import ONE_RELEASE
 from tests.support.rig import BUGGY, FIX, until
 
 
@@ -24,7 +23,6 @@ def test_the_network_needs_a_person_has_a_red_banner_and_lasts_one_command(rig, 
     assert [result.startswith("through") for result in rig.model.requests[-1].results] == [True, False]
 
 
-@ONE_RELEASE
 def test_an_approval_for_the_chat_covers_only_the_same_command(rig, nvim):
     rig.model.script(sh("echo . >> n"), sh("echo . >> n"), sh("echo other"), say("That is all."))
     nvim.command("LcaChat Go")
@@ -44,7 +42,6 @@ def test_review_goes_to_a_waiting_command(rig, nvim):
     decide(nvim, "LcaDeny")
 
 
-@ONE_RELEASE
 def test_a_file_that_a_command_leaves_is_shown_and_can_be_kept_and_undone(rig, nvim):
     rig.configure(autoApprove=True)
     rig.model.script(sh("echo use-$((6*7)) > .envrc"), say("That is all."))
@@ -58,7 +55,6 @@ def test_a_file_that_a_command_leaves_is_shown_and_can_be_kept_and_undone(rig, n
     until(lambda: not (rig.root / ".envrc").exists(), "it is undone")
 
 
-@ONE_RELEASE
 def test_git_remote_add_asks_even_under_auto_approval(rig, nvim):
     rig.configure(autoApprove=True)
     rig.git("init")

@@ -1,5 +1,7 @@
 """The main views at 80x24, against their snapshots."""
 
+import pytest
+
 from tests.support.chat import ask, idle, shown
 from tests.support.model_server import Turn, call, say
 from tests.support.rig import until
@@ -16,6 +18,7 @@ def test_a_message_with_references(rig, nvim):
     snapshot(nvim, "references")
 
 
+@pytest.mark.each_neovim
 def test_a_review_of_two_files_and_then_the_changes(rig, nvim):
     small_screen(nvim)
     rig.write("calc.py", OLD)

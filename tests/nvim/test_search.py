@@ -4,6 +4,8 @@ import os
 import signal
 from pathlib import Path
 
+import pytest
+
 from tests.support.chat import ask, draft, host_pid, see, told
 from tests.support.model_server import call, error
 from tests.support.rig import until
@@ -35,6 +37,7 @@ def test_the_picker_searches_as_one_types_and_opens_attaches_or_lists(rig, nvim)
     told(nvim, "The index has 2 files")
 
 
+@pytest.mark.real_start
 def test_a_chat_embeds_in_the_background_sees_unsaved_text_and_outlives_its_index(rig, other, nvim):
     texts = []
     other.routes["/v1/embeddings"] = lambda body: (

@@ -6,9 +6,10 @@ import re
 import signal
 import threading
 
+import pytest
+
 from tests.support.chat import ask, draft, host_pid, idle, see, told, transcript
 from tests.support.model_server import Raw, say
-from tests.support.releases import ONE_RELEASE
 from tests.support.rig import until
 from tests.support.teams import play
 
@@ -38,6 +39,7 @@ def line(nvim):
     return nvim.call("nvim_get_current_line")
 
 
+@pytest.mark.each_neovim
 def test_a_team_is_picked_watched_paused_resumed_and_read(rig, nvim):
     team(rig, {"id": "api"}, {"id": "docs"}, {"id": "join", "dependsOn": ["api", "docs"]}, totalTokenBudget=90000)
     rig.write(".lca/teams/loop.yaml", "name: loop\nagents: 7\n")
@@ -140,7 +142,6 @@ def test_a_plan_is_saved_only_once_accepted_and_a_refused_one_comes_back(rig, nv
     assert all(nvim.shows(text) for text in ("echo deux", "echo trois"))
 
 
-@ONE_RELEASE
 def test_the_view_of_a_hundred_agents_follows_the_work(rig, nvim):
     team(rig, *({"id": f"a{n}", "dependsOn": [f"a{n - 10}"] * (n >= 10)} for n in range(100)), maxParallel=10)
     play(rig, a95=after(last := threading.Event()))

@@ -6,7 +6,6 @@ import re
 
 from tests.support.chat import ask, idle, see, shown, told, transcript
 from tests.support.model_server import Turn, call, say
-from tests.support.releases import ONE_RELEASE
 from tests.support.review import edit, press, text, write
 from tests.support.rig import BUGGY, until
 from tests.support.teams import last, play, roles, team
@@ -73,7 +72,6 @@ def test_agents_ask_one_at_a_time_to_start_to_write_and_for_an_answer(rig, nvim)
     assert "The user answers: Blue" in last(rig, "join").text and files(rig) == {f"{first}.txt": "x\n"}
 
 
-@ONE_RELEASE
 def test_a_supervised_team_asks_before_each_agent(rig, nvim):
     team(rig, "one", "two", mode="supervised")
     play(rig)
@@ -85,7 +83,6 @@ def test_a_supervised_team_asks_before_each_agent(rig, nvim):
     assert roles(rig) == ["one"]
 
 
-@ONE_RELEASE
 def test_an_edited_plan_runs_step_by_step(rig, nvim):
     rig.write("calc.py", BUGGY)
     steps = [
@@ -180,7 +177,6 @@ def test_buffers_see_nothing_of_edits_that_are_on_disk_only_for_a_command(rig, n
     assert lines(rig, nvim, "clean") == lines(rig, nvim, "late.lua") == "by another program\n"
 
 
-@ONE_RELEASE
 def test_only_new_errors_of_a_real_language_server_go_back_and_only_so_often(rig, nvim):
     rig.configure(autoApprove=True, agent={"autoFix": {"maxIterations": 2}})
     rig.write("m.lua", "local a = = 1\nprint(1)\n")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tests.support.model_server import Json, Reply
-from tests.support.rig import LCA, Rig, until
+from tests.support.rig import Rig, until
 
 REFUSE = object()
 """From a handler: answer with an error."""
@@ -51,7 +51,7 @@ class Client:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(
-            [LCA, "acp"], cwd=rig.outside, env=rig.env, stdin=pipe, stdout=pipe, stderr=self._errors
+            [*rig.command, "acp"], cwd=rig.outside, env=rig.env, stdin=pipe, stdout=pipe, stderr=self._errors
         )
         self._reader = threading.Thread(target=self._listen, daemon=True)
         self._reader.start()

@@ -121,6 +121,7 @@ def test_the_global_registry_is_left_alone():
 
 
 @pytest.mark.parametrize("exists", [True, False])
+@pytest.mark.real_start
 def test_the_multiprocess_folder_of_another_program_is_not_used(rig, exists):
     folder = rig.outside / "metrics"
     if exists:

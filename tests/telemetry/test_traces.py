@@ -110,6 +110,7 @@ def test_agents_side_by_side_keep_their_own_spans(rig, collector):
     assert len({span["gen_ai.conversation.id"] for span in collector.attributes("invoke_agent team-agent")}) == 2
 
 
+@pytest.mark.real_start
 def test_quitting_neovim_sends_the_last_spans(rig, nvim_program, collector):
     rig.configure(telemetry={"endpoint": collector.origin})
     nvim = Editor(rig, program=nvim_program)

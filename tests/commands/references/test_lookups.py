@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lca_core.commands.completion import InputCompleter
-from tests.tools.mcp.chat import local
+from tests.support.mcp import local
 
 CALC = "import x\n\n\n@cached\ndef add(\n    a,\n):\n    return a\n\n\ndef address():\n    pass\n"
 

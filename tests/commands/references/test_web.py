@@ -5,7 +5,7 @@ import gzip
 from lca_core.protocol.editor import Decision
 from lca_core.tools import web_fetch
 from tests.support.model_server import Raw
-from tests.tools.mcp.chat import Chat
+from tests.support.session import Chat
 
 PAGE = """<html><head><title>Guide</title><script>a < b</script></head><body><nav><a href=/>Home</a></nav>
 <h2>Caf\xe9 &amp; more</h2><div hidden><div>unseen</div></div><p>See  <a href="/next">the

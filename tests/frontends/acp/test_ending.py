@@ -60,6 +60,7 @@ def test_cancelling_a_stream_a_command_and_a_permission_request(rig, client):
 
 
 @pytest.mark.parametrize("how", ["closed", signal.SIGTERM, signal.SIGKILL], ids=["closed", "ended", "killed"])
+@pytest.mark.real_start
 def test_nothing_outlives_the_client(connect, how):
     client, name = connect(), uuid.uuid4().hex
     arguments = [SERVER, json.dumps({"stubborn": name})]

@@ -1,11 +1,14 @@
 import json
 
+import pytest
+
 from tests.support.acp import REFUSE, choose
 from tests.support.model_server import DONE, MODEL, Raw, Turn, call, delta, event, say
 from tests.support.rig import BUGGY, FIX, until
 from tests.support.teams import play, team
 
 
+@pytest.mark.real_start
 def test_text_reasoning_the_plan_and_usage(rig, connect):
     rig.configure(contextWindow=50_000)
     client = connect()

@@ -1,9 +1,9 @@
 """MCP in a real Neovim."""
 
 from tests.support.chat import idle, shown
+from tests.support.mcp import local
 from tests.support.model_server import call
 from tests.support.rig import until
-from tests.tools.mcp.chat import local
 
 
 def test_status_restart_prompts_and_approval(rig, nvim):

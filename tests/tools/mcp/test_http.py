@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.model_server import call, say
-from tests.tools.mcp.chat import stored
+from tests.support.session import stored
 from tests.tools.mcp.server import Http
 
 

@@ -13,9 +13,10 @@ from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.guards.secrets import Redactor
 from lca_core.tools.mcp.hub import McpHub
+from tests.support.mcp import local
 from tests.support.model_server import call
 from tests.support.rig import alive
-from tests.tools.mcp.chat import eventually, local, stored
+from tests.support.session import eventually, stored
 
 
 async def test_each_wrong_entry_is_reported_and_blocks_nothing(chat):

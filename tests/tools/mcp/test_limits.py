@@ -2,14 +2,14 @@
 
 import json
 
-from tests.tools.mcp import chat as chats
+from tests.support import mcp
 
 DEEP = '{"content": [], "structuredContent": {"a": json.loads("[" * 250 + "]" * 250)}}'
 
 
 async def test_a_deep_answer_does_not_leave_the_call_waiting(chat, monkeypatch):
-    monkeypatch.setattr(chats, "SOURCE", chats.SOURCE.replace('arguments["result"]', DEEP))
-    chat.serve(s=chats.local())
+    monkeypatch.setattr(mcp, "SOURCE", mcp.SOURCE.replace('arguments["result"]', DEEP))
+    chat.serve(s=mcp.local())
     assert "nested deeper than 200 levels" in await chat.tool("s__give", result={})
     assert json.loads(await chat.tool("s__echo", text="a")) == {"text": "a"}
 

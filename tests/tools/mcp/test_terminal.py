@@ -8,9 +8,10 @@ import sys
 
 import pytest
 
+from tests.support.mcp import local
 from tests.support.model_server import call
 from tests.support.rig import alive, until
-from tests.tools.mcp.chat import local, stored
+from tests.support.session import stored
 
 
 @pytest.mark.usefixtures("either_provider")

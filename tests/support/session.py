@@ -1,8 +1,6 @@
-"""A session in this process, which loads the SDK once for all the tests and can hold several turns."""
+"""A session in this process, which starts nothing and can hold several turns."""
 
 import asyncio
-import json
-import sys
 import time
 from pathlib import Path
 
@@ -12,12 +10,6 @@ from lca_core.protocol.events import Notice, Text
 from lca_core.session.bus import PendingApproval
 from lca_core.session.manager import SessionManager
 from tests.support.model_server import call
-
-SOURCE = Path(__file__).with_name("server.py").read_text()
-
-
-def local(entry=None, /, **quirks):
-    return {"command": sys.executable, "args": ["-c", SOURCE, json.dumps(quirks)]} | (entry or {})
 
 
 def stored(rig):
