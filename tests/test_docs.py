@@ -1,12 +1,16 @@
 """The docs agree with the code."""
 
 import re
-from types import SimpleNamespace
+import sys
+from types import ModuleType
 
-from lca_core.environment.files.workspace import Workspace
-from lca_core.protocol.editor import Editor
-from lca_core.tools import tool
+import yaml
+
+from lca_core.config.presets import PRESETS, Preset
+from lca_core.llm.formats import FORMATS
 from scripts.derived_docs import DOC, generate_docs
+
+CORE = DOC.parent / "lca_core"
 
 
 def test_derived_docs_are_current():
@@ -19,11 +23,34 @@ def test_links_between_pages_lead_somewhere():
     assert links and [link for link in links if not link.exists()] == []
 
 
-async def test_the_example_of_a_tool_works(tmp_path, lca_home):
-    (code,) = re.findall(r"```python\n(.*?)```", (DOC / "architecture.md").read_text(), re.DOTALL)
-    exec(code, names := vars(tool).copy())
-    (root := tmp_path / "project").mkdir()
-    (root / "a.txt").write_text("one\ntwo\n")
-    example, context = names["count_lines"], SimpleNamespace(workspace=Workspace(root, Editor(), None))
-    assert example.spec.parameters["required"] == ["path"]
-    assert (await example.prepare(example.parse({"path": "a.txt"}), context)).text == "2 lines"
+def architecture_blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOC / "architecture.md").read_text(), re.DOTALL)
+
+
+def test_the_files_that_the_architecture_names_exist():
+    text = (DOC / "architecture.md").read_text()
+    paths = set(re.findall(r"`((?:\w+/)+(?:\w+\.(?:py|lua))?)`", text)) - {"tests/tools/test_x.py"}
+    assert len(paths) > 40
+    assert [path for path in paths if not (DOC.parent / path).exists() and not (CORE / path).exists()] == []
+
+
+async def test_the_example_of_a_tool_works(rig, chat):
+    names = {}
+    exec(architecture_blocks("python")[0], names)
+    chat.session.add_tool(names["count_lines"])
+    rig.write("a.txt", "one\ntwo\n")
+    assert await chat.tool("count_lines", path="a.txt") == "2 lines"
+
+
+async def test_the_example_of_a_wire_format_works(rig, chat, monkeypatch):
+    module = ModuleType("plain")
+    exec(architecture_blocks("python")[1], vars(module))
+    monkeypatch.setitem(sys.modules, "plain", module)
+    monkeypatch.setitem(FORMATS, "plain", "plain:PlainFormat")
+    monkeypatch.setitem(PRESETS, "plain", Preset("plain", "A plain server", wire="plain"))
+    (settings,) = architecture_blocks("yaml")
+    rig.yaml(**yaml.safe_load(settings.replace("http://localhost:9000", rig.model.origin)), repoMap=False)
+    rig.write("a.txt", "The content.")
+    call = '<tool_call>{"name": "read_file", "arguments": {"path": "a.txt"}}</tool_call>'
+    rig.model.routes["/v1/ask"] = lambda body: {"text": "Read." if "The content." in body["texts"][-1] else call}
+    assert await chat.response("Read a.txt") == "Read."
