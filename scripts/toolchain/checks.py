@@ -157,9 +157,12 @@ def _ruff_format(python: Path) -> CheckCommand:
 
 
 def _mypy(python: Path) -> CheckCommand:
-    # Files on the command line replace those in the settings.
-    files = _tool_settings()["mypy"]["files"]
-    return CheckCommand([python, "-I", "-m", "mypy", "--scripts-are-modules", *files, *_python_scripts()])
+    return CheckCommand([python, "-I", "-m", "mypy"])
+
+
+def _mypy_scripts(python: Path) -> CheckCommand:
+    # A run of their own, since the script `bench` has the name of a package.
+    return CheckCommand([python, "-I", "-m", "mypy", "--scripts-are-modules", "scripts", *_python_scripts()])
 
 
 def _lint_imports(python: Path) -> CheckCommand:
@@ -195,6 +198,7 @@ _CHECKERS: dict[str, Callable[[Path], CheckCommand]] = {
     "ruff check": _ruff_check,
     "ruff format": _ruff_format,
     "mypy": _mypy,
+    "mypy, scripts": _mypy_scripts,
     "lint-imports": _lint_imports,
     "stylua": _stylua,
     "selene": _selene,
