@@ -74,7 +74,7 @@ async def _ask(runtime: Runtime, spec: RequestSpec, attempt: Attempt) -> Reply:
                 raise _with_next_step(error, model) from error
             refused_sizes.append(size)
         else:
-            conversation.show_meter(reply.total_tokens(spec, messages), model.window)
+            conversation.show_meter(reply.total_tokens, model.window)
             return reply
 
 

@@ -12,7 +12,7 @@ from lca_core.config.schema import Settings
 from lca_core.guards.audit import AuditLog
 from lca_core.llm import failures, ollama, quirks, tokens
 from lca_core.llm.fallback import Attempt, FallbackChain, ProviderHealth
-from lca_core.llm.history import repair_history
+from lca_core.llm.history import HistoryRepairer
 from lca_core.llm.model import Model, Reply
 from lca_core.llm.parsing.reader import ReplyReader
 from lca_core.llm.pool import ProviderPool
@@ -71,6 +71,7 @@ class ModelClient:
         self._token_budget: TokenBudget | None = None
         self._health = ProviderHealth()
         self._log = RequestLog(pool.redactor.redact)
+        self._history = HistoryRepairer()
         self._announced: set[str] = set()
 
     @classmethod
@@ -119,12 +120,12 @@ class ModelClient:
         purpose: RequestPurpose = "completion" if spec.task == "completion" else "chat"
         with self.recorded(endpoint, purpose, audit_facts or {"messages": len(messages)}) as recorded:
             attempt = replace(attempt, emit=recorded.wrap_emit(attempt.emit))
-            reply = await self._send_with_retries(attempt, spec, repair_history(messages))
+            reply = await self._send_with_retries(attempt, spec, self._history.repair(messages))
             recorded.usage = reply.usage
         if reply.usage:
             self._owner.record(reply.usage)
         if self._token_budget:
-            self._token_budget.add(reply.total_tokens(spec, messages))
+            self._token_budget.add(reply.total_tokens)
         return reply
 
     def recorded(
@@ -181,7 +182,7 @@ class ModelClient:
         except ContextError:
             attempt.emit(Retracted())
             raise
-        return reply
+        return replace(reply, request_weight=weight)
 
     async def _read_reply(self, attempt: Attempt, spec: RequestSpec, body: Json) -> Reply:
         """Make one HTTP request, and show its reply as it arrives."""

@@ -17,23 +17,6 @@ _INTERRUPTED = "This call was interrupted, and may or may not have taken effect.
 _VALID_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
-def repair_history(messages: Sequence[Message]) -> list[Message]:
-    """Make it begin with the user and have no empty message, and give each call a valid name, its own id and a result.
-
-    The repair of a message depends only on those before it, so a longer conversation repairs to a longer list.
-    """
-    repair = _Repair()
-    for message in messages:
-        if isinstance(message, ToolResult):
-            repair.add_result(message)
-        elif isinstance(message, UserMessage):
-            repair.add_user(message)
-        else:
-            repair.add_assistant(message)
-    repair.close_open_calls()
-    return repair.messages
-
-
 def without_images(message: Message) -> Message:
     """Replace a message's images with a remark, for a model that takes none."""
     if not isinstance(message, UserMessage) or not message.images:
@@ -42,43 +25,66 @@ def without_images(message: Message) -> Message:
     return replace(message, text=f"{message.text}\n\n[You cannot see images, so this was left out: {names}]", images=())
 
 
-class _Repair:
+class HistoryRepairer:
+    """Repairs the requests of one conversation. Where one begins with the last, only the new messages are looked at."""
+
     def __init__(self) -> None:
-        self.messages: list[Message] = []
+        self._reset()
+
+    def _reset(self) -> None:
+        self._given: list[Message] = []
+        self._repaired: list[Message] = []
         self._used_ids: set[str] = set()
         self._open_calls: list[tuple[str, ToolCall]] = []
         """The calls that have no result yet, each with the id that its stored result will name."""
 
-    def add_user(self, message: UserMessage) -> None:
+    def repair(self, messages: Sequence[Message]) -> list[Message]:
+        """Begin with the user, drop empty messages, and give each call a valid name, its own id and a result."""
+        messages = list(messages)
+        if messages[: len(self._given)] != self._given:
+            self._reset()
+        for message in messages[len(self._given) :]:
+            if isinstance(message, ToolResult):
+                self._add_result(message)
+            elif isinstance(message, UserMessage):
+                self._add_user(message)
+            else:
+                self._add_assistant(message)
+        self._given = messages
+        return self._repaired + self._missing_results()
+
+    def _add_user(self, message: UserMessage) -> None:
         if not message.text.strip():
             return
-        self.close_open_calls()
+        self._close_open_calls()
         if message.attachments:
             message = replace(message, text=text_with_attachments(message), attachments=())
-        self.messages.append(message)
+        self._repaired.append(message)
 
-    def add_assistant(self, message: AssistantMessage) -> None:
+    def _add_assistant(self, message: AssistantMessage) -> None:
         if not message.calls and not message.text.strip():
             return
-        self.close_open_calls()
-        if not self.messages:
-            self.messages.append(UserMessage("Continue."))
+        self._close_open_calls()
+        if not self._repaired:
+            self._repaired.append(UserMessage("Continue."))
         self._open_calls = [(call.id, self._with_valid_names(call)) for call in message.calls]
         calls = tuple(call for _, call in self._open_calls)
-        self.messages.append(message if calls == message.calls else replace(message, calls=calls))
+        self._repaired.append(message if calls == message.calls else replace(message, calls=calls))
 
-    def add_result(self, result: ToolResult) -> None:
+    def _add_result(self, result: ToolResult) -> None:
         """Add it if its call is open, and else drop it."""
         for index, (stored_id, call) in enumerate(self._open_calls):
             if stored_id == result.call_id:
                 del self._open_calls[index]
-                self.messages.append(result if call.id == stored_id else replace(result, call_id=call.id))
+                self._repaired.append(result if call.id == stored_id else replace(result, call_id=call.id))
                 return
 
-    def close_open_calls(self) -> None:
-        for _, call in self._open_calls:
-            self.messages.append(ToolResult(call.id, call.name, _INTERRUPTED, failed=True))
+    def _close_open_calls(self) -> None:
+        self._repaired += self._missing_results()
         self._open_calls = []
+
+    def _missing_results(self) -> list[Message]:
+        return [ToolResult(call.id, call.name, _INTERRUPTED, failed=True) for _, call in self._open_calls]
 
     def _with_valid_names(self, call: ToolCall) -> ToolCall:
         call_id = call.id if _VALID_NAME.fullmatch(call.id) else ""

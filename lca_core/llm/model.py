@@ -156,9 +156,11 @@ class Reply:
     """It ran into the output limit."""
     final: bool = False
     """Asking again would change nothing."""
+    request_weight: int = 0
 
-    def total_tokens(self, spec: RequestSpec, messages: Sequence[Message]) -> int:
-        """Count it and the request that it answers. That is an estimate if the server gave no usage."""
+    @property
+    def total_tokens(self) -> int:
+        """Of it and the request that it answers. That is an estimate if the server gave no usage."""
         if self.usage:
             return self.usage.input + self.usage.output
-        return self.model.estimate_tokens(spec, [*messages, self.message])
+        return self.model.estimator.tokens(self.request_weight + tokens.message_weight(self.message))

@@ -29,7 +29,7 @@ def message_weight(message: Message) -> int:
         if message.opaque:  # Its reasoning goes back to the server.
             weight += text_weight(message.reasoning)
         for call in message.calls:
-            weight += 2 * _MESSAGE_OVERHEAD + text_weight(f"{call.name}{call.arguments}")
+            weight += 2 * _MESSAGE_OVERHEAD + text_weight(call.name + call.arguments_json)
     return weight
 
 

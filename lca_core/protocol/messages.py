@@ -1,5 +1,6 @@
 """The conversation, in no provider's format."""
 
+import json
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,13 +11,18 @@ from lca_core.protocol.text import fenced
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolCall:
     id: str
     name: str
     arguments: Json
     problem: str = ""
     """Why the call must not run, if it arrived cut off or unreadable. Its arguments are then empty."""
+
+    @cached_property
+    def arguments_json(self) -> str:
+        """The arguments as text, which every later request repeats."""
+        return json.dumps(self.arguments, ensure_ascii=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from lca_core.config.presets import COMPATIBLE
 from lca_core.llm.formats.anthropic import AnthropicFormat
 from lca_core.llm.formats.base import dump_json
 from lca_core.llm.formats.openai import OpenAiFormat
-from lca_core.llm.history import repair_history, without_images
+from lca_core.llm.history import HistoryRepairer, without_images
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import ChatRequest
 from lca_core.llm.text_calls import as_text
@@ -38,7 +38,7 @@ quirks = st.frozensets(st.sampled_from(list(Quirk)), max_size=4)
 @settings(max_examples=300)
 @given(histories, st.sampled_from(FORMATS), quirks, st.booleans(), st.booleans())
 def test_any_history_gives_a_valid_request(history, wire, refused, takes_images, has_native_tools):
-    messages = repair_history(history)
+    messages = HistoryRepairer().repair(history)
     if not takes_images:
         messages = list(map(without_images, messages))
     if not has_native_tools:
@@ -50,8 +50,18 @@ def test_any_history_gives_a_valid_request(history, wire, refused, takes_images,
 
 @given(histories, histories)
 def test_a_longer_history_repairs_to_a_longer_list(earlier, later):
-    repaired = repair_history(earlier)
-    assert repair_history(earlier + later)[: len(repaired)] == repaired
+    repaired = HistoryRepairer().repair(earlier)
+    assert HistoryRepairer().repair(earlier + later)[: len(repaired)] == repaired
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 0, 0, 1, 3]), histories), max_size=5))
+def test_a_repair_does_not_depend_on_the_earlier_ones(steps):
+    """Each step takes some messages off the end, as a rewind does, and adds others."""
+    repairer = HistoryRepairer()
+    history = []
+    for dropped, added in steps:
+        history = history[: len(history) - dropped] + added[1:]
+        assert repairer.repair(history) == HistoryRepairer().repair(history)
 
 
 async def test_the_log_gets_only_what_is_new(rig, chat):
@@ -59,7 +69,7 @@ async def test_the_log_gets_only_what_is_new(rig, chat):
     first, *_, last = [line for line in log_path().read_text().splitlines() if '"messages"' in line]
     assert '"list_files"' in first.partition('"tools"')[2]
     assert '"tools":"(as before)"' in last
-    assert '"messages":["(3 earlier messages)"' in last
+    assert '"messages":["(4 earlier messages)"' in last
 
 
 async def test_extra_body_may_replace_the_messages(rig, chat):

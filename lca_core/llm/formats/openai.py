@@ -1,6 +1,5 @@
 """The OpenAI Chat Completions format, with the variations of the servers that imitate it."""
 
-import json
 from typing import Any
 
 from lca_core.llm.formats.base import WireFormat
@@ -126,7 +125,7 @@ def encode_assistant(message: AssistantMessage, opaque: Json) -> Json:
 
 
 def _encode_call(call: ToolCall) -> Json:
-    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    function = {"name": call.name, "arguments": call.arguments_json}
     return {"id": call.id, "type": "function", "function": function}
 
 

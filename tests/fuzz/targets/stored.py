@@ -8,7 +8,7 @@ from lca_core.agent import compacted
 from lca_core.config.home import lca_home, private_folder
 from lca_core.frontends import export
 from lca_core.guards import audit
-from lca_core.llm.history import repair_history
+from lca_core.llm.history import HistoryRepairer
 from lca_core.llm.local import gguf
 from lca_core.protocol import events
 from lca_core.protocol.errors import StorageError, UsageError
@@ -38,7 +38,7 @@ def opened(name, data):
         json.dumps(events.to_json(contents.total_usage), allow_nan=False)
         for made in contents.compactions[-1:]:
             compacted.view(contents.messages, made)
-        for message in repair_history(contents.messages):
+        for message in HistoryRepairer().repair(contents.messages):
             assert isinstance(text_with_attachments(message) if isinstance(message, UserMessage) else message.text, str)
     return journal
 
