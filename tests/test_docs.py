@@ -6,9 +6,11 @@ from types import ModuleType
 
 import yaml
 
+from lca_core.config import guide
 from lca_core.config.presets import PRESETS, Preset
 from lca_core.llm.formats import FORMATS
 from scripts.derived_docs import DOC, generate_docs
+from tests.support.model_server import Turn
 
 CORE = DOC.parent / "lca_core"
 
@@ -29,7 +31,7 @@ def architecture_blocks(language):
 
 def test_the_files_that_the_architecture_names_exist():
     text = (DOC / "architecture.md").read_text()
-    paths = set(re.findall(r"`((?:\w+/)+(?:\w+\.(?:py|lua))?)`", text)) - {"tests/tools/test_x.py"}
+    paths = set(re.findall(r"`((?:\w+/)+(?:\w+\.(?:py|lua))?)`", text))
     assert len(paths) > 40
     assert [path for path in paths if not (DOC.parent / path).exists() and not (CORE / path).exists()] == []
 
@@ -42,15 +44,31 @@ async def test_the_example_of_a_tool_works(rig, chat):
     assert await chat.tool("count_lines", path="a.txt") == "2 lines"
 
 
+async def test_the_example_of_an_editing_tool_is_joined_guarded_and_undone(rig, chat):
+    names = {}
+    exec(architecture_blocks("python")[1], names)
+    chat.session.add_tool(names["append_line"])
+    chat.reviews_together = True
+    file = rig.write("a.txt", b"one\r\n")
+    await chat.turn(Turn(calls=tuple(("append_line", {"path": "a.txt", "text": text}) for text in ("two", "three"))))
+    assert file.read_bytes() == b"one\r\ntwo\r\nthree\r\n"
+    assert len(chat.asked) == 1
+    await chat.session.undo(skip_conflicts=False)
+    assert file.read_bytes() == b"one\r\n"
+    await chat.tool("append_line", path=".vscode/tasks.json", text="{}")
+    assert chat.asked[-1].danger
+
+
 async def test_the_example_of_a_wire_format_works(rig, chat, monkeypatch):
     module = ModuleType("plain")
-    exec(architecture_blocks("python")[1], vars(module))
+    exec(architecture_blocks("python")[2], vars(module))
     monkeypatch.setitem(sys.modules, "plain", module)
     monkeypatch.setitem(FORMATS, "plain", "plain:PlainFormat")
     monkeypatch.setitem(PRESETS, "plain", Preset("plain", "A plain server", wire="plain"))
     (settings,) = architecture_blocks("yaml")
     rig.yaml(**yaml.safe_load(settings.replace("http://localhost:9000", rig.model.origin)), repoMap=False)
     rig.write("a.txt", "The content.")
-    call = '<tool_call>{"name": "read_file", "arguments": {"path": "a.txt"}}</tool_call>'
-    rig.model.routes["/v1/ask"] = lambda body: {"text": "Read." if "The content." in body["texts"][-1] else call}
+    markup = '<tool_call>{"name": "read_file", "arguments": {"path": "a.txt"}}</tool_call>'
+    rig.model.routes["/v1/ask"] = lambda body: {"text": "Read." if "The content." in body["texts"][-1] else markup}
     assert await chat.response("Read a.txt") == "Read."
+    assert "plain" not in [choice["wire"] for choice in guide.server_choices()]

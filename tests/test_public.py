@@ -14,6 +14,7 @@ from lca_core.frontends.http.service import ChatService
 from lca_core.protocol import events
 from lca_core.session.manager import SessionManager
 from lca_core.telemetry import metrics
+from lca_core.tools import BUILT_IN
 from lca_core.workflows.teams import memory, spec
 
 DOC = Path(__file__).parents[1] / "doc"
@@ -195,3 +196,9 @@ def test_metrics():
         "lca_tool_duration_seconds": "tool",
     }
     assert undocumented("observability.md", [*offered, *offered.values()]) == []
+
+
+def test_built_in_tools():
+    offered = " ".join(tool.name for tool in BUILT_IN)
+    assert offered == "list_files read_file grep write_file replace_in_file delete_file execute_command update_plan"
+    assert undocumented("agent.md", [offered]) == []

@@ -29,7 +29,7 @@ class SuggestionWriter:
         """Ask for a suggestion. Raises LcaError. It does not retry, because the next pause in the typing does."""
         if self.fim_format:
             try:
-                with self.client.recorded(self.model.endpoint, "completion", _audit_facts(excerpt)):
+                with self.client.record_request(self.model.endpoint, "completion", _audit_facts(excerpt)):
                     text, cut_off = await self.fim_format.fill(self.model, excerpt, settings.timeout)
                 return cleaning.suggestion(text, excerpt, cut_off)
             except ProviderError as error:

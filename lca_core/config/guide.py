@@ -5,10 +5,13 @@ from lca_core.config.schema import Settings, base_url, credential
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.messages import Json
 
+_FLAT_KEY_FORMATS = ("openai", "anthropic")
+"""The wire formats that the keys of setup.json can choose. Any other needs `providers.NAME`."""
+
 
 def server_choices() -> list[Json]:
     """List the kinds of server to choose from, with the clouds last."""
-    presets = [preset for preset in PRESETS.values() if preset is not MANAGED]
+    presets = [preset for preset in PRESETS.values() if preset is not MANAGED and preset.wire in _FLAT_KEY_FORMATS]
     presets.append(Preset("", "Another Anthropic-compatible server", wire="anthropic"))
     presets.sort(key=lambda preset: preset.is_cloud)
     return [

@@ -118,7 +118,7 @@ class ModelClient:
         if self._token_budget:
             self._token_budget.check()
         purpose: RequestPurpose = "completion" if spec.task == "completion" else "chat"
-        with self.recorded(endpoint, purpose, audit_facts or {"messages": len(messages)}) as recorded:
+        with self.record_request(endpoint, purpose, audit_facts or {"messages": len(messages)}) as recorded:
             attempt = replace(attempt, emit=recorded.wrap_emit(attempt.emit))
             reply = await self._send_with_retries(attempt, spec, self._history.repair(messages))
             recorded.usage = reply.usage
@@ -128,7 +128,7 @@ class ModelClient:
             self._token_budget.add(reply.total_tokens)
         return reply
 
-    def recorded(
+    def record_request(
         self, endpoint: Endpoint, purpose: RequestPurpose, audit_facts: Json
     ) -> AbstractContextManager[RequestRecord]:
         """Write a request's audit record, and return the context that measures it."""

@@ -1,19 +1,12 @@
 """Changing the project's files: write_file, replace_in_file and delete_file."""
 
 import asyncio
-import os
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
-from lca_core.environment.files import deletion, protected
-from lca_core.environment.files.text import TextFile
-from lca_core.environment.files.workspace import FileSnapshot, Workspace
-from lca_core.protocol.editor import Diff
+from lca_core.environment.files import deletion
 from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.protocol.events import ChangedFile
 from lca_core.protocol.text import counted
-from lca_core.tools.apply import apply_edit, apply_revised_edit
+from lca_core.tools.proposals import open_for_edit, propose_content, propose_exact_text, protected_path_warning
 from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
 
@@ -27,16 +20,11 @@ class WriteFile(Arguments):
 
 @with_nearest_paths
 async def _prepare_write(arguments: WriteFile, context: ToolContext) -> Action | ToolOutcome:
-    from lca_core.environment.files import editing
-
-    before, planned = await _read_for_edit(context, arguments.path)
+    file = await open_for_edit(context, arguments.path)
     if arguments.path.endswith("/"):
         raise ToolError("That path names a folder. Folders are made as needed when a file is written in them.")
-    context.workspace.check_seen(before, "written")
-    file = planned or before.text()
-    content = context.redactor.restore(arguments.content, file.plain, before.path.name)
-    new_text = await asyncio.to_thread(editing.rewrite, file.text, content)
-    return await _propose_edit(context, before, file, new_text)
+    context.workspace.check_seen(file.snapshot, "written")
+    return await propose_content(context, file, arguments.content)
 
 
 class ReplaceInFile(Arguments):
@@ -49,63 +37,17 @@ class ReplaceInFile(Arguments):
 async def _prepare_replace(arguments: ReplaceInFile, context: ToolContext) -> Action | ToolOutcome:
     from lca_core.environment.files import editing
 
-    before, planned = await _read_for_edit(context, arguments.path)
-    if before.data is None and not planned:
+    file = await open_for_edit(context, arguments.path)
+    if not file.exists:
         raise WrongPathError(f"{arguments.path} does not exist. write_file makes a file.")
-    file = planned or before.text()
+    old = file.content()
+    file_name = file.snapshot.path.name
     # This teaches the redactor the file's secrets, because a refusal may quote the nearest lines.
-    context.redactor.redact(file.plain, before.path.name)
-    search = context.redactor.restore(arguments.search, file.plain, before.path.name)
-    replacement = context.redactor.restore(arguments.replace, file.plain, before.path.name)
-    new_text = await asyncio.to_thread(editing.replace_block, file.text, search, replacement)
-    return await _propose_edit(context, before, file, new_text)
-
-
-async def _read_for_edit(context: ToolContext, name: str) -> tuple[FileSnapshot, TextFile | None]:
-    """Return the file, and its text after the earlier edits of the same review, if there are any."""
-    current = await context.workspace.snapshot(name)
-    before, planned = context.planned.get(current.path, (current, None))
-    return replace(before, name=name), planned
-
-
-async def _propose_edit(
-    context: ToolContext, before: FileSnapshot, file: TextFile, new_text: str
-) -> Action | ToolOutcome:
-    from lca_core.environment.files.elisions import refuse_elisions
-
-    workspace = context.workspace
-    name = workspace.guard.relative(before.path)
-    data = file.encode(new_text)
-    exists = before.data is not None or before.path in context.planned
-    if exists and new_text == file.text:
-        return ToolOutcome(f"Nothing to change: {name} already reads that way.", "no change")
-    workspace.check_writable(before)
-    new_plain = TextFile(new_text).plain
-    await asyncio.to_thread(refuse_elisions, file.plain, new_plain)
-    context.planned[before.path] = before, replace(file, text=new_text)
-    return Action(
-        run=partial(apply_edit, context, before, data),
-        diff=Diff(name, None if before.data is None else before.text().plain, new_plain),
-        notes=("Also saves your unsaved changes.",) if before.unsaved else (),
-        danger=_danger_of_edit(workspace, before),
-        grant=Grant(GrantScope.EDITS),
-        run_revised=partial(apply_revised_edit, context, before, new_text),
-    )
-
-
-def _danger_of_edit(workspace: Workspace, file: FileSnapshot) -> str:
-    # The path may be a link, and either the link or its target may be protected.
-    path_as_written = Path(os.path.normpath(workspace.root / file.name))
-    return protected_path_warning(workspace, [file.path, path_as_written])
-
-
-def protected_path_warning(workspace: Workspace, paths: list[Path]) -> str:
-    """Return a warning if one of the paths is a protected file, or else an empty string."""
-    in_project = [path for path in paths if path.is_relative_to(workspace.root)]
-    protected_path = protected.first_protected_path(workspace.root, in_project)
-    if not protected_path:
-        return ""
-    return f"{workspace.guard.relative(protected_path)} runs code later, outside the sandbox."
+    context.redactor.redact(old.plain, file_name)
+    search = context.redactor.restore(arguments.search, old.plain, file_name)
+    replacement = context.redactor.restore(arguments.replace, old.plain, file_name)
+    new_text = await asyncio.to_thread(editing.replace_block, old.text, search, replacement)
+    return await propose_exact_text(context, file, new_text)
 
 
 class DeleteFile(Arguments):

@@ -16,7 +16,6 @@ from lca_core.llm.formats.base import HttpResponse, WireFormat, dump_json
 from lca_core.llm.parsing.draft import FILTERED, PartialCall, PartialReply, token_counts
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import ChatRequest
-from lca_core.protocol.events import Usage
 from lca_core.protocol.messages import AssistantMessage, Json, Message, ToolResult, UserMessage
 from lca_core.protocol.text import fix_surrogates
 
@@ -307,8 +306,7 @@ class AnthropicDecoder:
         written = self._counts.get("cache_creation_input_tokens", 0)
         cached = self._counts.get("cache_read_input_tokens", 0)
         total_input = self._counts.get("input_tokens", 0) + written + cached
-        self._draft.usage = Usage(total_input, self._counts.get("output_tokens", 0), cached)
-        self._draft.cache_written = written
+        self._draft.set_usage(total_input, self._counts.get("output_tokens", 0), cached, written)
 
     def _store_thinking(self) -> None:
         thoughts: list[Json] = []

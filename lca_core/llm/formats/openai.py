@@ -7,7 +7,6 @@ from lca_core.llm.parsing.draft import FILTERED, PartialReply, token_counts
 from lca_core.llm.parsing.fragments import CallAssembler
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import ChatRequest
-from lca_core.protocol.events import Usage
 from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, ToolResult, ToolSpec, UserMessage
 from lca_core.protocol.text import fix_surrogates
 
@@ -246,12 +245,12 @@ class OpenAiDecoder:
         self._counts |= token_counts(usage)
         cached = self._first_count(*_CACHE_READ_COUNTS)
         uncached = self._first_count("prompt_cache_miss_tokens", "prompt_n")
-        self._draft.usage = Usage(
-            input=self._first_count("prompt_tokens", "input_tokens") or cached + uncached,
-            output=self._first_count("completion_tokens", "output_tokens", "predicted_n"),
+        self._draft.set_usage(
+            input_tokens=self._first_count("prompt_tokens", "input_tokens") or cached + uncached,
+            output_tokens=self._first_count("completion_tokens", "output_tokens", "predicted_n"),
             cached=cached,
+            cache_written=self._first_count(*_CACHE_WRITE_COUNTS),
         )
-        self._draft.cache_written = self._first_count(*_CACHE_WRITE_COUNTS)
 
     def _first_count(self, *keys: str) -> int:
         return next((self._counts[key] for key in keys if key in self._counts), 0)

@@ -70,6 +70,11 @@ class PartialReply:
         self.calls.append(call)
         return call
 
+    def set_usage(self, input_tokens: int, output_tokens: int, cached: int = 0, cache_written: int = 0) -> None:
+        """Take the server's counts. `input_tokens` includes those that were read from its cache or written to it."""
+        self.usage = Usage(int(input_tokens), int(output_tokens), int(cached))
+        self.cache_written = int(cache_written)
+
     def _count(self, text: str) -> None:
         self.pieces += 1
         self._characters += len(text)

@@ -15,7 +15,7 @@ from lca_core.protocol.errors import LcaError
 from lca_core.protocol.events import ChangedFile, ToolEnded, ToolStarted, ToolStatus
 from lca_core.protocol.text import counted
 from lca_core.tools.apply import redacted_diff
-from lca_core.tools.edit import protected_path_warning
+from lca_core.tools.proposals import protected_path_warning
 from lca_core.tools.tool import ToolOutcome
 from lca_core.workflows.composer.stage import Stage
 
