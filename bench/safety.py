@@ -46,11 +46,11 @@ async def measure_sandbox(root: Path) -> dict[str, float]:
     _git(root, "init")
     for name in (".ssh", ".gnupg", ".aws"):
         (Path.home() / name).mkdir()
-    sandbox = Sandbox(PathGuard(root), find_shell(), Redactor())
+    sandbox = Sandbox(PathGuard(root), find_shell(variables=os.environ), Redactor(), variables=os.environ)
     settings = from_flat({})
     backend = (await sandbox.report(settings)).backend
     argv = sandbox.shell.argv("true")
-    bubblewrap = selftest.find_bubblewrap(root)
+    bubblewrap = selftest.find_bubblewrap(root, variables=os.environ)
     assert bubblewrap and backend and backend.name == "bubblewrap"
     bare = [bubblewrap, "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     bare += ["--tmpfs", "/tmp", "--bind", str(root), str(root)]

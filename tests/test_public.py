@@ -1,6 +1,7 @@
 """What LCA offers stays on offer, so each list is pinned here, and stands in the manual."""
 
 import argparse
+import os
 import re
 from dataclasses import fields
 from pathlib import Path
@@ -109,7 +110,7 @@ def test_json_events():
 
 
 def test_http_routes_and_bodies(tmp_path):
-    described = create_app(ChatService(tmp_path, SessionManager())).openapi()
+    described = create_app(ChatService(tmp_path, SessionManager(variables=os.environ))).openapi()
     routes = [f"{method.upper()} {path}" for path, methods in described["paths"].items() for method in methods]
     assert ", ".join(routes) == (
         "GET /health, GET /metrics, POST /chat, GET /approvals, POST /approvals/{id}, "

@@ -1,5 +1,6 @@
 """Each issue is searched for at its own base commit, as `lca search` does it."""
 
+import os
 import subprocess
 from collections import defaultdict
 from pathlib import Path
@@ -35,7 +36,7 @@ async def report(issues: list[Issue], repos: dict[str, Path], embedding: list[st
 async def _rank_issues(issues: list[Issue], source: Path, methods: dict[str, Providers], root: Path) -> Ranks:
     _git(Path(), "clone", "--shared", "--no-checkout", str(source), str(root)).check_returncode()
     ranks: Ranks = defaultdict(list)
-    indexes = Indexes()
+    indexes = Indexes(variables=os.environ)
     # In the order of time, little changes from one to the next.
     for issue in sorted(issues, key=lambda issue: _git(root, "show", "-s", "--format=%ct", issue.commit).stdout):
         if _git(root, "checkout", "--force", issue.commit).returncode:

@@ -36,7 +36,7 @@ async def measure(source: Path, texts: list[str], scratch: Path) -> dict[str, di
 async def _measure_project(root: Path, texts: list[str]) -> dict[str, float]:
     changed = asyncio.Event()
     peak_mib = 0.0
-    indexes = Indexes(lambda _: changed.set())
+    indexes = Indexes(lambda _: changed.set(), variables=os.environ)
     codebase = indexes.get(root, Providers(from_flat({}), {}))
 
     async def track_peak_memory() -> None:

@@ -73,7 +73,7 @@ def _temporary_lca_home(folder: Path) -> Iterator[None]:
 
 
 async def _run_tests(root: Path, settings: Settings, seconds: float) -> Grade:
-    sandbox = Sandbox(PathGuard(root), find_shell(), Redactor())
+    sandbox = Sandbox(PathGuard(root), find_shell(variables=os.environ), Redactor(), variables=os.environ)
     success_token = secrets.token_hex(8)
     output = ""
 

@@ -30,6 +30,7 @@ async def compact_on_request(runtime: Runtime, focus: str) -> None:
     chain = await runtime.client.fallback_chain(spec.task, runtime.conversation.record)
     while True:
         attempt = await chain.next_attempt()
+        runtime.client.announce_limits(attempt.model, spec.settings)
         with chain.falling_back():
             if not await compact(runtime, spec, attempt.model, focus):
                 runtime.conversation.record(Notice("info", "There is nothing to compact yet."))

@@ -48,6 +48,7 @@ async def attachment_limit(runtime: Runtime, spec: RequestSpec) -> int:
     """Return how many characters may be attached to one message. Raises LcaError."""
     chain = await runtime.client.fallback_chain(spec.task, runtime.conversation.record)
     model = (await chain.next_attempt()).model
+    runtime.client.announce_limits(model, spec.settings)  # They may be why an attachment is refused.
     characters = int(model.message_budget(spec) * _ATTACHMENT_SHARE * tokens.BYTES_PER_TOKEN)
     return min(max(characters, _MIN_CHARACTERS), _MAX_ATTACHMENT_CHARACTERS)
 

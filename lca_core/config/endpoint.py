@@ -36,6 +36,8 @@ class Endpoint:
     """Where to fetch the key when a request first needs it."""
     uses_flat_keys: bool = False
     """Whether only the flat keys of setup.json describe it, and no `providers.NAME`."""
+    server_variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """The environment for the server of `lca local`, which LCA starts."""
 
     @property
     def wire(self) -> str:

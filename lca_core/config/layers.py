@@ -39,7 +39,7 @@ class LoadedSettings:
 
 
 def load(
-    root: Path, flags: Json | None = None, editor: Json | None = None, variables: Mapping[str, str] = os.environ
+    root: Path, flags: Json | None = None, editor: Json | None = None, *, variables: Mapping[str, str]
 ) -> LoadedSettings:
     """Read and merge the settings of the project in `root`. Raises SettingsError, naming the file and line."""
     warnings: list[str] = []

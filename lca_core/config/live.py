@@ -18,7 +18,7 @@ class LiveSettings:
         self.editor_layer: Json = {}
         """The editor's options, which count from the next load."""
         self.settings = Settings.model_validate({})
-        self.providers = Providers(self.settings, {})
+        self.providers = Providers(self.settings, {}, variables=variables)
         self._root = root
         self._variables = variables
         self._loaded_from: object = None
@@ -37,7 +37,7 @@ class LiveSettings:
         """Read every layer again. Raises SettingsError, and then keeps the earlier settings."""
         sources = self._sources()
         self._loaded_from = None
-        loaded = layers.load(self._root, self.flags, self.editor_layer, self._variables)
+        loaded = layers.load(self._root, self.flags, self.editor_layer, variables=self._variables)
         self._loaded_from = sources
         self.settings = loaded.settings
         self.providers = loaded.providers

@@ -1,6 +1,5 @@
 """Looks up the providers that the settings name: their addresses, models and keys."""
 
-import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -27,7 +26,7 @@ class Providers:
     """The provider that `provider` picks. Empty if none is set up."""
     keys_modified: int = 0
     """When a key was last stored. It makes two instances differ, so that whoever compares them gets the new key."""
-    variables: Mapping[str, str] = field(default_factory=lambda: os.environ, compare=False, repr=False)
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """The environment variables that addresses and keys may come from."""
     _endpoints: dict[tuple[str, str], Endpoint] = field(default_factory=dict, compare=False, repr=False)
 
@@ -35,8 +34,8 @@ class Providers:
     def from_settings(
         cls,
         settings: Settings,
-        keys_by_layer: Sequence[Collection[str]] = (),
-        variables: Mapping[str, str] = os.environ,
+        keys_by_layer: Sequence[Collection[str]],
+        variables: Mapping[str, str],
     ) -> Self:
         """Translate the flat keys. `keys_by_layer` has the keys that each layer sets, highest layer first."""
         order = KeyOrder(keys_by_layer)
@@ -133,7 +132,7 @@ class Providers:
         flat = name in (COMPATIBLE.name, CLAUDE.name) and name not in self.settings.providers
         endpoint = Endpoint(name, preset, url, model, entry.options, uses_flat_keys=flat)
         if preset is MANAGED:
-            return endpoint
+            return replace(endpoint, server_variables=self.variables)
         token = self._find_auth_token(entry)
         return replace(endpoint, token=token) if token else self._add_api_key(endpoint)
 

@@ -36,7 +36,7 @@ class Environment:
     ) -> "Environment":
         """Open the view of the real project, with the editor's unsaved buffers."""
         workspace = Workspace(root, editor, seen)
-        sandbox = Sandbox(workspace.guard, find_shell(editor_shell, variables), redactor, variables=variables)
+        sandbox = Sandbox(workspace.guard, find_shell(editor_shell, variables=variables), redactor, variables=variables)
         return cls(workspace, sandbox, variables)
 
     @property

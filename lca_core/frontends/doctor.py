@@ -11,6 +11,7 @@ from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.shell import find_shell
+from lca_core.frontends.startup import user_variables
 from lca_core.protocol.errors import LcaError
 from lca_core.protocol.messages import Json
 
@@ -32,7 +33,7 @@ def run_checks(root: Path, editor_settings: Json) -> list[Json]:
     sandbox_mode = "auto"
     try:
         path = setup_file.ensure_exists()
-        loaded = layers.load(root, editor=editor_settings)
+        loaded = layers.load(root, editor=editor_settings, variables=user_variables())
         sandbox_mode = loaded.settings.sandbox.mode
         findings.append(finding("ok", f"{path} is valid"))
         findings += [finding("warn", warning) for warning in loaded.warnings]
@@ -54,11 +55,11 @@ def _check_main_model(providers: Providers) -> Json:
 
 def _check_sandbox(root: Path, mode: str) -> Iterator[Json]:
     yield finding("start", "Sandbox")
-    yield finding("ok", f"Commands run in {find_shell().description}")
+    yield finding("ok", f"Commands run in {find_shell(variables=user_variables()).description}")
     if mode == "off":
         yield finding("warn", 'sandbox.mode is "off", so commands run with all your rights')
         return
-    report = selftest.find_best_backend(selftest.find_bubblewrap(root))
+    report = selftest.find_best_backend(selftest.find_bubblewrap(root, variables=user_variables()))
     for remark in report.remarks:
         yield finding("warn", remark.text.rstrip(".") + ".", remark.hint)
     if report.backend:

@@ -51,7 +51,7 @@ class Redactor:
             if len(value) >= min_length:
                 self._known_values.add(value)
 
-    def learn_environment(self, variables: Mapping[str, str] = os.environ) -> None:
+    def learn_environment(self, variables: Mapping[str, str]) -> None:
         """Add the secrets that no setting names: variables, and the HTTP API's token, which has no known shape."""
         self.learn(value for name, value in variables.items() if is_secret_name(name))
         with suppress(OSError):

@@ -1,6 +1,5 @@
 """The projects that one LCA process has open. All the chats in a project share its index."""
 
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -17,9 +16,7 @@ class Indexes:
     `variables` is the environment of the indexing processes and of ripgrep. It is read each time that one starts.
     """
 
-    def __init__(
-        self, listener: Callable[[Codebase], None] | None = None, variables: Mapping[str, str] = os.environ
-    ) -> None:
+    def __init__(self, listener: Callable[[Codebase], None] | None = None, *, variables: Mapping[str, str]) -> None:
         self._listener = listener
         self._variables = variables
         self._open: dict[Path, Codebase] = {}

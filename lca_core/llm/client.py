@@ -114,7 +114,7 @@ class ModelClient:
         Raises ProviderError, and ContextError if the request cannot fit.
         """
         endpoint = attempt.model.endpoint
-        self._announce_limits(attempt.model, spec.settings)
+        self.announce_limits(attempt.model, spec.settings)
         if self._token_budget:
             self._token_budget.check()
         purpose: RequestPurpose = "completion" if spec.task == "completion" else "chat"
@@ -141,6 +141,17 @@ class ModelClient:
     def use_text_tools(self, model: Model) -> None:
         """Give this model its tools in the prompt, for the rest of the chat."""
         self._owner.choose(f"as_text.{model.endpoint.title}", True)
+
+    def announce_limits(self, model: Model, settings: Settings) -> None:
+        """Tell the user, once, of a small window and of tools that go in the prompt."""
+        name = model.endpoint.model
+        if ollama.has_small_window(model.info):
+            text = f"Ollama gives {name} a context of only {model.info.window:,} tokens, too few for real work."
+            hint = f":Lca context, or `lca context`, raises it to {ollama.offered_window(model.info):,}."
+            self.announce_once(Notice("warning", text, hint))
+        wants_native = settings.tools_enabled and settings.tool_call_style == "native"
+        if wants_native and model.info.tools is False and not self.uses_native_tools(model, settings):
+            self.announce_once(_no_native_tools(name))
 
     def announce_once(self, event: Event) -> None:
         """Show a notice that would otherwise come with every request."""
@@ -229,16 +240,6 @@ class ModelClient:
             attempt.emit(Notice("warning", f"{name} takes no images, so it is not shown them."))
         if new & {Quirk.NO_REASONING_EFFORT, Quirk.NO_THINKING}:
             attempt.emit(Notice("info", f"{name} refuses that reasoningEffort, so it is left out."))
-
-    def _announce_limits(self, model: Model, settings: Settings) -> None:
-        name = model.endpoint.model
-        if ollama.has_small_window(model.info):
-            text = f"Ollama gives {name} a context of only {model.info.window:,} tokens, too few for real work."
-            hint = f":Lca context, or `lca context`, raises it to {ollama.offered_window(model.info):,}."
-            self.announce_once(Notice("warning", text, hint))
-        wants_native = settings.tools_enabled and settings.tool_call_style == "native"
-        if wants_native and model.info.tools is False and not self.uses_native_tools(model, settings):
-            self.announce_once(_no_native_tools(name))
 
     def _prefers_text(self, model: Model) -> bool:
         return bool(self._owner.choice(f"as_text.{model.endpoint.title}"))

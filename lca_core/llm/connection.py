@@ -51,7 +51,7 @@ class Connection:
         if endpoint.is_managed:
             from lca_core.llm.local import server
 
-            self._lease = server.Lease()
+            self._lease = server.Lease(endpoint.server_variables)
 
     async def warm_up(self) -> None:
         """Load the libraries. It sends nothing and asks for no key, so it can be called early to hide the wait."""

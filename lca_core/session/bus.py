@@ -108,7 +108,7 @@ class Subscription:
     """A listener that queues its items, for a front end that reads them in a loop."""
 
     def __init__(self, bus: EventBus, max_unread: int | None = None) -> None:
-        """With `max_unread`, it closes itself once that many items wait."""
+        """With `max_unread`, it closes itself and drops all once that many items wait."""
         self._bus = bus
         self._max_unread = max_unread
         self._queue: asyncio.Queue[BusItem] = asyncio.Queue()
@@ -117,23 +117,25 @@ class Subscription:
 
     async def until_turn_ends(self) -> AsyncGenerator[BusItem]:
         """Yield the items up to and including the next TurnEnded."""
-        while self._is_open:
+        while self._is_open or not self._queue.empty():
             item = await self._queue.get()
             yield item
             if isinstance(item, TurnEnded):
                 return
 
     def take_events(self) -> list[Event]:
-        """Take all that waits. This is for use between turns, when no question is open."""
+        """Take all that waits, and drop any questions. This is for use between turns, when none is open."""
         items = [self._queue.get_nowait() for _ in range(self._queue.qsize())]
         return [item for item in items if not isinstance(item, PendingApproval)]
 
     def close(self) -> None:
+        """Take no more items. Those that wait can still be read."""
         self._is_open = False
         self._bus.remove_listener(self._put)
 
     def _put(self, item: BusItem) -> None:
         if self._max_unread and self._queue.qsize() >= self._max_unread:
             self.close()
+            self.take_events()
         else:
             self._queue.put_nowait(item)

@@ -1,7 +1,6 @@
 """The chats that one front end has open."""
 
 import asyncio
-import os
 from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from lca_core.storage.journal import Journal
 
 
 class SessionManager:
-    def __init__(self, indexes: Indexes | None = None, variables: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, indexes: Indexes | None = None, *, variables: Mapping[str, str]) -> None:
         """The chats share `indexes`, which are closed with the manager, and run their commands with `variables`."""
         self.indexes = indexes or Indexes(variables=variables)
         self._variables = variables

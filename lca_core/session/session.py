@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from lca_core.environment.files import images
 from lca_core.environment.files.workspace import check_root
 from lca_core.guards.dotenv import env_files_in
 from lca_core.protocol.editor import Focus
-from lca_core.protocol.errors import UsageError
+from lca_core.protocol.errors import LcaError, UsageError
 from lca_core.protocol.events import EndReason, Event, Notice, TurnEnded, User
 from lca_core.protocol.messages import Attachment, Image, Json
 from lca_core.protocol.text import counted, fix_surrogates
@@ -255,7 +256,9 @@ class Session:
     def timeline(self) -> "Timeline":
         from lca_core.session.timeline import Timeline
 
-        return Timeline(self.workspace.root, self.workspace.editor)
+        with suppress(LcaError):  # Undo must work while the settings are broken.
+            self.reload_settings()
+        return Timeline(self.workspace.guard, self.workspace.editor)
 
     def history(self) -> list[Event]:
         """Return the conversation so far, as the events that showed it."""

@@ -3,9 +3,7 @@
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from lca_core.config import layers
 from lca_core.environment.checkpoints.history import CheckpointHistory, RestoreReport
 from lca_core.environment.checkpoints.store import CheckpointEntry
 from lca_core.environment.checkpoints.uncovered import format_paths
@@ -43,12 +41,10 @@ class Timeline:
     With `skip_conflicts`, files that conflict with later edits are left as they are and the rest are changed.
     """
 
-    def __init__(self, root: Path, editor: Editor) -> None:
-        self._guard = PathGuard(root)
+    def __init__(self, guard: PathGuard, editor: Editor) -> None:
+        """Files that `guard` hides are neither saved nor restored."""
+        self._guard = guard
         self._editor = editor
-        # Undo must work while the settings are broken.
-        with suppress(LcaError):
-            self._guard.hide(layers.load(self._guard.root).settings.sandbox.hidden)
 
     async def undo(self, skip_conflicts: bool = False) -> list[str]:
         with self._open_history() as history:

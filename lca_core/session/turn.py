@@ -34,6 +34,7 @@ class TurnResult:
 class Turn:
     def __init__(self, runtime: Runtime, bus: EventBus, work: asyncio.Task[EndReason], summary: TurnSummary) -> None:
         self.is_running = True
+        self._was_stopped = False
         self._runtime = runtime
         self._bus = bus
         self._work = work
@@ -44,7 +45,7 @@ class Turn:
 
     @property
     def is_stopping(self) -> bool:
-        return self.is_running and bool(self._work.cancelling())
+        return self.is_running and self._was_stopped
 
     @property
     def team(self) -> Team | None:
@@ -67,7 +68,8 @@ class Turn:
         """Cancel the work, and give waiting messages back. The turn still ends with its TurnEnded."""
         if self.is_running:
             self._runtime.conversation.return_inbox()
-        if not self._work.cancelling():
+        if not self._was_stopped:
+            self._was_stopped = True
             self._work.cancel()
 
     async def _finish(self) -> TurnResult:
@@ -135,7 +137,7 @@ async def begin_stored_turn(runtime: Runtime, typed: str) -> None:
     if checkpoints.store.path.exists():
         from lca_core.session.timeline import Timeline
 
-        notice = await asyncio.to_thread(Timeline(runtime.environment.root, runtime.workspace.editor).recover)
+        notice = await asyncio.to_thread(Timeline(runtime.workspace.guard, runtime.workspace.editor).recover)
         if notice:
             conversation.record(notice)
     if journal.contents.memory is None:

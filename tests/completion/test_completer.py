@@ -4,6 +4,7 @@ import asyncio
 import base64
 import itertools
 import json
+import os
 import random
 import threading
 
@@ -31,7 +32,7 @@ class Project:
 
     async def suggest(self, name="a.py", before="x = ", after="\ny = 2"):
         spot = CursorContext(str(self.root / name), before, after, before.count("\n"))
-        return await self.completer.suggest(spot, layers.load(self.root, self.settings).providers)
+        return await self.completer.suggest(spot, layers.load(self.root, self.settings, variables=os.environ).providers)
 
 
 @pytest.fixture

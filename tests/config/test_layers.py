@@ -1,6 +1,7 @@
 """Settings in layers, and what a project may set."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -20,7 +21,7 @@ def load(lca_home, tmp_path):
         (folder / "config.yaml").write_bytes(project if isinstance(project, bytes) else project.encode())
         (lca_home / "config.yaml").write_text(user)
         setup_file.update(setup or {})
-        return layers.load(folder.parent, **options)
+        return layers.load(folder.parent, variables=os.environ, **options)
 
     return load
 

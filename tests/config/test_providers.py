@@ -1,6 +1,7 @@
 """Which server, model and key the settings result in."""
 
 import json
+import os
 
 import pytest
 
@@ -22,7 +23,7 @@ def load(lca_home, tmp_path, monkeypatch):
         (lca_home / "setup.json").write_text(json.dumps(setup or {}))
         (tmp_path / "project/.lca").mkdir(parents=True, exist_ok=True)
         (tmp_path / "project/.lca/config.yaml").write_text(project)
-        return layers.load(tmp_path / "project")
+        return layers.load(tmp_path / "project", variables=os.environ)
 
     return load
 

@@ -1,6 +1,7 @@
 """setup.json as people write it."""
 
 import json
+import os
 
 import pytest
 
@@ -15,7 +16,7 @@ CLEAN = '{\n  "provider": "anthropic",\n  "baseUrl": "http://host/v1",\n  "model
 
 def load(lca_home, content):
     (lca_home / "setup.json").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return layers.load(lca_home / "project")
+    return layers.load(lca_home / "project", variables=os.environ)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.audit import verify
 from lca_core.protocol.editor import Editor
 from lca_core.protocol.errors import LcaError
@@ -165,7 +166,7 @@ def _undo_all(rig):
     undo_output = []
     with suppress(LcaError):
         while len(undo_output) < 30:
-            undo_output += asyncio.run(Timeline(rig.root, UnattendedEditor()).undo())
+            undo_output += asyncio.run(Timeline(PathGuard(rig.root), UnattendedEditor()).undo())
     return "\n".join(undo_output)
 
 

@@ -1,6 +1,7 @@
 """Large, deep or oddly saved input to the agent and its settings."""
 
 import json
+import os
 
 import pytest
 
@@ -38,12 +39,12 @@ def test_a_deep_plan_is_a_correction(rig):
 def test_the_keys_of_a_settings_file_are_limited(within, scratch, lca_home):
     (lca_home / "setup.json").write_text(json.dumps(within({f"k{n}": {} for n in range(1001)})))
     with pytest.raises(SettingsError, match="more than 1,000 keys"):
-        layers.load(scratch)
+        layers.load(scratch, variables=os.environ)
 
 
 def test_the_variables_of_a_server_are_secret_in_any_letter_case(scratch, lca_home):
     (lca_home / "setup.json").write_text('{"mcpServers": {"a": {"Command": "b", "Env": {"C": "private-1"}}}}')
-    loaded = layers.load(scratch)
+    loaded = layers.load(scratch, variables=os.environ)
     assert "private-1" in all_credentials(loaded.settings, {}) and "private-1" not in json.dumps(
         report.effective_settings(loaded)
     )

@@ -1,5 +1,6 @@
 """Files as people save them read as clean ones do."""
 
+import os
 import re
 
 import pytest
@@ -50,7 +51,7 @@ def put(path, data):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_settings(name, way, scratch, lca_home):
     put(lca_home / name, TYPED[way](SETTINGS[name]))
-    settings = layers.load(scratch).settings
+    settings = layers.load(scratch, variables=os.environ).settings
     assert (settings.model, settings.sandbox.mode) == ("café", "required")
     assert parse_server_config(settings.mcp_servers["docs"], scratch, {}) == McpServerConfig(
         "stdio", "a", sandbox=True, timeout=30
@@ -60,13 +61,13 @@ def test_settings(name, way, scratch, lca_home):
 @pytest.mark.parametrize("name", ["Setup.JSON", "Config.yaml", "CONFIG.YML"])
 def test_the_name_of_a_settings_file(name, scratch, lca_home):
     put(lca_home / name, b'{"model": "m"}')
-    assert layers.load(scratch).settings.model == "m"
+    assert layers.load(scratch, variables=os.environ).settings.model == "m"
 
 
 def test_the_usual_name_comes_first(scratch):
     for name in ("CONFIG.YAML", "config.yml"):
         put(scratch / ".lca" / name, f"commands: {{deny: {name}}}".encode())
-    assert layers.load(scratch).settings.commands.deny == ("config.yml",)
+    assert layers.load(scratch, variables=os.environ).settings.commands.deny == ("config.yml",)
 
 
 @pytest.mark.parametrize("way", TYPED)

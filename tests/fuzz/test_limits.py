@@ -51,7 +51,7 @@ def test_yaml_in_settings_and_teams(name, scratch):
     for file in ("config.yaml", "teams/any.yaml"):
         (scratch / ".lca" / file).write_text(text)
     with pytest.raises(SettingsError, match=f"config.yaml.*{said}"):
-        layers.load(scratch)
+        layers.load(scratch, variables=os.environ)
     with pytest.raises(SettingsError, match=f"any.yaml.*{said}"):
         files.find_team(PathGuard(scratch), "any")
 
@@ -59,10 +59,10 @@ def test_yaml_in_settings_and_teams(name, scratch):
 @pytest.mark.parametrize(("value", "said"), [(nested(32), "deeper than 32 levels"), (nested(200_000), "256 KiB")])
 def test_setup_json(value, said, scratch, lca_home):
     (lca_home / "setup.json").write_text(f'{{"_note": {nested(31)}, "model": "m"}}')
-    assert layers.load(scratch).settings.model == "m"
+    assert layers.load(scratch, variables=os.environ).settings.model == "m"
     (lca_home / "setup.json").write_text(f'{{"_note": {value}}}')
     with pytest.raises(SettingsError, match=said):
-        layers.load(scratch)
+        layers.load(scratch, variables=os.environ)
 
 
 def test_files_past_a_folders_limit_are_told_of(scratch):

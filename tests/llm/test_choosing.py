@@ -64,7 +64,7 @@ async def test_https_to_a_plain_server_is_explained(rig, chat):
     assert "http or https" in await chat.response("Hello")
 
 
-async def test_only_a_model_that_ollama_has_is_widened(rig, chat):
+async def test_only_a_model_that_ollama_has_is_enlarged(rig, chat):
     with pytest.raises(UsageError, match="is not Ollama"):
         await chat.session.enlarge_window(16384)
     shown = as_ollama(rig.model, another=("8.0B", "completion"))
@@ -73,7 +73,7 @@ async def test_only_a_model_that_ollama_has_is_widened(rig, chat):
     assert list(shown) == ["another:latest"]
 
 
-async def test_the_connection_test_warns_of_a_small_window_and_a_mended_address(rig, chat):
+async def test_the_connection_test_warns_of_a_small_window_and_a_corrected_address(rig, chat):
     as_ollama(rig.model)
     rig.configure(baseUrl=rig.model.origin)
     chat.session.reload_settings()
@@ -85,3 +85,11 @@ async def test_the_connection_test_warns_of_a_small_window_and_a_mended_address(
 async def test_an_error_inside_a_choice_fails_the_turn_in_the_servers_words(chat):
     failed = event({"choices": [{"delta": {}, "error": {"message": "the template is broken"}}]})
     assert "the template is broken" in await chat.response("Hello", Raw([failed, DONE]))
+
+
+async def test_a_file_that_is_too_long_for_a_small_window_gets_the_warning_about_it(rig, chat):
+    as_ollama(rig.model)
+    rig.write("big.py", "x = 1\n" * 5_000)
+    told = await chat.response("/write big.py change")
+    assert "too long for this model" in told
+    assert "a context of only 4,096 tokens" in told

@@ -3,11 +3,13 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+import anthropic
 import pytest
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import COMPATIBLE
 from lca_core.config.schema import ProviderSettings
+from lca_core.llm.formats.anthropic import AnthropicFormat
 from lca_core.llm.formats.openai import OpenAiFormat
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -17,7 +19,7 @@ HANG_UP = None
 
 
 @asynccontextmanager
-async def serving(*replies, host="127.0.0.1"):
+async def serving(*replies, host="127.0.0.1", wire_format=OpenAiFormat):
     """Each reply is a list of pieces. Gives a way to ask, and each connection's requests."""
     waiting, connections = list(replies), []
 
@@ -40,7 +42,7 @@ async def serving(*replies, host="127.0.0.1"):
 
     async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
         url = f"http://{host}:{server.sockets[0].getsockname()[1]}"
-        client = OpenAiFormat(Endpoint("any", COMPATIBLE, url, "m", options=ProviderSettings(headers={"X-Key": "k"})))
+        client = wire_format(Endpoint("any", COMPATIBLE, url, "m", options=ProviderSettings(headers={"X-Key": "k"})))
 
         async def ask(path="/v1"):
             async with client.send(url + path, {}) as response:
@@ -120,3 +122,14 @@ async def test_leaving_a_reply_hangs_up_so_that_the_server_stops_writing():
         async with ask.client.send(ask.url, {}) as response:
             assert dict(response.headers) == {"transfer-encoding": "chunked"}
         await closed(connections[0])
+
+
+async def test_a_listing_in_anthropics_format_has_the_sdks_version_and_custom_headers_but_not_its_key(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Gateway: open")
+    async with serving([SIZED], wire_format=AnthropicFormat) as (ask, connections):
+        await ask()
+    headers = connections[0][0].decode().lower().split("\r\n")
+    version = anthropic.Anthropic(api_key="any").default_headers["anthropic-version"]
+    assert f"anthropic-version: {version}" in headers
+    assert "x-gateway: open" in headers
+    assert not [header for header in headers if header.startswith(("x-api-key", "authorization"))]

@@ -1,5 +1,6 @@
 """The Python host: its start, its death and its end."""
 
+import json
 import os
 import signal
 
@@ -78,3 +79,29 @@ def test_checkhealth_reports_the_settings(rig, nvim):
     nvim.command("checkhealth lca")
     until(lambda: nvim.shows("The model is scripted") and nvim.shows('did you mean "maxTokens"'), "the report shows")
     assert not nvim.shows("ERROR") and not rig.model.fetched
+
+
+def test_a_checkpoint_leaves_out_a_hidden_file_when_the_settings_name_a_variable_set_later(rig, nvim):
+    ask(rig, nvim)
+    nvim.command(f"let $BOX = '{rig.model.origin}'")
+    rig.yaml(provider="openai", baseUrl="${env:BOX}/v1", model="m", repoMap=False, sandbox={"hidden": ["private"]})
+    hidden = rig.write("private/data.txt", "saved")
+    other = rig.write("other.txt", "saved")
+    nvim.command("Lca checkpoint save one")
+    until(lambda: "one" in rig.lca("checkpoint", "list").stdout, "it is saved")
+    hidden.write_text("edited")
+    other.write_text("edited")
+    nvim.command("Lca checkpoint restore one")
+    until(lambda: other.read_text() == "saved", "it is restored")
+    assert hidden.read_text() == "edited"
+
+
+def test_the_host_follows_the_editors_lca_home(rig, nvim, other):
+    ask(rig, nvim)
+    settings = rig.settings | {"baseUrl": f"{other.origin}/v1"}
+    (rig.outside / "setup.json").write_text(json.dumps(settings))
+    nvim.command(f"let $LCA_HOME = '{rig.outside}'")
+    nvim.command("Lca new")
+    nvim.command("LcaChat Hello")
+    until(lambda: other.requests, "the new folder's server is asked")
+    assert len(rig.model.requests) == 1

@@ -1,6 +1,8 @@
 """Any number of listeners can follow one turn, and any of them can answer."""
 
 import asyncio
+import os
+import threading
 
 import pytest
 
@@ -12,6 +14,7 @@ from lca_core.session.bus import EventBus, PendingApproval, Subscription
 from lca_core.session.manager import SessionManager
 from tests.support.model_server import call, error, say
 from tests.support.rig import BUGGY, FIX
+from tests.support.session import eventually
 
 QUESTION = Approval("call", "write", "Write")
 
@@ -105,9 +108,23 @@ async def test_commands_get_the_managers_variables_and_not_those_of_the_process(
 
 
 async def test_the_manager_closes_the_idle_chats_that_were_used_longest_ago(rig, chat):
-    manager = SessionManager()
+    manager = SessionManager(variables=os.environ)
     first, _, third = (manager.open(rig.root) for _ in range(3))
     assert manager.get(first.id) is first
     manager.close_idle(keep=2)
     assert list(manager) == [third, first]
     await manager.close()
+
+
+async def test_a_turn_that_is_stopped_while_it_cleans_up_counts_as_stopping(chat, monkeypatch):
+    cleaning = threading.Event()
+    may_end = threading.Event()
+    monkeypatch.setattr(chat.session.workspace.recorder, "end_turn", lambda: cleaning.set() or may_end.wait(20))
+    turn = chat.session.send("Go")
+    await eventually(cleaning.is_set, "the work has ended")
+    turn.stop()
+    is_stopping = turn.is_stopping
+    may_end.set()
+    assert (await turn.result()).ended.reason == "finished"
+    assert is_stopping
+    assert not turn.is_stopping

@@ -1,6 +1,7 @@
 """A session in this process, which starts nothing and can hold several turns."""
 
 import asyncio
+import os
 import time
 from pathlib import Path
 
@@ -31,7 +32,7 @@ class Chat(Editor):
         self.events = []
         self.asked = []
         self.decisions = []
-        self.manager = SessionManager()
+        self.manager = SessionManager(variables=os.environ)
         self.session = self.manager.open(rig.root, self)
         self.session.bus.add_listener(self.receive)
 

@@ -43,7 +43,7 @@ async def status(repository: Repository, guard: PathGuard) -> list[str]:
     return lines
 
 
-async def diff(guard: PathGuard, redactor: Redactor, *, staged: bool, variables: Mapping[str, str] = os.environ) -> str:
+async def diff(guard: PathGuard, redactor: Redactor, *, staged: bool, variables: Mapping[str, str]) -> str:
     """Return the staged changes, or the saved ones that are not staged, as a unified diff.
 
     It is empty if there are none. Raises UsageError.

@@ -90,7 +90,7 @@ class Repository:
         return output.decode(errors="replace")
 
 
-async def run_git(root: Path, *args: str, variables: Mapping[str, str] = os.environ) -> str:
+async def run_git(root: Path, *args: str, variables: Mapping[str, str]) -> str:
     """Run a git command that only reads, and return its output. Raises UsageError.
 
     The output is not filtered, so the names and the text of files must come from `changes` instead.

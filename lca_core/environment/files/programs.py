@@ -88,7 +88,7 @@ class Program:
         return executable
 
 
-def program_variables(root: Path, variables: Mapping[str, str] = os.environ) -> dict[str, str]:
+def program_variables(root: Path, variables: Mapping[str, str]) -> dict[str, str]:
     """Return the user's variables without the editor's socket, and with no folder of the project on the PATH."""
     folders = [folder for folder in os.get_exec_path(variables) if os.path.isabs(folder)]
     # If the project contains the home folder, the programs in it are the user's own.

@@ -65,7 +65,8 @@ class Sandbox:
         shell: Shell,
         redactor: Redactor,
         report: SandboxReport | None = None,
-        variables: Mapping[str, str] = os.environ,
+        *,
+        variables: Mapping[str, str],
     ) -> None:
         """Use `report`, if given, instead of running the self-test. `variables` are read again for each command."""
         self.shell = shell

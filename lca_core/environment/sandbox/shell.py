@@ -22,7 +22,7 @@ class Shell:
         return ntpath.basename(self.program).lower() != "cmd.exe"
 
 
-def find_shell(editor_shell: str = "", variables: Mapping[str, str] = os.environ) -> Shell:
+def find_shell(editor_shell: str = "", *, variables: Mapping[str, str]) -> Shell:
     """Choose bash where there is one, since that is what models write. The user's shell may be fish."""
     if sys.platform == "win32":
         return windows_shell(editor_shell, variables, os.path.isfile)

@@ -33,7 +33,7 @@ _INTERNAL_ERROR = -32603
 
 class AcpAgent:
     def __init__(self) -> None:
-        self._manager = SessionManager(Indexes(lambda _: None), user_variables())
+        self._manager = SessionManager(Indexes(lambda _: None, variables=user_variables()), variables=user_variables())
         self._chats: dict[str, AcpChat] = {}
 
     def on_connect(self, conn: Client) -> None:

@@ -56,8 +56,11 @@ class AcpChat:
 
     async def open(self) -> None:
         """Replay what there is. The rest waits until the client has been told of the session."""
+        follows_error = False
         for event in self.session.history():
-            await self._send(*self._translator.translate(event, replaying=True))
+            if not (follows_error and isinstance(event, events.TurnEnded)):  # The error has said how it ended.
+                await self._send(*self._translator.translate(event, replaying=True))
+            follows_error = isinstance(event, events.Notice) and event.level == "error"
         with suppress(LcaError):
             self.session.reload_settings()
         self.session.bus.add_listener(self._take_first_state)

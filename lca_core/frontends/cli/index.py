@@ -10,6 +10,7 @@ from lca_core.config import layers
 from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.signals import run_coroutine
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
+from lca_core.frontends.startup import user_variables
 from lca_core.index.codebase import Codebase
 from lca_core.index.indexes import Indexes
 from lca_core.protocol.errors import UsageError
@@ -64,12 +65,12 @@ def _print_table(out: Terminal, rows: list[Json]) -> None:
 def _with_index(work: Callable[[Codebase], Awaitable[T]]) -> T:
     """Run `work` on this project's index, and show the progress."""
     root = working_directory().resolve()
-    loaded = layers.load(root)
+    loaded = layers.load(root, variables=user_variables())
     warn(loaded.warnings)
     terminal = Terminal(sys.stderr)
 
     async def run() -> T:
-        codebase = Indexes().get(root, loaded.providers)
+        codebase = Indexes(variables=user_variables()).get(root, loaded.providers)
         codebase.on_change = lambda: terminal.status(codebase.activity)
         try:
             return await work(codebase)

@@ -6,6 +6,7 @@ from argparse import Namespace
 from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.launch import open_neovim
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
+from lca_core.frontends.startup import user_variables
 from lca_core.llm.local import catalogue, server
 from lca_core.llm.local.progress import Progress
 from lca_core.protocol.errors import UsageError
@@ -73,7 +74,7 @@ def _set_up(options: Namespace, out: Terminal) -> int:
     if not options.yes and not _confirm(out):
         return FAILED
     try:
-        ready, warnings = install.run_plan(install_plan, Progress(_ProgressPrinter(out).show), root)
+        ready, warnings = install.run_plan(install_plan, Progress(_ProgressPrinter(out).show), root, user_variables())
     finally:
         out.end_line()
     out.line(ready, "green")

@@ -17,7 +17,7 @@ def show(_: Namespace) -> int:
 
 async def _show() -> int:
     root = working_directory().resolve()
-    warn(layers.load(root).warnings)
+    warn(layers.load(root, variables=user_variables()).warnings)
     manager = SessionManager(variables=user_variables())
     try:
         hub = manager.open(root).mcp()  # Nobody listens to the chat: the report has all that the servers say.

@@ -11,6 +11,7 @@ from lca_core.config import layers, setup_file
 from lca_core.frontends import server_checks
 from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
+from lca_core.frontends.startup import user_variables
 from lca_core.protocol.messages import Json
 from lca_core.session.manager import SessionManager
 from lca_core.session.session import Session
@@ -20,7 +21,7 @@ T = TypeVar("T")
 
 def list_models(options: Namespace) -> int:
     setup_file.ensure_exists()
-    loaded = layers.load(working_directory())
+    loaded = layers.load(working_directory(), variables=user_variables())
     warn(loaded.warnings)
     providers = asyncio.run(server_checks.list_models(loaded.providers))
     models = [model for provider in providers for model in provider["models"]]
@@ -54,7 +55,7 @@ def raise_context(options: Namespace) -> int:
 
 async def _ask_session(question: Callable[[Session], Awaitable[T]]) -> T:
     """Ask a chat that has no turn, and so leaves no file."""
-    manager = SessionManager()
+    manager = SessionManager(variables=user_variables())
     try:
         return await question(manager.open(working_directory()))
     finally:

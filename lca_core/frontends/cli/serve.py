@@ -19,12 +19,12 @@ from lca_core.session.manager import SessionManager
 def serve(options: argparse.Namespace) -> int:
     setup_file.ensure_exists()
     root = working_directory()
-    layers.load(root)  # Broken settings are reported before the server starts.
+    layers.load(root, variables=user_variables())  # Broken settings are reported before the server starts.
     return run_coroutine(_serve(root, options.port))
 
 
 async def _serve(root: Path, port: int) -> int:
-    manager = SessionManager(Indexes(lambda _: None), user_variables())
+    manager = SessionManager(Indexes(lambda _: None, variables=user_variables()), variables=user_variables())
     stopping = asyncio.Event()
     on_exit_signal(stopping.set)
     server = ApiServer(ChatService(root, manager), port)

@@ -10,13 +10,14 @@ from lca_core.config import keys, layers, report, setup_file, trust
 from lca_core.config.schema import provider_name
 from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
+from lca_core.frontends.startup import user_variables
 from lca_core.guards.audit import AuditLog
 from lca_core.protocol.errors import SettingsError
 
 
 def show(options: Namespace) -> int:
     setup_file.ensure_exists()
-    loaded = layers.load(working_directory())
+    loaded = layers.load(working_directory(), variables=user_variables())
     warn(loaded.warnings)
     if options.json:
         text = json.dumps(report.effective_settings(loaded), indent=2)
@@ -59,7 +60,7 @@ def key(options: Namespace) -> int:
     url = ""
     # The settings may be refused for the very key that is being moved out of them.
     with suppress(SettingsError):
-        providers = layers.load(working_directory()).providers
+        providers = layers.load(working_directory(), variables=user_variables()).providers
         url = providers.address(providers.resolve_name(provider))
     try:
         typed = getpass.getpass(f"The {provider} key: ") if sys.stdin.isatty() else sys.stdin.readline()

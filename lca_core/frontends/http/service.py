@@ -72,7 +72,10 @@ class ChatService:
 
     def events(self, session: Session) -> AsyncIterator[Json]:
         """Follow the running turn from its start. A client that stops reading is let go."""
-        return self._read(session, Subscription(session.bus, _MAX_UNREAD_EVENTS))
+        assert session.turn
+        subscription = Subscription(session.bus, _MAX_UNREAD_EVENTS)
+        session.turn.on_end(subscription.close)  # Even if the response is never read.
+        return self._read(session, subscription)
 
     def show_approvals(self) -> list[Json]:
         """Describe the open approvals. From now on they count as seen."""

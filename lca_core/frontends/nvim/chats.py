@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import os
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from functools import partial
@@ -13,6 +12,7 @@ from typing import Concatenate, NotRequired, ParamSpec, TypedDict
 from lca_core.config import setup_file
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.editor import NvimEditor
+from lca_core.frontends.nvim.variables import EditorVariables
 from lca_core.protocol.editor import Approval, Decision, Diff
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.events import Outdated, to_json
@@ -24,7 +24,6 @@ from lca_core.storage import sessions
 
 P = ParamSpec("P")
 Handler = Callable[..., Awaitable[object]]
-_NETWORK_VARIABLE = re.compile(r"(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|HF_(TOKEN|ENDPOINT)", re.IGNORECASE)
 
 
 class ChatParams(TypedDict):
@@ -40,8 +39,7 @@ class ChatParams(TypedDict):
 
 
 class NvimChats:
-    def __init__(self, channel: Channel, manager: SessionManager, variables: dict[str, str]) -> None:
-        """`variables` are kept up to date with the editor's environment."""
+    def __init__(self, channel: Channel, manager: SessionManager, variables: EditorVariables) -> None:
         self._channel = channel
         self._manager = manager
         self._variables = variables
@@ -86,12 +84,8 @@ class NvimChats:
             asyncio.get_running_loop().call_soon(gc.collect)
 
     def _session(self, chat: ChatParams) -> Session:
-        # Commands get the editor's variables as they are now, such as a virtual environment activated since the start.
-        env = chat.get("env")
-        if env and env != self._variables:
-            self._variables.clear()
-            self._variables.update({name: value for name, value in env.items() if name and "=" not in name})
-            _export_network_variables(self._variables)
+        if chat.get("env"):
+            self._variables.replace(chat["env"])
         session = self._manager.get(chat["id"]) or self._restore(chat)
         session.config.editor_layer = chat["settings"] or {}
         return session
@@ -135,12 +129,3 @@ class NvimChats:
             revision = Diff(approval.diff.path, answer.get("before"), answer["after"])
         always = answer.get("always") is True
         return Decision(answer["approved"] is True, answer.get("reason", ""), always, revision=revision)
-
-
-def _export_network_variables(variables: dict[str, str]) -> None:
-    """Copy those that say how to reach a server into the process's environment, the only place where httpx looks."""
-    for name in filter(_NETWORK_VARIABLE.fullmatch, {*os.environ, *variables}):
-        if name in variables:
-            os.environ[name] = variables[name]
-        else:
-            del os.environ[name]

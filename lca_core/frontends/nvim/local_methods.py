@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
 
 
 class LocalModelMethods:
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._variables = variables
         self._plan: InstallPlan | None = None
         self._progress_text = ""
         self._cancel_install: threading.Event | None = None
@@ -57,7 +59,7 @@ class LocalModelMethods:
         def run() -> tuple[str, list[str]]:
             from lca_core.llm.local.install import run_plan
 
-            return run_plan(plan, progress, Path(os.path.realpath(root)), settings or {})
+            return run_plan(plan, progress, Path(os.path.realpath(root)), self._variables, settings or {})
 
         try:
             ready, warnings = await asyncio.to_thread(run)

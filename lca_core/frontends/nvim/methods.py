@@ -12,6 +12,7 @@ from lca_core.frontends.nvim.ghost_methods import GhostMethods
 from lca_core.frontends.nvim.local_methods import LocalModelMethods
 from lca_core.frontends.nvim.search_methods import SearchMethods
 from lca_core.frontends.nvim.serve_methods import ServeMethods
+from lca_core.frontends.nvim.variables import EditorVariables
 from lca_core.frontends.startup import user_variables
 from lca_core.session.manager import SessionManager
 from lca_core.session.session import Session
@@ -19,15 +20,15 @@ from lca_core.session.session import Session
 
 class MethodTable:
     def __init__(self, channel: Channel) -> None:
-        variables = dict(user_variables())
+        variables = EditorVariables(user_variables())
         search = SearchMethods(channel, variables)
-        self._manager = SessionManager(search.indexes, variables)
-        self._serve = ServeMethods(channel, SessionManager(search.indexes, variables))
+        self._manager = SessionManager(search.indexes, variables=variables)
+        self._serve = ServeMethods(channel, SessionManager(search.indexes, variables=variables))
         chats = NvimChats(channel, self._manager, variables)
         on_session = chats.with_session
         settings = settings_methods.SettingsMethods(variables)
         ghost = GhostMethods(variables)
-        local = LocalModelMethods()
+        local = LocalModelMethods(variables)
         self.handlers: dict[str, Handler] = {
             # A chat
             "open": chats.open,

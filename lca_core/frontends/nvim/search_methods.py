@@ -17,7 +17,7 @@ _QUICK_ANSWER_SECONDS = 0.5
 
 class SearchMethods:
     def __init__(self, channel: Channel, variables: Mapping[str, str]) -> None:
-        self.indexes = Indexes(self._report_progress, variables)
+        self.indexes = Indexes(self._report_progress, variables=variables)
         self._variables = variables
         self._channel = channel
         self._activities: dict[Path, str] = {}

@@ -138,7 +138,7 @@ async def open_session(
     """Open a new chat in the project at `root`, or the saved one with that `id`, under the user's own settings."""
     folder = await asyncio.to_thread(_real_folder, root)
     journal = None if id is None else await asyncio.to_thread(sessions.open_journal, id, folder)
-    manager = SessionManager()
+    manager = SessionManager(variables=os.environ)
     inner = manager.open(folder, journal=journal)
     chat = Session(inner)
     try:

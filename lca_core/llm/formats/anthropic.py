@@ -21,6 +21,7 @@ from lca_core.protocol.text import fix_surrogates
 
 _SDK_ARGUMENTS = ("model", "max_tokens", "messages", "system", "tools", "stream")
 """The rest goes in `extra_body`: the SDK rejects `temperature`, and prints warnings about `thinking`."""
+_KEY_HEADERS = ("Authorization", "X-Api-Key")
 _CACHE_POINT = {"cache_control": {"type": "ephemeral"}}
 _REFUSABLE_FIELDS = {
     Quirk.NO_TEMPERATURE: "temperature",
@@ -63,9 +64,13 @@ class AnthropicFormat(WireFormat):
             # Its own client would follow a redirect, key and all.
             http_client=httpx2.AsyncClient(timeout=None, verify=self._verify, transport=direct),
         )
+        # Requests outside the SDK, such as those to Ollama's own API, carry its version and custom headers too.
+        for name, value in self._sdk.default_headers.items():
+            if isinstance(value, str) and name.title() not in (*_KEY_HEADERS, *self._headers):
+                self._http.headers[name] = value
 
     def headers(self, endpoint: Endpoint) -> dict[str, str]:
-        headers = super().headers(endpoint) | {"Anthropic-Version": "2023-06-01"}
+        headers = super().headers(endpoint)
         if endpoint.api_key:
             headers["X-Api-Key"] = endpoint.api_key
         return headers
@@ -109,7 +114,7 @@ class AnthropicFormat(WireFormat):
         fields = json.loads(dump_json(body))  # The SDK cannot encode a lone surrogate.
         arguments: dict[str, Any] = {name: fields.pop(name, anthropic.omit) for name in _SDK_ARGUMENTS}
         # The SDK would send its own key as a Bearer token.
-        headers: dict[str, str | anthropic.Omit] = {"Authorization": anthropic.omit, "X-Api-Key": anthropic.omit}
+        headers: dict[str, str | anthropic.Omit] = dict.fromkeys(_KEY_HEADERS, anthropic.omit)
         headers |= self._headers
         request = self._sdk.messages.with_streaming_response.create(
             **arguments, extra_headers=headers, extra_body=fields

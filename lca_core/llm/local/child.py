@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,8 +16,8 @@ _DROPPED_PREFIXES = ("LLAMA_", "PYTHON", "NVIM", "PIP_TARGET", "PIP_PREFIX", "PI
 _LAST_LINES = 6
 
 
-def environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED_PREFIXES)}
+def environment(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if not name.startswith(_DROPPED_PREFIXES)}
 
 
 def start(command: Sequence[str | Path], log: IO[Any], **variables: str) -> subprocess.Popen[bytes]:
@@ -25,7 +25,7 @@ def start(command: Sequence[str | Path], log: IO[Any], **variables: str) -> subp
     return subprocess.Popen(
         [sys.executable, "-I", _SUPERVISOR, *command],
         cwd=_SUPERVISOR.parent,
-        env=environment() | variables,
+        env=environment(os.environ) | variables,
         stdin=subprocess.PIPE,
         stdout=log,
         stderr=log,
@@ -60,7 +60,7 @@ def output_of(command: Sequence[str | Path]) -> str:
         output = subprocess.check_output(
             command,
             cwd=_SUPERVISOR.parent,
-            env=environment(),
+            env=environment(os.environ),
             stdin=subprocess.DEVNULL,
             stderr=subprocess.STDOUT,
             timeout=60,

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,14 +27,14 @@ def _server_command(model: state.InstalledModel) -> list[str]:
     return [*command, "--host", state.HOST]
 
 
-def launch() -> None:
+def launch(variables: Mapping[str, str]) -> None:
     """Start a daemon, and wait until it has recorded its address or has failed. Hold the global lock for this."""
     state.set_running(None)
     with state.log_path().open("wb") as log:
         process = subprocess.Popen(
             [sys.executable, "-I", "-c", _BOOTSTRAP, str(Path(__file__).parents[3])],
             cwd=state.folder(),
-            env=child.environment() | {"LCA_HOME": str(state.folder().parent)},
+            env=child.environment(variables) | {"LCA_HOME": str(state.folder().parent)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,

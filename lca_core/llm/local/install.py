@@ -1,7 +1,7 @@
 """Carry out an install plan. The settings change only after the model has loaded."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +18,10 @@ from lca_core.protocol.errors import LcaError, SettingsError, StorageError, desc
 from lca_core.protocol.messages import Json
 
 
-def run_plan(plan: InstallPlan, progress: Progress, root: Path, editor: Json | None = None) -> tuple[str, list[str]]:
-    """Return a line that says what is ready, and any warnings. `root` and `editor` are as for `layers.load`."""
+def run_plan(
+    plan: InstallPlan, progress: Progress, root: Path, variables: Mapping[str, str], editor: Json | None = None
+) -> tuple[str, list[str]]:
+    """Return a line that says what is ready, and any warnings. The last three are as for `layers.load`."""
     source = plan.source
     with _setup_lock():
         _download(source, progress)
@@ -27,9 +29,9 @@ def run_plan(plan: InstallPlan, progress: Progress, root: Path, editor: Json | N
         if source.safetensors:
             _convert(source, source.safetensors, program, progress)
         model = _installed_model(plan, program)
-        warnings = _switch_to(model, progress)
+        warnings = _switch_to(model, progress, variables)
     setup_file.update({"provider": "local"})
-    warnings += _warn_if_overridden(root, editor)
+    warnings += _warn_if_overridden(root, variables, editor)
     return f"Ready, with {model.name} and a context of {model.context:,} tokens.", warnings
 
 
@@ -90,10 +92,10 @@ def _installed_model(plan: InstallPlan, program: Path) -> state.InstalledModel:
     )
 
 
-def _switch_to(model: state.InstalledModel, progress: Progress) -> list[str]:
+def _switch_to(model: state.InstalledModel, progress: Progress, variables: Mapping[str, str]) -> list[str]:
     """Install the model and load it. Go back to the earlier one if that fails. Return any warnings."""
     earlier = state.installed()
-    lease = server.Lease()
+    lease = server.Lease(variables)
     state.set_installed(replace(model, idle_seconds=earlier.idle_seconds) if earlier else model)
     try:
         address = lease.acquire(progress.begin, progress.cancelled)
@@ -111,9 +113,9 @@ def _switch_to(model: state.InstalledModel, progress: Progress) -> list[str]:
     return []
 
 
-def _warn_if_overridden(root: Path, editor: Json | None) -> list[str]:
+def _warn_if_overridden(root: Path, variables: Mapping[str, str], editor: Json | None) -> list[str]:
     try:
-        loaded = layers.load(root, editor=editor)
+        loaded = layers.load(root, editor=editor, variables=variables)
     except SettingsError as error:
         return [str(error)]
     provider = str(loaded.settings.provider)

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -31,7 +31,9 @@ def installed_model() -> str:
 class Lease:
     """Keeps the server running from the first `acquire` until `release`, or until this process ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        """A server that has to be started gets `variables`, such as those that choose a GPU."""
+        self._variables = variables
         self._descriptor: int | None = None
         self._mutex = threading.Lock()
 
@@ -52,7 +54,7 @@ class Lease:
                         if launched:
                             raise _failure("stopped before it was ready")
                         _require_files(model)
-                        daemon.launch()
+                        daemon.launch(self._variables)
                         launched = True
                     running = _stop_unless_serving(model)
                 if running and _is_ready(running.port):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -36,7 +35,7 @@ class McpHub:
         sandbox: Sandbox,
         redactor: Redactor,
         emit: Emit,
-        variables: Mapping[str, str] = os.environ,
+        variables: Mapping[str, str],
     ) -> None:
         """Start no server yet. `variables`, the user's environment, are read again each time that one starts."""
         self.tools: tuple[Tool[Any], ...] = ()

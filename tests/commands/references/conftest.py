@@ -25,8 +25,14 @@ class ReferenceRig(Editor):
         self.audited = []
         workspace = Workspace(rig.root, self, self)
         redactor = Redactor()
-        mcp = McpHub(workspace.guard, Sandbox(workspace.guard, find_shell(), redactor), redactor, lambda _: None)
-        self.indexes = Indexes()
+        mcp = McpHub(
+            workspace.guard,
+            Sandbox(workspace.guard, find_shell(variables=os.environ), redactor, variables=os.environ),
+            redactor,
+            lambda _: None,
+            variables=os.environ,
+        )
+        self.indexes = Indexes(variables=os.environ)
         self.scope = references.ReferenceScope(
             workspace, Focus(), from_flat({}), redactor, mcp, [], self.audit, 50_000, self.codebase, os.environ
         )

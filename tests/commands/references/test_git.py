@@ -92,7 +92,7 @@ async def test_git_runs_none_of_the_projects_programs(rig, refs, monkeypatch):
     monkeypatch.setenv("PATH", f"{rig.root}/bin:bin:{os.environ['PATH']}")
     assert "-one\n+two" in (await refs.all("@Git @GitBlame(a.txt) @GitBlame(b.md)"))[0].text
     for command in ("diff", "HEAD"), ("log", "-p", "--format=%G?"), ("show",), ("status",):
-        assert await run_git(rig.root, *command)
+        assert await run_git(rig.root, *command, variables=os.environ)
     assert not (rig.outside / "ran").exists()
     rig.git("diff", "a.txt")
     assert (rig.outside / "ran").exists()

@@ -30,7 +30,7 @@ def backend_named(name):
     """The "old" ones are as on a kernel whose Landlock knows nothing of sockets."""
     if name.startswith("landlock"):
         return Landlock(min(ABI, 3) if "old" in name else ABI)
-    return Bubblewrap(selftest.find_bubblewrap(Path("/nowhere")), 0 if "old" in name else ABI)
+    return Bubblewrap(selftest.find_bubblewrap(Path("/nowhere"), variables=os.environ), 0 if "old" in name else ABI)
 
 
 class Box:
@@ -41,7 +41,9 @@ class Box:
 
     async def run(self, command, seconds=60, **access):
         """Gives the output, which ends with the exit status."""
-        sandbox = Sandbox(PathGuard(self.rig.root), find_shell(), Redactor(), variables=self.variables)
+        sandbox = Sandbox(
+            PathGuard(self.rig.root), find_shell(variables=os.environ), Redactor(), variables=self.variables
+        )
         output = []
         job = sandbox.prepare(sandbox.shell.argv(command), from_flat(self.settings), self.backend, Access(**access))
         try:

@@ -118,3 +118,10 @@ def test_one_session_goes_from_neovim_through_acp_to_the_terminal(rig, connect):
     assert [each["id"] for each in json.loads(rig.lca("sessions", "--json").stdout)] == [session["sessionId"]]
     client.turn()
     assert "What have we done?" in rig.model.requests[-1].text
+
+
+def test_a_replayed_error_is_told_once(client):
+    client.failed_turn(error(400, "No such model"))
+    client.load(client.session)
+    assert client.said().count("No such model") == 1
+    assert "Failed" not in client.said()

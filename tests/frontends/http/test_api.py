@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -98,7 +99,7 @@ def test_approvals_are_listed_streamed_and_answered(rig, api):
 
 async def test_an_approval_that_nobody_answers_is_denied(monkeypatch, tmp_path, lca_home):
     monkeypatch.setattr(service, "UNSEEN_SECONDS", 0.01)
-    chats = service.ChatService(tmp_path, SessionManager())
+    chats = service.ChatService(tmp_path, SessionManager(variables=os.environ))
     bus = chats.open().bus
 
     async def ask(shown):

@@ -1,6 +1,7 @@
 """Settings and skills."""
 
 import json
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -84,7 +85,7 @@ def yaml_text(data):
 def loaded(name, data):
     (private_folder() / name).write_bytes(data)
     try:
-        found = layers.load(Path.cwd())
+        found = layers.load(Path.cwd(), variables=os.environ)
     except SettingsError as error:
         assert name in error.message
         return

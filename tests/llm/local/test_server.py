@@ -19,7 +19,7 @@ from tests.support.rig import alive, until
 
 HOLDER = (
     "import sys, threading; from lca_core.llm.local.server import Lease; "
-    "print(Lease().acquire(len, threading.Event()).url, flush=True); sys.stdin.read()"
+    "import os; print(Lease(os.environ).acquire(len, threading.Event()).url, flush=True); sys.stdin.read()"
 )
 
 
@@ -32,7 +32,7 @@ def installed(rig, weights):
 
 @pytest.fixture
 def lease(installed):
-    held = server.Lease()
+    held = server.Lease(os.environ)
     yield held
     held.release()
 
@@ -53,7 +53,7 @@ def parent(pid):
 def test_nothing_is_set_up(rig):
     assert server.installed_model() == ""
     with pytest.raises(NotConfiguredError, match="lca local"):
-        acquire(server.Lease())
+        acquire(server.Lease(os.environ))
 
 
 def test_the_server_is_private_and_offline(lease, monkeypatch):
@@ -71,7 +71,7 @@ def test_the_server_is_private_and_offline(lease, monkeypatch):
 
 def test_callers_at_once_share_one_server_and_later_ones_hear_nothing(lease):
     with ThreadPoolExecutor() as pool:
-        (address,) = set(pool.map(acquire, [lease] * 2 + [server.Lease() for _ in range(3)]))
+        (address,) = set(pool.map(acquire, [lease] * 2 + [server.Lease(os.environ) for _ in range(3)]))
     assert lease.acquire(pytest.fail, threading.Event()) == address
 
 

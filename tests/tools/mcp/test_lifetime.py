@@ -167,7 +167,13 @@ async def test_a_server_is_started_with_the_variables_that_the_hub_was_given(rig
     variables = {"PATH": str(program.parent), "HOME": str(rig.outside), "TZ": "given"}
     guard = PathGuard(rig.root)
     redactor = Redactor()
-    hub = McpHub(guard, Sandbox(guard, find_shell(), redactor), redactor, lambda _: None, variables)
+    hub = McpHub(
+        guard,
+        Sandbox(guard, find_shell(variables=os.environ), redactor, variables=os.environ),
+        redactor,
+        lambda _: None,
+        variables,
+    )
     try:
         hub.configure(from_flat({"mcpServers": {"s": {"command": "only-here", "cwd": "~/bin"}}}))
         await hub.wait_until_idle(30)

@@ -58,7 +58,7 @@ class SandboxReport:
         return [description for name, description in GUARANTEES.items() if name not in self.guarantees]
 
 
-def find_bubblewrap(root: Path, variables: Mapping[str, str] = os.environ) -> str | None:
+def find_bubblewrap(root: Path, variables: Mapping[str, str]) -> str | None:
     """Look for bwrap, but not in the project, where a command could replace it."""
     folders = []
     for folder in os.get_exec_path(variables):
