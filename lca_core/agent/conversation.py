@@ -11,6 +11,7 @@ from lca_core.agent.meter import make_meter
 from lca_core.guards.audit import AuditLog
 from lca_core.guards.sanitizer import SanitizedText, Sanitizer
 from lca_core.guards.secrets import Redactor
+from lca_core.llm.tokens import RunningWeight
 from lca_core.protocol.errors import LcaError
 from lca_core.protocol.events import (
     Attached,
@@ -80,6 +81,7 @@ class Conversation:
         """The most characters of one tool result."""
         self._compaction: Compaction | None = None
         self._compacted_view: list[Message] = []
+        self._weight = RunningWeight()
         self._sanitizer = Sanitizer(redactor)
         self._audit_log = AuditLog(redactor.redact)
 
@@ -104,6 +106,10 @@ class Conversation:
             self._compaction = latest
             self._compacted_view = compacted.view(messages, latest)
         return self._compacted_view + messages[latest.end :]
+
+    def weight(self) -> int:
+        """Weigh the messages to send."""
+        return self._weight.of(self.model_messages())
 
     def last_reply(self) -> str:
         """Return the text of the reply that the conversation ends with, if it does."""

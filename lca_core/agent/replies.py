@@ -39,7 +39,7 @@ async def reply_to(runtime: Runtime, spec: RequestSpec, message: UserMessage, ac
     conversation = runtime.conversation
     with _showing_reply(conversation, activity) as emit:
         reply = await runtime.client.complete(spec, [message], emit)
-    used = reply.model.estimator.tokens(tokens.messages_weight(conversation.model_messages()))
+    used = reply.model.estimator.tokens(conversation.weight())
     conversation.show_meter(used, reply.model.window)
     return reply
 
@@ -86,7 +86,7 @@ async def _fitting_messages(runtime: Runtime, spec: RequestSpec, model: Model) -
         conversation.output_limit = OUTPUT_LIMIT
         return conversation.model_messages()
     budget = model.message_budget(spec)
-    if tokens.messages_weight(conversation.model_messages()) > budget:
+    if conversation.weight() > budget:
         await compaction.compact(runtime, spec, model)
     characters = int(budget * _TOOL_RESULT_SHARE * tokens.BYTES_PER_TOKEN)
     conversation.output_limit = min(max(characters, _MIN_CHARACTERS), OUTPUT_LIMIT)

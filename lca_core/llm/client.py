@@ -72,6 +72,7 @@ class ModelClient:
         self._health = ProviderHealth()
         self._log = RequestLog(pool.redactor.redact)
         self._history = HistoryRepairer()
+        self._weight = tokens.RunningWeight()
         self._announced: set[str] = set()
 
     @classmethod
@@ -162,7 +163,7 @@ class ModelClient:
     async def _send_with_retries(self, attempt: Attempt, spec: RequestSpec, messages: Sequence[Message]) -> Reply:
         """Send again after a failure that may pass, and without whatever the server refuses."""
         model = attempt.model
-        weight = tokens.prompt_weight(spec.system, spec.tools) + tokens.messages_weight(messages)
+        weight = tokens.prompt_weight(spec.system, spec.tools) + self._weight.of(messages)
         known_quirks = model.quirks
         failure_count = 0
         while True:

@@ -41,6 +41,23 @@ def prompt_weight(system: str, tools: Iterable[ToolSpec]) -> int:
     return text_weight(system) + sum(3 * _MESSAGE_OVERHEAD + int(tool.size / BYTES_PER_TOKEN) for tool in tools)
 
 
+class RunningWeight:
+    """Weighs a conversation again and again. Where it has only grown, only the new messages are weighed."""
+
+    def __init__(self) -> None:
+        self._weighed: list[Message] = []
+        self._weight = 0
+
+    def of(self, messages: Iterable[Message]) -> int:
+        messages = list(messages)
+        if messages[: len(self._weighed)] == self._weighed:
+            self._weight += messages_weight(messages[len(self._weighed) :])
+        else:
+            self._weight = messages_weight(messages)
+        self._weighed = messages
+        return self._weight
+
+
 @dataclass(eq=False, slots=True)
 class TokenEstimator:
     """Turns a weight into tokens, for one model."""

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import COMPATIBLE
+from lca_core.llm import tokens
 from lca_core.llm.formats.anthropic import AnthropicFormat
 from lca_core.llm.formats.base import dump_json
 from lca_core.llm.formats.openai import OpenAiFormat
@@ -55,13 +56,15 @@ def test_a_longer_history_repairs_to_a_longer_list(earlier, later):
 
 
 @given(st.lists(st.tuples(st.sampled_from([0, 0, 0, 1, 3]), histories), max_size=5))
-def test_a_repair_does_not_depend_on_the_earlier_ones(steps):
+def test_a_repair_and_a_weight_do_not_depend_on_the_earlier_ones(steps):
     """Each step takes some messages off the end, as a rewind does, and adds others."""
     repairer = HistoryRepairer()
+    weight = tokens.RunningWeight()
     history = []
     for dropped, added in steps:
         history = history[: len(history) - dropped] + added[1:]
         assert repairer.repair(history) == HistoryRepairer().repair(history)
+        assert weight.of(history) == tokens.messages_weight(history)
 
 
 async def test_the_log_gets_only_what_is_new(rig, chat):
