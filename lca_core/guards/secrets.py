@@ -57,6 +57,11 @@ class Redactor:
         with suppress(OSError):
             self.learn([decode_document(token_path().read_bytes()).strip()])
 
+    def warm_up(self) -> None:
+        """Compile the patterns that most texts call for, which are otherwise compiled at their first use."""
+        is_secret_name("MY_API_KEY")
+        find_secrets(f"token: key = password {'x' * 64}")
+
     def learn_files(self, paths: Iterable[Path]) -> None:
         """Read the .env files among `paths`, so that their values are recognised wherever they appear."""
         for path in paths:

@@ -14,6 +14,7 @@ from lca_core.llm import failures, ollama, quirks, tokens
 from lca_core.llm.fallback import Attempt, FallbackChain, ProviderHealth
 from lca_core.llm.history import HistoryRepairer
 from lca_core.llm.model import Model, Reply
+from lca_core.llm.parsing.markers import markers
 from lca_core.llm.parsing.reader import ReplyReader
 from lca_core.llm.pool import ProviderPool
 from lca_core.llm.quirks import ModelQuirks, Quirk
@@ -24,7 +25,7 @@ from lca_core.llm.routing import Choices, MemoryChoices, Router
 from lca_core.protocol.errors import ContextError, ProviderError, ServerFailure
 from lca_core.protocol.events import Emit, Event, Notice, Reasoning, Retracted, Text
 from lca_core.protocol.messages import Json, Message
-from lca_core.telemetry import recording
+from lca_core.telemetry import metrics, recording
 from lca_core.telemetry.recording import RequestPurpose, RequestRecord
 
 _RETRY_REASONS = {
@@ -90,6 +91,16 @@ class ModelClient:
     @property
     def router(self) -> Router:
         return Router(self.pool, self._owner, self._source.providers)
+
+    async def warm_up(self, spec: RequestSpec) -> None:
+        """Load now what the first request would otherwise wait for. It sends nothing. Raises LcaError."""
+        endpoint = self.router.known_endpoint(spec.task)
+        if endpoint:
+            connection = await self.pool.connection(endpoint)
+            await connection.warm_up()
+        metrics.get()
+        markers(with_tools=bool(spec.tools))
+        self._redactor.warm_up()
 
     async def complete(self, spec: RequestSpec, messages: Sequence[Message], emit: Emit) -> Reply:
         """Get a reply from the first model that gives one. Raises the last one's error."""

@@ -100,10 +100,7 @@ class Session:
         self._apply_settings()
         self._check_ready()
         self._runtime.codebase.warm_up()
-        endpoint = model_choice.chat_endpoint(self._runtime)
-        if endpoint:
-            connection = await self._runtime.client.pool.connection(endpoint)
-            await connection.warm_up()
+        await self._runtime.client.warm_up(self._runtime.request_spec())
 
     async def close(self) -> None:
         self.stop()
