@@ -57,11 +57,9 @@ class Connection:
         """Load the libraries. It sends nothing and asks for no key, so it can be called early to hide the wait."""
         if not self._loading:
             await self._load(self.endpoint)
-        import anyio
+        from anyio.lowlevel import checkpoint
 
-        await (
-            anyio.lowlevel.checkpoint()
-        )  # httpx connects through anyio, which loads its support for asyncio at its first call.
+        await checkpoint()  # httpx connects through anyio, which loads its support for asyncio at its first call.
 
     async def connect(self, emit: Emit = discard) -> "WireFormat":
         """Get ready to send: fetch the key, and start the server if that is LCA's job. Raises LcaError."""
