@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from lca_core.protocol.editor import Approval, Decision
-from lca_core.protocol.events import Event, Team, TurnEnded
+from lca_core.protocol.events import Event, State, Team, TurnEnded
 from lca_core.protocol.messages import new_call_id
 
 _MAX_REPLAYED = 2_000
@@ -127,6 +127,14 @@ class Subscription:
         """Take all that waits, and drop any questions. This is for use between turns, when none is open."""
         items = [self._queue.get_nowait() for _ in range(self._queue.qsize())]
         return [item for item in items if not isinstance(item, PendingApproval)]
+
+    def take_states(self) -> list[State]:
+        """Take the State events that wait, and leave the others. This is for use between turns."""
+        events = self.take_events()
+        for event in events:
+            if not isinstance(event, State):
+                self._queue.put_nowait(event)
+        return [event for event in events if isinstance(event, State)]
 
     def close(self) -> None:
         """Take no more items. Those that wait can still be read."""

@@ -63,9 +63,9 @@ class AcpChat:
             follows_error = isinstance(event, events.Notice) and event.level == "error"
         with suppress(LcaError):
             self.session.reload_settings()
-        self.session.bus.add_listener(self._take_first_state)
         self.session.announce()
-        self.session.bus.remove_listener(self._take_first_state)
+        # The response carries this state. As an update, it could come after the client has chosen another mode.
+        self._state = self._subscription.take_states()[-1]
         self._first_updates_task = asyncio.create_task(self._send_first_updates())
 
     def modes(self) -> schema.SessionModeState:
@@ -126,11 +126,6 @@ class AcpChat:
         if self._first_updates_task:
             self._first_updates_task.cancel()
         await self._manager.close_session(self.session)
-
-    def _take_first_state(self, item: object) -> None:
-        """Keep the state that the response will carry, so that no update repeats it."""
-        if isinstance(item, events.State):
-            self._state = item
 
     async def _forward_turn(self, turn: Turn) -> list[events.Usage]:
         """Pass a turn's events and questions on to the client. Return what its requests have spent."""

@@ -125,3 +125,9 @@ def test_a_replayed_error_is_told_once(client):
     client.load(client.session)
     assert client.said().count("No such model") == 1
     assert "Failed" not in client.said()
+
+
+def test_a_mode_that_is_set_at_once_is_not_followed_by_the_first_one(client):
+    session = client.new()["sessionId"]
+    client.ask("session/set_mode", sessionId=session, modeId="ask")
+    assert [update["currentModeId"] for update in client.updates("current_mode_update")] == ["ask"]
