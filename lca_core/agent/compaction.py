@@ -27,10 +27,9 @@ _MIN_WEIGHT_ON_REQUEST = 100
 async def compact_on_request(runtime: Runtime, focus: str) -> None:
     """Summarise the history now, because the user asked. `focus` says what to keep. Raises LcaError."""
     spec = runtime.request_spec()
-    chain = await runtime.client.fallback_chain(spec.task, runtime.conversation.record)
+    chain = await runtime.client.fallback_chain(spec, runtime.conversation.record)
     while True:
         attempt = await chain.next_attempt()
-        runtime.client.announce_limits(attempt.model, spec.settings)
         with chain.falling_back():
             if not await compact(runtime, spec, attempt.model, focus):
                 runtime.conversation.record(Notice("info", "There is nothing to compact yet."))

@@ -27,7 +27,7 @@ _MAX_ATTACHMENT_CHARACTERS = 200_000
 async def next_reply(runtime: Runtime, spec: RequestSpec, activity: str = "") -> Reply:
     """Get a reply to the conversation. An `activity` is shown in place of its text. Raises LcaError."""
     with _showing_reply(runtime.conversation, activity) as emit:
-        chain = await runtime.client.fallback_chain(spec.task, emit)
+        chain = await runtime.client.fallback_chain(spec, emit)
         while True:
             attempt = await chain.next_attempt()
             with chain.falling_back():
@@ -46,9 +46,8 @@ async def reply_to(runtime: Runtime, spec: RequestSpec, message: UserMessage, ac
 
 async def attachment_limit(runtime: Runtime, spec: RequestSpec) -> int:
     """Return how many characters may be attached to one message. Raises LcaError."""
-    chain = await runtime.client.fallback_chain(spec.task, runtime.conversation.record)
+    chain = await runtime.client.fallback_chain(spec, runtime.conversation.record)
     model = (await chain.next_attempt()).model
-    runtime.client.announce_limits(model, spec.settings)  # They may be why an attachment is refused.
     characters = int(model.message_budget(spec) * _ATTACHMENT_SHARE * tokens.BYTES_PER_TOKEN)
     return min(max(characters, _MIN_CHARACTERS), _MAX_ATTACHMENT_CHARACTERS)
 

@@ -73,7 +73,7 @@ async def _ask_for_story(runtime: Runtime, story: str, transcript: list[str], we
         if not isinstance(event, Text | Reasoning | Retracted):
             runtime.conversation.record(event)
 
-    chain = await runtime.client.fallback_chain(spec.task, emit_all_but_the_reply)
+    chain = await runtime.client.fallback_chain(spec, emit_all_but_the_reply)
     while True:
         attempt = await chain.next_attempt()
         chunks = _chunks(transcript, attempt.model.message_budget(spec) - 2 * story_tokens)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
 from lca_core.config.endpoint import Endpoint
@@ -104,19 +105,20 @@ class ModelClient:
 
     async def complete(self, spec: RequestSpec, messages: Sequence[Message], emit: Emit) -> Reply:
         """Get a reply from the first model that gives one. Raises the last one's error."""
-        chain = await self.fallback_chain(spec.task, emit)
+        chain = await self.fallback_chain(spec, emit)
         while True:
             attempt = await chain.next_attempt()
             with chain.falling_back():
                 return await self.send(attempt, spec, messages)
 
-    async def fallback_chain(self, task: str, emit: Emit) -> FallbackChain:
+    async def fallback_chain(self, spec: RequestSpec, emit: Emit) -> FallbackChain:
         """Route coding or chat work, for a caller whose request depends on which model takes it."""
         router = self.router
-        route = await router.route(task, self._owner.record)
+        route = await router.route(spec.task, self._owner.record)
         assert route
         endpoints = [router.endpoint(route), *router.fallbacks(route, self.announce_once)]
-        return FallbackChain(endpoints, self.pool, self._health, emit)
+        announce_limits = partial(self._announce_limits, spec.settings)
+        return FallbackChain(endpoints, self.pool, self._health, emit, announce_limits)
 
     async def send(
         self, attempt: Attempt, spec: RequestSpec, messages: Sequence[Message], audit_facts: Json | None = None
@@ -126,7 +128,6 @@ class ModelClient:
         Raises ProviderError, and ContextError if the request cannot fit.
         """
         endpoint = attempt.model.endpoint
-        self.announce_limits(attempt.model, spec.settings)
         if self._token_budget:
             self._token_budget.check()
         purpose: RequestPurpose = "completion" if spec.task == "completion" else "chat"
@@ -153,17 +154,6 @@ class ModelClient:
     def use_text_tools(self, model: Model) -> None:
         """Give this model its tools in the prompt, for the rest of the chat."""
         self._owner.choose(f"as_text.{model.endpoint.title}", True)
-
-    def announce_limits(self, model: Model, settings: Settings) -> None:
-        """Tell the user, once, of a small window and of tools that go in the prompt."""
-        name = model.endpoint.model
-        if ollama.has_small_window(model.info):
-            text = f"Ollama gives {name} a context of only {model.info.window:,} tokens, too few for real work."
-            hint = f":Lca context, or `lca context`, raises it to {ollama.offered_window(model.info):,}."
-            self.announce_once(Notice("warning", text, hint))
-        wants_native = settings.tools_enabled and settings.tool_call_style == "native"
-        if wants_native and model.info.tools is False and not self.uses_native_tools(model, settings):
-            self.announce_once(_no_native_tools(name))
 
     def announce_once(self, event: Event) -> None:
         """Show a notice that would otherwise come with every request."""
@@ -252,6 +242,17 @@ class ModelClient:
             attempt.emit(Notice("warning", f"{name} takes no images, so it is not shown them."))
         if new & {Quirk.NO_REASONING_EFFORT, Quirk.NO_THINKING}:
             attempt.emit(Notice("info", f"{name} refuses that reasoningEffort, so it is left out."))
+
+    def _announce_limits(self, settings: Settings, model: Model) -> None:
+        """Tell the user, once, of a small window and of tools that go in the prompt."""
+        name = model.endpoint.model
+        if ollama.has_small_window(model.info):
+            text = f"Ollama gives {name} a context of only {model.info.window:,} tokens, too few for real work."
+            hint = f":Lca context, or `lca context`, raises it to {ollama.offered_window(model.info):,}."
+            self.announce_once(Notice("warning", text, hint))
+        wants_native = settings.tools_enabled and settings.tool_call_style == "native"
+        if wants_native and model.info.tools is False and not self.uses_native_tools(model, settings):
+            self.announce_once(_no_native_tools(name))
 
     def _prefers_text(self, model: Model) -> bool:
         return bool(self._owner.choice(f"as_text.{model.endpoint.title}"))

@@ -1,7 +1,7 @@
 """Trying the models that may take a request: the routed one first, then its fallbacks."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -41,7 +41,16 @@ class FallbackChain:
             return await client.send(attempt, spec, messages)
     """
 
-    def __init__(self, endpoints: list[Endpoint], pool: ProviderPool, health: ProviderHealth, emit: Emit) -> None:
+    def __init__(
+        self,
+        endpoints: list[Endpoint],
+        pool: ProviderPool,
+        health: ProviderHealth,
+        emit: Emit,
+        on_model: Callable[[Model], None],
+    ) -> None:
+        """`on_model` is told of each model that is about to be tried."""
+        self._on_model = on_model
         self._routed = endpoints[0]
         self._has_fallbacks = len(endpoints) > 1
         healthy = [endpoint for endpoint in endpoints if not health.breaker.is_open(endpoint.title)]
@@ -58,6 +67,7 @@ class FallbackChain:
             except (ProviderError, SettingsError) as error:
                 self._move_on(error)
             else:
+                self._on_model(model)
                 return Attempt(model, self._emit, has_fallback=len(self._untried) > 1)
 
     @contextmanager

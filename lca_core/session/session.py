@@ -153,9 +153,10 @@ class Session:
 
     def stop(self) -> None:
         """Cancel the running turn. It ends with its own TurnEnded."""
-        self._conversation.return_inbox()
         if self._running_turn:
             self._running_turn.stop()
+        else:  # A message may wait for the turn that is about to start.
+            self._conversation.return_inbox()
 
     async def begin_turn(self, typed: str) -> None:
         await begin_stored_turn(self._runtime, typed)
