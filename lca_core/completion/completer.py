@@ -69,7 +69,7 @@ class CodeCompleter:
         """Check that the file may be sent. Return the writer, and the name to use for the file."""
         self._guard.hide(providers.settings.sandbox.hidden)
         self._redactor.learn(all_credentials(providers.settings, providers.variables))
-        names = files.admit(self._guard, path)
+        names = await asyncio.to_thread(files.admit, self._guard, path)
         if providers != self._providers:
             self._providers = providers
             self._drop_writer()

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from lca_core.environment.files.ignore import IgnoreRules
+from lca_core.environment.files.ignore import SKIPPED_FOLDERS, git_rules, split_entries
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.secret_files import is_secret_file, is_secret_folder
 from lca_core.protocol.errors import ToolError, UsageError, WrongPathError
@@ -36,21 +36,17 @@ def admit(guard: PathGuard, path: str) -> list[str]:
         parts = guard.relative(project_path).split("/")
         if guard.is_private(project_path) or any(is_secret_folder(part) for part in parts):
             raise WithheldError("it is hidden, or holds credentials")
-        if _is_ignored(guard.root, project_path):
+        if _is_ignored(guard.root, guard.relative(project_path)):
             raise WithheldError("it is ignored")
     return [guard.relative(project_path) for project_path in project_paths]
 
 
-def _is_ignored(root: Path, path: Path) -> bool:
-    # The editor may have been started in a folder inside the repository.
-    folder = next((parent for parent in (root, *root.parents) if os.path.exists(parent / ".git")), root)
-    *folder_names, file_name = path.relative_to(folder).parts
-    rules = IgnoreRules()
-    prefix = ""
-    for name in folder_names:
-        rules = rules.within(str(folder), prefix)
-        folder /= name
-        prefix += f"{name}/"
-        if rules.ignores(prefix):
+def _is_ignored(root: Path, name: str) -> bool:
+    # Unlike the tools, this makes no exception for a project that a repository above it ignores.
+    rules = git_rules(root, SKIPPED_FOLDERS)
+    *folders, file = split_entries(name)
+    for folder in folders:
+        if rules.ignores(folder):
             return True
-    return rules.within(str(folder), prefix).ignores(prefix + file_name)
+        rules = rules.within(folder)
+    return rules.ignores(file)

@@ -6,9 +6,10 @@ import stat
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lca_core.disk import O_BINARY
-from lca_core.environment.files.ignore import IgnoreRules, outer_rules
+from lca_core.disk import O_BINARY, decode_document
+from lca_core.environment.files.ignore import IgnoreRules, project_rules, read_ignore_file, split_entries
 from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.patterns import IgnoreFile, parse_ignore_file
 from lca_core.environment.files.secret_files import is_secret_file, is_secret_folder
 from lca_core.environment.files.text import decode
 from lca_core.index.roles import extension_of
@@ -46,8 +47,18 @@ class FolderRules(NamedTuple):
     """The ignore rules that apply in one folder. None of the three can bring back what another leaves out."""
 
     git: IgnoreRules
-    lcaignore: IgnoreRules
-    settings: IgnoreRules
+    lcaignore: tuple[tuple[int, IgnoreFile], ...]
+    """The innermost first, each after the length of its folder's path."""
+    settings: IgnoreFile
+
+    def ignores(self, path: str) -> bool:
+        if self.git.ignores(_last_entry(path)) or self.settings.match(path):
+            return True
+        for start, file in self.lcaignore:
+            is_ignored = file.match(path[start:])
+            if is_ignored is not None:
+                return is_ignored
+        return False
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,17 +68,14 @@ class FileFilter:
     guard: PathGuard
     ignore: tuple[str, ...] = ()
 
-    def base_rules(self) -> FolderRules:
-        """Load the rules that come from outside the project: from the settings, and from git above the root."""
-        patterns = IgnoreRules(((0, "\n".join(self.ignore).encode(errors="replace")),))
-        return FolderRules(outer_rules(self.guard.root), IgnoreRules(), patterns)
+    def root_rules(self) -> FolderRules:
+        settings = parse_ignore_file("\n".join(self.ignore).encode(errors="replace"))
+        return FolderRules(project_rules(self.guard.root), self._read_lcaignore(""), settings)
 
     def rules_in(self, folder: str, parent: FolderRules) -> FolderRules:
-        """Add the folder's own ignore files to the rules of its parent."""
-        path = f"{self.guard.root}/{folder}"
-        return FolderRules(
-            parent.git.within(path, folder), parent.lcaignore.within(path, folder, IGNORE_FILE), parent.settings
-        )
+        """Add a subfolder's own ignore files to the rules of its parent."""
+        git = parent.git.within(_last_entry(folder))
+        return FolderRules(git, self._read_lcaignore(folder) + parent.lcaignore, parent.settings)
 
     def includes_entry(self, path: str, rules: FolderRules) -> bool:
         """Tell whether to index an entry of a folder that is itself included, and has these rules."""
@@ -80,14 +88,14 @@ class FileFilter:
             return False
         if _UNPRINTABLE.search(name) or (self.guard.contains_home and name.startswith(".")):
             return False
-        return not any(source.ignores(path) for source in rules) and not self.guard.is_private(absolute)
+        return not rules.ignores(path) and not self.guard.is_private(absolute)
 
     def includes_path(self, path: str) -> bool:
         """Tell whether to index a file, checking each folder on the way to it too."""
         folder = ""
-        rules = self.rules_in(folder, self.base_rules())
-        for part in path.split("/")[:-1]:
-            folder += f"{part}/"
+        rules = self.root_rules()
+        for entry in split_entries(path)[:-1]:
+            folder += entry
             if not self.includes_entry(folder, rules):
                 return False
             rules = self.rules_in(folder, rules)
@@ -104,6 +112,12 @@ class FileFilter:
                 return b"", status
             return file.read(MAX_FILE_BYTES), status
 
+    def _read_lcaignore(self, folder: str) -> tuple[tuple[int, IgnoreFile], ...]:
+        content = read_ignore_file(f"{self.guard.root}/{folder}{IGNORE_FILE}")
+        if not content:
+            return ()
+        return ((len(folder), parse_ignore_file(decode_document(content).encode(errors="replace"))),)
+
 
 def searchable_text(data: bytes) -> str:
     """Decode a file. Return "" if it is binary, minified or generated."""
@@ -113,6 +127,10 @@ def searchable_text(data: bytes) -> str:
     if minified or _GENERATED_HEADER.search(text, 0, _HEADER_LENGTH):
         return ""
     return text
+
+
+def _last_entry(path: str) -> str:
+    return path[path.rfind("/", 0, -1) + 1 :]
 
 
 def _is_skipped_file(name: str) -> bool:

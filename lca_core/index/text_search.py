@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 
-from lca_core.environment.files.ignore import ALWAYS_IGNORED
+from lca_core.environment.files.ignore import SKIPPED_FOLDERS
 from lca_core.environment.files.programs import Program, program_variables
 from lca_core.environment.files.walk import walk
 from lca_core.index.file_filter import MAX_FILE_BYTES, FileFilter, searchable_text
@@ -26,7 +26,7 @@ _LINES_BEFORE_MATCH = 3
 _RIPGREP_OPTIONS = (
     *("--no-config", "--no-require-git", "--hidden", "--files-with-matches", "--null", "--no-messages"),
     *("--fixed-strings", "--ignore-case", f"--max-filesize={MAX_FILE_BYTES}", "--path-separator=/"),
-    *(f"--glob=!{name}" for name in sorted(ALWAYS_IGNORED)),
+    *(f"--glob=!{name}" for name in sorted(SKIPPED_FOLDERS)),
 )
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from lca_core.commands import skills
 from lca_core.config import layers
-from lca_core.environment.files.ignore import IgnoreRules
 from lca_core.environment.files.paths import PathGuard
 from lca_core.guards.secrets import Redactor
+from lca_core.index.file_filter import FileFilter
 from lca_core.tools.mcp.server_config import McpServerConfig, parse_server_config
 from lca_core.workflows.teams import files
 
@@ -87,8 +87,8 @@ def test_a_skill(way, scratch):
 
 @pytest.mark.parametrize("way", SAVED)
 def test_an_ignore_file(way, scratch):
-    put(scratch / ".gitignore", SAVED[way]("*.log\n!keep.log\ncafé/\n"))
-    rules = IgnoreRules().within(str(scratch), "")
+    put(scratch / ".lcaignore", SAVED[way]("*.log\n!keep.log\ncafé/\n"))
+    rules = FileFilter(PathGuard(scratch)).root_rules()
     assert [rules.ignores(name) for name in ("a.log", "keep.log", "café/", "a.py")] == [True, False, True, False]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from lca_core.commands.git import _FINDING
 from lca_core.environment.files import diffs, protected
-from lca_core.environment.files.ignore import IgnoreRules
+from lca_core.environment.files.patterns import parse_ignore_file
 from lca_core.guards.secrets import Redactor
 from lca_core.tools.mcp.schema import simplify_schema
 from tests.fuzz.target import APART, encoded
@@ -77,8 +77,8 @@ def test_a_check_holds_on_a_small_input(check):
     ("pattern", "near", "end"), [("*a" * 30 + "*b", "a" * 250, "b"), ("**/a/" * 20 + "b", "a/" * 100, "b")]
 )
 def test_an_ignore_pattern_does_not_backtrack(pattern, near, end):
-    rules = IgnoreRules(((0, pattern.encode()),))
-    assert rules.ignores(near + end) and not rules.ignores(near + "c")
+    file = parse_ignore_file(pattern.encode())
+    assert file.match(near + end) and not file.match(near + "c")
 
 
 def test_long_texts_that_differ_throughout_are_one_hunk_and_others_are_not():

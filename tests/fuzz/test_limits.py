@@ -8,7 +8,6 @@ import pytest
 from lca_core.commands import skills
 from lca_core.config import layers, nesting
 from lca_core.config.home import private_folder, read_table
-from lca_core.environment.files.ignore import IgnoreRules
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox.policy import check_command
 from lca_core.llm.formats import openai
@@ -130,8 +129,3 @@ def test_a_table_of_our_own(lca_home):
     (lca_home / "trust.json").write_text(nested(100_000))
     with pytest.raises(StorageError, match="deeper than 128 levels"):
         read_table("trust.json")
-
-
-def test_ignore_patterns():
-    rules = IgnoreRules(((0, f"{'a' * 1000}\n{'b' * 1001}\n".encode() + b"x\n" * 9_998 + b"last\nlate\n"),))
-    assert [rules.ignores(name) for name in ("a" * 1000, "b" * 1001, "last", "late")] == [True, False, True, False]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from lca_core.disk import has_reliable_timestamps
 from lca_core.environment.checkpoints.store import MAX_FILE_BYTES, Change, CheckpointStore, FileVersion, pack, unpack
-from lca_core.environment.files.ignore import IgnoreRules
+from lca_core.environment.files.ignore import IgnoreRules, project_rules
 from lca_core.environment.files.paths import PathGuard
 
 MAX_FILES = 200_000
@@ -74,7 +74,7 @@ class TreeScanner:
             self._bytes_read = 0
             tree = {}
             file_count = 0
-            pending = [("", IgnoreRules())]
+            pending = [("", project_rules(self._guard.root))]
             while pending:
                 prefix, inherited_rules = pending.pop()
                 with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
@@ -104,10 +104,8 @@ class TreeScanner:
         try:
             status = os.stat(path if descriptor is None else descriptor)
             has_same_names = old is not None and old.stamp == _stamp(status)
-            # The root is always searched for rules, because it may have some in .git/info/exclude.
-            has_no_ignore_file = old and has_same_names and prefix and ".gitignore" not in old.names
-            if not has_no_ignore_file:
-                rules = rules.within(path, prefix)
+            if prefix:
+                rules = rules.within(f"{os.path.basename(prefix[:-1])}/")
             checksum = self._checksum_rules(rules)
             if old and old.rules_checksum != checksum:
                 old = None
@@ -123,8 +121,8 @@ class TreeScanner:
 
     def _checksum_rules(self, rules: IgnoreRules) -> int:
         checksum = zlib.crc32(repr(self._guard.hidden).encode()) if self._guard.hidden else 0
-        for prefix_length, data in rules.files:
-            checksum = zlib.crc32(data, checksum + prefix_length)
+        for prefix_length, file in rules.files:
+            checksum = zlib.crc32(file.content, checksum + prefix_length)
         return checksum
 
     def _fill_listing(self, listing: FolderListing, prefix: str, rules: IgnoreRules, old: FolderListing | None) -> None:
@@ -161,7 +159,9 @@ class TreeScanner:
                     listing.hashes.append(digest)
 
     def _is_excluded(self, name: str, entry: os.DirEntry[str], rules: IgnoreRules) -> bool:
-        return rules.ignores(name) or self._guard.is_private(entry.path)
+        return rules.ignores(entry.name + "/" if name.endswith("/") else entry.name) or self._guard.is_private(
+            entry.path
+        )
 
     def _store_file(self, name: str, status: os.stat_result) -> bytes:
         """Store a file, and return its hash; empty if it could not be stored."""

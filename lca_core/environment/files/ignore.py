@@ -1,112 +1,174 @@
-"""What git ignores, with or without a repository."""
+"""What git ignores, with or without a repository. Everything here blocks.
+
+The patterns are matched here, and git is asked for the tracked files and its settings. `git check-ignore` would not do:
+it reads each name as a glob, searches the whole index for each, and stops at a name in a submodule or behind a link.
+
+A name is relative to the project's root, and a folder's ends in a slash.
+"""
 
 import os
-import re
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lca_core.disk import decode_document
-from lca_core.environment.files import patterns
+from lca_core.environment.files.git_repository import (
+    Repository,
+    find_repository,
+    is_work_tree,
+    open_repository,
+    read_or_empty,
+)
+from lca_core.environment.files.patterns import IgnoreFile, parse_ignore_file
 
 CACHE_FOLDERS = frozenset(("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"))
-ALWAYS_IGNORED = CACHE_FOLDERS | {".git", ".hg", ".svn", "node_modules", ".venv", ".tox"}
-_MAX_BYTES = 1024 * 1024
-_MAX_PATTERNS = 10_000
-_MAX_PATTERN_LENGTH = 1_000
-_EXCLUDES_FILE = re.compile(r'^[ \t]*excludesfile[ \t]*=[ \t]*"?([^"#;\n\0]+)', re.IGNORECASE | re.MULTILINE)
-
-_Matcher = Callable[[str], bool | None]
-"""Tells whether an ignore file ignores a name; None if none of its patterns matches."""
+SKIPPED_FOLDERS = CACHE_FOLDERS | {".git", ".hg", ".svn", "node_modules", ".venv", ".tox"}
+"""LCA leaves these out even if git does not, except for the files in them that git tracks."""
 
 
 @dataclass(frozen=True, slots=True)
 class IgnoreRules:
-    """The ignore files that apply in one folder."""
+    """The rules for the entries of one folder. An entry is a file's name, or a folder's with a slash."""
 
-    files: tuple[tuple[int, bytes], ...] = ()
-    """Those inside the project, outermost first: the length of the folder's prefix, and the file's content."""
-    outer_files: tuple[tuple[str, bytes], ...] = ()
-    """Those from above the root: the path from the file's folder down to the root, and the file's content."""
+    repository: Repository
+    skipped: frozenset[str]
+    """Entries that count as ignored whatever the patterns say, without the slash."""
+    prefix: str = ""
+    """The folder's path from the top of the repository."""
+    files: tuple[tuple[int, IgnoreFile], ...] = ()
+    """The ignore files, the strongest first, each after the length of its own folder's prefix."""
+    is_excluded: bool = False
+    """Whether the folder, or one above it, is excluded. No pattern can bring back what is in such a folder."""
 
-    def within(self, folder: str, prefix: str, file: str = ".gitignore") -> "IgnoreRules":
-        """Return the rules for a subfolder. `prefix` is its name relative to the root, with a final slash."""
-        names = (".git/info/exclude", file) if file == ".gitignore" and not prefix else (file,)
-        rules = self
-        for name in names:
-            path = f"{folder}/{name}"
-            # Git does not read an ignore file that is a link.
-            if not os.access(path, os.R_OK) or os.path.islink(path):
-                continue
-            data = _read_or_empty(path)
-            if data:
-                rules = IgnoreRules((*rules.files, (len(prefix), data)), self.outer_files)
+    def ignores(self, entry: str) -> bool:
+        return self._excludes(entry) and not self.tracks(entry)
+
+    def tracks(self, entry: str) -> bool:
+        return self.repository.tracks(self.prefix + entry)
+
+    def within(self, entry: str) -> "IgnoreRules":
+        """Return the rules for a subfolder. No rule reaches into a repository that begins there."""
+        prefix = self.prefix + entry
+        folder = f"{self.repository.top}/{prefix}"
+        if is_work_tree(folder):
+            return _rules_at_top(open_repository(self.repository.project, Path(folder)), self.skipped)
+        if self._excludes(entry):
+            return IgnoreRules(self.repository, self.skipped, prefix, is_excluded=True)
+        return IgnoreRules(self.repository, self.skipped, prefix, _own_file(self.repository, prefix) + self.files)
+
+    def within_requested(self, entry: str) -> "IgnoreRules":
+        """Return the rules for a subfolder that was asked for by name, whose files count even if it is ignored."""
+        rules = self.within(entry)
+        if rules.is_excluded and not self.tracks(entry):
+            return replace(rules, files=_own_file(self.repository, rules.prefix), is_excluded=False)
         return rules
 
-    def ignores(self, name: str) -> bool:
-        """Return whether `name` is ignored. It is relative to the root, and a folder's name ends in a slash."""
-        if name.rstrip("/").rpartition("/")[2] in ALWAYS_IGNORED:
+    def without_files_excluding(self, entry: str) -> "IgnoreRules":
+        """Return these rules without the ignore files that exclude the entry."""
+        path = self.repository.normalize(self.prefix + entry)
+        if not self._excludes(entry):
+            return self
+        return replace(self, files=tuple((start, file) for start, file in self.files if not file.match(path[start:])))
+
+    def _excludes(self, entry: str) -> bool:
+        if self.is_excluded or entry.removesuffix("/") in self.skipped:
             return True
-        for prefix_length, data in reversed(self.files):
-            is_ignored = _compile_matcher(data)(name[prefix_length:])
-            if is_ignored is not None:
-                return is_ignored
-        for path_to_root, data in reversed(self.outer_files):
-            is_ignored = _compile_matcher(data)(path_to_root + name)
-            if is_ignored is not None:
-                return is_ignored
+        path = self.repository.normalize(self.prefix + entry)
+        for start, file in self.files:
+            is_excluded = file.match(path[start:])
+            if is_excluded is not None:
+                return is_excluded
         return False
 
 
-def outer_rules(root: Path) -> IgnoreRules:
-    """Load the user's global ignore file, and the ignore files of a repository that begins above `root`."""
-    top = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), root)
-    git_folder = _find_git_folder(top)
-    sources = [(top, _find_global_ignore_file(git_folder)), (top, git_folder / "info" / "exclude")]
-    sources += [(folder, folder / ".gitignore") for folder in reversed(root.parents) if folder.is_relative_to(top)]
-    outer_files = []
-    for base, path in sources:
-        data = _read_or_empty(path)
-        if not data:
-            continue
-        path_to_root = "".join(f"{part}/" for part in root.relative_to(base).parts)
+def git_rules(root: Path, skipped: frozenset[str] = frozenset()) -> IgnoreRules:
+    """Load git's rules for the root. A repository that begins above it may ignore all of it."""
+    repository = find_repository(Path(os.path.realpath(root)))
+    rules = _rules_at_top(repository, frozenset())
+    for name in repository.project.relative_to(repository.top).parts:
+        rules = rules.within(f"{name}/")
+    return replace(rules, skipped=skipped)
+
+
+def project_rules(root: Path) -> IgnoreRules:
+    """Load the rules by which a project is listed and searched: git's, and `SKIPPED_FOLDERS`."""
+    repository = find_repository(Path(os.path.realpath(root)))
+    rules = _rules_at_top(repository, frozenset())
+    for name in repository.project.relative_to(repository.top).parts:
         # A project inside a repository that ignores it, such as one of dotfiles, was opened on purpose.
-        ignores_project = path_to_root and _compile_matcher(data)(path_to_root)
-        if not ignores_project:
-            outer_files.append((path_to_root, data))
-    return IgnoreRules(outer_files=tuple(outer_files))
+        rules = rules.without_files_excluding(f"{name}/").within(f"{name}/")
+    return replace(rules, skipped=SKIPPED_FOLDERS)
 
 
-def _find_git_folder(top: Path) -> Path:
-    """Return the repository's shared git folder. In a work tree or a submodule, `.git` is a file that points to it."""
-    pointer = os.fsdecode(_read_or_empty(top / ".git")).removeprefix("gitdir:").strip()
-    git_folder = top / (pointer or ".git")
-    return git_folder / os.fsdecode(_read_or_empty(git_folder / "commondir")).strip()
+def ignored_names(root: Path, names: Iterable[str]) -> set[str]:
+    """Return those of the names that git ignores. They need not exist.
+
+    The innermost repository decides. A tracked file, or a folder that holds one, is never ignored.
+    """
+    tree = _RulesTree(root)
+    return {name for name in names if tree.ignores(name)}
 
 
-def _find_global_ignore_file(git_folder: Path) -> Path:
-    config_folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
-    for path in (git_folder / "config", Path.home() / ".gitconfig", config_folder / "config"):
-        values = _EXCLUDES_FILE.findall(decode_document(_read_or_empty(path)))
-        if values:
-            return Path(os.path.expanduser(values[-1].strip()))
-    return config_folder / "ignore"
+def tracked_names(root: Path, names: Iterable[str]) -> set[str]:
+    """Return those of the names that git tracks, or that are folders holding a tracked file. They need not exist."""
+    tree = _RulesTree(root)
+    return {name for name in names if tree.tracks(name)}
 
 
-def _read_or_empty(path: Path | str) -> bytes:
-    with suppress(OSError, ValueError):
-        if os.path.isfile(path) and os.path.getsize(path) <= _MAX_BYTES:
-            return Path(path).read_bytes()
-    return b""
+def split_entries(name: str) -> list[str]:
+    """Split `a/b/c` into `a/`, `b/` and `c`."""
+    *folders, file = name.split("/")
+    entries = [f"{folder}/" for folder in folders]
+    return [*entries, file] if file else entries
 
 
-@lru_cache(maxsize=512)
-def _compile_matcher(data: bytes) -> _Matcher:
-    lines = [line for line in decode_document(data).split("\n") if line.strip() and not line.startswith("#")]
-    if not lines:
-        return lambda name: None
-    short_lines = [line for line in lines if len(line) <= _MAX_PATTERN_LENGTH]
-    spec = patterns.compile_patterns(short_lines[:_MAX_PATTERNS], strict=False)
-    return lambda name: spec.check_file(name).include
+def read_ignore_file(path: str) -> bytes:
+    """Read an ignore file of the work tree. Git does not read one that is a link."""
+    if not os.access(path, os.R_OK) or os.path.islink(path):
+        return b""
+    return read_or_empty(path)
+
+
+class _RulesTree:
+    """Git's rules for any folder of a project, each loaded once."""
+
+    def __init__(self, root: Path) -> None:
+        self._by_folder = {"": git_rules(root)}
+
+    def ignores(self, name: str) -> bool:
+        rules, entry = self._locate(name)
+        return rules.ignores(entry) and not self.tracks(name)
+
+    def tracks(self, name: str) -> bool:
+        rules, entry = self._locate(name)
+        # The folder may be the top of another repository.
+        return rules.tracks(entry) or (name.endswith("/") and self._rules_in(name).tracks(""))
+
+    def _locate(self, name: str) -> tuple[IgnoreRules, str]:
+        start = name.rfind("/", 0, -1) + 1
+        return self._rules_in(name[:start]), name[start:]
+
+    def _rules_in(self, folder: str) -> IgnoreRules:
+        if folder not in self._by_folder:
+            parent = ""
+            for entry in split_entries(folder):
+                if parent + entry not in self._by_folder:
+                    self._by_folder[parent + entry] = self._by_folder[parent].within(entry)
+                parent += entry
+        return self._by_folder[folder]
+
+
+def _rules_at_top(repository: Repository, skipped: frozenset[str]) -> IgnoreRules:
+    files = _own_file(repository, "")
+    for path in (repository.exclude_file, repository.config.excludes_file):
+        content = read_or_empty(path)
+        if content:
+            files += ((0, parse_ignore_file(content, repository.config.ignore_case)),)
+    return IgnoreRules(repository, skipped, files=files)
+
+
+def _own_file(repository: Repository, prefix: str) -> tuple[tuple[int, IgnoreFile], ...]:
+    """Return the folder's .gitignore as an item of `IgnoreRules.files`, if it has one."""
+    content = read_ignore_file(f"{repository.top}/{prefix}.gitignore")
+    if not content:
+        return ()
+    return ((len(repository.normalize(prefix)), parse_ignore_file(content, repository.config.ignore_case)),)

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from lca_core.environment.files import patterns
-from lca_core.environment.files.ignore import IgnoreRules
+from lca_core.environment.files.ignore import project_rules, split_entries
 from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.patterns import PatternList
 from lca_core.protocol.errors import ToolError
 
 _MAX_BRACE_EXPANSIONS = 64
@@ -25,21 +26,24 @@ class ProjectEntry(NamedTuple):
 def walk(guard: PathGuard, top: Path, recursive: bool) -> Iterator[ProjectEntry]:
     """Yield the entries under `top`, level by level and in name order.
 
-    Links are listed but never followed. Ignored and private paths are left out.
+    Links are listed but never followed. Ignored and private paths are left out, though `top` itself may be ignored.
     """
-    level = [(str(top), _folder_prefix(guard, top), _rules_above(guard, top))]
+    top_prefix = "" if top == guard.root else guard.relative(top) + "/"
+    top_rules = project_rules(guard.root)
+    for folder_entry in split_entries(top_prefix):
+        top_rules = top_rules.within_requested(folder_entry)
+    level = [(str(top), top_prefix, top_rules)]
     while level:
         next_level = []
-        for folder, prefix, inherited_rules in level:
-            rules = inherited_rules.within(folder, prefix)
+        for folder, prefix, rules in level:
             for entry in _list_folder(folder):
-                name = prefix + entry.name
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if rules.ignores(name + "/" if is_folder else name) or guard.is_private(entry.path):
+                if rules.ignores(entry.name + "/" if is_folder else entry.name) or guard.is_private(entry.path):
                     continue
+                name = prefix + entry.name
                 yield ProjectEntry(name, entry.path, is_folder, entry.is_symlink())
                 if is_folder and recursive:
-                    next_level.append((entry.path, name + "/", rules))
+                    next_level.append((entry.path, name + "/", rules.within(entry.name + "/")))
         level = next_level
 
 
@@ -49,10 +53,16 @@ def glob_matcher(glob: str, folder: str) -> Callable[[str], bool]:
     The glob has .gitignore syntax, plus {a,b}. It may be relative to the root or to `folder`.
     """
     try:
-        spec = patterns.compile_patterns(_expand_braces(glob.removeprefix("./")), strict=True)
+        patterns = PatternList(_expand_braces(glob.removeprefix("./")), strict=True)
     except ValueError:
         raise ToolError(f"{glob} is not a valid glob. Use one such as *.py or src/**/*.ts.") from None
-    return lambda name: spec.match_file(name) or spec.match_file(name.removeprefix(folder + "/"))
+
+    def matches(name: str) -> bool:
+        # A glob that matches a folder matches all that is in it.
+        return any(map(patterns.match, accumulate(split_entries(name))))
+
+    inside = folder + "/"
+    return lambda name: matches(name) or (name.startswith(inside) and matches(name.removeprefix(inside)))
 
 
 def any_glob_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
@@ -73,20 +83,6 @@ def _expand_braces(glob: str) -> list[str]:
         else:
             index += 1
     return globs
-
-
-def _rules_above(guard: PathGuard, top: Path) -> IgnoreRules:
-    rules = IgnoreRules()
-    for parent in reversed(top.parents):
-        if parent.is_relative_to(guard.root):
-            rules = rules.within(str(parent), _folder_prefix(guard, parent))
-    if top != guard.root and rules.ignores(_folder_prefix(guard, top)):
-        return IgnoreRules()  # An ignored folder is listed when it is asked for by name.
-    return rules
-
-
-def _folder_prefix(guard: PathGuard, folder: Path) -> str:
-    return "" if folder == guard.root else guard.relative(folder) + "/"
 
 
 def _list_folder(folder: str) -> list[os.DirEntry[str]]:

@@ -100,6 +100,7 @@ class Engine:
             self._refresher.queue_folders(self._refresher.folders)
         else:
             self._queue_watched_changes()
+            self._refresher.queue_git_changes()
 
     def rescan(self) -> None:
         self._external_revision_at_scan = self._store.external_revision

@@ -5,9 +5,11 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import accumulate
 from typing import NamedTuple
 
 from lca_core.disk import has_reliable_timestamps
+from lca_core.environment.files.ignore import split_entries
 from lca_core.index.engine.document import Document, analyse
 from lca_core.index.engine.store import FileUpdate, IndexStore
 from lca_core.index.file_filter import (
@@ -55,7 +57,8 @@ class Refresher:
         self._to_read: OrderedDict[tuple[str, str], str] = OrderedDict()
         """By folder and name, the stamp that the file had when it was listed."""
         self._may_have_lost_folders = False
-        self._base_rules = file_filter.base_rules()
+        self._tracked: dict[str, list[bytes]] = {}
+        """For the root and each folder that has a `.git`, the files that its repository was last seen to track."""
         self._tokenizer = Tokenizer()
 
     @property
@@ -71,16 +74,27 @@ class Refresher:
         return self.done + len(self._to_read)
 
     def needs_rescan(self) -> bool:
-        """Check for changes that no watcher reports: free space under the limits, or new rules above the root."""
+        """Return whether the index was cut at the limits, and has free space under them now."""
         has_space = (
             self._total_entries < self._max_entries * _RESCAN_BELOW_SHARE
             and self._total_size < MAX_TOTAL_BYTES * _RESCAN_BELOW_SHARE
         )
-        return (self.truncated and has_space) or self._base_rules != self._filter.base_rules()
+        return self.truncated and has_space
+
+    def queue_git_changes(self) -> None:
+        """Queue what no watcher reports: new rules from outside the work tree, and a change in what git tracks."""
+        for folder in list(self._tracked):
+            rules = self._load_rules(folder)
+            if rules is None or folder not in self.folders:
+                del self._tracked[folder]
+                continue
+            if rules != self.folders[folder].rules:
+                self.queue_folders([folder])
+            self._queue_tracking_changes(folder, rules)
 
     def rescan(self) -> None:
         """Forget every listing, and start again from the root."""
-        self._base_rules = self._filter.base_rules()
+        self._tracked = {}
         self.folders = {}
         self.truncated = False
         self._total_entries = 0
@@ -105,7 +119,7 @@ class Refresher:
             elif folder not in folders and folder in self.folders:
                 listed = self.folders[folder]
                 is_folder = f"{path}/" in listed.subfolders or os.path.isdir(self._filter.guard.root / path)
-                if is_folder or name in IGNORE_FILES or self._filter.includes_entry(path, listed.rules):
+                if is_folder or name in (".git", *IGNORE_FILES) or self._filter.includes_entry(path, listed.rules):
                     folders.add(folder)
         self.queue_folders(folders)
 
@@ -123,14 +137,37 @@ class Refresher:
             self._store.mark_complete()
             self.done = 0
 
+    def _load_rules(self, folder: str) -> FolderRules | None:
+        """Return None for a folder that is no longer included."""
+        if not folder:
+            return self._filter.root_rules()
+        parent = self.folders.get(_parent_of(folder))
+        if not parent or folder not in parent.subfolders:
+            return None
+        return self._filter.rules_in(folder, parent.rules)
+
+    def _queue_tracking_changes(self, folder: str, rules: FolderRules) -> None:
+        """Queue the folders on the way to each file that git has begun or ceased to track, since it may be ignored."""
+        repository = rules.git.repository
+        tracked = repository.tracked_files()
+        previous = self._tracked.get(folder, tracked)
+        self._tracked[folder] = tracked
+        if tracked is previous or tracked == previous:
+            return
+        parents = {os.fsdecode(name[: name.rfind(b"/") + 1]) for name in set(tracked).symmetric_difference(previous)}
+        changed = {""}.union(*(accumulate(split_entries(parent)) for parent in parents))
+        self.queue_folders(
+            name
+            for name, listed in self.folders.items()
+            if os.fsdecode(repository.index_key(listed.rules.git.prefix)) in changed and name.startswith(folder)
+        )
+
     def _list_folder(self, folder: str) -> None:
-        if folder:
-            parent = self.folders.get(_parent_of(folder))
-            if not parent or folder not in parent.subfolders:
-                return
-            rules = self._filter.rules_in(folder, parent.rules)
-        else:
-            rules = self._filter.rules_in(folder, self._base_rules)
+        rules = self._load_rules(folder)
+        if rules is None:
+            return
+        if not folder or os.access(f"{self._filter.guard.root}/{folder}.git", os.F_OK):
+            self._queue_tracking_changes(folder, rules)
         previous = self._forget_folder(folder)
         stamps, subfolders, size = self._scan_folder(folder, rules)
         listed = _ListedFolder(rules, frozenset(subfolders), len(stamps) + len(subfolders), size)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from lca_core.disk import O_BINARY, decode_document
-from lca_core.environment.files.ignore import ALWAYS_IGNORED
+from lca_core.environment.files.ignore import SKIPPED_FOLDERS
 from lca_core.environment.files.paths import PathGuard
 from lca_core.index.manifests import markers, setup_script
 from lca_core.index.manifests.markers import Marker
@@ -67,7 +67,7 @@ class ManifestFolder:
         for pattern in globs[:_MAX_MATCHES]:
             for name in self.glob(pattern.replace("\\", "/")):
                 base = os.path.basename(name).lower()
-                if "*" not in pattern or not (base in ALWAYS_IGNORED or re.fullmatch(markers.SKIPPED_FOLDER, base)):
+                if "*" not in pattern or not (base in SKIPPED_FOLDERS or re.fullmatch(markers.SKIPPED_FOLDER, base)):
                     names.append(name)
         folders = islice((name for name in names if os.path.isdir(self.resolve(name))), _MAX_MATCHES)
         return [replace(self, name=os.path.normpath(f"{self.name}/{name}")) for name in folders]

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lca_core.environment.files.ignore import IgnoreRules
+from lca_core.environment.files.ignore import ignored_names
 from lca_core.environment.files.walk import glob_matcher
 from lca_core.protocol.errors import ToolError
 
@@ -24,7 +24,7 @@ def test_a_set_matches_what_it_does_in_git(tmp_path, written):
     command = ["git", "check-ignore", "-z", "--stdin"]
     result = subprocess.run(command, cwd=tmp_path, input="\0".join(NAMES), capture_output=True, text=True, check=True)
     in_git = result.stdout.split("\0")[:-1]
-    assert list(filter(IgnoreRules().within(str(tmp_path), "").ignores, NAMES)) == in_git
+    assert ignored_names(tmp_path, NAMES) == set(in_git)
     assert list(filter(glob_matcher(f"x{written}y", ""), NAMES)) == in_git
 
 

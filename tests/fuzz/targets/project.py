@@ -1,19 +1,13 @@
 """Files that a project brings with it."""
 
-import re
-from contextlib import suppress
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
-from lca_core.disk import decode_document
-from lca_core.environment.files.ignore import IgnoreRules
 from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.patterns import parse_ignore_file
 from lca_core.guards.dotenv import env_secrets
 from lca_core.index import manifests
 from tests.fuzz.target import APART, JSON_WORDS, target, text_of, texts
 
-NAMES = ["a", "aab/", "abab.a", "a/a/b", "b/a/ab/a/ba", "ab/a/b/a/b/", "x/a/y/a/bz"]
 MANIFESTS = {
     "pyproject.toml": '[project]\ndependencies = ["flask>=2"]\n[dependency-groups]\ndev = ["pytest"]\n',
     "requirements.txt": "django==4 # a\n-r requirements.txt\n-e git+https://example.org/a#egg=b\n",
@@ -64,17 +58,9 @@ def env_file(data):
 )
 def ignore_file(data):
     for name in ("a.log", "build/", "x/a/y/bz", "a" * 60, "a/" * 30):
-        assert IgnoreRules(((0, data),)).ignores(name) in (True, False)
-    # LCA rewrites the library's regular expressions, which must not change what they match.
-    for line in decode_document(data).split("\n")[:5]:
-        with suppress(ValueError, re.error):
-            own = IgnoreRules(((0, f"\ufeff{line}".encode()),))
-            # There, unlike in git, a set such as [!b] matches a slash.
-            for name in NAMES if len(line) < 30 and "[" not in line else ():
-                assert own.ignores(name) == GitIgnoreSpec.from_lines([line]).match_file(name)
+        assert parse_ignore_file(data).match(name) in (True, False, None)
     # No line can spoil another.
-    if b"\0" not in data[:2] and len(data.splitlines()) < 10_000 and not data.startswith((b"\xff", b"\xfe")):
-        assert IgnoreRules(((0, data + b"\nlast\n"),)).ignores("last")
+    assert parse_ignore_file(data + b"\nlast\n").match("last")
 
 
 @target([name + APART + text for name, text in MANIFESTS.items()], [*JSON_WORDS, *"<>()'=.#*/", "a", "[a]\n"])
