@@ -9,7 +9,14 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from lca_core.environment.sandbox.policy import PolicyDecision, check_command
+from lca_core.environment.sandbox.policy import PolicyDecision
+from lca_core.environment.sandbox.policy import check_command as check_with_effects
+
+
+def check_command(*args, **kwargs):
+    """Check a command, and leave out what test_command_effects.py covers."""
+    decision = check_with_effects(*args, **kwargs)
+    return PolicyDecision(decision.refusal, decision.network, decision.git_config, decision.allowed)
 
 
 def table(text):

@@ -6,6 +6,7 @@ Nothing here runs or opens anything. The sandbox is the guard: this reads only w
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lca_core.environment.sandbox.policy import checkers, destruction, git, read_only
 from lca_core.environment.sandbox.policy.analysis import analyze
 from lca_core.environment.sandbox.policy.cross_check import is_parse_certain
 from lca_core.environment.sandbox.policy.limits import TooComplexError
@@ -28,6 +29,18 @@ class PolicyDecision:
 
     It does not waive `network` or `git_config`.
     """
+    only_looks: bool = False
+    """Parsed with certainty, every part only reads and prints, and nothing is redirected into a file."""
+    runs_tests: bool = False
+    """Some part runs tests, a linter or a type check."""
+    runs_git: bool = False
+    """Some part is git with a subcommand that may write."""
+    git_moves: tuple[str, ...] = ()
+    """The source operands of each `git mv`, as written: a glob is not expanded, and `cd` is not followed."""
+    destroys: bool = False
+    """Some part deletes or overwrites whole files, if they exist. `> file` counts."""
+    destroyed_paths: tuple[str, ...] | None = ()
+    """The files and folders that those parts name: absolute, or relative to the start folder. None if not known."""
 
 
 def check_command(
@@ -42,5 +55,21 @@ def check_command(
         result = analyze(command, dialect, parse_rules(allow), parse_rules(deny))
     except TooComplexError as error:
         return PolicyDecision(refusal=f"The command is refused: {error}, which is too much to check.")
-    allowed = result.covered and not result.refusal and all(map(is_parse_certain, result.parsed_scripts))
-    return PolicyDecision(result.refusal, result.network, result.git_config, allowed)
+    seems_to_only_look = read_only.only_looks(result)
+    # The cross-check loads tree-sitter, so it runs only where the answer matters.
+    needs_certainty = (result.covered or seems_to_only_look) and not result.refusal
+    is_certain = needs_certainty and all(map(is_parse_certain, result.parsed_scripts))
+    calls = [visited.call for visited in result.calls]
+    destroyed_paths = destruction.destroyed_paths(result)
+    return PolicyDecision(
+        refusal=result.refusal,
+        network=result.network,
+        git_config=result.git_config,
+        allowed=result.covered and is_certain,
+        only_looks=seems_to_only_look and is_certain,
+        runs_tests=any(map(checkers.runs_tests, result.calls)),
+        runs_git=any(call.name == "git" and not git.only_reads(call) for call in calls),
+        git_moves=tuple(source for call in calls for source in git.moved_paths(call)),
+        destroys=destroyed_paths != (),
+        destroyed_paths=destroyed_paths,
+    )

@@ -19,6 +19,7 @@ from lca_core.environment.sandbox.policy.rules import Rule
 from lca_core.environment.sandbox.policy.syntax import (
     Dialect,
     ProgramCall,
+    Redirect,
     Script,
     ShellCommand,
     Word,
@@ -31,6 +32,23 @@ SYSTEM_PROGRAM = re.compile(r"(?:/(?:usr/)?bin/)?[a-z]+")
 """`./timeout` is the project's own program, whatever its name."""
 
 
+@dataclass(frozen=True, slots=True)
+class VisitedCall:
+    call: ProgramCall
+    wrapping: Wrapping
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether the command line spells out its program, and any command that it wraps."""
+        script_words = [word for inner in self.wrapping.inner if inner.dialect for word in inner.words]
+        return self.wrapping.certain and all(word.literal for word in (*self.call.words[:1], *script_words))
+
+    @property
+    def is_transparent(self) -> bool:
+        """Whether it only runs the command in its arguments, as `timeout` does. Its assignments are not judged."""
+        return bool(self.wrapping.inner) and _is_transparent(replace(self.call, assignments=()), self.wrapping)
+
+
 @dataclass(slots=True)
 class CommandAnalysis:
     refusal: str = ""
@@ -40,6 +58,9 @@ class CommandAnalysis:
     """An allow rule covers every command, and no deny rule may match one."""
     parsed_scripts: list[ParsedScript] = field(default_factory=list)
     """`covered` holds only if all of these are certain."""
+    calls: list[VisitedCall] = field(default_factory=list)
+    """Every call, each wrapper before what it wraps. One that only assigns variables has no words."""
+    file_writes: list[Redirect] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +154,7 @@ class _Analyzer:
         data = [self._visit_word(word, stdin, level) for word in command.data]
         stdin = self._visit_redirects(command, stdin, level)
         writes = [redirect.target for redirect in command.redirects if redirect.writes_file]
+        self.result.file_writes += [redirect for redirect in command.redirects if redirect.writes_file]
         if command.function and denylist.is_fork_bomb(command):
             self._refuse(f"{command.function}()", denylist.FORK_BOMB)
         output = self._visit_script(command.body, stdin, level) if command.body else _Stream()
@@ -165,10 +187,12 @@ class _Analyzer:
     def _visit_call(self, call: ProgramCall, writes: list[Word], stdin: _Stream, level: _Level) -> _Stream:
         rules = [rule for rule in level.allow if rule.covers(call, writes)]
         if not call.words:
+            self.result.calls.append(VisitedCall(call, Wrapping()))
             if not rules:
                 self.result.covered = False
             return _Stream()
         wrapping = unwrap_command(call, stdin.download) or unwrap_code(call, level.dialect) or Wrapping()
+        self.result.calls.append(VisitedCall(call, wrapping))
         self._check(call, wrapping, stdin)
         inner_commands = wrapping.inner
         inner_stdin = stdin

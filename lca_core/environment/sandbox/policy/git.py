@@ -1,4 +1,6 @@
-"""What git's subcommands need: the network, or a write to the repository's config or hooks."""
+"""What git's subcommands do: only read, use the network, or write the repository's config or hooks."""
+
+import posixpath
 
 from lca_core.environment.sandbox.policy.options import before_double_dash, has_option, leading_options, names, operands
 from lca_core.environment.sandbox.policy.syntax import ProgramCall
@@ -46,6 +48,22 @@ HOOK_INSTALLERS = {
     "pre-commit": {"install", "uninstall"},
     "prek": {"install", "uninstall"},
 }
+READING_SUBCOMMANDS = names(
+    "annotate blame cat-file check-attr check-ignore cherry count-objects describe diff diff-files diff-index "
+    "diff-tree for-each-ref grep log ls-files ls-tree merge-base name-rev range-diff rev-list rev-parse shortlog show "
+    "show-branch show-ref status var version whatchanged"
+)
+READING_ACTIONS = {
+    "notes": {"", "list", "show"},
+    "reflog": {"", "show", "list", "HEAD"},
+    "remote": {"", "get-url", "show"},
+    "stash": {"list", "show"},
+    "submodule": {"", "status"},
+    "worktree": {"list"},
+}
+LISTING_FILTERS = ("--list", "--contains", "--no-contains", "--merged", "--no-merged", "--points-at")
+"""With one of these, the operands of `git branch` and `git tag` are not names to create."""
+REF_CHANGES = ("--delete", "--force", *CONFIG_OPTIONS["branch"][1:])
 
 
 def subcommand_start(call: ProgramCall) -> int:
@@ -60,6 +78,38 @@ def split(call: ProgramCall) -> tuple[str, str, tuple[str, ...]]:
         return "", "", ()
     args = rest[1:]
     return rest[0], next(iter(operands(args)), ""), args
+
+
+def global_options(call: ProgramCall) -> dict[str, str]:
+    return leading_options(call.args, GLOBAL_VALUED)[0]
+
+
+def only_reads(call: ProgramCall) -> bool:
+    """Tell whether a git call leaves the repository and its files as they are, but for a refreshed index."""
+    subcommand, action, args = split(call)
+    if has_option(args, "", "--output"):
+        return False
+    if subcommand in ("branch", "tag"):
+        is_listing = has_option(args, "l", *LISTING_FILTERS) or not operands(args, ("--sort", "--format"))
+        return is_listing and not has_option(args, "dDfmMcCu", *REF_CHANGES)
+    if subcommand == "config":
+        is_query = action in ("get", "list") or has_option(args, "l", *CONFIG_READS)
+        names_one_key = len(operands(args, CONFIG_VALUED)) == 1 and "." in action
+        return (is_query or names_one_key) and not has_option(args, "e", *CONFIG_WRITES)
+    if subcommand == "stash":
+        action = args[0] if args else ""  # In `git stash -m list`, the word is a message.
+    return not subcommand or subcommand in READING_SUBCOMMANDS or action in READING_ACTIONS.get(subcommand, ())
+
+
+def moved_paths(call: ProgramCall) -> list[str]:
+    """Return the sources of any call that is `git mv`."""
+    if call.name != "git":
+        return []
+    subcommand, _, args = split(call)
+    if subcommand != "mv":
+        return []
+    folder = global_options(call).get("-C", "")
+    return [posixpath.join(folder, source) for source in operands(args)[:-1]]
 
 
 def remote_use(call: ProgramCall) -> str:
