@@ -1,6 +1,6 @@
 """Atomic writes and file locks that are safe across crashes and processes, and the decoding of documents."""
 
-import codecs
+import json
 import os
 import stat
 import sys
@@ -10,14 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 O_BINARY = getattr(os, "O_BINARY", 0)
 """The flag for `os.open` that stops Windows from translating line endings."""
 _NS_PER_SECOND = 10**9
@@ -28,20 +20,12 @@ _LOCK_POLL_SECONDS = 0.002
 _WINDOWS_LOCK_OFFSET = 2**31 - 2
 
 
-def byte_order_mark(data: bytes) -> tuple[bytes, str]:
-    """Return the byte order mark that `data` begins with, and its encoding. Without a mark, that is UTF-8."""
-    return next(((mark, name) for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), (b"", "utf-8"))
-
-
 def decode_document(data: bytes) -> str:
-    """Decode a file that a person saved and that LCA only reads. All line endings become LF."""
-    mark, encoding = byte_order_mark(data)
-    if not mark and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data[len(mark) :].decode(encoding)
-    except UnicodeDecodeError:
-        text = data[len(mark) :].decode("cp1252" if encoding == "utf-8" else encoding, "replace")
+    """Decode a file that a person saved and that LCA only reads. All line endings become LF.
+
+    It is in UTF-8, UTF-16 or UTF-32, by the rule that JSON and YAML share. Other bytes become U+FFFD.
+    """
+    text = data.decode(json.detect_encoding(data), "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

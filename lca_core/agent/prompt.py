@@ -41,7 +41,9 @@ def with_memory(prompt: str, memory: str | None) -> str:
 async def read_memory(workspace: Workspace, emit: Emit) -> str:
     try:
         snapshot = await workspace.snapshot(name_on_disk(workspace.root, MEMORY_FILE))
-        memory = decode_document(snapshot.data or b"").strip()
+        data = snapshot.data or b""
+        file = snapshot.decode(data)
+        memory = (file.plain if file else decode_document(data)).strip()
     except ToolError as error:
         emit(Notice("warning", f"{MEMORY_FILE} was not read: {error.message}"))
         return ""

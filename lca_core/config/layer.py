@@ -15,6 +15,7 @@ MAX_BYTES = 256 * 1024
 MAX_QUOTED_LENGTH = 80
 """How much of an unknown name is quoted, and compared with the known ones."""
 FIX_HINT = "Fix the file and try again; it has been left as it is."
+ENCODING_HINT = "Save the file as UTF-8."
 _MAX_KEYS = 1_000
 _MIN_SIMILARITY = 0.7
 _ALIASES = {"agent.yoloMode": "autoApprove"}
@@ -133,6 +134,12 @@ class Layer:
     def _set(self, key: str, entry: ConfigNode) -> None:
         if key.endswith(".extraBody") and entry.typed_value is not None:  # No schema can convert what it holds.
             entry = replace(entry, value=entry.typed_value)
+        if "\ufffd" in str(entry.value):
+            problem = f'{self.location(entry)}: "{key}" has characters that are not UTF-8.'
+            # Lists hold the rules that hide files and deny commands. One that is misread would protect nothing.
+            if isinstance(entry.value, list):
+                raise SettingsError(problem, ENCODING_HINT)
+            self.warnings.append(f"{problem} {ENCODING_HINT}")
         earlier = self.entries.pop(key, None)
         if earlier:
             self.warnings.append(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lca_core.config import jsonc
 from lca_core.config.home import lca_home, private_folder, restrict, write_private
-from lca_core.config.layer import FIX_HINT, ConfigNode, Layer, read_bounded
+from lca_core.config.layer import ENCODING_HINT, FIX_HINT, ConfigNode, Layer, read_bounded
 from lca_core.config.letter_case import name_on_disk
 from lca_core.config.schema import defaults
 from lca_core.disk import decode_document
@@ -51,6 +51,8 @@ def update(values: Json) -> None:
     path = ensure_exists()
     text = decode_document(read_bounded(path) or b"")
     _parse_members(path, text)  # A broken file raises here, and is left as it is.
+    if "\ufffd" in text:
+        raise SettingsError(f"{path} was not changed: it has characters that are not UTF-8.", ENCODING_HINT)
     for key, value in values.items():
         text = jsonc.with_member(text, key, value)
     write_private(path.resolve(), text)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.environment.files.diffs import diff_lines
-from lca_core.environment.files.text import decode
+from lca_core.environment.files.text import decode_file
 from lca_core.environment.files.walk import any_glob_matcher
 from lca_core.environment.files.workspace import Workspace
 from lca_core.guards.secrets import Redactor
@@ -113,7 +113,7 @@ def _take_lines(lines: list[str], max_characters: int) -> list[str]:
 async def _read_lines(path: str, workspace: Workspace, redactor: Redactor) -> list[str]:
     with suppress(ToolError):
         snapshot = await workspace.snapshot(path)
-        file = decode(snapshot.data or b"")
+        file = snapshot.decode(snapshot.data or b"")
         if file:
             return diff_lines(await asyncio.to_thread(redactor.redact, file.plain, path))
     return []
@@ -127,8 +127,9 @@ async def _merge_unsaved(hits: list[Hit], codebase: Codebase, workspace: Workspa
     file_filter = FileFilter(codebase.guard, codebase.providers.settings.indexing.ignore)
     weights = dict.fromkeys(text_search.keywords(query), 1.0)
     by_path = {hit.path: hit for hit in hits}
+    encodings = await workspace.editor.encodings()
     for path, data in (await workspace.unsaved()).items():
-        file = decode(data)
+        file = decode_file(path, data, encodings.get(path, ""))
         if not file:
             continue
         name = workspace.guard.relative(path)

@@ -11,7 +11,7 @@ from lca_core.environment.files.ignore import IgnoreRules, project_rules, read_i
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.patterns import IgnoreFile, parse_ignore_file
 from lca_core.environment.files.secret_files import is_secret_file, is_secret_folder
-from lca_core.environment.files.text import decode
+from lca_core.environment.files.text import plain_text
 from lca_core.index.roles import extension_of
 
 IGNORE_FILE = ".lcaignore"
@@ -112,21 +112,19 @@ class FileFilter:
                 return b"", status
             return file.read(MAX_FILE_BYTES), status
 
+    def searchable_text(self, path: str, data: bytes) -> str:
+        """Decode a file. Return "" if it is binary, minified or generated."""
+        text = plain_text(self.guard.root / path, data)
+        minified = len(text) > _MINIFIED_LINE_LENGTH * (text.count("\n") + 5)
+        if minified or _GENERATED_HEADER.search(text, 0, _HEADER_LENGTH):
+            return ""
+        return text
+
     def _read_lcaignore(self, folder: str) -> tuple[tuple[int, IgnoreFile], ...]:
         content = read_ignore_file(f"{self.guard.root}/{folder}{IGNORE_FILE}")
         if not content:
             return ()
         return ((len(folder), parse_ignore_file(decode_document(content).encode(errors="replace"))),)
-
-
-def searchable_text(data: bytes) -> str:
-    """Decode a file. Return "" if it is binary, minified or generated."""
-    file = decode(data)
-    text = file.plain if file else ""
-    minified = len(text) > _MINIFIED_LINE_LENGTH * (text.count("\n") + 5)
-    if minified or _GENERATED_HEADER.search(text, 0, _HEADER_LENGTH):
-        return ""
-    return text
 
 
 def _last_entry(path: str) -> str:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from lca_core.environment.files.ignore import SKIPPED_FOLDERS
 from lca_core.environment.files.programs import Program, program_variables
 from lca_core.environment.files.walk import walk
-from lca_core.index.file_filter import MAX_FILE_BYTES, FileFilter, searchable_text
+from lca_core.index.file_filter import MAX_FILE_BYTES, FileFilter
 from lca_core.index.protocol import Hit, Span
 from lca_core.index.roles import role_of
 from lca_core.index.tokenizer import STOP_WORDS, WORD, Tokenizer
@@ -126,4 +126,4 @@ def _read_text(file_filter: FileFilter, path: str) -> str:
         data, _ = file_filter.read(path)
     except OSError:
         return ""
-    return searchable_text(data)
+    return file_filter.searchable_text(path, data)

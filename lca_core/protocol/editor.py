@@ -94,6 +94,8 @@ class Buffer:
     """What saving would write; None if the buffer has no changes."""
     conflicted: bool = False
     """It has changes, and the file has changed too since it was loaded."""
+    encoding: str = ""
+    """The codec that the editor has for the file. Empty if it does not say, or has only guessed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +136,14 @@ class Editor:
     async def buffer(self, path: Path) -> Buffer | None:
         """Return the file's buffer, if it is open."""
         return None
+
+    async def open_paths(self) -> list[Path]:
+        """List the files that have a loaded buffer."""
+        return []
+
+    async def encodings(self) -> dict[Path, str]:
+        """Return `Buffer.encoding` for all open files at once."""
+        return {}
 
     async def unsaved_paths(self) -> list[Path]:
         return []

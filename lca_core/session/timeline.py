@@ -90,7 +90,7 @@ class Timeline:
                 return result
             for file in await history.net_changes(entries):
                 fits = len(result.diffs) < _MAX_DIFF_FILES and characters < _MAX_DIFF_CHARACTERS
-                texts = history.read_texts(file) if fits else None
+                texts = await history.read_texts(file) if fits else None
                 if texts is None:
                     result.left_out.append(file.name)
                     continue
@@ -112,7 +112,7 @@ class Timeline:
         new = _editor_lines(new_text)
         with self._open_history() as history:
             files = await history.net_changes(_entries_to_review(history, session, whole_chat), name)
-            texts = history.read_texts(files[0]) if files else None
+            texts = await history.read_texts(files[0]) if files else None
             if texts is None or _editor_lines(texts[1].plain) != shown:
                 raise UsageError(f"Nothing was reverted: {name} has changed since.", "Open the changes again.")
             reverted, current = texts

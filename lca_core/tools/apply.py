@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lca_core.environment.files.diffs import diff_lines, merge, unified
 from lca_core.environment.files.revision import with_line_endings
-from lca_core.environment.files.text import TextFile, decode
+from lca_core.environment.files.text import TextFile
 from lca_core.environment.files.workspace import FileSnapshot
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.editor import Diff
@@ -21,7 +21,7 @@ async def apply_edit(context: ToolContext, before: FileSnapshot, data: bytes) ->
     """Write `data` in place of `before`, and keep what the user has changed in the file since then."""
     name = context.workspace.guard.relative(before.path)
     old, written = await context.workspace.write(before, data)
-    new_file = decode(written) or TextFile("")
+    new_file = old.decode(written) or TextFile("")
     diff = await _full_redacted_diff(context.redactor, name, old.text().plain, new_file.plain)
     signs = [line[:1] for line in diff.split("\n")]
     summary = f"+{signs.count('+')} -{signs.count('-')}"
@@ -44,7 +44,10 @@ async def apply_revised_edit(context: ToolContext, before: FileSnapshot, propose
     try:
         base_text = await asyncio.to_thread(with_line_endings, file.text, proposed, reviewed_base)
         new_text = await asyncio.to_thread(with_line_endings, base_text, proposed, revision.after)
-        base = before if revision.before is None else replace(before, disk=file.encode(base_text), buffer=None)
+        base = before
+        if revision.before is not None:
+            saved_buffer = replace(before.buffer, unsaved=None) if before.buffer else None
+            base = replace(before, disk=file.encode(base_text), buffer=saved_buffer)
         outcome = await apply_edit(context, base, file.encode(new_text))
     except (ToolError, StorageError) as error:
         # What the user wrote in the review exists nowhere else.

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from lca_core.environment.files import protected
-from lca_core.environment.files.text import TextFile
+from lca_core.environment.files.text import TextFile, with_ending
 from lca_core.environment.files.workspace import FileSnapshot, Workspace
 from lca_core.protocol.editor import Diff
 from lca_core.tools.apply import apply_edit, apply_revised_edit
@@ -53,7 +53,9 @@ async def propose_exact_text(context: ToolContext, file: FileToEdit, new_text: s
     before = file.snapshot
     old = file.content()
     name = workspace.guard.relative(before.path)
-    data = old.encode(new_text)
+    if "\n" in new_text and "\n" not in old.plain:
+        new_text = await asyncio.to_thread(_with_declared_ending, before.path, new_text)
+    data = await asyncio.to_thread(old.encode, new_text)
     if file.exists and new_text == old.text:
         return ToolOutcome(f"Nothing to change: {name} already reads that way.", "no change")
     workspace.check_writable(before)
@@ -68,6 +70,14 @@ async def propose_exact_text(context: ToolContext, file: FileToEdit, new_text: s
         grant=Grant(GrantScope.EDITS),
         run_revised=partial(apply_revised_edit, context, before, new_text),
     )
+
+
+def _with_declared_ending(path: Path, text: str) -> str:
+    """Give the text of a file that has no line ending yet the one that the project declares."""
+    from lca_core.environment.files.declarations import line_ending
+
+    ending = line_ending(path)
+    return with_ending(text, ending) if ending else text
 
 
 def _danger_of_edit(workspace: Workspace, file: FileSnapshot) -> str:

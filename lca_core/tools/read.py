@@ -7,7 +7,6 @@ from pathlib import Path
 
 from lca_core.environment.files.diffs import diff_lines
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.files.text import decode
 from lca_core.environment.files.walk import glob_matcher, walk
 from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.protocol.text import counted
@@ -87,7 +86,7 @@ async def _read_file(arguments: ReadFile, context: ToolContext) -> ToolOutcome:
     data = snapshot.data
     if data is None:
         raise WrongPathError(f"{arguments.path} does not exist.")
-    file = decode(data)
+    file = snapshot.decode(data)
     if file is None:
         return ToolOutcome(_describe_binary(arguments.path, data), "binary")
     context.workspace.mark_seen(snapshot.path, data)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.files.text import decode
+from lca_core.environment.files.text import plain_text
 from lca_core.environment.files.walk import glob_matcher, walk
 from lca_core.environment.files.workspace import MAX_BYTES
 from lca_core.guards.secrets import Redactor
@@ -46,7 +46,7 @@ async def _grep(arguments: Grep, context: ToolContext) -> ToolOutcome:
     top = workspace.guard.resolve(arguments.path)
     buffers = await workspace.unsaved()
     unsaved = {str(path): data for path, data in buffers.items() if path.is_relative_to(top)}
-    search = _GrepSearch(workspace.guard, context.redactor, top, arguments, unsaved)
+    search = _GrepSearch(workspace.guard, context.redactor, top, arguments, unsaved, await workspace.editor.encodings())
     try:
         return await asyncio.to_thread(search.run)
     finally:
@@ -57,7 +57,13 @@ class _GrepSearch:
     """One search. It blocks, so it runs in a thread, which `cancelled` stops."""
 
     def __init__(
-        self, guard: PathGuard, redactor: Redactor, top: Path, arguments: Grep, unsaved: dict[str, bytes]
+        self,
+        guard: PathGuard,
+        redactor: Redactor,
+        top: Path,
+        arguments: Grep,
+        unsaved: dict[str, bytes],
+        encodings: dict[Path, str],
     ) -> None:
         self.cancelled = threading.Event()
         self._guard = guard
@@ -65,6 +71,7 @@ class _GrepSearch:
         self._top = top
         self._arguments = arguments
         self._unsaved = unsaved
+        self._encodings = encodings
         self._notes: list[str] = []
 
     def run(self) -> ToolOutcome:
@@ -132,8 +139,8 @@ class _GrepSearch:
         with suppress(OSError):
             if data is None and os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES:
                 data = Path(path).read_bytes()
-        file = decode(data or b"")
-        return file.plain if file else ""
+        file_path = Path(path)
+        return plain_text(file_path, data or b"", self._encodings.get(file_path, ""))
 
 
 def _matching_lines(pattern: "regex.Pattern[str]", text: str, deadline: float) -> Iterator[tuple[int, str]]:

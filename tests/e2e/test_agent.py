@@ -198,7 +198,7 @@ def test_project_memory_that_links_outside_is_not_sent(rig):
     [
         ("Tidy.MD", "\ufeff---\r\ndescription: Ours\r\n---\r\nKeep it café.\r\n".encode()),
         ("tidy.txt", "Keep it café.".encode("utf-16")),
-        ("TIDY/Skill.md", "Keep it café.".encode("cp1252")),
+        ("TIDY/Skill.md", "Keep it café.".encode("utf-8-sig")),
     ],
 )
 def test_skills_as_people_save_them(rig, name, data):

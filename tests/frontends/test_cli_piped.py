@@ -31,7 +31,7 @@ def test_input_goes_with_the_prompt_and_is_not_searched_for_references(rig):
 
 @pytest.mark.parametrize("words", [(), ("-",)])
 def test_without_a_prompt_the_input_is_the_prompt(rig, words):
-    with rig.write("task.md", "Explain café\r\n".encode("cp1252")).open() as file:
+    with rig.write("task.md", "Explain café\r\n".encode("utf-8-sig")).open() as file:
         assert run(rig, *words, stdin=file).returncode == 0
     assert rig.model.requests[0].body["messages"][-1]["content"] == "Explain café"
 

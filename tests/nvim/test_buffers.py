@@ -89,3 +89,14 @@ def test_grep_sees_unsaved_text(rig, nvim):
     nvim.command("edit a.txt | call setline(1, 'needle typed') | new b.txt | call setline(1, 'needle new')")
     ask(rig, nvim, call("grep", pattern="needle"))
     assert rig.model.requests[-1].results == ["b.txt:1: needle new\na.txt:1: needle typed"]
+
+
+def test_the_encoding_of_a_buffer_is_that_of_its_file(rig, nvim):
+    source = rig.write("total.py", "# 合計を計算\nn = 1\n".encode("cp932"))
+    rig.configure(autoApprove=True)
+    nvim.command("set fileencodings=ucs-bom,utf-8,cp932 | edit total.py")
+    edit = call("replace_in_file", path="total.py", search="n = 1", replace="n = 2  # 表示")
+    ask(rig, nvim, call("grep", pattern="合計"), edit)
+    assert "合計を計算" in rig.model.requests[-1].results[0]
+    assert source.read_bytes() == "# 合計を計算\nn = 2  # 表示\n".encode("cp932")
+    assert nvim.buffer(source) == ["# 合計を計算", "n = 2  # 表示"]

@@ -108,7 +108,7 @@ vim.lsp.enable('pull')
 EDIT = """
 local buffers, path, lines = require('lca.editor.buffers'), ...
 local version = buffers.buffer({ path = path }).version
-assert(buffers.begin_write({ path = path, version = version, lines = lines, eol = true }))
+assert(buffers.begin_write({ path = path, version = version, lines = lines, options = {} }))
 vim.fn.writefile(lines, path)
 buffers.end_write({ path = path, written = true })
 """

@@ -17,6 +17,7 @@ def test_hunks_are_accepted_rejected_and_edited_and_the_model_is_told_what_lande
     def stored(content):
         return content.rstrip().replace("\n", "\r\n").encode("latin-1")
 
+    rig.write(".editorconfig", "[*.txt]\ncharset = latin1\n")
     path = rig.write("a.txt", stored(text(n1="café")))
     step(rig, nvim, write("a.txt", THREE_HUNKS.replace("line 1\n", "café\n", 1)))
     assert nvim.lua("return vim.t.lca_chat == require('lca.chat').get().id")

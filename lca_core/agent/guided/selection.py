@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lca_core.agent.guided.blocks import blocks
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.files.text import decode
+from lca_core.environment.files.text import decode_file
 from lca_core.environment.files.walk import walk
 from lca_core.guards.dotenv import is_env_file
 from lca_core.index.roles import is_test
@@ -167,7 +167,7 @@ def _read_project(guard: PathGuard, index_hits: list[str]) -> dict[str, str]:
             if not _should_read(path):
                 continue
             data = path.read_bytes() if remaining_bytes > 0 else b""
-            decoded = decode(data)
+            decoded = decode_file(path, data)
             if decoded is not None:
                 texts[name] = decoded.plain
                 remaining_bytes -= len(data)

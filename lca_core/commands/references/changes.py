@@ -4,12 +4,13 @@ import asyncio
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from lca_core.commands.references.git import Repository, is_null_id
 from lca_core.environment.files.diffs import unified
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.programs import OutputTooLongError
-from lca_core.environment.files.text import decode
+from lca_core.environment.files.text import decode_file
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.text import fix_surrogates
@@ -60,7 +61,7 @@ async def diff(guard: PathGuard, redactor: Redactor, *, staged: bool, variables:
     for old, new in changed[:_MAX_FILES]:
         old_data = await _read_side(old, repository, guard)
         new_data = await _read_side(new, repository, guard)
-        parts.append(await asyncio.to_thread(_diff_file, old, new, old_data, new_data, redactor))
+        parts.append(await asyncio.to_thread(_diff_file, guard.root, old, new, old_data, new_data, redactor))
     if len(changed) > _MAX_FILES:
         parts.append(f"[Cut: {len(changed) - _MAX_FILES:,} more files have changed.]")
     return fix_surrogates("\n".join(part for part in parts if part))
@@ -98,14 +99,14 @@ async def _read_side(side: _DiffSide, repository: Repository, guard: PathGuard) 
 
 
 def _diff_file(
-    old: _DiffSide, new: _DiffSide, old_data: bytes | None, new_data: bytes | None, redactor: Redactor
+    root: Path, old: _DiffSide, new: _DiffSide, old_data: bytes | None, new_data: bytes | None, redactor: Redactor
 ) -> str:
     header = _diff_header(old, new)
     if old_data is not None and old_data == new_data:
         is_renamed_or_has_new_mode = len(header) > 1
         return "\n".join(header) if is_renamed_or_has_new_mode else ""
-    old_file = None if old_data is None else decode(old_data)
-    new_file = None if new_data is None else decode(new_data)
+    old_file = None if old_data is None else decode_file(root / old.name, old_data)
+    new_file = None if new_data is None else decode_file(root / new.name, new_data)
     if old_file is None or new_file is None:
         return "\n".join([*header, "[A binary or very large file, not shown]"])
     old_text = old_file.plain

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.files.text import decode
+from lca_core.environment.files.text import plain_text
 from lca_core.environment.files.walk import walk
 from lca_core.protocol.editor import Symbol
 
@@ -71,8 +71,7 @@ def _read_text(path: Path, unsaved: dict[Path, bytes]) -> str | None:
     with suppress(OSError):
         if data is None and os.path.isfile(path) and os.path.getsize(path) <= _MAX_BYTES:
             data = path.read_bytes()
-    file = decode(data) if data else None
-    return file.plain if file else None
+    return plain_text(path, data) if data else None
 
 
 def find_definitions(path: str, text: str, word: str) -> Iterator[Symbol]:

@@ -11,7 +11,6 @@ from lca_core.commands.references.kind import FileBlock, ReferenceContent, Refer
 from lca_core.commands.references.scope import ReferenceScope
 from lca_core.config.letter_case import name_on_disk
 from lca_core.environment.files.diffs import diff_lines
-from lca_core.environment.files.text import decode
 from lca_core.environment.files.walk import walk
 from lca_core.index import excerpts
 from lca_core.llm.routing import PrivacyRules
@@ -118,8 +117,7 @@ async def _redact_selection(selection: Selection, name: str, scope: ReferenceSco
     selected = slice(selection.first - 1, selection.last)
     with suppress(UsageError):  # The file has not been written yet.
         source = await sources.read(name, scope)
-        file = decode(source.data)
-        if file and "\n".join(diff_lines(file.plain)[selected]) == text:
+        if "\n".join(diff_lines(source.unredacted_text)[selected]) == text:
             text = "\n".join(source.lines[selected])
     return scope.redactor.redact(text, Path(name).name)
 

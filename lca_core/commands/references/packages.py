@@ -16,7 +16,7 @@ from pathlib import Path
 from lca_core.commands.references.kind import ReferenceContent
 from lca_core.commands.references.scope import ReferenceScope
 from lca_core.commands.references.sources import code_block
-from lca_core.environment.files.text import decode
+from lca_core.environment.files.text import decode_file
 
 _MAX_FILE_BYTES = 4 * 1024 * 1024
 _MAX_NAME_LENGTH = 214
@@ -48,7 +48,7 @@ class PackageDir:
                 return ""
             if not real.is_file() or real.stat().st_size > _MAX_FILE_BYTES:
                 return ""
-            file = decode(real.read_bytes())
+            file = decode_file(real, real.read_bytes())
             if file:
                 self.scope.redactor.learn_files([real])
                 return file.plain

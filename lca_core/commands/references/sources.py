@@ -9,7 +9,6 @@ from pathlib import Path
 from lca_core.commands.references.scope import ReferenceScope
 from lca_core.config.letter_case import name_on_disk
 from lca_core.environment.files.diffs import diff_lines
-from lca_core.environment.files.text import decode
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.text import backticks, fix_surrogates
 
@@ -27,6 +26,7 @@ class RedactedFile:
     path: Path
     data: bytes
     """The real bytes, which are not redacted."""
+    unredacted_text: str
     text: str
     unsaved: bool
 
@@ -53,11 +53,12 @@ async def read(name: str, scope: ReferenceScope) -> RedactedFile:
     data = snapshot.data
     if data is None:
         raise UsageError(f"{name} does not exist.", "Paths are relative to the project's root.")
-    file = decode(data)
+    file = snapshot.decode(data)
     if file is None:
         raise UsageError(f"{name} is a binary file.", "An image goes with :Lca image, or --image.")
     text = await asyncio.to_thread(scope.redactor.redact, file.plain, snapshot.path.name)
-    return RedactedFile(fix_surrogates(guard.relative(snapshot.path)), snapshot.path, data, text, snapshot.unsaved)
+    relative_name = fix_surrogates(guard.relative(snapshot.path))
+    return RedactedFile(relative_name, snapshot.path, data, file.plain, text, snapshot.unsaved)
 
 
 def split_range(argument: str) -> tuple[str, RequestedLines | None]:

@@ -2,11 +2,12 @@
 
 import stat
 from dataclasses import dataclass
+from pathlib import Path
 
 from lca_core.environment.checkpoints import planning
 from lca_core.environment.checkpoints.store import Change, CheckpointEntry, CheckpointStore, FileVersion
 from lca_core.environment.checkpoints.transaction import capture_current, is_same_content
-from lca_core.environment.files.text import TextFile, decode
+from lca_core.environment.files.text import TextFile, decode_file
 
 _DEFAULT_FILE_MODE = stat.S_IFREG | 0o644
 
@@ -49,10 +50,12 @@ def find_net_changes(
     return net_changes
 
 
-def read_texts(store: CheckpointStore, file: NetChange) -> tuple[TextFile, TextFile] | None:
+def read_texts(
+    store: CheckpointStore, file: NetChange, path: Path, buffer_encoding: str
+) -> tuple[TextFile, TextFile] | None:
     """Return the reverted and the current text, or None unless both are text. A missing file is empty."""
-    reverted = _read_text(store, file.reverted)
-    current = _read_text(store, file.current)
+    reverted = _read_text(store, file.reverted, path, buffer_encoding)
+    current = _read_text(store, file.current, path, buffer_encoding)
     return (reverted, current) if reverted and current else None
 
 
@@ -63,9 +66,11 @@ def change_content(store: CheckpointStore, file: NetChange, data: bytes) -> Chan
     return Change(file.name, file.current, FileVersion(mode, store.put(data)))
 
 
-def _read_text(store: CheckpointStore, version: FileVersion | None) -> TextFile | None:
+def _read_text(
+    store: CheckpointStore, version: FileVersion | None, path: Path, buffer_encoding: str
+) -> TextFile | None:
     if version is None:
         return TextFile("")
     if version.is_file and version.hash:
-        return decode(store.get(version.hash))
+        return decode_file(path, store.get(version.hash), buffer_encoding)
     return None

@@ -135,10 +135,12 @@ class CheckpointHistory:
             files = await asyncio.to_thread(find_net_changes, self._store, entries, unsaved, only_name)
         return [file for file in files if not self._guard.is_private(self._guard.root / file.name)]
 
-    def read_texts(self, file: NetChange) -> tuple[TextFile, TextFile] | None:
+    async def read_texts(self, file: NetChange) -> tuple[TextFile, TextFile] | None:
         """Return the reverted and the current text, or None unless both are text."""
+        path = self._guard.root / file.name
+        encodings = await self._editor.encodings()
         with self._store.transaction():
-            return read_texts(self._store, file)
+            return read_texts(self._store, file, path, encodings.get(path, ""))
 
     async def revert(self, file: NetChange, data: bytes | None, session: str) -> RestoreReport:
         """Give the file this content, or with None revert all of its change. This can itself be undone."""

@@ -14,7 +14,7 @@ from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.files import bytecode
 from lca_core.environment.files.diffs import merge
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.files.text import TextFile, decode, join_lines, split_lines
+from lca_core.environment.files.text import TextFile, decode_file, join_lines, split_lines
 from lca_core.protocol.editor import Buffer, Editor
 from lca_core.protocol.errors import FileBusyError, NotAFileError, ToolError, UsageError, describe_error, write_failure
 
@@ -44,9 +44,13 @@ class FileSnapshot:
             return self.buffer.unsaved
         return self.disk
 
+    def decode(self, data: bytes) -> TextFile | None:
+        """Decode this or another version of the file. Return None if it is binary."""
+        return Workspace.decode(self.path, data, self.buffer)
+
     def text(self) -> TextFile:
         """Decode the file. A missing file is empty. Raises ToolError for a binary file."""
-        file = decode(self.data or b"")
+        file = self.decode(self.data or b"")
         if file is None:
             raise ToolError(f"{self.name} is a binary file, so it cannot be edited as text.")
         return file
@@ -81,6 +85,11 @@ class Workspace:
         if self.guard.resolve(name) != path:
             raise ToolError(f"{name} was moved while it was being read. Try again.")
         return FileSnapshot(name, path, _read(path, name), buffer)
+
+    @staticmethod
+    def decode(path: Path, data: bytes, buffer: Buffer | None = None) -> TextFile | None:
+        """Decode bytes that belong to `path`, in its declared encoding. Return None if they are binary. It blocks."""
+        return decode_file(path, data, buffer.encoding if buffer else "")
 
     async def unsaved(self) -> dict[Path, bytes]:
         """Return the text of each of the project's buffers that has unsaved changes."""
@@ -199,7 +208,7 @@ def _merge_with_later_changes(before: FileSnapshot, data: bytes, now: FileSnapsh
     if now.path == before.path:
         if now.data == before.data:
             return data
-        merged = _merge_text(before.data, data, now.data)
+        merged = _merge_text(before, data, now)
         if merged is not None:
             return merged
     raise ToolError(
@@ -208,13 +217,13 @@ def _merge_with_later_changes(before: FileSnapshot, data: bytes, now: FileSnapsh
     )
 
 
-def _merge_text(base_data: bytes | None, our_data: bytes, their_data: bytes | None) -> bytes | None:
+def _merge_text(before: FileSnapshot, data: bytes, now: FileSnapshot) -> bytes | None:
     """Merge two versions of a file. Return None if they conflict, or if a version is missing or binary."""
-    if base_data is None or their_data is None:
+    if before.data is None or now.data is None:
         return None
-    base = decode(base_data)
-    ours = decode(our_data)
-    theirs = decode(their_data)
+    base = before.decode(before.data)
+    ours = before.decode(data)
+    theirs = now.decode(now.data)
     if not (base and ours and theirs):
         return None
     merged = merge(split_lines(base.text), split_lines(ours.text), split_lines(theirs.text))

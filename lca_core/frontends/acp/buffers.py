@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from lca_core.agent.prompt import MEMORY_FILE
 from lca_core.environment.files.diffs import diff_lines, hunks
+from lca_core.environment.files.encodings import UTF_8, WIDE
 from lca_core.environment.files.revision import with_line_endings
-from lca_core.environment.files.text import TextFile, decode
+from lca_core.environment.files.text import TextFile, decode_file
 from lca_core.environment.files.workspace import MAX_BYTES
 from lca_core.frontends.acp.client import CLIENT_ERRORS, ConnectedClient, ProjectRoot
 from lca_core.protocol.editor import Buffer, Editor
@@ -80,7 +81,7 @@ class ClientEditor(Editor):
         write = self._pending_writes.pop(path, None)
         if not write or not written:
             return
-        file = decode(write.data)
+        file = decode_file(path, write.data)
         if not file:
             return
         self._unsaved.pop(path, None)
@@ -89,7 +90,7 @@ class ClientEditor(Editor):
         content = file.text if "\r" in write.buffer_text else file.plain
         if write.buffer_text.startswith(_BYTE_ORDER_MARK):
             content = _BYTE_ORDER_MARK + content
-        if await self._write_buffer(path, content):
+        if _is_utf8(file) and await self._write_buffer(path, content):
             self._client.base_texts[path] = file.plain
         else:
             self._emit(Notice("warning", f"{path.name} was saved with your unsaved changes. Reload it in the editor."))
@@ -136,9 +137,14 @@ def _read_saved_file(path: Path) -> TextFile | None:
             return None if path.name == MEMORY_FILE else TextFile("")
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
             return None
-        file = decode(path.read_bytes())
+        file = decode_file(path, path.read_bytes())
     except OSError:
         return None
-    if file and file.encoding == "utf-8" and fix_surrogates(file.text) == file.text:
-        return file
-    return None
+    return file if file and _is_utf8(file) else None
+
+
+def _is_utf8(file: TextFile) -> bool:
+    """Return whether the file reads the same in UTF-8 as in its own encoding."""
+    if file.encoding == UTF_8:
+        return not file.has_undecoded_bytes
+    return file.encoding not in WIDE and file.text.isascii()

@@ -1,10 +1,11 @@
 """The core's questions, put to Neovim."""
 
 import codecs
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lca_core.disk import byte_order_mark
+from lca_core.environment.files.encodings import UTF_8
+from lca_core.environment.files.text import decode_file
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.protocol.editor import Buffer, Diagnostic, Editor, Symbol
 from lca_core.protocol.errors import ToolError
@@ -23,6 +24,15 @@ _CODECS = {
 }
 
 
+def _find_codec(fileencoding: str) -> str:
+    """Return Python's name for one of Vim's encodings, or "" if there is none."""
+    name = fileencoding.removeprefix("8bit-").removeprefix("2byte-")
+    try:
+        return codecs.lookup(_CODECS.get(name, name)).name
+    except LookupError:
+        return ""
+
+
 @dataclass(frozen=True, slots=True)
 class _BufferFormat:
     """How a buffer's lines become a file's bytes."""
@@ -33,11 +43,9 @@ class _BufferFormat:
 
     @classmethod
     def from_buffer(cls, buffer: Json) -> "_BufferFormat":
-        name = buffer["encoding"].removeprefix("8bit-").removeprefix("2byte-")
-        try:
-            codec = codecs.lookup(_CODECS.get(name, name)).name
-        except LookupError:
-            raise ToolError(f"That file is open in the encoding {name}, which LCA does not know.") from None
+        codec = _find_codec(buffer["encoding"])
+        if not codec:
+            raise ToolError(f"That file is open in the encoding {buffer['encoding']}, which LCA does not know.")
         return cls(codec, _LINE_ENDINGS[buffer["format"]], has_bom=buffer["bomb"] and codec.startswith("utf"))
 
     def encode(self, lines: list[str], final_newline: bool) -> bytes:
@@ -54,13 +62,24 @@ class _BufferFormat:
     def decode(self, data: bytes) -> tuple[list[str], bool]:
         """Return the lines, and whether the last one has a line ending."""
         if self.has_bom:
-            mark, _ = byte_order_mark(data)
-            data = data.removeprefix(mark)
+            data = data.removeprefix("\ufeff".encode(self.codec))
         text = data.decode(self.codec, "surrogateescape" if self.codec == "utf-8" else "replace")
         separator = "\r" if self.line_ending == "\r" else "\n"
         text = text.replace(self.line_ending, separator)
         final_newline = text.endswith(separator) or not text
         return text.removesuffix(separator).split(separator), final_newline
+
+
+def _changed_options(buffer_format: _BufferFormat, path: Path, data: bytes) -> Json:
+    """Return the options that a buffer needs to show `data`, where it has only Neovim's defaults so far."""
+    options = {}
+    if buffer_format.codec == UTF_8 and not data.isascii():
+        file = decode_file(path, data, UTF_8)
+        if file and file.encoding != UTF_8 and not file.mark and not file.has_undecoded_bytes:
+            options["fileencoding"] = file.encoding
+    if buffer_format.line_ending == "\n" and 0 < data.count(b"\n") == data.count(b"\r\n"):
+        options["fileformat"] = "dos"
+    return options
 
 
 class NvimEditor(Editor):
@@ -77,7 +96,14 @@ class NvimEditor(Editor):
         buffer_format = _BufferFormat.from_buffer(buffer)
         self._formats[path] = buffer_format
         unsaved = buffer_format.encode(buffer["lines"], buffer["eol"]) if "lines" in buffer else None
-        return Buffer(buffer["version"], unsaved, buffer["conflicted"])
+        encoding = "" if buffer["encoding_is_guessed"] else buffer_format.codec
+        return Buffer(buffer["version"], unsaved, buffer["conflicted"], encoding)
+
+    async def open_paths(self) -> list[Path]:
+        return [Path(path) for path in await self._channel.ask("open_paths")]
+
+    async def encodings(self) -> dict[Path, str]:
+        return {Path(file["path"]): _find_codec(file["encoding"]) for file in await self._channel.ask("encodings")}
 
     async def unsaved_paths(self) -> list[Path]:
         return [Path(path) for path in await self._channel.ask("unsaved_paths")]
@@ -86,8 +112,16 @@ class NvimEditor(Editor):
         return [Path(path) for path in await self._channel.ask("saved_paths", since=since)]
 
     async def begin_write(self, path: Path, version: int, data: bytes) -> bool:
-        lines, eol = self._formats[path].decode(data)
-        return bool(await self._channel.ask("begin_write", path=str(path), version=version, lines=lines, eol=eol))
+        buffer_format = self._formats[path]
+        options = _changed_options(buffer_format, path, data)
+        new_format = replace(
+            buffer_format,
+            codec=options.get("fileencoding", buffer_format.codec),
+            line_ending=_LINE_ENDINGS.get(options.get("fileformat", ""), buffer_format.line_ending),
+        )
+        lines, options["endofline"] = new_format.decode(data)
+        applied = await self._channel.ask("begin_write", path=str(path), version=version, lines=lines, options=options)
+        return bool(applied)
 
     async def end_write(self, path: Path, written: bool) -> None:
         await self._channel.ask("end_write", path=str(path), written=written)

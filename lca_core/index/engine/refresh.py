@@ -18,7 +18,6 @@ from lca_core.index.file_filter import (
     VENV_MARKER,
     FileFilter,
     FolderRules,
-    searchable_text,
 )
 from lca_core.index.protocol import MAX_TOTAL_BYTES, digest
 from lca_core.index.tokenizer import Tokenizer
@@ -270,7 +269,8 @@ class Refresher:
         stamp = _stamp(status) if has_reliable_timestamps(status) else ""
         new_digest = digest(data)
         if new_digest != stored_digest:
-            document = analyse(folder + name, searchable_text(data), self._tokenizer)
+            text = self._filter.searchable_text(folder + name, data)
+            document = analyse(folder + name, text, self._tokenizer)
             return FileUpdate(folder, name, stamp, new_digest, document)
         if stamp != stored_stamp:
             return FileUpdate(folder, name, stamp, new_digest, None)

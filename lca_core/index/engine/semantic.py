@@ -12,7 +12,7 @@ from lca_core.guards.secrets import Redactor
 from lca_core.index.engine.bm25 import Integers, parse_integers
 from lca_core.index.engine.store import JSON_LIST, IndexStore
 from lca_core.index.engine.vectors import EXACT_SEARCH_BELOW, VectorStore
-from lca_core.index.file_filter import FileFilter, searchable_text
+from lca_core.index.file_filter import FileFilter
 from lca_core.index.protocol import digest
 
 _MAX_NEIGHBOURS = 100
@@ -105,7 +105,7 @@ class SemanticIndex:
                 data, _ = self._filter.read(path)
                 if digest(data) == indexed_digest:
                     # The whole file is redacted, since a chunk may hold too little of a secret to recognise it.
-                    return self._redactor.redact(searchable_text(data), path).split("\n")
+                    return self._redactor.redact(self._filter.searchable_text(path, data), path).split("\n")
         return []
 
     def _acquire_batch_lock(self) -> bool:

@@ -9,7 +9,7 @@ local M = {}
 ---@field lines string[]
 ---@field version integer The changedtick just after the edit.
 ---@field undo integer The undo sequence number before the edit.
----@field eol boolean
+---@field options table<string, string|boolean> The values that the edit replaced.
 ---@field modified boolean
 ---@field is_new boolean
 ---@field autocmd integer
@@ -57,6 +57,13 @@ function M.find(path)
   return buffers_by_path()[path]
 end
 
+---Tell whether Neovim may have taken the buffer's encoding only because any bytes are valid Latin-1.
+---@param buf integer
+---@return boolean
+local function is_encoding_guessed(buf)
+  return vim.bo[buf].fileencoding == "latin1" and vim.list_contains(vim.split(vim.o.fileencodings, ","), "latin1")
+end
+
 ---Return the state of the file's buffer, with its lines if they are unsaved.
 ---@param params { path: string }
 ---@return table?
@@ -77,10 +84,27 @@ function M.buffer(params)
     lines = unsaved_lines,
     conflicted = conflicted,
     encoding = options.fileencoding,
+    encoding_is_guessed = is_encoding_guessed(buf),
     format = options.fileformat,
     bomb = options.bomb,
     eol = options.endofline,
   }
+end
+
+---@return string[]
+function M.open_paths()
+  return vim.tbl_keys(buffers_by_path())
+end
+
+---@return { path: string, encoding: string }[]
+function M.encodings()
+  local files = {}
+  for path, buf in pairs(buffers_by_path()) do
+    if not is_encoding_guessed(buf) then
+      table.insert(files, { path = path, encoding = vim.bo[buf].fileencoding })
+    end
+  end
+  return files
 end
 
 ---@return string[]
@@ -147,8 +171,24 @@ function M.edit_as_one_step(buf, lines, hunks)
   options.readonly = readonly
 end
 
+---@param buf integer
+---@param values table<string, string|boolean>
+---@return table<string, string|boolean> previous
+local function set_options(buf, values)
+  local options = vim.bo[buf]
+  local modifiable = options.modifiable
+  local previous = {}
+  options.modifiable = true -- 'fileencoding' and 'fileformat' cannot be set otherwise.
+  for name, value in pairs(values) do
+    previous[name] = options[name]
+    options[name] = value
+  end
+  options.modifiable = modifiable
+  return previous
+end
+
 ---Put an edit in the file's buffer, before the host writes it to disk.
----@param params { path: string, version: integer, lines: string[], eol: boolean }
+---@param params { path: string, version: integer, lines: string[], options: table<string, string|boolean> }
 ---@return boolean applied False if the buffer is gone, or has changed since `params.version`.
 function M.begin_write(params)
   local buf = M.find(params.path)
@@ -162,12 +202,11 @@ function M.begin_write(params)
     buf = buf,
     lines = params.lines,
     undo = vim.fn.undotree(buf).seq_cur,
-    eol = vim.bo[buf].endofline,
     modified = vim.bo[buf].modified,
     is_new = timestamps.is_new(buf),
   }
   M.edit_as_one_step(buf, params.lines)
-  vim.bo[buf].endofline = params.eol
+  write.options = set_options(buf, params.options)
   write.version = vim.api.nvim_buf_get_changedtick(buf)
   write.autocmd = timestamps.intercept(buf, function()
     return ""
@@ -233,7 +272,7 @@ function M.end_write(params)
     M.edit_as_one_step(buf, typed)
   elseif is_unchanged then
     run_in_buffer(buf, "silent! undo " .. write.undo)
-    vim.bo[buf].endofline = write.eol
+    set_options(buf, write.options)
     vim.bo[buf].modified = write.modified
   end
 end

@@ -161,7 +161,7 @@ def test_a_refusal_shows_the_nearest_lines():
 
 def test_a_character_that_the_encoding_lacks_is_refused():
     with pytest.raises(ToolError, match="cannot hold '日'"):
-        decode(b"caf\xe9").encode("日")
+        decode(b"caf\xe9", ["latin1"]).encode("日")
 
 
 @given(st.integers(0, 9), st.integers(0, 9))
