@@ -1,12 +1,15 @@
 """Who decides whether a change may happen: a person, or something that a person has set."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from lca_core.agent.conversation import Conversation
+from lca_core.agent.grants import Grants
 from lca_core.agent.toolset import Review, Toolset
 from lca_core.protocol.editor import Approval, Approver, Decision
+from lca_core.protocol.errors import StorageError
 from lca_core.protocol.events import Notice
 from lca_core.tools.tool import Action, Grant, GrantScope
 
@@ -35,7 +38,7 @@ class Approvals:
 
     prompter: UserPrompter
     conversation: Conversation
-    _grants: set[Grant] = field(default_factory=set)
+    grants: Grants
     _shown_notes: set[str] = field(default_factory=set)
 
     def for_agent(self, prompter: UserPrompter, conversation: Conversation) -> "Approvals":
@@ -48,7 +51,9 @@ class Approvals:
             return False
         if toolset.always_asks or self.conversation.tripwire.tripped:
             return True
-        return not (toolset.settings.auto_approve or toolset.preapproved_by or Grant(GrantScope.EDITS) in self._grants)
+        if toolset.settings.auto_approve or toolset.preapproved_by:
+            return False
+        return not self._granted_by(Grant(GrantScope.EDITS))
 
     async def decide(
         self, approval: Approval, toolset: Toolset, action: Action | None = None, joined_ids: Sequence[str] = ()
@@ -59,7 +64,7 @@ class Approvals:
         """
         decision = await self._decide(approval, toolset, action)
         for call_id in joined_ids:
-            self._audit(replace(approval, id=call_id), replace(decision, always=False))
+            self._audit(replace(approval, id=call_id), replace(decision, always=False, for_project=False))
         return decision
 
     async def ask_user(self, approval: Approval) -> Decision:
@@ -84,10 +89,23 @@ class Approvals:
             self._audit(approval, decision)
             return decision
         grant = action.grant if action else None
-        decision = await self.ask_user(replace(approval, always=grant.scope.value if grant else ""))
-        if grant and decision.approved and decision.always:
-            self._grants.add(grant)
+        if not grant:
+            return await self.ask_user(approval)
+        decision = await self.ask_user(replace(approval, always=grant.description, for_project=grant.can_be_kept))
+        if decision.approved:
+            await self._remember(grant, decision)
         return decision
+
+    async def _remember(self, grant: Grant, decision: Decision) -> None:
+        if decision.for_project and grant.can_be_kept:
+            try:
+                await asyncio.to_thread(self.grants.add_for_project, grant)
+                return
+            except StorageError as error:
+                text = f"The approval holds only for this chat. {error.message}"
+                self.conversation.record(Notice("warning", text, error.hint))
+        if decision.always or decision.for_project:
+            self.grants.add_for_chat(grant)
 
     def _automatic_approver(self, toolset: Toolset, action: Action | None) -> Approver | None:
         if toolset.settings.auto_approve:
@@ -98,27 +116,36 @@ class Approvals:
             return Approver.ALLOW_RULE
         if toolset.preapproved_by and action.confined:
             return toolset.preapproved_by
-        if action.grant in self._grants:
-            return Approver.GRANT
-        return None
+        return self._granted_by(action.grant) if action.grant else None
+
+    def _granted_by(self, grant: Grant) -> Approver | None:
+        try:
+            return self.grants.approver(grant)
+        except StorageError as error:
+            self._warn_once(f"The approvals kept for this project do not apply. {error.message}", error.hint)
+            return None
 
     def _show_notes_once(self, action: Action) -> None:
         """Say what an approval would have said about how a command runs."""
         for note in (*action.sandbox_warnings, *action.notes):
-            if note not in self._shown_notes:
-                self._shown_notes.add(note)
-                hint = "`lca doctor` says more." if note in action.sandbox_warnings else ""
-                self.conversation.record(Notice("warning", note, hint))
+            self._warn_once(note, "`lca doctor` says more." if note in action.sandbox_warnings else "")
+
+    def _warn_once(self, text: str, hint: str) -> None:
+        if text not in self._shown_notes:
+            self._shown_notes.add(text)
+            self.conversation.record(Notice("warning", text, hint))
 
     def _audit(self, approval: Approval, decision: Decision) -> None:
         facts = {
             "call": approval.id,
             "about": approval.title,
-            "always": decision.always and bool(approval.always),
+            "always": (decision.always or decision.for_project) and bool(approval.always),
             "approved": decision.approved,
             "by": decision.by.value,
             "reason": decision.reason,
         }
+        if decision.approved and decision.for_project and approval.for_project:
+            facts["for_project"] = True
         if decision.revision:
             facts["revised"] = True
         self.conversation.audit("decision", **facts)

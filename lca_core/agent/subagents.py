@@ -128,9 +128,11 @@ class _ParentProxy:
 
     async def approve(self, approval: Approval) -> Decision:
         async with self._supervisor.prompt_lock():
+            card = self._card(approval.changes_of or approval.id)
             approval = replace(
                 approval,
-                id=self._card(approval.id).id,
+                id=card.id,
+                changes_of=card.id if approval.changes_of else "",
                 title=self._named(approval.title),
                 notes=(f"Asked by the agent {self._name}.", *approval.notes),
             )

@@ -16,12 +16,14 @@ class Diff:
     before: str | None
     """None for a new file. Both sides have plain newlines."""
     after: str
+    deleted: bool = False
+    """The file is removed, not just emptied. `after` is empty."""
 
 
 @dataclass(frozen=True, slots=True)
 class Approval:
     id: str
-    """The id of the tool call."""
+    """The id of the tool call. Further questions about one call add "/2", "/3" and so on."""
     kind: Literal["read", "write", "delete", "command", "external", "keep", "start"]
     """`keep` is for a protected file that a command left, and that has been moved aside. `start` is for agents."""
     title: str
@@ -37,6 +39,12 @@ class Approval:
     """The user asked for this edit from inside the file, and expects to review it there."""
     detail_is_diff: bool = False
     """`detail` holds the unified diffs of several files."""
+    for_project: bool = False
+    """What `always` names can also be approved for every chat in the project."""
+    changes_of: str = ""
+    """If the question is about what a command has changed: the id of its call, which several questions may share."""
+    command: str = ""
+    """With `changes_of`: the whole command. A `detail` that only repeats it is not shown twice."""
 
 
 class Approver(StrEnum):
@@ -50,6 +58,7 @@ class Approver(StrEnum):
     AUTO_APPROVE = "autoApprove"
     ALLOW_RULE = "commands.allow"
     GRANT = "an earlier approval for this chat"
+    PROJECT_GRANT = "an earlier approval for this project"
     PLAN = "the approved plan"
     FIRST_TEST_RUN = "the first run of these tests"
 
@@ -62,6 +71,8 @@ class Decision:
     by: Approver = Approver.USER
     revision: Diff | None = None
     """What was approved, if not the diff as it was shown. Its `before` is None unless the file has changed too."""
+    for_project: bool = False
+    """Like `always`, but for every chat in the project. Where that is not offered, it counts as `always`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from lca_core.agent.approvals import Approvals
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.delegation import delegate_tool
+from lca_core.agent.grants import Grants
 from lca_core.agent.guided.guide import Guide
 from lca_core.agent.modes import ACT, MODES, PLAN, Mode
 from lca_core.agent.runtime import Runtime
@@ -62,7 +63,7 @@ def build_runtime(options: SessionOptions, bus: EventBus, state: StateReporter) 
         tools=tools,
         mcp=mcp,
         permissions=Permissions(_starting_mode(journal, environment)),
-        approvals=Approvals(_BusPrompter(bus, options.editor), conversation),
+        approvals=Approvals(_BusPrompter(bus, options.editor), conversation, Grants(environment.root)),
         hooks=(state, ProjectContext(), guide),
         guide=guide,
     )

@@ -9,7 +9,8 @@ from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES,
 from lca_core.environment.sandbox.sandbox import Access
 from lca_core.guards.secrets import refuse_placeholder
 from lca_core.protocol.errors import ToolError
-from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext
+from lca_core.tools.command_grant import command_grant
+from lca_core.tools.tool import Action, Arguments, Tool, ToolContext
 
 TITLE_PREFIX = "Run "
 """What stands before the command in the title of its card."""
@@ -56,7 +57,7 @@ async def _prepare_command(arguments: ExecuteCommand, context: ToolContext) -> A
         danger=_describe_danger(access, decision.network),
         matches_allow_rule=decision.allowed,
         confined=report.guarantees >= ESSENTIAL_GUARANTEES,
-        grant=Grant(GrantScope.COMMAND, command),
+        grant=await command_grant(command, context),
         audit_facts={
             "sandbox": report.backend.name if report.backend else None,
             "network": access.network,

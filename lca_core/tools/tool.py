@@ -104,11 +104,25 @@ class GrantScope(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    """An approval for the rest of the chat. It covers every action that has an equal grant."""
+    """An approval that lasts. It covers every action that has an equal grant, or only prefixes that are granted."""
 
     scope: GrantScope
     subject: Hashable = None
     """Which command, tool or server."""
+    prefixes: tuple[str, ...] = ()
+    """Those of a command's parts. Without any, only the exact command is covered."""
+
+    @property
+    def description(self) -> str:
+        """What it covers, in words for the user."""
+        if not self.prefixes:
+            return self.scope.value
+        return f"{', '.join(f'`{prefix}`' for prefix in self.prefixes)} commands"
+
+    @property
+    def can_be_kept(self) -> bool:
+        """Whether it may be kept for the project."""
+        return self.scope is GrantScope.COMMAND
 
 
 @dataclass(frozen=True, slots=True)

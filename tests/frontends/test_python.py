@@ -59,7 +59,7 @@ async def test_every_attribute_is_on_the_page(rig, session):
     assert offered == [
         "add_tool id send stop",
         "approve danger deny detail diff id kind notes title",
-        "after before path",
+        "after before deleted path",
         "hint message",
     ]
     for kind in set(get_args(lca_core.Event)) - {lca_core.ApprovalRequest}:

@@ -6,14 +6,14 @@ Nothing here runs or opens anything. The sandbox is the guard: this reads only w
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lca_core.environment.sandbox.policy import checkers, destruction, git, read_only
+from lca_core.environment.sandbox.policy import checkers, destruction, git, prefixes, read_only
 from lca_core.environment.sandbox.policy.analysis import analyze
 from lca_core.environment.sandbox.policy.cross_check import is_parse_certain
 from lca_core.environment.sandbox.policy.limits import TooComplexError
 from lca_core.environment.sandbox.policy.rules import parse_rules
 from lca_core.environment.sandbox.policy.syntax import Dialect
 
-__all__ = ["PolicyDecision", "check_command"]
+__all__ = ["PolicyDecision", "check_command", "command_prefixes"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,3 +73,15 @@ def check_command(
         destroys=destroyed_paths != (),
         destroyed_paths=destroyed_paths,
     )
+
+
+def command_prefixes(command: str, deny: Sequence[str] = (), *, posix: bool = True) -> tuple[str, ...]:
+    """Return the prefixes that an approval of the command may cover, one for each kind of part in it.
+
+    There are none if a part has no prefix, deletes or overwrites files, or is not what an allow rule could cover.
+    """
+    try:
+        found = prefixes.find_prefixes(analyze(command, Dialect.BASH if posix else Dialect.CMD, (), ()))
+    except TooComplexError:
+        return ()
+    return found if found and check_command(command, found, deny, posix=posix).allowed else ()

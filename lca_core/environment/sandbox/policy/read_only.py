@@ -35,10 +35,10 @@ def only_looks(analysis: CommandAnalysis) -> bool:
     """Tell whether every call only reads and prints. It holds only if the parse is certain."""
     if analysis.file_writes or analysis.network or not analysis.calls:
         return False
-    return all(map(_call_only_looks, analysis.calls))
+    return all(map(call_only_looks, analysis.calls))
 
 
-def _call_only_looks(visited: VisitedCall) -> bool:
+def call_only_looks(visited: VisitedCall) -> bool:
     call = visited.call
     if not call.words or not visited.is_certain or not SYSTEM_PROGRAM.fullmatch(call.words[0].text):
         return False
