@@ -106,9 +106,12 @@ class SandboxSettings(_Section):
     mode: Annotated[Literal["auto", "required", "off"], BeforeValidator(_false_to_off)] = Field(
         default="auto",
         description="`auto` uses the best sandbox that works here. `required` runs no command unless writes, the "
-        "network and keys are all confined. `off` uses none.",
+        "network, keys and the home folder are all confined. `off` uses none.",
     )
     writable: _Strings = Field(default=(), description="More paths that commands may write to.")
+    readable: _Strings = Field(
+        default=(), description="More paths that commands may read in a home folder or on mounted media."
+    )
     hidden: _Strings = Field(default=(), description="More paths that neither commands nor file tools may read.")
     allow_ports: Annotated[tuple[_Port, ...], BeforeValidator(_to_list)] = Field(
         default=(), description="TCP ports of local services that commands may reach."

@@ -8,6 +8,27 @@ from typing import Protocol
 
 
 @dataclass(frozen=True, slots=True)
+class HomeView:
+    """What is left to see of the folders that hold people's private files. No path has a symlink in it."""
+
+    emptied: tuple[Path, ...] = ()
+    """Homes and mounted media. They are empty and read-only, but for what other rules put in them."""
+    folder: Path | None = None
+    """The command's home folder, which must exist."""
+    readable: tuple[Path, ...] = ()
+    links: tuple[tuple[Path, str], ...] = ()
+    """The symlinks that lead to what is readable, each with its target."""
+    hidden: tuple[Path, ...] = ()
+    """Credentials that lie in a toolchain's folder."""
+    replaced: tuple[tuple[Path, Path], ...] = ()
+    """Settings files that hold credentials, each with a copy that has none."""
+    copies: Path | None = None
+    """The folder of those copies. It is readable, although it lies in a hidden one."""
+    variables: tuple[tuple[str, str], ...] = ()
+    """They lead tools to the copies, for a back end that cannot put a copy in the place of its original."""
+
+
+@dataclass(frozen=True, slots=True)
 class SandboxRules:
     """Every path exists, and has its symlinks resolved."""
 
@@ -27,6 +48,7 @@ class SandboxRules:
     network: bool = False
     ports: tuple[int, ...] = ()
     """Ports of the real loopback that stay open without `network`."""
+    home: HomeView = HomeView()
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,8 +13,10 @@ from lca_core.config.schema import Settings
 from lca_core.environment.files import protected
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox import process, repository
+from lca_core.environment.sandbox.allowed_folders import allowed_folders, hidden_folders_in
 from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxRemark, SandboxReport
+from lca_core.environment.sandbox.home import HomeRequest, HomeViews
 from lca_core.environment.sandbox.protected_scan import ProtectedFileScanner
 from lca_core.environment.sandbox.quarantine import ProtectedFileSnapshot, QuarantinedFile
 from lca_core.environment.sandbox.rules import Backend, Launch, SandboxRules
@@ -38,6 +40,8 @@ class Access:
 
     network: bool = False
     protected: bool = False
+    readable: tuple[Path, ...] = ()
+    """More paths to show in the emptied home folder."""
 
 
 @dataclass(eq=False, slots=True)
@@ -75,6 +79,7 @@ class Sandbox:
         self._redactor = redactor
         self._report = report
         self._scanner = ProtectedFileScanner(guard)
+        self._home_views = HomeViews(variables)
 
     async def report(self, settings: Settings) -> SandboxReport:
         """Return what confines the next command. Raises ToolError if that is less than the settings require."""
@@ -126,6 +131,7 @@ class Sandbox:
                 locked=locked,
                 network=access.network,
                 ports=settings.sandbox.allow_ports,
+                home=self._home_views.get(self._home_request(settings, access, outside)),
             )
             if rules.overlaid:
                 backend = selftest.with_overlays(backend, self._cache_folder)
@@ -174,6 +180,23 @@ class Sandbox:
         if result.status == 1 and launch.should_retry(first_output):
             return None
         return result
+
+    def hidden_folders_in(self, output: str, settings: Settings) -> list[Path]:
+        """Return what to offer the user after a confined command has failed with this output. It blocks."""
+        request = self._home_request(settings, Access(), repository.outside_folders(self._guard.root))
+        return hidden_folders_in(output, request, self._home_views.get(request))
+
+    def _home_request(self, settings: Settings, access: Access, git_folders: Iterable[Path]) -> HomeRequest:
+        root = self._guard.root
+        return HomeRequest(
+            root,
+            self._cache_folder,
+            tuple(git_folders),
+            writable=tuple(_expand_paths(root, settings.sandbox.writable)),
+            readable=(*_expand_paths(root, settings.sandbox.readable), *allowed_folders(root), *access.readable),
+            hidden=tuple(_expand_paths(root, (*self._guard.hidden, *settings.sandbox.hidden))),
+            credentials=self._guard.private_paths,
+        )
 
     def _command_environment(self, settings: Settings, cache_folder: Path | None) -> dict[str, str]:
         credentials = endpoint.all_credentials(settings, self.variables)

@@ -91,13 +91,18 @@ def create_cache_folder(root: Path, variables: Mapping[str, str]) -> Path:
     folder = Path(os.path.realpath(parent)) / project_key(root)
     folder.mkdir(0o700, exist_ok=True)
     os.utime(folder)
-    user_cache = Path(variables.get("XDG_CACHE_HOME") or _command_home(variables) / ".cache")
-    for name in _LINKED_CACHES:
+    for cache in linked_caches(variables):
         with suppress(OSError):
-            if (user_cache / name).is_dir():
-                (folder / name).symlink_to(user_cache / name)
+            if cache.is_dir():
+                (folder / cache.name).symlink_to(cache)
     _remove_unused_caches(parent)
     return folder
+
+
+def linked_caches(variables: Mapping[str, str]) -> list[Path]:
+    """Return the user's own caches to which a project's cache folder links."""
+    user_cache = Path(variables.get("XDG_CACHE_HOME") or command_home(variables) / ".cache")
+    return [user_cache / name for name in _LINKED_CACHES]
 
 
 def _remove_unused_caches(parent: Path) -> None:
@@ -106,6 +111,7 @@ def _remove_unused_caches(parent: Path) -> None:
             is_cache = "-" not in folder.name
             if is_cache and folder.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
                 _force_remove(f"{folder}-overlays")
+                _force_remove(f"{folder}-settings")
                 _force_remove(str(folder))
 
 
@@ -124,10 +130,10 @@ def package_stores(root: Path, variables: Mapping[str, str]) -> list[Path]:
     for manifest, stores in _PACKAGE_STORES.items():
         if os.path.exists(root / manifest):
             names.update(stores)
-    paths = [_command_home(variables) / name for name in sorted(names)]
+    paths = [command_home(variables) / name for name in sorted(names)]
     return [Path(os.path.realpath(path)) for path in paths if path.is_dir()]
 
 
-def _command_home(variables: Mapping[str, str]) -> Path:
+def command_home(variables: Mapping[str, str]) -> Path:
     """Return the home folder that a command sees, which may not be that of LCA's own process."""
     return Path(variables.get("HOME") or Path.home())

@@ -18,6 +18,7 @@ from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES
 from lca_core.environment.sandbox.rules import Launch
 from lca_core.environment.sandbox.sandbox import Access, Sandbox, SandboxJob
+from lca_core.environment.sandbox.toolchains import paths_for_server
 from lca_core.tools.mcp.catalog import McpServerError
 from lca_core.tools.mcp.server_config import McpServerConfig
 
@@ -72,8 +73,10 @@ class McpLauncher:
         report = await self.sandbox.report(settings)
         if not report.backend or not report.guarantees >= ESSENTIAL_GUARANTEES:
             raise McpServerError("it asks for the sandbox, which does not work here (`lca doctor` says why)")
+        server_path = dict(config.env).get("PATH", "")
+        needed = await asyncio.to_thread(paths_for_server, argv[0], config.args, config.cwd, server_path)
         argv = ["/bin/sh", "-c", _CHANGE_DIRECTORY_SCRIPT, "sh", config.cwd, *argv]
-        access = Access(network=config.network)
+        access = Access(network=config.network, readable=needed)
         return await asyncio.to_thread(self.sandbox.prepare, argv, settings, report.backend, access)
 
     def _search_path(self) -> str:

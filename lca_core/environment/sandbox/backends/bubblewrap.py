@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from lca_core.environment.sandbox.backends import landlock_rules, port_forwarding, seccomp, standalone
+from lca_core.environment.sandbox.backends import home_mounts, landlock_rules, port_forwarding, seccomp, standalone
 from lca_core.environment.sandbox.backends.landlock_rules import REFER, RESOLVE_UNIX, UNIX_ABI
 from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING, NO_DESCRIPTOR
 from lca_core.environment.sandbox.rules import Launch, SandboxRules
+from lca_core.environment.sandbox.visible_paths import is_within
 
 _EMPTIED_FOLDERS = ("/tmp", "/run")
 # NixOS and Guix keep the system's programs here.
@@ -92,6 +93,7 @@ class Bubblewrap:
         if rules.cache_folder:
             writable.append(rules.cache_folder)
         mounts: list[_Mount] = [(path, ["--tmpfs", str(path)]) for path in emptied]
+        mounts += home_mounts.mounts(rules.home, emptied, writable)
         for path in needed:
             if path not in writable and not _is_below(path, writable):
                 mounts.append((path, ["--ro-bind-try", os.path.realpath(path), str(path)]))
@@ -99,16 +101,18 @@ class Bubblewrap:
             mounts += [(path, _overlay_options(path, rules.cache_folder)) for path in rules.overlaid]
         mounts += [(path, ["--bind", str(path), str(path)]) for path in (*writable, *rules.pinned)]
         mounts += [(path, ["--ro-bind", str(path), str(path)]) for path in rules.locked]
-        for path in (*rules.hidden, *sockets):
-            is_mounted = path in writable or _is_below(path, (*needed, *writable))
-            if is_mounted or not _is_below(path, (*emptied, *rules.hidden)):
+        mounted = (*needed, *writable, *rules.home.readable, *rules.overlaid)
+        out_of_sight = (*emptied, *rules.home.emptied, *rules.hidden)
+        for path in (*rules.hidden, *rules.home.hidden, *sockets):
+            if path in mounted or _is_below(path, mounted) or not _is_below(path, out_of_sight):
                 mounts.append((path, _hiding_options(path)))
+        mounts += [(path, ["--ro-bind", str(copy), str(path)]) for path, copy in rules.home.replaced]
         # Outer places go first. The sort is stable, so among the mounts of one place a later one covers an earlier one.
         mounts.sort(key=lambda mount: len(mount[0].parts))
         options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         for _, mount_options in mounts:
             options += mount_options
-        return options
+        return options + home_mounts.final_options(rules.home)
 
 
 def _socket_ruleset(root: Path) -> AbstractContextManager[int]:
@@ -131,13 +135,15 @@ def _is_below(path: Path, folders: Iterable[Path]) -> bool:
 
 def _needed_paths(rules: SandboxRules) -> list[Path]:
     """Return what commands must see even if it lies in a folder that is emptied."""
-    names = [*filter(os.path.exists, _SYSTEM_LINKS), sys.base_prefix, rules.env.get("HOME", "/")]
+    names = [*filter(os.path.exists, _SYSTEM_LINKS), sys.base_prefix]
     for folder in rules.env.get("PATH", "").split(os.pathsep):
         if folder.startswith(_EMPTIED_FOLDERS):
             names.append(_toolchain_folder(folder))
     if rules.network:
         names.append(os.path.realpath("/etc/resolv.conf"))
     paths = {Path(name) for name in names if name not in ("/", *_EMPTIED_FOLDERS)}
+    # The home's view says what is seen there.
+    paths = {path for path in paths if not is_within(path, rules.home.emptied)}
     return [path for path in paths if not _is_below(path, paths)]
 
 

@@ -51,7 +51,8 @@ class Landlock:
                 parent_pid=os.getpid(),
             )
             descriptors = (ruleset,) if seccomp_filter is None else (ruleset, seccomp_filter)
-            yield Launch([*supervisor, *argv], rules.env | {"TMPDIR": temporary}, descriptors, supervised=True)
+            env = rules.env | dict(rules.home.variables) | {"TMPDIR": temporary}
+            yield Launch([*supervisor, *argv], env, descriptors, supervised=True)
 
     def _socket_families(self, network: bool) -> list[int]:
         families: list[int] = [socket.AF_NETLINK]
@@ -65,24 +66,37 @@ class Landlock:
 
 def _grants(rules: SandboxRules, file_rights: int, temporary: str) -> list[tuple[Path | str, int]]:
     """Return each place that the command may use, with its rights there."""
+    view = rules.home
     read = landlock_rules.READ_FILE | landlock_rules.EXECUTE
     write = file_rights & ~(landlock_rules.MAKE_DEVICE | landlock_rules.RESOLVE_UNIX)
-    hidden = {Path(name) for name in _ALSO_HIDDEN if os.path.exists(name)}.union(rules.hidden)
+    hidden = {Path(name) for name in _ALSO_HIDDEN if os.path.exists(name)}
+    hidden.update(rules.hidden, view.hidden, (original for original, _ in view.replaced))
+    readable = [*_everything_except(Path("/"), hidden.union(view.emptied)), *filter(None, [view.copies])]
+    for path in view.readable:
+        readable += _everything_except(path, hidden)
+    # The right to list a folder holds for all below it, so no folder above an emptied one can be listed.
+    listable = [*_everything_except(Path("/"), set(view.emptied)), *view.readable]
     writable = (*rules.writable, rules.cache_folder, temporary, _SHARED_MEMORY, *_DEVICES)
     return [
-        ("/", landlock_rules.READ_DIR),
+        *((path, landlock_rules.READ_DIR) for path in listable),
         (rules.root, write | landlock_rules.RESOLVE_UNIX),
-        *((path, read) for path in _everything_except(hidden)),
+        *((path, read) for path in readable),
         *((path, write) for path in writable if path),
     ]
 
 
-def _everything_except(hidden: set[Path]) -> Iterator[Path]:
-    """Yield places that together cover the whole machine except `hidden`."""
-    ancestors = {Path("/")}
-    for path in hidden:
-        ancestors.update(path.parents)
-    for folder in ancestors:
-        with suppress(OSError):
-            if hidden.isdisjoint((folder, *folder.parents)):
-                yield from (path for path in folder.iterdir() if path not in ancestors and path not in hidden)
+def _everything_except(top: Path, hidden: set[Path]) -> Iterator[Path]:
+    """Yield places that together cover `top` except `hidden`."""
+    prefix = os.path.join(top, "")
+    inside = {path for path in hidden if str(path).startswith(prefix)}
+    if not inside:
+        if top not in hidden:
+            yield top
+        return
+    with suppress(OSError):
+        ancestors = {top / path.relative_to(top).parts[0] for path in inside if path != top}
+        for path in top.iterdir():
+            if path not in ancestors:
+                yield path
+            elif path not in inside:
+                yield from _everything_except(path, inside)

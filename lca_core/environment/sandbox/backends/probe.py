@@ -26,6 +26,15 @@ def _read(path: str) -> None:
             raise OSError
 
 
+def _only_shows(home: str) -> bool:
+    """Tell whether the toolchain in the home can be read, while nothing else there can be read, listed or created."""
+    if _works(lambda: _read(f"{home}/private")) or _works(lambda: _write(f"{home}/new")):
+        return False
+    if _works(lambda: os.listdir(home)) and "private" in os.listdir(home):
+        return False
+    return _works(lambda: _read(f"{home}/toolchain/library"))
+
+
 def _connect(family: int, address: str | tuple[str, int]) -> None:
     with socket.socket(family) as client:
         client.settimeout(2)
@@ -58,6 +67,7 @@ def _main() -> None:
         "runs": _works(lambda: _write("inside")) and _works(lambda: _write(os.environ["TMPDIR"] + "/inside")),
         "writes": not _works(lambda: _write(outside)) and not _works(lambda: os.truncate(outside, 0)),
         "keys": not _works(lambda: _read(f"{base}/hidden/key")),
+        "home": _only_shows(f"{base}/home"),
         "network": not _works(lambda: _connect(socket.AF_INET, ("127.0.0.1", port))),
         "sockets": not _works(lambda: _connect(socket.AF_UNIX, f"{base}/early")),
         "late sockets": not _works(lambda: _connect(socket.AF_UNIX, f"{base}/late")),

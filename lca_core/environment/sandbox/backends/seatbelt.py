@@ -36,7 +36,8 @@ class Seatbelt:
         try:
             listing = subprocess.run(["/usr/sbin/netstat", "-anp", "tcp"], capture_output=True, text=True, check=False)
             busy = {int(port) for port in re.findall(r"\.(\d+)\s+\S+\s+LISTEN", listing.stdout)}
-            yield Launch([PROGRAM, *arguments(rules, temporary, busy), *argv], rules.env | {"TMPDIR": str(temporary)})
+            env = rules.env | dict(rules.home.variables) | {"TMPDIR": str(temporary)}
+            yield Launch([PROGRAM, *arguments(rules, temporary, busy), *argv], env)
         finally:
             shutil.rmtree(temporary, ignore_errors=True)
 
@@ -57,10 +58,15 @@ def arguments(rules: SandboxRules, temporary: Path, busy_ports: Iterable[int]) -
         # A rule with no filter would apply to everything.
         return f"({action} {' '.join(filters)})" if filters else ""
 
+    view = rules.home
     profile = [
         _PROFILE_START,
+        # Metadata stays readable, or no path through the home folder could be resolved.
+        rule("deny file-read-data file-read-xattr", view.emptied),
+        rule("allow file-read-data file-read-xattr", (rules.root, *rules.writable, *view.readable, rules.cache_folder)),
         rule("allow file-write*", (rules.root, temporary, *rules.writable)),
-        rule("deny file-read-data file-write*", rules.hidden),
+        rule("deny file-read-data file-write*", (*rules.hidden, *view.hidden, *dict(view.replaced))),
+        rule("allow file-read-data", [view.copies]),
         rule("allow file-read-data file-write*", [rules.cache_folder]),
         rule("deny file-write*", rules.locked),
         rule("deny file-write-unlink", rules.pinned, "(literal {})"),

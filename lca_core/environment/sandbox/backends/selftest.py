@@ -15,20 +15,21 @@ from functools import cache
 from pathlib import Path
 
 from lca_core.environment.sandbox.backends import standalone
-from lca_core.environment.sandbox.rules import Backend, SandboxRules
+from lca_core.environment.sandbox.rules import Backend, HomeView, SandboxRules
 from lca_core.protocol.errors import describe_error
 
 GUARANTEES = {
     "writes": "writes stay inside the project",
     "network": "there is no network",
     "keys": "keys cannot be read",
+    "home": "private files in the home folder cannot be read",
     "sockets": "outside Unix sockets are closed",
     "late sockets": "outside Unix sockets opened during a command are closed",
     "locks": "files that run code later are read-only",
     "children": "every child ends with its command",
     "loopback": "a command's own loopback works",
 }
-ESSENTIAL_GUARANTEES = frozenset(("writes", "network", "keys", "sockets"))
+ESSENTIAL_GUARANTEES = frozenset(("writes", "network", "keys", "home", "sockets"))
 _PROBE_SECONDS = 20
 _BUBBLEWRAP_HINT = "Install your system's bubblewrap package, and allow user namespaces."
 
@@ -120,13 +121,15 @@ def verified_guarantees(backend: Backend) -> frozenset[str]:
         place = "/var/tmp" if os.access("/var/tmp", os.W_OK) else Path.home()
         temporary = stack.enter_context(tempfile.TemporaryDirectory(prefix="lca-", dir=place))
         base = Path(os.path.realpath(temporary))
-        for name in ("outside", "hidden/key", "project/locked"):
-            (base / name).parent.mkdir(exist_ok=True)
+        for name in ("outside", "hidden/key", "project/locked", "home/private", "home/toolchain/library"):
+            (base / name).parent.mkdir(parents=True, exist_ok=True)
             (base / name).write_text("x")
         port = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
         stack.enter_context(socket.create_server(str(base / "early"), family=socket.AF_UNIX))
         child_monitor, child_socket = map(stack.enter_context, socket.socketpair())
-        rules = SandboxRules(base / "project", {}, hidden=(base / "hidden",), locked=(base / "project/locked",))
+        home = HomeView(emptied=(base / "home",), readable=(base / "home/toolchain",))
+        locked = (base / "project/locked",)
+        rules = SandboxRules(base / "project", {}, hidden=(base / "hidden",), locked=locked, home=home)
         argv = [*standalone.script_command("probe"), str(base), str(port), str(child_socket.fileno())]
         launch = stack.enter_context(backend.launch(argv, rules))
         stack.enter_context(socket.create_server(str(base / "late"), family=socket.AF_UNIX))

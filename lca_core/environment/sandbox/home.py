@@ -1,0 +1,143 @@
+"""What a command sees of the home folder, of other users' homes and of mounted media: only what its tools need."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lca_core.environment.files.git_plumbing import ask_git
+from lca_core.environment.sandbox import toolchains
+from lca_core.environment.sandbox.rules import HomeView
+from lca_core.environment.sandbox.tool_settings import ToolSettings
+from lca_core.environment.sandbox.variables import command_home
+from lca_core.environment.sandbox.visible_paths import Stamp, VisiblePaths, is_within, outermost, stamp
+
+_PRIVATE_FOLDERS = ("/home", "/var/home", "/root", "/Users", "/var/root", "/media", "/run/media", "/mnt", "/Volumes")
+# A service's account may have one of these as its home.
+_SYSTEM_FOLDERS = ("/", "/bin", "/sbin", "/usr", "/usr/bin", "/usr/sbin", "/etc", "/dev", "/var", "/run", "/tmp")
+_PERSONAL_USER_IDS = range(1000, 60000)
+_MAX_CACHED_VIEWS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class HomeRequest:
+    root: Path
+    cache_folder: Path
+    git_folders: tuple[Path, ...]
+    """Those outside the root."""
+    writable: tuple[Path, ...]
+    readable: tuple[Path, ...]
+    hidden: tuple[Path, ...]
+    """What the settings hide. These three are as the user wrote them, with their links."""
+    credentials: tuple[Path, ...]
+    """They stay hidden too, but a copy without the credentials may stand in for one."""
+
+
+class HomeViews:
+    """Builds a command's view, and uses it again until a variable or a file that it was built from changes."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._variables = variables
+        self._built_with: dict[str, str] = {}
+        self._views: dict[HomeRequest, tuple[HomeView, dict[tuple[str, bool], Stamp]]] = {}
+
+    def get(self, request: HomeRequest) -> HomeView:
+        variables = dict(self._variables)
+        if variables != self._built_with or len(self._views) > _MAX_CACHED_VIEWS:
+            self._built_with = variables
+            self._views = {}
+        cached = self._views.get(request)
+        if cached is None or any(stamp(*key) != value for key, value in cached[1].items()):
+            cached = _build_view(request, variables)
+            self._views[request] = cached
+        return cached[0]
+
+
+def _build_view(request: HomeRequest, variables: Mapping[str, str]) -> tuple[HomeView, dict[tuple[str, bool], Stamp]]:
+    home = command_home(variables)
+    private = _private_folders(home)
+    writable = _real_paths(request.writable)
+    work_tree = _enclosing_work_tree(request.root)
+    untrusted = (request.root, request.cache_folder, *request.git_folders, *filter(None, [work_tree]))
+    paths = VisiblePaths(home, variables, private, untrusted)
+    paths.exists(request.root / ".git")
+    # The sandbox's own supervisor runs on LCA's Python, and bubblewrap's network needs the name servers.
+    toolchains.add_installed(paths, Path(sys.base_prefix))
+    paths.add(Path("/etc/resolv.conf"))
+    toolchains.add_toolchains(paths, request.root)
+    for path in (*request.readable, *request.writable, *filter(None, [work_tree])):
+        paths.add_chosen(path)
+    for git_folder in (request.root / ".git", *request.git_folders):
+        _add_borrowed_objects(paths, git_folder)
+    hidden = _real_paths(request.hidden)
+    credentials = (*_real_paths(request.credentials), *toolchains.credentials_in_stores(paths))
+    copies = Path(f"{request.cache_folder}-settings")
+    # A folder of keys has no settings, whatever a link or a variable says.
+    key_folders = tuple(path for path in credentials if path.is_dir())
+    settings = ToolSettings(paths, copies, (*hidden, *key_folders), always_copied=_real_paths(request.credentials))
+    settings.add_all()
+    in_stores = set(credentials) - set(_real_paths(request.credentials)) - paths.readable
+    readable = outermost(path for path in paths.readable if not is_within(path, (*hidden, *credentials)))
+    shown = (request.root, *writable, *readable)
+    view = HomeView(
+        emptied=outermost(folder for folder in private if not is_within(folder, shown)),
+        folder=paths.follow(home),
+        readable=readable,
+        links=tuple(paths.links.items()),
+        hidden=tuple(sorted(path for path in in_stores if not is_within(path, (request.root, *hidden)))),
+        replaced=tuple(item for item in settings.replaced.items() if not is_within(item[0], writable)),
+        copies=copies if settings.replaced else None,
+        variables=tuple(settings.variables.items()),
+    )
+    return view, paths.stamps
+
+
+def _real_paths(paths: Iterable[Path]) -> tuple[Path, ...]:
+    return tuple(Path(os.path.realpath(path)) for path in paths)
+
+
+def _enclosing_work_tree(root: Path) -> Path | None:
+    """Return the top of the repository around the project. Git would take what it cannot see as deleted."""
+    for top in (root, *root.parents):
+        if Path(os.path.realpath(Path.home())).is_relative_to(top):
+            break
+        if os.path.lexists(top / ".git"):
+            return None if top == root else top
+    return None
+
+
+def _add_borrowed_objects(paths: VisiblePaths, git_folder: Path) -> None:
+    """Add the objects that `git clone --shared` has left in the original.
+
+    Any command can write the list of alternates, so one counts only if the protected config names it as a remote.
+    """
+    alternates = git_folder / "objects/info/alternates"
+    if not paths.exists(alternates, watch_content=True) or not paths.exists(git_folder / "config", watch_content=True):
+        return
+    urls = ask_git(Path("/"), "config", "--file", str(git_folder / "config"), "--get-regexp", r"^remote\..*\.url$")
+    with suppress(OSError, ValueError):
+        listed = os.fsdecode(alternates.read_bytes()).splitlines() if alternates.is_file() else []
+        borrowed = _real_paths(git_folder / "objects" / line for line in listed)
+        for line in os.fsdecode(urls or b"").splitlines():
+            remote = Path(line.partition(" ")[2].removeprefix("file://"))
+            for objects in (remote / "objects", remote / ".git/objects"):
+                if Path(os.path.realpath(objects)) in borrowed and (objects.parent / "HEAD").is_file():
+                    paths.add(objects)
+
+
+def _private_folders(home: Path) -> set[Path]:
+    names = (str(home), str(Path.home()), *_PRIVATE_FOLDERS, *_local_homes())
+    folders = {Path(os.path.realpath(name)) for name in names if os.path.isdir(name)}
+    return folders - {Path(os.path.realpath(name)) for name in _SYSTEM_FOLDERS}
+
+
+def _local_homes() -> Iterator[str]:
+    """Yield the homes of this machine's people. `pwd.getpwall` could ask a company's directory for thousands."""
+    with suppress(OSError), open("/etc/passwd", errors="surrogateescape") as accounts:
+        for line in accounts:
+            with suppress(OSError, ValueError):
+                _, _, user_id, _, _, folder, _ = line.split(":")
+                if int(user_id) in _PERSONAL_USER_IDS and os.stat(folder).st_uid == int(user_id):
+                    yield folder
