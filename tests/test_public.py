@@ -62,6 +62,7 @@ def test_subcommands_and_flags():
         "lca trust": "--yes --revoke",
         "lca key": "set delete PROVIDER",
         "lca doctor": "",
+        "lca install-bubblewrap": "",
         "lca local": "MODEL --yes --context --list --status --stop",
         "lca mcp": "",
         "lca audit": "verify",

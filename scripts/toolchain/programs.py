@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from .conda import ensure_program
@@ -12,6 +13,8 @@ from .search import find_on_path, read_output
 # The supported releases, oldest first.
 NEOVIM_RELEASES = ("0.11", "0.12")
 _MIN_NEOVIM = tuple(map(int, NEOVIM_RELEASES[0].split(".")))
+_MIN_BUBBLEWRAP = (0, 11)
+_SYSTEM_FOLDER = "/usr/bin"
 # For each program, its conda-forge package and the download in megabytes.
 _CHECK_PROGRAMS = {
     "stylua": ("stylua=2.5", 4),
@@ -54,20 +57,33 @@ def ensure_bubblewrap() -> Path:
 
 
 def lacks_bubblewrap() -> bool:
-    return sys.platform == "linux" and not find_on_path("bwrap")
+    """Tell whether this is Linux with no bubblewrap, or with only the system's, and that cannot mount an overlay."""
+    if sys.platform != "linux":
+        return False
+    programs = find_on_path("bwrap")
+    if not programs:
+        return True
+    if os.path.realpath(os.path.dirname(programs[0])) != _SYSTEM_FOLDER:
+        return False
+    version = re.match(r"bubblewrap (\d+)\.(\d+)", read_output([programs[0], "--version"]))
+    return version is not None and (int(version[1]), int(version[2])) < _MIN_BUBBLEWRAP
 
 
 def provide_bubblewrap(python: Path) -> None:
-    """Put bubblewrap beside the interpreter, where LCA looks for it, if this is Linux and it has none."""
+    """Put bubblewrap beside the interpreter, where LCA looks for it, if the system lacks a recent one."""
     link = python.with_name("bwrap")
-    if link.exists() or not lacks_bubblewrap():
+    failed = python.with_name("bwrap.failed")
+    # With an old one LCA still works, so a machine that is offline does not wait for the download at every start.
+    if link.exists() or (failed.exists() and find_on_path("bwrap")) or not lacks_bubblewrap():
         return
     try:
         program = ensure_bubblewrap()
         link.unlink(missing_ok=True)
         link.symlink_to(program)
     except (SetupError, OSError) as error:
-        print_status(f"{error}\nInstall bubblewrap for the full sandbox. `lca doctor` tells what holds without it.")
+        with suppress(OSError):
+            failed.touch()
+        print_status(f"{error}\nInstall bubblewrap 0.11 for the full sandbox. `lca doctor` tells what holds now.")
 
 
 def prepend_to_path(program: Path) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from scripts.toolchain import programs
 from scripts.toolchain.uv import uv_variables
 
 ROOT = Path(__file__).parents[2]
@@ -52,6 +53,12 @@ class Checkout:
             "PIP_COMPILE": "0",  # bytecode for every module would take most of the time
             "PIP_FIND_LINKS": Path(WHEELS).as_uri(),  # pip would split a bare path at its spaces
         }
+        self.install_bubblewrap("0.11.0")
+
+    def install_bubblewrap(self, version):
+        program = self.programs / "bwrap"
+        program.write_text(f"#!/bin/sh\necho bubblewrap {version}\n")
+        program.chmod(0o755)
 
     def require_one_package(self):
         self.requirements.write_text(re.search(r"^pathspec==.*\n(?: .*\n)+", self.requirements.read_text(), re.M)[0])
@@ -75,6 +82,27 @@ class Checkout:
 @pytest.fixture
 def checkout(tmp_path):
     return Checkout(tmp_path.resolve())
+
+
+def test_the_plugin_has_bubblewrap_installed_once_where_there_is_none(checkout):
+    checkout.require_one_package()
+    (checkout.programs / "bwrap").unlink()
+    first = checkout.run(*checkout.runtime)
+    assert json.loads(first.stderr.splitlines()[-1])["args"] == ["install-bubblewrap"]
+    assert first.stdout == f"{checkout.folder}/bin/python\n"
+    assert checkout.run(*checkout.runtime).stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("version", "is_the_systems", "is_lacking"),
+    [("0.8.0", True, True), ("0.11.0", True, False), ("0.8.0", False, False)],
+)
+def test_only_an_old_bubblewrap_of_the_system_is_replaced(checkout, monkeypatch, version, is_the_systems, is_lacking):
+    checkout.install_bubblewrap(version)
+    monkeypatch.setenv("PATH", str(checkout.programs))
+    if is_the_systems:
+        monkeypatch.setattr(programs, "_SYSTEM_FOLDER", str(checkout.programs))
+    assert programs.lacks_bubblewrap() == is_lacking
 
 
 def test_first_use_builds_the_runtime_and_the_next_is_silent(checkout):
@@ -215,10 +243,11 @@ def test_lca_runs_as_it_was_called_with_or_without_neovim(checkout):
 
     # The wheels lack the conda-forge installer, so a private Neovim cannot be had.
     checkout.install_neovim("0.10.4")
+    (checkout.programs / "bwrap").unlink()
     neovim, messages = lca()
     assert neovim is None and "Install Neovim 0.11 or newer" in messages
 
-    assert shutil.which("bwrap", path=checkout.env["PATH"]) or "Install bubblewrap" in messages
+    assert "Install bubblewrap" in messages
     (checkout.root / ".tools/runtime/bin/bwrap").touch()
     assert lca(LCA_NVIM="my-nvim") == ("my-nvim", "")
 

@@ -25,6 +25,7 @@ _NOTES = {
     "config": "Keys are never shown.",
     "trust": "The trust ends when one of the values that needed it changes.",
     "doctor": "The exit status is 1 if it finds an error.",
+    "install-bubblewrap": "It goes to ~/.lca/bubblewrap, and is used where the one on PATH is missing or before 0.11.",
     "mcp": "The exit status is 1 if a server fails.",
     "audit": "The exit status is 1 if the log is not whole.",
 }
@@ -161,6 +162,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     key.add_argument("provider", metavar="PROVIDER", help="a preset, or a key of `providers`")
 
     command("doctor", "project.doctor", "check the settings, the sandbox and the model servers")
+    command("install-bubblewrap", "bubblewrap.install", "install a recent bubblewrap for the sandbox, with no root")
     local = command("local", "local.local", "set up a model and its server on this machine")
     local.add_argument("model", metavar="MODEL", nargs="?", default="", help="a name, hub repository, folder or .gguf")
     local.add_argument("--yes", action="store_true", help="do not ask; needed without a terminal")

@@ -12,7 +12,7 @@ from lca_core.llm.local.progress import Progress
 from lca_core.protocol.errors import UsageError
 
 
-class _ProgressPrinter:
+class ProgressPrinter:
     """Prints a line for each step. On a terminal it shows how far the step has come, and elsewhere each tenth."""
 
     def __init__(self, out: Terminal) -> None:
@@ -74,7 +74,7 @@ def _set_up(options: Namespace, out: Terminal) -> int:
     if not options.yes and not _confirm(out):
         return FAILED
     try:
-        ready, warnings = install.run_plan(install_plan, Progress(_ProgressPrinter(out).show), root, user_variables())
+        ready, warnings = install.run_plan(install_plan, Progress(ProgressPrinter(out).show), root, user_variables())
     finally:
         out.end_line()
     out.line(ready, "green")

@@ -2,12 +2,11 @@
 
 import os
 import platform
-import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
 
-from lca_core.llm.local import child, daemon, state
+from lca_core.llm.local import child, conda, daemon, state
 from lca_core.llm.local.progress import Progress
 from lca_core.protocol.errors import LcaError
 
@@ -20,7 +19,6 @@ _SUFFIX = ".exe" if sys.platform == "win32" else ""
 _MACHINES = {"linux": {"x86_64", "aarch64"}, "darwin": {"x86_64", "arm64"}, "win32": {"AMD64"}}
 _STAMP = ".lca-installed"
 _MANUAL_HINT = "install llama.cpp yourself, with llama-server on PATH."
-_BOOTSTRAP = "import runpy, sys; sys.path.append(sys.argv.pop(1)); runpy.run_path(sys.argv.pop(1), run_name='__main__')"
 
 
 def prefix() -> Path:
@@ -49,22 +47,8 @@ def find(to_convert: bool) -> Path | None:
 
 def install(progress: Progress) -> Path:
     """Install llama.cpp, and return its server. An interrupted attempt is redone, with the packages that it fetched."""
-    package = Path(__file__).parent
-    scratch = state.folder() / "installer"
-    library = scratch / "library"
-    for folder in (prefix(), library):
-        shutil.rmtree(folder, ignore_errors=True)
-    hint = f"Check the network connection and run it again, or {_MANUAL_HINT}"
-    progress.begin("Downloading an installer for conda-forge")
-    options = ("--require-hashes", "--no-deps", "--no-input", "--no-cache-dir", "--disable-pip-version-check")
-    pip = _pip_command(scratch, progress)
-    pip += ["install", *options, "--target", str(library), "-r", str(package / "conda.txt")]
-    child.run(pip, "get py-rattler with pip", hint, progress.tick)
-    progress.begin("Downloading and installing llama.cpp")
-    script = [sys.executable, "-I", "-c", _BOOTSTRAP, str(library), str(package / "conda_install.py")]
-    child.run([*script, prefix(), scratch / "cache", SPEC], "install llama.cpp", hint, progress.tick)
+    conda.install(SPEC, prefix(), state.folder() / "installer", _MANUAL_HINT, progress)
     (prefix() / _STAMP).write_bytes(_stamp())
-    shutil.rmtree(scratch, ignore_errors=True)
     return _installed_server()
 
 
@@ -81,14 +65,3 @@ def _is_recent(server: Path) -> bool:
     """Check that it knows our options, since packagers' builds often report no true version."""
     known = child.output_of([server, "--help"]).replace(",", " ").split()
     return all(option in known for option in daemon.OPTIONS if option.startswith("--"))
-
-
-def _pip_command(scratch: Path, progress: Progress) -> list[str]:
-    """Find pip in LCA's environment or in the Python that made it. Otherwise create an environment that has it."""
-    for python in (sys.executable, getattr(sys, "_base_executable", sys.executable)):
-        pip = [python, "-E", "-P", "-m", "pip"]
-        if child.output_of([*pip, "--version"]):
-            return pip
-    venv = [sys.executable, "-I", "-m", "venv", "--clear", str(scratch / "pip")]
-    child.run(venv, "find or make a pip", f"Install pip, or {_MANUAL_HINT}", progress.tick)
-    return [str(scratch / "pip" / ("Scripts/python.exe" if _SUFFIX else "bin/python")), "-I", "-m", "pip"]

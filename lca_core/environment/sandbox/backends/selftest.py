@@ -3,18 +3,19 @@
 import json
 import os
 import select
-import shutil
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from lca_core.environment.sandbox.backends import standalone
+from lca_core.environment.sandbox.backends.bubblewrap_program import find_bubblewrap as find_bubblewrap
+from lca_core.environment.sandbox.backends.bubblewrap_program import install_hint
 from lca_core.environment.sandbox.rules import Backend, HomeView, SandboxRules
 from lca_core.protocol.errors import describe_error
 
@@ -59,21 +60,12 @@ class SandboxReport:
         return [description for name, description in GUARANTEES.items() if name not in self.guarantees]
 
 
-def find_bubblewrap(root: Path, variables: Mapping[str, str]) -> str | None:
-    """Look for bwrap, but not in the project, where a command could replace it."""
-    folders = []
-    for folder in os.get_exec_path(variables):
-        if os.path.isabs(folder) and not Path(os.path.realpath(folder)).is_relative_to(root):
-            folders.append(folder)
-    return shutil.which("bwrap", path=os.pathsep.join([*folders, "/usr/bin", os.path.dirname(sys.executable)]))
-
-
 @cache
 def find_best_backend(bubblewrap: str | None) -> SandboxReport:
     """Test the back ends, and report on the first that works. It blocks for a moment, once in a process."""
     remarks = []
     if sys.platform == "linux" and not bubblewrap:
-        remarks.append(SandboxRemark("bubblewrap is not installed", _BUBBLEWRAP_HINT))
+        remarks.append(SandboxRemark("bubblewrap is not installed", install_hint()))
     for backend in _candidates(bubblewrap):
         try:
             return SandboxReport(backend, verified_guarantees(backend), tuple(remarks))
