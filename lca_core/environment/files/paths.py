@@ -26,6 +26,8 @@ _CREDENTIALS = (
     ".vault-token",
     ".cargo/credentials",
     ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".local/share/gem/credentials",
     ".config/anthropic",
     ".config/gcloud",
     ".config/gh",
@@ -51,7 +53,7 @@ _CREDENTIALS = (
 # These need hiding only when LCA runs as root.
 _SYSTEM_CREDENTIALS = ("/etc/shadow", "/etc/ssh", "/etc/ssl/private")
 # These hold keys wherever they are, such as in a dotfiles repository.
-_KEY_FOLDERS = frozenset((".ssh", ".gnupg", ".aws"))
+KEY_FOLDERS = frozenset((".ssh", ".gnupg", ".aws"))
 
 
 def _to_prefix(path: Path | str) -> str:
@@ -118,7 +120,7 @@ class PathGuard:
         if _to_prefix(path).startswith(self._private_prefixes):
             return True
         below_root = os.fspath(path)[len(os.fspath(self.root)) :]
-        return not _KEY_FOLDERS.isdisjoint(below_root.lower().split(os.sep))
+        return not KEY_FOLDERS.isdisjoint(below_root.lower().split(os.sep))
 
     def _join_to_root(self, name: str) -> Path:
         try:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lca_core.config.home import read_table, write_table
+from lca_core.environment.files.paths import KEY_FOLDERS
 from lca_core.environment.sandbox.home import HomeRequest
 from lca_core.environment.sandbox.rules import HomeView
 from lca_core.environment.sandbox.visible_paths import VisiblePaths, is_within, outermost
@@ -56,7 +57,8 @@ def hidden_folders_in(output: str, request: HomeRequest, view: HomeView) -> list
     for path in _existing_paths(output[-_MAX_OUTPUT_CHARACTERS:], request.root, home):
         real_path, links = paths.resolve(path) or (request.root, {})
         has_hidden_link = any(is_hidden(link) and link not in shown_links for link in links)
-        if is_within(real_path, never) or not (is_hidden(real_path) or has_hidden_link):
+        is_credential = is_within(real_path, never) or not KEY_FOLDERS.isdisjoint(real_path.parts)
+        if is_credential or not (is_hidden(real_path) or has_hidden_link):
             continue
         # A link of the user's must be allowed with its target. One that a command can change must not be stored.
         keeps_links = has_hidden_link and not any(is_within(link, shown) for link in links)

@@ -12,6 +12,7 @@ _SETTING = re.compile(r"""(?P<name>[\w.-]+)["']?(?P<separator>\s*=\s*|:\s+|:$|(?
 _OTHER_SETTING = re.compile(r"\s*(?P<name>[\w.-]+)(?P<separator>[:\s]\s*)(?P<value>[^\s=].*)")
 _INLINE_SETTING = re.compile(r"""([\w.-]+)(["']?\s*[=:]\s*)("(?:[^"\\]|\\.)*"|'[^']*')|(-D[\w.-]+)=\S+""")
 _URL_LOGIN = re.compile(r"""(?i)(?<=http://)[^\s/"']*@|(?<=https://)[^\s/"']*@|(?<=://)[^\s/"':]*:(?!\d+/)[^\s"']*@""")
+_URL_PARAMETER = re.compile(r"""(?<=[?&])([\w.-]+)=[^\s&"'<]+""")
 _CONDA_TOKEN = re.compile(r"(?<=\w)/t/[\w-]{8,}(?=/)")
 _BUNDLER_LOGIN = re.compile(r"""["']?BUNDLE_(?!MIRROR__|BUILD__|GEM__(?:TEST|MIT|COC))\S*__""")
 _SWITCH = re.compile(r"(?i)true|false")
@@ -26,6 +27,7 @@ def is_credential_name(name: str) -> bool:
 def clean_value(text: str) -> str:
     """Remove logins from URLs, and all that has the shape of a secret. A URL stays, or a tool would use another."""
     text = _URL_LOGIN.sub("", text)
+    text = _URL_PARAMETER.sub(lambda match: f"{match[1]}=" if is_credential_name(match[1]) else match[0], text)
     text = _CONDA_TOKEN.sub("", text)
     for start, end in reversed(find_secrets(text)):
         text = text[:start] + text[end:]

@@ -14,6 +14,7 @@ _TOOLCHAINS = (
     *(".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".rvm", ".asdf", ".sdkman", ".jdks", ".rustup", ".nvm"),
     *(".volta", ".bun", ".deno", ".ghcup", ".opam", ".dotnet", ".nuget/packages", ".gem/ruby", ".virtualenvs"),
     *(".conda/envs", ".conda/environments.txt", ".local/lib", ".node-gyp", ".yarn/berry", "go/pkg"),
+    *(".elan", ".juliaup", ".julia/juliaup", ".julia/packages", ".julia/artifacts", ".pixi/envs", ".rye/py"),
     *(".local/state/mise/trusted-configs", "Library/Java", "Library/Python"),
 )
 # Relative to XDG_DATA_HOME.
