@@ -124,9 +124,10 @@ def test_http_routes_and_bodies(tmp_path):
         "Message": "message session stream",
         "Reply": "response session reason denied notices",
         "Notice": "level text hint",
-        "Approval": "id session kind title detail diff notes danger always expires",
-        "Diff": "path before after",
-        "Answer": "approved reason always",
+        "Approval": "id session kind title detail diff notes danger always expires "
+        "forProject detailIsDiff changesOf command output",
+        "Diff": "path before after deleted",
+        "Answer": "approved reason always forProject",
         "TeamTask": "teamName task",
         "Started": "runId",
         "Listed": "runId team task state updated",
@@ -150,7 +151,7 @@ def test_commands_skills_and_references():
     commands = [f"/{name}" for name in dispatch.COMMANDS]
     assert " ".join(commands) == (
         "/read /write /suggestwrite /edit /git-commit-msg /git-review /plan /approve /reject /fix-tests "
-        "/team /team-pause /team-resume /compact /new /mode /model /undo /help"
+        "/team /team-pause /team-resume /compact /new /mode /model /undo /approvals /help"
     )
     own = sorted(f"/{path.stem}" for path in skills._BUILT_IN.iterdir())
     assert " ".join(own) == "/commit /doc /explain /fix /optimize /refactor /review /test"

@@ -5,19 +5,22 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from lca_core.protocol.editor import Approval, Decision
-from lca_core.protocol.events import Event, State, Team, TurnEnded
+from lca_core.protocol.events import Event, State, Team, ToolOutput, ToolStarted, TurnEnded
 from lca_core.protocol.messages import new_call_id
 
 _MAX_REPLAYED = 2_000
+_MAX_OUTPUT_LENGTH = 8_000
 
 
 class PendingApproval:
     """A question that every listener is shown. The first answer counts."""
 
-    def __init__(self, approval: Approval) -> None:
+    def __init__(self, approval: Approval, output: str = "") -> None:
         self.id = new_call_id()
         """Unlike the approval's own, it is unique, since no model has chosen it."""
         self.approval = approval
+        self.output = output
+        """The end of a command's output, if the question is about that command's changes."""
         self._decision: asyncio.Future[Decision] = asyncio.get_running_loop().create_future()
 
     @property
@@ -91,13 +94,24 @@ class EventBus:
 
     async def ask(self, approval: Approval) -> Decision:
         """Put a question to all listeners, and wait for the first answer."""
-        pending = PendingApproval(approval)
+        pending = PendingApproval(approval, self._output_of(approval.changes_of) if approval.changes_of else "")
         self._approvals.append(pending)
         try:
             self._publish(pending)
             return await pending.wait()
         finally:
             self._approvals.remove(pending)
+
+    def _output_of(self, call_id: str) -> str:
+        output = ""
+        for event in reversed(self._recent):
+            if isinstance(event, ToolOutput) and event.id == call_id:
+                output = event.text + output
+            # An earlier call may have had the same id.
+            is_start = isinstance(event, ToolStarted) and event.id == call_id
+            if is_start or len(output) >= _MAX_OUTPUT_LENGTH:
+                break
+        return output[-_MAX_OUTPUT_LENGTH:]
 
     def _publish(self, item: BusItem) -> None:
         for listener in list(self._listeners):

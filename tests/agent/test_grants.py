@@ -133,3 +133,28 @@ async def test_a_file_that_cannot_be_read_is_named_and_left_and_the_chat_goes_on
 def test_format_1_opens(lca_home):
     shutil.copy(Path(__file__).parents[1] / "samples/tables-v1/approvals.json", lca_home)
     assert grants.read(Path("/project")) == grants.CommandGrants(["git commit", "npm test"], ["rm -r build"])
+
+
+async def test_kept_approvals_are_listed_and_a_removal_holds_at_once_in_every_chat(chat, later):
+    assert "No approval is kept" in await later.response("/approvals")
+    for command in ("mkdir a && touch b", "rm -f c"):
+        await grant(chat, command, FOR_PROJECT)
+    assert "1. `mkdir` commands\n2. `touch` commands\n3. Exactly `rm -f c`" in await later.response("/approvals")
+    assert "Exactly `rm -f c`" in await later.response("/approvals remove 3")
+    assert "`mkdir` commands" in await later.response("/approvals remove 1")
+    assert await is_asked(chat, "mkdir d")
+    assert not await is_asked(chat, "touch e")
+    await later.response("/approvals remove all")
+    assert await is_asked(chat, "touch e")
+
+
+@pytest.mark.parametrize("arguments", ["remove", "remove 0", "remove 2", "remove -1", "remove x", "clear"])
+async def test_a_wrong_removal_removes_nothing(chat, arguments):
+    with grants.updating(chat.rig.root) as kept:
+        kept.add("mkdir a", ("mkdir",))
+    assert "/approvals" in await chat.response(f"/approvals {arguments}")
+    assert grants.read(chat.rig.root).prefixes == ["mkdir"]
+
+
+def test_the_list_works_from_a_shell(rig):
+    assert "No approval is kept" in rig.lca("run", "/approvals").stderr

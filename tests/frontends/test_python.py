@@ -58,7 +58,8 @@ async def test_every_attribute_is_on_the_page(rig, session):
     ]
     assert offered == [
         "add_tool id send stop",
-        "approve danger deny detail diff id kind notes title",
+        "always approve changes_of command danger deny detail detail_is_diff diff for_project id kind notes output "
+        "title",
         "after before deleted path",
         "hint message",
     ]

@@ -12,6 +12,9 @@ async def request(client: Client, session_id: str, approval: Approval, call: sch
     if approval.always:
         name = f"Approve {approval.always} for this chat"
         allowing.append(schema.PermissionOption(option_id="always", name=name, kind="allow_always"))
+    if approval.for_project:
+        name = f"Approve {approval.always} for this project"
+        allowing.append(schema.PermissionOption(option_id="project", name=name, kind="allow_always"))
     denying = schema.PermissionOption(option_id="deny", name="Deny", kind="reject_once")
     try:
         response = await client.request_permission(session_id=session_id, tool_call=call, options=[*allowing, denying])
@@ -21,4 +24,4 @@ async def request(client: Client, session_id: str, approval: Approval, call: sch
         return None
     chosen = response.outcome.option_id
     is_approved = any(option.option_id == chosen for option in allowing)
-    return Decision(is_approved, always=chosen == "always")
+    return Decision(is_approved, always=chosen == "always", for_project=chosen == "project")

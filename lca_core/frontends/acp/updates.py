@@ -51,6 +51,8 @@ class UpdateTranslator:
         """Goes before the next text. It keeps two replies apart when no card stands between them."""
         self._open_calls: dict[str, events.ToolStarted] = {}
         self._live_output: dict[str, str] = {}
+        self._retitled: set[str] = set()
+        """The open calls whose title is a question about their changes."""
 
     def translate(self, event: events.Event, replaying: bool = False) -> Iterator[Update]:
         event = render.for_program(event)
@@ -87,13 +89,19 @@ class UpdateTranslator:
     def describe_approval(self, approval: Approval) -> schema.ToolCallUpdate:
         """Describe a call that waits for approval, with all that a person must see."""
         # It now has a card, even if it is of a tool that is otherwise not shown.
-        call = self._open_calls.setdefault(approval.id, events.ToolStarted(approval.id, "", ""))
+        call_id = approval.changes_of or approval.id
+        call = self._open_calls.setdefault(call_id, events.ToolStarted(call_id, "", ""))
         # Some clients show nothing but the title.
-        title = f"Run {approval.detail}" if approval.kind == "command" else approval.title
+        title = approval.title
+        if approval.changes_of:
+            title += f": {approval.command}"
+            self._retitled.add(call_id)
+        elif approval.kind == "command":
+            title = f"Run {approval.detail}"
         if approval.danger:
             title += f" ({approval.danger})"
         return schema.ToolCallUpdate(
-            tool_call_id=self._unique_id(approval.id),
+            tool_call_id=self._unique_id(call_id),
             title=escape_controls(title),
             kind=_TOOL_KINDS.get(call.name, "other"),
             status="pending",
@@ -103,12 +111,20 @@ class UpdateTranslator:
 
     def _approval_content(self, approval: Approval) -> _Content:
         content: _Content = []
+        if approval.changes_of:
+            # This content replaces the card's, which was the output.
+            content.append(_call_content(fenced(approval.command, "sh")))
+            output = self._live_output.get(approval.changes_of)
+            if output:
+                content.append(_call_content(fenced(output)))
         if approval.danger:
             content.append(_call_content(f"**{approval.danger}**"))
         content += [_call_content(note) for note in approval.notes if note]
-        if approval.detail:
+        if approval.detail and approval.detail != approval.command:
             content.append(_call_content(fenced(approval.detail, _detail_language(approval))))
         diff = approval.diff
+        if diff and diff.deleted:
+            content.append(_call_content(f"{diff.path} is deleted."))
         if diff:
             path = self._root.to_client_path(self._root.real / diff.path)
             content.append(schema.FileEditToolCallContent(path=path, old_text=diff.before, new_text=diff.after))
@@ -144,8 +160,11 @@ class UpdateTranslator:
         if locations and event.language == "diff" and event.status == "ok":
             content = _hunk_contents(locations[0].path, event.detail)
             locations = self._locations(call, _first_changed_line(event.detail))
+        title = escape_controls(event.title) if event.id in self._retitled else None
+        self._retitled.discard(event.id)
         return schema.ToolCallProgress(
             tool_call_id=self._unique_id(event.id),
+            title=title,
             status="completed" if event.status == "ok" else "failed",
             content=content or [_call_content(_format_result(event))],
             locations=locations,
@@ -165,9 +184,9 @@ class UpdateTranslator:
 
 
 def _detail_language(approval: Approval) -> str:
-    if approval.kind == "command":
-        return "sh"
-    return "diff" if approval.detail_is_diff else ""
+    if approval.detail_is_diff:
+        return "diff"
+    return "sh" if approval.kind == "command" and not approval.changes_of else ""
 
 
 def _format_result(event: events.ToolEnded) -> str:

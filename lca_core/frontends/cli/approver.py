@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 
 from lca_core.environment.files.diffs import unified
 from lca_core.frontends.cli.terminal import Style, Terminal
-from lca_core.protocol.editor import Approval, Approver, Decision, Editor
+from lca_core.protocol.editor import Approval, Approver, Decision, Diff, Editor
 
 _DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan", " ": "", "": ""}
 
@@ -22,12 +22,14 @@ def show_diff(terminal: Terminal, diff: str) -> None:
 
 def show_approval(terminal: Terminal, approval: Approval) -> None:
     diff = approval.diff
+    if approval.changes_of:
+        terminal.line(f"{approval.title}: {approval.command}", "cyan")
     if diff:
-        terminal.line(f"{diff.path} (new file)" if diff.before is None else diff.path, "bold")
+        terminal.line(_file_heading(diff), "bold")
         show_diff(terminal, unified(diff.before or "", diff.after))
     if approval.detail_is_diff:
         show_diff(terminal, approval.detail)
-    elif approval.detail:
+    elif approval.detail and approval.detail != approval.command:
         terminal.line(approval.detail, "bold")
     for note in approval.notes:
         terminal.line(note, "bold")
@@ -35,9 +37,16 @@ def show_approval(terminal: Terminal, approval: Approval) -> None:
         terminal.line(f" {approval.danger} ", "banner")
 
 
+def _file_heading(diff: Diff) -> str:
+    if diff.deleted:
+        return f"{diff.path} (deleted)"
+    return f"{diff.path} (new file)" if diff.before is None else diff.path
+
+
 def describe_choices(approval: Approval) -> str:
     always = f"[a]lways for {approval.always}, " if approval.always else ""
-    return f"[y]es, {always}[n]o, or type why not"
+    project = "the same for the [p]roject, " if approval.for_project else ""
+    return f"[y]es, {always}{project}[n]o, or type why not"
 
 
 def parse_answer(approval: Approval, answer: str) -> Decision:
@@ -45,6 +54,8 @@ def parse_answer(approval: Approval, answer: str) -> Decision:
         return Decision(True)
     if answer.lower() in ("a", "always") and approval.always:
         return Decision(True, always=True)
+    if answer.lower() in ("p", "project") and approval.for_project:
+        return Decision(True, for_project=True)
     return Decision(False, "" if answer.lower() in ("n", "no") else answer)
 
 

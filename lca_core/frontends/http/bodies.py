@@ -88,6 +88,7 @@ class Diff(_ResponseBody):
     path: str
     before: str | None
     after: str
+    deleted: bool
 
 
 class Approval(_ResponseBody):
@@ -101,9 +102,15 @@ class Approval(_ResponseBody):
     danger: str = Field(description="If not empty, why a person should be the one to decide.")
     always: str = Field(description="What `always` would cover. Empty if that is not on offer.")
     expires: float = Field(description="When it is denied, in epoch seconds.")
+    for_project: bool = Field(description="Whether `forProject` is on offer. It covers the same as `always`.")
+    detail_is_diff: bool = Field(description="Whether `detail` holds unified diffs.")
+    changes_of: str = Field(description="If this is about what a command has changed, the id of its call.")
+    command: str = Field(description="With `changesOf`: the command, which has run.")
+    output: str = Field(description="With `changesOf`: the end of its output.")
 
 
 class Answer(_RequestBody):
     approved: bool
     reason: str = ""
     always: bool = False
+    for_project: bool = False

@@ -83,7 +83,8 @@ def create_app(service: ChatService) -> FastAPI:
 
     @app.post("/approvals/{id}", status_code=204)
     async def answer_approval(id: str, body: bodies.Answer) -> None:
-        service.find_approval(id).answer(Decision(body.approved, body.reason, body.always, by=Approver.HTTP_CLIENT))
+        decision = Decision(body.approved, body.reason, body.always, Approver.HTTP_CLIENT, for_project=body.for_project)
+        service.find_approval(id).answer(decision)
 
     _add_team_routes(app, service)
     return app

@@ -124,7 +124,8 @@ class ChatService:
         deadline = self._deadlines[pending]
         deadline.mark_seen()
         fields = asdict(pending.approval) | {"id": pending.id, "session": session.id, "expires": deadline.expires}
-        return {key: fields[key] for key in bodies.Approval.model_fields}
+        fields["output"] = pending.output
+        return {field.alias or name: fields[name] for name, field in bodies.Approval.model_fields.items()}
 
 
 class _ApprovalDeadline:

@@ -128,4 +128,6 @@ class NvimChats:
         if approval.diff and "after" in answer:
             revision = Diff(approval.diff.path, answer.get("before"), answer["after"])
         always = answer.get("always") is True
-        return Decision(answer["approved"] is True, answer.get("reason", ""), always, revision=revision)
+        for_project = answer.get("for_project") is True
+        approved = answer["approved"] is True
+        return Decision(approved, answer.get("reason", ""), always, revision=revision, for_project=for_project)

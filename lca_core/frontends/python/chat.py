@@ -37,13 +37,27 @@ class ApprovalRequest:
         self.notes: tuple[str, ...] = approval.notes
         self.danger: str = approval.danger
         """If not empty, why a person should be the one to decide."""
+        self.always: str = approval.always
+        """What `approve(always=True)` would cover. Empty if that is not on offer."""
+        self.for_project: bool = approval.for_project
+        """Whether `approve(for_project=True)` is on offer."""
+        self.detail_is_diff: bool = approval.detail_is_diff
+        self.changes_of: str = approval.changes_of
+        """If the question is about what a command has changed, the id of its call."""
+        self.command: str = approval.command
+        """With `changes_of`: the command, which has run."""
+        self.output: str = pending.output
+        """With `changes_of`: the end of its output."""
 
     def __repr__(self) -> str:
         return f"ApprovalRequest(kind={self.kind!r}, title={self.title!r})"
 
-    def approve(self, *, always: bool = False) -> None:
-        """Allow the call. With `always`, also all calls like it in this session, unless it is a `danger`."""
-        self._pending.answer(Decision(True, always=always, by=Approver.PROGRAM))
+    def approve(self, *, always: bool = False, for_project: bool = False) -> None:
+        """Allow the call. With `always`, also all calls like it in this session, unless it is a `danger`.
+
+        With `for_project`, also commands like it in every later session of the project.
+        """
+        self._pending.answer(Decision(True, always=always, by=Approver.PROGRAM, for_project=for_project))
 
     def deny(self, reason: str = "") -> None:
         """Refuse the call. The model is told the reason."""

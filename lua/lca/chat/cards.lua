@@ -8,7 +8,7 @@ local M = {}
 ---@field summary string
 ---@field detail string
 ---@field language? string
----@field approval? lca.Approval
+---@field approvals lca.Approval[] Those that wait. Only a command's changes make more than one.
 ---@field open? boolean
 ---@field hides_keys? boolean Another card below it lists the keys.
 ---@field block lca.Block
@@ -17,7 +17,9 @@ local TITLE_WIDTH = 90
 local LIVE_LINES = 8
 local MAX_LIVE_BYTES = 2000
 local MAX_SHORT_DETAIL_BYTES = 400
+local MAX_LISTED_FILES = 10
 local INDENT = "    "
+local DIFF_GROUPS = { ["+"] = "Added", ["-"] = "Removed", ["@"] = "LcaDim" }
 local SIGNS = {
   running = { "… ", "LcaInfo" },
   asking = { "? ", "LcaWarning" },
@@ -115,11 +117,12 @@ local function title_line(card)
   elseif card.detail ~= "" then
     fold = "▸ "
   end
-  local approval = card.approval
+  local approval = card.approvals[1]
   local title, summary
   if approval then
     -- A command is shown in full on the lines below.
     title = approval.kind == "command" and "Run" or shorten(approval.title)
+    title = approval.changes_of ~= "" and "Ran" or title
     summary = "needs your approval"
   else
     title = shorten(card.title)
@@ -133,33 +136,119 @@ local function title_line(card)
   }
 end
 
----@param lines lca.Line[] The card's title line.
----@param approval lca.Approval
-local function append_approval(lines, approval)
-  if approval.detail ~= "" then
-    append_text(lines, approval.detail, approval.kind == "command" and INDENT .. "$ " or INDENT, INDENT)
+---Split a command's output into lines, as a terminal would leave them.
+---@param output string
+---@return string[]
+function M.output_lines(output)
+  return vim.tbl_map(function(line)
+    -- A progress bar redraws itself after a carriage return.
+    return line:find("\r", 1, true) and line:gsub("\r+$", ""):match(".*\r(.*)") or line
+  end, output ~= "" and split(output) or {})
+end
+
+---Return the lines of a card's detail: all of them if it is open, and else the last few.
+---@param card lca.Card
+---@return string[]
+local function detail_lines(card)
+  local text = card.open and card.detail or card.detail:sub(-MAX_LIVE_BYTES)
+  local lines = card.language and split(text) or M.output_lines(text)
+  if not card.open then
+    lines = vim.list_slice(lines, math.max(#lines - LIVE_LINES + 1, 1))
   end
-  if #lines > LIVE_LINES or #approval.detail > MAX_SHORT_DETAIL_BYTES then
-    -- Its start may have scrolled out of view.
-    local reminder = ("%d lines above, from: %s"):format(#lines - 1, shorten(vim.trim(approval.detail)))
-    append_text(lines, reminder, INDENT, INDENT, "LcaWarning")
-  end
-  for _, note in ipairs(approval.notes) do
-    append_text(lines, note, INDENT, INDENT, "LcaWarning")
-  end
-  if approval.danger ~= "" then
-    table.insert(lines, { { INDENT }, { " " .. approval.danger .. " ", "LcaDanger" } })
-  end
+  return vim.tbl_map(function(line)
+    return card.language and line or INDENT .. line
+  end, lines)
 end
 
 ---@param lines lca.Line[]
 ---@param approval lca.Approval
-local function append_approval_keys(lines, approval)
-  table.insert(lines, { { "    ga", "LcaKey" }, { " :LcaApprove  " }, { "gd", "LcaKey" }, { " :LcaDeny" } })
+---@param first_prefix string
+local function append_detail(lines, approval, first_prefix)
+  local details = approval.detail ~= "" and split(approval.detail) or {}
+  for index, line in ipairs(details) do
+    local group = approval.detail_is_diff and DIFF_GROUPS[line:sub(1, 1)] or nil
+    table.insert(lines, { { (index == 1 and first_prefix or INDENT) .. line, group } })
+  end
+  if #details >= LIVE_LINES or #approval.detail > MAX_SHORT_DETAIL_BYTES then
+    -- Its start may have scrolled out of view.
+    local reminder = ("%d lines above, from: %s"):format(#details, shorten(vim.trim(approval.detail)))
+    append_text(lines, reminder, INDENT, INDENT, "LcaWarning")
+  end
+end
+
+---@param diff { path: string, before: string?, deleted: boolean? }
+---@return lca.Line
+local function changed_file_line(diff)
+  local change = "changed"
+  if diff.deleted then
+    change = "deleted"
+  elseif not diff.before then
+    change = "created"
+  end
+  return { { ("%s%-8s"):format(INDENT, change), "LcaDim" }, { diff.path } }
+end
+
+---Add a command that has run, its output, and those of its changes that are undecided.
+---@param lines lca.Line[]
+---@param card lca.Card
+local function append_changes(lines, card)
+  local first = card.approvals[1]
+  append_text(lines, first.command, INDENT .. "$ ", INDENT)
+  for _, line in ipairs(detail_lines(card)) do
+    table.insert(lines, { { line, "LcaDim" } })
+  end
+  append_text(lines, first.title, INDENT, INDENT, "LcaTitle")
+  local files = vim.tbl_filter(function(approval)
+    return approval.diff ~= nil
+  end, card.approvals)
+  for _, approval in ipairs(vim.list_slice(files, 1, MAX_LISTED_FILES)) do
+    table.insert(lines, changed_file_line(approval.diff))
+  end
+  if #files > MAX_LISTED_FILES then
+    append_text(lines, ("and %d more"):format(#files - MAX_LISTED_FILES), INDENT, INDENT, "LcaDim")
+  end
+  for _, approval in ipairs(card.approvals) do
+    if approval.detail ~= approval.command then
+      append_detail(lines, approval, INDENT)
+    end
+  end
+end
+
+---Add each note and each danger once.
+---@param lines lca.Line[]
+---@param approvals lca.Approval[]
+local function append_warnings(lines, approvals)
+  local shown = { [""] = true }
+  for _, approval in ipairs(approvals) do
+    for _, note in ipairs(approval.notes) do
+      if not shown[note] then
+        shown[note] = true
+        append_text(lines, note, INDENT, INDENT, "LcaWarning")
+      end
+    end
+    if not shown[approval.danger] then
+      shown[approval.danger] = true
+      table.insert(lines, { { INDENT }, { " " .. approval.danger .. " ", "LcaDanger" } })
+    end
+  end
+end
+
+---@param lines lca.Line[]
+---@param approvals lca.Approval[]
+local function append_approval_keys(lines, approvals)
+  local approval = approvals[1]
+  if #approvals > 1 then
+    table.insert(lines, { { "    gY", "LcaKey" }, { " approves all  " }, { "gN", "LcaKey" }, { " denies all" } })
+  else
+    table.insert(lines, { { "    ga", "LcaKey" }, { " :LcaApprove  " }, { "gd", "LcaKey" }, { " :LcaDeny" } })
+  end
   if approval.always ~= "" then
     table.insert(lines, { { "    gA", "LcaKey" }, { (" approves %s for this chat"):format(approval.always) } })
   end
-  if approval.diff then
+  if approval.for_project then
+    table.insert(lines, { { "    gK", "LcaKey" }, { " keeps that approval for this project" } })
+  end
+  if approval.diff or #approvals > 1 then
     table.insert(lines, { { "    gv", "LcaKey" }, { " :Lca review shows the diff" } })
   end
 end
@@ -169,37 +258,29 @@ end
 ---@return lca.Line[]
 function M.head(card)
   local lines = { title_line(card) }
-  if card.approval then
-    append_approval(lines, card.approval)
-    if not card.hides_keys then
-      append_approval_keys(lines, card.approval)
-    end
+  local approval = card.approvals[1]
+  if not approval then
+    return lines
+  elseif approval.changes_of ~= "" then
+    append_changes(lines, card)
+  else
+    append_detail(lines, approval, approval.kind == "command" and INDENT .. "$ " or INDENT)
+  end
+  append_warnings(lines, card.approvals)
+  if not card.hides_keys then
+    append_approval_keys(lines, card.approvals)
   end
   return lines
 end
 
----Return the lines under a card: all of them if it is open, and the last few while it runs.
+---Return the lines under a card that is open or runs.
 ---@param card lca.Card
 ---@return string[]
 function M.body(card)
-  if card.detail == "" or card.approval or not (card.open or card.state == "running") then
+  if card.detail == "" or #card.approvals > 0 or not (card.open or card.state == "running") then
     return {}
   end
-  local lines
-  if card.open then
-    lines = split(card.detail)
-  else
-    lines = split(card.detail:sub(-MAX_LIVE_BYTES))
-    lines = vim.list_slice(lines, math.max(#lines - LIVE_LINES + 1, 1))
-  end
-  if card.language then
-    return lines
-  end
-  return vim.tbl_map(function(line)
-    -- A progress bar redraws itself after a carriage return.
-    local redrawn = line:find("\r", 1, true) and line:gsub("\r+$", ""):match(".*\r(.*)")
-    return INDENT .. (redrawn or line)
-  end, lines)
+  return detail_lines(card)
 end
 
 ---@param event table A turn_ended event.

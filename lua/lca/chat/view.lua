@@ -52,7 +52,7 @@ end
 ---@param state string
 ---@return lca.Card
 function View:add_card(title, state)
-  local card = { title = title, state = state, summary = "", detail = "" }
+  local card = { title = title, state = state, summary = "", detail = "", approvals = {} }
   self.transcript:end_stream()
   if not self.transcript.blocks[#self.transcript.blocks].card then
     self.transcript:add({ {} })
@@ -70,19 +70,32 @@ function View:notice(level, text, hint)
   return self.transcript:add(cards.notice(level, text, hint))
 end
 
----Show that a call waits for approval, or with nil that it no longer does.
+---Return what a running call has printed so far.
 ---@param id string
----@param approval lca.Approval?
-function View:set_approval(id, approval)
-  local card = self.running[id]
+---@return string
+function View:output(id)
+  return self.running[id] and self.running[id].detail or ""
+end
+
+---Show that an approval waits, or that it no longer does. A command's card may have several.
+---@param approval lca.Approval
+---@param is_waiting boolean
+function View:set_waiting(approval, is_waiting)
+  local card = self.running[approval.changes_of ~= "" and approval.changes_of or approval.id]
   if card then
-    card.approval = approval
-    card.state = approval and "asking" or "running"
+    if not is_waiting then
+      card.approvals = vim.tbl_filter(function(other)
+        return other ~= approval
+      end, card.approvals)
+    elseif not vim.list_contains(card.approvals, approval) then
+      table.insert(card.approvals, approval)
+    end
+    card.state = #card.approvals > 0 and "asking" or "running"
     self:redraw(card)
   end
   -- When several calls wait together, only the last lists the keys.
   local waiting = vim.tbl_filter(function(other)
-    return other.approval ~= nil
+    return #other.approvals > 0
   end, vim.tbl_values(self.running))
   table.sort(waiting, function(a, b)
     return a.block.row < b.block.row
@@ -118,7 +131,7 @@ function View:end_unfinished()
   for _, card in pairs(self.running) do
     card.state = "cancelled"
     card.summary = "interrupted"
-    card.approval = nil
+    card.approvals = {}
     self:redraw(card)
   end
   self.running = {}
@@ -193,7 +206,7 @@ function View:on_tool_ended(event)
     card.state = event.status
     card.summary = event.summary
     card.detail = event.detail
-    card.approval = nil
+    card.approvals = {}
     card.language = event.language ~= "" and require("lca.ui.highlight").filetype(event.language) or nil
     self:redraw(card)
   end

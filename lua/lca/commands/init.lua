@@ -64,17 +64,22 @@ local SUBCOMMANDS = {
     end,
   },
   approve = {
-    choices = { "all", "always" },
+    choices = { "all", "always", "project" },
     run = function(scope)
       if scope == "all" then
         return require("lca.review").approve_all()
       end
-      require("lca.review").decide(true, nil, scope == "always")
+      require("lca.review").decide(true, nil, ({ always = "chat", project = "project" })[scope])
     end,
   },
   deny = {
     run = function(reason)
       require("lca.review").decide(false, reason)
+    end,
+  },
+  ["deny-all"] = {
+    run = function(reason)
+      require("lca.review").deny_all(reason)
     end,
   },
   stop = {

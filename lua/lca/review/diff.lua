@@ -7,6 +7,7 @@ local labels = require("lca.review.labels")
 ---@field package draft? lca.EditDraft
 ---@field package marks? lca.HunkMarks
 ---@field package list? lca.FileList
+---@field package output? integer The buffer that shows a command and its output.
 ---@field package buffers integer[]
 ---@field package windows integer[]
 ---@field package origin? integer The window that the user came from.
@@ -67,6 +68,9 @@ function Diff.open(review)
     vim.wo.winfixbuf = false
     self.windows = { vim.api.nvim_get_current_win(), vim.api.nvim_open_win(0, true, { split = "right" }) }
     self:show_file()
+    if review:is_of_command() then
+      self.output = require("lca.review.command_output").open(review, self.windows[2])
+    end
     vim.cmd("wincmd =")
   end)
   vim.cmd.redrawtabline()
@@ -131,10 +135,11 @@ function Diff:show_file()
   local review = self.review
   local old_buffers = self.buffers
   local draft = review:draft()
-  local path = assert(review.file.approval.diff).path
+  local diff = review.file.approval.diff
+  local path = diff and diff.path or labels.SUMMARY_NAME
   local buffers = {
-    create_side_buffer("original", path, draft.base, false),
-    create_side_buffer("proposed", path, draft.lines, not review.revert),
+    create_side_buffer("original", path, diff and draft.base or {}, false),
+    create_side_buffer("proposed", path, draft.lines, diff ~= nil and not review.revert),
   }
   self.buffers = buffers
   self.draft = draft
@@ -155,7 +160,9 @@ function Diff:show_file()
     require("lca.review.keys").map(review, buf)
     self:hide_on_unload(buf)
   end
-  self:start_diff(draft)
+  if diff then
+    self:start_diff(draft)
+  end
   self.marks = require("lca.review.marks").new(draft, false, function(hunk)
     return { labels.hunk_hint(review, hunk, vim.o.columns < WIDE_COLUMNS) }
   end)
@@ -235,7 +242,7 @@ function Diff:close_windows()
   local had_cursor = self:has_cursor() or not vim.iter(self.windows):any(vim.api.nvim_win_is_valid)
   local input_cursor = vim.api.nvim_get_current_win() == self.input and vim.api.nvim_win_get_cursor(0)
   pcall(vim.api.nvim_win_close, self.input or -1, true)
-  for _, buf in ipairs({ self.buffers[1], self.buffers[2], self.list and self.list.buf }) do
+  for _, buf in ipairs({ self.buffers[1], self.buffers[2], self.output or -1, self.list and self.list.buf }) do
     pcall(vim.api.nvim_buf_delete, buf, { force = true })
   end
   if had_cursor and self.origin and vim.api.nvim_win_is_valid(self.origin) then

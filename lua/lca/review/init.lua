@@ -12,19 +12,25 @@ local M = {}
 ---@field always string
 ---@field title string
 ---@field detail string
----@field diff? { path: string, before: string?, after: string }
+---@field detail_is_diff boolean
+---@field diff? { path: string, before: string?, after: string, deleted: boolean? }
 ---@field notes string[]
 ---@field inline? boolean
+---@field for_project boolean What `always` names can also be approved for the project.
+---@field changes_of string The id of the call, if the question is about what its command has changed. Else empty.
+---@field command string That command.
+
+---@alias lca.ApprovalScope "chat"|"project" Where an approval also covers the like.
 
 local UNSAVED_CHANGES_NOTE = "Also saves your unsaved changes."
 
----A chat's approvals come one at a time, except that the edits of one step come together.
----An approval without a diff is a review with no view.
+---A chat's approvals come one at a time, except that the edits of one step, or the changes of one command, come
+---together. A review without any diff has no view.
 ---@type table<lca.Chat, lca.Review>
 local pending = {}
 
 ---Approved edits that are not written yet, by the id of their call.
----@type table<string, fun()> Each function puts the user's changes to the edit in a buffer.
+---@type table<string, fun()[]> Each function puts the user's changes to one edit in a buffer.
 local unwritten = {}
 
 ---@return lca.Review? review This tab page's review, or else the only one.
@@ -67,7 +73,7 @@ local function watch_for_edits(review)
         local buf = needs_note and buffers.find(review:path(file))
         if buf and vim.bo[buf].modified and not buffers.overlays[buf] then
           table.insert(approval.notes, UNSAVED_CHANGES_NOTE)
-          review.chat.view:set_approval(approval.id, approval)
+          review.chat.view:set_waiting(approval, true)
           if review.view then
             review.view:redraw()
           end
@@ -75,6 +81,22 @@ local function watch_for_edits(review)
       end
     end,
   })
+end
+
+---Prepare to rescue the user's changes to an approved edit, should its call not succeed.
+---@param review lca.Review
+---@param file lca.ReviewedFile
+local function expect_write(review, file)
+  local approval = file.approval
+  local call_id = approval.changes_of ~= "" and approval.changes_of or approval.id
+  unwritten[call_id] = unwritten[call_id] or {}
+  table.insert(unwritten[call_id], function()
+    -- A command that failed has its approved changes written all the same.
+    local is_read, lines = pcall(vim.fn.readfile, review:path(file))
+    if not (is_read and vim.deep_equal(lines, file.draft.lines)) then
+      review.rescue_user_edits(file)
+    end
+  end)
 end
 
 ---@param chat lca.Chat
@@ -85,16 +107,14 @@ local function begin_review(chat, file)
   local review = require("lca.review.review").new(chat, { file }, inline)
   local watcher = watch_for_edits(review)
   review.on_resolved = function(resolved)
-    if resolved.verdict == "approved" and resolved.draft then
-      unwritten[resolved.approval.id] = function()
-        review.rescue_user_edits(resolved)
-      end
+    if resolved.verdict == "approved" and resolved.draft and resolved.approval.diff then
+      expect_write(review, resolved)
     end
     if review.finished then
       pending[chat] = nil
       vim.api.nvim_del_autocmd(watcher)
     end
-    chat.view:set_approval(resolved.approval.id, nil)
+    chat.view:set_waiting(resolved.approval, false)
     chat:show_status()
   end
   -- This is scheduled, so that the step's other edits have arrived too.
@@ -123,7 +143,7 @@ function M.ask(chat, approval, answer)
   if review.view then
     review.view:redraw()
   end
-  chat.view:set_approval(approval.id, approval)
+  chat.view:set_waiting(approval, true)
   chat:show_status()
   return function()
     if not file.verdict then
@@ -135,10 +155,12 @@ end
 ---Rescue the user's changes to an approved edit that was not written. In Composer, one denial rejects all the edits.
 ---@param event { id: string, status: string }
 function M.on_tool_ended(event)
-  local rescue = unwritten[event.id]
+  local rescues = unwritten[event.id] or {}
   unwritten[event.id] = nil
-  if rescue and event.status ~= "ok" then
-    rescue()
+  if event.status ~= "ok" then
+    for _, rescue in ipairs(rescues) do
+      rescue()
+    end
   end
 end
 
@@ -154,11 +176,11 @@ end
 ---Approve or deny what is waiting. Of several edits, this decides the one that is showing.
 ---@param approved boolean
 ---@param reason string?
----@param always boolean? Approve the same for the rest of the chat, if the approval offers that.
-function M.decide(approved, reason, always)
+---@param scope lca.ApprovalScope? It counts as far as the approval offers it.
+function M.decide(approved, reason, scope)
   local review = current_or_notify()
   if review then
-    review:decide(approved, reason, always)
+    review:decide(approved, reason, scope)
   end
 end
 
@@ -170,10 +192,19 @@ function M.approve_all()
   end
 end
 
+---Deny all that is waiting.
+---@param reason string?
+function M.deny_all(reason)
+  local review = current_or_notify()
+  if review then
+    review:deny_all(reason)
+  end
+end
+
 ---Go to what is waiting.
 function M.show()
   local review = current_or_notify()
-  if review and review.file.approval.diff then
+  if review and review:has_diff() then
     review:enter()
   elseif review then
     local chat = review.chat
@@ -186,11 +217,11 @@ function M.show()
 end
 
 ---@param approved boolean
----@param always boolean?
+---@param scope lca.ApprovalScope?
 ---@return fun()
-local function deciding_key(approved, always)
+local function deciding_key(approved, scope)
   return keys.guarded(function()
-    M.decide(approved, nil, always)
+    M.decide(approved, nil, scope)
   end)
 end
 
@@ -203,8 +234,10 @@ end
 M.KEYS = {
   { lhs = { "ga" }, desc = "Approve", run = deciding_key(true) },
   { lhs = { "gY" }, desc = "Approve all the edits of this step", run = keys.guarded(M.approve_all) },
-  { lhs = { "gA" }, desc = "Approve for the rest of the chat", run = deciding_key(true, true) },
+  { lhs = { "gA" }, desc = "Approve for the rest of the chat", run = deciding_key(true, "chat") },
+  { lhs = { "gK" }, desc = "Keep the approval for the project", run = deciding_key(true, "project") },
   { lhs = { "gd" }, desc = "Deny", run = deciding_key(false) },
+  { lhs = { "gN" }, desc = "Deny all the edits of this step", run = keys.guarded(M.deny_all) },
   { lhs = { "gD" }, desc = "Deny with a reason", run = keys.ask_reason },
   { lhs = { "?" }, desc = "Show these keys", run = show_help },
 }

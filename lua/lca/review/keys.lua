@@ -53,15 +53,16 @@ function M.list(review, inline)
       { lhs = "gn", desc = "Reject this hunk", run = M.guarded(bind(review.decide_hunk, false)) },
       { lhs = "ga", desc = "Approve this file as it stands", run = M.guarded(bind(review.decide, true)) },
       { lhs = "gY", desc = "Approve all the files", run = M.guarded(bind(review.approve_all)) },
-      {
-        lhs = "gA",
-        desc = "Approve edits for the rest of the chat",
-        run = M.guarded(bind(review.decide, true, "", true)),
-      },
+      { lhs = "gA", desc = "Approve the like for this chat", run = M.guarded(bind(review.decide, true, "", "chat")) },
       { lhs = "gd", desc = "Deny this file", run = M.guarded(bind(review.decide, false)) },
       { lhs = "gD", desc = "Deny it with a reason", run = M.ask_reason },
+      { lhs = "gN", desc = "Deny all the files", run = M.guarded(bind(review.deny_all)) },
       { lhs = "go", desc = inline and "Show it as a diff" or "Show it in the file", run = bind(review.switch_view) },
     }
+    if review:is_of_command() then
+      local keep = M.guarded(bind(review.decide, true, "", "project"))
+      table.insert(keys, { lhs = "gK", desc = "Keep the approval for the project", run = keep })
+    end
   end
   vim.list_extend(keys, {
     { lhs = "]c", desc = "Next hunk", run = bind(review.jump, 1) },

@@ -4,6 +4,9 @@ local M = {}
 ---In a narrower window, the overlay's hints are short.
 local WIDE_COLUMNS = 52
 
+---The name of the entry that sums up what a command changed besides text files.
+M.SUMMARY_NAME = "Other changes"
+
 ---@param ... string A key, then what it does, and so on.
 ---@return lca.Chunk[]
 local function key_hints(...)
@@ -24,15 +27,32 @@ local function warnings(approval)
   return chunks
 end
 
+---@param approval lca.Approval
+---@return boolean
+local function is_deletion(approval)
+  return approval.kind == "delete" or assert(approval.diff).deleted == true
+end
+
+---@param approval lca.Approval
+---@return lca.Chunk[]
+local function file_name(approval)
+  local diff = approval.diff
+  if not diff then
+    return { { "" }, { M.SUMMARY_NAME } }
+  elseif is_deletion(approval) then
+    return { { "(deleted) " }, { diff.path } }
+  end
+  return { { diff.before and "" or "(new file) " }, { diff.path } }
+end
+
 ---@param review lca.Review
 ---@return lca.Chunk[] left
 ---@return lca.Chunk[] right
 function M.bars(review)
   local approval = review.file.approval
-  local diff = assert(approval.diff)
   local warning_chunks = warnings(approval)
   local left = vim.list_extend({ { review.revert and " Before " or " Original ", "LcaTitle" } }, warning_chunks)
-  local name = { { diff.before and "" or "(new file) " }, { diff.path } }
+  local name = file_name(approval)
   -- A narrow window cuts the start of the path, but never the start of a warning.
   table.insert(name, #warning_chunks > 0 and 3 or 2, { "<" })
   vim.list_extend(left, name)
@@ -107,9 +127,22 @@ function M.list_bar(review)
   local bar = { { (" %d files "):format(#review.files), "LcaTitle" }, { "=" } }
   vim.list_extend(bar, key_hints("]f", "next", "[f", "previous"))
   if not review.revert then
-    vim.list_extend(bar, key_hints("gY", "approve all"))
+    vim.list_extend(bar, key_hints("gY", "approve all", "gN", "deny all"))
   end
   return bar
+end
+
+---Return the keys that approve the like of a command, and what they would cover.
+---@param review lca.Review
+---@return string?
+function M.lasting_offer(review)
+  for _, file in ipairs(review.files) do
+    local approval = file.approval
+    if approval.always ~= "" then
+      local for_project = approval.for_project and ", gK for this project" or ""
+      return ("gA approves %s for this chat%s"):format(approval.always:gsub("%c", " "), for_project)
+    end
+  end
 end
 
 local VERDICTS = { approved = { "✓ ", "LcaOk" }, denied = { "✗ ", "LcaWarning" }, reverted = { "↶ ", "LcaDim" } }
@@ -124,10 +157,12 @@ function M.list_line(review, file)
     added = added + hunk.new_to - hunk.new_from
     removed = removed + hunk.to - hunk.from
   end
-  local diff = assert(file.approval.diff)
+  local diff = file.approval.diff
   local is_current = file == review.file
   local change = ""
-  if file.approval.kind == "delete" then
+  if not diff then
+    change = ": " .. vim.trim(file.approval.detail):gsub("%c+", "; ")
+  elseif is_deletion(file.approval) then
     change = " (deleted)"
   elseif not diff.before then
     change = " (new)"
@@ -135,10 +170,10 @@ function M.list_line(review, file)
   local needs_own_decision = file.approval.danger ~= "" and not file.verdict
   return {
     VERDICTS[file.verdict] or { is_current and "▸ " or "  ", "LcaKey" },
-    { (diff.path:gsub("%c", "?")), is_current and "LcaTitle" or nil },
+    { diff and diff.path:gsub("%c", "?") or M.SUMMARY_NAME, is_current and "LcaTitle" or nil },
     { change, "LcaDim" },
-    { " +" .. added, "Added" },
-    { " -" .. removed .. " ", "Removed" },
+    { diff and " +" .. added or "", "Added" },
+    { diff and " -" .. removed .. " " or " ", "Removed" },
     { needs_own_decision and " needs its own decision " or "", "LcaDanger" },
   }
 end

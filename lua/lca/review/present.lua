@@ -49,7 +49,7 @@ local function open_quietly(review)
     if not is_in_chats_tab(review) or typing.is_in_transient_state() then
       return false
     end
-    if not review.inline then
+    if not (review.inline and review.file.approval.diff) then
       return true
     end
     return not typing.is_busy() and require("lca.editor.buffers").find(review:path()) == vim.api.nvim_get_current_buf()
@@ -96,7 +96,7 @@ function M.present(review)
   run_when(review, function()
     return is_in_chats_tab(review) and vim.fn.getcmdwintype() == ""
   end, function()
-    if not review.file.approval.diff then
+    if not review:has_diff() then
       show_card(review.chat)
     elseif is_elsewhere then
       open_quietly(review)

@@ -35,8 +35,23 @@ end
 ---@return lca.EditDraft
 function Review:draft(file)
   file = file or self.file
-  file.draft = file.draft or Draft.new(assert(file.approval.diff))
+  -- Among a command's files, an approval without a diff sums up the other changes. It has no hunks.
+  local summary = { before = file.approval.detail, after = file.approval.detail }
+  file.draft = file.draft or Draft.new(file.approval.diff or summary)
   return file.draft
+end
+
+---Tell whether it is about what a command has changed, and that is not on disk yet.
+---@return boolean
+function Review:is_of_command()
+  return not self.revert and self.file.approval.changes_of ~= ""
+end
+
+---@return boolean
+function Review:has_diff()
+  return vim.iter(self.files):any(function(file)
+    return file.approval.diff ~= nil
+  end)
 end
 
 ---@param file lca.ReviewedFile?
@@ -55,7 +70,7 @@ end
 ---Open the view, if there is none, without moving the cursor.
 ---@return lca.DiffView|lca.Overlay
 function Review:open()
-  if not self.view and self.inline then
+  if not self.view and self.inline and self.file.approval.diff then
     local ok, result = pcall(require("lca.review.overlay").open, self)
     if ok then
       self.view = result
@@ -246,13 +261,22 @@ end
 
 ---@param approved boolean
 ---@param reason string?
----@param always boolean? Approve for the rest of the chat, if that is offered. This covers files with the same offer.
-function Review:decide(approved, reason, always)
+---@param scope lca.ApprovalScope? It counts as far as it is offered, and covers the files with the same offer.
+function Review:decide(approved, reason, scope)
   local files = vim.tbl_filter(function(file)
-    local covered = always and self.file.approval.always ~= "" and file.approval.always == self.file.approval.always
+    local covered = scope and self.file.approval.always ~= "" and file.approval.always == self.file.approval.always
     return not file.verdict and (file == self.file or covered == true)
   end, self.files)
-  self:resolve(files, { approved = approved, reason = reason, always = always })
+  local decision = { approved = approved, reason = reason, always = scope == "chat", for_project = scope == "project" }
+  self:resolve(files, decision)
+end
+
+---@param reason string?
+function Review:deny_all(reason)
+  local files = vim.tbl_filter(function(file)
+    return not file.verdict
+  end, self.files)
+  self:resolve(files, { approved = false, reason = reason })
 end
 
 function Review:approve_all()

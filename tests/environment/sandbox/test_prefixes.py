@@ -23,6 +23,7 @@ from lca_core.environment.sandbox.policy import command_prefixes
         ("cargo build --release", ["cargo build"]),
         ("cargo run -- 3", ["cargo run"]),
         ("go run ./cmd/app -v", ["go run ./cmd/app"]),
+        ("mkdir tool", ["mkdir"]),
         ("make", ["make"]),
         ("make -j4 test", ["make -j4 test"]),
         ("cmake --build build", ["cmake --build build"]),

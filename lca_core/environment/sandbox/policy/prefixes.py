@@ -74,7 +74,7 @@ def _prefix_length(visited: VisitedCall) -> int:
     if call.name in checkers.TASK_RUNNERS:
         return _task_length(call)
     if call.name in SINGLE_PURPOSE:
-        return 1 if RUNS_ARGUMENTS.isdisjoint(call.args[:1]) else 0
+        return 0 if call.name == "tox" and not RUNS_ARGUMENTS.isdisjoint(call.args) else 1
     if read_only.call_only_looks(visited):
         can_run_programs = call.name in WRAPPERS or call.args == ("--version",)
         return 0 if can_run_programs else 1

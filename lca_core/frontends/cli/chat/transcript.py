@@ -31,7 +31,7 @@ class Transcript(Printer):
 
     def show_approval(self, approval: Approval) -> None:
         self._last_approval = approval
-        if not (approval.diff or approval.detail):
+        if not (approval.diff or approval.detail or approval.changes_of):
             self._scrollback.line(approval.title, "bold")
         approver.show_approval(self._scrollback, approval)
 
