@@ -40,7 +40,7 @@ def test_the_export_list_and_the_signatures():
     ]
     assert {each.__name__: " ".join(inspect.signature(each).parameters) for each in offered if callable(each)} == {
         "open_session": "root id mode",
-        "approve": "self always",
+        "approve": "self always for_project",
         "deny": "self reason",
         "send": "self message",
         "stop": "self",
