@@ -107,6 +107,10 @@ class Conversation:
             self._compacted_view = compacted.view(messages, latest)
         return self._compacted_view + messages[latest.end :]
 
+    def model_context(self) -> list[Message]:
+        """Return the messages to send, after a note with the project's instructions from the system prompt."""
+        return [UserMessage(self.contents.memory or "", note=True), *self.model_messages()]
+
     def weight(self) -> int:
         """Weigh the messages to send."""
         return self._weight.of(self.model_messages())

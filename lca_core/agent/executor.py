@@ -180,6 +180,8 @@ class Executor:
             ask_user=ask_user,
             codebase=runtime.codebase,
             privacy=runtime.router.privacy_rules(runtime.mode.task),
+            messages=self._conversation.model_context(),
+            may_read=runtime.toolset.reads_unasked,
             output_limit=self._conversation.output_limit,
             planned=planned,
         )

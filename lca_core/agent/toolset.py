@@ -92,6 +92,12 @@ class Toolset:
         return self.mode.always_asks or self.review is not None
 
     @property
+    def reads_unasked(self) -> bool:
+        """Whether read_file may run without a person's approval."""
+        tool = self.find("read_file")
+        return tool is not None and not self.refusal(tool) and not self.mode.always_asks
+
+    @property
     def offered(self) -> list[Tool[Any]]:
         return [tool for tool in self.tools if not self.refusal(tool)]
 

@@ -68,7 +68,9 @@ def build_edit_call(name: str, lines: list[str], start: int, end: int, new: list
     file_text = "\n".join(lines)
     # A deletion needs a neighbouring line, or it would leave an empty one.
     margin = 0 if new else 1
-    while margin < len(lines):
+    is_all_selected = end - start == len(lines)
+    # The last margin takes in the whole file.
+    while not is_all_selected and margin < 2 * len(lines):
         first = max(start - margin, 0)
         last = end + margin
         search = "\n".join(lines[first:last])

@@ -20,10 +20,14 @@ class WriteFile(Arguments):
 
 @with_nearest_paths
 async def _prepare_write(arguments: WriteFile, context: ToolContext) -> Action | ToolOutcome:
+    from lca_core.tools.unseen_lines import refuse_unseen_loss
+
     file = await open_for_edit(context, arguments.path)
     if arguments.path.endswith("/"):
         raise ToolError("That path names a folder. Folders are made as needed when a file is written in them.")
     context.workspace.check_seen(file.snapshot, "written")
+    restored = context.redactor.restore(arguments.content, file.content().plain, file.snapshot.path.name)
+    await refuse_unseen_loss(context, file, restored)
     return await propose_content(context, file, arguments.content)
 
 

@@ -1,6 +1,6 @@
 """What a tool is: checked arguments, a preview that changes nothing, and then the action."""
 
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from functools import cached_property
@@ -19,7 +19,7 @@ from lca_core.llm.routing import PrivacyRules
 from lca_core.protocol.editor import Approval, Diff
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import ChangedFile, Emit, RanCommand
-from lca_core.protocol.messages import Json, ToolSpec
+from lca_core.protocol.messages import Json, Message, ToolSpec
 from lca_core.storage.outputs import OUTPUT_LIMIT
 
 Effect = Literal["read", "write", "delete", "command", "external"]
@@ -56,6 +56,10 @@ class ToolContext:
     codebase: Codebase
     privacy: PrivacyRules
     """What the routing rules keep from the model that made the call."""
+    messages: Sequence[Message]
+    """What that model has been sent, the reply that has the call, and the results of that reply so far."""
+    may_read: bool
+    """It could read a file now, and nobody would be asked."""
     output_limit: int = OUTPUT_LIMIT
     """The most characters of a result that the model's window takes."""
     planned: PlannedEdits = field(default_factory=dict)

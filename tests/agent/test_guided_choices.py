@@ -46,6 +46,14 @@ async def test_a_new_file_is_named_by_the_user_or_else_by_the_model(rig, chat, r
     assert (rig.root / "hello.py").read_text() == "print('hi')\n"
 
 
+async def test_a_name_for_a_new_file_that_is_taken_shows_the_model_that_file(rig, chat):
+    path = rig.write("calc.py", BUGGY)
+    rig.write(".gitignore", "calc.py\n")
+    await chat.response("Add a greeting", say_json(file="calc.py"), say_code("def greet():\n    return 1\n"))
+    assert "return a - b" in rig.model.requests[-1].text
+    assert path.read_text() == f"{BUGGY}\n\ndef greet():\n    return 1\n"
+
+
 async def test_a_rename_reaches_every_file_that_has_the_name(rig, chat):
     texts = {"a.py": "def old_name():\n    return 1\n", "b.py": "def use():\n    return old_name()\n"}
     paths = [rig.write(name, text) for name, text in texts.items()]

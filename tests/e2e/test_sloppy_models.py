@@ -102,7 +102,9 @@ def test_a_model_that_repeats_itself_is_warned_and_paused(rig):
 
 def test_a_placeholder_never_replaces_real_code(rig):
     path = rig.write("a.py", code := "".join(f"def f{n}():\n    return {n}\n\n" for n in range(9)))
-    assert "real code" in rig.tool("write_file", path="a.py", content="def f0():\n    return 1\n# rest unchanged\n")
+    lazy = call("write_file", path="a.py", content="def f0():\n    return 1\n# rest unchanged\n")
+    rig.turn(call("read_file", path="a.py"), lazy)
+    assert "real code" in rig.model.requests[-1].results[-1]
     assert path.read_text() == code
 
 

@@ -123,7 +123,11 @@ def test_links_survive_an_edit_and_are_deleted_without_their_target(rig):
     real = rig.write("real/a.txt", "one\n")
     (rig.root / "a.txt").symlink_to(real)
     (rig.root / "out").symlink_to(rig.outside)
-    rig.turn(call("write_file", path="a.txt", content="two"), call("delete_file", path="out"))
+    rig.turn(
+        call("read_file", path="a.txt"),
+        call("write_file", path="a.txt", content="two"),
+        call("delete_file", path="out"),
+    )
     assert (rig.root / "a.txt").is_symlink() and real.read_text() == "two\n"
     assert rig.outside.is_dir() and not (rig.root / "out").is_symlink()
     rig.tool("delete_file", path="real")

@@ -75,7 +75,7 @@ def test_a_true_conflict_is_reported_and_nothing_is_half_undone(rig):
 
 def test_turns_are_undone_in_order_and_one_that_changed_nothing_is_passed_over(rig):
     for text in "12":
-        rig.turn(call("write_file", path="a", content=text))
+        rig.turn(call("read_file", path="a"), call("write_file", path="a", content=text))
     rig.turn(sh("cat a"), say("Only looked."))
     rig.lca("undo")
     assert (rig.root / "a").read_text() == "1"

@@ -24,6 +24,7 @@ def test_an_edit_is_one_undo_step_keeps_the_cursor_and_leaves_the_buffer_saved(r
     lines = [f"line {n}" for n in range(30)]
     path = rig.write("a.txt", "\n".join(lines) + "\n")
     nvim.command("edit a.txt | call cursor(20, 3)")
+    ask(rig, nvim, call("read_file", path="a.txt"))
     propose(rig, nvim, call("write_file", path="a.txt", content="\n".join(["new", *lines[:-1], "last"])))
     decide(nvim, "LcaApprove")
     nvim.command("checktime")

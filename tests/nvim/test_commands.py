@@ -144,7 +144,7 @@ def test_quitting_the_commit_buffer_ends_neovim_for_git(rig, nvim):
 
 def test_the_diff_does_not_colour_removed_lines_as_added(rig, nvim):
     rig.write("a.txt", "quince\none\ntwo\nthree\n")
-    step(rig, nvim, write("a.txt", "one\ntwo\nthree\nmedlar\n"))
+    step(rig, nvim, write("a.txt", "one\ntwo\nthree\nmedlar\n"), read="a.txt")
     assert nvim.look("quince") != nvim.look("medlar")
 
 

@@ -19,7 +19,7 @@ def test_hunks_are_accepted_rejected_and_edited_and_the_model_is_told_what_lande
 
     rig.write(".editorconfig", "[*.txt]\ncharset = latin1\n")
     path = rig.write("a.txt", stored(text(n1="café")))
-    step(rig, nvim, write("a.txt", THREE_HUNKS.replace("line 1\n", "café\n", 1)))
+    step(rig, nvim, write("a.txt", THREE_HUNKS.replace("line 1\n", "café\n", 1)), read="a.txt")
     assert nvim.lua("return vim.t.lca_chat == require('lca.chat').get().id")
     for keys, line in ("", 3), ("]c", 15), ("2]c", 3), ("[c", 27), ("3Ggy", 15), ("gn", 27):
         press(nvim, keys)
@@ -30,7 +30,7 @@ def test_hunks_are_accepted_rejected_and_edited_and_the_model_is_told_what_lande
     press(nvim, "gy")
     idle(nvim)
     assert path.read_bytes() == stored(text(n1="café", n3="line three", n27=f"line last é {TOKEN}"))
-    (told,) = rig.model.requests[-1].results
+    told = rig.model.requests[-1].results[-1]
     assert "+line three" in told and "+line last é [SECRET_" in told and "fifteen" not in told and TOKEN not in told
 
 
@@ -113,7 +113,7 @@ def test_changes_are_shown_and_reverted_by_hunk(rig, nvim):
     rig.configure(autoApprove=True)
     path, made = rig.write("a.txt", text().replace("\n", "\r\n")), rig.root / "made.txt"
     ask(rig, nvim, Turn(calls=(("execute_command", {"command": "echo made > made.txt"}),)))
-    ask(rig, nvim, Turn(calls=(write("a.txt", THREE_HUNKS),)))
+    ask(rig, nvim, Turn(calls=(("read_file", {"path": "a.txt"}),)), Turn(calls=(write("a.txt", THREE_HUNKS),)))
     nvim.command("edit a.txt | call setline(9, 'mine') | Lca changes")
     until(lambda: "gn revert" in nvim.screen(), "the changes show")
     assert "made.txt" not in nvim.screen()

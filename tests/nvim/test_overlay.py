@@ -29,7 +29,7 @@ def test_it_is_drawn_never_saved_and_leaves_no_trace(rig, nvim, path):
     nvim.command("nnoremap <buffer> gd :echo 'mine'<CR>")
     press(nvim, "Ax<Esc>uAy<Esc>u")
     before = nvim.lua(STATE)
-    step(rig, nvim, write("a.txt", THREE_HUNKS))
+    step(rig, nvim, write("a.txt", THREE_HUNKS), read="a.txt")
     screen = nvim.screen()
     assert not nvim.diff() and "~ line three" in screen and "  line 3 " in screen and "3/3 gy accept" in screen
     assert len({nvim.look("three"), nvim.look("line three"), nvim.look("line 4")}) == 3
@@ -44,7 +44,7 @@ def test_it_is_drawn_never_saved_and_leaves_no_trace(rig, nvim, path):
 
 
 def test_typing_is_saved_apart_from_the_edit_and_the_views_switch(rig, nvim, path):
-    step(rig, nvim, write("a.txt", THREE_HUNKS))
+    step(rig, nvim, write("a.txt", THREE_HUNKS), read="a.txt")
     press(nvim, "gyggOtop<Esc>:write<CR>")
     assert path.read_text() == "top\n" + text()
     press(nvim, "10GA unsaved<Esc>]cA!<Esc>go")
@@ -54,7 +54,7 @@ def test_typing_is_saved_apart_from_the_edit_and_the_views_switch(rig, nvim, pat
     press(nvim, "28Ggngy")
     idle(nvim)
     assert path.read_text() == "top\n" + text(n3="line three", n9="line 9 unsaved", n15="line fifteen!")
-    assert "+line fifteen!" in rig.model.requests[-1].results[0] and not nvim.lua("return vim.bo.modified")
+    assert "+line fifteen!" in rig.model.requests[-1].results[-1] and not nvim.lua("return vim.bo.modified")
     press(nvim, "u")
     assert nvim.buffer(path) == ["top", *text(n9="line 9 unsaved").splitlines()]
 
@@ -93,7 +93,7 @@ def test_it_waits_for_a_pause_in_typing(rig, nvim, path):
 def test_several_files_and_a_large_one(rig, nvim, path):
     lines = [f"value {n}" for n in range(50_000)]
     large = rig.write("large.txt", text(lines))
-    changed = [line + "!" * (n % 10 == 0) for n, line in enumerate(lines)]
+    changed = [f"{line}\nadded" if n % 10 == 0 else line for n, line in enumerate(lines)]
     step(rig, nvim, write("large.txt", text(changed)), write("sub/new.txt", "one\n"), shows="File 1 of 2")
     assert nvim.lua("return #vim.api.nvim_buf_get_extmarks(0, -1, 0, -1, {})") < 500
     press(nvim, "[c")
@@ -119,7 +119,7 @@ def test_an_inline_approval_asks_for_it_and_a_buffer_that_cannot_have_it_gets_a_
         """
     )
     nvim.command("edit a.txt")
-    step(rig, nvim, write("a.txt", text(OLD[1:-1])))
+    step(rig, nvim, write("a.txt", text(OLD[1:-1])), read="a.txt")
     assert not nvim.diff() and "  line 1 " in nvim.screen() and "  line 30 " in nvim.screen()
     nvim.command("bwipeout")
     until(lambda: any("Still waiting" in message for message in nvim.messages), "the overlay is hidden")

@@ -23,7 +23,7 @@ def test_a_review_of_two_files_and_then_the_changes(rig, nvim):
     small_screen(nvim)
     rig.write("calc.py", OLD)
     edits = [("write_file", {"path": name, "content": text}) for name, text in (("calc.py", NEW), ("notes.md", "Hi\n"))]
-    rig.model.script(Turn(calls=tuple(edits)))
+    rig.model.script(call("read_file", path="calc.py"), Turn(calls=tuple(edits)))
     nvim.command("LcaChat Mend it")
     until(lambda: len(nvim.diff()) == 2, "the diff is open")
     snapshot(nvim, "review_diff")

@@ -1,6 +1,6 @@
 """Reviewing edits by keystrokes."""
 
-from tests.support.model_server import Turn, say
+from tests.support.model_server import Turn, call, say
 from tests.support.rig import until
 
 OLD = [f"line {n}" for n in range(1, 31)]
@@ -22,8 +22,10 @@ def edit(path, search, replace):
     return "replace_in_file", {"path": path, "search": search, "replace": replace}
 
 
-def step(rig, nvim, *calls, shows="gy accept"):
-    rig.model.script(Turn(calls=calls), say("That is all."))
+def step(rig, nvim, *calls, shows="gy accept", read=""):
+    """The model first reads the file `read`, if one is given."""
+    reads = [call("read_file", path=read)] if read else []
+    rig.model.script(*reads, Turn(calls=calls), say("That is all."))
     nvim.command("LcaChat Go")
     until(lambda: shows in nvim.screen(), f"{shows!r} shows")
 

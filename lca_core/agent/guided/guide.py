@@ -14,6 +14,7 @@ from lca_core.llm import tokens
 from lca_core.llm.fallback import Attempt
 from lca_core.llm.model import Model, Reply
 from lca_core.llm.request import RequestSpec
+from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import Event, Notice, Reasoning, Retracted, Text, TurnEnded, Waiting
 from lca_core.protocol.messages import AssistantMessage, Message, ToolResult, UserMessage
 from lca_core.protocol.text import shorten
@@ -159,6 +160,13 @@ class _ScriptRun:
         if self.last_reply.message.calls:
             raise SchemaIgnoredError
         return self.last_reply.message.text
+
+    async def exists(self, path: str) -> bool:
+        try:
+            snapshot = await self._runtime.workspace.snapshot(path)
+        except ToolError:  # A write would be refused for the same reason.
+            return False
+        return snapshot.data is not None
 
     def result(self, call_id: str) -> "CallResult":
         from lca_core.agent.guided.script import CallResult

@@ -48,6 +48,9 @@ class ScriptHost(Protocol):
     async def ask(self, question: GuidedQuestion) -> str:
         """Put a question to the model, and return the text of its answer."""
 
+    async def exists(self, path: str) -> bool:
+        """Return whether there is such a file, on disk or in the editor."""
+
     def result(self, call_id: str) -> CallResult:
         """Return the result of a call that the script has yielded."""
 
@@ -118,6 +121,15 @@ class Script:
         """Edit until something has changed and the test passes. The test runs first, and after each change."""
         test_command = self._find_test_command()
         targets, alternatives = await self._choose_targets(new_paths)
+        # The model may have named a file that exists, and that it was not shown.
+        unread = [SelectedFile(path, named=True, has_identifier=False) for path in targets if path not in self._texts]
+        unread = [file for file in unread if await self.host.exists(file.path)]
+        if unread:
+            reads = [_read_call(file) for file in unread]
+            yield AssistantMessage(calls=tuple(reads))
+            self._store_reads(unread, reads)
+            unreadable = {file.path for file in unread} - self._texts.keys()
+            targets = [path for path in targets if path not in unreadable]
         for attempt in range(_MAX_ATTEMPTS + 1):
             if test_command and (self._changed_paths or attempt == 0):
                 test_run = _new_call("execute_command", command=test_command)
