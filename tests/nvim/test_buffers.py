@@ -101,3 +101,33 @@ def test_the_encoding_of_a_buffer_is_that_of_its_file(rig, nvim):
     assert "合計を計算" in rig.model.requests[-1].results[0]
     assert source.read_bytes() == "# 合計を計算\nn = 2  # 表示\n".encode("cp932")
     assert nvim.buffer(source) == ["# 合計を計算", "n = 2  # 表示"]
+
+
+@pytest.mark.each_neovim
+@pytest.mark.parametrize(
+    "removal", [call("execute_command", command="mv calc.py maths.py"), call("delete_file", path="calc.py")]
+)
+def test_a_buffer_whose_file_is_removed_keeps_its_text(rig, nvim, removal):
+    calc = rig.write("calc.py", BUGGY)
+    rig.configure(autoApprove=True)
+    nvim.command("edit calc.py")
+    ask(rig, nvim, removal, call("read_file", path="calc.py"))
+    assert "does not exist" in rig.model.requests[-1].results[-1]
+    assert nvim.buffer(calc) == BUGGY.splitlines()
+    nvim.command("call win_execute(bufwinid('calc.py'), 'checktime | update')")
+    assert not calc.exists() or calc.read_text() == BUGGY
+
+
+@pytest.mark.each_neovim
+@pytest.mark.parametrize(
+    "creation",
+    [call("execute_command", command="echo new > calc.py"), call("write_file", path="calc.py", content="new\n")],
+)
+def test_a_buffer_follows_a_removed_file_that_is_made_again(rig, nvim, creation):
+    calc = rig.write("calc.py", BUGGY)
+    rig.configure(autoApprove=True)
+    nvim.command("edit calc.py")
+    ask(rig, nvim, call("delete_file", path="calc.py"), creation)
+    assert nvim.buffer(calc) == ["new"]
+    nvim.command("call win_execute(bufwinid('calc.py'), ['checktime', 'call append(1, \"mine\")', 'write'])")
+    assert calc.read_text() == "new\nmine\n"

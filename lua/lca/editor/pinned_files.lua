@@ -116,7 +116,7 @@ function M.unpin(path)
       vim.cmd("silent! checktime " .. buf)
     end
     pinned.restore()
-    if pinned.read_from_copy and vim.api.nvim_buf_is_loaded(buf) and not vim.bo[buf].modified then
+    if mtime and pinned.read_from_copy and vim.api.nvim_buf_is_loaded(buf) and not vim.bo[buf].modified then
       vim.api.nvim_buf_call(buf, function()
         vim.cmd("silent! edit")
       end)

@@ -88,7 +88,7 @@ local function reload(buf)
   end)
 end
 
----Reload the buffer if its file has changed and 'autoread' allows it.
+---Reload the buffer if its file has changed and 'autoread' allows it. If the file is gone, the buffer keeps its text.
 ---@param buf integer
 ---@return boolean conflicted It has unsaved changes, and its file has changed too.
 function M.sync(buf)
@@ -105,19 +105,13 @@ function M.sync(buf)
   local autoread = vim.api.nvim_buf_call(buf, function()
     return vim.o.autoread
   end)
-  local deleted = false
   if modified or autoread then
     checktime(buf, function(reason)
-      deleted = reason == "deleted"
       if reason == "conflict" then
         mark_conflict(buf)
       end
       return ""
     end)
-  end
-  if deleted and not modified then
-    -- The buffer becomes a new, empty file, and `u` brings its text back.
-    reload(buf)
   end
   return modified and vim.b[buf].lca_conflicted == true
 end
