@@ -12,6 +12,7 @@ from typing import Literal
 from lca_core.commands.references import symbols, syntax
 from lca_core.commands.references.kind import ReferenceKind
 from lca_core.commands.references.kinds import KINDS
+from lca_core.config.unicode_form import to_nfc
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.walk import walk
 from lca_core.environment.files.workspace import Workspace
@@ -191,7 +192,8 @@ class _PathIndex:
             self._idle.clear()
             threading.Thread(target=self._list_project, daemon=True).start()
             wait_seconds = _LISTING_WAIT_SECONDS
-        return await asyncio.to_thread(self._search, query.lower().removeprefix("./"), only_folders, wait_seconds)
+        wanted = to_nfc(query).lower().removeprefix("./")
+        return await asyncio.to_thread(self._search, wanted, only_folders, wait_seconds)
 
     def _list_project(self) -> None:
         started_at = time.monotonic()
@@ -219,7 +221,7 @@ class _PathIndex:
         for name in self._names.copy():
             if only_folders and not name.endswith("/"):
                 continue
-            lower = name.lower()
+            lower = to_nfc(name).lower()
             if query in lower:
                 base_name = lower[lower.rfind("/", 0, -1) + 1 :]
                 if base_name.startswith(query) or lower.startswith(query):

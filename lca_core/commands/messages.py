@@ -14,6 +14,7 @@ from lca_core.commands import prompts, references
 from lca_core.commands.command import CommandContext, Invocation
 from lca_core.commands.paths import is_existing_file, split_leading_path
 from lca_core.commands.skills import Skill
+from lca_core.config.unicode_form import form_on_disk
 from lca_core.environment.environment import Environment
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import UsageError
@@ -92,7 +93,7 @@ def _subject_path(guard: PathGuard, invocation: Invocation) -> str:
         return invocation.focus.path
     path, rest = split_leading_path(guard, invocation.arguments, lines=True)
     # A lone word with a slash or a known ending was meant as a path, so it is an error if there is none.
-    is_meant_as_path = not rest and _LIKE_A_PATH.search(path) and not os.path.isdir(guard.root / path)
+    is_meant_as_path = not rest and _LIKE_A_PATH.search(path) and not os.path.isdir(form_on_disk(guard.root / path))
     return path if is_meant_as_path or is_existing_file(guard, path, lines=True) else ""
 
 

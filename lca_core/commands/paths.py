@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from lca_core.config.unicode_form import form_on_disk
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import UsageError
 
@@ -16,9 +17,9 @@ _MAX_PATH_LENGTH = 4096
 
 def is_existing_file(guard: PathGuard, text: str, lines: bool = False) -> bool:
     """Check whether `text` is the path of an existing file. With `lines`, it may end in `:from-to`."""
-    if os.path.isfile(guard.root / text):
+    if os.path.isfile(form_on_disk(guard.root / text)):
         return True
-    return lines and os.path.isfile(guard.root / _LINE_RANGE.sub("", text))
+    return lines and os.path.isfile(form_on_disk(guard.root / _LINE_RANGE.sub("", text)))
 
 
 def split_leading_path(guard: PathGuard, text: str, lines: bool = False) -> tuple[str, str]:

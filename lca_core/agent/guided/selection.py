@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from lca_core.agent.guided.blocks import blocks
+from lca_core.config.unicode_form import to_nfc
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.text import decode_file
 from lca_core.environment.files.walk import walk
@@ -73,7 +74,7 @@ def select(
     `max_file_length` limits the characters to read of one file, and `budget` those of all files together.
     """
     texts = _read_project(guard, index_hits)
-    file_names = [name.removeprefix("./") for name in dict.fromkeys(_FILE_NAME.findall(request))]
+    file_names = [name.removeprefix("./") for name in dict.fromkeys(_FILE_NAME.findall(to_nfc(request)))]
     named = _find_named_files(file_names, texts)
     scorer = _RelevanceScorer(texts, _word_stems(request), _find_identifiers(request, file_names), recent)
 
@@ -182,19 +183,17 @@ def _should_read(path: Path) -> bool:
 
 def _find_named_files(file_names: list[str], texts: dict[str, str]) -> set[str]:
     """Return the paths that the names mean. A name that is not a whole path means every path that ends with it."""
-    named = set()
+    named: set[str] = set()
     for name in file_names:
-        if name in texts:
-            named.add(name)
-        else:
-            named.update(path for path in texts if path.endswith("/" + name))
+        exact = [path for path in texts if to_nfc(path) == name]
+        named.update(exact or (path for path in texts if to_nfc(path).endswith("/" + name)))
     return named
 
 
 def _find_new_files(guard: PathGuard, file_names: list[str], named: set[str], texts: dict[str, str]) -> list[str]:
     """Return the names that have a known extension and belong to no existing file."""
     extensions = {path.rpartition(".")[2] for path in texts} | set(_EXTENSIONS)
-    unmatched = [name for name in file_names if not any(path.endswith(name) for path in named)]
+    unmatched = [name for name in file_names if not any(to_nfc(path).endswith(name) for path in named)]
     return [
         name for name in unmatched if name.rpartition(".")[2] in extensions and not os.path.lexists(guard.root / name)
     ]

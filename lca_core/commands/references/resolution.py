@@ -14,6 +14,7 @@ from lca_core.commands.references.kind import ReferenceContent, ReferenceKind
 from lca_core.commands.references.kinds import KINDS
 from lca_core.commands.references.scope import ReferenceScope
 from lca_core.config.letter_case import name_on_disk
+from lca_core.config.unicode_form import form_on_disk
 from lca_core.environment.files.diffs import files_in_diff
 from lca_core.protocol.errors import LcaError, UsageError, describe_error
 from lca_core.protocol.messages import Attachment
@@ -71,7 +72,7 @@ def _is_existing_path(word: str, scope: ReferenceScope, unsaved: set[str]) -> bo
         # A plain word, such as @Test, is too likely to be something else, so its letter case must be exact.
         if re.search(r"[./]\w", name):
             name = name_on_disk(root, name)
-        path = os.path.join(root, os.path.expanduser(name) if name.startswith("~/") else name)
+        path = form_on_disk(root / (os.path.expanduser(name) if name.startswith("~/") else name))
         # In a web project, @/lib is an import alias and not the system's folder.
         is_import_alias = name.startswith("/") and not name.startswith(f"{root}/") and os.path.isdir(path)
         if not is_import_alias and (os.path.exists(path) or os.path.normpath(path) in unsaved):
@@ -128,7 +129,7 @@ def _check_supplied(attachment: Attachment, scope: ReferenceScope) -> ReferenceC
     path = None
     relative_name = ""
     if attachment.path and "\0" not in attachment.path:
-        path = Path(os.path.realpath(guard.root / attachment.path))
+        path = Path(os.path.realpath(form_on_disk(guard.root / attachment.path)))
         check_not_hidden(guard, path, attachment.title)
         if path.is_relative_to(guard.root):
             relative_name = guard.relative(path)

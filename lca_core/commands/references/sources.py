@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lca_core.commands.references.scope import ReferenceScope
 from lca_core.config.letter_case import name_on_disk
+from lca_core.config.unicode_form import form_on_disk
 from lca_core.environment.files.diffs import diff_lines
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.text import backticks, fix_surrogates
@@ -76,7 +77,7 @@ def split_range(argument: str) -> tuple[str, RequestedLines | None]:
 def parse_path_and_range(argument: str, scope: ReferenceScope) -> tuple[str, RequestedLines | None]:
     """Split off the range, unless a file has the whole argument as its name. Correct the path's letter case."""
     root = scope.workspace.root
-    if os.path.lexists(root / argument):
+    if os.path.lexists(form_on_disk(root / argument)):
         return name_on_disk(root, argument), None
     name, line_range = split_range(argument)
     return name_on_disk(root, name), line_range

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+from lca_core.config.unicode_form import form_on_disk
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import UsageError, describe_error
 from lca_core.protocol.messages import Image
@@ -25,7 +26,7 @@ def check_count(count: int) -> None:
 def load(guard: PathGuard, name: str) -> Image:
     """Read an image that the user named. It may be outside the project, like a screenshot. Raises UsageError."""
     try:
-        path = Path(os.path.realpath(guard.root / os.path.expanduser(name)))
+        path = Path(os.path.realpath(form_on_disk(guard.root / os.path.expanduser(name))))
         if guard.is_private(path):
             raise UsageError(f"{name} is hidden by the settings, or lies among credentials.")
         if path.stat().st_size > MAX_BYTES or not path.is_file():

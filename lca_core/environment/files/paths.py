@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from lca_core.config.home import lca_home
+from lca_core.config.unicode_form import form_on_disk, to_nfc
 from lca_core.protocol.errors import ToolError, WrongPathError
 
 # Relative to the home folder.
@@ -58,7 +59,7 @@ KEY_FOLDERS = frozenset((".ssh", ".gnupg", ".aws"))
 
 def _to_prefix(path: Path | str) -> str:
     """Return a form of the path in which a prefix test means containment, also on file systems that ignore case."""
-    text = os.path.join(path, "")
+    text = to_nfc(os.path.join(path, ""))
     return text if sys.platform == "linux" else text.casefold()
 
 
@@ -85,7 +86,7 @@ class PathGuard:
         """Set the paths that the user hides, in addition to the credentials."""
         if names != self.hidden:
             self.hidden = names
-            hidden_paths = [self.root / os.path.expanduser(name) for name in names]
+            hidden_paths = [form_on_disk(self.root / os.path.expanduser(name)) for name in names]
             self._set_private_paths(self._credential_paths + hidden_paths)
 
     def _set_private_paths(self, paths: list[Path]) -> None:
@@ -132,7 +133,7 @@ class PathGuard:
             raise ToolError(f"The project folder {self.root} no longer exists.")
         if name == "~" or name.startswith("~/"):
             name = os.path.expanduser(name)
-        return self.root / name
+        return form_on_disk(self.root / name)
 
     def _require_allowed(self, name: str, path: Path) -> Path:
         if not os.path.normcase(os.path.join(path, "")).startswith(self._root_prefix):

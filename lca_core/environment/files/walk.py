@@ -7,6 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from lca_core.config.unicode_form import to_nfc
 from lca_core.environment.files.ignore import project_rules, split_entries
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.patterns import PatternList
@@ -53,13 +54,13 @@ def glob_matcher(glob: str, folder: str) -> Callable[[str], bool]:
     The glob has .gitignore syntax, plus {a,b}. It may be relative to the root or to `folder`.
     """
     try:
-        patterns = PatternList(_expand_braces(glob.removeprefix("./")), strict=True)
+        patterns = PatternList(_expand_braces(to_nfc(glob).removeprefix("./")), strict=True)
     except ValueError:
         raise ToolError(f"{glob} is not a valid glob. Use one such as *.py or src/**/*.ts.") from None
 
     def matches(name: str) -> bool:
         # A glob that matches a folder matches all that is in it.
-        return any(map(patterns.match, accumulate(split_entries(name))))
+        return any(map(patterns.match, accumulate(split_entries(to_nfc(name)))))
 
     inside = folder + "/"
     return lambda name: matches(name) or (name.startswith(inside) and matches(name.removeprefix(inside)))
