@@ -30,7 +30,7 @@ def install(_: Namespace) -> int:
     if error:
         hint = "Your system may allow user namespaces only to its own programs. `lca doctor` says what is in use."
         raise LcaError(f"{program} is installed, but does not work here: {error.rstrip('.')}.", hint)
-    out.line(f"{program} is installed. Restart LCA to use it.", "green")
+    out.line(f"{program} is installed. A chat that is open goes on without it.", "green")
     return FINISHED
 
 
