@@ -96,9 +96,13 @@ def decode_file(path: Path, data: bytes, buffer_encoding: str = "") -> TextFile 
 
 
 def plain_text(path: Path, data: bytes, buffer_encoding: str = "") -> str:
-    """Return a file's text for a search, or "" if it is binary. It is quicker than `decode_file` for most files."""
-    is_ascii = data.isascii() and b"\0" not in data
-    file = decode(data, [buffer_encoding]) if is_ascii else decode_file(path, data, buffer_encoding)
+    """Return a file's text for a search, or "" if it is binary.
+
+    To look a file up in .editorconfig takes far longer than to search it, so that is done only if it is needed.
+    """
+    file = decode(data, [buffer_encoding])
+    if not file or file.has_undecoded_bytes:
+        file = decode_file(path, data, buffer_encoding)
     return file.plain if file else ""
 
 
