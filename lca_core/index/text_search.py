@@ -3,14 +3,17 @@
 import asyncio
 import math
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from lca_core.environment.files.ignore import SKIPPED_FOLDERS
+from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.programs import Program, program_variables
-from lca_core.environment.files.walk import walk
+from lca_core.environment.files.walk import left_out_names, walk
 from lca_core.index.file_filter import MAX_FILE_BYTES, FileFilter
 from lca_core.index.protocol import Hit, Span
 from lca_core.index.roles import role_of
@@ -18,16 +21,17 @@ from lca_core.index.tokenizer import STOP_WORDS, WORD, Tokenizer
 from lca_core.protocol.errors import UsageError
 
 _TIMEOUT_SECONDS = 5
+_LISTING_SECONDS = 0.5
 _MAX_KEYWORDS = 6
 _MAX_QUERY_WORDS = 200
 _MIN_FILES_READ = 40
 _SPAN_LINES = 20
 _LINES_BEFORE_MATCH = 3
 _RIPGREP_OPTIONS = (
-    *("--no-config", "--no-require-git", "--hidden", "--files-with-matches", "--null", "--no-messages"),
+    *("--no-config", "--no-ignore", "--hidden", "--files-with-matches", "--null", "--no-messages"),
     *("--fixed-strings", "--ignore-case", f"--max-filesize={MAX_FILE_BYTES}", "--path-separator=/"),
-    *(f"--glob=!{name}" for name in sorted(SKIPPED_FOLDERS)),
 )
+_GLOB_CHARACTER = re.compile(r"[][*?{}\\ ]")
 
 
 async def search(file_filter: FileFilter, query: str, limit: int, variables: Mapping[str, str]) -> list[Hit]:
@@ -35,7 +39,10 @@ async def search(file_filter: FileFilter, query: str, limit: int, variables: Map
     root = file_filter.guard.root
     ripgrep = Program("rg", root, program_variables(root, variables))
     try:
-        matches = await asyncio.gather(*(_find_with_ripgrep(ripgrep, keyword) for keyword in wanted))
+        with TemporaryDirectory() as folder:
+            ignore_file = Path(folder) / "ignore"
+            ignore_file.write_bytes(await asyncio.to_thread(_left_out_patterns, file_filter.guard))
+            matches = await asyncio.gather(*(_find_with_ripgrep(ripgrep, keyword, ignore_file) for keyword in wanted))
     except UsageError:
         matches = await asyncio.to_thread(_find_by_reading, file_filter, wanted)
     return await asyncio.to_thread(_rank, file_filter, dict(zip(wanted, matches, strict=True)), limit)
@@ -74,11 +81,21 @@ def best_span(text: str, weights: Mapping[str, float]) -> tuple[float, Span]:
     return weight_from(best), Span(max(start, 0) + 1, min(start + _SPAN_LINES, len(lines)))
 
 
-async def _find_with_ripgrep(ripgrep: Program, keyword: str) -> list[str]:
+def _left_out_patterns(guard: PathGuard) -> bytes:
+    """Return an ignore file that names what is left out. Ripgrep's own rules are not git's: they hide tracked files.
+
+    It need not be complete: it only saves ripgrep work, since each match is checked again.
+    """
+    names = filter(str.isprintable, left_out_names(guard, _LISTING_SECONDS))
+    return "".join("/" + _GLOB_CHARACTER.sub(r"\\\g<0>", name) + "\n" for name in names).encode()
+
+
+async def _find_with_ripgrep(ripgrep: Program, keyword: str, ignore_file: Path) -> list[str]:
+    arguments = (*_RIPGREP_OPTIONS, f"--ignore-file={ignore_file}", f"--regexp={keyword}", ".")
     with suppress(TimeoutError):
         async with asyncio.timeout(_TIMEOUT_SECONDS):
             # 1 means no match, and 2 that some file could not be read.
-            output = await ripgrep.run(*_RIPGREP_OPTIONS, f"--regexp={keyword}", ".", statuses=(0, 1, 2))
+            output = await ripgrep.run(*arguments, statuses=(0, 1, 2))
             return [os.fsdecode(name).removeprefix("./") for name in output.split(b"\0") if name]
     return []
 

@@ -7,7 +7,9 @@ import pytest
 
 from lca_core.config.providers import Providers
 from lca_core.config.schema import from_flat
+from lca_core.environment.files.paths import PathGuard
 from lca_core.index import progress, text_search
+from lca_core.index.file_filter import FileFilter
 from lca_core.index.indexes import Indexes
 
 
@@ -34,3 +36,16 @@ async def test_a_cold_index_falls_back_to_the_text_with_the_same_files(rig, proj
     assert {hit.path for hit in warm.hits} == {"net.py", "notes.md", "other.py"}
     assert not warm.notes
     await indexes.close()
+
+
+async def test_ripgrep_searches_the_files_that_git_does_not_ignore(rig, monkeypatch):
+    monkeypatch.delattr(text_search, "_find_by_reading")
+    searched = ["a.py", "lib/tracked.py", "node_modules/tracked.js", "only_for_rg.py", "x/[a].py"]
+    for name in (*searched, "lib/other.py", "node_modules/other.js", "[a].py", "{b .py"):
+        rig.write(name, "needle = 1\n")
+    rig.write(".gitignore", "lib/\n/\\[a].py\n{b .py\n")
+    rig.write(".ignore", "only_for_rg.py\n")
+    rig.git("init")
+    rig.git("add", "--force", "lib/tracked.py", "node_modules/tracked.js")
+    hits = await text_search.search(FileFilter(PathGuard(rig.root)), "needle", 20, os.environ)
+    assert sorted(hit.path for hit in hits) == searched

@@ -297,3 +297,8 @@ def test_only_regular_files_within_bounds_are_read(root):
 
 def test_an_empty_or_missing_project(root):
     assert read(PathGuard(root)) == read(PathGuard(root / "gone")) == NOTHING
+
+
+def test_a_folder_that_git_ignores_is_no_part_of_the_project(root):
+    assert facts(root, {"clone/package.json": SCRIPT}) != NOTHING
+    assert facts(root, {".gitignore": "clone/\n"}) == NOTHING

@@ -61,7 +61,9 @@ class Checkout:
         program.chmod(0o755)
 
     def require_one_package(self):
-        self.requirements.write_text(re.search(r"^pathspec==.*\n(?: .*\n)+", self.requirements.read_text(), re.M)[0])
+        self.requirements.write_text(
+            re.search(r"^editorconfig==.*\n(?: .*\n)+", self.requirements.read_text(), re.M)[0]
+        )
 
     @property
     def runtime(self):
@@ -195,8 +197,8 @@ def test_uv_follows_the_settings_of_pip_and_compiles_bytecode(checkout, index):
         del checkout.env[name]
     checkout.run(*checkout.runtime, PIP_CONFIG_FILE=str(settings))
     # Only a request to a proxy names the whole address.
-    assert ("uv", f"{origin}/simple/pathspec/") in index.requests
-    assert list(checkout.folder.glob("lib/*/site-packages/pathspec/__pycache__/*.pyc"))
+    assert ("uv", f"{origin}/simple/editorconfig/") in index.requests
+    assert list(checkout.folder.glob("lib/*/site-packages/editorconfig/__pycache__/*.pyc"))
 
 
 def test_certificates_and_lists_are_translated_for_uv(tmp_path):

@@ -42,7 +42,6 @@ _NOT_PRELOADED = (
 _LIBRARIES = (
     "anyio._backends._asyncio",
     "httpcore",
-    "pathspec",
     "prometheus_client",
     "pynvim",
     "rapidfuzz.process",

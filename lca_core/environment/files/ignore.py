@@ -99,6 +99,14 @@ def project_rules(root: Path) -> IgnoreRules:
     return replace(rules, skipped=SKIPPED_FOLDERS)
 
 
+def requested_folder_rules(root: Path, folder: str) -> IgnoreRules:
+    """Load the project's rules for a folder that was asked for by name. The root's name is empty."""
+    rules = project_rules(root)
+    for entry in split_entries(folder):
+        rules = rules.within_requested(entry)
+    return rules
+
+
 def ignored_names(root: Path, names: Iterable[str]) -> set[str]:
     """Return those of the names that git ignores. They need not exist.
 

@@ -1,6 +1,7 @@
 """The project's files as git would list them, with or without a repository."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lca_core.config.unicode_form import to_nfc
-from lca_core.environment.files.ignore import project_rules, split_entries
+from lca_core.environment.files.ignore import requested_folder_rules, split_entries
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.patterns import PatternList
 from lca_core.protocol.errors import ToolError
@@ -29,21 +30,33 @@ def walk(guard: PathGuard, top: Path, recursive: bool) -> Iterator[ProjectEntry]
 
     Links are listed but never followed. Ignored and private paths are left out, though `top` itself may be ignored.
     """
+    return (entry for entry, is_left_out in _scan(guard, top, recursive) if not is_left_out)
+
+
+def left_out_names(guard: PathGuard, seconds: float) -> Iterator[str]:
+    """Yield the names that a walk of the project leaves out, those nearest the top first, for at most `seconds`."""
+    deadline = time.monotonic() + seconds
+    for entry, is_left_out in _scan(guard, guard.root, recursive=True):
+        if time.monotonic() > deadline:
+            return
+        if is_left_out:
+            yield entry.name
+
+
+def _scan(guard: PathGuard, top: Path, recursive: bool) -> Iterator[tuple[ProjectEntry, bool]]:
+    """Yield each entry, and whether it is left out."""
     top_prefix = "" if top == guard.root else guard.relative(top) + "/"
-    top_rules = project_rules(guard.root)
-    for folder_entry in split_entries(top_prefix):
-        top_rules = top_rules.within_requested(folder_entry)
-    level = [(str(top), top_prefix, top_rules)]
+    level = [(str(top), top_prefix, requested_folder_rules(guard.root, top_prefix))]
     while level:
         next_level = []
         for folder, prefix, rules in level:
             for entry in _list_folder(folder):
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if rules.ignores(entry.name + "/" if is_folder else entry.name) or guard.is_private(entry.path):
-                    continue
+                is_ignored = rules.ignores(entry.name + "/" if is_folder else entry.name)
+                is_left_out = is_ignored or guard.is_private(entry.path)
                 name = prefix + entry.name
-                yield ProjectEntry(name, entry.path, is_folder, entry.is_symlink())
-                if is_folder and recursive:
+                yield ProjectEntry(name, entry.path, is_folder, entry.is_symlink()), is_left_out
+                if is_folder and recursive and not is_left_out:
                     next_level.append((entry.path, name + "/", rules.within(entry.name + "/")))
         level = next_level
 

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from pathlib import Path
 
 from lca_core.disk import O_BINARY, decode_document
-from lca_core.environment.files.ignore import SKIPPED_FOLDERS
+from lca_core.environment.files.ignore import requested_folder_rules, split_entries
 from lca_core.environment.files.paths import PathGuard
 from lca_core.index.manifests import markers, setup_script
 from lca_core.index.manifests.markers import Marker
@@ -62,15 +63,22 @@ class ManifestFolder:
         return found
 
     def subfolders(self, globs: list[str]) -> list["ManifestFolder"]:
-        """Return the first few that match. A star skips those whose manifests are not about the project."""
+        """Return the first few that match and are not ignored. A star skips those that are not about the project."""
         names = []
         for pattern in globs[:_MAX_MATCHES]:
             for name in self.glob(pattern.replace("\\", "/")):
                 base = os.path.basename(name).lower()
-                if "*" not in pattern or not (base in SKIPPED_FOLDERS or re.fullmatch(markers.SKIPPED_FOLDER, base)):
+                if "*" not in pattern or not re.fullmatch(markers.SKIPPED_FOLDER, base):
                     names.append(name)
-        folders = islice((name for name in names if os.path.isdir(self.resolve(name))), _MAX_MATCHES)
+        folders = islice(filter(self._is_listed_folder, names), _MAX_MATCHES)
         return [replace(self, name=os.path.normpath(f"{self.name}/{name}")) for name in folders]
+
+    def _is_listed_folder(self, name: str) -> bool:
+        path = self.resolve(name)
+        if not os.path.isdir(path):
+            return False
+        *parents, entry = split_entries(f"{self.guard.relative(Path(path))}/")
+        return not requested_folder_rules(self.guard.root, "".join(parents)).ignores(entry)
 
     def read(self, name: str) -> str:
         # It may have become a FIFO or a link since it was listed.
