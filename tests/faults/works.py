@@ -13,6 +13,7 @@ FOLDER = [name for name in OLD if name.startswith("folder/")]
 EDITS = [
     call("write_file", path="new/deep/c.txt", content="c\n"),
     call("replace_in_file", path="big.txt", search="old", replace="new"),
+    Turn(calls=tuple(("read_file", {"path": name}) for name in ("a.txt", "b.txt"))),
     Turn(calls=tuple(("write_file", {"path": name, "content": EDITED[name]}) for name in ("a.txt", "b.txt"))),
     call("delete_file", path="gone.txt"),
 ]

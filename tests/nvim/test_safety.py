@@ -77,13 +77,16 @@ def test_undo_and_redo_reach_open_buffers_and_keep_what_was_typed(rig, nvim):
     until(lambda: "a + b" in nvim.buffer(calc)[2], "the buffer follows")
 
 
-def test_a_buffer_follows_an_undo_that_deletes_its_file(rig, nvim):
+def test_a_buffer_keeps_its_text_through_an_undo_that_deletes_its_file(rig, nvim):
     rig.configure(autoApprove=True)
     ask(rig, nvim, call("write_file", path="new.txt", content="made\n"))
     nvim.command("edit new.txt | Lca undo")
-    until(lambda: nvim.buffer(rig.root / "new.txt") == [""], "the buffer is empty")
+    shown(nvim, "Undid")
+    assert not (rig.root / "new.txt").exists()
+    assert nvim.buffer(rig.root / "new.txt") == ["made"]
     nvim.command("Lca redo")
-    until(lambda: nvim.buffer(rig.root / "new.txt") == ["made"], "the buffer has it again")
+    until((rig.root / "new.txt").exists, "the file is back")
+    assert nvim.buffer(rig.root / "new.txt") == ["made"]
 
 
 def test_a_file_saved_while_a_command_runs_is_not_undone(rig, nvim):
