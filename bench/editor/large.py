@@ -184,6 +184,8 @@ def _time_diff(lines: int, nvim: TimedEditor) -> None:
     nvim.command("diffoff! | bwipeout! | tabfirst | tabonly")
     nvim.open_chat()
     nvim.press("<Esc>")
+    # The file is too long to read whole, and write_file replaces only lines that the model has seen.
+    nvim.rig.write("replaced.txt", "\n".join(set(before.splitlines()) - set(after.splitlines())))
     middle = f"value_{lines // 2} = "
     edits = {
         "one hunk": call("replace_in_file", path="big.py", search=middle, replace=f"renamed_{middle}"),
@@ -194,7 +196,7 @@ def _time_diff(lines: int, nvim: TimedEditor) -> None:
         for name, edit in edits.items():
             path.write_text(before)
             nvim.command("checktime")
-            nvim.send(call("read_file", path="big.py"), say("Read."))
+            nvim.send(call("read_file", path="big.py"), call("read_file", path="replaced.txt"), say("Read."))
             nvim.wait_for_turn_end()
             _time_review(nvim, f"{view}, {name}", edit)
 
