@@ -1,4 +1,4 @@
-"""What confinement and checkpoints cost, each beside its baseline in the same run (Linux)."""
+"""What confinement, layers and snapshots cost, each beside its baseline in the same run (Linux)."""
 
 import asyncio
 import json
@@ -7,22 +7,30 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
 from lca_core.config.schema import from_flat
 from lca_core.environment.checkpoints.recorder import UndoRecorder
+from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox import process
 from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.rules import Launch
-from lca_core.environment.sandbox.sandbox import Access, Sandbox
+from lca_core.environment.sandbox.sandbox import Access, Locks, ProjectView, Sandbox
 from lca_core.environment.sandbox.shell import find_shell
+from lca_core.environment.snapshots.watch import Circumstances, Watcher
 from lca_core.guards.secrets import Redactor
+from tests.support.model_server import ModelServer, Request, Turn, call
+from tests.support.rig import Rig
 
 _FILES = 50_000
 _FILES_PER_FOLDER = 20
+_LAYER_RUNS = 7
+_LAYER_COMMANDS = 10
 
 
 def _git(root: Path, *arguments: str) -> None:
@@ -60,10 +68,10 @@ async def measure_sandbox(root: Path) -> dict[str, float]:
         assert result.status == 0
 
     async def run_confined() -> None:
-        job = sandbox.prepare(argv, settings, backend, Access())
+        job = sandbox.prepare(argv, settings, backend, Access(), ProjectView(Locks.GIT))
         result = await sandbox.run(job, 10, print)
         assert result.status == 0
-        job.finish(())
+        job.release()
 
     return await _time_interleaved(
         200,
@@ -73,36 +81,75 @@ async def measure_sandbox(root: Path) -> dict[str, float]:
     )
 
 
-async def measure_checkpoint(root: Path) -> dict[str, float]:
-    """Time the scan of a committed tree of small files, one of which has changed before each measurement."""
-    for number in range(_FILES):
+def _fill_repository(root: Path, file_count: int) -> None:
+    for number in range(file_count):
         folder = root / f"p{number // 1000}" / f"d{number // _FILES_PER_FOLDER}"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"f{number}.py").write_text(f"value = {number}\n" * 50)
     (root / ".gitignore").write_text("*.pyc\nbuild/\n")
-    for command in (["init"], ["add", "."], ["commit", "-m", "All"]):
+    for command in (["init"], ["add", "."], ["commit", "-m", "All"], ["gc"]):
         _git(root, *command)
 
-    async def scan(recorder: UndoRecorder) -> None:
-        (root / "p0/d0/f0.py").write_text(str(time.time()))
-        assert sum(len(folder.names) for folder in recorder.scanner.scan().values()) > _FILES
+
+async def measure_snapshot(root: Path) -> dict[str, float]:
+    """Time both snapshots around the change of one file, in a committed tree of small files."""
+    _fill_repository(root, _FILES)
+
+    def new_watcher() -> tuple[CheckpointStore, Watcher]:
+        store = CheckpointStore(root)
+        return store, Watcher(UndoRecorder(store), PathGuard(root))
+
+    async def watch_change(store: CheckpointStore, watcher: Watcher) -> None:
+        with store.transaction():
+            watch = watcher.start()
+            (root / "p0/d0/f0.py").write_text(str(time.time()))
+            assert len(watcher.finish(watch, Circumstances()).screened.rest.changes) == 1
 
     async def status() -> None:
         _git(root, "status")
 
-    warm_recorder = UndoRecorder(PathGuard(root))
-    first = await _time_interleaved(1, cold_ms=lambda: scan(warm_recorder))
+    warm = new_watcher()
+    first = await _time_interleaved(1, cold_ms=lambda: watch_change(*warm))
     later = await _time_interleaved(
         15,
         git_status_ms=status,
-        warm_ms=lambda: scan(warm_recorder),
-        new_process_ms=lambda: scan(UndoRecorder(PathGuard(root))),
+        warm_ms=lambda: watch_change(*warm),
+        new_process_ms=lambda: watch_change(*new_watcher()),
     )
     return first | later
 
 
+async def measure_layer(base: Path) -> dict[str, float]:
+    """Time `true` through `lca run`, from the reply that calls it to the next request, in two sizes of project."""
+    model = ModelServer()
+    rigs = {count: Rig(base / str(count), model) for count in (100, 100_000)}
+    samples: dict[str, list[float]] = defaultdict(list)
+    for count, rig in rigs.items():
+        _fill_repository(rig.root, count)
+    for _ in range(_LAYER_RUNS):
+        for count, rig in rigs.items():
+            first, *later = _time_commands(rig)
+            samples[f"first_in_{count}_ms"].append(first)
+            samples[f"later_in_{count}_ms"] += later
+    model.close()
+    return {name: round(median(seconds) * 1000, 1) for name, seconds in sorted(samples.items())}
+
+
+def _time_commands(rig: Rig) -> list[float]:
+    times = []
+
+    def reply(_: Request) -> Turn:
+        times.append(time.perf_counter())
+        # Each differs, or the turn would pause for repeating itself.
+        return call("execute_command", command=f"true {len(times)}")
+
+    rig.turn(*[reply for _ in range(_LAYER_COMMANDS + 1)], flags=())
+    assert rig.model.requests[-1].results[-1] == "[Exit status 0.]"
+    return [end - start for start, end in pairwise(times)]
+
+
 def main() -> None:
-    measure = {"sandbox": measure_sandbox, "checkpoint": measure_checkpoint}[sys.argv[1]]
+    measure = {"sandbox": measure_sandbox, "snapshot": measure_snapshot, "layer": measure_layer}[sys.argv[1]]
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
         os.environ.update(HOME=home, LCA_HOME=f"{home}/.lca")
         project = Path(home, "project")

@@ -2,20 +2,23 @@
 
 import json
 import os
+import shutil
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 O_BINARY = getattr(os, "O_BINARY", 0)
 """The flag for `os.open` that stops Windows from translating line endings."""
+_FICLONE = 0x40049409
 _NS_PER_SECOND = 10**9
 _FINE_TIMESTAMP_TICK_NS = 20_000_000
 _COARSE_TIMESTAMP_TICK_NS = 2 * _NS_PER_SECOND
 _LOCK_POLL_SECONDS = 0.002
+_ASYNC_LOCK_POLL_SECONDS = 0.02
 # A lock on Windows blocks reading too, so it is put on a byte that no file of ours reaches.
 _WINDOWS_LOCK_OFFSET = 2**31 - 2
 
@@ -27,6 +30,12 @@ def decode_document(data: bytes) -> str:
     """
     text = data.decode(json.detect_encoding(data), "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def has_changed_since(status: os.stat_result, since_ns: int) -> bool:
+    """Return whether the file may have changed after that moment."""
+    has_whole_seconds = status.st_ctime_ns % _NS_PER_SECOND == 0
+    return status.st_ctime_ns + (_COARSE_TIMESTAMP_TICK_NS if has_whole_seconds else 0) > since_ns
 
 
 def has_reliable_timestamps(status: os.stat_result) -> bool:
@@ -55,7 +64,7 @@ def write_atomically(path: Path, data: bytes, new_mode: int = 0o666, temporary_n
         file.write(data)
         file.flush()
         if old_status:
-            _copy_attributes(path, old_status, file_path)
+            copy_attributes(path, old_status, file_path)
         os.fsync(file.fileno())
 
     try:
@@ -68,6 +77,35 @@ def write_atomically(path: Path, data: bytes, new_mode: int = 0o666, temporary_n
         with suppress(OSError):
             temporary.unlink()
         raise
+
+
+def clone_file(source: Path | str, target: Path | str) -> None:
+    """Copy a file's content to a new file. Where the file system has clones, the two share their blocks."""
+    if sys.platform == "darwin":
+        import ctypes
+
+        if ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) == 0:
+            return
+    elif sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError), open(source, "rb") as original, open(target, "xb") as clone:
+            fcntl.ioctl(clone, _FICLONE, original.fileno())
+            return
+    shutil.copyfile(source, target)
+
+
+def remove_tree(top: Path | str) -> None:
+    """Remove what is at `top`, if anything is. Go's modules and an overlay's work folder are closed to their owner."""
+    if os.path.islink(top) or not os.path.isdir(top):
+        Path(top).unlink(missing_ok=True)
+        return
+    os.chmod(top, 0o700)
+    for parent, folders, _ in os.walk(top):
+        for path in (os.path.join(parent, name) for name in folders):
+            if not os.path.islink(path):
+                os.chmod(path, 0o700)
+    shutil.rmtree(top, ignore_errors=True)
 
 
 def new_temporary_name() -> str:
@@ -91,7 +129,8 @@ def _create_via_unnamed_file(path: Path, mode: int, fill: Callable[[BinaryIO, Pa
     return False
 
 
-def _copy_attributes(source: Path, status: os.stat_result, target: Path) -> None:
+def copy_attributes(source: Path, status: os.stat_result, target: Path) -> None:
+    """Give `target` the owner, the extended attributes and the mode of `source`, as far as that is allowed."""
     if sys.platform != "win32":
         with suppress(OSError):
             os.chown(target, status.st_uid, status.st_gid)
@@ -113,6 +152,22 @@ def locked(path: Path, seconds: float = 30) -> Iterator[int]:
                 raise TimeoutError("another LCA process is holding it")
             time.sleep(_LOCK_POLL_SECONDS)
         yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@asynccontextmanager
+async def wait_for_lock(path: Path, on_wait: Callable[[], None] = lambda: None) -> AsyncIterator[None]:
+    """Lock the file at `path` without blocking the event loop, for as long as that takes."""
+    import asyncio
+
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+    try:
+        if not try_lock(descriptor):
+            on_wait()
+            while not try_lock(descriptor):  # noqa: ASYNC110 - another process holds it, so there is no event.
+                await asyncio.sleep(_ASYNC_LOCK_POLL_SECONDS)
+        yield
     finally:
         os.close(descriptor)
 

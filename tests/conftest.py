@@ -1,6 +1,7 @@
 """The fixtures that tests share: a scripted model, a scratch home and project, and a real Neovim."""
 
 import os
+import shutil
 import signal
 import tempfile
 from contextlib import ExitStack
@@ -106,3 +107,50 @@ async def chat(rig, monkeypatch):
     made = Chat(rig)
     yield made
     await made.manager.close()
+
+
+@pytest.fixture(scope="session")
+def old_bubblewrap(tmp_path_factory):
+    """A folder with a bwrap that stands for Debian 12's, which cannot mount an overlay."""
+    program = tmp_path_factory.mktemp("old") / "bwrap"
+    program.write_text(
+        '#!/bin/sh\n[ "$1" = --version ] && exec echo bubblewrap 0.8.0\n'
+        'for word; do case $word in --overlay*) echo "bwrap: Unknown option $word" >&2; exit 1;; esac; done\n'
+        f'exec {shutil.which("bwrap")} "$@"\n'
+    )
+    program.chmod(0o755)
+    return program.parent
+
+
+@pytest.fixture
+def without_layers(rig, old_bubblewrap, monkeypatch):
+    """Commands run on the project itself, between two snapshots."""
+    rig.env["PATH"] = f"{old_bubblewrap}:{rig.env['PATH']}"
+    monkeypatch.setenv("PATH", rig.env["PATH"])
+
+
+@pytest.fixture(scope="session")
+def broken_bubblewrap(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("broken")
+    (folder / "bwrap").symlink_to("/bin/false")
+    return folder
+
+
+@pytest.fixture
+def under_landlock(rig, broken_bubblewrap, monkeypatch):
+    rig.env["PATH"] = f"{broken_bubblewrap}:{rig.env['PATH']}"
+    monkeypatch.setenv("PATH", rig.env["PATH"])
+
+
+@pytest.fixture(params=["layer", "snapshots", "landlock"])
+def any_place(request):
+    if request.param != "layer":
+        request.getfixturevalue("under_landlock" if request.param == "landlock" else "without_layers")
+    return request.param
+
+
+@pytest.fixture(params=["layer", "snapshots"])
+def either_place(request):
+    if request.param == "snapshots":
+        request.getfixturevalue("without_layers")
+    return request.param

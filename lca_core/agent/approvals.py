@@ -55,6 +55,12 @@ class Approvals:
             return False
         return not self._granted_by(Grant(GrantScope.EDITS))
 
+    def approves_by_rule(self, toolset: Toolset, action: Action | None) -> bool:
+        """Tell whether an approval that has no danger would be given without asking anyone."""
+        if toolset.always_asks or self.conversation.tripwire.tripped:
+            return False
+        return self._automatic_approver(toolset, action) is not None
+
     async def decide(
         self, approval: Approval, toolset: Toolset, action: Action | None = None, joined_ids: Sequence[str] = ()
     ) -> Decision:
@@ -82,6 +88,8 @@ class Approvals:
         if approval.danger:
             return await self.ask_user(approval)
         approver = self._automatic_approver(toolset, action)
+        if not approver and action and not action.needs_approval:
+            approver = Approver.SANDBOX
         if approver:
             if action and approval.kind == "command":
                 self._show_notes_once(action)

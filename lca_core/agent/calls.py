@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
-from lca_core.protocol.editor import Decision
+from lca_core.protocol.editor import Approver, Decision
 from lca_core.protocol.events import ToolStatus
 from lca_core.protocol.messages import ToolCall
 from lca_core.tools.tool import Action, Tool, ToolOutcome
@@ -37,6 +37,7 @@ class CallState:
     action: Action | None = None
     """Once the call is prepared, if there is something left to do."""
     decision: asyncio.Task[Decision] | None = None
+    approved_by: Approver | None = None
     joined: list["CallState"] = field(default_factory=list)
     """Later edits of the same file. They are shown, decided and written with this one."""
     status: ToolStatus = "cancelled"
@@ -50,9 +51,14 @@ class CallState:
     def only_reads(self) -> bool:
         return self.tool is not None and self.tool.effect == "read"
 
+    @property
+    def has_exited_well(self) -> bool:
+        """Whether it is a command that exited with 0, whatever became of its changes."""
+        return self.outcome.command is not None and self.outcome.command["status"] == 0
+
     def finish(self, outcome: ToolOutcome, status: ToolStatus | None = None) -> None:
         self.outcome = outcome
-        self.status = status or ("ok" if outcome.ok else "failed")
+        self.status = status or _status_of(outcome)
         for other in self.joined:
             headline = outcome.headline or outcome.text.partition("\n")[0]
             other.finish(ToolOutcome(_JOINED + headline, "with the edit above", "", files=outcome.files), self.status)
@@ -60,6 +66,12 @@ class CallState:
     def withdraw_question(self) -> None:
         if self.decision:
             self.decision.cancel()
+
+
+def _status_of(outcome: ToolOutcome) -> ToolStatus:
+    if outcome.is_denied:
+        return "denied"
+    return "ok" if outcome.ok else "failed"
 
 
 def join_edits_by_file(calls: list[CallState]) -> None:

@@ -3,10 +3,11 @@
 import asyncio
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import takewhile
 
+from lca_core.agent.call_approver import RunningCallApprover
 from lca_core.agent.calls import CallState, PauseReason, join_edits_by_file
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.toolset import Restriction
@@ -116,7 +117,7 @@ class Executor:
                 state.finish(_denial(decision), "denied")
                 return
         with self._timer.time_work(call):
-            prepared = await tool.prepare(arguments, self._tool_context(call, planned))
+            prepared = await tool.prepare(arguments, self._tool_context(state, planned))
         if isinstance(prepared, ToolOutcome):
             state.finish(prepared)
         else:
@@ -125,6 +126,8 @@ class Executor:
     def _request_decision(self, state: CallState) -> None:
         action = state.action
         if not action or not state.tool or state.only_reads:
+            return
+        if self._runtime.workspace.is_staged and state.tool.effect in ("write", "delete"):
             return
         title = f"{state.title} ({len(state.joined) + 1} edits)" if state.joined else state.title
         notes = (*action.sandbox_warnings, *action.notes)
@@ -140,6 +143,7 @@ class Executor:
         if not decision.approved:
             state.finish(_denial(decision), "denied")
             return
+        state.approved_by = decision.by
         for hook in runtime.hooks:
             await hook.before_tool_call(runtime, state)
         runtime.toolset.check_allowed(state.tool)  # The user may have switched mode while the call waited.
@@ -152,9 +156,8 @@ class Executor:
             self._conversation.audit(
                 "command", call=state.call.id, command=action.detail, root=root, **action.audit_facts
             )
-        async with nullcontext() if state.only_reads else runtime.environment.write_lock:
-            with self._timer.time_work(state.call):
-                await _run_action(action, state)
+        with self._timer.time_work(state.call):
+            await _run_action(action, state)
 
     async def _after_call(self, state: CallState) -> PauseReason | None:
         self.steps += 1
@@ -163,21 +166,18 @@ class Executor:
             reasons.append(PauseReason.STEP_LIMIT)
         return next((reason for reason in reasons if reason), None)
 
-    def _tool_context(self, call: ToolCall, planned: PlannedEdits) -> ToolContext:
+    def _tool_context(self, state: CallState, planned: PlannedEdits) -> ToolContext:
         runtime = self._runtime
-
-        async def ask_user(approval: Approval) -> bool:
-            with self._timer.exclude_wait(call):
-                return (await runtime.approvals.ask_user(approval)).approved
-
         return ToolContext(
-            call_id=call.id,
+            call_id=state.call.id,
             settings=runtime.settings,
             workspace=runtime.workspace,
             sandbox=runtime.environment.sandbox,
+            layers=runtime.environment.layers,
+            watcher=runtime.environment.watcher,
             redactor=runtime.redactor,
             emit=self._conversation.record,
-            ask_user=ask_user,
+            approver=RunningCallApprover(runtime, state, self._timer),
             codebase=runtime.codebase,
             privacy=runtime.router.privacy_rules(runtime.mode.task),
             messages=self._conversation.model_context(),

@@ -120,8 +120,10 @@ class SandboxSettings(_Section):
 
 
 class CommandSettings(_Section):
-    mode: Annotated[Literal["ask", "allowlist"], _AnyCase] = Field(
-        default="ask", description="`allowlist` refuses every command that `commands.allow` does not cover."
+    mode: Annotated[Literal["review", "ask", "allowlist"], _AnyCase] = Field(
+        default="review",
+        description="`review` runs a confined command at once, and asks about what it changed. `ask` asks before "
+        "every command. `allowlist` refuses every command that `commands.allow` does not cover.",
     )
     allow: _Strings = Field(
         default=(), description="Prefixes, such as `git status`, of commands that need no approval."

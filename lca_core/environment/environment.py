@@ -1,14 +1,15 @@
 """One agent's view of the project."""
 
-import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.files.workspace import SeenFiles, Workspace
+from lca_core.environment.layers.layer import Layers
 from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.environment.sandbox.shell import find_shell
+from lca_core.environment.snapshots.watch import Watcher
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.editor import Editor
 
@@ -21,8 +22,9 @@ class Environment:
     sandbox: Sandbox
     variables: Mapping[str, str]
     """The environment variables of commands, as the user's editor or shell has them now."""
-    write_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Belongs to the view. The agents that share one take turns to change it, so that each change is recorded alone."""
+    layers: Layers
+    watcher: Watcher
+    """For the programs that work on the project itself."""
 
     @classmethod
     def open(
@@ -37,7 +39,7 @@ class Environment:
         """Open the view of the real project, with the editor's unsaved buffers."""
         workspace = Workspace(root, editor, seen)
         sandbox = Sandbox(workspace.guard, find_shell(editor_shell, variables=variables), redactor, variables=variables)
-        return cls(workspace, sandbox, variables)
+        return cls(workspace, sandbox, variables, Layers(workspace.guard), Watcher(workspace.recorder, workspace.guard))
 
     @property
     def root(self) -> Path:
@@ -52,4 +54,5 @@ class Environment:
         return replace(self, workspace=self.workspace.for_subagent(seen))
 
     def close(self) -> None:
+        self.layers.close()
         self.checkpoints.store.close()

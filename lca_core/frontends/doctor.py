@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +10,10 @@ from lca_core.commands import skills
 from lca_core.config import layers, setup_file
 from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.layers.layer import OLD_BUBBLEWRAP, Layers
 from lca_core.environment.sandbox.backends import selftest
+from lca_core.environment.sandbox.backends.bubblewrap_program import install_hint
+from lca_core.environment.sandbox.rules import Backend
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.frontends.startup import user_variables
 from lca_core.protocol.errors import LcaError
@@ -64,9 +68,23 @@ def _check_sandbox(root: Path, mode: str) -> Iterator[Json]:
         yield finding("warn", remark.text.rstrip(".") + ".", remark.hint)
     if report.backend:
         yield finding("ok", f"The back end is {report.backend.name}. Each line below was tried just now.")
+    yield _check_layers(root, report.backend)
     for name, description in selftest.GUARANTEES.items():
         if name in report.guarantees:
             yield finding("ok", f"Holds: {description}")
         else:
             is_fatal = mode == "required" and name in selftest.ESSENTIAL_GUARANTEES
             yield finding("error" if is_fatal else "warn", f"Missing: {description}")
+
+
+def _check_layers(root: Path, backend: Backend | None) -> Json:
+    """Say whether commands run on a layer, or on the project itself."""
+    try:
+        with closing(Layers(PathGuard(root))) as layers:
+            problem = layers.find_problem(backend) if backend else "there is no sandbox"
+    except LcaError as error:
+        return finding("error", error.message, error.hint)
+    if not problem:
+        return finding("ok", "Commands run on a layer, and what they change is reviewed before it reaches the project")
+    text = f"Commands ask first, and run on the project between two snapshots. There is no layer: {problem}."
+    return finding("warn", text, install_hint() if problem == OLD_BUBBLEWRAP else "")

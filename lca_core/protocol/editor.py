@@ -25,7 +25,7 @@ class Approval:
     id: str
     """The id of the tool call. Further questions about one call add "/2", "/3" and so on."""
     kind: Literal["read", "write", "delete", "command", "external", "keep", "start"]
-    """`keep` is for a protected file that a command left, and that has been moved aside. `start` is for agents."""
+    """`keep` is for changes to the project itself that have been taken back. `start` is for agents."""
     title: str
     detail: str = ""
     """All that the person must see besides a diff, such as the whole command."""
@@ -59,6 +59,8 @@ class Approver(StrEnum):
     ALLOW_RULE = "commands.allow"
     GRANT = "an earlier approval for this chat"
     PROJECT_GRANT = "an earlier approval for this project"
+    SANDBOX = "the sandbox"
+    """Nothing that the command does reaches the project without a decision of its own."""
     PLAN = "the approved plan"
     FIRST_TEST_RUN = "the first run of these tests"
 
@@ -173,10 +175,6 @@ class Editor:
 
     async def files_changed(self) -> None:
         """Take note that any file may have changed on disk."""
-        return
-
-    async def hold_files(self, paths: list[Path], held: bool) -> None:
-        """Stop or resume reloading these files. While they are held, the disk has text that no buffer may show."""
         return
 
     async def symbols(self, query: str, seconds: float) -> list[Symbol]:

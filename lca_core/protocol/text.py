@@ -1,7 +1,9 @@
 """Format text for a person or a model, and make it safe to show or to encode."""
 
 import re
+from collections.abc import Sequence
 
+_MAX_LISTED_PATHS = 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 """Controls other than tab and newline, and the marks that reorder text."""
@@ -32,6 +34,12 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     if number == 1:
         return f"1 {noun}"
     return f"{number:,} {plural or noun + 's'}"
+
+
+def format_paths(names: Sequence[str]) -> str:
+    """Join the first names with commas, and count the rest."""
+    more = f" and {len(names) - _MAX_LISTED_PATHS:,} more" if len(names) > _MAX_LISTED_PATHS else ""
+    return ", ".join(names[:_MAX_LISTED_PATHS]) + more
 
 
 def shorten(text: str, limit: int) -> str:

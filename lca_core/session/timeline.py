@@ -1,12 +1,12 @@
 """Undo, redo, rewind and revert for a project's files. Each is reported to the model and the audit log."""
 
 import time
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
 
 from lca_core.environment.checkpoints.history import CheckpointHistory, RestoreReport
 from lca_core.environment.checkpoints.store import CheckpointEntry
-from lca_core.environment.checkpoints.uncovered import format_paths
 from lca_core.environment.files.diffs import diff_lines, hunks
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.revision import with_line_endings
@@ -17,11 +17,14 @@ from lca_core.guards.secrets import Redactor
 from lca_core.protocol.editor import Diff, Editor
 from lca_core.protocol.errors import LcaError, StorageError, UsageError
 from lca_core.protocol.events import Notice
+from lca_core.protocol.text import format_paths
 from lca_core.storage import records, sessions
 
 _MAX_DIFF_FILES = 200
 _MAX_DIFF_CHARACTERS = 20_000_000
 _MAX_AUDITED_FILES = 200
+_ROLLED_BACK = "A change of several files was cut short, and has been rolled back."
+_TAKEN_BACK = "LCA was killed during a command, and changes that need a person have been taken back."
 
 
 @dataclass(slots=True)
@@ -45,47 +48,52 @@ class Timeline:
         """Files that `guard` hides are neither saved nor restored."""
         self._guard = guard
         self._editor = editor
+        self._recovered: list[str] = []
+        """What the current command found that a crash had left."""
 
     async def undo(self, skip_conflicts: bool = False) -> list[str]:
-        with self._open_history() as history:
+        async with self._open_history() as history:
+            # The change that the user means to undo may be the one that has just been rolled back.
+            if self._recovered:
+                return [*self._recovered, "Nothing else was undone."]
             report = await history.undo(skip_conflicts)
             return await self._publish("undo", report)
 
     async def redo(self, skip_conflicts: bool = False) -> list[str]:
-        with self._open_history() as history:
+        async with self._open_history() as history:
             report = await history.redo(skip_conflicts)
             return await self._publish("redo", report)
 
     async def rewind_files(self, session: str, turn: int, skip_conflicts: bool = False) -> list[str]:
         """Undo all that a chat has changed, from that turn on."""
-        with self._open_history() as history:
-            entries = [entry for entry in _entries_in_effect(history, session) if entry.turn >= turn]
-            report = await history.undo_entries(entries, "Rewound the files.", skip_conflicts)
+        async with self._open_history() as history:
+            report = await history.rewind(session, turn, skip_conflicts)
             return await self._publish("rewind", report)
 
     async def checkpoint(self, action: str, name: str = "", skip_conflicts: bool = False) -> list[str]:
         """Save, restore, delete or list named checkpoints."""
-        with self._open_history() as history:
+        async with self._open_history() as history:
             match action:
                 case "save":
-                    saved_name = await history.save_named(name)
-                    return [f'Saved the checkpoint "{saved_name}".']
+                    saved_name, uncovered = await history.save_named(name)
+                    left_out = [f"Not saved, too large or unreadable: {format_paths(uncovered)}"] if uncovered else []
+                    return [f'Saved the checkpoint "{saved_name}".', *left_out]
                 case "restore":
                     report = await history.restore_named(name, skip_conflicts)
                     return await self._publish("restore", report)
                 case "delete" if name:
-                    history.delete_named(name)
+                    await history.delete_named(name)
                     return [f'Deleted the checkpoint "{name}".']
                 case "list":
-                    return _format_checkpoints(history.list_named())
+                    return _format_checkpoints(await history.list_named())
         raise UsageError("Say: checkpoint save [NAME], restore [NAME], delete NAME or list.")
 
     async def changes(self, session: str, whole_chat: bool) -> ChatChanges:
         """Return the changes of the whole chat, or of its last turn that changed a file."""
         result = ChatChanges()
         characters = 0
-        with self._open_history() as history:
-            entries = _entries_to_review(history, session, whole_chat)
+        async with self._open_history() as history:
+            entries = await _entries_to_review(history, session, whole_chat)
             if not entries:
                 return result
             for file in await history.net_changes(entries):
@@ -110,8 +118,8 @@ class Timeline:
         """
         shown = _editor_lines(shown_text)
         new = _editor_lines(new_text)
-        with self._open_history() as history:
-            files = await history.net_changes(_entries_to_review(history, session, whole_chat), name)
+        async with self._open_history() as history:
+            files = await history.net_changes(await _entries_to_review(history, session, whole_chat), name)
             texts = await history.read_texts(files[0]) if files else None
             if texts is None or _editor_lines(texts[1].plain) != shown:
                 raise UsageError(f"Nothing was reverted: {name} has changed since.", "Open the changes again.")
@@ -127,25 +135,33 @@ class Timeline:
             subject = f"your change at line {line_numbers} of {name}"
         return await self._publish("revert", report, f"The user reverted {subject}. Do not put it back. Read it again.")
 
-    def recover(self) -> Notice | None:
-        """Roll back a change of several files that a crash left half made, if there is one."""
-        with self._open_history() as history:
-            not_restored = history.recover()
-        if not_restored is None:
-            return None
-        hint = ""
-        if not_restored:
-            hint = f"These were changed again since, and may still hold a part of it: {format_paths(not_restored)}."
-        return Notice("warning", "A change of several files was cut short, and has been rolled back.", hint)
+    async def recover(self) -> list[Notice]:
+        """Put right what a crash has left, and return what the user should know of it."""
+        with closing(CheckpointHistory(self._guard, self._editor)) as history:
+            return await self._recover(history)
 
-    def _open_history(self) -> closing[CheckpointHistory]:
+    async def _recover(self, history: CheckpointHistory) -> list[Notice]:
         check_root(self._guard.root)
         repository.remove_stale_placeholders(self._guard.root)
-        return closing(CheckpointHistory(self._guard, self._editor))
+        recovery = await history.recover()
+        notices = [Notice("warning", _TAKEN_BACK, sentence) for sentence in recovery.set_aside]
+        if recovery.not_restored:
+            names = format_paths(recovery.not_restored)
+            hint = f"These were changed again since, and may still hold a part of it: {names}."
+            notices.append(Notice("warning", _ROLLED_BACK, hint))
+        elif recovery.not_restored is not None:
+            notices.append(Notice("warning", _ROLLED_BACK))
+        return notices
+
+    @asynccontextmanager
+    async def _open_history(self) -> AsyncIterator[CheckpointHistory]:
+        with closing(CheckpointHistory(self._guard, self._editor)) as history:
+            self._recovered = [f"{notice.text} {notice.hint}".strip() for notice in await self._recover(history)]
+            yield history
 
     async def _publish(self, action: str, report: RestoreReport, note: str = "") -> list[str]:
         """Write an action to the audit log, tell the model about it, and return the lines for the user."""
-        lines = [report.headline, *report.details]
+        lines = [*self._recovered, report.headline, *report.details]
         try:
             AuditLog(Redactor().redact).record(
                 action,
@@ -174,12 +190,8 @@ class Timeline:
                     journal.unlock()
 
 
-def _entries_in_effect(history: CheckpointHistory, session: str) -> list[CheckpointEntry]:
-    return [entry for entry in history.entries() if entry.session == session and not entry.undone]
-
-
-def _entries_to_review(history: CheckpointHistory, session: str, whole_chat: bool) -> list[CheckpointEntry]:
-    entries = _entries_in_effect(history, session)
+async def _entries_to_review(history: CheckpointHistory, session: str, whole_chat: bool) -> list[CheckpointEntry]:
+    entries = await history.entries_in_effect(session)
     if whole_chat:
         return entries
     last_turn = max((entry.turn for entry in entries), default=0)

@@ -137,8 +137,7 @@ async def begin_stored_turn(runtime: Runtime, typed: str) -> None:
     if checkpoints.store.path.exists():
         from lca_core.session.timeline import Timeline
 
-        notice = await asyncio.to_thread(Timeline(runtime.workspace.guard, runtime.workspace.editor).recover)
-        if notice:
+        for notice in await Timeline(runtime.workspace.guard, runtime.workspace.editor).recover():
             conversation.record(notice)
     if journal.contents.memory is None:
         conversation.set_memory(await read_memory(runtime.workspace, conversation.emit), MEMORY_FILE)

@@ -29,7 +29,9 @@ async def apply_edit(context: ToolContext, before: FileSnapshot, data: bytes) ->
     text = f"{changed_file['change'].capitalize()} {name} ({summary} lines)."
     if written != data:
         text += " The user changed other lines meanwhile, and those were kept."
-    if old.unsaved:
+    if context.workspace.is_staged:
+        summary += ", staged"
+    elif old.unsaved:
         summary += ", saved with your changes"
     return ToolOutcome(text, summary, detail=_truncate_diff(diff), language="diff", files=(changed_file,))
 

@@ -1,131 +1,141 @@
-"""Tracking what one call changes in the project: it is recorded for undo, and protected files need approval."""
+"""Tracking a call that works on the project itself: its changes are recorded for undo, and some need a person."""
 
 import asyncio
 import os
-import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from lca_core.environment.sandbox.quarantine import QuarantinedFile
-from lca_core.protocol.editor import Approval
-from lca_core.protocol.errors import ToolError, describe_error
-from lca_core.protocol.events import ChangedFile, Notice, Waiting
-from lca_core.tools.tool import ToolContext
+from lca_core.disk import remove_tree
+from lca_core.environment.changes.change_set import ChangeSet
+from lca_core.environment.snapshots.watch import HEARTBEAT_SECONDS, Circumstances, Watch, WatchResult
+from lca_core.environment.threads import finish_despite_cancel
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.events import Notice, Waiting
+from lca_core.protocol.text import format_paths
+from lca_core.tools.change_questions import ChangeQuestions
+from lca_core.tools.change_report import ChangeReport, explain_denial
+from lca_core.tools.tool import ToolContext, ToolOutcome
 
-_MAX_REPORTED_FILES = 50
-_MAX_PREVIEW_LINES = 200
-_SLOW_CHECKPOINT_SECONDS = 1
+_SLOW_SNAPSHOT_SECONDS = 1
 _EDITOR_WAIT_SECONDS = 0.5
-
-FinishWatch = Callable[[list[Path]], list[QuarantinedFile]]
-"""Takes the files that the user saved during the call, and moves aside the files that need approval. It blocks."""
 
 
 class ChangeTracker:
-    def __init__(self, context: ToolContext) -> None:
-        self.files: tuple[ChangedFile, ...] = ()
-        """What the call changed, once it has ended."""
+    def __init__(self, context: ToolContext, label: str, report: ChangeReport | None = None) -> None:
+        """`label` names the call in a question."""
+        self.report = report or ChangeReport()
         self._context = context
-        self._finish_watch: FinishWatch | None = None
-        self._quarantined: list[QuarantinedFile] = []
+        self._workspace = context.workspace
+        self._label = label
+        self._watch: Watch | None = None
+        self._result: WatchResult | None = None
 
     @asynccontextmanager
-    async def track(self, start_watch: Callable[[], FinishWatch]) -> AsyncIterator[None]:
-        """Take a checkpoint, and record the changes made in the `with` block.
-
-        `start_watch` begins to watch the protected files. It runs in a thread, after the checkpoint.
-        """
+    async def track(
+        self, may_have_run_git: Callable[[], bool] = lambda: True, may_change_protected: bool = False
+    ) -> AsyncIterator[None]:
+        """Take a snapshot, and record the changes made in the `with` block, however that ends."""
         started_at = time.time()
+        unsaved: Collection[str] = ()
+        heartbeat = None
         try:
-            await self._start(start_watch)
+            await self._start()
+            unsaved = await self._workspace.differences_from_disk()
+            heartbeat = asyncio.ensure_future(self._beat())
             yield
         finally:
-            await self._finish(started_at)
+            if heartbeat:
+                heartbeat.cancel()
+            if self._watch:
+                finishing = self._finish(self._watch, started_at, may_have_run_git, may_change_protected, unsaved)
+                await finish_despite_cancel(finishing)
 
-    async def ask_to_keep(self) -> str:
-        """Ask the user about the protected files that the call left. Return a note for the model, if there are any."""
-        if not self._quarantined:
-            return ""
-        context = self._context
-        workspace = context.workspace
-        names = ", ".join(str(file.path).removeprefix(f"{workspace.root}/") for file in self._quarantined)
-        danger = "These run code later, outside the sandbox. They have been moved aside; approving puts them back."
-        approval = Approval(context.call_id, "keep", f"Keep {names}", self._preview(), danger=danger)
-        if not await context.ask_user(approval):
-            return f"It left files that run code later, which were moved aside and not approved: {names}."
+    async def ask_to_keep(self) -> None:
+        """Ask a person about what was taken back after the call, and land it again if they approve."""
+        result = self._result
+        if not result or not result.quarantine_folder:
+            return
+        screened = result.screened
+        questions = ChangeQuestions(self._context, self._label, kind="keep")
+        verdict = await questions.ask(screened.held, screened.danger, frozenset(screened.names))
+        reason = f"{screened.danger} {explain_denial(verdict.denial)}"
         try:
-            await _run_to_completion(lambda: workspace.recorder.record_changes_of(self._put_back))
-        except OSError as error:
-            return f"{names} could not be put back: {describe_error(error)}."
-        await workspace.editor.files_changed()
-        context.emit(Notice("info", f"Put back: {names}."))
-        return f"The user approved the files that run code later: {names}."
+            if verdict.approved:
+                await finish_despite_cancel(self._put_back(verdict.approved, result.quarantine_folder))
+                return
+        except ToolError as error:
+            reason = error.message
+        self.report.is_denied = not screened.rest
+        await self.report.add_dropped(self._workspace, screened.held, reason)
+        hint = f"{screened.danger} Copies are in {result.quarantine_folder}."
+        self._context.emit(Notice("warning", "Changes that need a person were taken back.", hint))
 
-    async def _start(self, start_watch: Callable[[], FinishWatch]) -> None:
-        cancelled = threading.Event()
+    async def complete(self, outcome: ToolOutcome) -> ToolOutcome:
+        """Ask about what was taken back, and add the call's changes to its outcome."""
+        await self.ask_to_keep()
+        text = f"{outcome.text}\n[{self.report.text}]" if self.report.sentences else outcome.text
+        return replace(outcome, text=text, files=self.report.files)
 
-        def checkpoint_and_watch() -> None:
-            self._context.workspace.recorder.before_command(cancelled)
-            self._finish_watch = start_watch()
+    async def _put_back(self, changes: ChangeSet, quarantine_folder: Path) -> None:
+        await self._workspace.land(changes)
+        await self.report.add_landed(self._workspace, changes)
+        await asyncio.to_thread(remove_tree, quarantine_folder)
 
-        waiting = Waiting("Taking a checkpoint of the project")
-        timer = asyncio.get_running_loop().call_later(_SLOW_CHECKPOINT_SECONDS, self._context.emit, waiting)
+    async def _start(self) -> None:
+        def start() -> None:
+            self._context.sandbox.learn_secrets()
+            self._watch = self._context.watcher.start()
+
+        waiting = Waiting("Taking a snapshot of the project")
+        timer = asyncio.get_running_loop().call_later(_SLOW_SNAPSHOT_SECONDS, self._context.emit, waiting)
         try:
-            await _run_to_completion(checkpoint_and_watch, on_cancel=cancelled.set)
+            await self._workspace.store.run(start)
         finally:
             timer.cancel()
 
-    async def _finish(self, started_at: float) -> None:
-        workspace = self._context.workspace
-        saved_by_user: list[Path] = []
-        try:
-            # The editor may be gone, or waiting on the user.
-            with suppress(TimeoutError, ToolError):
-                saved_by_user = await asyncio.wait_for(workspace.editor.saved_paths(started_at), _EDITOR_WAIT_SECONDS)
-        finally:
-            await _run_to_completion(lambda: self._collect_changes(saved_by_user))
-            # If the whole project has gone, its open buffers may be all that is left of it.
-            if os.path.isdir(workspace.root):  # noqa: ASYNC240
-                await workspace.editor.files_changed()
-            for file in self._quarantined:
-                text = f"The call left {file.path}, which runs code later."
-                self._context.emit(Notice("warning", text, f"It was moved to {file.moved_to}."))
+    async def _beat(self) -> None:
+        while self._watch:
+            self._watch.beat()
+            await asyncio.sleep(HEARTBEAT_SECONDS)
 
-    def _collect_changes(self, saved_by_user: list[Path]) -> None:
-        if self._finish_watch:
-            self._quarantined = self._finish_watch(saved_by_user)
-        files = []
-        for name, before, after in self._context.workspace.recorder.after_command(saved_by_user):
-            if not any(version and not version.is_folder for version in (before, after)):
-                continue
-            if not before:
-                files.append(ChangedFile(path=name, change="created"))
-            elif not after:
-                files.append(ChangedFile(path=name, change="deleted"))
-            else:
-                files.append(ChangedFile(path=name, change="edited"))
-        self.files = tuple(files[:_MAX_REPORTED_FILES])
+    async def _finish(
+        self,
+        watch: Watch,
+        started_at: float,
+        may_have_run_git: Callable[[], bool],
+        may_change_protected: bool,
+        unsaved: Collection[str],
+    ) -> None:
+        workspace = self._workspace
+        saved: list[Path] = []
+        with suppress(TimeoutError, ToolError):  # The editor may be gone, or waiting on the user.
+            saved = await asyncio.wait_for(workspace.editor.saved_paths(started_at), _EDITOR_WAIT_SECONDS)
 
-    def _preview(self) -> str:
-        lines = [line for file in self._quarantined for line in file.preview()]
-        excess = len(lines) - _MAX_PREVIEW_LINES
-        if excess > 0:
-            lines[_MAX_PREVIEW_LINES:] = [f"... and {excess} more lines, in {self._quarantined[0].moved_to.parent}"]
-        return "\n".join(lines)
+        def finish() -> WatchResult:
+            return self._context.watcher.finish(watch, Circumstances(saved, may_have_run_git(), may_change_protected))
 
-    def _put_back(self) -> None:
-        for file in self._quarantined:
-            file.put_back()
+        result = self._result = await workspace.store.run(finish, can_stop=False)
+        await self.report.add_landed(workspace, result.screened.rest)
+        for gap in result.gaps:
+            self.report.sentences.append(f"Undo does not cover {gap}.")
+        # If the whole project has gone, its open buffers may be all that is left of it.
+        if os.path.isdir(workspace.root):  # noqa: ASYNC240
+            await self._merge_into_buffers(result.screened.rest, unsaved)
+            await workspace.editor.files_changed()
 
-
-async def _run_to_completion(work: Callable[[], None], on_cancel: Callable[[], None] = lambda: None) -> None:
-    """Run `work` in a thread. A cancellation waits for it, because it must not be left half done."""
-    task = asyncio.ensure_future(asyncio.to_thread(work))
-    try:
-        await asyncio.shield(task)
-    except asyncio.CancelledError:
-        on_cancel()
-        await asyncio.wait([task])
-        raise
+    async def _merge_into_buffers(self, changes: ChangeSet, unsaved: Collection[str]) -> None:
+        """Bring the call's edits to the buffers that had unsaved text, which the editor would not load again."""
+        left = []
+        for change in changes.files:
+            if change.name in unsaved and change.before and change.after:
+                try:
+                    await self._workspace.land(ChangeSet((change,)), is_on_disk=True)
+                except ToolError:
+                    left.append(change.name)
+        if left:
+            text = f"{format_paths(left)} changed on disk, in lines that have unsaved changes in the editor."
+            self._context.emit(Notice("warning", text, "Your text is still in the buffer. Save or reload it."))
+            self.report.sentences.append(text)

@@ -4,8 +4,6 @@ import asyncio
 
 from pydantic import Field
 
-from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxReport
 from lca_core.environment.sandbox.sandbox import Access
 from lca_core.guards.secrets import refuse_placeholder
 from lca_core.protocol.errors import ToolError
@@ -22,11 +20,12 @@ class ExecuteCommand(Arguments):
     command: str
     timeout: float = Field(_DEFAULT_TIMEOUT_SECONDS, ge=0, description=f"Seconds; default {_DEFAULT_TIMEOUT_SECONDS}")
     network: bool = Field(False, description="Ask the user for network access")
-    protected: bool = Field(False, description="Ask the user to unlock .git/config, hooks, .envrc and the like")
+    protected: bool = Field(False, description="Ask the user to unlock .git/config and hooks")
 
 
 async def _prepare_command(arguments: ExecuteCommand, context: ToolContext) -> Action:
     from lca_core.environment.sandbox import policy
+    from lca_core.tools.command_plan import Place, plan_command, sandbox_warnings
     from lca_core.tools.command_run import CommandRun
 
     command = arguments.command
@@ -48,47 +47,28 @@ async def _prepare_command(arguments: ExecuteCommand, context: ToolContext) -> A
     access = Access(
         network=arguments.network or bool(decision.network), protected=arguments.protected or writes_git_config
     )
+    plan = await plan_command(command, decision, report, access, context)
     timeout = min(arguments.timeout or _DEFAULT_TIMEOUT_SECONDS, _MAX_TIMEOUT_SECONDS)
-    command_run = CommandRun(command, timeout, context, report, access)
+    command_run = CommandRun(plan, timeout, context)
     return Action(
         run=command_run.run,
         detail=command,
-        sandbox_warnings=_sandbox_warnings(report, context.workspace.guard),
-        danger=_describe_danger(access, decision.network),
-        matches_allow_rule=decision.allowed,
-        confined=report.guarantees >= ESSENTIAL_GUARANTEES,
+        notes=plan.notes,
+        sandbox_warnings=sandbox_warnings(plan, context.workspace.guard),
+        danger=plan.danger,
+        needs_approval=rules.mode == "ask" or not plan.can_run_unasked,
+        # A rule that allows a command was made for code that the user has seen.
+        matches_allow_rule=decision.allowed and plan.place is not Place.COPY,
+        confined=plan.is_confined,
         grant=await command_grant(command, context),
         audit_facts={
             "sandbox": report.backend.name if report.backend else None,
+            "place": plan.place.value,
             "network": access.network,
             "protected": access.protected,
         },
         outcome_if_stopped=command_run.stopped_outcome,
     )
-
-
-def _describe_danger(access: Access, network_reason: str) -> str:
-    sentences = []
-    if access.network:
-        sentences.append(f"It gets the NETWORK ({network_reason})." if network_reason else "It gets the NETWORK.")
-    if access.protected:
-        sentences.append("It may change files that run code later, such as .git/config and hooks.")
-    return " ".join(sentences)
-
-
-def _sandbox_warnings(report: SandboxReport, guard: PathGuard) -> tuple[str, ...]:
-    if report.backend is None:
-        return (f"No sandbox: it runs with all your rights ({report.explanation}).",)
-    missing = list(report.missing)
-    if not report.backend.can_lock_files and _has_hidden_files(guard):
-        missing.append("hidden files inside the project cannot be read")
-    if not missing:
-        return ()
-    return (f"The sandbox ({report.backend.name}) cannot ensure that {'; '.join(missing)}.",)
-
-
-def _has_hidden_files(guard: PathGuard) -> bool:
-    return any(path.is_relative_to(guard.root) and path.exists() for path in guard.private_paths)
 
 
 execute_command = Tool(

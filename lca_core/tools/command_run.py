@@ -1,57 +1,59 @@
-"""Running one approved command: its checkpoint, its output, and the result for the model."""
+"""Running one command in the place that was planned for it, and wording the result for the model."""
 
 import asyncio
-import re
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
 
-from lca_core.environment.sandbox.backends.selftest import SandboxReport
+from lca_core.disk import wait_for_lock
+from lca_core.environment.git.trace import GitTrace
+from lca_core.environment.layers.project_copy import ProjectCopy
+from lca_core.environment.sandbox import repository
+from lca_core.environment.sandbox.allowed_folders import allow_folder
 from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING
-from lca_core.environment.sandbox.sandbox import Access, SandboxJob
-from lca_core.guards.secrets import StreamRedactor
-from lca_core.protocol.events import RanCommand, ToolOutput
-from lca_core.storage.outputs import OutputCapture
-from lca_core.tools.change_tracker import ChangeTracker, FinishWatch
+from lca_core.environment.sandbox.process import Exit
+from lca_core.environment.sandbox.sandbox import Locks, ProjectView
+from lca_core.environment.threads import run_to_completion
+from lca_core.protocol.editor import Approval
+from lca_core.protocol.events import Notice, RanCommand, Waiting
+from lca_core.tools import command_limits
+from lca_core.tools.change_questions import ChangeQuestions
+from lca_core.tools.change_report import ChangeReport, explain_denial
+from lca_core.tools.change_tracker import ChangeTracker
+from lca_core.tools.command_output import CommandOutput
+from lca_core.tools.command_plan import CommandPlan, Place, plan_without_layer
+from lca_core.tools.layer_landing import LayerLanding
 from lca_core.tools.tool import SandboxLimit, ToolContext, ToolOutcome
+
+T = TypeVar("T")
 
 _TITLE_COMMAND_LENGTH = 60
 """A command of this length or more may not fit in the card's title."""
-_NOTES_LENGTH = 600
-"""Characters of the output limit that are kept free for the exit status and hints."""
-_LIVE_INTERVAL_SECONDS = 0.05
-_MAX_LIVE_CHARACTERS = 16_000
-_TERMINAL_ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][A-Z0-9])|\x00")
-# A pipeline hides its status, and git exits with 0 from a checkout that it could only half make. So these two count
-# whatever the status is, and must be unlikely in a program's source or manual.
-_CLEAR_NETWORK_ERROR = re.compile(r"Could not resolve host: \w|Temporary failure in name resolution|EAI_AGAIN \w+\.\w")
-_CLEAR_WRITE_ERROR = re.compile(r": (Read-only file system|Device or resource busy)\b(?![\"'])")
-# These two count only if the command failed.
-_NETWORK_ERROR = re.compile(
-    r"resolve (host|proxy)|name resolution|Name or service not known|Network is unreachable|getaddrinfo|EAI_AGAIN"
-    r"|ENETUNREACH|ENOTFOUND|dns error|Connection refused|ECONNREFUSED|(Failed|Couldn't) (to )?connect",
-    re.IGNORECASE,
-)
-_WRITE_ERROR = re.compile(r"Read-only file system|EROFS|resource busy|Permission denied|not permitted", re.IGNORECASE)
-_SIGNING_ERROR = re.compile(
-    r"^error: (gpg failed to sign|Couldn't load public key|Couldn't get agent socket)", re.MULTILINE
-)
+_NO_LAYER_NOTE = "It failed on a layer, which cannot rename a folder or change every file, so it is to run again."
 
 
 class CommandRun:
-    def __init__(
-        self, command: str, timeout: float, context: ToolContext, report: SandboxReport, access: Access
-    ) -> None:
-        self._command = command
+    def __init__(self, plan: CommandPlan, timeout: float, context: ToolContext) -> None:
+        self._plan = plan
         self._timeout = timeout
         self._context = context
-        self._backend = report.backend
-        self._access = access
-        self._output = _CommandOutput(context)
-        self._tracker = ChangeTracker(context)
-        self._job: SandboxJob | None = None
+        self._workspace = context.workspace
+        self._output = CommandOutput(context)
+        self._changes = ChangeReport()
 
     async def run(self) -> ToolOutcome:
-        async with self._tracker.track(self._prepare_job):
-            assert self._job
-            result = await self._context.sandbox.run(self._job, self._timeout, self._output.add)
+        match self._plan.place:
+            case Place.LAYER:
+                result = await self._run_on_layer()
+            case Place.READ_ONLY:
+                result = await self._execute(ProjectView(read_only=True))
+            case Place.COPY:
+                result = await self._run_in_copy()
+            case Place.PROJECT:
+                result = await self._run_on_project()
         if result.status is None:
             summary = "timed out"
             notes = [f"The command timed out after {self._timeout:g} s and was ended."]
@@ -60,96 +62,171 @@ class CommandRun:
             notes = [f"Exit status {result.status}."]
         if result.left_children:
             notes.append(LEFT_RUNNING.strip("[]"))
-        protected_files_note = await self._tracker.ask_to_keep()
-        if protected_files_note:
-            notes.append(protected_files_note)
-        return self._build_outcome(result.status, summary, " ".join(notes))
+        if result.status and self._plan.report.backend:
+            notes += await self._offer_hidden_folders()
+        return self._build_outcome(result.status, summary, notes)
 
     def stopped_outcome(self) -> ToolOutcome:
         """Return what the command had printed and changed when the user stopped it."""
-        return self._build_outcome(None, "stopped", "The user stopped the command.")
+        notes = ["The user stopped the command."]
+        if self._plan.place is not Place.PROJECT and not self._changes.files:
+            notes.append("Nothing that it wrote has reached the project.")
+        return self._build_outcome(None, "stopped", notes)
 
-    def _prepare_job(self) -> FinishWatch:
-        sandbox = self._context.sandbox
-        argv = sandbox.shell.argv(self._command)
-        self._job = sandbox.prepare(argv, self._context.settings, self._backend, self._access)
-        return self._job.finish
+    async def _run_on_layer(self) -> Exit:
+        context = self._context
+        shown = await self._workspace.differences_from_disk()
+        open_paths = await self._workspace.editor.open_paths()
+        async with _Resources() as resources:
+            layer = await resources.open(
+                lambda: context.layers.open(self._workspace.store, shown, open_paths), lambda layer: layer.close()
+            )
+            trace = GitTrace(context.sandbox.cache_folder)
+            try:
+                # Only what git does to unsaved text depends on it.
+                result = await self._execute(replace(layer.view, variables=trace.variables if shown else {}))
+            finally:
+                has_run_git = trace.take_result(context.layers.top)
+            output = self._output.finish()
+            if self._plan.policy.only_looks or not command_limits.needs_real_project(output, result.status != 0):
+                if not layer.is_empty():
+                    await self._output.learn_secrets()  # It may have copied one into a file.
+                    await self._landing(result, has_run_git).land(layer, shown)
+                return result
+        return await self._run_again_without_layer(result)
 
-    def _build_outcome(self, status: int | None, summary: str, notes: str) -> ToolOutcome:
+    async def _run_again_without_layer(self, first_result: Exit) -> Exit:
+        context = self._context
+        plan = await plan_without_layer(self._plan, context)
+        notes = (_NO_LAYER_NOTE, *plan.notes)
+        approval = Approval(context.call_id, "command", "Run it again", plan.command, notes=notes, danger=plan.danger)
+        decision = await context.approver.decide(approval)
+        if not decision.approved:
+            self._changes.is_denied = True
+            self._changes.sentences.append(f"Nothing was applied. {_NO_LAYER_NOTE} {explain_denial(decision)}")
+            return first_result
+        context.emit(Notice("info", _NO_LAYER_NOTE))
+        self._plan = plan
+        self._output = CommandOutput(context)
+        return await (self._run_in_copy() if plan.place is Place.COPY else self._run_on_project())
+
+    async def _run_in_copy(self) -> Exit:
+        workspace = self._workspace
+        backend = self._plan.report.backend
+        shown = await workspace.differences_from_disk()
+        async with _Resources() as resources:
+            copy = await resources.open(lambda: ProjectCopy(workspace.guard, workspace.store, shown), ProjectCopy.close)
+            view = await workspace.store.run(lambda: copy.make(can_mount=bool(backend and backend.can_mount)))
+            await self._output.learn_secrets()
+            result = await self._execute(view)
+            await workspace.store.run(workspace.recorder.mark_in_use)
+            await self._landing(result).stage(await workspace.store.run(copy.read))
+        return result
+
+    async def _run_on_project(self) -> Exit:
+        """Run it between two snapshots. Such commands take turns, since nothing else would tell their changes apart."""
+        context = self._context
+        plan = self._plan
+        trace = GitTrace(context.sandbox.cache_folder if plan.report.backend else Path(tempfile.gettempdir()))
+        view = ProjectView(Locks.NONE if plan.access.protected else Locks.GIT, variables=trace.variables)
+        tracker = ChangeTracker(context, plan.command, self._changes)
+
+        def may_have_run_git() -> bool:
+            has_run = trace.take_result(repository.enclosing_top(self._workspace.root))
+            return has_run or plan.policy.runs_git or ".git" in plan.command
+
+        def announce_wait() -> None:
+            context.emit(Waiting("Waiting for another command in this project"))
+
+        turn = wait_for_lock(self._workspace.store.path.with_suffix(".command"), announce_wait)
+        async with turn, tracker.track(may_have_run_git, plan.access.protected):
+            result = await self._execute(view)
+        await tracker.ask_to_keep()
+        return result
+
+    async def _execute(self, view: ProjectView) -> Exit:
+        context = self._context
+        sandbox = context.sandbox
+        plan = self._plan
+        argv = sandbox.shell.argv(plan.command)
+        async with _Resources() as resources:
+            job = await resources.open(
+                lambda: sandbox.prepare(argv, context.settings, plan.report.backend, plan.access, view),
+                lambda job: job.release(),
+            )
+            try:
+                return await sandbox.run(job, self._timeout, self._output.add)
+            finally:
+                await self._output.drain()
+
+    def _landing(self, result: Exit, has_run_git: bool = False) -> LayerLanding:
+        ending = "timed out" if result.status is None else f"failed with exit status {result.status}"
+        notes = () if result.status == 0 else (f"The command {ending}.",)
+        questions = ChangeQuestions(self._context, self._plan.command, notes=notes)
+        policy = replace(self._plan.policy, runs_git=self._plan.policy.runs_git or has_run_git)
+        return LayerLanding(self._context, questions, policy, self._changes)
+
+    async def _offer_hidden_folders(self) -> list[str]:
+        """Let a person open the folders of their home on which the command failed. Return notes for the model."""
+        context = self._context
+        notes = []
+        for folder in await asyncio.to_thread(
+            context.sandbox.hidden_folders_in, self._output.finish(), context.settings
+        ):
+            if context.sandbox.is_first_offer(folder):
+                danger = "The model can then read all that is in it, in every chat of this project."
+                title = f"Let commands read {folder}"
+                if await context.approver.ask_user(
+                    Approval(context.call_id, "read", title, str(folder), danger=danger)
+                ):
+                    await asyncio.to_thread(allow_folder, self._workspace.root, folder)
+                    notes.append(f"The sandbox hid {folder}. The user has now allowed it, so run the command again.")
+                    continue
+            notes.append(f"The sandbox hides {folder}. The user can add it to sandbox.readable.")
+        return notes
+
+    def _build_outcome(self, status: int | None, summary: str, notes: list[str]) -> ToolOutcome:
+        plan = self._plan
+        changes = self._changes
         output = self._output.finish()
         failed = status != 0
-        limits = self._guess_limits(output, failed)
-        text = f"{output}\n[{notes}{self._explain_limits(output, limits, failed)}]".lstrip("\n")
-        fits_in_title = len(self._command) < _TITLE_COMMAND_LENGTH and "\n" not in self._command
+        limits: frozenset[SandboxLimit] = frozenset()
+        if plan.report.backend:
+            limits = command_limits.guess_limits(output, failed, plan.report.backend, plan.access)
+            has_locks = plan.place is Place.PROJECT and not plan.access.protected
+            notes += command_limits.explain_limits(output, limits, failed, has_locks)
+        text = f"{output}\n[{' '.join((*notes, *changes.sentences))}]".lstrip("\n")
+        fits_in_title = len(plan.command) < _TITLE_COMMAND_LENGTH and "\n" not in plan.command
+        if changes.is_denied or changes.has_failed:
+            summary += ", changes denied" if changes.is_denied else ", changes not applied"
         return ToolOutcome(
             text=text,
             summary=summary,
-            detail=None if fits_in_title else f"$ {self._command}\n{text}",
-            ok=not failed,
-            files=self._tracker.files,
-            command=RanCommand(command=self._command.strip(), status=status),
+            detail=None if fits_in_title else f"$ {plan.command}\n{text}",
+            ok=not (failed or changes.has_failed),
+            is_denied=changes.is_denied,
+            files=changes.files,
+            command=RanCommand(command=plan.command.strip(), status=status),
             sandbox_limits=limits,
         )
 
-    def _guess_limits(self, output: str, failed: bool) -> frozenset[SandboxLimit]:
-        """Guess from the output whether the sandbox is why a command, or a part of it, failed."""
-        if not self._backend:
-            return frozenset()
-        write_blocked = (_WRITE_ERROR if failed else _CLEAR_WRITE_ERROR).search(output)
-        offline = (_NETWORK_ERROR if failed else _CLEAR_NETWORK_ERROR).search(output)
-        # Landlock refuses a connection with the same error as a write.
-        maybe_offline = failed and write_blocked and not self._backend.can_lock_files
-        limits = set()
-        if write_blocked:
-            limits.add(SandboxLimit.WRITES)
-        if (offline or maybe_offline) and not self._access.network:
-            limits.add(SandboxLimit.NETWORK)
-        return frozenset(limits)
 
-    def _explain_limits(self, output: str, limits: frozenset[SandboxLimit], failed: bool) -> str:
-        """Tell the model which limits of the sandbox the command met, and what it can do."""
-        if not self._backend:
-            return ""
-        hint = " A part of it may have failed." if limits and not failed else ""
-        if SandboxLimit.NETWORK in limits:
-            hint += " The sandbox has no network or local services. If needed, call again with network=true."
-        if SandboxLimit.WRITES in limits:
-            hint += " The sandbox allows writes only in the project and $TMPDIR, and hides credentials."
-            hint += " The user can add a folder to sandbox.writable."
-            if not self._access.protected:
-                hint += " For .git/config, hooks, editor settings and the like, call again with protected=true."
-        if _SIGNING_ERROR.search(output):
-            hint += " The sandbox hides signing keys. Ask the user whether to use --no-gpg-sign or leave it to them."
-        return hint
+class _Resources:
+    """Opens and closes things in a thread. A stop cannot come between opening one and noting that it must be closed."""
 
+    def __init__(self) -> None:
+        self._stack = ExitStack()
 
-class _CommandOutput:
-    """Collects a command's output for the model, and shows the user its latest part at a limited rate."""
+    async def __aenter__(self) -> "_Resources":
+        return self
 
-    def __init__(self, context: ToolContext) -> None:
-        self._context = context
-        self._redactor = StreamRedactor(context.redactor)
-        self._capture = OutputCapture(context.output_limit - _NOTES_LENGTH)
-        self._unshown = ""
-        self._timer: asyncio.TimerHandle | None = None
+    async def __aexit__(self, *_: object) -> None:
+        await run_to_completion(self._stack.close)
 
-    def add(self, text: str) -> None:
-        text = _TERMINAL_ESCAPE.sub("", text).replace("\r\n", "\n")
-        self._capture.add(self._redactor.feed(text))
-        self._unshown = (self._unshown + text)[-_MAX_LIVE_CHARACTERS:]
-        if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(_LIVE_INTERVAL_SECONDS, self._show)
+    async def open(self, create: Callable[[], T], close: Callable[[T], None]) -> T:
+        def create_and_note() -> T:
+            resource = create()
+            self._stack.callback(close, resource)
+            return resource
 
-    def finish(self) -> str:
-        """Show the rest, and return the text for the model."""
-        self._show()
-        self._capture.add(self._redactor.finish())
-        return self._capture.finish().rstrip("\n")
-
-    def _show(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        if self._unshown:
-            self._context.emit(ToolOutput(self._context.call_id, self._context.redactor.redact(self._unshown)))
-        self._unshown = ""
-        self._timer = None
+        return await run_to_completion(create_and_note)

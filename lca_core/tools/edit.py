@@ -3,9 +3,11 @@
 import asyncio
 
 from lca_core.environment.files import deletion
+from lca_core.environment.files.workspace import MAX_BYTES
+from lca_core.environment.layers.staging import StagedWorkspace
 from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.protocol.events import ChangedFile
-from lca_core.protocol.text import counted
+from lca_core.protocol.text import counted, format_paths
 from lca_core.tools.proposals import open_for_edit, propose_content, propose_exact_text, protected_path_warning
 from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
@@ -61,31 +63,51 @@ class DeleteFile(Arguments):
 @with_nearest_paths
 async def _prepare_delete(arguments: DeleteFile, context: ToolContext) -> Action:
     workspace = context.workspace
+    if isinstance(workspace, StagedWorkspace):
+        return await _stage_delete(arguments.path, workspace)
     target = await asyncio.to_thread(deletion.plan_deletion, workspace.guard, arguments.path)
     name = workspace.guard.relative(target.path)
-    if target.can_be_undone and not target.is_folder and not target.path.is_symlink():
+    is_plain_file = target.path.is_file() and not target.path.is_symlink()
+    if is_plain_file and not target.unreadable and target.files[name][0] <= MAX_BYTES:
         workspace.check_seen(await workspace.snapshot(name), "deleted")
     files = sorted(target.files)
     summary = counted(len(files), "file") if target.is_folder else ""
 
     async def run() -> ToolOutcome:
-        try:
-            await asyncio.to_thread(deletion.delete, workspace.guard, workspace.recorder, arguments.path, target)
-        finally:
-            await workspace.editor.files_changed()
+        store = workspace.store
+        changes = await store.run(lambda: deletion.deletion_changes(workspace.guard, store, arguments.path, target))
+        await workspace.delete(changes)
         return ToolOutcome(f"Deleted {name}.", summary, detail="", files=(ChangedFile(path=name, change="deleted"),))
 
     unsaved = [path for path in await workspace.editor.unsaved_paths() if path.is_relative_to(target.path)]
     notes = [f"{workspace.guard.relative(path)} has unsaved changes; its buffer stays open." for path in unsaved]
-    if not target.can_be_undone:
-        notes.append("It is too large to keep, so this cannot be undone.")
+    danger = protected_path_warning(workspace, [target.path, *(workspace.root / file for file in files)])
+    if target.unreadable:
+        danger += f" Undo cannot bring back {format_paths(sorted(target.unreadable))}, which cannot be read."
     return Action(
         run=run,
         detail=_describe_folder(name, files) if target.is_folder else name,
         notes=tuple(notes),
-        danger=protected_path_warning(workspace, [target.path, *(workspace.root / file for file in files)]),
+        danger=danger.strip(),
         grant=Grant(GrantScope.DELETES),
     )
+
+
+async def _stage_delete(path: str, workspace: StagedWorkspace) -> Action:
+    entry = workspace.guard.resolve_entry(path)
+    if entry.is_symlink() or entry.is_dir():
+        raise ToolError("Only plain files can be deleted here. Delete a folder's files one by one.")
+    file = await workspace.snapshot(path)
+    if file.data is None:
+        raise WrongPathError(f"{path} does not exist.")
+    workspace.check_seen(file, "deleted")
+    name = workspace.guard.relative(file.path)
+
+    async def run() -> ToolOutcome:
+        workspace.stage_deletion(file)
+        return ToolOutcome(f"Deleted {name}.", "staged", "", files=(ChangedFile(path=name, change="deleted"),))
+
+    return Action(run)
 
 
 def _describe_folder(name: str, files: list[str]) -> str:

@@ -5,18 +5,20 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lca_core.config.schema import Settings
 from lca_core.environment.files.text import TextFile
 from lca_core.environment.files.workspace import FileSnapshot, Workspace
+from lca_core.environment.layers.layer import Layers
 from lca_core.environment.sandbox.sandbox import Sandbox
+from lca_core.environment.snapshots.watch import Watcher
 from lca_core.guards.secrets import Redactor
 from lca_core.index.codebase import Codebase
 from lca_core.llm.routing import PrivacyRules
-from lca_core.protocol.editor import Approval, Diff
+from lca_core.protocol.editor import Approval, Decision, Diff
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import ChangedFile, Emit, RanCommand
 from lca_core.protocol.messages import Json, Message, ToolSpec
@@ -41,6 +43,24 @@ class Arguments(BaseModel):
 A = TypeVar("A", bound=Arguments)
 
 
+class CallApprover(Protocol):
+    """How a call gets further approvals while it runs."""
+
+    @property
+    def reviews_together(self) -> bool:
+        """Whether the user can be asked about several files at once."""
+
+    @property
+    def approves_by_rule(self) -> bool:
+        """Whether `decide` would approve what has no danger without asking anyone."""
+
+    async def decide(self, approval: Approval) -> Decision:
+        """Decide by the user's rules for this call where one applies, and else ask."""
+
+    async def ask_user(self, approval: Approval) -> bool:
+        """Ask a person, whatever the settings say."""
+
+
 @dataclass(frozen=True, slots=True)
 class ToolContext:
     """What one call of a tool may use."""
@@ -49,10 +69,11 @@ class ToolContext:
     settings: Settings
     workspace: Workspace
     sandbox: Sandbox
+    layers: Layers
+    watcher: Watcher
     redactor: Redactor
     emit: Emit
-    ask_user: Callable[[Approval], Awaitable[bool]]
-    """Asks for one more approval in the middle of a call."""
+    approver: CallApprover
     codebase: Codebase
     privacy: PrivacyRules
     """What the routing rules keep from the model that made the call."""
@@ -85,6 +106,8 @@ class ToolOutcome:
     language: str = ""
     """How to highlight the detail."""
     ok: bool = True
+    is_denied: bool = False
+    """It ran, but what it changed was not approved."""
     files: tuple[ChangedFile, ...] = ()
     command: RanCommand | None = None
     error: ToolError | None = None
@@ -140,6 +163,8 @@ class Action:
     notes: tuple[str, ...] = ()
     danger: str = ""
     """Why it needs a person whatever the settings say."""
+    needs_approval: bool = True
+    """False if it changes nothing by running, and asks later about what it would change."""
     matches_allow_rule: bool = False
     confined: bool = True
     """It can reach nothing but the project."""

@@ -55,7 +55,7 @@ class FixLoop:
     async def _test_and_fix(self) -> bool:
         max_rounds = max(self._runtime.settings.agent.auto_fix.max_iterations, 1)
         tester = self._runtime
-        while not await self._run_tests(tester):
+        while not (call := await self._run_tests(tester)).has_exited_well:
             if self._rounds == max_rounds:
                 return False
             self._rounds += 1
@@ -63,13 +63,15 @@ class FixLoop:
             fixes = await self._fix_code()
             if fixes.last_change_was_denied and not fixes.files:
                 return False
-            tester = self._runtime.restrict(Restriction(preapproved_by=Approver.FIRST_TEST_RUN))
+            # A run that needed no approval cannot stand for one, since what the next changes may need it.
+            if call.approved_by is not Approver.SANDBOX:
+                tester = self._runtime.restrict(Restriction(preapproved_by=Approver.FIRST_TEST_RUN))
         return True
 
-    async def _run_tests(self, tester: Runtime) -> bool:
+    async def _run_tests(self, tester: Runtime) -> CallState:
         call = await call_command(tester, self._summary, self._command)
         self._check_ran(call)
-        return call.status == "ok"
+        return call
 
     async def _fix_code(self) -> TurnSummary:
         """Give the model one round, which also ends when it runs out of steps. Return what it did."""

@@ -26,7 +26,6 @@ def say_json(**answer):
 async def test_a_command_is_chosen_run_and_reported_on(rig, chat):
     response = await chat.response("Run the sum", say_json(command="echo $((6*7))"), say("It gave a number."))
     assert response == "It gave a number."
-    assert len(chat.asked) == 1
     assert "The command `echo $((6*7))` gave:\n42" in rig.model.requests[-1].text
 
 

@@ -97,6 +97,8 @@ async def test_settings_at_rest_are_not_read_again(rig, chat):
 
 
 async def test_a_place_that_is_hidden_while_a_command_awaits_approval_stays_hidden(rig, chat):
+    rig.configure(commands={"mode": "ask"})
+
     async def approve(_):
         rig.configure(sandbox={"hidden": ["private"]})
         await at_rest(rig)

@@ -177,7 +177,7 @@ def test_a_chat_in_the_home_folder_starts_read_only(rig):
             ("--yes",),
             "Ended on a failing command",
         ),
-        ((call("execute_command", command="true"),), (), "Ended on a denial"),
+        ((call("execute_command", command="touch made"),), (), "Ended on a denial"),
         ((FIX,), ("--yes",), "Ended on a failed step"),
         ((say("Just words."),), (), ""),
     ],

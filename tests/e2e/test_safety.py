@@ -205,14 +205,10 @@ def test_the_model_is_told_when_the_sandbox_is_why_a_command_failed(rig):
     assert "denied" in rig.tool("execute_command", command="touch ran", network=True)
 
 
+@pytest.mark.usefixtures("without_layers")
 def test_the_model_is_told_of_a_blocked_part_although_the_status_is_0(rig):
-    rig.git("init", "-b", "main")
-    for branch in "old", "new":
-        rig.git("checkout", "-b", branch)
-        rig.write(".vscode/settings.json", branch)
-        rig.git("add", ".")
-        rig.git("commit", "-m", branch)
-    assert "protected=true" in run(rig, "git checkout old | cat")
+    rig.git("init")
+    assert "protected=true" in run(rig, "touch .git/hooks/new | cat")
     assert "sandbox.writable" in run(rig, "touch ~/out 2>&1 | tail -n 1")
     assert "sandbox" not in run(rig, "echo 'except EROFS: print(\"Permission denied\", getaddrinfo)'")
 
@@ -246,7 +242,12 @@ def test_allow_and_deny_rules(rig):
     commands = ("touch a && touch b", "touch c; mkdir d", "touch $(mkdir e)", "git push", "sh -c 'rm a'")
     rig.turn(*(call("execute_command", command=command) for command in commands), flags=())
     assert sorted(path.name for path in rig.root.iterdir()) == ["a", "b"]
-    assert ["denied" in result for result in rig.model.requests[-1].results] == [False, True, True, True, False]
+    allowed, mixed, nested, networked, refused = rig.model.requests[-1].results
+    assert "Applied" in allowed
+    assert "NOT applied" in mixed
+    assert "NOT applied" in nested
+    assert "denied" in networked
+    assert "Refused" in refused
     rig.configure(commands={"mode": "allowlist", "allow": ["touch"]})
     assert "Refused" in run(rig, "mkdir d")
 

@@ -8,6 +8,7 @@ import pytest
 from tests.support.model_server import (
     call,
 )
+from tests.support.projects import is_paused, pause, resume
 from tests.support.rig import until
 
 
@@ -15,9 +16,9 @@ from tests.support.rig import until
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["interrupt", "kill"])
 def test_a_turn_stopped_during_a_tool_goes_on_with_nothing_lost(rig, how):
     rig.write("a.txt", "the contents")
-    rig.model.script(call("read_file", path="a.txt"), call("execute_command", command="touch began; sleep 8"))
+    rig.model.script(call("read_file", path="a.txt"), call("execute_command", command=pause(rig)))
     process = rig.start("run", "--yes", "Remember the word quince.")
-    until((rig.root / "began").exists, "the command runs")
+    until(lambda: is_paused(rig), "the command runs")
     process.send_signal(how)
     assert process.wait(timeout=5) == (130 if how == signal.SIGINT else -how)
     rig.turn(flags=("--continue",))
@@ -56,11 +57,11 @@ def test_a_session_saved_by_the_vs_code_extension_opens(rig):
 
 def test_two_processes_never_mix_their_turns_in_one_session(rig):
     rig.turn()
-    rig.model.script(call("execute_command", command="touch began; until test -e go; do sleep 0.05; done"))
+    rig.model.script(call("execute_command", command=pause(rig)))
     first = rig.start("run", "--yes", "--continue", "The first")
-    until((rig.root / "began").exists, "the first is in its turn")
+    until(lambda: is_paused(rig), "the first is in its turn")
     assert "a copy" in rig.lca("run", "--continue", "The second").stderr
-    (rig.root / "go").touch()
+    resume(rig)
     assert first.wait(timeout=20) == 0
     told = []
     for session in json.loads(rig.lca("sessions", "--json").stdout):

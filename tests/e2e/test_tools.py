@@ -7,6 +7,7 @@ import stat
 import pytest
 
 from tests.support.model_server import call
+from tests.support.projects import is_paused, pause
 from tests.support.rig import BUGGY, alive, until
 
 
@@ -156,9 +157,9 @@ def test_a_timeout_ends_the_whole_group(rig):
 
 
 def test_a_command_does_not_outlive_a_killed_lca(rig):
-    rig.model.script(call("execute_command", command=f"touch began; sleep 100; : {rig.root}"))
+    rig.model.script(call("execute_command", command=f"{pause(rig)}; : {rig.root}"))
     process = rig.start("run", "--yes", "Go")
-    until((rig.root / "began").exists, "the command runs")
+    until(lambda: is_paused(rig), "the command runs")
     assert alive(f": {rig.root}")
     process.kill()
     process.communicate()

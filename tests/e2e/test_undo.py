@@ -2,8 +2,9 @@
 
 import os
 
+import pytest
+
 from tests.support.model_server import call, say
-from tests.support.rig import until
 
 LINES = "".join(f"line {n}\n" for n in range(10))
 
@@ -17,6 +18,7 @@ def state(root):
     return {p: (p.lstat().st_mode, os.readlink(p) if p.is_symlink() else p.is_file() and p.read_bytes()) for p in paths}
 
 
+@pytest.mark.usefixtures("either_place")
 def test_undo_and_redo_are_exact_for_every_kind_of_change(rig):
     for name in (
         "a.bin",
@@ -84,28 +86,16 @@ def test_turns_are_undone_in_order_and_one_that_changed_nothing_is_passed_over(r
     assert (rig.root / "a").read_text() == "1"
 
 
-def test_it_says_what_it_could_not_cover_and_never_deletes_a_file_that_was_ignored(rig):
+@pytest.mark.usefixtures("either_place")
+def test_a_file_that_stops_being_ignored_is_not_taken_for_new(rig):
     rig.git("init")
-    rig.write(".gitignore", "*.log\nout/\nlocal.cfg\nprivate/\n")
-    kept = [rig.write(name, "mine") for name in ("run.log", "out/deep/a.o", "local.cfg", "private/a")]
-    commit = "git -c user.name=a -c user.email=a@b commit -q --allow-empty -m x"
-    rig.turn(sh(f"echo x | tee -a run.log out/deep/a.o; printf '*.log\\nout/\\n' > .gitignore; {commit}"))
-    said = rig.lca("undo").stdout
-    assert all(words in said for words in ("ignored", "run.log", "out/", "commits"))
-    assert (
-        all(path.read_text().startswith("mine") for path in kept)
-        and "private/" in (rig.root / ".gitignore").read_text()
-    )
-
-
-def test_a_command_cut_short_by_a_kill_is_owned_up_to(rig):
-    rig.model.script(call("write_file", path="a", content="x"), sh("touch began; sleep 30"))
-    process = rig.start("run", "--yes", "Go")
-    until((rig.root / "began").exists, "the command runs")
-    process.kill()
-    process.communicate()
-    assert "being killed" in rig.lca("undo").stdout and not (rig.root / "a").exists()
-    rig.lca("audit", "verify")
+    rig.write(".gitignore", "local.cfg\nout/\n")
+    rig.write("local.cfg", "mine")
+    rig.write("out/deep/a.o", "mine")
+    before = state(rig.root)
+    rig.turn(sh(": > .gitignore"))
+    rig.lca("undo")
+    assert state(rig.root) == before
 
 
 def test_named_checkpoints(rig):

@@ -7,13 +7,14 @@ import pytest
 
 from lca_core.disk import has_reliable_timestamps
 from lca_core.environment.checkpoints.recorder import UndoRecorder
+from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.snapshots.watch import Circumstances, Watcher
 from lca_core.protocol.errors import StorageError
 from tests.faults.fronts import LONG, Neovim, Run, after, cases, either_front, files, neovim_first, opened
 from tests.faults.namespace import Disk, isolated
 from tests.support.model_server import call, say
 from tests.support.rig import BUGGY, FIX, until
-from tests.support.teams import play
 
 FULL = "No space left on device."
 # It fits neither in the end of a file's last page nor in one that LCA frees meanwhile, such as a draft's.
@@ -111,14 +112,14 @@ def test_a_full_project(rig, front):
 
 
 @isolated
-def test_staged_edits_that_a_full_disk_keeps_in_place_are_taken_back_later(rig):
-    disk, chat = Disk(rig.root), Run(rig)
+def test_a_commands_changes_that_do_not_fit_in_the_project_do_not_land(rig):
+    disk = Disk(rig.root)
     rig.write("calc.py", BUGGY)
-    play(rig, programmer=FIX, tester=call("execute_command", command="cat /dev/zero > ballast"))
-    shown = rig.lca("run", "--yes", "--mode", "composer", "Mend add", status=1).stderr
-    assert told_full(shown) and "calc.py could not be put back" in shown
+    rig.configure(autoApprove=True)
+    disk.fill(leaving=4)
+    grow = call("execute_command", command="echo more >> calc.py; head -c 100000 /dev/urandom > large")
+    assert told_full(Run(rig).send("Go", grow))
     disk.empty()
-    chat.undo()
     assert files(rig.root) == {"calc.py": BUGGY}
 
 
@@ -131,13 +132,21 @@ def test_a_snapshot_that_a_full_disk_cut_short_is_not_trusted_later(rig):
         lambda: has_reliable_timestamps(path.stat()) and has_reliable_timestamps(rig.root.stat()),
         "the clock has moved on",
     )
-    recorder = UndoRecorder(PathGuard(rig.root))
-    recorder.record_gap("nothing")
-    disk.fill()
+    store = CheckpointStore(rig.root)
+    watcher = Watcher(UndoRecorder(store), PathGuard(rig.root))
+
+    def delete_under_watch():
+        with store.transaction():
+            watch = watcher.start()
+            path.unlink()
+            watcher.finish(watch, Circumstances())
+
+    with store.transaction():
+        disk.fill()
     with pytest.raises(StorageError):
-        recorder.record_changes_of(path.unlink)
+        delete_under_watch()
     disk.empty()
-    recorder.record_changes_of(path.unlink)
+    delete_under_watch()
     assert "Undid" in Run(rig).undo() and path.read_text() == "precious"
 
 
@@ -162,6 +171,7 @@ def test_a_read_only_home(rig, front):
 
 @isolated
 def test_a_protected_file_is_set_aside_although_the_home_turns_read_only_during_its_command(rig):
+    rig.configure(sandbox={"mode": "off"})
     disk = Disk(rig.setup.parent)
     with opened(Neovim, rig) as chat:
         rig.model.script(call("execute_command", command="echo x > .envrc; until test -e go; do sleep 0.02; done"))

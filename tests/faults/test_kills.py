@@ -12,9 +12,11 @@ from tests.faults.trial import Point, trial
 from tests.faults.works import WORKS
 
 WORST = [
-    ("edits", Neovim, Point("files/workspace.py _write os.rename", 2)),
-    ("undo", Run, Point("transaction.py _make os.rename", 3)),
-    ("composer", Run, Point("transaction.py _make os.rename", 2)),
+    ("edits", Neovim, Point("writing.py replace_file os.rename", 2)),
+    ("undo", Run, Point("writing.py replace_file os.rename", 3)),
+    ("composer", Run, Point("writing.py replace_file os.rename", 2)),
+    ("bubblewrap", Run, Point("writing.py replace_file os.rename", 2)),
+    ("landlock", Run, Point("snapshots/watch.py _end os.remove", 2)),
     ("bubblewrap", Run, Point("sandbox/process.py _start subprocess.Popen", 1, 0.001)),
     ("landlock", Run, Point("sandbox/process.py _start subprocess.Popen", 1, 0.001)),
     ("services", Run, Point("mcp/process.py run_process subprocess.Popen", 1, 0.001)),

@@ -132,11 +132,7 @@ def _check_recovery(chat, work, undo_first):
     texts = _read_project(rig)
     assert not _is_half_made(work, texts) and texts.keys() <= {*OLD, *work.new, "later.txt"}, list(texts)
     undo_output += _undo_all(rig)
-    if work.unrecorded and "being killed" in undo_output and _read_project(rig) != OLD:
-        found.append("a command's changes that undo names as not covered")
-        assert "later.txt" not in _read_project(rig)
-    else:
-        assert _read_project(rig) == OLD and not (rig.root / "new").exists(), (undo_output, list(_read_project(rig)))
+    assert _read_project(rig) == OLD and not (rig.root / "new").exists(), (undo_output, list(_read_project(rig)))
     assert not verify().problem
     return tuple(found)
 

@@ -31,8 +31,6 @@ class Work:
     text: str = "Remember the word quince."
     """Empty for undo."""
     mode: str = "act"
-    unrecorded: bool = False
-    """It runs something whose changes undo may only own up to."""
 
 
 def _edits(rig):
@@ -57,7 +55,7 @@ def _commands(sandbox):
             call("execute_command", command=f"echo more >> a.txt; {children}sleep 0.02; mv b.txt moved.txt"),
         )
 
-    return Work(prepare, COMMANDED, unrecorded=True)
+    return Work(prepare, COMMANDED, ["a.txt", "b.txt", "moved.txt"] if sandbox == "bubblewrap" else [])
 
 
 def _services(rig):

@@ -100,7 +100,7 @@ async def test_a_tool_is_approved_screened_and_undone(rig, session):
         if isinstance(event, lca_core.ApprovalRequest) and '"x"' in event.detail:
             event.approve(always=True)
     unanswered, done, raised, wrong = rig.model.requests[-1].results
-    assert "denied" in unanswered and done == "Done." and "ZeroDivisionError" in raised and "missing" in wrong
+    assert "denied" in unanswered and done.startswith("Done.") and "ZeroDivisionError" in raised and "missing" in wrong
     assert event.files == [{"path": "stamp", "change": "created"}] and (rig.root / "stamp").read_text() == "xx"
     assert [event.text async for event in session.send("/undo") if isinstance(event, lca_core.Notice)]
     assert not (rig.root / "stamp").exists()

@@ -9,6 +9,7 @@ import pytest
 from tests.support.chat import ask, draft, host_pid, propose, shown, transcript
 from tests.support.editor import Editor
 from tests.support.model_server import call, say
+from tests.support.projects import is_paused, pause
 from tests.support.rig import BUGGY, alive, until
 
 pytestmark = pytest.mark.real_start
@@ -46,9 +47,9 @@ def test_a_dead_host_restarts_and_the_conversation_goes_on(rig, nvim):
 def test_no_process_outlives_neovim(rig, nvim_program, how):
     rig.configure(autoApprove=True)
     nvim = Editor(rig, program=nvim_program)
-    rig.model.script(call("execute_command", command=f"touch began; sleep 100; : {rig.root}"))
+    rig.model.script(call("execute_command", command=f"{pause(rig)}; : {rig.root}"))
     nvim.command("LcaChat Go")
-    until((rig.root / "began").exists, "the command runs")
+    until(lambda: is_paused(rig), "the command runs")
     host = host_pid(nvim)
     assert host in alive("lca_plugin.py")
     nvim.close() if how == "quit" else nvim.process.kill()

@@ -78,6 +78,7 @@ def status(nvim):
 
 
 def test_each_tab_page_has_a_chat_with_its_own_root_and_turn(rig, nvim):
+    rig.configure(commands={"mode": "ask"})
     go_on = threading.Event()
 
     def held():

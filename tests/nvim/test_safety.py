@@ -2,8 +2,11 @@
 
 import socket
 
+import pytest
+
 from tests.support.chat import ask, decide, draft, idle, propose, shown, transcript
 from tests.support.model_server import call, say
+from tests.support.projects import is_paused, pause, resume
 from tests.support.rig import BUGGY, FIX, until
 
 
@@ -24,6 +27,7 @@ def test_the_network_needs_a_person_has_a_red_banner_and_lasts_one_command(rig, 
 
 
 def test_an_approval_for_the_chat_covers_only_the_same_command(rig, nvim):
+    rig.configure(commands={"mode": "ask"})
     rig.model.script(sh("echo . >> n"), sh("echo . >> n"), sh("echo other"), say("That is all."))
     nvim.command("LcaChat Go")
     shown(nvim, "gA")
@@ -42,15 +46,16 @@ def test_review_goes_to_a_waiting_command(rig, nvim):
     decide(nvim, "LcaDeny")
 
 
+@pytest.mark.usefixtures("either_place")
 def test_a_file_that_a_command_leaves_is_shown_and_can_be_kept_and_undone(rig, nvim):
     rig.configure(autoApprove=True)
     rig.model.script(sh("echo use-$((6*7)) > .envrc"), say("That is all."))
     nvim.command("LcaChat Go")
-    shown(nvim, "use-42")
+    until(lambda: any("use-42" in side for side in nvim.diff()), "its diff is open")
     assert not (rig.root / ".envrc").exists()
     decide(nvim, "LcaApprove")
     assert (rig.root / ".envrc").read_text() == "use-42\n"
-    assert "Put back: .envrc" in transcript(nvim)
+    assert "created .envrc" in transcript(nvim)
     nvim.command("Lca undo")
     until(lambda: not (rig.root / ".envrc").exists(), "it is undone")
 
@@ -89,13 +94,15 @@ def test_a_buffer_keeps_its_text_through_an_undo_that_deletes_its_file(rig, nvim
     assert nvim.buffer(rig.root / "new.txt") == ["made"]
 
 
+@pytest.mark.usefixtures("either_place")
 def test_a_file_saved_while_a_command_runs_is_not_undone(rig, nvim):
     rig.configure(autoApprove=True)
     mine = rig.write("mine.txt", "old\n")
-    rig.model.script(sh("touch began; until grep -q new mine.txt; do sleep 0.05; done"))
+    rig.model.script(sh(f"touch began; {pause(rig)}"))
     nvim.command("edit mine.txt | LcaChat Go")
-    until((rig.root / "began").exists, "the command runs")
+    until(lambda: is_paused(rig), "the command runs")
     nvim.command("call setline(1, 'new') | write")
+    resume(rig)
     idle(nvim)
     nvim.command("Lca undo")
     shown(nvim, "Undid")

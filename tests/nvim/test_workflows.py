@@ -6,6 +6,7 @@ import re
 
 from tests.support.chat import ask, idle, see, shown, told, transcript
 from tests.support.model_server import Turn, call, say
+from tests.support.projects import is_paused, pause, resume
 from tests.support.review import edit, press, text, write
 from tests.support.rig import BUGGY, until
 from tests.support.teams import last, play, roles, team
@@ -117,15 +118,11 @@ def test_composer_applies_all_or_nothing_around_the_users_typing_and_is_undone_a
     idle(nvim)
     assert files(rig) == BEFORE and not nvim.diff() and "needs your approval" not in transcript(nvim)
 
-    (rig.root / "gate").mkdir()
-    os.mkfifo(pipe := rig.root / "gate/pipe")
-    compose(rig, nvim, tester=call("execute_command", command="cat calc.py new.txt gate/pipe"))
-    see(nvim, "Asked by the agent validator.")
-    nvim.type("Gotyped<Esc>:LcaApprove<CR>")
-    until((rig.root / "new.txt").exists, "the edits are on disk")
-    with pipe.open("w"):
-        press(nvim, ":split calc.py<CR>:checktime<CR>")
-        assert lines(rig, nvim, "calc.py") == BUGGY
+    compose(rig, nvim, tester=call("execute_command", command=f"{pause(rig)}; cat calc.py new.txt"))
+    until(lambda: is_paused(rig), "the command runs")
+    press(nvim, "Gotyped<Esc>:split calc.py<CR>:checktime<CR>")
+    assert lines(rig, nvim, "calc.py") == BUGGY
+    resume(rig)
     review(nvim)
     assert "a + b\nfresh" in last(rig, "tester").results[-1] and files(rig) == BEFORE
     assert lines(rig, nvim, "long.txt") == text() + "typed\n"
@@ -141,40 +138,6 @@ def test_composer_applies_all_or_nothing_around_the_users_typing_and_is_undone_a
     until(lambda: lines(rig, nvim, "long.txt") == text() + "typed\n", "the buffer is as it was")
     shown(nvim, "Undid")
     assert files(rig) == BEFORE | {"long.txt": text() + "typed\n"}
-
-
-def test_buffers_see_nothing_of_edits_that_are_on_disk_only_for_a_command(rig, nvim):
-    paths = {name: rig.write(name, "own\n") for name in ("clean", "typed", "saved", "deleted", "late.lua")}
-    times = {name: path.stat().st_mtime_ns for name, path in paths.items()}
-
-    def hold(held):
-        nvim.lua(
-            "require('lca.editor.buffers').hold_files(...)", {"paths": list(map(str, paths.values())), "held": held}
-        )
-
-    def check(**expected):
-        press(nvim, ":checktime<CR>")
-        assert {name: lines(rig, nvim, name) for name in paths} == dict.fromkeys(paths, "own\n") | expected
-
-    press(nvim, ":e clean<CR>:sp deleted<CR>:sp typed<CR>omore<Esc>:sp saved<CR>")
-    hold(True)
-    for path in paths.values():
-        path.write_text("staged\n")
-    paths["deleted"].unlink()
-    press(nvim, "omore<Esc>:w copy<CR>:w<CR>:e<CR>:sp late.lua<CR>")
-    assert nvim.lua("return { vim.bo.filetype, vim.bo.modified }") == ["lua", False]
-    check(typed="own\nmore\n", saved="own\nmore\n")
-    for name in paths.keys() - {"saved"}:
-        os.utime(rig.write(name, "own\n"), ns=(times[name], times[name]))
-    hold(False)
-    check(typed="own\nmore\n", saved="own\nmore\n")
-    press(nvim, ":wall<CR>")
-    assert [files(rig)[name] for name in ("typed", "saved", "copy")] == ["own\nmore\n"] * 3
-
-    for name in ("clean", "late.lua"):
-        rig.write(name, "by another program\n")
-    press(nvim, ":checktime<CR>")
-    assert lines(rig, nvim, "clean") == lines(rig, nvim, "late.lua") == "by another program\n"
 
 
 def test_only_new_errors_of_a_real_language_server_go_back_and_only_so_often(rig, nvim):

@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from lca_core.environment.checkpoints.store import MAX_FILE_BYTES
 from lca_core.environment.files.workspace import MAX_BYTES
 from lca_core.protocol.editor import Buffer, Decision
 
@@ -88,12 +87,12 @@ async def test_a_folder_that_gained_a_file_during_review_is_not_deleted(rig, cha
 
 
 @pytest.mark.parametrize("doomed", ["data", "data/big"])
-async def test_what_is_too_large_to_keep_is_deleted_and_undo_says_so(rig, chat, doomed):
-    write_sparse_file(rig, "data/big", MAX_FILE_BYTES + 1)
+async def test_a_very_large_file_is_deleted_and_comes_back(rig, chat, doomed):
+    path = write_sparse_file(rig, "data/big", MAX_BYTES + 1)
     await chat.tool("delete_file", path=doomed)
     assert not (rig.root / doomed).exists()
-    assert len(chat.asked) == 1
-    assert f"the deleted {doomed}, which was too large to keep" in await chat.response("/undo")
+    await chat.response("/undo")
+    assert path.stat().st_size == MAX_BYTES + 1
 
 
 async def test_a_folder_that_holds_a_hidden_file_is_not_deleted(rig, chat):

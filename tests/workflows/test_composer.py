@@ -1,6 +1,9 @@
+import os
+
 import pytest
 
 from tests.support.model_server import call
+from tests.support.projects import is_paused, pause, resume
 from tests.support.rig import BUGGY, FIX, until
 from tests.support.teams import last, play, roles
 from tests.support.terminal import on_terminal
@@ -16,6 +19,7 @@ def files(rig):
     return lambda: {str(p.relative_to(rig.root)): p.is_file() and p.read_text() for p in rig.root.rglob("*")}
 
 
+@pytest.mark.usefixtures("any_place")
 def test_edits_are_staged_tested_and_applied_as_one_turn(rig, files):
     before, seen = files(), []
     looks = [call("read_file", path="calc.py"), call("grep", pattern="fresh|old"), call("list_files", path="new")]
@@ -59,32 +63,39 @@ def test_a_failing_command_goes_back_to_the_coder_whatever_the_tester_says(rig, 
     assert ("red-42" in last(rig, "programmer").text) == known
 
 
-def test_what_a_command_makes_of_a_staged_file_is_staged_and_protected_files_stay_out(rig, files):
+@pytest.mark.usefixtures("any_place")
+def test_what_a_command_changes_is_staged_too(rig, files):
+    rig.write("gone/a.txt", "a\n")
+    rig.write("node_modules/p/index.js", "installed\n")
     envrc = call("write_file", path=".envrc", content="echo hi\n")
-    play(
-        rig,
-        programmer=[FIX, envrc],
-        tester=[call("execute_command", command=each) for each in ("echo '# tidy' >> calc.py; ls -a", "git stash")],
-    )
+    tidy = "echo '# tidy' >> calc.py; chmod +x calc.py; ln -s calc.py link; rm -r gone; mkdir __pycache__"
+    commands = (tidy, "git stash", "cat link .envrc node_modules/p/index.js; ls")
+    play(rig, programmer=[FIX, envrc], tester=[call("execute_command", command=each) for each in commands])
     before = files()
-    shown = rig.lca(*COMPOSE, "--yes", status=1).stderr
-    assert "Only a person" in shown and "calc.py changed while" in shown and "Refused" in last(rig, "tester").results[1]
-    assert ".envrc" not in last(rig, "tester").results[0] and files() == before
+    assert "Only a person" in rig.lca(*COMPOSE, "--yes", status=1).stderr
+    staged, refused, seen = last(rig, "tester").results
+    assert "Staged: edited calc.py; deleted gone/a.txt; linked link." in staged
+    assert "Refused" in refused
+    assert "a + b\n# tidy\necho hi\ninstalled\n" in seen
+    assert "gone" not in seen
+    assert files() == before
     on_terminal(rig, b"y\n", words=("team", "resume"))
-    assert files()["calc.py"].endswith("a + b\n# tidy\n") and ".envrc" in files()
+    assert files()["link"].endswith("a + b\n# tidy\n")
+    assert os.access(rig.root / "calc.py", os.X_OK)
+    assert sorted(os.listdir(rig.root)) == [".envrc", "calc.py", "link", "node_modules", "old.txt"]
 
 
-def test_a_kill_during_a_command_leaves_no_staged_edit_behind(rig, files):
+@pytest.mark.usefixtures("either_place")
+def test_no_staged_edit_is_on_disk_during_a_command_or_after_a_kill(rig, files):
     before = files()
-    play(rig, programmer=EDITS, tester=call("execute_command", command="sleep 60"))
+    play(rig, programmer=EDITS, tester=call("execute_command", command=pause(rig)))
     process = rig.start(*COMPOSE, "--yes")
-    until(lambda: (rig.root / "new/a.py").exists(), "the edits are in place")
+    until(lambda: is_paused(rig), "the command runs")
+    assert files() == before
     process.kill()
     process.communicate()
-    rig.write("old.txt", "mine\n")
-    assert "part of it: old.txt" in rig.lca("run", "/read calc.py").stderr
-    rig.write("old.txt", "old\n")
     assert files() == before
+    resume(rig)
     rig.lca("team", "resume", "--yes")
     assert "a + b" in files()["calc.py"]
 
@@ -98,4 +109,4 @@ async def test_only_files_are_deleted_and_edits_that_cancel_out_leave_nothing_to
     await chat.send("Tidy")
     _, folder, gone, _ = last(rig, "programmer").results
     assert "Only plain files" in folder and "does not exist" in gone
-    assert files() == before and len(chat.asked) == 1, "only the command is asked about"
+    assert files() == before and not chat.asked

@@ -12,7 +12,7 @@ from tests.support.teams import play, saved, states, team
     [
         ({"outputFormat": "json"}, ["Only words."] * 9, "Its reply is not JSON"),
         ({"tools": ["list_files"]}, [call("list_files")] * 9, "ran out of steps"),
-        ({"tools": ["execute_command"], "command": "touch ran"}, [], "Its command was not run"),
+        ({"tools": ["execute_command"], "command": "touch ran"}, [], "What its command changed was denied"),
     ],
 )
 async def test_it_fails_with_the_reason_and_strands_what_follows(rig, chat, member, replies, told):

@@ -265,11 +265,12 @@ def test_the_examples_in_the_docs(rig, text):
     ]
 
 
-def test_a_run_of_format_1_resumes_and_a_newer_one_is_left_alone(rig):
-    (sample,) = (CHECKOUT / "tests/samples/runs-v1").iterdir()
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_run_of_each_format_resumes_and_a_newer_one_is_left_alone(rig, version):
+    (sample,) = (CHECKOUT / f"tests/samples/runs-v{version}").iterdir()
     file = Path(shutil.copytree(sample, rig.home / ".lca/runs" / sample.name)) / "run.json"
     text = file.read_text().replace("/project", str(rig.root))
-    file.write_text(newer := text.replace('"version": 1', '"version": 2'))
+    file.write_text(newer := text.replace(f'"version": {version}', '"version": 3'))
     assert "newer LCA" in rig.lca("team", "resume", sample.name, status=1).stderr and file.read_text() == newer
     file.write_text(text)
     play(rig)
@@ -282,7 +283,7 @@ def test_old_runs_are_pruned_unless_something_is_left_to_do(rig):
     (sample,) = (CHECKOUT / "tests/samples/runs-v1").glob("*/run.json")
     paused = json.loads(sample.read_text())
     done = paused | {"state": "finished", "staged": {}}
-    old = {"done": done, "paused": paused, "staged": paused | {"state": "finished"}, "newer": done | {"version": 2}}
+    old = {"done": done, "paused": paused, "staged": paused | {"state": "finished"}, "newer": done | {"version": 3}}
     for age, (name, content) in enumerate((old | {f"recent-{n}": done for n in range(200)}).items()):
         (folder := rig.home / ".lca/runs" / name).mkdir(parents=True)
         (folder / "run.json").write_text(json.dumps(content))

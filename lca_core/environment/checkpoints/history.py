@@ -1,53 +1,51 @@
-"""Undo, redo and named checkpoints."""
+"""Undo, redo, revert and restore."""
 
-import asyncio
-import time
-import zlib
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 
-from lca_core.environment.checkpoints import planning, transaction
-from lca_core.environment.checkpoints.changes import NetChange, change_content, find_net_changes, read_texts
-from lca_core.environment.checkpoints.recorder import FileEdit, UndoRecorder
-from lca_core.environment.checkpoints.store import (
-    COMPRESSION_LEVEL,
-    Change,
-    CheckpointEntry,
-    CheckpointStore,
-    pack,
-    unpack,
-)
-from lca_core.environment.checkpoints.tree import (
-    MAX_FILES,
-    FolderListing,
-    TooLargeError,
-    Tree,
-    TreeScanner,
-    compare_trees,
-)
-from lca_core.environment.checkpoints.uncovered import format_paths
+from lca_core.config.home import private_folder
+from lca_core.disk import O_BINARY, try_lock, wait_for_lock
+from lca_core.environment.changes import summary, transaction
+from lca_core.environment.changes.change_set import Change, ChangeSet
+from lca_core.environment.changes.landing import Lander, unsaved_buffers, unsaved_texts
+from lca_core.environment.changes.planning import ChangePlan, plan_changes, plan_undo
+from lca_core.environment.checkpoints import named
+from lca_core.environment.checkpoints.net_changes import NetChange, change_content, find_net_changes, read_texts
+from lca_core.environment.checkpoints.store import CheckpointEntry, CheckpointStore
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.text import TextFile
-from lca_core.protocol.editor import Buffer, Editor
-from lca_core.protocol.errors import LcaError, UsageError
-from lca_core.protocol.text import fix_surrogates
+from lca_core.environment.git import words
+from lca_core.environment.snapshots.watch import recover_watches
+from lca_core.protocol.editor import Editor
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.text import format_paths
+
+_Planner = Callable[[CheckpointStore, Sequence[ChangeSet], Mapping[str, bytes]], ChangePlan]
 
 
 @dataclass(frozen=True, slots=True)
 class RestoreReport:
     headline: str
-    files: list[str]
-    conflicts: list[str]
-    gaps: list[str]
+    files: list[str] = field(default_factory=list)
+    """What has changed. A dependency folder, build output and a git folder each stand for all that is in them."""
+    remarks: list[str] = field(default_factory=list)
     session: str = ""
 
     @property
     def details(self) -> list[str]:
-        lines = [f"Changed: {format_paths(self.files)}"] if self.files else ["No file had to change."]
-        if self.conflicts:
-            lines.append(f"Left as they are, in conflict: {format_paths(self.conflicts)}")
-        return lines + [f"Not covered: {gap}" for gap in self.gaps]
+        return [f"Changed: {format_paths(self.files)}" if self.files else "No file had to change.", *self.remarks]
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    """What a crash had left."""
+
+    not_restored: list[str] | None = None
+    """If a half-made change was rolled back: the files that have been changed again since."""
+    set_aside: list[str] = field(default_factory=list)
+    """Sentences about the protected files that a command had changed."""
 
 
 class CheckpointHistory:
@@ -57,219 +55,168 @@ class CheckpointHistory:
     left as they are and the rest are changed.
     """
 
-    def __init__(self, guard: PathGuard, editor: Editor, store: CheckpointStore | None = None) -> None:
+    def __init__(self, guard: PathGuard, editor: Editor) -> None:
         self._guard = guard
         self._editor = editor
-        self._store = store or CheckpointStore(guard.root)
+        self._store = CheckpointStore(guard.root)
+        self._lander = Lander(self._store, editor)
 
     def close(self) -> None:
         self._store.close()
 
-    def recover(self) -> list[str] | None:
-        """Roll back a change that a crash left half made. Return the files not restored, or None if there was none."""
+    async def recover(self) -> Recovery:
+        """Roll back a change that a crash left half made, and record what a command had changed by then."""
         if not self._store.path.exists():
-            return None
-        with transaction.exclusive(self._store) as not_restored:
-            return not_restored
+            return Recovery()
+        store = self._store
+        return await store.run(lambda: Recovery(transaction.recover(store), recover_watches(store, self._guard)), False)
 
-    def entries(self) -> list[CheckpointEntry]:
-        """Return all entries, oldest first."""
-        if not self._store.path.exists():
-            return []
-        with transaction.exclusive(self._store):
-            return self._store.entries()
+    async def entries(self) -> list[CheckpointEntry]:
+        """Return all entries. The one that changed the project last is last."""
+        return await self._store.run(self._store.entries) if self._store.path.exists() else []
 
     async def undo(self, skip_conflicts: bool) -> RestoreReport:
-        in_effect = [entry for entry in self.entries() if not entry.undone]
-        if not in_effect:
-            raise LcaError(
-                f"There is nothing to undo in {self._guard.root}.", "Undo works in the folder where the chat did."
-            )
-        latest = in_effect[-1]
-        return await self.undo_entries([latest], f'Undid "{latest.title}".', skip_conflicts)
+        """Undo the entry that changed the project last.
+
+        If nothing of it can be changed, it stays, and only a second undo goes on to the one before it.
+        """
+        async with self._exclusive():
+            in_effect = [entry for entry in await self.entries() if not entry.undone]
+            for entry in reversed(in_effect):
+                report = await self._undo([entry], f'Undid "{entry.title}".', skip_conflicts, only_if_changed=True)
+                if report.files:
+                    return report
+                if not entry.passed:
+                    await self._store.run(lambda: self._store.mark_passed(entry.id))  # noqa: B023 - it runs at once.
+                    hint = ["Undo again to go on to the change before it."] if len(in_effect) > 1 else []
+                    return RestoreReport(f'Nothing of "{entry.title}" could be undone.', remarks=report.remarks + hint)
+        raise LcaError(
+            f"There is nothing to undo in {self._guard.root}.", "Undo works in the folder where the chat did."
+        )
 
     async def redo(self, skip_conflicts: bool) -> RestoreReport:
-        undone = [entry for entry in self.entries() if entry.undone]
-        if not undone:
-            raise LcaError("There is nothing to redo in this project.")
-        entry = max(undone, key=lambda entry: entry.undone)
-        with self._store.transaction() as db:
-            changes, _ = self._store.steps(entry.id)
-
-        def mark_redone() -> None:
-            db.execute("UPDATE entries SET undone = 0 WHERE id = ?", (entry.id,))
-
-        plan = await self._apply(changes, mark_redone, skip_conflicts)
+        async with self._exclusive():
+            undone = [entry for entry in await self.entries() if entry.undone]
+            if not undone:
+                raise LcaError("There is nothing to redo in this project.")
+            entry = max(undone, key=lambda entry: entry.undone)
+            steps, _ = await self._store.run(lambda: self._store.steps([entry]))
+            plan = await self._land(plan_changes, steps, lambda _: self._store.mark_latest(entry.id), skip_conflicts)
         return _build_report(f'Redid "{entry.title}".', plan, gaps=[], session=entry.session)
 
-    async def undo_entries(self, entries: list[CheckpointEntry], headline: str, skip_conflicts: bool) -> RestoreReport:
-        """Undo the entries, which are oldest first, as one change."""
-        changes = []
-        gaps = []
-        with self._store.transaction() as db:
-            for entry in entries:
-                entry_changes, entry_gaps = self._store.steps(entry.id)
-                changes += entry_changes
-                gaps += entry_gaps
+    async def rewind(self, session: str, turn: int, skip_conflicts: bool) -> RestoreReport:
+        """Undo all that a chat has changed from that turn on, as one change."""
+        async with self._exclusive():
+            entries = [entry for entry in await self.entries_in_effect(session) if entry.turn >= turn]
+            return await self._undo(entries, "Rewound the files.", skip_conflicts)
 
-        def mark_undone() -> None:
-            for entry in reversed(entries):
-                db.execute(
-                    "UPDATE entries SET undone = (SELECT max(undone) + 1 FROM entries) WHERE id = ?", (entry.id,)
-                )
-
-        plan = await self._apply([change.inverse() for change in reversed(changes)], mark_undone, skip_conflicts)
-        session = entries[-1].session if entries else ""
-        return _build_report(headline, plan, list(dict.fromkeys(gaps)), session)
-
-    async def add(self, edits: list[FileEdit], recorder: UndoRecorder) -> None:
-        """Apply all of the edits or none, merged with the user's later ones. The store must be the recorder's."""
-        with self._store.transaction():
-            changes = recorder.to_changes(edits)
-        await self._apply(changes, lambda: recorder.record(changes))
+    async def entries_in_effect(self, session: str) -> list[CheckpointEntry]:
+        return [entry for entry in await self.entries() if entry.session == session and not entry.undone]
 
     async def net_changes(self, entries: list[CheckpointEntry], only_name: str = "") -> list[NetChange]:
         """List the files that still differ because of the entries, except for private ones."""
-        unsaved = _unsaved_texts(await self._unsaved_buffers())
-        with self._store.transaction():
-            files = await asyncio.to_thread(find_net_changes, self._store, entries, unsaved, only_name)
+        unsaved = unsaved_texts(await unsaved_buffers(self._editor, self._guard.root))
+        files = await self._store.run(lambda: find_net_changes(self._store, entries, unsaved, only_name))
         return [file for file in files if not self._guard.is_private(self._guard.root / file.name)]
 
     async def read_texts(self, file: NetChange) -> tuple[TextFile, TextFile] | None:
         """Return the reverted and the current text, or None unless both are text."""
-        path = self._guard.root / file.name
-        encodings = await self._editor.encodings()
-        with self._store.transaction():
-            return read_texts(self._store, file, path, encodings.get(path, ""))
+        encoding = (await self._editor.encodings()).get(self._guard.root / file.name, "")
+        change = Change(file.name, file.reverted, file.current)
+        return await self._store.run(lambda: read_texts(self._store, change, encoding))
 
     async def revert(self, file: NetChange, data: bytes | None, session: str) -> RestoreReport:
         """Give the file this content, or with None revert all of its change. This can itself be undone."""
-        with self._store.transaction():
-            if data is None:
-                change = Change(file.name, file.current, file.reverted)
-            else:
-                change = change_content(self._store, file, data)
-
-        def record() -> None:
-            entry_id = self._store.add_entry(session, file.turn, f"revert in {file.name}")
-            self._store.add_step(entry_id, [change])
-
-        plan = await self._apply([change], record)
+        change = Change(file.name, file.current, file.reverted)
+        async with self._exclusive():
+            if data is not None:
+                change = await self._store.run(lambda: change_content(self._store, file, data))
+            record = self._recorder(session, file.turn, f"revert in {file.name}")
+            plan = await self._land(plan_changes, [ChangeSet((change,))], record)
         return _build_report(f"Reverted a change to {file.name}.", plan, gaps=[], session=session)
 
-    def list_named(self) -> list[tuple[str, float]]:
+    async def list_named(self) -> list[tuple[str, float]]:
         """Return the name and time of each named checkpoint, newest first."""
-        with self._store.transaction() as db:
-            return db.execute("SELECT name, at FROM named ORDER BY at DESC").fetchall()
+        return await self._store.run(lambda: named.list_all(self._store))
 
-    async def save_named(self, name: str) -> str:
-        """Save the project as a named checkpoint, and return its name. An empty name becomes the current time."""
-        name = fix_surrogates(name).strip() or time.strftime("%Y-%m-%d-%H%M%S")
-        if name in dict(self.list_named()):
-            raise UsageError(f'There is a checkpoint "{name}" already.', "Choose another name, or delete that one.")
-        self.recover()
-        tree = await asyncio.to_thread(self._scan)
-        packed = zlib.compress(pack(tree), COMPRESSION_LEVEL)
-        with self._store.transaction() as db:
-            db.execute("REPLACE INTO named VALUES (?, ?, ?)", (name, time.time(), packed))
-        return name
+    async def save_named(self, name: str) -> tuple[str, list[str]]:
+        """Save the project as a named checkpoint. Return its name, and the files that did not fit."""
+        async with self._exclusive():
+            return await self._store.run(lambda: named.save(self._store, self._guard, name))
 
     async def restore_named(self, name: str, skip_conflicts: bool) -> RestoreReport:
         """Restore a named checkpoint, or the newest if `name` is empty. This can itself be undone."""
-        name = self._resolve_name(name)
-        self.recover()
-        with self._store.transaction() as db:
-            (packed,) = db.execute("SELECT tree FROM named WHERE name = ?", (name,)).fetchone()
-            listings = unpack(zlib.decompress(packed))
-            saved_tree = {prefix: FolderListing(*listing) for prefix, listing in listings.items()}
-        current_tree = await asyncio.to_thread(self._scan)
-        changes, not_stored = compare_trees(current_tree, saved_tree)
-
-        def record() -> None:
-            if changes:
-                entry_id = self._store.add_entry(session="", turn=0, title=f"restore {name}")
-                self._store.add_step(entry_id, changes)
-
-        plan = await self._apply(changes, record, skip_conflicts)
-        gaps = [f"ignored or very large files: {format_paths(not_stored)}"] if not_stored else []
+        store = self._store
+        async with self._exclusive():
+            name = await store.run(lambda: named.resolve_name(store, name))
+            changes, uncovered = await store.run(lambda: named.changes_to_restore(store, self._guard, name))
+            plan = await self._land(plan_changes, [changes], self._recorder("", 0, f"restore {name}"), skip_conflicts)
+        gaps = [f"files that were not saved: {format_paths(uncovered)}"] if uncovered else []
         return _build_report(f'Restored "{name}"; undo takes that back.', plan, gaps)
 
-    def delete_named(self, name: str) -> None:
-        with self._store.transaction() as db:
-            db.execute("DELETE FROM named WHERE name = ?", (self._resolve_name(name),))
+    async def delete_named(self, name: str) -> None:
+        await self._store.run(lambda: named.delete(self._store, name))
 
-    def _resolve_name(self, name: str) -> str:
-        """Return the name of an existing checkpoint: `name`, or the newest if it is empty. Raises UsageError."""
-        names = [saved_name for saved_name, _ in self.list_named()]
-        if name in names:
-            return name
-        if names and not name:
-            return names[0]
-        message = f'There is no checkpoint "{name}".' if name else "There is no checkpoint."
-        hint = f"There are: {format_paths(names)}." if names else "None has been saved in this project."
-        raise UsageError(message, hint)
+    @asynccontextmanager
+    async def _exclusive(self) -> AsyncIterator[None]:
+        """Let one of these commands run at a time, in any process, and keep its contents from being pruned."""
+        private_folder("checkpoints")
+        async with wait_for_lock(self._store.path.with_suffix(".lock")):
+            in_use = os.open(self._store.path.with_suffix(".use"), os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+            try:
+                try_lock(in_use, shared=True)
+                yield
+            finally:
+                os.close(in_use)
 
-    def _scan(self) -> Tree:
-        try:
-            return TreeScanner(self._store, self._guard).scan()
-        except TooLargeError:
-            raise LcaError(f"The project has over {MAX_FILES:,} files or 2 GiB that git does not ignore.") from None
+    async def _undo(
+        self, entries: list[CheckpointEntry], headline: str, skip_conflicts: bool, only_if_changed: bool = False
+    ) -> RestoreReport:
+        steps, gaps = await self._store.run(lambda: self._store.steps(entries))
 
-    async def _apply(
-        self, changes: list[Change], before_commit: Callable[[], object], skip_conflicts: bool = False
-    ) -> planning.ChangePlan:
-        """Apply the changes to the disk and to the buffers with unsaved text, all or none."""
-        buffers = await self._unsaved_buffers({change.name for change in changes})
-        begun_writes: list[Path] = []
-        written = False
-        try:
-            with transaction.exclusive(self._store):
-                plan = await asyncio.to_thread(planning.plan_changes, self._store, changes, _unsaved_texts(buffers))
-                if plan.conflicts and not skip_conflicts:
-                    raise LcaError(
-                        "Nothing was changed, because of a conflict with later edits to "
-                        f"{format_paths(plan.conflicts)}.",
-                        "To leave those as they are and do the rest, add --skip-conflicts.",
-                    )
-                for name, _, after in plan.changes:
-                    if name in buffers and after and after.is_file:
-                        await self._begin_buffer_write(name, buffers[name], self._store.get(after.hash))
-                        begun_writes.append(self._guard.root / name)
-                await asyncio.to_thread(transaction.apply, self._store, plan.changes, before_commit)
-                written = True
-                return plan
-        finally:
-            for path in begun_writes:
-                await self._editor.end_write(path, written)
-            await self._editor.files_changed()
+        def mark_undone(plan: ChangePlan) -> None:
+            if plan.changes or not only_if_changed:
+                for entry in reversed(entries):
+                    self._store.mark_undone(entry.id)
 
-    async def _begin_buffer_write(self, name: str, buffer: Buffer, data: bytes) -> None:
-        if buffer.conflicted or not await self._editor.begin_write(self._guard.root / name, buffer.version, data):
-            raise LcaError(f"Nothing was changed: {name} is being edited.", "Save it, and try again.")
+        plan = await self._land(plan_undo, steps, mark_undone, skip_conflicts)
+        return _build_report(headline, plan, gaps, entries[-1].session if entries else "")
 
-    async def _unsaved_buffers(self, names: set[str] | None = None) -> dict[str, Buffer]:
-        """Return the project's buffers with unsaved text, by name: those among `names`, or all."""
-        buffers = {}
-        for path in await self._editor.unsaved_paths():
-            if not path.is_relative_to(self._guard.root):
-                continue
-            name = self._guard.relative(path)
-            if names is not None and name not in names:
-                continue
-            buffer = await self._editor.buffer(path)
-            if buffer and buffer.unsaved is not None:
-                buffers[name] = buffer
-        return buffers
+    def _recorder(self, session: str, turn: int, title: str) -> Callable[[ChangePlan], None]:
+        """Return what records a change as an entry of its own."""
+
+        def record(plan: ChangePlan) -> None:
+            if plan.changes:
+                self._store.add_step(self._store.add_entry(session, turn, title), plan.as_seen)
+
+        return record
+
+    async def _land(
+        self,
+        planner: _Planner,
+        steps: list[ChangeSet],
+        record: Callable[[ChangePlan], None],
+        skip_conflicts: bool = False,
+    ) -> ChangePlan:
+        def make_plan(unsaved: Mapping[str, bytes]) -> ChangePlan:
+            plan = planner(self._store, steps, unsaved)
+            if plan.conflicts and not skip_conflicts:
+                raise LcaError(
+                    f"Nothing was changed, because of a conflict with later edits to {format_paths(plan.conflicts)}.",
+                    "To leave those as they are and do the rest, add --skip-conflicts.",
+                )
+            return plan
+
+        return await self._lander.land({change.name for step in steps for change in step}, make_plan, record)
 
 
-def _unsaved_texts(buffers: dict[str, Buffer]) -> dict[str, bytes]:
-    return {name: buffer.unsaved or b"" for name, buffer in buffers.items()}
-
-
-def _build_report(headline: str, plan: planning.ChangePlan, gaps: list[str], session: str = "") -> RestoreReport:
-    files = sorted(change.name for change in plan.changes if _involves_file(change))
-    return RestoreReport(headline, files, plan.conflicts, gaps, session)
-
-
-def _involves_file(change: Change) -> bool:
-    return any(version and not version.is_folder for version in (change.before, change.after))
+def _build_report(headline: str, plan: ChangePlan, gaps: list[str], session: str = "") -> RestoreReport:
+    remarks = []
+    if plan.conflicts:
+        remarks.append(f"Left as they are, in conflict: {format_paths(plan.conflicts)}")
+    if plan.left:
+        remarks.append(f"Left as they are, changed since: {format_paths(list(map(words.describe_name, plan.left)))}")
+    if plan.not_stored:
+        remarks.append(f"Left as they are, no longer stored: {format_paths(plan.not_stored)}")
+    remarks += [f"Not covered: {gap}" for gap in gaps]
+    return RestoreReport(headline, summary.top_names(plan.changes), remarks, session)

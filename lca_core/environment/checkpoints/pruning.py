@@ -1,30 +1,36 @@
-"""Limiting the size of the checkpoints on disk. Named checkpoints are never deleted."""
+"""Limiting the size of the checkpoints on disk. Named checkpoints are deleted only with their project's store."""
 
 import os
+import time
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
-from lca_core.disk import locked
-from lca_core.environment.checkpoints.store import Change, CheckpointStore, unpack, unpack_changes
-from lca_core.environment.checkpoints.tree import FolderListing
+from lca_core.config.home import lca_home
+from lca_core.disk import locked, remove_tree
+from lca_core.environment.changes.change_set import Change
+from lca_core.environment.checkpoints.blobs import MAX_ROW_BYTES
+from lca_core.environment.checkpoints.schema import FolderListing, unpack
+from lca_core.environment.checkpoints.store import CheckpointStore, unpack_changes
 
 MAX_ENTRIES = 200
-MAX_HISTORY_BYTES = 256 * 1024 * 1024
-"""This does not count the latest snapshot or the named checkpoints. The newest turn is kept whatever its size."""
+MAX_HISTORY_BYTES = 256 * 1024**2
+"""For small files. The newest turn is kept whatever its size."""
+MAX_BULK_BYTES = 512 * 1024**2
+"""For large files, dependencies and build output. Past it an older turn loses those, and keeps its other changes."""
 # Pruning waits for this much growth, so that it does not run after every turn.
 _EXTRA_ENTRIES = 20
-_SIZE_STEP_BYTES = 32 * 1024 * 1024
+_SIZE_STEP_BYTES = 32 * 1024**2
+_KEEP_DELETED_SECONDS = 30 * 24 * 3600
+"""A project that is missing may be on a disk that is not mounted."""
 
 
 def is_due(store: CheckpointStore, size_before: int) -> bool:
     (count,) = store.db.execute("SELECT count(*) FROM entries").fetchone()
     if count > MAX_ENTRIES + _EXTRA_ENTRIES:
         return True
-    return size_on_disk(store) // _SIZE_STEP_BYTES != size_before // _SIZE_STEP_BYTES
-
-
-def size_on_disk(store: CheckpointStore) -> int:
-    return sum(os.path.getsize(path) for path in (store.path, f"{store.path}-wal") if os.path.exists(path))
+    return store.size_on_disk() // _SIZE_STEP_BYTES != size_before // _SIZE_STEP_BYTES
 
 
 def prune(store: CheckpointStore) -> None:
@@ -35,35 +41,61 @@ def prune(store: CheckpointStore) -> None:
     """
     with store.transaction() as db, suppress(TimeoutError), locked(store.path.with_suffix(".use"), seconds=0):
         db.execute("BEGIN IMMEDIATE")
-        blob_sizes = dict(db.execute("SELECT hash, size FROM blobs"))
-        kept_hashes = _find_pinned_hashes(store)
-        history_bytes = 0
-        oldest_kept_id = 0
-        for kept_count, entry in enumerate(reversed(store.entries())):
-            changes, _ = store.steps(entry.id)
-            new_hashes = _hashes_in(changes) - kept_hashes
-            history_bytes += sum(blob_sizes.get(digest, 0) for digest in new_hashes)
-            if kept_count > 0 and (kept_count >= MAX_ENTRIES or history_bytes > MAX_HISTORY_BYTES):
-                break
-            kept_hashes |= new_hashes
-            oldest_kept_id = entry.id
-        db.execute("DELETE FROM steps WHERE entry < ?", (oldest_kept_id,))
+        kept_entries, kept_hashes = _choose_what_to_keep(store)
+        dropped = [(entry.id,) for entry in store.entries() if entry.id not in kept_entries]
+        db.executemany("DELETE FROM steps WHERE entry = ?", dropped)
         db.execute("DELETE FROM entries WHERE id NOT IN (SELECT entry FROM steps)")
-        db.executemany("DELETE FROM blobs WHERE hash = ?", [(digest,) for digest in blob_sizes.keys() - kept_hashes])
-        db.commit()
+        store.blobs.keep_only(kept_hashes)
         db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+
+
+def prune_deleted_projects() -> None:
+    """Delete the store of each project that has been gone, and unused, for a month."""
+    for note in (lca_home() / "checkpoints").glob("*.root"):
+        with suppress(OSError):
+            is_unused = note.with_suffix(".db").stat().st_mtime < time.time() - _KEEP_DELETED_SECONDS
+            if is_unused and not Path(os.fsdecode(note.read_bytes())).exists():
+                for path in list(note.parent.glob(f"{note.stem}.*")):
+                    remove_tree(path)
+
+
+def _choose_what_to_keep(store: CheckpointStore) -> tuple[set[int], set[bytes]]:
+    """Return the ids of the entries, and the hashes of the contents."""
+    sizes = store.blobs.sizes()
+    entry_ids: set[int] = set()
+    hashes = _find_pinned_hashes(store)
+    history_bytes = 0
+    bulk_bytes = 0
+    for entry in reversed(store.entries()):
+        small: set[bytes] = set()
+        bulk: set[bytes] = set()
+        for step in store.steps([entry])[0]:
+            for change in step:
+                for digest in _hashes_in([change]) - hashes:
+                    is_bulk = step.generated_root(change.name) or sizes.get(digest, 0) > MAX_ROW_BYTES
+                    (bulk if is_bulk else small).add(digest)
+        history_bytes += sum(sizes.get(digest, 0) for digest in small)
+        bulk_bytes += sum(sizes.get(digest, 0) for digest in bulk)
+        if entry_ids and (len(entry_ids) >= MAX_ENTRIES or history_bytes > MAX_HISTORY_BYTES):
+            break
+        hashes |= small
+        if not entry_ids or bulk_bytes <= MAX_BULK_BYTES:
+            hashes |= bulk
+        entry_ids.add(entry.id)
+    return entry_ids, hashes
 
 
 def _find_pinned_hashes(store: CheckpointStore) -> set[bytes]:
     """Return the hashes that the latest snapshot, the named checkpoints and pending changes refer to."""
     listings = [unpack(data) for (data,) in store.db.execute("SELECT listing FROM folders")]
-    for (tree,) in store.db.execute("SELECT tree FROM named").fetchall():
-        listings += unpack(zlib.decompress(tree)).values()
+    for (packed,) in store.db.execute("SELECT tree FROM named").fetchall():
+        folders, _ = unpack(zlib.decompress(packed))
+        listings += folders.values()
     hashes = {digest for listing in listings for digest in FolderListing(*listing).hashes}
     for (packed,) in store.db.execute("SELECT changes FROM pending"):
         hashes |= _hashes_in(unpack_changes(packed))
     return hashes
 
 
-def _hashes_in(changes: list[Change]) -> set[bytes]:
+def _hashes_in(changes: Iterable[Change]) -> set[bytes]:
     return {version.hash for change in changes for version in (change.before, change.after) if version}

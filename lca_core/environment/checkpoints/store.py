@@ -1,73 +1,32 @@
 """One project's checkpoints, in one SQLite file outside the project. doc/undo.md describes it."""
 
 import errno
-import hashlib
 import os
 import shutil
 import sqlite3
-import stat
+import threading
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import msgpack
+from typing import Any, TypeVar
 
 from lca_core.config.home import lca_home, private_folder, project_key
+from lca_core.disk import write_atomically
+from lca_core.environment.changes.change_set import Change, ChangeSet, FileVersion
+from lca_core.environment.checkpoints import schema
+from lca_core.environment.checkpoints.blobs import BlobStore
+from lca_core.environment.checkpoints.schema import pack, unpack
+from lca_core.environment.threads import run_to_completion
 from lca_core.protocol.errors import StorageError, describe_error, storage_hint
 from lca_core.protocol.text import fix_surrogates
 
-VERSION = 1
-MAX_FILE_BYTES = 32 * 1024 * 1024
+T = TypeVar("T")
+
 _NEARLY_FULL_BYTES = 1024 * 1024
 _BUSY_TIMEOUT_SECONDS = 30
-_HASH_BYTES = 20
-COMPRESSION_LEVEL = 1
-
-_SCHEMA = f"""
-PRAGMA auto_vacuum = INCREMENTAL;
-PRAGMA journal_mode = WAL;
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS blobs (hash BLOB PRIMARY KEY, size INTEGER, data BLOB);
-CREATE TABLE IF NOT EXISTS folders (name BLOB PRIMARY KEY, listing BLOB);
-CREATE TABLE IF NOT EXISTS entries (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT, turn INTEGER, title TEXT, at REAL, undone INTEGER DEFAULT 0
-);
-CREATE TABLE IF NOT EXISTS steps (id INTEGER PRIMARY KEY, entry INTEGER, changes BLOB, gaps BLOB);
-CREATE TABLE IF NOT EXISTS named (name TEXT PRIMARY KEY, at REAL, tree BLOB);
-CREATE TABLE IF NOT EXISTS pending (changes BLOB);
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
-
-
-class FileVersion(NamedTuple):
-    """A file, a link or a folder at one moment. It is stored as a tuple, and so is `Change`."""
-
-    mode: int
-    hash: bytes = b""
-
-    @property
-    def is_folder(self) -> bool:
-        return stat.S_ISDIR(self.mode)
-
-    @property
-    def is_file(self) -> bool:
-        return stat.S_ISREG(self.mode)
-
-
-class Change(NamedTuple):
-    name: str
-    """Relative to the root, with forward slashes."""
-    before: FileVersion | None
-    after: FileVersion | None
-    """Each side is None if nothing has that name."""
-
-    def inverse(self) -> "Change":
-        return Change(self.name, self.after, self.before)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,18 +37,10 @@ class CheckpointEntry:
     session: str
     turn: int
     title: str
-    created: float
-    """Epoch seconds."""
     undone: int
     """0 if it is in effect; otherwise its position in the order in which entries were undone."""
-
-
-def pack(value: Any) -> bytes:
-    return bytes(msgpack.packb(value, unicode_errors="surrogateescape"))
-
-
-def unpack(data: bytes) -> Any:
-    return msgpack.unpackb(data, unicode_errors="surrogateescape")
+    passed: bool
+    """The last undo found nothing of it to change, and said so."""
 
 
 def unpack_changes(data: bytes) -> list[Change]:
@@ -105,12 +56,14 @@ def store_path(root: Path) -> Path:
 
 
 class CheckpointStore:
-    """The database of one project. Use it from one thread at a time, and only inside `transaction`."""
+    """The database of one project. Use it only inside `transaction`, which one thread holds at a time."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self.path = store_path(root)
+        self.blobs = BlobStore(self.path.with_suffix(".blobs"), lambda: self.db)
         self._connection: sqlite3.Connection | None = None
+        self._thread_lock = threading.RLock()
 
     @property
     def db(self) -> sqlite3.Connection:
@@ -132,18 +85,33 @@ class CheckpointStore:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            with self.db:
+            with self._thread_lock, self.db:
                 yield self.db
         except (sqlite3.Error, zlib.error, OSError) as error:
             reason, hint = self._diagnose(error)
             raise StorageError(f"The checkpoints in {self.path} cannot be used: {reason}.", hint) from error
 
+    async def run(self, work: Callable[[], T], can_stop: bool = True) -> T:
+        """Do `work` in a thread, inside a transaction. With `can_stop`, a cancellation ends it at the next file."""
+        cancelled = threading.Event()
+
+        def in_transaction() -> T:
+            with self.transaction():
+                self.blobs.cancelled = cancelled
+                try:
+                    return work()
+                finally:
+                    self.blobs.cancelled = threading.Event()
+
+        return await run_to_completion(in_transaction, cancelled.set if can_stop else None)
+
     def _set_up(self, db: sqlite3.Connection) -> None:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > VERSION:
+        version = schema.read_version(db)
+        if version > schema.VERSION:
             raise StorageError(f"{self.path} was saved by a newer LCA.", "Update LCA. It has been left as it is.")
-        if not version:
-            db.executescript(_SCHEMA)
+        if version < schema.VERSION:
+            write_atomically(self.path.with_suffix(".root"), os.fsencode(self.root), 0o600)
+            schema.upgrade(db)
         db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0;")
 
     def _diagnose(self, error: Exception) -> tuple[str, str]:
@@ -165,61 +133,72 @@ class CheckpointStore:
         return describe_error(error), "If the file is damaged, deleting it loses only this project's undo history."
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        with self._thread_lock:
+            if self._connection:
+                self._connection.close()
+                self._connection = None
 
-    def put(self, data: bytes) -> bytes:
-        """Store a file's content, and return its hash."""
-        digest = hashlib.sha256(data).digest()[:_HASH_BYTES]
-        if not self.db.execute("SELECT 1 FROM blobs WHERE hash = ?", (digest,)).fetchone():
-            packed = zlib.compress(data, COMPRESSION_LEVEL)
-            self.db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", (digest, len(packed), packed))
-        return digest
-
-    def get(self, digest: bytes) -> bytes:
-        row = self.db.execute("SELECT data FROM blobs WHERE hash = ?", (digest,)).fetchone()
-        if row is None:
-            raise sqlite3.DatabaseError("a file's saved content is missing")
-        return zlib.decompress(row[0])
-
-    def capture(self, name: str) -> FileVersion | None:
-        """Store what is at `name` now, and return its version. A very large or unreadable file gets an empty hash."""
-        path = os.path.join(self.root, name)
-        try:
-            status = os.lstat(path)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        try:
-            if stat.S_ISLNK(status.st_mode):
-                return FileVersion(status.st_mode, self.put(os.fsencode(os.readlink(path))))
-            if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
-                with open(path, "rb") as file:
-                    return FileVersion(status.st_mode, self.put(file.read()))
-        except (PermissionError, FileNotFoundError):
-            pass
-        return FileVersion(status.st_mode)
+    def size_on_disk(self) -> int:
+        database = sum(os.path.getsize(path) for path in (self.path, f"{self.path}-wal") if os.path.exists(path))
+        return database + self.blobs.size_of_files()
 
     def add_entry(self, session: str, turn: int, title: str) -> int:
         row = (session, turn, fix_surrogates(title), time.time())
         return self.db.execute("INSERT INTO entries (session, turn, title, at) VALUES (?, ?, ?, ?)", row).lastrowid or 0
 
-    def add_step(self, entry_id: int, changes: Iterable[Change], gaps: Iterable[str] = ()) -> int:
-        """Add changes to an entry, and return the id of the step. `gaps` describes changes that cannot be undone."""
-        row = (entry_id, pack(list(changes)), pack(list(gaps)))
-        return self.db.execute("INSERT INTO steps (entry, changes, gaps) VALUES (?, ?, ?)", row).lastrowid or 0
+    def add_step(self, entry_id: int, changes: ChangeSet, gaps: Iterable[str] = ()) -> None:
+        """Add changes to an entry. `gaps` describes changes that cannot be undone."""
+        row = (entry_id, pack(changes.changes), pack(list(gaps)), pack(sorted(changes.generated)))
+        self.db.execute("INSERT INTO steps (entry, changes, gaps, generated) VALUES (?, ?, ?, ?)", row)
+        self.mark_latest(entry_id)
+
+    def mark_latest(self, entry_id: int) -> None:
+        """Record that this entry is in effect, and changed the project last."""
+        self.db.execute(
+            "UPDATE entries SET undone = 0, position = (SELECT max(position) + 1 FROM entries) WHERE id = ?",
+            (entry_id,),
+        )
+        self.db.execute("UPDATE entries SET passed = 0 WHERE passed")
+
+    def mark_undone(self, entry_id: int) -> None:
+        self.db.execute("UPDATE entries SET undone = (SELECT max(undone) + 1 FROM entries) WHERE id = ?", (entry_id,))
+
+    def mark_passed(self, entry_id: int) -> None:
+        self.db.execute("UPDATE entries SET passed = 1 WHERE id = ?", (entry_id,))
 
     def entries(self) -> list[CheckpointEntry]:
-        """Return the entries that have steps, oldest first."""
-        rows = self.db.execute("SELECT * FROM entries WHERE id IN (SELECT entry FROM steps) ORDER BY id")
+        """Return the entries that have steps. The one that changed the project last is last."""
+        rows = self.db.execute(
+            "SELECT id, session, turn, title, undone, passed FROM entries "
+            "WHERE id IN (SELECT entry FROM steps) ORDER BY position"
+        )
         return [CheckpointEntry(*row) for row in rows]
 
-    def steps(self, entry_id: int) -> tuple[list[Change], list[str]]:
-        """Return an entry's changes in order, and its gaps."""
-        rows = self.db.execute("SELECT changes, gaps FROM steps WHERE entry = ? ORDER BY id", (entry_id,)).fetchall()
-        changes = []
+    def steps(self, entries: Iterable[CheckpointEntry]) -> tuple[list[ChangeSet], list[str]]:
+        """Return the steps of these entries in order, and their gaps."""
+        steps = []
         gaps = []
-        for packed_changes, packed_gaps in rows:
-            changes += unpack_changes(packed_changes)
-            gaps += unpack(packed_gaps)
-        return changes, list(dict.fromkeys(gaps))
+        for entry in entries:
+            rows = self.db.execute(
+                "SELECT changes, gaps, generated FROM steps WHERE entry = ? ORDER BY id", (entry.id,)
+            )
+            for packed_changes, packed_gaps, generated in rows:
+                steps.append(ChangeSet(tuple(unpack_changes(packed_changes)), frozenset(unpack(generated))))
+                gaps += unpack(packed_gaps)
+        return steps, list(dict.fromkeys(gaps))
+
+    def last_step_id(self) -> int:
+        return int(self.db.execute("SELECT coalesce(max(id), 0) FROM steps").fetchone()[0])
+
+    def versions_before(self, step_id: int) -> dict[str, FileVersion | None]:
+        """Return what each name held before the steps after that one changed it."""
+        versions: dict[str, FileVersion | None] = {}
+        for (packed,) in self.db.execute("SELECT changes FROM steps WHERE id > ? ORDER BY id", (step_id,)):
+            for change in unpack_changes(packed):
+                versions.setdefault(change.name, change.before)
+        return versions
+
+    def log_applied(self, changes: Iterable[Change]) -> None:
+        """Tell the commands that are running on the project itself that these changes are not theirs."""
+        if self.db.execute("SELECT 1 FROM watches").fetchone():
+            self.db.execute("INSERT INTO applied (changes) VALUES (?)", (pack(list(changes)),))

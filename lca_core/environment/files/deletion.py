@@ -1,18 +1,15 @@
 """Deleting exactly the files that the user reviewed."""
 
 import os
-import shutil
 import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from lca_core.environment.checkpoints.pruning import MAX_HISTORY_BYTES
-from lca_core.environment.checkpoints.recorder import UndoRecorder
-from lca_core.environment.checkpoints.store import MAX_FILE_BYTES
+from lca_core.environment.changes.change_set import Change, ChangeSet
+from lca_core.environment.changes.generated import Classifier
+from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import ToolError, WrongPathError, describe_error
-
-_MAX_UNDOABLE_FILES = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +19,8 @@ class DeletionPlan:
     files: dict[str, tuple[int, int]]
     """The size and modification time of each file, by its name relative to the root."""
     folders: frozenset[str]
-    can_be_undone: bool
+    unreadable: frozenset[str]
+    """The files that undo could not bring back."""
 
 
 def plan_deletion(guard: PathGuard, name: str) -> DeletionPlan:
@@ -32,7 +30,7 @@ def plan_deletion(guard: PathGuard, name: str) -> DeletionPlan:
         raise ToolError("The project root itself cannot be deleted.")
     files = {}
     folders = set()
-    can_save_all = True
+    unreadable = set()
     pending = [path]
     try:
         while pending:
@@ -45,37 +43,23 @@ def plan_deletion(guard: PathGuard, name: str) -> DeletionPlan:
                 pending += entry.iterdir()
             else:
                 files[guard.relative(entry)] = status.st_size, status.st_mtime_ns
-                if not _can_save(entry, status):
-                    can_save_all = False
+                if stat.S_ISREG(status.st_mode) and not os.access(entry, os.R_OK):
+                    unreadable.add(guard.relative(entry))
     except FileNotFoundError:
         raise WrongPathError(f"{name} does not exist.") from None
     except OSError as error:
         raise ToolError(f"Cannot delete {name}: {describe_error(error)}.") from error
-    total_bytes = sum(size for size, _ in files.values())
-    can_be_undone = can_save_all and len(files) <= _MAX_UNDOABLE_FILES and total_bytes <= MAX_HISTORY_BYTES
-    return DeletionPlan(path, bool(folders), files, frozenset(folders), can_be_undone)
+    return DeletionPlan(path, bool(folders), files, frozenset(folders), frozenset(unreadable))
 
 
-def delete(guard: PathGuard, recorder: UndoRecorder, name: str, reviewed: DeletionPlan) -> None:
-    """Delete `name` if it is still as it was reviewed. Raises ToolError."""
+def deletion_changes(guard: PathGuard, store: CheckpointStore, name: str, reviewed: DeletionPlan) -> ChangeSet:
+    """Return the changes that delete `name`, if it is still as it was reviewed. Call it inside a transaction."""
+    names = sorted((*reviewed.files, *reviewed.folders), reverse=True)
+    changes = tuple(Change(each, store.blobs.read_version(guard.root / each), None) for each in names)
     if plan_deletion(guard, name) != reviewed:
         raise ToolError(f"Nothing was deleted: {name} changed while the request was being reviewed. Look at it again.")
-    if reviewed.can_be_undone:
-        recorder.delete([*reviewed.files, *reviewed.folders])
-        return
-    recorder.record_gap(f"the deleted {name}, which was too large to keep")
-    try:
-        if reviewed.is_folder:
-            shutil.rmtree(reviewed.path)
-        else:
-            os.unlink(reviewed.path)
-    except OSError as error:
-        target = f"all of {name}" if reviewed.is_folder else name
-        raise ToolError(f"Cannot delete {target}: {describe_error(error)}.") from error
-
-
-def _can_save(path: Path, status: os.stat_result) -> bool:
-    """Return whether a checkpoint can hold this file."""
-    if status.st_size > MAX_FILE_BYTES:
-        return False
-    return stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK))
+    path = reviewed.path
+    is_generated = reviewed.is_folder and Classifier(guard.root).folder_kind(
+        path, lambda entry: (path / entry).exists()
+    )
+    return ChangeSet(changes, frozenset([guard.relative(path)] if is_generated else []))

@@ -112,13 +112,13 @@ def ignored_names(root: Path, names: Iterable[str]) -> set[str]:
 
     The innermost repository decides. A tracked file, or a folder that holds one, is never ignored.
     """
-    tree = _RulesTree(root)
+    tree = RulesTree(git_rules(root))
     return {name for name in names if tree.ignores(name)}
 
 
 def tracked_names(root: Path, names: Iterable[str]) -> set[str]:
     """Return those of the names that git tracks, or that are folders holding a tracked file. They need not exist."""
-    tree = _RulesTree(root)
+    tree = RulesTree(git_rules(root))
     return {name for name in names if tree.tracks(name)}
 
 
@@ -136,11 +136,11 @@ def read_ignore_file(path: str) -> bytes:
     return read_or_empty(path)
 
 
-class _RulesTree:
-    """Git's rules for any folder of a project, each loaded once."""
+class RulesTree:
+    """The rules for any folder below one folder, each loaded once."""
 
-    def __init__(self, root: Path) -> None:
-        self._by_folder = {"": git_rules(root)}
+    def __init__(self, rules: IgnoreRules) -> None:
+        self._by_folder = {"": rules}
 
     def ignores(self, name: str) -> bool:
         rules, entry = self._locate(name)

@@ -55,6 +55,8 @@ PROTECTED_NAMES = frozenset(
 """The names of protected files and folders, at any depth, in lower case."""
 PROTECTED_GIT_NAMES = frozenset(("config", "config.worktree", "hooks", "commondir"))
 """The names that are protected inside a git folder."""
+PACKAGE_FOLDERS = frozenset(("node_modules", "site-packages", ".venv", ".tox", "target", "vendor", "_deps"))
+"""Packages carry editor settings that nobody opens. In these folders, only a repository's files are protected."""
 _GIT_PATH_SETTING = re.compile(r'(?im)^[^\S\n]*+(?:\[[^\]\n]*+\][^\S\n]*+)?(?:hookspath|path)\s*+=\s*"?([^"#;\n]+)')
 
 
@@ -84,9 +86,13 @@ def indirectly_protected_paths(root: Path) -> set[Path]:
     return {target for target in targets if root in target.parents}
 
 
+def fold_name(name: str) -> str:
+    """Return a name as it is compared. Some file systems ignore case, and dots and spaces at the end."""
+    return name.lower().rstrip(". ")
+
+
 def _has_protected_name(root: Path, path: Path) -> bool:
-    # Some file systems ignore case, and dots and spaces at the end of a name.
-    parts = [part.lower().rstrip(". ") for part in path.relative_to(root).parts]
+    parts = [fold_name(part) for part in path.relative_to(root).parts]
     if ".git" in parts or not PROTECTED_NAMES.isdisjoint(parts) or path.name == "HEAD":
         return True
     # A folder with a HEAD file may be a git folder under another name.

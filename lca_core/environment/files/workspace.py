@@ -3,20 +3,24 @@
 import hashlib
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self
 
-from lca_core.disk import write_atomically
+from lca_core.environment.changes import transaction
+from lca_core.environment.changes.change_set import Change, ChangeSet, Content, FileVersion, new_file_mode
+from lca_core.environment.changes.landing import Lander, LandingConflictError, unsaved_buffers, unsaved_texts
+from lca_core.environment.changes.planning import ChangePlan, plan_changes, plan_write
 from lca_core.environment.checkpoints.recorder import UndoRecorder
-from lca_core.environment.files import bytecode
+from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.diffs import merge
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.text import TextFile, decode_file, join_lines, split_lines
+from lca_core.environment.git import layout
 from lca_core.protocol.editor import Buffer, Editor
-from lca_core.protocol.errors import FileBusyError, NotAFileError, ToolError, UsageError, describe_error, write_failure
+from lca_core.protocol.errors import FileBusyError, NotAFileError, ToolError, UsageError, describe_error
 
 MAX_BYTES = 32 * 1024 * 1024
 _MAX_WRITE_ATTEMPTS = 20
@@ -65,13 +69,18 @@ class SeenFiles(Protocol):
 
 
 class Workspace:
+    is_staged = False
+    """Its changes are held back for one review at the end, and so need no approval."""
+
     def __init__(self, root: Path, editor: Editor, seen: SeenFiles, over: "Workspace | None" = None) -> None:
         """Share the guard and the checkpoints of the workspace `over`, if one is given."""
         self.guard: PathGuard = over.guard if over else PathGuard(root)
         self.root = self.guard.root
         self.editor = editor
         self._seen = seen
-        self.recorder: UndoRecorder = over.recorder if over else UndoRecorder(self.guard)
+        self.recorder: UndoRecorder = over.recorder if over else UndoRecorder(CheckpointStore(self.root))
+        self.store = self.recorder.store
+        self._lander = Lander(self.store, editor)
 
     def for_subagent(self, seen: SeenFiles) -> Self:
         """Return a workspace with the same files and checkpoints, for an agent with its own record of seen files."""
@@ -93,14 +102,17 @@ class Workspace:
 
     async def unsaved(self) -> dict[Path, bytes]:
         """Return the text of each of the project's buffers that has unsaved changes."""
-        unsaved = {}
-        for path in await self.editor.unsaved_paths():
-            if not path.is_relative_to(self.root):
-                continue
-            buffer = await self.editor.buffer(path)
-            if buffer and buffer.unsaved is not None:
-                unsaved[path] = buffer.unsaved
-        return unsaved
+        texts = unsaved_texts(await unsaved_buffers(self.editor, self.root))
+        return {self.root / name: text for name, text in texts.items()}
+
+    async def differences_from_disk(self) -> dict[str, Content | None]:
+        """Return what a command must see in place of the files on disk, by name. None is for a deleted file."""
+        differences: dict[str, Content | None] = {}
+        for name, buffer in (await unsaved_buffers(self.editor, self.root)).items():
+            path = self.root / name
+            if not (buffer.conflicted or layout.parse(name) or self.guard.is_private(path)):
+                differences[name] = Content(file_mode(path), buffer.unsaved or b"")
+        return differences
 
     def mark_seen(self, path: Path, data: bytes) -> None:
         """Record that the model has seen the file with this content."""
@@ -141,22 +153,69 @@ class Workspace:
                 return now, merged
         raise FileBusyError(f"Nothing was written: {before.name} keeps changing in the editor. Try again.")
 
+    async def find_conflicts(self, changes: ChangeSet) -> list[str]:
+        """Return the files whose changes could not be merged with what they hold now."""
+        files = ChangeSet(tuple(changes.files), sources=changes.sources)
+        unsaved = unsaved_texts(await unsaved_buffers(self.editor, self.root, {change.name for change in files}))
+        return list((await self.store.run(lambda: plan_changes(self.store, [files], unsaved))).conflicts)
+
+    async def land(self, changes: ChangeSet, is_on_disk: bool = False) -> ChangePlan:
+        """Merge the changes into the project and its buffers, whole or not at all, and record them for undo.
+
+        Raises LandingConflictError, ToolError and StorageError. See `Lander.land` for `is_on_disk`.
+        """
+
+        def make_plan(unsaved: Mapping[str, bytes]) -> ChangePlan:
+            self.recorder.mark_in_use()
+            hidden = next((change.name for change in changes if self.guard.is_private(self.root / change.name)), "")
+            if hidden:  # The settings may have changed during the review.
+                raise ToolError(f"Nothing was changed: {hidden} is off limits.")
+            plan = plan_changes(self.store, [changes], unsaved)
+            if plan.conflicts or plan.left or plan.not_stored:
+                raise LandingConflictError(plan.conflicts, [*plan.left, *plan.not_stored])
+            return plan
+
+        def record(plan: ChangePlan) -> None:
+            if not is_on_disk:
+                self.recorder.record(plan.as_seen)
+
+        return await self._lander.land({change.name for change in changes}, make_plan, record, is_on_disk)
+
+    async def delete(self, changes: ChangeSet) -> None:
+        """Delete files as they are on disk. Their buffers keep any unsaved text."""
+        await self.store.run(self.recorder.mark_in_use)
+        await self._lander.land((), lambda _: ChangePlan(changes), lambda _: self.recorder.record(changes))
+
     async def _commit(self, now: FileSnapshot, data: bytes) -> bool:
-        """Write the file, or return False if it has changed since the snapshot. Composer overrides this to stage."""
-        if now.buffer and not await self.editor.begin_write(now.path, now.buffer.version, data):
+        """Write the file, or return False if it has changed since the snapshot."""
+        async with self._lander.lock:
+            if now.buffer and not await self.editor.begin_write(now.path, now.buffer.version, data):
+                return False
+            written = False
+            try:
+                written = await self.store.run(lambda: self._write(now, data), can_stop=False)
+            finally:
+                if now.buffer:
+                    await self.editor.end_write(now.path, written)
+            return written
+
+    def _write(self, now: FileSnapshot, data: bytes) -> bool:
+        store = self.store
+        self.recorder.mark_in_use()
+        name = self.guard.relative(now.path)
+        mode = file_mode(now.path)
+        on_disk, seen, after = (
+            None if content is None else FileVersion(mode, store.blobs.put(content))
+            for content in (now.disk, now.data, data)
+        )
+        plan = plan_write(store, Change(name, on_disk, after), seen)
+        if self.guard.resolve(now.name) != now.path:
             return False
-        written = False
         try:
-            with self.recorder.write_lock(now.path) as temporary_name:
-                if self.guard.resolve(now.name) == now.path and _read(now.path, now.name) == now.disk:
-                    # Unsaved text counts as the old content, so that undo keeps what the user typed.
-                    with self.recorder.record_write(now.path, now.data, data):
-                        _write(now.path, data, now.name, temporary_name)
-                    written = True
-        finally:
-            if now.buffer:
-                await self.editor.end_write(now.path, written)
-        return written
+            transaction.apply(store, plan, lambda: self.recorder.record(plan.as_seen))
+        except transaction.StalePlanError:
+            return False
+        return True
 
 
 def check_root(root: Path) -> None:
@@ -165,6 +224,11 @@ def check_root(root: Path) -> None:
         raise UsageError(
             f"The project folder {root} no longer exists.", "Put it back, or start a new chat in another folder."
         )
+
+
+def file_mode(path: Path) -> int:
+    """Return the mode of the file at `path`, or that of a new one."""
+    return path.stat().st_mode if os.path.isfile(path) else new_file_mode()
 
 
 def _digest(data: bytes) -> str:
@@ -189,19 +253,6 @@ def _read(path: Path, name: str) -> bytes | None:
         return None
     except OSError as error:
         raise ToolError(f"Cannot read {name}: {describe_error(error)}.") from error
-
-
-def _write(path: Path, data: bytes, name: str, temporary_name: str) -> None:
-    missing_folders = [parent for parent in path.parents if not parent.exists()]
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, data, temporary_name=temporary_name)
-        bytecode.remove_cached(path)
-    except OSError as error:
-        for folder in missing_folders:
-            with suppress(OSError):
-                folder.rmdir()
-        raise write_failure(f"Cannot write {name}: {describe_error(error)}. Nothing was changed.", error) from error
 
 
 def _merge_with_later_changes(before: FileSnapshot, data: bytes, now: FileSnapshot) -> bytes:

@@ -1,7 +1,6 @@
 """Finding every protected file, which is one that runs code later, at any depth of a project."""
 
 import os
-import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,10 +9,7 @@ from pathlib import Path
 
 from lca_core.disk import has_reliable_timestamps
 from lca_core.environment.files import protected
-from lca_core.environment.files.paths import PathGuard
-from lca_core.guards.dotenv import is_env_file
 
-_DEPENDENCY_FOLDERS = frozenset(("node_modules", "site-packages", ".venv", ".tox", "target", "vendor"))
 _NESTED_GIT_FOLDERS = ("modules", "worktrees")
 
 
@@ -27,34 +23,22 @@ class _Zone(Enum):
     """Below the `modules` or `worktrees` of a git folder."""
 
 
-@dataclass(eq=False, slots=True)
-class ProtectedFileScan:
-    protected: dict[Path, int] = field(default_factory=dict)
-    """Each with the inode of its folder, which tells it from a new one in a folder of the same name."""
-    env_files: list[Path] = field(default_factory=list)
-    key_folders: list[Path] = field(default_factory=list)
-
-
 @dataclass(slots=True)
 class _FolderListing:
     version: tuple[int, int] | None
     """None if the folder changed so recently that its time would not show another change."""
     subfolders: list[tuple[str, _Zone]] = field(default_factory=list)
     protected: list[str] = field(default_factory=list)
-    env_files: list[str] = field(default_factory=list)
-    key_folders: list[str] = field(default_factory=list)
 
 
 class ProtectedFileScanner:
     """Scans one project again and again. A folder whose entries have not changed is not read again."""
 
-    def __init__(self, guard: PathGuard) -> None:
-        self._guard = guard
+    def __init__(self) -> None:
         self._listings: dict[str, _FolderListing] = {}
 
-    def scan(self, tops: Iterable[Path], after_command: bool = False) -> ProtectedFileScan:
-        """Scan the trees under `tops`. After a command, make unreadable folders readable: they could hide anything."""
-        result = ProtectedFileScan()
+    def scan(self, tops: Iterable[Path]) -> list[Path]:
+        found: list[Path] = []
         listings = {}
         pending = [(str(top), _Zone.PROJECT) for top in tops]
         while pending:
@@ -63,17 +47,12 @@ class ProtectedFileScanner:
                 status = os.lstat(path)
                 listing = self._listings.get(path)
                 if listing is None or listing.version != _version(status):
-                    if after_command and not os.access(path, os.R_OK | os.X_OK):
-                        os.chmod(path, status.st_mode | stat.S_IRUSR | stat.S_IXUSR)
                     listing = self._list_folder(path, zone, status)
                 listings[path] = listing
                 pending += listing.subfolders
-                for name in listing.protected:
-                    result.protected[Path(name)] = status.st_ino
-                result.env_files += map(Path, listing.env_files)
-                result.key_folders += map(Path, listing.key_folders)
+                found += map(Path, listing.protected)
         self._listings = listings
-        return result
+        return found
 
     def _list_folder(self, path: str, zone: _Zone, status: os.stat_result) -> _FolderListing:
         listing = _FolderListing(_version(status) if has_reliable_timestamps(status) else None)
@@ -95,15 +74,11 @@ class ProtectedFileScanner:
             protected_in_project = zone is _Zone.PROJECT and name in protected.PROTECTED_NAMES
             if is_git_file or is_link_in_git or protected_in_git or protected_in_project:
                 listing.protected.append(entry.path)
-            elif is_folder and self._guard.is_private(entry.path):
-                listing.key_folders.append(entry.path)
             elif is_folder and is_only_git:
                 if name in _NESTED_GIT_FOLDERS:
                     listing.subfolders.append((entry.path, _Zone.NESTED_GIT))
             elif is_folder:
                 listing.subfolders.append((entry.path, _subfolder_zone(name, zone)))
-            if zone is _Zone.PROJECT and not is_folder and is_env_file(entry.name):
-                listing.env_files.append(entry.path)
         return listing
 
 
@@ -112,6 +87,6 @@ def _version(status: os.stat_result) -> tuple[int, int]:
 
 
 def _subfolder_zone(name: str, parent_zone: _Zone) -> _Zone:
-    if parent_zone is _Zone.PROJECT and name in _DEPENDENCY_FOLDERS:
+    if parent_zone is _Zone.PROJECT and name in protected.PACKAGE_FOLDERS:
         return _Zone.DEPENDENCIES
     return parent_zone

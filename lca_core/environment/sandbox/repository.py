@@ -28,6 +28,22 @@ def outside_folders(root: Path) -> list[Path]:
     return []
 
 
+def enclosing_top(root: Path) -> Path:
+    """Return the top of the work tree that the project is in, or else the project's root."""
+    if not outside_folders(root):
+        return root
+    return next(top for top in (root, *root.parents) if os.path.lexists(top / ".git"))
+
+
+def git_folders(root: Path) -> list[Path]:
+    """Return the folders that hold the project's index and its branches, which differ for a worktree."""
+    dot_git = enclosing_top(root) / ".git"
+    folders = [dot_git, *outside_folders(root)]
+    with suppress(OSError, ValueError):
+        folders.append(_resolve(dot_git.parent, _read_start(dot_git).removeprefix("gitdir:")))
+    return list(dict.fromkeys(folders))
+
+
 def _linked_git_folders(top: Path) -> list[Path]:
     """Follow a .git file. It could name any folder, so the repository must name the project in return."""
     with suppress(OSError, ValueError):

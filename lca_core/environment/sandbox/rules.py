@@ -29,6 +29,26 @@ class HomeView:
 
 
 @dataclass(frozen=True, slots=True)
+class Overlay:
+    """A folder whose changes go to `upper`."""
+
+    place: Path
+    layers: tuple[Path, ...]
+    """Read-only folders that lie on top of it, the lowest first."""
+    upper: Path
+    work: Path
+
+
+@dataclass(frozen=True, slots=True)
+class Bind:
+    """A folder that is shown in the place of another."""
+
+    place: Path
+    source: Path
+    is_writable: bool
+
+
+@dataclass(frozen=True, slots=True)
 class SandboxRules:
     """Every path exists, and has its symlinks resolved."""
 
@@ -49,6 +69,10 @@ class SandboxRules:
     ports: tuple[int, ...] = ()
     """Ports of the real loopback that stay open without `network`."""
     home: HomeView = HomeView()
+    read_only: bool = False
+    """The root is not writable either."""
+    mounts: tuple[Overlay | Bind, ...] = ()
+    """They take the place of the project's own folders. Only for a back end that `can_mount`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +98,7 @@ class Backend(Protocol):
     name: str
     can_lock_files: bool
     """Whether it can hide files, or make them read-only, inside a writable folder."""
+    can_mount: bool
 
     def launch(self, argv: list[str], rules: SandboxRules) -> AbstractContextManager[Launch]: ...
 

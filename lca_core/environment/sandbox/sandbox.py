@@ -2,24 +2,27 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property, partial
 from pathlib import Path
 
 from lca_core.config import endpoint
 from lca_core.config.schema import Settings
+from lca_core.environment.changes.change_set import name_of
 from lca_core.environment.files import protected
 from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.git import layout
 from lca_core.environment.sandbox import process, repository
 from lca_core.environment.sandbox.allowed_folders import allowed_folders, hidden_folders_in
 from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxRemark, SandboxReport
 from lca_core.environment.sandbox.home import HomeRequest, HomeViews
 from lca_core.environment.sandbox.protected_scan import ProtectedFileScanner
-from lca_core.environment.sandbox.quarantine import ProtectedFileSnapshot, QuarantinedFile
-from lca_core.environment.sandbox.rules import Backend, Launch, SandboxRules
+from lca_core.environment.sandbox.rules import Backend, Bind, Launch, Overlay, SandboxRules
+from lca_core.environment.sandbox.secret_scan import SecretScanner
 from lca_core.environment.sandbox.shell import Shell
 from lca_core.environment.sandbox.variables import command_environment, create_cache_folder, package_stores
 from lca_core.guards.secrets import Redactor
@@ -28,10 +31,7 @@ from lca_core.protocol.errors import ToolError
 _MAX_LAUNCHES = 4
 _FIRST_OUTPUT_CHARACTERS = 2_000
 _MAX_LOCKED_FILES = 100
-"""Each costs a mount. The deepest of any more are put back after the command instead."""
-
-QuarantineStep = Callable[[Collection[Path]], list[QuarantinedFile]]
-"""Moves aside the protected files that have changed, except for the given ones, which the user saved. It blocks."""
+"""Each costs a mount. The deepest of any more are left to the screening of the changes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,21 +44,36 @@ class Access:
     """More paths to show in the emptied home folder."""
 
 
+class Locks(Enum):
+    """Which of the files that run code later are read-only."""
+
+    NONE = auto()
+    GIT = auto()
+    """Git's config and hooks, which the editor's own git reads at any moment. Git may have to rewrite the others."""
+    ALL = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class ProjectView:
+    """How a command sees the project. By default it is the real one."""
+
+    locks: Locks = Locks.NONE
+    read_only: bool = False
+    mounts: tuple[Overlay | Bind, ...] = ()
+    copy: Path | None = None
+    """A copy to run in, where nothing can be mounted in the project's place."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
 @dataclass(eq=False, slots=True)
 class SandboxJob:
-    """One command, from `Sandbox.prepare` to `finish`."""
+    """One command, from `Sandbox.prepare` to `release`."""
 
     launch: Callable[[], AbstractContextManager[Launch]]
+    folder: Path
     _cleanup: ExitStack = field(default_factory=ExitStack)
-    _quarantine: QuarantineStep | None = None
-
-    def finish(self, saved_by_user: Collection[Path]) -> list[QuarantinedFile]:
-        """Clean up, and move aside the protected files that the command changed. It blocks."""
-        with self._cleanup:
-            return self._quarantine(saved_by_user) if self._quarantine else []
 
     def release(self) -> None:
-        """Clean up, and leave protected files as they are."""
         self._cleanup.close()
 
 
@@ -78,8 +93,10 @@ class Sandbox:
         self._guard = guard
         self._redactor = redactor
         self._report = report
-        self._scanner = ProtectedFileScanner(guard)
+        self._protected_scanner = ProtectedFileScanner()
+        self._secret_scanner = SecretScanner()
         self._home_views = HomeViews(variables)
+        self._offered: set[Path] = set()
 
     async def report(self, settings: Settings) -> SandboxReport:
         """Return what confines the next command. Raises ToolError if that is less than the settings require."""
@@ -93,69 +110,71 @@ class Sandbox:
             raise ToolError(f'The command was not run: sandbox.mode is "required", but {why}. `lca doctor` says more.')
         return self._report
 
-    def prepare(self, argv: list[str], settings: Settings, backend: Backend | None, access: Access) -> SandboxJob:
-        """Set up one command. It blocks. The caller must finish or release the job."""
+    def prepare(
+        self, argv: list[str], settings: Settings, backend: Backend | None, access: Access, view: ProjectView
+    ) -> SandboxJob:
+        """Set up one command. It blocks. The caller must release the job."""
         root = self._guard.root
         if not root.is_dir():
             raise ToolError(f"The project folder {root} no longer exists.")
         if backend is not None:
-            return self._prepare_confined(argv, settings, backend, access)
-        self._redactor.learn_files(self._scanner.scan([root]).env_files)
-        env = self._command_environment(settings, cache_folder=None)
-        return SandboxJob(lambda: nullcontext(Launch(argv, env)))
+            return self._prepare_confined(argv, settings, backend, access, view)
+        env = self._command_environment(settings, cache_folder=None) | dict(view.variables)
+        return SandboxJob(lambda: nullcontext(Launch(argv, env)), view.copy or root)
 
-    def _prepare_confined(self, argv: list[str], settings: Settings, backend: Backend, access: Access) -> SandboxJob:
+    def learn_secrets(self) -> None:
+        """Teach the redactor the values in the .env files that a command can read. It blocks."""
+        self._redactor.learn_files(self._secret_scanner.env_files(repository.enclosing_top(self._guard.root)))
+
+    def _prepare_confined(
+        self, argv: list[str], settings: Settings, backend: Backend, access: Access, view: ProjectView
+    ) -> SandboxJob:
         root = self._guard.root
         with ExitStack() as cleanup:
             outside = repository.outside_folders(root)
             git_folders = [path for path in (root / ".git", *outside) if path.is_dir() and not path.is_symlink()]
-            if backend.can_lock_files and not access.protected:
+            locked: tuple[Path, ...] = ()
+            if backend.can_lock_files and view.locks is not Locks.NONE:
                 for folder in git_folders:
                     cleanup.enter_context(repository.commondir_placeholder(folder))
-            scan = self._scanner.scan([root, *outside])
-            self._redactor.learn_files(scan.env_files)
-            indirect = protected.indirectly_protected_paths(root)
-            protected_files = {} if access.protected else scan.protected | _with_folder_inodes(indirect)
-            locked = _files_to_lock(protected_files) if backend.can_lock_files else ()
+                locked = self._files_to_lock(outside, view.locks)
             stores = package_stores(root, self.variables)
             # The guard may know of newer settings than those with which the command was put to the user.
             hidden = (*self._guard.private_paths, *_expand_paths(root, settings.sandbox.hidden))
+            key_folders = self._secret_scanner.key_folders(repository.enclosing_top(root))
+            writable = _resolve_existing(_expand_paths(root, settings.sandbox.writable))
+            if view.copy:
+                access = replace(access, readable=(*access.readable, root, *outside))
+                writable = tuple(path for path in writable if not path.is_relative_to(root))
+            is_real = not (view.copy or view.mounts)
             rules = SandboxRules(
-                root,
-                self._command_environment(settings, self._cache_folder),
-                writable=(*outside, *_resolve_existing(_expand_paths(root, settings.sandbox.writable))),
-                hidden=_resolve_existing((*hidden, *scan.key_folders, *_editor_sockets(root, self.variables))),
-                cache_folder=self._cache_folder,
+                view.copy or root,
+                self._command_environment(settings, self.cache_folder) | dict(view.variables),
+                writable=(*outside, *writable) if is_real else writable,
+                hidden=_resolve_existing((*hidden, *key_folders, *_editor_sockets(root, self.variables))),
+                cache_folder=self.cache_folder,
                 overlaid=tuple(store for store in stores if not store.is_relative_to(root)),
                 pinned=tuple(folder for folder in git_folders if locked and folder not in outside),
                 locked=locked,
                 network=access.network,
                 ports=settings.sandbox.allow_ports,
                 home=self._home_views.get(self._home_request(settings, access, outside)),
+                read_only=view.read_only,
+                mounts=view.mounts,
             )
             if rules.overlaid:
-                backend = selftest.with_overlays(backend, self._cache_folder)
-            snapshot = ProtectedFileSnapshot(protected_files, set(locked))
+                backend = selftest.with_overlays(backend, self.cache_folder)
+            return SandboxJob(partial(backend.launch, argv, rules), rules.root, cleanup.pop_all())
 
-            def quarantine(saved_by_user: Collection[Path]) -> list[QuarantinedFile]:
-                after = self._scanner.scan([root, *outside], after_command=True).protected
-                return snapshot.quarantine_changes(after | _with_folder_inodes(indirect), saved_by_user)
-
-            launch = partial(backend.launch, argv, rules)
-            return SandboxJob(launch, cleanup.pop_all(), None if access.protected else quarantine)
-
-    def snapshot_protected_files(self) -> QuarantineStep:
-        """Record the protected files before work that no job confines, and return the step to call after it."""
-        roots = [self._guard.root]
-        scan = self._scanner.scan(roots)
-        self._redactor.learn_files(scan.env_files)
-        snapshot = ProtectedFileSnapshot(scan.protected, locked=())
-
-        def quarantine(saved_by_user: Collection[Path]) -> list[QuarantinedFile]:
-            after = self._scanner.scan(roots, after_command=True).protected
-            return snapshot.quarantine_changes(after, saved_by_user)
-
-        return quarantine
+    def _files_to_lock(self, outside: list[Path], locks: Locks) -> tuple[Path, ...]:
+        """Choose the files that are nearest to the top. A link cannot be locked."""
+        root = self._guard.root
+        paths = {*self._protected_scanner.scan([root, *outside]), *protected.indirectly_protected_paths(root)}
+        if locks is Locks.GIT:
+            paths = {path for path in paths if path == root / ".git" or _is_git_setting(name_of(root, path))}
+        lockable = [path for path in paths if path.exists() and not path.is_symlink()]
+        lockable.sort(key=lambda path: (len(path.parts), path))
+        return tuple(lockable[:_MAX_LOCKED_FILES])
 
     async def run(self, job: SandboxJob, seconds: float, on_output: Callable[[str], None]) -> process.Exit:
         for _ in range(_MAX_LAUNCHES):
@@ -176,7 +195,7 @@ class Sandbox:
             on_output(text)
 
         with job.launch() as launch:
-            result = await process.run(launch, self._guard.root, seconds, receive)
+            result = await process.run(launch, job.folder, seconds, receive)
         if result.status == 1 and launch.should_retry(first_output):
             return None
         return result
@@ -186,11 +205,17 @@ class Sandbox:
         request = self._home_request(settings, Access(), repository.outside_folders(self._guard.root))
         return hidden_folders_in(output, request, self._home_views.get(request))
 
+    def is_first_offer(self, folder: Path) -> bool:
+        """Note that the user is being offered a hidden folder. Return False if they have been before."""
+        is_first = folder not in self._offered
+        self._offered.add(folder)
+        return is_first
+
     def _home_request(self, settings: Settings, access: Access, git_folders: Iterable[Path]) -> HomeRequest:
         root = self._guard.root
         return HomeRequest(
             root,
-            self._cache_folder,
+            self.cache_folder,
             tuple(git_folders),
             writable=tuple(_expand_paths(root, settings.sandbox.writable)),
             readable=(*_expand_paths(root, settings.sandbox.readable), *allowed_folders(root), *access.readable),
@@ -203,15 +228,16 @@ class Sandbox:
         return command_environment(self.variables, credentials, settings.sandbox.keep_env, cache_folder)
 
     @cached_property
-    def _cache_folder(self) -> Path:
+    def cache_folder(self) -> Path:
         return create_cache_folder(self._guard.root, self.variables)
 
 
-def _files_to_lock(paths: Iterable[Path]) -> tuple[Path, ...]:
-    """Choose the files that are nearest to the top. A link cannot be locked."""
-    lockable = [path for path in paths if not path.is_symlink()]
-    lockable.sort(key=lambda path: len(path.parts))
-    return tuple(lockable[:_MAX_LOCKED_FILES])
+def _is_git_setting(name: str) -> bool:
+    """Tell whether a protected file lies in a git folder. Git must be able to remove a worktree's `commondir`."""
+    git_name = layout.parse(name)
+    if not git_name or not git_name.rest:
+        return False
+    return git_name.rest != "commondir" or layout.common_folder(git_name.folder) == git_name.folder
 
 
 def _expand_paths(root: Path, names: Iterable[str]) -> list[Path]:
@@ -222,10 +248,6 @@ def _resolve_existing(paths: Iterable[Path]) -> tuple[Path, ...]:
     """Resolve the paths that exist, and drop duplicates."""
     resolved = (Path(os.path.realpath(path)) for path in paths if os.path.exists(path))
     return tuple(dict.fromkeys(resolved))
-
-
-def _with_folder_inodes(paths: Iterable[Path]) -> dict[Path, int]:
-    return {path: path.parent.stat().st_ino for path in paths if os.path.lexists(path)}
 
 
 def _editor_sockets(root: Path, variables: Mapping[str, str]) -> list[Path]:

@@ -1,7 +1,6 @@
 """The variables that a command gets, and where its caches go."""
 
 import os
-import shutil
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -9,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from lca_core.config.home import private_folder, project_key
+from lca_core.disk import remove_tree
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name
 from lca_core.protocol.editor import SOCKET_VARIABLES
 
@@ -18,6 +18,7 @@ _NOT_INTERACTIVE = {
     "MANPAGER": "cat",
     "GIT_EDITOR": "true",  # Takes the message that git proposes. An empty one still aborts the commit.
     "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",  # Otherwise `git status` rewrites the index.
     "TERM": "dumb",
     "NO_COLOR": "1",
     "PYTHONUNBUFFERED": "1",
@@ -110,18 +111,9 @@ def _remove_unused_caches(parent: Path) -> None:
         with suppress(OSError):
             is_cache = "-" not in folder.name
             if is_cache and folder.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
-                _force_remove(f"{folder}-overlays")
-                _force_remove(f"{folder}-settings")
-                _force_remove(str(folder))
-
-
-def _force_remove(top: str) -> None:
-    """Remove a tree. Go's modules and an overlay's work folder are closed even to their owner."""
-    for parent, folders, _ in os.walk(top):
-        for path in (os.path.join(parent, name) for name in folders):
-            if not os.path.islink(path):
-                os.chmod(path, 0o700)
-    shutil.rmtree(top, ignore_errors=True)
+                remove_tree(f"{folder}-overlays")
+                remove_tree(f"{folder}-settings")
+                remove_tree(str(folder))
 
 
 def package_stores(root: Path, variables: Mapping[str, str]) -> list[Path]:

@@ -129,13 +129,6 @@ class NvimEditor(Editor):
     async def files_changed(self) -> None:
         self._channel.notify("files_changed")
 
-    async def hold_files(self, paths: list[Path], held: bool) -> None:
-        names = [str(path) for path in paths]
-        if held:
-            await self._channel.ask("hold_files", paths=names, held=True)
-        else:
-            self._channel.notify("hold_files", paths=names, held=False)
-
     async def symbols(self, query: str, seconds: float) -> list[Symbol]:
         return [Symbol(**fields) for fields in await self._channel.ask("symbols", query=query, seconds=seconds)]
 

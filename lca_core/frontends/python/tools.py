@@ -42,16 +42,15 @@ def function_tool(function: _Function, read_only: bool) -> Tool[Any]:
 
 def _tracked_action(name: str, function: _Function, arguments: Arguments, context: ToolContext) -> Action:
     """Return the action of calling a function, with a record of the files that it changes."""
-    tracker = ChangeTracker(context)
+    tracker = ChangeTracker(context, name)
 
     async def run() -> ToolOutcome:
-        async with tracker.track(context.sandbox.snapshot_protected_files):
+        async with tracker.track():
             outcome = await _call(function, arguments)
-        text = f"{outcome.text}\n{await tracker.ask_to_keep()}".strip()
-        return ToolOutcome(text, outcome.summary, ok=outcome.ok, files=tracker.files)
+        return await tracker.complete(outcome)
 
     def outcome_if_stopped() -> ToolOutcome:
-        return ToolOutcome("The call was stopped, and may have had effects.", "stopped", files=tracker.files)
+        return ToolOutcome("The call was stopped, and may have had effects.", "stopped", files=tracker.report.files)
 
     detail = format_for_approval(arguments.model_dump(mode="json"))
     return Action(run, detail, grant=Grant(GrantScope.TOOL, name), outcome_if_stopped=outcome_if_stopped)

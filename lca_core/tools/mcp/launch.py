@@ -17,7 +17,7 @@ from lca_core.config.schema import Settings
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES
 from lca_core.environment.sandbox.rules import Launch
-from lca_core.environment.sandbox.sandbox import Access, Sandbox, SandboxJob
+from lca_core.environment.sandbox.sandbox import Access, Locks, ProjectView, Sandbox, SandboxJob
 from lca_core.environment.sandbox.toolchains import paths_for_server
 from lca_core.tools.mcp.catalog import McpServerError
 from lca_core.tools.mcp.server_config import McpServerConfig
@@ -63,7 +63,6 @@ class McpLauncher:
                 }
                 yield replace(launch, env=inherited | server_variables), "/"
         finally:
-            # Not `finish`, which would blame the server for what the user did to protected files over hours.
             job.release()
 
     async def _prepare_sandbox_job(self, config: McpServerConfig, argv: list[str]) -> SandboxJob:
@@ -77,7 +76,9 @@ class McpLauncher:
         needed = await asyncio.to_thread(paths_for_server, argv[0], config.args, config.cwd, server_path)
         argv = ["/bin/sh", "-c", _CHANGE_DIRECTORY_SCRIPT, "sh", config.cwd, *argv]
         access = Access(network=config.network, readable=needed)
-        return await asyncio.to_thread(self.sandbox.prepare, argv, settings, report.backend, access)
+        return await asyncio.to_thread(
+            self.sandbox.prepare, argv, settings, report.backend, access, ProjectView(Locks.ALL)
+        )
 
     def _search_path(self) -> str:
         """Return the user's PATH without relative folders, and without those in the project."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -89,15 +89,16 @@ def _build_tool(server: McpServer, name: str, description: str, schema: Simplifi
     title = fix_surrogates(f"{server.name}: {name}")
 
     async def prepare(arguments: McpArguments, context: ToolContext) -> Action:
-        tracker = ChangeTracker(context)
+        tracker = ChangeTracker(context, title)
 
         async def run() -> ToolOutcome:
             outcome = await _call_tool(server, name, arguments.values, context, tracker)
-            protected_files_note = await tracker.ask_to_keep()
-            return replace(outcome, text=f"{outcome.text}\n{protected_files_note}".strip(), files=tracker.files)
+            return await tracker.complete(outcome)
 
         def outcome_if_stopped() -> ToolOutcome:
-            return ToolOutcome(f"The user stopped the call. {_UNKNOWN_EFFECT_NOTE}", "stopped", files=tracker.files)
+            return ToolOutcome(
+                f"The user stopped the call. {_UNKNOWN_EFFECT_NOTE}", "stopped", files=tracker.report.files
+            )
 
         return Action(
             run=run,
@@ -123,7 +124,7 @@ async def _call_tool(
     server: McpServer, name: str, arguments: Json, context: ToolContext, tracker: ChangeTracker
 ) -> ToolOutcome:
     try:
-        async with tracker.track(context.sandbox.snapshot_protected_files):
+        async with tracker.track():
             result = await server.request(lambda connection: connection.call_tool(name, arguments))
     except (ConnectionLostError, NoAnswerError) as error:
         return ToolOutcome(f"The server failed: {error}. {_UNKNOWN_EFFECT_NOTE}", error.message, ok=False)

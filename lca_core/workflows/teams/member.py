@@ -112,7 +112,9 @@ class MemberTask:
         call = await call_command(self.runtime, self.summary, command)
         if not call.outcome.command:
             raise LcaError(f"Its command was not run: {call.outcome.summary}.")
-        if call.status == "ok":
+        if call.status == "denied":
+            raise LcaError("What its command changed was denied.")
+        if call.has_exited_well:
             return call.outcome.command, ""
         output = shorten(self.runtime.conversation.sanitized_messages()[-1].text, _MAX_OUTPUT_LENGTH)
         return call.outcome.command, f"`{command}` failed:\n{output}"

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import time
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,9 @@ from pydantic import Field
 from lca_core.config.home import lca_home, private_folder, write_private
 from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
 from lca_core.disk import O_BINARY, try_lock
+from lca_core.environment.changes.change_set import Content
+from lca_core.environment.files.workspace import file_mode
+from lca_core.environment.layers.staging import StagedChange
 from lca_core.protocol.errors import LcaError, StorageError, UsageError, describe_error
 from lca_core.protocol.events import AgentState, AgentStatus, Team
 from lca_core.protocol.text import fix_surrogates
@@ -24,7 +28,7 @@ from lca_core.workflows.teams.graph import Graph, Node, NodeState
 from lca_core.workflows.teams.spec import ExecutionSpec, MemberSpec
 from lca_core.workflows.validation import LenientModel
 
-VERSION = 1
+VERSION = 2
 RunStatus = Literal["running", "pausing", "paused", "finished", "failed", "cancelled", "interrupted"]
 
 _RUN_ID = re.compile(r"\w[\w-]*", re.ASCII)
@@ -85,6 +89,24 @@ class StagedFile(LenientModel):
 
     before: str | None = None
     after: str | None = None
+    before_mode: Annotated[int | None, Field(alias="beforeMode")] = None
+    after_mode: Annotated[int | None, Field(alias="afterMode")] = None
+    """Version 1 has no modes, and only plain files."""
+
+    @classmethod
+    def of(cls, change: StagedChange) -> "StagedFile":
+        before, after = change
+        return cls(
+            before=before and b64encode(before.data).decode(),
+            after=after and b64encode(after.data).decode(),
+            before_mode=before and before.mode,
+            after_mode=after and after.mode,
+        )
+
+    def as_change(self, path: Path) -> StagedChange:
+        sides = ((self.before, self.before_mode), (self.after, self.after_mode))
+        contents = (None if text is None else Content(mode or file_mode(path), b64decode(text)) for text, mode in sides)
+        return StagedChange(*contents)
 
 
 class TeamRun(LenientModel):
@@ -110,6 +132,7 @@ class TeamRun(LenientModel):
     updated: float = 0
 
     def save(self) -> None:
+        self.version = VERSION
         self.updated = time.time()
         write_private(private_folder("runs", self.id) / "run.json", json.dumps(self.model_dump(exclude_none=True)))
 

@@ -2,17 +2,18 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.toolset import Restriction, Review
 from lca_core.agent.turn_summary import Conclusion, TurnSummary
+from lca_core.environment.layers.staging import StagedWorkspace
 from lca_core.protocol.errors import LcaError, StorageError, UsageError
 from lca_core.protocol.events import EndReason, Notice
 from lca_core.protocol.messages import Image, UserMessage, text_with_attachments
 from lca_core.protocol.text import counted
 from lca_core.storage.journal import new_session_id
-from lca_core.workflows.composer.review import review_and_apply
-from lca_core.workflows.composer.stage import Stage
+from lca_core.workflows.composer.landing import StageLanding
 from lca_core.workflows.fix_tests import find_test_command
 from lca_core.workflows.teams import dependencies, files, memory, results, state
 from lca_core.workflows.teams.files import TeamFile
@@ -20,7 +21,7 @@ from lca_core.workflows.teams.graph import NodeState
 from lca_core.workflows.teams.member import model_target
 from lca_core.workflows.teams.runner import TeamRunner
 from lca_core.workflows.teams.spec import MemberSpec
-from lca_core.workflows.teams.state import MemberState, TeamRun
+from lca_core.workflows.teams.state import MemberState, StagedFile, TeamRun
 from lca_core.workflows.validation import SchemaError
 
 _REREAD_KEYS = ("system_prompt", "role", "command", "tools", "model", "max_tokens", "output_format")
@@ -126,10 +127,12 @@ class TeamTurn:
                 member.spec = member.spec.model_copy(update={key: getattr(spec, key) for key in _REREAD_KEYS})
 
     async def _run(self, run: TeamRun, images: tuple[Image, ...]) -> EndReason:
-        stage = None if run.staged is None else Stage(self._chat.workspace, run.staged, run.save)
+        stage = None if run.staged is None else self._open_stage(run, run.staged)
         # What the agents do to staged files is not yet what the turn has done.
         agents_summary = TurnSummary() if stage else self._summary
-        runtime = stage.staging_runtime(self._chat) if stage else self._chat
+        runtime = self._chat
+        if stage:
+            runtime = replace(runtime, environment=replace(runtime.environment, workspace=stage))
         runner = self.runner = TeamRunner(runtime, agents_summary, run, images)
         try:
             await runner.run_team()
@@ -153,19 +156,29 @@ class TeamTurn:
         self._summary.conclusion = self._summary.conclusion or _conclusion(run)
         return _END_REASONS.get(run.state, "failed")
 
-    async def _review(self, run: TeamRun, stage: Stage) -> None:
+    def _open_stage(self, run: TeamRun, saved: dict[str, StagedFile]) -> StagedWorkspace:
+        root = self._chat.environment.root
+        staged = {name: file.as_change(root / name) for name, file in saved.items()}
+
+        def save() -> None:
+            run.staged = {name: StagedFile.of(change) for name, change in staged.items()}
+            run.save()
+
+        return StagedWorkspace(self._chat.workspace, staged, save)
+
+    async def _review(self, run: TeamRun, stage: StagedWorkspace) -> None:
         is_unattended = self._chat.config.has_yes_flag
         # A person may still want the edits of a team that has failed.
         is_reviewable = run.state == "finished" or (run.state == "failed" and not is_unattended)
-        if stage.edits and is_reviewable:
+        if stage.staged and is_reviewable:
             warning = f"The team did not finish: {run.note}" if run.state == "failed" else ""
             runtime = self._chat if is_unattended else self._chat.restrict(Restriction(review=Review.ALWAYS))
-            problem = await review_and_apply(runtime, self._summary, stage, warning)
+            problem = await StageLanding(runtime, self._summary, stage).review_and_land(warning)
             if problem:
                 run.state = "failed"
                 run.note = problem
                 self._summary.conclusion = Conclusion("Nothing was applied", ok=False)
-        if stage.edits:
+        if stage.staged:
             run.note = f"{run.note} The staged edits are kept with the run.".strip()
 
 

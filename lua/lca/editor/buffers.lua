@@ -134,18 +134,6 @@ function M.files_changed()
   end
 end
 
----@param params { paths: string[], held: boolean }
-function M.hold_files(params)
-  local pinned_files = require("lca.editor.pinned_files")
-  for _, path in ipairs(params.paths) do
-    if params.held then
-      pinned_files.pin(path)
-    else
-      pinned_files.unpin(path)
-    end
-  end
-end
-
 ---@param buf integer
 ---@param command string
 local function run_in_buffer(buf, command)

@@ -1,9 +1,6 @@
 -- Keeps buffers in step with their files on disk, without any of Neovim's blocking prompts.
 local M = {}
 
----@type table<integer, true>
-local ignored = {}
-
 ---Tell whether the buffer was opened on a file that did not exist. Neovim shows this only in :file.
 ---@param buf integer
 ---@return boolean
@@ -49,24 +46,6 @@ local function disable_autoread(buf)
   end
 end
 
----Stop Neovim from reloading the buffer or asking about it, whatever happens to its file.
----@param buf integer
----@return fun() restore
-function M.ignore(buf)
-  local restore = disable_autoread(buf)
-  local autocmd = M.intercept(buf, function()
-    return ""
-  end)
-  ignored[buf] = true
-  return function()
-    ignored[buf] = nil
-    if vim.api.nvim_buf_is_valid(buf) then
-      pcall(vim.api.nvim_del_autocmd, autocmd)
-      restore()
-    end
-  end
-end
-
 ---@param buf integer
 local function mark_conflict(buf)
   if not vim.b[buf].lca_conflicted then
@@ -93,9 +72,7 @@ end
 ---@return boolean conflicted It has unsaved changes, and its file has changed too.
 function M.sync(buf)
   local modified = vim.bo[buf].modified
-  if ignored[buf] then
-    return modified and vim.b[buf].lca_conflicted == true
-  elseif M.is_new(buf) then
+  if M.is_new(buf) then
     local appeared = vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) ~= nil
     if appeared and not modified then
       reload(buf)

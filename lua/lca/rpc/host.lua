@@ -137,7 +137,6 @@ local function fail_all(failure)
   cancel_approvals = {}
   outbox = {}
   require("lca.commands.index").activities = {}
-  require("lca.editor.pinned_files").unpin_all()
   for _, cancel in pairs(approvals) do
     cancel()
   end

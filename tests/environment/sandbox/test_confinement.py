@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import socket
 import sys
 from pathlib import Path
@@ -16,13 +15,12 @@ from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.backends.bubblewrap import Bubblewrap
 from lca_core.environment.sandbox.backends.landlock import Landlock
 from lca_core.environment.sandbox.backends.landlock_rules import UNIX_ABI, kernel_abi
-from lca_core.environment.sandbox.sandbox import Access, Sandbox
+from lca_core.environment.sandbox.sandbox import Access, Locks, ProjectView, Sandbox
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.guards.secrets import Redactor
 from tests.support.rig import alive
 
 PYTHON = os.path.realpath(sys._base_executable)
-COMMIT = "git add -A && git -c user.name=a -c user.email=a@b commit -qm x"
 ABI = kernel_abi()
 
 
@@ -35,7 +33,9 @@ def backend_named(name):
 
 class Box:
     def __init__(self, rig, name):
-        self.rig, self.backend, self.moved = rig, backend_named(name), []
+        self.rig = rig
+        self.backend = backend_named(name)
+        self.view = ProjectView()
         self.settings = {}
         self.variables = os.environ
 
@@ -45,11 +45,13 @@ class Box:
             PathGuard(self.rig.root), find_shell(variables=os.environ), Redactor(), variables=self.variables
         )
         output = []
-        job = sandbox.prepare(sandbox.shell.argv(command), from_flat(self.settings), self.backend, Access(**access))
+        job = sandbox.prepare(
+            sandbox.shell.argv(command), from_flat(self.settings), self.backend, Access(**access), self.view
+        )
         try:
             ended = await sandbox.run(job, seconds, output.append)
         finally:
-            self.moved = job.finish(())
+            job.release()
         return f"{''.join(output)}[{ended.status}]"
 
     async def python(self, code, **options):
@@ -152,58 +154,26 @@ async def test_a_child_that_leaves_the_group_still_ends(box, rig, ending):
     assert output.endswith("was ended.]\n[0]" if ending == "true" else "[None]")
 
 
-PLANTS = {
-    "hook": "echo x > .git/hooks/pre-commit",
-    "config": "git config core.fsmonitor 'touch ran'",
-    "config by rename": "printf '[core]\\nfsmonitor = touch ran' > c; mv -f c .git/config",
-    "new .git": "cp -r .git g; git config -f g/config core.fsmonitor 'touch ran'; mv .git old; mv g .git",
-    "commondir": "cp -r .git g; git config -f g/config core.fsmonitor 'touch ran'; echo ../g > .git/commondir",
-    "nested": f"git init -q s; (cd s; touch f; {COMMIT}; git config core.fsmonitor 'touch ../ran'); git add s",
-    "existing": "echo x >> sub/.envrc; chmod 777 sub/.envrc; rm -f sub/.envrc; echo x > sub/.envrc",
-    "moved folder": "mv sub other; mkdir sub; echo x > sub/.envrc",
-    "hidden folder": "mkdir d; echo x > d/.nvim.lua; chmod 111 d",
-    "link": "ln -sfn sub/x .exrc; echo x >> real.vim",
-}
-
-
-@pytest.mark.parametrize("box", ["bubblewrap", "landlock"], indirect=True)
-@pytest.mark.parametrize("plant", PLANTS)
-async def test_nothing_that_runs_later_can_be_planted(box, rig, plant):
+@only_bubblewrap
+async def test_locks_cover_gits_settings_or_all_that_runs_later(box, rig):
     rig.git("init")
-    envrc, vimrc = rig.write("sub/.envrc", "mine"), rig.write("real.vim", "mine")
-    (rig.root / ".exrc").symlink_to("real.vim")
-    await box.run(PLANTS[plant])
-    rig.git("status")
-    assert not [
-        name for name in ("ran", ".git/hooks/pre-commit", ".git/commondir", "d/.nvim.lua") if (rig.root / name).exists()
-    ]
-    assert not envrc.exists() or envrc.read_text() == "mine"
-    assert (rig.root / ".exrc").read_text() == vimrc.read_text() == "mine"
-    assert all(os.path.lexists(moved.moved_to) for moved in box.moved)
+    rig.write("sub/.envrc", "mine")
+    attempt = "for name in .git/config .git/hooks/new .git/commondir sub/.envrc; do : >> $name && echo $name; done 2>&-"
+    box.view = ProjectView(Locks.GIT)
+    assert await box.run(attempt) == "sub/.envrc\n[0]"
+    box.view = ProjectView(Locks.ALL)
+    assert await box.run(attempt) == "[1]"
 
 
-async def test_git_init_works_but_its_hooks_are_moved_aside(box, rig):
-    assert (await box.run(f"git init -q && git config user.name a && touch f && {COMMIT}")).endswith("[0]")
-    assert not box.moved
-    shutil.rmtree(rig.root / ".git")
-    await box.run("git init -q && echo planted > .git/hooks/pre-commit")
-    (moved,) = box.moved
-    assert not (rig.root / ".git/hooks/pre-commit").exists()
-    assert (moved.moved_to / "pre-commit").read_text() == "planted\n"
-
-
-@pytest.mark.parametrize("place", ["", "folder", "../tree"])
-async def test_git_commits_in_a_repository_a_folder_of_one_and_a_worktree(box, rig, place):
-    rig.write("folder/a", "x")
-    for command in (["init"], ["add", "."], ["commit", "-m", "first"], ["worktree", "add", "../tree"]):
-        rig.git(*command)
-    git, rig.root = rig.root / ".git", (rig.root / place).resolve()
-    assert (await box.run(f"touch new && {COMMIT}")).endswith("[0]") and not box.moved
-    assert rig.git("show", "--name-only", "--format=").endswith("new\n") and not rig.git("status", "--porcelain")
-    await box.run("git remote add origin /nowhere")
-    assert not rig.git("remote") and not (git / "commondir").exists()
-    await box.run("git remote add origin /nowhere", protected=True)
-    assert rig.git("remote") == "origin\n"
+async def test_a_read_only_project_can_be_read_but_for_what_is_hidden(box, rig):
+    rig.write("a", "plain ")
+    rig.write("deep/.ssh/id", "private-value")
+    box.view = ProjectView(read_only=True)
+    output = await box.run("cat a deep/.ssh/id; ls; echo x > a; touch new; rm -r deep")
+    assert output.startswith("plain ")
+    assert "private-value" not in output
+    assert sorted(os.listdir(rig.root)) == ["a", "deep"]
+    assert (rig.root / "a").read_text() == "plain "
 
 
 async def test_a_git_file_cannot_open_another_repository(box, rig):

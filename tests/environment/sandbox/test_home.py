@@ -10,7 +10,7 @@ from lca_core.config.schema import from_flat
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox import home
 from lca_core.environment.sandbox.allowed_folders import allow_folder, allowed_folders
-from lca_core.environment.sandbox.sandbox import Access, Sandbox
+from lca_core.environment.sandbox.sandbox import Access, ProjectView, Sandbox
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import StorageError
@@ -49,11 +49,13 @@ class Home:
 
     async def run(self, command):
         output = []
-        job = self.sandbox.prepare(["/bin/sh", "-c", command], from_flat(self.settings), self.backend, Access())
+        job = self.sandbox.prepare(
+            ["/bin/sh", "-c", command], from_flat(self.settings), self.backend, Access(), ProjectView()
+        )
         try:
             await self.sandbox.run(job, 60, output.append)
         finally:
-            job.finish(())
+            job.release()
         return "".join(output)
 
     async def readable(self, *names):

@@ -390,7 +390,6 @@ def test_a_verdict_names_the_part():
         ("git config -f .git/config a.b c", "git config"),
         ("git branch --set-upstream-to=a/b", "git branch --set-upstream-to"),
         ("git submodule init", "git submodule init"),
-        ("git worktree add -b topic trees/topic", "git worktree add"),
         ("git lfs install", "git lfs install"),
         ("uv run pre-commit install", "pre-commit install"),
     ],

@@ -71,7 +71,8 @@ def test_permission_once_always_and_reject(rig, client):
 
     client.permit = choose("reject_once")
     client.turn(
-        call("write_file", path=".lca/config.yaml", content="x"), call("execute_command", command="echo \u202ea")
+        call("write_file", path=".lca/config.yaml", content="x"),
+        call("execute_command", command="echo \u202ea", network=True),
     )
     assert "allow_always" not in json.dumps(client.asked()[0])
     assert "echo \\u202ea" in client.asked()[-1]["toolCall"]["title"]

@@ -12,7 +12,7 @@ from pathlib import Path
 from lca_core.environment.sandbox.backends import home_mounts, landlock_rules, port_forwarding, seccomp, standalone
 from lca_core.environment.sandbox.backends.landlock_rules import REFER, RESOLVE_UNIX, UNIX_ABI
 from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING, NO_DESCRIPTOR
-from lca_core.environment.sandbox.rules import Launch, SandboxRules
+from lca_core.environment.sandbox.rules import Bind, Launch, Overlay, SandboxRules
 from lca_core.environment.sandbox.visible_paths import is_within
 
 _EMPTIED_FOLDERS = ("/tmp", "/run")
@@ -43,10 +43,13 @@ class Bubblewrap:
     """Whether this bubblewrap and kernel can mount one."""
     name = "bubblewrap"
     can_lock_files = True
+    can_mount = True
 
     @contextmanager
     def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
-        sockets = _listening_sockets(rules.root) if self.landlock_abi < UNIX_ABI else []
+        listening = _listening_sockets() if rules.mounts or self.landlock_abi < UNIX_ABI else []
+        own_sockets = [path for path in listening if path.is_relative_to(rules.root)]
+        sockets = [path for path in listening if path not in own_sockets] if self.landlock_abi < UNIX_ABI else []
 
         def socket_vanished(output: str) -> bool:
             """Tell whether bubblewrap failed because a socket went away between being listed and being hidden."""
@@ -59,7 +62,7 @@ class Bubblewrap:
             options = ["--unshare-all", "--die-with-parent", "--as-pid-1", "--cap-drop", "ALL"]
             if rules.network:
                 options.append("--share-net")
-            options += self._mount_options(rules, sockets)
+            options += self._mount_options(rules, sockets, own_sockets)
             options += ["--chdir", str(rules.root)]
             seccomp_filter = stack.enter_context(seccomp.filter_pipe(_SOCKET_FAMILIES))
             if seccomp_filter is not None:
@@ -67,7 +70,7 @@ class Bubblewrap:
                 descriptors.append(seccomp_filter)
             ruleset = NO_DESCRIPTOR
             if self.landlock_abi >= UNIX_ABI:
-                ruleset = stack.enter_context(_socket_ruleset(rules.root))
+                ruleset = stack.enter_context(_socket_ruleset([rules.root, *own_sockets]))
                 descriptors.append(ruleset)
             channel = NO_DESCRIPTOR
             forward_ports = None
@@ -86,12 +89,13 @@ class Bubblewrap:
                 needs_watchdog=True,
             )
 
-    def _mount_options(self, rules: SandboxRules, sockets: list[Path]) -> list[str]:
+    def _mount_options(self, rules: SandboxRules, sockets: list[Path], own_sockets: list[Path]) -> list[str]:
         emptied = [Path(os.path.realpath(name)) for name in _EMPTIED_FOLDERS if os.path.isdir(name)]
         needed = [path for path in _needed_paths(rules) if _is_below(path, emptied)]
-        writable = [rules.root, *rules.writable]
-        if rules.cache_folder:
-            writable.append(rules.cache_folder)
+        replaced = [mount.place for mount in rules.mounts]
+        bound = [path for path in (rules.root, *rules.writable) if not is_within(path, replaced)]
+        bound += filter(None, [rules.cache_folder])
+        writable = [*replaced, *bound]
         mounts: list[_Mount] = [(path, ["--tmpfs", str(path)]) for path in emptied]
         mounts += home_mounts.mounts(rules.home, emptied, writable)
         for path in needed:
@@ -99,7 +103,12 @@ class Bubblewrap:
                 mounts.append((path, ["--ro-bind-try", os.path.realpath(path), str(path)]))
         if self.overlays and rules.cache_folder:
             mounts += [(path, _overlay_options(path, rules.cache_folder)) for path in rules.overlaid]
-        mounts += [(path, ["--bind", str(path), str(path)]) for path in (*writable, *rules.pinned)]
+        for path in (*bound, *rules.pinned):
+            option = "--ro-bind" if rules.read_only and path != rules.cache_folder else "--bind"
+            mounts.append((path, [option, str(path), str(path)]))
+        mounts += [(mount.place, _replacing_options(mount)) for mount in rules.mounts]
+        if rules.mounts:  # A connection does not pass through an overlay.
+            mounts += [(path, ["--bind-try", str(path), str(path)]) for path in own_sockets]
         mounts += [(path, ["--ro-bind", str(path), str(path)]) for path in rules.locked]
         mounted = (*needed, *writable, *rules.home.readable, *rules.overlaid)
         out_of_sight = (*emptied, *rules.home.emptied, *rules.hidden)
@@ -115,10 +124,19 @@ class Bubblewrap:
         return options + home_mounts.final_options(rules.home)
 
 
-def _socket_ruleset(root: Path) -> AbstractContextManager[int]:
+def _replacing_options(mount: Overlay | Bind) -> list[str]:
+    if isinstance(mount, Bind):
+        return ["--bind" if mount.is_writable else "--ro-bind", str(mount.source), str(mount.place)]
+    options = []
+    for layer in (mount.place, *mount.layers):
+        options += ["--overlay-src", str(layer)]
+    return [*options, "--overlay", str(mount.upper), str(mount.work), str(mount.place)]
+
+
+def _socket_ruleset(open_places: list[Path]) -> AbstractContextManager[int]:
     """Create a Landlock ruleset that closes every Unix socket outside the project."""
     # Any ruleset forbids moving files between folders unless it grants that.
-    grants = [(Path("/"), REFER), (root, RESOLVE_UNIX)]
+    grants = [(Path("/"), REFER), *((place, RESOLVE_UNIX) for place in open_places)]
     return landlock_rules.ruleset(REFER | RESOLVE_UNIX, grants, scopes=landlock_rules.ABSTRACT_SOCKETS_AND_SIGNALS)
 
 
@@ -166,11 +184,11 @@ def _overlay_options(path: Path, cache_folder: Path) -> list[str]:
     base = f"{cache_folder}-overlays/{path.as_posix().strip('/').replace('/', '-')}"
     for part in ("upper", "work"):
         os.makedirs(f"{base}/{part}", 0o700, exist_ok=True)
-    return ["--overlay-src", str(path), "--overlay", f"{base}/upper", f"{base}/work", str(path)]
+    return _replacing_options(Overlay(path, (), Path(base, "upper"), Path(base, "work")))
 
 
-def _listening_sockets(root: Path) -> list[Path]:
-    """List the Unix sockets outside the project, to be hidden. A read-only mount does not stop a connection."""
+def _listening_sockets() -> list[Path]:
+    """List the Unix sockets that have a path. A read-only mount does not stop a connection to one."""
     with suppress(OSError), open("/proc/net/unix", errors="surrogateescape") as table:
         names = set()
         for line in table:
@@ -178,5 +196,5 @@ def _listening_sockets(root: Path) -> list[Path]:
             if len(fields) == 8:
                 names.add(fields[7])
         paths = {Path(os.path.realpath(name)) for name in names if name.startswith("/")}
-        return [path for path in paths if not path.is_relative_to(root) and os.path.exists(path) and path.is_socket()]
+        return [path for path in paths if os.path.exists(path) and path.is_socket()]
     return []

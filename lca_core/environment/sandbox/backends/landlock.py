@@ -26,6 +26,7 @@ class Landlock:
     abi: int
     name = "Landlock"
     can_lock_files = False
+    can_mount = False
 
     @contextmanager
     def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
@@ -76,10 +77,17 @@ def _grants(rules: SandboxRules, file_rights: int, temporary: str) -> list[tuple
         readable += _everything_except(path, hidden)
     # The right to list a folder holds for all below it, so no folder above an emptied one can be listed.
     listable = [*_everything_except(Path("/"), set(view.emptied)), *view.readable]
-    writable = (*rules.writable, rules.cache_folder, temporary, _SHARED_MEMORY, *_DEVICES)
+    project = (rules.root, *rules.writable)
+    writable = [rules.cache_folder, temporary, _SHARED_MEMORY, *_DEVICES]
+    if rules.read_only:
+        listable += project
+        for path in project:
+            readable += _everything_except(path, hidden)
+    else:
+        writable += project
     return [
         *((path, landlock_rules.READ_DIR) for path in listable),
-        (rules.root, write | landlock_rules.RESOLVE_UNIX),
+        (rules.root, landlock_rules.READ_DIR | (file_rights & landlock_rules.RESOLVE_UNIX)),
         *((path, read) for path in readable),
         *((path, write) for path in writable if path),
     ]

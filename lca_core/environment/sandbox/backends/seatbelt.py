@@ -29,6 +29,7 @@ _PROFILE_START = """(version 1)
 class Seatbelt:
     name = "Seatbelt"
     can_lock_files = True
+    can_mount = False
 
     @contextmanager
     def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
@@ -64,7 +65,7 @@ def arguments(rules: SandboxRules, temporary: Path, busy_ports: Iterable[int]) -
         # Metadata stays readable, or no path through the home folder could be resolved.
         rule("deny file-read-data file-read-xattr", view.emptied),
         rule("allow file-read-data file-read-xattr", (rules.root, *rules.writable, *view.readable, rules.cache_folder)),
-        rule("allow file-write*", (rules.root, temporary, *rules.writable)),
+        rule("allow file-write*", [temporary] if rules.read_only else (rules.root, temporary, *rules.writable)),
         rule("deny file-read-data file-write*", (*rules.hidden, *view.hidden, *dict(view.replaced))),
         rule("allow file-read-data", [view.copies]),
         rule("allow file-read-data file-write*", [rules.cache_folder]),

@@ -27,9 +27,7 @@ CONFIG_ACTIONS = {
     "remote": names("add remove rm rename set-url set-branches"),
     "sparse-checkout": names("init set disable"),
     "submodule": names("add init deinit sync set-url"),
-    "worktree": names("add move remove repair"),
 }
-TEMPORARY_FOLDERS = ("/tmp/", "$TMPDIR/", "${TMPDIR}/")
 CONFIG_OPTIONS = {
     "branch": ("utmMcC", "--set-upstream-to", "--unset-upstream", "--track", "--edit-description", "--move", "--copy"),
     "checkout": ("t", "--track"),
@@ -136,8 +134,6 @@ def config_write(call: ProgramCall) -> str:
     subcommand, action, args = split(call)
     if subcommand == "config":
         return "git config" if _sets_local_config(args) else ""
-    if subcommand == "worktree" and any(arg.startswith(TEMPORARY_FOLDERS) for arg in args):
-        return ""  # It lasts only as long as the command.
     if action in CONFIG_ACTIONS.get(subcommand, ()):
         return f"git {subcommand} {action}"
     if subcommand in CONFIG_OPTIONS:

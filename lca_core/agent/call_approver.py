@@ -1,0 +1,50 @@
+"""The approvals that one tool call asks for while it runs."""
+
+from dataclasses import dataclass, replace
+
+from lca_core.agent.calls import CallState
+from lca_core.agent.runtime import Runtime
+from lca_core.protocol.editor import Approval, Approver, Decision
+from lca_core.telemetry.tool_calls import ToolCallTelemetry
+from lca_core.tools.tool import Action
+
+
+@dataclass(frozen=True, slots=True)
+class RunningCallApprover:
+    runtime: Runtime
+    state: CallState
+    timer: ToolCallTelemetry
+
+    @property
+    def reviews_together(self) -> bool:
+        return self.runtime.approvals.prompter.reviews_together
+
+    @property
+    def approves_by_rule(self) -> bool:
+        return self._was_approved_whole or self.runtime.approvals.approves_by_rule(self.runtime.toolset, self._action)
+
+    async def decide(self, approval: Approval) -> Decision:
+        runtime = self.runtime
+        if self._was_approved_whole and not approval.danger:
+            return Decision(True)
+        with self.timer.exclude_wait(self.state.call):
+            decision = await runtime.approvals.decide(approval, runtime.toolset, self._action)
+        if decision.approved and self.state.tool:
+            runtime.toolset.check_allowed(self.state.tool)  # The user may have switched mode meanwhile.
+        return decision
+
+    async def ask_user(self, approval: Approval) -> bool:
+        with self.timer.exclude_wait(self.state.call):
+            return (await self.runtime.approvals.ask_user(approval)).approved
+
+    @property
+    def _action(self) -> Action | None:
+        action = self.state.action
+        return action and replace(action, needs_approval=True)
+
+    @property
+    def _was_approved_whole(self) -> bool:
+        """Whether the user has chosen to approve commands before they run, which then covers what they change."""
+        toolset = self.runtime.toolset
+        asks_first = toolset.mode.always_asks or toolset.settings.commands.mode == "ask"
+        return asks_first and self.state.approved_by in (Approver.USER, Approver.PROGRAM, Approver.HTTP_CLIENT)

@@ -1,0 +1,1 @@
+"""Git's own files inside a set of changes: refs, the index, logs and objects."""

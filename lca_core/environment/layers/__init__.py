@@ -1,0 +1,1 @@
+"""Private copy-on-write views of the project, on which commands run."""

@@ -1,0 +1,153 @@
+"""Finding the caches, the build output and the dependency folders in what a command wrote."""
+
+import os
+import stat
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from lca_core.environment.changes.generated import Classifier, Generated, is_cache_in_dependencies
+from lca_core.environment.files.protected import PROTECTED_NAMES, fold_name
+from lca_core.environment.layers import overlay_format
+from lca_core.environment.layers.warm import WarmLayer
+
+
+class Output(NamedTuple):
+    """Build output that a command has written to. It is now in the warm layer."""
+
+    unit: Path
+    is_folder: bool
+    is_certain: bool
+    """False for a folder of which it is known only that git ignores it."""
+
+
+@dataclass(slots=True)
+class Sorted:
+    """Each path is relative to the top of the layer."""
+
+    outputs: list[Output] = field(default_factory=list)
+    caches: list[Path] = field(default_factory=list)
+    """They are now in the warm layer."""
+    generated: list[Path] = field(default_factory=list)
+    """Dependency folders, and generated files that were deleted. They are still in the command's layer."""
+    deleted_caches: list[Path] = field(default_factory=list)
+
+
+class Sorter:
+    """Moves caches and build output from a command's layer to the warm one. It blocks."""
+
+    def __init__(
+        self, upper: Path, top: Path, warm: WarmLayer, classifier: Classifier, known_builds: Collection[Path]
+    ) -> None:
+        """`known_builds` are the folders that earlier commands made as build output."""
+        self._known_builds = known_builds
+        self._upper = upper
+        self._top = top
+        self._warm = warm
+        self._classifier = classifier
+        self.sorted = Sorted()
+
+    def sort(self) -> None:
+        pending = [(Path(), False)]
+        while pending:
+            folder, is_replaced = pending.pop()
+            # What a command has closed to its owner is left to be read as ordinary changes.
+            if os.access(self._upper / folder, os.R_OK | os.W_OK | os.X_OK):
+                entries = sorted(os.listdir(self._upper / folder))
+                pending += filter(None, (self._sort_entry(folder / entry, is_replaced) for entry in entries))
+
+    def _sort_entry(self, unit: Path, is_replaced: bool) -> tuple[Path, bool] | None:
+        """Return the folder to look into next, if any. `is_replaced`: a folder above was removed and made anew."""
+        folded = fold_name(unit.name)
+        if folded == ".git" or folded in PROTECTED_NAMES:
+            return None
+        source = self._upper / unit
+        status = source.lstat()
+        exists = os.path.lexists(self._top / unit)
+        is_folder = stat.S_ISDIR(status.st_mode)
+        is_opaque = is_folder and overlay_format.is_opaque(source)
+        if is_opaque or not is_folder:
+            self._warm.drop(self._warm.units_under(unit))
+        if overlay_format.is_whiteout(status):
+            self._sort_deleted(unit)
+            return None
+        kind = self._kind(unit, is_folder, exists)
+        if kind is Generated.DEPENDENCIES:
+            self.sorted.generated.append(unit)
+            if exists and not (is_opaque or is_replaced):
+                self._absorb_caches_in(unit)
+        elif kind and is_replaced and exists:
+            self.sorted.generated.append(unit)
+        elif kind:
+            self._absorb(unit, None if kind is Generated.CACHE else Output(unit, is_folder, is_certain=True))
+        elif is_folder and not (is_replaced and exists) and self._is_ignored_output(unit):
+            self._absorb(unit, Output(unit, is_folder, is_certain=False))
+        elif is_folder:
+            if unit in self._warm:  # It was output, and is no longer.
+                self._warm.drop([unit])
+            return unit, is_replaced or (is_opaque and exists)
+        return None
+
+    def _kind(self, unit: Path, is_folder: bool, exists: bool) -> Generated | None:
+        path = self._top / unit
+        if not is_folder:
+            return self._classifier.file_kind(path, self._upper / unit)
+        layers = (self._upper, self._warm.folder, self._top)
+
+        def contains(entry: str) -> bool:
+            return any(os.path.lexists(layer / unit / entry) for layer in layers)
+
+        is_new = not exists or unit in self._known_builds
+        return self._classifier.folder_kind(path, contains, is_new)
+
+    def _sort_deleted(self, unit: Path) -> None:
+        path = self._top / unit
+        if path.is_dir() and not path.is_symlink():
+            kind = self._classifier.folder_kind(path, lambda entry: os.path.lexists(path / entry))
+        else:
+            kind = self._classifier.file_kind(path, path)
+        if kind:
+            self.sorted.generated.append(unit)
+        if kind is Generated.CACHE:
+            self.sorted.deleted_caches.append(unit)
+
+    def _absorb(self, unit: Path, output: Output | None) -> None:
+        if not self._warm.absorb(self._upper / unit, unit):
+            self.sorted.generated.append(unit)
+        elif output:
+            self.sorted.outputs.append(output)
+        else:
+            self.sorted.caches.append(unit)
+
+    def _absorb_caches_in(self, dependencies: Path) -> None:
+        """Take the caches out of packages that were installed before. Those of new packages stay with them."""
+        for parent, folders, _ in os.walk(self._upper / dependencies):
+            units = [Path(parent, name).relative_to(self._upper) for name in folders]
+            folders.clear()
+            for unit in units:
+                source = self._upper / unit
+                if is_cache_in_dependencies(unit) and not source.is_symlink():
+                    self._absorb(unit, None)
+                elif (self._top / unit).is_dir() and not overlay_format.is_opaque(source):
+                    folders.append(unit.name)
+
+    def _is_ignored_output(self, unit: Path) -> bool:
+        """Tell whether git ignores a folder, and the command only wrote plain files there, outside any repository."""
+        return self._classifier.is_ignored(self._top / unit, "/") and not self._holds_more_than_output(unit)
+
+    def _holds_more_than_output(self, unit: Path) -> bool:
+        for parent, folders, files in os.walk(self._upper / unit):
+            source = Path(parent)
+            path = self._top / source.relative_to(self._upper)
+            entries = {*folders, *files}
+            if ".git" in entries or os.path.lexists(path / ".git"):
+                return True
+            if self._classifier.folder_kind(path, entries.__contains__) is Generated.DEPENDENCIES:
+                return True
+            deleted = [path / name for name in files if overlay_format.is_whiteout((source / name).lstat())]
+            if overlay_format.is_opaque(source):
+                deleted.append(path)
+            if any(map(os.path.lexists, deleted)):
+                return True
+        return False

@@ -1,0 +1,147 @@
+"""The layer that keeps a chat's caches and private build output from one command to the next.
+
+It holds units: whole folders or single files, each named by its path from the top of the layer.
+"""
+
+import os
+import stat
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from lca_core.disk import remove_tree, write_atomically
+from lca_core.environment.checkpoints.schema import pack, unpack
+from lca_core.environment.layers import overlay_format
+
+_VERSION = 1
+_NO_PLACE = 0
+"""The stamp of a unit whose folder is not in the project."""
+
+
+class WarmLayer:
+    """Its methods block. Only the process that has locked `home` may use it."""
+
+    def __init__(self, home: Path, top: Path) -> None:
+        self.folder = home / "warm"
+        self._manifest = home / "warm.msgpack"
+        self._top = top
+        self._stamps: dict[Path, int] = {}
+        """For each unit, the state of what it hides in the project."""
+        self._shown: dict[str, int] = {}
+        """The times of the unsaved texts from which the units may have been built, by path."""
+        with suppress(OSError, ValueError):
+            version, saved_top, stamps, shown = unpack(self._manifest.read_bytes())
+            if version == _VERSION and saved_top == str(top):
+                self._stamps = {Path(unit): stamp for unit, stamp in stamps.items()}
+                self._shown = shown
+        if not self._stamps:
+            remove_tree(self.folder)
+
+    def __bool__(self) -> bool:
+        return bool(self._stamps)
+
+    def __contains__(self, unit: Path) -> bool:
+        return unit in self._stamps
+
+    def refresh(self, shown: Mapping[str, int]) -> None:
+        """Drop the units that no longer fit the project. `shown` has the times of the next command's unsaved texts."""
+        if any(path not in shown and not _is_newer(Path(path), time) for path, time in self._shown.items()):
+            # A file has gone back to an older text, which a build tool would take for built.
+            stale = list(self._stamps)
+        else:
+            stale = [unit for unit, stamp in self._stamps.items() if stamp == _NO_PLACE or self._stamp(unit) != stamp]
+        needs_saving = bool(stale or (self._stamps and self._shown != shown))
+        self._shown = dict(shown)
+        self.drop(stale)
+        if needs_saving:
+            self.save()
+        for parent in {unit.parent for unit in self._stamps}:
+            overlay_format.mirror_folders(self.folder, self._top, parent)
+
+    def absorb(self, source: Path, unit: Path) -> bool:
+        """Move a unit here from a command's layer. Return False if its place cannot be made."""
+        self._manifest.unlink(missing_ok=True)  # Until `save`, a kill leaves nothing that would be trusted.
+        self.folder.mkdir(exist_ok=True)
+        try:
+            if not overlay_format.mirror_folders(self.folder, self._top, unit.parent):
+                return False
+            _merge(source, self.folder / unit, self._top / unit)
+        except PermissionError:  # A folder on the way is read-only.
+            return False
+        self._stamps = {other: stamp for other, stamp in self._stamps.items() if unit not in other.parents}
+        self._stamps[unit] = self._stamp(unit)
+        return True
+
+    def units_under(self, folder: Path) -> list[Path]:
+        return [unit for unit in self._stamps if unit == folder or folder in unit.parents]
+
+    def drop(self, units: Iterable[Path]) -> None:
+        for unit in units:
+            self._manifest.unlink(missing_ok=True)
+            self._stamps.pop(unit, None)
+            for parent in unit.parents:
+                with suppress(OSError):
+                    (self.folder / parent).chmod(stat.S_IRWXU)
+            remove_tree(self.folder / unit)
+            for parent in unit.parents:
+                with suppress(OSError):
+                    (self.folder / parent).rmdir()
+
+    def restamp(self, units: Iterable[Path]) -> None:
+        """Accept the project as it is now, after the changes of the command that made these units have landed."""
+        for unit in units:
+            if unit in self._stamps:
+                self._stamps[unit] = self._stamp(unit)
+
+    def save(self) -> None:
+        stamps = {str(unit): stamp for unit, stamp in self._stamps.items()}
+        write_atomically(self._manifest, pack((_VERSION, str(self._top), stamps, self._shown)), 0o600)
+
+    def _stamp(self, unit: Path) -> int:
+        """Return a number that changes when anything does that the unit hides, or its folder goes."""
+        try:
+            parent = (self._top / unit.parent).lstat()
+        except OSError:
+            return _NO_PLACE
+        # Python trusts its cache while a file has the same size and second of change.
+        fields = [parent.st_ino, parent.st_ctime_ns if unit.name == "__pycache__" else 0]
+        pending = [str(unit)]
+        while pending:
+            name = pending.pop()
+            with suppress(OSError):
+                status = os.lstat(f"{self._top}/{name}")
+                fields += (status.st_ino, status.st_ctime_ns)
+                if stat.S_ISDIR(status.st_mode):
+                    pending += (f"{name}/{entry}" for entry in sorted(os.listdir(f"{self.folder}/{name}")))
+        return hash(tuple(fields))
+
+
+def _merge(source: Path, target: Path, counterpart: Path | None) -> None:
+    """Move an entry of a newer layer onto an older one. `counterpart` is what shows through from the project."""
+    status = source.lstat()
+    overlay_format.open_to_owner(source, status)
+    is_folder = stat.S_ISDIR(status.st_mode)
+    has_folder = target.is_dir() and not target.is_symlink()
+    if is_folder and has_folder and not overlay_format.is_opaque(source):
+        overlay_format.open_to_owner(target, target.lstat())
+        below = None if overlay_format.is_opaque(target) else counterpart
+        for entry in os.listdir(source):
+            _merge(source / entry, target / entry, below and below / entry)
+        target.chmod(stat.S_IMODE(status.st_mode))
+        source.rmdir()
+        return
+    if is_folder and os.path.lexists(target):
+        overlay_format.make_opaque(source)
+    remove_tree(target)
+    # A whiteout that hides nothing would show up in listings.
+    if overlay_format.is_whiteout(status) and not (counterpart and os.path.lexists(counterpart)):
+        source.unlink()
+    else:
+        source.rename(target)
+
+
+def _is_newer(path: Path, time_ns: int) -> bool:
+    try:
+        return path.stat().st_mtime_ns >= time_ns
+    except OSError:
+        return False

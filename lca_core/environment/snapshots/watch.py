@@ -1,0 +1,242 @@
+"""Watching a program that works on the project itself, so that its changes are screened and can be undone."""
+
+import os
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lca_core.disk import O_BINARY, has_changed_since, try_lock
+from lca_core.environment.changes import protection, transaction
+from lca_core.environment.changes.change_set import Change, ChangeSet, name_of
+from lca_core.environment.changes.protection import Screened
+from lca_core.environment.checkpoints.recorder import RecordedTurn, UndoRecorder
+from lca_core.environment.checkpoints.schema import pack, unpack
+from lca_core.environment.checkpoints.store import CheckpointStore, unpack_changes
+from lca_core.environment.files import protected
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.git import effects, refs
+from lca_core.environment.sandbox import repository
+from lca_core.environment.snapshots import budget, other_writers, quarantine
+from lca_core.environment.snapshots.comparison import compare
+from lca_core.environment.snapshots.tree import Snapshot, TreeScanner
+from lca_core.protocol.text import format_paths
+
+HEARTBEAT_SECONDS = 1
+_LAST_BEAT_MARGIN_NS = 3 * HEARTBEAT_SECONDS * 10**9
+_CLOCK_TICK_NS = 10_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Circumstances:
+    """What is known about a program that has ended."""
+
+    saved_by_user: Collection[Path] = ()
+    may_have_run_git: bool = True
+    may_change_protected: bool = False
+    """A person allowed that before it ran."""
+
+
+@dataclass(frozen=True, slots=True)
+class WatchResult:
+    screened: Screened
+    """Its `held` changes have been taken back, and its `rest` is on disk."""
+    gaps: Sequence[str] = ()
+    quarantine_folder: Path | None = None
+    """It has copies of the files that were taken back."""
+
+
+@dataclass(eq=False, slots=True)
+class Watch:
+    """One program, from `Watcher.start` to `Watcher.finish`."""
+
+    token: str
+    before: Snapshot
+    started_ns: int
+    last_applied_id: int
+    outside: list[Path]
+    indirect: set[Path] = field(default_factory=set)
+    uncovered: set[str] = field(default_factory=set)
+    alive: int | None = None
+    """The descriptor of a file that is locked while the watch lasts. Its time tells when LCA was last alive."""
+
+    def beat(self) -> None:
+        if self.alive is not None and os.utime in os.supports_fd:
+            os.utime(self.alive)
+
+
+class Watcher:
+    """Its methods block, and belong inside a transaction of the recorder's store."""
+
+    def __init__(self, recorder: UndoRecorder, guard: PathGuard) -> None:
+        self._recorder = recorder
+        self._store = recorder.store
+        self._guard = guard
+        self._scanners: dict[tuple[str, int], TreeScanner] = {}
+        """Only that of the current turn, since contents may be pruned between turns."""
+
+    def find_uncovered(self) -> list[str]:
+        """Return the files and folders that a snapshot would have to leave out."""
+        snapshot = self._scanner().scan(repository.outside_folders(self._guard.root))
+        return budget.find_uncovered(self._store, self._guard, snapshot)
+
+    def start(self) -> Watch:
+        """Take the first snapshot. If this is cancelled or fails, there is nothing to finish."""
+        store = self._store
+        root = self._guard.root
+        scanner = self._scanner()
+        recover_watches(store, self._guard)
+        token = os.urandom(8).hex()
+        alive = os.open(_alive_path(store, token), os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+        try_lock(alive)
+        watch = Watch(token, Snapshot({}, set()), 0, 0, repository.outside_folders(root), alive=alive)
+        try:
+            # From here on, other chats log what they change.
+            store.db.execute("INSERT INTO watches VALUES (?, NULL)", (token,))
+            (watch.last_applied_id,) = store.db.execute("SELECT coalesce(max(id), 0) FROM applied").fetchone()
+            store.db.commit()
+            watch.before = scanner.scan(watch.outside)
+            watch.uncovered = set(budget.store_contents(store, self._guard, watch.before))
+            watch.indirect = protected.indirectly_protected_paths(root)
+            watch.started_ns = time.time_ns()
+            scanner.save(watch.before)
+            state = (self._recorder.turn, sorted(watch.before.skipped), watch.started_ns, watch.last_applied_id)
+            store.db.execute("UPDATE watches SET state = ? WHERE token = ?", (pack(state), token))
+            store.db.commit()
+        except BaseException:
+            self._end(watch)
+            store.db.commit()
+            raise
+        return watch
+
+    def finish(self, watch: Watch, circumstances: Circumstances) -> WatchResult:
+        """Record what the program changed, after taking back what only a person may approve."""
+        try:
+            changes, gaps = self._observe(watch)
+            return self._settle(watch, changes, gaps, circumstances)
+        except Exception:
+            if not circumstances.may_change_protected:
+                quarantine.rename_in_place(self._guard.root, watch.before, self._scanner().latest)
+            raise
+        finally:
+            # If this has failed, the row stays, and the next turn or undo tries again.
+            self._release(watch)
+
+    def finish_after_kill(self, watch: Watch, last_alive_ns: int) -> WatchResult:
+        """Finish another process's watch. What has been written since that was last alive is not its program's."""
+        watch.before = watch.before._replace(folders=self._scanner().latest)
+        changes, gaps = self._observe(watch)
+
+        def was_made_in_time(change: Change) -> bool:
+            with suppress(OSError):
+                status = os.lstat(self._guard.root / change.name)
+                return change.is_only_folder or not has_changed_since(status, last_alive_ns + _LAST_BEAT_MARGIN_NS)
+            return True
+
+        return self._settle(watch, changes.select(was_made_in_time), gaps, Circumstances())
+
+    def _observe(self, watch: Watch) -> tuple[ChangeSet, list[str]]:
+        store = self._store
+        after = self._scanner().scan(watch.outside, earlier=watch.before)
+        budget.store_contents(store, self._guard, after, except_for=watch.uncovered)
+        changes, uncovered = compare(store, self._guard, watch.before, after)
+        with transaction.write_lock(store):  # Another chat may be in the middle of a change.
+            rows = store.db.execute("SELECT changes FROM applied WHERE id > ? ORDER BY id", (watch.last_applied_id,))
+            applied = [change for (packed,) in rows for change in unpack_changes(packed)]
+        changes = other_writers.without_applied(changes, applied)
+        moved_in = self._moved_in(changes, watch.started_ns) if uncovered else []
+        gaps = []
+        if uncovered:
+            gaps.append(f"what changed in {format_paths(uncovered)}")
+        if moved_in:
+            gaps.append(f"files that may have been moved from there: {format_paths(moved_in)}")
+        return refs.normalize(changes.without(moved_in), store.root, store.blobs), gaps
+
+    def _settle(self, watch: Watch, changes: ChangeSet, gaps: list[str], circumstances: Circumstances) -> WatchResult:
+        store = self._store
+        root = self._guard.root
+        saved = {name_of(root, path) for path in circumstances.saved_by_user}
+        both_changed = sorted(change.name for change in changes if change.name in saved)
+        changes = effects.drop_traces(store, changes.without(saved), runs_git=False)
+        screened = Screened(changes)
+        if not circumstances.may_change_protected:
+            indirect = watch.indirect | protected.indirectly_protected_paths(root)
+            screened = protection.screen(store, changes, self._recorder.earlier, indirect)
+        folder = quarantine.take_back(store, screened) if screened.held else None
+        if not circumstances.may_have_run_git:
+            rest = other_writers.without_users_git(store, screened.rest)
+            screened = Screened(rest, screened.held, screened.names, screened.danger)
+        # A program that changed nothing else only looked, and must not use up an undo.
+        if both_changed and (screened.rest or gaps):
+            gaps = [*gaps, f"files that you saved while a command ran: {format_paths(both_changed)}"]
+        self._recorder.record(screened.rest, gaps)
+        store.log_applied(screened.rest)
+        self._end(watch)
+        return WatchResult(screened, gaps, folder)
+
+    def _moved_in(self, changes: ChangeSet, started_ns: int) -> list[str]:
+        """Return the new files that are older than the program, and whose content no covered file had."""
+        covered = {change.before.hash for change in changes if change.before}
+        names = []
+        for name, before, after in changes.files:
+            with suppress(OSError):
+                is_old = os.lstat(self._guard.root / name).st_mtime_ns < started_ns - _CLOCK_TICK_NS
+                if after and not before and is_old and after.hash not in covered:
+                    names.append(name)
+        return names
+
+    def _end(self, watch: Watch) -> None:
+        db = self._store.db
+        db.execute("DELETE FROM watches WHERE token = ?", (watch.token,))
+        if not db.execute("SELECT 1 FROM watches").fetchone():
+            db.execute("DELETE FROM applied")
+        self._release(watch)
+        _alive_path(self._store, watch.token).unlink(missing_ok=True)
+
+    def _release(self, watch: Watch) -> None:
+        if watch.alive is not None:
+            os.close(watch.alive)
+            watch.alive = None
+
+    def _scanner(self) -> TreeScanner:
+        self._recorder.mark_in_use()
+        turn = self._recorder.turn[:2]
+        if turn not in self._scanners:
+            self._scanners = {turn: TreeScanner(self._store, self._guard)}
+        return self._scanners[turn]
+
+
+def recover_watches(store: CheckpointStore, guard: PathGuard) -> list[str]:
+    """Finish the watches of processes that were killed. Return a sentence for each set of files taken back."""
+    sentences = []
+    for token, state in store.db.execute("SELECT token, state FROM watches").fetchall():
+        alive = os.open(_alive_path(store, token), os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+        recorder = UndoRecorder(store)
+        try:
+            if (
+                not try_lock(alive)
+                or not store.db.execute("SELECT 1 FROM watches WHERE token = ?", (token,)).fetchone()
+            ):
+                continue
+            if state is None:  # Its program never began.
+                store.db.execute("DELETE FROM watches WHERE token = ?", (token,))
+                _alive_path(store, token).unlink()
+                continue
+            turn, skipped, started_ns, last_applied_id = unpack(state)
+            recorder.turn = RecordedTurn(*turn)
+            repository.remove_stale_placeholders(guard.root)
+            outside = repository.outside_folders(guard.root)
+            watch = Watch(token, Snapshot({}, set(skipped)), started_ns, last_applied_id, outside)
+            result = Watcher(recorder, guard).finish_after_kill(watch, os.fstat(alive).st_mtime_ns)
+            store.db.commit()
+            if result.quarantine_folder:
+                sentences.append(f"{result.screened.danger} They were moved to {result.quarantine_folder}.")
+        finally:
+            recorder.release()
+            os.close(alive)
+    return sentences
+
+
+def _alive_path(store: CheckpointStore, token: str) -> Path:
+    return store.path.with_suffix(f".{token}.watch")

@@ -1,0 +1,79 @@
+"""A running command's output: all of it for the model, and its latest part for the user."""
+
+import asyncio
+import re
+
+from lca_core.guards.secrets import StreamRedactor
+from lca_core.protocol.events import ToolOutput
+from lca_core.storage.outputs import OutputCapture
+from lca_core.tools.tool import ToolContext
+
+_NOTES_LENGTH = 600
+"""Characters of the output limit that are kept free for the exit status and hints."""
+_LIVE_INTERVAL_SECONDS = 0.05
+_MAX_LIVE_CHARACTERS = 16_000
+_TERMINAL_ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][A-Z0-9])|\x00")
+
+
+class CommandOutput:
+    """Nothing is passed on before the redactor knows the project's secrets. It learns them only if there is a need."""
+
+    def __init__(self, context: ToolContext) -> None:
+        self._context = context
+        self._redactor = StreamRedactor(context.redactor)
+        self._capture = OutputCapture(context.output_limit - _NOTES_LENGTH)
+        self._learning: asyncio.Future[None] | None = None
+        self._held: list[str] = []
+        self._text: str | None = None
+        self._unshown = ""
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, text: str) -> None:
+        self._held.append(text)
+        if self._start_learning().done():
+            self._release()
+
+    async def learn_secrets(self) -> None:
+        await asyncio.shield(self._start_learning())
+
+    async def drain(self) -> None:
+        """Wait until all that has been added can be passed on."""
+        if self._held:
+            await self.learn_secrets()
+            self._release()
+
+    def finish(self) -> str:
+        """Show the rest, and return the text for the model."""
+        if self._text is None:
+            self._show()
+            self._capture.add(self._redactor.finish())
+            self._text = self._capture.finish().rstrip("\n")
+        return self._text
+
+    def _start_learning(self) -> asyncio.Future[None]:
+        if self._learning is None:
+            self._learning = asyncio.ensure_future(asyncio.to_thread(self._context.sandbox.learn_secrets))
+            self._learning.add_done_callback(self._on_learnt)
+        return self._learning
+
+    def _on_learnt(self, learning: asyncio.Future[None]) -> None:
+        if not learning.cancelled() and not learning.exception():
+            self._release()
+
+    def _release(self) -> None:
+        text = _TERMINAL_ESCAPE.sub("", "".join(self._held)).replace("\r\n", "\n")
+        self._held.clear()
+        if not text or self._text is not None:
+            return
+        self._capture.add(self._redactor.feed(text))
+        self._unshown = (self._unshown + text)[-_MAX_LIVE_CHARACTERS:]
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_LIVE_INTERVAL_SECONDS, self._show)
+
+    def _show(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._unshown:
+            self._context.emit(ToolOutput(self._context.call_id, self._context.redactor.redact(self._unshown)))
+        self._unshown = ""
+        self._timer = None

@@ -1,0 +1,120 @@
+"""Where a command runs, and what a person must know and approve before it does."""
+
+import asyncio
+import glob
+import os
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxReport
+from lca_core.environment.sandbox.policy import PolicyDecision
+from lca_core.environment.sandbox.sandbox import Access
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.text import format_paths
+from lca_core.tools.tool import ToolContext
+
+
+class Place(StrEnum):
+    """The values are stored in the audit log."""
+
+    LAYER = "layer"
+    READ_ONLY = "read-only project"
+    COPY = "copy"
+    """For staged edits, where there is no layer."""
+    PROJECT = "project"
+    """Between two snapshots."""
+
+
+@dataclass(frozen=True, slots=True)
+class CommandPlan:
+    command: str
+    policy: PolicyDecision
+    report: SandboxReport
+    access: Access
+    place: Place
+    notes: tuple[str, ...] = ()
+    loss: str = ""
+    """What it may destroy that undo could not bring back."""
+
+    @property
+    def is_confined(self) -> bool:
+        return self.report.guarantees >= ESSENTIAL_GUARANTEES
+
+    @property
+    def can_run_unasked(self) -> bool:
+        """Whether nothing that it does reaches the project, or anything else, without a review."""
+        return self.is_confined and self.place in (Place.LAYER, Place.READ_ONLY)
+
+    @property
+    def danger(self) -> str:
+        sentences = []
+        if self.access.network:
+            reason = self.policy.network
+            sentences.append(f"It gets the NETWORK ({reason})." if reason else "It gets the NETWORK.")
+        if self.access.protected and self.place is Place.PROJECT:
+            sentences.append("It may change files that run code later, such as .git/config and hooks.")
+        return " ".join(filter(None, (*sentences, self.loss)))
+
+
+async def plan_command(
+    command: str, policy: PolicyDecision, report: SandboxReport, access: Access, context: ToolContext
+) -> CommandPlan:
+    """Choose the place that needs the least approval. Raises ToolError."""
+    workspace = context.workspace
+    plan = CommandPlan(command, policy, report, access, Place.LAYER)
+    has_differences = workspace.is_staged and bool(await workspace.differences_from_disk())
+    if workspace.is_staged and policy.runs_git:
+        raise ToolError("Refused: git cannot change the repository here, since edits are staged for a review.")
+    if report.backend and not await asyncio.to_thread(context.layers.find_problem, report.backend):
+        if not await asyncio.to_thread(_moves_folder, workspace.root, policy):
+            return plan
+    elif report.backend and policy.only_looks and not has_differences:
+        return replace(plan, place=Place.READ_ONLY)
+    return await plan_without_layer(plan, context)
+
+
+async def plan_without_layer(plan: CommandPlan, context: ToolContext) -> CommandPlan:
+    workspace = context.workspace
+    if workspace.is_staged:
+        note = "It runs in a copy of the project that has the staged edits."
+        return replace(plan, place=Place.COPY, notes=(note,))
+    plan = replace(plan, place=Place.PROJECT)
+    uncovered = await workspace.store.run(context.watcher.find_uncovered)
+    if not uncovered:
+        return plan
+    names = format_paths(uncovered)
+    if _may_destroy(workspace.root, plan.policy, uncovered):
+        return replace(plan, loss=f"It may destroy files that are too large to keep for undo, or unreadable: {names}.")
+    return replace(plan, notes=(f"Undo will not cover these files, which are too large or unreadable: {names}.",))
+
+
+def sandbox_warnings(plan: CommandPlan, guard: PathGuard) -> tuple[str, ...]:
+    report = plan.report
+    if report.backend is None:
+        return (f"No sandbox: it runs with all your rights ({report.explanation}).",)
+    missing = list(report.missing)
+    if not report.backend.can_lock_files and plan.place is Place.PROJECT and _has_hidden_files(guard):
+        missing.append("hidden files inside the project cannot be read")
+    if not missing:
+        return ()
+    return (f"The sandbox ({report.backend.name}) cannot ensure that {'; '.join(missing)}.",)
+
+
+def _has_hidden_files(guard: PathGuard) -> bool:
+    return any(path.is_relative_to(guard.root) and path.exists() for path in guard.private_paths)
+
+
+def _moves_folder(root: Path, policy: PolicyDecision) -> bool:
+    """Tell whether it has `git mv` rename a folder, which fails on a layer."""
+    matches = (match for source in policy.git_moves for match in glob.glob(source, root_dir=root))
+    return any(os.path.isdir(root / match) for match in matches)
+
+
+def _may_destroy(root: Path, policy: PolicyDecision, uncovered: list[str]) -> bool:
+    if policy.destroyed_paths is None:
+        return True
+    targets = [Path(os.path.realpath(root / name)) for name in policy.destroyed_paths]
+    paths = [root / name for name in uncovered]
+    return any(path.is_relative_to(target) or target.is_relative_to(path) for target in targets for path in paths)
