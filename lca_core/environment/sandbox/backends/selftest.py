@@ -26,7 +26,7 @@ GUARANTEES = {
     "home": "private files in the home folder cannot be read",
     "sockets": "outside Unix sockets are closed",
     "late sockets": "outside Unix sockets opened during a command are closed",
-    "locks": "files that run code later are read-only",
+    "locks": "git's config and hooks can be made read-only",
     "children": "every child ends with its command",
     "loopback": "a command's own loopback works",
 }
