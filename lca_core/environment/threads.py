@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from contextlib import ExitStack
+from typing import Self, TypeVar
 
 T = TypeVar("T")
 
@@ -24,3 +25,24 @@ async def finish_despite_cancel(work: Awaitable[T], on_cancel: Callable[[], None
         if not task.cancelled():
             task.exception()  # Otherwise asyncio logs it. The cancellation is what the caller must see.
         raise
+
+
+class BlockingResources:
+    """Opens and closes things in a thread. A stop cannot come between opening one and noting that it must be closed."""
+
+    def __init__(self) -> None:
+        self._stack = ExitStack()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await run_to_completion(self._stack.close)
+
+    async def open(self, create: Callable[[], T], close: Callable[[T], None]) -> T:
+        def create_and_note() -> T:
+            resource = create()
+            self._stack.callback(close, resource)
+            return resource
+
+        return await run_to_completion(create_and_note)

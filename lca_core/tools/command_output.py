@@ -30,8 +30,9 @@ class CommandOutput:
 
     def add(self, text: str) -> None:
         self._held.append(text)
-        if self._start_learning().done():
-            self._release()
+        learning = self._start_learning()
+        if learning.done():
+            self._on_learnt(learning)
 
     async def learn_secrets(self) -> None:
         await asyncio.shield(self._start_learning())

@@ -2,11 +2,8 @@
 
 import asyncio
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from lca_core.disk import wait_for_lock
 from lca_core.environment.git.trace import GitTrace
@@ -16,7 +13,7 @@ from lca_core.environment.sandbox.allowed_folders import allow_folder
 from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING
 from lca_core.environment.sandbox.process import Exit
 from lca_core.environment.sandbox.sandbox import Locks, ProjectView
-from lca_core.environment.threads import run_to_completion
+from lca_core.environment.threads import BlockingResources
 from lca_core.protocol.editor import Approval
 from lca_core.protocol.events import Notice, RanCommand, Waiting
 from lca_core.tools import command_limits
@@ -27,8 +24,6 @@ from lca_core.tools.command_output import CommandOutput
 from lca_core.tools.command_plan import CommandPlan, Place, plan_without_layer
 from lca_core.tools.layer_landing import LayerLanding
 from lca_core.tools.tool import SandboxLimit, ToolContext, ToolOutcome
-
-T = TypeVar("T")
 
 _TITLE_COMMAND_LENGTH = 60
 """A command of this length or more may not fit in the card's title."""
@@ -77,7 +72,7 @@ class CommandRun:
         context = self._context
         shown = await self._workspace.differences_from_disk()
         open_paths = await self._workspace.editor.open_paths()
-        async with _Resources() as resources:
+        async with BlockingResources() as resources:
             layer = await resources.open(
                 lambda: context.layers.open(self._workspace.store, shown, open_paths), lambda layer: layer.close()
             )
@@ -114,7 +109,7 @@ class CommandRun:
         workspace = self._workspace
         backend = self._plan.report.backend
         shown = await workspace.differences_from_disk()
-        async with _Resources() as resources:
+        async with BlockingResources() as resources:
             copy = await resources.open(lambda: ProjectCopy(workspace.guard, workspace.store, shown), ProjectCopy.close)
             view = await workspace.store.run(lambda: copy.make(can_mount=bool(backend and backend.can_mount)))
             await self._output.learn_secrets()
@@ -149,7 +144,7 @@ class CommandRun:
         sandbox = context.sandbox
         plan = self._plan
         argv = sandbox.shell.argv(plan.command)
-        async with _Resources() as resources:
+        async with BlockingResources() as resources:
             job = await resources.open(
                 lambda: sandbox.prepare(argv, context.settings, plan.report.backend, plan.access, view),
                 lambda job: job.release(),
@@ -209,24 +204,3 @@ class CommandRun:
             command=RanCommand(command=plan.command.strip(), status=status),
             sandbox_limits=limits,
         )
-
-
-class _Resources:
-    """Opens and closes things in a thread. A stop cannot come between opening one and noting that it must be closed."""
-
-    def __init__(self) -> None:
-        self._stack = ExitStack()
-
-    async def __aenter__(self) -> "_Resources":
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await run_to_completion(self._stack.close)
-
-    async def open(self, create: Callable[[], T], close: Callable[[T], None]) -> T:
-        def create_and_note() -> T:
-            resource = create()
-            self._stack.callback(close, resource)
-            return resource
-
-        return await run_to_completion(create_and_note)

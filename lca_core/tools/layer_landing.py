@@ -9,6 +9,7 @@ from lca_core.environment.changes.landing import LandingConflictError
 from lca_core.environment.changes.protection import Screened
 from lca_core.environment.files import protected
 from lca_core.environment.git import effects
+from lca_core.environment.git.unsaved import find_unsaved_in_git
 from lca_core.environment.layers.layer import Layer, LayerChanges
 from lca_core.environment.sandbox.policy import PolicyDecision
 from lca_core.environment.threads import finish_despite_cancel
@@ -117,7 +118,7 @@ class LayerLanding:
             return Screened(changes)
 
         def screen() -> Screened:
-            unsaved = protection.find_unsaved_in_git(workspace.store, changes, shown, self._policy.runs_git)
+            unsaved = find_unsaved_in_git(workspace.store, changes, shown, self._policy.runs_git)
             indirect = protected.indirectly_protected_paths(workspace.root)
             return protection.screen(workspace.store, changes, workspace.recorder.earlier, indirect, unsaved)
 

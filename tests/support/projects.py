@@ -4,6 +4,7 @@ import os
 import stat
 import subprocess
 
+from lca_core.environment.files.ignore import RulesTree, git_rules
 from tests.support.model_server import call
 
 GIT_CONFIG = "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
@@ -26,6 +27,14 @@ def repository(rig, files=()):
 def commit(rig, message="work"):
     rig.git("add", "-A")
     rig.git("commit", "-q", "--allow-empty", "-m", message)
+
+
+def ignored_names(root, names):
+    return set(filter(RulesTree(git_rules(root)).ignores, names))
+
+
+def tracked_names(root, names):
+    return set(filter(RulesTree(git_rules(root)).tracks, names))
 
 
 def pause(rig):

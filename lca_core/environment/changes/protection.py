@@ -10,7 +10,6 @@ from pathlib import Path
 from lca_core.environment.changes.change_set import (
     Change,
     ChangeSet,
-    Content,
     FileVersion,
     base_name,
     child_name,
@@ -19,11 +18,9 @@ from lca_core.environment.changes.change_set import (
     parent_name,
     replaced_git_folders,
 )
-from lca_core.environment.changes.project_state import merge_lines
 from lca_core.environment.checkpoints.recorder import is_lost
 from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files import protected
-from lca_core.environment.files.git_repository import read_or_empty
 from lca_core.environment.git import committed, config, effects, layout
 from lca_core.environment.git.layout import GitName
 from lca_core.protocol.text import format_paths
@@ -82,23 +79,6 @@ def screen(
     return Screened(changes.select(lambda change: change.name not in held_names), held, names, " ".join(sentences))
 
 
-def find_unsaved_in_git(
-    store: CheckpointStore, changes: ChangeSet, unsaved: Mapping[str, Content | None], ran_git: bool
-) -> list[str]:
-    """Return the files whose unsaved text git has staged, committed, stashed or discarded."""
-    if not unsaved or not (ran_git or effects.has_git_state(changes)):
-        return []
-    touched = effects.restaged_names(store, changes)
-    touched |= {change.name for change in changes if change.name in unsaved and not _keeps_typing(store, change)}
-    object_ids = effects.new_object_ids(changes)
-
-    def is_stored(content: Content | None) -> bool:
-        blobs = committed.as_blobs(FileVersion(content.mode), content.data) if content else ()
-        return any(object_id in object_ids for _, object_id in blobs)
-
-    return [name for name, content in unsaved.items() if name in touched or is_stored(content)]
-
-
 def may_run_code(name: str) -> bool:
     """Tell by its name alone whether a file is one that `screen` looks into."""
     git_name = layout.parse(name)
@@ -106,16 +86,6 @@ def may_run_code(name: str) -> bool:
         is_setting = protected.fold_name(git_name.rest).partition("/")[0] in protected.PROTECTED_GIT_NAMES
         return is_setting and not name.endswith(".sample")
     return _has_protected_name(name)
-
-
-def _keeps_typing(store: CheckpointStore, change: Change) -> bool:
-    """Tell whether a change of a buffer's unsaved text leaves in it all that the user has typed."""
-    saved = read_or_empty(store.root / change.name)
-    typed = store.blobs.find(change.before)
-    result = store.blobs.find(change.after)
-    if typed is None or result is None:
-        return False
-    return merge_lines(saved, typed, result) == result
 
 
 def _is_plain_file(change: Change) -> bool:

@@ -7,7 +7,6 @@ A name is relative to the project's root, and a folder's ends in a slash.
 """
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -107,21 +106,6 @@ def requested_folder_rules(root: Path, folder: str) -> IgnoreRules:
     return rules
 
 
-def ignored_names(root: Path, names: Iterable[str]) -> set[str]:
-    """Return those of the names that git ignores. They need not exist.
-
-    The innermost repository decides. A tracked file, or a folder that holds one, is never ignored.
-    """
-    tree = RulesTree(git_rules(root))
-    return {name for name in names if tree.ignores(name)}
-
-
-def tracked_names(root: Path, names: Iterable[str]) -> set[str]:
-    """Return those of the names that git tracks, or that are folders holding a tracked file. They need not exist."""
-    tree = RulesTree(git_rules(root))
-    return {name for name in names if tree.tracks(name)}
-
-
 def split_entries(name: str) -> list[str]:
     """Split `a/b/c` into `a/`, `b/` and `c`."""
     *folders, file = name.split("/")
@@ -137,7 +121,10 @@ def read_ignore_file(path: str) -> bytes:
 
 
 class RulesTree:
-    """The rules for any folder below one folder, each loaded once."""
+    """The rules for any folder below one folder, each loaded once. A name that is asked about need not exist.
+
+    The innermost repository decides. A tracked file, or a folder that holds one, is never ignored.
+    """
 
     def __init__(self, rules: IgnoreRules) -> None:
         self._by_folder = {"": rules}

@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
-from lca_core.config.home import private_folder, project_key
+from lca_core.config.home import lca_home, private_folder, project_key
 from lca_core.disk import remove_tree, try_lock
 from lca_core.environment.changes.change_set import ChangeSet, Content, enclosing, name_of
 from lca_core.environment.changes.generated import Classifier
@@ -75,8 +75,11 @@ class Layers:
         if not backend.can_mount:
             return f"{backend.name} has none"
         with self.lock:
-            if backend not in self._problems:
-                self._problems[backend] = self._probe(backend)
+            try:
+                if backend not in self._problems:
+                    self._problems[backend] = self._probe(backend)
+            except (OSError, subprocess.TimeoutExpired) as error:  # It may pass, as a full disk does.
+                return f"one cannot be made in {lca_home()}: {describe_error(error)}"
         return self._problems[backend]
 
     def open(self, store: CheckpointStore, shown: Mapping[str, Content | None], open_paths: Iterable[Path]) -> "Layer":
@@ -137,8 +140,6 @@ class Layers:
                     timeout=_PROBE_SECONDS,
                     check=False,
                 )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return f"the file system of {folder.parents[2]} cannot hold one: {describe_error(error)}"
         finally:
             remove_tree(folder)
         if b"Unknown option" in done.stderr:

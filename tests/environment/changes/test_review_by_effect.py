@@ -205,3 +205,22 @@ def test_the_doctor_says_where_commands_run(rig, either_place):
     said = rig.lca("doctor", status=None).stdout
     assert ("run on a layer" in said) == (either_place == "layer")
     assert ("older than 0.11" in said and "install-bubblewrap" in said) == (either_place == "snapshots")
+
+
+@pytest.mark.parametrize("is_approved", [False, True])
+async def test_a_hidden_folder_that_a_command_missed_is_offered_once(rig, chat, is_approved):
+    (rig.outside / "data.txt").write_text("rows")
+    chat.decisions = [Decision(is_approved)]
+    await run(chat, "cat ../elsewhere/data.txt")
+    assert ("rows" in await run(chat, "cat ~/elsewhere/data.txt")) == is_approved
+    assert [approval.title for approval in chat.asked] == [f"Let commands read {rig.outside}"]
+
+
+async def test_a_path_that_is_hidden_during_the_review_is_not_written(rig, chat):
+    async def hide_and_approve(_):
+        chat.session.workspace.guard.hide(("private",))
+        return Decision(True)
+
+    chat.approve = hide_and_approve
+    assert "off limits" in await run(chat, "mkdir private; echo x > private/a")
+    assert os.listdir(rig.root) == []

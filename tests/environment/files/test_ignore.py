@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from lca_core.environment.files.ignore import ignored_names, tracked_names
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.walk import walk
+from tests.support.projects import ignored_names, tracked_names
 
 FOLDERS = ["a", "b", "ab", "B", "a.d", "é"]
 FILES = ["c", "C", "a.c", "b.o", "ab.o", ".c", "c ", "#c", "!c", "[c]", "ü", "-", "c\\"]

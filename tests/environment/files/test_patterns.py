@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from lca_core.environment.files.ignore import ignored_names
 from lca_core.environment.files.walk import glob_matcher
 from lca_core.protocol.errors import ToolError
+from tests.support.projects import ignored_names
 
 CLASSES = ["alnum", "alpha", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper", "xdigit"]
 SETS = [f"[[:{name}:]]" for name in CLASSES]
