@@ -104,7 +104,8 @@ def remove_tree(top: Path | str) -> None:
     for parent, folders, _ in os.walk(top):
         for path in (os.path.join(parent, name) for name in folders):
             if not os.path.islink(path):
-                os.chmod(path, 0o700)
+                with suppress(OSError):
+                    os.chmod(path, 0o700)
     shutil.rmtree(top, ignore_errors=True)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.files.workspace import SeenFiles, Workspace
-from lca_core.environment.layers.layer import Layers
+from lca_core.environment.layers.layers import Layers
 from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.environment.snapshots.watch import Watcher

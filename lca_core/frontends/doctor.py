@@ -10,7 +10,7 @@ from lca_core.commands import skills
 from lca_core.config import layers, setup_file
 from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.layers.layer import OLD_BUBBLEWRAP, Layers
+from lca_core.environment.layers.layers import OLD_BUBBLEWRAP, Layers
 from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.backends.bubblewrap_program import install_hint
 from lca_core.environment.sandbox.rules import Backend

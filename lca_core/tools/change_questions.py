@@ -11,7 +11,7 @@ from lca_core.tools import review
 from lca_core.tools.review import Question, TextChange, Verdict
 from lca_core.tools.tool import ToolContext
 
-_TITLES = {"command": "Keep what the command changed", "keep": "Put back what was taken back"}
+_TITLES = {"command": "Keep what the command changed", "keep": "Keep the changes that need a person"}
 _MAX_DIFFS = 30
 """More files than this are summed up by folder."""
 _MAX_DIFF_CHARACTERS = 400_000
@@ -56,7 +56,7 @@ class ChangeQuestions:
                 questions.append(Question(self._approval("\n".join(lines)), [change.name for change in others]))
             return questions
         detail = "\n\n".join(filter(None, ("\n".join(lines), *(text.as_text() for text in texts))))
-        saved = [change.name for change in changes if workspace.root / change.name in unsaved]
+        saved = [change.name for change in changes if change.after and workspace.root / change.name in unsaved]
         notes = (f"Also saves your unsaved changes in {', '.join(saved)}.",) if saved else ()
         approval = replace(self._approval(detail), detail_is_diff=bool(texts), notes=notes)
         return [Question(approval, [change.name for change in changes])]

@@ -34,10 +34,11 @@ class ChangeTracker:
         self._result: WatchResult | None = None
 
     @asynccontextmanager
-    async def track(
-        self, may_have_run_git: Callable[[], bool] = lambda: True, may_change_protected: bool = False
-    ) -> AsyncIterator[None]:
-        """Take a snapshot, and record the changes made in the `with` block, however that ends."""
+    async def track(self, describe: Callable[[], Circumstances] = Circumstances) -> AsyncIterator[None]:
+        """Take a snapshot, and record the changes made in the `with` block, however that ends.
+
+        `describe` is called in a thread when the block has ended.
+        """
         started_at = time.time()
         unsaved: Collection[str] = ()
         heartbeat = None
@@ -50,7 +51,7 @@ class ChangeTracker:
             if heartbeat:
                 heartbeat.cancel()
             if self._watch:
-                finishing = self._finish(self._watch, started_at, may_have_run_git, may_change_protected, unsaved)
+                finishing = self._finish(self._watch, started_at, describe, unsaved)
                 await finish_despite_cancel(finishing)
 
     async def ask_to_keep(self) -> None:
@@ -59,6 +60,12 @@ class ChangeTracker:
         if not result or not result.quarantine_folder:
             return
         screened = result.screened
+        if result.out_of_reach:
+            self.report.has_failed = True
+            names = format_paths(result.out_of_reach)
+            reason = f"Git could not write {names}, outside the project. Leave this command to the user."
+            await self.report.add_dropped(self._workspace, screened.held, reason)
+            return
         questions = ChangeQuestions(self._context, self._label, kind="keep")
         verdict = await questions.ask(screened.held, screened.danger, frozenset(screened.names))
         reason = f"{screened.danger} {explain_denial(verdict.denial)}"
@@ -105,8 +112,7 @@ class ChangeTracker:
         self,
         watch: Watch,
         started_at: float,
-        may_have_run_git: Callable[[], bool],
-        may_change_protected: bool,
+        describe: Callable[[], Circumstances],
         unsaved: Collection[str],
     ) -> None:
         workspace = self._workspace
@@ -115,7 +121,7 @@ class ChangeTracker:
             saved = await asyncio.wait_for(workspace.editor.saved_paths(started_at), _EDITOR_WAIT_SECONDS)
 
         def finish() -> WatchResult:
-            return self._context.watcher.finish(watch, Circumstances(saved, may_have_run_git(), may_change_protected))
+            return self._context.watcher.finish(watch, replace(describe(), saved_by_user=saved))
 
         result = self._result = await workspace.store.run(finish, can_stop=False)
         await self.report.add_landed(workspace, result.screened.rest)

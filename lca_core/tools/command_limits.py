@@ -21,8 +21,13 @@ _SIGNING_ERROR = re.compile(
     r"^error: (gpg failed to sign|Couldn't load public key|Couldn't get agent socket)", re.MULTILINE
 )
 # An overlay cannot rename a folder of the project, or change a file whose group is not the user's main one.
-_LAYER_ERROR = re.compile(r"Invalid cross-device link|EXDEV|Value too large for defined data type|EOVERFLOW")
-_CLEAR_LAYER_ERROR = re.compile(r"renaming '.*' failed: Invalid cross-device|^OSError: \[Errno 18\]", re.MULTILINE)
+_LAYER_ERROR = re.compile(
+    r"[Ii]nvalid cross-device link|cross-device link not permitted|[Vv]alue too large for defined data"
+    r"|hardlink different from source"
+)
+_CLEAR_LAYER_ERROR = re.compile(
+    r"renaming '.*' failed: Invalid cross-device|^fatal: hardlink different|^OSError: \[Errno 18\]", re.MULTILINE
+)
 
 
 def needs_real_project(output: str, failed: bool) -> bool:

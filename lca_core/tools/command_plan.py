@@ -3,17 +3,22 @@
 import asyncio
 import glob
 import os
+import re
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
 from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.layers.layer import Purpose
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxReport
 from lca_core.environment.sandbox.policy import PolicyDecision
 from lca_core.environment.sandbox.sandbox import Access
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.text import format_paths
 from lca_core.tools.tool import ToolContext
+
+_RUNS_MAKE = re.compile(r"\b(g?make|ninja|rake|scons|cmake --build)\b")
+_MAKES_GIT_OBJECTS = re.compile(r"hash-object|(commit|write|merge)-tree|mktree|mktag|stash create|unpack-objects")
 
 
 class Place(StrEnum):
@@ -46,6 +51,14 @@ class CommandPlan:
     def can_run_unasked(self) -> bool:
         """Whether nothing that it does reaches the project, or anything else, without a review."""
         return self.is_confined and self.place in (Place.LAYER, Place.READ_ONLY)
+
+    @property
+    def purpose(self) -> Purpose:
+        return Purpose(
+            runs_tests=self.policy.runs_tests,
+            runs_make=bool(_RUNS_MAKE.search(self.command)),
+            makes_git_objects=bool(_MAKES_GIT_OBJECTS.search(self.command)),
+        )
 
     @property
     def danger(self) -> str:
@@ -81,13 +94,16 @@ async def plan_without_layer(plan: CommandPlan, context: ToolContext) -> Command
         note = "It runs in a copy of the project that has the staged edits."
         return replace(plan, place=Place.COPY, notes=(note,))
     plan = replace(plan, place=Place.PROJECT)
-    uncovered = await workspace.store.run(context.watcher.find_uncovered)
+    uncovered, generated = await workspace.store.run(context.watcher.find_uncovered)
+    if _may_destroy(workspace.root, plan.policy, generated):
+        plan = replace(plan, notes=(f"Undo will not cover dependencies and build output: {format_paths(generated)}.",))
     if not uncovered:
         return plan
     names = format_paths(uncovered)
     if _may_destroy(workspace.root, plan.policy, uncovered):
         return replace(plan, loss=f"It may destroy files that are too large to keep for undo, or unreadable: {names}.")
-    return replace(plan, notes=(f"Undo will not cover these files, which are too large or unreadable: {names}.",))
+    note = f"Undo will not cover these files, which are too large or unreadable: {names}."
+    return replace(plan, notes=(*plan.notes, note))
 
 
 def sandbox_warnings(plan: CommandPlan, guard: PathGuard) -> tuple[str, ...]:
@@ -114,7 +130,7 @@ def _moves_folder(root: Path, policy: PolicyDecision) -> bool:
 
 def _may_destroy(root: Path, policy: PolicyDecision, uncovered: list[str]) -> bool:
     if policy.destroyed_paths is None:
-        return True
+        return bool(uncovered)
     targets = [Path(os.path.realpath(root / name)) for name in policy.destroyed_paths]
     paths = [root / name for name in uncovered]
     return any(path.is_relative_to(target) or target.is_relative_to(path) for target in targets for path in paths)

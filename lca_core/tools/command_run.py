@@ -7,12 +7,14 @@ from pathlib import Path
 
 from lca_core.disk import wait_for_lock
 from lca_core.environment.git.trace import GitTrace
+from lca_core.environment.layers.layer import Layer, LayerChanges
 from lca_core.environment.layers.project_copy import ProjectCopy
 from lca_core.environment.sandbox import repository
 from lca_core.environment.sandbox.allowed_folders import allow_folder
 from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING
 from lca_core.environment.sandbox.process import Exit
 from lca_core.environment.sandbox.sandbox import Locks, ProjectView
+from lca_core.environment.snapshots.watch import Circumstances
 from lca_core.environment.threads import BlockingResources
 from lca_core.protocol.editor import Approval
 from lca_core.protocol.events import Notice, RanCommand, Waiting
@@ -27,7 +29,9 @@ from lca_core.tools.tool import SandboxLimit, ToolContext, ToolOutcome
 
 _TITLE_COMMAND_LENGTH = 60
 """A command of this length or more may not fit in the card's title."""
-_NO_LAYER_NOTE = "It failed on a layer, which cannot rename a folder or change every file, so it is to run again."
+_NO_LAYER_NOTE = (
+    "A layer cannot do what it does, such as renaming a folder or changing a hard link, so it must run again."
+)
 
 
 class CommandRun:
@@ -38,6 +42,8 @@ class CommandRun:
         self._workspace = context.workspace
         self._output = CommandOutput(context)
         self._changes = ChangeReport()
+        self._status: int | None = None
+        """Once the command has exited."""
 
     async def run(self) -> ToolOutcome:
         match self._plan.place:
@@ -63,32 +69,38 @@ class CommandRun:
 
     def stopped_outcome(self) -> ToolOutcome:
         """Return what the command had printed and changed when the user stopped it."""
-        notes = ["The user stopped the command."]
+        notes = ["The user stopped the command." if self._status is None else "The user stopped the turn."]
         if self._plan.place is not Place.PROJECT and not self._changes.files:
             notes.append("Nothing that it wrote has reached the project.")
-        return self._build_outcome(None, "stopped", notes)
+        return self._build_outcome(self._status, "stopped", notes)
 
     async def _run_on_layer(self) -> Exit:
         context = self._context
-        shown = await self._workspace.differences_from_disk()
-        open_paths = await self._workspace.editor.open_paths()
-        async with BlockingResources() as resources:
-            layer = await resources.open(
-                lambda: context.layers.open(self._workspace.store, shown, open_paths), lambda layer: layer.close()
-            )
+        store = self._workspace.store
+        async with context.layers.turn, BlockingResources() as resources:
+            shown = await self._workspace.differences_from_disk()
+            open_paths = await self._workspace.editor.open_paths()
+            layer = await resources.open(lambda: context.layers.open(store, shown, open_paths), Layer.close)
             trace = GitTrace(context.sandbox.cache_folder)
             try:
-                # Only what git does to unsaved text depends on it.
+                # Only what git does to unsaved text depends on the trace.
                 result = await self._execute(replace(layer.view, variables=trace.variables if shown else {}))
             finally:
                 has_run_git = trace.take_result(context.layers.top)
             output = self._output.finish()
             if self._plan.policy.only_looks or not command_limits.needs_real_project(output, result.status != 0):
-                if not layer.is_empty():
-                    await self._output.learn_secrets()  # It may have copied one into a file.
-                    await self._landing(result, has_run_git).land(layer, shown)
-                return result
+                if layer.is_empty():
+                    return result
+                await self._output.learn_secrets()  # It may have copied one into a file.
+                found = await store.run(lambda: self._read(layer))
+                if not found.changes_linked_file or self._workspace.is_staged:
+                    await self._landing(result, has_run_git).land(found, shown)
+                    return result
         return await self._run_again_without_layer(result)
+
+    def _read(self, layer: Layer) -> LayerChanges:
+        self._workspace.recorder.mark_in_use()
+        return layer.read(self._plan.purpose)
 
     async def _run_again_without_layer(self, first_result: Exit) -> Exit:
         context = self._context
@@ -126,15 +138,20 @@ class CommandRun:
         view = ProjectView(Locks.NONE if plan.access.protected else Locks.GIT, variables=trace.variables)
         tracker = ChangeTracker(context, plan.command, self._changes)
 
-        def may_have_run_git() -> bool:
-            has_run = trace.take_result(repository.enclosing_top(self._workspace.root))
-            return has_run or plan.policy.runs_git or ".git" in plan.command
+        def describe() -> Circumstances:
+            has_run_git = trace.take_result(repository.enclosing_top(self._workspace.root))
+            return Circumstances(
+                may_have_run_git=has_run_git or plan.policy.runs_git or ".git" in plan.command,
+                may_change_protected=plan.access.protected,
+                is_confined=plan.report.backend is not None,
+                runs_tests=plan.policy.runs_tests,
+            )
 
         def announce_wait() -> None:
             context.emit(Waiting("Waiting for another command in this project"))
 
         turn = wait_for_lock(self._workspace.store.path.with_suffix(".command"), announce_wait)
-        async with turn, tracker.track(may_have_run_git, plan.access.protected):
+        async with turn, tracker.track(describe):
             result = await self._execute(view)
         await tracker.ask_to_keep()
         return result
@@ -150,9 +167,12 @@ class CommandRun:
                 lambda job: job.release(),
             )
             try:
-                return await sandbox.run(job, self._timeout, self._output.add)
+                self._status = None
+                result = await sandbox.run(job, self._timeout, self._output.add)
             finally:
                 await self._output.drain()
+        self._status = result.status
+        return result
 
     def _landing(self, result: Exit, has_run_git: bool = False) -> LayerLanding:
         ending = "timed out" if result.status is None else f"failed with exit status {result.status}"

@@ -1,16 +1,19 @@
 """From a command's layer to the project: screening its changes, having them decided, and landing them."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import count
 
 from lca_core.environment.changes import protection
-from lca_core.environment.changes.change_set import ChangeSet, Content, enclosing
+from lca_core.environment.changes.change_set import ChangeSet, Content
 from lca_core.environment.changes.landing import LandingConflictError
 from lca_core.environment.changes.protection import Screened
 from lca_core.environment.files import protected
 from lca_core.environment.git import effects
 from lca_core.environment.git.unsaved import find_unsaved_in_git
-from lca_core.environment.layers.layer import Layer, LayerChanges
+from lca_core.environment.layers.layer import LayerChanges
+from lca_core.environment.layers.outputs import Outputs
 from lca_core.environment.sandbox.policy import PolicyDecision
 from lca_core.environment.threads import finish_despite_cancel
 from lca_core.protocol.errors import ToolError
@@ -38,35 +41,34 @@ class LayerLanding:
         self._report = report
         self._questions = questions
 
-    async def land(self, layer: Layer, shown: Mapping[str, Content | None]) -> None:
+    async def land(self, found: LayerChanges, shown: Mapping[str, Content | None]) -> None:
         """Raises StorageError. Any other failure goes into the report."""
-        found = await self._workspace.store.run(lambda: self._read(layer))
+        workspace = self._workspace
         if found.private:
             self._report.sentences.append(f"Discarded, since it is off limits: {format_paths(list(found.private))}.")
-        if self._workspace.is_staged:
+        if workspace.is_staged:
             if await self.stage(found.changes):
-                layer.keep_outputs(except_for=())
+                found.outputs.keep(found.outputs.by_name)
             return
-        outputs = OutputChoice(self._context, found.outputs, self._policy.runs_tests)
-        built = await self._workspace.store.run(lambda: layer.read_outputs(outputs.landing))
-        screened = await self._screen(built, {})
-        # Output that needs no question may still hold a file that needs a person.
-        unasked = screened.rest.without(outputs.asked)
-        unasked_names = _names(unasked)
-        verdict = await self._decide(
-            found, built.select(lambda change: change.name not in unasked_names), shown, outputs
-        )
-        outputs.remember(verdict)
-        is_all_approved = _names(verdict.denied).isdisjoint(_names(found.changes))
-        self._report.is_denied = not is_all_approved and not verdict.approved
-        wanted = verdict.approved if self._report.is_denied else verdict.approved.join(unasked)
-        landed = await self._land(wanted, frozenset(found.outputs))
+        choice = OutputChoice(self._context, found.outputs.by_name, self._policy.runs_tests)
+        built = await workspace.store.run(lambda: found.outputs.read(choice.landing))
+        changes = found.changes
+        if found.only_deletes_caches and not choice.asked:
+            verdict = Verdict(changes)
+        else:
+            verdict = await self._decide(changes, built.only(choice.asked), shown)
+        denied = verdict.denied.without(choice.asked)
+        approved = verdict.approved.without(choice.asked)
+        self._report.is_denied = bool(denied) and not approved
+        await self._land(approved)
         # What was built from changes that did not land would be taken for up to date.
-        if is_all_approved and not verdict.revised and not self._report.has_failed:
-            private = outputs.staying_private(built, landed, verdict.denied)
-            layer.keep_outputs(except_for=found.outputs.keys() - private)
-            if private:
-                self._report.sentences.append(f"{_PRIVATE_OUTPUT}: {format_paths(sorted(private))}.")
+        if denied or verdict.revised or self._report.has_failed:
+            if found.outputs.by_name:
+                self._report.sentences.append(
+                    f"Its output was discarded: {format_paths(sorted(found.outputs.by_name))}."
+                )
+            return
+        await self._land_output(found.outputs, choice, built, verdict)
 
     async def stage(self, changes: ChangeSet) -> bool:
         """Add the changes to those of a staged workspace, and return whether all of them are now there."""
@@ -77,40 +79,50 @@ class LayerLanding:
             return False
         left_out = {*changes.generated, *(change.name for change in changes if change.name.startswith("/"))}
         staged = changes.without(left_out)
-        await self._land(staged, frozenset())
-        dropped = changes.select(lambda change: bool(enclosing(change.name, left_out)))
+        await self._land(staged)
+        dropped = changes.only(left_out)
         await self._report.add_dropped(workspace, dropped, "Only the project's own files can be staged.")
         return not dropped and not self._report.has_failed
 
-    def _read(self, layer: Layer) -> LayerChanges:
-        self._workspace.recorder.mark_in_use()
-        return layer.read(self._policy.runs_git)
-
-    async def _decide(
-        self, found: LayerChanges, built: ChangeSet, shown: Mapping[str, Content | None], outputs: OutputChoice
-    ) -> Verdict:
-        workspace = self._workspace
-        if found.only_deletes_caches and not built:
-            return Verdict(found.changes)
-        changes = found.changes.join(built)
-        if not changes:
-            return Verdict()
-        conflicts = await workspace.find_conflicts(changes)
+    async def _decide(self, changes: ChangeSet, output: ChangeSet, shown: Mapping[str, Content | None]) -> Verdict:
+        """Have the changes decided. `output` is build output to ask about in the same question."""
+        conflicts = await self._workspace.find_conflicts(changes) if changes else []
         if conflicts:
-            return await self._ask_about_conflicts(changes, conflicts, shown)
+            return await self._ask_about_conflicts(changes, conflicts, shown, output)
         screened = await self._screen(changes, shown)
-        verdict = await self._questions.ask(screened.rest)
-        # Build output that is denied alone stays private, and is not discarded.
-        is_only_output = _names(verdict.denied).isdisjoint(_names(found.changes))
-        kept = outputs.certain if is_only_output else ()
-        await self._report_verdict(replace(verdict, denied=verdict.denied.without(kept)), "")
+        verdict = await self._questions.ask(screened.rest.join(output))
+        await self._report_verdict(replace(verdict, denied=verdict.denied.without(output.generated)), "")
         if screened.held and screened.rest and not verdict.approved:
-            await self._report.add_dropped(workspace, screened.held, "It goes with the rest.")
-            return Verdict(denied=changes, denial=verdict.denial)
-        held = await self._questions.ask(screened.held, screened.danger, frozenset(screened.names))
-        await self._report_verdict(held, screened.danger)
-        revised = [*verdict.revised, *held.revised]
-        return Verdict(verdict.approved.join(held.approved), verdict.denied.join(held.denied), None, revised)
+            await self._report.add_dropped(self._workspace, screened.held, "It goes with the rest.")
+            return Verdict(denied=changes.join(output), denial=verdict.denial)
+        held = await self._ask_about_held(screened)
+        # If only some files are left out, the rest is whole, and so is what was built from it.
+        denied = verdict.denied if screened.rest else verdict.denied.join(held.denied)
+        return Verdict(verdict.approved.join(held.approved), denied, verdict.denial, [*verdict.revised, *held.revised])
+
+    async def _ask_about_held(self, screened: Screened) -> Verdict:
+        verdict = await self._questions.ask(screened.held, screened.danger, frozenset(screened.names))
+        await self._report_verdict(verdict, screened.danger)
+        return verdict
+
+    async def _land_output(self, outputs: Outputs, choice: OutputChoice, built: ChangeSet, verdict: Verdict) -> None:
+        refused = _roots(verdict.denied) & choice.asked
+        choice.remember(approved=_roots(verdict.approved) & choice.asked, refused=refused)
+        screened = await self._screen(built.without(refused), {})
+        wanted = screened.rest.join((await self._ask_about_held(screened)).approved)
+        try:
+            await finish_despite_cancel(self._land_and_report(wanted))
+            await asyncio.to_thread(outputs.land_times, _roots(wanted))
+        except ToolError as error:  # Mostly the user has built it too, and theirs stays.
+            await self._report.add_dropped(self._workspace, wanted, str(error))
+        discarded = refused - choice.certain
+        await self._report.add_dropped(self._workspace, built.only(discarded), explain_denial(verdict.denial))
+        self._report.is_denied = bool(discarded) and not self._report.files
+        kept = outputs.by_name.keys() - _roots(built.without(refused)) - discarded
+        outputs.keep(kept)
+        private = sorted(kept - (choice.landing - refused))
+        if private:
+            self._report.sentences.append(f"{_PRIVATE_OUTPUT}: {format_paths(private)}.")
 
     async def _screen(self, changes: ChangeSet, shown: Mapping[str, Content | None]) -> Screened:
         workspace = self._workspace
@@ -125,16 +137,14 @@ class LayerLanding:
         return await workspace.store.run(screen)
 
     async def _ask_about_conflicts(
-        self, changes: ChangeSet, conflicts: list[str], shown: Mapping[str, Content | None]
+        self, changes: ChangeSet, conflicts: list[str], shown: Mapping[str, Content | None], output: ChangeSet
     ) -> Verdict:
         """Show what the command's version would replace, and let a person decide on all of the changes."""
         changes = await review.rebase_on_current(self._workspace, changes, conflicts)
         screened = await self._screen(changes, shown)
-        conflict = (
-            f"{format_paths(conflicts)} changed since the command began, and keeping this replaces those changes."
-        )
+        conflict = f"This overwrites changes made to {format_paths(conflicts)} since the command began."
         danger = f"{conflict} {screened.danger}".strip()
-        verdict = await self._questions.ask(changes, danger, frozenset((*conflicts, *screened.names)))
+        verdict = await self._questions.ask(changes.join(output), danger, frozenset((*conflicts, *screened.names)))
         await self._report_verdict(verdict, danger)
         return verdict
 
@@ -147,34 +157,29 @@ class LayerLanding:
             names = format_paths(verdict.revised)
             self._report.sentences.append(f"The user revised {names} in review. Read it again, and keep their version.")
 
-    async def _land(self, changes: ChangeSet, outputs: frozenset[str]) -> ChangeSet:
-        """Land the changes, and return those that did. Build output that has been rebuilt meanwhile is left."""
-        failure: ToolError | None = None
-        for _ in range(_MAX_CONFLICT_ROUNDS):
-            if not changes:
-                return changes
+    async def _land(self, changes: ChangeSet) -> None:
+        """Land the changes. A conflict that has arisen during the review goes to a person."""
+        for round_number in count(1):
             try:
                 await finish_despite_cancel(self._land_and_report(changes))
-                return changes
-            except LandingConflictError as conflict:
-                failure = conflict
-                if self._workspace.is_staged or not outputs.issuperset(conflict.left):
-                    break
-                changes = changes.without(conflict.left)
-                if conflict.files:
-                    changes = (await self._ask_about_conflicts(changes, list(conflict.files), {})).approved
-                    self._report.has_failed = not changes
+                return
             except ToolError as error:
-                failure = error
-                break
-        self._report.has_failed = True
-        await self._report.add_dropped(self._workspace, changes, f"{failure} Look again before you repeat it.")
-        return ChangeSet()
+                can_ask = round_number < _MAX_CONFLICT_ROUNDS and not self._workspace.is_staged
+                if not (can_ask and isinstance(error, LandingConflictError) and not error.left):
+                    self._report.has_failed = True
+                    await self._report.add_dropped(
+                        self._workspace, changes, f"{error} Look again before you repeat it."
+                    )
+                    return
+                changes = (await self._ask_about_conflicts(changes, list(error.files), {}, ChangeSet())).approved
+                self._report.has_failed = not changes
 
     async def _land_and_report(self, changes: ChangeSet) -> None:
-        await self._workspace.land(changes)
-        await self._report.add_landed(self._workspace, changes)
+        if changes:
+            await self._workspace.land(changes)
+            await self._report.add_landed(self._workspace, changes)
 
 
-def _names(changes: ChangeSet) -> set[str]:
-    return {change.name for change in changes}
+def _roots(changes: ChangeSet) -> set[str]:
+    """Return the generated folders and files that these changes lie in."""
+    return {changes.generated_root(change.name) for change in changes} - {""}

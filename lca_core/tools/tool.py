@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from lca_core.config.schema import Settings
 from lca_core.environment.files.text import TextFile
 from lca_core.environment.files.workspace import FileSnapshot, Workspace
-from lca_core.environment.layers.layer import Layers
+from lca_core.environment.layers.layers import Layers
 from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.environment.snapshots.watch import Watcher
 from lca_core.guards.secrets import Redactor

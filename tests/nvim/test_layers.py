@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.chat import decide, idle, shown
+from tests.support.chat import decide, idle, see, shown
 from tests.support.model_server import call, say
 from tests.support.projects import NUMBERED, is_paused, pause, repository, resume, shell
 from tests.support.rig import BUGGY, until
@@ -69,3 +69,10 @@ def test_two_undos_at_once_take_back_two_turns(rig, nvim):
     nvim.command("LcaChat Again")
     shown(nvim, "second answer")
     idle(nvim)
+
+
+def test_a_warning_about_a_commands_change_can_be_read_whole(rig, nvim):
+    rig.model.script(shell("echo x > .envrc"), say("That is all."))
+    nvim.command("set columns=100 | LcaChat Go")
+    see(nvim, "These run code later, outside the sandbox: .envrc.")
+    decide(nvim, "LcaDeny")

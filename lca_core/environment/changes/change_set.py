@@ -77,6 +77,8 @@ class ChangeSet:
     """The names of the dependency folders and the build output among them. Each changes whole or not at all."""
     sources: Mapping[str, Path] = field(default_factory=dict)
     """For some names, a file that has the new content. All other content is in the project's checkpoint store."""
+    ended_ns: int = 0
+    """When the command that wrote the sources ended. 0 if they are to keep their times, as a build's are."""
 
     def __bool__(self) -> bool:
         return bool(self.changes)
@@ -94,13 +96,19 @@ class ChangeSet:
         """Leave out these names, and all that lies under them."""
         return self.select(lambda change: not enclosing(change.name, names))
 
+    def only(self, names: Collection[str]) -> "ChangeSet":
+        """Select these names, and all that lies under them."""
+        return self.select(lambda change: bool(enclosing(change.name, names)))
+
     def join(self, other: "ChangeSet") -> "ChangeSet":
         """Add the changes of `other`, which win where both have a name."""
         by_name = {change.name: change for change in (*self, *other)}
         sources = dict(self.sources)
         for change in other:
             sources.pop(change.name, None)
-        return ChangeSet(tuple(by_name.values()), self.generated | other.generated, sources | dict(other.sources))
+        sources.update(other.sources)
+        ended_ns = max(self.ended_ns, other.ended_ns)
+        return ChangeSet(tuple(by_name.values()), self.generated | other.generated, sources, ended_ns)
 
     @property
     def files(self) -> list[Change]:

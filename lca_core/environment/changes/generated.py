@@ -1,6 +1,7 @@
 """Telling what tools generate from what people write. A file that git tracks is never generated."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from enum import Enum, auto
@@ -13,13 +14,14 @@ from lca_core.environment.files.protected import PROTECTED_NAMES, fold_name
 _CACHES = CACHE_FOLDERS | {".pytype", ".pyre", ".parcel-cache", ".turbo", ".sass-cache", ".nyc_output"}
 _CACHES_IN_DEPENDENCIES = frozenset(("__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"))
 _CACHE_FILES = (".coverage", ".eslintcache", ".stylelintcache", ".phpunit.result.cache", ".dmypy.json", ".testmondata")
-_CACHE_SUFFIXES = (".pyc", ".tsbuildinfo")
+_COVERAGE_PART = re.compile(r"\.coverage\..+\.(pid)?\d+\.\w+(\.\w+)?")
 _DEPENDENCIES = frozenset(("node_modules", ".venv", "site-packages", "__pypackages__", "bower_components"))
 _DEPENDENCIES_IF_IGNORED = frozenset(("vendor", "deps", "Pods", ".bundle", ".yarn", ".pixi", ".terraform", ".luarocks"))
 _DEPENDENCY_MARKERS = ("pyvenv.cfg", "conda-meta")
 _TEST_ENVIRONMENTS = frozenset((".tox", ".nox"))
 _BUILDS = frozenset(("build", "dist", "target", "_build", "htmlcov", ".next", ".nuxt", ".svelte-kit", ".gradle"))
 _BUILDS_IF_IGNORED = frozenset(("out", "obj", "coverage", ".cache", ".build", ".dart_tool", "zig-out", ".zig-cache"))
+_BUILDS_IF_IGNORED |= {"_site", "gen", "generated", ".output", "test-results", "playwright-report"}
 _BUILD_MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt", "meson-private")
 _OBJECT_SUFFIXES = (".o", ".lo", ".obj", ".class", ".gcda", ".gcno")
 _BUILT_SUFFIXES_IF_IGNORED = (".a", ".so", ".dylib", ".dll", ".exe", ".d", ".log")
@@ -38,8 +40,12 @@ class Generated(Enum):
 class Classifier:
     """Its methods block. It loads git's rules only when a name makes that necessary."""
 
-    def __init__(self, root: Path, top: Path | None = None) -> None:
-        """`top` is that of a repository that begins above the root."""
+    def __init__(self, root: Path, top: Path | None = None, is_strict: bool = False) -> None:
+        """`top` is that of a repository that begins above the root.
+
+        With `is_strict`, a name that people also give to folders of their own, such as `out`, does not count.
+        """
+        self._is_strict = is_strict
         self._root = root
         self._top = top or root
 
@@ -48,15 +54,17 @@ class Classifier:
         if fold_name(path.name) in PROTECTED_NAMES:
             return None
         kind = self._folder_kind(path, contains, is_new)
-        return kind if kind and not self._is_tracked(path, "/") else None
+        return kind if kind and not self.is_tracked(path, "/") else None
 
     def file_kind(self, path: Path, content: Path) -> Generated | None:
         name = path.name
-        if name in _CACHE_FILES or name.startswith(".coverage.") or name.endswith(_CACHE_SUFFIXES):
-            return None if self._is_tracked(path) else Generated.CACHE
+        if name in _CACHE_FILES or _COVERAGE_PART.fullmatch(name) or name.endswith(".pyc"):
+            return None if self.is_tracked(path) else Generated.CACHE
+        if name.endswith(".tsbuildinfo"):  # No cache, since it must fit the output that it describes.
+            return None if self.is_tracked(path) else Generated.BUILD
         if name.endswith(_OBJECT_SUFFIXES):
-            return None if self._is_tracked(path) or not _is_binary(content) else Generated.BUILD
-        if name.endswith(_BUILT_SUFFIXES_IF_IGNORED) or _first_bytes(content).startswith(_PROGRAM_MAGIC):
+            return None if self.is_tracked(path) or not _is_binary(content) else Generated.BUILD
+        if name.endswith(_BUILT_SUFFIXES_IF_IGNORED) or is_program(content):
             return Generated.BUILD if self.is_ignored(path) else None
         return None
 
@@ -82,13 +90,15 @@ class Classifier:
             return Generated.BUILD
         if name in _BUILDS and is_new:
             return Generated.BUILD
+        if self._is_strict and name not in _BUILDS:
+            return None
         if name in _DEPENDENCIES_IF_IGNORED and self.is_ignored(path, "/"):
             return Generated.DEPENDENCIES
         if (name in _BUILDS or name in _BUILDS_IF_IGNORED) and self.is_ignored(path, "/"):
             return Generated.BUILD
         return None
 
-    def _is_tracked(self, path: Path, suffix: str = "") -> bool:
+    def is_tracked(self, path: Path, suffix: str = "") -> bool:
         rules, name = self._locate(path)
         return bool(rules and rules.tracks(name + suffix))
 
@@ -106,6 +116,11 @@ class Classifier:
     @cached_property
     def _repository_rules(self) -> RulesTree:
         return RulesTree(git_rules(self._top))
+
+
+def is_program(path: Path) -> bool:
+    """Tell whether a file is compiled code."""
+    return _first_bytes(path).startswith(_PROGRAM_MAGIC)
 
 
 def is_cache(name: str) -> bool:

@@ -10,7 +10,7 @@ from lca_core.environment.changes.change_set import name_of
 from lca_core.environment.changes.planning import ChangePlan
 from lca_core.environment.changes.transaction import StalePlanError
 from lca_core.environment.checkpoints.store import CheckpointStore
-from lca_core.environment.git import layout, words
+from lca_core.environment.git import effects, index, layout, words
 from lca_core.environment.threads import finish_despite_cancel
 from lca_core.protocol.editor import Buffer, Editor
 from lca_core.protocol.errors import FileBusyError, ToolError
@@ -113,6 +113,7 @@ class Lander:
                 begun.append(store.root / name)
             await store.run(lambda: transaction.apply(store, plan, lambda: record(plan)))
             written = True
+            await asyncio.to_thread(self._refresh_indexes, plan)
         except StalePlanError:
             pass
         finally:
@@ -120,6 +121,12 @@ class Lander:
                 await self._editor.end_write(path, written)
             await self._editor.files_changed()
         return written
+
+    def _refresh_indexes(self, plan: ChangePlan) -> None:
+        store = self._store
+        for git_name, change in effects.git_changes(plan.changes):
+            if git_name.part is layout.GitPart.INDEX and change.after:
+                index.refresh(store.root, store.root / effects.work_tree_of(store, git_name.folder))
 
     def _buffer_texts(self, plan: ChangePlan) -> dict[str, bytes]:
         texts = {}

@@ -21,7 +21,9 @@ from lca_core.environment.changes.project_state import ConflictError, ProjectSta
 from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.ignore import CACHE_FOLDERS
 from lca_core.environment.git import layout
+from lca_core.environment.git.effects import STASH_LOG
 from lca_core.environment.git.merging import GitMerger
+from lca_core.environment.git.pruned import find_pruned
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +101,13 @@ class _Planner:
         state = self._state
         git = GitMerger(state, keep_stashes)
         for step in self._steps:
-            self._apply_step(step, git)
+            # Only undo and redo can need a commit that git has pruned. A popped stash's files are then its only copy.
+            pruned = [] if step.sources else find_pruned(state, step)
+            if any(name.endswith(STASH_LOG) for name in pruned):
+                self._not_stored += pruned
+            else:
+                git.left += pruned
+                self._apply_step(step.without(pruned), git)
         self._leave_what_lacks_content()
         for name in self._conflicts:
             state.planned[name] = state.initial(name)
@@ -111,6 +119,8 @@ class _Planner:
             for name, version in state.planned.items()
             if version != state.initial(name)
         ]
+        if self._left + git.left and all(layout.part_of(change.name) is layout.GitPart.SCRATCH for change in changes):
+            changes = []  # They belong with what is left.
         wanted = {change.name: change.after for step in self._steps if step.sources for change in step}
         sources = {
             name: self._sources[name]
@@ -118,13 +128,15 @@ class _Planner:
             if name in self._sources and is_same_content(after, wanted.get(name))
         }
         return ChangePlan(
-            ChangeSet(tuple(changes), self._generated, sources),
+            ChangeSet(
+                tuple(changes), self._generated, sources, max((step.ended_ns for step in self._steps), default=0)
+            ),
             {name: state.in_buffers[name] for name, _, _ in changes if name in state.in_buffers},
             list(dict.fromkeys(self._conflicts)),
             list(dict.fromkeys(self._left + git.left)),
             self._not_stored,
-            # Git replaces a file, and leaves its other names alone.
-            keeps_hard_links=not any(layout.parse(change.name) for change in changes),
+            # Git replaces a file and leaves its other names alone, and a layer has only files that were replaced.
+            keeps_hard_links=not self._sources and not any(layout.parse(change.name) for change in changes),
         )
 
     def _apply_step(self, step: ChangeSet, git: GitMerger) -> None:
@@ -149,7 +161,7 @@ class _Planner:
         state = self._state
         lacking = filter(state.lacks_content, state.planned)
         roots = {enclosing(name, self._generated) or name for name in lacking}
-        self._not_stored = sorted(roots)
+        self._not_stored += sorted(roots)
         for name in state.planned:
             if enclosing(name, roots):
                 state.planned[name] = state.initial(name)

@@ -172,7 +172,8 @@ class _Screen:
         if not rest:
             return not after or after.is_folder or self._links_to_own_git_folder(name, blobs.get(after.hash))
         if rest in ("config", "config.worktree"):
-            return config.is_harmless_change(self._store.root, blobs.find(before), blobs.find(after))
+            is_submodule = ".git/modules/" in name
+            return config.is_harmless_change(self._store.root, blobs.find(before), blobs.find(after), is_submodule)
         if rest == "commondir":
             return not after or blobs.get(after.hash).strip() in _OWN_COMMON_FOLDERS
         if rest in _TO_DO_LISTS:

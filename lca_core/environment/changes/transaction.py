@@ -10,6 +10,7 @@ from pathlib import Path
 from lca_core.disk import locked
 from lca_core.environment.changes import writing
 from lca_core.environment.changes.change_set import Change, ChangeSet, FileVersion, is_same_content
+from lca_core.environment.changes.generated import is_program
 from lca_core.environment.changes.planning import ChangePlan
 from lca_core.environment.changes.project_state import MAX_MERGE_BYTES, leads_through_link, read_current
 from lca_core.environment.checkpoints.blobs import MAX_ROW_BYTES
@@ -22,7 +23,10 @@ from lca_core.protocol.errors import StorageError, describe_error, is_disk_full,
 
 _MAX_FLUSHED_FILES = 100
 """A change of more files is not flushed to disk file by file, which would take minutes."""
+_BUILD_INPUTS = (".h", ".hpp", ".make", ".cmake", ".ninja", ".txt", "Makefile")
+"""What configuring writes to a build folder. It must be newer than what was built from its other version."""
 _POINTING_PARTS = (GitPart.REF, GitPart.HEAD, GitPart.INDEX, GitPart.LOG)
+_SHORT_WAIT_NS = 10**9
 _SET_TIME_DISTANCE_NS = 2 * 10**9
 _LONG_AGO_SECONDS = 946_684_800
 """The time given to restored build output, so that a build tool does not take it for up to date."""
@@ -176,9 +180,9 @@ class _Writer:
         self._plan = plan
         self._folder_modes: dict[Path, int] = {}
         """A folder gets its mode last, since that may close it."""
-        now = time.time_ns()
-        self._delay_ns = now - max((source.stat().st_ctime_ns for source in plan.changes.sources.values()), default=now)
-        """How long ago the command wrote its last file."""
+        waited_ns = time.time_ns() - plan.changes.ended_ns
+        self._delay_ns = waited_ns if plan.changes.ended_ns and waited_ns > _SHORT_WAIT_NS else 0
+        """How long the changes have waited for a review."""
 
     def write(self, changes: list[Change]) -> None:
         for change in changes:
@@ -283,7 +287,7 @@ class _Writer:
             # The user may have built something during the review, and a changed file must be newer than that.
             delay = 0 if is_generated or was_set_on_purpose else self._delay_ns
             os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns + delay))
-        elif is_generated:
+        elif is_program(path) or (is_generated and not path.name.endswith(_BUILD_INPUTS)):
             os.utime(path, (_LONG_AGO_SECONDS, _LONG_AGO_SECONDS))
 
     def _write_content(self, path: Path, content: bytes | Path, mode: int, in_place: bool) -> None:

@@ -210,13 +210,17 @@ class CheckpointHistory:
         return await self._lander.land({change.name for step in steps for change in step}, make_plan, record)
 
 
+def _describe(names: Sequence[str]) -> str:
+    return format_paths(list(dict.fromkeys(map(words.describe_name, names))))
+
+
 def _build_report(headline: str, plan: ChangePlan, gaps: list[str], session: str = "") -> RestoreReport:
     remarks = []
     if plan.conflicts:
         remarks.append(f"Left as they are, in conflict: {format_paths(plan.conflicts)}")
     if plan.left:
-        remarks.append(f"Left as they are, changed since: {format_paths(list(map(words.describe_name, plan.left)))}")
+        remarks.append(f"Left as they are, changed since: {_describe(plan.left)}")
     if plan.not_stored:
-        remarks.append(f"Left as they are, no longer stored: {format_paths(plan.not_stored)}")
+        remarks.append(f"Left as they are, no longer stored: {_describe(plan.not_stored)}")
     remarks += [f"Not covered: {gap}" for gap in gaps]
     return RestoreReport(headline, summary.top_names(plan.changes), remarks, session)

@@ -69,7 +69,8 @@ class UndoRecorder:
         changes = refs.normalize(changes, self.store.root, self.store.blobs)
         if not changes and not gaps:
             return
-        self.store.add_step(self._entry_id(), changes, gaps)
+        step = refs.with_heads(changes, lambda name: self.store.blobs.capture(self.store.root / name))
+        self.store.add_step(self._entry_id(), step, gaps)
         for change in changes:
             if not changes.generated_root(change.name):
                 self.earlier[change.name].append(change.before)

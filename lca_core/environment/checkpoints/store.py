@@ -20,8 +20,8 @@ from lca_core.environment.checkpoints import schema
 from lca_core.environment.checkpoints.blobs import BlobStore
 from lca_core.environment.checkpoints.schema import pack, unpack
 from lca_core.environment.threads import run_to_completion
-from lca_core.protocol.errors import StorageError, describe_error, storage_hint
-from lca_core.protocol.text import fix_surrogates
+from lca_core.protocol.errors import StorageError, ToolError, describe_error, is_disk_full, storage_hint
+from lca_core.protocol.text import fix_surrogates, shorten
 
 T = TypeVar("T")
 
@@ -49,6 +49,12 @@ def unpack_changes(data: bytes) -> list[Change]:
 
 def _to_version(fields: list[Any] | None) -> FileVersion | None:
     return FileVersion(*fields) if fields else None
+
+
+def _is_about_project(error: OSError) -> bool:
+    if not isinstance(error.filename, str | Path) or is_disk_full(error):
+        return False
+    return error.errno == errno.ENAMETOOLONG or not Path(error.filename).resolve().is_relative_to(lca_home().resolve())
 
 
 def store_path(root: Path) -> Path:
@@ -88,6 +94,10 @@ class CheckpointStore:
             with self._thread_lock, self.db:
                 yield self.db
         except (sqlite3.Error, zlib.error, OSError) as error:
+            if isinstance(error, OSError) and _is_about_project(error):
+                raise ToolError(
+                    f"Cannot use {shorten(os.fsdecode(error.filename), 200)}: {describe_error(error)}."
+                ) from error
             reason, hint = self._diagnose(error)
             raise StorageError(f"The checkpoints in {self.path} cannot be used: {reason}.", hint) from error
 

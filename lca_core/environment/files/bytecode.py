@@ -1,6 +1,6 @@
 """Removing stale Python bytecode."""
 
-import glob
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ def remove_cached(source: Path) -> None:
     cache = source.with_name("__pycache__")
     if source.suffix == ".py" and not cache.is_symlink():
         with suppress(OSError):
-            for compiled in cache.glob(f"{glob.escape(source.stem)}.*.pyc"):
-                compiled.unlink()
+            for name in os.listdir(cache):
+                if name.startswith(f"{source.stem}.") and name.endswith(".pyc"):
+                    (cache / name).unlink()
             cache.rmdir()

@@ -14,19 +14,20 @@ _HARMLESS = re.compile(
 )
 _PLAIN_ADDRESS = r"(?!-)(?!.*::).*"
 _HARMLESS_IF_REGISTERED = re.compile(rf"submodule\..+\.url={_PLAIN_ADDRESS}")
-_HARMLESS_IF_NEW = re.compile(
-    rf"core\.bare=\w+|core\.worktree=(\.\./)+[^.].*|remote\.[\w.-]+\.(url={_PLAIN_ADDRESS}|fetch=\S+|tagopt=--no-tags)"
-)
+_HARMLESS_IN_SUBMODULE = re.compile(r"core\.worktree=(\.\./)+[^.].*")
+_HARMLESS_IF_NEW = re.compile(rf"core\.bare=\w+|remote\.[\w.-]+\.(url={_PLAIN_ADDRESS}|fetch=\S+|tagopt=--no-tags)")
 """What `git init` and `git clone` write. In a repository that the user has, a new remote could take their next push."""
 
 
-def is_harmless_change(root: Path, before: bytes | None, after: bytes | None) -> bool:
+def is_harmless_change(root: Path, before: bytes | None, after: bytes | None, is_submodule: bool) -> bool:
     """Compare two texts of a config. None is for a repository that is created or removed."""
     old = _read_settings(root, before)
     new = _read_settings(root, after)
     if old is None or new is None:
         return False
     patterns = [_HARMLESS, _HARMLESS_IF_REGISTERED]
+    if is_submodule:
+        patterns.append(_HARMLESS_IN_SUBMODULE)
     if before is None or after is None:
         patterns.append(_HARMLESS_IF_NEW)
 

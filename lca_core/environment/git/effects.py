@@ -18,7 +18,7 @@ _OPERATIONS_IN_PROGRESS = ("rebase-merge", "rebase-apply", "sequencer", "MERGE_H
 def git_changes(changes: ChangeSet) -> Iterator[tuple[GitName, Change]]:
     for change in changes:
         git_name = layout.parse(change.name)
-        if git_name:
+        if git_name and change.before != change.after:
             yield git_name, change
 
 
@@ -27,18 +27,16 @@ def has_git_state(changes: ChangeSet) -> bool:
     return any(not changes.generated_root(change.name) for _, change in git_changes(changes))
 
 
-def drop_traces(store: CheckpointStore, changes: ChangeSet, runs_git: bool) -> ChangeSet:
+def drop_traces(store: CheckpointStore, changes: ChangeSet, keeps_objects: bool) -> ChangeSet:
     """Drop what git leaves behind without changing anything: a refreshed index, or a stash that was popped again.
 
-    With `runs_git`, new objects alone count as a change, since making them was the command's purpose.
+    With `keeps_objects`, new loose objects alone count as a change, since making them was the command's purpose.
     """
     changes = changes.select(lambda change: not _is_refreshed_index(store, change))
-    parts = [git_name for git_name, _ in git_changes(changes)]
-    went_back_and_forth = not runs_git or any(git_name.rest.endswith("logs/HEAD") for git_name in parts)
 
     def is_trace(git_name: GitName, change: Change) -> bool:
         if git_name.part is GitPart.OBJECT:
-            return went_back_and_forth and change.before is None
+            return not (keeps_objects or change.before or git_name.rest.startswith("objects/pack/"))
         if git_name.part is GitPart.LOG:
             return git_name.rest != STASH_LOG and change.after is not None
         return git_name.part is GitPart.SCRATCH

@@ -1,5 +1,6 @@
 """Git's index by its entries. A mere `git status` rewrites the file, so its bytes say little."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -58,6 +59,19 @@ def merge(git_folder: Path, base: bytes | None, ours: bytes | None, theirs: byte
         if _run(git_folder, path_of_index, "update-index", *options, stdin=b"".join(updates)) is None:
             return None
         return path_of_index.read_bytes()
+
+
+def refresh(root: Path, top: Path) -> None:
+    """Have git note the new times and inodes of the files at `top`. `git merge --abort` refuses to work without."""
+    keys = ask_git(root, "-C", str(top), "config", "--name-only", "-z", "--get-regexp", r"^filter\.", statuses=(0, 1))
+    if keys is None:
+        return
+    # A filter may be a script of the project's, so each is switched off. An empty value also means false.
+    variables = {"GIT_CONFIG_COUNT": str(keys.count(b"\0")), "GIT_CEILING_DIRECTORIES": str(top.parent)}
+    for number, key in enumerate(keys.split(b"\0")[:-1]):
+        variables |= {f"GIT_CONFIG_KEY_{number}": os.fsdecode(key), f"GIT_CONFIG_VALUE_{number}": ""}
+    options = ("-q", "--ignore-submodules", "--ignore-missing", "--unmerged", "--refresh")
+    ask_git(root, "-C", str(top), "update-index", *options, variables=variables)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from lca_core.environment.changes.change_set import (
     FileVersion,
     enclosing,
     is_same_content,
+    parent_name,
     replaced_git_folders,
 )
 from lca_core.environment.changes.project_state import ConflictError, ProjectState, merge_lines
@@ -29,6 +30,7 @@ class GitMerger:
         """What stays as it is, because it has moved since."""
         self._state = state
         self._keep_stashes = keep_stashes
+        self._abandoned: set[str] = set()
         self._known_logs: dict[str, FileVersion | None] = {}
         """The logs as the current step expects to find them."""
         self._packed_refs: dict[bytes, dict[str, bytes]] = {}
@@ -115,6 +117,10 @@ class GitMerger:
             self._state.set(change.name, change.after)
         elif not is_same_content(current, change.after):
             self.left.append(change.name)
+            # The user has switched branches, and the work tree no longer holds what these commits do.
+            folder = parent_name(change.name)
+            sides = (self._text_of(change.name, version) for version in (change.before, change.after))
+            self._abandoned.update(_branch_named(folder, head) for head in sides)
 
     def _apply_refs(self, pairs: list[tuple[GitName, Change]]) -> None:
         removed: dict[str, set[str]] = defaultdict(set)
@@ -123,7 +129,7 @@ class GitMerger:
             if is_same_content(current, change.after):
                 continue
             is_in_use = change.after is None and self._was_checked_out_since(git_name)
-            if is_in_use or not is_same_content(current, change.before):
+            if is_in_use or change.name in self._abandoned or not is_same_content(current, change.before):
                 self.left.append(change.name)
                 continue
             self._state.set(change.name, change.after)
@@ -223,11 +229,7 @@ class GitMerger:
 
     def _branch_of(self, folder: str) -> str:
         """Return the name of the file of the branch that HEAD is planned to point to, or "" if it is detached."""
-        head = self._text(f"{folder}/HEAD")
-        if not head.startswith(_SYMBOLIC_PREFIX):
-            return ""
-        ref = head.removeprefix(_SYMBOLIC_PREFIX).strip().decode(errors="surrogateescape")
-        return f"{layout.common_folder(folder)}/{ref}"
+        return _branch_named(folder, self._text(f"{folder}/HEAD"))
 
     def _text(self, name: str) -> bytes:
         return self._text_of(name, self._state.get(name))
@@ -241,6 +243,13 @@ class GitMerger:
         current = self._state.get(name)
         mode = current.mode if current and current.is_file else FILE_MODE
         self._state.set(name, None if data is None else FileVersion(mode, self._state.store.blobs.put(data)))
+
+
+def _branch_named(folder: str, head: bytes) -> str:
+    if not head.startswith(_SYMBOLIC_PREFIX):
+        return ""
+    ref = head.removeprefix(_SYMBOLIC_PREFIX).strip().decode(errors="surrogateescape")
+    return f"{layout.common_folder(folder)}/{ref}"
 
 
 def _edit_lines(log: bytes, remove: bytes, add: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """Refs by their values. Git may move a ref between its own file and `packed-refs` at any time."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,6 +65,14 @@ def normalize(changes: ChangeSet, root: Path, blobs: BlobStore) -> ChangeSet:
     for folder, files in ref_files.items():
         kept += _changed_values(root, folder, files, blobs)
     return replace(changes, changes=tuple(kept))
+
+
+def with_heads(changes: ChangeSet, read: Callable[[str], FileVersion | None]) -> ChangeSet:
+    """Add, as a change to itself, each HEAD under which git has worked. The rest then applies only on that branch."""
+    names = {change.name for change in changes}
+    worked_in = (git_name.folder for git_name in map(layout.parse, names) if git_name and git_name.rest == "logs/HEAD")
+    heads = {name: read(name) for name in (f"{folder}/HEAD" for folder in worked_in) if name not in names}
+    return replace(changes, changes=(*changes, *(Change(name, head, head) for name, head in heads.items() if head)))
 
 
 def _changed_values(root: Path, folder: str, files: dict[str, Change], blobs: BlobStore) -> list[Change]:

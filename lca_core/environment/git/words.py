@@ -52,15 +52,20 @@ def describe_name(name: str) -> str:
     git_name = layout.parse(name)
     if not git_name or not git_name.rest:
         return name
-    if git_name.part is GitPart.REF:
+    if git_name.part is GitPart.REF and git_name.rest != "refs/stash":
         return _ref_words(git_name.rest)
-    return {"HEAD": "git's HEAD", "index": "git's index"}.get(git_name.rest, name)
+    return {
+        "HEAD": "git's HEAD",
+        "index": "git's index",
+        "refs/stash": "the stash",
+        effects.STASH_LOG: "the stash",
+    }.get(git_name.rest, name)
 
 
 def _describe_repository(store: CheckpointStore, files: dict[str, Change], is_new: bool) -> list[str]:
     lines = []
     if "HEAD" in files and not is_new:
-        lines.append(_describe_head(store, files["HEAD"]))
+        lines.append(_describe_head(store, files["HEAD"], files.get("logs/HEAD")))
     for rest, change in files.items():
         if rest.startswith("refs/") and rest != "refs/stash" and not change.is_only_folder:
             lines.append(_describe_ref(store, rest, change, files.get(f"logs/{rest}")))
@@ -77,17 +82,23 @@ def _describe_repository(store: CheckpointStore, files: dict[str, Change], is_ne
     if settings:
         lines.append(f"git's {format_paths(settings)}")
     lost = [rest for rest, change in files.items() if rest.startswith("objects/") and not change.after]
-    if lost:
+    if any(rest.endswith(".pack") and change.after for rest, change in files.items()) and (lost or not lines):
+        lines.append("pack git's objects anew")
+    elif lost:
         lines.append(f"remove {counted(len(lost), 'file')} of git's objects")
-    return lines or [f"{counted(len(files), 'file')} of git's own"]
+    others = [rest for rest in files if not rest.startswith("objects/")]
+    return lines or [f"git's {format_paths(others)}" if others else counted(len(files), "new git object")]
 
 
-def _describe_head(store: CheckpointStore, change: Change) -> str:
+def _describe_head(store: CheckpointStore, change: Change, log: Change | None) -> str:
     target = _value(store, change.after)
     if not target:
         return "delete HEAD"
     if target.startswith("ref: "):
         return f"switch to {target.removeprefix('ref: refs/heads/')}"
+    messages = effects.added_log_messages(store, log) if log else []
+    if messages and messages[-1].startswith("commit"):
+        return f"commit {target[:_SHORT_ID_LENGTH]} on no branch: {messages[-1].partition(': ')[2]}"
     return f"detach HEAD at {target[:_SHORT_ID_LENGTH]}"
 
 

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from lca_core.disk import has_changed_since
 from lca_core.environment.changes.change_set import UNKNOWN, Content, FileVersion, name_of
+from lca_core.environment.changes.generated import Classifier
 from lca_core.environment.checkpoints.blobs import MAX_ROW_BYTES, BlobStore
 from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.git import layout
@@ -22,11 +23,12 @@ _REPLACED_GIT_FILES = ("index", "HEAD", "packed-refs")
 class Base:
     """The project is not copied, so a file that someone changes during the command has a base only in some cases."""
 
-    def __init__(self, store: CheckpointStore, shown: Mapping[str, Content | None]) -> None:
+    def __init__(self, store: CheckpointStore, shown: Mapping[str, Content | None], classifier: Classifier) -> None:
         """`shown` is what the command sees in place of the files on disk."""
         self.shown = shown
         self._store = store
-        self._started_ns = 0
+        self._classifier = classifier
+        self.started_ns = 0
         self._last_step_id = 0
         self._open_files: dict[str, Content] = {}
         self._git_files: dict[str, BinaryIO] = {}
@@ -38,7 +40,7 @@ class Base:
         if self._store.path.exists():
             with self._store.transaction():
                 self._last_step_id = self._store.last_step_id()
-        self._started_ns = time.time_ns()
+        self.started_ns = time.time_ns()
         for path in open_paths:
             with suppress(OSError):
                 status = path.lstat()
@@ -69,11 +71,18 @@ class Base:
         try:
             status = path.lstat()
         except (FileNotFoundError, NotADirectoryError):
-            return self._remembered(name, default=None)
+            return self._remembered(name, default=UNKNOWN if self._may_have_gone(path) else None)
         is_fixed = stat.S_ISDIR(status.st_mode) or layout.part_of(name) is layout.GitPart.OBJECT
-        if is_fixed or not has_changed_since(status, self._started_ns):
+        if is_fixed or not has_changed_since(status, self.started_ns):
             return version
         return self._remembered(name, default=UNKNOWN)
+
+    def copy_time(self, source: Path, name: str) -> None:
+        """Give a file of the project the time of its copy in a layer, unless someone has changed it meanwhile."""
+        path = self._store.root / name
+        with suppress(OSError):
+            if not has_changed_since(path.lstat(), self.started_ns):
+                os.utime(path, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))
 
     def children(self, name: str, is_folder: bool) -> set[str]:
         """Return the entries that the command may have seen in a folder. `is_folder` is whether it is one on disk."""
@@ -83,6 +92,14 @@ class Base:
             with suppress(OSError):
                 entries.update(os.listdir(self._store.root / name))
         return entries
+
+    def _may_have_gone(self, path: Path) -> bool:
+        """Tell whether a missing file is one that git tracks, in a folder that has changed during the command."""
+        try:
+            has_folder_changed = has_changed_since(path.parent.lstat(), self.started_ns)
+        except OSError:
+            return False
+        return has_folder_changed and self._classifier.is_tracked(path)
 
     def _remembered(self, name: str, default: FileVersion | None) -> FileVersion | None:
         if name in self._open_files:

@@ -1,178 +1,85 @@
-"""A chat's layers, and one command's."""
+"""One command's layer."""
 
 import os
-import subprocess
-import tempfile
-import threading
+import stat
 import time
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import count
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lca_core.config.home import lca_home, private_folder, project_key
-from lca_core.disk import remove_tree, try_lock
+from lca_core.disk import remove_tree
 from lca_core.environment.changes.change_set import ChangeSet, Content, enclosing, name_of
 from lca_core.environment.changes.generated import Classifier
 from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.git import effects, refs
+from lca_core.environment.git import effects, layout, refs
 from lca_core.environment.layers import overlay_format
 from lca_core.environment.layers.base import Base
+from lca_core.environment.layers.outputs import Outputs
 from lca_core.environment.layers.reading import LayerReader
-from lca_core.environment.layers.shown import ShownFiles
-from lca_core.environment.layers.sorting import Output, Sorted, Sorter
+from lca_core.environment.layers.shown import ShownFiles, exclude_from_git
+from lca_core.environment.layers.sorting import Sorter
 from lca_core.environment.layers.warm import WarmLayer
 from lca_core.environment.sandbox import repository
-from lca_core.environment.sandbox.rules import Backend, Overlay, SandboxRules
+from lca_core.environment.sandbox.rules import Overlay
 from lca_core.environment.sandbox.sandbox import ProjectView
-from lca_core.protocol.errors import describe_error
 
-OLD_BUBBLEWRAP = "bubblewrap is older than 0.11"
-_KEEP_UNUSED_SECONDS = 7 * 24 * 3600
-_PROBE_SECONDS = 20
-_NOTHING_SORTED = Sorted()
+
+@dataclass(frozen=True, slots=True)
+class Purpose:
+    """What a command's text says that it is for."""
+
+    runs_tests: bool
+    runs_make: bool
+    makes_git_objects: bool
 
 
 @dataclass(frozen=True, slots=True)
 class LayerChanges:
-    changes: ChangeSet = field(default_factory=ChangeSet)
+    changes: ChangeSet
     """All but caches and build output."""
-    outputs: Mapping[str, Output] = field(default_factory=dict)
-    """The build output that the command wrote to, by name."""
-    private: Collection[str] = ()
-    only_deletes_caches: bool = False
-
-
-class Layers:
-    """What lasts from one of a chat's commands to the next. Its methods block."""
-
-    def __init__(self, guard: PathGuard) -> None:
-        self.output_decisions: dict[str, bool] = {}
-        """For each folder whose build output the user has been asked about: whether it lands."""
-        self.guard = guard
-        self.shown = ShownFiles()
-        self.known_builds: set[Path] = set()
-        self.lock = threading.Lock()
-        """For the warm layer, since the agents of a team run commands at the same time."""
-        self._problems: dict[Backend, str] = {}
-        self._home: Path | None = None
-        self._home_lock: int | None = None
-
-    @cached_property
-    def top(self) -> Path:
-        """A layer covers the whole repository, so that a checkout in a part of one can finish."""
-        return repository.enclosing_top(self.guard.root)
-
-    @cached_property
-    def warm(self) -> WarmLayer:
-        return WarmLayer(self._claim_home(), self.top)
-
-    def find_problem(self, backend: Backend) -> str:
-        """Return why no layer can be mounted on this project, or "" if one can. It is tried once."""
-        if not backend.can_mount:
-            return f"{backend.name} has none"
-        with self.lock:
-            try:
-                if backend not in self._problems:
-                    self._problems[backend] = self._probe(backend)
-            except (OSError, subprocess.TimeoutExpired) as error:  # It may pass, as a full disk does.
-                return f"one cannot be made in {lca_home()}: {describe_error(error)}"
-        return self._problems[backend]
-
-    def open(self, store: CheckpointStore, shown: Mapping[str, Content | None], open_paths: Iterable[Path]) -> "Layer":
-        """Make a layer for one command, which sees `shown` in place of the files on disk. The caller must close it."""
-        with self.lock:
-            layer = Layer(self, store, self._new_folder(), Base(store, shown))
-            try:
-                layer.set_up(open_paths)
-            except BaseException:
-                layer.close()
-                raise
-        return layer
-
-    def close(self) -> None:
-        if self._home_lock is not None:
-            os.close(self._home_lock)
-            self._home_lock = None
-            self._home = None
-            self.__dict__.pop("warm", None)
-
-    def places(self) -> list[Path]:
-        """Return the folders that a layer covers: the top, and any git folder outside that."""
-        outside = repository.outside_folders(self.guard.root)
-        return [self.top, *(folder for folder in outside if not folder.is_relative_to(self.top))]
-
-    def _new_folder(self) -> Path:
-        return Path(tempfile.mkdtemp(prefix="command-", dir=self._claim_home()))
-
-    def _claim_home(self) -> Path:
-        """Take the project's first folder that no other chat is using, so that its caches outlast the chat."""
-        if self._home is None:
-            project = Path(os.path.realpath(private_folder("layers", project_key(self.guard.root))))
-            for number in count():
-                (project / str(number)).mkdir(exist_ok=True)
-                self._home_lock = _try_to_lock(project / str(number))
-                if self._home_lock is not None:
-                    self._home = project / str(number)
-                    break
-            assert self._home
-            os.utime(self._home)
-            for leftover in self._home.glob("command-*"):
-                remove_tree(leftover)
-            _remove_unused_homes(project.parent)
-        return self._home
-
-    def _probe(self, backend: Backend) -> str:
-        folder = self._new_folder()
-        try:
-            overlay_format.make_opaque(folder)
-            overlay_format.make_whiteout(folder / "whiteout")
-            mounts = tuple(_make_overlay(folder / str(number), place, ()) for number, place in enumerate(self.places()))
-            with backend.launch(["/bin/sh", "-c", ":"], SandboxRules(self.guard.root, {}, mounts=mounts)) as launch:
-                done = subprocess.run(
-                    launch.argv,
-                    pass_fds=launch.descriptors,
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    timeout=_PROBE_SECONDS,
-                    check=False,
-                )
-        finally:
-            remove_tree(folder)
-        if b"Unknown option" in done.stderr:
-            return OLD_BUBBLEWRAP
-        return (done.stderr.decode(errors="replace").strip()[-300:] or "it failed to mount") if done.returncode else ""
+    outputs: Outputs
+    private: Collection[str]
+    """What was written to hidden paths."""
+    only_deletes_caches: bool
+    changes_linked_file: bool
+    """A layer does not show whether such a file was replaced, or written so that its other names change too."""
 
 
 class Layer:
-    """One command's layer. Its methods block."""
+    """Its methods block."""
 
-    def __init__(self, layers: Layers, store: CheckpointStore, folder: Path, base: Base) -> None:
+    def __init__(
+        self,
+        guard: PathGuard,
+        store: CheckpointStore,
+        folder: Path,
+        warm: WarmLayer,
+        shown_files: ShownFiles,
+        shown: Mapping[str, Content | None],
+    ) -> None:
         self.view = ProjectView()
-        self._layers = layers
+        self._guard = guard
         self._store = store
         self._folder = folder
-        self._base = base
+        self._warm = warm
+        self._shown_files = shown_files
+        self._classifier = Classifier(guard.root, warm.top)
+        self._base = Base(store, shown, self._classifier)
         self._overlays: list[Overlay] = []
-        self._sorted = _NOTHING_SORTED
-        self._unwanted: Collection[str] | None = None
+        self._outputs: Outputs | None = None
 
-    def set_up(self, open_paths: Iterable[Path]) -> None:
-        layers = self._layers
-        root = layers.guard.root
-        lower = []
+    def set_up(self, places: Sequence[Path], open_paths: Iterable[Path]) -> None:
+        """`places` are the folders to cover. The first is the top, which gets the warm layer and the unsaved text."""
+        root = self._guard.root
+        warm = self._warm
+        warm.refresh(self._shown_files.update_times(root, self._base.shown))
+        self._base.shown = {**self._base.shown, **exclude_from_git(root, warm.top, warm.units_under(Path()))}
         shown_folder = self._folder / "shown"
-        times = layers.shown.write(shown_folder, layers.top, root, self._base.shown)
-        layers.warm.refresh(times)
-        if layers.warm:
-            lower.append(layers.warm.folder)
-        if shown_folder.exists():
-            lower.append(shown_folder)
-        for number, place in enumerate(layers.places()):
-            self._overlays.append(_make_overlay(self._folder / str(number), place, () if number else tuple(lower)))
+        self._shown_files.write(shown_folder, warm.top, root, self._base.shown)
+        lower = tuple(folder for folder in (warm.folder, shown_folder) if folder.exists())
+        for number, place in enumerate(places):
+            self._overlays.append(make_overlay(self._folder / str(number), place, () if number else lower))
         self.view = ProjectView(mounts=tuple(self._overlays))
         self._base.begin(open_paths, repository.git_folders(root))
 
@@ -182,81 +89,61 @@ class Layer:
             overlay.upper.chmod(0o700)
         return not any(os.listdir(overlay.upper) for overlay in self._overlays)
 
-    def read(self, ran_git: bool) -> LayerChanges:
+    def read(self, purpose: Purpose) -> LayerChanges:
         """Return what the command has changed. Call it once, inside a transaction of the store."""
-        layers = self._layers
-        root = layers.guard.root
-        with layers.lock:
-            classifier = Classifier(root, layers.top)
-            sorter = Sorter(self._overlays[0].upper, layers.top, layers.warm, classifier, layers.known_builds)
-            self._sorted = sorter.sorted
-            sorter.sort()
-        reader = LayerReader(self._store, layers.guard, self._base, self._names(self._sorted.generated))
+        store = self._store
+        ended_ns = time.time_ns()
+        sorter = Sorter(self._overlays[0].upper, self._warm, self._classifier, purpose.runs_tests)
+        self._outputs = Outputs(self._guard, store, self._warm, self._base, sorter.sorted)
+        sorter.sort()
+        reader = LayerReader(store, self._guard, self._base, self._names(sorter.sorted.generated))
         for overlay in self._overlays:
             reader.read_top(overlay.upper, overlay.place)
-        changes = refs.normalize(reader.changes, root, self._store.blobs)
-        changes = effects.drop_traces(self._store, changes, ran_git)
-        outputs = {name_of(root, layers.top / output.unit): output for output in self._sorted.outputs}
-        layers.known_builds.update(output.unit for output in outputs.values() if output.is_certain)
-        deleted_caches = self._names(self._sorted.deleted_caches)
-        only_deletes_caches = all(enclosing(change.name, deleted_caches) for change in changes)
-        return LayerChanges(changes, outputs, reader.private, bool(changes) and only_deletes_caches)
-
-    def read_outputs(self, outputs: Mapping[str, Output]) -> ChangeSet:
-        """Return all that landing this build output would change. Call it inside a transaction of the store."""
-        layers = self._layers
-        reader = LayerReader(self._store, layers.guard, self._base, outputs)
-        for output in outputs.values():
-            if output.unit in layers.warm:
-                reader.read(layers.warm.folder / output.unit, layers.top / output.unit)
-        return reader.changes
-
-    def keep_outputs(self, except_for: Collection[str]) -> None:
-        """Let later commands see the caches and the build output, other than what has landed or is unwanted."""
-        self._unwanted = except_for
+        changes = refs.normalize(reader.changes, store.root, store.blobs)
+        changes = effects.drop_traces(store, changes, purpose.makes_git_objects)
+        if sorter.sorted.outputs:
+            self._keep_new_times(reader.unchanged_files)
+        changes = changes.join(self._outputs.take_tied(changes, self._classifier))
+        changes = refs.with_heads(changes, lambda name: self._base.version(name, is_in_folder=True, keep=True))
+        deleted_caches = self._names(sorter.sorted.deleted_caches)
+        return LayerChanges(
+            replace(changes, ended_ns=0 if purpose.runs_make or sorter.sorted.outputs else ended_ns),
+            self._outputs,
+            reader.private,
+            only_deletes_caches=bool(changes) and all(enclosing(change.name, deleted_caches) for change in changes),
+            changes_linked_file=self._changes_linked_file(changes),
+        )
 
     def close(self) -> None:
-        """Remove the layer. Unless `keep_outputs` was called, what the command generated goes too."""
         self._base.close()
-        units = [*self._sorted.caches, *(output.unit for output in self._sorted.outputs)]
-        if self._sorted is not _NOTHING_SORTED:
-            with self._layers.lock, suppress(OSError):  # Without its manifest, the warm layer is only made anew.
-                warm = self._layers.warm
-                unwanted = units if self._unwanted is None else [unit for unit in units if self._is_unwanted(unit)]
-                warm.drop(unwanted)
-                warm.restamp(units)
-                warm.save()
+        if self._outputs:
+            self._outputs.settle()
         remove_tree(self._folder)
 
-    def _is_unwanted(self, unit: Path) -> bool:
-        return name_of(self._layers.guard.root, self._layers.top / unit) in (self._unwanted or ())
+    def _keep_new_times(self, rewritten: Mapping[str, Path]) -> None:
+        """Date the files that were changed and changed back, or what was built in between would count as up to date."""
+        for name, source in rewritten.items():
+            if name in self._base.shown:
+                self._shown_files.touch(name)
+            elif not layout.parse(name):
+                self._base.copy_time(source, name)
+
+    def _changes_linked_file(self, changes: ChangeSet) -> bool:
+        if effects.has_git_state(changes):  # Git replaces its files.
+            return False
+        for name, before, after in changes.files:
+            if before and after and after.is_file and os.path.lexists(self._store.root / name):
+                status = os.lstat(self._store.root / name)
+                if stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
+                    return True
+        return False
 
     def _names(self, units: Iterable[Path]) -> set[str]:
-        return {name_of(self._layers.guard.root, self._layers.top / unit) for unit in units}
+        return {name_of(self._guard.root, self._warm.top / unit) for unit in units}
 
 
-def _make_overlay(folder: Path, place: Path, lower: tuple[Path, ...]) -> Overlay:
+def make_overlay(folder: Path, place: Path, lower: tuple[Path, ...]) -> Overlay:
     overlay = Overlay(place, lower, folder / "upper", folder / "work")
     overlay.work.mkdir(parents=True)
     overlay_format.mirror_folders(overlay.upper, place, Path())
     return overlay
-
-
-def _try_to_lock(home: Path) -> int | None:
-    """Return the descriptor that holds a folder's lock, or None if another chat holds it."""
-    descriptor = os.open(home / "lock", os.O_RDWR | os.O_CREAT, 0o600)
-    if try_lock(descriptor):
-        return descriptor
-    os.close(descriptor)
-    return None
-
-
-def _remove_unused_homes(parent: Path) -> None:
-    for home in list(parent.glob("*/*")):
-        with suppress(OSError):
-            if home.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
-                descriptor = _try_to_lock(home)
-                if descriptor is not None:
-                    remove_tree(home)
-                    os.close(descriptor)
-                    home.parent.rmdir()

@@ -30,8 +30,8 @@ class ProjectCopy:
     def __init__(self, guard: PathGuard, store: CheckpointStore, shown: Mapping[str, Content | None]) -> None:
         self._guard = guard
         self._store = store
-        self._base = Base(store, shown)
         self._classifier = Classifier(guard.root)
+        self._base = Base(store, shown, self._classifier)
         self._temporary = Path(os.path.realpath(tempfile.mkdtemp(prefix="lca-copy-")))
         self._folder = self._temporary / (guard.root.name or "project")
         self._shared: set[str] = set()

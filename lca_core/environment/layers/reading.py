@@ -19,6 +19,8 @@ class LayerReader:
     def __init__(self, store: CheckpointStore, guard: PathGuard, base: Base, generated: Collection[str]) -> None:
         self.private: list[str] = []
         """What was written to hidden paths. It never reaches the project."""
+        self.unchanged_files: dict[str, Path] = {}
+        """The files that were written with the content that they had, each with its place in the layer."""
         self._store = store
         self._guard = guard
         self._base = base
@@ -60,6 +62,8 @@ class LayerReader:
             self._changes.append(Change(name, before, after))
             if source and after and after.is_file:
                 self._sources[name] = source
+        elif source and after and after.is_file:
+            self.unchanged_files[name] = source
         was_folder = is_in_folder and path.is_dir() and not path.is_symlink()
         is_folder = bool(source and after and after.is_folder)
         is_opaque = not (source and is_folder) or is_in_opaque or overlay_format.is_opaque(source)
@@ -77,4 +81,6 @@ class LayerReader:
         overlay_format.open_to_owner(source, status)
         version = read_version(self._store.blobs, source, keep)
         assert version
-        return FileVersion(status.st_mode if version.is_folder else status.st_mode & ~_SET_ID_BITS, version.hash)
+        if version.is_folder:  # One that its owner cannot look into could not be merged or undone.
+            return FileVersion(status.st_mode | stat.S_IRUSR | stat.S_IXUSR)
+        return FileVersion(status.st_mode & ~_SET_ID_BITS, version.hash)

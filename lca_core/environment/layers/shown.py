@@ -1,13 +1,17 @@
 """The layer that shows a command the editor's unsaved text, and staged edits."""
 
 import os
+import re
 import stat
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from lca_core.environment.changes.change_set import Content, enclosing, parent_name
+from lca_core.environment.changes.change_set import Content, enclosing, name_of, parent_name
+from lca_core.environment.files.git_repository import read_or_empty
 from lca_core.environment.layers import overlay_format
+
+_GLOB_CHARACTER = re.compile(rb"[\\*?\[ ]")
 
 
 class ShownFiles:
@@ -16,9 +20,22 @@ class ShownFiles:
     def __init__(self) -> None:
         self._latest: dict[str, tuple[Content, int]] = {}
 
-    def write(self, layer: Path, top: Path, root: Path, shown: Mapping[str, Content | None]) -> dict[str, int]:
-        """Make the layer, unless nothing is shown. Return the time of each file, by its path. It blocks."""
+    def update_times(self, root: Path, shown: Mapping[str, Content | None]) -> dict[str, int]:
+        """Take note of what the next command is shown. Return the time of each file, by its path."""
         latest = {}
+        for name, content in shown.items():
+            earlier, written_at = self._latest.get(name, (None, 0))
+            if content:
+                latest[name] = (content, written_at if content == earlier else time.time_ns())
+        self._latest = latest
+        return {str(root / name): written_at for name, (_, written_at) in latest.items()}
+
+    def touch(self, name: str) -> None:
+        """Give a text a new time when it is next shown."""
+        self._latest.pop(name, None)
+
+    def write(self, layer: Path, top: Path, root: Path, shown: Mapping[str, Content | None]) -> None:
+        """Make the layer, unless nothing is shown. It blocks."""
         not_folders = {name for name, content in shown.items() if not content or not stat.S_ISDIR(content.mode)}
         modes: dict[Path, int] = {}
         for name, content in sorted(shown.items(), key=lambda item: item[0]):
@@ -28,9 +45,8 @@ class ShownFiles:
             if content is None:
                 _hide(layer, top, relative)
                 continue
-            earlier, written_at = self._latest.get(name, (None, 0))
-            latest[name] = (content, written_at if content == earlier else time.time_ns())
-            write_content(layer / relative, content, latest[name][1])
+            _, written_at = self._latest.get(name, (content, time.time_ns()))
+            write_content(layer / relative, content, written_at)
             if name.endswith(".py"):
                 # Python trusts its cache while a file has the same size and second of change.
                 cache = layer / relative.with_name("__pycache__")
@@ -38,8 +54,17 @@ class ShownFiles:
                 overlay_format.make_opaque(cache)
         for folder in sorted(modes, reverse=True):
             folder.chmod(modes[folder])
-        self._latest = latest
-        return {str(root / name): written_at for name, (_, written_at) in latest.items()}
+
+
+def exclude_from_git(root: Path, top: Path, private: Collection[Path]) -> dict[str, Content]:
+    """Return a list of excludes with which `git add -A` passes over the private files, which the user has not seen."""
+    path = top / ".git/info/exclude"
+    if not private or not path.is_file() or path.is_symlink():
+        return {}
+    names = (os.fsencode(unit) for unit in sorted(private) if "\n" not in str(unit))
+    patterns = b"".join(b"\n/" + _GLOB_CHARACTER.sub(rb"\\\g<0>", name) for name in names)
+    # At the start, so that a line which a command appends merges into the real file.
+    return {name_of(root, path): Content(path.stat().st_mode, patterns + b"\n" + read_or_empty(path))}
 
 
 def write_content(path: Path, content: Content, time_ns: int) -> None:

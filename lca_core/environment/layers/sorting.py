@@ -2,7 +2,6 @@
 
 import os
 import stat
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +18,7 @@ class Output(NamedTuple):
     unit: Path
     is_folder: bool
     is_certain: bool
-    """False for a folder of which it is known only that git ignores it."""
+    """False if it is known only that it is new, and that git ignores it."""
 
 
 @dataclass(slots=True)
@@ -37,15 +36,12 @@ class Sorted:
 class Sorter:
     """Moves caches and build output from a command's layer to the warm one. It blocks."""
 
-    def __init__(
-        self, upper: Path, top: Path, warm: WarmLayer, classifier: Classifier, known_builds: Collection[Path]
-    ) -> None:
-        """`known_builds` are the folders that earlier commands made as build output."""
-        self._known_builds = known_builds
+    def __init__(self, upper: Path, warm: WarmLayer, classifier: Classifier, runs_tests: bool) -> None:
         self._upper = upper
-        self._top = top
+        self._top = warm.top
         self._warm = warm
         self._classifier = classifier
+        self._runs_tests = runs_tests
         self.sorted = Sorted()
 
     def sort(self) -> None:
@@ -72,7 +68,8 @@ class Sorter:
         if overlay_format.is_whiteout(status):
             self._sort_deleted(unit)
             return None
-        kind = self._kind(unit, is_folder, exists)
+        is_new = not exists or unit in self._warm.known_builds
+        kind = self._kind(unit, is_folder, is_new)
         if kind is Generated.DEPENDENCIES:
             self.sorted.generated.append(unit)
             if exists and not (is_opaque or is_replaced):
@@ -81,7 +78,7 @@ class Sorter:
             self.sorted.generated.append(unit)
         elif kind:
             self._absorb(unit, None if kind is Generated.CACHE else Output(unit, is_folder, is_certain=True))
-        elif is_folder and not (is_replaced and exists) and self._is_ignored_output(unit):
+        elif is_new and not (is_replaced and exists) and self._is_ignored_output(unit, is_folder):
             self._absorb(unit, Output(unit, is_folder, is_certain=False))
         elif is_folder:
             if unit in self._warm:  # It was output, and is no longer.
@@ -89,7 +86,7 @@ class Sorter:
             return unit, is_replaced or (is_opaque and exists)
         return None
 
-    def _kind(self, unit: Path, is_folder: bool, exists: bool) -> Generated | None:
+    def _kind(self, unit: Path, is_folder: bool, is_new: bool) -> Generated | None:
         path = self._top / unit
         if not is_folder:
             return self._classifier.file_kind(path, self._upper / unit)
@@ -98,7 +95,6 @@ class Sorter:
         def contains(entry: str) -> bool:
             return any(os.path.lexists(layer / unit / entry) for layer in layers)
 
-        is_new = not exists or unit in self._known_builds
         return self._classifier.folder_kind(path, contains, is_new)
 
     def _sort_deleted(self, unit: Path) -> None:
@@ -117,6 +113,8 @@ class Sorter:
             self.sorted.generated.append(unit)
         elif output:
             self.sorted.outputs.append(output)
+            if output.is_folder:
+                self._warm.known_builds.add(unit)
         else:
             self.sorted.caches.append(unit)
 
@@ -132,8 +130,11 @@ class Sorter:
                 elif (self._top / unit).is_dir() and not overlay_format.is_opaque(source):
                     folders.append(unit.name)
 
-    def _is_ignored_output(self, unit: Path) -> bool:
-        """Tell whether git ignores a folder, and the command only wrote plain files there, outside any repository."""
+    def _is_ignored_output(self, unit: Path, is_folder: bool) -> bool:
+        """Tell whether something new is an ignored folder of plain files, or a file that tests left in one."""
+        if not is_folder:
+            is_plain = stat.S_ISREG((self._upper / unit).lstat().st_mode)
+            return is_plain and self._runs_tests and self._classifier.is_ignored(self._top / unit.parent, "/")
         return self._classifier.is_ignored(self._top / unit, "/") and not self._holds_more_than_output(unit)
 
     def _holds_more_than_output(self, unit: Path) -> bool:

@@ -5,11 +5,11 @@ It holds units: whole folders or single files, each named by its path from the t
 
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from lca_core.disk import remove_tree, write_atomically
+from lca_core.disk import has_changed_since, remove_tree, write_atomically
 from lca_core.environment.checkpoints.schema import pack, unpack
 from lca_core.environment.layers import overlay_format
 
@@ -24,7 +24,9 @@ class WarmLayer:
     def __init__(self, home: Path, top: Path) -> None:
         self.folder = home / "warm"
         self._manifest = home / "warm.msgpack"
-        self._top = top
+        self.top = top
+        self.known_builds: set[Path] = set()
+        """The folders that this chat's commands have made as build output, and that may have landed since."""
         self._stamps: dict[Path, int] = {}
         """For each unit, the state of what it hides in the project."""
         self._shown: dict[str, int] = {}
@@ -36,9 +38,6 @@ class WarmLayer:
                 self._shown = shown
         if not self._stamps:
             remove_tree(self.folder)
-
-    def __bool__(self) -> bool:
-        return bool(self._stamps)
 
     def __contains__(self, unit: Path) -> bool:
         return unit in self._stamps
@@ -56,16 +55,16 @@ class WarmLayer:
         if needs_saving:
             self.save()
         for parent in {unit.parent for unit in self._stamps}:
-            overlay_format.mirror_folders(self.folder, self._top, parent)
+            overlay_format.mirror_folders(self.folder, self.top, parent)
 
     def absorb(self, source: Path, unit: Path) -> bool:
         """Move a unit here from a command's layer. Return False if its place cannot be made."""
         self._manifest.unlink(missing_ok=True)  # Until `save`, a kill leaves nothing that would be trusted.
         self.folder.mkdir(exist_ok=True)
         try:
-            if not overlay_format.mirror_folders(self.folder, self._top, unit.parent):
+            if not overlay_format.mirror_folders(self.folder, self.top, unit.parent):
                 return False
-            _merge(source, self.folder / unit, self._top / unit)
+            _merge(source, self.folder / unit, self.top / unit)
         except PermissionError:  # A folder on the way is read-only.
             return False
         self._stamps = {other: stamp for other, stamp in self._stamps.items() if unit not in other.parents}
@@ -87,33 +86,43 @@ class WarmLayer:
                 with suppress(OSError):
                     (self.folder / parent).rmdir()
 
-    def restamp(self, units: Iterable[Path]) -> None:
-        """Accept the project as it is now, after the changes of the command that made these units have landed."""
-        for unit in units:
-            if unit in self._stamps:
+    def accept(self, units: Iterable[Path], started_ns: int) -> None:
+        """Take these units as fitting the project, now that their command's changes have landed.
+
+        One that hides something which has changed since that command began is dropped instead.
+        """
+        for unit in [unit for unit in units if unit in self._stamps]:
+            if any(has_changed_since(status, started_ns) for status in self._hidden_by(unit)):
+                self.drop([unit])
+            else:
                 self._stamps[unit] = self._stamp(unit)
 
     def save(self) -> None:
         stamps = {str(unit): stamp for unit, stamp in self._stamps.items()}
-        write_atomically(self._manifest, pack((_VERSION, str(self._top), stamps, self._shown)), 0o600)
+        write_atomically(self._manifest, pack((_VERSION, str(self.top), stamps, self._shown)), 0o600)
 
     def _stamp(self, unit: Path) -> int:
         """Return a number that changes when anything does that the unit hides, or its folder goes."""
         try:
-            parent = (self._top / unit.parent).lstat()
+            parent = (self.top / unit.parent).lstat()
         except OSError:
             return _NO_PLACE
         # Python trusts its cache while a file has the same size and second of change.
         fields = [parent.st_ino, parent.st_ctime_ns if unit.name == "__pycache__" else 0]
+        for status in self._hidden_by(unit):
+            fields += (status.st_ino, status.st_ctime_ns)
+        return hash(tuple(fields))
+
+    def _hidden_by(self, unit: Path) -> Iterator[os.stat_result]:
+        """Yield the status of each entry of the project that the unit has too."""
         pending = [str(unit)]
         while pending:
             name = pending.pop()
             with suppress(OSError):
-                status = os.lstat(f"{self._top}/{name}")
-                fields += (status.st_ino, status.st_ctime_ns)
+                status = os.lstat(f"{self.top}/{name}")
+                yield status
                 if stat.S_ISDIR(status.st_mode):
                     pending += (f"{name}/{entry}" for entry in sorted(os.listdir(f"{self.folder}/{name}")))
-        return hash(tuple(fields))
 
 
 def _merge(source: Path, target: Path, counterpart: Path | None) -> None:

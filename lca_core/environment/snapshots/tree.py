@@ -52,7 +52,7 @@ class TreeScanner:
         self._store = store
         self._guard = guard
         self._only_sources = only_sources
-        self._classifier = Classifier(guard.root)
+        self._classifier = Classifier(guard.root, is_strict=True)
         self._covered: set[str] = set()
         rows = store.db.execute("SELECT * FROM folders")
         self.latest = {os.fsdecode(prefix): FolderListing(*unpack(data)) for prefix, data in rows}
@@ -64,7 +64,7 @@ class TreeScanner:
         What an `earlier` snapshot covered stays covered. A folder that has been closed since is opened again, because
         it could hide anything.
         """
-        self._classifier = Classifier(self._guard.root)
+        self._classifier = Classifier(self._guard.root, is_strict=True)
         earlier_folders = earlier.folders if earlier else {}
         self._covered = {prefix for prefix, listing in earlier_folders.items() if not listing.is_partial}
         past_limit: list[str] = []
@@ -106,7 +106,7 @@ class TreeScanner:
             return None
         if self._only_sources and base_name(prefix[:-1]) in _VERSION_CONTROL_FOLDERS:
             return None
-        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        with suppress(OSError):
             if may_open and not os.access(path, os.R_OK | os.X_OK):
                 os.chmod(path, os.stat(path).st_mode | stat.S_IRUSR | stat.S_IXUSR)
             return self._scan_folder(prefix, path, is_partial)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from lca_core.disk import O_BINARY, has_changed_since, try_lock
 from lca_core.environment.changes import protection, transaction
-from lca_core.environment.changes.change_set import Change, ChangeSet, name_of
+from lca_core.environment.changes.change_set import Change, ChangeSet, name_of, parent_name
+from lca_core.environment.changes.generated import is_cache
 from lca_core.environment.changes.protection import Screened
 from lca_core.environment.checkpoints.recorder import RecordedTurn, UndoRecorder
 from lca_core.environment.checkpoints.schema import pack, unpack
@@ -36,6 +37,8 @@ class Circumstances:
     may_have_run_git: bool = True
     may_change_protected: bool = False
     """A person allowed that before it ran."""
+    is_confined: bool = False
+    runs_tests: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +48,8 @@ class WatchResult:
     gaps: Sequence[str] = ()
     quarantine_folder: Path | None = None
     """It has copies of the files that were taken back."""
+    out_of_reach: Sequence[str] = ()
+    """Files above the project that git could not write. All that it did has been taken back for that."""
 
 
 @dataclass(eq=False, slots=True)
@@ -76,10 +81,13 @@ class Watcher:
         self._scanners: dict[tuple[str, int], TreeScanner] = {}
         """Only that of the current turn, since contents may be pruned between turns."""
 
-    def find_uncovered(self) -> list[str]:
-        """Return the files and folders that a snapshot would have to leave out."""
+    def find_uncovered(self) -> tuple[list[str], list[str]]:
+        """Return what a snapshot would have no room for, and the folders of dependencies and build output."""
         snapshot = self._scanner().scan(repository.outside_folders(self._guard.root))
-        return budget.find_uncovered(self._store, self._guard, snapshot)
+        partial = {prefix for prefix, listing in snapshot.folders.items() if listing.is_partial}
+        outermost = (prefix for prefix in partial if f"{parent_name(prefix[:-1])}/" not in partial)
+        generated = sorted(prefix for prefix in outermost if prefix not in snapshot.past_limit and not is_cache(prefix))
+        return budget.find_uncovered(self._store, self._guard, snapshot), generated
 
     def start(self) -> Watch:
         """Take the first snapshot. If this is cancelled or fails, there is nothing to finish."""
@@ -158,22 +166,36 @@ class Watcher:
         root = self._guard.root
         saved = {name_of(root, path) for path in circumstances.saved_by_user}
         both_changed = sorted(change.name for change in changes if change.name in saved)
-        changes = effects.drop_traces(store, changes.without(saved), runs_git=False)
+        changes = effects.drop_traces(store, changes.without(saved), keeps_objects=False)
+        out_of_reach = (
+            self._out_of_reach(changes) if circumstances.is_confined and circumstances.may_have_run_git else []
+        )
+        if out_of_reach:
+            folder = quarantine.take_back(store, Screened(ChangeSet(), changes))
+            self._end(watch)
+            return WatchResult(Screened(ChangeSet(), changes), gaps, folder, out_of_reach)
         screened = Screened(changes)
         if not circumstances.may_change_protected:
             indirect = watch.indirect | protected.indirectly_protected_paths(root)
             screened = protection.screen(store, changes, self._recorder.earlier, indirect)
-        folder = quarantine.take_back(store, screened) if screened.held else None
+        quarantined = quarantine.take_back(store, screened) if screened.held else None
         if not circumstances.may_have_run_git:
             rest = other_writers.without_users_git(store, screened.rest)
             screened = Screened(rest, screened.held, screened.names, screened.danger)
         # A program that changed nothing else only looked, and must not use up an undo.
         if both_changed and (screened.rest or gaps):
             gaps = [*gaps, f"files that you saved while a command ran: {format_paths(both_changed)}"]
-        self._recorder.record(screened.rest, gaps)
+        if screened.rest or not circumstances.runs_tests:
+            self._recorder.record(screened.rest, gaps)
         store.log_applied(screened.rest)
         self._end(watch)
-        return WatchResult(screened, gaps, folder)
+        return WatchResult(screened, gaps, quarantined)
+
+    def _out_of_reach(self, changes: ChangeSet) -> list[str]:
+        """Return the files of a checkout that lie above the project, where the sandbox let git write nothing."""
+        if not effects.rewrites_work_tree(self._store, changes):
+            return []
+        return sorted(name for name in effects.restaged_names(self._store, changes) if name.startswith("/"))
 
     def _moved_in(self, changes: ChangeSet, started_ns: int) -> list[str]:
         """Return the new files that are older than the program, and whose content no covered file had."""

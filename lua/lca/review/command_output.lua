@@ -15,6 +15,10 @@ function M.open(review, diff_win)
   local lines = vim.list_slice(command)
   lines[1] = "$ " .. lines[1]
   vim.list_extend(lines, cards.output_lines(review.chat.view:output(approval.changes_of)))
+  -- The bar above a diff is too narrow for a whole warning.
+  local danger = approval.danger ~= "" and (approval.danger:gsub("%c", "?")) or nil
+  lines[#lines + 1] = danger
+  local danger_row = #lines - 1
   local offer = require("lca.review.labels").lasting_offer(review)
   lines[#lines + 1] = offer
   local buf = vim.api.nvim_create_buf(false, true)
@@ -24,6 +28,9 @@ function M.open(review, diff_win)
   vim.bo[buf].modifiable = false
   local namespace = vim.api.nvim_create_namespace("lca.review.output")
   vim.api.nvim_buf_set_extmark(buf, namespace, 0, 0, { end_row = #command, hl_group = "LcaTool" })
+  if danger then
+    vim.api.nvim_buf_set_extmark(buf, namespace, danger_row, 0, { end_col = #danger, hl_group = "LcaDanger" })
+  end
   if offer then
     vim.api.nvim_buf_set_extmark(buf, namespace, #lines - 1, 0, { end_col = #offer, hl_group = "LcaKey" })
   end

@@ -68,6 +68,7 @@ local function watch_for_edits(review)
       for _, file in ipairs(review.files) do
         local approval = file.approval
         local needs_note = approval.diff
+          and not approval.diff.deleted
           and not file.verdict
           and not vim.list_contains(approval.notes, UNSAVED_CHANGES_NOTE)
         local buf = needs_note and buffers.find(review:path(file))

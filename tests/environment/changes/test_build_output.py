@@ -1,9 +1,11 @@
 """Caches and build output stay warm, and raise at most one question. Dependencies always raise one."""
 
 import os
+import subprocess
 
 import pytest
 
+from lca_core.environment.changes import transaction
 from lca_core.protocol.editor import Decision
 from tests.support.projects import repository, shell, state_of
 from tests.support.session import Chat
@@ -109,17 +111,31 @@ async def test_a_cache_inside_the_dependencies_raises_no_question(rig, chat):
     assert chat.asked == []
 
 
-async def test_an_ignored_folder_may_hold_data_so_a_denial_discards_and_a_deletion_always_asks(rig, chat):
-    photo = rig.write("uploads/photo", "mine")
-    chat.decisions = [DENY, Decision(True), DENY]
-    await run(chat, "echo spoilt > uploads/photo")
-    assert "mine" in await run(chat, "cat uploads/photo")
+async def test_each_change_in_an_ignored_folder_of_the_users_is_reviewed(rig, chat):
+    photo = rig.write("uploads/photo", "mine\n")
+    chat.decisions = [Decision(True), DENY, DENY]
     await run(chat, "touch uploads/a")
-    await run(chat, "touch uploads/b")
-    await run(chat, "rm uploads/photo")
-    assert len(chat.asked) == 3
-    assert photo.read_text() == "mine"
-    assert (rig.root / "uploads/b").exists()
+    await run(chat, "echo spoilt > uploads/photo")
+    await run(chat, "echo spoilt > uploads/photo; make -s test")
+    assert [approval.diff.path for approval in chat.asked[1:]] == ["uploads/photo", "uploads/photo"]
+    assert "mine" in await run(chat, "cat uploads/photo")
+    assert photo.read_text() == "mine\n"
+
+
+async def test_new_files_that_tests_leave_in_an_ignored_folder_raise_no_question(rig, chat):
+    rig.write("uploads/photo", "mine")
+    await run(chat, "touch uploads/left; make -s test")
+    assert chat.asked == []
+    assert os.listdir(rig.root / "uploads") == ["photo"]
+
+
+async def test_a_new_ignored_folder_is_discarded_when_denied_and_else_asked_about_once(rig, chat):
+    chat.decisions = [DENY]
+    assert "discarded: site" in await run(chat, "mkdir site; touch site/a")
+    await run(chat, "mkdir site; touch site/b")
+    await run(chat, "touch site/c")
+    assert len(chat.asked) == 2
+    assert sorted(os.listdir(rig.root / "site")) == ["b", "c"]
 
 
 async def test_object_files_beside_their_sources_are_build_output(rig, chat):
@@ -149,3 +165,91 @@ async def test_deleting_caches_needs_no_approval(rig, chat):
     await run(chat, "find . -name __pycache__ -prune -exec rm -r {} +")
     assert os.listdir(rig.root / "pkg") == []
     assert chat.asked == []
+
+
+async def test_output_that_the_user_changes_during_the_review_is_never_overwritten(rig, chat):
+    async def build_and_approve(_):
+        rig.write("build/out", "the user's\n")
+        return Decision(True)
+
+    chat.approve = build_and_approve
+    assert "NOT applied" in await run(chat, "make -s")
+    await run(chat, "touch build/other")
+    assert (rig.root / "build/out").read_text() == "the user's\n"
+
+
+@pytest.mark.parametrize(
+    ("preparation", "command", "name"),
+    [
+        ("git switch -c f; git add -f build; git commit -m f; git switch main", "git switch f", "build/script"),
+        ("mkdir tools; mv build tools/dist; git stash -u", "git stash pop", "tools/dist/script"),
+        ("mv build/script notes; rmdir build", "mkdir dist; mv notes dist/", "dist/notes"),
+        ("mv build/script notes", "mv notes build/", "build/notes"),
+    ],
+)
+async def test_what_git_or_a_move_puts_in_a_folder_with_a_builds_name_lands(rig, chat, preparation, command, name):
+    rig.write("build/script", "the only copy\n")
+    subprocess.run(["sh", "-ec", preparation], cwd=rig.root, env=rig.env, capture_output=True, check=True)
+    await run(chat, f"{command} && make -s test")
+    assert (rig.root / name).read_text() == "the only copy\n"
+
+
+async def test_git_does_not_add_private_output_unless_it_is_told_to(rig, chat):
+    await run(chat, "mkdir htmlcov; touch htmlcov/a .coverage; make -s test")
+    await run(chat, "echo two > in; git add -A; git commit -qm one; echo mine >> .git/info/exclude")
+    assert rig.git("show", "--name-only", "--format=") == "in\n"
+    assert "htmlcov" not in (rig.root / ".git/info/exclude").read_text()
+    await run(chat, "git add -f htmlcov; git commit -qm two")
+    assert rig.git("status", "--porcelain") == ""
+
+
+async def test_a_settings_file_is_not_taken_for_coverage_data(rig, chat):
+    await run(chat, "touch .coverage.yml .coverage.host.123.XabcDEFx")
+    assert [name for name in os.listdir(rig.root) if "coverage" in name] == [".coverage.yml"]
+
+
+class TestTimes:
+    """A build tool must neither take stale output for fresh, nor build twice."""
+
+    def make(self, rig, *targets):
+        return subprocess.run(["make", "-s", *targets], cwd=rig.root, capture_output=True, text=True, check=True).stdout
+
+    @pytest.mark.parametrize("target", ["", "test"])
+    async def test_a_source_that_is_changed_and_changed_back(self, rig, chat, target):
+        await run(chat, f"echo two > in; make -s {target}; sleep .02; git checkout in")
+        assert "one" in await run(chat, "make -s test")
+        assert "one" in self.make(rig, "test")
+
+    @pytest.mark.parametrize("also", ["true", "date +%N > build/other"])
+    async def test_output_that_is_rebuilt_to_the_same_content(self, rig, chat, also):
+        await run(chat, "make -s")
+        rig.write("in", "one\n")
+        os.utime(rig.root / "build/out", (1, 1))
+        assert "compiled" in await run(chat, f"make -s; {also}")
+        assert "compiled" not in await run(chat, "make -s")
+
+    async def test_an_edit_and_its_build(self, rig, chat):
+        await run(chat, "echo two > in; sleep .02; make -s")
+        assert self.make(rig) == ""
+
+    async def test_a_source_that_is_saved_during_the_review(self, rig, chat, monkeypatch):
+        monkeypatch.setattr(transaction, "_SHORT_WAIT_NS", 0)
+
+        async def save_and_approve(_):
+            rig.write("in", "saved\n")
+            return Decision(True)
+
+        rig.write("Makefile", "derived: in\n\tcp in derived\n")
+        chat.approve = save_and_approve
+        await run(chat, "make -s; sleep .02")
+        self.make(rig)
+        assert (rig.root / "derived").read_text() == "saved\n"
+
+    async def test_a_program_that_undo_brings_back(self, rig, chat):
+        rig.write("Makefile", "program: in\n\tcat /bin/true in > program; echo compiled\n")
+        self.make(rig)
+        os.utime(rig.root / "program", (1, 1))
+        rig.write("in", "two\n")
+        await run(chat, "make -s")
+        rig.lca("undo")
+        assert "compiled" in self.make(rig)

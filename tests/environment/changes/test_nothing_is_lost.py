@@ -46,7 +46,7 @@ def stored_bytes(rig):
 )
 async def test_undo_takes_back_all_of_it(rig, either_place, chat, command):
     repository(
-        rig, {".gitignore": ".env\n*.cfg\nuploads/\nnested/\nlarge.bin\n", ".env.example": "A=\n", "a.txt": "1\n"}
+        rig, {".gitignore": ".env\n*.cfg\nuploads/\nout/\nnested/\nlarge.bin\n", ".env.example": "A=\n", "a.txt": "1\n"}
     )
     rig.git("checkout", "-b", "wip")
     rig.write("wip.txt", "only here\n")
@@ -57,7 +57,7 @@ async def test_undo_takes_back_all_of_it(rig, either_place, chat, command):
     commit(rig)
     rig.write("a.txt", "stashed\n")
     rig.git("stash")
-    for name in (".env", "uploads/photo", "forced.cfg", "nested/a"):
+    for name in (".env", "uploads/photo", "out/results", "forced.cfg", "nested/a"):
         rig.write(name, "a=1\nmine\n")
     rig.write("large.bin", os.urandom(3 * MIB))
     rig.git("init", "nested")
@@ -85,6 +85,25 @@ def test_a_popped_stash_comes_back_even_if_its_files_stay(rig):
     rig.write("a.txt", "mine\n")
     rig.lca("undo", "--skip-conflicts")
     assert "+stashed" in rig.git("stash", "show", "-p")
+
+
+@pytest.mark.parametrize("command", ["git stash pop", "git branch -D wip", "git reset"])
+def test_undo_points_at_nothing_that_git_has_pruned_since(rig, either_place, command):
+    repository(rig, {"a.txt": "one\n"})
+    rig.git("switch", "-c", "wip")
+    commit(rig, "only here")
+    rig.git("switch", "main")
+    rig.write("a.txt", "stashed\n")
+    rig.git("stash")
+    rig.write("b.txt", "staged\n")
+    rig.git("add", "b.txt")
+    rig.write("b.txt", "changed again\n")
+    rig.turn(shell(command))
+    rig.git("reflog", "expire", "--expire-unreachable=now", "HEAD")
+    rig.git("gc", "--prune=now")
+    before = state_of(rig.root)
+    assert "Left as they are" in rig.lca("undo").stdout
+    assert state_of(rig.root) == before
 
 
 def test_a_named_checkpoint_brings_back_ignored_files_and_leaves_git_alone(rig):
@@ -148,6 +167,7 @@ class TestOrder:
         rig.write("node_modules/p/a.js", "")
         rig.turn(edit("a.py"))
         rig.turn(shell("python -c 'import a'; GIT_OPTIONAL_LOCKS=1 git status"))
+        rig.turn(shell("python -m pytest; mkdir node_modules/.cache"))
         rig.lca("undo")
         assert (rig.root / "a.py").read_text() == "one = 1\n"
 
@@ -222,6 +242,11 @@ class TestSnapshotLimits:
         assert "Not covered: what changed in node_modules/" in rig.lca("undo").stdout
         assert (rig.root / "patched.js").exists()
         assert not (rig.root / "other").exists()
+
+    async def test_destroying_dependencies_is_announced(self, rig, chat):
+        rig.write("node_modules/p/a.js", "")
+        await chat.turn(shell("rm -r node_modules"))
+        assert "will not cover dependencies and build output: node_modules/" in chat.notices
 
     async def test_the_limit_is_on_the_whole_store(self, rig, chat, monkeypatch):
         monkeypatch.setattr(budget, "MAX_STORE_BYTES", 3 * MIB)

@@ -65,7 +65,7 @@ async def test_a_conflict_goes_to_a_person_who_sees_what_would_be_replaced(rig, 
     async with during(chat, before="echo agent > b.txt; echo new > c.txt"):
         rig.write("b.txt", "mine\n")
     (approval,) = chat.asked
-    assert "b.txt changed since the command began" in approval.danger
+    assert "overwrites changes made to b.txt" in approval.danger
     assert "-mine\n+agent" in approval.detail
     assert (rig.root / "b.txt").read_text() == ("agent\n" if is_approved else "mine\n")
     assert (rig.root / "c.txt").exists() == is_approved
@@ -77,6 +77,33 @@ async def test_a_file_that_the_user_adds_to_a_folder_is_not_deleted_with_it(rig,
     async with during(chat, before="rm -r folder"):
         mine = rig.write("folder/mine", "mine")
     assert mine.exists()
+
+
+async def test_a_file_that_the_user_renames_during_a_command_does_not_just_come_back(rig, chat):
+    chat.decisions = [NOBODY]
+    async with during(chat, before="sed -i s/one/two/ b.txt"):
+        (rig.root / "b.txt").rename(rig.root / "c.txt")
+    assert not (rig.root / "b.txt").exists()
+
+
+async def test_a_commit_does_not_land_once_the_user_has_switched_branches(rig, chat):
+    async with during(chat, before="echo agent > b.txt; git commit -qam agent"):
+        rig.git("switch", "-c", "topic")
+    assert rig.git("status", "--porcelain") == ""
+    assert rig.git("log", "--all", "--format=%s") == "first\n"
+
+
+async def test_undo_on_another_branch_leaves_the_commit_and_the_index(rig, either_place, chat):
+    rig.git("branch", "older")
+    rig.write("mine.txt", "not committed before\n")
+    await chat.turn(shell("git add -A; git commit -qm agent"))
+    rig.git("switch", "older")
+    before = state_of(rig.root)
+    assert "branch main" in rig.lca("undo").stdout
+    assert state_of(rig.root) == before
+    rig.git("switch", "main")
+    rig.lca("undo")
+    assert rig.git("status", "--porcelain") == "?? mine.txt\n"
 
 
 async def test_a_commit_does_not_land_over_one_that_the_user_made_meanwhile(rig, chat):

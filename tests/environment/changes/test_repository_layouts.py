@@ -75,3 +75,14 @@ async def test_a_checkout_that_reaches_above_the_project_is_whole_and_needs_a_pe
     await chat.turn(shell("git checkout other"))
     assert "outside the project" in chat.asked[0].danger
     assert rig.git("status", "--short", "--branch") == ("## other\n" if is_approved else "## main\n")
+
+
+async def test_without_layers_such_a_checkout_is_not_made_at_all(rig, without_layers, open_in):
+    rig.git("checkout", "-qb", "other")
+    rig.write("a.txt", "other\n")
+    rig.write("package/b.txt", "other\n")
+    commit(rig)
+    rig.git("checkout", "-q", "main")
+    chat = open_in(rig.root / "package")
+    assert "Git could not write" in await chat.tool("execute_command", command="git checkout other")
+    assert rig.git("status", "--short", "--branch") == "## main\n"

@@ -6,11 +6,13 @@ import stat
 
 import pytest
 
+from lca_core.environment.changes import transaction
 from lca_core.protocol.editor import Decision, Diff
 from lca_core.protocol.events import ToolEnded
 from tests.support.model_server import call
-from tests.support.projects import NUMBERED, repository, shell, state_of
+from tests.support.projects import NUMBERED, commit, repository, shell, state_of
 from tests.support.rig import BUGGY, FIX
+from tests.support.teams import play, team
 
 MEND = "sed -i 's/a - b/a + b/' calc.py"
 DENY = Decision(False)
@@ -45,6 +47,7 @@ async def test_a_typical_bug_fix_costs_one_approval(rig, chat):
         "git checkout main",
         "python -c 'import calc'; mkdir .ruff_cache; touch .ruff_cache/a .coverage",
         "mkfifo pipe",
+        "git stash; git reset; false EXDEV || true",
     ],
 )
 async def test_a_command_that_leaves_no_real_change_raises_no_question(rig, chat, command):
@@ -147,23 +150,69 @@ async def test_a_folder_is_renamed_on_the_project_itself_after_one_question(rig,
     assert state_of(rig.root) == before
 
 
-async def test_an_edit_by_a_command_keeps_hard_links_and_drops_set_id_bits(rig, chat):
-    os.link(rig.write("a", "1\n"), rig.root / "b")
-    await run(chat, "echo 2 >> a; cp /bin/true program; chmod 6755 program")
-    assert (rig.root / "b").read_text() == "1\n2\n"
+@pytest.mark.parametrize(("command", "other_name"), [("echo 2 >> a", "1\n2\n"), ("rm a; echo 2 > a", "1\n")])
+async def test_a_hard_link_fares_as_it_would_without_a_layer(rig, chat, command, other_name):
+    os.link(rig.write("a", "1\n"), rig.outside / "b")
+    await run(chat, command)
+    assert (rig.outside / "b").read_text() == other_name
+    assert len(chat.asked) == 1
+
+
+async def test_set_id_bits_and_a_folder_closed_to_its_owner_do_not_land(rig, chat):
+    await run(chat, "cp /bin/true program; chmod 6755 program; mkdir shut; touch shut/a; chmod 0 shut")
     assert stat.S_IMODE((rig.root / "program").stat().st_mode) == 0o755
+    assert stat.S_IMODE((rig.root / "shut").stat().st_mode) == 0o500
 
 
-async def test_a_changed_file_is_newer_than_what_the_user_built_during_the_review(rig, chat):
+async def test_a_merge_that_has_landed_can_be_aborted(rig, chat):
+    repository(rig, {"a": "1\n", "b": "1\n", ".gitattributes": "b filter=own\n"})
+    rig.git("switch", "-c", "other")
+    rig.write("a", "other\n")
+    rig.write("b", "other\n")
+    commit(rig)
+    rig.git("switch", "main")
+    rig.write("a", "main\n")
+    commit(rig)
+    rig.git("config", "filter.own.clean", f"touch {rig.outside}/ran; cat")
+    await chat.turn(shell("git merge other"), shell("git merge --abort"))
+    assert "merge ended" in rig.model.requests[-1].results[-1]
+    assert os.listdir(rig.outside) == []
+
+
+async def test_a_local_clone_is_run_again_without_a_layer(rig, chat):
+    repository(rig, {"a": "1\n"})
+    await run(chat, "git clone -q . copy")
+    assert (rig.root / "copy/a").exists()
+
+
+async def test_a_name_too_long_to_use_fails_only_its_command(rig, either_place, chat):
+    await run(chat, f"for n in $(seq 30); do mkdir {'x' * 200}; cd {'x' * 200}; done; touch a")
+    assert "created b" in await run(chat, "touch b")
+
+
+def test_the_agents_of_a_team_run_commands_that_write(rig):
+    team(rig, *({"id": name, "tools": ["execute_command"]} for name in "ab"), maxParallel=2)
+    commands = {name: [shell(f"mkdir -p build; touch {name}{n} build/{name}{n}") for n in range(5)] for name in "ab"}
+    play(rig, **commands)
+    rig.lca("team", "run", "--yes", "t", "Go")
+    assert len(list(rig.root.glob("[ab][0-9]"))) == 10
+    assert len(os.listdir(rig.root / "build")) == 10
+
+
+async def test_a_changed_file_is_dated_later_by_the_length_of_the_review(rig, chat, monkeypatch):
+    monkeypatch.setattr(transaction, "_SHORT_WAIT_NS", 0)
     source = rig.write("a.c", "1\n")
 
-    async def build_and_approve(_):
-        rig.write("built", "x")
+    written = []
+
+    async def note_and_approve(_):
+        (copy,) = rig.setup.parent.glob("layers/*/*/command-*/0/upper/a.c")
+        written.append(copy.stat().st_mtime)
         return Decision(True)
 
-    chat.approve = build_and_approve
+    chat.approve = note_and_approve
     await run(chat, "echo 2 > a.c; touch -d 2001-01-01 dated")
-    assert source.stat().st_mtime_ns >= (rig.root / "built").stat().st_mtime_ns
+    assert source.stat().st_mtime > written[0]
     assert (rig.root / "dated").stat().st_mtime < 10**9
 
 
