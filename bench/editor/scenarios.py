@@ -105,7 +105,8 @@ def undone_edit(nvim: TimedEditor, number: int) -> None:
 
 @_scenario
 def command(nvim: TimedEditor, number: int) -> None:
-    _turn(nvim, number, call("execute_command", command=f"seq {number} {number + 300}"), decision="LcaApprove")
+    counting = call("execute_command", command=f"seq {number} {number + 300} | tee counted.txt")
+    _turn(nvim, number, counting, decision="LcaApprove")
     assert str(number + 300) in nvim.rig.model.requests[-1].results[-1]
 
 
@@ -118,8 +119,6 @@ def denied_command(nvim: TimedEditor, number: int) -> None:
 @_scenario
 def stopped_command(nvim: TimedEditor, number: int) -> None:
     nvim.send(call("execute_command", command=f"printf 'at %s\\n' {number}; sleep 600"))
-    nvim.wait("require('lca.review').is_pending()")
-    nvim.command("LcaApprove")
     nvim.wait_for_text(f"at {number}")
     nvim.command("LcaStop")
     nvim.wait_for_turn_end()

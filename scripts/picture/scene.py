@@ -72,7 +72,6 @@ def main(neovim: str, target: Path) -> None:
         rig = Rig(Path(base), model)
         rig.write("basket.py", BASKET)
         rig.write("test_basket.py", TEST)
-        rig.configure(commands={"allow": ["python3 -m unittest"]})
         model.script(*REPLIES)
         os.environ.clear()
         os.environ.update(rig.env)

@@ -174,7 +174,7 @@ def without_bubblewrap(rig):
 
 
 def test_doctor_reports_each_guarantee_and_a_weaker_sandbox_is_owned_up_to(rig):
-    assert "Holds: files that run code later" in rig.lca("doctor").stdout
+    assert "Holds: git's config and hooks" in rig.lca("doctor").stdout
     without_bubblewrap(rig)
     report = rig.lca("doctor").stdout
     assert all(words in report for words in ("new namespace", "Landlock", "Holds: writes", "Missing: files that run"))

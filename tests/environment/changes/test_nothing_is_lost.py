@@ -1,5 +1,6 @@
 """Under default settings, what a careless command does can be taken back."""
 
+import asyncio
 import os
 import shutil
 import signal
@@ -8,6 +9,7 @@ import time
 
 import pytest
 
+from lca_core.environment.checkpoints.blobs import BlobStore
 from lca_core.environment.snapshots import budget, tree
 from lca_core.protocol.editor import Approver, Decision
 from tests.support.model_server import call
@@ -247,6 +249,25 @@ class TestSnapshotLimits:
         rig.write("node_modules/p/a.js", "")
         await chat.turn(shell("rm -r node_modules"))
         assert "will not cover dependencies and build output: node_modules/" in chat.notices
+
+    async def test_a_stop_ends_a_snapshot_at_the_next_file(self, rig, chat, monkeypatch):
+        for number in range(20):
+            rig.write(f"many/{number}", str(number))
+        loop = asyncio.get_running_loop()
+        captured = []
+        capture = BlobStore.capture
+
+        def stop_and_capture(blobs, path):
+            captured.append(path)
+            loop.call_soon_threadsafe(chat.session.stop)
+            assert blobs.cancelled.wait(20)
+            return capture(blobs, path)
+
+        monkeypatch.setattr(BlobStore, "capture", stop_and_capture)
+        rig.model.script(shell("touch made"))
+        assert (await chat.send("Go")).reason == "stopped"
+        assert len(captured) == 1
+        assert not (rig.root / "made").exists()
 
     async def test_the_limit_is_on_the_whole_store(self, rig, chat, monkeypatch):
         monkeypatch.setattr(budget, "MAX_STORE_BYTES", 3 * MIB)
