@@ -26,7 +26,8 @@ _LAYER_ERROR = re.compile(
     r"|hardlink different from source"
 )
 _CLEAR_LAYER_ERROR = re.compile(
-    r"renaming '.*' failed: Invalid cross-device|^fatal: hardlink different|^OSError: \[Errno 18\]", re.MULTILINE
+    r"renaming '.*' failed: Invalid cross-device|^fatal: hardlink different|^Error: EXDEV: |^OSError: \[Errno 18\]",
+    re.MULTILINE,
 )
 
 

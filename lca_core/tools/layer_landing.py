@@ -7,10 +7,11 @@ from itertools import count
 
 from lca_core.environment.changes import protection
 from lca_core.environment.changes.change_set import ChangeSet, Content
+from lca_core.environment.changes.generated import is_cache
 from lca_core.environment.changes.landing import LandingConflictError
 from lca_core.environment.changes.protection import Screened
 from lca_core.environment.files import protected
-from lca_core.environment.git import effects
+from lca_core.environment.git import effects, layout
 from lca_core.environment.git.unsaved import find_unsaved_in_git
 from lca_core.environment.layers.layer import LayerChanges
 from lca_core.environment.layers.outputs import Outputs
@@ -50,9 +51,13 @@ class LayerLanding:
             if await self.stage(found.changes):
                 found.outputs.keep(found.outputs.by_name)
             return
-        choice = OutputChoice(self._context, found.outputs.by_name, self._policy.runs_tests)
-        built = await workspace.store.run(lambda: found.outputs.read(choice.landing))
         changes = found.changes
+        deletes = any(
+            not change.after and not is_cache(change.name) for change in changes if not layout.parse(change.name)
+        )
+        choice = OutputChoice(self._context, found.outputs.by_name, self._policy.runs_tests, deletes)
+        built = await workspace.store.run(lambda: found.outputs.read(choice.landing))
+        choice.ask_about_packages(built)
         if found.only_deletes_caches and not choice.asked:
             verdict = Verdict(changes)
         else:
@@ -121,6 +126,8 @@ class LayerLanding:
         kept = outputs.by_name.keys() - _roots(built.without(refused)) - discarded
         outputs.keep(kept)
         private = sorted(kept - (choice.landing - refused))
+        if refused - discarded:
+            self._report.sentences.append(f"Not approved for the project: {format_paths(sorted(refused - discarded))}.")
         if private:
             self._report.sentences.append(f"{_PRIVATE_OUTPUT}: {format_paths(private)}.")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from lca_core.environment.files.ignore import CACHE_FOLDERS, RulesTree, git_rules, project_rules
 from lca_core.environment.files.protected import PROTECTED_NAMES, fold_name
 
-_CACHES = CACHE_FOLDERS | {".pytype", ".pyre", ".parcel-cache", ".turbo", ".sass-cache", ".nyc_output"}
+_CACHES = CACHE_FOLDERS | {".pytype", ".pyre", ".parcel-cache", ".sass-cache", ".nyc_output"}
 _CACHES_IN_DEPENDENCIES = frozenset(("__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"))
 _CACHE_FILES = (".coverage", ".eslintcache", ".stylelintcache", ".phpunit.result.cache", ".dmypy.json", ".testmondata")
 _COVERAGE_PART = re.compile(r"\.coverage\..+\.(pid)?\d+\.\w+(\.\w+)?")
@@ -21,8 +21,9 @@ _DEPENDENCY_MARKERS = ("pyvenv.cfg", "conda-meta")
 _TEST_ENVIRONMENTS = frozenset((".tox", ".nox"))
 _BUILDS = frozenset(("build", "dist", "target", "_build", "htmlcov", ".next", ".nuxt", ".svelte-kit", ".gradle"))
 _BUILDS_IF_IGNORED = frozenset(("out", "obj", "coverage", ".cache", ".build", ".dart_tool", "zig-out", ".zig-cache"))
-_BUILDS_IF_IGNORED |= {"_site", "gen", "generated", ".output", "test-results", "playwright-report"}
+_BUILDS_IF_IGNORED |= {".turbo", "_site", "gen", "generated", ".output", "test-results", "playwright-report"}
 _BUILD_MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt", "meson-private")
+_MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "pom.xml", "build.gradle", "Makefile")
 _OBJECT_SUFFIXES = (".o", ".lo", ".obj", ".class", ".gcda", ".gcno")
 _BUILT_SUFFIXES_IF_IGNORED = (".a", ".so", ".dylib", ".dll", ".exe", ".d", ".log")
 _PROGRAM_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
@@ -35,6 +36,8 @@ class Generated(Enum):
     CACHE = auto()
     DEPENDENCIES = auto()
     BUILD = auto()
+    LIKELY_BUILD = auto()
+    """An ignored folder with a name, such as `out`, that people also give to folders of their own."""
 
 
 class Classifier:
@@ -88,15 +91,19 @@ class Classifier:
         # CMake can also build in the folder of the sources.
         if any(map(contains, _BUILD_MARKERS)) and not contains("CMakeLists.txt"):
             return Generated.BUILD
-        if name in _BUILDS and is_new:
+        if name in _BUILDS and is_new and self._is_top_of_package(path.parent):
             return Generated.BUILD
         if self._is_strict and name not in _BUILDS:
             return None
         if name in _DEPENDENCIES_IF_IGNORED and self.is_ignored(path, "/"):
             return Generated.DEPENDENCIES
         if (name in _BUILDS or name in _BUILDS_IF_IGNORED) and self.is_ignored(path, "/"):
-            return Generated.BUILD
+            return Generated.BUILD if name in _BUILDS or is_new else Generated.LIKELY_BUILD
         return None
+
+    def _is_top_of_package(self, folder: Path) -> bool:
+        """Anywhere else, a new folder that is called build or target is more likely one of sources."""
+        return folder in (self._root, self._top) or any(os.path.lexists(folder / name) for name in _MANIFESTS)
 
     def is_tracked(self, path: Path, suffix: str = "") -> bool:
         rules, name = self._locate(path)
@@ -121,6 +128,12 @@ class Classifier:
 def is_program(path: Path) -> bool:
     """Tell whether a file is compiled code."""
     return _first_bytes(path).startswith(_PROGRAM_MAGIC)
+
+
+def is_package_file(name: str) -> bool:
+    """Tell by its name alone whether something belongs to installed packages."""
+    parts = name.split("/")
+    return not _DEPENDENCIES.isdisjoint(parts) or parts[-1] in _DEPENDENCY_MARKERS
 
 
 def is_cache(name: str) -> bool:

@@ -103,7 +103,9 @@ class _Planner:
         for step in self._steps:
             # Only undo and redo can need a commit that git has pruned. A popped stash's files are then its only copy.
             pruned = [] if step.sources else find_pruned(state, step)
-            if any(name.endswith(STASH_LOG) for name in pruned):
+            if moved_heads := git.find_moved_heads(step):
+                self._left += moved_heads
+            elif any(name.endswith(STASH_LOG) for name in pruned):
                 self._not_stored += pruned
             else:
                 git.left += pruned

@@ -57,7 +57,7 @@ def screen(
     code = _Screen(store, changes, earlier, indirect, is_git_operation).find_protected()
     outside = [change.name for change in changes if change.name.startswith("/") and _is_plain_file(change)]
     lost = [change.name for change in changes if is_lost(change)]
-    history = [change.name for change in changes if change.name == ".git/HEAD" and not change.after]
+    history = [".git"] if _deletes_history(changes) else []
     reasons = {
         "These run code later, outside the sandbox: {}.": code,
         "These lie outside the project: {}.": outside,
@@ -86,6 +86,15 @@ def may_run_code(name: str) -> bool:
         is_setting = protected.fold_name(git_name.rest).partition("/")[0] in protected.PROTECTED_GIT_NAMES
         return is_setting and not name.endswith(".sample")
     return _has_protected_name(name)
+
+
+def _deletes_history(changes: ChangeSet) -> bool:
+    """Tell whether the project's repository is removed, or made anew. Git itself removes no branch with its objects."""
+    own = [(git_name, change) for git_name, change in effects.git_changes(changes) if git_name.folder == ".git"]
+    removed = {git_name.part for git_name, change in own if not change.after}
+    moves_branch = any(git_name.rest.startswith("refs/heads/") and change.before for git_name, change in own)
+    is_repacked = any(git_name.rest.endswith(".pack") and change.after for git_name, change in own)
+    return layout.GitPart.HEAD in removed or (layout.GitPart.OBJECT in removed and moves_branch and not is_repacked)
 
 
 def _is_plain_file(change: Change) -> bool:

@@ -12,7 +12,6 @@ from lca_core.environment.git.layout import GitName, GitPart
 
 STASH_LOG = "logs/refs/stash"
 _REWRITES_WORK_TREE = re.compile(r"(checkout|reset|rebase|merge|pull|cherry-pick|revert|am|clone)\b")
-_OPERATIONS_IN_PROGRESS = ("rebase-merge", "rebase-apply", "sequencer", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
 
 def git_changes(changes: ChangeSet) -> Iterator[tuple[GitName, Change]]:
@@ -49,7 +48,7 @@ def drop_traces(store: CheckpointStore, changes: ChangeSet, keeps_objects: bool)
 def rewrites_work_tree(store: CheckpointStore, changes: ChangeSet) -> bool:
     """Tell whether git has checked out, stashed or rebased something, so that the files belong with its own state."""
     for git_name, change in git_changes(changes):
-        if git_name.rest == STASH_LOG or git_name.rest.startswith(_OPERATIONS_IN_PROGRESS):
+        if git_name.rest == STASH_LOG or git_name.rest.startswith(layout.OPERATIONS):
             return True
         if git_name.rest == "HEAD" and (change.before or not git_name.folder.endswith(".git")):
             return True

@@ -58,7 +58,19 @@ def merge(git_folder: Path, base: bytes | None, ours: bytes | None, theirs: byte
         options = ("--no-split-index", "-z", "--index-info")
         if _run(git_folder, path_of_index, "update-index", *options, stdin=b"".join(updates)) is None:
             return None
+        for flag, paths in _flagged_paths(new, changed_paths(old, new)).items():
+            if paths and _run(git_folder, path_of_index, "update-index", flag, "-z", "--stdin", stdin=paths) is None:
+                return None
         return path_of_index.read_bytes()
+
+
+def _flagged_paths(entries: Entries, paths: set[bytes]) -> dict[str, bytes]:
+    """Return, for each option of `update-index` that sets a flag, those of the paths that have it."""
+    letters = {path + b"\0": entries[path][0][:1] for path in paths if path in entries}
+    return {
+        "--skip-worktree": b"".join(path for path, letter in letters.items() if letter in b"Ss"),
+        "--assume-unchanged": b"".join(path for path, letter in letters.items() if letter.islower()),
+    }
 
 
 def refresh(root: Path, top: Path) -> None:

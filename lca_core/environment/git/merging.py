@@ -8,6 +8,7 @@ from lca_core.environment.changes.change_set import (
     FILE_MODE,
     UNKNOWN,
     Change,
+    ChangeSet,
     FileVersion,
     enclosing,
     is_same_content,
@@ -67,6 +68,24 @@ class GitMerger:
         for part in (GitPart.OTHER, GitPart.SCRATCH, GitPart.TEMPORARY):
             for git_name, change in by_part[part]:
                 self._apply_other(git_name, change)
+
+    def find_moved_heads(self, step: ChangeSet) -> list[str]:
+        """Return each HEAD that is no longer where a rebase or a merge of this step expects it.
+
+        No part of such a step fits then. To bring back a rebase would let its abort drop the user's later commits.
+        """
+        by_name = {change.name: change for change in step}
+        git_names = filter(None, map(layout.parse, by_name))
+        folders = {folder for folder, rest in git_names if rest.startswith(layout.OPERATIONS)}
+        moved = []
+        for folder in sorted(folders - replaced_git_folders(step)):
+            head = by_name.get(f"{folder}/HEAD")
+            log = by_name.get(f"{folder}/logs/HEAD")
+            has_switched = head and not is_same_content(self._state.get(head.name), head.before)
+            has_moved = log and _last_commit(self._text(log.name)) != _last_commit(self._text_of(log.name, log.before))
+            if has_switched or has_moved:
+                moved.append(f"{folder}/HEAD")
+        return moved
 
     def _apply_whole(self, folder: str, changes: list[Change]) -> None:
         """Create or remove a repository. One that holds newer work stays whole."""
@@ -170,6 +189,8 @@ class GitMerger:
     def _apply_log(self, git_name: GitName, change: Change) -> None:
         """Merge a ref's log, which never conflicts. It stays as it is if its ref does."""
         ref = git_name.rest.removeprefix("logs/")
+        if change.before == change.after:
+            return
         if f"{git_name.folder}/{ref}" in self.left or (ref == "HEAD" and self._is_head_left(git_name.folder)):
             return
         current = self._text(change.name)
@@ -243,6 +264,10 @@ class GitMerger:
         current = self._state.get(name)
         mode = current.mode if current and current.is_file else FILE_MODE
         self._state.set(name, None if data is None else FileVersion(mode, self._state.store.blobs.put(data)))
+
+
+def _last_commit(log: bytes) -> list[bytes]:
+    return log.rstrip(b"\n").rpartition(b"\n")[2].split(b" ")[1:2]
 
 
 def _branch_named(folder: str, head: bytes) -> str:

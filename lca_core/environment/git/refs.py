@@ -68,11 +68,18 @@ def normalize(changes: ChangeSet, root: Path, blobs: BlobStore) -> ChangeSet:
 
 
 def with_heads(changes: ChangeSet, read: Callable[[str], FileVersion | None]) -> ChangeSet:
-    """Add, as a change to itself, each HEAD under which git has worked. The rest then applies only on that branch."""
+    """Add, as a change to itself, each HEAD under which git has worked. The rest then applies only on that branch.
+
+    A rebase or a merge that begins, goes on or ends also gets the log of HEAD, which names the commit.
+    """
     names = {change.name for change in changes}
-    worked_in = (git_name.folder for git_name in map(layout.parse, names) if git_name and git_name.rest == "logs/HEAD")
-    heads = {name: read(name) for name in (f"{folder}/HEAD" for folder in worked_in) if name not in names}
-    return replace(changes, changes=(*changes, *(Change(name, head, head) for name, head in heads.items() if head)))
+    conditions = set()
+    for folder, rest in filter(None, map(layout.parse, names)):
+        if rest == "logs/HEAD" or rest.startswith(layout.OPERATIONS):
+            conditions.update((f"{folder}/HEAD", f"{folder}/logs/HEAD"))
+    versions = {name: read(name) for name in sorted(conditions - names)}
+    added = (Change(name, version, version) for name, version in versions.items() if version)
+    return replace(changes, changes=(*changes, *added))
 
 
 def _changed_values(root: Path, folder: str, files: dict[str, Change], blobs: BlobStore) -> list[Change]:

@@ -109,6 +109,8 @@ def _describe_ref(store: CheckpointStore, ref: str, change: Change, log: Change 
     commits = [message.partition(": ")[2] for message in messages if message.startswith("commit")]
     if not new:
         return f"delete {_ref_words(ref)} (was {old})"
+    if new.startswith("ref: "):
+        return f"point {_ref_words(ref)} at {_ref_words(_value(store, change.after).removeprefix('ref: '))}"
     if commits and messages[-1].startswith("commit"):
         earlier = f", after {counted(len(commits) - 1, 'other')}" if len(commits) > 1 else ""
         verb = "amend as commit" if messages[-1].startswith("commit (amend)") else "commit"

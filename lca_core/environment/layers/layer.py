@@ -15,9 +15,10 @@ from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.git import effects, layout, refs
 from lca_core.environment.layers import overlay_format
 from lca_core.environment.layers.base import Base
+from lca_core.environment.layers.excludes import PrivateExcludes
 from lca_core.environment.layers.outputs import Outputs
 from lca_core.environment.layers.reading import LayerReader
-from lca_core.environment.layers.shown import ShownFiles, exclude_from_git
+from lca_core.environment.layers.shown import ShownFiles
 from lca_core.environment.layers.sorting import Sorter
 from lca_core.environment.layers.warm import WarmLayer
 from lca_core.environment.sandbox import repository
@@ -67,6 +68,7 @@ class Layer:
         self._classifier = Classifier(guard.root, warm.top)
         self._base = Base(store, shown, self._classifier)
         self._overlays: list[Overlay] = []
+        self._excludes = PrivateExcludes(warm.top, ())
         self._outputs: Outputs | None = None
 
     def set_up(self, places: Sequence[Path], open_paths: Iterable[Path]) -> None:
@@ -74,12 +76,16 @@ class Layer:
         root = self._guard.root
         warm = self._warm
         warm.refresh(self._shown_files.update_times(root, self._base.shown))
-        self._base.shown = {**self._base.shown, **exclude_from_git(root, warm.top, warm.units_under(Path()))}
-        shown_folder = self._folder / "shown"
-        self._shown_files.write(shown_folder, warm.top, root, self._base.shown)
-        lower = tuple(folder for folder in (warm.folder, shown_folder) if folder.exists())
+        self._excludes = PrivateExcludes(warm.top, warm.units_under(Path()))
         for number, place in enumerate(places):
-            self._overlays.append(make_overlay(self._folder / str(number), place, () if number else lower))
+            folder = self._folder / str(number)
+            shown = dict(self._base.shown) if place == warm.top else {}
+            if self._excludes.path and self._excludes.path.is_relative_to(place):
+                shown[name_of(root, self._excludes.path)] = self._excludes.content()
+            folder.mkdir()
+            self._shown_files.write(folder / "shown", place, root, shown)
+            lower = [warm.folder, folder / "shown"] if place == warm.top else [folder / "shown"]
+            self._overlays.append(make_overlay(folder, place, tuple(filter(os.path.exists, lower))))
         self.view = ProjectView(mounts=tuple(self._overlays))
         self._base.begin(open_paths, repository.git_folders(root))
 
@@ -98,6 +104,8 @@ class Layer:
         sorter.sort()
         reader = LayerReader(store, self._guard, self._base, self._names(sorter.sorted.generated))
         for overlay in self._overlays:
+            if self._excludes.path and self._excludes.path.is_relative_to(overlay.place):
+                self._excludes.remove_from(overlay.upper / self._excludes.path.relative_to(overlay.place))
             reader.read_top(overlay.upper, overlay.place)
         changes = refs.normalize(reader.changes, store.root, store.blobs)
         changes = effects.drop_traces(store, changes, purpose.makes_git_objects)

@@ -44,7 +44,9 @@ class Outputs:
             all_units = {self._name(unit): unit for unit in self._warm.units_under(Path())}
             tracked = (enclosing(name, all_units) for name in effects.restaged_names(self._store, changes))
             self._tied.update(all_units[name] for name in tracked if name)
-            self._tied.update(unit for unit in touched if not self._is_surely_generated(unit, classifier))
+            # A stash can hold anything, ignored files too.
+            has_stash = any(change.name.endswith(effects.STASH_LOG) for change in changes)
+            self._tied.update(unit for unit in touched if has_stash or not self._is_surely_generated(unit, classifier))
         self._tied.update(self._holding_moved_files(changes, [*touched, *self._found.caches]))
         return self._read(self._tied, generated=()).changes
 
@@ -82,7 +84,7 @@ class Outputs:
         return reader
 
     def _is_surely_generated(self, unit: Path, classifier: Classifier) -> bool:
-        """Tell whether more than its name says so. A stash can hold a folder that is called build."""
+        """Tell whether more than its name says so."""
         source = self._warm.folder / unit
         path = self._warm.top / unit
         if not source.is_dir():

@@ -1,17 +1,13 @@
 """The layer that shows a command the editor's unsaved text, and staged edits."""
 
 import os
-import re
 import stat
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from lca_core.environment.changes.change_set import Content, enclosing, name_of, parent_name
-from lca_core.environment.files.git_repository import read_or_empty
+from lca_core.environment.changes.change_set import Content, enclosing, parent_name
 from lca_core.environment.layers import overlay_format
-
-_GLOB_CHARACTER = re.compile(rb"[\\*?\[ ]")
 
 
 class ShownFiles:
@@ -54,17 +50,6 @@ class ShownFiles:
                 overlay_format.make_opaque(cache)
         for folder in sorted(modes, reverse=True):
             folder.chmod(modes[folder])
-
-
-def exclude_from_git(root: Path, top: Path, private: Collection[Path]) -> dict[str, Content]:
-    """Return a list of excludes with which `git add -A` passes over the private files, which the user has not seen."""
-    path = top / ".git/info/exclude"
-    if not private or not path.is_file() or path.is_symlink():
-        return {}
-    names = (os.fsencode(unit) for unit in sorted(private) if "\n" not in str(unit))
-    patterns = b"".join(b"\n/" + _GLOB_CHARACTER.sub(rb"\\\g<0>", name) for name in names)
-    # At the start, so that a line which a command appends merges into the real file.
-    return {name_of(root, path): Content(path.stat().st_mode, patterns + b"\n" + read_or_empty(path))}
 
 
 def write_content(path: Path, content: Content, time_ns: int) -> None:

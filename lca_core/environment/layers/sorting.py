@@ -18,7 +18,7 @@ class Output(NamedTuple):
     unit: Path
     is_folder: bool
     is_certain: bool
-    """False if it is known only that it is new, and that git ignores it."""
+    """False if it may hold data: git ignores it, and it is new or has a name such as `out`."""
 
 
 @dataclass(slots=True)
@@ -77,7 +77,7 @@ class Sorter:
         elif kind and is_replaced and exists:
             self.sorted.generated.append(unit)
         elif kind:
-            self._absorb(unit, None if kind is Generated.CACHE else Output(unit, is_folder, is_certain=True))
+            self._absorb(unit, None if kind is Generated.CACHE else Output(unit, is_folder, kind is Generated.BUILD))
         elif is_new and not (is_replaced and exists) and self._is_ignored_output(unit, is_folder):
             self._absorb(unit, Output(unit, is_folder, is_certain=False))
         elif is_folder:
@@ -113,7 +113,7 @@ class Sorter:
             self.sorted.generated.append(unit)
         elif output:
             self.sorted.outputs.append(output)
-            if output.is_folder:
+            if output.is_folder and not os.path.lexists(self._top / unit):
                 self._warm.known_builds.add(unit)
         else:
             self.sorted.caches.append(unit)

@@ -114,15 +114,18 @@ class WarmLayer:
         return hash(tuple(fields))
 
     def _hidden_by(self, unit: Path) -> Iterator[os.stat_result]:
-        """Yield the status of each entry of the project that the unit has too."""
-        pending = [str(unit)]
+        """Yield the status of each entry of the project that the unit replaces or deletes."""
+        pending = [(str(unit), False)]
         while pending:
-            name = pending.pop()
+            name, is_deleted = pending.pop()
             with suppress(OSError):
                 status = os.lstat(f"{self.top}/{name}")
                 yield status
                 if stat.S_ISDIR(status.st_mode):
-                    pending += (f"{name}/{entry}" for entry in sorted(os.listdir(f"{self.folder}/{name}")))
+                    own = self.folder / name
+                    is_deleted = is_deleted or not own.is_dir() or overlay_format.is_opaque(own)
+                    entries = os.listdir(f"{self.top}/{name}" if is_deleted else own)
+                    pending += ((f"{name}/{entry}", is_deleted) for entry in sorted(entries))
 
 
 def _merge(source: Path, target: Path, counterpart: Path | None) -> None:

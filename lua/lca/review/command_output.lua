@@ -37,17 +37,19 @@ function M.open(review, diff_win)
   local win = vim.api.nvim_win_call(diff_win, function()
     return vim.api.nvim_open_win(buf, false, { split = "above", win = -1, height = 3 })
   end)
-  local height = math.min(#lines, MAX_HEIGHT, math.max(math.floor(vim.o.lines / 5), 1))
+  vim.wo[win][0].wrap = true
+  local rows = vim.api.nvim_win_text_height(win, {}).all
+  local height = math.min(rows, MAX_HEIGHT, math.max(math.floor(vim.o.lines / 5), 3))
   local bar = { { " " .. approval.title .. " ", "LcaTitle" } }
-  if #lines > height then
+  if rows > height then
     -- The command has scrolled out of view.
     vim.list_extend(bar, { { "$ " .. vim.fn.strcharpart(command[1], 0, vim.o.columns / 2) }, { "<" } })
   end
   vim.api.nvim_win_call(win, function()
-    vim.cmd("setlocal nodiff noscrollbind nocursorbind nonumber norelativenumber wrap nolist nospell nofoldenable")
+    vim.cmd("setlocal nodiff noscrollbind nocursorbind nonumber norelativenumber nolist nospell nofoldenable")
     vim.cmd("setlocal winfixheight foldcolumn=0 signcolumn=no scrolloff=0 statusline=\\  colorcolumn=")
     vim.wo[win][0].winbar = format(bar)
-    vim.api.nvim_win_set_height(win, math.max(height, math.min(vim.api.nvim_win_text_height(win, {}).all, 3)) + 1)
+    vim.api.nvim_win_set_height(win, height + 1)
     vim.cmd("normal! Gzb")
   end)
   require("lca.review.keys").map(review, buf)

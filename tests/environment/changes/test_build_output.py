@@ -208,6 +208,67 @@ async def test_a_settings_file_is_not_taken_for_coverage_data(rig, chat):
     assert [name for name in os.listdir(rig.root) if "coverage" in name] == [".coverage.yml"]
 
 
+async def test_an_ignored_folder_with_a_common_name_loses_a_denied_change(rig, chat):
+    rig.write(".gitignore", "out/\n")
+    rig.write("out/results.csv", "mine\n")
+    chat.decisions = [DENY]
+    assert "discarded: " in await run(chat, "echo spoilt > out/results.csv")
+    assert "mine" in await run(chat, "cat out/results.csv")
+
+
+async def test_denied_output_does_not_land_by_a_rule_later(rig, chat):
+    rig.configure(commands={"allow": ["touch"]})
+    chat.decisions = [DENY]
+    assert "Not approved for the project: build" in await run(chat, "make -s")
+    await run(chat, "touch build/x")
+    assert not (rig.root / "build").exists()
+
+
+async def test_a_private_rebuild_does_not_delete_what_the_user_has_added_since(rig, chat):
+    rig.write("build/deep/old", "x")
+    await run(chat, "rm -r build; make -s test")
+    mine = rig.write("build/deep/mine", "x")
+    await run(chat, "touch build/other")
+    assert mine.exists()
+
+
+@pytest.mark.parametrize(
+    ("preparation", "command", "name"),
+    [
+        ("mkdir uploads; echo x > uploads/a; git stash -a", "git stash pop", "uploads/a"),
+        ("mkdir site; echo x > site/a; tar cf site.tar site; rm -r site", "tar xf site.tar; rm site.tar", "site/a"),
+        ("echo '*.log' >> .gitignore; echo x > run.log", "mv run.log old.log", "old.log"),
+        ("mkdir pkg", "mkdir pkg/build; echo x > pkg/build/a.py", "pkg/build/a.py"),
+    ],
+)
+async def test_tests_after_a_command_do_not_keep_its_only_copy_private(rig, chat, preparation, command, name):
+    subprocess.run(["sh", "-ec", preparation], cwd=rig.root, env=rig.env, capture_output=True, check=True)
+    await run(chat, f"{command}; make -s test")
+    assert (rig.root / name).read_text() == "x\n"
+
+
+async def test_an_answer_about_build_output_does_not_cover_packages_in_it(rig, chat):
+    chat.decisions = [Decision(True), DENY]
+    await run(chat, "make -s")
+    await run(chat, "python -m venv --without-pip build/env")
+    assert os.listdir(rig.root / "build") == ["out"]
+
+
+@pytest.mark.parametrize("command", ["echo mine > .git/info/exclude", "rm -r .git"])
+async def test_gits_own_list_of_excludes_can_be_changed_beside_private_output(rig, chat, command):
+    await run(chat, "touch .coverage")
+    assert "Applied to the project" in await run(chat, command)
+
+
+async def test_a_worktree_does_not_commit_private_output_either(rig, chat):
+    rig.git("worktree", "add", str(rig.outside / "tree"))
+    rig.root = rig.outside / "tree"
+    inner = Chat(rig)
+    await inner.turn(shell("touch .coverage"), shell("touch new; git add -A"))
+    await inner.manager.close()
+    assert rig.git("status", "--porcelain") == "A  new\n"
+
+
 class TestTimes:
     """A build tool must neither take stale output for fresh, nor build twice."""
 

@@ -305,3 +305,14 @@ def test_the_store_of_a_project_that_is_long_gone_is_pruned(rig):
     roots = {path.read_text() for path in rig.setup.parent.glob("checkpoints/*.root")}
     assert roots == {str(project), str(rig.home / "idle")}
     assert len(list(rig.setup.parent.glob("checkpoints/*.db"))) == 2
+
+
+def test_a_packed_branch_is_deleted_and_comes_back(rig, either_place):
+    repository(rig)
+    rig.git("branch", "wip")
+    rig.git("pack-refs", "--all")
+    rig.turn(shell("git branch -D wip"))
+    for step, branches in ("undo", "* main\n  wip\n"), ("redo", "* main\n"):
+        assert rig.git("branch") != branches
+        rig.lca(step)
+        assert rig.git("branch") == branches

@@ -106,6 +106,27 @@ async def test_undo_on_another_branch_leaves_the_commit_and_the_index(rig, eithe
     assert rig.git("status", "--porcelain") == "?? mine.txt\n"
 
 
+@pytest.mark.parametrize("operation", ["rebase", "merge"])
+async def test_undo_does_not_bring_back_an_operation_after_the_user_has_moved_on(rig, either_place, chat, operation):
+    for branch in ("other", "topic"):
+        rig.git("switch", "-c", branch, "main")
+        rig.write("b.txt", f"{branch}\n")
+        commit(rig, branch)
+    await chat.turn(shell(f"git {operation} other"))
+    await chat.turn(shell(f"git {operation} --abort"))
+    rig.git("commit", "--allow-empty", "-m", "mine")
+    before = state_of(rig.root)
+    assert "git's HEAD" in rig.lca("undo").stdout
+    assert state_of(rig.root) == before
+
+
+async def test_a_merged_index_keeps_its_flags(rig, chat):
+    async with during(chat, before="git update-index --skip-worktree a.txt; git update-index --assume-unchanged b.txt"):
+        rig.write("mine.txt", "x")
+        rig.git("add", "mine.txt")
+    assert rig.git("ls-files", "-v") == "S a.txt\nh b.txt\nH mine.txt\n"
+
+
 async def test_a_commit_does_not_land_over_one_that_the_user_made_meanwhile(rig, chat):
     async with during(chat, before="echo agent > b.txt; git commit -qam agent"):
         rig.git("commit", "--allow-empty", "-m", "mine")

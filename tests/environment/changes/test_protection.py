@@ -139,9 +139,10 @@ async def test_a_checkout_of_what_the_turn_itself_committed_is_not_made_at_all(r
     assert rig.git("status", "--short", "--branch") == "## main\n"
 
 
-async def test_deleting_the_repository_needs_a_person(rig, chat):
+@pytest.mark.parametrize("command", ["rm -rf .git", "rm -rf .git; git init"])
+async def test_deleting_the_repository_needs_a_person(rig, chat, command):
     before = state_of(rig.root)
-    assert "deletes the project's repository" in await run(chat, "rm -rf .git")
+    assert "deletes the project's repository" in await run(chat, command)
     assert state_of(rig.root) == before
 
 
