@@ -179,7 +179,7 @@ def test_doctor_reports_each_guarantee_and_a_weaker_sandbox_is_owned_up_to(rig):
     report = rig.lca("doctor").stdout
     assert all(words in report for words in ("new namespace", "Landlock", "Holds: writes", "Missing: git's config"))
     shown = rig.turn(call("execute_command", command="touch in ~/out"))
-    assert "cannot ensure that files that run code" in shown
+    assert "cannot ensure that git's config" in shown
     assert (rig.root / "in").exists() and not (rig.home / "out").exists()
 
 

@@ -73,7 +73,7 @@ def with_heads(changes: ChangeSet, read: Callable[[str], FileVersion | None]) ->
     A rebase or a merge that begins, goes on or ends also gets the log of HEAD, which names the commit.
     """
     names = {change.name for change in changes}
-    conditions = set()
+    conditions: set[str] = set()
     for folder, rest in filter(None, map(layout.parse, names)):
         if rest == "logs/HEAD" or rest.startswith(layout.OPERATIONS):
             conditions.update((f"{folder}/HEAD", f"{folder}/logs/HEAD"))

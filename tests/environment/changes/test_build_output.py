@@ -238,7 +238,7 @@ async def test_a_private_rebuild_does_not_delete_what_the_user_has_added_since(r
         ("mkdir uploads; echo x > uploads/a; git stash -a", "git stash pop", "uploads/a"),
         ("mkdir site; echo x > site/a; tar cf site.tar site; rm -r site", "tar xf site.tar; rm site.tar", "site/a"),
         ("echo '*.log' >> .gitignore; echo x > run.log", "mv run.log old.log", "old.log"),
-        ("mkdir pkg", "mkdir pkg/build; echo x > pkg/build/a.py", "pkg/build/a.py"),
+        ("mkdir pkg", "mkdir pkg/target; echo x > pkg/target/a.py", "pkg/target/a.py"),
     ],
 )
 async def test_tests_after_a_command_do_not_keep_its_only_copy_private(rig, chat, preparation, command, name):
