@@ -52,10 +52,7 @@ class LayerLanding:
                 found.outputs.keep(found.outputs.by_name)
             return
         changes = found.changes
-        deletes = any(
-            not change.after and not is_cache(change.name) for change in changes if not layout.parse(change.name)
-        )
-        choice = OutputChoice(self._context, found.outputs.by_name, self._policy.runs_tests, deletes)
+        choice = OutputChoice(self._context, found.outputs.by_name, self._policy.runs_tests, _deletes_files(changes))
         built = await workspace.store.run(lambda: found.outputs.read(choice.landing))
         choice.ask_about_packages(built)
         if found.only_deletes_caches and not choice.asked:
@@ -185,6 +182,11 @@ class LayerLanding:
         if changes:
             await self._workspace.land(changes)
             await self._report.add_landed(self._workspace, changes)
+
+
+def _deletes_files(changes: ChangeSet) -> bool:
+    deleted = (change.name for change in changes if not change.after)
+    return any(not is_cache(name) and not layout.parse(name) for name in deleted)
 
 
 def _roots(changes: ChangeSet) -> set[str]:
