@@ -39,7 +39,7 @@ class StalePlanError(Exception):
 def recover(store: CheckpointStore) -> list[str] | None:
     """Roll back a change that a crash left half made.
 
-    Return None if there was none, and else the files that were not restored, because they have been changed again.
+    Return None if no part of one was on disk, and else the files that were not restored, since they have changed again.
     """
     with store.transaction() as db:
         if not db.execute("SELECT 1 FROM pending").fetchone():
@@ -133,7 +133,7 @@ def _roll_back_pending(store: CheckpointStore) -> list[str] | None:
         )
     store.db.execute("DELETE FROM pending")
     store.db.commit()
-    return not_restored
+    return not_restored if not_restored or writer.has_rolled_back else None
 
 
 def _order_changes(changes: Iterable[Change]) -> list[Change]:
@@ -176,6 +176,7 @@ def _can_change_in_place(before: FileVersion, after: FileVersion | None) -> bool
 class _Writer:
     def __init__(self, store: CheckpointStore, plan: ChangePlan) -> None:
         self.current_name = ""
+        self.has_rolled_back = False
         self._store = store
         self._plan = plan
         self._folder_modes: dict[Path, int] = {}
@@ -204,6 +205,7 @@ class _Writer:
             return True
         if is_same_content(current, after) or self._is_half_written(change, current):
             self._make(Change(name, current, before))
+            self.has_rolled_back = True
             return True
         return is_same_content(current, before)
 

@@ -64,7 +64,7 @@ async def test_a_change_of_several_files_is_whole_or_not_at_all_across_a_crash(r
     record_turn(root, lambda: [(root / name).write_text("new") for name in "abcd"])
     assert subprocess.run([sys.executable, "-c", CRASHING_UNDO, "undo", str(step)], cwd=root).returncode == 9
     history = CheckpointHistory(PathGuard(root), Editor())
-    assert (await history.recover()).not_restored == [] and contents(root) == dict.fromkeys("abcd", "new")
+    assert not (await history.recover()).not_restored and contents(root) == dict.fromkeys("abcd", "new")
     await history.undo(skip_conflicts=False)
     assert contents(root) == dict.fromkeys("abc", "old")
 
