@@ -142,10 +142,15 @@ def copy_attributes(source: Path, status: os.stat_result, target: Path) -> None:
     target.chmod(stat.S_IMODE(status.st_mode))
 
 
+def open_lock_file(path: Path) -> int:
+    """Return a descriptor for `try_lock`. A missing file is created, for its owner only."""
+    return os.open(path, os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+
+
 @contextmanager
 def locked(path: Path, seconds: float = 30) -> Iterator[int]:
     """Lock the file at `path`, creating it if it is missing, and yield its descriptor. Raises TimeoutError."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+    descriptor = open_lock_file(path)
     try:
         deadline = time.monotonic() + seconds
         while not try_lock(descriptor):
@@ -162,7 +167,7 @@ async def wait_for_lock(path: Path, on_wait: Callable[[], None] = lambda: None) 
     """Lock the file at `path` without blocking the event loop, for as long as that takes."""
     import asyncio
 
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+    descriptor = open_lock_file(path)
     try:
         if not try_lock(descriptor):
             on_wait()

@@ -108,19 +108,19 @@ class LayerLanding:
         return verdict
 
     async def _land_output(self, outputs: Outputs, choice: OutputChoice, built: ChangeSet, verdict: Verdict) -> None:
-        refused = _roots(verdict.denied) & choice.asked
-        choice.remember(approved=_roots(verdict.approved) & choice.asked, refused=refused)
+        refused = verdict.denied.changed_roots & choice.asked
+        choice.remember(approved=verdict.approved.changed_roots & choice.asked, refused=refused)
         screened = await self._screen(built.without(refused), {})
         wanted = screened.rest.join((await self._ask_about_held(screened)).approved)
         try:
             await finish_despite_cancel(self._land_and_report(wanted))
-            await asyncio.to_thread(outputs.land_times, _roots(wanted))
+            await asyncio.to_thread(outputs.land_times, wanted.changed_roots)
         except ToolError as error:  # Mostly the user has built it too, and theirs stays.
             await self._report.add_dropped(self._workspace, wanted, str(error))
         discarded = refused - choice.certain
         await self._report.add_dropped(self._workspace, built.only(discarded), explain_denial(verdict.denial))
         self._report.is_denied = bool(discarded) and not self._report.files
-        kept = outputs.by_name.keys() - _roots(built.without(refused)) - discarded
+        kept = outputs.by_name.keys() - built.without(refused).changed_roots - discarded
         outputs.keep(kept)
         private = sorted(kept - (choice.landing - refused))
         if refused - discarded:
@@ -187,8 +187,3 @@ class LayerLanding:
 def _deletes_files(changes: ChangeSet) -> bool:
     deleted = (change.name for change in changes if not change.after)
     return any(not is_cache(name) and not layout.parse(name) for name in deleted)
-
-
-def _roots(changes: ChangeSet) -> set[str]:
-    """Return the generated folders and files that these changes lie in."""
-    return {changes.generated_root(change.name) for change in changes} - {""}

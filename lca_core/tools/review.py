@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from lca_core.environment.changes.change_set import Change, ChangeSet, FileVersion, new_file_mode, parent_name
+from lca_core.environment.changes.change_set import Change, ChangeSet, FileVersion, new_file_mode
 from lca_core.environment.changes.project_state import read_current
 from lca_core.environment.checkpoints.net_changes import read_texts
 from lca_core.environment.files.diffs import unified
@@ -107,7 +107,7 @@ async def ask(
     answers = [(question, task.result()) for question, task in zip(questions, tasks, strict=True)]
     denials = [(question, decision) for question, decision in answers if not decision.approved]
     denied_names = {name for question, _ in denials for name in question.names}
-    approved = _without_needless_folders(changes.select(lambda change: change.name not in denied_names), denied_names)
+    approved = changes.select(lambda change: change.name not in denied_names).without_folders_above(denied_names)
     if len(denials) == len(answers) > 0:
         approved = ChangeSet()
     revisions = [(question.text, decision.revision) for question, decision in answers if decision.approved]
@@ -122,15 +122,6 @@ async def ask(
         next(reasons, denials[0][1] if denials else None),
         [change.name for change in revised],
     )
-
-
-def _without_needless_folders(changes: ChangeSet, denied: Collection[str]) -> ChangeSet:
-    """Leave out the folders that would be made or removed for a denied file. Landing makes those that others need."""
-    folders = set()
-    for name in denied:
-        while name := parent_name(name):
-            folders.add(name)
-    return changes.select(lambda change: not (change.is_only_folder and change.name in folders))
 
 
 def _revise(workspace: Workspace, text: TextChange, revision: Diff) -> Change:

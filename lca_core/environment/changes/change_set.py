@@ -96,6 +96,11 @@ class ChangeSet:
         """Leave out these names, and all that lies under them."""
         return self.select(lambda change: not enclosing(change.name, names))
 
+    def without_folders_above(self, names: Iterable[str]) -> "ChangeSet":
+        """Leave out the folders that come or go with these names. Landing makes those that other files need."""
+        folders = folders_above(names)
+        return self.select(lambda change: not (change.is_only_folder and change.name in folders))
+
     def only(self, names: Collection[str]) -> "ChangeSet":
         """Select these names, and all that lies under them."""
         return self.select(lambda change: bool(enclosing(change.name, names)))
@@ -118,6 +123,11 @@ class ChangeSet:
             for change in self
             if not (change.is_only_folder or layout.parse(change.name) or self.generated_root(change.name))
         ]
+
+    @property
+    def changed_roots(self) -> set[str]:
+        """Those of `generated` in which something changes."""
+        return {self.generated_root(change.name) for change in self} - {""}
 
     def generated_root(self, name: str) -> str:
         """Return the dependency folder or build output that `name` belongs to, or "" if there is none."""
@@ -157,6 +167,14 @@ def enclosing(name: str, folders: Collection[str]) -> str:
 
 def parent_name(name: str) -> str:
     return name.rpartition("/")[0]
+
+
+def folders_above(names: Iterable[str]) -> set[str]:
+    folders = set()
+    for name in names:
+        while name := parent_name(name):
+            folders.add(name)
+    return folders
 
 
 def base_name(name: str) -> str:

@@ -14,6 +14,7 @@ from lca_core.environment.changes.change_set import (
     base_name,
     child_name,
     enclosing,
+    folders_above,
     name_of,
     parent_name,
     replaced_git_folders,
@@ -112,10 +113,7 @@ def _with_folders(changes: ChangeSet, names: Sequence[str]) -> ChangeSet:
     """Select the names, the repositories that would be left incomplete, and the folders that exist only for them."""
     replaced = replaced_git_folders(changes)
     wholes = {*names, *(enclosing(name, replaced) for name in names)} - {""}
-    ancestors = set()
-    for name in wholes:
-        while name := parent_name(name):
-            ancestors.add(name)
+    ancestors = folders_above(wholes)
     return changes.select(
         lambda change: bool(enclosing(change.name, wholes)) or (change.name in ancestors and change.is_only_folder)
     )

@@ -68,7 +68,7 @@ def changed_files(changes: ChangeSet) -> tuple[ChangedFile, ...]:
     """Return the first changed files, for the turn's closing card."""
     files = [change.as_changed_file() for change in changes.files]
     by_name = {change.name: change for change in changes}
-    for root in sorted({changes.generated_root(change.name) for change in changes} - {""}):
+    for root in sorted(changes.changed_roots):
         files.append(by_name[root].as_changed_file() if root in by_name else ChangedFile(path=root, change="edited"))
     return tuple(files[:_MAX_REPORTED_FILES])
 
@@ -79,7 +79,7 @@ def _verb(change: Change) -> str:
         return f"mode {after.mode & 0o777:o} for"
     if after and after.is_link:
         return "linked"
-    return change.as_changed_file()["change"] if before is None or not before.is_folder or not after else "created"
+    return change.as_changed_file()["change"]
 
 
 def _describe_empty_folders(changes: ChangeSet, also: Iterable[str]) -> list[str]:

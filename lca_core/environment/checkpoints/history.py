@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from lca_core.config.home import private_folder
-from lca_core.disk import O_BINARY, try_lock, wait_for_lock
+from lca_core.disk import open_lock_file, try_lock, wait_for_lock
 from lca_core.environment.changes import summary, transaction
 from lca_core.environment.changes.change_set import Change, ChangeSet
 from lca_core.environment.changes.landing import Lander, unsaved_buffers, unsaved_texts
@@ -162,7 +162,7 @@ class CheckpointHistory:
         """Let one of these commands run at a time, in any process, and keep its contents from being pruned."""
         private_folder("checkpoints")
         async with wait_for_lock(self._store.path.with_suffix(".lock")):
-            in_use = os.open(self._store.path.with_suffix(".use"), os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+            in_use = open_lock_file(self._store.path.with_suffix(".use"))
             try:
                 try_lock(in_use, shared=True)
                 yield

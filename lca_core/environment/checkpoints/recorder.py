@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lca_core.disk import O_BINARY, try_lock
+from lca_core.disk import open_lock_file, try_lock
 from lca_core.environment.changes.change_set import Change, ChangeSet, FileVersion
 from lca_core.environment.checkpoints import pruning
 from lca_core.environment.checkpoints.store import CheckpointStore
@@ -51,7 +51,7 @@ class UndoRecorder:
         """Keep every process from pruning until the turn ends. Call it before storing anything."""
         if self._use_lock is None:
             self._size_before = self.store.size_on_disk()
-            self._use_lock = os.open(self.store.path.with_suffix(".use"), os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+            self._use_lock = open_lock_file(self.store.path.with_suffix(".use"))
             try_lock(self._use_lock, shared=True)
 
     def release(self) -> None:

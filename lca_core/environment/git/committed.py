@@ -10,8 +10,8 @@ from lca_core.environment.changes.change_set import FileVersion, name_of
 from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.git_plumbing import ask_git
 from lca_core.environment.files.git_repository import read_or_empty
+from lca_core.environment.git import effects, layout
 
-_OBJECT_ID = re.compile(rb"[0-9a-f]{40}|[0-9a-f]{64}")
 _RAW_RECORD = re.compile(rb":+\d+ (\d+) \w+ (\w+) \w+\0([^\0]*)\0")
 
 Blob = tuple[bytes, bytes]
@@ -62,6 +62,6 @@ def _tips(store: CheckpointStore, folder: Path, at_turn_start: Mapping[str, File
 
     values = {f"{common}/{os.fsdecode(ref)}": value for ref, value in map(bytes.split, listing.splitlines())}
     values |= {name: read(name) for name in at_turn_start if name.startswith(f"{common}/refs/")}
-    stashes = [line.split(b" ")[1] for line in read(f"{common}/logs/refs/stash").splitlines() if b" " in line]
+    stashes = effects.logged_commits(read(f"{common}/{effects.STASH_LOG}").splitlines())
     candidates = (value.strip() for value in (*values.values(), read(f"{own}/HEAD"), *stashes))
-    return set(filter(_OBJECT_ID.fullmatch, candidates))
+    return set(filter(layout.OBJECT_ID.fullmatch, candidates))

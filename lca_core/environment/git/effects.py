@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from lca_core.environment.changes.change_set import UNKNOWN, Change, ChangeSet, name_of, parent_name
 from lca_core.environment.checkpoints.store import CheckpointStore
@@ -72,6 +72,11 @@ def log_lines(store: CheckpointStore, change: Change) -> tuple[list[bytes], list
 
 def added_log_messages(store: CheckpointStore, change: Change) -> list[str]:
     return [log_message(line) for line in log_lines(store, change)[1]]
+
+
+def logged_commits(lines: Iterable[bytes]) -> list[bytes]:
+    """Return the commit that each line of a ref's log leads to."""
+    return [line.split(b" ")[1] for line in lines if b" " in line]
 
 
 def log_message(line: bytes) -> str:

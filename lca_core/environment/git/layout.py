@@ -13,6 +13,7 @@ _SCRATCH = re.compile(r"ORIG_HEAD|COMMIT_EDITMSG|AUTO_MERGE|REBASE_HEAD|gc\.(log
 _TEMPORARY = re.compile(r".*\.lock|objects/(.*/)?tmp_.*")
 
 
+OBJECT_ID = re.compile(rb"[0-9a-f]{40}|[0-9a-f]{64}")
 OPERATIONS = ("rebase-merge", "rebase-apply", "sequencer", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 """What a git folder holds while a rebase, a merge or the like is in progress."""
 

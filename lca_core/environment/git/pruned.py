@@ -1,6 +1,5 @@
 """Finding the changes of a repository that would point at objects which git has pruned since."""
 
-import re
 from contextlib import suppress
 
 from lca_core.environment.changes.change_set import Change, ChangeSet, enclosing, replaced_git_folders
@@ -9,7 +8,6 @@ from lca_core.environment.files.git_plumbing import ask_git
 from lca_core.environment.git import effects, index, layout
 from lca_core.environment.git.layout import GitName, GitPart
 
-_OBJECT_ID = re.compile(rb"[0-9a-f]{40}|[0-9a-f]{64}")
 _SUBMODULE_MODE = b"160000"
 
 
@@ -37,13 +35,13 @@ def find_pruned(state: ProjectState, step: ChangeSet) -> list[str]:
 def _object_ids(state: ProjectState, git_name: GitName, change: Change) -> set[bytes]:
     store = state.store
     if git_name.rest == effects.STASH_LOG:
-        return {line.split(b" ")[1] for line in effects.log_lines(store, change)[1] if b" " in line}
+        return set(effects.logged_commits(effects.log_lines(store, change)[1]))
     if git_name.part not in (GitPart.REF, GitPart.HEAD, GitPart.INDEX):
         return set()
     with suppress(ConflictError):
         content = state.read(change.name, change.after) or b""
         if git_name.part is not GitPart.INDEX:
-            return set(filter(_OBJECT_ID.fullmatch, [content.strip()]))
+            return set(filter(layout.OBJECT_ID.fullmatch, [content.strip()]))
         old = index.read_entries(store.root / git_name.folder, store.blobs.find(change.before)) or {}
         new = index.read_entries(store.root / git_name.folder, content) or {}
         entries = (line.split() for path in index.changed_paths(old, new) for line in new.get(path, ()))

@@ -13,7 +13,7 @@ from itertools import count
 from pathlib import Path
 
 from lca_core.config.home import lca_home, private_folder, project_key
-from lca_core.disk import remove_tree, try_lock
+from lca_core.disk import open_lock_file, remove_tree, try_lock
 from lca_core.environment.changes.change_set import Content
 from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.paths import PathGuard
@@ -131,7 +131,7 @@ class Layers:
 
 def _try_to_lock(home: Path) -> int | None:
     """Return the descriptor that holds a folder's lock, or None if another chat holds it."""
-    descriptor = os.open(home / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = open_lock_file(home / "lock")
     if try_lock(descriptor):
         return descriptor
     os.close(descriptor)

@@ -46,7 +46,7 @@ def without_users_git(store: CheckpointStore, changes: ChangeSet) -> ChangeSet:
         explained |= effects.restaged_names(store, in_git) | _stashed_names(store, in_git)
     worktrees = {parent_name(change.name) for change in in_git if base_name(change.name) == ".git"}
     rest = changes.select(lambda change: change.name not in explained and not enclosing(change.name, worktrees))
-    return _without_their_folders(rest, explained)
+    return rest.without_folders_above(explained)
 
 
 def _stashed_names(store: CheckpointStore, changes: ChangeSet) -> set[str]:
@@ -56,7 +56,7 @@ def _stashed_names(store: CheckpointStore, changes: ChangeSet) -> set[str]:
         if git_name.rest != effects.STASH_LOG:
             continue
         lost, gained = effects.log_lines(store, change)
-        stashes = [line.split(b" ")[1] for line in (*lost, *gained) if b" " in line]
+        stashes = effects.logged_commits((*lost, *gained))
         top = store.root / effects.work_tree_of(store, git_name.folder)
         # A stash's third parent holds the untracked files.
         commits = b"".join(b"%s\n%s^3\n" % (stash, stash) for stash in stashes)
@@ -64,12 +64,3 @@ def _stashed_names(store: CheckpointStore, changes: ChangeSet) -> set[str]:
         listing = ask_git(store.root, "-C", str(top), "log", *options, "--stdin", stdin=commits) if stashes else None
         names |= {name_of(store.root, top / os.fsdecode(path.strip(b"\n"))) for path in (listing or b"").split(b"\0")}
     return names
-
-
-def _without_their_folders(changes: ChangeSet, removed: set[str]) -> ChangeSet:
-    """Take out the folders that came or went with the `removed` names."""
-    folders = set()
-    for name in removed:
-        while name := parent_name(name):
-            folders.add(name)
-    return changes.select(lambda change: not (change.is_only_folder and change.name in folders))

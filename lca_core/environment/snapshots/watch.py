@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lca_core.disk import O_BINARY, has_changed_since, try_lock
+from lca_core.disk import has_changed_since, open_lock_file, try_lock
 from lca_core.environment.changes import protection, transaction
 from lca_core.environment.changes.change_set import Change, ChangeSet, name_of, parent_name
 from lca_core.environment.changes.generated import is_cache
@@ -96,7 +96,7 @@ class Watcher:
         scanner = self._scanner()
         recover_watches(store, self._guard)
         token = os.urandom(8).hex()
-        alive = os.open(_alive_path(store, token), os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+        alive = open_lock_file(_alive_path(store, token))
         try_lock(alive)
         watch = Watch(token, Snapshot({}, set()), 0, 0, repository.outside_folders(root), alive=alive)
         try:
@@ -233,7 +233,7 @@ def recover_watches(store: CheckpointStore, guard: PathGuard) -> list[str]:
     """Finish the watches of processes that were killed. Return a sentence for each set of files taken back."""
     sentences = []
     for token, state in store.db.execute("SELECT token, state FROM watches").fetchall():
-        alive = os.open(_alive_path(store, token), os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+        alive = open_lock_file(_alive_path(store, token))
         recorder = UndoRecorder(store)
         try:
             if (

@@ -15,7 +15,7 @@ from pydantic import Field
 
 from lca_core.config.home import lca_home, private_folder, write_private
 from lca_core.config.nesting import MAX_STORED_DEPTH, load_json
-from lca_core.disk import O_BINARY, try_lock
+from lca_core.disk import open_lock_file, try_lock
 from lca_core.environment.changes.change_set import Content
 from lca_core.environment.files.workspace import file_mode
 from lca_core.environment.layers.staging import StagedChange
@@ -209,7 +209,7 @@ def prune_runs() -> None:
 def lock_run(run_id: str, tries: int = _LOCK_TRIES) -> Iterator[None]:
     """Be the one chat that works on a run. Another process that only looks holds the lock for a moment."""
     try:
-        descriptor = os.open(private_folder("runs", run_id) / "lock", os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+        descriptor = open_lock_file(private_folder("runs", run_id) / "lock")
     except OSError as error:
         raise StorageError(f"Cannot lock {_folder(run_id)}: {describe_error(error)}.", "Check the disk.") from error
     try:
