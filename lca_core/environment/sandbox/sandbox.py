@@ -25,6 +25,7 @@ from lca_core.environment.sandbox.rules import Backend, Bind, Launch, Overlay, S
 from lca_core.environment.sandbox.secret_scan import SecretScanner
 from lca_core.environment.sandbox.shell import Shell
 from lca_core.environment.sandbox.variables import command_environment, create_cache_folder, package_stores
+from lca_core.environment.sandbox.withholding import passed_variables
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import ToolError
 
@@ -225,7 +226,8 @@ class Sandbox:
 
     def _command_environment(self, settings: Settings, cache_folder: Path | None) -> dict[str, str]:
         credentials = endpoint.all_credentials(settings, self.variables)
-        return command_environment(self.variables, credentials, settings.sandbox.keep_env, cache_folder)
+        passed = passed_variables(self.variables, credentials, settings.sandbox.keep_env, cache_folder is not None)
+        return command_environment(passed, cache_folder)
 
     @cached_property
     def cache_folder(self) -> Path:

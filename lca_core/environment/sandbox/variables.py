@@ -2,15 +2,12 @@
 
 import os
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 from lca_core.config.home import private_folder, project_key
 from lca_core.disk import remove_tree
-from lca_core.guards.secret_patterns import find_secrets, is_secret_name
-from lca_core.protocol.editor import SOCKET_VARIABLES
 
 _NOT_INTERACTIVE = {
     "PAGER": "cat",
@@ -23,11 +20,6 @@ _NOT_INTERACTIVE = {
     "NO_COLOR": "1",
     "PYTHONUNBUFFERED": "1",
 }
-# They lead to sockets and folders that a confined command cannot reach.
-_SESSION_VARIABLES = (
-    *("SSH_AUTH_SOCK", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "TMUX", "TMP", "TEMP"),
-    *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"),
-)
 # Tools that do not follow XDG_CACHE_HOME, or not everywhere, or that the user may have pointed elsewhere.
 _CACHE_VARIABLES = {
     "npm_config_cache": "npm",
@@ -48,42 +40,16 @@ _PACKAGE_STORES = {
     "build.gradle.kts": (".gradle", ".m2"),
 }
 _KEEP_UNUSED_SECONDS = 30 * 24 * 3600
-_MIN_EMBEDDED_CREDENTIAL = 12
-"""A shorter one could be part of a value by chance."""
 
 
-def command_environment(
-    variables: Mapping[str, str], credentials: Collection[str], keep: Collection[str], cache_folder: Path | None
-) -> dict[str, str]:
-    """Return the variables for a command. Those named in `keep` are never withheld.
-
-    Only a confined command has a `cache_folder`. An unconfined one loses only LCA's credentials and editor sockets.
-    """
-    confined = cache_folder is not None
-    env = {}
-    for name, value in variables.items():
-        if name in keep or not _is_withheld(name, value, credentials, confined):
-            env[name] = value
+def command_environment(variables: Mapping[str, str], cache_folder: Path | None) -> dict[str, str]:
+    """Return the variables for a command. Only a confined command has a `cache_folder`."""
+    env = dict(variables)
     if cache_folder is not None:
         env["XDG_CACHE_HOME"] = str(cache_folder)
         for name, subfolder in _CACHE_VARIABLES.items():
             env[name] = str(cache_folder / subfolder)
     return env | _NOT_INTERACTIVE
-
-
-def _is_withheld(name: str, value: str, credentials: Collection[str], confined: bool) -> bool:
-    if name in SOCKET_VARIABLES:
-        return True
-    for credential in credentials:
-        if credential == value or (len(credential) >= _MIN_EMBEDDED_CREDENTIAL and credential in value):
-            return True
-    return confined and (name in _SESSION_VARIABLES or _looks_secret(name, value))
-
-
-@lru_cache(maxsize=1024)
-def _looks_secret(name: str, value: str) -> bool:
-    # A password in a URL stays, for the project's database. The model sees it as a placeholder.
-    return is_secret_name(name) or ("://" not in value and bool(find_secrets(value)))
 
 
 def create_cache_folder(root: Path, variables: Mapping[str, str]) -> Path:
