@@ -113,6 +113,12 @@ def is_loopback(url: str) -> bool:
 
 def all_credentials(settings: Settings, variables: Mapping[str, str]) -> set[str]:
     """Return every credential that the settings or the presets' variables hold, in use or not."""
+    server_values = {value for _, value in mcp_values(settings, "env") if value and not value.startswith(("/", "~"))}
+    return provider_credentials(settings, variables) | server_values
+
+
+def provider_credentials(settings: Settings, variables: Mapping[str, str]) -> set[str]:
+    """Return the keys and passwords for the servers that LCA itself calls."""
     secrets = {settings.api_key, settings.anthropic_api_key, settings.anthropic_auth_token}
     key_variables = ["ANTHROPIC_AUTH_TOKEN", *(preset.key_variable for preset in PRESETS.values() if preset.is_cloud)]
     secrets.update(variables.get(name, "").strip() for name in key_variables)
@@ -124,15 +130,13 @@ def all_credentials(settings: Settings, variables: Mapping[str, str]) -> set[str
             if value and _SECRET_HEADER.search(name):
                 secrets.add(value.split()[-1])  # Without a scheme such as "Bearer".
     secrets.update(urlsplit(url).password or "" for url in urls)
-    for server in settings.mcp_servers.values():
-        secrets.update(_mcp_server_secrets(server))
     return secrets - {""}
 
 
-def _mcp_server_secrets(server: object) -> Iterator[str]:
-    """Yield the values in an MCP server's `env`, except paths. The entry has not been validated."""
-    if not isinstance(server, dict):
-        return
-    for key, variables in server.items():
-        if key.lower() == "env" and isinstance(variables, dict):
-            yield from (str(value) for value in variables.values() if not str(value).startswith(("/", "~")))
+def mcp_values(settings: Settings, table: str) -> Iterator[tuple[str, str]]:
+    """Yield the names and values in each MCP server's `env` or `headers`. The entries have not been validated."""
+    for server in settings.mcp_servers.values():
+        if isinstance(server, dict):
+            for key, values in server.items():
+                if key.lower() == table and isinstance(values, dict):
+                    yield from ((str(name), str(value)) for name, value in values.items())

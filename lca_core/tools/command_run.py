@@ -26,6 +26,7 @@ from lca_core.tools.command_output import CommandOutput
 from lca_core.tools.command_plan import CommandPlan, Place, plan_without_layer
 from lca_core.tools.layer_landing import LayerLanding
 from lca_core.tools.tool import SandboxLimit, ToolContext, ToolOutcome
+from lca_core.tools.withheld_notes import explain_withheld
 
 _TITLE_COMMAND_LENGTH = 60
 """A command of this length or more may not fit in the card's title."""
@@ -65,6 +66,8 @@ class CommandRun:
             notes.append(LEFT_RUNNING.strip("[]"))
         if result.status and self._plan.report.backend:
             notes += await self._offer_hidden_folders()
+        output = self._output.finish()
+        notes += await asyncio.to_thread(explain_withheld, self._plan, output, result.status != 0, self._context)
         return self._build_outcome(result.status, summary, notes)
 
     def stopped_outcome(self) -> ToolOutcome:

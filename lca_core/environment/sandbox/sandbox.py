@@ -9,7 +9,6 @@ from enum import Enum, auto
 from functools import cached_property, partial
 from pathlib import Path
 
-from lca_core.config import endpoint
 from lca_core.config.schema import Settings
 from lca_core.environment.changes.change_set import name_of
 from lca_core.environment.files import protected
@@ -225,8 +224,7 @@ class Sandbox:
         )
 
     def _command_environment(self, settings: Settings, cache_folder: Path | None) -> dict[str, str]:
-        credentials = endpoint.all_credentials(settings, self.variables)
-        passed = passed_variables(self.variables, credentials, settings.sandbox.keep_env, cache_folder is not None)
+        passed = passed_variables(self.variables, settings, confined=cache_folder is not None)
         return command_environment(passed, cache_folder)
 
     @cached_property
