@@ -275,7 +275,7 @@ def test_trust_shows_the_values_and_ends_when_they_change(rig):
         return json.loads(rig.lca("config", "--json").stdout)["autoApprove"]["value"]
 
     config = rig.write(".lca/config.yaml", "agent:\n  yoloMode: true\ntemperature: 0.5\n")
-    assert not approves() and 'autoApprove: "true"' in rig.lca("trust").stdout and approves()
+    assert not approves() and 'autoApprove: "true"' in rig.lca("trust", "--yes").stdout and approves()
     config.write_text("agent:\n  yoloMode: true\ntemperature: 0.6\n")
     assert approves()
     config.write_text("agent:\n  yoloMode: true\nsandbox: {writable: ['~']}\n")

@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.support.rig import LCA
 from tests.support.servers import as_ollama, entry
 from tests.support.terminal import Console
@@ -45,6 +47,20 @@ def test_trust_is_asked_for_on_a_terminal_and_can_be_revoked(rig):
         assert trusted() == (not status)
     rig.lca("trust", "--revoke")
     assert not trusted()
+
+
+@pytest.mark.parametrize("piped", ["", "n\n", "y\n"])
+def test_trust_without_a_terminal_needs_yes(rig, piped):
+    rig.write(".lca/config.yaml", "autoApprove: true")
+    done = subprocess.run(
+        [LCA, "trust"], input=piped, cwd=rig.root, env=rig.env, text=True, capture_output=True, check=False
+    )
+    assert done.returncode == 2
+    assert "autoApprove" in done.stdout
+    assert "--yes" in done.stderr
+    assert "lca trust" in rig.lca("config").stderr
+    rig.lca("trust", "--yes")
+    assert "lca trust" not in rig.lca("config").stderr
 
 
 async def test_a_deleted_key_is_no_longer_sent(rig, chat):

@@ -155,7 +155,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     config = command("config", "settings.show", "show every setting, and the layer that set it")
     config.add_argument("--json", action="store_true", help="print a JSON object")
     trust = command("trust", "settings.trust_project", "show what this project's config asks for, and allow it")
-    trust.add_argument("--yes", action="store_true", help="do not ask; without a terminal it never does")
+    trust.add_argument("--yes", action="store_true", help="do not ask; needed without a terminal")
     trust.add_argument("--revoke", action="store_true", help="stop trusting it")
     key = command("key", "settings.key", "store an API key, typed or piped in, or forget one")
     key.add_argument("action", choices=("set", "delete"), help="store it, or forget it")

@@ -71,7 +71,7 @@ def _set_up(options: Namespace, out: Terminal) -> int:
         out.line(_format_models() + "\n", "dim")
     install_plan = plan.make_plan(options.model, root, options.context)
     out.line("\n".join(install_plan.describe()))
-    if not options.yes and not _confirm(out):
+    if not options.yes and not out.confirm("Go ahead?"):
         return FAILED
     try:
         ready, warnings = install.run_plan(install_plan, Progress(ProgressPrinter(out).show), root, user_variables())
@@ -85,9 +85,3 @@ def _set_up(options: Namespace, out: Terminal) -> int:
             sys.stdin.readline()
         open_neovim(".", ())
     return FINISHED
-
-
-def _confirm(out: Terminal) -> bool:
-    if not sys.stdin.isatty():
-        raise UsageError("Nothing was done, as there is no terminal to ask on.", "Add --yes to go ahead.")
-    return out.confirm("Go ahead?")

@@ -42,7 +42,7 @@ def trust_project(options: Namespace) -> int:
         return FINISHED
     out.line(f"{layer.source} asks for:", "bold")
     out.line("\n".join(f"  {line}" for line in report.format_trust_request(values)))
-    if sys.stdin.isatty() and not options.yes and not out.confirm("Trust these values?"):
+    if not options.yes and not out.confirm("Trust these values?"):
         return FAILED
     trust.grant(root, trust.digest(values))
     out.line("Trusted, until one of these values changes. `lca trust --revoke` ends it.")

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal, TextIO
 
+from lca_core.protocol.errors import UsageError
 from lca_core.protocol.text import escape_controls
 
 # Exit statuses
@@ -64,7 +65,9 @@ class Terminal:
             self.write(text, "dim")
 
     def confirm(self, question: str) -> bool:
-        """Ask a yes-or-no question. Standard input should be a terminal."""
+        """Ask a yes-or-no question. Raises UsageError if standard input is not a terminal."""
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise UsageError("Nothing was done, as there is no terminal to ask on.", "Add --yes to go ahead.")
         self.write(f"{question} [y/N] ", "yellow")
         answer = sys.stdin.readline().strip().lower()
         self.mark_line_ended()
