@@ -12,7 +12,7 @@ from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.layers.layers import OLD_BUBBLEWRAP, Layers
 from lca_core.environment.sandbox.backends import selftest
-from lca_core.environment.sandbox.backends.bubblewrap_program import install_hint
+from lca_core.environment.sandbox.backends.bubblewrap_program import blocked_copy_hint, install_hint
 from lca_core.environment.sandbox.rules import Backend
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.frontends.startup import user_variables
@@ -87,4 +87,4 @@ def _check_layers(root: Path, backend: Backend | None) -> Json:
     if not problem:
         return finding("ok", "Commands run on a layer, and what they change is reviewed before it reaches the project")
     text = f"Commands ask first, and run on the project between two snapshots. There is no layer: {problem}."
-    return finding("warn", text, install_hint() if problem == OLD_BUBBLEWRAP else "")
+    return finding("warn", text, (blocked_copy_hint() or install_hint()) if problem == OLD_BUBBLEWRAP else "")

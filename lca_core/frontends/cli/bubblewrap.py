@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from lca_core.config.home import private_folder
 from lca_core.disk import locked
-from lca_core.environment.sandbox.backends import bubblewrap_program
+from lca_core.environment.sandbox.backends import apparmor, bubblewrap_program
 from lca_core.frontends.cli.local import ProgressPrinter
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
 from lca_core.llm.local import conda
@@ -24,11 +24,14 @@ def install(_: Namespace) -> int:
     out = Terminal(sys.stdout)
     program = bubblewrap_program.installed_program()
     with locked(private_folder() / "bubblewrap.lock", _LOCK_SECONDS):
-        if bubblewrap_program.start_error(str(program)):
+        error = bubblewrap_program.start_error(str(program))
+        if error and not apparmor.is_cause_of(error):
             _download(out)
     error = bubblewrap_program.start_error(str(program))
     if error:
         hint = "Your system may allow user namespaces only to its own programs. `lca doctor` says what is in use."
+        if apparmor.is_cause_of(error):
+            hint = apparmor.fix_hint(str(program))
         raise LcaError(f"{program} is installed, but does not work here: {error.rstrip('.')}.", hint)
     out.line(f"{program} is installed. A chat that is open goes on without it.", "green")
     return FINISHED

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lca_core.config.home import lca_home
+from lca_core.environment.sandbox.backends import apparmor
 
 OVERLAY_VERSION = (0, 11)
 """The first release that can mount an overlay."""
@@ -29,6 +30,33 @@ def install_hint() -> str:
     return f"`{shlex.quote(program)} install-bubblewrap` installs a recent one, and needs no root."
 
 
+def blocked_copy_hint() -> str:
+    """Tell the user how to use the recent bubblewrap that LCA has, if AppArmor blocks it. Otherwise return ""."""
+    for path in (installed_program(), _scripts_program()):
+        if os.access(path, os.X_OK) and apparmor.is_cause_of(start_error(str(path))):
+            return apparmor.fix_hint(str(path))
+    return ""
+
+
+def failure_hint(program: str, error: str) -> str:
+    """Tell the user what to do about a bwrap that has failed with this error."""
+    if apparmor.is_cause_of(error):
+        return apparmor.fix_hint(program)
+    return "Install your system's bubblewrap package, and allow user namespaces."
+
+
+def system_substitute(program: str) -> str | None:
+    """Return the system's bwrap if AppArmor blocks `program`, since a profile may cover only the system's."""
+    system = shutil.which("bwrap", path=_SYSTEM_FOLDER)
+    if system and os.path.realpath(system) != os.path.realpath(program) and apparmor.is_cause_of(start_error(program)):
+        return system
+    return None
+
+
+def _scripts_program() -> Path:
+    return Path(sys.executable).with_name("bwrap")
+
+
 def find_bubblewrap(root: Path, variables: Mapping[str, str]) -> str | None:
     """Return the first bwrap on PATH, unless it is missing or too old and LCA has one that works.
 
@@ -42,7 +70,7 @@ def find_bubblewrap(root: Path, variables: Mapping[str, str]) -> str | None:
     candidates = [installed_program()]
     # The scripts put this one there unasked, so it does not override one that the user has put on PATH.
     if found is None or os.path.samefile(os.path.dirname(found), _SYSTEM_FOLDER):
-        candidates.append(Path(sys.executable).with_name("bwrap"))
+        candidates.append(_scripts_program())
     own = [str(path) for path in candidates if os.access(path, os.X_OK)]
     if found is None:
         return next(iter(own), None)

@@ -14,8 +14,8 @@ from functools import cache
 from pathlib import Path
 
 from lca_core.environment.sandbox.backends import standalone
+from lca_core.environment.sandbox.backends.bubblewrap_program import failure_hint, install_hint, system_substitute
 from lca_core.environment.sandbox.backends.bubblewrap_program import find_bubblewrap as find_bubblewrap
-from lca_core.environment.sandbox.backends.bubblewrap_program import install_hint
 from lca_core.environment.sandbox.rules import Backend, HomeView, SandboxRules
 from lca_core.protocol.errors import describe_error
 
@@ -32,7 +32,6 @@ GUARANTEES = {
 }
 ESSENTIAL_GUARANTEES = frozenset(("writes", "network", "keys", "home", "sockets"))
 _PROBE_SECONDS = 20
-_BUBBLEWRAP_HINT = "Install your system's bubblewrap package, and allow user namespaces."
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,28 +65,32 @@ def find_best_backend(bubblewrap: str | None) -> SandboxReport:
     remarks = []
     if sys.platform == "linux" and not bubblewrap:
         remarks.append(SandboxRemark("bubblewrap is not installed", install_hint()))
-    for backend in _candidates(bubblewrap):
+    for backend, program in _candidates(bubblewrap):
         try:
             return SandboxReport(backend, verified_guarantees(backend), tuple(remarks))
         except (OSError, subprocess.SubprocessError) as error:
-            hint = _BUBBLEWRAP_HINT if backend.name == "bubblewrap" else ""
+            hint = failure_hint(program, str(error)) if program else ""
             remarks.append(SandboxRemark(f"{backend.name} does not work here: {describe_error(error)}", hint))
     return SandboxReport(None, remarks=tuple(remarks) or (SandboxRemark("LCA has no sandbox for this system"),))
 
 
-def _candidates(bubblewrap: str | None) -> Iterator[Backend]:
+def _candidates(bubblewrap: str | None) -> Iterator[tuple[Backend, str]]:
+    """Yield the back ends, the best first, each with the bwrap that it runs or ""."""
     if sys.platform == "darwin":
         from lca_core.environment.sandbox.backends.seatbelt import Seatbelt
 
-        yield Seatbelt()
+        yield Seatbelt(), ""
     elif sys.platform == "linux":
         from lca_core.environment.sandbox.backends.bubblewrap import Bubblewrap
         from lca_core.environment.sandbox.backends.landlock import Landlock
         from lca_core.environment.sandbox.backends.landlock_rules import kernel_abi
 
         if bubblewrap:
-            yield Bubblewrap(bubblewrap, kernel_abi())
-        yield Landlock(kernel_abi())
+            yield Bubblewrap(bubblewrap, kernel_abi()), bubblewrap
+            substitute = system_substitute(bubblewrap)
+            if substitute:
+                yield Bubblewrap(substitute, kernel_abi()), substitute
+        yield Landlock(kernel_abi()), ""
 
 
 @cache
