@@ -1,6 +1,7 @@
 """Guessing from a command's output which limit of the sandbox it ran into, and what the model can do about that."""
 
 import re
+from pathlib import Path
 
 from lca_core.environment.sandbox.rules import Backend
 from lca_core.environment.sandbox.sandbox import Access
@@ -65,3 +66,10 @@ def explain_limits(output: str, limits: frozenset[SandboxLimit], failed: bool, h
             "The sandbox hides signing keys. Ask the user whether to use --no-gpg-sign or leave it to them."
         )
     return sentences
+
+
+def explain_private_install(environment: Path) -> str:
+    return (
+        f"What it installed or removed in {environment} is seen only by this project's commands. "
+        "Record a new dependency in the project's files, and tell the user to install it too."
+    )

@@ -175,6 +175,7 @@ class CommandRun:
             finally:
                 await self._output.drain()
         self._status = result.status
+        self._changes.sentences += map(command_limits.explain_private_install, job.private_installs)
         return result
 
     def _landing(self, result: Exit, has_run_git: bool = False) -> LayerLanding:

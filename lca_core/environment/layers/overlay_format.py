@@ -32,6 +32,11 @@ def make_opaque(folder: Path) -> None:
         os.setxattr(folder, _OPAQUE, b"y", follow_symlinks=False)
 
 
+def make_transparent(folder: Path) -> None:
+    if sys.platform == "linux" and is_opaque(folder):
+        os.removexattr(folder, _OPAQUE, follow_symlinks=False)
+
+
 def mirror_folders(layer: Path, project: Path, folder: Path) -> bool:
     """Make the folders that lead to `folder`, which is relative, in a layer.
 

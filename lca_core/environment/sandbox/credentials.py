@@ -15,6 +15,9 @@ _URL_LOGIN = re.compile(r"""(?i)(?<=http://)[^\s/"']*@|(?<=https://)[^\s/"']*@|(
 _URL_PARAMETER = re.compile(r"""(?<=[?&])([\w.-]+)=[^\s&"'<]+""")
 _CONDA_TOKEN = re.compile(r"(?<=\w)/t/[\w-]{8,}(?=/)")
 _BUNDLER_LOGIN = re.compile(r"""["']?BUNDLE_(?!MIRROR__|BUILD__|GEM__(?:TEST|MIT|COC))\S*__""")
+# A header's credential is called `value`.
+_SCRIPT_CREDENTIAL = re.compile(r"""(?i)(?:token|secret|passw|passphrase|credential|api.?key|\bvalue\b)\w*["']?""")
+_STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
 _SWITCH = re.compile(r"(?i)true|false")
 _COMMENT_STARTS = ("#", ";", "!")
 _LONG_QUOTES = ('"""', "'''")
@@ -59,6 +62,16 @@ def clean_lines(text: str, *, keep_names: bool = False) -> str:
 def clean_properties(text: str) -> str:
     """Clean Gradle's properties. A build script fails if one that it names is missing, even one that it never uses."""
     return clean_lines(text, keep_names=True)
+
+
+def clean_script(text: str) -> str:
+    """Clean a Gradle script. The strings after a credential's name are emptied, so that it still compiles."""
+    lines = []
+    for line in text.splitlines(keepends=True):
+        name = _SCRIPT_CREDENTIAL.search(line)
+        start = name.end() if name else len(line)
+        lines.append(clean_value(line[:start] + _STRING.sub('""', line[start:])))
+    return "".join(lines)
 
 
 def clean_bundler(text: str) -> str:

@@ -90,6 +90,7 @@ def _build_view(request: HomeRequest, variables: Mapping[str, str]) -> tuple[Hom
         replaced=tuple(item for item in settings.replaced.items() if not is_within(item[0], writable)),
         copies=copies if settings.replaced else None,
         variables=tuple(settings.variables.items()),
+        settings=tuple(settings.shown.items()),
     )
     return view, paths.stamps
 

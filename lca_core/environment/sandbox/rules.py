@@ -26,6 +26,8 @@ class HomeView:
     """The folder of those copies. It is readable, although it lies in a hidden one."""
     variables: tuple[tuple[str, str], ...] = ()
     """They lead tools to the copies, for a back end that cannot put a copy in the place of its original."""
+    settings: tuple[tuple[str, Path], ...] = ()
+    """Each settings file by its usual name in the home folder, with the path at which a command can read it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,8 @@ class Overlay:
     """Read-only folders that lie on top of it, the lowest first."""
     upper: Path
     work: Path
+    shows_place: bool = True
+    """False if there is no such folder outside the sandbox."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +63,8 @@ class SandboxRules:
     hidden: tuple[Path, ...] = ()
     cache_folder: Path | None = None
     """A writable folder for caches, which lies inside a hidden one."""
-    overlaid: tuple[Path, ...] = ()
-    """Package stores that should seem writable, with the changes going to `cache_folder`."""
+    overlaid: tuple[Overlay, ...] = ()
+    """The layers on package stores. Only for a back end that `can_mount`."""
     pinned: tuple[Path, ...] = ()
     """Writable folders that must not be renamed, since that would free what is locked inside them."""
     locked: tuple[Path, ...] = ()

@@ -23,7 +23,8 @@ from lca_core.environment.sandbox.protected_scan import ProtectedFileScanner
 from lca_core.environment.sandbox.rules import Backend, Bind, Launch, Overlay, SandboxRules
 from lca_core.environment.sandbox.secret_scan import SecretScanner
 from lca_core.environment.sandbox.shell import Shell
-from lca_core.environment.sandbox.variables import command_environment, create_cache_folder, package_stores
+from lca_core.environment.sandbox.stores.stores import Stores
+from lca_core.environment.sandbox.variables import command_environment, create_cache_folder
 from lca_core.environment.sandbox.withholding import passed_variables
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import ToolError
@@ -72,6 +73,8 @@ class SandboxJob:
     launch: Callable[[], AbstractContextManager[Launch]]
     folder: Path
     _cleanup: ExitStack = field(default_factory=ExitStack)
+    private_installs: list[Path] = field(default_factory=list)
+    """After `release`: the environments outside the project whose packages it changed, on a private layer."""
 
     def release(self) -> None:
         self._cleanup.close()
@@ -138,7 +141,6 @@ class Sandbox:
                 for folder in git_folders:
                     cleanup.enter_context(repository.commondir_placeholder(folder))
                 locked = self._files_to_lock(outside, view.locks)
-            stores = package_stores(root, self.variables)
             # The guard may know of newer settings than those with which the command was put to the user.
             hidden = (*self._guard.private_paths, *_expand_paths(root, settings.sandbox.hidden))
             key_folders = self._secret_scanner.key_folders(repository.enclosing_top(root))
@@ -153,7 +155,6 @@ class Sandbox:
                 writable=(*outside, *writable) if is_real else writable,
                 hidden=_resolve_existing((*hidden, *key_folders, *_editor_sockets(root, self.variables))),
                 cache_folder=self.cache_folder,
-                overlaid=tuple(store for store in stores if not store.is_relative_to(root)),
                 pinned=tuple(folder for folder in git_folders if locked and folder not in outside),
                 locked=locked,
                 network=access.network,
@@ -162,9 +163,9 @@ class Sandbox:
                 read_only=view.read_only,
                 mounts=view.mounts,
             )
-            if rules.overlaid:
-                backend = selftest.with_overlays(backend, self.cache_folder)
-            return SandboxJob(partial(backend.launch, argv, rules), rules.root, cleanup.pop_all())
+            installed: list[Path] = []
+            rules = self._stores.add_to(rules, " ".join(argv), backend, cleanup, installed.append)
+            return SandboxJob(partial(backend.launch, argv, rules), rules.root, cleanup.pop_all(), installed)
 
     def _files_to_lock(self, outside: list[Path], locks: Locks) -> tuple[Path, ...]:
         """Choose the files that are nearest to the top. A link cannot be locked."""
@@ -203,7 +204,9 @@ class Sandbox:
     def hidden_folders_in(self, output: str, settings: Settings) -> list[Path]:
         """Return what to offer the user after a confined command has failed with this output. It blocks."""
         request = self._home_request(settings, Access(), repository.outside_folders(self._guard.root))
-        return hidden_folders_in(output, request, self._home_views.get(request))
+        view = self._home_views.get(request)
+        # A store's packages are shown to the commands that use it, and the rest of it is private.
+        return hidden_folders_in(output, replace(request, hidden=(*request.hidden, *self._stores.places(view))), view)
 
     def is_first_offer(self, folder: Path) -> bool:
         """Note that the user is being offered a hidden folder. Return False if they have been before."""
@@ -226,6 +229,11 @@ class Sandbox:
     def _command_environment(self, settings: Settings, cache_folder: Path | None) -> dict[str, str]:
         passed = passed_variables(self.variables, settings, confined=cache_folder is not None)
         return command_environment(passed, cache_folder)
+
+    @cached_property
+    def _stores(self) -> Stores:
+        root = self._guard.root
+        return Stores(root, repository.enclosing_top(root), self.cache_folder, self.variables)
 
     @cached_property
     def cache_folder(self) -> Path:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lca_core.disk import write_atomically
@@ -29,6 +29,8 @@ _FILES = (
     _SettingsFile(".config/pip/pip.conf", "PIP_CONFIG_FILE"),
     _SettingsFile("Library/Application Support/pip/pip.conf", "PIP_CONFIG_FILE"),
     _SettingsFile(".config/uv/uv.toml", "UV_CONFIG_FILE"),
+    _SettingsFile(".config/conda/.condarc", "CONDARC"),
+    _SettingsFile(".conda/.condarc", "CONDARC"),
     _SettingsFile(".condarc", "CONDARC"),
     _SettingsFile(".mambarc", "MAMBARC"),
     _SettingsFile(".config/go/env", "GOENV"),
@@ -36,16 +38,18 @@ _FILES = (
     _SettingsFile(".config/mise/config.toml", "MISE_GLOBAL_CONFIG_FILE"),
     _SettingsFile(".bundle/config", "BUNDLE_USER_CONFIG", credentials.clean_bundler),
     _SettingsFile(".m2/settings.xml", clean=credentials.clean_xml),
+    _SettingsFile(".m2/toolchains.xml", clean=credentials.clean_xml),
     _SettingsFile(".gradle/gradle.properties", clean=credentials.clean_properties),
     *map(_SettingsFile, (".cargo/config.toml", ".cargo/config", ".yarnrc", ".yarnrc.yml", ".config/pnpm/rc")),
+    _SettingsFile(".config/pnpm/config.yaml"),
     *map(_SettingsFile, (".bunfig.toml", ".config/pypoetry/config.toml", ".config/pdm/config.toml", ".gemrc")),
     *map(_SettingsFile, (".asdfrc", ".tool-versions", ".python-version", ".node-version", ".nvmrc", ".ruby-version")),
     *map(_SettingsFile, (".editorconfig", ".config/ruff/ruff.toml", ".config/ruff/pyproject.toml", ".clang-format")),
 )
 _BASE_VARIABLES = {".config": "XDG_CONFIG_HOME", ".cargo": "CARGO_HOME", ".gradle": "GRADLE_USER_HOME"}
-# Settings that name certificates, a toolchain or a store.
+# Settings that name certificates or a toolchain.
 _NAMED_PATH = re.compile(
-    r"(?im)(?:^\s*|<)(?:cafile|cainfo|cert|ssl_verify|httpsCaFilePath|org\.gradle\.java\.home|localRepository|GOMODCACHE)"
+    r"(?im)(?:^\s*|<)(?:cafile|cainfo|cert|ssl_verify|httpsCaFilePath|org\.gradle\.java\.home)"
     r"""\s*[=:>]\s*["']?(?P<path>(?:~|\$\{user\.home\})?/[^"'<\r\n]+)"""
 )
 _GIT_PATH_KEYS = frozenset(
@@ -62,6 +66,8 @@ class ToolSettings:
         """Leave out the files in `hidden`, and copy those in `always_copied` even if they seem to have no secret."""
         self.replaced: dict[Path, Path] = {}
         self.variables: dict[str, str] = {}
+        self.shown: dict[str, Path] = {}
+        """By each file's usual name: the file itself, or its copy."""
         self._paths = paths
         self._copies = copies
         self._hidden = hidden
@@ -70,12 +76,21 @@ class ToolSettings:
     def add_all(self) -> None:
         for file in _FILES:
             self._add_file(self._place(file.name), file)
+        for name in self._gradle_scripts():
+            self._add_file(self._place(name), _SettingsFile(name, clean=credentials.clean_script))
+        for prefix in [path for path in self._paths.readable if os.path.isdir(path / "conda-meta")]:
+            self._add_file(prefix / ".condarc", _SettingsFile(f"{prefix}/.condarc"))
         for file in _FILES:
             for variable in (file.variable, file.variable.lower()):
                 if self._paths.variables.get(variable):
                     self.variables.pop(file.variable, None)
-                    self._add_file(Path(self._paths.variables[variable]), _SettingsFile("", variable, file.clean))
+                    self._add_file(Path(self._paths.variables[variable]), replace(file, variable=variable))
         self._add_git()
+
+    def _gradle_scripts(self) -> list[str]:
+        entries = self._paths.entries(self._place(".gradle/init.d"))
+        names = [f"init.d/{entry.name}" for entry in entries if entry.name.endswith((".gradle", ".gradle.kts"))]
+        return [f".gradle/{name}" for name in ("init.gradle", "init.gradle.kts", *names)]
 
     def _place(self, name: str) -> Path:
         base, _, rest = name.partition("/")
@@ -102,8 +117,10 @@ class ToolSettings:
             self._add_named_path(match["path"].strip().replace("${user.home}", "~"))
         if cleaned == text and not is_within(real_path, self._always_copied):
             self._paths.add(real_path)
+            self.shown[file.name] = real_path
             return
         self.replaced[real_path] = self._write_copy(real_path, cleaned)
+        self.shown[file.name] = self.replaced[real_path]
         if file.variable:
             self.variables[file.variable] = str(self.replaced[real_path])
 
@@ -146,7 +163,7 @@ class ToolSettings:
         entries = []
         for entry in os.fsdecode(listing or b"").split("\0")[:-1]:
             key, has_value, value = entry.partition("\n")
-            if _is_git_credential(key):
+            if _is_git_credential(key) or key == "diff.external":  # That may be an editor.
                 changed = True
                 continue
             if key.startswith(("include.", "includeif.")) and key.endswith(".path"):

@@ -13,7 +13,7 @@ from lca_core.environment.sandbox.visible_paths import VisiblePaths, is_within
 _TOOLCHAINS = (
     *(".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".rvm", ".asdf", ".sdkman", ".jdks", ".rustup", ".nvm"),
     *(".volta", ".bun", ".deno", ".ghcup", ".opam", ".dotnet", ".nuget/packages", ".gem/ruby", ".virtualenvs"),
-    *(".conda/envs", ".conda/environments.txt", ".local/lib", ".node-gyp", ".yarn/berry", "go/pkg"),
+    *(".conda/envs", ".conda/environments.txt", ".local/lib", ".node-gyp"),
     *(".elan", ".juliaup", ".julia/juliaup", ".julia/packages", ".julia/artifacts", ".pixi/envs", ".rye/py"),
     *(".local/state/mise/trusted-configs", "Library/Java", "Library/Python"),
 )
@@ -21,8 +21,15 @@ _TOOLCHAINS = (
 _DATA_TOOLCHAINS = ("uv/python", "uv/tools", "mise", "fnm", "pnpm", "gem", "virtualenvs", "hatch", "pdm", "pypoetry")
 _TOOLCHAIN_VARIABLES = (
     *("PYENV_ROOT", "PYTHONHOME", "PYTHONPATH", "CONDA_PREFIX", "CONDA_ENVS_PATH", "MAMBA_ROOT_PREFIX", "WORKON_HOME"),
-    *("UV_PYTHON_INSTALL_DIR", "UV_TOOL_DIR", "NVM_DIR", "FNM_DIR", "VOLTA_HOME", "PNPM_HOME", "COREPACK_HOME"),
-    *("NODE_PATH", "BUN_INSTALL", "DENO_INSTALL", "PLAYWRIGHT_BROWSERS_PATH", "RUSTUP_HOME", "GOROOT", "GOMODCACHE"),
+    *(
+        "UV_PYTHON_INSTALL_DIR",
+        "UV_TOOL_DIR",
+        "NVM_DIR",
+        "FNM_DIR",
+        "VOLTA_HOME",
+        "PNPM_HOME",
+    ),
+    *("NODE_PATH", "BUN_INSTALL", "DENO_INSTALL", "PLAYWRIGHT_BROWSERS_PATH", "RUSTUP_HOME", "GOROOT"),
     *("JAVA_HOME", "JDK_HOME", "MAVEN_HOME", "M2_HOME", "GRADLE_HOME", "SDKMAN_DIR", "CLASSPATH", "ANDROID_HOME"),
     *("ANDROID_SDK_ROOT", "ANDROID_NDK_HOME", "FLUTTER_ROOT", "DOTNET_ROOT", "RBENV_ROOT", "GEM_HOME", "GEM_PATH"),
     *("PERL5LIB", "R_LIBS_USER", "ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "VCPKG_ROOT", "CUDA_HOME", "EMSDK"),
@@ -49,13 +56,11 @@ def add_toolchains(paths: VisiblePaths, root: Path) -> None:
         add_program(paths, program)
     for folder in _named_paths(paths, _TOOLCHAIN_VARIABLES):
         add_installed(paths, folder)
-    for folder in _named_paths(paths, ["GOPATH"]):
-        paths.add(folder / "pkg")
     for name in _TOOLCHAINS:
         paths.add(paths.home / name)
     for name in _DATA_TOOLCHAINS:
         paths.add(paths.base_folder("XDG_DATA_HOME", ".local/share") / name)
-    for folder in (*_stores(paths), *linked_caches(paths.variables)):
+    for folder in linked_caches(paths.variables):
         paths.add(folder)
     environments = [root / name for name in _PROJECT_ENVIRONMENTS]
     for environment in (*environments, *_named_paths(paths, ["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"])):
@@ -63,7 +68,7 @@ def add_toolchains(paths: VisiblePaths, root: Path) -> None:
 
 
 def credentials_in_stores(paths: VisiblePaths) -> Iterator[Path]:
-    """Yield what must stay hidden in the stores and caches that are readable, such as a backup of settings.xml."""
+    """Yield what must stay hidden in a store or cache even where that is readable, such as a backup of settings.xml."""
     huggingface = paths.base_folder("XDG_CACHE_HOME", ".cache") / "huggingface"
     for store in (*_stores(paths), huggingface):
         for entry in paths.entries(store):

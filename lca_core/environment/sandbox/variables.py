@@ -14,42 +14,55 @@ _NOT_INTERACTIVE = {
     "GIT_PAGER": "cat",
     "MANPAGER": "cat",
     "GIT_EDITOR": "true",  # Takes the message that git proposes. An empty one still aborts the commit.
+    "GIT_DIFFTOOL_EXTCMD": "diff -u",
+    "GIT_DIFFTOOL_NO_PROMPT": "true",
+    "EDITOR": "true",
+    "VISUAL": "true",
+    "GIT_ASKPASS": "",  # Also turns off core.askPass and SSH_ASKPASS.
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_OPTIONAL_LOCKS": "0",  # Otherwise `git status` rewrites the index.
     "TERM": "dumb",
     "NO_COLOR": "1",
     "PYTHONUNBUFFERED": "1",
 }
+# These would win over the settings below, or open a window for each `git diff`.
+_INTERACTIVE = ("GIT_SEQUENCE_EDITOR", "GIT_EXTERNAL_DIFF", "GIT_DIFFTOOL_PROMPT")
+# As settings and not as variables, so that a command's own `git -c` or GIT_EDITOR still counts.
+_GIT_SETTINGS = {
+    "sequence.editor": """edit() { eval "${GIT_EDITOR:-true}" '"$@"'; }; edit""",
+    "merge.tool": "none",
+    "merge.guitool": "none",
+    "mergetool.prompt": "false",
+    "mergetool.none.cmd": "echo No merge tool can be shown here. Edit the file instead.; false",
+    "mergetool.none.trustExitCode": "true",
+}
 # Tools that do not follow XDG_CACHE_HOME, or not everywhere, or that the user may have pointed elsewhere.
-_CACHE_VARIABLES = {
-    "npm_config_cache": "npm",
-    "YARN_CACHE_FOLDER": "yarn",
-    "UV_CACHE_DIR": "uv",
-    "PIP_CACHE_DIR": "pip",
-    "GOCACHE": "go-build",
-    "CCACHE_DIR": "ccache",
-    "MPLCONFIGDIR": "matplotlib",
-}
+_CACHE_VARIABLES = {"GOCACHE": "go-build", "CCACHE_DIR": "ccache", "MPLCONFIGDIR": "matplotlib"}
+# A link from an environment into the private cache would be broken for the user, and a hard link cannot be made.
+_COPY_FROM_CACHE = {"UV_LINK_MODE": "copy"}
 # These hold installed things, not only caches, so the user's own stay readable through a link.
-_LINKED_CACHES = ("huggingface", "torch", "ms-playwright", "Cypress", "puppeteer", "node", "pypoetry", "pre-commit")
-_PACKAGE_STORES = {
-    "Cargo.toml": (".cargo",),
-    "go.mod": ("go/pkg",),
-    "pom.xml": (".m2",),
-    "build.gradle": (".gradle", ".m2"),
-    "build.gradle.kts": (".gradle", ".m2"),
-}
+_LINKED_CACHES = ("huggingface", "torch", "ms-playwright", "Cypress", "puppeteer")
 _KEEP_UNUSED_SECONDS = 30 * 24 * 3600
 
 
 def command_environment(variables: Mapping[str, str], cache_folder: Path | None) -> dict[str, str]:
     """Return the variables for a command. Only a confined command has a `cache_folder`."""
-    env = dict(variables)
+    env = {name: value for name, value in variables.items() if name not in _INTERACTIVE}
     if cache_folder is not None:
         env["XDG_CACHE_HOME"] = str(cache_folder)
         for name, subfolder in _CACHE_VARIABLES.items():
             env[name] = str(cache_folder / subfolder)
-    return env | _NOT_INTERACTIVE
+        env |= _COPY_FROM_CACHE
+    return with_git_settings(env | _NOT_INTERACTIVE, _GIT_SETTINGS)
+
+
+def with_git_settings(env: Mapping[str, str], settings: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables with settings that win over git's files, in the way that `git -c` passes them on."""
+    escaped = (f"{key}={value}".replace("'", r"'\''") for key, value in settings.items())
+    parameters = [env.get("GIT_CONFIG_PARAMETERS", ""), *(f"'{setting}'" for setting in escaped)]
+    return {**env, "GIT_CONFIG_PARAMETERS": " ".join(parameters).strip()}
 
 
 def create_cache_folder(root: Path, variables: Mapping[str, str]) -> Path:
@@ -82,14 +95,17 @@ def _remove_unused_caches(parent: Path) -> None:
                 remove_tree(str(folder))
 
 
-def package_stores(root: Path, variables: Mapping[str, str]) -> list[Path]:
-    """Return the folders that this project's build tool both reads and writes."""
-    names: set[str] = set()
-    for manifest, stores in _PACKAGE_STORES.items():
-        if os.path.exists(root / manifest):
-            names.update(stores)
-    paths = [command_home(variables) / name for name in sorted(names)]
-    return [Path(os.path.realpath(path)) for path in paths if path.is_dir()]
+def with_java_options(env: Mapping[str, str], variable: str, properties: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables with system properties added to one such as MAVEN_OPTS, where the last value counts."""
+    result = dict(env)
+    for name, value in properties.items():
+        target = variable
+        option = f"-D{name}={value}"
+        if " " in value:  # Maven's script splits at any space. Java reads quotes here, but prints the variable.
+            target = "JDK_JAVA_OPTIONS"
+            option = f'"{option}"'
+        result[target] = f"{result.get(target, '')} {option}".lstrip()
+    return result
 
 
 def command_home(variables: Mapping[str, str]) -> Path:

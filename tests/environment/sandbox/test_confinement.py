@@ -198,17 +198,6 @@ if __name__ == "__main__":
 
 
 @only_bubblewrap
-async def test_a_package_store_seems_writable_and_is_not_changed(box, rig):
-    rig.write("Cargo.toml", "")
-    (store := rig.home / ".cargo").mkdir()
-    (store / "old").write_text("old ")
-    (store / "credentials.toml").write_text("private-value")
-    await box.run("echo new > ~/.cargo/new")
-    output = await box.run("cat ~/.cargo/old ~/.cargo/new ~/.cargo/credentials.toml")
-    assert output.startswith("old new") and "private-value" not in output and not (store / "new").exists()
-
-
-@only_bubblewrap
 async def test_stores_and_caches_are_those_of_the_home_in_the_commands_variables(box, rig):
     rig.write("Cargo.toml", "")
     (rig.outside / ".cargo").mkdir()

@@ -39,8 +39,6 @@ _Mount = tuple[Path, list[str]]
 class Bubblewrap:
     program: str
     landlock_abi: int
-    overlays: bool = False
-    """Whether this bubblewrap and kernel can mount one."""
     name = "bubblewrap"
     can_lock_files = True
     can_mount = True
@@ -101,8 +99,7 @@ class Bubblewrap:
         for path in needed:
             if path not in writable and not _is_below(path, writable):
                 mounts.append((path, ["--ro-bind-try", os.path.realpath(path), str(path)]))
-        if self.overlays and rules.cache_folder:
-            mounts += [(path, _overlay_options(path, rules.cache_folder)) for path in rules.overlaid]
+        mounts += [(store.place, _replacing_options(store)) for store in rules.overlaid]
         for path in (*bound, *rules.pinned):
             option = "--ro-bind" if rules.read_only and path != rules.cache_folder else "--bind"
             mounts.append((path, [option, str(path), str(path)]))
@@ -110,7 +107,7 @@ class Bubblewrap:
         if rules.mounts:  # A connection does not pass through an overlay.
             mounts += [(path, ["--bind-try", str(path), str(path)]) for path in own_sockets]
         mounts += [(path, ["--ro-bind", str(path), str(path)]) for path in rules.locked]
-        mounted = (*needed, *writable, *rules.home.readable, *rules.overlaid)
+        mounted = (*needed, *writable, *rules.home.readable, *(store.place for store in rules.overlaid))
         out_of_sight = (*emptied, *rules.home.emptied, *rules.hidden)
         for path in (*rules.hidden, *rules.home.hidden, *sockets):
             if path in mounted or _is_below(path, mounted) or not _is_below(path, out_of_sight):
@@ -128,7 +125,7 @@ def _replacing_options(mount: Overlay | Bind) -> list[str]:
     if isinstance(mount, Bind):
         return ["--bind" if mount.is_writable else "--ro-bind", str(mount.source), str(mount.place)]
     options = []
-    for layer in (mount.place, *mount.layers):
+    for layer in (mount.place, *mount.layers) if mount.shows_place else mount.layers:
         options += ["--overlay-src", str(layer)]
     return [*options, "--overlay", str(mount.upper), str(mount.work), str(mount.place)]
 
@@ -177,14 +174,6 @@ def _hiding_options(path: Path) -> list[str]:
     if path.is_dir():
         return ["--perms", "0555", "--tmpfs", str(path)]
     return ["--ro-bind", "/dev/null", str(path)]
-
-
-def _overlay_options(path: Path, cache_folder: Path) -> list[str]:
-    # Beside the cache folder and not in it, so that no command can put a link in their place.
-    base = f"{cache_folder}-overlays/{path.as_posix().strip('/').replace('/', '-')}"
-    for part in ("upper", "work"):
-        os.makedirs(f"{base}/{part}", 0o700, exist_ok=True)
-    return _replacing_options(Overlay(path, (), Path(base, "upper"), Path(base, "work")))
 
 
 def _listening_sockets() -> list[Path]:

@@ -9,14 +9,15 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from lca_core.disk import remove_tree
 from lca_core.environment.sandbox.backends import standalone
 from lca_core.environment.sandbox.backends.bubblewrap_program import failure_hint, install_hint, system_substitute
 from lca_core.environment.sandbox.backends.bubblewrap_program import find_bubblewrap as find_bubblewrap
-from lca_core.environment.sandbox.rules import Backend, HomeView, SandboxRules
+from lca_core.environment.sandbox.rules import Backend, HomeView, Overlay, SandboxRules
 from lca_core.protocol.errors import describe_error
 
 GUARANTEES = {
@@ -94,19 +95,24 @@ def _candidates(bubblewrap: str | None) -> Iterator[tuple[Backend, str]]:
 
 
 @cache
-def with_overlays(backend: Backend, cache_folder: Path) -> Backend:
-    """Return the back end with overlays switched on, if one can be mounted with its changes beside `cache_folder`."""
-    if sys.platform == "linux":
-        from lca_core.environment.sandbox.backends.bubblewrap import Bubblewrap
+def can_overlay(backend: Backend, place: Path | None, parent: Path) -> bool:
+    """Try to mount an overlay on `place`, or on an empty folder, with its changes in `parent`. Raises OSError.
 
-        if isinstance(backend, Bubblewrap):
-            candidate = replace(backend, overlays=True)
-            rules = SandboxRules(cache_folder, {}, cache_folder=cache_folder, overlaid=(Path(__file__).parent,))
-            with candidate.launch(["/bin/sh", "-c", ":"], rules) as launch:
-                done = subprocess.run(launch.argv, pass_fds=launch.descriptors, capture_output=True, check=False)
-            if done.returncode == 0:
-                return candidate
-    return backend
+    It fails with an old bubblewrap, on some file systems, and on a folder that has another mount in it.
+    """
+    if not backend.can_mount or (place and place.stat().st_uid != os.geteuid()):  # It cannot copy another's files.
+        return False
+    parent.mkdir(0o700, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    try:
+        for name in ("empty", "upper", "work"):
+            (folder / name).mkdir()
+        overlay = Overlay(place or folder / "empty", (), folder / "upper", folder / "work")
+        with backend.launch(["/bin/sh", "-c", ":"], SandboxRules(folder, {}, overlaid=(overlay,))) as launch:
+            done = subprocess.run(launch.argv, pass_fds=launch.descriptors, capture_output=True, check=False)
+    finally:
+        remove_tree(folder)
+    return done.returncode == 0
 
 
 def verified_guarantees(backend: Backend) -> frozenset[str]:

@@ -1,0 +1,1 @@
+"""Package stores, which commands read from the user and write to privately."""
