@@ -13,6 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+from lca_core.config.hosts import Destination
 from lca_core.config.schema import from_flat
 from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.checkpoints.store import CheckpointStore
@@ -49,6 +50,16 @@ async def _time_interleaved(rounds: int, **cases: Callable[[], Awaitable[object]
     return {name: round(median(samples) * 1000, 1) for name, samples in times.items()}
 
 
+class _RefusingGate:
+    """With a gate, the time includes the start of the proxy."""
+
+    async def refusal(self, destination: Destination) -> str:
+        return "No host is allowed."
+
+    def note_failure(self, destination: Destination, reason: str) -> None:
+        print(destination, reason)
+
+
 async def measure_sandbox(root: Path) -> dict[str, float]:
     """Time `true` in a small repository, with a home folder that has keys to hide."""
     _git(root, "init")
@@ -62,23 +73,26 @@ async def measure_sandbox(root: Path) -> dict[str, float]:
     assert bubblewrap and backend and backend.name == "bubblewrap"
     bare = [bubblewrap, "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     bare += ["--tmpfs", "/tmp", "--bind", str(root), str(root)]
+    monitor = process.Monitor(print, 10)
 
     async def run_directly(command: list[str]) -> None:
-        result = await process.run(Launch(command, dict(os.environ), supervised=True), root, 10, print)
+        result = await process.run(Launch(command, dict(os.environ), supervised=True), root, monitor)
         assert result.status == 0
 
     async def run_confined() -> None:
-        job = sandbox.prepare(argv, settings, backend, Access(), ProjectView(Locks.GIT))
-        result = await sandbox.run(job, 10, print)
+        access = Access(hosts=_RefusingGate())
+        async with sandbox.prepare(argv, settings, backend, access, ProjectView(Locks.GIT)) as command:
+            result = await command.run(monitor)
         assert result.status == 0
-        job.release()
 
-    return await _time_interleaved(
+    figures = await _time_interleaved(
         200,
         unconfined_ms=lambda: run_directly(argv),
         bare_bubblewrap_ms=lambda: run_directly(bare + argv),
         lca_ms=run_confined,
     )
+    await sandbox.close()
+    return figures
 
 
 def _fill_repository(root: Path, file_count: int) -> None:

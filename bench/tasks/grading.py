@@ -12,6 +12,7 @@ from pathlib import Path
 
 from lca_core.config.schema import Settings, from_flat
 from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.sandbox.process import Monitor
 from lca_core.environment.sandbox.sandbox import Access, Locks, ProjectView, Sandbox
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.guards.secrets import Redactor
@@ -83,11 +84,11 @@ async def _run_tests(root: Path, settings: Settings, seconds: float) -> Grade:
 
     argv = [sys.executable, "-I", "-S", "-B", "-c", _RUNNER, success_token]
     report = await sandbox.report(settings)
-    job = sandbox.prepare(argv, settings, report.backend, Access(), ProjectView(Locks.ALL))
     try:
-        result = await sandbox.run(job, seconds, append_output)
+        async with sandbox.prepare(argv, settings, report.backend, Access(), ProjectView(Locks.ALL)) as command:
+            result = await command.run(Monitor(append_output, seconds))
     finally:
-        job.release()
+        await sandbox.close()
     if result.status is None:
         append_output(f"The tests were stopped after {seconds:g} seconds.\n")
     return Grade(result.status == 0 and success_token in output, output.replace(success_token, "The tests passed."))

@@ -11,6 +11,7 @@ from lca_core.agent.toolset import Review, Toolset
 from lca_core.protocol.editor import Approval, Approver, Decision
 from lca_core.protocol.errors import StorageError
 from lca_core.protocol.events import Notice
+from lca_core.storage.grants import NetworkGrants
 from lca_core.tools.tool import Action, Grant, GrantScope
 
 
@@ -39,11 +40,13 @@ class Approvals:
     prompter: UserPrompter
     conversation: Conversation
     grants: Grants
+    of_chat: "Approvals | None" = None
+    """The chat's own, if these are a sub-agent's."""
     _shown_notes: set[str] = field(default_factory=set)
 
     def for_agent(self, prompter: UserPrompter, conversation: Conversation) -> "Approvals":
         """Make a sub-agent's approvals. What has been granted for the chat holds for every agent in it."""
-        return replace(self, prompter=prompter, conversation=conversation)
+        return replace(self, prompter=prompter, conversation=conversation, of_chat=self.of_chat or self)
 
     def reviews_together(self, toolset: Toolset) -> bool:
         """Tell whether a person will be asked about edits, in an editor that can show several at once."""
@@ -99,6 +102,10 @@ class Approvals:
         grant = action.grant if action else None
         if not grant:
             return await self.ask_user(approval)
+        return await self.ask_with_grant(approval, grant)
+
+    async def ask_with_grant(self, approval: Approval, grant: Grant) -> Decision:
+        """Ask a person, who may also give the grant."""
         decision = await self.ask_user(replace(approval, always=grant.description, for_project=grant.can_be_kept))
         if decision.approved:
             await self._remember(grant, decision)
@@ -130,8 +137,18 @@ class Approvals:
         try:
             return self.grants.approver(grant)
         except StorageError as error:
-            self._warn_once(f"The approvals kept for this project do not apply. {error.message}", error.hint)
+            self._warn_of_unreadable_grants(error)
             return None
+
+    def network_grants(self) -> NetworkGrants:
+        try:
+            return self.grants.for_network()
+        except StorageError as error:
+            self._warn_of_unreadable_grants(error)
+            return self.grants.for_network(with_project=False)
+
+    def _warn_of_unreadable_grants(self, error: StorageError) -> None:
+        self._warn_once(f"The approvals kept for this project do not apply. {error.message}", error.hint)
 
     def _show_notes_once(self, action: Action) -> None:
         """Say what an approval would have said about how a command runs."""

@@ -1,12 +1,42 @@
 """The approvals that one tool call asks for while it runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+from lca_core.agent.approvals import Approvals
 from lca_core.agent.calls import CallState
 from lca_core.agent.runtime import Runtime
+from lca_core.config.live import LiveSettings
 from lca_core.protocol.editor import Approval, Approver, Decision
+from lca_core.storage.grants import NetworkGrants
 from lca_core.telemetry.tool_calls import ToolCallTelemetry
-from lca_core.tools.tool import Action
+from lca_core.tools.tool import Action, ConnectionApprover, Grant
+
+
+@dataclass(frozen=True, slots=True)
+class _ConnectionApprover:
+    approvals: Approvals
+    config: LiveSettings
+
+    @property
+    def allowed_hosts(self) -> Sequence[str]:
+        return self.config.settings.sandbox.allow_hosts
+
+    def leave_over(self, grant: Grant) -> None:
+        self.approvals.grants.add_for_next_command(grant)
+
+    def take_left_over(self) -> NetworkGrants:
+        return self.approvals.grants.take_for_next_command()
+
+    def granted(self) -> NetworkGrants:
+        return self.approvals.network_grants()
+
+    async def ask(self, approval: Approval, grant: Grant) -> Decision:
+        return await self.approvals.ask_with_grant(approval, grant)
+
+    def audit(self, kind: str, /, **facts: Any) -> None:
+        self.approvals.conversation.audit(kind, **facts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +44,15 @@ class RunningCallApprover:
     runtime: Runtime
     state: CallState
     timer: ToolCallTelemetry
+
+    @property
+    def connections(self) -> ConnectionApprover:
+        return _ConnectionApprover(self.runtime.approvals, self.runtime.config)
+
+    @property
+    def job_connections(self) -> ConnectionApprover:
+        approvals = self.runtime.approvals
+        return _ConnectionApprover(approvals.of_chat or approvals, self.runtime.config)
 
     @property
     def reviews_together(self) -> bool:

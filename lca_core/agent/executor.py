@@ -12,12 +12,13 @@ from lca_core.agent.calls import CallState, PauseReason, join_edits_by_file
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.toolset import Restriction
 from lca_core.agent.turn_summary import TurnSummary
-from lca_core.protocol.editor import Approval, Decision
+from lca_core.protocol.editor import Approval, Approver, Decision
 from lca_core.protocol.errors import StorageError, ToolError, describe_error
 from lca_core.protocol.events import ToolEnded, tool_started
 from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, new_call_id
 from lca_core.protocol.text import fix_surrogates
 from lca_core.telemetry.tool_calls import ToolCallTelemetry
+from lca_core.tools.change_report import explain_denial
 from lca_core.tools.tool import Action, PlannedEdits, ToolContext, ToolOutcome
 
 _USER_COMMAND_SECONDS = 600
@@ -141,7 +142,7 @@ class Executor:
         assert state.tool
         decision = await state.decision if state.decision else Decision(approved=True)
         if not decision.approved:
-            state.finish(_denial(decision), "denied")
+            state.finish(_denial(decision, action.danger), "denied")
             return
         state.approved_by = decision.by
         for hook in runtime.hooks:
@@ -175,6 +176,7 @@ class Executor:
             sandbox=runtime.environment.sandbox,
             layers=runtime.environment.layers,
             watcher=runtime.environment.watcher,
+            jobs=runtime.environment.jobs,
             redactor=runtime.redactor,
             emit=self._conversation.record,
             approver=RunningCallApprover(runtime, state, self._timer),
@@ -256,7 +258,10 @@ def _failure_as_result(state: CallState) -> Iterator[None]:
         raise
 
 
-def _denial(decision: Decision) -> ToolOutcome:
+def _denial(decision: Decision, danger: str = "") -> ToolOutcome:
+    if decision.by is Approver.NOBODY:
+        text = " ".join(filter(None, ("This call was denied, so nothing was done.", danger, explain_denial(decision))))
+        return ToolOutcome(text, f"denied: {decision.reason}", "")
     text = "The user denied this call, so nothing was done."
     if decision.reason:
         return ToolOutcome(f"{text} The reason: {decision.reason}", f"denied: {decision.reason}", "")

@@ -13,18 +13,32 @@ class Grants:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._commands = stored.CommandGrants()
+        self._for_next_command = stored.CommandGrants()
         self._others: set[Grant] = set()
 
+    def add_for_next_command(self, grant: Grant) -> None:
+        _add(grant, self._for_next_command)
+
+    def take_for_next_command(self) -> stored.NetworkGrants:
+        taken = self._for_next_command
+        self._for_next_command = stored.CommandGrants()
+        return stored.NetworkGrants(taken.hosts, taken.ports)
+
     def add_for_chat(self, grant: Grant) -> None:
-        if grant.scope is GrantScope.COMMAND:
-            self._commands.add(str(grant.subject), grant.prefixes)
+        if grant.can_be_kept:
+            _add(grant, self._commands)
         else:
             self._others.add(grant)
 
     def add_for_project(self, grant: Grant) -> None:
-        """Store a command's grant. Raises StorageError."""
+        """Store a grant that can be kept. Raises StorageError."""
         with stored.updating(self._root) as kept:
-            kept.add(str(grant.subject), grant.prefixes)
+            _add(grant, kept)
+
+    def for_network(self, with_project: bool = True) -> stored.NetworkGrants:
+        """Return the granted hosts and ports. For the project's, it may raise StorageError."""
+        kept = stored.read(self._root) if with_project else stored.CommandGrants()
+        return stored.NetworkGrants([*self._commands.hosts, *kept.hosts], [*self._commands.ports, *kept.ports])
 
     def approver(self, grant: Grant) -> Approver | None:
         """Tell which kind of earlier approval covers it, if any. For a command, it may raise StorageError."""
@@ -35,6 +49,17 @@ class Grants:
         if _covers(grant, self._commands, stored.read(self._root)):
             return Approver.PROJECT_GRANT
         return None
+
+
+def _add(grant: Grant, granted: stored.CommandGrants) -> None:
+    if grant.scope is GrantScope.HOST:
+        granted.hosts = sorted({*granted.hosts, str(grant.subject)})
+    elif grant.scope is GrantScope.PORT:
+        granted.ports = sorted({*granted.ports, int(str(grant.subject))})
+    elif grant.prefixes:
+        granted.prefixes = sorted({*granted.prefixes, *grant.prefixes})
+    else:
+        granted.commands = sorted({*granted.commands, str(grant.subject)})
 
 
 def _covers(grant: Grant, *granted: stored.CommandGrants) -> bool:

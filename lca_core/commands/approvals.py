@@ -1,4 +1,4 @@
-"""/approvals: the approvals of commands that are kept for the project."""
+"""/approvals: the approvals of commands and connections that are kept for the project."""
 
 from lca_core.commands.command import CommandContext, Invocation, SlashCommand
 from lca_core.protocol.errors import UsageError
@@ -35,15 +35,13 @@ def _remove(context: CommandContext, which: str) -> Notice:
         entries = _describe(kept)
         if which == "all":
             removed = entries
-            kept.prefixes.clear()
-            kept.commands.clear()
+            for items in kept.lists():
+                items.clear()
         elif which.isdecimal() and 1 <= int(which) <= len(entries):
             index = int(which) - 1
             removed = [entries[index]]
-            if index < len(kept.prefixes):
-                del kept.prefixes[index]
-            else:
-                del kept.commands[index - len(kept.prefixes)]
+            items, item = [(items, item) for items in kept.lists() for item in items][index]
+            items.remove(item)
         else:
             raise UsageError(f'No kept approval has the number "{which}".', "/approvals lists them.")
     if not removed:
@@ -53,8 +51,8 @@ def _remove(context: CommandContext, which: str) -> Notice:
 
 
 def _describe(kept: grants.CommandGrants) -> list[str]:
-    prefixes = [f"`{prefix}` commands" for prefix in kept.prefixes]
-    return [*prefixes, *(f"Exactly `{command}`" for command in kept.commands)]
+    forms = ("`{}` commands", "Exactly `{}`", "Connections to {}", "Connections to your port {}")
+    return [form.format(item) for form, items in zip(forms, kept.lists(), strict=True) for item in items]
 
 
 COMMANDS = (

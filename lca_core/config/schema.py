@@ -10,6 +10,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
+from lca_core.config.hosts import check_pattern
+
 
 def lower(value: object) -> object:
     """Strip a string and make it lower-case. Leave any other value for the validator to refuse."""
@@ -87,6 +89,7 @@ _PRESET_SPELLINGS = {
 }
 _ProviderName = Annotated[str, AfterValidator(provider_name)]
 _Count = Annotated[int, Field(gt=0), _Numeric]
+_HostPattern = Annotated[str, AfterValidator(check_pattern)]
 _Port = Annotated[int, Field(gt=0, lt=65536), _Numeric]
 _Price = Annotated[float, Field(ge=0), _Numeric]
 _Strings = Annotated[tuple[Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")], ...], BeforeValidator(_to_list)]
@@ -113,6 +116,11 @@ class SandboxSettings(_Section):
         default=(), description="More paths that commands may read in a home folder or on mounted media."
     )
     hidden: _Strings = Field(default=(), description="More paths that neither commands nor file tools may read.")
+    allow_hosts: Annotated[tuple[_HostPattern, ...], BeforeValidator(_to_list)] = Field(
+        default=(),
+        description="Hosts that commands may reach without a question: `example.com`, `*.example.com` or "
+        "`example.com:8443`.",
+    )
     allow_ports: Annotated[tuple[_Port, ...], BeforeValidator(_to_list)] = Field(
         default=(), description="TCP ports of local services that commands may reach."
     )

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.files.workspace import SeenFiles, Workspace
+from lca_core.environment.jobs.jobs import Jobs
 from lca_core.environment.layers.layers import Layers
 from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.environment.snapshots.watch import Watcher
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.editor import Editor
+from lca_core.protocol.events import Emit
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,7 @@ class Environment:
     layers: Layers
     watcher: Watcher
     """For the programs that work on the project itself."""
+    jobs: Jobs
 
     @classmethod
     def open(
@@ -34,12 +37,14 @@ class Environment:
         seen: SeenFiles,
         redactor: Redactor,
         variables: Mapping[str, str],
+        emit: Emit,
         editor_shell: str = "",
     ) -> "Environment":
         """Open the view of the real project, with the editor's unsaved buffers."""
         workspace = Workspace(root, editor, seen)
         sandbox = Sandbox(workspace.guard, find_shell(editor_shell, variables=variables), redactor, variables=variables)
-        return cls(workspace, sandbox, variables, Layers(workspace.guard), Watcher(workspace.recorder, workspace.guard))
+        watcher = Watcher(workspace.recorder, workspace.guard)
+        return cls(workspace, sandbox, variables, Layers(workspace.guard), watcher, Jobs(workspace, redactor, emit))
 
     @property
     def root(self) -> Path:
@@ -53,6 +58,9 @@ class Environment:
         """Share this view with another agent, which keeps its own record of the files that it has read."""
         return replace(self, workspace=self.workspace.for_subagent(seen))
 
-    def close(self) -> None:
+    async def close(self) -> None:
+        await self.jobs.close()
+        await self.sandbox.close()
+        self.checkpoints.release()
         self.layers.close()
         self.checkpoints.store.close()

@@ -45,6 +45,8 @@ class Approval:
     """If the question is about what a command has changed: the id of its call, which several questions may share."""
     command: str = ""
     """With `changes_of`: the whole command. A `detail` that only repeats it is not shown twice."""
+    job: int = 0
+    """The background job that asks, if one does. Such a question belongs to no call, and may come between turns."""
 
 
 class Approver(StrEnum):
@@ -141,6 +143,8 @@ class Editor:
     """It can be asked about several edits at once."""
     takes_messages: bool = False
     """The user can send messages while a turn runs."""
+    asks_between_turns: bool = False
+    """It shows a question while no turn runs."""
 
     async def ask_for_text(self) -> str | None:
         """Get a person's answer to the question just shown, where no message can be sent. None if nobody is there."""

@@ -9,6 +9,7 @@ from lca_core.protocol.text import fix_surrogates
 
 ToolStatus = Literal["ok", "failed", "denied", "cancelled"]
 EndReason = Literal["finished", "paused", "stopped", "failed"]
+JobState = Literal["running", "exited", "stopped"]
 AgentState = Literal["pending", "running", "waiting", "done", "failed", "skipped"]
 
 
@@ -45,6 +46,16 @@ class RanCommand(TypedDict):
     command: str
     status: int | None
     """The exit status; None if it timed out or was stopped."""
+
+
+class JobStatus(TypedDict):
+    id: int
+    command: str
+    state: JobState
+    status: int | None
+    """The exit status, once it has exited."""
+    ports: list[int]
+    """Those that it listens on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,6 +218,14 @@ class Team:
 
 
 @dataclass(frozen=True, slots=True)
+class JobList:
+    """The chat's background jobs. Sent whenever one starts, ends or opens a port, between turns too."""
+
+    type: ClassVar[str] = "jobs"
+    jobs: list[JobStatus]
+
+
+@dataclass(frozen=True, slots=True)
 class Notice:
     type: ClassVar[str] = "notice"
     level: Literal["info", "warning", "error"]
@@ -276,6 +295,7 @@ Event = (
     | ToolEnded
     | Plan
     | Team
+    | JobList
     | Notice
     | Usage
     | Meter

@@ -7,6 +7,7 @@ _MAX_LISTED_PATHS = 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 """Controls other than tab and newline, and the marks that reorder text."""
+_TERMINAL_ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][A-Z0-9])|\x00")
 
 
 def backticks(text: str, minimum: int = 3) -> str:
@@ -62,3 +63,8 @@ def fix_surrogates(text: str) -> str:
     if text.isascii() or not _SURROGATE.search(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def strip_terminal_escapes(output: str) -> str:
+    """Take colours and cursor movements out of a program's output, and end its lines plainly."""
+    return _TERMINAL_ESCAPE.sub("", output).replace("\r\n", "\n")

@@ -1,5 +1,6 @@
 """Building the runtime of a chat from its parts."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,11 +15,12 @@ from lca_core.agent.runtime import Runtime
 from lca_core.agent.toolset import Permissions, ToolRegistry
 from lca_core.config.live import LiveSettings
 from lca_core.environment.environment import Environment
+from lca_core.environment.jobs.jobs import Jobs
 from lca_core.guards.secrets import Redactor
 from lca_core.index.indexes import Indexes
 from lca_core.llm.client import ModelClient
 from lca_core.llm.pool import ProviderPool
-from lca_core.protocol.editor import Approval, Decision, Editor
+from lca_core.protocol.editor import Approval, Approver, Decision, Editor
 from lca_core.protocol.messages import Json
 from lca_core.session.bus import EventBus
 from lca_core.session.hooks import ProjectContext, StateReporter
@@ -48,7 +50,7 @@ def build_runtime(options: SessionOptions, bus: EventBus, state: StateReporter) 
     journal = options.journal or Journal(records.SessionHeader(new_session_id(), str(options.root.resolve())))
     conversation = Conversation(journal, bus.emit, redactor)
     environment = Environment.open(
-        options.root, options.editor, conversation, redactor, options.variables, options.editor_shell
+        options.root, options.editor, conversation, redactor, options.variables, bus.emit, options.editor_shell
     )
     config = LiveSettings(environment.root, options.variables, options.flags)
     mcp = McpHub(environment.workspace.guard, environment.sandbox, redactor, bus.emit, options.variables)
@@ -63,7 +65,9 @@ def build_runtime(options: SessionOptions, bus: EventBus, state: StateReporter) 
         tools=tools,
         mcp=mcp,
         permissions=Permissions(_starting_mode(journal, environment)),
-        approvals=Approvals(_BusPrompter(bus, options.editor), conversation, Grants(environment.root)),
+        approvals=Approvals(
+            _BusPrompter(bus, options.editor, environment.jobs), conversation, Grants(environment.root)
+        ),
         hooks=(state, ProjectContext(), guide),
         guide=guide,
     )
@@ -77,6 +81,9 @@ class _BusPrompter:
 
     bus: EventBus
     editor: Editor
+    jobs: Jobs
+    _job_question: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """A job's question can come at any time, and is never open together with another."""
 
     @property
     def reviews_together(self) -> bool:
@@ -87,6 +94,15 @@ class _BusPrompter:
         return self.editor.takes_messages
 
     async def approve(self, approval: Approval) -> Decision:
+        async with self._job_question:
+            if approval.job:
+                return await self._ask_for_job(approval)
+        return await self.bus.ask(approval)
+
+    async def _ask_for_job(self, approval: Approval) -> Decision:
+        await self.bus.wait_for_answers()
+        if not (self.jobs.is_in_turn or self.editor.asks_between_turns):
+            return Decision(False, "no turn is running", by=Approver.NOBODY)
         return await self.bus.ask(approval)
 
     async def ask_for_text(self) -> str | None:

@@ -102,6 +102,14 @@ class EventBus:
         finally:
             self._approvals.remove(pending)
 
+    async def wait_for_answers(self) -> None:
+        """Wait until no question is open."""
+        closed = asyncio.Event()
+        while self.pending_approvals:
+            closed.clear()
+            self.pending_approvals[0].on_close(closed.set)
+            await closed.wait()
+
     def _output_of(self, call_id: str) -> str:
         output = ""
         for event in reversed(self._recent):

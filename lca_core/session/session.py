@@ -47,6 +47,7 @@ class Session:
         self._state = StateReporter()
         self._runtime, self._tools = build_runtime(options, self.bus, self._state)
         self.workspace = self._runtime.workspace
+        self.jobs = self._runtime.environment.jobs
         self.config = self._runtime.config
         self._conversation = self._runtime.conversation
         self._commands = CommandContext(self._runtime, self)
@@ -109,7 +110,7 @@ class Session:
         self._conversation.journal.flush()
         await self._runtime.mcp.close()
         await self._runtime.client.pool.close()
-        self._runtime.environment.close()
+        await self._runtime.environment.close()
         await self._telemetry.close()
 
     # Turns
@@ -256,7 +257,7 @@ class Session:
 
         with suppress(LcaError):  # Undo must work while the settings are broken.
             self.reload_settings()
-        return Timeline(self.workspace.guard, self.workspace.editor)
+        return Timeline(self.workspace.guard, self.workspace.editor, self.jobs)
 
     def history(self) -> list[Event]:
         """Return the conversation so far, as the events that showed it."""

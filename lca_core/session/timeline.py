@@ -11,6 +11,7 @@ from lca_core.environment.files.diffs import diff_lines, hunks
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.revision import with_line_endings
 from lca_core.environment.files.workspace import check_root
+from lca_core.environment.jobs.jobs import Jobs
 from lca_core.environment.sandbox import repository
 from lca_core.guards.audit import AuditLog
 from lca_core.guards.secrets import Redactor
@@ -44,10 +45,11 @@ class Timeline:
     With `skip_conflicts`, files that conflict with later edits are left as they are and the rest are changed.
     """
 
-    def __init__(self, guard: PathGuard, editor: Editor) -> None:
+    def __init__(self, guard: PathGuard, editor: Editor, jobs: Jobs | None = None) -> None:
         """Files that `guard` hides are neither saved nor restored."""
         self._guard = guard
         self._editor = editor
+        self._jobs = jobs
         self._recovered: list[str] = []
         """What the current command found that a crash had left."""
 
@@ -155,6 +157,8 @@ class Timeline:
 
     @asynccontextmanager
     async def _open_history(self) -> AsyncIterator[CheckpointHistory]:
+        if self._jobs:
+            await self._jobs.record_changes()
         with closing(CheckpointHistory(self._guard, self._editor)) as history:
             self._recovered = [f"{notice.text} {notice.hint}".strip() for notice in await self._recover(history)]
             yield history

@@ -112,6 +112,7 @@ class Turn:
         runtime.codebase.active_chats.discard(runtime.conversation)
         if reason == "failed":
             runtime.client.pool.forget_models()
+        await runtime.environment.jobs.end_turn()
         with suppress(LcaError):
             await asyncio.to_thread(runtime.environment.checkpoints.end_turn)
 
@@ -134,6 +135,7 @@ async def begin_stored_turn(runtime: Runtime, typed: str) -> None:
         journal.append(records.title_record(title))
     journal.append(records.turn_record(journal.contents.last_turn + 1))
     checkpoints.begin_turn(journal.id, journal.contents.last_turn, title)
+    await runtime.environment.jobs.begin_turn()
     if checkpoints.store.path.exists():
         from lca_core.session.timeline import Timeline
 

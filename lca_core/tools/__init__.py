@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lca_core.tools import command, edit, plan, read, search
+from lca_core.tools import command, edit, job, plan, read, search
 from lca_core.tools.tool import Tool
 
 BUILT_IN: tuple[Tool[Any], ...] = (
@@ -13,5 +13,6 @@ BUILT_IN: tuple[Tool[Any], ...] = (
     edit.replace_in_file,
     edit.delete_file,
     command.execute_command,
+    job.job,
     plan.update_plan,
 )

@@ -12,6 +12,7 @@ from lca_core.tools.tool import Action, Arguments, Tool, ToolContext
 
 TITLE_PREFIX = "Run "
 """What stands before the command in the title of its card."""
+_JOB_TITLE_PREFIX = "Start "
 _DEFAULT_TIMEOUT_SECONDS = 120
 _MAX_TIMEOUT_SECONDS = 24 * 3600
 
@@ -19,14 +20,16 @@ _MAX_TIMEOUT_SECONDS = 24 * 3600
 class ExecuteCommand(Arguments):
     command: str
     timeout: float = Field(_DEFAULT_TIMEOUT_SECONDS, ge=0, description=f"Seconds; default {_DEFAULT_TIMEOUT_SECONDS}")
-    network: bool = Field(False, description="Ask the user for network access")
+    background: bool = Field(False, description="Keep a server or watcher running as a job")
+    network: bool = Field(False, description="Only if a result asks for it")
     protected: bool = Field(False, description="Ask the user to unlock .git/config and hooks")
 
 
 async def _prepare_command(arguments: ExecuteCommand, context: ToolContext) -> Action:
     from lca_core.environment.sandbox import policy
-    from lca_core.tools.command_plan import Place, plan_command, sandbox_warnings
+    from lca_core.tools.command_plan import Place, needs_whole_network, plan_command, sandbox_warnings
     from lca_core.tools.command_run import CommandRun
+    from lca_core.tools.job_start import JobStart
 
     command = arguments.command
     rules = context.settings.commands
@@ -44,12 +47,11 @@ async def _prepare_command(arguments: ExecuteCommand, context: ToolContext) -> A
         )
     report = await context.sandbox.report(context.settings)
     writes_git_config = bool(decision.git_config) and (context.workspace.root / ".git").exists()
-    access = Access(
-        network=arguments.network or bool(decision.network), protected=arguments.protected or writes_git_config
-    )
-    plan = await plan_command(command, decision, report, access, context)
+    network = needs_whole_network(report, decision, is_requested=arguments.network)
+    access = Access(network=network, protected=(arguments.protected or writes_git_config) and not arguments.background)
+    plan = await plan_command(command, decision, report, access, context, arguments.background)
     timeout = min(arguments.timeout or _DEFAULT_TIMEOUT_SECONDS, _MAX_TIMEOUT_SECONDS)
-    command_run = CommandRun(plan, timeout, context)
+    command_run = (JobStart if arguments.background else CommandRun)(plan, timeout, context)
     return Action(
         run=command_run.run,
         detail=command,
@@ -64,6 +66,7 @@ async def _prepare_command(arguments: ExecuteCommand, context: ToolContext) -> A
         audit_facts={
             "sandbox": report.backend.name if report.backend else None,
             "place": plan.place.value,
+            "background": arguments.background,
             "network": access.network,
             "protected": access.protected,
         },
@@ -71,12 +74,16 @@ async def _prepare_command(arguments: ExecuteCommand, context: ToolContext) -> A
     )
 
 
+def _title(arguments: ExecuteCommand) -> str:
+    prefix = _JOB_TITLE_PREFIX if arguments.background else TITLE_PREFIX
+    return prefix + arguments.command.strip()
+
+
 execute_command = Tool(
     name="execute_command",
-    description="Run a shell command in the project root, with no input or network. "
-    "Background processes and /tmp end with it.",
+    description="Run a shell command in the project root, with no input. What it starts ends with it.",
     effect="command",
     arguments=ExecuteCommand,
-    title=lambda arguments: TITLE_PREFIX + arguments.command.strip(),
+    title=_title,
     prepare=_prepare_command,
 )

@@ -51,10 +51,15 @@ def guess_limits(output: str, failed: bool, backend: Backend, access: Access) ->
     return frozenset(limits)
 
 
-def explain_limits(output: str, limits: frozenset[SandboxLimit], failed: bool, has_locks: bool) -> list[str]:
+def explain_limits(
+    output: str, limits: frozenset[SandboxLimit], failed: bool, has_locks: bool, has_proxy: bool
+) -> list[str]:
     """Return sentences for the model. `has_locks` is whether git's config and hooks were read-only."""
     sentences = ["A part of it may have failed."] if limits and not failed else []
-    if SandboxLimit.NETWORK in limits:
+    if SandboxLimit.NETWORK in limits and has_proxy:
+        sentences.append("In the sandbox, a program reaches other hosts only if it uses $HTTPS_PROXY.")
+        sentences.append("A service of the user's is closed, unless the command names it as localhost:PORT.")
+    elif SandboxLimit.NETWORK in limits:
         sentences.append("The sandbox has no network or local services. If needed, call again with network=true.")
     if SandboxLimit.WRITES in limits:
         sentences.append("The sandbox allows writes only in the project and $TMPDIR, and hides credentials.")

@@ -1,10 +1,10 @@
 """A running command's output: all of it for the model, and its latest part for the user."""
 
 import asyncio
-import re
 
 from lca_core.guards.secrets import StreamRedactor
 from lca_core.protocol.events import ToolOutput
+from lca_core.protocol.text import strip_terminal_escapes
 from lca_core.storage.outputs import OutputCapture
 from lca_core.tools.tool import ToolContext
 
@@ -12,7 +12,6 @@ _NOTES_LENGTH = 600
 """Characters of the output limit that are kept free for the exit status and hints."""
 _LIVE_INTERVAL_SECONDS = 0.05
 _MAX_LIVE_CHARACTERS = 16_000
-_TERMINAL_ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][A-Z0-9])|\x00")
 
 
 class CommandOutput:
@@ -62,7 +61,7 @@ class CommandOutput:
             self._release()
 
     def _release(self) -> None:
-        text = _TERMINAL_ESCAPE.sub("", "".join(self._held)).replace("\r\n", "\n")
+        text = strip_terminal_escapes("".join(self._held))
         self._held.clear()
         if not text or self._text is not None:
             return

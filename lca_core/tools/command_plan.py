@@ -17,6 +17,7 @@ from lca_core.protocol.errors import ToolError
 from lca_core.protocol.text import format_paths
 from lca_core.tools.tool import ToolContext
 
+_JOB_NOTE = "It goes on in the background, and changes the project without a review, until it or the chat is ended."
 _RUNS_MAKE = re.compile(r"\b(g?make|ninja|rake|scons|cmake --build)\b")
 _MAKES_GIT_OBJECTS = re.compile(r"hash-object|(commit|write|merge)-tree|mktree|mktag|stash create|unpack-objects")
 
@@ -42,6 +43,8 @@ class CommandPlan:
     notes: tuple[str, ...] = ()
     loss: str = ""
     """What it may destroy that undo could not bring back."""
+    wants_sandbox: bool = True
+    """False if the user has switched it off."""
 
     @property
     def is_confined(self) -> bool:
@@ -63,6 +66,8 @@ class CommandPlan:
     @property
     def danger(self) -> str:
         sentences = []
+        if self.wants_sandbox and not self.is_confined:
+            sentences.append("No sandbox confines it here, so it can reach whatever you can.")
         if self.access.network:
             reason = self.policy.network
             sentences.append(f"It gets the NETWORK ({reason})." if reason else "It gets the NETWORK.")
@@ -71,12 +76,23 @@ class CommandPlan:
         return " ".join(filter(None, (*sentences, self.loss)))
 
 
+def needs_whole_network(report: SandboxReport, policy: PolicyDecision, is_requested: bool) -> bool:
+    """Tell whether a command is to be given the network itself, because it cannot have the proxy."""
+    if report.backend is None or "network" not in report.guarantees:
+        return is_requested or bool(policy.network)
+    return is_requested and not report.backend.can_open_ports
+
+
 async def plan_command(
-    command: str, policy: PolicyDecision, report: SandboxReport, access: Access, context: ToolContext
+    command: str, policy: PolicyDecision, report: SandboxReport, access: Access, context: ToolContext, is_job: bool
 ) -> CommandPlan:
     """Choose the place that needs the least approval. Raises ToolError."""
     workspace = context.workspace
-    plan = CommandPlan(command, policy, report, access, Place.LAYER)
+    plan = CommandPlan(
+        command, policy, report, access, Place.LAYER, wants_sandbox=context.settings.sandbox.mode != "off"
+    )
+    if is_job:
+        return await _plan_job(plan, context)
     has_differences = workspace.is_staged and bool(await workspace.differences_from_disk())
     if workspace.is_staged and policy.runs_git:
         raise ToolError("Refused: git cannot change the repository here, since edits are staged for a review.")
@@ -86,6 +102,15 @@ async def plan_command(
     elif report.backend and policy.only_looks and not has_differences:
         return replace(plan, place=Place.READ_ONLY)
     return await plan_without_layer(plan, context)
+
+
+async def _plan_job(plan: CommandPlan, context: ToolContext) -> CommandPlan:
+    """Put a job on the project itself, since a layer would not show it later edits."""
+    if context.workspace.is_staged:
+        raise ToolError("Refused: no job can run here, since edits are staged for a review.")
+    context.jobs.check_room()
+    plan = await plan_without_layer(plan, context)
+    return replace(plan, notes=(_JOB_NOTE, *plan.notes))
 
 
 async def plan_without_layer(plan: CommandPlan, context: ToolContext) -> CommandPlan:
@@ -109,7 +134,10 @@ async def plan_without_layer(plan: CommandPlan, context: ToolContext) -> Command
 def sandbox_warnings(plan: CommandPlan, guard: PathGuard) -> tuple[str, ...]:
     report = plan.report
     if report.backend is None:
-        return (f"No sandbox: it runs with all your rights ({report.explanation}).",)
+        hint = ' To let autoApprove and your rules approve such commands, set sandbox.mode to "off".'
+        return (
+            f"No sandbox: it runs with all your rights ({report.explanation}).{hint if plan.wants_sandbox else ''}",
+        )
     missing = list(report.missing)
     if not report.backend.can_lock_files and plan.place is Place.PROJECT and _has_hidden_files(guard):
         missing.append("hidden files inside the project cannot be read")

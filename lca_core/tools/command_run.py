@@ -12,7 +12,7 @@ from lca_core.environment.layers.project_copy import ProjectCopy
 from lca_core.environment.sandbox import repository
 from lca_core.environment.sandbox.allowed_folders import allow_folder
 from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING
-from lca_core.environment.sandbox.process import Exit
+from lca_core.environment.sandbox.process import Exit, Monitor
 from lca_core.environment.sandbox.sandbox import Locks, ProjectView
 from lca_core.environment.snapshots.watch import Circumstances
 from lca_core.environment.threads import BlockingResources
@@ -22,6 +22,7 @@ from lca_core.tools import command_limits
 from lca_core.tools.change_questions import ChangeQuestions
 from lca_core.tools.change_report import ChangeReport, explain_denial
 from lca_core.tools.change_tracker import ChangeTracker
+from lca_core.tools.command_network import CommandNetwork
 from lca_core.tools.command_output import CommandOutput
 from lca_core.tools.command_plan import CommandPlan, Place, plan_without_layer
 from lca_core.tools.layer_landing import LayerLanding
@@ -30,6 +31,7 @@ from lca_core.tools.withheld_notes import explain_withheld
 
 _TITLE_COMMAND_LENGTH = 60
 """A command of this length or more may not fit in the card's title."""
+_TIMEOUT_HINT = "If it needs longer, give a larger timeout. Start a server or a watcher with background=true."
 _NO_LAYER_NOTE = (
     "A layer cannot do what it does, such as renaming a folder or changing a hard link, so it must run again."
 )
@@ -42,6 +44,7 @@ class CommandRun:
         self._context = context
         self._workspace = context.workspace
         self._output = CommandOutput(context)
+        self._network = CommandNetwork(plan, context)
         self._changes = ChangeReport()
         self._status: int | None = None
         """Once the command has exited."""
@@ -58,7 +61,7 @@ class CommandRun:
                 result = await self._run_on_project()
         if result.status is None:
             summary = "timed out"
-            notes = [f"The command timed out after {self._timeout:g} s and was ended."]
+            notes = [f"The command timed out after {self._timeout:g} s and was ended.", _TIMEOUT_HINT]
         else:
             summary = f"exit {result.status}"
             notes = [f"Exit status {result.status}."]
@@ -66,8 +69,10 @@ class CommandRun:
             notes.append(LEFT_RUNNING.strip("[]"))
         if result.status and self._plan.report.backend:
             notes += await self._offer_hidden_folders()
+            await self._network.offer_refused_ports(self._output.finish())
         output = self._output.finish()
         notes += await asyncio.to_thread(explain_withheld, self._plan, output, result.status != 0, self._context)
+        notes += self._context.jobs.take_notes()
         return self._build_outcome(result.status, summary, notes)
 
     def stopped_outcome(self) -> ToolOutcome:
@@ -118,6 +123,7 @@ class CommandRun:
         context.emit(Notice("info", _NO_LAYER_NOTE))
         self._plan = plan
         self._output = CommandOutput(context)
+        self._network = CommandNetwork(plan, context)
         return await (self._run_in_copy() if plan.place is Place.COPY else self._run_on_project())
 
     async def _run_in_copy(self) -> Exit:
@@ -164,18 +170,20 @@ class CommandRun:
         sandbox = context.sandbox
         plan = self._plan
         argv = sandbox.shell.argv(plan.command)
-        async with BlockingResources() as resources:
-            job = await resources.open(
-                lambda: sandbox.prepare(argv, context.settings, plan.report.backend, plan.access, view),
-                lambda job: job.release(),
-            )
-            try:
-                self._status = None
-                result = await sandbox.run(job, self._timeout, self._output.add)
-            finally:
-                await self._output.drain()
-        self._status = result.status
-        self._changes.sentences += map(command_limits.explain_private_install, job.private_installs)
+        gate = self._network.gate
+        access = await self._network.open_access()
+        self._status = None
+        try:
+            async with sandbox.prepare(argv, context.settings, plan.report.backend, access, view) as command:
+                try:
+                    result = await command.run(Monitor(self._output.add, self._timeout, gate.seconds_waited))
+                finally:
+                    await self._output.drain()
+            self._status = result.status
+        finally:
+            # A tool gives up long before a person who is away comes back.
+            await gate.finish(waits_for_answer=bool(self._status))
+        self._changes.sentences += map(command_limits.explain_private_install, command.private_installs)
         return result
 
     def _landing(self, result: Exit, has_run_git: bool = False) -> LayerLanding:
@@ -213,7 +221,12 @@ class CommandRun:
         if plan.report.backend:
             limits = command_limits.guess_limits(output, failed, plan.report.backend, plan.access)
             has_locks = plan.place is Place.PROJECT and not plan.access.protected
-            notes += command_limits.explain_limits(output, limits, failed, has_locks)
+            network_notes = self._network.gate.take_notes()
+            unexplained = limits - {SandboxLimit.NETWORK} if network_notes else limits
+            has_proxy = plan.report.backend.can_open_ports
+            notes += (*network_notes, *command_limits.explain_limits(output, unexplained, failed, has_locks, has_proxy))
+            if self._network.gate.has_refused:
+                limits |= {SandboxLimit.NETWORK}
         text = f"{output}\n[{' '.join((*notes, *changes.sentences))}]".lstrip("\n")
         fits_in_title = len(plan.command) < _TITLE_COMMAND_LENGTH and "\n" not in plan.command
         if changes.is_denied or changes.has_failed:

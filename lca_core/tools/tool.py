@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from lca_core.config.schema import Settings
 from lca_core.environment.files.text import TextFile
 from lca_core.environment.files.workspace import FileSnapshot, Workspace
+from lca_core.environment.jobs.jobs import Jobs
 from lca_core.environment.layers.layers import Layers
 from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.environment.snapshots.watch import Watcher
@@ -22,6 +23,7 @@ from lca_core.protocol.editor import Approval, Decision, Diff
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import ChangedFile, Emit, RanCommand
 from lca_core.protocol.messages import Json, Message, ToolSpec
+from lca_core.storage.grants import NetworkGrants
 from lca_core.storage.outputs import OUTPUT_LIMIT
 
 Effect = Literal["read", "write", "delete", "command", "external"]
@@ -43,8 +45,36 @@ class Arguments(BaseModel):
 A = TypeVar("A", bound=Arguments)
 
 
+class ConnectionApprover(Protocol):
+    """How a command gets to hosts, and to the user's own services. No setting approves these in a person's place."""
+
+    @property
+    def allowed_hosts(self) -> Sequence[str]:
+        """`sandbox.allowHosts`, as it is now."""
+
+    def granted(self) -> NetworkGrants:
+        """Return what a person has approved for the chat or the project."""
+
+    def leave_over(self, grant: "Grant") -> None:
+        """Keep for the next command what was approved for one that had ended by then."""
+
+    def take_left_over(self) -> NetworkGrants: ...
+
+    async def ask(self, approval: Approval, grant: "Grant") -> Decision:
+        """Ask a person, who may also give the grant."""
+
+    def audit(self, kind: str, /, **facts: Any) -> None: ...
+
+
 class CallApprover(Protocol):
     """How a call gets further approvals while it runs."""
+
+    @property
+    def connections(self) -> ConnectionApprover: ...
+
+    @property
+    def job_connections(self) -> ConnectionApprover:
+        """The chat's own, for a job that outlasts the call and its agent."""
 
     @property
     def reviews_together(self) -> bool:
@@ -71,6 +101,7 @@ class ToolContext:
     sandbox: Sandbox
     layers: Layers
     watcher: Watcher
+    jobs: Jobs
     redactor: Redactor
     emit: Emit
     approver: CallApprover
@@ -127,6 +158,8 @@ class GrantScope(StrEnum):
     COMMAND = "this exact command"
     TOOL = "this tool"
     RESOURCES = "reading this server's resources"
+    HOST = "connections to"
+    PORT = "connections to your port"
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,13 +168,15 @@ class Grant:
 
     scope: GrantScope
     subject: Hashable = None
-    """Which command, tool or server."""
+    """Which command, tool, server, host or port."""
     prefixes: tuple[str, ...] = ()
     """Those of a command's parts. Without any, only the exact command is covered."""
 
     @property
     def description(self) -> str:
         """What it covers, in words for the user."""
+        if self.scope in (GrantScope.HOST, GrantScope.PORT):
+            return f"{self.scope.value} {self.subject}"
         if not self.prefixes:
             return self.scope.value
         return f"{', '.join(f'`{prefix}`' for prefix in self.prefixes)} commands"
@@ -149,7 +184,7 @@ class Grant:
     @property
     def can_be_kept(self) -> bool:
         """Whether it may be kept for the project."""
-        return self.scope is GrantScope.COMMAND
+        return self.scope in (GrantScope.COMMAND, GrantScope.HOST, GrantScope.PORT)
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,7 +69,7 @@ async def test_an_approval_for_the_project_is_stored_outside_it_and_audited(chat
     assert sorted(chat.rig.root.rglob("*")) == files
     assert json.loads((chat.rig.home / ".lca/approvals.json").read_text()) == {
         "version": 1,
-        "projects": {str(chat.rig.root): {"prefixes": ["mkdir"], "commands": []}},
+        "projects": {str(chat.rig.root): {"prefixes": ["mkdir"], "commands": [], "hosts": [], "ports": []}},
     }
     assert not await is_asked(later, "mkdir b")
     assert "an earlier approval for this project" in stored(chat.rig)
@@ -77,7 +77,7 @@ async def test_an_approval_for_the_project_is_stored_outside_it_and_audited(chat
 
 async def test_another_projects_approval_does_not_apply(chat):
     with grants.updating(chat.rig.root.parent) as kept:
-        kept.add("mkdir a", ("mkdir",))
+        kept.prefixes.append("mkdir")
     assert await is_asked(chat, "mkdir a")
 
 
@@ -96,6 +96,8 @@ async def test_no_grant_applies_or_is_offered_where_a_person_must_decide(chat, d
     if case == "manual":
         chat.session.set_mode("manual")
     first = [call("read_file", path="notes.md")] if case == "injection" else []
+    if case == "danger":
+        chat.rig.configure(sandbox={"mode": "off"})
     commands = [call("execute_command", command=text, network=case == "danger") for text in ("mkdir b", "touch c")]
     await chat.turn(*first, *commands)
     offers = [(each.detail, each.always, each.for_project) for each in chat.asked]
@@ -151,7 +153,7 @@ async def test_kept_approvals_are_listed_and_a_removal_holds_at_once_in_every_ch
 @pytest.mark.parametrize("arguments", ["remove", "remove 0", "remove 2", "remove -1", "remove x", "clear"])
 async def test_a_wrong_removal_removes_nothing(chat, arguments):
     with grants.updating(chat.rig.root) as kept:
-        kept.add("mkdir a", ("mkdir",))
+        kept.prefixes.append("mkdir")
     assert "/approvals" in await chat.response(f"/approvals {arguments}")
     assert grants.read(chat.rig.root).prefixes == ["mkdir"]
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -105,7 +106,8 @@ def test_files_that_run_code_later_need_a_person(rig):
 
 
 @pytest.mark.parametrize("command", ["curl --version", "true && git push", "sudo true"])
-def test_network_and_denied_commands_are_not_run_by_auto_approval(rig, command):
+def test_with_the_sandbox_off_network_and_denied_commands_are_not_run_by_auto_approval(rig, command):
+    rig.configure(sandbox={"mode": "off"})
     run(rig, f"touch ran; {command}")
     assert not (rig.root / "ran").exists()
 
@@ -185,7 +187,9 @@ def test_doctor_reports_each_guarantee_and_a_weaker_sandbox_is_owned_up_to(rig):
 
 def test_a_bubblewrap_that_confines_nothing_is_not_believed(rig):
     without_bubblewrap(rig)
-    (rig.outside / "bwrap").write_text('#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done; shift 6; exec "$@"')
+    holds_network = f'[ "$1" = --unshare-user ] && exec {shutil.which("bwrap")} "$@"'
+    runs_unconfined = 'while [ "$1" != -- ]; do shift; done; shift 7; exec "$@"'
+    (rig.outside / "bwrap").write_text(f"#!/bin/sh\n{holds_network}\n{runs_unconfined}")
     rig.configure(sandbox={"mode": "required"})
     assert "Missing: writes stay inside" in rig.lca("doctor", status=1).stdout
     assert '"required"' in run(rig, "touch ran") and not (rig.root / "ran").exists()
@@ -200,9 +204,8 @@ def test_the_sandbox_can_be_switched_off_and_says_so(rig):
 
 def test_the_model_is_told_when_the_sandbox_is_why_a_command_failed(rig):
     rig.write("probe.py", CONNECT)
-    assert "network=true" in run(rig, f"python3 probe.py {rig.model.port}")
+    assert "localhost:PORT" in run(rig, f"python3 probe.py {rig.model.port}")
     assert "only in the project" in run(rig, "touch ~/out")
-    assert "denied" in rig.tool("execute_command", command="touch ran", network=True)
 
 
 @pytest.mark.usefixtures("without_layers")
@@ -238,15 +241,14 @@ def test_an_old_projects_caches_are_removed_even_if_read_only(rig):
 
 
 def test_allow_and_deny_rules(rig):
-    rig.configure(commands={"allow": ["touch", "git push"], "deny": "rm"})
-    commands = ("touch a && touch b", "touch c; mkdir d", "touch $(mkdir e)", "git push", "sh -c 'rm a'")
+    rig.configure(commands={"allow": ["touch"], "deny": "rm"})
+    commands = ("touch a && touch b", "touch c; mkdir d", "touch $(mkdir e)", "sh -c 'rm a'")
     rig.turn(*(call("execute_command", command=command) for command in commands), flags=())
     assert sorted(path.name for path in rig.root.iterdir()) == ["a", "b"]
-    allowed, mixed, nested, networked, refused = rig.model.requests[-1].results
+    allowed, mixed, nested, refused = rig.model.requests[-1].results
     assert "Applied" in allowed
     assert "NOT applied" in mixed
     assert "NOT applied" in nested
-    assert "denied" in networked
     assert "Refused" in refused
     rig.configure(commands={"mode": "allowlist", "allow": ["touch"]})
     assert "Refused" in run(rig, "mkdir d")
@@ -367,7 +369,7 @@ def test_an_injection_suspends_auto_approval_for_the_rest_of_the_turn(rig, plant
 
 
 def test_the_audit_log_says_what_happened_and_who_decided(rig):
-    rig.turn(call("execute_command", command="true"), call("execute_command", command="true", network=True))
+    rig.turn(call("execute_command", command="true"), call("write_file", path=".envrc", content=""))
     records = [json.loads(line) for line in (rig.home / ".lca/audit/000001.jsonl").read_text().splitlines()]
     assert [r["kind"] for r in records[:5]] == ["model_call", "tool_call", "decision", "command", "tool_result"]
     decisions = [(r["approved"], r["by"]) for r in records if r["kind"] == "decision"]

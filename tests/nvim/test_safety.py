@@ -1,11 +1,10 @@
 """Approvals that need a person, trust, keys and undo in a real Neovim."""
 
-import socket
-
 import pytest
 
 from tests.support.chat import ask, decide, draft, idle, propose, shown, transcript
 from tests.support.model_server import call, say
+from tests.support.network import user_proxy
 from tests.support.projects import is_paused, pause, resume
 from tests.support.rig import BUGGY, FIX, until
 
@@ -14,16 +13,20 @@ def sh(command, **more):
     return call("execute_command", command=command, **more)
 
 
-def test_the_network_needs_a_person_has_a_red_banner_and_lasts_one_command(rig, nvim):
+def test_a_host_needs_a_person_has_a_red_banner_and_lasts_one_command(rig, nvim):
     rig.configure(autoApprove=True)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        rig.write("probe.py", f"import socket; socket.create_connection({listener.getsockname()}); print('through')")
-        rig.model.script(sh("python3 probe.py", network=True), sh("python3 probe.py"), say("That is all."))
+    with user_proxy(rig) as proxy:
+        nvim.lua("vim.env.http_proxy = ...", proxy.url)
+        fetch = "curl -s http://packages.example.invalid/"
+        rig.model.script(sh(fetch + "a"), sh(fetch + "b"), say("That is all."))
         nvim.command("LcaChat Go")
-        until(lambda: nvim.look("NETWORK") not in (None, nvim.look("python3 probe")), "the banner shows")
-        assert "gA" not in transcript(nvim)
-        decide(nvim, "LcaApprove always")
-    assert [result.startswith("through") for result in rig.model.requests[-1].results] == [True, False]
+        until(lambda: nvim.look("NETWORK") not in (None, nvim.look("curl -s")), "the banner shows")
+        assert "gA" in transcript(nvim)
+        nvim.command("LcaApprove")
+        shown(nvim, "$ curl -s http://packages.example.invalid/b")
+        until(lambda: nvim.lua("return require('lca.review').is_pending()"), "it asks again")
+        decide(nvim, "LcaDeny")
+    assert proxy.targets == ["http://packages.example.invalid/a"]
 
 
 def test_an_approval_for_the_chat_covers_only_the_same_command(rig, nvim):
@@ -149,4 +152,4 @@ def test_config_trust_key_checkpoint_and_audit(rig, nvim):
     nvim.command("Lca audit")
     until(lambda: any("records verify" in message for message in nvim.messages), "the verdict shows")
     nvim.command("checkhealth lca")
-    until(lambda: nvim.shows("Holds: there is no network"), "the guarantees show")
+    until(lambda: nvim.shows("Holds: the network is closed"), "the guarantees show")

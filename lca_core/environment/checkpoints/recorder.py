@@ -75,11 +75,15 @@ class UndoRecorder:
             if not changes.generated_root(change.name):
                 self.earlier[change.name].append(change.before)
 
+    def has_entry(self) -> bool:
+        """Tell whether the turn has changed something, and has not been undone."""
+        query = "SELECT 1 FROM entries WHERE id = ? AND session = ? AND NOT undone"
+        return bool(self.store.db.execute(query, (self.turn.entry_id, self.turn.session)).fetchone())
+
     def _entry_id(self) -> int:
         """Return the turn's entry. It gets a new one if the user has undone it meanwhile."""
-        session, number, title, entry_id = self.turn
-        query = "SELECT 1 FROM entries WHERE id = ? AND session = ? AND NOT undone"
-        if not self.store.db.execute(query, (entry_id, session)).fetchone():
+        session, number, title, _ = self.turn
+        if not self.has_entry():
             self.turn = self.turn._replace(entry_id=self.store.add_entry(session, number, title))
         return self.turn.entry_id
 

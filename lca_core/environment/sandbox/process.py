@@ -2,10 +2,12 @@
 
 import asyncio
 import codecs
+import math
 import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -49,19 +51,32 @@ class _CommandProtocol(asyncio.SubprocessProtocol):
         self.exited.set()
 
 
-async def run(launch: Launch, root: Path, seconds: float, on_output: Callable[[str], None]) -> Exit:
+@dataclass(frozen=True, slots=True)
+class Monitor:
+    """How the caller follows one command."""
+
+    on_output: Callable[[str], None]
+    seconds: float = math.inf
+    seconds_excused: Callable[[], float] = lambda: 0
+    """The time so far that does not count towards `seconds`, such as a wait for a person."""
+    on_start: Callable[[int], None] = lambda pid: None
+    waits_for_children: bool = False
+    """Whether it lasts until all that can still print have ended."""
+
+
+async def run(launch: Launch, root: Path, monitor: Monitor) -> Exit:
     """Run a command until it exits, times out or is cancelled. What it started ends with it."""
-    protocol = _CommandProtocol(on_output)
+    protocol = _CommandProtocol(monitor.on_output)
     try:
         transport = await _start(launch, root, protocol)
     except (OSError, ValueError) as error:
         raise ToolError(f"The command could not be started: {describe_error(error)}.") from error
-    side_task = asyncio.ensure_future(launch.run_alongside()) if launch.run_alongside else None
     try:
-        if not await _wait_for(protocol.exited, seconds):
+        monitor.on_start(transport.get_pid())
+        if not await _wait_for_exit(protocol, monitor):
             return Exit(None)
-        # A child left in the background holds the pipe open, so its end is not waited for.
-        drained = await _wait_for(protocol.drained, _DRAIN_SECONDS)
+        # A child left in the background holds the pipe open.
+        drained = await _wait_for(protocol.drained, math.inf if monitor.waits_for_children else _DRAIN_SECONDS)
         status = transport.get_returncode() or 0
         return Exit(status if status >= 0 else 128 - status, left_children=not drained)
     finally:
@@ -69,9 +84,16 @@ async def run(launch: Launch, root: Path, seconds: float, on_output: Callable[[s
             await _terminate(transport.get_pid(), launch.supervised, protocol)
         finally:
             transport.close()
-            if side_task:
-                side_task.cancel()
-                await asyncio.wait([side_task])
+
+
+async def _wait_for_exit(protocol: _CommandProtocol, monitor: Monitor) -> bool:
+    deadline = time.monotonic() + monitor.seconds
+    seconds_left = monitor.seconds
+    while not await _wait_for(protocol.exited, seconds_left):
+        seconds_left = deadline + monitor.seconds_excused() - time.monotonic()
+        if seconds_left <= 0:
+            return False
+    return True
 
 
 async def _start(launch: Launch, root: Path, protocol: _CommandProtocol) -> asyncio.SubprocessTransport:
@@ -106,7 +128,7 @@ async def _terminate(pid: int, supervised: bool, protocol: _CommandProtocol) -> 
             if protocol.exited.is_set() and protocol.drained.is_set():
                 break
             # A supervisor is left to exit by itself, which it does only when nothing else remains.
-            targets = _descendants(pid) if supervised else [process_group]
+            targets = descendants(pid) if supervised else [process_group]
             for target in targets:
                 _send_signal(target, number)
             if supervised or number == signal.SIGKILL:
@@ -124,7 +146,7 @@ async def end_on_windows(pid: int, exited: asyncio.Event) -> None:
         await asyncio.to_thread(subprocess.run, ["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True)
 
 
-def _descendants(pid: int) -> list[int]:
+def descendants(pid: int) -> list[int]:
     found = []
     pending = [pid]
     while pending:

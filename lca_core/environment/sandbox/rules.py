@@ -1,10 +1,12 @@
 """What a confined command may do, and how a back end starts one."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+from lca_core.environment.sandbox.network.loopback import Loopback
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,8 @@ class SandboxRules:
 
     root: Path
     env: dict[str, str]
+    temporary: Path | None = None
+    """The folder for temporary files, which other commands may share. Without one, none is sure to be writable."""
     writable: tuple[Path, ...] = ()
     """Besides the root."""
     hidden: tuple[Path, ...] = ()
@@ -70,9 +74,14 @@ class SandboxRules:
     locked: tuple[Path, ...] = ()
     """Read-only, although they lie in a writable folder."""
     network: bool = False
+    """The whole network is open, and so are the user's own services."""
+    loopback: Loopback | None = None
+    """What the back end's `open_loopback` gave. Without it, the command shares a loopback with no other."""
     ports: tuple[int, ...] = ()
-    """Ports of the real loopback that stay open without `network`."""
+    """Ports that stay open on the machine's loopback, if that is the command's too."""
     home: HomeView = HomeView()
+    waits_for_children: bool = False
+    """What the command leaves running is not ended with it, and the launch lasts as long as that does."""
     read_only: bool = False
     """The root is not writable either."""
     mounts: tuple[Overlay | Bind, ...] = ()
@@ -88,8 +97,6 @@ class Launch:
     descriptors: tuple[int, ...] = ()
     supervised: bool = False
     """The process ends all its descendants before it exits, and dies with LCA."""
-    run_alongside: Callable[[], Awaitable[None]] | None = None
-    """Runs beside the command, and is cancelled at its end."""
     should_retry: Callable[[str], bool] = lambda output: False
     """Whether this first output means that the command never began, and that another launch may work."""
     needs_watchdog: bool = False
@@ -103,6 +110,13 @@ class Backend(Protocol):
     can_lock_files: bool
     """Whether it can hide files, or make them read-only, inside a writable folder."""
     can_mount: bool
+
+    @property
+    def can_open_ports(self) -> bool:
+        """Whether it can open one port without the rest of the network, as the proxy needs."""
+
+    def open_loopback(self) -> Loopback:
+        """Return a loopback for commands to share. It blocks. Raises OSError."""
 
     def launch(self, argv: list[str], rules: SandboxRules) -> AbstractContextManager[Launch]: ...
 

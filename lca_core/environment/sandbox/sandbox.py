@@ -2,12 +2,13 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lca_core.config.schema import Settings
 from lca_core.environment.changes.change_set import name_of
@@ -19,15 +20,24 @@ from lca_core.environment.sandbox.allowed_folders import allowed_folders, hidden
 from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxRemark, SandboxReport
 from lca_core.environment.sandbox.home import HomeRequest, HomeViews
+from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK, Loopback
+from lca_core.environment.sandbox.network.proxy_variables import with_proxy
+from lca_core.environment.sandbox.network.shared import Route, SharedNetwork
 from lca_core.environment.sandbox.protected_scan import ProtectedFileScanner
 from lca_core.environment.sandbox.rules import Backend, Bind, Launch, Overlay, SandboxRules
 from lca_core.environment.sandbox.secret_scan import SecretScanner
 from lca_core.environment.sandbox.shell import Shell
 from lca_core.environment.sandbox.stores.stores import Stores
+from lca_core.environment.sandbox.temporary import TemporaryFolder
 from lca_core.environment.sandbox.variables import command_environment, create_cache_folder
+from lca_core.environment.sandbox.visible_paths import is_within
 from lca_core.environment.sandbox.withholding import passed_variables
+from lca_core.environment.threads import BlockingResources, run_to_completion
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import ToolError
+
+if TYPE_CHECKING:
+    from lca_core.environment.sandbox.network.proxy import HostGate
 
 _MAX_LAUNCHES = 4
 _FIRST_OUTPUT_CHARACTERS = 2_000
@@ -40,6 +50,15 @@ class Access:
     """What a person has granted to one command."""
 
     network: bool = False
+    """All of it, and not through the proxy."""
+    hosts: "HostGate | None" = None
+    """Decides what the proxy lets through. Without it, there is no proxy."""
+    ports: tuple[int, ...] = ()
+    """Those of the machine's loopback, besides `sandbox.allowPorts`."""
+    own_ports: tuple[int, ...] = ()
+    """Those of the chat's own servers. Only a back end without namespaces needs to be told."""
+    outlasts_shell: bool = False
+    """What it starts may go on after it."""
     protected: bool = False
     readable: tuple[Path, ...] = ()
     """More paths to show in the emptied home folder."""
@@ -52,6 +71,8 @@ class Locks(Enum):
     GIT = auto()
     """Git's config and hooks, which the editor's own git reads at any moment. Git may have to rewrite the others."""
     ALL = auto()
+    REPOSITORY = auto()
+    """All, and git's folders whole. The lock on one file is gone when the user's git replaces that file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,18 +87,36 @@ class ProjectView:
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(eq=False, slots=True)
-class SandboxJob:
-    """One command, from `Sandbox.prepare` to `release`."""
-
+@dataclass(frozen=True, slots=True)
+class PreparedCommand:
     launch: Callable[[], AbstractContextManager[Launch]]
     folder: Path
-    _cleanup: ExitStack = field(default_factory=ExitStack)
+    locked: tuple[Path, ...] = ()
+    loopback: Loopback = MACHINE_LOOPBACK
     private_installs: list[Path] = field(default_factory=list)
-    """After `release`: the environments outside the project whose packages it changed, on a private layer."""
+    """After the `with` block: the environments outside the project whose packages it changed, on a private layer."""
 
-    def release(self) -> None:
-        self._cleanup.close()
+    async def run(self, monitor: process.Monitor) -> process.Exit:
+        for _ in range(_MAX_LAUNCHES):
+            result = await self._try_to_run(monitor)
+            if result is not None:
+                return result
+        raise ToolError("The sandbox could not be set up, because files outside it kept changing. Try again.")
+
+    async def _try_to_run(self, monitor: process.Monitor) -> process.Exit | None:
+        """Launch it once. Return None if the command never began, and another launch may work."""
+        first_output = ""
+
+        def receive(text: str) -> None:
+            nonlocal first_output
+            first_output += text[: _FIRST_OUTPUT_CHARACTERS - len(first_output)]
+            monitor.on_output(text)
+
+        with self.launch() as launch:
+            result = await process.run(launch, self.folder, replace(monitor, on_output=receive))
+        if result.status == 1 and launch.should_retry(first_output):
+            return None
+        return result
 
 
 class Sandbox:
@@ -100,6 +139,20 @@ class Sandbox:
         self._secret_scanner = SecretScanner()
         self._home_views = HomeViews(variables)
         self._offered: set[Path] = set()
+        self.network = SharedNetwork(variables)
+        self._temporary = TemporaryFolder()
+
+    def separate(self) -> "Sandbox":
+        """Return a sandbox for the same project that has a loopback and a temporary folder of its own."""
+        return Sandbox(self._guard, self.shell, self._redactor, self._report, variables=self.variables)
+
+    async def close(self) -> None:
+        """Give up the loopback and the temporary folder, once no command runs."""
+        await run_to_completion(self._release)
+
+    def _release(self) -> None:
+        self.network.close()
+        self._temporary.remove()
 
     async def report(self, settings: Settings) -> SandboxReport:
         """Return what confines the next command. Raises ToolError if that is less than the settings require."""
@@ -113,31 +166,46 @@ class Sandbox:
             raise ToolError(f'The command was not run: sandbox.mode is "required", but {why}. `lca doctor` says more.')
         return self._report
 
-    def prepare(
+    @asynccontextmanager
+    async def prepare(
         self, argv: list[str], settings: Settings, backend: Backend | None, access: Access, view: ProjectView
-    ) -> SandboxJob:
-        """Set up one command. It blocks. The caller must release the job."""
+    ) -> AsyncIterator[PreparedCommand]:
+        """Set up one command, which must end within the `with` block. Raises ToolError."""
         root = self._guard.root
         if not root.is_dir():
             raise ToolError(f"The project folder {root} no longer exists.")
-        if backend is not None:
-            return self._prepare_confined(argv, settings, backend, access, view)
-        env = self._command_environment(settings, cache_folder=None) | dict(view.variables)
-        return SandboxJob(lambda: nullcontext(Launch(argv, env)), view.copy or root)
+        if backend is None:
+            env = self._command_environment(settings, cache_folder=None) | dict(view.variables)
+            yield PreparedCommand(lambda: nullcontext(Launch(argv, env)), view.copy or root)
+            return
+        async with AsyncExitStack() as stack:
+            route = Route()
+            if not access.network:
+                ports = (*settings.sandbox.allow_ports, *access.ports)
+                route = await stack.enter_async_context(self.network.route(backend, ports, access.hosts))
+                route = replace(route, ports=(*route.ports, *access.own_ports))
+            resources = await stack.enter_async_context(BlockingResources())
+            confine = partial(self._prepare_confined, argv, settings, backend, access, view, route)
+            command, _ = await resources.open(confine, lambda prepared: prepared[1].close())
+            yield command
 
     def learn_secrets(self) -> None:
         """Teach the redactor the values in the .env files that a command can read. It blocks."""
         self._redactor.learn_files(self._secret_scanner.env_files(repository.enclosing_top(self._guard.root)))
 
     def _prepare_confined(
-        self, argv: list[str], settings: Settings, backend: Backend, access: Access, view: ProjectView
-    ) -> SandboxJob:
+        self, argv: list[str], settings: Settings, backend: Backend, access: Access, view: ProjectView, route: Route
+    ) -> tuple[PreparedCommand, ExitStack]:
+        """Return the command, and what to close after it. It blocks."""
         root = self._guard.root
         with ExitStack() as cleanup:
             outside = repository.outside_folders(root)
             git_folders = [path for path in (root / ".git", *outside) if path.is_dir() and not path.is_symlink()]
             locked: tuple[Path, ...] = ()
-            if backend.can_lock_files and view.locks is not Locks.NONE:
+            if backend.can_lock_files and view.locks is Locks.REPOSITORY:
+                files = self._files_to_lock(outside, view.locks)
+                locked = (*git_folders, *(path for path in files if not is_within(path, git_folders)))
+            elif backend.can_lock_files and view.locks is not Locks.NONE:
                 for folder in git_folders:
                     cleanup.enter_context(repository.commondir_placeholder(folder))
                 locked = self._files_to_lock(outside, view.locks)
@@ -149,23 +217,29 @@ class Sandbox:
                 access = replace(access, readable=(*access.readable, root, *outside))
                 writable = tuple(path for path in writable if not path.is_relative_to(root))
             is_real = not (view.copy or view.mounts)
+            env = self._command_environment(settings, self.cache_folder) | dict(view.variables)
             rules = SandboxRules(
                 view.copy or root,
-                self._command_environment(settings, self.cache_folder) | dict(view.variables),
+                with_proxy(env, route.proxy_port) if route.proxy_port else env,
+                temporary=self._temporary.path(),
                 writable=(*outside, *writable) if is_real else writable,
                 hidden=_resolve_existing((*hidden, *key_folders, *_editor_sockets(root, self.variables))),
                 cache_folder=self.cache_folder,
                 pinned=tuple(folder for folder in git_folders if locked and folder not in outside),
                 locked=locked,
                 network=access.network,
-                ports=settings.sandbox.allow_ports,
+                loopback=route.loopback,
+                ports=route.ports,
                 home=self._home_views.get(self._home_request(settings, access, outside)),
+                waits_for_children=access.outlasts_shell,
                 read_only=view.read_only,
                 mounts=view.mounts,
             )
             installed: list[Path] = []
             rules = self._stores.add_to(rules, " ".join(argv), backend, cleanup, installed.append)
-            return SandboxJob(partial(backend.launch, argv, rules), rules.root, cleanup.pop_all(), installed)
+            launch = partial(backend.launch, argv, rules)
+            command = PreparedCommand(launch, rules.root, locked, route.loopback or MACHINE_LOOPBACK, installed)
+            return command, cleanup.pop_all()
 
     def _files_to_lock(self, outside: list[Path], locks: Locks) -> tuple[Path, ...]:
         """Choose the files that are nearest to the top. A link cannot be locked."""
@@ -176,30 +250,6 @@ class Sandbox:
         lockable = [path for path in paths if path.exists() and not path.is_symlink()]
         lockable.sort(key=lambda path: (len(path.parts), path))
         return tuple(lockable[:_MAX_LOCKED_FILES])
-
-    async def run(self, job: SandboxJob, seconds: float, on_output: Callable[[str], None]) -> process.Exit:
-        for _ in range(_MAX_LAUNCHES):
-            result = await self._try_to_run(job, seconds, on_output)
-            if result is not None:
-                return result
-        raise ToolError("The sandbox could not be set up, because files outside it kept changing. Try again.")
-
-    async def _try_to_run(
-        self, job: SandboxJob, seconds: float, on_output: Callable[[str], None]
-    ) -> process.Exit | None:
-        """Launch the job once. Return None if the command never began, and another launch may work."""
-        first_output = ""
-
-        def receive(text: str) -> None:
-            nonlocal first_output
-            first_output += text[: _FIRST_OUTPUT_CHARACTERS - len(first_output)]
-            on_output(text)
-
-        with job.launch() as launch:
-            result = await process.run(launch, job.folder, seconds, receive)
-        if result.status == 1 and launch.should_retry(first_output):
-            return None
-        return result
 
     def hidden_folders_in(self, output: str, settings: Settings) -> list[Path]:
         """Return what to offer the user after a confined command has failed with this output. It blocks."""

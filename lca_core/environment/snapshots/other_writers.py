@@ -1,7 +1,7 @@
 """Taking out of what changed during a command that which others did. Call these inside a transaction."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from lca_core.environment.changes.change_set import (
@@ -47,6 +47,13 @@ def without_users_git(store: CheckpointStore, changes: ChangeSet) -> ChangeSet:
     worktrees = {parent_name(change.name) for change in in_git if base_name(change.name) == ".git"}
     rest = changes.select(lambda change: change.name not in explained and not enclosing(change.name, worktrees))
     return rest.without_folders_above(explained)
+
+
+def without_locked(store: CheckpointStore, changes: ChangeSet, locked: Collection[str]) -> ChangeSet:
+    """Take out the changes to what was read-only for the program. If that was git's folder, also what git wrote."""
+    if any(layout.parse(f"{name}/HEAD") for name in locked):
+        changes = without_users_git(store, changes)
+    return changes.select(lambda change: not enclosing(change.name, locked))
 
 
 def _stashed_names(store: CheckpointStore, changes: ChangeSet) -> set[str]:

@@ -39,6 +39,10 @@ class Circumstances:
     """A person allowed that before it ran."""
     is_confined: bool = False
     runs_tests: bool = False
+    locked: Collection[str] = ()
+    """The names of the files and folders that were read-only for it."""
+    is_recorded: bool = True
+    """False if the caller decides which of the changes belong to the turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,8 +93,12 @@ class Watcher:
         generated = sorted(prefix for prefix in outermost if prefix not in snapshot.past_limit and not is_cache(prefix))
         return budget.find_uncovered(self._store, self._guard, snapshot), generated
 
-    def start(self) -> Watch:
-        """Take the first snapshot. If this is cancelled or fails, there is nothing to finish."""
+    def start(self, after: Watch | None = None, is_recovered: bool = True) -> Watch:
+        """Take the first snapshot. If this is cancelled or fails, there is nothing to finish.
+
+        It can be the last of a watch that it comes `after`. With `is_recovered`, another process finishes the watch
+        if this one is killed.
+        """
         store = self._store
         root = self._guard.root
         scanner = self._scanner()
@@ -104,13 +112,14 @@ class Watcher:
             store.db.execute("INSERT INTO watches VALUES (?, NULL)", (token,))
             (watch.last_applied_id,) = store.db.execute("SELECT coalesce(max(id), 0) FROM applied").fetchone()
             store.db.commit()
-            watch.before = scanner.scan(watch.outside)
+            watch.before = scanner.scan(watch.outside, earlier=after.before if after else None)
             watch.uncovered = set(budget.store_contents(store, self._guard, watch.before))
             watch.indirect = protected.indirectly_protected_paths(root)
             watch.started_ns = time.time_ns()
-            scanner.save(watch.before)
-            state = (self._recorder.turn, sorted(watch.before.skipped), watch.started_ns, watch.last_applied_id)
-            store.db.execute("UPDATE watches SET state = ? WHERE token = ?", (pack(state), token))
+            if is_recovered:
+                scanner.save(watch.before)
+                state = (self._recorder.turn, sorted(watch.before.skipped), watch.started_ns, watch.last_applied_id)
+                store.db.execute("UPDATE watches SET state = ? WHERE token = ?", (pack(state), token))
             store.db.commit()
         except BaseException:
             self._end(watch)
@@ -118,10 +127,19 @@ class Watcher:
             raise
         return watch
 
-    def finish(self, watch: Watch, circumstances: Circumstances) -> WatchResult:
-        """Record what the program changed, after taking back what only a person may approve."""
+    def changed_names(self, watch: Watch) -> list[str]:
+        """Return the names that differ from the first snapshot by now, whoever changed them. Nothing is stored."""
+        now = self._scanner().scan(watch.outside, earlier=watch.before)
+        changes, _ = compare(self._store, self._guard, watch.before, now)
+        return [change.name for change in changes]
+
+    def finish(self, watch: Watch, circumstances: Circumstances, until: Watch | None = None) -> WatchResult:
+        """Record what the program changed up to now, or `until` the next watch began.
+
+        What only a person may approve is taken back first.
+        """
         try:
-            changes, gaps = self._observe(watch)
+            changes, gaps = self._observe(watch, until.before if until else None)
             return self._settle(watch, changes, gaps, circumstances)
         except Exception:
             if not circumstances.may_change_protected:
@@ -144,10 +162,11 @@ class Watcher:
 
         return self._settle(watch, changes.select(was_made_in_time), gaps, Circumstances())
 
-    def _observe(self, watch: Watch) -> tuple[ChangeSet, list[str]]:
+    def _observe(self, watch: Watch, after: Snapshot | None = None) -> tuple[ChangeSet, list[str]]:
         store = self._store
-        after = self._scanner().scan(watch.outside, earlier=watch.before)
-        budget.store_contents(store, self._guard, after, except_for=watch.uncovered)
+        if after is None:
+            after = self._scanner().scan(watch.outside, earlier=watch.before)
+            budget.store_contents(store, self._guard, after, except_for=watch.uncovered)
         changes, uncovered = compare(store, self._guard, watch.before, after)
         with transaction.write_lock(store):  # Another chat may be in the middle of a change.
             rows = store.db.execute("SELECT changes FROM applied WHERE id > ? ORDER BY id", (watch.last_applied_id,))
@@ -167,6 +186,8 @@ class Watcher:
         saved = {name_of(root, path) for path in circumstances.saved_by_user}
         both_changed = sorted(change.name for change in changes if change.name in saved)
         changes = effects.drop_traces(store, changes.without(saved), keeps_objects=False)
+        if circumstances.locked:
+            changes = other_writers.without_locked(store, changes, circumstances.locked)
         out_of_reach = (
             self._out_of_reach(changes) if circumstances.is_confined and circumstances.may_have_run_git else []
         )
@@ -185,7 +206,7 @@ class Watcher:
         # A program that changed nothing else only looked, and must not use up an undo.
         if both_changed and (screened.rest or gaps):
             gaps = [*gaps, f"files that you saved while a command ran: {format_paths(both_changed)}"]
-        if screened.rest or not circumstances.runs_tests:
+        if circumstances.is_recorded and (screened.rest or not circumstances.runs_tests):
             self._recorder.record(screened.rest, gaps)
         store.log_applied(screened.rest)
         self._end(watch)
@@ -241,7 +262,7 @@ def recover_watches(store: CheckpointStore, guard: PathGuard) -> list[str]:
                 or not store.db.execute("SELECT 1 FROM watches WHERE token = ?", (token,)).fetchone()
             ):
                 continue
-            if state is None:  # Its program never began.
+            if state is None:  # Its program never began, or it is not to be recovered.
                 store.db.execute("DELETE FROM watches WHERE token = ?", (token,))
                 _alive_path(store, token).unlink()
                 continue

@@ -53,7 +53,7 @@ class ApprovalRequest:
         return f"ApprovalRequest(kind={self.kind!r}, title={self.title!r})"
 
     def approve(self, *, always: bool = False, for_project: bool = False) -> None:
-        """Allow the call. With `always`, also all calls like it in this session, unless it is a `danger`.
+        """Allow the call. With `always`, also all calls like it in this session, where that is on offer.
 
         With `for_project`, also commands like it in every later session of the project.
         """

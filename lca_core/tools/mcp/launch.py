@@ -17,7 +17,7 @@ from lca_core.config.schema import Settings
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES
 from lca_core.environment.sandbox.rules import Launch
-from lca_core.environment.sandbox.sandbox import Access, Locks, ProjectView, Sandbox, SandboxJob
+from lca_core.environment.sandbox.sandbox import Access, Locks, PreparedCommand, ProjectView, Sandbox
 from lca_core.environment.sandbox.toolchains import paths_for_server
 from lca_core.tools.mcp.catalog import McpServerError
 from lca_core.tools.mcp.server_config import McpServerConfig
@@ -52,9 +52,8 @@ class McpLauncher:
             inherited = {name: value for name, value in self.variables.items() if _is_inherited(name)}
             yield Launch(argv, inherited | server_variables), config.cwd or str(private_folder("mcp"))
             return
-        job = await self._prepare_sandbox_job(config, argv)
-        try:
-            with job.launch() as launch:
+        async with self._prepare_in_sandbox(config, argv) as command:
+            with command.launch() as launch:
                 # Also keep the variables that the sandbox has set itself.
                 inherited = {
                     name: value
@@ -62,10 +61,9 @@ class McpLauncher:
                     if _is_inherited(name) or value != self.sandbox.variables.get(name)
                 }
                 yield replace(launch, env=inherited | server_variables), "/"
-        finally:
-            job.release()
 
-    async def _prepare_sandbox_job(self, config: McpServerConfig, argv: list[str]) -> SandboxJob:
+    @asynccontextmanager
+    async def _prepare_in_sandbox(self, config: McpServerConfig, argv: list[str]) -> AsyncIterator[PreparedCommand]:
         # The entry's "sandbox" overrides sandbox.mode, which is about commands.
         sandbox_settings = self.settings.sandbox.model_copy(update={"mode": "auto"})
         settings = self.settings.model_copy(update={"sandbox": sandbox_settings})
@@ -76,9 +74,12 @@ class McpLauncher:
         needed = await asyncio.to_thread(paths_for_server, argv[0], config.args, config.cwd, server_path)
         argv = ["/bin/sh", "-c", _CHANGE_DIRECTORY_SCRIPT, "sh", config.cwd, *argv]
         access = Access(network=config.network, readable=needed)
-        return await asyncio.to_thread(
-            self.sandbox.prepare, argv, settings, report.backend, access, ProjectView(Locks.ALL)
-        )
+        sandbox = self.sandbox.separate()
+        try:
+            async with sandbox.prepare(argv, settings, report.backend, access, ProjectView(Locks.ALL)) as command:
+                yield command
+        finally:
+            await sandbox.close()
 
     def _search_path(self) -> str:
         """Return the user's PATH without relative folders, and without those in the project."""

@@ -142,8 +142,6 @@ async def run_process(process: McpProcess, launch: Launch, cwd: str) -> AsyncIte
             raise McpServerError(f"it could not be started ({describe_error(error)})") from error
         # These run at the end, the last first.
         stack.callback(transport.close)
-        if launch.run_alongside:
-            stack.callback(asyncio.ensure_future(launch.run_alongside()).cancel)
         if sys.platform == "win32":
             stack.push_async_callback(end_on_windows, transport.get_pid(), process.exited)
         else:

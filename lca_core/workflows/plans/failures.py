@@ -73,7 +73,7 @@ def hint_for(outcome: ToolOutcome) -> str:
     if outcome.command["status"] is None:
         return "It may wait for input, or never end."
     if SandboxLimit.NETWORK in outcome.sandbox_limits:
-        return "Commands have no network. Ask for this one in the chat, where you can allow that."
+        return 'Commands reach only the hosts and ports that you approve, or list in "sandbox".'
     if SandboxLimit.WRITES in outcome.sandbox_limits:
         return 'Commands can write only in the project, and in "sandbox.writable".'
     if "not found" in outcome.text[-_TAIL_LENGTH:]:

@@ -15,6 +15,7 @@ from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.backends.bubblewrap import Bubblewrap
 from lca_core.environment.sandbox.backends.landlock import Landlock
 from lca_core.environment.sandbox.backends.landlock_rules import UNIX_ABI, kernel_abi
+from lca_core.environment.sandbox.process import Monitor
 from lca_core.environment.sandbox.sandbox import Access, Locks, ProjectView, Sandbox
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.guards.secrets import Redactor
@@ -45,13 +46,12 @@ class Box:
             PathGuard(self.rig.root), find_shell(variables=os.environ), Redactor(), variables=self.variables
         )
         output = []
-        job = sandbox.prepare(
-            sandbox.shell.argv(command), from_flat(self.settings), self.backend, Access(**access), self.view
-        )
+        argv = sandbox.shell.argv(command)
         try:
-            ended = await sandbox.run(job, seconds, output.append)
+            async with sandbox.prepare(argv, from_flat(self.settings), self.backend, Access(**access), self.view) as it:
+                ended = await it.run(Monitor(output.append, seconds))
         finally:
-            job.release()
+            await sandbox.close()
         return f"{''.join(output)}[{ended.status}]"
 
     async def python(self, code, **options):

@@ -10,6 +10,7 @@ from lca_core.config.schema import from_flat
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox import home
 from lca_core.environment.sandbox.allowed_folders import allow_folder, allowed_folders
+from lca_core.environment.sandbox.process import Monitor
 from lca_core.environment.sandbox.sandbox import Access, ProjectView, Sandbox
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.guards.secrets import Redactor
@@ -49,13 +50,14 @@ class Home:
 
     async def run(self, command):
         output = []
-        job = self.sandbox.prepare(
-            ["/bin/sh", "-c", command], from_flat(self.settings), self.backend, Access(), ProjectView()
-        )
+        argv = ["/bin/sh", "-c", command]
         try:
-            await self.sandbox.run(job, 60, output.append)
+            async with self.sandbox.prepare(
+                argv, from_flat(self.settings), self.backend, Access(), ProjectView()
+            ) as it:
+                await it.run(Monitor(output.append, 60))
         finally:
-            job.release()
+            await self.sandbox.close()
         return "".join(output)
 
     async def readable(self, *names):

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 
@@ -12,14 +11,13 @@ from lca_core.environment.sandbox.backends import supervisor
 from tests.support.rig import alive, until
 
 
-def start(*command, channel=-1, ports="", parent=None):
-    arguments = ["-1", "-1", str(channel), str(parent or os.getpid()), ports, *command]
+def start(*command, parent=None):
+    arguments = ["-1", "-1", str(parent or os.getpid()), "0", "0", *command]
     return subprocess.Popen(
         [sys.executable, "-I", supervisor.__file__, *arguments],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        pass_fds=[channel] * (channel >= 0),
     )
 
 
@@ -55,14 +53,3 @@ def test_a_hang_up_ends_the_command(tmp_path):
 
 def test_nothing_runs_for_a_parent_that_has_gone():
     assert result(start("echo", "ran", parent=os.getppid())) == ("", 128 + signal.SIGHUP)
-
-
-def test_a_free_port_is_handed_over_and_a_taken_one_is_named():
-    ours, theirs = socket.socketpair()
-    with ours, theirs, socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        output, status = result(start("true", channel=theirs.fileno(), ports=f"0,{port}"))
-        with socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0]) as listener:
-            assert listener.getsockname()[0] == "127.0.0.1"
-            assert listener.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
-    assert status == 0 and output.startswith(f"lca sandbox: port {port} cannot be passed in")

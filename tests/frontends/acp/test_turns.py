@@ -70,9 +70,10 @@ def test_permission_once_always_and_reject(rig, client):
     assert client.cards()[1]["content"]
 
     client.permit = choose("reject_once")
+    rig.configure(commands={"mode": "ask"})
     client.turn(
         call("write_file", path=".lca/config.yaml", content="x"),
-        call("execute_command", command="echo \u202ea", network=True),
+        call("execute_command", command="echo \u202ea"),
     )
     assert "allow_always" not in json.dumps(client.asked()[0])
     assert "echo \\u202ea" in client.asked()[-1]["toolCall"]["title"]

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from lca_core.environment.sandbox.backends import home_mounts, landlock_rules, port_forwarding, seccomp, standalone
+from lca_core.environment.sandbox.backends import home_mounts, landlock_rules, seccomp, standalone
 from lca_core.environment.sandbox.backends.landlock_rules import REFER, RESOLVE_UNIX, UNIX_ABI
+from lca_core.environment.sandbox.backends.namespace import NetworkNamespace
 from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING, NO_DESCRIPTOR
+from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK, Loopback
 from lca_core.environment.sandbox.rules import Bind, Launch, Overlay, SandboxRules
 from lca_core.environment.sandbox.visible_paths import is_within
 
@@ -19,14 +20,14 @@ _EMPTIED_FOLDERS = ("/tmp", "/run")
 # NixOS and Guix keep the system's programs here.
 _SYSTEM_LINKS = ("/run/current-system", "/run/opengl-driver")
 _PERL = "/usr/bin/perl"
-# supervisor.py, for the usual case of no ports. Python would take longer to start than the whole sandbox.
-_PERL_SUPERVISOR = rf"""$fd = 0 + shift;
+# What supervisor.py does. Python would take longer to start than the whole sandbox.
+_PERL_SUPERVISOR = rf"""$fd = 0 + shift; $waits = 0 + shift;
 if ($fd >= 0) {{ syscall(446, $fd, 0) == 0 or die "lca sandbox: Landlock: $!\n"; open F, "<&=$fd"; close F }}
 defined($child = fork) or die "lca sandbox: $!\n";
 if (!$child) {{ exec {{$ARGV[0]}} @ARGV; warn "lca sandbox: $!\n"; exit 126 }}
 0 while ($ended = wait) != $child && $ended > 0;
 $status = $?;
-0 while waitpid(-1, 1) > 0;
+0 while waitpid(-1, $waits ? 0 : 1) > 0;
 print "\n{LEFT_RUNNING}\n" if kill 0, -1;
 exit($status & 127 ? 128 + ($status & 127) : $status >> 8)"""
 _SOCKET_FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
@@ -42,12 +43,18 @@ class Bubblewrap:
     name = "bubblewrap"
     can_lock_files = True
     can_mount = True
+    can_open_ports = True
+
+    def open_loopback(self) -> Loopback:
+        return NetworkNamespace(self.program)
 
     @contextmanager
     def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
-        listening = _listening_sockets() if rules.mounts or self.landlock_abi < UNIX_ABI else []
+        listening = _listening_sockets(MACHINE_LOOPBACK) if rules.mounts or self.landlock_abi < UNIX_ABI else []
         own_sockets = [path for path in listening if path.is_relative_to(rules.root)]
         sockets = [path for path in listening if path not in own_sockets] if self.landlock_abi < UNIX_ABI else []
+        if rules.mounts and rules.loopback:
+            own_sockets += [path for path in _listening_sockets(rules.loopback) if path.is_relative_to(rules.root)]
 
         def socket_vanished(output: str) -> bool:
             """Tell whether bubblewrap failed because a socket went away between being listed and being hidden."""
@@ -58,7 +65,7 @@ class Bubblewrap:
             descriptors = []
             # As the first process of its namespace, the supervisor cannot exit before all the others have.
             options = ["--unshare-all", "--die-with-parent", "--as-pid-1", "--cap-drop", "ALL"]
-            if rules.network:
+            if rules.network or rules.loopback:
                 options.append("--share-net")
             options += self._mount_options(rules, sockets, own_sockets)
             options += ["--chdir", str(rules.root)]
@@ -68,21 +75,16 @@ class Bubblewrap:
                 descriptors.append(seccomp_filter)
             ruleset = NO_DESCRIPTOR
             if self.landlock_abi >= UNIX_ABI:
-                ruleset = stack.enter_context(_socket_ruleset([rules.root, *own_sockets]))
+                ruleset = stack.enter_context(
+                    _socket_ruleset([rules.root, *own_sockets, *filter(None, [rules.temporary])])
+                )
                 descriptors.append(ruleset)
-            channel = NO_DESCRIPTOR
-            forward_ports = None
-            if rules.ports and not rules.network:
-                outside, inside = map(stack.enter_context, socket.socketpair())
-                forward_ports = partial(port_forwarding.forward, outside)
-                channel = inside.fileno()
-                descriptors.append(channel)
+            enter_command = rules.loopback.enter_command if rules.loopback else ()
             yield Launch(
-                [self.program, *options, "--", *_supervisor_command(ruleset, channel, rules.ports), *argv],
+                [*enter_command, self.program, *options, "--", *_supervisor_command(ruleset, rules), *argv],
                 rules.env | {"TMPDIR": "/tmp", "PERL_BADLANG": "0"},
                 tuple(descriptors),
                 supervised=True,
-                run_alongside=forward_ports,
                 should_retry=socket_vanished,
                 needs_watchdog=True,
             )
@@ -113,12 +115,34 @@ class Bubblewrap:
             if path in mounted or _is_below(path, mounted) or not _is_below(path, out_of_sight):
                 mounts.append((path, _hiding_options(path)))
         mounts += [(path, ["--ro-bind", str(copy), str(path)]) for path, copy in rules.home.replaced]
+        if rules.temporary:
+            mounts = _with_temporary_folder(mounts, rules.temporary)
         # Outer places go first. The sort is stable, so among the mounts of one place a later one covers an earlier one.
         mounts.sort(key=lambda mount: len(mount[0].parts))
         options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         for _, mount_options in mounts:
             options += mount_options
         return options + home_mounts.final_options(rules.home)
+
+
+def _with_temporary_folder(mounts: list[_Mount], temporary: Path) -> list[_Mount]:
+    """Put the shared folder in the place of /tmp.
+
+    Bubblewrap makes the places of other mounts, and would follow a link that an earlier command has left on the way.
+    So what lies in /tmp gets its way on a file system of its own.
+    """
+    top = Path(os.path.realpath("/tmp"))
+    shared = (top, ["--bind", str(temporary), str(top)])
+    others = [mount for mount in mounts if mount != (top, ["--tmpfs", str(top)])]
+    if any(place == top for place, _ in others):  # The project is /tmp itself.
+        return mounts
+    depth = len(top.parts)
+    inside = [place for place, _ in others if _is_below(place, [top])]
+    for name in {place.parts[depth] for place in inside}:
+        if os.path.islink(temporary / name):
+            os.unlink(temporary / name)
+    ways = {top / place.parts[depth] for place in inside if len(place.parts) > depth + 1}
+    return [shared, *((way, ["--tmpfs", str(way)]) for way in ways), *others]
 
 
 def _replacing_options(mount: Overlay | Bind) -> list[str]:
@@ -131,16 +155,16 @@ def _replacing_options(mount: Overlay | Bind) -> list[str]:
 
 
 def _socket_ruleset(open_places: list[Path]) -> AbstractContextManager[int]:
-    """Create a Landlock ruleset that closes every Unix socket outside the project."""
+    """Create a Landlock ruleset that closes every Unix socket outside these places."""
     # Any ruleset forbids moving files between folders unless it grants that.
     grants = [(Path("/"), REFER), *((place, RESOLVE_UNIX) for place in open_places)]
     return landlock_rules.ruleset(REFER | RESOLVE_UNIX, grants, scopes=landlock_rules.ABSTRACT_SOCKETS_AND_SIGNALS)
 
 
-def _supervisor_command(ruleset: int, channel: int, ports: Iterable[int]) -> list[str]:
-    if channel == NO_DESCRIPTOR and os.access(_PERL, os.X_OK):
-        return [_PERL, "-e", _PERL_SUPERVISOR, "--", str(ruleset)]
-    return standalone.supervisor_command(ruleset, channel=channel, ports=ports)
+def _supervisor_command(ruleset: int, rules: SandboxRules) -> list[str]:
+    if os.access(_PERL, os.X_OK):
+        return [_PERL, "-e", _PERL_SUPERVISOR, "--", str(ruleset), str(int(rules.waits_for_children))]
+    return standalone.supervisor_command(ruleset, waits_for_children=rules.waits_for_children)
 
 
 def _is_below(path: Path, folders: Iterable[Path]) -> bool:
@@ -176,9 +200,9 @@ def _hiding_options(path: Path) -> list[str]:
     return ["--ro-bind", "/dev/null", str(path)]
 
 
-def _listening_sockets() -> list[Path]:
+def _listening_sockets(loopback: Loopback) -> list[Path]:
     """List the Unix sockets that have a path. A read-only mount does not stop a connection to one."""
-    with suppress(OSError), open("/proc/net/unix", errors="surrogateescape") as table:
+    with suppress(OSError), open(loopback.tables / "unix", errors="surrogateescape") as table:
         names = set()
         for line in table:
             fields = line.rstrip("\n").split(None, 7)

@@ -1,12 +1,11 @@
 """Confinement by Landlock and seccomp alone, for a machine without user namespaces.
 
-There is one loopback, so a command gets none. Rights only add up, so nothing inside the project can be locked.
+There is one loopback, so a command can connect only to ports that are known when it starts. Rights only add up, so
+nothing inside the project can be locked.
 """
 
 import os
-import shutil
 import socket
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from lca_core.environment.sandbox.backends import landlock_rules, seccomp, standalone
 from lca_core.environment.sandbox.backends.supervisor import NO_DESCRIPTOR
+from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK, Loopback
 from lca_core.environment.sandbox.rules import Launch, SandboxRules
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
@@ -28,19 +28,24 @@ class Landlock:
     can_lock_files = False
     can_mount = False
 
+    @property
+    def can_open_ports(self) -> bool:
+        return self.abi >= landlock_rules.NETWORK_ABI and seccomp.is_known_machine()
+
+    def open_loopback(self) -> Loopback:
+        return MACHINE_LOOPBACK
+
     @contextmanager
     def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
         with ExitStack() as stack:
-            temporary = tempfile.mkdtemp(prefix="lca-")
-            stack.callback(shutil.rmtree, temporary, ignore_errors=True)
             closed_tcp_rights = 0
             open_ports: tuple[int, ...] = ()
             if self.abi >= landlock_rules.NETWORK_ABI and not rules.network:
-                closed_tcp_rights = landlock_rules.BIND_TCP | landlock_rules.CONNECT_TCP
-                open_ports = rules.ports
+                closed_tcp_rights = landlock_rules.CONNECT_TCP
+                open_ports = rules.ports if self.can_open_ports else ()
             scopes = landlock_rules.ABSTRACT_SOCKETS_AND_SIGNALS if self.abi >= landlock_rules.SCOPE_ABI else 0
             file_rights = landlock_rules.file_rights(self.abi)
-            grants = _grants(rules, file_rights, temporary)
+            grants = _grants(rules, file_rights)
             ruleset = stack.enter_context(
                 landlock_rules.ruleset(file_rights, grants, closed_tcp_rights, open_ports, scopes)
             )
@@ -50,9 +55,11 @@ class Landlock:
                 ruleset,
                 seccomp_filter=NO_DESCRIPTOR if seccomp_filter is None else seccomp_filter,
                 parent_pid=os.getpid(),
+                makes_sockets=bool(open_ports),
+                waits_for_children=rules.waits_for_children,
             )
             descriptors = (ruleset,) if seccomp_filter is None else (ruleset, seccomp_filter)
-            env = rules.env | dict(rules.home.variables) | {"TMPDIR": temporary}
+            env = rules.env | dict(rules.home.variables) | {"TMPDIR": str(rules.temporary or rules.root)}
             yield Launch([*supervisor, *argv], env, descriptors, supervised=True)
 
     def _socket_families(self, network: bool) -> list[int]:
@@ -65,7 +72,7 @@ class Landlock:
         return families
 
 
-def _grants(rules: SandboxRules, file_rights: int, temporary: str) -> list[tuple[Path | str, int]]:
+def _grants(rules: SandboxRules, file_rights: int) -> list[tuple[Path | str, int]]:
     """Return each place that the command may use, with its rights there."""
     view = rules.home
     read = landlock_rules.READ_FILE | landlock_rules.EXECUTE
@@ -78,7 +85,7 @@ def _grants(rules: SandboxRules, file_rights: int, temporary: str) -> list[tuple
     # The right to list a folder holds for all below it, so no folder above an emptied one can be listed.
     listable = [*_everything_except(Path("/"), set(view.emptied)), *view.readable]
     project = (rules.root, *rules.writable)
-    writable = [rules.cache_folder, temporary, _SHARED_MEMORY, *_DEVICES]
+    writable = [rules.cache_folder, rules.temporary, _SHARED_MEMORY, *_DEVICES]
     if rules.read_only:
         listable += project
         for path in project:
@@ -88,6 +95,7 @@ def _grants(rules: SandboxRules, file_rights: int, temporary: str) -> list[tuple
     return [
         *((path, landlock_rules.READ_DIR) for path in listable),
         (rules.root, landlock_rules.READ_DIR | (file_rights & landlock_rules.RESOLVE_UNIX)),
+        *((path, file_rights & landlock_rules.RESOLVE_UNIX) for path in [rules.temporary] if path),
         *((path, read) for path in readable),
         *((path, write) for path in writable if path),
     ]

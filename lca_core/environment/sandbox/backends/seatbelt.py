@@ -1,15 +1,12 @@
 """Confinement by macOS's Seatbelt, through sandbox-exec."""
 
-import os
-import re
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK, Loopback
+from lca_core.environment.sandbox.network.ports import listening_ports
 from lca_core.environment.sandbox.rules import Launch, SandboxRules
 
 PROGRAM = "/usr/bin/sandbox-exec"
@@ -30,17 +27,16 @@ class Seatbelt:
     name = "Seatbelt"
     can_lock_files = True
     can_mount = False
+    can_open_ports = True
+
+    def open_loopback(self) -> Loopback:
+        return MACHINE_LOOPBACK
 
     @contextmanager
     def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
-        temporary = Path(os.path.realpath(tempfile.mkdtemp(prefix="lca-", dir="/tmp")))
-        try:
-            listing = subprocess.run(["/usr/sbin/netstat", "-anp", "tcp"], capture_output=True, text=True, check=False)
-            busy = {int(port) for port in re.findall(r"\.(\d+)\s+\S+\s+LISTEN", listing.stdout)}
-            env = rules.env | dict(rules.home.variables) | {"TMPDIR": str(temporary)}
-            yield Launch([PROGRAM, *arguments(rules, temporary, busy), *argv], env)
-        finally:
-            shutil.rmtree(temporary, ignore_errors=True)
+        temporary = rules.temporary or rules.root
+        env = rules.env | dict(rules.home.variables) | {"TMPDIR": str(temporary)}
+        yield Launch([PROGRAM, *arguments(rules, temporary, listening_ports(MACHINE_LOOPBACK)), *argv], env)
 
 
 def arguments(rules: SandboxRules, temporary: Path, busy_ports: Iterable[int]) -> list[str]:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,12 +17,13 @@ from lca_core.disk import remove_tree
 from lca_core.environment.sandbox.backends import standalone
 from lca_core.environment.sandbox.backends.bubblewrap_program import failure_hint, install_hint, system_substitute
 from lca_core.environment.sandbox.backends.bubblewrap_program import find_bubblewrap as find_bubblewrap
+from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK
 from lca_core.environment.sandbox.rules import Backend, HomeView, Overlay, SandboxRules
 from lca_core.protocol.errors import describe_error
 
 GUARANTEES = {
     "writes": "writes stay inside the project",
-    "network": "there is no network",
+    "network": "the network is closed but for the proxy",
     "keys": "keys cannot be read",
     "home": "private files in the home folder cannot be read",
     "sockets": "outside Unix sockets are closed",
@@ -130,7 +131,19 @@ def verified_guarantees(backend: Backend) -> frozenset[str]:
         child_monitor, child_socket = map(stack.enter_context, socket.socketpair())
         home = HomeView(emptied=(base / "home",), readable=(base / "home/toolchain",))
         locked = (base / "project/locked",)
-        rules = SandboxRules(base / "project", {}, hidden=(base / "hidden",), locked=locked, home=home)
+        (base / "tmp").mkdir()
+        loopback = stack.enter_context(closing(backend.open_loopback()))
+        open_port = stack.enter_context(MACHINE_LOOPBACK.bind(0)[0]).getsockname()[1]
+        rules = SandboxRules(
+            base / "project",
+            {},
+            temporary=base / "tmp",
+            hidden=(base / "hidden",),
+            locked=locked,
+            loopback=loopback,
+            ports=(open_port,),
+            home=home,
+        )
         argv = [*standalone.script_command("probe"), str(base), str(port), str(child_socket.fileno())]
         launch = stack.enter_context(backend.launch(argv, rules))
         stack.enter_context(socket.create_server(str(base / "late"), family=socket.AF_UNIX))

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -24,10 +23,10 @@ def supervisor_command(
     ruleset: int,
     *,
     seccomp_filter: int = NO_DESCRIPTOR,
-    channel: int = NO_DESCRIPTOR,
     parent_pid: int = 0,
-    ports: Iterable[int] = (),
+    makes_sockets: bool = False,
+    waits_for_children: bool = False,
 ) -> list[str]:
     """Return the command that runs supervisor.py. The program to confine follows it."""
-    numbers = (ruleset, seccomp_filter, channel, parent_pid)
-    return [*script_command("supervisor"), *map(str, numbers), ",".join(map(str, ports))]
+    numbers = (ruleset, seccomp_filter, parent_pid, int(makes_sockets), int(waits_for_children))
+    return [*script_command("supervisor"), *map(str, numbers)]

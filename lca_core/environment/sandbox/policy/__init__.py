@@ -6,14 +6,14 @@ Nothing here runs or opens anything. The sandbox is the guard: this reads only w
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lca_core.environment.sandbox.policy import checkers, destruction, git, prefixes, read_only
+from lca_core.environment.sandbox.policy import checkers, destruction, git, network, prefixes, read_only
 from lca_core.environment.sandbox.policy.analysis import analyze
 from lca_core.environment.sandbox.policy.cross_check import is_parse_certain
 from lca_core.environment.sandbox.policy.limits import TooComplexError
 from lca_core.environment.sandbox.policy.rules import parse_rules
 from lca_core.environment.sandbox.policy.syntax import Dialect
 
-__all__ = ["PolicyDecision", "check_command", "command_prefixes"]
+__all__ = ["PolicyDecision", "check_command", "command_prefixes", "may_connect"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class PolicyDecision:
     refusal: str = ""
     """A sentence that names the offending part and says why it is refused outright."""
     network: str = ""
-    """The first part that looks like network use, such as `git push`."""
+    """The first part that looks like network use, such as `git push`. It matters only without a sandbox."""
     git_config: str = ""
     """The first part that has to write an existing `.git/config` or hooks, such as `git remote add`."""
     allowed: bool = False
@@ -73,6 +73,12 @@ def check_command(
         destroys=destroyed_paths != (),
         destroyed_paths=destroyed_paths,
     )
+
+
+def may_connect(command: str) -> bool:
+    """Tell whether a bash command that has passed `check_command` does more with an address than handle it as text."""
+    result = analyze(command, Dialect.BASH, (), ())
+    return bool(result.network) or not all(network.only_handles_text(visited.call) for visited in result.calls)
 
 
 def command_prefixes(command: str, deny: Sequence[str] = (), *, posix: bool = True) -> tuple[str, ...]:

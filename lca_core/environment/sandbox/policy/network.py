@@ -138,6 +138,10 @@ def downloader(call: ProgramCall) -> str:
     return client[0].lstrip(".") if client else ""
 
 
+def only_handles_text(call: ProgramCall) -> bool:
+    return call.name in TEXT_TOOLS or call.name in ("cd", "git")
+
+
 def network_use(call: ProgramCall, args: Sequence[str]) -> str:
     """Return the part of the call that looks like network use, or "".
 
@@ -176,7 +180,6 @@ def _url_use(call: ProgramCall, args: Sequence[str]) -> str:
 
 
 def _package_use(call: ProgramCall, args: Sequence[str]) -> str:
-    # Were this wrong, the command would still have no network, whereas an approval would give it all of it.
     if call.family in STAYS_OFFLINE and "--offline" in before_double_dash(args):
         return ""
     if call.name in FETCH_OPTIONS and has_option(args, *FETCH_OPTIONS[call.name]):

@@ -1,0 +1,1 @@
+"""Commands that go on in the background, such as servers and watchers."""

@@ -1,0 +1,218 @@
+"""The jobs of one chat."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from lca_core.environment.files.workspace import Workspace
+from lca_core.environment.sandbox.sandbox import PreparedCommand
+from lca_core.environment.threads import finish_despite_cancel
+from lca_core.guards.secrets import Redactor
+from lca_core.protocol.errors import LcaError, ToolError, UsageError, describe_error
+from lca_core.protocol.events import Emit, JobList, JobStatus, Notice
+
+if TYPE_CHECKING:
+    from lca_core.environment.jobs.job import Job, JobGate
+    from lca_core.environment.jobs.watch import JobWatch
+
+MAX_RUNNING = 8
+_MAX_ENDED = 20
+_TICK_SECONDS = 1
+_CHECK_PAUSE_FACTOR = 50
+"""Looking for changes takes no more than one part in this many of the time."""
+
+
+@dataclass(frozen=True, slots=True)
+class JobRequest:
+    command: str
+    gate: "JobGate"
+    preparation: AbstractAsyncContextManager[PreparedCommand]
+    is_confined: bool
+    may_run_git: bool
+
+
+class Jobs:
+    def __init__(self, workspace: Workspace, redactor: Redactor, emit: Emit) -> None:
+        self.is_in_turn = False
+        self.next_id = 1
+        self._workspace = workspace
+        self._redactor = redactor
+        self._emit = emit
+        self._jobs: dict[int, Job] = {}
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._processes: dict[int, asyncio.Task[None]] = {}
+        """Cancelling one of these stops a job. Its task in `_tasks` then cleans up."""
+        self._watch_lock = asyncio.Lock()
+        self._ticker: asyncio.Task[None] | None = None
+        self._announced: list[JobStatus] = []
+
+    def __iter__(self) -> Iterator["Job"]:
+        return iter(list(self._jobs.values()))
+
+    @property
+    def running(self) -> list["Job"]:
+        return [job for job in self if job.is_running]
+
+    def get(self, number: int) -> "Job":
+        """Raise UsageError if there is no such job."""
+        if number not in self._jobs:
+            known = ", ".join(map(str, self._jobs))
+            raise UsageError(f"There is no job {number}.", f"The jobs are: {known}." if known else "None has run here.")
+        return self._jobs[number]
+
+    def check_room(self) -> None:
+        if len(self.running) >= MAX_RUNNING:
+            raise ToolError(f"{MAX_RUNNING} jobs are running, which is the most. Stop one first.")
+
+    def start(self, request: JobRequest) -> "Job":
+        """Start a job. If it cannot be set up, it ends at once, and its output says why. Raises ToolError."""
+        from lca_core.environment.jobs.job import Job
+
+        self.check_room()
+        job = Job(self.next_id, request.command, request.gate, self._redactor)
+        self.next_id += 1
+        for old in [old for old in self if not old.is_running][:-_MAX_ENDED]:
+            del self._jobs[old.id]
+        self._jobs[job.id] = job
+        self._processes[job.id] = asyncio.create_task(self._run(job, request))
+        self._tasks[job.id] = asyncio.create_task(self._see_through(job))
+        if not self._ticker or self._ticker.done():
+            self._ticker = asyncio.create_task(self._tick())
+        self.announce()
+        return job
+
+    async def stop(self, number: int) -> None:
+        """End a job, and wait until what it changed has been recorded."""
+        job = self.get(number)
+        self._cancel(job.id)
+        await self.wait_for_records(job)
+
+    async def wait_for_records(self, job: "Job") -> None:
+        """Wait until what a job that is ending has changed has been recorded."""
+        if job.id in self._tasks:
+            await asyncio.wait([self._tasks[job.id]])
+
+    async def close(self) -> None:
+        await asyncio.gather(*(self.stop(number) for number in list(self._tasks)))
+        if self._ticker:
+            self._ticker.cancel()
+            await asyncio.wait([self._ticker])
+
+    async def begin_turn(self) -> None:
+        self.is_in_turn = True
+        for job in self.running:
+            job.gate.ask_again()
+        await self.record_changes()
+
+    async def end_turn(self) -> None:
+        if self.is_in_turn:
+            self.is_in_turn = False
+            await self.record_changes()
+
+    async def record_changes(self) -> None:
+        """Bring the checkpoints up to date with what the jobs have changed."""
+
+        async def advance() -> None:
+            if self._watch.is_active:
+                await self._watch.advance(self.is_in_turn)
+
+        if self._tasks:
+            await self._use_watch(advance)
+
+    async def ports(self) -> set[int]:
+        """Return those that the jobs listen on now."""
+        for job in self.running:
+            await job.find_ports()
+        self.announce()
+        return {port for job in self.running for port in job.ports}
+
+    def take_notes(self) -> list[str]:
+        """Return what has happened to jobs since the model was last told."""
+        notes = []
+        for job in self:
+            if not job.is_running and not job.is_end_reported:
+                job.is_end_reported = True
+                notes.append(f"Job {job.id} {job.describe()}.")
+            notes += [f"Job {job.id}: {note}" for note in job.gate.take_notes()]
+        if self._jobs:
+            notes += self._watch.take_notes()
+        return notes
+
+    def announce(self) -> None:
+        """Tell the front end how the jobs stand, if that has changed."""
+        statuses = [job.status for job in self]
+        if statuses != self._announced:
+            self._announced = statuses
+            self._emit(JobList(statuses))
+
+    @cached_property
+    def _watch(self) -> "JobWatch":
+        from lca_core.environment.jobs.watch import JobWatch
+
+        return JobWatch(self._workspace, self._emit)
+
+    def _cancel(self, number: int) -> None:
+        process = self._processes.get(number)
+        if process and not process.cancelling():
+            process.cancel()
+
+    async def _run(self, job: "Job", request: JobRequest) -> None:
+        from lca_core.environment.jobs.watch import JobRights, inodes_of
+
+        async def begin(command: PreparedCommand) -> None:
+            await self._watch.advance(self.is_in_turn)
+            self._watch.rights[job.id] = JobRights(request.is_confined, request.may_run_git, inodes_of(command.locked))
+
+        try:
+            async with request.preparation as command:
+                if await self._use_watch(lambda: begin(command)):
+                    await job.run(command)
+        except (LcaError, OSError) as error:
+            job.output.add(f"It could not be started: {describe_error(error)}\n")
+
+    async def _see_through(self, job: "Job") -> None:
+        async def record() -> None:
+            others = self._watch.rights.keys() - {job.id}
+            try:
+                await (self._watch.advance(self.is_in_turn) if others else self._watch.end())
+            finally:
+                self._watch.rights.pop(job.id, None)
+
+        try:
+            await asyncio.wait([self._processes[job.id]])
+            await job.finish()
+            self.announce()
+            await self._use_watch(record)
+        finally:
+            del self._processes[job.id]
+            del self._tasks[job.id]
+
+    async def _tick(self) -> None:
+        next_check = 0.0
+        while self._tasks:
+            await asyncio.sleep(_TICK_SECONDS)
+            with suppress(OSError):
+                self._watch.beat()
+            await self.ports()
+            began = time.monotonic()
+            if began >= next_check:
+                await self._use_watch(self._watch.check)
+                next_check = time.monotonic() + (time.monotonic() - began) * _CHECK_PAUSE_FACTOR
+
+    async def _use_watch(self, work: Callable[[], Awaitable[None]]) -> bool:
+        """Return whether it worked. No job may go on while its changes cannot be kept."""
+        try:
+            async with self._watch_lock:
+                await finish_despite_cancel(work())
+        except (LcaError, OSError) as error:
+            text = "The chat's jobs were stopped, because what they change cannot be kept for undo."
+            self._emit(Notice("error", text, describe_error(error)))
+            for job in self.running:
+                job.output.add(f"{text} {describe_error(error)}\n")
+                self._cancel(job.id)
+            return False
+        return True

@@ -1,0 +1,40 @@
+"""The latest output of a job."""
+
+from lca_core.guards.secrets import Redactor, StreamRedactor
+from lca_core.protocol.text import strip_terminal_escapes
+
+MAX_CHARACTERS = 1_000_000
+
+
+class JobOutput:
+    """Secrets are replaced as it arrives. A position counts characters from the job's start."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._stream = StreamRedactor(redactor)
+        self._text = ""
+        self._dropped = 0
+
+    @property
+    def end(self) -> int:
+        return self._dropped + len(self._text)
+
+    def add(self, text: str) -> None:
+        self._append(self._stream.feed(strip_terminal_escapes(text)))
+
+    def flush(self) -> None:
+        """Take in a last line that has no line break, once the job has ended or is quiet."""
+        self._append(self._stream.finish())
+
+    def since(self, position: int) -> str:
+        # A secret may have become known after it was printed.
+        text = self._redactor.redact(self._text[max(position - self._dropped, 0) :])
+        if position < self._dropped:
+            return f"[{self._dropped - position:,} earlier characters were not kept.]\n{text}"
+        return text
+
+    def _append(self, text: str) -> None:
+        self._text += text
+        if len(self._text) > 2 * MAX_CHARACTERS:
+            self._dropped += len(self._text) - MAX_CHARACTERS
+            self._text = self._text[-MAX_CHARACTERS:]

@@ -1,0 +1,66 @@
+"""Which TCP ports are listened on, and which a text names."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from lca_core.environment.sandbox.network.loopback import Loopback
+from lca_core.environment.sandbox.process import descendants
+
+_LOCAL_HOST = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0|::1\b", re.IGNORECASE)
+_PORT = re.compile(r"(?<![\d.])\d{2,5}(?!\d|\.\d)")
+_CHARACTERS_AFTER_HOST = 60
+"""Enough for `localhost -U app -p 5432` and `"localhost" (127.0.0.1), port 5432`."""
+_MAX_PORT = 65535
+_LISTENING_STATE = "0A"
+
+
+def named_ports(text: str) -> set[int]:
+    """Return the numbers that may be ports, because they follow a name of the loopback on its line."""
+    ports: set[int] = set()
+    for host in _LOCAL_HOST.finditer(text):
+        line = text[host.end() : host.end() + _CHARACTERS_AFTER_HOST].partition("\n")[0]
+        ports.update(map(int, _PORT.findall(line)))
+    return {port for port in ports if 0 < port <= _MAX_PORT}
+
+
+def listening_ports(loopback: Loopback) -> set[int]:
+    """Return the ports that something listens on. It blocks."""
+    if sys.platform == "darwin":
+        return _ports_in(r"\.(\d+)\s+\S+\s+LISTEN", "/usr/sbin/netstat", "-anp", "tcp")
+    return {port for port, _ in _read_tables(loopback.tables)}
+
+
+def ports_of(pid: int, loopback: Loopback) -> set[int]:
+    """Return the ports that a command's processes listen on. `pid` leads their process group. It blocks."""
+    if sys.platform == "darwin":
+        return _ports_in(r":(\d+) \(LISTEN\)", "/usr/sbin/lsof", "-nPa", "-iTCP", "-sTCP:LISTEN", "-g", str(pid))
+    listeners = list(_read_tables(loopback.tables))
+    if not listeners:
+        return set()
+    open_files = set()
+    for process in (pid, *descendants(pid)):
+        with suppress(OSError):
+            for descriptor in Path(f"/proc/{process}/fd").iterdir():
+                with suppress(OSError):
+                    open_files.add(os.readlink(descriptor))
+    return {port for port, inode in listeners if f"socket:[{inode}]" in open_files}
+
+
+def _read_tables(folder: Path) -> Iterator[tuple[int, str]]:
+    """Yield the port and the inode of each listening socket."""
+    for name in ("tcp", "tcp6"):
+        with suppress(OSError), (folder / name).open() as table:
+            for line in table:
+                fields = line.split()
+                if fields[3] == _LISTENING_STATE:
+                    yield int(fields[1].rpartition(":")[2], 16), fields[9]
+
+
+def _ports_in(pattern: str, *argv: str) -> set[int]:
+    listing = subprocess.run(argv, capture_output=True, text=True, check=False).stdout
+    return set(map(int, re.findall(pattern, listing)))
