@@ -1,8 +1,13 @@
-"""Lists what the secret and injection detectors find in checkouts: `python bench/false_hits.py REPO...`."""
+"""Lists what the secret and injection detectors find in checkouts: `python bench/false_hits.py REPO...`.
+
+Each file is redacted as `read_file` would do it, after the secrets of the whole checkout have been learnt.
+"""
 
 import argparse
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +16,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.guards.injection import find_injection
-from lca_core.guards.secret_patterns import find_secrets
+from lca_core.guards.secrets import PLACEHOLDER, Redactor
 
 
 def text_files(repository: Path) -> Iterator[tuple[str, str]]:
@@ -55,24 +62,30 @@ def report(repository: Path) -> None:
     characters = 0
     secrets = DetectorTotals()
     injections = DetectorTotals()
+    values = set()
+    redactor = Redactor()
+    ProjectSecrets(PathGuard(repository), redactor).scan()
     print(repository)
     for name, text in text_files(repository):
         files += 1
         lines += len(text.splitlines())
         characters += len(text)
         with secrets.timed():
-            spans = find_secrets(text)
+            redacted = redactor.redact(text, name)
         with injections.timed():
             description = find_injection(text)
-        secrets.hits += len(spans)
-        for start, end in spans:
-            before = text[max(0, start - 40) : start].rpartition("\n")[2].lstrip()
-            print(f"  secret     {name}:{line_of(text, start)}  {before!r} {text[start:end][:60]!r}")
+        for hit in PLACEHOLDER.finditer(redacted):
+            value = redactor.value_of(hit[0])
+            if value:
+                secrets.hits += 1
+                values.add(value)
+                before = redacted[max(0, hit.start() - 40) : hit.start()].rpartition("\n")[2].lstrip()
+                print(f"  secret     {name}:{line_of(redacted, hit.start())}  {before!r} {value[:60]!r}")
         if description:
             injections.hits += 1
             print(f"  injection  {name}:{first_line_with(text, description)}  {description}")
     print(f"  {files} files, {lines} lines, {characters / 1e6:.1f} MB")
-    print(f"  secrets: {secrets.describe(characters)}")
+    print(f"  secrets: {len(values)} values in {secrets.describe(characters)}")
     print(f"  injection: {injections.describe(characters)}")
 
 
@@ -101,8 +114,10 @@ def main() -> None:
     missing = [str(path) for path in repositories if not path.is_dir()]
     if missing:
         parser.error(f"not a folder: {', '.join(missing)}")
-    for repository in repositories:
-        report(repository)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["LCA_HOME"] = home  # For the placeholders' salt.
+        for repository in repositories:
+            report(repository)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.scaling.measure import ScalingCase, TimeLimitCase
 from lca_core.frontends.cli.chat.markdown import Markdown
 from tests.fuzz import test_agent_input, test_growth
-from tests.guards import test_detectors
+from tests.guards import test_detectors, test_settings_files
 from tests.index import test_manifests
 from tests.llm.parsing import test_reader
 
@@ -41,6 +41,8 @@ def all_cases() -> Iterator[ScalingCase | TimeLimitCase]:
         yield ScalingCase(f"reply-reader {start + unit!a}", partial(test_reader.read_long_run, start, unit), 40_000)
     for unit in test_detectors.RUNS:
         yield ScalingCase(f"detectors {unit!a}", partial(test_detectors.scan_long_run, unit), 10_000)
+    for unit in test_settings_files.RUNS:
+        yield ScalingCase(f"settings {unit!a}", partial(test_settings_files.scan_long_run, unit), 30_000)
     for piece, work in test_agent_input.REPEATED_PIECES:
         yield ScalingCase(f"agent-input {piece!a}", partial(run_on_repeated, work, piece), 600)
     for name, head, piece, tail, size in test_growth.STRETCHED:

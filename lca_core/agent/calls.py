@@ -86,6 +86,10 @@ def join_edits_by_file(calls: list[CallState]) -> None:
             continue
         first = first_edits.setdefault(state.action.diff.path, state)
         if first is not state and first.action:
-            first.action = replace(state.action, danger=state.action.danger or first.action.danger)
+            first.action = replace(state.action, danger=_join_dangers(first.action.danger, state.action.danger))
             first.joined.append(state)
             state.action = None
+
+
+def _join_dangers(earlier: str, later: str) -> str:
+    return later if earlier in later else f"{earlier} {later}".strip()

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import takewhile
 
+from lca_core.agent import made_up_values
 from lca_core.agent.call_approver import RunningCallApprover
 from lca_core.agent.calls import CallState, PauseReason, join_edits_by_file
 from lca_core.agent.runtime import Runtime
@@ -28,7 +29,10 @@ _MAX_TITLE_LENGTH = 200
 async def call_tool(runtime: Runtime, summary: TurnSummary, name: str, arguments: Json) -> CallState:
     """Make a call for a command of the user's. The conversation shows it as the model's. Return it finished."""
     state = CallState(ToolCall(new_call_id(), name, arguments), name)
-    runtime.conversation.add_reply(AssistantMessage(calls=(state.call,)))
+    reply = AssistantMessage(calls=(state.call,))
+    if name in ("write_file", "replace_in_file"):  # The model wrote their text.
+        await made_up_values.note_reply(runtime, reply)
+    runtime.conversation.add_reply(reply)
     await Executor(runtime.restrict(Restriction(user_commanded=True)), summary).run_batch([state])
     return state
 
@@ -54,6 +58,8 @@ class Executor:
         while waiting and not pause:
             batch = [waiting.popleft() for _ in range(self._batch_size(waiting))]
             pause = await self.run_batch(batch)
+            if waiting:
+                await asyncio.to_thread(self._runtime.environment.sandbox.secrets.scan_if_due)
         if pause:
             for state in waiting:
                 self._skip(state, pause)

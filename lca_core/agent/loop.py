@@ -1,6 +1,6 @@
 """The agent's loop: ask the model, carry out its calls, and repeat until it has no more."""
 
-from lca_core.agent import replies
+from lca_core.agent import made_up_values, replies
 from lca_core.agent.diagnostics import DiagnosticsFixer
 from lca_core.agent.executor import Executor
 from lca_core.agent.hooks import NextStep
@@ -38,6 +38,7 @@ async def _loop(runtime: Runtime, summary: TurnSummary) -> EndReason:
 
         reply = await replies.next_reply(runtime, runtime.request_spec())
         conversation.add_reply(reply.message)
+        await made_up_values.note_reply(runtime, reply.message)
         recording.count_step()
         for hook in runtime.hooks:
             await hook.after_reply(runtime, reply)

@@ -1,5 +1,6 @@
 """Having the model write a whole file as text, which works with one that has no tools."""
 
+import asyncio
 from typing import NamedTuple
 
 from lca_core.agent import code_blocks, replies
@@ -33,7 +34,7 @@ async def open_file(runtime: Runtime, path: str) -> FileToWrite:
     if snapshot.data is not None:
         workspace.mark_seen(snapshot.path, snapshot.data)
     text = snapshot.text().plain
-    return FileToWrite(name, text, runtime.redactor.redact(text, snapshot.path.name))
+    return FileToWrite(name, text, await asyncio.to_thread(runtime.redactor.redact, text, name))
 
 
 async def check_fits(runtime: Runtime, file: FileToWrite) -> None:

@@ -1,7 +1,6 @@
 """Suggestions for one project."""
 
 import asyncio
-from contextlib import suppress
 
 from lca_core.completion import files
 from lca_core.completion.choice import check_routing_rules, find_writer
@@ -10,7 +9,7 @@ from lca_core.completion.writer import SuggestionWriter
 from lca_core.config.endpoint import all_credentials
 from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.files.secret_files import env_files_above
+from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.guards.secrets import Redactor
 from lca_core.llm.pool import ProviderPool
 from lca_core.llm.retries import CircuitBreaker
@@ -29,6 +28,7 @@ class CodeCompleter:
     def __init__(self, guard: PathGuard, redactor: Redactor, breaker: CircuitBreaker | None = None) -> None:
         self._guard = guard
         self._redactor = redactor
+        self._secrets = ProjectSecrets(guard, redactor)
         self._pool = ProviderPool(redactor)
         self._breaker = breaker or CircuitBreaker()
         self._providers: Providers | None = None
@@ -44,8 +44,7 @@ class CodeCompleter:
         """Return the text to insert at the cursor, or "". Cancelling this closes its connection."""
         writer, name = await self._writer_for(cursor.path, providers)
         self._redactor.learn_environment(providers.variables)
-        with suppress(OSError):
-            self._redactor.learn_files(env_files_above(self._guard, name))
+        await asyncio.to_thread(self._secrets.scan_if_due)
         surroundings = excerpt(cursor, name, self._redactor, writer.model.window)
         if not surroundings:
             return ""

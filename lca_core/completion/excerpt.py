@@ -50,7 +50,7 @@ def excerpt(context: CursorContext, name: str, redactor: Redactor, window: int) 
     tail, *below = fix_surrogates(context.after).split("\n")
     cursor_row = len(above)
     original = [*above, head + tail, *below]
-    redacted = redactor.redact("\n".join(original)).split("\n")
+    redacted = redactor.redact("\n".join(original), name).split("\n")
     if len(redacted) != len(original) or redacted[cursor_row] != original[cursor_row]:
         return None
     above = redacted[:cursor_row]

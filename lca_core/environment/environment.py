@@ -43,7 +43,7 @@ class Environment:
         """Open the view of the real project, with the editor's unsaved buffers."""
         workspace = Workspace(root, editor, seen)
         sandbox = Sandbox(workspace.guard, find_shell(editor_shell, variables=variables), redactor, variables=variables)
-        watcher = Watcher(workspace.recorder, workspace.guard)
+        watcher = Watcher(workspace.recorder, workspace.guard, sandbox.secrets)
         return cls(workspace, sandbox, variables, Layers(workspace.guard), watcher, Jobs(workspace, redactor, emit))
 
     @property

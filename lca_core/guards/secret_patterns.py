@@ -2,8 +2,11 @@
 
 import binascii
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
+
+from lca_core.guards.passwords import WORD_OR_NUMBER, is_stock_password, looks_like_password, looks_random
+from lca_core.guards.private_keys import find_private_keys
 
 _Span = tuple[int, int]
 
@@ -49,12 +52,13 @@ _WEBHOOKS = (
     r"/api/webhooks/\d{15,}/([A-Za-z0-9_-]{50,})",
 )
 
-_URL_PASSWORD = r"""://[^\s/:?#"'`<>\[\]]{0,256}+:(?!\d+[?#,;&])([^\s/"`<>\0]{1,2048})@(?=[\w\[$%{</\0])"""
+_URL_PASSWORD = r"""://([^\s/:?#"'`<>\[\]]{0,256}+):(?!\d+[?#,;&])([^\s/"`<>\0]{1,2048})@(?=[\w\[$%{</\0])"""
+_MIN_URL_PASSWORD_LENGTH = 4
 # A stand-in for a password: a variable, a format field or a dummy word.
 _TEMPLATE = (
     r"\$\{|\$\(|\{[\w.\[\]'()!:]*\}|\{\{|#\{|%\(\w+\)|^%[sdvq]$|^%\w+%$|^\$(?:[A-Z_][A-Z_0-9]*|[a-z_]+|\d)$"
     r"|^[<\[].*[>\]]$|^(?:\*+|x{3,}|X{3,}|\.+|\u2026)$|^'.*'$"
-    r"|(?i:^:?(?:(?:your|my|db|user)[_-]?)?(?:pass|password|passwd|pwd)$)|^(?:[A-Z]+_)*(?:TOKEN|PASSWORD|KEY|SECRET)$"
+    r"|(?i:^:(?:pass|password)$)|^(?:[A-Z]+_)*(?:TOKEN|PASSWORD|KEY|SECRET)$"
 )
 
 # One search for each stem is much faster than one search for any of them.
@@ -64,6 +68,14 @@ _ASSIGNMENT = (
     r"""(?:[bru]?\\?(?P<quote>["'`])(?P<quoted>[^\s"'`\\\0]{16,4096}+)\\?(?P=quote)"""
     r"""|(?P<bare>[\w+/-]{20,4096}+={0,2})(?![^\s;&,"'\\]))"""
 )
+_PASSWORD_STEMS = ("pass", "pwd", "secret")
+_PASSWORD_ASSIGNMENT = (
+    r"""(?:word|wd|phrase|[_-]?key)?+(?P<named>)(?:\\?["'])?\]?[ \t]{0,40}+(?::=|=>|[:=>])[ \t]{0,40}+"""
+    r"""(?:\\?(?P<quote>["'])(?P<quoted>[^\s"'`\\\0]{8,128}+)\\?(?P=quote)"""
+    r"""|(?P<bare>[^\s"'`\\\0;&,.:<>()\[\]{}]{8,128}+)(?![^\s;&"'<]))"""
+)
+# A variable, a format field, a path, or a name from code, such as sha256Digest or DB_PASS_2.
+_NOT_A_PASSWORD = r"^[$%@*&/~#{<]|\{\w*\}|%[sd]|^_*[a-z]+\d*(?:[A-Z][a-z]+\d*)+$|^\w+_\w+$"
 _MAX_NAME_PREFIX_LENGTH = 40
 _AWS_SECRET_KEY_LENGTH = 40
 # An address, a template or a shortened sample.
@@ -73,21 +85,6 @@ _AUTHORIZATION = (
     r"(?:(?P<scheme>bearer|basic|token|bot|apikey|api-key|key) {1,8})?(?P<value>[\w.~+/-]{8,}+=*)(?![(\[])"
 )
 _BEARER = r"bearer (?P<value>[\w.~+/-]{20,}+=*)"
-
-_KEY_MARKER = r"---- ?(BEGIN|END) [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
-_BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)++"
-_ESCAPE = r"(?:\\{1,4}[rn])"
-_BODY = rf"{_BASE64}(?:{_ESCAPE}++{_BASE64})*+"
-_KEY_HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment|Charset|Hash): "
-_LINE_END = rf"""{_ESCAPE}*+(?:["'`]\W*+|[\s\\]*+)"""
-# What listings, searches, diffs, comments and string literals put in front of a line of a key.
-_LINE_START = (
-    r"(?:[^\s:]{1,200}+:(?:\d++:|(?=\S))|\S{1,200}-\d{1,9}-|[ \t]*+\d++[ \t|:\u2192])??"
-    r"""[ \t#*>|-]*+(?://[ \t]++|\+[ \t]++)?(?:[^"'`]{0,40}+["'`])?"""
-)
-_MIN_KEY_LINE_LENGTH = 40
-_MIN_BODY_BEFORE_MARKER_LENGTH = 16
-_MAX_SHORT_KEY_LINES = 2
 
 _SECRET_ENDINGS = ("password", "passwd", "passphrase", "secret", "token", "credential", "credentials")
 _SECRET_WORDS = frozenset({"pass", "pw", "pwd", "auth", "pat", "passwords", "secrets", "authorization"})
@@ -106,11 +103,6 @@ _NEUTRAL_SUFFIX = (
     "|local|ro|rw|primary|secondary"
 )
 _FLAG_PREFIXES = frozenset({"use", "is", "has", "no", "enable", "disable", "require", "skip", "allow", "show", "ask"})
-
-_WORD_OR_NUMBER = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
-_MIN_RANDOM_DISTINCT_CHARACTERS = 7
-_MIN_RANDOM_RUN_LENGTH = 10
-_MAX_PRONOUNCEABLE_SHARE = 0.6
 
 
 @cache
@@ -132,13 +124,14 @@ def _scan(text: str) -> tuple[_Span, ...]:
     data = text.encode("ascii", "replace")
     lowered = data.lower().decode()
     spans = list(_find_tokens(text, data))
-    spans += _find_assigned_values(text, lowered)
+    spans += _find_assigned_values(text, lowered, _NAME_STEMS, _ASSIGNMENT, _is_generated)
+    spans += _find_assigned_values(text, lowered, _PASSWORD_STEMS, _PASSWORD_ASSIGNMENT, _is_chosen_password)
     if "authorization" in lowered:
         spans += _find_authorization_values(text, lowered)
     if "bearer" in lowered:
         spans += _find_bearer_tokens(text, lowered)
     if "PRIVATE KEY" in text:
-        spans += _find_private_keys(text)
+        spans += find_private_keys(text)
     if "://" in text:
         spans += _find_url_secrets(text)
     return tuple(_merge_overlapping(spans))
@@ -150,7 +143,7 @@ _scan_cached = lru_cache(maxsize=64)(_scan)
 
 def is_secret_name(name: str) -> bool:
     """Return whether a variable of this name holds a credential, and not a setting about one."""
-    words = _significant_words(name)
+    words = significant_words(name)
     if not words or words[0] in _FLAG_PREFIXES or words == ["pwd"]:
         return False
     last = words[-1]
@@ -171,34 +164,14 @@ def is_secret_name(name: str) -> bool:
     return last.endswith(_SECRET_ENDINGS) or bool(_regex(_JOINED_KEY).fullmatch(last))
 
 
-def _significant_words(name: str) -> list[str]:
+def significant_words(name: str) -> list[str]:
     """Split a name into lower-case words, without an ending such as `_FOR_CI` or `_PROD`."""
-    words = [word.lower() for word in _regex(_WORD_OR_NUMBER).findall(name)]
+    words = [word.lower() for word in _regex(WORD_OR_NUMBER).findall(name)]
     if "for" in words:
         del words[words.index("for") :]
     while words and _regex(_NEUTRAL_SUFFIX).fullmatch(words[-1]):
         words.pop()
     return words
-
-
-def looks_random(value: str) -> bool:
-    """Return whether `value` looks generated, and not like words, a path or a version."""
-    if len(set(value)) < _MIN_RANDOM_DISTINCT_CHARACTERS:
-        return False
-    if _regex(r"[0-9a-fA-F]{8}[0-9a-fA-F-]{8,}").fullmatch(value):
-        return True
-    longest_run = max(map(len, _regex(r"[_.:/,-]").split(value)))
-    if longest_run < _MIN_RANDOM_RUN_LENGTH:
-        return False
-    pieces = _regex(_WORD_OR_NUMBER).findall(value)
-    pronounceable_length = sum(len(piece) for piece in pieces if _is_pronounceable(piece.lower()))
-    return pronounceable_length < _MAX_PRONOUNCEABLE_SHARE * sum(map(len, pieces))
-
-
-def _is_pronounceable(word: str) -> bool:
-    """Return whether a word has three letters or more, a vowel in every five, and no impossible sequence."""
-    vowels = sum(map(word.count, "aeiouy"))
-    return len(word) >= 3 and vowels * 5 >= len(word) and not _regex(r"[^aeiouy]{5}|q[^ul]|j[^aeious]").search(word)
 
 
 def _merge_overlapping(spans: Iterable[_Span]) -> list[_Span]:
@@ -238,16 +211,18 @@ def _find_tokens(text: str, data: bytes) -> Iterator[_Span]:
                 yield match.span()
 
 
-def _find_assigned_values(text: str, lowered: str) -> Iterator[_Span]:
-    """Find generated values that are assigned to a secret's name."""
-    for stem in _NAME_STEMS:
+def _find_assigned_values(
+    text: str, lowered: str, stems: Iterable[str], assignment: str, is_secret: Callable[[str], bool]
+) -> Iterator[_Span]:
+    """Find the values that pass `is_secret` and are assigned to a secret's name."""
+    for stem in stems:
         if stem not in lowered:
             continue
-        for match in _regex(stem + _ASSIGNMENT).finditer(lowered):
+        for match in _regex(stem + assignment).finditer(lowered):
             start, end = match.span("quoted" if match["quoted"] else "bare")
             up_to_name_end = text[max(0, match.start() - _MAX_NAME_PREFIX_LENGTH) : match.start("named")]
             name = _regex(r"[^\w-]").split(up_to_name_end)[-1]
-            if is_secret_name(name) and _is_generated(text[start:end]):
+            if is_secret_name(name) and is_secret(text[start:end]):
                 yield start, end
 
 
@@ -255,6 +230,10 @@ def _is_generated(value: str) -> bool:
     if not value.isascii() or not value.isprintable() or _regex(_NOT_A_VALUE).search(value):
         return False
     return _is_aws_secret_key(value) or looks_random(value)
+
+
+def _is_chosen_password(value: str) -> bool:
+    return looks_like_password(value) and not _regex(f"{_NOT_A_VALUE}|{_NOT_A_PASSWORD}").search(value)
 
 
 def _is_aws_secret_key(value: str) -> bool:
@@ -297,117 +276,15 @@ def _find_bearer_tokens(text: str, lowered: str) -> Iterator[_Span]:
 
 def _find_url_secrets(text: str) -> Iterator[_Span]:
     for match in _regex(_URL_PASSWORD).finditer(text):
-        if not _regex(_TEMPLATE).search(match[1]):
-            yield match.span(1)
+        user, password = match.groups()
+        if not _regex(_TEMPLATE).search(password) and not _is_stock_login(user, password):
+            yield match.span(2)
     for shape in _WEBHOOKS:
         for match in _regex(shape).finditer(text):
             yield match.span(1)
 
 
-def _find_private_keys(text: str) -> Iterator[_Span]:
-    start = 0
-    after_begin = False
-    for marker in _regex(_KEY_MARKER).finditer(text):
-        end = marker.start()
-        if end > start and text[end - 1] == "-":  # The pattern matches only four of the marker's five dashes.
-            end -= 1
-        yield from _find_key_body(text, start, end, after_begin, before_end=marker[1] == "END")
-        start = marker.end()
-        after_begin = marker[1] == "BEGIN"
-    yield from _find_key_body(text, start, len(text), after_begin, before_end=False)
-
-
-def _find_key_body(text: str, start: int, end: int, after_begin: bool, before_end: bool) -> list[_Span]:
-    """Find the key material in a part of the text that follows a BEGIN marker, precedes an END marker, or both."""
-    if not after_begin and not before_end:
-        return []
-    is_between_markers = after_begin and before_end
-    if is_between_markers:
-        # The key's line breaks may have become spaces.
-        spaced = _regex(rf"{_ESCAPE}*+ *+({_BASE64}(?: ++{_BASE64})*+) *+").fullmatch(text, start, end)
-        if spaced and any(map(_is_key_material, spaced[1].split())):
-            return [spaced.span(1)]
-    bodies = []
-    for line in _regex(r"(?<![^\r\n])[^\r\n]*").finditer(text[start:end]):
-        line_start = start + line.start()
-        line_end = start + line.end()
-        if after_begin and line_start == start:
-            bodies.append(_body_after_begin(text, line_start, line_end))
-        elif before_end and line_end == end:
-            bodies.append(_body_before_end(text, line_start, line_end))
-        else:
-            bodies.append(_body_of_line(text, line_start, line_end))
-    has_line_breaks = len(bodies) > 1 or text.startswith("\\", start)
-    if is_between_markers and has_line_breaks and None not in bodies:
-        return [span for span in bodies if span and span[0] < span[1]]
-    spans = []
-    if after_begin:
-        spans += _key_lines_next_to_marker(text, bodies)
-    if before_end:
-        spans += _key_lines_next_to_marker(text, reversed(bodies))
-    return spans
-
-
-def _body_of_line(text: str, start: int, end: int) -> _Span | None:
-    """Return the span of the key material in a line.
-
-    The span is empty for a line that a key may have but that holds no material, such as a header.
-    The result is None for a line that cannot be part of a key.
-    """
-    empty = (start, start)
-    if _regex(_LINE_START + _KEY_HEADER).match(text, start, end):
-        return empty
-    match = _regex(rf"{_LINE_START}({_BODY}){_LINE_END}").fullmatch(text, start, end)
-    if match:
-        is_line_number = match[1].isdigit() and text[match.end(1) : end].isspace()
-        return empty if is_line_number or match[1] == "+" else match.span(1)
-    is_blank_or_redacted = _regex(rf"{_LINE_START}[\0.]*+{_LINE_END}").fullmatch(text, start, end)
-    return empty if is_blank_or_redacted else None
-
-
-def _body_after_begin(text: str, start: int, end: int) -> _Span | None:
-    """Do as `_body_of_line` for the rest of the line that has the BEGIN marker."""
-    inline_body = rf"{_ESCAPE}*+(?:{_KEY_HEADER}[^\\]*+{_ESCAPE}++)*+({_BODY})"
-    match = _regex(inline_body).match(text, start, end)
-    if match:
-        return match.span(1)
-    return (start, start) if _regex(_LINE_END).fullmatch(text, start, end) else None
-
-
-def _body_before_end(text: str, start: int, end: int) -> _Span | None:
-    """Do as `_body_of_line` for the start of the line that has the END marker."""
-    # Read backwards, because a search for a body that ends at the marker would be quadratic.
-    backwards = text[start:end][::-1]
-    match = _regex(r"((?:[rn]\\{1,4})*+)([A-Za-z0-9+/=\\]*+)").match(backwards)
-    if match:
-        escaped_line_breaks, body = match.groups()
-        if body.strip("+") and (escaped_line_breaks or len(body) >= _MIN_BODY_BEFORE_MARKER_LENGTH):
-            return end - match.end(2), end - match.start(2)
-    return start, start
-
-
-def _key_lines_next_to_marker(text: str, bodies: Iterable[_Span | None]) -> list[_Span]:
-    """Return the lines next to a single marker if they belong to a key, and not to code or prose that mentions one."""
-    spans: list[_Span] = []
-    has_key_material = False
-    for span in bodies:
-        if span is None:
-            break
-        start, end = span
-        body = text[start:end]
-        if not body:
-            continue
-        # Only a key's last line and a PGP checksum are short.
-        if not has_key_material and len(spans) > _MAX_SHORT_KEY_LINES:
-            break
-        spans.append(span)
-        if _is_key_material(body):
-            has_key_material = True
-        elif has_key_material:
-            break
-    return spans if has_key_material else []
-
-
-def _is_key_material(line: str) -> bool:
-    is_padded_base64 = line.endswith("=") and len(line) % 4 == 0
-    return len(line) >= _MIN_KEY_LINE_LENGTH or is_padded_base64 or looks_random(line)
+def _is_stock_login(user: str, password: str) -> bool:
+    if len(password) < _MIN_URL_PASSWORD_LENGTH or is_stock_password(password):
+        return True
+    return password == user and not looks_like_password(password) and not looks_random(password)

@@ -1,55 +1,47 @@
-"""Replaces secrets with placeholders for a model or a log. A secret is restored only in the file it came from."""
+"""Replaces secrets with placeholders for a model or a log, and remembers what each placeholder stands for."""
 
 import hmac
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
 from lca_core.config.home import private_folder, token_path
 from lca_core.disk import decode_document, locked
-from lca_core.guards.dotenv import env_secrets, is_env_file
+from lca_core.guards.file_secrets import OutputReader, file_secrets
+from lca_core.guards.known_secrets import KnownSecrets
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name
-from lca_core.protocol.errors import StorageError, ToolError
+from lca_core.guards.setting_values import MIN_DISTINCTIVE_LENGTH, Secret, is_distinctive, is_password_name, secret_at
+from lca_core.protocol.errors import StorageError
 
 PLACEHOLDER = re.compile(r"\[SECRET_[0-9a-f]{8}\]")
-# What lies between a name and its value. The value may start later: a URL's password, or ${NAME:-default}.
-_NAME_TO_VALUE = r"""["']?[ \t]{0,40}[=:][ \t]{0,40}["']?(?:\S{1,300}?:-?)??"""
-_MIN_SECRET_LENGTH = 6
 _MIN_ALPHABETIC_SECRET_LENGTH = 16
-_MIN_LEARNED_LENGTH = 20
-_MAX_LEARNED_VALUES = 500
-_MAX_ENV_BYTES = 256 * 1024
+_MAX_KNOWN_VALUES = 20_000
+"""Past this, a value that its shape reveals is hidden only where it has that shape."""
 _MAX_BUFFERED_LENGTH = 64 * 1024
 _MAX_SALT_BYTES = 64
 
 
-def refuse_placeholder(text: str) -> None:
-    """Raise ToolError if text that is meant for a program contains a placeholder."""
-    placeholder = PLACEHOLDER.search(text)
-    if placeholder:
-        raise ToolError(f"Refused: {placeholder[0]} stands for a secret, and works only in the file that it came from.")
-
-
 class Redactor:
     def __init__(self) -> None:
-        self._known_values: set[str] = set()
-        """Secrets that are replaced wherever they appear."""
-        self._assignment_patterns: dict[tuple[str, str], re.Pattern[str]] = {}
-        """By name and value, secrets that are too ordinary to replace everywhere, such as the password `postgres`."""
-        self._env_file_stamps: dict[Path, tuple[int, int]] = {}
-        self._oversized_files: dict[Path, bool] = {}
-        """The .env files that were too large to read, and whether the user has been warned of each."""
+        self.made_up: set[str] = set()
+        """The placeholders that the values which the model made up would have. Those values are not hidden."""
+        self._known = KnownSecrets()
+        self._values: dict[str, str] = {}
+        """By placeholder, each secret that has been met."""
+        self._secret_names: dict[str, set[str]] = {}
+        self._being_written: dict[Hashable, str] = {}
+
+    # Learning
 
     def learn(self, values: Iterable[str]) -> None:
         """Add credentials from the settings. A dummy value such as `ollama` or `production` is not a secret."""
         for value in values:
-            min_length = _MIN_ALPHABETIC_SECRET_LENGTH if value.isalpha() else _MIN_SECRET_LENGTH
-            if len(value) >= min_length:
-                self._known_values.add(value)
+            min_length = _MIN_ALPHABETIC_SECRET_LENGTH if value.isalpha() else MIN_DISTINCTIVE_LENGTH
+            if len(value) >= min_length and not self._known.is_distinctive(value):
+                self._add(Secret("", value, is_distinctive=True))
 
     def learn_environment(self, variables: Mapping[str, str]) -> None:
         """Add the secrets that no setting names: variables, and the HTTP API's token, which has no known shape."""
@@ -57,116 +49,123 @@ class Redactor:
         with suppress(OSError):
             self.learn([decode_document(token_path().read_bytes()).strip()])
 
+    def learn_file(self, name: str, text: str) -> set[str]:
+        """Add the secrets that the format of a file reveals, and return them. `name` is its path in the project."""
+        secrets = file_secrets(name, text)
+        for secret in secrets:
+            if not self.knows(secret.value) and self._is_being_written(secret.value):
+                self.made_up.add(self.placeholder(secret.value))
+        self.learn_secrets(secrets)
+        unusual_names = {secret.name for secret in secrets if not is_password_name(secret.name)}
+        if unusual_names:
+            self._secret_names.setdefault(name.rpartition("/")[2], set()).update(unusual_names)
+        return {secret.value for secret in secrets}
+
+    def learn_secrets(self, secrets: Iterable[Secret]) -> None:
+        for secret in secrets:
+            if not self._is_made_up(secret.value):
+                self._add(secret)
+
+    def learn_new_places(self, values: Iterable[str], text: str) -> None:
+        """Hide these secrets wherever `text` has them, even those that are otherwise hidden only after their names."""
+        for value in values:
+            if not self._known.is_distinctive(value):
+                for match in re.finditer(re.escape(value), text):
+                    self._add(secret_at(text, match.start(), "", value, is_distinctive=False))
+
+    def output_reader(self, command: str = "") -> OutputReader:
+        return OutputReader(self._secret_names, command)
+
+    def expect_writing(self, writer: Hashable, text: str) -> None:
+        """Note what an agent is about to write. A new secret in a file that is a word of `text` is of its making."""
+        self._being_written[writer] = text
+        if not text:
+            del self._being_written[writer]
+
+    def is_writing(self, writer: Hashable) -> bool:
+        return writer in self._being_written
+
     def warm_up(self) -> None:
         """Compile the patterns that most texts call for, which are otherwise compiled at their first use."""
         is_secret_name("MY_API_KEY")
         find_secrets(f"token: key = password {'x' * 64}")
 
-    def learn_files(self, paths: Iterable[Path]) -> None:
-        """Read the .env files among `paths`, so that their values are recognised wherever they appear."""
-        for path in paths:
-            with suppress(OSError):
-                if is_env_file(path.name) and path.is_file():
-                    self._learn_env_file(path)
-
-    def take_warnings(self) -> list[str]:
-        """Return a warning for each .env file that `learn_files` has skipped since the previous call."""
-        paths = [path for path, warned in tuple(self._oversized_files.items()) if not warned]
-        self._oversized_files.update(dict.fromkeys(paths, True))
-        return [
-            f"{path} is over {_MAX_ENV_BYTES // 1024} KiB, so its values are hidden only if they look like secrets."
-            for path in paths
-        ]
+    # Hiding
 
     def redact(self, text: str, file: str = "") -> str:
-        """Replace secrets with placeholders, keeping line numbers. If `text` is a whole file, `file` is its name."""
+        """Replace secrets with placeholders, keeping line numbers. If `text` is a whole file, `file` is its path."""
         spans = self._find_spans(text, file)
-        if not spans:
-            return text
+        self._remember(text[start:end] for start, end in spans)
+        return self._replace(text, spans)
+
+    def redact_without_learning(self, text: str) -> str:
+        """Redact a model's reply for the log. A password in it may yet turn out to be one that the model made up."""
+        return self._replace(text, _merge_outside_placeholders([*find_secrets(text), *self._known.find(text)], text))
+
+    def secrets_in(self, text: str, file: str = "") -> set[str]:
+        """Return the values that `redact` hides."""
+        values = {text[start:end] for start, end in self._find_spans(text, file)}
+        self._remember(values)
+        return values
+
+    # Looking up
+
+    def placeholder(self, value: str) -> str:
+        digest = hmac.digest(self._salt, value.encode(errors="replace"), "sha256")
+        return f"[SECRET_{digest.hex()[:8]}]"
+
+    def value_of(self, placeholder: str) -> str | None:
+        return self._values.get(placeholder)
+
+    def placeholders(self) -> Collection[str]:
+        return tuple(self._values)
+
+    def knows(self, value: str) -> bool:
+        """Return whether the value has been met as a secret."""
+        return value in self._known or self.placeholder(value) in self._values
+
+    def is_hidden_everywhere(self, value: str) -> bool:
+        return self._known.is_distinctive(value)
+
+    def _remember(self, values: Iterable[str]) -> None:
+        self._values.update({self.placeholder(value): value for value in values})
+
+    def _replace(self, text: str, spans: list[tuple[int, int]]) -> str:
         parts = []
         position = 0
         for start, end in spans:
             parts.append(text[position:start])
-            parts.append(self._placeholder(text[start:end]))
+            parts.append(self.placeholder(text[start:end]))
             position = end
         parts.append(text[position:])
         return "".join(parts)
 
-    def restore(self, text: str, current_text: str, file: str) -> str:
-        """Put the secrets back into new `text` for a file that now holds `current_text`.
+    def _add(self, secret: Secret) -> None:
+        if secret.value not in self._known:
+            self._values[self.placeholder(secret.value)] = secret.value
+        self._known.add(secret)
 
-        Raises ToolError for a placeholder that came from anywhere else.
-        """
-        if "[SECRET_" not in text:
-            return text
-        secrets = [current_text[start:end] for start, end in self._find_spans(current_text, file)]
-        by_placeholder = {self._placeholder(secret): secret for secret in secrets}
+    def _is_made_up(self, value: str) -> bool:
+        return bool(self.made_up) and value not in self._known and self.placeholder(value) in self.made_up
 
-        def restore_one(match: re.Match[str]) -> str:
-            placeholder = match[0]
-            if placeholder in by_placeholder:
-                return by_placeholder[placeholder]
-            if placeholder in current_text:
-                return placeholder
-            raise ToolError(
-                f"Nothing was written: {placeholder} stands for a secret that is not in {file}. A placeholder works "
-                "only in the file that it came from. Read the value from there at run time, or ask the user."
-            )
-
-        return PLACEHOLDER.sub(restore_one, text)
-
-    def _learn_env_file(self, path: Path) -> None:
-        status = path.stat()
-        if status.st_size > _MAX_ENV_BYTES:
-            self._oversized_files.setdefault(path, False)
-            return
-        stamp = (status.st_mtime_ns, status.st_size)
-        if self._env_file_stamps.get(path) == stamp:
-            return
-        data = path.read_bytes()
-        # As its owner sees it, and as it looks in a command's output.
-        for text in {decode_document(data), data.decode(errors="replace")}:
-            self._learn_env_text(text)
-        self._env_file_stamps[path] = stamp
-
-    def _learn_env_text(self, text: str) -> None:
-        for secret in env_secrets(text):
-            key = (secret.name, secret.value)
-            if secret.is_distinctive:
-                self._known_values.add(secret.value)
-            elif key not in self._assignment_patterns:
-                pattern = rf"{re.escape(secret.name)}{_NAME_TO_VALUE}({re.escape(secret.value)})(?!\w|://)"
-                self._assignment_patterns[key] = re.compile(pattern)
+    def _is_being_written(self, value: str) -> bool:
+        texts = (text for text in tuple(self._being_written.values()) if value in text)
+        return any(re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text) for text in texts)
 
     def _find_spans(self, text: str, file: str) -> list[tuple[int, int]]:
         """Return the sorted, disjoint spans to replace, and learn the secrets that the text shows."""
-        if file and is_env_file(os.path.basename(file)) and len(text) <= _MAX_ENV_BYTES:
-            self._learn_env_text(text)
-        spans = find_secrets(text)
+        if file:
+            self.learn_file(file, text)
+        if "\n@@ " in text:
+            self.learn_secrets(self.output_reader().read(text))
+        spans = [(start, end) for start, end in find_secrets(text) if not self._is_made_up(text[start:end])]
         # A line of a private key, once seen, is recognised later without the lines around it.
-        if spans and len(self._known_values) < _MAX_LEARNED_VALUES:
-            self._known_values.update(text[start:end] for start, end in spans if end - start >= _MIN_LEARNED_LENGTH)
-        spans += self._find_learned(text)
-        if not spans:
-            return []
+        for start, end in spans:
+            value = text[start:end]
+            if value not in self._known and len(self._known) < _MAX_KNOWN_VALUES and is_distinctive(value, True):
+                self._add(Secret("", value, is_distinctive=True))
+        spans += self._known.find(text)
         return _merge_outside_placeholders(spans, text)
-
-    def _find_learned(self, text: str) -> Iterator[tuple[int, int]]:
-        # Both collections are copied, because another thread may add to them.
-        for value in tuple(self._known_values):
-            start = text.find(value)
-            while start >= 0:
-                end = start + len(value)
-                yield start, end
-                start = text.find(value, end)
-        for (name, _), pattern in tuple(self._assignment_patterns.items()):
-            if name in text:
-                for match in pattern.finditer(text):
-                    yield match.span(1)
-
-    def _placeholder(self, value: str) -> str:
-        digest = hmac.digest(self._salt, value.encode(errors="replace"), "sha256")
-        return f"[SECRET_{digest.hex()[:8]}]"
 
     @cached_property
     def _salt(self) -> bytes:
@@ -183,6 +182,8 @@ class Redactor:
 
 def _merge_outside_placeholders(spans: list[tuple[int, int]], text: str) -> list[tuple[int, int]]:
     """Merge overlapping spans, and drop those that lie inside a placeholder that is already in the text."""
+    if not spans:
+        return []
     placeholders = [match.span() for match in PLACEHOLDER.finditer(text)]
     merged: list[tuple[int, int]] = []
     for start, end in sorted(spans):
@@ -200,8 +201,10 @@ def _merge_outside_placeholders(spans: list[tuple[int, int]], text: str) -> list
 class StreamRedactor:
     """Redacts output that arrives in pieces. It buffers an unfinished line, and an unfinished private key."""
 
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: Redactor, command: str = "") -> None:
+        """`command` is the one that prints the output, which may name the file that it shows."""
         self._redactor = redactor
+        self._reader = redactor.output_reader(command)
         self._buffer = ""
 
     def feed(self, text: str) -> str:
@@ -209,12 +212,17 @@ class StreamRedactor:
         text = self._buffer + text
         cut = _find_safe_cut(text)
         self._buffer = text[cut:]
-        return self._redactor.redact(text[:cut])
+        return self._redact(text[:cut])
 
     def finish(self) -> str:
         """Return the rest of the text, redacted."""
         text = self._buffer
         self._buffer = ""
+        return self._redact(text)
+
+    def _redact(self, text: str) -> str:
+        if text:
+            self._redactor.learn_secrets(self._reader.read(text))
         return self._redactor.redact(text)
 
 

@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from lca_core.config.endpoint import Endpoint, all_credentials
 from lca_core.config.providers import Providers
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.files.secret_files import env_files_above
 from lca_core.environment.files.walk import any_glob_matcher
+from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.guards.audit import AuditLog
 from lca_core.guards.secrets import Redactor
 from lca_core.index.process import IndexFailedError, IndexProcess
@@ -54,6 +53,7 @@ class Embedder:
         self._on_change = on_change
         self._redactor = Redactor()
         self._redactor.learn(all_credentials(providers.settings, providers.variables))
+        self._secrets = ProjectSecrets(guard, self._redactor)
         self._pool = ProviderPool(self._redactor)
         self._router = Router(self._pool, MemoryChoices(), providers)
         self._breaker = CircuitBreaker()
@@ -222,10 +222,7 @@ class Embedder:
 
     def _redact_and_audit(self, endpoint: Endpoint, texts: Sequence[str], paths: set[str]) -> list[str]:
         self._redactor.learn_environment(self.providers.variables)
-        env_files: set[Path] = set()
-        for path in paths or {"_"}:  # A query counts as a file in the project's root.
-            env_files.update(env_files_above(self._guard, path))
-        self._redactor.learn_files(env_files)
+        self._secrets.scan_if_due()
         AuditLog(self._redactor.redact).record(
             "model_call", server=endpoint.display_url, model=endpoint.model, purpose="embedding", files=sorted(paths)
         )

@@ -72,7 +72,7 @@ class ModelClient:
         self._redactor = pool.redactor
         self._token_budget: TokenBudget | None = None
         self._health = ProviderHealth()
-        self._log = RequestLog(pool.redactor.redact)
+        self._log = RequestLog(pool.redactor.redact_without_learning)
         self._history = HistoryRepairer()
         self._weight = tokens.RunningWeight()
         self._announced: set[str] = set()

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lca_core.agent import made_up_values
 from lca_core.agent.conversation import QueuedMessage
 from lca_core.agent.loop import run_agent
 from lca_core.agent.modes import MODES, mode_named, next_mode
@@ -16,7 +17,6 @@ from lca_core.commands.command import CommandContext, Invocation, Work
 from lca_core.commands.skills import Skill
 from lca_core.environment.files import images
 from lca_core.environment.files.workspace import check_root
-from lca_core.guards.dotenv import env_files_in
 from lca_core.protocol.editor import Focus
 from lca_core.protocol.errors import LcaError, UsageError
 from lca_core.protocol.events import EndReason, Event, Notice, TurnEnded, User
@@ -338,7 +338,7 @@ class Session:
     async def _do_work(self, work: Work | None, summary: TurnSummary) -> EndReason:
         if not work:
             return "finished"
-        self._learn_secrets()
+        await self._learn_secrets()
         return await work(summary) or "finished"
 
     async def _answer_inbox(self, summary: TurnSummary) -> EndReason:
@@ -377,9 +377,10 @@ class Session:
         if self._runtime.guide:
             self._runtime.guide.current_file = name
 
-    def _learn_secrets(self) -> None:
-        redactor = self._runtime.redactor
-        redactor.learn_environment(self._runtime.environment.variables)
-        redactor.learn_files(env_files_in(self.workspace.root))
-        for warning in redactor.take_warnings():
+    async def _learn_secrets(self) -> None:
+        environment = self._runtime.environment
+        made_up_values.load(self._runtime)
+        self._runtime.redactor.learn_environment(environment.variables)
+        await environment.sandbox.secrets.refresh()
+        for warning in environment.sandbox.secrets.take_warnings():
             self.bus.emit(Notice("warning", warning))

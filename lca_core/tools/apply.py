@@ -82,7 +82,7 @@ async def redacted_diff(redactor: Redactor, name: str, old: str, new: str) -> st
 
 async def _full_redacted_diff(redactor: Redactor, name: str, old: str, new: str) -> str:
     # The diff is stored, and a few lines of it may not show that they are secret, so each side is redacted whole.
-    return await asyncio.to_thread(unified, redactor.redact(old, name), redactor.redact(new, name))
+    return await asyncio.to_thread(lambda: unified(redactor.redact(old, name), redactor.redact(new, name)))
 
 
 def _truncate_diff(diff: str) -> str:

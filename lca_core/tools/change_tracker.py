@@ -93,7 +93,7 @@ class ChangeTracker:
 
     async def _start(self) -> None:
         def start() -> None:
-            self._context.sandbox.learn_secrets()
+            self._context.sandbox.secrets.scan()
             self._watch = self._context.watcher.start()
 
         waiting = Waiting("Taking a snapshot of the project")

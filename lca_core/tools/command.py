@@ -5,9 +5,9 @@ import asyncio
 from pydantic import Field
 
 from lca_core.environment.sandbox.sandbox import Access
-from lca_core.guards.secrets import refuse_placeholder
 from lca_core.protocol.errors import ToolError
 from lca_core.tools.command_grant import command_grant
+from lca_core.tools.secret_paths import restore_command
 from lca_core.tools.tool import Action, Arguments, Tool, ToolContext
 
 TITLE_PREFIX = "Run "
@@ -35,7 +35,7 @@ async def _prepare_command(arguments: ExecuteCommand, context: ToolContext) -> A
     rules = context.settings.commands
     if not command.strip():
         raise ToolError("The command is empty.")
-    refuse_placeholder(command)
+    command = restore_command(command, context)
     decision = await asyncio.to_thread(
         policy.check_command, command, rules.allow, rules.deny, posix=context.sandbox.shell.is_posix
     )

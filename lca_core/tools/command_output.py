@@ -17,9 +17,9 @@ _MAX_LIVE_CHARACTERS = 16_000
 class CommandOutput:
     """Nothing is passed on before the redactor knows the project's secrets. It learns them only if there is a need."""
 
-    def __init__(self, context: ToolContext) -> None:
+    def __init__(self, context: ToolContext, command: str = "") -> None:
         self._context = context
-        self._redactor = StreamRedactor(context.redactor)
+        self._redactor = StreamRedactor(context.redactor, command)
         self._capture = OutputCapture(context.output_limit - _NOTES_LENGTH)
         self._learning: asyncio.Future[None] | None = None
         self._held: list[str] = []
@@ -52,7 +52,7 @@ class CommandOutput:
 
     def _start_learning(self) -> asyncio.Future[None]:
         if self._learning is None:
-            self._learning = asyncio.ensure_future(asyncio.to_thread(self._context.sandbox.learn_secrets))
+            self._learning = asyncio.ensure_future(asyncio.to_thread(self._context.sandbox.secrets.scan))
             self._learning.add_done_callback(self._on_learnt)
         return self._learning
 

@@ -43,7 +43,7 @@ class CommandRun:
         self._timeout = timeout
         self._context = context
         self._workspace = context.workspace
-        self._output = CommandOutput(context)
+        self._output = CommandOutput(context, plan.command)
         self._network = CommandNetwork(plan, context)
         self._changes = ChangeReport()
         self._status: int | None = None
@@ -87,6 +87,7 @@ class CommandRun:
         store = self._workspace.store
         async with context.layers.turn, BlockingResources() as resources:
             shown = await self._workspace.differences_from_disk()
+            await context.sandbox.secrets.learn_unsaved(shown)
             open_paths = await self._workspace.editor.open_paths()
             layer = await resources.open(lambda: context.layers.open(store, shown, open_paths), Layer.close)
             trace = GitTrace(context.sandbox.cache_folder)
@@ -122,7 +123,7 @@ class CommandRun:
             return first_result
         context.emit(Notice("info", _NO_LAYER_NOTE))
         self._plan = plan
-        self._output = CommandOutput(context)
+        self._output = CommandOutput(context, plan.command)
         self._network = CommandNetwork(plan, context)
         return await (self._run_in_copy() if plan.place is Place.COPY else self._run_on_project())
 
@@ -130,6 +131,7 @@ class CommandRun:
         workspace = self._workspace
         backend = self._plan.report.backend
         shown = await workspace.differences_from_disk()
+        await self._context.sandbox.secrets.learn_unsaved(shown)
         async with BlockingResources() as resources:
             copy = await resources.open(lambda: ProjectCopy(workspace.guard, workspace.store, shown), ProjectCopy.close)
             view = await workspace.store.run(lambda: copy.make(can_mount=bool(backend and backend.can_mount)))

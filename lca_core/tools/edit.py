@@ -5,10 +5,18 @@ import asyncio
 from lca_core.environment.files import deletion
 from lca_core.environment.files.workspace import MAX_BYTES
 from lca_core.environment.layers.staging import StagedWorkspace
+from lca_core.environment.secrets import copies
 from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.protocol.events import ChangedFile
 from lca_core.protocol.text import counted, format_paths
-from lca_core.tools.proposals import open_for_edit, propose_content, propose_exact_text, protected_path_warning
+from lca_core.tools.proposals import (
+    open_for_edit,
+    propose_content,
+    propose_exact_text,
+    protected_path_warning,
+    restore_placeholders,
+)
+from lca_core.tools.secret_paths import with_restored_paths
 from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
 
@@ -20,6 +28,7 @@ class WriteFile(Arguments):
     content: str
 
 
+@with_restored_paths
 @with_nearest_paths
 async def _prepare_write(arguments: WriteFile, context: ToolContext) -> Action | ToolOutcome:
     from lca_core.tools.unseen_lines import refuse_unseen_loss
@@ -28,8 +37,8 @@ async def _prepare_write(arguments: WriteFile, context: ToolContext) -> Action |
     if arguments.path.endswith("/"):
         raise ToolError("That path names a folder. Folders are made as needed when a file is written in them.")
     context.workspace.check_seen(file.snapshot, "written")
-    restored = context.redactor.restore(arguments.content, file.content().plain, file.snapshot.path.name)
-    await refuse_unseen_loss(context, file, restored)
+    (content,), _ = await restore_placeholders(context, file, arguments.content)
+    await refuse_unseen_loss(context, file, content)
     return await propose_content(context, file, arguments.content)
 
 
@@ -39,6 +48,7 @@ class ReplaceInFile(Arguments):
     replace: str
 
 
+@with_restored_paths
 @with_nearest_paths
 async def _prepare_replace(arguments: ReplaceInFile, context: ToolContext) -> Action | ToolOutcome:
     from lca_core.environment.files import editing
@@ -46,20 +56,16 @@ async def _prepare_replace(arguments: ReplaceInFile, context: ToolContext) -> Ac
     file = await open_for_edit(context, arguments.path)
     if not file.exists:
         raise WrongPathError(f"{arguments.path} does not exist. write_file makes a file.")
-    old = file.content()
-    file_name = file.snapshot.path.name
-    # This teaches the redactor the file's secrets, because a refusal may quote the nearest lines.
-    context.redactor.redact(old.plain, file_name)
-    search = context.redactor.restore(arguments.search, old.plain, file_name)
-    replacement = context.redactor.restore(arguments.replace, old.plain, file_name)
-    new_text = await asyncio.to_thread(editing.replace_block, old.text, search, replacement)
-    return await propose_exact_text(context, file, new_text)
+    (search, replacement), restored = await restore_placeholders(context, file, arguments.search, arguments.replace)
+    new_text = await asyncio.to_thread(editing.replace_block, file.content().text, search, replacement)
+    return await propose_exact_text(context, file, new_text, restored)
 
 
 class DeleteFile(Arguments):
     path: str
 
 
+@with_restored_paths
 @with_nearest_paths
 async def _prepare_delete(arguments: DeleteFile, context: ToolContext) -> Action:
     workspace = context.workspace
@@ -82,6 +88,10 @@ async def _prepare_delete(arguments: DeleteFile, context: ToolContext) -> Action
     unsaved = [path for path in await workspace.editor.unsaved_paths() if path.is_relative_to(target.path)]
     notes = [f"{workspace.guard.relative(path)} has unsaved changes; its buffer stays open." for path in unsaved]
     danger = protected_path_warning(workspace, [target.path, *(workspace.root / file for file in files)])
+    edits = copies.edits_of_deletion(workspace.root, files)
+    last_copies = await asyncio.to_thread(copies.find_last_copies, context.sandbox.secrets, edits)
+    if last_copies:
+        danger += f" {copies.last_copy_warning(last_copies)}"
     if target.unreadable:
         danger += f" Undo cannot bring back {format_paths(sorted(target.unreadable))}, which cannot be read."
     return Action(

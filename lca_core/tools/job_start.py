@@ -51,7 +51,7 @@ class JobStart:
         backend = plan.report.backend
         network = CommandNetwork(plan, context)
         access = await network.open_access()
-        await asyncio.to_thread(context.sandbox.learn_secrets)
+        await asyncio.to_thread(context.sandbox.secrets.scan)
         network.gate.leave_call(context.approver.job_connections, context.jobs.next_id)
         argv = context.sandbox.shell.argv(plan.command)
         access = replace(access, outlasts_shell=True)

@@ -16,6 +16,7 @@ from lca_core.environment.git.unsaved import find_unsaved_in_git
 from lca_core.environment.layers.layer import LayerChanges
 from lca_core.environment.layers.outputs import Outputs
 from lca_core.environment.sandbox.policy import PolicyDecision
+from lca_core.environment.secrets import copies
 from lca_core.environment.threads import finish_despite_cancel
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import Notice
@@ -94,6 +95,8 @@ class LayerLanding:
         screened = await self._screen(changes, shown)
         verdict = await self._questions.ask(screened.rest.join(output))
         await self._report_verdict(replace(verdict, denied=verdict.denied.without(output.generated)), "")
+        if verdict.approved and (verdict.denied or verdict.revised):
+            verdict = await self._ask_about_last_copies(verdict)
         if screened.held and screened.rest and not verdict.approved:
             await self._report.add_dropped(self._workspace, screened.held, "It goes with the rest.")
             return Verdict(denied=changes.join(output), denial=verdict.denial)
@@ -101,6 +104,19 @@ class LayerLanding:
         # If only some files are left out, the rest is whole, and so is what was built from it.
         denied = verdict.denied if screened.rest else verdict.denied.join(held.denied)
         return Verdict(verdict.approved.join(held.approved), denied, verdict.denial, [*verdict.revised, *held.revised])
+
+    async def _ask_about_last_copies(self, verdict: Verdict) -> Verdict:
+        """Ask again about a file that loses a secret, if the change that would have kept the secret was denied."""
+        store = self._workspace.store
+        secrets = self._context.sandbox.secrets
+        changes = verdict.approved
+        names = await store.run(lambda: copies.find_last_copies(secrets, copies.edits_of_changes(store, changes)))
+        names -= set(verdict.revised)
+        if not names:
+            return verdict
+        screened = Screened(changes.without(names), changes.only(names), sorted(names), copies.last_copy_warning(names))
+        held = await self._ask_about_held(screened)
+        return replace(verdict, approved=screened.rest.join(held.approved), denied=verdict.denied.join(held.denied))
 
     async def _ask_about_held(self, screened: Screened) -> Verdict:
         verdict = await self._questions.ask(screened.held, screened.danger, frozenset(screened.names))
@@ -136,7 +152,8 @@ class LayerLanding:
         def screen() -> Screened:
             unsaved = find_unsaved_in_git(workspace.store, changes, shown, self._policy.runs_git)
             indirect = protected.indirectly_protected_paths(workspace.root)
-            return protection.screen(workspace.store, changes, workspace.recorder.earlier, indirect, unsaved)
+            secrets = self._context.sandbox.secrets
+            return protection.screen(workspace.store, secrets, changes, workspace.recorder.earlier, indirect, unsaved)
 
         return await workspace.store.run(screen)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,8 +10,11 @@ from pathlib import Path
 from lca_core.environment.files import protected
 from lca_core.environment.files.text import TextFile, with_ending
 from lca_core.environment.files.workspace import FileSnapshot, Workspace
+from lca_core.environment.secrets.copies import TextEdit
+from lca_core.guards import placeholders
 from lca_core.protocol.editor import Diff
 from lca_core.tools.apply import apply_edit, apply_revised_edit
+from lca_core.tools.secret_edits import check_edit
 from lca_core.tools.tool import Action, Grant, GrantScope, ToolContext, ToolOutcome
 
 
@@ -40,13 +44,32 @@ async def propose_content(context: ToolContext, file: FileToEdit, content: str) 
     """Propose a file's whole new content, in plain newlines. Its line endings and hidden secrets are put back."""
     from lca_core.environment.files import editing
 
-    old = file.content()
-    restored = context.redactor.restore(content, old.plain, file.snapshot.path.name)
-    return await propose_exact_text(context, file, await asyncio.to_thread(editing.rewrite, old.text, restored))
+    (content,), restored = await restore_placeholders(context, file, content)
+    new_text = await asyncio.to_thread(editing.rewrite, file.content().text, content)
+    return await propose_exact_text(context, file, new_text, restored)
 
 
-async def propose_exact_text(context: ToolContext, file: FileToEdit, new_text: str) -> Action | ToolOutcome:
-    """Propose a file's text exactly as it is to be written."""
+async def restore_placeholders(context: ToolContext, file: FileToEdit, *texts: str) -> tuple[list[str], set[str]]:
+    """Put the secrets back into texts for a file. Also return the secrets of the last text.
+
+    Raises ToolError for a placeholder that is miscopied or unknown.
+    """
+    redactor = context.redactor
+    current_text = file.content().plain
+
+    def restore() -> tuple[list[str], set[str]]:
+        # This teaches the redactor the file's secrets, also for a refusal that quotes the nearest lines.
+        redactor.secrets_in(current_text, context.workspace.guard.relative(file.snapshot.path))
+        results = [placeholders.restore(redactor, text, current_text) for text in texts]
+        return [text for text, _ in results], results[-1][1]
+
+    return await asyncio.to_thread(restore)
+
+
+async def propose_exact_text(
+    context: ToolContext, file: FileToEdit, new_text: str, restored: Collection[str] = ()
+) -> Action | ToolOutcome:
+    """Propose a file's text exactly as it is to be written. `restored` are the secrets that were put back into it."""
     from lca_core.environment.files.elisions import refuse_elisions
 
     workspace = context.workspace
@@ -61,12 +84,14 @@ async def propose_exact_text(context: ToolContext, file: FileToEdit, new_text: s
     workspace.check_writable(before)
     new_plain = TextFile(new_text).plain
     await asyncio.to_thread(refuse_elisions, old.plain, new_plain)
+    old_plain = before.text().plain
+    dangers = await asyncio.to_thread(check_edit, context, TextEdit(name, old_plain, new_plain), restored)
     context.planned[before.path] = before, replace(old, text=new_text)
     return Action(
         run=partial(apply_edit, context, before, data),
-        diff=Diff(name, None if before.data is None else before.text().plain, new_plain),
+        diff=Diff(name, None if before.data is None else old_plain, new_plain),
         notes=("Also saves your unsaved changes.",) if before.unsaved else (),
-        danger=_danger_of_edit(workspace, before),
+        danger=" ".join(filter(None, (_danger_of_edit(workspace, before), *dangers))),
         grant=Grant(GrantScope.EDITS),
         run_revised=partial(apply_revised_edit, context, before, new_text),
     )

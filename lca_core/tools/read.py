@@ -11,6 +11,7 @@ from lca_core.environment.files.walk import glob_matcher, walk
 from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.protocol.text import counted
 from lca_core.storage import outputs
+from lca_core.tools.secret_paths import with_restored_paths
 from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
 
@@ -34,6 +35,7 @@ class ListFiles(Arguments):
     glob: str = ""
 
 
+@with_restored_paths
 @with_nearest_paths
 async def _list_files(arguments: ListFiles, context: ToolContext) -> ToolOutcome:
     guard = context.workspace.guard
@@ -77,6 +79,7 @@ class ReadFile(Arguments):
     end_line: int | None = None
 
 
+@with_restored_paths
 @with_nearest_paths
 async def _read_file(arguments: ReadFile, context: ToolContext) -> ToolOutcome:
     if arguments.path.startswith(outputs.HANDLE_PREFIX):
@@ -90,7 +93,7 @@ async def _read_file(arguments: ReadFile, context: ToolContext) -> ToolOutcome:
     if file is None:
         return ToolOutcome(_describe_binary(arguments.path, data), "binary")
     context.workspace.mark_seen(snapshot.path, data)
-    text = context.redactor.redact(file.plain, snapshot.path.name)
+    text = await asyncio.to_thread(context.redactor.redact, file.plain, context.workspace.guard.relative(snapshot.path))
     return _select_lines(text, arguments, context.output_limit, unsaved=snapshot.unsaved)
 
 

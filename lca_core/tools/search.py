@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from lca_core.environment.files.workspace import MAX_BYTES
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.protocol.text import counted
+from lca_core.tools.secret_paths import with_restored_paths
 from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
 
@@ -28,6 +30,8 @@ _MAX_LINE_LENGTH = 300
 _MAX_PATTERN_LENGTH = 2_000
 _TIMEOUT_SECONDS = 20
 _MIN_REGEX_TIMEOUT_SECONDS = 0.01
+_PLACEHOLDER = r"SECRET_([0-9a-f]{8})"
+_PLACEHOLDER_IN_BRACKETS = rf"\\?\[{_PLACEHOLDER}\\?\]"
 _LARGE_REPEAT_COUNTS = r"\{\d{4}|\{\d\d+.*\)\{\d\d"
 
 
@@ -38,6 +42,7 @@ class Grep(Arguments):
     ignore_case: bool = False
 
 
+@with_restored_paths
 @with_nearest_paths
 async def _grep(arguments: Grep, context: ToolContext) -> ToolOutcome:
     if not 0 < len(arguments.pattern) <= _MAX_PATTERN_LENGTH:
@@ -90,12 +95,17 @@ class _GrepSearch:
 
     def _find_matches(self) -> Iterator[str]:
         pattern = self._compile_pattern()
+        named = (
+            self._redactor.value_of(f"[SECRET_{digits}]")
+            for digits in re.findall(_PLACEHOLDER, self._arguments.pattern)
+        )
+        secrets = [secret for secret in named if secret]
         deadline = time.monotonic() + _TIMEOUT_SECONDS
         for name, path in self._list_files():
             if self.cancelled.is_set() or time.monotonic() > deadline:
                 raise TimeoutError
             text = self._read_text(path)
-            if _search_until(deadline, pattern, text):
+            if any(secret in text for secret in secrets) or _search_until(deadline, pattern, text):
                 # Search again in the text that the model may see, or the matches could spell out a secret.
                 for number, line in _matching_lines(pattern, self._redactor.redact(text, name), deadline):
                     yield f"{name}:{number}: {line}"
@@ -104,7 +114,8 @@ class _GrepSearch:
         # Unlike `re`, this can time out and releases the interpreter, so no pattern can hang LCA.
         import regex
 
-        source = self._arguments.pattern
+        # As a regular expression, a placeholder would be a class of characters.
+        source = re.sub(_PLACEHOLDER_IN_BRACKETS, r"\\[SECRET_\1\\]", self._arguments.pattern)
         flags = regex.MULTILINE | (regex.IGNORECASE if self._arguments.ignore_case else 0)
         try:
             # It unrolls counted repeats as it compiles, which no timeout covers.
@@ -113,7 +124,7 @@ class _GrepSearch:
             return regex.compile(source, flags)
         except (regex.error, RecursionError) as error:
             self._notes.append(f"[The pattern is no valid regular expression ({error}); it was searched as text.]")
-            return regex.compile(regex.escape(source), flags)
+            return regex.compile(regex.escape(self._arguments.pattern), flags)
 
     def _list_files(self) -> Iterator[tuple[str, str]]:
         """Yield the relative name and the full path of each file to search."""

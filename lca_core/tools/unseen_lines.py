@@ -26,7 +26,9 @@ async def refuse_unseen_loss(context: ToolContext, file: FileToEdit, new_text: s
     old_text = file.content().plain
     if not old_text:
         return
-    redacted = await asyncio.to_thread(context.redactor.redact, old_text, snapshot.path.name)
+    redacted = await asyncio.to_thread(
+        context.redactor.redact, old_text, context.workspace.guard.relative(snapshot.path)
+    )
     numbers = await asyncio.to_thread(_find_unseen_losses, old_text, redacted, new_text, context)
     if not numbers:
         return

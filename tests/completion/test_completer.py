@@ -146,6 +146,14 @@ async def test_secrets_are_redacted_before_the_cut(project, model):
     assert len(model.requests) == 1
 
 
+async def test_the_passwords_of_settings_files_are_redacted(project, model):
+    (project.root / "deploy").mkdir()
+    (project.root / "deploy" / "app.ini").write_text("password = plum-47-medlar\n")
+    assert await project.suggest("app.yaml", "password: quince\nnote: plum-47-medlar\nport: ", "\n")
+    assert model.requests[0].text.count("[SECRET_") == 2
+    assert not await project.suggest("app.yaml", "password: sorrel", "\n")
+
+
 async def test_a_cloud_is_used_only_if_routed_and_never_against_a_rule(project, model):
     shown = as_ollama(model, scripted=("8B", "completion"), small=("1B", "completion"))
     shown["scripted:latest"]["remote_host"] = "https://cloud.invalid"

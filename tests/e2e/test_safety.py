@@ -319,10 +319,10 @@ def test_the_key_command_runs_once_and_only_when_a_request_needs_it(rig):
     assert (rig.home / "asked").read_text() == ".\n"
 
 
-def test_secrets_are_hidden_on_every_road_and_restored_only_in_their_own_file(rig):
+def test_secrets_are_hidden_on_every_road_and_restored_unasked_only_in_their_own_file(rig):
     body = ["MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8c" + n * 2 for n in "abc"]
     rig.write("k.pem", "\n".join(["-----BEGIN " + "PRIVATE KEY-----", *body, "-----END PRIVATE KEY-----"]))
-    env = rig.write("api/.env", b"PORT=3000\r\nDEBUG=true\r\nSIGNING=tangerine-9-walrus\r\nDB_PASSWORD=postgres\r\n")
+    env = rig.write("api/.env", b"PORT=3000\r\nDEBUG=true\r\nSIGNING=tangerine-9-walrus\r\nDB_PASSWORD=quince\r\n")
     rig.write("AGENTS.md", "Use postgres://app:hunter2hunter2@db/app")
 
     def placeholder(request):
@@ -342,7 +342,7 @@ def test_secrets_are_hidden_on_every_road_and_restored_only_in_their_own_file(ri
     stored = "".join(
         p.read_text() for name in ("logs", "audit", "sessions", "outputs") for p in (rig.home / ".lca" / name).iterdir()
     )
-    assert not re.search("MIIEvQ|tangerine|=postgres|hunter2", sent + stored)
+    assert not re.search("MIIEvQ|tangerine|=quince|hunter2", sent + stored)
     assert "PORT=3000\nDEBUG=true" in sent and "postgres://app:" in sent and not (rig.root / "copy.txt").exists()
     assert b"\r\nS2=tangerine-9-walrus\r\n" in env.read_bytes()
 

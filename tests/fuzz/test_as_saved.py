@@ -8,6 +8,7 @@ import pytest
 from lca_core.commands import skills
 from lca_core.config import layers
 from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.guards.secrets import Redactor
 from lca_core.index.file_filter import FileFilter
 from lca_core.tools.mcp.server_config import McpServerConfig, parse_server_config
@@ -95,5 +96,6 @@ def test_an_ignore_file(way, scratch):
 @pytest.mark.parametrize("way", SAVED)
 def test_an_env_file(way, scratch):
     redactor = Redactor()
-    redactor.learn_files([put(scratch / ".env", SAVED[way]("PORT=8080\nDB_PASSWORD=señor-Zq81xk\n"))])
+    put(scratch / ".env", SAVED[way]("PORT=8080\nDB_PASSWORD=señor-Zq81xk\n"))
+    ProjectSecrets(PathGuard(scratch), redactor).scan()
     assert re.fullmatch(r"8080 \[SECRET_\w{8}\]", redactor.redact("8080 señor-Zq81xk"))

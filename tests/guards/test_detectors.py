@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lca_core.guards.dotenv import env_secrets, is_env_file
+from lca_core.guards.dotenv import env_secrets
+from lca_core.guards.file_kinds import is_env_file
 from lca_core.guards.injection import find_injection, remove_hidden_text
 from lca_core.guards.pii import find_personal_data
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name

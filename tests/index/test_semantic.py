@@ -67,6 +67,13 @@ def test_nothing_withheld_secret_or_outdated_is_handed_out(project, engine):
     assert TOKEN not in batch[0][2]
 
 
+def test_a_settings_file_is_handed_out_without_its_password(project, engine):
+    project.fill({"app.yaml": "database: orders\npassword: quince\n"})
+    project.catch_up()
+    (text,) = (text for _, path, text in engine.take_batch(MODEL, 9, [])[0] if path == "app.yaml")
+    assert "orders" in text and "quince" not in text
+
+
 def test_the_vectors_outlast_a_repair_of_the_index(project, engine):
     embed(engine, engine.take_batch(MODEL, 9, [])[0])
     engine.repair()

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from lca_core.guards.secrets import Redactor
 from tests.support.model_server import call
 from tests.support.projects import is_paused, pause, resume
 from tests.support.rig import BUGGY, FIX, until
@@ -110,3 +111,21 @@ async def test_only_files_are_deleted_and_edits_that_cancel_out_leave_nothing_to
     _, folder, gone, _ = last(rig, "programmer").results
     assert "Only plain files" in folder and "does not exist" in gone
     assert files() == before and not chat.asked
+
+
+@pytest.mark.parametrize("edits", [slice(0, 1), slice(1, 2), slice(0, 2)], ids=["a copy", "a removal", "a move"])
+def test_staged_edits_that_copy_or_lose_a_secret_need_a_person(rig, monkeypatch, edits):
+    monkeypatch.setenv("LCA_HOME", str(rig.home / ".lca"))
+    code = rig.write("app.ini", "password = quince\n")
+    placeholder = Redactor().placeholder("quince")
+    move = [
+        call("write_file", path=".env", content=f"DB_PASSWORD={placeholder}\n"),
+        call("replace_in_file", path="app.ini", search=placeholder, replace="${DB_PASSWORD}"),
+    ]
+    play(rig, programmer=move[edits])
+    rig.lca(*COMPOSE, "--yes", status=None)
+    assert "quince" in code.read_text() and not (rig.root / ".env").exists()
+    shown = on_terminal(rig, b"y\n", words=("team", "resume"))
+    assert ("last copy" in shown) == (edits == slice(1, 2))
+    assert ("quince" in code.read_text()) == (edits == slice(0, 1))
+    assert edits.start or (rig.root / ".env").read_text() == "DB_PASSWORD=quince\n"

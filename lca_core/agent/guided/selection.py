@@ -14,7 +14,7 @@ from lca_core.config.unicode_form import to_nfc
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.text import decode_file
 from lca_core.environment.files.walk import walk
-from lca_core.guards.dotenv import is_env_file
+from lca_core.guards.file_kinds import is_env_file
 from lca_core.index.roles import is_test
 
 MAX_SELECTED_FILES = 4

@@ -4,7 +4,6 @@ import asyncio
 import re
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 from lca_core.commands.references import sources
 from lca_core.commands.references.kind import FileBlock, ReferenceContent, ReferenceKind
@@ -119,7 +118,7 @@ async def _redact_selection(selection: Selection, name: str, scope: ReferenceSco
         source = await sources.read(name, scope)
         if "\n".join(diff_lines(source.unredacted_text)[selected]) == text:
             text = "\n".join(source.lines[selected])
-    return scope.redactor.redact(text, Path(name).name)
+    return scope.redactor.redact(text, name)
 
 
 async def _load_codebase(argument: str, scope: ReferenceScope) -> ReferenceContent:

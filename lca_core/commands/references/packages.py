@@ -50,7 +50,7 @@ class PackageDir:
                 return ""
             file = decode_file(real, real.read_bytes())
             if file:
-                self.scope.redactor.learn_files([real])
+                self.scope.redactor.learn_file(real.name, file.plain)
                 return file.plain
         return ""
 

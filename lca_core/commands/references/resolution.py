@@ -133,7 +133,7 @@ def _check_supplied(attachment: Attachment, scope: ReferenceScope) -> ReferenceC
         check_not_hidden(guard, path, attachment.title)
         if path.is_relative_to(guard.root):
             relative_name = guard.relative(path)
-    text = scope.redactor.redact(fix_surrogates(attachment.text), path.name if path else "")
+    text = scope.redactor.redact(fix_surrogates(attachment.text), relative_name or (path.name if path else ""))
     # Text that is neither a file nor a diff is likely to be a log, whose end matters most.
     is_log = path is None and not text.startswith(("diff ", "commit "))
     return ReferenceContent(

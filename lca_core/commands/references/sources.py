@@ -57,8 +57,8 @@ async def read(name: str, scope: ReferenceScope) -> RedactedFile:
     file = snapshot.decode(data)
     if file is None:
         raise UsageError(f"{name} is a binary file.", "An image goes with :Lca image, or --image.")
-    text = await asyncio.to_thread(scope.redactor.redact, file.plain, snapshot.path.name)
     relative_name = fix_surrogates(guard.relative(snapshot.path))
+    text = await asyncio.to_thread(scope.redactor.redact, file.plain, relative_name)
     return RedactedFile(relative_name, snapshot.path, data, file.plain, text, snapshot.unsaved)
 
 

@@ -158,3 +158,10 @@ def _first_bytes(path: Path) -> bytes:
         return b""
     with path.open("rb") as file:
         return file.read(64)
+
+
+def may_be_generated(name: str) -> bool:
+    """Tell by names alone whether a file may lie in a cache, a dependency or build output."""
+    folders = name.split("/")[:-1]
+    kinds = (_CACHES, _DEPENDENCIES, _DEPENDENCIES_IF_IGNORED, _TEST_ENVIRONMENTS, _BUILDS, _BUILDS_IF_IGNORED)
+    return not all(kind.isdisjoint(folders) for kind in kinds)

@@ -24,6 +24,8 @@ from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files import protected
 from lca_core.environment.git import committed, config, effects, layout
 from lca_core.environment.git.layout import GitName
+from lca_core.environment.secrets import copies
+from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.protocol.text import format_paths
 
 _TO_DO_LISTS = ("rebase-merge/git-rebase-todo", "sequencer/todo")
@@ -48,6 +50,7 @@ class Screened:
 
 def screen(
     store: CheckpointStore,
+    secrets: ProjectSecrets,
     changes: ChangeSet,
     earlier: EarlierVersions,
     indirect: Collection[Path],
@@ -55,7 +58,8 @@ def screen(
 ) -> Screened:
     """Part the changes. `indirect` are the ordinary-looking paths that protected files lead to."""
     is_git_operation = effects.rewrites_work_tree(store, changes)
-    code = _Screen(store, changes, earlier, indirect, is_git_operation).find_protected()
+    screening = _Screen(store, changes, earlier, indirect, is_git_operation)
+    code = screening.find_protected()
     outside = [change.name for change in changes if change.name.startswith("/") and _is_plain_file(change)]
     lost = [change.name for change in changes if is_lost(change)]
     history = [".git"] if _deletes_history(changes) else []
@@ -68,7 +72,11 @@ def screen(
     sentences = [sentence.format(format_paths(names)) for sentence, names in reasons.items() if names]
     if history:
         sentences.insert(0, "It deletes the project's repository.")
-    names = [*code, *outside, *lost, *unsaved_in_git] or history
+    names = [*code, *outside, *lost, *unsaved_in_git]
+    last_copies = screening.find_last_copies(secrets, changes, names)
+    if last_copies:
+        sentences.append(copies.last_copy_warning(last_copies))
+    names = [*names, *last_copies] or history
     if not names:
         return Screened(changes)
     removes_objects = any(
@@ -149,6 +157,23 @@ class _Screen:
                 in_work_tree.append(change)
         return sorted(names + self._not_restored(in_work_tree))
 
+    def find_last_copies(self, secrets: ProjectSecrets, changes: ChangeSet, held: Sequence[str]) -> list[str]:
+        """Return the files that lose a secret's last copy. One in a `held` file is no copy, since it may not land."""
+        edits = list(copies.edits_of_changes(self._store, changes))
+        for edit in edits:
+            secrets.redactor.learn_file(edit.name, edit.after)  # The command may have made a secret, and printed it.
+        names: set[str] = set()
+        while found := copies.find_last_copies(secrets, edits, uncertain={*held, *names}) - names:
+            names |= found
+        if not names or not self._is_git_operation:
+            return sorted(names)
+        if any(name.endswith(effects.STASH_LOG) and change.after for name, change in self._changes.items()):
+            return []
+        # What git replaces is not lost if it was committed.
+        before_command = {name: change.before for name, change in self._changes.items() if layout.parse(name)}
+        removals = [self._changes[name]._replace(after=None) for name in sorted(names)]
+        return self._not_in_history(removals, before_command)
+
     def _was_held_earlier(self, change: Change) -> bool:
         return change.after is not None and change.after in self._earlier.get(change.name, ())
 
@@ -207,14 +232,18 @@ class _Screen:
         at_turn_start = {name: change.before for name, change in self._changes.items() if layout.parse(name)}
         at_turn_start |= {name: versions[0] for name, versions in self._earlier.items() if layout.parse(name)}
         has_stashed = any(name.endswith(effects.STASH_LOG) for name in self._changes)
+        unexplained = [change for change in changes if change.after or not (has_stashed and self._is_git_operation)]
+        return self._not_in_history(unexplained, at_turn_start)
+
+    def _not_in_history(self, changes: list[Change], git_files: Mapping[str, FileVersion | None]) -> list[str]:
+        """`git_files` has earlier versions of git's own files, which decide how far the history reaches."""
         by_repository: dict[Path, dict[str, Change]] = defaultdict(dict)
         for change in changes:
-            if change.after or not (has_stashed and self._is_git_operation):
-                folder, path = self._locate(change.name)
-                by_repository[folder][path] = change
+            folder, path = self._locate(change.name)
+            by_repository[folder][path] = change
         names = []
         for folder, files in by_repository.items():
-            history = committed.find_committed(self._store, folder, list(files), at_turn_start)
+            history = committed.find_committed(self._store, folder, list(files), git_files)
             names += [change.name for path, change in files.items() if not self._is_restored(change, history[path])]
         return names
 

@@ -25,13 +25,14 @@ from lca_core.environment.sandbox.network.proxy_variables import with_proxy
 from lca_core.environment.sandbox.network.shared import Route, SharedNetwork
 from lca_core.environment.sandbox.protected_scan import ProtectedFileScanner
 from lca_core.environment.sandbox.rules import Backend, Bind, Launch, Overlay, SandboxRules
-from lca_core.environment.sandbox.secret_scan import SecretScanner
+from lca_core.environment.sandbox.secret_scan import KeyFolderScanner
 from lca_core.environment.sandbox.shell import Shell
 from lca_core.environment.sandbox.stores.stores import Stores
 from lca_core.environment.sandbox.temporary import TemporaryFolder
 from lca_core.environment.sandbox.variables import command_environment, create_cache_folder
 from lca_core.environment.sandbox.visible_paths import is_within
 from lca_core.environment.sandbox.withholding import passed_variables
+from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.environment.threads import BlockingResources, run_to_completion
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import ToolError
@@ -133,10 +134,11 @@ class Sandbox:
         self.shell = shell
         self.variables = variables
         self._guard = guard
-        self._redactor = redactor
+        self.secrets = ProjectSecrets(guard, redactor)
+        """Those in the files that a command can read."""
         self._report = report
         self._protected_scanner = ProtectedFileScanner()
-        self._secret_scanner = SecretScanner()
+        self._key_folder_scanner = KeyFolderScanner()
         self._home_views = HomeViews(variables)
         self._offered: set[Path] = set()
         self.network = SharedNetwork(variables)
@@ -144,7 +146,7 @@ class Sandbox:
 
     def separate(self) -> "Sandbox":
         """Return a sandbox for the same project that has a loopback and a temporary folder of its own."""
-        return Sandbox(self._guard, self.shell, self._redactor, self._report, variables=self.variables)
+        return Sandbox(self._guard, self.shell, self.secrets.redactor, self._report, variables=self.variables)
 
     async def close(self) -> None:
         """Give up the loopback and the temporary folder, once no command runs."""
@@ -189,10 +191,6 @@ class Sandbox:
             command, _ = await resources.open(confine, lambda prepared: prepared[1].close())
             yield command
 
-    def learn_secrets(self) -> None:
-        """Teach the redactor the values in the .env files that a command can read. It blocks."""
-        self._redactor.learn_files(self._secret_scanner.env_files(repository.enclosing_top(self._guard.root)))
-
     def _prepare_confined(
         self, argv: list[str], settings: Settings, backend: Backend, access: Access, view: ProjectView, route: Route
     ) -> tuple[PreparedCommand, ExitStack]:
@@ -211,7 +209,7 @@ class Sandbox:
                 locked = self._files_to_lock(outside, view.locks)
             # The guard may know of newer settings than those with which the command was put to the user.
             hidden = (*self._guard.private_paths, *_expand_paths(root, settings.sandbox.hidden))
-            key_folders = self._secret_scanner.key_folders(repository.enclosing_top(root))
+            key_folders = self._key_folder_scanner.key_folders(repository.enclosing_top(root))
             writable = _resolve_existing(_expand_paths(root, settings.sandbox.writable))
             if view.copy:
                 access = replace(access, readable=(*access.readable, root, *outside))

@@ -1,15 +1,13 @@
-"""Finding a project's key folders and .env files, at any depth. It runs for every command, so it reads little."""
+"""Finding a project's key folders, at any depth. It runs for every command, so it reads little."""
 
 import os
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lca_core.disk import has_reliable_timestamps
 from lca_core.environment.files.paths import KEY_FOLDERS
-from lca_core.guards.dotenv import env_files_in
 
 _NOT_SEARCHED = frozenset((".git", "node_modules", "site-packages", ".venv", ".tox", "__pycache__"))
 _LINKS_OF_A_LEAF = 2
@@ -25,11 +23,9 @@ class _Folder:
     """None if the folder changed so recently that its time would not show another change."""
     subfolders: list[str] = field(default_factory=list)
     key_folders: list[Path] = field(default_factory=list)
-    env_files: list[Path] | None = None
-    """None until they are asked for, since that takes a listing of every file."""
 
 
-class SecretScanner:
+class KeyFolderScanner:
     """Its methods block. A folder whose entries have not changed is not read again."""
 
     def __init__(self) -> None:
@@ -42,13 +38,6 @@ class SecretScanner:
         if time.monotonic() >= self._fresh_until:
             self._scan(top)
         return self._key_folders
-
-    def env_files(self, top: Path) -> Iterator[Path]:
-        self._scan(top)
-        for path, folder in self._folders.items():
-            if folder.env_files is None:
-                folder.env_files = env_files_in(Path(path))
-            yield from folder.env_files
 
     def _scan(self, top: Path) -> None:
         started = time.monotonic()

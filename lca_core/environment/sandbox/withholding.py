@@ -8,7 +8,8 @@ from functools import lru_cache
 
 from lca_core.config import endpoint
 from lca_core.config.schema import Settings
-from lca_core.guards.secret_patterns import find_secrets, is_secret_name, looks_random
+from lca_core.guards.passwords import looks_random
+from lca_core.guards.secret_patterns import find_secrets, is_secret_name
 from lca_core.protocol.editor import SOCKET_VARIABLES
 
 _SESSION_VARIABLES = (

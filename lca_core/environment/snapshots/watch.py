@@ -19,9 +19,11 @@ from lca_core.environment.files import protected
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.git import effects, refs
 from lca_core.environment.sandbox import repository
+from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.environment.snapshots import budget, other_writers, quarantine
 from lca_core.environment.snapshots.comparison import compare
 from lca_core.environment.snapshots.tree import Snapshot, TreeScanner
+from lca_core.guards.secrets import Redactor
 from lca_core.protocol.text import format_paths
 
 HEARTBEAT_SECONDS = 1
@@ -78,8 +80,9 @@ class Watch:
 class Watcher:
     """Its methods block, and belong inside a transaction of the recorder's store."""
 
-    def __init__(self, recorder: UndoRecorder, guard: PathGuard) -> None:
+    def __init__(self, recorder: UndoRecorder, guard: PathGuard, secrets: ProjectSecrets | None = None) -> None:
         self._recorder = recorder
+        self._secrets = secrets or ProjectSecrets(guard, Redactor())
         self._store = recorder.store
         self._guard = guard
         self._scanners: dict[tuple[str, int], TreeScanner] = {}
@@ -198,7 +201,7 @@ class Watcher:
         screened = Screened(changes)
         if not circumstances.may_change_protected:
             indirect = watch.indirect | protected.indirectly_protected_paths(root)
-            screened = protection.screen(store, changes, self._recorder.earlier, indirect)
+            screened = protection.screen(store, self._secrets, changes, self._recorder.earlier, indirect)
         quarantined = quarantine.take_back(store, screened) if screened.held else None
         if not circumstances.may_have_run_git:
             rest = other_writers.without_users_git(store, screened.rest)

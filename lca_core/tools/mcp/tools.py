@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import Field
 
 from lca_core.guards import injection
-from lca_core.guards.secrets import Redactor, refuse_placeholder
+from lca_core.guards.placeholders import refuse_placeholder
+from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import Emit, Notice
 from lca_core.protocol.messages import Json, ToolSpec

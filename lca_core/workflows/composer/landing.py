@@ -7,6 +7,7 @@ from lca_core.agent.turn_summary import TurnSummary
 from lca_core.environment.changes import summary as change_summary
 from lca_core.environment.changes.change_set import Change, ChangeSet
 from lca_core.environment.layers.staging import StagedWorkspace
+from lca_core.environment.secrets import copies
 from lca_core.environment.threads import finish_despite_cancel
 from lca_core.protocol.editor import Approval, Decision
 from lca_core.protocol.errors import LcaError
@@ -74,8 +75,10 @@ class StageLanding:
         texts = {text.change.name: text for text in await review.text_changes(workspace, files)}
         warnings = (warning,) if warning else ()
         shared_notes = (*warnings, "Composer: denying one file denies them all.") if len(files) > 1 else warnings
+        dangers = await workspace.store.run(lambda: self._find_dangers(files))
         questions = [
-            self._question(change, texts.get(change.name), cards[change.name], shared_notes) for change in files
+            self._question(change, texts.get(change.name), cards[change.name], shared_notes, dangers[change.name])
+            for change in files
         ]
         if len(files) == 1 or self._runtime.approvals.prompter.reviews_together:
             return questions
@@ -93,8 +96,21 @@ class StageLanding:
         )
         return [Question(joined, cards.keys())]
 
-    def _question(self, change: Change, text: TextChange | None, card: ToolStarted, notes: tuple[str, ...]) -> Question:
+    def _find_dangers(self, files: list[Change]) -> dict[str, str]:
+        """Return for each file why only a person may approve its change. Call it inside a transaction."""
         workspace = self._runtime.workspace
+        secrets = self._runtime.environment.sandbox.secrets
+        dangers = {change.name: [protected_path_warning(workspace, [workspace.root / change.name])] for change in files}
+        edits = list(copies.edits_of_changes(workspace.store, ChangeSet(tuple(files))))
+        for name in copies.find_new_copies(secrets, edits):
+            dangers[name].append(copies.new_copy_warning(name))
+        for name in copies.find_last_copies(secrets, edits):
+            dangers[name].append(copies.last_copy_warning([name]))
+        return {name: " ".join(filter(None, sentences)) for name, sentences in dangers.items()}
+
+    def _question(
+        self, change: Change, text: TextChange | None, card: ToolStarted, notes: tuple[str, ...], danger: str
+    ) -> Question:
         approval = Approval(
             card.id,
             "write" if change.after else "delete",
@@ -102,7 +118,7 @@ class StageLanding:
             detail="" if text else change_summary.describe_files([change])[0],
             diff=text.diff if text else None,
             notes=(*notes, *(text.notes if text else ()), *(() if change.after else ("It deletes the file.",))),
-            danger=protected_path_warning(workspace, [workspace.root / change.name]),
+            danger=danger,
         )
         return Question(approval, [change.name], text)
 

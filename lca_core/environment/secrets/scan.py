@@ -1,0 +1,179 @@
+"""Teaching the redactor the secrets of a project's .env and settings files, at any depth."""
+
+import asyncio
+import math
+import os
+import stat
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lca_core.disk import decode_document, has_reliable_timestamps
+from lca_core.environment.changes.change_set import Content
+from lca_core.environment.files.ignore import SKIPPED_FOLDERS
+from lca_core.environment.files.paths import KEY_FOLDERS, PathGuard
+from lca_core.environment.sandbox.repository import enclosing_top
+from lca_core.guards.file_kinds import FileKind, Format, file_kind
+from lca_core.guards.file_secrets import MAX_SECRET_FILE_BYTES
+from lca_core.guards.secrets import Redactor
+
+NOT_SEARCHED = SKIPPED_FOLDERS | KEY_FOLDERS | {"site-packages"}
+_MAX_SHARE_OF_TIME = 0.05
+"""In a large project, a scan is reused between steps for as long as keeps scanning below this share of the time."""
+_QUICK_SCAN_SECONDS = 0.02
+_MAX_WAIT_SECONDS = 10
+
+
+@dataclass(slots=True)
+class _Folder:
+    version: tuple[int, int] | None
+    """None if the folder changed so recently that its time would not show another change."""
+    subfolders: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    """Those whose names show that they may hold secrets. All paths are relative to the top of the scan."""
+
+
+class ProjectSecrets:
+    """A folder or a file that has not changed is not read again. The methods that are not async block."""
+
+    def __init__(self, guard: PathGuard, redactor: Redactor) -> None:
+        self.guard = guard
+        self.redactor = redactor
+        self.former: dict[str, set[str]] = {}
+        """By file, the secrets that it held before the model edited it. They may go back there unasked."""
+        self._lock = threading.Lock()
+        self._top = ""
+        self._folders: dict[str, _Folder] = {}
+        self._versions: dict[str, tuple[int, int, int]] = {}
+        self._holders: dict[str, set[str]] = {}
+        """The files that have secrets or a secret's name, with their secrets."""
+        self._fresh_until = 0.0
+        self._warnings: dict[str, bool] = {}
+        """With whether the user has been given each."""
+
+    async def refresh(self) -> None:
+        """Learn what has changed in the project, unless that takes very long."""
+        await asyncio.to_thread(self.scan, _MAX_WAIT_SECONDS)
+
+    async def learn_unsaved(self, contents: Mapping[str, Content | None]) -> None:
+        """Learn from versions that are not on disk, by their names."""
+        for name, content in contents.items():
+            if content and file_kind(name) and len(content.data) <= MAX_SECRET_FILE_BYTES:
+                await asyncio.to_thread(self._learn, name, content.data)
+
+    def scan(self, seconds: float = math.inf) -> None:
+        """Learn what has changed in the project, for at most `seconds`. The files nearest the top come first."""
+        with self._lock:
+            self._scan(time.monotonic() + seconds)
+
+    def scan_if_due(self) -> None:
+        """Scan, unless the project is large and was scanned just now. Its known secret files are read in any case."""
+        with self._lock:
+            if time.monotonic() >= self._fresh_until:
+                self._scan(time.monotonic() + _MAX_WAIT_SECONDS)
+                return
+            for name in tuple(self._holders):
+                self._read_if_changed(name)
+
+    def files_with(self, value: str) -> list[Path]:
+        """Return the files that held this secret at the last scan."""
+        return [Path(self._top, name) for name, values in tuple(self._holders.items()) if value in values]
+
+    def take_warnings(self) -> list[str]:
+        """Return what the user has not been told yet about secrets that could not be learnt."""
+        warnings = [warning for warning, is_given in tuple(self._warnings.items()) if not is_given]
+        self._warnings.update(dict.fromkeys(warnings, True))
+        return warnings
+
+    def _scan(self, deadline: float) -> None:
+        started = time.monotonic()
+        self._top = str(enclosing_top(self.guard.root))
+        reading_seconds = sum(map(self._read_if_changed, self._list_files(deadline)))
+        seconds = time.monotonic() - started - reading_seconds  # What the next scan would take again.
+        self._fresh_until = time.monotonic() + seconds / _MAX_SHARE_OF_TIME if seconds > _QUICK_SCAN_SECONDS else 0
+
+    def _list_files(self, deadline: float) -> Iterator[str]:
+        pending = deque([""])
+        while pending:
+            if time.monotonic() > deadline:
+                self._warnings.setdefault(
+                    f"The project was searched for secrets for only {_MAX_WAIT_SECONDS} s. "
+                    "Those of deeper files are hidden in their own files, and elsewhere only once a command has run.",
+                    False,
+                )
+                return
+            prefix = pending.popleft()
+            with suppress(OSError):
+                folder = self._folders[prefix] = self._read_folder(prefix)
+                pending += folder.subfolders
+                yield from folder.files
+
+    def _read_folder(self, prefix: str) -> _Folder:
+        path = f"{self._top}/{prefix}"
+        status = os.stat(path)
+        version = (status.st_ctime_ns, status.st_ino)
+        known = self._folders.get(prefix)
+        if known and known.version == version:
+            return known
+        folder = _Folder(version if has_reliable_timestamps(status) else None)
+        with os.scandir(path) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    if entry.name not in NOT_SEARCHED:
+                        folder.subfolders.append(f"{prefix}{entry.name}/")
+                elif file_kind(prefix + entry.name):
+                    folder.files.append(prefix + entry.name)
+        return folder
+
+    def _read_if_changed(self, name: str) -> float:
+        """Return the seconds that it took to read the file."""
+        path = f"{self._top}/{name}"
+        with suppress(OSError):
+            status = os.stat(path)
+            version = (status.st_ctime_ns, status.st_size, status.st_ino)
+            if self._versions.get(name) == version or not stat.S_ISREG(status.st_mode):
+                return 0
+            started = time.monotonic()
+            self._read(name, path, status.st_size)
+            if has_reliable_timestamps(status):
+                self._versions[name] = version
+            return time.monotonic() - started
+        return 0
+
+    def _read(self, name: str, path: str, size: int) -> None:
+        kind = file_kind(name)
+        assert kind
+        values: set[str] = set()
+        if size <= MAX_SECRET_FILE_BYTES:
+            with open(path, "rb") as file:
+                values = self._learn(name, file.read())
+        elif _is_all_secret(kind):
+            limit = MAX_SECRET_FILE_BYTES // 1024
+            warning = f"{path} is over {limit} KiB, so its values are hidden only if they look like secrets."
+            self._warnings.setdefault(warning, False)
+        if values or kind.has_secret_name:
+            self._holders[name] = values
+        else:
+            self._holders.pop(name, None)
+
+    def _learn(self, name: str, data: bytes) -> set[str]:
+        text = decode_document(data)
+        if "\0" in text:
+            return set()
+        values = self.redactor.learn_file(name, text)
+        if values and not data.isascii():
+            # As it looks in a command's output, which is read as UTF-8 and loses its NULs.
+            self.redactor.learn_file(name, data.decode(errors="replace").replace("\0", ""))
+        kind = file_kind(name)
+        if kind and kind.has_secret_name:  # A private key's lines show only by their shape.
+            values |= self.redactor.secrets_in(text)
+        return values
+
+
+def _is_all_secret(kind: FileKind) -> bool:
+    """A large .pem is a bundle of certificates, and a large .key is a presentation."""
+    return kind.has_secret_name and kind.format is not Format.KEY

@@ -1,0 +1,271 @@
+"""Decides by a setting's name and value which parts of the value are secret."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+
+from lca_core.guards.passwords import is_stock_password, looks_like_password, looks_random
+from lca_core.guards.secret_patterns import find_secrets, is_secret_name, significant_words
+
+_MIN_SECRET_LENGTH = 8
+"""A shorter value is hidden only for its name, or for its file's."""
+_MIN_PASSWORD_LENGTH = 3
+MIN_DISTINCTIVE_LENGTH = 6
+_MIN_DISTINCT_CHARACTERS = 4
+_MIN_ENCODED_LENGTH = 20
+_MIN_PASSPHRASE_LENGTH = 16
+_MIN_HYPHENATED_PASSPHRASE_LENGTH = 20
+_MAX_LEAD_LENGTH = 60
+
+_TRIVIAL_VALUE = (
+    r"(?i:true|false|yes|no|on|off|null|none|nil|undefined|enabled|disabled|required|optional)|[+-]?\d{1,5}|\W{0,5}|[*.-]++"
+    r"|\$\{[^}]*+\}|\$[A-Z_][A-Z_0-9]*+|\$[a-z_]++|\$\(.*\)|<[\w -]++>|\[SECRET_[0-9a-f]{8}\]|-----.*-----"
+)
+_PATH = r"(?:~|\.{1,2}|\$\w++|\$\{\w++\})?/[\w.@/ :${}*-]*+|[A-Za-z]:[\\/].*"
+_URL = r"[a-zA-Z][\w+.:-]{0,40}://\S*+"
+_EMAIL_ADDRESS = r"(?:[^<>@]{0,80}+<)?[\w.+-]++@(?:[\w-]++\.)++[a-z]{2,}>?|[a-z.-]++@localhost"
+_ORDINARY_VALUES = (
+    r"(?i:development|production|staging|testing|localhost|critical|warnings?|information|verbose|standard|default"
+    r"|disabled|internal|external|database|filesystem|postgres|postgresql|memcached)",
+    r"[+-]?[\d.,_]++ ?(?i:[kmgt]i?b?|ms|[smhd]|%)?",
+    r"[v^~=<>]{0,2}\d++(?:\.[\dx]++)++(?:[-+]?[a-z][\w.+-]{0,20})?",  # a version
+    r"(?:[\w-]++\.)++[A-Za-z][A-Za-z0-9]{0,15}(?::\d++)?",  # a host, a file or a dotted name
+    r"(?:[\w.-]++|\[[\da-f:]++\]):\d{1,5}|[\d.]++/\d\d?",
+    r"[\w.-]++(?:/[\w.+*-]*+)++(?::[\w.-]++)?",  # a relative path, a time zone or an image
+    r"[a-z][a-z0-9.-]*+:(?:latest|v?\d[\w.-]{0,20})",
+    r"[a-z]{2}_[A-Z]{2}(?:\.[\w-]++)?|[a-z]{2}-[a-z]{4,9}-\d",  # a locale, a cloud region
+    r"\d{4}-\d\d-\d\d[\dT:.Z +-]*+",
+    r"--?[a-z][\w=. -]*+",
+    _EMAIL_ADDRESS,
+    _PATH,
+    _URL,
+)
+# A value that comes from elsewhere: a template's field, an encrypted value, a vault's address, a variable's name.
+_REFERENCE = (
+    r"\$?\{\{.*\}\}|<%.*%>|\{%.*%\}|[#%]\{.*\}|\$\$\{?[A-Z_]++\}?|\{[\w.:$]*+\}|%[\w.()]++%|%\(\w++\)s|%[sd]|@[\w.]++@"
+    r"|__\w+__|\$\(.*|`.*`|\$env:\w++|ENC[(\[].*|\{cipher\}.*|\$ANSIBLE_VAULT.*|@Microsoft\.KeyVault.*"
+    r"|(?:env|file|vault|ssm|arn|classpath|secretref|os\.environ)[:/].*|[A-Z]++(?:_[A-Z]++)++"
+)
+_TEMPLATE_FIELD = r"\$\{\w|\{\{[ .]|<%=|\$\(\w"
+_VERSION_RANGE = r"[v^~=<>]{0,2} ?\d++(?:\.[\dx]++)++(?:-[\w.]++)?|[\^~]\d++|(?:workspace|npm|catalog):.*"
+_TYPE_OR_MODE = (
+    r"(?i)str|text|varchar|int|integer|number|bool|boolean|object|array|any|auto|prompt|ask|always|never|read|write"
+    r"|inherit|plain|plaintext|md5|bcrypt|argon2\w*|sha-?\d++|scram-sha-256|files|compat"
+)
+# Text for people, such as a form's label or a description.
+_LABEL = (
+    r"(?i:[^\d]*\b(?:pass(?:words?|wort|phrase|code)|mot de passe|contraseña|senha|wachtwoord|kennwort|hasło|lösenord)"
+    r"(?: [^\d]*|[:.?]?))|[A-Z]\w*+(?=.* (?:the|a|be|is|your|to|for|of|must|not|or|and|key|token|secret)\b) .*"
+    r"|[^\x00-\x1f!-~]++"
+)
+_PASSWORD_WORD = r"\w*(?:passwords?|passwd|passphrase|passcode|pass)|pwd?|masterauth|(?:api|secret|access)key|psk"
+_CREDENTIAL_PAIR = (
+    r"(?:api|secret|access|private|encryption|signing|master|license|account) key"
+    r"|(?:api|auth|access|refresh|bot|bearer|admin|secret) token"
+    r"|(?:|client|app|api|jwt|session|cookie|webhook|shared|consumer|signing|auth|token|key) secret"
+)
+# With one of these, a name is more often that of a label, a route or a proxy's target than of a password.
+_ACTION_WORD = (
+    "forgot|reset|change|confirm|enter|update|edit|hide|show|invalid|wrong|incorrect|missing|repeat|retype|generate"
+    "|label|title|error|hint|help|msg|fastcgi|uwsgi|scgi|grpc|render|shadow|first|second|single|multi"
+)
+_HARMLESS_NAME = (
+    "name|service|app|application|project|title|description|label|comment|from|to|sender|address|email|user|username"
+    "|login|owner|org|team|host|hostname|domain|server|bucket|region|zone|location|queue|topic|channel|group|cluster"
+    "|namespace|environment|env|stage|db|database|schema|table|index|dir|folder|path|file|image|tag|prefix|suffix|model"
+    "|type|kind|mode|level|driver|adapter|engine|provider|backend|format|version|locale|timezone|id|scope|scopes|size"
+    "|class|branch|repo|repository|profile|role|subject|issuer|audience|algorithm|theme|slug"
+)
+
+
+class Secrecy(Enum):
+    """Which of a file's values are secret."""
+
+    PASSWORDS = auto()
+    """Those under a password-like key."""
+    UNUSUAL_VALUES = auto()
+    """Also any other that is not of an everyday kind, such as a number, a host or a short word."""
+    ALL_VALUES = auto()
+    """All but those whose name or form shows that they are harmless."""
+
+
+class _NameKind(Enum):
+    PASSWORD = auto()
+    AMBIGUOUS = auto()
+    """Such as `auth` or `topologyKey`. The value must look like a secret too."""
+    HARMLESS = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    name: str
+    value: str
+    """As its file spells it. It has no line break."""
+    is_distinctive: bool
+    """Whether the value can be replaced wherever it appears, and not only after its name or its `lead`."""
+    lead: str = ""
+    """What stands before the value in its line."""
+    trail: str = ""
+    """The rest of the word that the value begins. Without a `lead`, the rest of the line."""
+
+
+def is_password_name(name: str) -> bool:
+    """Return whether a settings file may hold a secret under this key."""
+    return _classify_name(name) in (_NameKind.PASSWORD, _NameKind.AMBIGUOUS)
+
+
+def find_value_secrets(text: str, name: str, start: int, end: int, secrecy: Secrecy) -> list[Secret]:
+    """Return the secrets in the value `text[start:end]` of the setting `name`. The value may have several lines."""
+    secrets = []
+    kind = _classify_name(name)
+    is_password = kind in (_NameKind.PASSWORD, _NameKind.AMBIGUOUS) or not name
+    for line in re.finditer(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+", text[start:end]):
+        for value in _secret_parts(name, kind, line[0].strip(), secrecy):
+            position = start + line.start() + line[0].rindex(value)
+            secrets.append(secret_at(text, position, name, value, is_distinctive(value, is_password)))
+    return secrets
+
+
+def secret_at(text: str, position: int, name: str, value: str, is_distinctive: bool) -> Secret:
+    """Describe the secret that begins at `position`, with its surroundings."""
+    before = text[max(position - _MAX_LEAD_LENGTH, 0) : position]
+    lead = before.rpartition("\n")[2].rpartition("\r")[2].lstrip(" \t\ufeff\ufffd")
+    trail = re.compile(r"\w*+" if lead else r"[^\r\n]*+").match(text, position + len(value))
+    return Secret(name, value, is_distinctive, lead, trail[0].rstrip() if trail else "")
+
+
+def is_distinctive(value: str, is_password: bool) -> bool:
+    """Return whether a secret is so rare that any text which has it is about that secret."""
+    if len(value) < MIN_DISTINCTIVE_LENGTH or len(set(value)) < _MIN_DISTINCT_CHARACTERS:
+        return False
+    if re.fullmatch(r"0?1234567890?|1234567?8?", value):
+        return False
+    if looks_random(value) or (looks_like_password(value) and " " not in value):
+        return True
+    if re.fullmatch(r"[A-Za-z_. -]++", value):
+        return _is_passphrase(value, is_password)
+    if len(value) < _MIN_SECRET_LENGTH:
+        return is_password and not value.isdigit()
+    # A number at the end of a name, as in app_db_2, does not make it rare.
+    return is_password or not re.fullmatch(r"[A-Za-z]++(?:[_. -][A-Za-z0-9]++)++|[A-Za-z]++\d{1,2}", value)
+
+
+@lru_cache(maxsize=4096)
+def _classify_name(name: str) -> _NameKind:
+    words = significant_words(name)
+    if not words:
+        return _NameKind.OTHER
+    last = words[-1]
+    is_credential = is_secret_name(name) or last in ("pwd", "passcode", "masterauth", "psk")
+    if not is_credential:
+        if last in ("key", "salt", "pepper") and (len(words) == 1 or last != "key"):
+            return _NameKind.AMBIGUOUS
+        return _NameKind.HARMLESS if re.fullmatch(_HARMLESS_NAME, last) else _NameKind.OTHER
+    previous = words[-2] if len(words) > 1 else ""
+    if re.fullmatch(_ACTION_WORD, previous):
+        return _NameKind.AMBIGUOUS
+    if re.fullmatch(_PASSWORD_WORD, last) or re.fullmatch(_CREDENTIAL_PAIR, f"{previous} {last}") or name.isupper():
+        return _NameKind.PASSWORD
+    return _NameKind.AMBIGUOUS
+
+
+def _secret_parts(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> list[str]:
+    default = re.fullmatch(r"\$\{[\w.]++(?::?[-=]|:(?![?+])(?<!env:))([^}]*+)\}", value)
+    if default and not re.match(r"\$\{(?:self|ssm|opt|file|cf|s3|param|vault|secrets?|sm|input):", value):
+        value = default[1]
+    if len(value) < _MIN_PASSWORD_LENGTH or _is_trivial(value) or is_stock_password(value):
+        return []
+    known_shapes = [value[start:end] for start, end in find_secrets(value)]
+    if re.match(_URL, value):
+        return known_shapes or _find_url_secrets(name, value)
+    if _is_reference(value) or not _is_secret(name, kind, value, secrecy):
+        return known_shapes
+    return [value]
+
+
+def _is_secret(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> bool:
+    if secrecy is Secrecy.PASSWORDS:
+        return _is_password(name, kind, value)
+    if kind in (_NameKind.PASSWORD, _NameKind.AMBIGUOUS) or not name:
+        return not _is_key_file_path(value)
+    is_ordinary = all(_is_ordinary(item) for item in re.split(r", ?", value))
+    if kind is _NameKind.HARMLESS:
+        return not is_ordinary and (looks_random(value) or _has_password_symbols(value))
+    if secrecy is Secrecy.ALL_VALUES:
+        return not _is_key_file_path(value) and not re.fullmatch(_EMAIL_ADDRESS, value)
+    return len(value) >= _MIN_SECRET_LENGTH and not is_ordinary
+
+
+def _is_password(name: str, kind: _NameKind, value: str) -> bool:
+    """Judge a value in a file where most values are no secrets."""
+    if _is_key_file_path(value) or any(re.fullmatch(form, value) for form in (_VERSION_RANGE, _TYPE_OR_MODE, _LABEL)):
+        return False
+    if kind is _NameKind.PASSWORD:
+        return True
+    if kind is not _NameKind.AMBIGUOUS or " " in value or _is_ordinary(value):
+        return False
+    if name.lower() == "key":  # Mostly that of a cache or a record.
+        return len(value) >= _MIN_PASSPHRASE_LENGTH and looks_like_password(value)
+    is_long_with_digits = len(value) >= _MIN_SECRET_LENGTH and bool(re.search(r"[a-z]\d++[a-z]|\d{3}", value))
+    return looks_like_password(value) or looks_random(value) or is_long_with_digits
+
+
+def _has_password_symbols(value: str) -> bool:
+    return " " not in value and looks_like_password(value) and bool(re.search(r"[!#$%&*?^]", value))
+
+
+def _is_reference(value: str) -> bool:
+    if re.fullmatch(_REFERENCE, value) or _is_built_from_variables(value):
+        return True
+    return bool(re.search(_TEMPLATE_FIELD, value)) and value.endswith(("}", ")", "%>"))
+
+
+def _find_url_secrets(name: str, url: str) -> list[str]:
+    """Find a key in the user part, the query or the path of a URL, as in a DSN or a webhook."""
+    # Normally a slash ends the host, but a settings file may hold a password that nobody escaped.
+    unescaped_password = re.match(r"[^/]++//[\w.-]*+:(?!\d++/|\$)([^/@]*+/[^@]*+)@", url)
+    if unescaped_password:
+        return [unescaped_password[1]]
+    may_hold_key = "@" in url or "?" in url or "hook" in (name + url).lower() or is_secret_name(name)
+    if not may_hold_key:
+        return []
+    return [piece for piece in re.findall(r"[\w-]{16,}", url) if looks_random(piece)]
+
+
+def _is_trivial(value: str) -> bool:
+    if not re.fullmatch(_TRIVIAL_VALUE, value):
+        return False
+    # A private key's marker alone is trivial. A whole key on one line, with escaped line breaks, is not.
+    is_key_on_one_line = len(value) >= _MIN_SECRET_LENGTH and re.fullmatch(r"-----.*\\n.*", value)
+    return not is_key_on_one_line
+
+
+def _is_key_file_path(value: str) -> bool:
+    return bool(re.fullmatch(_PATH, value)) and value.count("/") + value.count(":") > 1 and not looks_random(value)
+
+
+def _is_built_from_variables(value: str) -> bool:
+    literal_part = re.sub(r"\$\{\w++\}|(?<![\w$])\$[A-Z_]{2}[A-Z_0-9]*+\b", "", value)
+    return literal_part != value and not re.search(r"\d", literal_part) and not looks_random(literal_part)
+
+
+def _is_ordinary(value: str) -> bool:
+    if re.fullmatch(r"[a-z]{0,7}", value):
+        return True
+    return any(re.fullmatch(shape, value) for shape in _ORDINARY_VALUES) and not _is_random_base64(value)
+
+
+def _is_random_base64(value: str) -> bool:
+    if len(value) < _MIN_ENCODED_LENGTH or value.isdigit():
+        return False
+    return bool(re.fullmatch(r"[A-Za-z0-9+/]++", value)) and looks_random(value)
+
+
+def _is_passphrase(value: str, has_secret_name: bool) -> bool:
+    """Tell a passphrase from other words. Under an ordinary name, they are more likely a title or a slug."""
+    if has_secret_name:
+        return len(value) >= _MIN_PASSPHRASE_LENGTH
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", value)
+    return len(value) >= _MIN_HYPHENATED_PASSPHRASE_LENGTH and len(words) >= 3 and value.count("-") >= 2

@@ -1,0 +1,30 @@
+"""What an edit does to secrets. A copy in another file needs a person, and so does the loss of a last copy."""
+
+from collections.abc import Collection
+
+from lca_core.environment.secrets import copies
+from lca_core.environment.secrets.copies import TextEdit
+from lca_core.guards import placeholders
+from lca_core.tools.tool import ToolContext
+
+
+def check_edit(context: ToolContext, edit: TextEdit, restored: Collection[str]) -> list[str]:
+    """Return why the edit needs a person, if it does. Raises ToolError if it puts a mask over a secret. It blocks."""
+    secrets = context.sandbox.secrets
+    redactor = context.redactor
+    old_lines = set(edit.before.split("\n"))
+    redactor.learn_new_places(restored, "\n".join(line for line in edit.after.split("\n") if line not in old_lines))
+    removed = copies.removed_secrets(secrets, edit)
+    if removed:
+        placeholders.refuse_masks(redactor, removed, edit.before, edit.after)
+    if context.workspace.is_staged:
+        return []  # Its edits are judged together, when they land.
+    own = secrets.former.setdefault(edit.name, set())
+    own.update(removed)
+    warnings = []
+    if restored and not set(restored) <= own | redactor.secrets_in(edit.before, edit.name):
+        warnings.append(copies.new_copy_warning(edit.name))
+    if removed:
+        planned = {path: text.plain for path, (_, text) in context.planned.items()}
+        warnings.append(copies.last_copy_warning(copies.find_last_copies(secrets, [edit], planned)))
+    return warnings
