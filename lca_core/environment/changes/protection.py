@@ -50,13 +50,16 @@ class Screened:
 
 def screen(
     store: CheckpointStore,
-    secrets: ProjectSecrets,
+    secrets: ProjectSecrets | None,
     changes: ChangeSet,
     earlier: EarlierVersions,
     indirect: Collection[Path],
     unsaved_in_git: Sequence[str] = (),
 ) -> Screened:
-    """Part the changes. `indirect` are the ordinary-looking paths that protected files lead to."""
+    """Part the changes. `indirect` are the ordinary-looking paths that protected files lead to.
+
+    `secrets` is None where the changes may be the user's own, who is free to replace a password.
+    """
     is_git_operation = effects.rewrites_work_tree(store, changes)
     screening = _Screen(store, changes, earlier, indirect, is_git_operation)
     code = screening.find_protected()
@@ -73,7 +76,7 @@ def screen(
     if history:
         sentences.insert(0, "It deletes the project's repository.")
     names = [*code, *outside, *lost, *unsaved_in_git]
-    last_copies = screening.find_last_copies(secrets, changes, names)
+    last_copies = screening.find_last_copies(secrets, changes, names) if secrets else []
     if last_copies:
         sentences.append(copies.last_copy_warning(last_copies))
     names = [*names, *last_copies] or history

@@ -36,7 +36,7 @@ class Job:
         self.id = number
         self.command = command
         self.gate = gate
-        self.output = JobOutput(redactor)
+        self.output = JobOutput(redactor, command)
         self.state: JobState = "running"
         self.exit_status: int | None = None
         self.ports: list[int] = []

@@ -9,9 +9,9 @@ MAX_CHARACTERS = 1_000_000
 class JobOutput:
     """Secrets are replaced as it arrives. A position counts characters from the job's start."""
 
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: Redactor, command: str = "") -> None:
         self._redactor = redactor
-        self._stream = StreamRedactor(redactor)
+        self._stream = StreamRedactor(redactor, command)
         self._text = ""
         self._dropped = 0
 

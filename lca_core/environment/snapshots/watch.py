@@ -23,7 +23,6 @@ from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.environment.snapshots import budget, other_writers, quarantine
 from lca_core.environment.snapshots.comparison import compare
 from lca_core.environment.snapshots.tree import Snapshot, TreeScanner
-from lca_core.guards.secrets import Redactor
 from lca_core.protocol.text import format_paths
 
 HEARTBEAT_SECONDS = 1
@@ -81,8 +80,9 @@ class Watcher:
     """Its methods block, and belong inside a transaction of the recorder's store."""
 
     def __init__(self, recorder: UndoRecorder, guard: PathGuard, secrets: ProjectSecrets | None = None) -> None:
+        """With `secrets`, a change that removes the last copy of one is taken back."""
         self._recorder = recorder
-        self._secrets = secrets or ProjectSecrets(guard, Redactor())
+        self._secrets = secrets
         self._store = recorder.store
         self._guard = guard
         self._scanners: dict[tuple[str, int], TreeScanner] = {}
