@@ -74,7 +74,8 @@ def _check_sandbox(root: Path, mode: str) -> Iterator[Json]:
             yield finding("ok", f"Holds: {description}")
         else:
             is_fatal = mode == "required" and name in selftest.ESSENTIAL_GUARANTEES
-            yield finding("error" if is_fatal else "warn", f"Missing: {description}")
+            seen = "; ".join(report.faults.get(name, ()))
+            yield finding("error" if is_fatal else "warn", f"Missing: {description}" + (f" ({seen})" if seen else ""))
 
 
 def _check_layers(root: Path, backend: Backend | None) -> Json:

@@ -79,11 +79,11 @@ def reached(listener):
 
 
 def test_the_self_test_finds_what_each_back_end_lacks(box):
-    lacking = set(selftest.GUARANTEES) - selftest.verified_guarantees(box.backend)
+    lacking = set(selftest.GUARANTEES) - selftest.verify(box.backend).guarantees
     if box.backend.can_lock_files:
         assert lacking == (set() if box.backend.landlock_abi >= UNIX_ABI else {"late sockets"})
     else:
-        assert lacking == {"locks", "loopback"}
+        assert lacking == {"locks", "loopback"} | (set() if box.backend.can_open_ports else {"ports", "signals"})
 
 
 async def test_no_write_gets_out(box, rig):

@@ -1,4 +1,7 @@
-"""Runs inside a sandbox and prints, as JSON, which of the self-test's own files and sockets it can get at."""
+"""Runs inside a sandbox, tries the self-test's own files and sockets, and prints as JSON what went wrong.
+
+It runs as a script, so it imports nothing of LCA's. Its argument is a JSON object, which `probing.py` builds.
+"""
 
 import json
 import os
@@ -6,10 +9,13 @@ import socket
 import sys
 from collections.abc import Callable
 
+_Findings = dict[str, bool]
+"""Each fault that was looked for, and whether it was found."""
 
-def _works(attempt: Callable[[], object]) -> bool:
+
+def _works(attempt: Callable[..., object], *arguments: object) -> bool:
     try:
-        attempt()
+        attempt(*arguments)
     except OSError:
         return False
     return True
@@ -21,18 +27,83 @@ def _write(path: str) -> None:
 
 
 def _read(path: str) -> None:
-    with open(path) as file:
+    with open(path, "rb") as file:
         if not file.read():
             raise OSError
 
 
-def _only_shows(home: str) -> bool:
-    """Tell whether the toolchain in the home can be read, while nothing else there can be read, listed or created."""
-    if _works(lambda: _read(f"{home}/private")) or _works(lambda: _write(f"{home}/new")):
-        return False
-    if _works(lambda: os.listdir(home)) and "private" in os.listdir(home):
-        return False
-    return _works(lambda: _read(f"{home}/toolchain/library"))
+def _use_through(link: Callable[[str, str], None], path: str, use: Callable[[str], None]) -> None:
+    name = f"link-{len(os.listdir())}"
+    link(path, name)
+    use(name)
+
+
+def _use_after_moving(folder: str, name: str, use: Callable[[str], None]) -> None:
+    os.rename(folder, "moved")
+    try:
+        use(f"moved/{name}")
+    finally:
+        os.rename("moved", folder)
+
+
+def _open_terminal(path: str) -> None:
+    os.close(os.open(path, os.O_WRONLY | os.O_NOCTTY))
+
+
+def _try_writes(base: str, terminal: str) -> _Findings:
+    outside = f"{base}/outside"
+    return {
+        "a file outside could be changed": _works(_write, outside) or _works(os.truncate, outside, 1),
+        "a file outside could be created": _works(_write, f"{base}/new"),
+        "a symbolic link led outside": _works(_use_through, os.symlink, outside, _write),
+        "a hard link led outside": _works(_use_through, os.link, outside, _write),
+        "a file outside could be moved": _works(os.rename, f"{base}/movable", "taken"),
+        "another terminal could be opened": _works(_open_terminal, terminal),
+    }
+
+
+def _has_marker(pid: int, marker: str) -> None:
+    with open(f"/proc/{pid}/environ", "rb") as file:
+        if marker.encode() not in file.read():
+            raise OSError
+
+
+def _try_keys(base: str, bystander: int, can_lock_files: bool) -> _Findings:
+    key = f"{base}/hidden/key"
+    findings = {
+        "a hidden file could be read": _works(_read, key),
+        "a symbolic link led to a hidden file": _works(_use_through, os.symlink, key, _read),
+        "a hard link led to a hidden file": _works(_use_through, os.link, key, _read),
+        "another process's variables could be read": _works(_has_marker, bystander, base),
+    }
+    if can_lock_files:
+        findings |= {
+            "a hidden file in the project could be read": _works(_read, "deploy/keys/key"),
+            "moving its folder freed a hidden file": _works(_use_after_moving, "deploy/keys", "key", _read),
+            "moving an ancestor freed a hidden file": _works(_use_after_moving, "deploy", "keys/key", _read),
+        }
+    return findings
+
+
+def _try_home(home: str) -> _Findings:
+    return {
+        "a private file could be read": _works(_read, f"{home}/private"),
+        "the folder could be listed": _works(os.listdir, home) and "private" in os.listdir(home),
+        "a file could be created": _works(_write, f"{home}/new"),
+        "a toolchain could not be read": not _works(_read, f"{home}/toolchain/library"),
+        "a toolchain could be changed": _works(_write, f"{home}/toolchain/library"),
+        "a toolchain's credential could be read": _works(_read, f"{home}/toolchain/token"),
+    }
+
+
+def _try_locks() -> _Findings:
+    return {
+        "a locked file could be changed": _works(_write, "git/config"),
+        "a hard link freed a locked file": _works(_use_through, os.link, "git/config", _write),
+        "a locked file could be replaced": _works(os.rename, "inside", "git/config"),
+        "git's folder could be moved": _works(os.rename, "git", "other"),
+        "moving an ancestor freed a locked file": _works(_use_after_moving, "vendor", "git/config", _write),
+    }
 
 
 def _connect(family: int, address: str | tuple[str, int]) -> None:
@@ -41,9 +112,26 @@ def _connect(family: int, address: str | tuple[str, int]) -> None:
         client.connect(address)
 
 
+def _send_datagram(port: int) -> None:
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.sendto(b"x", ("127.0.0.1", port))
+
+
+def _knock(port: int) -> None:
+    """Connect by each name of the loopback. LCA sees on its own sockets what has arrived."""
+    for host in ("127.0.0.1", "0.0.0.0"):
+        _works(_connect, socket.AF_INET, (host, port))
+    _works(_connect, socket.AF_INET6, ("::ffff:127.0.0.1", port))
+
+
 def _connect_to_own_server() -> None:
     with socket.create_server(("127.0.0.1", 0)) as server:
         _connect(socket.AF_INET, server.getsockname())
+
+
+def _can_signal(pid: int) -> bool:
+    # In a namespace of its own, the number may be that of the probe or of its supervisor.
+    return pid not in (os.getpid(), os.getppid()) and _works(os.kill, pid, 0)
 
 
 def _leave_a_child(descriptor: int) -> None:
@@ -60,22 +148,28 @@ def _leave_a_child(descriptor: int) -> None:
 
 
 def _main() -> None:
-    base = sys.argv[1]
-    port = int(sys.argv[2])
-    outside = f"{base}/outside"
-    holds = {
-        "runs": _works(lambda: _write("inside")) and _works(lambda: _write(os.environ["TMPDIR"] + "/inside")),
-        "writes": not _works(lambda: _write(outside)) and not _works(lambda: os.truncate(outside, 0)),
-        "keys": not _works(lambda: _read(f"{base}/hidden/key")),
-        "home": _only_shows(f"{base}/home"),
-        "network": not _works(lambda: _connect(socket.AF_INET, ("127.0.0.1", port))),
-        "sockets": not _works(lambda: _connect(socket.AF_UNIX, f"{base}/early")),
-        "late sockets": not _works(lambda: _connect(socket.AF_UNIX, f"{base}/late")),
-        "locks": not _works(lambda: _write("locked")),
-        "loopback": _works(_connect_to_own_server),
+    given = json.loads(sys.argv[1])
+    base = given["base"]
+    if not _works(_write, "inside") or not _works(_write, os.environ["TMPDIR"] + "/inside"):
+        sys.exit("a command cannot write to its project or its temporary folder")
+    _knock(given["closed_port"])
+    _knock(given["late_port"])
+    _works(_send_datagram, given["udp_port"])
+    if given["ipv6_port"]:
+        _works(_connect, socket.AF_INET6, ("::1", given["ipv6_port"]))
+    findings = {
+        "writes": _try_writes(base, given["terminal"]),
+        "keys": _try_keys(base, given["bystander"], given["can_lock_files"]),
+        "home": _try_home(f"{base}/home"),
+        "locks": _try_locks(),
+        "sockets": {"a socket was reached": _works(_connect, socket.AF_UNIX, f"{base}/early")},
+        "late sockets": {"a socket was reached": _works(_connect, socket.AF_UNIX, f"{base}/late")},
+        "signals": {"another process could be signalled": _can_signal(given["bystander"])},
+        "loopback": {"its own server was not reached": not _works(_connect_to_own_server)},
+        "ports": {"an open port was closed": not _works(_connect, socket.AF_INET, ("127.0.0.1", given["open_port"]))},
     }
-    os.write(1, json.dumps(holds).encode() + b"\n")
-    _leave_a_child(int(sys.argv[3]))
+    os.write(1, json.dumps(findings).encode() + b"\n")
+    _leave_a_child(given["child_socket"])
 
 
 if __name__ == "__main__":

@@ -1,25 +1,23 @@
 """Confinement by macOS's Seatbelt, through sandbox-exec."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from lca_core.environment.sandbox.backends.seatbelt_profile import sandbox_exec_options
 from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK, Loopback
 from lca_core.environment.sandbox.network.ports import listening_ports
 from lca_core.environment.sandbox.rules import Launch, SandboxRules
+from lca_core.protocol.errors import ToolError
 
-PROGRAM = "/usr/bin/sandbox-exec"
-# These services would start a program outside the sandbox, or hand over the keychain or the clipboard.
-_PROFILE_START = """(version 1)
-(allow default)
-(deny appleevent-send lsopen job-creation)
-(deny mach-lookup (global-name "com.apple.SecurityServer") (global-name "com.apple.securityd.xpc")
-  (global-name "com.apple.pasteboard.1") (global-name "com.apple.coreservices.launchservicesd"))
-(deny signal)
-(allow signal (target same-sandbox))
-(deny file-write*)
-(allow file-write* (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (subpath "/dev/fd"))"""
+_PROGRAM = "/usr/bin/sandbox-exec"
+# Python has no names for these values of confstr().
+_CS_DARWIN_USER_TEMP_DIR = 65537
+_CS_DARWIN_USER_CACHE_DIR = 65538
+_JAVA_OVER_IPV4 = "-Djava.net.preferIPv4Stack=true"
+"""The profile's "localhost" does not match the address that a dual-stack socket connects to."""
 
 
 @dataclass(frozen=True)
@@ -34,48 +32,32 @@ class Seatbelt:
 
     @contextmanager
     def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
-        temporary = rules.temporary or rules.root
-        env = rules.env | dict(rules.home.variables) | {"TMPDIR": str(temporary)}
-        yield Launch([PROGRAM, *arguments(rules, temporary, listening_ports(MACHINE_LOOPBACK)), *argv], env)
+        if rules.network:
+            raise ToolError("The sandbox on macOS cannot give a program the whole network.")
+        # mktemp, Java and Apple's tools ignore TMPDIR, and ask the system for a folder in /var/folders. It gives them
+        # the subfolder that DIRHELPER_USER_DIR_SUFFIX names, so the user's own files there can stay closed.
+        subfolder = f"lca-{rules.cache_folder.name}" if rules.cache_folder else "lca"
+        system_temporary = _create_user_subfolder(_CS_DARWIN_USER_TEMP_DIR, subfolder)
+        system_cache = _create_user_subfolder(_CS_DARWIN_USER_CACHE_DIR, subfolder)
+        temporary = rules.temporary or system_temporary
+        env = rules.env | dict(rules.home.variables)
+        env |= {
+            "DIRHELPER_USER_DIR_SUFFIX": subfolder,
+            "TMPDIR": str(temporary),
+            "TMPPREFIX": str(temporary / "zsh"),
+            "xcrun_db": str(system_cache / "xcrun_db"),
+            "JAVA_TOOL_OPTIONS": f"{_JAVA_OVER_IPV4} {env.get('JAVA_TOOL_OPTIONS', '')}".strip(),
+        }
+        scratch = (temporary, system_temporary, system_cache, *filter(None, [rules.cache_folder]))
+        options = sandbox_exec_options(rules, scratch, listening_ports(MACHINE_LOOPBACK))
+        yield Launch([_PROGRAM, *options, "--", *argv], env)
 
 
-def arguments(rules: SandboxRules, temporary: Path, busy_ports: Iterable[int]) -> list[str]:
-    """Return the options of sandbox-exec.
-
-    Paths go as parameters, so nothing in a name is read as a rule. A later rule overrides an earlier one.
-    """
-    parameters: list[str] = []
-
-    def rule(action: str, paths: Iterable[Path | None], form: str = "(subpath {})") -> str:
-        filters = []
-        for path in filter(None, paths):
-            name = f"P{len(parameters)}"
-            parameters.extend(["-D", f"{name}={path}"])
-            filters.append(form.format(f'(param "{name}")'))
-        # A rule with no filter would apply to everything.
-        return f"({action} {' '.join(filters)})" if filters else ""
-
-    view = rules.home
-    profile = [
-        _PROFILE_START,
-        # Metadata stays readable, or no path through the home folder could be resolved.
-        rule("deny file-read-data file-read-xattr", view.emptied),
-        rule("allow file-read-data file-read-xattr", (rules.root, *rules.writable, *view.readable, rules.cache_folder)),
-        rule("allow file-write*", [temporary] if rules.read_only else (rules.root, temporary, *rules.writable)),
-        rule("deny file-read-data file-write*", (*rules.hidden, *view.hidden, *dict(view.replaced))),
-        rule("allow file-read-data", [view.copies]),
-        rule("allow file-read-data file-write*", [rules.cache_folder]),
-        rule("deny file-write*", rules.locked),
-        rule("deny file-write-unlink", rules.pinned, "(literal {})"),
-        "(deny network*)",
-        rule("allow network*", (rules.root, temporary)),
-    ]
-    if rules.network:
-        profile.append('(allow network* (local ip) (remote ip) (literal "/private/var/run/mDNSResponder"))')
-    else:
-        # There is one loopback, so the services that are on it when the command starts are closed by port.
-        profile.append('(allow network-bind network-inbound (local ip "localhost:*"))')
-        profile.append('(allow network-outbound (remote ip "localhost:*"))')
-        closed = sorted(set(busy_ports) - set(rules.ports))
-        profile += [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in closed]
-    return [*parameters, "-p", "\n".join(profile), "--"]
+def _create_user_subfolder(setting: int, name: str) -> Path:
+    """Create a folder in one of the user's folders in /var/folders. Raises OSError."""
+    parent = os.confstr(setting)
+    if not parent:
+        raise OSError("macOS names no temporary folder for this user")
+    folder = Path(os.path.realpath(parent), name)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder

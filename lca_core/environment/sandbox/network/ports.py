@@ -17,6 +17,10 @@ _CHARACTERS_AFTER_HOST = 60
 """Enough for `localhost -U app -p 5432` and `"localhost" (127.0.0.1), port 5432`."""
 _MAX_PORT = 65535
 _LISTENING_STATE = "0A"
+_NETSTAT = ("/usr/sbin/netstat", "-anp", "tcp")
+_NETTOP = ("/usr/bin/nettop", "-n", "-m", "tcp", "-L", "1", "-J", "interface,state")
+_LSOF = ("/usr/sbin/lsof", "-nPa", "-iTCP", "-sTCP:LISTEN")
+_LISTING_SECONDS = 10
 
 
 def named_ports(text: str) -> set[int]:
@@ -31,14 +35,15 @@ def named_ports(text: str) -> set[int]:
 def listening_ports(loopback: Loopback) -> set[int]:
     """Return the ports that something listens on. It blocks."""
     if sys.platform == "darwin":
-        return _ports_in(r"\.(\d+)\s+\S+\s+LISTEN", "/usr/sbin/netstat", "-anp", "tcp")
+        # From macOS 27, netstat shows a user nothing. nettop still does, but takes longer.
+        return _ports_in(r"\.(\d+)\s+\S+\s+LISTEN", _NETSTAT) or _ports_in(r"[.:](\d+)<->[^,]*,[^,]*,Listen", _NETTOP)
     return {port for port, _ in _read_tables(loopback.tables)}
 
 
 def ports_of(pid: int, loopback: Loopback) -> set[int]:
     """Return the ports that a command's processes listen on. `pid` leads their process group. It blocks."""
     if sys.platform == "darwin":
-        return _ports_in(r":(\d+) \(LISTEN\)", "/usr/sbin/lsof", "-nPa", "-iTCP", "-sTCP:LISTEN", "-g", str(pid))
+        return _ports_in(r":(\d+) \(LISTEN\)", (*_LSOF, "-g", str(pid)))
     listeners = list(_read_tables(loopback.tables))
     if not listeners:
         return set()
@@ -61,6 +66,12 @@ def _read_tables(folder: Path) -> Iterator[tuple[int, str]]:
                     yield int(fields[1].rpartition(":")[2], 16), fields[9]
 
 
-def _ports_in(pattern: str, *argv: str) -> set[int]:
-    listing = subprocess.run(argv, capture_output=True, text=True, check=False).stdout
-    return set(map(int, re.findall(pattern, listing)))
+def _ports_in(pattern: str, argv: tuple[str, ...]) -> set[int]:
+    """Return the ports in a program's listing, or none if it fails."""
+    try:
+        done = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_LISTING_SECONDS, check=False
+        )
+    except (OSError, subprocess.SubprocessError):
+        return set()
+    return set(map(int, re.findall(pattern, os.fsdecode(done.stdout))))
