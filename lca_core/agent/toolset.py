@@ -104,7 +104,7 @@ class Toolset:
     def restrict(self, restriction: Restriction) -> "Toolset":
         tools = self.tools
         if restriction.only_tools is not None:
-            tools = [tool for tool in tools if tool.name in restriction.only_tools]
+            tools = [tool for tool in tools if (tool.goes_with or tool).name in restriction.only_tools]
         skill_tools = self.skill_tools
         if restriction.skill_tools is not None:
             skill_tools = restriction.skill_tools if skill_tools is None else skill_tools & restriction.skill_tools
@@ -120,6 +120,8 @@ class Toolset:
 
     def refusal(self, tool: Tool[Any]) -> str | None:
         """Say why the tool may not run, if it may not."""
+        if tool.goes_with:
+            return self.refusal(tool.goes_with)
         if not self.settings.tools_enabled and not self.user_commanded:
             return "Tools are switched off in this chat."
         if tool.effect != "read" and self.mode.read_only:

@@ -9,6 +9,7 @@ from pydantic import Field
 from lca_core.protocol.errors import ToolError, UsageError
 from lca_core.protocol.events import RanCommand
 from lca_core.storage.outputs import truncate_output
+from lca_core.tools.command import execute_command
 from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 
 if TYPE_CHECKING:
@@ -34,14 +35,14 @@ async def report_on(job: "Job", context: ToolContext, notes: Sequence[str] = ())
     command = None
     if not job.is_running:
         await jobs.wait_for_records(job)
+        if job.state == "exited" and not job.is_end_reported:
+            command = RanCommand(command=job.command.strip(), status=job.exit_status)
         job.is_end_reported = True
-    if job.state == "exited":
-        command = RanCommand(command=job.command.strip(), status=job.exit_status)
     output, job.read_position = job.read(job.read_position)
     output = truncate_output(output, context.output_limit - _NOTES_LENGTH).rstrip("\n")
     sentences = (f"Job {job.id} {job.describe()}.", *notes, *jobs.take_notes())
     text = f"{output}\n[{' '.join(sentences)}]".lstrip("\n")
-    return ToolOutcome(text, f"job {job.id} {job.describe()}", ok=not job.exit_status, command=command)
+    return ToolOutcome(text, f"job {job.id} {job.describe()}", ok=not (command and job.exit_status), command=command)
 
 
 async def _manage_job(arguments: ManageJob, context: ToolContext) -> ToolOutcome:
@@ -122,8 +123,9 @@ def _title(arguments: ManageJob) -> str:
 job = Tool(
     name="job",
     description="Read a background job's new output, wait for it, or stop it.",
-    effect="command",
+    effect="read",
     arguments=ManageJob,
     title=_title,
     prepare=_manage_job,
+    goes_with=execute_command,
 )

@@ -224,6 +224,8 @@ class Tool(Generic[A]):
     """Words the heading of a call's card."""
     prepare: Callable[[A, ToolContext], Awaitable[Action | ToolOutcome]]
     """Changes nothing. Returns the outcome if there is nothing more to do; raises ToolError to refuse."""
+    goes_with: "Tool[Any] | None" = field(default=None, kw_only=True)
+    """It is of use only beside that tool, so an agent has it exactly when it has that one."""
 
     @cached_property
     def spec(self) -> ToolSpec:

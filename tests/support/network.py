@@ -2,16 +2,19 @@
 
 import socket
 import threading
+from collections import namedtuple
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_Request = namedtuple("_Request", "path headers body")
 
 
 class _ProxyHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
-        self.server.requests.append(self)
-        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append(_Request(self.path, self.headers, body))
         self.send_response(200)
         self.send_header("Content-Length", "11")
         self.end_headers()
@@ -22,8 +25,7 @@ class _ProxyHandler(BaseHTTPRequestHandler):
 
     def do_CONNECT(self):
         """Open the tunnel, and be the server at its end too."""
-        self.server.requests.append(self)
-        self.server.tunnels.append(self.path)
+        self.server.requests.append(_Request(self.path, self.headers, b""))
         self.send_response(self.server.tunnel_status)
         self.end_headers()
 
@@ -36,7 +38,6 @@ class _UserProxy(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _ProxyHandler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
-        self.tunnels = []
         self.tunnel_status = 200
 
     @property

@@ -13,7 +13,7 @@ from lca_core.environment.sandbox.network.relay import Server
 from lca_core.environment.sandbox.process import Monitor
 from lca_core.environment.sandbox.sandbox import PreparedCommand
 from lca_core.guards.secrets import Redactor
-from lca_core.protocol.errors import LcaError, UsageError, describe_error
+from lca_core.protocol.errors import UsageError, describe_error
 from lca_core.protocol.events import JobState, JobStatus
 
 _POLL_SECONDS = 0.1
@@ -73,13 +73,10 @@ class Job:
         return "is running"
 
     async def run(self, command: PreparedCommand) -> None:
-        """Run it until it and all that it started have ended, or until this is cancelled."""
+        """Run it until it and all that it started have ended, or until this is cancelled. Raises ToolError."""
         self._loopback = command.loopback
-        try:
-            result = await command.run(Monitor(self._add_output, on_start=self._set_pid, waits_for_children=True))
-            self.exit_status = result.status
-        except LcaError as error:
-            self.output.add(f"{error}\n")
+        result = await command.run(Monitor(self._add_output, on_start=self._set_pid, waits_for_children=True))
+        self.exit_status = result.status
 
     async def finish(self) -> None:
         """Give up what it holds, after its processes have ended."""

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MAX_RUNNING = 8
 _MAX_ENDED = 20
+_CANNOT_EXECUTE = 126
 _TICK_SECONDS = 1
 _CHECK_PAUSE_FACTOR = 50
 """Looking for changes takes no more than one part in this many of the time."""
@@ -173,6 +174,7 @@ class Jobs:
                     await job.run(command)
         except (LcaError, OSError) as error:
             job.output.add(f"It could not be started: {describe_error(error)}\n")
+            job.exit_status = _CANNOT_EXECUTE
 
     async def _see_through(self, job: "Job") -> None:
         async def record() -> None:

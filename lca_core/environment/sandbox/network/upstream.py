@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from lca_core.config.hosts import Destination
 from lca_core.environment.sandbox.network.relay import CHUNK_BYTES, Stream
+from lca_core.protocol.errors import describe_error
 
 _CONNECT_SECONDS = 10
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -31,8 +32,11 @@ class UserProxy:
 
     async def connect(self) -> Stream:
         context = await asyncio.to_thread(ssl.create_default_context) if self.uses_tls else None
-        async with asyncio.timeout(_CONNECT_SECONDS):
-            return Stream(*await asyncio.open_connection(self.host, self.port, ssl=context, limit=CHUNK_BYTES))
+        try:
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                return Stream(*await asyncio.open_connection(self.host, self.port, ssl=context, limit=CHUNK_BYTES))
+        except OSError as error:
+            raise OSError(f"the user's proxy cannot be used ({describe_error(error)})") from error
 
 
 def find_user_proxy(scheme: str, destination: Destination, variables: Mapping[str, str]) -> UserProxy | None:

@@ -1,0 +1,243 @@
+"""Background jobs: what they see, how they end, and how what they change is recovered."""
+
+import asyncio
+import os
+import signal
+import urllib.request
+
+import pytest
+
+from lca_core.protocol.editor import Decision
+from lca_core.protocol.errors import LcaError
+from lca_core.protocol.events import JobList
+from tests.support.model_server import call
+from tests.support.network import unused_port, user_proxy
+from tests.support.projects import is_paused, pause, repository, resume, shell
+from tests.support.rig import alive, until
+from tests.support.session import eventually
+
+
+def start(command, **arguments):
+    return call("execute_command", command=command, background=True, **{"timeout": 0.01, **arguments})
+
+
+def serve(port):
+    return start(f"python3 -m http.server {port} --bind 127.0.0.1", timeout=10)
+
+
+def wait_for(pattern, **arguments):
+    return call("job", id=1, wait_for=pattern, **arguments)
+
+
+async def results(chat, *calls):
+    return (await chat.turn(*calls)).results[-len(calls) :]
+
+
+async def between_turns(chat, script):
+    """Start a job in one turn, and have it run `script` after that turn has ended."""
+    await chat.turn(start(f"{pause(chat.rig)}; {script}; echo finished; sleep 100"))
+    resume(chat.rig)
+    await eventually(lambda: "finished" in chat.session.jobs.get(1).read(0)[0], "the job has done it")
+
+
+@pytest.mark.usefixtures("any_place")
+def test_a_server_lasts_between_steps_sees_edits_and_ends_with_the_run(rig):
+    rig.write("page.txt", "first")
+    port = unused_port()
+    rig.write("fetch.sh", f"curl -s http://127.0.0.1:{port}/page.txt")
+    edit = call("replace_in_file", path="page.txt", search="first", replace="second")
+    rig.turn(serve(port), wait_for("Serving"), shell("sh fetch.sh"), edit, shell("sh fetch.sh"), call("job", id=1))
+    _, waited, before, _, after, log = rig.model.requests[-1].results
+    assert f"Job 1 is running, and listens on localhost:{port}" in waited
+    assert before.startswith("first")
+    assert after.startswith("second")
+    assert log.count("GET /page.txt") == 2
+    assert "Serving" not in log
+    assert not alive(f"http.server {port}")
+
+
+async def test_a_job_asks_first(chat):
+    chat.decisions = [Decision(False)]
+    await chat.turn(start("touch made"))
+    assert "background" in chat.asked[0].notes[0]
+    assert not list(chat.session.jobs)
+    assert not (chat.rig.root / "made").exists()
+
+
+async def test_a_job_that_fails_at_once_reads_like_a_command(chat):
+    (result,) = await results(chat, start("echo no such port; exit 3", timeout=10))
+    assert result == "no such port\n[Job 1 exited with status 3.]"
+    assert chat.events[-1].commands == [{"command": "echo no such port; exit 3", "status": 3}]
+
+
+async def test_the_tool_lists_waits_and_stops(chat):
+    script = f"sleep 0.3; printf '[ready] in 5 ms'; sleep 100; : {chat.rig.root}"
+    _, found, missed, listed, stopped, unknown = await results(
+        chat,
+        start(script),
+        wait_for("[ready] in"),
+        wait_for(r"never \d+", timeout=0.2),
+        call("job"),
+        call("job", stop=True),
+        call("job", id=7),
+    )
+    assert found.startswith("[ready] in 5 ms\n")
+    assert "did not appear in 0.2 s" in missed
+    assert listed == f"Job 1 is running: {script}"
+    assert stopped == "[Job 1 was stopped.]"
+    assert "There is no job 7" in unknown
+    assert not alive(f": {chat.rig.root}")
+    assert [event.jobs[0]["state"] for event in chat.events if isinstance(event, JobList)] == ["running", "stopped"]
+
+
+async def test_the_next_result_says_that_a_job_has_ended(chat):
+    await chat.turn(start(f"{pause(chat.rig)}; exit 4"))
+    resume(chat.rig)
+    await eventually(lambda: not chat.session.jobs.running, "it has ended")
+    assert "Job 1 exited with status 4." in await chat.tool("execute_command", command="true")
+
+
+@pytest.mark.usefixtures("any_place")
+async def test_a_program_that_detaches_stays_a_job(chat):
+    marker = f": {chat.rig.root}"
+    await chat.turn(start(f"setsid sh -c 'sleep 100; {marker}' >/dev/null 2>&1 & echo up"), wait_for("up"))
+    await chat.turn(call("job", id=1, timeout=0.5))
+    assert chat.session.jobs.running
+    await chat.manager.close()
+    assert not alive(marker)
+
+
+@pytest.mark.parametrize("mode", ["auto", "off"])
+def test_a_job_ends_when_lca_is_killed_and_undo_still_covers_it(rig, mode):
+    rig.configure(sandbox={"mode": mode})
+    rig.write("notes.txt", "mine")
+    rig.model.script(start(f"rm notes.txt; {pause(rig)}; : {rig.root}"), call("job", id=1, timeout=100))
+    process = rig.start("run", "--yes", "Go")
+    until(lambda: is_paused(rig), "the job runs")
+    process.send_signal(signal.SIGKILL)
+    process.communicate()
+    until(lambda: not alive(f": {rig.root}"), "the job has ended")
+    rig.lca("undo")
+    assert (rig.root / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.usefixtures("any_place")
+def test_undo_takes_back_what_a_job_changed_in_the_turn_with_its_log(rig):
+    repository(rig, {"a.txt": "a\n", "b.txt": "b\n"})
+    job = start("rm a.txt; echo x >> b.txt; echo done; while :; do echo line >> job.log; sleep 0.01; done")
+    rig.turn(job, wait_for("done"), call("write_file", path="c.txt", content="c\n"))
+    rig.lca("undo")
+    assert rig.git("status", "--porcelain") == ""
+
+
+async def test_what_changes_between_turns_is_kept_as_a_checkpoint_and_not_undone(chat):
+    rig = chat.rig
+    repository(rig, {"a.txt": "a\n", "b.txt": "b\n"})
+    await chat.turn(call("write_file", path="c.txt", content="c\n"))
+    await between_turns(chat, "rm a.txt")
+    rig.write("b.txt", "the user's own edit\n")
+    await chat.session.undo(skip_conflicts=False)
+    assert not (rig.root / "c.txt").exists()
+    assert (rig.root / "b.txt").read_text() == "the user's own edit\n"
+    assert "`checkpoint restore while-a-job-ran-1`" in chat.notices
+    await chat.session.timeline.checkpoint("restore", "while-a-job-ran-1")
+    assert (rig.root / "a.txt").read_text() == "a\n"
+    assert rig.git("log", "--oneline")
+
+
+async def test_a_job_cannot_change_what_runs_later(chat):
+    rig = chat.rig
+    repository(rig, {".envrc": "mine\n"})
+    await between_turns(chat, "echo x >> .envrc; echo x > .git/hooks/pre-commit; echo x > .nvim.lua")
+    await eventually(lambda: "were taken back" in chat.notices, "the new file is noticed")
+    assert rig.git("status", "--porcelain") == ""
+    assert not (rig.root / ".git/hooks/pre-commit").exists()
+
+
+async def test_the_users_own_git_and_settings_are_left_alone_while_a_job_runs(chat):
+    rig = chat.rig
+    repository(rig, {".envrc": "mine\n", "a.txt": "a\n"})
+    await between_turns(chat, "true")
+    rig.git("config", "core.editor", "my-editor")
+    rig.write(".envrc", "changed\n")
+    rig.git("commit", "-am", "Mine")
+    await chat.turn()
+    assert rig.git("config", "core.editor").strip() == "my-editor"
+    assert (rig.root / ".envrc").read_text() == "changed\n"
+    assert "taken back" not in chat.notices
+    with pytest.raises(LcaError, match="nothing to undo"):
+        await chat.session.undo(skip_conflicts=False)
+
+
+async def test_a_jobs_port_is_closed_to_the_machine_until_the_user_opens_it(chat):
+    chat.rig.write("page.txt", "served")
+    port = unused_port()
+    await chat.turn(serve(port), wait_for("Serving"))
+
+    def fetch():
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return opener.open(f"http://localhost:{port}/page.txt").read()
+
+    with pytest.raises(OSError, match="refused"):
+        await asyncio.to_thread(fetch)
+    assert await chat.session.jobs.get(1).open_port() == f"http://localhost:{port}/"
+    assert await asyncio.to_thread(fetch) == b"served"
+    assert "served" in await chat.tool("execute_command", command=f"curl -s localhost:{port}/page.txt")
+    assert len(chat.asked) == 1
+    await chat.session.jobs.stop(1)
+    with pytest.raises(OSError, match="refused"):
+        await asyncio.to_thread(fetch)
+
+
+async def test_another_chat_does_not_reach_a_job(chat):
+    port = unused_port()
+    await chat.turn(serve(port), wait_for("Serving"))
+    result = await asyncio.to_thread(chat.rig.tool, "execute_command", command=f"curl -s localhost:{port}")
+    assert "Exit status 7" in result
+
+
+@pytest.mark.parametrize("asks_between_turns", [True, False])
+async def test_between_turns_a_jobs_host_waits_for_a_person_if_one_can_be_asked(chat, monkeypatch, asks_between_turns):
+    chat.asks_between_turns = asks_between_turns
+    with user_proxy(chat.rig) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        await between_turns(chat, "curl -s http://api.example.invalid/")
+    assert bool(proxy.requests) is asks_between_turns
+    assert [question.job for question in chat.asked] == ([0, 1] if asks_between_turns else [0])
+    assert ("sandbox.allowHosts" in await chat.tool("job")) is not asks_between_turns
+
+
+async def test_a_secret_in_a_jobs_output_is_hidden(chat):
+    chat.rig.write("api/.env", "DB_PASSWORD=plum-Tiger-4471\n")
+    await chat.turn(start("cut -d= -f2 api/.env; sleep 100"), wait_for("SECRET"))
+    assert "Tiger" not in chat.rig.model.requests[-1].text
+    assert "Tiger" not in chat.session.jobs.get(1).read(0)[0]
+
+
+async def test_only_so_many_jobs_run_at_once(chat, monkeypatch):
+    monkeypatch.setattr("lca_core.environment.jobs.jobs.MAX_RUNNING", 1)
+    _, refused = await results(chat, start("sleep 100"), start("sleep 99"))
+    assert "Stop one first" in refused
+
+
+async def test_a_command_that_times_out_gives_its_output_and_says_how_to_get_longer(chat):
+    result = await chat.tool("execute_command", command="echo so far; sleep 100", timeout=2)
+    assert result.startswith("so far\n")
+    assert "larger timeout" in result
+    assert "background=true" in result
+
+
+async def test_a_later_command_reaches_a_jobs_unix_sockets(chat):
+    server = """
+import socket, sys, time
+servers = [socket.create_server(name, family=socket.AF_UNIX) for name in sys.argv[1:]]
+print("up")
+time.sleep(100)
+"""
+    chat.rig.write("server.py", server)
+    chat.rig.write("client.py", "import socket, sys\nfor name in sys.argv[1:]: socket.socket(1).connect(name)")
+    names = f"/tmp/db.sock {os.path.realpath(chat.rig.root)}/app.sock"
+    *_, result = await results(
+        chat, start(f"python3 server.py {names}"), wait_for("up"), shell(f"python3 client.py {names}")
+    )
+    assert result == "[Exit status 0.]"
