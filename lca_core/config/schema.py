@@ -113,7 +113,7 @@ class SandboxSettings(_Section):
     )
     writable: _Strings = Field(default=(), description="More paths that commands may write to.")
     readable: _Strings = Field(
-        default=(), description="More paths that commands may read in a home folder or on mounted media."
+        default=(), description="More paths that commands may read, besides the system's folders and toolchains."
     )
     hidden: _Strings = Field(default=(), description="More paths that neither commands nor file tools may read.")
     allow_hosts: Annotated[tuple[_HostPattern, ...], BeforeValidator(_to_list)] = Field(

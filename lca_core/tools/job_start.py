@@ -11,6 +11,7 @@ from lca_core.tools.command_network import CommandNetwork
 from lca_core.tools.command_plan import CommandPlan
 from lca_core.tools.job import report_on
 from lca_core.tools.tool import ToolContext, ToolOutcome
+from lca_core.tools.withheld_notes import explain_withheld
 
 _MAX_START_SECONDS = 10
 _QUIET_SECONDS = 2
@@ -39,6 +40,8 @@ class JobStart:
             notes.append("Use the job tool to read more, wait or stop it.")
         elif self._plan.report.backend:
             notes += self._explain_failure(job)
+        output, _ = job.read(0)
+        notes += await asyncio.to_thread(explain_withheld, self._plan, output, bool(job.exit_status), context)
         return await report_on(job, context, notes)
 
     def stopped_outcome(self) -> ToolOutcome:

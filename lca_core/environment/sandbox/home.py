@@ -1,23 +1,20 @@
-"""What a command sees of the home folder, of other users' homes and of mounted media: only what its tools need."""
+"""What a command sees of the home folder, and of other folders with people's files: only what its tools need."""
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.environment.files.git_plumbing import ask_git
 from lca_core.environment.sandbox import toolchains
+from lca_core.environment.sandbox.private_folders import LINKED_SYSTEM_FOLDERS, private_folders
 from lca_core.environment.sandbox.rules import HomeView
 from lca_core.environment.sandbox.tool_settings import ToolSettings
 from lca_core.environment.sandbox.variables import command_home
 from lca_core.environment.sandbox.visible_paths import Stamp, VisiblePaths, is_within, outermost, stamp
 
-_PRIVATE_FOLDERS = ("/home", "/var/home", "/root", "/Users", "/var/root", "/media", "/run/media", "/mnt", "/Volumes")
-# A service's account may have one of these as its home.
-_SYSTEM_FOLDERS = ("/", "/bin", "/sbin", "/usr", "/usr/bin", "/usr/sbin", "/etc", "/dev", "/var", "/run", "/tmp")
-_PERSONAL_USER_IDS = range(1000, 60000)
 _MAX_CACHED_VIEWS = 8
 
 
@@ -57,7 +54,7 @@ class HomeViews:
 
 def _build_view(request: HomeRequest, variables: Mapping[str, str]) -> tuple[HomeView, dict[tuple[str, bool], Stamp]]:
     home = command_home(variables)
-    private = _private_folders(home)
+    private = private_folders(home)
     writable = _real_paths(request.writable)
     work_tree = _enclosing_work_tree(request.root)
     untrusted = (request.root, request.cache_folder, *request.git_folders, *filter(None, [work_tree]))
@@ -65,7 +62,8 @@ def _build_view(request: HomeRequest, variables: Mapping[str, str]) -> tuple[Hom
     paths.exists(request.root / ".git")
     # The sandbox's own supervisor runs on LCA's Python, and bubblewrap's network needs the name servers.
     toolchains.add_installed(paths, Path(sys.base_prefix))
-    paths.add(Path("/etc/resolv.conf"))
+    for path in (Path(sys.prefix), Path("/etc/resolv.conf"), *LINKED_SYSTEM_FOLDERS):
+        paths.add(path)
     toolchains.add_toolchains(paths, request.root)
     for path in (*request.readable, *request.writable, *filter(None, [work_tree])):
         paths.add_chosen(path)
@@ -126,19 +124,3 @@ def _add_borrowed_objects(paths: VisiblePaths, git_folder: Path) -> None:
             for objects in (remote / "objects", remote / ".git/objects"):
                 if Path(os.path.realpath(objects)) in borrowed and (objects.parent / "HEAD").is_file():
                     paths.add(objects)
-
-
-def _private_folders(home: Path) -> set[Path]:
-    names = (str(home), str(Path.home()), *_PRIVATE_FOLDERS, *_local_homes())
-    folders = {Path(os.path.realpath(name)) for name in names if os.path.isdir(name)}
-    return folders - {Path(os.path.realpath(name)) for name in _SYSTEM_FOLDERS}
-
-
-def _local_homes() -> Iterator[str]:
-    """Yield the homes of this machine's people. `pwd.getpwall` could ask a company's directory for thousands."""
-    with suppress(OSError), open("/etc/passwd", errors="surrogateescape") as accounts:
-        for line in accounts:
-            with suppress(OSError, ValueError):
-                _, _, user_id, _, _, folder, _ = line.split(":")
-                if int(user_id) in _PERSONAL_USER_IDS and os.stat(folder).st_uid == int(user_id):
-                    yield folder

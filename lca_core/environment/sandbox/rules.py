@@ -14,7 +14,7 @@ class HomeView:
     """What is left to see of the folders that hold people's private files. No path has a symlink in it."""
 
     emptied: tuple[Path, ...] = ()
-    """Homes and mounted media. They are empty and read-only, but for what other rules put in them."""
+    """Homes, mounted media and folders of data. They are empty and read-only, but for what other rules put in them."""
     folder: Path | None = None
     """The command's home folder, which must exist."""
     readable: tuple[Path, ...] = ()

@@ -8,7 +8,7 @@ import pytest
 
 from lca_core.config.schema import from_flat
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.sandbox import home
+from lca_core.environment.sandbox import private_folders
 from lca_core.environment.sandbox.allowed_folders import allow_folder, allowed_folders
 from lca_core.environment.sandbox.process import Monitor
 from lca_core.environment.sandbox.sandbox import Access, ProjectView, Sandbox
@@ -86,9 +86,18 @@ async def test_a_write_to_the_home_folder_fails(user):
     assert (await user.run("touch ~/new || echo refused")).endswith("refused\n")
 
 
+async def test_a_project_outside_the_home_does_not_show_its_neighbours(user, rig):
+    for name in ("app", "other"):
+        (rig.home.parent / name).mkdir()
+    (rig.home.parent / "other/notes.txt").write_text(PRIVATE)
+    user.open(rig.home.parent / "app")
+    assert PRIVATE not in await user.run("grep -r . ..; cat ../other/notes.txt")
+    assert await user.offered_after("cat ../other/notes.txt") == [rig.home.parent / "other"]
+
+
 async def test_other_homes_and_media_are_hidden(user, rig, monkeypatch):
     media = rig.home.parent / "media"
-    monkeypatch.setattr(home, "_PRIVATE_FOLDERS", (str(media),))
+    monkeypatch.setattr(private_folders, "_HOMES_AND_MEDIA", (str(media),))
     assert await user.readable(user.write(media / "drive/photo")) == []
 
 

@@ -10,7 +10,6 @@ import pytest
 from lca_core.environment.sandbox.backends import seatbelt
 from lca_core.environment.sandbox.backends.seatbelt_profile import sandbox_exec_options
 from lca_core.environment.sandbox.rules import HomeView, SandboxRules
-from lca_core.protocol.errors import ToolError
 
 HOME = Path("/Users/a")
 ROOT = HOME / "project"
@@ -237,9 +236,10 @@ def test_the_ways_out_are_denied(operation, facts):
     assert not profile().allows(operation, **facts)
 
 
-def test_asking_for_the_whole_network_is_an_error():
-    with pytest.raises(ToolError, match="whole network"), seatbelt.Seatbelt().launch([], replace(RULES, network=True)):
-        pass
+def test_a_server_that_asks_for_the_whole_network_gets_hosts_and_names():
+    judged = Profile(sandbox_exec_options(replace(RULES, network=True), (), ()))
+    assert judged.allows("network-outbound", protocol="tcp", host="example.invalid", port=443)
+    assert judged.allows("network-outbound", path="/private/var/run/mDNSResponder")
 
 
 def test_no_name_is_read_as_a_rule():

@@ -10,7 +10,6 @@ from lca_core.environment.sandbox.backends.seatbelt_profile import sandbox_exec_
 from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK, Loopback
 from lca_core.environment.sandbox.network.ports import listening_ports
 from lca_core.environment.sandbox.rules import Launch, SandboxRules
-from lca_core.protocol.errors import ToolError
 
 _PROGRAM = "/usr/bin/sandbox-exec"
 # Python has no names for these values of confstr().
@@ -32,8 +31,6 @@ class Seatbelt:
 
     @contextmanager
     def launch(self, argv: list[str], rules: SandboxRules) -> Iterator[Launch]:
-        if rules.network:
-            raise ToolError("The sandbox on macOS cannot give a program the whole network.")
         # mktemp, Java and Apple's tools ignore TMPDIR, and ask the system for a folder in /var/folders. It gives them
         # the subfolder that DIRHELPER_USER_DIR_SUFFIX names, so the user's own files there can stay closed.
         subfolder = f"lca-{rules.cache_folder.name}" if rules.cache_folder else "lca"

@@ -68,6 +68,11 @@ _NETWORK_RULES = """
 ; "localhost" does not match the address of a dual-stack socket, which Java binds. Binding sends nothing.
 (allow network-bind network-inbound (local ip "*:*"))
 """
+_WHOLE_NETWORK_RULES = """
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup (global-name "com.apple.SystemConfiguration.DNSConfiguration") (global-name "com.apple.networkd"))
+"""
+"""For an MCP server whose entry asks for the network."""
 
 
 class _Parameters:
@@ -100,7 +105,7 @@ def sandbox_exec_options(rules: SandboxRules, scratch: Collection[Path], listeni
         _DEVICE_RULES,
         _NETWORK_RULES,
         *_unix_socket_rules(rules, scratch, parameters),
-        *_port_rules(rules.ports, listening),
+        *([_WHOLE_NETWORK_RULES] if rules.network else _port_rules(rules.ports, listening)),
     ]
     options = []
     for path, name in parameters.names.items():
