@@ -10,6 +10,8 @@ import sys
 
 import pytest
 
+from lca_core.environment.sandbox.backends import selftest
+from lca_core.protocol.editor import Approver, Decision
 from tests.support.model_server import call, say
 from tests.support.rig import LCA, alive, until
 
@@ -193,6 +195,18 @@ def test_a_bubblewrap_that_confines_nothing_is_not_believed(rig):
     rig.configure(sandbox={"mode": "required"})
     assert "Missing: writes stay inside" in rig.lca("doctor", status=1).stdout
     assert '"required"' in run(rig, "touch ran") and not (rig.root / "ran").exists()
+
+
+@pytest.mark.parametrize("rules", [{"autoApprove": True}, {"commands": {"allow": ["touch"]}}])
+async def test_without_a_sandbox_no_rule_approves_a_command(chat, monkeypatch, rules):
+    monkeypatch.setattr(selftest, "find_best_backend", lambda bubblewrap: selftest.SandboxReport(None))
+    chat.rig.configure(**rules)
+    chat.decisions = [Decision(False, by=Approver.NOBODY)]
+    result = await chat.tool("execute_command", command="touch ran")
+    assert not (chat.rig.root / "ran").exists()
+    assert "No sandbox" in chat.asked[0].danger
+    assert "nobody is there" in result
+    assert "user denied" not in result
 
 
 def test_the_sandbox_can_be_switched_off_and_says_so(rig):
