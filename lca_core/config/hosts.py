@@ -57,6 +57,12 @@ def check_pattern(pattern: str) -> str:
     return pattern
 
 
+def exact_destinations(patterns: Iterable[str]) -> list[Destination]:
+    """Return the destinations of the patterns that give one name and one port."""
+    pairs = (_split(pattern) for pattern in patterns if not pattern.startswith(_WILDCARD))
+    return list(dict.fromkeys(Destination(host, port) for host, port in pairs if port and _NAME.fullmatch(host)))
+
+
 def _split(authority: str) -> tuple[str, int | None]:
     match = _AUTHORITY.fullmatch(authority)
     if not match:

@@ -57,7 +57,8 @@ def explain_limits(
     """Return sentences for the model. `has_locks` is whether git's config and hooks were read-only."""
     sentences = ["A part of it may have failed."] if limits and not failed else []
     if SandboxLimit.NETWORK in limits and has_proxy:
-        sentences.append("In the sandbox, a program reaches other hosts only if it uses $HTTPS_PROXY.")
+        sentences.append("In the sandbox, a program reaches other hosts through $HTTPS_PROXY.")
+        sentences.append("For one that cannot, the user can add HOST:PORT to sandbox.allowHosts.")
         sentences.append("A service of the user's is closed, unless the command names it as localhost:PORT.")
     elif SandboxLimit.NETWORK in limits:
         sentences.append("The sandbox has no network or local services. If needed, call again with network=true.")

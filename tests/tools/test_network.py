@@ -59,6 +59,14 @@ def test_unattended_an_allowed_host_is_reached_and_another_is_named_with_its_set
     ]
 
 
+async def test_a_program_that_ignores_the_proxy_reaches_a_host_that_is_listed_with_its_port(chat, proxy):
+    chat.rig.configure(sandbox={"allowHosts": ["db.invalid:5432", "localhost:5432"]})
+    result = await run(chat, "for place in db.invalid:5432 db.invalid:5433; do curl -s --noproxy '*' $place; done")
+    assert result.startswith("the-package\n[Exit status 7.")
+    assert proxy.targets == ["db.invalid:5432", "/"]
+    assert audited(chat.rig, "connection")[0]["port"] == 5432
+
+
 async def test_many_connections_cost_one_question_whatever_auto_approve_says(chat, proxy):
     chat.rig.configure(autoApprove=True)
     assert (await run(chat, f"{FETCH} & {FETCH} & {FETCH}; wait")).count("the-package") == 3

@@ -79,6 +79,8 @@ class SandboxRules:
     """What the back end's `open_loopback` gave. Without it, the command shares a loopback with no other."""
     ports: tuple[int, ...] = ()
     """Ports that stay open on the machine's loopback, if that is the command's too."""
+    host_addresses: tuple[tuple[str, str], ...] = ()
+    """Names, each with the address that it is to resolve to. Only on a private loopback."""
     home: HomeView = HomeView()
     waits_for_children: bool = False
     """What the command leaves running is not ended with it, and the launch lasts as long as that does."""

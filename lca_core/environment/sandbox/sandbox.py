@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lca_core.config.hosts import exact_destinations
 from lca_core.config.schema import Settings
 from lca_core.environment.changes.change_set import name_of
 from lca_core.environment.files import protected
@@ -184,7 +185,8 @@ class Sandbox:
             route = Route()
             if not access.network:
                 ports = (*settings.sandbox.allow_ports, *access.ports)
-                route = await stack.enter_async_context(self.network.route(backend, ports, access.hosts))
+                direct = exact_destinations(settings.sandbox.allow_hosts)
+                route = await stack.enter_async_context(self.network.route(backend, ports, access.hosts, direct))
                 route = replace(route, ports=(*route.ports, *access.own_ports))
             resources = await stack.enter_async_context(BlockingResources())
             confine = partial(self._prepare_confined, argv, settings, backend, access, view, route)
@@ -228,6 +230,7 @@ class Sandbox:
                 network=access.network,
                 loopback=route.loopback,
                 ports=route.ports,
+                host_addresses=route.host_addresses,
                 home=self._home_views.get(self._home_request(settings, access, outside)),
                 waits_for_children=access.outlasts_shell,
                 read_only=view.read_only,

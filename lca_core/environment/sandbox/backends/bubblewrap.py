@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from lca_core.environment.sandbox.backends import home_mounts, landlock_rules, seccomp, standalone
 from lca_core.environment.sandbox.backends.landlock_rules import REFER, RESOLVE_UNIX, UNIX_ABI
@@ -19,6 +20,7 @@ from lca_core.environment.sandbox.visible_paths import is_within
 _EMPTIED_FOLDERS = ("/tmp", "/run")
 # NixOS and Guix keep the system's programs here.
 _SYSTEM_LINKS = ("/run/current-system", "/run/opengl-driver")
+_HOSTS = Path("/etc/hosts")
 _PERL = "/usr/bin/perl"
 # What supervisor.py does. Python would take longer to start than the whole sandbox.
 _PERL_SUPERVISOR = rf"""$fd = 0 + shift; $waits = 0 + shift;
@@ -68,6 +70,10 @@ class Bubblewrap:
             if rules.network or rules.loopback:
                 options.append("--share-net")
             options += self._mount_options(rules, sockets, own_sockets)
+            if rules.host_addresses:
+                hosts = stack.enter_context(_hosts_file(rules.host_addresses))
+                options += ["--ro-bind-data", str(hosts), os.path.realpath(_HOSTS)]
+                descriptors.append(hosts)
             options += ["--chdir", str(rules.root)]
             seccomp_filter = stack.enter_context(seccomp.filter_pipe(_SOCKET_FAMILIES))
             if seccomp_filter is not None:
@@ -152,6 +158,16 @@ def _replacing_options(mount: Overlay | Bind) -> list[str]:
     for layer in (mount.place, *mount.layers) if mount.shows_place else mount.layers:
         options += ["--overlay-src", str(layer)]
     return [*options, "--overlay", str(mount.upper), str(mount.work), str(mount.place)]
+
+
+@contextmanager
+def _hosts_file(host_addresses: Iterable[tuple[str, str]]) -> Iterator[int]:
+    """Yield a descriptor from which the machine's table of hosts can be read, with these in front."""
+    with TemporaryFile(buffering=0) as file:
+        lines = "".join(f"{address} {name}\n" for name, address in host_addresses)
+        file.write(lines.encode() + _HOSTS.read_bytes())
+        file.seek(0)
+        yield file.fileno()
 
 
 def _socket_ruleset(open_places: list[Path]) -> AbstractContextManager[int]:

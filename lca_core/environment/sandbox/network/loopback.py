@@ -31,10 +31,10 @@ class Loopback:
 
     def bind(self, port: int) -> list[socket.socket]:
         """Bind a port, or a free one for 0. A given port is also bound on IPv6, if there is that. Raises OSError."""
-        sockets = [self._bind(socket.AF_INET, port)]
+        sockets = [self.bind_address(_ADDRESSES[socket.AF_INET], port)]
         if port:
             with suppress(OSError):
-                sockets.append(self._bind(socket.AF_INET6, port))
+                sockets.append(self.bind_address(_ADDRESSES[socket.AF_INET6], port))
         return sockets
 
     async def connect(self, port: int) -> Stream:
@@ -52,11 +52,11 @@ class Loopback:
 
         return Server(self.bind(port), serve)
 
-    def _bind(self, family: socket.AddressFamily, port: int) -> socket.socket:
-        listener = self.new_socket(family)
+    def bind_address(self, address: str, port: int) -> socket.socket:
+        listener = self.new_socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
         try:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            listener.bind((_ADDRESSES[family], port))
+            listener.bind((address, port))
         except OSError:
             listener.close()
             raise

@@ -1,8 +1,8 @@
 """The HTTP proxy through which a confined command reaches hosts. It does not look into TLS."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Protocol
@@ -39,12 +39,13 @@ class _RequestError(Exception):
         self.text = text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, slots=True)
 class _Peer:
     """One side of the proxy."""
 
     stream: Stream
     http: h11.Connection
+    has_answered: bool = False
 
     async def receive(self) -> object:
         while (event := self.http.next_event()) is h11.NEED_DATA:
@@ -82,29 +83,50 @@ class Proxy:
         except _RequestError as error:
             await _send_error(client, error)
 
+    async def serve_for(self, destination: Destination, stream: Stream) -> None:
+        """Carry a connection that a program has made as if to the destination itself."""
+        with suppress(_RequestError):
+            async with self._connection_to(destination, "https") as (server, user_proxy):
+                await _open_tunnel(server, destination, user_proxy)
+                await stream.send(server.http.trailing_data[0])
+                await join(stream, server.stream)
+
     async def _pass_on(self, client: _Peer, request: h11.Request) -> None:
         is_tunnel = request.method == b"CONNECT"
         destination = _destination_of(request)
+        async with self._connection_to(destination, "https" if is_tunnel else "http") as (server, user_proxy):
+            if is_tunnel:
+                await _open_tunnel(server, destination, user_proxy)
+                await _join_tunnel(client, server)
+            else:
+                await _exchange(client, server, _outgoing_request(request, destination, user_proxy))
+
+    @asynccontextmanager
+    async def _connection_to(
+        self, destination: Destination, scheme: str
+    ) -> AsyncIterator[tuple[_Peer, UserProxy | None]]:
+        """Connect to an allowed destination, or to the user's proxy for it. Any failure becomes a _RequestError."""
         try:
             if upstream.is_local(destination.host):
                 raise LocalAddressError
             refusal = await self.gate.refusal(destination)
             if refusal:
                 raise _RequestError(HTTPStatus.FORBIDDEN, refusal)
-            user_proxy = upstream.find_user_proxy("https" if is_tunnel else "http", destination, self.variables)
+            user_proxy = upstream.find_user_proxy(scheme, destination, self.variables)
             stream = await (user_proxy.connect() if user_proxy else upstream.connect_directly(destination))
-            with closing(stream):
-                server = _Peer(stream, h11.Connection(h11.CLIENT))
-                if is_tunnel:
-                    await _tunnel(client, server, destination, user_proxy)
-                else:
-                    await _exchange(client, server, _outgoing_request(request, destination, user_proxy))
+            server = _Peer(stream, h11.Connection(h11.CLIENT))
         except LocalAddressError:
             raise self._failure(destination, HTTPStatus.FORBIDDEN, _LOCAL) from None
-        except (OSError, h11.ProtocolError) as error:
-            if client.http.our_state is h11.SEND_RESPONSE:
-                reason = "it did not answer" if isinstance(error, TimeoutError) else describe_error(error)
-                raise self._failure(destination, HTTPStatus.BAD_GATEWAY, reason) from error
+        except OSError as error:
+            reason = "it did not answer" if isinstance(error, TimeoutError) else describe_error(error)
+            raise self._failure(destination, HTTPStatus.BAD_GATEWAY, reason) from error
+        with closing(stream):
+            try:
+                yield server, user_proxy
+            except (OSError, h11.ProtocolError) as error:
+                # A client may well hang up once it has its answer.
+                if not server.has_answered:
+                    raise self._failure(destination, HTTPStatus.BAD_GATEWAY, describe_error(error)) from error
 
     def _failure(self, destination: Destination, status: HTTPStatus, reason: str) -> _RequestError:
         self.gate.note_failure(destination, reason)
@@ -160,6 +182,7 @@ async def _exchange(client: _Peer, server: _Peer, request: h11.Request) -> None:
     try:
         while isinstance(response := await server.receive_response(), h11.InformationalResponse):
             await client.send(response)
+        server.has_answered = True
         headers = [*_end_to_end(response.headers.raw_items()), _CLOSE]
         await client.send(h11.Response(status_code=response.status_code, reason=response.reason, headers=headers))
         await server.pass_body_to(client)
@@ -167,7 +190,7 @@ async def _exchange(client: _Peer, server: _Peer, request: h11.Request) -> None:
         sending.cancel()
 
 
-async def _tunnel(client: _Peer, server: _Peer, destination: Destination, user_proxy: UserProxy | None) -> None:
+async def _open_tunnel(server: _Peer, destination: Destination, user_proxy: UserProxy | None) -> None:
     if user_proxy:
         headers = [(b"Host", destination.authority.encode()), *user_proxy.headers]
         await server.send(h11.Request(method="CONNECT", target=destination.authority, headers=headers))
@@ -175,6 +198,10 @@ async def _tunnel(client: _Peer, server: _Peer, destination: Destination, user_p
         response = await server.receive_response()
         if not HTTPStatus.OK <= response.status_code < HTTPStatus.MULTIPLE_CHOICES:
             raise ConnectionError(f"the user's proxy answered {response.status_code}")
+    server.has_answered = True
+
+
+async def _join_tunnel(client: _Peer, server: _Peer) -> None:
     await client.send(h11.Response(status_code=HTTPStatus.OK, reason=b"Connection established", headers=[]))
     await client.stream.send(server.http.trailing_data[0])
     await server.stream.send(client.http.trailing_data[0])

@@ -2,11 +2,15 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from ipaddress import IPv4Network
+from itertools import count
 from typing import TYPE_CHECKING
 
+from lca_core.config.hosts import Destination
 from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK, Loopback
 from lca_core.environment.sandbox.network.relay import Server
 from lca_core.environment.sandbox.rules import Backend
@@ -15,6 +19,8 @@ from lca_core.protocol.errors import ToolError, describe_error
 
 if TYPE_CHECKING:
     from lca_core.environment.sandbox.network.proxy import HostGate
+
+_STAND_IN_ADDRESSES = IPv4Network("127.77.0.0/16")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +32,8 @@ class Route:
     ports: tuple[int, ...] = ()
     """What a back end without namespaces must leave open."""
     proxy_port: int | None = None
+    host_addresses: tuple[tuple[str, str], ...] = ()
+    """Names, each with an address of the loopback that stands for it, for programs that cannot use a proxy."""
 
 
 class SharedNetwork:
@@ -37,23 +45,27 @@ class SharedNetwork:
         self._opening = asyncio.Lock()
         self._forwards: dict[int, Server] = {}
         self._forward_users: Counter[int] = Counter()
+        self._addresses_used = count()
 
     @asynccontextmanager
-    async def route(self, backend: Backend, ports: Collection[int], gate: "HostGate | None") -> AsyncIterator[Route]:
-        """Open ports of the machine's loopback, and a proxy that asks `gate`, for as long as a command runs."""
+    async def route(
+        self, backend: Backend, ports: Collection[int], gate: "HostGate | None", direct: Sequence[Destination]
+    ) -> AsyncIterator[Route]:
+        """Open ports of the machine's loopback, and a proxy that asks `gate`, for as long as a command runs.
+
+        In a namespace, a program can connect to the `direct` destinations without knowing of the proxy.
+        """
         async with AsyncExitStack() as stack:
-            proxy_port = None
             try:
                 loopback = await self._open(backend)
+                route = Route(loopback, tuple(ports))
                 for port in set(ports) if loopback.is_private else ():
                     await stack.enter_async_context(self._forward(port))
                 if gate and backend.can_open_ports:
-                    proxy = await self._start_proxy(gate)
-                    stack.push_async_callback(proxy.close)
-                    proxy_port = proxy.port
+                    route = self._add_proxy(route, gate, direct if loopback.is_private else (), stack)
             except OSError as error:
                 raise ToolError(f"The sandbox's network could not be set up: {describe_error(error)}.") from error
-            yield Route(loopback, (*ports, *filter(None, [proxy_port])), proxy_port)
+            yield route
 
     def close(self) -> None:
         """Call it when no command runs. It blocks for a moment."""
@@ -72,10 +84,24 @@ class SharedNetwork:
                 await run_to_completion(open_anew)
         return self.loopback
 
-    async def _start_proxy(self, gate: "HostGate") -> Server:
+    def _add_proxy(self, route: Route, gate: "HostGate", direct: Sequence[Destination], stack: AsyncExitStack) -> Route:
         from lca_core.environment.sandbox.network.proxy import Proxy
+        from lca_core.environment.sandbox.network.upstream import is_local
 
-        return Server(self.loopback.bind(0), Proxy(gate, self._variables).serve)
+        proxy = Proxy(gate, self._variables)
+        server = Server(self.loopback.bind(0), proxy.serve)
+        stack.push_async_callback(server.close)
+        remote = [destination for destination in direct if not is_local(destination.host)]
+        addresses = {destination.host: self._next_address() for destination in remote}
+        for destination in remote:
+            with suppress(OSError):  # A job may listen on that port of every address.
+                listener = self.loopback.bind_address(addresses[destination.host], destination.port)
+                stack.push_async_callback(Server([listener], partial(proxy.serve_for, destination)).close)
+        return Route(route.loopback, (*route.ports, server.port), server.port, tuple(addresses.items()))
+
+    def _next_address(self) -> str:
+        """Give each command its own, so that a connection is known to be that command's."""
+        return str(_STAND_IN_ADDRESSES[next(self._addresses_used) % _STAND_IN_ADDRESSES.num_addresses])
 
     @asynccontextmanager
     async def _forward(self, port: int) -> AsyncIterator[None]:
