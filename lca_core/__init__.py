@@ -7,13 +7,24 @@ if TYPE_CHECKING:
     from lca_core.frontends.python.chat import ApprovalRequest, Event, Session, open_session
     from lca_core.protocol.editor import Diff
     from lca_core.protocol.errors import LcaError
-    from lca_core.protocol.events import Notice, Reasoning, Retracted, Text, ToolEnded, ToolStarted, TurnEnded, Usage
+    from lca_core.protocol.events import (
+        JobList,
+        Notice,
+        Reasoning,
+        Retracted,
+        Text,
+        ToolEnded,
+        ToolStarted,
+        TurnEnded,
+        Usage,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
     "ApprovalRequest",
     "Diff",
     "Event",
+    "JobList",
     "LcaError",
     "Notice",
     "Reasoning",

@@ -77,7 +77,14 @@ def test_the_word_for_the_next_mode_is_no_mode(rig):
 
 def test_json_events():
     offered = {kind.type: " ".join(each.name for each in fields(kind)) for kind in get_args(events.Event)}
-    for kind in (events.ChecklistItem, events.ChangedFile, events.Finding, events.AgentStatus, events.RanCommand):
+    for kind in (
+        events.ChecklistItem,
+        events.ChangedFile,
+        events.Finding,
+        events.AgentStatus,
+        events.RanCommand,
+        events.JobStatus,
+    ):
         offered[kind] = " ".join(kind.__annotations__)
     assert offered == {
         "state": "session title root mode model",
@@ -97,6 +104,7 @@ def test_json_events():
         "tool_ended": "id name title status summary detail language",
         "plan": "steps",
         "team": "run team task state tokens budget note agents",
+        "jobs": "jobs",
         "notice": "level text hint server",
         "usage": "input output cached cost",
         "meter": "used window input output cached cost text",
@@ -106,6 +114,7 @@ def test_json_events():
         events.Finding: "path line level text",
         events.AgentStatus: "id name state needs tokens seconds runs note",
         events.RanCommand: "command status",
+        events.JobStatus: "id command state status ports",
     }
     assert undocumented("terminal.md", [*(kind.type for kind in get_args(events.Event)), *offered.values()]) == []
 
@@ -125,7 +134,7 @@ def test_http_routes_and_bodies(tmp_path):
         "Reply": "response session reason denied notices",
         "Notice": "level text hint",
         "Approval": "id session kind title detail diff notes danger always expires "
-        "forProject detailIsDiff changesOf command output",
+        "forProject detailIsDiff changesOf command output destination job",
         "Diff": "path before after deleted",
         "Answer": "approved reason always forProject",
         "TeamTask": "teamName task",
@@ -151,7 +160,7 @@ def test_commands_skills_and_references():
     commands = [f"/{name}" for name in dispatch.COMMANDS]
     assert " ".join(commands) == (
         "/read /write /suggestwrite /edit /git-commit-msg /git-review /plan /approve /reject /fix-tests "
-        "/team /team-pause /team-resume /compact /new /mode /model /undo /approvals /help"
+        "/team /team-pause /team-resume /compact /new /mode /model /undo /approvals /jobs /help"
     )
     own = sorted(f"/{path.stem}" for path in skills._BUILT_IN.iterdir())
     assert " ".join(own) == "/commit /doc /explain /fix /optimize /refactor /review /test"

@@ -125,6 +125,8 @@ class SlashCommand:
     """Returns the work of that turn, or raises UsageError before it begins."""
     run_at_once: Callable[[CommandContext, Invocation], None] | None = None
     """Runs even during another turn."""
+    runs_beside_turn: bool = False
+    """During another turn, its work is done beside that turn."""
     needs_model: bool = True
     needs: Precondition = ""
     """A front end that cannot give this does not offer the command."""

@@ -45,6 +45,8 @@ class Approval:
     """If the question is about what a command has changed: the id of its call, which several questions may share."""
     command: str = ""
     """With `changes_of`: the whole command. A `detail` that only repeats it is not shown twice."""
+    destination: str = ""
+    """If the question is about a connection: the host, or `localhost:PORT`. `detail` is the command that wants it."""
     job: int = 0
     """The background job that asks, if one does. Such a question belongs to no call, and may come between turns."""
 

@@ -58,8 +58,8 @@ class SessionManager:
         await session.close()
 
     def close_idle(self, keep: int) -> None:
-        """Close the chats without a running turn in the background, but for the `keep` that were used last."""
-        idle = [session for session in self._keys if not session.busy]
+        """Close the chats that run no turn and no job in the background, but for the `keep` that were used last."""
+        idle = [session for session in self._keys if not (session.busy or session.jobs.running)]
         for session in idle[:-keep]:
             del self._keys[session]
             task = asyncio.create_task(session.close())

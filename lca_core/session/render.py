@@ -5,11 +5,13 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from lca_core.protocol import events
+from lca_core.protocol.editor import Approval
 from lca_core.protocol.events import Event
-from lca_core.protocol.text import fenced, fix_surrogates
+from lca_core.protocol.text import counted, fenced, fix_surrogates
 
 WORKING = "Working"
 _RETRACTED = "The text above does not count."
+_MAX_SHOWN_PORTS = 2
 _CHECKBOXES = {"pending": "☐", "in_progress": "◐", "done": "☑"}
 
 
@@ -117,6 +119,20 @@ def has_card(event: events.ToolStarted | events.ToolEnded) -> bool:
     """Tell whether a call is shown. `update_plan` shows as its plan, unless it fails."""
     has_failed = isinstance(event, events.ToolEnded) and event.status != "ok"
     return event.name != "update_plan" or has_failed
+
+
+def describe_once(approval: Approval) -> str:
+    """Say how long a plain approval of a connection lasts. Empty for other questions."""
+    if not approval.destination:
+        return ""
+    return "for this job" if approval.job else "for this command"
+
+
+def describe_running(jobs: Iterable[events.JobStatus]) -> str:
+    """Count the running jobs and name their first ports, for a status line. Empty if none runs."""
+    running = [job for job in jobs if job["state"] == "running"]
+    ports = [f":{port}" for job in running for port in job["ports"]]
+    return " ".join((counted(len(running), "job"), *ports[:_MAX_SHOWN_PORTS])) if running else ""
 
 
 def describe_exit(status: int | None) -> str:

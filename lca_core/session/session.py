@@ -127,6 +127,9 @@ class Session:
         if command.run_at_once:
             command.run_at_once(self._commands, invocation)
             return self._running_turn or self._start_turn(None)
+        if command.runs_beside_turn and self._running_turn:
+            self._running_turn.run_beside(command.work(self._commands, invocation))
+            return self._running_turn
         return self._run_command(command.work, invocation)
 
     def start_team(self, name: str, task: str, focus: Focus | None = None) -> Turn:

@@ -9,7 +9,9 @@ from lca_core.agent.conversation import Conversation
 from lca_core.agent.prompt import MEMORY_FILE, read_memory
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.turn_summary import TurnOutcome, TurnSummary
+from lca_core.commands.command import Work
 from lca_core.llm.retries import RetryBudget
+from lca_core.protocol.editor import Approver, Decision
 from lca_core.protocol.errors import LcaError, ProviderError, StorageError
 from lca_core.protocol.events import EndReason, Event, Notice, Outdated, Retracted, Team, Text, ToolStarted, TurnEnded
 from lca_core.session import render
@@ -39,6 +41,7 @@ class Turn:
         self._bus = bus
         self._work = work
         self._summary = summary
+        self._side_tasks: set[asyncio.Task[None]] = set()
         self._observer = _TurnObserver()
         bus.add_listener(self._observer)
         self._task = asyncio.create_task(self._finish())
@@ -64,6 +67,19 @@ class Turn:
     def on_end(self, callback: Callable[[], None]) -> None:
         self._task.add_done_callback(lambda _: callback())
 
+    def run_beside(self, work: Work) -> None:
+        """Do a short command's work meanwhile. The turn ends only after it, and does not fail with it."""
+
+        async def run() -> None:
+            try:
+                await work(TurnSummary())
+            except LcaError as error:
+                self._bus.emit(Notice("error", error.message, error.hint))
+
+        task = asyncio.create_task(run())
+        self._side_tasks.add(task)
+        task.add_done_callback(self._side_tasks.discard)
+
     def stop(self) -> None:
         """Cancel the work, and give waiting messages back. The turn still ends with its TurnEnded."""
         if self.is_running:
@@ -76,6 +92,8 @@ class Turn:
         conversation = self._runtime.conversation
         reason, error = await self._wait_for_work()
         await self._clean_up(reason)
+        while self._side_tasks:
+            await asyncio.wait(self._side_tasks)
         if reason == "failed":
             conversation.return_inbox()
         mode = self._runtime.permissions.mode
@@ -113,6 +131,9 @@ class Turn:
         if reason == "failed":
             runtime.client.pool.forget_models()
         await runtime.environment.jobs.end_turn()
+        if not runtime.workspace.editor.asks_between_turns:
+            for pending in self._bus.pending_approvals:  # Only a job's can be left.
+                pending.answer(Decision(False, "the turn has ended", by=Approver.NOBODY))
         with suppress(LcaError):
             await asyncio.to_thread(runtime.environment.checkpoints.end_turn)
 

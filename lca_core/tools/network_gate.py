@@ -135,7 +135,8 @@ class NetworkGate:
         return refusal
 
     async def _ask(self, title: str, danger: str, grant: Grant) -> Decision:
-        approval = replace(self._template, title=self._template.title + title, danger=danger)
+        destination = f"localhost:{grant.subject}" if grant.scope is GrantScope.PORT else str(grant.subject)
+        approval = replace(self._template, title=self._template.title + title, danger=danger, destination=destination)
         self._waiting_since = time.monotonic()
         try:
             return await self._approver.ask(approval, grant)

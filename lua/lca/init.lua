@@ -11,6 +11,7 @@ local M = {}
 ---@field model string Empty until it is known, as is `mode`.
 ---@field mode string
 ---@field root string
+---@field jobs { id: integer, command: string, ports: integer[] }[] The background jobs that are running.
 
 local SIGNS = { untried = "○", ok = "●", failed = "✗" }
 local STATES = { idle = "", working = " · working", approval = " · needs approval" }
@@ -79,7 +80,8 @@ function M.statusline()
   end
   local status = chat.status
   local model = status.model ~= "" and status.model:gsub("%c", " ") or "LCA"
-  return SIGNS[status.connection] .. " " .. model .. STATES[status.state]
+  local jobs = require("lca.jobs.list").summary(chat.jobs)
+  return SIGNS[status.connection] .. " " .. model .. STATES[status.state] .. (jobs ~= "" and " · " .. jobs or "")
 end
 
 return M

@@ -10,6 +10,7 @@ from typing import get_args
 import pytest
 
 import lca_core
+from tests.support.jobs import FETCH, HOST, job
 from tests.support.model_server import Raw, call, delta, error, say
 from tests.support.rig import BUGGY, FIX
 
@@ -27,7 +28,8 @@ async def session(rig, monkeypatch):
 
 def test_the_export_list_and_the_signatures():
     names = (
-        "ApprovalRequest Diff Event LcaError Notice Reasoning Retracted Session Text ToolEnded ToolStarted TurnEnded"
+        "ApprovalRequest Diff Event JobList LcaError Notice Reasoning Retracted Session Text "
+        "ToolEnded ToolStarted TurnEnded"
     )
     assert lca_core.__all__ == [*names.split(), "Usage", "__version__", "open_session"] == dir(lca_core)
     assert all(getattr(lca_core, name) and f"`{name}" in PAGE for name in lca_core.__all__)
@@ -58,14 +60,24 @@ async def test_every_attribute_is_on_the_page(rig, session):
     ]
     assert offered == [
         "add_tool id send stop",
-        "always approve changes_of command danger deny detail detail_is_diff diff for_project id kind notes output "
-        "title",
+        "always approve changes_of command danger deny destination detail detail_is_diff diff for_project id job "
+        "kind notes output title",
         "after before deleted path",
         "hint message",
     ]
     for kind in set(get_args(lca_core.Event)) - {lca_core.ApprovalRequest}:
         (row,) = re.findall(rf"(?m)^\| [^|]*`{kind.__name__}`.*", PAGE)
         assert [name for name in dir(kind) if name[0] != "_" and f"`{name}`" not in row] == ["type"]
+
+
+async def test_a_jobs_question_names_the_job_and_the_host(rig, session):
+    rig.configure(autoApprove=True)
+    rig.model.script(job(f"{FETCH}; exit 3"), call("job", id=1, timeout=20))
+    events = [event async for event in session.send("Go")]
+    (request,) = (event for event in events if isinstance(event, lca_core.ApprovalRequest))
+    assert (request.job, request.destination) == (1, HOST)
+    lists = [event.jobs for event in events if isinstance(event, lca_core.JobList)]
+    assert [(each["state"], each["status"]) for (each,) in lists] == [("running", None), ("exited", 3)]
 
 
 @pytest.mark.parametrize(

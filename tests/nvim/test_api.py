@@ -50,6 +50,7 @@ def test_the_status_line_and_the_autocommands_follow_a_turn(rig, nvim):
         "model": "50%{1+1}",
         "mode": "act",
         "root": str(rig.root),
+        "jobs": [],
     }
 
 

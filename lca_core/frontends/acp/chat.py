@@ -14,7 +14,7 @@ from lca_core.agent.turn_summary import TurnOutcome
 from lca_core.frontends.acp import menus, permissions, prompts
 from lca_core.frontends.acp.buffers import ClientEditor
 from lca_core.frontends.acp.client import ConnectedClient, ProjectRoot
-from lca_core.frontends.acp.updates import Update, UpdateTranslator
+from lca_core.frontends.acp.updates import Update, UpdateTranslator, end_connection_card
 from lca_core.protocol import events
 from lca_core.protocol.editor import Approval, Decision
 from lca_core.protocol.errors import LcaError, UsageError
@@ -23,7 +23,7 @@ from lca_core.session.manager import SessionManager
 from lca_core.session.turn import Turn, TurnResult
 from lca_core.storage.journal import Journal
 
-_CLOSING_EVENTS = (events.State, events.Meter, events.Unsent)
+_CLOSING_EVENTS = (events.State, events.Meter, events.Unsent, events.JobList)
 """What may come between an error and the end of its turn."""
 _FIRST_UPDATE_DELAY_SECONDS = 0.05
 """A client drops the updates of a session that it has not heard of yet."""
@@ -138,7 +138,7 @@ class AcpChat:
                 await self._show(held_error)
                 held_error = None
             if isinstance(item, PendingApproval):
-                item.answer_with(partial(self._ask, self._translator.describe_approval(item.approval)))
+                self._pass_on(item)
             elif isinstance(item, events.Notice) and item.level == "error":
                 held_error = item
             elif isinstance(item, events.Usage):
@@ -147,14 +147,40 @@ class AcpChat:
                 await self._show(item)
         return usages
 
+    def _pass_on(self, pending: PendingApproval) -> None:
+        if not pending.is_open:
+            return
+        if pending.approval.destination:
+            pending.answer_with(self._ask_about_connection)
+        else:
+            pending.answer_with(partial(self._ask_about_call, self._translator.describe_approval(pending.approval)))
+
+    async def _ask_about_call(self, call: schema.ToolCallUpdate, approval: Approval) -> Decision:
+        decision = await self._ask(call, approval)
+        if decision.approved:
+            with suppress(OSError):
+                await self._send(schema.ToolCallProgress(tool_call_id=call.tool_call_id, status="in_progress"))
+        return decision
+
+    async def _ask_about_connection(self, approval: Approval) -> Decision:
+        card = self._translator.start_connection_card(approval)
+        call = schema.ToolCallUpdate(
+            tool_call_id=card.tool_call_id, title=card.title, kind=card.kind, status=card.status, content=card.content
+        )
+        decision = None
+        try:
+            await self._send(card)
+            decision = await self._ask(call, approval)
+            return decision
+        finally:
+            with suppress(OSError):
+                await self._send(end_connection_card(card, approval, decision))
+
     async def _ask(self, call: schema.ToolCallUpdate, approval: Approval) -> Decision:
         decision = await permissions.request(self._connection, self.id, approval, call)
         if not decision:
             self.cancel()
             raise asyncio.CancelledError
-        if decision.approved:
-            with suppress(OSError):
-                await self._send(schema.ToolCallProgress(tool_call_id=call.tool_call_id, status="in_progress"))
         return decision
 
     async def _send_first_updates(self) -> None:

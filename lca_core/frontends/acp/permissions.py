@@ -4,11 +4,13 @@ from acp import Client, schema
 
 from lca_core.frontends.acp.client import CLIENT_ERRORS
 from lca_core.protocol.editor import Approval, Approver, Decision
+from lca_core.session import render
 
 
 async def request(client: Client, session_id: str, approval: Approval, call: schema.ToolCallUpdate) -> Decision | None:
     """Ask the client for a decision. Return None if it has cancelled the turn."""
-    allowing = [schema.PermissionOption(option_id="once", name="Approve", kind="allow_once")]
+    once = f"Approve {render.describe_once(approval)}".strip()
+    allowing = [schema.PermissionOption(option_id="once", name=once, kind="allow_once")]
     if approval.always:
         name = f"Approve {approval.always} for this chat"
         allowing.append(schema.PermissionOption(option_id="always", name=name, kind="allow_always"))

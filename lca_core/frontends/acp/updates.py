@@ -11,7 +11,7 @@ from acp import schema
 
 from lca_core.frontends.acp.client import ProjectRoot
 from lca_core.protocol import events
-from lca_core.protocol.editor import Approval
+from lca_core.protocol.editor import Approval, Decision
 from lca_core.protocol.text import escape_controls, fenced
 from lca_core.session import render
 
@@ -31,6 +31,7 @@ _TOOL_KINDS: dict[str, _ToolKind] = {
     "agent": "think",
     "delete_file": "delete",
     "execute_command": "execute",
+    "job": "execute",
     "web": "fetch",
 }
 _PLAN_STATUSES: dict[str, Literal["pending", "in_progress", "completed"]] = {
@@ -53,6 +54,7 @@ class UpdateTranslator:
         self._live_output: dict[str, str] = {}
         self._retitled: set[str] = set()
         """The open calls whose title is a question about their changes."""
+        self._connection_count = 0
 
     def translate(self, event: events.Event, replaying: bool = False) -> Iterator[Update]:
         event = render.for_program(event)
@@ -107,6 +109,18 @@ class UpdateTranslator:
             status="pending",
             content=self._approval_content(approval),
             locations=self._locations(call),
+        )
+
+    def start_connection_card(self, approval: Approval) -> schema.ToolCallStart:
+        """Give a question about a connection a card of its own: a job has none, and a command's shows its output."""
+        self._connection_count += 1
+        return schema.ToolCallStart(
+            tool_call_id=f"lca-connection-{self._connection_count}",
+            # Some clients show nothing but the title.
+            title=escape_controls(f"{approval.title}, for {approval.detail} ({approval.danger})"),
+            kind="fetch",
+            status="pending",
+            content=self._approval_content(approval),
         )
 
     def _approval_content(self, approval: Approval) -> _Content:
@@ -181,6 +195,18 @@ class UpdateTranslator:
         if not call.path or not is_in_project:
             return []
         return [schema.ToolCallLocation(path=self._root.to_client_path(path), line=line)]
+
+
+def end_connection_card(card: schema.ToolCallStart, approval: Approval, decision: Decision | None) -> Update:
+    """Close the card. Without a decision, the question was withdrawn."""
+    outcome = "no longer asked"
+    if decision:
+        outcome = "approved" if decision.approved else "denied"
+    return schema.ToolCallProgress(
+        tool_call_id=card.tool_call_id,
+        title=escape_controls(f"{approval.title}: {outcome}"),
+        status="completed" if decision and decision.approved else "failed",
+    )
 
 
 def _detail_language(approval: Approval) -> str:

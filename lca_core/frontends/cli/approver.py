@@ -11,6 +11,9 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from lca_core.environment.files.diffs import unified
 from lca_core.frontends.cli.terminal import Style, Terminal
 from lca_core.protocol.editor import Approval, Approver, Decision, Diff, Editor
+from lca_core.session import render
+
+WITHDRAWN = "This needs no answer any more."
 
 _DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan", " ": "", "": ""}
 
@@ -24,6 +27,8 @@ def show_approval(terminal: Terminal, approval: Approval) -> None:
     diff = approval.diff
     if approval.changes_of:
         terminal.line(f"{approval.title}: {approval.command}", "cyan")
+    if approval.destination:
+        terminal.line(f"{approval.title}, for:", "cyan")
     if diff:
         terminal.line(_file_heading(diff), "bold")
         show_diff(terminal, unified(diff.before or "", diff.after))
@@ -45,8 +50,11 @@ def _file_heading(diff: Diff) -> str:
 
 def describe_choices(approval: Approval) -> str:
     always = f"[a]lways for {approval.always}, " if approval.always else ""
+    if approval.destination:
+        always = "[a]lways in this chat, "
     project = "the same for the [p]roject, " if approval.for_project else ""
-    return f"[y]es, {always}{project}[n]o, or type why not"
+    yes = f"[y]es {render.describe_once(approval)}".strip()
+    return f"{yes}, {always}{project}[n]o, or type why not"
 
 
 def parse_answer(approval: Approval, answer: str) -> Decision:
@@ -63,7 +71,7 @@ class TerminalEditor(Editor):
     def __init__(
         self, terminal: Terminal, pause_output: Callable[[], AbstractContextManager[None]] = nullcontext
     ) -> None:
-        """`pause_output` keeps other agents from writing over a question."""
+        """`pause_output` keeps commands and other agents from writing over a question."""
         self._pause_output = pause_output
         self._terminal = terminal
         self._keyboard = _open_keyboard() if sys.stderr.isatty() else None
@@ -74,21 +82,27 @@ class TerminalEditor(Editor):
             if approval.danger:
                 self._terminal.line(f"  Only a person can approve this. {approval.danger}", "red")
             return Decision(False, "there is no terminal to ask on", by=Approver.NOBODY)
-        show_approval(self._terminal, approval)
-        return parse_answer(approval, await self._prompt(f"Approve? {describe_choices(approval)}: "))
+        with self._pause_output():
+            show_approval(self._terminal, approval)
+            return parse_answer(approval, await self._prompt(f"Approve? {describe_choices(approval)}: "))
 
     async def ask_for_text(self) -> str | None:
         if not self.interactive:
             return None
-        return await self._prompt("Your answer, or none to pause: ") or None
+        with self._pause_output():
+            return await self._prompt("Your answer, or none to pause: ") or None
 
     async def _prompt(self, text: str) -> str:
         assert self._keyboard is not None
         _discard_typed_ahead(self._keyboard)
         self._terminal.write(text, "yellow")
-        with self._pause_output():
+        try:
             answer = (await _read_line(self._keyboard)).strip()
-            self._terminal.mark_line_ended()
+        except asyncio.CancelledError:
+            _discard_typed_ahead(self._keyboard)  # Half an answer would go to the user's shell.
+            self._terminal.line(WITHDRAWN, "dim")
+            raise
+        self._terminal.mark_line_ended()
         return answer
 
 
@@ -116,7 +130,20 @@ def _discard_typed_ahead(keyboard: int) -> None:
         termios.tcflush(keyboard, termios.TCIFLUSH)
 
 
+async def _wait_for_line(keyboard: int) -> None:
+    loop = asyncio.get_running_loop()
+    is_readable = asyncio.Event()
+    loop.add_reader(keyboard, is_readable.set)
+    try:
+        await is_readable.wait()
+    finally:
+        loop.remove_reader(keyboard)
+
+
 async def _read_line(keyboard: int) -> str:
+    if sys.platform != "win32":
+        # The thread of a question that is withdrawn would go on, and take the answer to the next.
+        await _wait_for_line(keyboard)
     loop = asyncio.get_running_loop()
     lines: asyncio.Queue[bytes] = asyncio.Queue()
 

@@ -35,6 +35,7 @@ class Printer:
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Hold events back until the block ends."""
+        self._end_answer_line()
         waiting: list[events.Event] = []
         self._held_events = waiting
         try:
@@ -50,9 +51,16 @@ class Printer:
         else:
             self._print(event)
 
+    def _end_answer_line(self) -> None:
+        """Begin a new line if the answer is on the screen. In a file, a question must not change it."""
+        if self._out.interactive:
+            self._out.end_line()
+
     def _print(self, event: events.Event) -> None:
         if self._as_json:
             self._out.line(json.dumps(events.to_json(event)))
+        elif isinstance(event, events.JobList):
+            return
         elif isinstance(event, events.Text):
             self._progress.end_line()
             self._out.write(event.text)

@@ -14,6 +14,7 @@ from lca_core.frontends.cli.signals import on_exit_signal, run_coroutine
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, INTERRUPTED, PAUSED, Terminal
 from lca_core.frontends.startup import user_variables
 from lca_core.protocol.errors import UsageError
+from lca_core.protocol.events import JobList
 from lca_core.protocol.messages import Attachment, Json
 from lca_core.session.bus import BusItem, PendingApproval
 from lca_core.session.manager import SessionManager
@@ -86,7 +87,7 @@ async def _run(options: Namespace, start: Callable[[Session], Turn]) -> int:
     def receive(item: BusItem) -> None:
         if isinstance(item, PendingApproval):
             item.answer_with(editor.approve)
-        else:
+        elif session.busy or not isinstance(item, JobList):  # The jobs end after the turn's last event.
             printer.show(item)
 
     manager = SessionManager(variables=user_variables())
@@ -101,5 +102,7 @@ async def _run(options: Namespace, start: Callable[[Session], Turn]) -> int:
     if ended.denied and not editor.interactive:
         hint = "They need a person even with --yes." if options.yes else "--yes approves all that needs no person."
         progress.line(f"These were denied because there is no terminal to ask on. {hint}", "yellow")
+    if session.jobs.running:
+        progress.line("Background jobs end with this run. In `lca chat` they go on.", "dim")
     await manager.close()
     return _EXIT_STATUSES[ended.reason]

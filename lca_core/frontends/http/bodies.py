@@ -107,6 +107,8 @@ class Approval(_ResponseBody):
     changes_of: str = Field(description="If this is about what a command has changed, the id of its call.")
     command: str = Field(description="With `changesOf`: the command, which has run.")
     output: str = Field(description="With `changesOf`: the end of its output.")
+    destination: str = Field(description="If this is about a connection: the host, or `localhost:PORT`.")
+    job: int = Field(description="The background job that asks, or 0. A job's question belongs to no call.")
 
 
 class Answer(_RequestBody):

@@ -86,6 +86,7 @@ class NvimEditor(Editor):
     def __init__(self, channel: Channel, has_chat_window: bool) -> None:
         self.reviews_together = has_chat_window
         self.takes_messages = has_chat_window
+        self.asks_between_turns = has_chat_window
         self._channel = channel
         self._formats: dict[Path, _BufferFormat] = {}
 

@@ -5,7 +5,14 @@ lua/lca/rpc/methods.lua lists the same names, for Lua's type checker.
 
 import asyncio
 
-from lca_core.frontends.nvim import chat_methods, history_methods, log_methods, session_methods, settings_methods
+from lca_core.frontends.nvim import (
+    chat_methods,
+    history_methods,
+    job_methods,
+    log_methods,
+    session_methods,
+    settings_methods,
+)
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.chats import Handler, NvimChats
 from lca_core.frontends.nvim.ghost_methods import GhostMethods
@@ -58,6 +65,10 @@ class MethodTable:
             "pause_team": on_session(chat_methods.pause_team),
             "plan_text": on_session(chat_methods.plan_text),
             "edit_plan": on_session(chat_methods.edit_plan),
+            # Its jobs
+            "job_output": on_session(job_methods.output),
+            "stop_job": on_session(job_methods.stop),
+            "open_job_port": on_session(job_methods.open_port),
             # Its past
             "undo": on_session(history_methods.undo),
             "redo": on_session(history_methods.redo),

@@ -10,7 +10,17 @@ from typing import TypeVar
 from lca_core.frontends.python.tools import function_tool
 from lca_core.protocol.editor import Approver, Decision, Diff
 from lca_core.protocol.errors import LcaError, UsageError
-from lca_core.protocol.events import Notice, Reasoning, Retracted, Text, ToolEnded, ToolStarted, TurnEnded, Usage
+from lca_core.protocol.events import (
+    JobList,
+    Notice,
+    Reasoning,
+    Retracted,
+    Text,
+    ToolEnded,
+    ToolStarted,
+    TurnEnded,
+    Usage,
+)
 from lca_core.session import render, session
 from lca_core.session.bus import PendingApproval, Subscription
 from lca_core.session.manager import SessionManager
@@ -48,6 +58,10 @@ class ApprovalRequest:
         """With `changes_of`: the command, which has run."""
         self.output: str = pending.output
         """With `changes_of`: the end of its output."""
+        self.destination: str = approval.destination
+        """If the question is about a connection: the host, or `localhost:PORT`."""
+        self.job: int = approval.job
+        """The background job that asks, or 0. A job's question belongs to no call."""
 
     def __repr__(self) -> str:
         return f"ApprovalRequest(kind={self.kind!r}, title={self.title!r})"
@@ -64,7 +78,7 @@ class ApprovalRequest:
         self._pending.answer(Decision(False, reason, by=Approver.PROGRAM))
 
 
-Event = Text | Reasoning | Retracted | ToolStarted | ToolEnded | ApprovalRequest | Notice | Usage | TurnEnded
+Event = Text | Reasoning | Retracted | ToolStarted | ToolEnded | ApprovalRequest | JobList | Notice | Usage | TurnEnded
 
 
 class Session:
@@ -117,9 +131,10 @@ class Session:
             with closing(Subscription(self._inner.bus)) as subscription:
                 async for item in subscription.until_turn_ends():
                     if isinstance(item, PendingApproval):
-                        request = ApprovalRequest(item)
-                        yield request
-                        request.deny("the program gave no answer")
+                        if item.is_open:
+                            request = ApprovalRequest(item)
+                            yield request
+                            request.deny("the program gave no answer")
                         continue
                     event = render.for_program(item)
                     if isinstance(event, Event):

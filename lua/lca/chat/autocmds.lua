@@ -29,6 +29,9 @@ function M.publish(chat, awaits_approval)
     model = chat.state.model or "",
     mode = chat.state.mode or "",
     root = chat.state.root,
+    jobs = vim.tbl_map(function(job)
+      return { id = job.id, command = job.command, ports = job.ports }
+    end, require("lca.jobs.list").running(chat.jobs)),
   }
   if awaits_approval and previous.state ~= "approval" then
     M.fire(chat, "LcaApproval")

@@ -1,4 +1,4 @@
--- The two winbars: mode and model above the transcript, and the Working indicator above the input.
+-- The two winbars: mode, jobs and model above the transcript, and the Working indicator above the input.
 local format = require("lca.ui.winbar").format
 
 local M = {}
@@ -20,11 +20,13 @@ local MAX_QUEUED_PREVIEW_BYTES = 200
 ---@field stored? boolean The host has stored the message that began it.
 
 ---@param state lca.ChatState
+---@param jobs string A summary of the running jobs. It comes before the model, whose name may fill the bar.
 ---@return string
-function M.top(state)
+function M.top(state, jobs)
   local chunks = { { " LCA ", "LcaTitle" } }
   if state.mode then
     table.insert(chunks, { " " .. state.mode:gsub("^.", string.upper), state.mode == "act" and "LcaOk" or "LcaInfo" })
+    table.insert(chunks, { jobs ~= "" and " · " .. jobs or "", "LcaInfo" })
     table.insert(chunks, { " · " .. (state.model ~= "" and state.model or "no model") })
   end
   local indexing = require("lca.commands.index").activities[state.root]
@@ -69,7 +71,9 @@ end
 ---@param meter string
 ---@return string
 function M.bottom(activity, awaits_approval, queued, meter)
-  if not activity then
+  if not activity and awaits_approval then
+    return format({ { " A job waits for your approval", "LcaWarning" }, { " · :Lca review", "LcaDim" }, { "<" } })
+  elseif not activity then
     return format({ { " " .. (meter ~= "" and meter or "Message"), "LcaDim" }, { "<" } })
   end
   local chunks = { activity_chunk(activity, awaits_approval) }

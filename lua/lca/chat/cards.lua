@@ -121,7 +121,7 @@ local function title_line(card)
   local title, summary
   if approval then
     -- A command is shown in full on the lines below.
-    title = approval.kind == "command" and "Run" or shorten(approval.title)
+    title = approval.kind == "command" and approval.destination == "" and "Run" or shorten(approval.title)
     title = approval.changes_of ~= "" and "Ran" or title
     summary = "needs your approval"
   else
@@ -136,14 +136,18 @@ local function title_line(card)
   }
 end
 
+---Return what a terminal would leave of a line. A progress bar redraws itself after a carriage return.
+---@param line string
+---@return string
+function M.last_drawn(line)
+  return line:find("\r", 1, true) and line:gsub("\r+$", ""):match(".*\r(.*)") or line
+end
+
 ---Split a command's output into lines, as a terminal would leave them.
 ---@param output string
 ---@return string[]
 function M.output_lines(output)
-  return vim.tbl_map(function(line)
-    -- A progress bar redraws itself after a carriage return.
-    return line:find("\r", 1, true) and line:gsub("\r+$", ""):match(".*\r(.*)") or line
-  end, output ~= "" and split(output) or {})
+  return vim.tbl_map(M.last_drawn, output ~= "" and split(output) or {})
 end
 
 ---Return the lines of a card's detail: all of them if it is open, and else the last few.
@@ -188,15 +192,21 @@ local function changed_file_line(diff)
   return { { ("%s%-8s"):format(INDENT, change), "LcaDim" }, { diff.path } }
 end
 
+---@param lines lca.Line[]
+---@param card lca.Card
+local function append_output(lines, card)
+  for _, line in ipairs(detail_lines(card)) do
+    table.insert(lines, { { line, "LcaDim" } })
+  end
+end
+
 ---Add a command that has run, its output, and those of its changes that are undecided.
 ---@param lines lca.Line[]
 ---@param card lca.Card
 local function append_changes(lines, card)
   local first = card.approvals[1]
   append_text(lines, first.command, INDENT .. "$ ", INDENT)
-  for _, line in ipairs(detail_lines(card)) do
-    table.insert(lines, { { line, "LcaDim" } })
-  end
+  append_output(lines, card)
   append_text(lines, first.title, INDENT, INDENT, "LcaTitle")
   local files = vim.tbl_filter(function(approval)
     return approval.diff ~= nil
@@ -234,10 +244,24 @@ local function append_warnings(lines, approvals)
 end
 
 ---@param lines lca.Line[]
+---@param approval lca.Approval
+local function append_connection_keys(lines, approval)
+  local once = approval.job ~= 0 and "job" or "command"
+  vim.list_extend(lines, {
+    { { "    ga", "LcaKey" }, { " :LcaApprove, for this " .. once } },
+    { { "    gA", "LcaKey" }, { " approves it for this chat" } },
+    { { "    gK", "LcaKey" }, { " approves it for this project" } },
+    { { "    gd", "LcaKey" }, { " :LcaDeny" } },
+  })
+end
+
+---@param lines lca.Line[]
 ---@param approvals lca.Approval[]
 local function append_approval_keys(lines, approvals)
   local approval = approvals[1]
-  if #approvals > 1 then
+  if approval.destination ~= "" then
+    return append_connection_keys(lines, approval)
+  elseif #approvals > 1 then
     table.insert(lines, { { "    gY", "LcaKey" }, { " approves all  " }, { "gN", "LcaKey" }, { " denies all" } })
   else
     table.insert(lines, { { "    ga", "LcaKey" }, { " :LcaApprove  " }, { "gd", "LcaKey" }, { " :LcaDeny" } })
@@ -266,11 +290,21 @@ function M.head(card)
   else
     append_detail(lines, approval, approval.kind == "command" and INDENT .. "$ " or INDENT)
   end
+  if approval.destination ~= "" then
+    append_output(lines, card)
+  end
   append_warnings(lines, card.approvals)
   if not card.hides_keys then
     append_approval_keys(lines, card.approvals)
   end
   return lines
+end
+
+---@param approval lca.Approval
+---@return lca.Line[]
+function M.job_question(approval)
+  local card = { title = approval.title, state = "asking", summary = "", detail = "", approvals = { approval } }
+  return vim.list_extend({ {} }, M.head(card))
 end
 
 ---Return the lines under a card that is open or runs.

@@ -7,6 +7,7 @@ local Windows = require("lca.chat.windows")
 local autocmds = require("lca.chat.autocmds")
 local bars = require("lca.chat.bars")
 local host = require("lca.rpc.host")
+local job_list = require("lca.jobs.list")
 local turn = require("lca.chat.turn")
 
 ---@class lca.Chat
@@ -25,6 +26,7 @@ local turn = require("lca.chat.turn")
 ---@field queued string[] Messages that were sent to the host, but that it has not stored yet.
 ---@field focus_by_text table<string, lca.Focus> Where each text was last sent from.
 ---@field stored_messages { text: string, focus: lca.Focus? }[] The messages that the host has stored, in its spelling.
+---@field jobs lca.Job[] Its background jobs, also those that have ended.
 ---@field meter string The context used and the tokens spent.
 ---@field unconfigured? boolean No server has been chosen yet.
 ---@field timer uv.uv_timer_t Updates the elapsed time while a turn runs.
@@ -50,7 +52,7 @@ end
 function Chat.new(tab)
   require("lca.ui.highlight.groups").define()
   delete_stale_buffers()
-  local self = setmetatable({ tab = tab, timer = vim.uv.new_timer(), queued = {}, status = {} }, Chat)
+  local self = setmetatable({ tab = tab, timer = vim.uv.new_timer(), queued = {}, jobs = {}, status = {} }, Chat)
   self.windows = Windows.new(tab, function(shown)
     autocmds.fire(self, shown and "LcaShow" or "LcaHide")
     if not shown and not self.closed and self.status.state == "approval" then
@@ -177,6 +179,7 @@ function Chat:begin(session)
     self:call("close", {})
   end
   turn.abort(self, "stopped")
+  job_list.clear(self)
   self:ensure_buffers()
   self.view:clear()
   last_id = last_id + 1
@@ -206,6 +209,7 @@ function Chat:close()
   self:call("close", {})
   self.closed = true
   turn.abort(self, "stopped")
+  job_list.clear(self)
   self.timer:close()
   if self.drafts:save_for_next_chat() then
     require("lca.ui.notify").info(
@@ -262,7 +266,8 @@ function Chat:show_status()
   local queued = self.activity and self.activity.stored and self.queued or {}
   local awaits_approval = require("lca.review").is_pending(self)
   local bottom = self.amending and bars.amending() or bars.bottom(self.activity, awaits_approval, queued, self.meter)
-  self.windows:set_bars(bars.top(self.state), bottom)
+  self.windows:set_bars(bars.top(self.state, job_list.summary(self.jobs)), bottom)
+  self.view:show_job_question(require("lca.review").job_question(self))
   autocmds.publish(self, awaits_approval)
 end
 
@@ -311,6 +316,11 @@ end
 
 ---@param event table
 function Chat:on_event(event)
+  -- It can come at any time, and is no step of a turn.
+  if event.type == "jobs" then
+    job_list.update(self, event.jobs)
+    return self:show_status()
+  end
   if self:ensure_buffers() then
     self:call("replay", {})
   end
@@ -335,6 +345,7 @@ function Chat:on_host_death(failure)
   self.replaying = false
   self.connection = "failed"
   turn.abort(self, "failed")
+  job_list.clear(self)
   self.view:end_unfinished()
   self:fail(failure)
   self:show_status()

@@ -30,10 +30,13 @@ local highlight = require("lca.ui.highlight")
 ---@field buf integer
 ---@field blocks lca.Block[]
 ---@field on_change fun()
+---@field private footer lca.Line[] Lines that stay below the last block.
+---@field private footer_height integer How many of them are in the buffer. None are while the blocks change.
 ---@field private streaming? { line: string, fence: lca.Fence? }
 local Transcript = {}
 Transcript.__index = Transcript
 
+local FOOTER_NAMESPACE = vim.api.nvim_create_namespace("lca.chat.footer")
 local MAX_CODE_BLOCK_LINES = 20
 local MAX_PROSE_BLOCK_LINES = 40
 
@@ -43,7 +46,10 @@ local MAX_PROSE_BLOCK_LINES = 40
 ---@return lca.Transcript
 function Transcript.new(buf, heading, on_change)
   local self = setmetatable({ buf = buf, blocks = { { row = 0 } }, on_change = on_change }, Transcript)
+  self.footer = {}
+  self.footer_height = 0
   self:edit(function()
+    vim.api.nvim_buf_clear_namespace(buf, FOOTER_NAMESPACE, 0, -1)
     vim.api.nvim_buf_set_lines(buf, 0, -1, false, {})
   end)
   self:update(self.blocks[1], heading)
@@ -72,7 +78,7 @@ end
 ---@return integer
 function Transcript:end_row(index)
   local after = self.blocks[index + 1]
-  return after and after.row or vim.api.nvim_buf_line_count(self.buf)
+  return after and after.row or vim.api.nvim_buf_line_count(self.buf) - self.footer_height
 end
 
 ---@param win integer
@@ -91,6 +97,46 @@ function Transcript:keep_at_end(win)
   end
 end
 
+---@param lines lca.Line[]
+---@return string[]
+local function line_texts(lines)
+  return vim.tbl_map(function(line)
+    local parts = {}
+    for index, chunk in ipairs(line) do
+      chunk[1] = chunk[1]:gsub("\n", " ")
+      parts[index] = chunk[1]
+    end
+    return table.concat(parts)
+  end, lines)
+end
+
+---@private
+function Transcript:remove_footer()
+  if self.footer_height > 0 then
+    vim.api.nvim_buf_clear_namespace(self.buf, FOOTER_NAMESPACE, 0, -1)
+    vim.api.nvim_buf_set_lines(self.buf, -self.footer_height - 1, -1, false, {})
+    self.footer_height = 0
+  end
+end
+
+---@private
+function Transcript:draw_footer()
+  if #self.footer == 0 then
+    return
+  end
+  local start = vim.api.nvim_buf_line_count(self.buf)
+  vim.api.nvim_buf_set_lines(self.buf, start, start, false, line_texts(self.footer))
+  self.footer_height = #self.footer
+  for index, line in ipairs(self.footer) do
+    local column = 0
+    for _, chunk in ipairs(line) do
+      local mark = { end_col = column + #chunk[1], hl_group = chunk[2] }
+      vim.api.nvim_buf_set_extmark(self.buf, FOOTER_NAMESPACE, start + index - 1, column, mark)
+      column = mark.end_col
+    end
+  end
+end
+
 ---Change the text. A window scrolls to the end only if its cursor was on the last line.
 ---@private
 ---@param change fun()
@@ -103,7 +149,9 @@ function Transcript:edit(change)
     return vim.api.nvim_win_get_cursor(win)[1] == count
   end, vim.fn.win_findbuf(self.buf))
   vim.bo[self.buf].modifiable = true
+  self:remove_footer()
   change()
+  self:draw_footer()
   vim.bo[self.buf].modifiable = false
   local shrunk = vim.api.nvim_buf_line_count(self.buf) < count
   for _, win in ipairs(windows_at_end) do
@@ -146,16 +194,10 @@ function Transcript:splice(index, count, blocks, texts)
 end
 
 ---@param lines lca.Line[]
----@return string[]
-local function line_texts(lines)
-  return vim.tbl_map(function(line)
-    local parts = {}
-    for index, chunk in ipairs(line) do
-      chunk[1] = chunk[1]:gsub("\n", " ")
-      parts[index] = chunk[1]
-    end
-    return table.concat(parts)
-  end, lines)
+function Transcript:set_footer(lines)
+  self:edit(function()
+    self.footer = lines
+  end)
 end
 
 ---@param lines lca.Line[] At least one.

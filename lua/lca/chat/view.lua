@@ -11,6 +11,7 @@ local cards = require("lca.chat.cards")
 ---@field private plan? lca.Block This turn's checklist.
 ---@field private before_reply? lca.Block The last block before the reply that is arriving.
 ---@field private reasoning? lca.Card The reasoning that is arriving.
+---@field private job_question? lca.Approval
 local View = {}
 View.__index = View
 
@@ -34,6 +35,7 @@ function View:clear()
   self.plan = nil
   self.reasoning = nil
   self.before_reply = nil
+  self.job_question = nil
   self.transcript = Transcript.new(self.buf, cards.heading(), function()
     self.highlighter:schedule()
   end)
@@ -106,6 +108,15 @@ function View:set_waiting(approval, is_waiting)
       other.hides_keys = hides_keys
       self:redraw(other)
     end
+  end
+end
+
+---Keep a job's question below all else, where a reply that is arriving neither hides it nor is cut in two.
+---@param approval lca.Approval? Nil takes it away.
+function View:show_job_question(approval)
+  if approval ~= self.job_question then
+    self.job_question = approval
+    self.transcript:set_footer(approval and cards.job_question(approval) or {})
   end
 end
 

@@ -4,6 +4,7 @@ local M = {}
 ---@class lca.Subcommand
 ---@field run fun(argument: string, range: lca.Range?)
 ---@field choices? string[]
+---@field complete? fun(words: string[]): string[] In place of `choices`. It gets the complete words after the name.
 
 ---@return lca.Chat
 local function chat()
@@ -136,6 +137,14 @@ local SUBCOMMANDS = {
   review = lazy("review", "show"),
   changes = lazy("review.changes", "show", { "chat" }),
   mcp = lazy("commands.mcp", "run", { "restart" }),
+  jobs = {
+    run = function(argument)
+      require("lca.jobs").run(argument)
+    end,
+    complete = function(words)
+      return require("lca.jobs").complete(words)
+    end,
+  },
   team = lazy("team", "run", { "pause", "resume" }),
   plan = lazy("commands.plan", "edit"),
   serve = lazy("commands.serve", "run", { "stop" }),
@@ -202,6 +211,8 @@ function M.complete(line)
   local choices = {}
   if #words == 1 then
     choices = subcommand_names()
+  elseif subcommand and subcommand.complete then
+    choices = subcommand.complete(vim.list_slice(words, 2, #words - 1))
   elseif #words == 2 and subcommand then
     choices = subcommand.choices or {}
   end

@@ -19,6 +19,8 @@ local M = {}
 ---@field for_project boolean What `always` names can also be approved for the project.
 ---@field changes_of string The id of the call, if the question is about what its command has changed. Else empty.
 ---@field command string That command.
+---@field destination string The host or port, if the question is about a connection. Else empty.
+---@field job integer The background job that asks, or 0. Its question belongs to no call.
 
 ---@alias lca.ApprovalScope "chat"|"project" Where an approval also covers the like.
 
@@ -172,6 +174,16 @@ function M.is_pending(chat)
     return pending[chat] ~= nil
   end
   return current() ~= nil
+end
+
+---Return the question of a background job, if one is waiting.
+---@param chat lca.Chat
+---@return lca.Approval?
+function M.job_question(chat)
+  local file = vim.iter(pending[chat] and pending[chat].files or {}):find(function(each)
+    return each.approval.job ~= 0 and not each.verdict
+  end)
+  return file and file.approval
 end
 
 ---Approve or deny what is waiting. Of several edits, this decides the one that is showing.

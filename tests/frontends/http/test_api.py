@@ -14,6 +14,7 @@ from lca_core.frontends.http import service
 from lca_core.protocol.editor import Approval
 from lca_core.session.manager import SessionManager
 from tests.support.http import client, events
+from tests.support.jobs import FETCH, HOST, job
 from tests.support.model_server import Raw, call, delta, error, say
 from tests.support.rig import BUGGY, FIX, until
 from tests.support.teams import play, team
@@ -95,6 +96,21 @@ def test_approvals_are_listed_streamed_and_answered(rig, api):
                 break
     until(lambda: api.post("/chat", json={"message": "On", "session": session}).is_success, "the turn is stopped")
     assert "a + b" in calc.read_text()
+
+
+def test_a_jobs_question_ends_with_the_turn_and_its_chat_is_not_closed_as_idle(rig, api):
+    rig.configure(autoApprove=True)
+    rig.model.script(job(f"{FETCH}; sleep 600"), say("It runs."))
+    with api.stream("POST", "/chat", json={"message": "Go", "stream": True}) as stream:
+        by_type = {event["type"]: event for event in events(stream)}
+    asked = by_type["approval"]
+    assert (asked["job"], asked["destination"]) == (1, HOST)
+    assert by_type["jobs"]["jobs"][0]["state"] == "running"
+    assert api.get("/approvals").json() == []
+    for _ in range(10):
+        api.post("/chat", json={"message": "/jobs"})
+    (notice,) = api.post("/chat", json={"message": "/jobs", "session": asked["session"]}).json()["notices"]
+    assert "Job 1 is running" in notice["hint"]
 
 
 async def test_an_approval_that_nobody_answers_is_denied(monkeypatch, tmp_path, lca_home):

@@ -108,6 +108,8 @@ class ChatApp:
     def interrupt(self) -> None:
         if self._session.busy:
             self._session.stop()
+        elif self._session.bus.pending_approvals:
+            self._input.submit_answer("n")
         elif not self._input.take_draft():
             self._scrollback.write_wrapped("Ctrl-D leaves.", "dim")
 
@@ -173,6 +175,8 @@ class ChatApp:
                 status.model = event.model
             case events.Meter():
                 status.meter = event.text
+            case events.JobList(jobs):
+                status.jobs = render.describe_running(jobs)
             case events.User(text):
                 self._dequeue(text)
             case events.Unsent(text):

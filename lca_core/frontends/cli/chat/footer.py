@@ -27,6 +27,7 @@ class ChatStatus:
     mode: str = ""
     model: str = ""
     meter: str = ""
+    jobs: str = ""
     activity: str = ""
     """Empty between turns."""
     turn_start_time: float = 0
@@ -84,10 +85,11 @@ def _format_activity(status: ChatStatus, width: int) -> str:
 
 def _format_status_line(status: ChatStatus, width: int) -> str:
     meter = status.meter
-    if len(meter) + _MIN_WIDTH_BESIDE_METER >= width:
+    mode_and_jobs = _SEPARATOR.join(part for part in (status.mode, status.jobs) if part)
+    if len(meter) + len(status.jobs) + _MIN_WIDTH_BESIDE_METER >= width:
         meter = meter.partition(_SEPARATOR)[0]
-    model = _fit(status.model, width - len(status.mode) - len(meter) - 2 * len(_SEPARATOR))
-    return _SEPARATOR.join(part for part in (status.mode, model, meter) if part)
+    model = _fit(status.model, width - len(mode_and_jobs) - len(meter) - 2 * len(_SEPARATOR))
+    return _SEPARATOR.join(part for part in (mode_and_jobs, model, meter) if part)
 
 
 def _fit(text: str, width: int) -> str:

@@ -80,14 +80,16 @@ class InputArea:
             self.restore(self.answer.text, below=True)
             self.answer.reset()
 
-    def submit_answer(self) -> None:
+    def submit_answer(self, instead: str = "") -> None:
+        """Answer with what is typed, or with `instead`. What is typed then goes to the draft."""
         question = self.question
-        text = self.answer.text.strip()
+        text = instead or self.answer.text.strip()
         if not question or not (text or question.allows_empty):
             return
         self.question = None
         if not question.answer.done():
-            self.answer.reset()
+            if not instead:
+                self.answer.reset()
             question.answer.set_result(text)
         self._on_change()
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from lca_core.frontends.cli.approver import describe_choices, parse_answer
+from lca_core.frontends.cli.approver import WITHDRAWN, describe_choices, parse_answer
 from lca_core.frontends.cli.chat.input_area import InputArea
 from lca_core.frontends.cli.chat.scrollback import Scrollback
 from lca_core.frontends.cli.chat.transcript import Transcript
@@ -10,6 +10,8 @@ from lca_core.protocol.editor import Approval, Decision, Editor
 
 
 class ChatPrompter(Editor):
+    asks_between_turns = True
+
     def __init__(self, input_area: InputArea, scrollback: Scrollback, transcript: Transcript) -> None:
         self._input = input_area
         self._scrollback = scrollback
@@ -28,6 +30,10 @@ class ChatPrompter(Editor):
     async def _ask(self, prompt: str, hint: str, allows_empty: bool = False) -> str:
         # Other agents must not push what is asked about off the screen.
         with self._transcript.paused():
-            answer = await self._input.ask(prompt, hint, allows_empty)
+            try:
+                answer = await self._input.ask(prompt, hint, allows_empty)
+            except asyncio.CancelledError:
+                self._scrollback.line(WITHDRAWN, "dim")
+                raise
             self._scrollback.line(prompt + answer, "yellow")
         return answer

@@ -17,6 +17,10 @@ class Transcript(Printer):
         super().__init__(scrollback, scrollback, as_json=False)
         self._scrollback = scrollback
         self._last_approval = Approval("", "read", "")
+        self._running_jobs: set[int] = set()
+        self._job_notes: list[str] = []
+        """They wait for the end of a reply that is arriving."""
+        self._is_in_reply = False
 
     def replay(self, history: list[events.Event]) -> None:
         message_indexes = [index for index, event in enumerate(history) if isinstance(event, events.User)]
@@ -36,6 +40,21 @@ class Transcript(Printer):
         approver.show_approval(self._scrollback, approval)
 
     def _print(self, event: events.Event) -> None:
+        if isinstance(event, events.JobList):
+            self._note_exits(event.jobs)
+        else:
+            self._is_in_reply = isinstance(event, events.Text | events.Reasoning)
+        while self._job_notes and not self._is_in_reply:
+            self._scrollback.line(self._job_notes.pop(0), "dim")
+        self._print_event(event)
+
+    def _note_exits(self, jobs: list[events.JobStatus]) -> None:
+        for job in jobs:
+            if job["state"] == "exited" and job["id"] in self._running_jobs:
+                self._job_notes.append(f"Job {job['id']} exited with status {job['status']}.")
+        self._running_jobs = {job["id"] for job in jobs if job["state"] == "running"}
+
+    def _print_event(self, event: events.Event) -> None:
         scrollback = self._scrollback
         match event:
             case events.Text(text):
