@@ -129,7 +129,7 @@ function M.run(argument)
   if not chat or #chat.jobs == 0 then
     notify.info("No job has run in this chat.")
   elseif words[1] then
-    act(chat, ACTIONS[name] or read, tonumber(words[1]), tonumber(words[2]))
+    act(chat, ACTIONS[name] or read, tonumber(words[1], 10), words[2] and tonumber(words[2], 10))
   elseif name then
     act_on_running(chat, name)
   else

@@ -80,7 +80,7 @@ function Output:stop_following()
   end
 end
 
----@private
+---@package
 function Output:poll()
   if not vim.api.nvim_buf_is_loaded(self.buf) then
     return self:stop_following()
