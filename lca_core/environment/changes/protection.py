@@ -19,6 +19,7 @@ from lca_core.environment.changes.change_set import (
     parent_name,
     replaced_git_folders,
 )
+from lca_core.environment.changes.generated import is_package_file
 from lca_core.environment.checkpoints.recorder import is_lost
 from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files import protected
@@ -63,7 +64,7 @@ def screen(
     is_git_operation = effects.rewrites_work_tree(store, changes)
     screening = _Screen(store, changes, earlier, indirect, is_git_operation)
     code = screening.find_protected()
-    outside = [change.name for change in changes if change.name.startswith("/") and _is_plain_file(change)]
+    outside = _outside_names(changes)
     lost = [change.name for change in changes if is_lost(change)]
     history = [".git"] if _deletes_history(changes) else []
     reasons = {
@@ -86,7 +87,7 @@ def screen(
         git_name.part is layout.GitPart.OBJECT and not change.after for git_name, change in effects.git_changes(changes)
     )
     is_whole = is_git_operation or removes_objects or history or unsaved_in_git or _breaks_move(changes, names)
-    held = changes if is_whole else _with_folders(changes, names)
+    held = changes if is_whole or _installs_across_root(changes) else _with_folders(changes, names)
     held_names = {change.name for change in held}
     return Screened(changes.select(lambda change: change.name not in held_names), held, names, " ".join(sentences))
 
@@ -109,8 +110,15 @@ def _deletes_history(changes: ChangeSet) -> bool:
     return layout.GitPart.HEAD in removed or (layout.GitPart.OBJECT in removed and moves_branch and not is_repacked)
 
 
-def _is_plain_file(change: Change) -> bool:
-    return not layout.parse(change.name)
+def _outside_names(changes: ChangeSet) -> list[str]:
+    """Return what changes above the project's folder. A dependency folder counts as one."""
+    names = (change.name for change in changes if change.name.startswith("/") and not layout.parse(change.name))
+    return list(dict.fromkeys(changes.generated_root(name) or name for name in names))
+
+
+def _installs_across_root(changes: ChangeSet) -> bool:
+    """Tell whether packages change both in and above the project. Those of a pnpm workspace link to the upper ones."""
+    return {name.startswith("/") for name in changes.changed_roots if is_package_file(name)} == {True, False}
 
 
 def _breaks_move(changes: ChangeSet, names: Sequence[str]) -> bool:

@@ -30,6 +30,8 @@ class HomeRequest:
     """What the settings hide. These three are as the user wrote them, with their links."""
     credentials: tuple[Path, ...]
     """They stay hidden too, but a copy without the credentials may stand in for one."""
+    has_network: bool = False
+    """Without all of it, a proxy in the user's settings cannot be reached."""
 
 
 class HomeViews:
@@ -70,13 +72,15 @@ def _build_view(request: HomeRequest, variables: Mapping[str, str]) -> tuple[Hom
     for git_folder in (request.root / ".git", *request.git_folders):
         _add_borrowed_objects(paths, git_folder)
     hidden = _real_paths(request.hidden)
-    credentials = (*_real_paths(request.credentials), *toolchains.credentials_in_stores(paths))
+    credentials = _real_paths(request.credentials)
     copies = Path(f"{request.cache_folder}-settings")
     # A folder of keys has no settings, whatever a link or a variable says.
     key_folders = tuple(path for path in credentials if path.is_dir())
-    settings = ToolSettings(paths, copies, (*hidden, *key_folders), always_copied=_real_paths(request.credentials))
+    settings = ToolSettings(
+        paths, copies, (*hidden, *key_folders), always_copied=credentials, keeps_proxies=request.has_network
+    )
     settings.add_all()
-    in_stores = set(credentials) - set(_real_paths(request.credentials)) - paths.readable
+    in_stores = set(toolchains.credentials_in_stores(paths)) - set(credentials) - paths.readable
     readable = outermost(path for path in paths.readable if not is_within(path, (*hidden, *credentials)))
     shown = (request.root, *writable, *readable)
     view = HomeView(

@@ -218,9 +218,13 @@ class Sandbox:
                 writable = tuple(path for path in writable if not path.is_relative_to(root))
             is_real = not (view.copy or view.mounts)
             env = self._command_environment(settings, self.cache_folder) | dict(view.variables)
+            if route.proxy_port:
+                env = with_proxy(
+                    env, route.proxy_port, has_open_ports=bool(settings.sandbox.allow_ports or access.ports)
+                )
             rules = SandboxRules(
                 view.copy or root,
-                with_proxy(env, route.proxy_port) if route.proxy_port else env,
+                env,
                 temporary=self._temporary.path(),
                 writable=(*outside, *writable) if is_real else writable,
                 hidden=_resolve_existing((*hidden, *key_folders, *_editor_sockets(root, self.variables))),
@@ -275,6 +279,7 @@ class Sandbox:
             readable=(*_expand_paths(root, settings.sandbox.readable), *allowed_folders(root), *access.readable),
             hidden=tuple(_expand_paths(root, (*self._guard.hidden, *settings.sandbox.hidden))),
             credentials=self._guard.private_paths,
+            has_network=access.network,
         )
 
     def _command_environment(self, settings: Settings, cache_folder: Path | None) -> dict[str, str]:

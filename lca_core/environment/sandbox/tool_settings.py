@@ -21,25 +21,44 @@ class _SettingsFile:
     variable: str = ""
     """It tells the tool to read another file."""
     clean: Callable[[str], str] = credentials.clean_lines
+    remove_proxies: Callable[[str], str] = str
+    """Only for a tool whose settings win over all the variables in network/proxy_variables.py."""
 
 
+def _remove_proxy_lines(text: str) -> str:
+    return _PROXY_SETTING.sub("", text)
+
+
+def _remove_maven_proxies(text: str) -> str:
+    return _MAVEN_PROXIES.sub("", text)
+
+
+def _with_proxy_lines(name: str, variable: str) -> _SettingsFile:
+    return _SettingsFile(name, variable, remove_proxies=_remove_proxy_lines)
+
+
+_PROXY_SETTING = re.compile(
+    r"(?im)^[ \t]*(?:(?:https?-|no-?)?proxy|systemProp\.(?:https?\.(?:non)?|socks)proxy\w+)[ \t]*[=:].*\n?"
+    r"|^proxy_servers:.*\n?(?:[ \t]+.*\n?)*"
+)
+_MAVEN_PROXIES = re.compile(r"(?s)<proxy>.*?</proxy>")
 _FILES = (
-    _SettingsFile(".npmrc", "NPM_CONFIG_USERCONFIG"),
-    _SettingsFile(".pip/pip.conf", "PIP_CONFIG_FILE"),
-    _SettingsFile(".config/pip/pip.conf", "PIP_CONFIG_FILE"),
-    _SettingsFile("Library/Application Support/pip/pip.conf", "PIP_CONFIG_FILE"),
-    _SettingsFile(".config/uv/uv.toml", "UV_CONFIG_FILE"),
-    _SettingsFile(".config/conda/.condarc", "CONDARC"),
-    _SettingsFile(".conda/.condarc", "CONDARC"),
-    _SettingsFile(".condarc", "CONDARC"),
-    _SettingsFile(".mambarc", "MAMBARC"),
+    _with_proxy_lines(".npmrc", "NPM_CONFIG_USERCONFIG"),
+    _with_proxy_lines(".pip/pip.conf", "PIP_CONFIG_FILE"),
+    _with_proxy_lines(".config/pip/pip.conf", "PIP_CONFIG_FILE"),
+    _with_proxy_lines("Library/Application Support/pip/pip.conf", "PIP_CONFIG_FILE"),
+    _with_proxy_lines(".config/uv/uv.toml", "UV_CONFIG_FILE"),
+    _with_proxy_lines(".config/conda/.condarc", "CONDARC"),
+    _with_proxy_lines(".conda/.condarc", "CONDARC"),
+    _with_proxy_lines(".condarc", "CONDARC"),
+    _with_proxy_lines(".mambarc", "MAMBARC"),
     _SettingsFile(".config/go/env", "GOENV"),
     _SettingsFile("Library/Application Support/go/env", "GOENV"),
     _SettingsFile(".config/mise/config.toml", "MISE_GLOBAL_CONFIG_FILE"),
     _SettingsFile(".bundle/config", "BUNDLE_USER_CONFIG", credentials.clean_bundler),
-    _SettingsFile(".m2/settings.xml", clean=credentials.clean_xml),
+    _SettingsFile(".m2/settings.xml", "", credentials.clean_xml, _remove_maven_proxies),
     _SettingsFile(".m2/toolchains.xml", clean=credentials.clean_xml),
-    _SettingsFile(".gradle/gradle.properties", clean=credentials.clean_properties),
+    _SettingsFile(".gradle/gradle.properties", "", credentials.clean_properties, _remove_proxy_lines),
     *map(_SettingsFile, (".cargo/config.toml", ".cargo/config", ".yarnrc", ".yarnrc.yml", ".config/pnpm/rc")),
     _SettingsFile(".config/pnpm/config.yaml"),
     *map(_SettingsFile, (".bunfig.toml", ".config/pypoetry/config.toml", ".config/pdm/config.toml", ".gemrc")),
@@ -49,12 +68,12 @@ _FILES = (
 _BASE_VARIABLES = {".config": "XDG_CONFIG_HOME", ".cargo": "CARGO_HOME", ".gradle": "GRADLE_USER_HOME"}
 # Settings that name certificates or a toolchain.
 _NAMED_PATH = re.compile(
-    r"(?im)(?:^\s*|<)(?:cafile|cainfo|cert|ssl_verify|httpsCaFilePath|org\.gradle\.java\.home)"
-    r"""\s*[=:>]\s*["']?(?P<path>(?:~|\$\{user\.home\})?/[^"'<\r\n]+)"""
+    r"(?im)(?:^\s*|\.)(?:cafile|cainfo|cert|ssl_verify|httpsCaFilePath|trustStore|org\.gradle\.java\.home)"
+    r"""[\s=:]+["']?(?P<path>(?:~|\$\{user\.home\})?/[^"'<\r\n]+)"""
 )
 _GIT_PATH_KEYS = frozenset(
     ("core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template", "init.templatedir")
-) | {"http.sslcainfo", "mailmap.file", "blame.ignorerevsfile"}
+) | {"mailmap.file", "blame.ignorerevsfile"}
 _MAX_INCLUDE_DEPTH = 10
 _MAX_FILE_BYTES = 1 << 20
 
@@ -62,7 +81,14 @@ _MAX_FILE_BYTES = 1 << 20
 class ToolSettings:
     """Makes each settings file readable, or else writes a copy without credentials to stand in for it."""
 
-    def __init__(self, paths: VisiblePaths, copies: Path, hidden: tuple[Path, ...], always_copied: tuple[Path, ...]):
+    def __init__(
+        self,
+        paths: VisiblePaths,
+        copies: Path,
+        hidden: tuple[Path, ...],
+        always_copied: tuple[Path, ...],
+        keeps_proxies: bool,
+    ) -> None:
         """Leave out the files in `hidden`, and copy those in `always_copied` even if they seem to have no secret."""
         self.replaced: dict[Path, Path] = {}
         self.variables: dict[str, str] = {}
@@ -72,6 +98,7 @@ class ToolSettings:
         self._copies = copies
         self._hidden = hidden
         self._always_copied = always_copied
+        self._keeps_proxies = keeps_proxies
 
     def add_all(self) -> None:
         for file in _FILES:
@@ -79,7 +106,7 @@ class ToolSettings:
         for name in self._gradle_scripts():
             self._add_file(self._place(name), _SettingsFile(name, clean=credentials.clean_script))
         for prefix in [path for path in self._paths.readable if os.path.isdir(path / "conda-meta")]:
-            self._add_file(prefix / ".condarc", _SettingsFile(f"{prefix}/.condarc"))
+            self._add_file(prefix / ".condarc", _with_proxy_lines(f"{prefix}/.condarc", ""))
         for file in _FILES:
             for variable in (file.variable, file.variable.lower()):
                 if self._paths.variables.get(variable):
@@ -113,6 +140,8 @@ class ToolSettings:
             return
         real_path, text = found
         cleaned = file.clean(text)
+        if not self._keeps_proxies:
+            cleaned = file.remove_proxies(cleaned)
         for match in _NAMED_PATH.finditer(cleaned):
             self._add_named_path(match["path"].strip().replace("${user.home}", "~"))
         if cleaned == text and not is_within(real_path, self._always_copied):
@@ -131,7 +160,8 @@ class ToolSettings:
         return self._paths.home / name[2:] if name.startswith("~/") else Path(name)
 
     def _write_copy(self, original: Path, text: str) -> Path:
-        copy = self._copies / f"{hashlib.sha256(bytes(original)).hexdigest()[:12]}-{original.name}"
+        key = hashlib.sha256(f"{original.as_uri()} {self._keeps_proxies}".encode()).hexdigest()[:12]
+        copy = self._copies / f"{key}-{original.name}"
         data = os.fsencode(text)
         # Replacing the file would take it from under a command that is running.
         if not copy.exists() or copy.read_bytes() != data:
@@ -163,7 +193,8 @@ class ToolSettings:
         entries = []
         for entry in os.fsdecode(listing or b"").split("\0")[:-1]:
             key, has_value, value = entry.partition("\n")
-            if _is_git_credential(key) or key == "diff.external":  # That may be an editor.
+            is_proxy = key.endswith(".proxy") and not self._keeps_proxies
+            if is_proxy or _is_git_credential(key) or key == "diff.external":  # That may be an editor.
                 changed = True
                 continue
             if key.startswith(("include.", "includeif.")) and key.endswith(".path"):
@@ -172,7 +203,7 @@ class ToolSettings:
                 changed = changed or shown != included
                 entries.append(_git_entry(key, str(shown)))
                 continue
-            if key in _GIT_PATH_KEYS:
+            if key in _GIT_PATH_KEYS or key.endswith((".sslcainfo", ".sslcapath")):
                 self._add_named_path(value)
             cleaned = credentials.clean_value(key), credentials.clean_value(value)
             changed = changed or cleaned != (key, value)

@@ -35,8 +35,13 @@ _TOOLCHAIN_VARIABLES = (
     *("PERL5LIB", "R_LIBS_USER", "ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "VCPKG_ROOT", "CUDA_HOME", "EMSDK"),
     *("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
     *("PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "GIT_EXEC_PATH", "GIT_TEMPLATE_DIR", "VIMRUNTIME"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"),
 )
+_CERTIFICATE_VARIABLE = re.compile(
+    r"(?i).*(_CA_?(FILE|INFO|BUNDLE|PATH|CERTS?)(_FILE|_PATH)?|SSL_(CERT_(FILE|DIR)|VERIFY|ROOTS_FILE_PATH))"
+    r"|(PIP|DENO)_CERT"
+)
+_JAVA_OPTION_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "MAVEN_OPTS", "GRADLE_OPTS")
+_TRUST_STORE = re.compile(r"""-Djavax\.net\.ssl\.trustStore=["']?(/[^\s"']+)""")
 _PROGRAM_VARIABLES = ("SHELL", "CC", "CXX", "RUSTC_WRAPPER", "CONDA_EXE", "MAMBA_EXE", "UV_PYTHON")
 # These keep credentials beside their packages. Each has a variable that moves it, or else "".
 _STORES = {".cargo": "CARGO_HOME", ".m2": "", ".gradle": "GRADLE_USER_HOME"}
@@ -56,6 +61,7 @@ def add_toolchains(paths: VisiblePaths, root: Path) -> None:
         add_program(paths, program)
     for folder in _named_paths(paths, _TOOLCHAIN_VARIABLES):
         add_installed(paths, folder)
+    _add_certificates(paths)
     for name in _TOOLCHAINS:
         paths.add(paths.home / name)
     for name in _DATA_TOOLCHAINS:
@@ -122,6 +128,14 @@ def _package_folder(paths: VisiblePaths, script: Path) -> Path:
 def _named_paths(paths: VisiblePaths, variables: Iterable[str]) -> list[Path]:
     names = (name for variable in variables for name in paths.variables.get(variable, "").split(os.pathsep))
     return [Path(name) for name in dict.fromkeys(names) if os.path.isabs(name)]
+
+
+def _add_certificates(paths: VisiblePaths) -> None:
+    for path in _named_paths(paths, filter(_CERTIFICATE_VARIABLE.fullmatch, paths.variables)):
+        paths.add(path)
+    for variable in _JAVA_OPTION_VARIABLES:
+        for name in _TRUST_STORE.findall(paths.variables.get(variable, "")):
+            paths.add(Path(name))
 
 
 def _stores(paths: VisiblePaths) -> list[Path]:

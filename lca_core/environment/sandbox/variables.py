@@ -55,6 +55,7 @@ def command_environment(variables: Mapping[str, str], cache_folder: Path | None)
         for name, subfolder in _CACHE_VARIABLES.items():
             env[name] = str(cache_folder / subfolder)
         env |= _COPY_FROM_CACHE
+        env = with_java_options(env, "GRADLE_OPTS", {"org.gradle.daemon": "false"})  # It would end with the command.
     return with_git_settings(env | _NOT_INTERACTIVE, _GIT_SETTINGS)
 
 

@@ -1,14 +1,41 @@
 """The variables that lead a command's tools to LCA's proxy."""
 
+import re
 from collections.abc import Mapping
 
+from lca_core.environment.sandbox.variables import with_git_settings, with_java_options
+
+_ADDRESS = "127.0.0.1"
 _DIRECT_HOSTS = "localhost,.localhost,127.0.0.1,0.0.0.0,::1"
 """The command's own servers, and the ports that are open to it."""
+# Yarn 2 reads only its own. The others win over a proxy in a tool's settings, which the usual variables do not.
+_TOOL_VARIABLES = ("npm_config_https_proxy", "pnpm_config_https_proxy", "YARN_HTTPS_PROXY", "CARGO_HTTP_PROXY")
+_TOOL_EXCEPTIONS = ("npm_config_noproxy", "pnpm_config_no_proxy")
+_USERS_VARIABLE = re.compile(r"(?i)(p?npm_config|yarn|pip)_(https?_|no_?)?proxy")
+# Java ignores the usual variables.
+_JAVA_VARIABLES = ("MAVEN_OPTS", "GRADLE_OPTS", "SBT_OPTS")
+_USERS_JAVA_OPTION = re.compile(r"""\s*(["']?)-D(https?\.(proxy\w+|nonProxyHosts)|socksProxy\w+)=\S*\1""")
 
 
-def with_proxy(env: Mapping[str, str], port: int) -> dict[str, str]:
+def with_proxy(env: Mapping[str, str], port: int, has_open_ports: bool) -> dict[str, str]:
     """Return the variables with LCA's proxy in place of the user's, which only LCA's proxy can reach."""
-    url = f"http://127.0.0.1:{port}"
+    url = f"http://{_ADDRESS}:{port}"
     standard = {"http_proxy": url, "https_proxy": url, "all_proxy": url, "no_proxy": _DIRECT_HOSTS}
-    upper_case = {name.upper(): value for name, value in standard.items()}
-    return {**env, **standard, **upper_case, "NODE_USE_ENV_PROXY": "1"}
+    result = {name: value for name, value in env.items() if not _USERS_VARIABLE.fullmatch(name)}
+    result |= standard | {name.upper(): value for name, value in standard.items()}
+    result |= dict.fromkeys(_TOOL_VARIABLES, url) | dict.fromkeys(_TOOL_EXCEPTIONS, _DIRECT_HOSTS)
+    result["NODE_USE_ENV_PROXY"] = "1"
+    if not has_open_ports:  # Yarn 2 knows no exceptions, so it would not reach a registry on such a port.
+        result["YARN_HTTP_PROXY"] = url
+    properties = {
+        "http.proxyHost": _ADDRESS,
+        "http.proxyPort": str(port),
+        "https.proxyHost": _ADDRESS,
+        "https.proxyPort": str(port),
+        "aether.connector.http.useSystemProperties": "true",  # Maven 3.9
+        "aether.transport.apache.useSystemProperties": "true",  # Maven 4
+    }
+    for name in _JAVA_VARIABLES:
+        result[name] = _USERS_JAVA_OPTION.sub("", result.get(name, ""))
+        result = with_java_options(result, name, properties)
+    return with_git_settings(result, {"http.proxy": url})
