@@ -31,6 +31,20 @@ from tests.support.rig import Rig
 _FILES = 50_000
 _FILES_PER_FOLDER = 20
 _LAYER_RUNS = 7
+_STORE_FOLDERS = (
+    *(".local/share/pnpm/store/v11", ".cache/pnpm", ".cache/yarn/v6", ".yarn/berry/cache", ".bun/install/cache"),
+    *(".cache/uv/archive-v0", ".cache/pip/wheels", ".npm/_cacache", ".cache/pre-commit/repo1", ".cargo/registry"),
+    *("go/pkg/mod", ".m2/repository", ".gradle/caches", "miniforge3/pkgs", "miniforge3/condabin", ".cargo/bin"),
+    *(".rustup", ".nvm", ".pyenv", ".local/share/uv/python", ".local/share/uv/tools", ".local/bin", ".bun/bin"),
+)
+_SETTINGS_FILES = {
+    ".gitconfig": "[user]\nname = bench\n",
+    ".npmrc": "//registry.invalid/:_authToken=made-up\n",
+    ".cargo/config.toml": "[alias]\n",
+    ".cargo/credentials.toml": "",
+    ".m2/settings.xml": "<settings><servers/></settings>",
+    ".condarc": "channels: []\n",
+}
 _LAYER_COMMANDS = 10
 
 
@@ -58,6 +72,18 @@ class _RefusingGate:
 
     def note_failure(self, destination: Destination, reason: str) -> None:
         print(destination, reason)
+
+
+async def measure_stores(root: Path) -> dict[str, float]:
+    """The same with a home folder that has every store, in a project of Python and JavaScript with a commit hook."""
+    for name in _STORE_FOLDERS:
+        (Path.home() / name).mkdir(parents=True)
+    for name, text in _SETTINGS_FILES.items():
+        (Path.home() / name).write_text(text)
+    os.environ["PATH"] += "".join(f":{Path.home() / name}" for name in _STORE_FOLDERS if name.endswith("bin"))
+    for name in ("uv.lock", "pnpm-lock.yaml", ".pre-commit-config.yaml"):
+        (root / name).touch()
+    return await measure_sandbox(root)
 
 
 async def measure_sandbox(root: Path) -> dict[str, float]:
@@ -163,7 +189,12 @@ def _time_commands(rig: Rig) -> list[float]:
 
 
 def main() -> None:
-    measure = {"sandbox": measure_sandbox, "snapshot": measure_snapshot, "layer": measure_layer}[sys.argv[1]]
+    measure = {
+        "sandbox": measure_sandbox,
+        "stores": measure_stores,
+        "snapshot": measure_snapshot,
+        "layer": measure_layer,
+    }[sys.argv[1]]
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
         os.environ.update(HOME=home, LCA_HOME=f"{home}/.lca")
         project = Path(home, "project")

@@ -86,3 +86,24 @@ async def test_without_layers_such_a_checkout_is_not_made_at_all(rig, without_la
     chat = open_in(rig.root / "package")
     assert "Git could not write" in await chat.tool("execute_command", command="git checkout other")
     assert rig.git("status", "--short", "--branch") == "## main\n"
+
+
+async def test_a_member_builds_above_its_root_without_a_question_and_stays_warm(rig, open_in):
+    chat = open_in(rig.root / "package")
+    await chat.tool("execute_command", command="mkdir ../target; cp ../a.txt ../target/CACHEDIR.TAG")
+    assert (await chat.tool("execute_command", command="cat ../target/*")).startswith("one\n")
+    assert chat.asked == []
+    assert not (rig.root.parent / "target").exists()
+
+
+@pytest.mark.parametrize("is_approved", [False, True])
+async def test_an_install_in_a_workspace_lands_whole_or_not_at_all(rig, open_in, is_approved):
+    chat = open_in(rig.root / "package")
+    chat.decisions = [Decision(is_approved)]
+    packages = "mkdir -p ../node_modules/a node_modules; touch ../node_modules/a/index.js"
+    await chat.turn(shell(f"{packages}; ln -s ../../node_modules/a node_modules/a; touch package.json"))
+    assert chat.asked[0].danger == f"These lie outside the project: {rig.root.parent}/node_modules."
+    assert sorted(path.name for path in rig.root.iterdir()) == (
+        ["b.txt", "node_modules", "package.json"] if is_approved else ["b.txt"]
+    )
+    assert (rig.root / "node_modules/a/index.js").exists() == is_approved

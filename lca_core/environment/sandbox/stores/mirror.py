@@ -10,15 +10,28 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from lca_core.disk import has_reliable_timestamps, new_temporary_name
+from lca_core.disk import has_changed_since, new_temporary_name
 from lca_core.environment.sandbox.stores.catalog import Store, matches
 from lca_core.environment.sandbox.visible_paths import is_within
 
 _LOCK_FILES = (".lock", ".lck")
+_CLOCK_TICK_NS = 20_000_000
+"""The times of files lag behind the clock by up to this."""
 _WAIT_SECONDS_PER_FOLDER = 0.01
 """Between two updates that no command has asked for by name."""
+
+
+@dataclass(slots=True)
+class _Listing:
+    """One of the user's folders, when it was last mirrored."""
+
+    read_ns: int
+    mirror_inode: int
+    subfolders: list[str] = field(default_factory=list)
+    copied: list[str] = field(default_factory=list)
 
 
 class Mirror:
@@ -29,8 +42,7 @@ class Mirror:
         self._store = store
         self._place = place
         self._immutable = re.compile(store.immutable)
-        self._listed: dict[str, tuple[tuple[int, int], list[str]]] = {}
-        """For each of the user's folders: its time and the inode of its mirror when it was read, and its subfolders."""
+        self._listed: dict[str, _Listing] = {}
         self._update_after = 0.0
 
     def sources(self) -> list[Path]:
@@ -50,26 +62,30 @@ class Mirror:
             self._update_after = time.monotonic() + len(self._listed) * _WAIT_SECONDS_PER_FOLDER
 
     def _update_folder(self, prefix: str, descriptor: int, hidden: Sequence[Path]) -> None:
-        status = os.stat(f"{self._place}/{prefix}")
-        version = status.st_mtime_ns, os.fstat(descriptor).st_ino
-        known_version, subfolders = self._listed.get(prefix, (None, []))
-        if known_version != version:
-            subfolders = self._add_entries(prefix, descriptor, hidden)
-            self._listed[prefix] = version if has_reliable_timestamps(status) else (0, 0), subfolders
-        for name in subfolders:
+        listing = self._listed.get(prefix)
+        if listing is None or self._is_outdated(listing, prefix, descriptor):
+            listing = self._add_entries(prefix, descriptor, hidden)
+            self._listed[prefix] = listing
+        for name in listing.subfolders:
             with suppress(OSError), _open_folder(name, descriptor) as subfolder:
                 self._update_folder(f"{prefix}{name}/", subfolder, hidden)
 
-    def _add_entries(self, prefix: str, descriptor: int, hidden: Sequence[Path]) -> list[str]:
-        """Mirror one folder's files and packages. Return its other subfolders."""
-        with os.scandir(f"{self._place}/{prefix}") as listing:
-            entries = {entry.name: entry for entry in listing}
+    def _is_outdated(self, listing: _Listing, prefix: str, descriptor: int) -> bool:
+        if os.fstat(descriptor).st_ino != listing.mirror_inode:
+            return True
+        statuses = (os.stat(f"{self._place}/{prefix}{name}") for name in ("", *listing.copied))
+        return any(has_changed_since(status, listing.read_ns) for status in statuses)
+
+    def _add_entries(self, prefix: str, descriptor: int, hidden: Sequence[Path]) -> _Listing:
+        """Mirror one folder's files and packages, but not its other subfolders."""
+        listing = _Listing(time.time_ns() - _CLOCK_TICK_NS, os.fstat(descriptor).st_ino)
+        with os.scandir(f"{self._place}/{prefix}") as found:
+            entries = {entry.name: entry for entry in found}
         present = set(os.listdir(descriptor))
         for name in present - entries.keys():
             with suppress(OSError):
                 if os.readlink(name, dir_fd=descriptor) == f"{self._place}/{prefix}{name}":
                     os.unlink(name, dir_fd=descriptor)
-        subfolders = []
         for name, entry in entries.items():
             is_wanted = prefix or matches(name, self._store.mirrored)
             if not is_wanted or name.endswith(_LOCK_FILES) or (hidden and is_within(Path(entry.path), hidden)):
@@ -79,10 +95,12 @@ class Mirror:
                     if name not in present:
                         os.symlink(entry.path, name, dir_fd=descriptor)
                 elif entry.is_dir():
-                    subfolders.append(name)
-                elif entry.is_file() and (name not in present or _is_newer(entry, descriptor)):
-                    _copy(entry, descriptor)
-        return subfolders
+                    listing.subfolders.append(name)
+                elif entry.is_file():
+                    listing.copied.append(name)
+                    if name not in present or _is_newer(entry, descriptor):
+                        _copy(entry, descriptor)
+        return listing
 
 
 def link_file(folder: Path, relative: Path, target: Path | None) -> None:
