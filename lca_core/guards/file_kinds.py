@@ -70,6 +70,10 @@ _TRANSLATIONS = (
     rf"(?:.*/)?(?:(?:locales?|_locales|i18n|l10n|lang|langs|languages|translations?)/.*"
     rf"|(?:[^/]*\.)?{_LANGUAGE}\.(?:json|ya?ml)|(?:messages|strings|labels|translations?)(?:[_.]{_LANGUAGE})?\.\w+)"
 )
+_HINTS = (
+    r"env|vars|secret|credential|pass|token|key|pem|p8|ppk|id_|netrc|authinfo|conf|settings|initializers|gradle"
+    r"|(?:docker|container|make|knex)file"
+)
 _TASK_FOLDERS = ("workflows", "tasks")
 """A file there that is named after secrets does something with them, and holds none."""
 
@@ -114,10 +118,8 @@ def _may_have_kind(path: str) -> bool:
     suffix = path.rpartition(".")[2]
     if suffix in _FORMATS:
         return True
-    hints = (
-        r"env|vars|secret|credential|pass|token|key|pem|p8|ppk|id_|rc$|authinfo|conf|settings|initializers|file|gradle"
-    )
-    return bool(re.search(hints, path) or (suffix not in _CODE_SUFFIXES and re.search(_COPY_SUFFIX, path)))
+    last_names = "/".join(path.rsplit("/", 2)[-2:])
+    return bool(re.search(_HINTS, last_names) or (suffix not in _CODE_SUFFIXES and re.search(_COPY_SUFFIX, path)))
 
 
 def _settings_kind(parent: str, base_name: str, words: list[str]) -> FileKind | None:

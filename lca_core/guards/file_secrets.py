@@ -13,7 +13,11 @@ from lca_core.guards.setting_values import Secrecy, Secret, find_value_secrets, 
 MAX_SECRET_FILE_BYTES = 256 * 1024
 """In a larger file, only the values under password-like keys count."""
 
-_NAME_STEMS = ("pass", "pw", "secret", "token", "key", "auth", "credential", "salt", "pepper", "psk", "_pat")
+# `key` alone is an everyday name in data, so it counts only before a long value.
+_PASSWORD_STEM = (
+    rb"pass|pw|secret|token|auth(?!or\b|ors)|credential|salt|pepper|psk|_pat\b"
+    rb"|key(?:(?<=[a-z_.-]key)|\W{1,40}+\S{16})"
+)
 _KUBERNETES_SECRET = r"""\bkind"?:[ \t]*+["']?Secret\b"""
 _KUBERNETES_DATA = (
     r"""(?m)^[ \t]*+(?P<key>(?:data|stringData):)[ \t]*+$|\b(?:data|stringData)"?:\s*+(?P<flow>\{[^{}]*+\})"""
@@ -50,11 +54,18 @@ def _secrets_of_kind(kind: FileKind, text: str) -> list[Secret]:
 
 def _find(text: str, format: Format, secrecy: Secrecy) -> Iterator[Secret]:
     wants_all = secrecy is not Secrecy.PASSWORDS
-    lowered = text.lower()
-    if not wants_all and not any(stem in lowered for stem in _NAME_STEMS):
+    if not wants_all:
+        text = _from_first_password_name(text)
+    if not text:
         return
     for name, start, end, is_nested in find_settings(text, format, lambda name: wants_all or is_password_name(name)):
         yield from find_value_secrets(text, name, start, end, Secrecy.PASSWORDS if is_nested else secrecy)
+
+
+def _from_first_password_name(text: str) -> str:
+    """Cut away the start of a text, up to the first line that may name a password. Most files have none."""
+    first = re.search(_PASSWORD_STEM, text.encode("ascii", "replace").lower())
+    return text[text.rfind("\n", 0, first.start()) + 1 :] if first else ""
 
 
 def _find_in_kubernetes_secrets(text: str, format: Format) -> Iterator[Secret]:

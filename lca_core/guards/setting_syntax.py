@@ -21,7 +21,7 @@ _STRING = (
     r'''[bru]?(?:"""(?s:(.{0,20000}?))"""|\'\'\'(?s:(.{0,20000}?))\'\'\''''
     r"""|"((?:[^"\\\n]|\\.)*+)"|'((?:[^'\\\n]|\\.|'')*+)'|'([^'\n]*+)'|\\"([^"\\\n]*+)\\")"""
 )
-_HERE_DOCUMENT = r"<<-?(?P<mark>\w++)\n(?s:(.{0,20000}?))\n[ \t]*+(?P=mark)\b"
+_HERE_DOCUMENT = r"<<-?(?P<mark>\w++)\n(?s:((?:(?!<<).){0,20000}?))\n[ \t]*+(?P=mark)\b"
 _LINE_START = r"""[ \t\ufeff\ufffd]*+(?P<comment>[#;]++[ \t]*+)?(?:- ++)?["']?"""
 _MAX_INDENT = 200
 _MAX_BLOCK_LINES = 500
@@ -205,6 +205,8 @@ class _PairScanner:
 
     def _nested(self, start: int, end: int) -> Iterator[Setting]:
         text = self._text
+        if text.find("=", start, end) < 0 and text.find(":", start, end) < 0:
+            return
         bare = re.compile(r"""[^;"'\n]*+""" if text.find(";", start, end) >= 0 else r"""[^\s&"'\\]*+""")
         while pair := self._pair.search(text, start, end):
             start = pair.end()

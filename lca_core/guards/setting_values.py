@@ -120,6 +120,8 @@ def find_value_secrets(text: str, name: str, start: int, end: int, secrecy: Secr
     """Return the secrets in the value `text[start:end]` of the setting `name`. The value may have several lines."""
     secrets = []
     kind = _classify_name(name)
+    if secrecy is Secrecy.PASSWORDS and kind is not _NameKind.PASSWORD and not _may_be_key(text[start:end]):
+        return []
     is_password = kind in (_NameKind.PASSWORD, _NameKind.AMBIGUOUS) or not name
     for line in re.finditer(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+", text[start:end]):
         for value in _secret_parts(name, kind, line[0].strip(), secrecy):
@@ -169,6 +171,11 @@ def _classify_name(name: str) -> _NameKind:
     if re.fullmatch(_PASSWORD_WORD, last) or re.fullmatch(_CREDENTIAL_PAIR, f"{previous} {last}") or name.isupper():
         return _NameKind.PASSWORD
     return _NameKind.AMBIGUOUS
+
+
+def _may_be_key(value: str) -> bool:
+    """Rule out most values of a data file quickly, in which `key` and `token` are everyday names."""
+    return len(value) >= _MIN_SECRET_LENGTH and not re.fullmatch(r"[a-z_. /-]*+", value)
 
 
 def _secret_parts(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> list[str]:

@@ -102,6 +102,7 @@ class Session:
         self._check_ready()
         self._runtime.codebase.warm_up()
         await self._runtime.client.warm_up(self._runtime.request_spec())
+        await self._learn_secrets()
 
     async def close(self) -> None:
         self.stop()
