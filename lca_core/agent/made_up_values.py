@@ -40,7 +40,8 @@ def _sort_values(runtime: Runtime, reply: AssistantMessage) -> None:
     values = {text[start:end] for text in texts for start, end in find_secrets(text)}
     for call in reply.calls:
         text = _argument(call, "content") or _argument(call, "replace")
-        values.update(secret.value for secret in file_secrets(_argument(call, "path"), text))
+        found = [*file_secrets(_argument(call, "path"), text), *file_secrets("command.sh", _argument(call, "command"))]
+        values.update(secret.value for secret in found)
     new = {
         value for value in values if not redactor.knows(value) and redactor.placeholder(value) not in redactor.made_up
     }

@@ -60,7 +60,7 @@ _FORMAT_BY_NAME = {
     r"|\.(?:[\w-]+[_-])?(?:token|pass|password)(?:\.txt)?": Format.KEY,
     r"(?:.*[._-])?(?:secrets?|credentials?)(?:\.txt)?|(?:[\w-]+[_-])?(?:password|token|api_?key)\.txt": Format.TEXT,
 }
-_SECRET_STEM = r"(?:.*[._-])?(?:secrets?|credentials?)(?:\.\w+)?|client_secret.*|vault"
+_SECRET_STEM = r"(?:.*[._-])?(?:secrets?|credentials?)(?:\.\w+)?|client_secret.*"
 _NO_SECRETS = r".*[.-]lock\.(?:json|ya?ml|hcl)|npm-shrinkwrap\.json|(?:openapi|swagger)\..*|(?:.*[._-])?schema\.\w+"
 _LANGUAGE = (
     r"(?:ar|bg|ca|cs|da|de|el|en|es|et|fa|fi|fr|he|hi|hr|hu|id|it|ja|ko|lt|lv|nb|nl|no|pl|pt|ro|ru|sk|sl|sr|sv|th|tr|uk"

@@ -44,7 +44,7 @@ def _secrets_of_kind(kind: FileKind, text: str) -> list[Secret]:
             kind = replace(kind, format=Format.INI)
         kind = replace(kind, secrecy=Secrecy.PASSWORDS)
     if kind.format is Format.DOTENV:
-        secrets = env_secrets(text)
+        secrets = [*env_secrets(text), *_find_in_connection_strings(text)]
     elif kind.format in (Format.YAML, Format.CODE) and ("apiVersion" in text or re.search(_KUBERNETES_SECRET, text)):
         secrets = [*_find(text, kind.format, Secrecy.PASSWORDS), *_find_in_kubernetes_secrets(text, kind.format)]
     else:
@@ -60,6 +60,12 @@ def _find(text: str, format: Format, secrecy: Secrecy) -> Iterator[Secret]:
         return
     for name, start, end, is_nested in find_settings(text, format, lambda name: wants_all or is_password_name(name)):
         yield from find_value_secrets(text, name, start, end, Secrecy.PASSWORDS if is_nested else secrecy)
+
+
+def _find_in_connection_strings(text: str) -> Iterator[Secret]:
+    for name, start, end, is_nested in find_settings(text, Format.INI, is_password_name):
+        if is_nested:
+            yield from find_value_secrets(text, name, start, end, Secrecy.PASSWORDS)
 
 
 def _from_first_password_name(text: str) -> str:

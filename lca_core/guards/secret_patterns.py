@@ -53,6 +53,7 @@ _WEBHOOKS = (
 )
 
 _URL_PASSWORD = r"""://([^\s/:?#"'`<>\[\]]{0,256}+):(?!\d+[?#,;&])([^\s/"`<>\0]{1,2048})@(?=[\w\[$%{</\0])"""
+_DSN_PASSWORD = r"""(?<![\w.-])([\w.-]{1,64}+):(?!//)([^\s"'`\0]{1,128}?)@tcp\("""  # As Go's MySQL driver takes it.
 _MIN_URL_PASSWORD_LENGTH = 4
 # A stand-in for a password: a variable, a format field or a dummy word.
 _TEMPLATE = (
@@ -134,6 +135,8 @@ def _scan(text: str) -> tuple[_Span, ...]:
         spans += find_private_keys(text)
     if "://" in text:
         spans += _find_url_secrets(text)
+    if "@tcp(" in text:
+        spans += _find_login_passwords(_DSN_PASSWORD, text)
     return tuple(_merge_overlapping(spans))
 
 
@@ -275,13 +278,17 @@ def _find_bearer_tokens(text: str, lowered: str) -> Iterator[_Span]:
 
 
 def _find_url_secrets(text: str) -> Iterator[_Span]:
-    for match in _regex(_URL_PASSWORD).finditer(text):
-        user, password = match.groups()
-        if not _regex(_TEMPLATE).search(password) and not _is_stock_login(user, password):
-            yield match.span(2)
+    yield from _find_login_passwords(_URL_PASSWORD, text)
     for shape in _WEBHOOKS:
         for match in _regex(shape).finditer(text):
             yield match.span(1)
+
+
+def _find_login_passwords(pattern: str, text: str) -> Iterator[_Span]:
+    for match in _regex(pattern).finditer(text):
+        user, password = match.groups()
+        if not _regex(_TEMPLATE).search(password) and not _is_stock_login(user, password):
+            yield match.span(2)
 
 
 def _is_stock_login(user: str, password: str) -> bool:

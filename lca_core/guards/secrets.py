@@ -12,6 +12,7 @@ from lca_core.config.home import private_folder, token_path
 from lca_core.disk import decode_document, locked
 from lca_core.guards.file_secrets import OutputReader, file_secrets
 from lca_core.guards.known_secrets import KnownSecrets
+from lca_core.guards.passwords import is_stock_password
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name
 from lca_core.guards.setting_values import MIN_DISTINCTIVE_LENGTH, Secret, is_distinctive, is_password_name, secret_at
 from lca_core.protocol.errors import StorageError
@@ -45,7 +46,7 @@ class Redactor:
 
     def learn_environment(self, variables: Mapping[str, str]) -> None:
         """Add the secrets that no setting names: variables, and the HTTP API's token, which has no known shape."""
-        self.learn(value for name, value in variables.items() if is_secret_name(name))
+        self.learn(value for name, value in variables.items() if is_secret_name(name) and not is_stock_password(value))
         with suppress(OSError):
             self.learn([decode_document(token_path().read_bytes()).strip()])
 

@@ -76,6 +76,7 @@ _HARMLESS_NAME = (
     "|namespace|environment|env|stage|db|database|schema|table|index|dir|folder|path|file|image|tag|prefix|suffix|model"
     "|type|kind|mode|level|driver|adapter|engine|provider|backend|format|version|locale|timezone|id|scope|scopes|size"
     "|class|branch|repo|repository|profile|role|subject|issuer|audience|algorithm|theme|slug"
+    "|module|package|container|network|volume|company|brand|worker"
 )
 
 
@@ -199,7 +200,7 @@ def _is_secret(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> bool
         return not _is_key_file_path(value)
     is_ordinary = all(_is_ordinary(item) for item in re.split(r", ?", value))
     if kind is _NameKind.HARMLESS:
-        return not is_ordinary and (looks_random(value) or _has_password_symbols(value))
+        return not is_ordinary and not _is_plain_name(value)
     if secrecy is Secrecy.ALL_VALUES:
         return not _is_key_file_path(value) and not re.fullmatch(_EMAIL_ADDRESS, value)
     return len(value) >= _MIN_SECRET_LENGTH and not is_ordinary
@@ -219,8 +220,10 @@ def _is_password(name: str, kind: _NameKind, value: str) -> bool:
     return looks_like_password(value) or looks_random(value) or is_long_with_digits
 
 
-def _has_password_symbols(value: str) -> bool:
-    return " " not in value and looks_like_password(value) and bool(re.search(r"[!#$%&*?^]", value))
+def _is_plain_name(value: str) -> bool:
+    if looks_random(value) or re.search(r"=|:.*@", value):
+        return False
+    return " " in value or not looks_like_password(value)
 
 
 def _is_reference(value: str) -> bool:
@@ -250,6 +253,8 @@ def _is_trivial(value: str) -> bool:
 
 
 def _is_key_file_path(value: str) -> bool:
+    if re.fullmatch(r"[\w./~-]+\.(?:pem|key|crt|p8|p12|pfx|jks|json|txt|ya?ml)", value):
+        return True
     return bool(re.fullmatch(_PATH, value)) and value.count("/") + value.count(":") > 1 and not looks_random(value)
 
 

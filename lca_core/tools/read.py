@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 from lca_core.tools.wrong_paths import with_nearest_paths
 
 _EMPTY = "(The file is empty.)"
+_QUICK_TO_REDACT_BYTES = 16 * 1024
 _MAX_ENTRIES = 5_000
 _FILE_SIGNATURES = {
     b"\x89PNG": "a PNG image",
@@ -93,7 +95,8 @@ async def _read_file(arguments: ReadFile, context: ToolContext) -> ToolOutcome:
     if file is None:
         return ToolOutcome(_describe_binary(arguments.path, data), "binary")
     context.workspace.mark_seen(snapshot.path, data)
-    text = await asyncio.to_thread(context.redactor.redact, file.plain, context.workspace.guard.relative(snapshot.path))
+    redact = partial(context.redactor.redact, file.plain, context.workspace.guard.relative(snapshot.path))
+    text = redact() if len(data) <= _QUICK_TO_REDACT_BYTES else await asyncio.to_thread(redact)
     return _select_lines(text, arguments, context.output_limit, unsaved=snapshot.unsaved)
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from lca_core.protocol.editor import Buffer
 from tests.support.model_server import call, say
 from tests.support.settings_files import KEY_FILES, SETTINGS_FILES
 
@@ -112,3 +113,23 @@ async def test_a_password_that_the_user_sets_during_a_turn_is_hidden(rig, chat, 
 async def test_a_key_that_a_command_generates_and_prints_is_hidden(rig, chat):
     result = await chat.tool("execute_command", command="od -An -N16 -tx1 /dev/urandom | tr -d ' ' | tee master.key")
     assert result.startswith("[SECRET_") and (rig.root / "master.key").read_text().strip() not in result
+
+
+async def test_a_command_does_not_show_an_unsaved_password(rig, chat):
+    path = rig.write("app.yaml", "password: changeme\n")
+
+    async def unsaved_paths():
+        return [path]
+
+    async def buffer(asked):
+        return Buffer(1, b"password: quince\n") if asked == path else None
+
+    chat.unsaved_paths = unsaved_paths
+    chat.buffer = buffer
+    assert (await chat.tool("execute_command", command="cat app.yaml")).startswith("password: [SECRET_")
+
+
+async def test_a_job_does_not_show_a_password(rig, chat):
+    rig.write("deep/app.yaml", "password: quince\n")
+    result = await chat.tool("execute_command", command="cat deep/app.yaml", background=True)
+    assert "password: [SECRET_" in result

@@ -64,6 +64,7 @@ def test_a_passphrase_is_hidden_whole(name, text):
                 *("\n  type: string\n  minLength: 8", "The password of the admin user", "'%env(DB)%'", "${env:DB}"),
             )
         ),
+        ("a.yaml", "private_key: certs/server.key"),
         ("a.yaml", "# password: ask the team for it"),
         ("a.yaml", "auth: basic\ncredentials: include\nexistingSecret: shop-db\ntopologyKey: kubernetes.io/hostname"),
         (".github/workflows/secrets.yml", "permissions:\n  id-token: write\nsecrets: inherit\nruns-on: ubuntu-latest"),
@@ -97,6 +98,12 @@ def test_what_is_no_secret_is_shown(name, text):
 @pytest.mark.parametrize("form", ['password = "@@"', "12:  DB_PASS: @@", "mysql --password=@@ shop", "<secret>@@</a>"])
 def test_a_value_that_looks_like_a_password_is_hidden_after_its_name_in_any_text(form):
     assert shown(form.replace("@@", "plum-Tiger-4471")) == form
+
+
+@pytest.mark.parametrize(("name", "text"), [("secrets.yaml", "database: @@"), (".env", "SERVER=@@")])
+@pytest.mark.parametrize("value", ["plum-Tiger-4471", "ann:quince@db", "xK9vQ2mZ7pLw"])
+def test_a_harmless_name_does_not_show_what_looks_like_a_secret(name, text, value):
+    assert shown(text.replace("@@", value), name) == text
 
 
 def test_a_common_word_is_hidden_only_where_it_is_the_password():

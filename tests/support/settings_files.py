@@ -54,6 +54,8 @@ SETTINGS_FILES = {
     "credentials.json": '{"user": "orders", "code": "@@"}\n',
     ".streamlit/secrets.toml": '[orders]\nopenai = "@@"\n',
     "credentials": "[orders]\naws_secret_access_key = @@\n",
+    "db.yaml": "dsn: ann:@@@tcp(db:3306)/orders\n",
+    ".env.local": "URL=jdbc:mysql://db/orders?password=@@&ssl=true\n",
     "api/.env": "NAME=orders\nDB_PASSWORD=@@\n",
 }
 KEY_FILES = ("config/master.key", ".vault-token", "secrets/db", "db_password.txt", "secret.txt")

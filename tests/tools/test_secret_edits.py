@@ -272,8 +272,13 @@ def test_a_resumed_chat_still_knows_what_the_model_made_up(rig):
 @pytest.mark.parametrize(("name", "text"), [("src/db.py", URL), ("deep/.env", f"DB_PASSWORD={MADE_UP}\n")])
 @pytest.mark.parametrize(
     "guess",
-    [call("write_file", path="guess.py", content=URL), run(f"echo {MADE_UP}; grep -r {MADE_UP} ."), say(URL)],
-    ids=["written", "echoed", "said"],
+    [
+        call("write_file", path="guess.py", content=URL),
+        run(f"echo {MADE_UP}; grep -r {MADE_UP} ."),
+        say(URL),
+        run(f"echo PASS={MADE_UP} > .env"),
+    ],
+    ids=["written", "echoed", "said", "set"],
 )
 async def test_a_real_secret_stays_hidden_although_the_model_guessed_it(rig, chat, name, text, guess):
     rig.write(name, text)

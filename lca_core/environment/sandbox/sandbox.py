@@ -21,12 +21,12 @@ from lca_core.environment.sandbox.allowed_folders import allowed_folders, hidden
 from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxRemark, SandboxReport
 from lca_core.environment.sandbox.home import HomeRequest, HomeViews
+from lca_core.environment.sandbox.key_folder_scan import KeyFolderScanner
 from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK, Loopback
 from lca_core.environment.sandbox.network.proxy_variables import with_proxy
 from lca_core.environment.sandbox.network.shared import Route, SharedNetwork
 from lca_core.environment.sandbox.protected_scan import ProtectedFileScanner
 from lca_core.environment.sandbox.rules import Backend, Bind, Launch, Overlay, SandboxRules
-from lca_core.environment.sandbox.secret_scan import KeyFolderScanner
 from lca_core.environment.sandbox.shell import Shell
 from lca_core.environment.sandbox.stores.stores import Stores
 from lca_core.environment.sandbox.temporary import TemporaryFolder

@@ -11,9 +11,10 @@ from typing import NamedTuple
 from lca_core.environment.changes.change_set import Change, ChangeSet, FileVersion, name_of
 from lca_core.environment.changes.generated import may_be_generated
 from lca_core.environment.checkpoints.store import CheckpointStore
-from lca_core.environment.files.text import plain_text
+from lca_core.environment.files.text import decode
 from lca_core.environment.files.walk import walk
 from lca_core.environment.secrets.scan import NOT_SEARCHED, ProjectSecrets
+from lca_core.guards.file_kinds import file_kind
 from lca_core.protocol.text import format_paths
 
 _MAX_FILE_BYTES = 1024 * 1024
@@ -108,7 +109,8 @@ def find_in_project(
 
 def edits_of_deletion(root: Path, names: Iterable[str]) -> Iterator[TextEdit]:
     for name in names:
-        yield TextEdit(name, _read_text(root / name) if _is_original(name) else "", "")
+        is_read = _can_keep(name) or (_is_original(name) and file_kind(name))
+        yield TextEdit(name, _read_text(root / name) if is_read else "", "")
 
 
 def edits_of_changes(store: CheckpointStore, changes: ChangeSet) -> Iterator[TextEdit]:
@@ -126,7 +128,7 @@ def _edit_of_change(store: CheckpointStore, change: Change, source: Path | None)
         content = store.blobs.locate(version.hash) if store.blobs.has(version.hash) else if_not_stored
         if isinstance(content, Path):
             return _read_text(content)
-        return plain_text(path, content) if len(content) <= _MAX_FILE_BYTES else ""
+        return _decode(content) if len(content) <= _MAX_FILE_BYTES else ""
 
     return TextEdit(change.name, read(change.before, path), read(change.after, source or path))
 
@@ -150,5 +152,10 @@ def _read_text(path: Path) -> str:
     """Read a plain file. A link is no copy of its target."""
     with suppress(OSError):
         if not os.path.islink(path) and os.path.isfile(path) and os.path.getsize(path) <= _MAX_FILE_BYTES:
-            return plain_text(path, path.read_bytes())
+            return _decode(path.read_bytes())
     return ""
+
+
+def _decode(data: bytes) -> str:
+    file = decode(data)
+    return file.plain if file else ""

@@ -91,7 +91,7 @@ class ProjectSecrets:
 
     def _scan(self, deadline: float) -> None:
         started = time.monotonic()
-        self._top = str(enclosing_top(self.guard.root))
+        self._top = self._top or str(enclosing_top(self.guard.root))
         reading_seconds = sum(map(self._read_if_changed, self._list_files(deadline)))
         seconds = time.monotonic() - started - reading_seconds  # What the next scan would take again.
         self._fresh_until = time.monotonic() + seconds / _MAX_SHARE_OF_TIME if seconds > _QUICK_SCAN_SECONDS else 0
