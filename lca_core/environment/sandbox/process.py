@@ -150,9 +150,12 @@ def descendants(pid: int) -> list[int]:
     found = []
     pending = [pid]
     while pending:
-        for listing in Path(f"/proc/{pending.pop()}/task").glob("*/children"):
+        threads: list[Path] = []
+        with suppress(OSError):  # It may have ended meanwhile, as may each thread.
+            threads = list(Path(f"/proc/{pending.pop()}/task").iterdir())
+        for thread in threads:
             with suppress(OSError):
-                children = [int(child) for child in listing.read_text().split()]
+                children = [int(child) for child in (thread / "children").read_text().split()]
                 found += children
                 pending += children
     return found
