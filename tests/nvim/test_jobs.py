@@ -157,7 +157,7 @@ def test_the_bar_is_right_after_a_replay_a_new_chat_and_a_killed_host(rig, nvim)
     ask(rig, nvim, job(marker), say("It runs."))
     see(nvim, "· 1 job")
     os.kill(host_pid(nvim), signals.SIGKILL)
-    shown(nvim, "host process died")
+    shown(nvim, "The chat's job has ended.")
     until(lambda: not alive(marker), "the job ends")
     assert "· 1 job" not in nvim.screen()
     assert status(nvim)["jobs"] == []

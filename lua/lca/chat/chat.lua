@@ -172,6 +172,14 @@ function Chat:fail(failure)
   end
 end
 
+---@private
+function Chat:forget_jobs()
+  local remark = job_list.clear(self)
+  if remark then
+    require("lca.ui.notify").info(remark)
+  end
+end
+
 ---Begin a new conversation in the tab page's working directory, or continue a saved one. The draft is kept.
 ---@param session string? The id of a saved session.
 function Chat:begin(session)
@@ -179,7 +187,7 @@ function Chat:begin(session)
     self:call("close", {})
   end
   turn.abort(self, "stopped")
-  job_list.clear(self)
+  self:forget_jobs()
   self:ensure_buffers()
   self.view:clear()
   last_id = last_id + 1
@@ -209,7 +217,7 @@ function Chat:close()
   self:call("close", {})
   self.closed = true
   turn.abort(self, "stopped")
-  job_list.clear(self)
+  self:forget_jobs()
   self.timer:close()
   if self.drafts:save_for_next_chat() then
     require("lca.ui.notify").info(
@@ -345,9 +353,12 @@ function Chat:on_host_death(failure)
   self.replaying = false
   self.connection = "failed"
   turn.abort(self, "failed")
-  job_list.clear(self)
   self.view:end_unfinished()
   self:fail(failure)
+  local remark = job_list.clear(self)
+  if remark then
+    self.view:notice("warning", remark)
+  end
   self:show_status()
 end
 

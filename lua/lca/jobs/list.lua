@@ -70,11 +70,12 @@ end
 
 ---Forget the jobs of a conversation or a host that is gone.
 ---@param chat lca.Chat
+---@return string? remark What to tell the user, if any was running.
 function M.clear(chat)
   local count = #M.running(chat.jobs)
   chat.jobs = {}
   if count > 0 then
-    notify.info(count == 1 and "The chat's job was stopped." or ("The chat's %d jobs were stopped."):format(count))
+    return count == 1 and "The chat's job has ended." or ("The chat's %d jobs have ended."):format(count)
   end
 end
 
