@@ -75,22 +75,25 @@ class _RefusingGate:
 
 
 async def measure_stores(root: Path) -> dict[str, float]:
-    """The same with a home folder that has every store, in a project of Python and JavaScript with a commit hook."""
+    """The same with a home folder that has every store, in projects that need none, one and three of them."""
     for name in _STORE_FOLDERS:
         (Path.home() / name).mkdir(parents=True)
     for name, text in _SETTINGS_FILES.items():
         (Path.home() / name).write_text(text)
     os.environ["PATH"] += "".join(f":{Path.home() / name}" for name in _STORE_FOLDERS if name.endswith("bin"))
-    for name in ("uv.lock", "pnpm-lock.yaml", ".pre-commit-config.yaml"):
-        (root / name).touch()
-    return await measure_sandbox(root)
+    figures: dict[str, float] = {}
+    for manifests in ((), ("uv.lock",), ("uv.lock", "pnpm-lock.yaml", ".pre-commit-config.yaml")):
+        for name in manifests:
+            (root / name).touch()
+        figures |= {f"{len(manifests)}_{name}": value for name, value in (await measure_sandbox(root)).items()}
+    return figures
 
 
 async def measure_sandbox(root: Path) -> dict[str, float]:
     """Time `true` in a small repository, with a home folder that has keys to hide."""
     _git(root, "init")
     for name in (".ssh", ".gnupg", ".aws"):
-        (Path.home() / name).mkdir()
+        (Path.home() / name).mkdir(exist_ok=True)
     sandbox = Sandbox(PathGuard(root), find_shell(variables=os.environ), Redactor(), variables=os.environ)
     settings = from_flat({})
     backend = (await sandbox.report(settings)).backend

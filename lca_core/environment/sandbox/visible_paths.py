@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 
 _MAX_LINKS = 40
@@ -19,7 +20,12 @@ Stamp = tuple[int, ...]
 def is_within(path: Path, folders: Iterable[Path]) -> bool:
     """Tell whether the path is one of the folders, or lies in one."""
     # On text, since pathlib's own test is many times slower.
-    return f"{path}/".startswith(tuple(os.path.join(folder, "") for folder in folders))
+    return f"{path}/".startswith(prefixes(folders))
+
+
+def prefixes(folders: Iterable[Path]) -> tuple[str, ...]:
+    """Return how the paths in these folders start, for testing many paths with `str.startswith`."""
+    return tuple([f"{name}/" if name != "/" else name for name in map(str, folders)])
 
 
 def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
@@ -56,11 +62,13 @@ class VisiblePaths:
         self.links: dict[Path, str] = {}
         self.stamps: dict[tuple[str, bool], Stamp] = {}
         self._emptied = tuple(emptied)
-        real_home = Path(os.path.realpath(home))
-        self._shared = {Path(os.path.realpath(home / name)) for name in _SHARED_FOLDERS}
-        for folder in (real_home, *self._emptied):
-            self._shared.update((folder, *folder.parents))
-        self._shared.update((Path("/tmp"), Path("/run")))
+
+    @cached_property
+    def _shared(self) -> set[Path]:
+        shared = {Path(os.path.realpath(self.home / name)) for name in _SHARED_FOLDERS}
+        for folder in (Path(os.path.realpath(self.home)), *self._emptied):
+            shared.update((folder, *folder.parents))
+        return shared | {Path("/tmp"), Path("/run")}
 
     def exists(self, path: Path, *, watch_content: bool = False) -> bool:
         key = str(path), watch_content

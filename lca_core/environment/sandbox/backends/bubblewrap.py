@@ -103,9 +103,11 @@ class Bubblewrap:
         bound += filter(None, [rules.cache_folder])
         writable = [*replaced, *bound]
         mounts: list[_Mount] = [(path, ["--tmpfs", str(path)]) for path in emptied]
-        mounts += home_mounts.mounts(rules.home, emptied, writable)
+        stores = [store.place for store in rules.overlaid]
+        mounts += home_mounts.mounts(rules.home, emptied, writable, stores)
+        linked = {place for place, options in mounts if options[0] == "--symlink"}
         for path in needed:
-            if path not in writable and not _is_below(path, writable):
+            if not is_within(path, writable):
                 mounts.append((path, ["--ro-bind-try", os.path.realpath(path), str(path)]))
         mounts += [(store.place, _replacing_options(store)) for store in rules.overlaid]
         for path in (*bound, *rules.pinned):
@@ -115,12 +117,14 @@ class Bubblewrap:
         if rules.mounts:  # A connection does not pass through an overlay.
             mounts += [(path, ["--bind-try", str(path), str(path)]) for path in own_sockets]
         mounts += [(path, ["--ro-bind", str(path), str(path)]) for path in rules.locked]
-        mounted = (*needed, *writable, *rules.home.readable, *(store.place for store in rules.overlaid))
+        mounted = (*needed, *writable, *rules.home.readable, *stores)
         out_of_sight = (*emptied, *rules.home.emptied, *rules.hidden)
         for path in (*rules.hidden, *rules.home.hidden, *sockets):
             if path in mounted or _is_below(path, mounted) or not _is_below(path, out_of_sight):
                 mounts.append((path, _hiding_options(path)))
-        mounts += [(path, ["--ro-bind", str(copy), str(path)]) for path, copy in rules.home.replaced]
+        mounts += [
+            (path, ["--ro-bind", str(copy), str(path)]) for path, copy in rules.home.replaced if path not in linked
+        ]
         if rules.temporary:
             mounts = _with_temporary_folder(mounts, rules.temporary)
         # Outer places go first. The sort is stable, so among the mounts of one place a later one covers an earlier one.
@@ -128,7 +132,7 @@ class Bubblewrap:
         options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         for _, mount_options in mounts:
             options += mount_options
-        return options + home_mounts.final_options(rules.home)
+        return options + home_mounts.final_options(rules.home, [place for place, _ in mounts])
 
 
 def _with_temporary_folder(mounts: list[_Mount], temporary: Path) -> list[_Mount]:
@@ -185,7 +189,7 @@ def _supervisor_command(ruleset: int, rules: SandboxRules) -> list[str]:
 
 def _is_below(path: Path, folders: Iterable[Path]) -> bool:
     # On text, since this runs for every command and pathlib's own test is many times slower.
-    return str(path).startswith(tuple(f"{folder}/" for folder in folders))
+    return str(path).startswith(tuple([f"{folder!s}/" for folder in folders]))
 
 
 def _needed_paths(rules: SandboxRules) -> list[Path]:

@@ -59,7 +59,9 @@ class Landlock:
                 waits_for_children=rules.waits_for_children,
             )
             descriptors = (ruleset,) if seccomp_filter is None else (ruleset, seccomp_filter)
-            env = rules.env | dict(rules.home.variables) | {"TMPDIR": str(rules.temporary or rules.root)}
+            # Without the second, pnpm and others put their locks in /tmp, which is closed.
+            temporary = dict.fromkeys(("TMPDIR", "XDG_RUNTIME_DIR"), str(rules.temporary or rules.root))
+            env = rules.env | dict(rules.home.variables) | temporary
             yield Launch([*supervisor, *argv], env, descriptors, supervised=True)
 
     def _socket_families(self, network: bool) -> list[int]:

@@ -41,6 +41,7 @@ class Seatbelt:
         env |= {
             "DIRHELPER_USER_DIR_SUFFIX": subfolder,
             "TMPDIR": str(temporary),
+            "XDG_RUNTIME_DIR": str(temporary),  # Without it, pnpm and others put their locks in /tmp, which is closed.
             "TMPPREFIX": str(temporary / "zsh"),
             "xcrun_db": str(system_cache / "xcrun_db"),
             "JAVA_TOOL_OPTIONS": f"{_JAVA_OVER_IPV4} {env.get('JAVA_TOOL_OPTIONS', '')}".strip(),

@@ -27,6 +27,8 @@ class Store:
     """Patterns for the entries that a private folder needs, where there is no layer, for work without the network."""
     immutable: str = ""
     """A regular expression for the paths in those that the tool never writes to again. The others must be copied."""
+    is_optional: bool = False
+    """If the user has none, a private folder does as well as a layer, which would cost a mount."""
     package_lists: tuple[str, ...] = ()
     """Only for an environment, in which packages are installed: patterns for the folders that list them."""
 
@@ -149,6 +151,7 @@ STORES = (
         (*_PNPM_MANIFESTS, "yarn.lock"),
         mirrored=("*",),
         immutable=r"v\d+/[^/]+/[^/]+",
+        is_optional=True,
     ),
     Store(
         "bun",

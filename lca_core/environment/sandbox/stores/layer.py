@@ -18,6 +18,7 @@ from lca_core.environment.sandbox.rules import Overlay
 from lca_core.environment.sandbox.stores.catalog import Store, matches
 
 _COMMAND_PREFIX = "command-"
+_WORK_SUFFIX = ".work"
 _KEEP_UNUSED_SECONDS = 30 * 24 * 3600
 _WAIT_SECONDS_PER_ENTRY = 0.001
 """Between two comparisons with the user's store. That keeps them near 1% of the time."""
@@ -63,13 +64,14 @@ class StoreLayer:
                 self._write_mask(masked)
         if self._store.package_lists:
             self._drop_if_outdated()
-        elif must_be_fresh or time.monotonic() >= self._compare_after:
+        elif self.has_content() and (must_be_fresh or time.monotonic() >= self._compare_after):
             with self._locked():
                 compared = _prefer_newer(self._kept, self._place)
             self._compare_after = time.monotonic() + compared * _WAIT_SECONDS_PER_ENTRY
         name = self._store.name
-        layers = (self._mask, self._kept)
-        overlay = Overlay(self._place, layers, scratch / name, scratch / f"{name}.work", self._place.is_dir())
+        os.utime(self._folder)
+        layers = (self._mask, self._kept) if masked else (self._kept,)
+        overlay = Overlay(self._place, layers, scratch / name, scratch / f"{name}{_WORK_SUFFIX}", self._place.is_dir())
         overlay.upper.mkdir()
         overlay.work.mkdir()
         return overlay
@@ -98,7 +100,6 @@ class StoreLayer:
     def _locked(self) -> Iterator[None]:
         for folder in (self._kept, self._mask):
             folder.mkdir(parents=True, exist_ok=True)
-        os.utime(self._folder)
         with locked(self._folder / "lock"):
             yield
 
@@ -139,8 +140,19 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
         with locked(parent / "lock"):
             folder = Path(tempfile.mkdtemp(prefix=_COMMAND_PREFIX, dir=parent))
             stack.enter_context(_try_to_lock(folder))
-        stack.callback(remove_tree, folder)
+        stack.callback(_remove_scratch_folder, folder)
         yield folder
+
+
+def _remove_scratch_folder(folder: Path) -> None:
+    try:
+        for name in os.listdir(folder):  # Mostly nothing was written, and this is much quicker.
+            if name.endswith(_WORK_SUFFIX):
+                os.rmdir(f"{folder}/{name}/work")
+            os.rmdir(f"{folder}/{name}")
+        folder.rmdir()
+    except OSError:
+        remove_tree(folder)
 
 
 def remove_leftovers(parent: Path) -> None:

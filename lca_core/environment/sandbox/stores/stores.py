@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from lca_core.environment.sandbox.backends import selftest
@@ -40,6 +41,11 @@ class _Plan:
     variables: dict[str, str] = field(default_factory=dict)
 
 
+@lru_cache(maxsize=256)
+def _is_shared(place: Path, home: Path, emptied: tuple[Path, ...]) -> bool:
+    return VisiblePaths(home, {}, emptied, untrusted=()).is_shared(place)
+
+
 class Stores:
     """One project's stores. Its methods block."""
 
@@ -53,7 +59,8 @@ class Stores:
         # Beside the cache folder and not in it, so that no command can put a link in a layer's place.
         self._layers = ProjectLayers(Path(f"{cache_folder}-overlays"))
         self._mirrors: dict[tuple[str, Path], Mirror] = {}
-        self._linked_settings: dict[str, Path] = {}
+        self._settings: tuple[tuple[str, Path], ...] = ()
+        """Those that were last linked."""
         self._private_variables = {name: str(self._private(store)) for store in STORES for name in store.variables}
 
     def add_to(
@@ -82,7 +89,8 @@ class Stores:
                 plan.variables[name] = str(plan.in_place.get(store.name, self._private(store)))
             if store is catalog.YARN_BERRY:
                 plan.variables |= node.yarn_berry_variables(manifests, settings_files)
-        self._link_settings(settings_files)
+        if rules.home.settings != self._settings:
+            self._link_settings(rules.home.settings)
         if catalog.PNPM.name not in plan.in_place and not rules.read_only:
             self._lend_pnpm_store(command, plan, manifests, cleanup)
         home = rules.home
@@ -120,13 +128,19 @@ class Stores:
         if is_within(path, [self._top]):
             plan.in_place[store.name] = path
             return
-        nearest = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+        nearest = path
+        while not os.path.exists(nearest):
+            nearest = nearest.parent
         is_missing = nearest != path
         real_nearest = plan.paths.follow(nearest)
-        if real_nearest is None or not real_nearest.is_dir() or (is_missing and store.package_lists):
+        if (
+            real_nearest is None
+            or not real_nearest.is_dir()
+            or (is_missing and (store.is_optional or store.package_lists))
+        ):
             return
-        place = real_nearest / path.relative_to(nearest)
-        if is_within(place, rules.hidden) or plan.paths.is_shared(place):
+        place = real_nearest / path.relative_to(nearest) if is_missing else real_nearest
+        if is_within(place, rules.hidden) or _is_shared(place, plan.locator.home, rules.home.emptied):
             return
         is_writable = plan.layers.shows(place) or is_within(place, (self._top, *rules.writable))
         if is_writable or self._try_layer(store, place, is_missing, plan):
@@ -159,19 +173,15 @@ class Stores:
             mirror.update(plan.rules.hidden, must_be_fresh=store.name in plan.named)
             plan.readable += mirror.sources()
 
-    def _link_settings(self, settings_files: Mapping[str, Path]) -> None:
+    def _link_settings(self, settings: tuple[tuple[str, Path], ...]) -> None:
         """Put the user's settings in the private folders that stand in for their own."""
-        wanted = {}
-        for name, path in settings_files.items():
+        for name, path in (dict.fromkeys(dict(self._settings)) | dict(settings)).items():
             folder, _, rest = name.partition("/")
             # Cargo also reads the settings in each folder above the project, and would join their lists.
-            is_read_anyway = folder == ".cargo" and any(os.path.exists(f"{up}/{name}") for up in self._root.parents)
-            if folder in _SETTINGS_FOLDERS and not is_read_anyway:
-                wanted[f"{_SETTINGS_FOLDERS[folder]}/{rest}"] = path
-        if wanted != self._linked_settings:
-            for name in wanted.keys() | self._linked_settings.keys():
-                link_file(self._cache_folder, Path(name), wanted.get(name))
-            self._linked_settings = wanted
+            is_read_anyway = folder == ".cargo" and any((above / name).exists() for above in self._root.parents)
+            if folder in _SETTINGS_FOLDERS:
+                link_file(self._cache_folder, Path(_SETTINGS_FOLDERS[folder], rest), None if is_read_anyway else path)
+        self._settings = settings
 
     def _lend_pnpm_store(self, command: str, plan: _Plan, manifests: Manifests, cleanup: ExitStack) -> None:
         """Have the project name pnpm's private store only while pnpm needs it to, and the user's store afterwards."""
