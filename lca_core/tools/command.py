@@ -5,6 +5,7 @@ import asyncio
 from pydantic import Field
 
 from lca_core.environment.sandbox.sandbox import Access
+from lca_core.environment.sandbox.stores.stores import StoreUse
 from lca_core.protocol.errors import ToolError
 from lca_core.tools.command_grant import command_grant
 from lca_core.tools.secret_paths import restore_command
@@ -48,7 +49,11 @@ async def _prepare_command(arguments: ExecuteCommand, context: ToolContext) -> A
     report = await context.sandbox.report(context.settings)
     writes_git_config = bool(decision.git_config) and (context.workspace.root / ".git").exists()
     network = needs_whole_network(report, decision, is_requested=arguments.network)
-    access = Access(network=network, protected=(arguments.protected or writes_git_config) and not arguments.background)
+    access = Access(
+        network=network,
+        protected=(arguments.protected or writes_git_config) and not arguments.background,
+        stores=StoreUse.NAMED if decision.only_looks else StoreUse.ALL,
+    )
     plan = await plan_command(command, decision, report, access, context, arguments.background)
     timeout = min(arguments.timeout or _DEFAULT_TIMEOUT_SECONDS, _MAX_TIMEOUT_SECONDS)
     command_run = (JobStart if arguments.background else CommandRun)(plan, timeout, context)

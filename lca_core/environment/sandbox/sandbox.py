@@ -28,7 +28,7 @@ from lca_core.environment.sandbox.network.shared import Route, SharedNetwork
 from lca_core.environment.sandbox.protected_scan import ProtectedFileScanner
 from lca_core.environment.sandbox.rules import Backend, Bind, Launch, Overlay, SandboxRules
 from lca_core.environment.sandbox.shell import Shell
-from lca_core.environment.sandbox.stores.stores import Stores
+from lca_core.environment.sandbox.stores.stores import Stores, StoreUse
 from lca_core.environment.sandbox.temporary import TemporaryFolder
 from lca_core.environment.sandbox.variables import command_environment, create_cache_folder
 from lca_core.environment.sandbox.visible_paths import is_within
@@ -64,6 +64,7 @@ class Access:
     protected: bool = False
     readable: tuple[Path, ...] = ()
     """More paths to show in the emptied home folder."""
+    stores: StoreUse = StoreUse.ALL
 
 
 class Locks(Enum):
@@ -241,7 +242,7 @@ class Sandbox:
                 mounts=view.mounts,
             )
             installed: list[Path] = []
-            rules = self._stores.add_to(rules, " ".join(argv), backend, cleanup, installed.append)
+            rules = self._stores.add_to(rules, " ".join(argv), access.stores, backend, cleanup, installed.append)
             launch = partial(backend.launch, argv, rules)
             command = PreparedCommand(launch, rules.root, locked, route.loopback or MACHINE_LOOPBACK, installed)
             return command, cleanup.pop_all()

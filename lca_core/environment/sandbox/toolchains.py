@@ -18,7 +18,7 @@ _TOOLCHAINS = (
     *(".local/state/mise/trusted-configs", "Library/Java", "Library/Python"),
 )
 # Relative to XDG_DATA_HOME.
-_DATA_TOOLCHAINS = ("uv/python", "uv/tools", "mise", "fnm", "pnpm", "gem", "virtualenvs", "hatch", "pdm", "pypoetry")
+_DATA_TOOLCHAINS = ("uv/python", "uv/tools", "mise", "fnm", "gem", "virtualenvs", "hatch", "pdm", "pypoetry")
 _TOOLCHAIN_VARIABLES = (
     *("PYENV_ROOT", "PYTHONHOME", "PYTHONPATH", "CONDA_PREFIX", "CONDA_ENVS_PATH", "MAMBA_ROOT_PREFIX", "WORKON_HOME"),
     *(

@@ -40,6 +40,8 @@ def outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
 def stamp(path: str, with_content: bool) -> Stamp:
     """Return a value that changes when the path leads to another file, or also when its content changes."""
     try:
+        if not os.access(path, os.F_OK):  # Most are missing, and an exception takes longer.
+            return ()
         status = os.stat(path)
     except (OSError, ValueError):
         return ()

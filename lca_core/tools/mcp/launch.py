@@ -18,6 +18,7 @@ from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES
 from lca_core.environment.sandbox.rules import Launch
 from lca_core.environment.sandbox.sandbox import Access, Locks, PreparedCommand, ProjectView, Sandbox
+from lca_core.environment.sandbox.stores.stores import StoreUse
 from lca_core.environment.sandbox.toolchains import paths_for_server
 from lca_core.tools.mcp.catalog import McpServerError
 from lca_core.tools.mcp.server_config import McpServerConfig
@@ -73,7 +74,7 @@ class McpLauncher:
         server_path = dict(config.env).get("PATH", "")
         needed = await asyncio.to_thread(paths_for_server, argv[0], config.args, config.cwd, server_path)
         argv = ["/bin/sh", "-c", _CHANGE_DIRECTORY_SCRIPT, "sh", config.cwd, *argv]
-        access = Access(network=config.network, readable=needed)
+        access = Access(network=config.network, readable=needed, stores=StoreUse.NO_ENVIRONMENTS)
         sandbox = self.sandbox.separate()
         try:
             async with sandbox.prepare(argv, settings, report.backend, access, ProjectView(Locks.ALL)) as command:

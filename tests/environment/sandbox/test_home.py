@@ -48,12 +48,12 @@ class Home:
     def add_to_path(self, name):
         self.variables["PATH"] += f":{self.folder / name}"
 
-    async def run(self, command):
+    async def run(self, command, access=None):
         output = []
         argv = ["/bin/sh", "-c", command]
         try:
             async with self.sandbox.prepare(
-                argv, from_flat(self.settings), self.backend, Access(), ProjectView()
+                argv, from_flat(self.settings), self.backend, access or Access(), ProjectView()
             ) as it:
                 await it.run(Monitor(output.append, 60))
         finally:

@@ -7,7 +7,9 @@ import shutil
 import pytest
 
 from lca_core.environment.sandbox.backends.bubblewrap import Bubblewrap
+from lca_core.environment.sandbox.sandbox import Access
 from lca_core.environment.sandbox.stores.locations import setting_in
+from lca_core.environment.sandbox.stores.stores import StoreUse
 from tests.environment.sandbox.test_home import PRIVATE, Home
 from tests.support.rig import until
 
@@ -282,3 +284,19 @@ def test_an_install_in_the_users_environment_is_private_until_the_user_changes_t
     assert rig.tool("execute_command", command=f"ls {packages}") == "six-1.dist-info\n[Exit status 0.]"
     (packages / "idna-1.dist-info").mkdir()
     assert rig.tool("execute_command", command=f"ls {packages}") == "idna-1.dist-info\n[Exit status 0.]"
+
+
+@on_layers
+@pytest.mark.parametrize(("use", "expected"), [(StoreUse.ALL, "six-1.dist-info\n"), (StoreUse.NO_ENVIRONMENTS, "")])
+async def test_a_server_does_not_run_what_commands_have_installed_in_the_users_python(user, use, expected):
+    packages = user.folder / ".pyenv/versions/3.13/lib/python3.13/site-packages"
+    packages.mkdir(parents=True)
+    await user.run(f": pip install six; mkdir {packages}/six-1.dist-info")
+    assert await user.run(f": pip; ls {packages}", Access(stores=use)) == expected
+
+
+def test_a_command_that_only_looks_mounts_no_store(rig):
+    rig.write("Cargo.toml", "")
+    mounts = "grep -c overlays/c[a]rgo /proc/self/mountinfo"
+    assert rig.tool("execute_command", command=mounts).startswith("0\n")
+    assert rig.tool("execute_command", command=f"touch a; {mounts}").startswith("1\n")

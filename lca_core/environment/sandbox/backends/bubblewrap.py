@@ -181,6 +181,11 @@ def _socket_ruleset(open_places: list[Path]) -> AbstractContextManager[int]:
     return landlock_rules.ruleset(REFER | RESOLVE_UNIX, grants, scopes=landlock_rules.ABSTRACT_SOCKETS_AND_SIGNALS)
 
 
+def supervisor_program() -> Path:
+    """Return the interpreter that runs first in the sandbox."""
+    return Path(os.path.realpath(_PERL if os.access(_PERL, os.X_OK) else sys.executable))
+
+
 def _supervisor_command(ruleset: int, rules: SandboxRules) -> list[str]:
     if os.access(_PERL, os.X_OK):
         return [_PERL, "-e", _PERL_SUPERVISOR, "--", str(ruleset), str(int(rules.waits_for_children))]

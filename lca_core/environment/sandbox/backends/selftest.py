@@ -106,6 +106,10 @@ def can_overlay(backend: Backend, place: Path | None, parent: Path) -> bool:
     """
     if not backend.can_mount or (place and place.stat().st_uid != os.geteuid()):  # It cannot copy another's files.
         return False
+    from lca_core.environment.sandbox.backends.bubblewrap import supervisor_program
+
+    if place and supervisor_program().is_relative_to(place):  # It runs before the command is fully confined.
+        return False
     parent.mkdir(0o700, exist_ok=True)
     folder = Path(tempfile.mkdtemp(dir=parent))
     try:

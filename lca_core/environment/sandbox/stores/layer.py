@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from lca_core.disk import has_changed_since, has_reliable_timestamps, locked, remove_tree, try_lock
+from lca_core.disk import has_changed_since, has_reliable_timestamps, locked, remove_tree, try_lock, write_atomically
 from lca_core.environment.layers import overlay_format
 from lca_core.environment.sandbox.rules import Overlay
 from lca_core.environment.sandbox.stores.catalog import Store, matches
@@ -92,7 +92,7 @@ class StoreLayer:
             elif self.has_content():
                 _merge_folder(upper, self._kept, self._place, None)
             elif has_installed:
-                (self._folder / "since").write_text(str(started_ns))
+                write_atomically(self._folder / "since", str(started_ns).encode())
                 _merge_folder(upper, self._kept, self._place, None)
         return has_installed
 

@@ -13,6 +13,7 @@ from lca_core.environment.sandbox.stores.selection import Manifests
 
 PNPM_RECORD = "node_modules/.modules.yaml"
 """It names the store. pnpm refuses to change packages that came from another."""
+_PNPM_STATE = "node_modules/.pnpm-workspace-state-v1.json"
 CHANGES_PNPM_PACKAGES = re.compile(
     r"\bpnpm\b[^;&|\n]*\s(add|i|install|rm|remove|un|uninstall|up|update|upgrade|dedupe|prune|rebuild|link|patch\S*)(\s|$|;)"
 )
@@ -51,10 +52,8 @@ def _default_pnpm_store(locator: Locator, project: Path) -> Path:
 
 
 def replace_recorded_store(folders: Iterable[Path], old: Path, new: Path) -> None:
-    for folder in folders:
-        record = folder / PNPM_RECORD
-        text = read_text(record)
-        recorded = setting_in(text, "storeDir")
+    for record in (folder / name for folder in folders for name in (PNPM_RECORD, _PNPM_STATE)):
+        recorded = setting_in(read_text(record), "storeDir")
         with suppress(OSError):
             if Path(recorded).parent == old and os.path.realpath(record) == str(record):
                 whole_text = os.fsdecode(record.read_bytes())

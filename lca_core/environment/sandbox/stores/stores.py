@@ -1,9 +1,10 @@
 """Giving one command its package stores: each on a layer, or else as a private folder that a variable names."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
 
@@ -22,6 +23,14 @@ _MAVEN_USER = "maven-user"
 _SETTINGS_FOLDERS = {".cargo": catalog.CARGO.name, ".gradle": catalog.GRADLE.name, ".m2": f"{_MAVEN_USER}/.m2"}
 """The folders of the home that have settings beside a store, each with the private folder that takes its place."""
 _VARIABLES = frozenset(name.lower() for store in STORES for name in (*store.variables, *store.own_variables))
+
+
+class StoreUse(Enum):
+    ALL = auto()
+    NAMED = auto()
+    """For a command that only looks: a manifest is no reason to mount a store."""
+    NO_ENVIRONMENTS = auto()
+    """For a server that has the user's keys: it must not run what commands have installed in the user's Python."""
 
 
 @dataclass(slots=True)
@@ -67,6 +76,7 @@ class Stores:
         self,
         rules: SandboxRules,
         command: str,
+        use: StoreUse,
         backend: Backend,
         cleanup: ExitStack,
         on_install: Callable[[Path], None],
@@ -81,7 +91,7 @@ class Stores:
         layers = CommandLayers(self._layers, rules, cleanup, on_install)
         plan = _Plan(rules, backend, named_stores(command), layers, locator, paths)
         manifests = self._scanner.scan(self._root, self._top)
-        for store in self._needed_stores(plan.named, manifests):
+        for store in self._needed_stores(plan.named, manifests, use):
             path = self._locate(store, locator, manifests)
             if path:
                 self._provide(store, path, plan)
@@ -107,14 +117,14 @@ class Stores:
     def _private(self, store: Store) -> Path:
         return self._cache_folder / store.name
 
-    def _needed_stores(self, named: set[str], manifests: Manifests) -> list[Store]:
+    def _needed_stores(self, named: set[str], manifests: Manifests, use: StoreUse) -> Iterator[Store]:
         other_yarn = catalog.YARN_CLASSIC if node.is_yarn_berry(manifests) else catalog.YARN_BERRY
-        stores = (store for store in STORES if store is not other_yarn)
-        return [
-            store
-            for store in stores
-            if store.name in named or has_manifest(store, manifests) or self._layers.has_installed(store)
-        ]
+        for store in STORES:
+            if store is other_yarn or (store.package_lists and use is StoreUse.NO_ENVIRONMENTS):
+                continue
+            is_implied = use is not StoreUse.NAMED and has_manifest(store, manifests)
+            if is_implied or store.name in named or self._layers.has_installed(store):
+                yield store
 
     def _locate(self, store: Store, locator: Locator, manifests: Manifests) -> Path | None:
         if store is catalog.PNPM:
