@@ -1,4 +1,4 @@
-"""The network's part in running one command: the questions before it starts, and those after it has failed."""
+"""The user's own services: asking about those that a command names, and those that it failed to reach."""
 
 import asyncio
 import re
@@ -8,43 +8,92 @@ from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK
 from lca_core.environment.sandbox.network.ports import listening_ports, named_ports
 from lca_core.environment.sandbox.policy import may_connect
 from lca_core.environment.sandbox.sandbox import Access
+from lca_core.protocol.editor import Approval
 from lca_core.tools.command_plan import CommandPlan
-from lca_core.tools.network_gate import NetworkGate
-from lca_core.tools.tool import ToolContext
+from lca_core.tools.network_gate import NetworkGate, explain_late_approval, explain_refusal
+from lca_core.tools.tool import Grant, GrantScope, ToolContext
 
 _REFUSED = re.compile(r"refused|(failed|couldn't|could not|can't|cannot|unable) (to )?connect|EACCES", re.IGNORECASE)
+_MAX_QUESTIONS = 3
 
 
 class CommandNetwork:
     def __init__(self, plan: CommandPlan, context: ToolContext) -> None:
-        self.gate = NetworkGate(context.approver.connections, context.call_id, plan.command)
+        self._left_over = context.approver.connections.take_left_over()
+        self.gate = NetworkGate(context.approver.connections, context.call_id, plan.command, self._left_over.hosts)
+        self.offered_ports = set(self._left_over.ports)
         self._plan = plan
         self._context = context
-        backend = plan.report.backend
-        self._is_gated = bool(backend and backend.can_open_ports and not plan.access.network)
+        self._notes: list[str] = []
 
     async def open_access(self) -> Access:
-        """Ask about the user's services that the command names, and return all that it may reach."""
+        """Ask about the services that the command names, and return all that it may reach.
+
+        A port that is refused stays closed. The command still runs, since it may start its own server there.
+        """
         plan = self._plan
-        if not self._is_gated:
+        context = self._context
+        if plan.access.network or not (plan.report.backend and plan.report.backend.can_open_ports):
             return plan.access
         named = named_ports(plan.command)
         if named and not await asyncio.to_thread(may_connect, plan.command):
             named.clear()
-        job_ports = await self._context.jobs.ports()
-        services = await self._ask_about_services(named - job_ports)
-        own_ports = (named - services) | job_ports
-        return replace(plan.access, hosts=self.gate, ports=tuple(self.gate.open_ports), own_ports=tuple(own_ports))
+        job_ports = await context.jobs.ports()
+        services = await _services_among(named - job_ports)
+        approved, self._notes = await _ask_about(services, plan.command, context, self.offered_ports)
+        ports = {*context.approver.connections.granted().ports, *self._left_over.ports, *approved}
+        return replace(plan.access, hosts=self.gate, ports=tuple(ports), own_ports=(*(named - services), *job_ports))
 
-    async def offer_refused_ports(self, output: str) -> None:
-        """Ask about the user's services that a failed command has tried to reach."""
-        if self._is_gated and _REFUSED.search(output):
-            await self._ask_about_services(named_ports(output) - await self._context.jobs.ports())
+    def take_notes(self) -> list[str]:
+        notes = [*self._notes, *self.gate.take_notes()]
+        self._notes = []
+        return notes
 
-    async def _ask_about_services(self, ports: set[int]) -> set[int]:
-        """Return those of the ports on which the user has a service, after asking about them."""
-        if not ports:
-            return set()
-        services = ports & await asyncio.to_thread(listening_ports, MACHINE_LOOPBACK)
-        await self.gate.ask_about_ports(services.difference(self._context.settings.sandbox.allow_ports))
-        return services
+
+async def offer_refused_ports(output: str, command: str, context: ToolContext, offered: set[int]) -> list[str]:
+    """Ask about the services that a command's output says it could not reach. Return notes for the model."""
+    named = named_ports(output) if _REFUSED.search(output) else set()
+    backend = (await context.sandbox.report(context.settings)).backend if named else None
+    if not (backend and backend.can_open_ports):
+        return []
+    services = await _services_among(named - await context.jobs.ports())
+    approved, notes = await _ask_about(services, command, context, offered)
+    for port in approved:
+        context.approver.connections.leave_over(Grant(GrantScope.PORT, port))
+        notes.append(explain_late_approval(_describe(port)))
+    return notes
+
+
+async def _services_among(ports: set[int]) -> set[int]:
+    return ports & await asyncio.to_thread(listening_ports, MACHINE_LOOPBACK) if ports else set()
+
+
+async def _ask_about(
+    services: set[int], command: str, context: ToolContext, offered: set[int]
+) -> tuple[list[int], list[str]]:
+    """Ask about those that are closed and not yet `offered`. Return the approved ones, and notes on the rest."""
+    approver = context.approver.connections
+    approved = []
+    notes = []
+    closed = services.difference(offered, context.settings.sandbox.allow_ports, approver.granted().ports)
+    for port in sorted(closed)[:_MAX_QUESTIONS]:
+        offered.add(port)
+        danger = f"It may use the service on port {port} of your machine. Undo does not cover what it does there."
+        approval = Approval(
+            context.call_id,
+            "command",
+            f"Connect to your port {port}",
+            command,
+            danger=danger,
+            destination=f"localhost:{port}",
+        )
+        decision = await approver.ask(approval, Grant(GrantScope.PORT, port))
+        if decision.approved:
+            approved.append(port)
+        else:
+            notes.append(explain_refusal(_describe(port), decision, f"{port} to sandbox.allowPorts"))
+    return approved, notes
+
+
+def _describe(port: int) -> str:
+    return f"The user's own service on port {port}"

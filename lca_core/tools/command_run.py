@@ -22,7 +22,7 @@ from lca_core.tools import command_limits
 from lca_core.tools.change_questions import ChangeQuestions
 from lca_core.tools.change_report import ChangeReport, explain_denial
 from lca_core.tools.change_tracker import ChangeTracker
-from lca_core.tools.command_network import CommandNetwork
+from lca_core.tools.command_network import CommandNetwork, offer_refused_ports
 from lca_core.tools.command_output import CommandOutput
 from lca_core.tools.command_plan import CommandPlan, Place, plan_without_layer
 from lca_core.tools.layer_landing import LayerLanding
@@ -45,6 +45,7 @@ class CommandRun:
         self._workspace = context.workspace
         self._output = CommandOutput(context, plan.command)
         self._network = CommandNetwork(plan, context)
+        self._port_notes: list[str] = []
         self._changes = ChangeReport()
         self._status: int | None = None
         """Once the command has exited."""
@@ -62,6 +63,8 @@ class CommandRun:
         if result.status is None:
             summary = "timed out"
             notes = [f"The command timed out after {self._timeout:g} s and was ended.", _TIMEOUT_HINT]
+            if self._plan.place is Place.LAYER and self._context.jobs.running:
+                notes.append("A command may not see files that a job makes while it runs. Wait with the job tool.")
         else:
             summary = f"exit {result.status}"
             notes = [f"Exit status {result.status}."]
@@ -69,7 +72,10 @@ class CommandRun:
             notes.append(LEFT_RUNNING.strip("[]"))
         if result.status and self._plan.report.backend:
             notes += await self._offer_hidden_folders()
-            await self._network.offer_refused_ports(self._output.finish())
+            offered = self._network.offered_ports
+            self._port_notes = await offer_refused_ports(
+                self._output.finish(), self._plan.command, self._context, offered
+            )
         output = self._output.finish()
         notes += await asyncio.to_thread(explain_withheld, self._plan, output, result.status != 0, self._context)
         notes += self._context.jobs.take_notes()
@@ -223,7 +229,7 @@ class CommandRun:
         if plan.report.backend:
             limits = command_limits.guess_limits(output, failed, plan.report.backend, plan.access)
             has_locks = plan.place is Place.PROJECT and not plan.access.protected
-            network_notes = self._network.gate.take_notes()
+            network_notes = [*self._network.take_notes(), *self._port_notes]
             unexplained = limits - {SandboxLimit.NETWORK} if network_notes else limits
             has_proxy = plan.report.backend.can_open_ports
             notes += (*network_notes, *command_limits.explain_limits(output, unexplained, failed, has_locks, has_proxy))

@@ -1,5 +1,6 @@
 """job: listing the background jobs, and reading, waiting for or stopping one."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 _DEFAULT_WAIT_SECONDS = 30
 _MAX_WAIT_SECONDS = 3600
 _MATCH_SECONDS = 0.05
+_REPEAT_SECONDS = 3
+_OLD_CHARACTERS = 20_000
+_OVERLAP_CHARACTERS = 2_000
+"""A match can span two looks at the output, up to this length."""
 _NOTES_LENGTH = 600
 
 
@@ -30,6 +35,8 @@ class ManageJob(Arguments):
 
 async def report_on(job: "Job", context: ToolContext, notes: Sequence[str] = ()) -> ToolOutcome:
     """Give the model a job's new output, and say how the job stands."""
+    from lca_core.tools.command_network import offer_refused_ports
+
     jobs = context.jobs
     await jobs.ports()
     command = None
@@ -40,7 +47,8 @@ async def report_on(job: "Job", context: ToolContext, notes: Sequence[str] = ())
         job.is_end_reported = True
     output, job.read_position = job.read(job.read_position)
     output = truncate_output(output, context.output_limit - _NOTES_LENGTH).rstrip("\n")
-    sentences = (f"Job {job.id} {job.describe()}.", *notes, *jobs.take_notes())
+    port_notes = await offer_refused_ports(output, job.command, context, job.offered_ports)
+    sentences = (f"Job {job.id} {job.describe()}.", *notes, *port_notes, *jobs.take_notes())
     text = f"{output}\n[{' '.join(sentences)}]".lstrip("\n")
     return ToolOutcome(text, f"job {job.id} {job.describe()}", ok=not (command and job.exit_status), command=command)
 
@@ -72,20 +80,27 @@ def _choose_job(number: int | None, context: ToolContext) -> "Job":
 
 async def _wait(job: "Job", pattern: str, seconds: float) -> list[str]:
     """Wait for the pattern in new output, or without one for the job's end. Return notes for the model."""
-    checked_end = -1
+    checked = job.read_position
     is_found = False
+    is_in_old_output = bool(pattern) and _matches(pattern, job.read(max(checked - _OLD_CHARACTERS, 0))[0])
+    began = time.monotonic()
 
     def has_appeared() -> bool:
-        nonlocal checked_end, is_found
-        if pattern and job.output_end() != checked_end:
-            text, checked_end = job.read(job.read_position)
+        nonlocal checked, is_found
+        if pattern and not is_found and job.output_end() > checked:
+            text, checked = job.read(max(checked - _OVERLAP_CHARACTERS, job.read_position))
             is_found = _matches(pattern, text)
         return is_found
 
-    await job.wait_until(has_appeared, seconds)
+    def is_pointless() -> bool:
+        """Tell whether it waits for what the job has already said, such as that it is ready."""
+        is_silent = job.output_end() == job.read_position
+        return is_in_old_output and is_silent and time.monotonic() - began > _REPEAT_SECONDS
+
+    await job.wait_until(lambda: has_appeared() or is_pointless(), seconds)
     if not pattern or has_appeared():
         return []
-    if _matches(pattern, job.read(0)[0]):
+    if is_in_old_output:
         return ["The pattern is only in output that you have read before."]
     return [f"The pattern did not appear in {seconds:g} s." if job.is_running else "The pattern did not appear."]
 

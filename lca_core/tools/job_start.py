@@ -28,14 +28,16 @@ class JobStart:
 
     async def run(self) -> ToolOutcome:
         context = self._context
-        job = self._job = context.jobs.start(await self._build_request())
+        network = CommandNetwork(self._plan, context)
+        job = self._job = context.jobs.start(await self._build_request(network))
+        job.offered_ports = network.offered_ports
 
         def has_started() -> bool:
             return job.seconds_quiet > (_QUIET_SECONDS_WITH_PORT if job.ports else _QUIET_SECONDS)
 
         await job.wait_until_launched()
         await job.wait_until(has_started, self._seconds)
-        notes = []
+        notes = network.take_notes()
         if job.is_running:
             notes.append("Use the job tool to read more, wait or stop it.")
         elif self._plan.report.backend:
@@ -48,11 +50,10 @@ class JobStart:
         state = f"Job {self._job.id} {self._job.describe()}." if self._job else "The job was not started."
         return ToolOutcome(f"[The user stopped the turn. {state}]", "stopped", ok=False)
 
-    async def _build_request(self) -> JobRequest:
+    async def _build_request(self, network: CommandNetwork) -> JobRequest:
         context = self._context
         plan = self._plan
         backend = plan.report.backend
-        network = CommandNetwork(plan, context)
         access = await network.open_access()
         await asyncio.to_thread(context.sandbox.secrets.scan)
         network.gate.leave_call(context.approver.job_connections, context.jobs.next_id)

@@ -1,8 +1,8 @@
-"""Which hosts, and which of the user's own ports, one command reaches, and what the model is told of the rest."""
+"""Which hosts one command reaches, and what the model is told of the rest."""
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from lca_core.config.hosts import Destination
@@ -10,33 +10,26 @@ from lca_core.protocol.editor import Approval, Approver, Decision
 from lca_core.tools.tool import ConnectionApprover, Grant, GrantScope
 
 _MAX_NOTES = 5
-_MAX_PORT_QUESTIONS = 3
 
 
 class NetworkGate:
     """The proxy's `HostGate`. A person is asked once about each host, and about one at a time."""
 
-    def __init__(self, approver: ConnectionApprover, call_id: str, command: str) -> None:
+    def __init__(self, approver: ConnectionApprover, call_id: str, command: str, left_over: Sequence[str]) -> None:
+        """`left_over` has the hosts that were approved too late for the command before."""
         self._approver = approver
         self._template = Approval(call_id, "command", "", command)
         """What all its questions share."""
-        self._left_over = approver.take_left_over()
+        self._left_over = left_over
         self._one_at_a_time = asyncio.Lock()
         self._questions: dict[str, asyncio.Task[str]] = {}
         self._refusals: dict[str, str] = {}
         self._audited: set[tuple[Destination, str]] = set()
-        self._asked_ports: set[int] = set()
-        self._approved_ports: set[int] = set()
         self._notes: dict[str, str] = {}
         self._has_ended = False
         self._seconds_waited = 0.0
         self._waiting_since: float | None = None
         self.has_refused = False
-
-    @property
-    def open_ports(self) -> set[int]:
-        """The user's own that are open, besides `sandbox.allowPorts`."""
-        return {*self._approver.granted().ports, *self._left_over.ports, *self._approved_ports}
 
     def seconds_waited(self) -> float:
         """Return how long the command's connections have waited for a person."""
@@ -60,20 +53,6 @@ class NetworkGate:
     def note_failure(self, destination: Destination, reason: str) -> None:
         self._notes[destination.pattern] = f"{destination.pattern} was not reached: {reason}."
         self._audit(destination, "failed", reason=reason)
-
-    async def ask_about_ports(self, ports: Iterable[int]) -> None:
-        """Ask about ports on which the user has a service. One that is refused stays closed, and no more."""
-        for port in sorted(set(ports) - self.open_ports - self._asked_ports)[:_MAX_PORT_QUESTIONS]:
-            self._asked_ports.add(port)
-            danger = f"It may use the service on port {port} of your machine. Undo does not cover what it does there."
-            decision = await self._ask(f"Connect to your port {port}", danger, Grant(GrantScope.PORT, port))
-            subject = f"The user's own service on port {port}"
-            if not decision.approved:
-                self._notes[str(port)] = _explain_refusal(subject, decision, f"{port} to sandbox.allowPorts")
-            elif self._has_ended:
-                self._leave_over(subject, Grant(GrantScope.PORT, port))
-            else:
-                self._approved_ports.add(port)
 
     async def finish(self, waits_for_answer: bool) -> None:
         """Withdraw the questions of a command that has ended, but for one that is showing if `waits_for_answer`."""
@@ -109,7 +88,7 @@ class NetworkGate:
     def _allowed_by(self, destination: Destination) -> str:
         if destination.matches(self._approver.allowed_hosts):
             return "sandbox.allowHosts"
-        if destination.matches((*self._approver.granted().hosts, *self._left_over.hosts)):
+        if destination.matches((*self._approver.granted().hosts, *self._left_over)):
             return "an earlier approval"
         return ""
 
@@ -121,34 +100,30 @@ class NetworkGate:
                 return "The command has ended."
             if self._allowed_by(destination):
                 return ""
-            danger = f"It wants the NETWORK: {host}. It could send this project's files there."
-            decision = await self._ask(f"Connect to {host}", danger, grant)
+            decision = await self._ask(host, grant)
         if decision.approved:
             if self._has_ended:
-                self._leave_over(host, grant)
+                self._approver.leave_over(grant)
+                self._notes[host] = explain_late_approval(f"The host {host}")
             return ""
-        refusal = _explain_refusal(f"The host {host}", decision, f'"{host}" to sandbox.allowHosts')
+        refusal = explain_refusal(f"The host {host}", decision, f'"{host}" to sandbox.allowHosts')
         self._refusals[host] = refusal
         self._notes[host] = refusal
         self.has_refused = True
         self._audit(destination, "refused", by=decision.by.value)
         return refusal
 
-    async def _ask(self, title: str, danger: str, grant: Grant) -> Decision:
-        destination = f"localhost:{grant.subject}" if grant.scope is GrantScope.PORT else str(grant.subject)
-        approval = replace(self._template, title=self._template.title + title, danger=danger, destination=destination)
+    async def _ask(self, host: str, grant: Grant) -> Decision:
+        danger = f"It wants the NETWORK: {host}. It could send this project's files there."
+        approval = replace(
+            self._template, title=f"{self._template.title}Connect to {host}", danger=danger, destination=host
+        )
         self._waiting_since = time.monotonic()
         try:
             return await self._approver.ask(approval, grant)
         finally:
             self._seconds_waited = self.seconds_waited()
             self._waiting_since = None
-
-    def _leave_over(self, subject: str, grant: Grant) -> None:
-        self._approver.leave_over(grant)
-        self._notes[str(grant.subject)] = (
-            f"{subject} was closed. The user has now allowed it, so run the command again."
-        )
 
     def _audit(self, destination: Destination, outcome: str, **facts: str) -> None:
         """Record a destination once for each outcome, however many connections go there."""
@@ -164,7 +139,11 @@ class NetworkGate:
             self._audited.add((destination, outcome))
 
 
-def _explain_refusal(subject: str, decision: Decision, addition: str) -> str:
+def explain_late_approval(subject: str) -> str:
+    return f"{subject} was closed. The user has now allowed it, so run the command again."
+
+
+def explain_refusal(subject: str, decision: Decision, addition: str) -> str:
     if decision.by is Approver.NOBODY:
         return f"{subject} is closed: it needs a person's approval, and nobody is there. The user can add {addition}."
     if decision.reason:

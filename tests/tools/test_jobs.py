@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import socket
 import urllib.request
 
 import pytest
@@ -22,7 +23,7 @@ def start(command, **arguments):
 
 
 def serve(port):
-    return start(f"python3 -m http.server {port} --bind 127.0.0.1", timeout=10)
+    return start(f"python3 -m http.server {port} --bind 127.0.0.1")
 
 
 def wait_for(pattern, **arguments):
@@ -205,6 +206,20 @@ async def test_between_turns_a_jobs_host_waits_for_a_person_if_one_can_be_asked(
     assert bool(proxy.requests) is asks_between_turns
     assert [question.job for question in chat.asked] == ([0, 1] if asks_between_turns else [0])
     assert ("sandbox.allowHosts" in await chat.tool("job")) is not asks_between_turns
+
+
+async def test_a_service_that_a_job_cannot_reach_is_offered_once(chat):
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        port = service.getsockname()[1]
+        chat.rig.write("app.sh", f"while :; do curl -sS localhost:{port}; sleep 0.1; done")
+        chat.decisions = [Decision(True), Decision(False)]
+        await chat.turn(start("sh app.sh"), wait_for("port"), wait_for("port"))
+    assert [question.title for question in chat.asked] == ["Start sh app.sh", f"Connect to your port {port}"]
+
+
+async def test_a_wait_for_what_was_already_read_ends_if_the_job_is_silent(chat):
+    *_, again = await results(chat, start("echo ready; sleep 100"), wait_for("ready"), wait_for("ready", timeout=90))
+    assert "read before" in again
 
 
 async def test_a_secret_in_a_jobs_output_is_hidden(chat):

@@ -195,6 +195,9 @@ async def test_a_port_that_is_only_text_costs_no_question(chat, service):
         ("curl http://[::1]:8080/a", {8080}),
         ("curl http://example.invalid:8080\nlocalhost\n3000", set()),
         ("localhost:99999", set()),
+        ("curl localhost:3000 --retry 53 | head -22", {3000}),
+        ("HTTPConnectionPool(host='localhost', port=8000)", {8000}),
+        ("nc -z 127.0.0.1 6379", {6379}),
     ],
 )
 def test_ports_are_found_where_tools_write_them(text, expected):

@@ -44,6 +44,8 @@ class Job:
         self.read_position = 0
         """How much of the output the model has been given."""
         self.is_end_reported = False
+        self.offered_ports: set[int] = set()
+        """The user's own that they have been asked to open for it."""
         self._pid = 0
         self._launched_or_ended = asyncio.Event()
         self._last_output = time.monotonic()

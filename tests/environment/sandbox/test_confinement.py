@@ -220,6 +220,32 @@ async def test_a_project_and_a_toolchain_in_tmp_are_seen_and_the_rest_of_it_is_n
     assert await box.run("build") == "project\ntool\n[0]" and (rig.root / "built").exists()
 
 
+async def test_other_programs_temporary_files_cannot_be_read(box, tmp_path, monkeypatch):
+    (tmp_path / "draft").write_text("private-value")
+    (tmp_path / "tool/bin").mkdir(parents=True)
+    (tmp_path / "tool/bin/build").write_text(f"#!/bin/sh\necho built; cat {tmp_path}/draft")
+    (tmp_path / "tool/bin/build").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/tool/bin:{os.environ['PATH']}")
+    output = await box.run("build")
+    assert output.startswith("built")
+    assert "private-value" not in output
+
+
+@only_bubblewrap
+async def test_a_link_left_in_the_shared_tmp_does_not_lead_the_next_mount_outside(box, rig, tmp_path):
+    (tmp_path / "project").mkdir()
+    rig.root = tmp_path / "project"
+    first = tmp_path.parts[2]
+    sandbox = Sandbox(PathGuard(rig.root), find_shell(variables=os.environ), Redactor(), variables=os.environ)
+    plant = f"mv /tmp/{first} /tmp/moved; ln -s /oldroot{rig.outside} /tmp/{first}"
+    for command in (plant, "touch ran"):
+        async with sandbox.prepare(["sh", "-c", command], from_flat({}), box.backend, Access(), box.view) as prepared:
+            await prepared.run(Monitor(print))
+    await sandbox.close()
+    assert (rig.root / "ran").exists()
+    assert not list(rig.outside.iterdir())
+
+
 def test_the_placeholder_for_commondir_stays_until_its_last_user_is_done(tmp_path):
     (tmp_path / "HEAD").touch()
     with repository.commondir_placeholder(tmp_path):

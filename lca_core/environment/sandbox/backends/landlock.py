@@ -81,11 +81,12 @@ def _grants(rules: SandboxRules, file_rights: int) -> list[tuple[Path | str, int
     write = file_rights & ~(landlock_rules.MAKE_DEVICE | landlock_rules.RESOLVE_UNIX)
     hidden = {Path(name) for name in _ALSO_HIDDEN if os.path.exists(name)}
     hidden.update(rules.hidden, view.hidden, (original for original, _ in view.replaced))
-    readable = [*_everything_except(Path("/"), hidden.union(view.emptied)), *filter(None, [view.copies])]
+    emptied = {*view.emptied, Path(os.path.realpath("/tmp"))}
+    readable = [*_everything_except(Path("/"), hidden | emptied), *filter(None, [view.copies])]
     for path in view.readable:
         readable += _everything_except(path, hidden)
     # The right to list a folder holds for all below it, so no folder above an emptied one can be listed.
-    listable = [*_everything_except(Path("/"), set(view.emptied)), *view.readable]
+    listable = [*_everything_except(Path("/"), emptied), *view.readable]
     project = (rules.root, *rules.writable)
     writable = [rules.cache_folder, rules.temporary, _SHARED_MEMORY, *_DEVICES]
     if rules.read_only:

@@ -11,10 +11,9 @@ from pathlib import Path
 from lca_core.environment.sandbox.network.loopback import Loopback
 from lca_core.environment.sandbox.process import descendants
 
-_LOCAL_HOST = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0|::1\b", re.IGNORECASE)
-_PORT = re.compile(r"(?<![\d.])\d{2,5}(?!\d|\.\d)")
-_CHARACTERS_AFTER_HOST = 60
-"""Enough for `localhost -U app -p 5432` and `"localhost" (127.0.0.1), port 5432`."""
+_LOCAL_HOST = r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0|::1\b)"
+_PORT_AFTER_HOST = re.compile(_LOCAL_HOST + r"""[]'"]?(?::|/| |, ?)(\d{1,5})\b""", re.IGNORECASE)
+_LABELLED_PORT = re.compile(r"(?:port\W{1,3}| -p ?)(\d{1,5})\b", re.IGNORECASE)
 _MAX_PORT = 65535
 _LISTENING_STATE = "0A"
 _NETSTAT = ("/usr/sbin/netstat", "-anp", "tcp")
@@ -24,11 +23,11 @@ _LISTING_SECONDS = 10
 
 
 def named_ports(text: str) -> set[int]:
-    """Return the numbers that may be ports, because they follow a name of the loopback on its line."""
+    """Return the ports that a text gives for the loopback, as in `localhost:80` or `-h localhost -p 80`."""
     ports: set[int] = set()
-    for host in _LOCAL_HOST.finditer(text):
-        line = text[host.end() : host.end() + _CHARACTERS_AFTER_HOST].partition("\n")[0]
-        ports.update(map(int, _PORT.findall(line)))
+    for line in text.splitlines():
+        if re.search(_LOCAL_HOST, line, re.IGNORECASE):
+            ports.update(map(int, (*_PORT_AFTER_HOST.findall(line), *_LABELLED_PORT.findall(line))))
     return {port for port in ports if 0 < port <= _MAX_PORT}
 
 
