@@ -11,6 +11,8 @@ from lca_core.environment.files.protected import PROTECTED_NAMES, fold_name
 from lca_core.environment.layers import overlay_format
 from lca_core.environment.layers.warm import WarmLayer
 
+_PNPM_STATE = ".pnpm-workspace-state-v1.json"
+
 
 class Output(NamedTuple):
     """Build output that a command has written to. It is now in the warm layer."""
@@ -74,6 +76,7 @@ class Sorter:
             self.sorted.generated.append(unit)
             if exists and not (is_opaque or is_replaced):
                 self._absorb_caches_in(unit)
+                self._absorb_lone_state(unit)
         elif kind and is_replaced and exists:
             self.sorted.generated.append(unit)
         elif kind:
@@ -129,6 +132,15 @@ class Sorter:
                     self._absorb(unit, None)
                 elif (self._top / unit).is_dir() and not overlay_format.is_opaque(source):
                     folders.append(unit.name)
+
+    def _absorb_lone_state(self, dependencies: Path) -> None:
+        """pnpm rewrites its note of the last check before it runs a script. That is a cache, unless it installed."""
+        source = self._upper / dependencies
+        state = source / _PNPM_STATE
+        if state.is_file() and not state.is_symlink():
+            written = (Path(parent, name) for parent, _, names in os.walk(source) for name in names)
+            if all(path == state for path in written):
+                self._absorb(dependencies / _PNPM_STATE, None)
 
     def _is_ignored_output(self, unit: Path, is_folder: bool) -> bool:
         """Tell whether something new is an ignored folder of plain files, or a file that tests left in one."""

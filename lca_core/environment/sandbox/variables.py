@@ -42,6 +42,13 @@ _GIT_SETTINGS = {
 _CACHE_VARIABLES = {"GOCACHE": "go-build", "CCACHE_DIR": "ccache", "MPLCONFIGDIR": "matplotlib"}
 # A link from an environment into the private cache would be broken for the user, and a hard link cannot be made.
 _COPY_FROM_CACHE = {"UV_LINK_MODE": "copy"}
+# Otherwise `npm test` would have a person asked about a host that the command does not need.
+_NO_UPDATE_CHECKS = {
+    "npm_config_update_notifier": "false",
+    "pnpm_config_update_notifier": "false",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "YARN_ENABLE_TELEMETRY": "0",
+}
 # These hold installed things, not only caches, so the user's own stay readable through a link.
 _LINKED_CACHES = ("huggingface", "torch", "ms-playwright", "Cypress", "puppeteer")
 _KEEP_UNUSED_SECONDS = 30 * 24 * 3600
@@ -54,7 +61,7 @@ def command_environment(variables: Mapping[str, str], cache_folder: Path | None)
         env["XDG_CACHE_HOME"] = str(cache_folder)
         for name, subfolder in _CACHE_VARIABLES.items():
             env[name] = str(cache_folder / subfolder)
-        env |= _COPY_FROM_CACHE
+        env |= _COPY_FROM_CACHE | _NO_UPDATE_CHECKS
         env = with_java_options(env, "GRADLE_OPTS", {"org.gradle.daemon": "false"})  # It would end with the command.
     return with_git_settings(env | _NOT_INTERACTIVE, _GIT_SETTINGS)
 

@@ -300,3 +300,11 @@ def test_a_command_that_only_looks_mounts_no_store(rig):
     mounts = "grep -c overlays/c[a]rgo /proc/self/mountinfo"
     assert rig.tool("execute_command", command=mounts).startswith("0\n")
     assert rig.tool("execute_command", command=f"touch a; {mounts}").startswith("1\n")
+
+
+def test_pnpms_note_of_its_last_check_lands_only_with_an_install(rig):
+    state = rig.write("node_modules/.pnpm-workspace-state-v1.json", "user\n")
+    assert rig.tool("execute_command", command=f"echo test > {state}") == "[Exit status 0.]"
+    assert state.read_text() == "user\n"
+    rig.tool("execute_command", command=f"echo install > {state}; echo a > node_modules/a.js")
+    assert state.read_text() == "install\n"

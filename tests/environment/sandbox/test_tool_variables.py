@@ -97,3 +97,7 @@ async def test_certificates_that_a_variable_or_a_setting_names_are_readable(user
     user.write("ca/other")
     files = " ".join((*names, "maven", "yarn", "gradle", "git", "other"))
     assert (await user.run(f"cd ~/ca; cat {files}")).count(PRIVATE) == len(names) + 4
+
+
+async def test_npm_looks_for_no_update_which_would_need_a_host(user):
+    assert await user.run("echo $npm_config_update_notifier") == "false\n"
