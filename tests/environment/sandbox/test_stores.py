@@ -308,3 +308,12 @@ def test_pnpms_note_of_its_last_check_lands_only_with_an_install(rig):
     assert state.read_text() == "user\n"
     rig.tool("execute_command", command=f"echo install > {state}; echo a > node_modules/a.js")
     assert state.read_text() == "install\n"
+
+
+def test_cargo_can_build_from_a_member_of_a_workspace(rig, any_place):
+    rig.git("init")
+    rig.write("Cargo.toml", "[workspace]\n")
+    rig.root = rig.write("one/Cargo.toml", "").parent
+    build = 'target=${CARGO_TARGET_DIR:-../target}; mkdir -p "$target" && cp ../Cargo.toml "$target/CACHEDIR.TAG"'
+    assert rig.tool("execute_command", command=build).startswith("[Exit status 0.")
+    assert not (rig.root.parent / "target").exists()

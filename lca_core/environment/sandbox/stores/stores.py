@@ -12,7 +12,7 @@ from lca_core.environment.sandbox.backends import selftest
 from lca_core.environment.sandbox.rules import Backend, HomeView, Overlay, SandboxRules
 from lca_core.environment.sandbox.stores import catalog, node
 from lca_core.environment.sandbox.stores.catalog import STORES, Store
-from lca_core.environment.sandbox.stores.locations import Locator
+from lca_core.environment.sandbox.stores.locations import Locator, read_text
 from lca_core.environment.sandbox.stores.mirror import Mirror, link_file
 from lca_core.environment.sandbox.stores.mounting import CommandLayers, ProjectLayers
 from lca_core.environment.sandbox.stores.selection import Manifests, ManifestScanner, has_manifest, named_stores
@@ -97,6 +97,8 @@ class Stores:
                 self._provide(store, path, plan)
             for name in store.own_variables:
                 plan.variables[name] = str(plan.in_place.get(store.name, self._private(store)))
+            if store is catalog.CARGO and self._builds_out_of_reach(rules):
+                plan.variables["CARGO_TARGET_DIR"] = f"{self._cache_folder}/cargo-target"
             if store is catalog.YARN_BERRY:
                 plan.variables |= node.yarn_berry_variables(manifests, settings_files)
         if rules.home.settings != self._settings:
@@ -125,6 +127,14 @@ class Stores:
             is_implied = use is not StoreUse.NAMED and has_manifest(store, manifests)
             if is_implied or store.name in named or self._layers.has_installed(store):
                 yield store
+
+    def _builds_out_of_reach(self, rules: SandboxRules) -> bool:
+        """Tell whether Cargo builds in a workspace above the project, which only a layer makes writable."""
+        if rules.mounts or "CARGO_TARGET_DIR" in rules.env:
+            return False
+        above = (folder for folder in self._root.parents if folder.is_relative_to(self._top))
+        closed = (folder for folder in above if not is_within(folder / "target", rules.writable))
+        return any("[workspace" in read_text(folder / "Cargo.toml") for folder in closed)
 
     def _locate(self, store: Store, locator: Locator, manifests: Manifests) -> Path | None:
         if store is catalog.PNPM:
