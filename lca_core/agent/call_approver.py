@@ -23,11 +23,14 @@ class _ConnectionApprover:
     def allowed_hosts(self) -> Sequence[str]:
         return self.config.settings.sandbox.allow_hosts
 
-    def leave_over(self, grant: Grant) -> None:
-        self.approvals.grants.add_for_next_command(grant)
+    def leave_over(self, command: str, grant: Grant) -> None:
+        self.approvals.grants.add_for_next_run(command, grant)
 
-    def take_left_over(self) -> NetworkGrants:
-        return self.approvals.grants.take_for_next_command()
+    def take_left_over(self, command: str) -> NetworkGrants:
+        return self.approvals.grants.take_for_next_run(command)
+
+    async def ask_user(self, approval: Approval) -> bool:
+        return (await self.approvals.ask_user(approval)).approved
 
     def granted(self) -> NetworkGrants:
         return self.approvals.network_grants()

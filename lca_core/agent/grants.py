@@ -13,15 +13,14 @@ class Grants:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._commands = stored.CommandGrants()
-        self._for_next_command = stored.CommandGrants()
+        self._for_next_run: dict[str, stored.CommandGrants] = {}
         self._others: set[Grant] = set()
 
-    def add_for_next_command(self, grant: Grant) -> None:
-        _add(grant, self._for_next_command)
+    def add_for_next_run(self, command: str, grant: Grant) -> None:
+        _add(grant, self._for_next_run.setdefault(command.strip(), stored.CommandGrants()))
 
-    def take_for_next_command(self) -> stored.NetworkGrants:
-        taken = self._for_next_command
-        self._for_next_command = stored.CommandGrants()
+    def take_for_next_run(self, command: str) -> stored.NetworkGrants:
+        taken = self._for_next_run.pop(command.strip(), stored.CommandGrants())
         return stored.NetworkGrants(taken.hosts, taken.ports)
 
     def add_for_chat(self, grant: Grant) -> None:

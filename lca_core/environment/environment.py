@@ -44,7 +44,8 @@ class Environment:
         workspace = Workspace(root, editor, seen)
         sandbox = Sandbox(workspace.guard, find_shell(editor_shell, variables=variables), redactor, variables=variables)
         watcher = Watcher(workspace.recorder, workspace.guard, sandbox.secrets)
-        return cls(workspace, sandbox, variables, Layers(workspace.guard), watcher, Jobs(workspace, redactor, emit))
+        jobs = Jobs(workspace, sandbox.secrets, redactor, emit)
+        return cls(workspace, sandbox, variables, Layers(workspace.guard), watcher, jobs)
 
     @property
     def root(self) -> Path:

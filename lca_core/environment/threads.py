@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from typing import Self, TypeVar
 
 T = TypeVar("T")
@@ -38,6 +38,9 @@ class BlockingResources:
 
     async def __aexit__(self, *_: object) -> None:
         await run_to_completion(self._stack.close)
+
+    async def enter(self, manager: AbstractContextManager[T]) -> T:
+        return await run_to_completion(lambda: self._stack.enter_context(manager))
 
     async def open(self, create: Callable[[], T], close: Callable[[T], None]) -> T:
         def create_and_note() -> T:

@@ -25,7 +25,7 @@ _MAX_DIFF_FILES = 200
 _MAX_DIFF_CHARACTERS = 20_000_000
 _MAX_AUDITED_FILES = 200
 _ROLLED_BACK = "A change of several files was cut short, and has been rolled back."
-_TAKEN_BACK = "LCA was killed during a command, and changes that need a person have been taken back."
+_TAKEN_BACK = "LCA was killed while a command ran, and copies of some files have been kept."
 
 
 @dataclass(slots=True)

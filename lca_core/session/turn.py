@@ -157,6 +157,9 @@ async def begin_stored_turn(runtime: Runtime, typed: str) -> None:
     journal.append(records.turn_record(journal.contents.last_turn + 1))
     checkpoints.begin_turn(journal.id, journal.contents.last_turn, title)
     await runtime.environment.jobs.begin_turn()
+    job_notes = runtime.environment.jobs.take_notes()
+    if job_notes:
+        conversation.add_untrusted_note(" ".join(job_notes), "jobs")
     if checkpoints.store.path.exists():
         from lca_core.session.timeline import Timeline
 

@@ -14,17 +14,19 @@ from lca_core.tools.network_gate import NetworkGate, explain_late_approval, expl
 from lca_core.tools.tool import Grant, GrantScope, ToolContext
 
 _REFUSED = re.compile(r"refused|(failed|couldn't|could not|can't|cannot|unable) (to )?connect|EACCES", re.IGNORECASE)
+_IN_USE = re.compile(r"(already|is) in use|EADDRINUSE", re.IGNORECASE)
 _MAX_QUESTIONS = 3
 
 
 class CommandNetwork:
     def __init__(self, plan: CommandPlan, context: ToolContext) -> None:
-        self._left_over = context.approver.connections.take_left_over()
+        self._left_over = context.approver.connections.take_left_over(plan.command)
         self.gate = NetworkGate(context.approver.connections, context.call_id, plan.command, self._left_over.hosts)
         self.offered_ports = set(self._left_over.ports)
         self._plan = plan
         self._context = context
         self._notes: list[str] = []
+        self._open_ports: set[int] = set()
 
     async def open_access(self) -> Access:
         """Ask about the services that the command names, and return all that it may reach.
@@ -33,6 +35,7 @@ class CommandNetwork:
         """
         plan = self._plan
         context = self._context
+        context.jobs.note_command()
         if plan.access.network or not (plan.report.backend and plan.report.backend.can_open_ports):
             return plan.access
         named = named_ports(plan.command)
@@ -42,7 +45,13 @@ class CommandNetwork:
         services = await _services_among(named - job_ports)
         approved, self._notes = await _ask_about(services, plan.command, context, self.offered_ports)
         ports = {*context.approver.connections.granted().ports, *self._left_over.ports, *approved}
+        self._open_ports = {*ports, *context.settings.sandbox.allow_ports}
         return replace(plan.access, hosts=self.gate, ports=tuple(ports), own_ports=(*(named - services), *job_ports))
+
+    async def explain_taken_port(self, output: str) -> list[str]:
+        """Say so if a server may have failed on a port that leads to the user's own."""
+        taken = await _services_among(self._open_ports) if _IN_USE.search(output) else ()
+        return [f"Port {port} leads to a service of the user's. Serve on another." for port in sorted(taken)]
 
     def take_notes(self) -> list[str]:
         notes = [*self._notes, *self.gate.take_notes()]
@@ -59,7 +68,7 @@ async def offer_refused_ports(output: str, command: str, context: ToolContext, o
     services = await _services_among(named - await context.jobs.ports())
     approved, notes = await _ask_about(services, command, context, offered)
     for port in approved:
-        context.approver.connections.leave_over(Grant(GrantScope.PORT, port))
+        context.approver.connections.leave_over(command, Grant(GrantScope.PORT, port))
         notes.append(explain_late_approval(_describe(port)))
     return notes
 

@@ -78,6 +78,7 @@ class CommandRun:
             )
         output = self._output.finish()
         notes += await asyncio.to_thread(explain_withheld, self._plan, output, result.status != 0, self._context)
+        notes += await self._network.explain_taken_port(output)
         notes += self._context.jobs.take_notes()
         return self._build_outcome(result.status, summary, notes)
 

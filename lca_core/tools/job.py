@@ -1,6 +1,5 @@
 """job: listing the background jobs, and reading, waiting for or stopping one."""
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -19,8 +18,7 @@ if TYPE_CHECKING:
 _DEFAULT_WAIT_SECONDS = 30
 _MAX_WAIT_SECONDS = 3600
 _MATCH_SECONDS = 0.05
-_REPEAT_SECONDS = 3
-_OLD_CHARACTERS = 20_000
+_MESSAGES_IN_STEP = 2
 _OVERLAP_CHARACTERS = 2_000
 """A match can span two looks at the output, up to this length."""
 _NOTES_LENGTH = 600
@@ -48,6 +46,8 @@ async def report_on(job: "Job", context: ToolContext, notes: Sequence[str] = ())
     output, job.read_position = job.read(job.read_position)
     output = truncate_output(output, context.output_limit - _NOTES_LENGTH).rstrip("\n")
     port_notes = await offer_refused_ports(output, job.command, context, job.offered_ports)
+    if job.is_running and port_notes:
+        port_notes.append("A port that is allowed now reaches this job only if you stop it and start it again.")
     sentences = (f"Job {job.id} {job.describe()}.", *notes, *port_notes, *jobs.take_notes())
     text = f"{output}\n[{' '.join(sentences)}]".lstrip("\n")
     return ToolOutcome(text, f"job {job.id} {job.describe()}", ok=not (command and job.exit_status), command=command)
@@ -60,7 +60,8 @@ async def _manage_job(arguments: ManageJob, context: ToolContext) -> ToolOutcome
     notes = []
     if arguments.wait_for or (arguments.timeout and not arguments.stop):
         seconds = min(arguments.timeout or _DEFAULT_WAIT_SECONDS, _MAX_WAIT_SECONDS)
-        notes += await _wait(job, arguments.wait_for, seconds)
+        follows_start = len(context.messages) <= job.start_step + _MESSAGES_IN_STEP
+        notes += await _wait(job, arguments.wait_for, seconds, follows_start)
     if arguments.stop:
         await context.jobs.stop(job.id)
     return await report_on(job, context, notes)
@@ -78,12 +79,13 @@ def _choose_job(number: int | None, context: ToolContext) -> "Job":
         raise ToolError(f"{error.message} {error.hint}") from error
 
 
-async def _wait(job: "Job", pattern: str, seconds: float) -> list[str]:
-    """Wait for the pattern in new output, or without one for the job's end. Return notes for the model."""
+async def _wait(job: "Job", pattern: str, seconds: float, follows_start: bool) -> list[str]:
+    """Wait for the pattern in new output, or without one for the job's end. Return notes for the model.
+
+    In the step that `follows_start`, the first output counts too, since that may already say that the job is ready.
+    """
     checked = job.read_position
     is_found = False
-    is_in_old_output = bool(pattern) and _matches(pattern, job.read(max(checked - _OLD_CHARACTERS, 0))[0])
-    began = time.monotonic()
 
     def has_appeared() -> bool:
         nonlocal checked, is_found
@@ -92,16 +94,11 @@ async def _wait(job: "Job", pattern: str, seconds: float) -> list[str]:
             is_found = _matches(pattern, text)
         return is_found
 
-    def is_pointless() -> bool:
-        """Tell whether it waits for what the job has already said, such as that it is ready."""
-        is_silent = job.output_end() == job.read_position
-        return is_in_old_output and is_silent and time.monotonic() - began > _REPEAT_SECONDS
-
-    await job.wait_until(lambda: has_appeared() or is_pointless(), seconds)
+    if pattern and follows_start and _matches(pattern, job.read(0)[0]):
+        return ["The pattern has appeared."]
+    await job.wait_until(has_appeared, seconds)
     if not pattern or has_appeared():
         return []
-    if is_in_old_output:
-        return ["The pattern is only in output that you have read before."]
     return [f"The pattern did not appear in {seconds:g} s." if job.is_running else "The pattern did not appear."]
 
 

@@ -1,19 +1,32 @@
 """Starting a command as a background job, and waiting for its first output."""
 
 import asyncio
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 
+from lca_core.environment.changes.protection import Screened
+from lca_core.environment.files.workspace import Workspace
 from lca_core.environment.jobs.job import Job
 from lca_core.environment.jobs.jobs import JobRequest
-from lca_core.environment.sandbox.sandbox import Locks, ProjectView
-from lca_core.tools import command_limits
+from lca_core.environment.sandbox.sandbox import Access, Locks, PreparedCommand, ProjectView
+from lca_core.environment.threads import BlockingResources
+from lca_core.protocol.editor import Approval
+from lca_core.protocol.events import Waiting
+from lca_core.tools import command_limits, review
+from lca_core.tools.change_report import describe
 from lca_core.tools.command_network import CommandNetwork
 from lca_core.tools.command_plan import CommandPlan
 from lca_core.tools.job import report_on
-from lca_core.tools.tool import ToolContext, ToolOutcome
+from lca_core.tools.tool import ConnectionApprover, ToolContext, ToolOutcome
 from lca_core.tools.withheld_notes import explain_withheld
 
+_MISSING_FILE = re.compile(r"No such file|Cannot find module|ENOENT")
+_MAX_DIFFS = 30
 _MAX_START_SECONDS = 10
+_SLOW_SNAPSHOT_SECONDS = 1
 _QUIET_SECONDS = 2
 """A job that has printed nothing for this long has started."""
 _QUIET_SECONDS_WITH_PORT = 0.3
@@ -30,12 +43,18 @@ class JobStart:
         context = self._context
         network = CommandNetwork(self._plan, context)
         job = self._job = context.jobs.start(await self._build_request(network))
+        job.start_step = len(context.messages)
         job.offered_ports = network.offered_ports
 
         def has_started() -> bool:
             return job.seconds_quiet > (_QUIET_SECONDS_WITH_PORT if job.ports else _QUIET_SECONDS)
 
-        await job.wait_until_launched()
+        waiting = Waiting("Taking a snapshot of the project")
+        timer = asyncio.get_running_loop().call_later(_SLOW_SNAPSHOT_SECONDS, context.emit, waiting)
+        try:
+            await job.wait_until_launched()
+        finally:
+            timer.cancel()
         await job.wait_until(has_started, self._seconds)
         notes = network.take_notes()
         if job.is_running:
@@ -43,6 +62,7 @@ class JobStart:
         elif self._plan.report.backend:
             notes += self._explain_failure(job)
         output, _ = job.read(0)
+        notes += await network.explain_taken_port(output)
         notes += await asyncio.to_thread(explain_withheld, self._plan, output, bool(job.exit_status), context)
         return await report_on(job, context, notes)
 
@@ -57,11 +77,20 @@ class JobStart:
         access = await network.open_access()
         await asyncio.to_thread(context.sandbox.secrets.scan)
         network.gate.leave_call(context.approver.job_connections, context.jobs.next_id)
-        argv = context.sandbox.shell.argv(plan.command)
-        access = replace(access, outlasts_shell=True)
-        preparation = context.sandbox.prepare(argv, context.settings, backend, access, ProjectView(Locks.REPOSITORY))
         may_run_git = plan.policy.runs_git and not (backend and backend.can_lock_files)
-        return JobRequest(plan.command, network.gate, preparation, bool(backend), may_run_git)
+        preparation = self._prepare(replace(access, outlasts_shell=True))
+        ask_to_keep = partial(_ask_to_keep, context.workspace, context.approver.job_connections, context.jobs.next_id)
+        return JobRequest(plan.command, network.gate, preparation, bool(backend), may_run_git, ask_to_keep)
+
+    @asynccontextmanager
+    async def _prepare(self, access: Access) -> AsyncIterator[PreparedCommand]:
+        context = self._context
+        backend = self._plan.report.backend
+        argv = context.sandbox.shell.argv(self._plan.command)
+        async with BlockingResources() as resources:
+            view = ProjectView(Locks.REPOSITORY, mounts=await resources.enter(context.layers.around_root(backend)))
+            async with context.sandbox.prepare(argv, context.settings, backend, access, view) as command:
+                yield command
 
     def _explain_failure(self, job: Job) -> list[str]:
         backend = self._plan.report.backend
@@ -72,4 +101,15 @@ class JobStart:
         notes = command_limits.explain_limits(output, limits, failed, has_locks=False, has_proxy=backend.can_open_ports)
         if ".git" in output and notes:
             notes.append("A job cannot change the repository. Run git without background.")
+        if failed and _MISSING_FILE.search(output):
+            notes.append("A job does not see build output that has not been applied to the project. Let it build that.")
         return notes
+
+
+async def _ask_to_keep(workspace: Workspace, approver: ConnectionApprover, job: int, screened: Screened) -> bool:
+    texts = await review.text_changes(workspace, screened.held.files[:_MAX_DIFFS])
+    detail = "\n\n".join((await describe(workspace, screened.held), *(text.as_text() for text in texts)))
+    title = "Keep what changed while a job ran"
+    notes = ("It has been taken back. If you made this change yourself, approve it.",)
+    approval = Approval(f"job-{job}", "keep", title, detail, notes=notes, danger=screened.danger, job=job)
+    return await approver.ask_user(replace(approval, detail_is_diff=bool(texts)))

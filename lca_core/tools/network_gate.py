@@ -16,14 +16,15 @@ class NetworkGate:
     """The proxy's `HostGate`. A person is asked once about each host, and about one at a time."""
 
     def __init__(self, approver: ConnectionApprover, call_id: str, command: str, left_over: Sequence[str]) -> None:
-        """`left_over` has the hosts that were approved too late for the command before."""
+        """`left_over` has the hosts that were approved too late for its last run."""
         self._approver = approver
         self._template = Approval(call_id, "command", "", command)
         """What all its questions share."""
         self._left_over = left_over
         self._one_at_a_time = asyncio.Lock()
         self._questions: dict[str, asyncio.Task[str]] = {}
-        self._refusals: dict[str, str] = {}
+        self._unanswered: set[str] = set()
+        """The hosts that were refused for want of a person."""
         self._audited: set[tuple[Destination, str]] = set()
         self._notes: dict[str, str] = {}
         self._has_ended = False
@@ -72,10 +73,10 @@ class NetworkGate:
         self._template = replace(self._template, id=f"job-{job}", title=f"Job {job}: ", job=job)
 
     def ask_again(self) -> None:
-        """Forget the hosts that were refused, for a job that lasts into another turn."""
-        for host in self._refusals:
+        """Forget the hosts about which nobody could be asked, for a job that lasts into another turn."""
+        for host in self._unanswered:
             del self._questions[host]
-        self._refusals.clear()
+        self._unanswered.clear()
 
     def take_notes(self) -> list[str]:
         """Return the sentences that the model has not been given yet."""
@@ -103,11 +104,12 @@ class NetworkGate:
             decision = await self._ask(host, grant)
         if decision.approved:
             if self._has_ended:
-                self._approver.leave_over(grant)
+                self._approver.leave_over(self._template.detail, grant)
                 self._notes[host] = explain_late_approval(f"The host {host}")
             return ""
         refusal = explain_refusal(f"The host {host}", decision, f'"{host}" to sandbox.allowHosts')
-        self._refusals[host] = refusal
+        if decision.by is Approver.NOBODY:
+            self._unanswered.add(host)
         self._notes[host] = refusal
         self.has_refused = True
         self._audit(destination, "refused", by=decision.by.value)
@@ -140,7 +142,7 @@ class NetworkGate:
 
 
 def explain_late_approval(subject: str) -> str:
-    return f"{subject} was closed. The user has now allowed it, so run the command again."
+    return f"{subject} was closed. The user has now allowed it, so run the same command again."
 
 
 def explain_refusal(subject: str, decision: Decision, addition: str) -> str:

@@ -55,10 +55,12 @@ class ConnectionApprover(Protocol):
     def granted(self) -> NetworkGrants:
         """Return what a person has approved for the chat or the project."""
 
-    def leave_over(self, grant: "Grant") -> None:
-        """Keep for the next command what was approved for one that had ended by then."""
+    def leave_over(self, command: str, grant: "Grant") -> None:
+        """Keep for a command's next run what was approved too late for this one."""
 
-    def take_left_over(self) -> NetworkGrants: ...
+    def take_left_over(self, command: str) -> NetworkGrants: ...
+
+    async def ask_user(self, approval: Approval) -> bool: ...
 
     async def ask(self, approval: Approval, grant: "Grant") -> Decision:
         """Ask a person, who may also give the grant."""

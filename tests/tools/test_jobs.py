@@ -4,6 +4,8 @@ import asyncio
 import os
 import signal
 import socket
+import subprocess
+import sys
 import urllib.request
 
 import pytest
@@ -11,11 +13,22 @@ import pytest
 from lca_core.protocol.editor import Decision
 from lca_core.protocol.errors import LcaError
 from lca_core.protocol.events import JobList
-from tests.support.model_server import call
+from tests.support.model_server import call, say
 from tests.support.network import unused_port, user_proxy
 from tests.support.projects import is_paused, pause, repository, resume, shell
 from tests.support.rig import alive, until
 from tests.support.session import eventually
+
+IDLE_AFTER_A_TURN = """
+import asyncio, lca_core
+async def main():
+    async with lca_core.open_session(".") as session:
+        async for event in session.send("Go"):
+            pass
+        print(flush=True)
+        await asyncio.sleep(100)
+asyncio.run(main())
+"""
 
 
 def start(command, **arguments):
@@ -28,6 +41,10 @@ def serve(port):
 
 def wait_for(pattern, **arguments):
     return call("job", id=1, wait_for=pattern, **arguments)
+
+
+def backed_up(rig, name):
+    return list(rig.home.glob(f".lca/backups/*/*/{name}"))
 
 
 async def results(chat, *calls):
@@ -91,11 +108,11 @@ async def test_the_tool_lists_waits_and_stops(chat):
     assert [event.jobs[0]["state"] for event in chat.events if isinstance(event, JobList)] == ["running", "stopped"]
 
 
-async def test_the_next_result_says_that_a_job_has_ended(chat):
+async def test_the_next_turn_is_told_that_a_job_has_ended(chat):
     await chat.turn(start(f"{pause(chat.rig)}; exit 4"))
     resume(chat.rig)
     await eventually(lambda: not chat.session.jobs.running, "it has ended")
-    assert "Job 1 exited with status 4." in await chat.tool("execute_command", command="true")
+    assert "Job 1 exited with status 4." in (await chat.turn()).text
 
 
 @pytest.mark.usefixtures("any_place")
@@ -123,15 +140,17 @@ def test_a_job_ends_when_lca_is_killed_and_undo_still_covers_it(rig, mode):
 
 
 @pytest.mark.usefixtures("any_place")
-def test_undo_takes_back_what_a_job_changed_in_the_turn_with_its_log(rig):
+def test_undo_takes_back_what_a_job_changed_in_the_turn_but_for_its_log(rig):
     repository(rig, {"a.txt": "a\n", "b.txt": "b\n"})
-    job = start("rm a.txt; echo x >> b.txt; echo done; while :; do echo line >> job.log; sleep 0.01; done")
+    job = start(
+        "rm a.txt; echo x >> b.txt; echo done; while :; do echo line | tee -a job.log >> output.txt; sleep 0.01; done"
+    )
     rig.turn(job, wait_for("done"), call("write_file", path="c.txt", content="c\n"))
     rig.lca("undo")
-    assert rig.git("status", "--porcelain") == ""
+    assert rig.git("status", "--porcelain").strip() == "?? job.log"
 
 
-async def test_what_changes_between_turns_is_kept_as_a_checkpoint_and_not_undone(chat):
+async def test_what_changes_between_turns_is_backed_up_and_not_undone(chat):
     rig = chat.rig
     repository(rig, {"a.txt": "a\n", "b.txt": "b\n"})
     await chat.turn(call("write_file", path="c.txt", content="c\n"))
@@ -140,10 +159,80 @@ async def test_what_changes_between_turns_is_kept_as_a_checkpoint_and_not_undone
     await chat.session.undo(skip_conflicts=False)
     assert not (rig.root / "c.txt").exists()
     assert (rig.root / "b.txt").read_text() == "the user's own edit\n"
-    assert "`checkpoint restore while-a-job-ran-1`" in chat.notices
-    await chat.session.timeline.checkpoint("restore", "while-a-job-ran-1")
-    assert (rig.root / "a.txt").read_text() == "a\n"
-    assert rig.git("log", "--oneline")
+    (copy,) = backed_up(rig, "a.txt")
+    assert copy.read_text() == "a\n"
+    assert str(copy.parent) in chat.notices
+
+
+async def test_an_edit_during_a_turn_that_only_talks_is_not_the_next_undo(chat):
+    path = chat.rig.write("a.txt", "a\n")
+    await chat.turn(start("sleep 100"))
+
+    def edit_meanwhile(request):
+        path.write_text("mine\n")
+        return say("Hello.")
+
+    await chat.turn(edit_meanwhile)
+    with pytest.raises(LcaError, match="nothing to undo"):
+        await chat.session.undo(skip_conflicts=False)
+
+
+def test_a_kill_between_turns_loses_nothing_and_leaves_nothing_that_runs_later(rig):
+    rig.write("notes.txt", "mine")
+    rig.configure(autoApprove=True)
+    rig.model.script(start(f"{pause(rig)}; rm notes.txt; echo x > .nvim.lua; sleep 100"))
+    command = [sys.executable, "-c", IDLE_AFTER_A_TURN]
+    with subprocess.Popen(command, cwd=rig.root, env=rig.env, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        resume(rig)
+        until((rig.root / ".nvim.lua").exists, "the job has done it")
+        process.kill()
+    assert "backups" in rig.turn()
+    assert not (rig.root / ".nvim.lua").exists()
+    assert [copy.read_text() for copy in backed_up(rig, "notes.txt")] == ["mine"]
+
+
+@pytest.mark.usefixtures("without_layers")
+async def test_a_command_beside_a_job_keeps_its_own_changes_and_questions(chat):
+    chat.rig.configure(autoApprove=True)
+    *_, result = await results(chat, start("sleep 100"), shell("echo x > .nvim.lua; touch new; sleep 2.5"))
+    assert [(question.kind, question.job) for question in chat.asked] == [("keep", 0)]
+    assert "created new" in result
+
+
+async def test_a_job_does_not_remove_a_secrets_last_copy_unasked(chat):
+    chat.rig.configure(autoApprove=True)
+    chat.decisions = [Decision(False)]
+    path = chat.rig.write(".env", "DB_PASSWORD=plum-Tiger-4471\n")
+    await chat.turn(start("rm .env", timeout=10))
+    assert "Tiger" in path.read_text()
+
+
+async def test_a_change_that_was_taken_back_can_be_kept(chat):
+    chat.asks_between_turns = True
+    await chat.turn(start("sleep 100"))
+    path = chat.rig.write(".envrc", "use nix\n")
+    await eventually(lambda: len(chat.asked) == 2 and path.exists(), "it is back")
+    assert "+use nix" in chat.asked[1].detail
+    await chat.turn()
+    assert len(chat.asked) == 2
+    assert path.read_text() == "use nix\n"
+
+
+async def test_a_job_in_a_member_can_build_above_it_and_sees_the_real_sources(rig):
+    repository(rig, {".gitignore": "target\n", "crates/one/a": "a", "crates/two/b": "b"})
+    top = rig.root
+    rig.root = top / "crates/one"
+    script = "mkdir -p ../../target && echo built > ../../target/app && cat ../../target/app; touch own ../two/new"
+    result = await asyncio.to_thread(rig.tool, "execute_command", command=script, background=True)
+    assert result.startswith("built\n")
+    assert rig.git("status", "--porcelain", "--ignored").strip() == "?? crates/one/own"
+
+
+async def test_a_job_that_is_stopped_has_time_to_finish(chat):
+    script = "trap 'sleep 0.6; touch saved; exit' TERM; echo up; while :; do sleep 0.05; done"
+    await chat.turn(start(script), wait_for("up"), call("job", id=1, stop=True))
+    assert (chat.rig.root / "saved").exists()
 
 
 async def test_a_job_cannot_change_what_runs_later(chat):
@@ -205,7 +294,7 @@ async def test_between_turns_a_jobs_host_waits_for_a_person_if_one_can_be_asked(
         await between_turns(chat, "curl -s http://api.example.invalid/")
     assert bool(proxy.requests) is asks_between_turns
     assert [question.job for question in chat.asked] == ([0, 1] if asks_between_turns else [0])
-    assert ("sandbox.allowHosts" in await chat.tool("job")) is not asks_between_turns
+    assert ("sandbox.allowHosts" in (await chat.turn()).text) is not asks_between_turns
 
 
 async def test_a_service_that_a_job_cannot_reach_is_offered_once(chat):
@@ -217,9 +306,11 @@ async def test_a_service_that_a_job_cannot_reach_is_offered_once(chat):
     assert [question.title for question in chat.asked] == ["Start sh app.sh", f"Connect to your port {port}"]
 
 
-async def test_a_wait_for_what_was_already_read_ends_if_the_job_is_silent(chat):
-    *_, again = await results(chat, start("echo ready; sleep 100"), wait_for("ready"), wait_for("ready", timeout=90))
-    assert "read before" in again
+async def test_only_the_step_after_the_start_finds_a_pattern_in_output_that_was_read(chat):
+    job = start("echo ready; sleep 100", timeout=10)
+    _, first, later = await results(chat, job, wait_for("ready"), wait_for("ready", timeout=0.2))
+    assert "has appeared" in first
+    assert "did not appear" in later
 
 
 async def test_a_secret_in_a_jobs_output_is_hidden(chat):

@@ -112,8 +112,9 @@ async def test_an_answer_that_comes_after_the_tool_gave_up_holds_for_the_next_co
         return Decision(True)
 
     chat.approve = approve_after_the_end
-    assert "run the command again" in await run(chat, f"{FETCH} --max-time 1")
-    assert "the-package" in await run(chat, FETCH)
+    assert "run the same command again" in await run(chat, f"{FETCH} --max-time 1")
+    await run(chat, "ls")
+    assert "the-package" in await run(chat, f"{FETCH} --max-time 1")
     assert len(chat.asked) == 1
 
 
@@ -176,10 +177,19 @@ async def test_a_command_runs_without_a_port_that_nobody_can_approve(chat, servi
 
 async def test_a_service_that_only_the_error_names_is_offered_afterwards(chat, service):
     chat.rig.write("test.sh", f"curl -sS -m 1 http://localhost:{service.getsockname()[1]}/")
-    assert "run the command again" in await run(chat, "sh test.sh")
+    assert "run the same command again" in await run(chat, "sh test.sh")
     await run(chat, "sh test.sh")
     assert was_reached(service)
     assert len(chat.asked) == 1
+
+
+async def test_an_allowed_port_is_the_commands_own_unless_the_user_has_a_service_there(chat, service):
+    used = service.getsockname()[1]
+    free = unused_port()
+    chat.rig.configure(sandbox={"allowPorts": [used, free]})
+    chat.rig.write("serve.py", "import socket, sys; socket.create_server(('', int(sys.argv[1])))")
+    assert await run(chat, f"python3 serve.py {free}") == "[Exit status 0.]"
+    assert f"Port {used} leads to a service" in await run(chat, f"python3 serve.py {used}")
 
 
 async def test_a_port_that_is_only_text_costs_no_question(chat, service):

@@ -1,6 +1,5 @@
 """Named checkpoints: snapshots of the whole project, without git's own files. Call these inside a transaction."""
 
-import re
 import time
 import zlib
 
@@ -8,16 +7,11 @@ from lca_core.environment.changes.change_set import ChangeSet
 from lca_core.environment.checkpoints.schema import FolderListing, pack, unpack
 from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.paths import PathGuard
-from lca_core.environment.git import layout
 from lca_core.environment.snapshots import budget
 from lca_core.environment.snapshots.comparison import compare
 from lca_core.environment.snapshots.tree import Snapshot, TreeScanner
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.text import fix_surrogates, format_paths
-
-_AUTOMATIC_PREFIX = "while-a-job-ran-"
-_AUTOMATIC_NAME = re.compile(f"{_AUTOMATIC_PREFIX}[0-9]+")
-_MAX_AUTOMATIC = 20
 
 
 def list_all(store: CheckpointStore) -> list[tuple[str, float]]:
@@ -32,21 +26,9 @@ def save(store: CheckpointStore, guard: PathGuard, name: str) -> tuple[str, list
         raise UsageError(f'There is a checkpoint "{name}" already.', "Choose another name, or delete that one.")
     snapshot = _scan(store, guard)
     uncovered = budget.store_contents(store, guard, snapshot)
-    _insert(store, name, snapshot)
+    packed = zlib.compress(pack((snapshot.folders, sorted(snapshot.skipped))), 1)
+    store.db.execute("REPLACE INTO named VALUES (?, ?, ?)", (name, time.time(), packed))
     return name, uncovered
-
-
-def save_automatically(store: CheckpointStore, snapshot: Snapshot) -> str:
-    """Keep a watch's snapshot in the place of the oldest such one, and return its name."""
-    left_out = {prefix for prefix, listing in snapshot.folders.items() if listing.is_partial or layout.parse(prefix)}
-    folders = {prefix: listing for prefix, listing in snapshot.folders.items() if prefix not in left_out}
-    earlier = [name for name, _ in list_all(store) if _AUTOMATIC_NAME.fullmatch(name)]
-    number = 1 + max((int(name.removeprefix(_AUTOMATIC_PREFIX)) for name in earlier), default=0)
-    name = f"{_AUTOMATIC_PREFIX}{number}"
-    _insert(store, name, Snapshot(folders, snapshot.skipped | {prefix[:-1] for prefix in left_out}))
-    for old in earlier[_MAX_AUTOMATIC - 1 :]:
-        delete(store, old)
-    return name
 
 
 def changes_to_restore(store: CheckpointStore, guard: PathGuard, name: str) -> tuple[ChangeSet, list[str]]:
@@ -74,11 +56,6 @@ def resolve_name(store: CheckpointStore, name: str) -> str:
     message = f'There is no checkpoint "{name}".' if name else "There is no checkpoint."
     hint = f"There are: {format_paths(names)}." if names else "None has been saved in this project."
     raise UsageError(message, hint)
-
-
-def _insert(store: CheckpointStore, name: str, snapshot: Snapshot) -> None:
-    packed = zlib.compress(pack((snapshot.folders, sorted(snapshot.skipped))), 1)
-    store.db.execute("REPLACE INTO named VALUES (?, ?, ?)", (name, time.time(), packed))
 
 
 def _scan(store: CheckpointStore, guard: PathGuard) -> Snapshot:

@@ -17,6 +17,7 @@ from lca_core.protocol.errors import UsageError, describe_error
 from lca_core.protocol.events import JobState, JobStatus
 
 _POLL_SECONDS = 0.1
+_GRACE_SECONDS = 3
 _QUIET_SECONDS = 0.5
 """A line that is unfinished for this long is a prompt or a progress bar, and is shown as it is."""
 
@@ -44,6 +45,8 @@ class Job:
         self.read_position = 0
         """How much of the output the model has been given."""
         self.is_end_reported = False
+        self.start_step = 0
+        """The number of messages that its agent had when it started the job."""
         self.offered_ports: set[int] = set()
         """The user's own that they have been asked to open for it."""
         self._pid = 0
@@ -77,7 +80,10 @@ class Job:
     async def run(self, command: PreparedCommand) -> None:
         """Run it until it and all that it started have ended, or until this is cancelled. Raises ToolError."""
         self._loopback = command.loopback
-        result = await command.run(Monitor(self._add_output, on_start=self._set_pid, waits_for_children=True))
+        monitor = Monitor(
+            self._add_output, on_start=self._set_pid, waits_for_children=True, grace_seconds=_GRACE_SECONDS
+        )
+        result = await command.run(monitor)
         self.exit_status = result.status
 
     async def finish(self) -> None:

@@ -10,21 +10,25 @@ from typing import TYPE_CHECKING
 
 from lca_core.environment.files.workspace import Workspace
 from lca_core.environment.sandbox.sandbox import PreparedCommand
+from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.environment.threads import finish_despite_cancel
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import LcaError, ToolError, UsageError, describe_error
 from lca_core.protocol.events import Emit, JobList, JobStatus, Notice
 
 if TYPE_CHECKING:
+    from lca_core.environment.changes.protection import Screened
     from lca_core.environment.jobs.job import Job, JobGate
     from lca_core.environment.jobs.watch import JobWatch
+    from lca_core.environment.snapshots.watch import WatchResult
 
 MAX_RUNNING = 8
 _MAX_ENDED = 20
 _CANNOT_EXECUTE = 126
 _TICK_SECONDS = 1
 _CHECK_PAUSE_FACTOR = 50
-"""Looking for changes takes no more than one part in this many of the time."""
+"""The pause after a look for changes is this many times as long as the look, up to the maximum."""
+_MAX_CHECK_PAUSE_SECONDS = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +38,16 @@ class JobRequest:
     preparation: AbstractAsyncContextManager[PreparedCommand]
     is_confined: bool
     may_run_git: bool
+    ask_to_keep: Callable[["Screened"], Awaitable[bool]]
+    """Asks a person about changes that have been taken back."""
 
 
 class Jobs:
-    def __init__(self, workspace: Workspace, redactor: Redactor, emit: Emit) -> None:
+    def __init__(self, workspace: Workspace, secrets: ProjectSecrets, redactor: Redactor, emit: Emit) -> None:
         self.is_in_turn = False
         self.next_id = 1
         self._workspace = workspace
+        self._secrets = secrets
         self._redactor = redactor
         self._emit = emit
         self._jobs: dict[int, Job] = {}
@@ -49,6 +56,8 @@ class Jobs:
         """Cancelling one of these stops a job. Its task in `_tasks` then cleans up."""
         self._watch_lock = asyncio.Lock()
         self._ticker: asyncio.Task[None] | None = None
+        self._latest_request: JobRequest | None = None
+        self._questions: set[asyncio.Task[None]] = set()
         self._announced: list[JobStatus] = []
 
     def __iter__(self) -> Iterator["Job"]:
@@ -76,6 +85,8 @@ class Jobs:
         self.check_room()
         job = Job(self.next_id, request.command, request.gate, self._redactor)
         self.next_id += 1
+        self._latest_request = request
+        self._watch.has_run_command = True
         for old in [old for old in self if not old.is_running][:-_MAX_ENDED]:
             del self._jobs[old.id]
         self._jobs[job.id] = job
@@ -99,15 +110,22 @@ class Jobs:
 
     async def close(self) -> None:
         await asyncio.gather(*(self.stop(number) for number in list(self._tasks)))
-        if self._ticker:
-            self._ticker.cancel()
-            await asyncio.wait([self._ticker])
+        for task in (*self._questions, *filter(None, [self._ticker])):
+            task.cancel()
+            await asyncio.wait([task])
 
     async def begin_turn(self) -> None:
         self.is_in_turn = True
         for job in self.running:
             job.gate.ask_again()
         await self.record_changes()
+        if self._jobs:
+            self._watch.has_run_command = False
+
+    def note_command(self) -> None:
+        """Note that the turn runs a command, which may make a job change something."""
+        if self._jobs:
+            self._watch.has_run_command = True
 
     async def end_turn(self) -> None:
         if self.is_in_turn:
@@ -154,7 +172,22 @@ class Jobs:
     def _watch(self) -> "JobWatch":
         from lca_core.environment.jobs.watch import JobWatch
 
-        return JobWatch(self._workspace, self._emit)
+        return JobWatch(self._workspace, self._secrets, self._emit, self._offer_to_keep)
+
+    def _offer_to_keep(self, result: "WatchResult") -> None:
+        from lca_core.environment.snapshots.quarantine import put_back
+
+        async def ask(request: JobRequest) -> None:
+            try:
+                if await request.ask_to_keep(result.screened) and result.quarantine_folder:
+                    await put_back(self._workspace, result.screened.held, result.quarantine_folder, self.is_in_turn)
+            except LcaError as error:
+                self._emit(Notice("error", error.message, f"Copies are in {result.quarantine_folder}."))
+
+        if self._latest_request:
+            question = asyncio.create_task(ask(self._latest_request))
+            self._questions.add(question)
+            question.add_done_callback(self._questions.discard)
 
     def _cancel(self, number: int) -> None:
         process = self._processes.get(number)
@@ -165,8 +198,8 @@ class Jobs:
         from lca_core.environment.jobs.watch import JobRights, inodes_of
 
         async def begin(command: PreparedCommand) -> None:
-            await self._watch.advance(self.is_in_turn)
             self._watch.rights[job.id] = JobRights(request.is_confined, request.may_run_git, inodes_of(command.locked))
+            await self._watch.advance(self.is_in_turn, can_wait=False)
 
         try:
             async with request.preparation as command:
@@ -178,11 +211,11 @@ class Jobs:
 
     async def _see_through(self, job: "Job") -> None:
         async def record() -> None:
-            others = self._watch.rights.keys() - {job.id}
-            try:
-                await (self._watch.advance(self.is_in_turn) if others else self._watch.end())
-            finally:
-                self._watch.rights.pop(job.id, None)
+            self._watch.rights.pop(job.id, None)
+            if not self._watch.rights:
+                await self._watch.end()
+            elif self.is_in_turn:
+                await self._watch.advance(is_in_turn=True)
 
         try:
             await asyncio.wait([self._processes[job.id]])
@@ -203,7 +236,8 @@ class Jobs:
             began = time.monotonic()
             if began >= next_check:
                 await self._use_watch(self._watch.check)
-                next_check = time.monotonic() + (time.monotonic() - began) * _CHECK_PAUSE_FACTOR
+                now = time.monotonic()
+                next_check = now + min((now - began) * _CHECK_PAUSE_FACTOR, _MAX_CHECK_PAUSE_SECONDS)
 
     async def _use_watch(self, work: Callable[[], Awaitable[None]]) -> bool:
         """Return whether it worked. No job may go on while its changes cannot be kept."""

@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -15,6 +15,7 @@ from pathlib import Path
 from lca_core.config.home import lca_home, private_folder, project_key
 from lca_core.disk import open_lock_file, remove_tree, try_lock
 from lca_core.environment.changes.change_set import Content
+from lca_core.environment.changes.generated import Classifier
 from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.layers import overlay_format
@@ -22,7 +23,7 @@ from lca_core.environment.layers.layer import Layer, make_overlay
 from lca_core.environment.layers.shown import ShownFiles
 from lca_core.environment.layers.warm import WarmLayer
 from lca_core.environment.sandbox import repository
-from lca_core.environment.sandbox.rules import Backend, SandboxRules
+from lca_core.environment.sandbox.rules import Backend, Bind, Overlay, SandboxRules
 from lca_core.protocol.errors import describe_error
 
 OLD_BUBBLEWRAP = "bubblewrap is older than 0.11"
@@ -74,6 +75,28 @@ class Layers:
             layer.close()
             raise
         return layer
+
+    @contextmanager
+    def around_root(self, backend: Backend | None) -> Iterator[tuple[Overlay | Bind, ...]]:
+        """Yield mounts under which a job can write build output above the project, as Cargo does in a workspace.
+
+        That output is thrown away. The project is the real one, and the other sources are real but read-only.
+        """
+        root = self._guard.root
+        if self.top == root or not backend or self.find_problem(backend):
+            yield ()
+            return
+        classifier = Classifier(self.top)
+        sources = []
+        for path in self.top.iterdir():
+            is_folder = path != root and path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK)
+            if is_folder and not classifier.folder_kind(path, set(os.listdir(path)).__contains__):
+                sources.append(Bind(path, path, is_writable=False))
+        folder = self._new_folder()
+        try:
+            yield make_overlay(folder, self.top, ()), *sources, Bind(root, root, is_writable=True)
+        finally:
+            remove_tree(folder)
 
     def close(self) -> None:
         if self._home_lock is not None:

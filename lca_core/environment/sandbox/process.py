@@ -22,7 +22,6 @@ from lca_core.protocol.errors import ToolError, describe_error
 _WITH_WATCHDOG = """( (trap '' TERM; exec /bin/sh -c 'read _; kill -9 0' lca-watcher <&3) >/dev/null 2>&1 & ) 3<&0
 exec "$@" </dev/null"""
 _DRAIN_SECONDS = 0.15
-_GRACE_SECONDS = 0.3
 _KILL_SECONDS = 2.0
 
 
@@ -62,6 +61,8 @@ class Monitor:
     on_start: Callable[[int], None] = lambda pid: None
     waits_for_children: bool = False
     """Whether it lasts until all that can still print have ended."""
+    grace_seconds: float = 0.3
+    """From SIGTERM to SIGKILL."""
 
 
 async def run(launch: Launch, root: Path, monitor: Monitor) -> Exit:
@@ -81,7 +82,7 @@ async def run(launch: Launch, root: Path, monitor: Monitor) -> Exit:
         return Exit(status if status >= 0 else 128 - status, left_children=not drained)
     finally:
         try:
-            await _terminate(transport.get_pid(), launch.supervised, protocol)
+            await _terminate(transport.get_pid(), launch.supervised, protocol, monitor.grace_seconds)
         finally:
             transport.close()
 
@@ -117,14 +118,14 @@ async def _start(launch: Launch, root: Path, protocol: _CommandProtocol) -> asyn
     return transport
 
 
-async def _terminate(pid: int, supervised: bool, protocol: _CommandProtocol) -> None:
+async def _terminate(pid: int, supervised: bool, protocol: _CommandProtocol, grace_seconds: float) -> None:
     """End a command and its children. SIGTERM comes first, so that they can remove lock files and finish printing."""
     if sys.platform == "win32":
         await end_on_windows(pid, protocol.exited)
         return
     process_group = -pid
     try:
-        for number, seconds in (signal.SIGTERM, _GRACE_SECONDS), (signal.SIGKILL, _KILL_SECONDS):
+        for number, seconds in (signal.SIGTERM, grace_seconds), (signal.SIGKILL, _KILL_SECONDS):
             if protocol.exited.is_set() and protocol.drained.is_set():
                 break
             # A supervisor is left to exit by itself, which it does only when nothing else remains.

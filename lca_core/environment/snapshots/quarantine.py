@@ -7,14 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from lca_core.config.home import private_folder
-from lca_core.disk import clone_file
+from lca_core.disk import clone_file, remove_tree
 from lca_core.environment.changes import transaction
-from lca_core.environment.changes.change_set import enclosing
-from lca_core.environment.changes.planning import plan_undo
+from lca_core.environment.changes.change_set import ChangeSet, enclosing
+from lca_core.environment.changes.planning import plan_changes, plan_undo
 from lca_core.environment.changes.protection import Screened, may_run_code
 from lca_core.environment.checkpoints.schema import FolderListing
 from lca_core.environment.checkpoints.store import CheckpointStore
+from lca_core.environment.files.workspace import Workspace
 from lca_core.environment.snapshots.tree import Snapshot
+from lca_core.protocol.errors import ToolError
+from lca_core.protocol.text import format_paths
 
 
 def take_back(store: CheckpointStore, screened: Screened) -> Path:
@@ -34,6 +37,22 @@ def take_back(store: CheckpointStore, screened: Screened) -> Path:
                 clone_file(path, copy)
     transaction.apply(store, plan_undo(store, [screened.held], {}), lambda: None)
     return folder
+
+
+async def put_back(workspace: Workspace, changes: ChangeSet, folder: Path, joins_turn: bool) -> None:
+    """Make changes again that were taken back, and remove their copies in `folder`. Raises ToolError."""
+    store = workspace.store
+
+    def apply() -> None:
+        plan = plan_changes(store, [changes], {})
+        left = [*plan.conflicts, *plan.left, *plan.not_stored]
+        if left:
+            raise ToolError(f"Nothing was put back: {format_paths(left)} changed again.")
+        transaction.apply(store, plan, lambda: workspace.recorder.record(plan.changes) if joins_turn else None)
+        remove_tree(folder)
+
+    await store.run(apply, can_stop=False)
+    await workspace.editor.files_changed()
 
 
 def rename_in_place(root: Path, before: Snapshot, folders: Mapping[str, FolderListing]) -> None:

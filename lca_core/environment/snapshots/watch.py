@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from lca_core.disk import has_changed_since, open_lock_file, try_lock
@@ -20,7 +20,7 @@ from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.git import effects, refs
 from lca_core.environment.sandbox import repository
 from lca_core.environment.secrets.scan import ProjectSecrets
-from lca_core.environment.snapshots import budget, other_writers, quarantine
+from lca_core.environment.snapshots import backups, budget, other_writers, quarantine
 from lca_core.environment.snapshots.comparison import compare
 from lca_core.environment.snapshots.tree import Snapshot, TreeScanner
 from lca_core.protocol.text import format_paths
@@ -28,6 +28,7 @@ from lca_core.protocol.text import format_paths
 HEARTBEAT_SECONDS = 1
 _LAST_BEAT_MARGIN_NS = 3 * HEARTBEAT_SECONDS * 10**9
 _CLOCK_TICK_NS = 10_000_000
+_JOB_TOKEN_PREFIX = "job-"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +43,11 @@ class Circumstances:
     runs_tests: bool = False
     locked: Collection[str] = ()
     """The names of the files and folders that were read-only for it."""
-    is_recorded: bool = True
-    """False if the caller decides which of the changes belong to the turn."""
+    is_job: bool = False
+    joins_turn: bool = True
+    """False if a job's changes are only to be backed up."""
+    busy: Collection[str] = ()
+    """Files that change all the time, and are not backed up again unless they are deleted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +59,10 @@ class WatchResult:
     """It has copies of the files that were taken back."""
     out_of_reach: Sequence[str] = ()
     """Files above the project that git could not write. All that it did has been taken back for that."""
+    recorded: ChangeSet = field(default_factory=ChangeSet)
+    """Of a job's changes, those that undo covers."""
+    backup_folder: Path | None = None
+    """It has the files that a job's other changes replaced."""
 
 
 @dataclass(eq=False, slots=True)
@@ -96,17 +104,16 @@ class Watcher:
         generated = sorted(prefix for prefix in outermost if prefix not in snapshot.past_limit and not is_cache(prefix))
         return budget.find_uncovered(self._store, self._guard, snapshot), generated
 
-    def start(self, after: Watch | None = None, is_recovered: bool = True) -> Watch:
+    def start(self, job: Circumstances | None = None, after: Watch | None = None) -> Watch:
         """Take the first snapshot. If this is cancelled or fails, there is nothing to finish.
 
-        It can be the last of a watch that it comes `after`. With `is_recovered`, another process finishes the watch
-        if this one is killed.
+        It can be the last of a watch that it comes `after`. A `job`'s circumstances are kept, in case LCA is killed.
         """
         store = self._store
         root = self._guard.root
         scanner = self._scanner()
         recover_watches(store, self._guard)
-        token = os.urandom(8).hex()
+        token = (_JOB_TOKEN_PREFIX if job else "") + os.urandom(8).hex()
         alive = open_lock_file(_alive_path(store, token))
         try_lock(alive)
         watch = Watch(token, Snapshot({}, set()), 0, 0, repository.outside_folders(root), alive=alive)
@@ -119,16 +126,26 @@ class Watcher:
             watch.uncovered = set(budget.store_contents(store, self._guard, watch.before))
             watch.indirect = protected.indirectly_protected_paths(root)
             watch.started_ns = time.time_ns()
-            if is_recovered:
-                scanner.save(watch.before)
-                state = (self._recorder.turn, sorted(watch.before.skipped), watch.started_ns, watch.last_applied_id)
-                store.db.execute("UPDATE watches SET state = ? WHERE token = ?", (pack(state), token))
+            scanner.save(watch.before)
+            state = [self._recorder.turn, sorted(watch.before.skipped), watch.started_ns, watch.last_applied_id]
+            if job:
+                state.append(asdict(job))
+            store.db.execute("UPDATE watches SET state = ? WHERE token = ?", (pack(state), token))
             store.db.commit()
         except BaseException:
             self._end(watch)
             store.db.commit()
             raise
         return watch
+
+    def discard(self, watch: Watch) -> None:
+        self._end(watch)
+
+    def is_command_watched(self) -> bool:
+        """Tell whether any chat is running a command or a tool on the project itself."""
+        recover_watches(self._store, self._guard)
+        tokens = self._store.db.execute("SELECT token FROM watches").fetchall()
+        return any(not token.startswith(_JOB_TOKEN_PREFIX) for (token,) in tokens)
 
     def changed_names(self, watch: Watch) -> list[str]:
         """Return the names that differ from the first snapshot by now, whoever changed them. Nothing is stored."""
@@ -152,7 +169,7 @@ class Watcher:
             # If this has failed, the row stays, and the next turn or undo tries again.
             self._release(watch)
 
-    def finish_after_kill(self, watch: Watch, last_alive_ns: int) -> WatchResult:
+    def finish_after_kill(self, watch: Watch, last_alive_ns: int, circumstances: Circumstances) -> WatchResult:
         """Finish another process's watch. What has been written since that was last alive is not its program's."""
         watch.before = watch.before._replace(folders=self._scanner().latest)
         changes, gaps = self._observe(watch)
@@ -163,7 +180,7 @@ class Watcher:
                 return change.is_only_folder or not has_changed_since(status, last_alive_ns + _LAST_BEAT_MARGIN_NS)
             return True
 
-        return self._settle(watch, changes.select(was_made_in_time), gaps, Circumstances())
+        return self._settle(watch, changes.select(was_made_in_time), gaps, circumstances)
 
     def _observe(self, watch: Watch, after: Snapshot | None = None) -> tuple[ChangeSet, list[str]]:
         store = self._store
@@ -201,19 +218,33 @@ class Watcher:
         screened = Screened(changes)
         if not circumstances.may_change_protected:
             indirect = watch.indirect | protected.indirectly_protected_paths(root)
-            screened = protection.screen(store, self._secrets, changes, self._recorder.earlier, indirect)
+            secrets = self._secrets if circumstances.joins_turn else None
+            screened = protection.screen(store, secrets, changes, self._recorder.earlier, indirect)
         quarantined = quarantine.take_back(store, screened) if screened.held else None
         if not circumstances.may_have_run_git:
             rest = other_writers.without_users_git(store, screened.rest)
             screened = Screened(rest, screened.held, screened.names, screened.danger)
+        if circumstances.is_job:
+            result = self._keep_jobs_changes(WatchResult(screened, quarantine_folder=quarantined), circumstances)
+            self._end(watch)
+            return result
         # A program that changed nothing else only looked, and must not use up an undo.
         if both_changed and (screened.rest or gaps):
             gaps = [*gaps, f"files that you saved while a command ran: {format_paths(both_changed)}"]
-        if circumstances.is_recorded and (screened.rest or not circumstances.runs_tests):
+        if screened.rest or not circumstances.runs_tests:
             self._recorder.record(screened.rest, gaps)
         store.log_applied(screened.rest)
         self._end(watch)
         return WatchResult(screened, gaps, quarantined)
+
+    def _keep_jobs_changes(self, result: WatchResult, circumstances: Circumstances) -> WatchResult:
+        """Record or back up each change. Undo would always find a conflict in a log, which goes on growing."""
+        changes = result.screened.rest
+        recorded = changes.select(lambda change: circumstances.joins_turn and not writes_log(change))
+        self._recorder.record(recorded)
+        others = changes.without({change.name for change in recorded})
+        worth_keeping = others.select(lambda change: not (change.after and change.name in circumstances.busy))
+        return replace(result, recorded=recorded, backup_folder=backups.back_up(self._store, worth_keeping))
 
     def _out_of_reach(self, changes: ChangeSet) -> list[str]:
         """Return the files of a checkout that lie above the project, where the sandbox let git write nothing."""
@@ -254,7 +285,7 @@ class Watcher:
 
 
 def recover_watches(store: CheckpointStore, guard: PathGuard) -> list[str]:
-    """Finish the watches of processes that were killed. Return a sentence for each set of files taken back."""
+    """Finish the watches of processes that were killed. Return a sentence for each folder of copies."""
     sentences = []
     for token, state in store.db.execute("SELECT token, state FROM watches").fetchall():
         alive = open_lock_file(_alive_path(store, token))
@@ -265,23 +296,32 @@ def recover_watches(store: CheckpointStore, guard: PathGuard) -> list[str]:
                 or not store.db.execute("SELECT 1 FROM watches WHERE token = ?", (token,)).fetchone()
             ):
                 continue
-            if state is None:  # Its program never began, or it is not to be recovered.
+            if state is None:  # Its program never began.
                 store.db.execute("DELETE FROM watches WHERE token = ?", (token,))
                 _alive_path(store, token).unlink()
                 continue
-            turn, skipped, started_ns, last_applied_id = unpack(state)
+            turn, skipped, started_ns, last_applied_id, *job = unpack(state)
+            circumstances = Circumstances(**job[0]) if job else Circumstances()
             recorder.turn = RecordedTurn(*turn)
             repository.remove_stale_placeholders(guard.root)
             outside = repository.outside_folders(guard.root)
             watch = Watch(token, Snapshot({}, set(skipped)), started_ns, last_applied_id, outside)
-            result = Watcher(recorder, guard).finish_after_kill(watch, os.fstat(alive).st_mtime_ns)
+            result = Watcher(recorder, guard).finish_after_kill(watch, os.fstat(alive).st_mtime_ns, circumstances)
             store.db.commit()
             if result.quarantine_folder:
-                sentences.append(f"{result.screened.danger} They were moved to {result.quarantine_folder}.")
+                sentences.append(
+                    f"{result.screened.danger} They were taken back, and moved to {result.quarantine_folder}."
+                )
+            if result.backup_folder:
+                sentences.append(f"Files changed while a job ran. As they were, they are in {result.backup_folder}.")
         finally:
             recorder.release()
             os.close(alive)
     return sentences
+
+
+def writes_log(change: Change) -> bool:
+    return change.name.endswith(".log") and change.after is not None
 
 
 def _alive_path(store: CheckpointStore, token: str) -> Path:

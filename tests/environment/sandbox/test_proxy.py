@@ -77,6 +77,24 @@ async def test_a_second_request_on_a_connection_is_not_passed_on(rig, gate, upst
     assert upstream_proxy.targets == ["http://good.invalid/"]
 
 
+async def test_a_client_that_gives_up_frees_the_connection_to_a_silent_server(gate):
+    closed = asyncio.Event()
+
+    async def stay_silent(reader, writer):
+        await reader.read()
+        writer.close()
+        closed.set()
+
+    async with await asyncio.start_server(stay_silent, "127.0.0.1", 0) as silent:
+        variables = {"http_proxy": f"127.0.0.1:{silent.sockets[0].getsockname()[1]}"}
+        server = Server(MACHINE_LOOPBACK.bind(0), Proxy(gate, variables).serve)
+        with socket.create_connection(("127.0.0.1", server.port)) as client:
+            client.sendall(get("http://good.invalid/").encode())
+        await asyncio.wait_for(closed.wait(), 20)
+        await server.close()
+    assert not gate.failures
+
+
 async def test_a_body_is_passed_on(rig, gate, upstream_proxy):
     body = "x" * 1_000_000
     await talk(gate, rig.env, f"POST http://good.invalid/ HTTP/1.1\r\nHost: a\r\nContent-Length: 1000000\r\n\r\n{body}")

@@ -171,11 +171,15 @@ def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, byt
 async def _exchange(client: _Peer, server: _Peer, request: h11.Request) -> None:
     async def send_body() -> None:
         try:
-            await client.pass_body_to(server)
-        except h11.ProtocolError:
-            server.stream.close()
-        except OSError:  # A server may answer, and close, before it has read all.
+            with suppress(OSError):  # A server may answer, and close, before it has read all.
+                await client.pass_body_to(server)
+            while await client.stream.reader.read(CHUNK_BYTES):
+                pass
+        except (h11.ProtocolError, OSError):
             pass
+        # The client has hung up, which is no failure of the server's.
+        server.has_answered = True
+        server.stream.close()
 
     await server.send(request)
     sending = asyncio.ensure_future(send_body())

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from lca_core.config.hosts import Destination
 from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK, Loopback
+from lca_core.environment.sandbox.network.ports import listening_ports
 from lca_core.environment.sandbox.network.relay import Server
 from lca_core.environment.sandbox.rules import Backend
 from lca_core.environment.threads import run_to_completion
@@ -59,8 +60,10 @@ class SharedNetwork:
             try:
                 loopback = await self._open(backend)
                 route = Route(loopback, tuple(ports))
-                for port in set(ports) if loopback.is_private else ():
-                    await stack.enter_async_context(self._forward(port))
+                if ports and loopback.is_private:
+                    # One that the user does not use now is left to the command's own server.
+                    for port in await asyncio.to_thread(listening_ports, MACHINE_LOOPBACK) & set(ports):
+                        await stack.enter_async_context(self._forward(port))
                 if gate and backend.can_open_ports:
                     route = self._add_proxy(route, gate, direct if loopback.is_private else (), stack)
             except OSError as error:
