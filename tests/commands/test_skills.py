@@ -59,7 +59,7 @@ def test_another_agents_skill_loads_unchanged(rig):
     )
     rig.write(".lca/skills/pdf/forms.md", "More")
     request = sent(rig, "/pdf this")
-    assert request.tools == {"read_file", "grep", "execute_command"}
+    assert request.tools == {"read_file", "grep", "execute_command", "job"}
     assert "For this." in request.text
     assert ".lca/skills/pdf/" in request.text
     assert "allowed-tools" not in request.text

@@ -58,6 +58,8 @@ def short_address(address):
     host = re.search(r'"(.*?)"', address)
     port = re.search(r"htons\((\d+)\)", address)
     name = host[1] if host else ""
+    if name in ("0.0.0.0", "::ffff:127.0.0.1"):  # The self-test tries its own listeners under these names too.
+        name = "127.0.0.1"
     if port:
         name += f":{port[1]}"
     return name or address
