@@ -9,9 +9,11 @@ import pytest
 from lca_core.environment.sandbox.network.ports import named_ports
 from lca_core.protocol.editor import Approver, Decision
 from lca_core.protocol.events import ToolOutput
+from tests.support.model_server import call
 from tests.support.network import unused_port, user_proxy, was_reached
-from tests.support.projects import shell
+from tests.support.projects import pause, resume, shell
 from tests.support.session import eventually
+from tests.support.teams import play, team
 
 FETCH = "curl -sS http://packages.example.invalid/dep"
 NOBODY = Decision(False, by=Approver.NOBODY)
@@ -65,6 +67,24 @@ async def test_a_program_that_ignores_the_proxy_reaches_a_host_that_is_listed_wi
     assert result.startswith("the-package\n[Exit status 7.")
     assert proxy.targets == ["db.invalid:5432", "/"]
     assert audited(chat.rig, "connection")[0]["port"] == 5432
+
+
+def test_an_untrusted_project_cannot_allow_a_host(rig, proxy):
+    rig.write(".lca/config.yaml", "sandbox:\n  allowHosts: [packages.example.invalid]\n")
+    rig.turn(shell(FETCH), status=None)
+    assert not proxy.requests
+
+
+async def test_a_team_members_question_names_it_and_its_job_outlasts_it(chat, proxy):
+    team(chat.rig, {"id": "one", "tools": ["execute_command"]})
+    job = call("execute_command", command=f"{pause(chat.rig)}; {FETCH}", background=True, timeout=0.01)
+    play(chat.rig, one=[shell(FETCH), job])
+    chat.asks_between_turns = True
+    await chat.send("/team t Go")
+    resume(chat.rig)
+    await eventually(lambda: len(proxy.requests) == 2, "the job has connected")
+    titles = [question.title for question in chat.asked if question.destination]
+    assert titles == ["one: Connect to packages.example.invalid", "Job 1: Connect to packages.example.invalid"]
 
 
 async def test_many_connections_cost_one_question_whatever_auto_approve_says(chat, proxy):
