@@ -15,6 +15,7 @@ from lca_core.environment.threads import finish_despite_cancel
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import LcaError, ToolError, UsageError, describe_error
 from lca_core.protocol.events import Emit, JobList, JobStatus, Notice
+from lca_core.protocol.text import format_paths
 
 if TYPE_CHECKING:
     from lca_core.environment.changes.protection import Screened
@@ -181,6 +182,9 @@ class Jobs:
             try:
                 if await request.ask_to_keep(result.screened) and result.quarantine_folder:
                     await put_back(self._workspace, result.screened.held, result.quarantine_folder, self.is_in_turn)
+                    text = f"Put back, as approved: {format_paths(result.screened.names)}."
+                    self._watch.add_note(text)
+                    self._emit(Notice("info", text))
             except LcaError as error:
                 self._emit(Notice("error", error.message, f"Copies are in {result.quarantine_folder}."))
 

@@ -81,6 +81,9 @@ class JobWatch:
     def is_active(self) -> bool:
         return self._period is not None
 
+    def add_note(self, text: str) -> None:
+        self._notes[text] = None
+
     def take_notes(self) -> list[str]:
         """Return what the model has yet to be told."""
         notes = list(self._notes)[-_MAX_NOTES:]
@@ -157,13 +160,13 @@ class JobWatch:
 
         result, description = await self._store.run(finish)
         if description:
-            self._notes[f"Changed while a job ran: {'; '.join(description)}."] = None
+            self.add_note(f"Changed while a job ran: {'; '.join(description)}.")
         if result.backup_folder:
             self._announce_backup(result)
         if result.quarantine_folder:
             text = "Changes that need a person were taken back, because a job may have made them."
             self._emit(Notice("warning", text, f"{result.screened.danger} Copies are in {result.quarantine_folder}."))
-            self._notes[f"{text} {result.screened.danger}"] = None
+            self.add_note(f"{text} {result.screened.danger}")
             self._on_taken_back(result)
         if (result.screened.rest or result.screened.held) and os.path.isdir(self._workspace.root):  # noqa: ASYNC240
             with suppress(TimeoutError, ToolError):
