@@ -107,7 +107,7 @@ class Bubblewrap:
         mounts += home_mounts.mounts(rules.home, emptied, writable, stores)
         linked = {place for place, options in mounts if options[0] == "--symlink"}
         for path in needed:
-            if not is_within(path, writable):
+            if not is_within(path, writable) and path not in rules.home.readable:
                 mounts.append((path, ["--ro-bind-try", os.path.realpath(path), str(path)]))
         mounts += [(store.place, _replacing_options(store)) for store in rules.overlaid]
         for path in (*bound, *rules.pinned):
