@@ -57,6 +57,7 @@ _FORMAT_BY_NAME = {
     r"\.?pgpass(?:\.conf)?": Format.PGPASS,
     r"\.?htpasswd|.*\.htpasswd": Format.HTPASSWD,
     r".*\.(?:key|pem|p8|ppk|secret|token|password)|id_(?:rsa|dsa|ecdsa|ed25519)[\w-]*"
+    r"|(?!.*trust|debug\.).*\.(?:p12|pfx|jks|keystore)"
     r"|\.(?:[\w-]+[_-])?(?:token|pass|password)(?:\.txt)?": Format.KEY,
     r"(?:.*[._-])?(?:secrets?|credentials?)(?:\.txt)?|(?:[\w-]+[_-])?(?:password|token|api_?key)\.txt": Format.TEXT,
 }
@@ -71,8 +72,12 @@ _TRANSLATIONS = (
     rf"|(?:[^/]*\.)?{_LANGUAGE}\.(?:json|ya?ml)|(?:messages|strings|labels|translations?)(?:[_.]{_LANGUAGE})?\.\w+)"
 )
 _HINTS = (
-    r"env|vars|secret|credential|pass|token|key|pem|p8|ppk|id_|netrc|authinfo|conf|settings|initializers|gradle"
+    r"env|vars|secret|credential|pass|token|key|pem|p8|p12|pfx|jks|ppk|id_|netrc|authinfo|conf|settings|initializers|gradle"
     r"|(?:docker|container|make|knex)file"
+)
+_TEST_FILE = (
+    r"(?:.*/)?(?:(?:tests?|__tests__|specs?|e2e|cypress|testdata|fixtures|__fixtures__|__mocks__)/.*"
+    r"|test_[^/]*\.py|conftest\.py|tests\.py|[^/]*[._](?:test|spec)\.(?:[cm]?[jt]sx?|py|go|rb|exs|lua))"
 )
 _TASK_FOLDERS = ("workflows", "tasks")
 """A file there that is named after secrets does something with them, and holds none."""
@@ -87,6 +92,14 @@ def is_env_file(name: str) -> bool:
     if re.match(r"\.(?:env|envrc|flaskenv)(?:[._-]|$)", base_name):
         return True
     return base_name.endswith(".env") or base_name == ".dev.vars"
+
+
+def is_test_file(name: str) -> bool:
+    """Return whether a path is that of a test or its data. A file with a secret's name, such as `.env`, is not."""
+    if not re.fullmatch(_TEST_FILE, name.lower()):
+        return False
+    kind = file_kind(name)
+    return not (kind and kind.has_secret_name)
 
 
 @lru_cache(maxsize=1024)

@@ -11,11 +11,15 @@ _NEAR_PLACEHOLDER = (
     r"(?i)(?P<open>[\[<{(]\\?\s*+)?secret(?:\\*+[_ :-]|%5F)*+(?P<digits>[0-9a-z]{5,12}+)(?P<close>\\?\])?"
 )
 _UNFINISHED_PLACEHOLDER = r"\[SECRET\\?_(?:[0-9a-f]{0,4}|[0-9a-f]*+(?:\.\.\.|…)|[xX*]++)\\?\]"
+_WRAPPED_PLACEHOLDER = rf"(?:\[|\$\{{|\{{\{{ ?|<)(?P<placeholder>{PLACEHOLDER.pattern})(?:\]| ?\}}++|>)"
 _MAX_MISCOPIED_DIGITS = 2
-_MASK_WORD = r"(?:redacted|hidden|masked|censored|omitted|removed|unchanged|secret|placeholder|sensitive|filtered)"
+_MASK_WORD = (
+    r"(?:redacted|hidden|masked|censored|omitted|removed|unchanged|secret|placeholder|sensitive|filtered"
+    r"|existing|original|same|keep)"
+)
 _MASK = (
     rf"(?i)[\[<](?:[\w-]{{1,20}}[ _])?{_MASK_WORD}(?:[ _:-][\w -]{{0,30}})?[\]>](?![^<\n]*</)"
-    r"|(?-i:\b(?:REDACTED|MASKED)\b)"
+    r"|(?-i:\b(?:REDACTED|MASKED|(?:[A-Z]++_)?PLACEHOLDER)\b)"
     rf"""|(?<=[=:"'>] |.[=:"'>])(?:redacted|hidden|masked|unchanged|\w{{0,12}}(?:\.\.\.|…))(?![^\s"'@<,;])"""
     r"|(?<![/*])\*{3,}+(?!/)|[•●█]{3,}|(?<![a-z0-9])x{4,}+(?![a-z0-9])"
 )
@@ -38,6 +42,10 @@ def restore(redactor: Redactor, text: str, current_text: str) -> tuple[str, set[
         return value
 
     refuse_near_placeholders(redactor, text, current_text)
+    for wrapped in re.finditer(_WRAPPED_PLACEHOLDER, text):
+        value = redactor.value_of(wrapped["placeholder"])
+        if value and wrapped[0].replace(wrapped["placeholder"], value) not in current_text:
+            raise _miscopied(wrapped[0], wrapped["placeholder"])
     return PLACEHOLDER.sub(restore_one, text), restored
 
 
@@ -53,10 +61,14 @@ def refuse_placeholder(text: str) -> None:
 
 def refuse_near_placeholders(redactor: Redactor, text: str, current_text: str = "") -> None:
     """Raise ToolError if `text` has a miscopied placeholder that `current_text` lacks."""
+    text = PLACEHOLDER.sub(" ", text)
     known = redactor.placeholders()
+    # A resumed chat has placeholders of secrets that have not been met again, so this one is known by its form alone.
+    for match in re.finditer(r"SECRET\\?_(?=\d*+[a-f])([0-9a-f]{8})\b", text):
+        if match[0] not in current_text:
+            raise _miscopied(match[0], _nearest(match[1], known))
     if not known:
         return
-    text = PLACEHOLDER.sub(" ", text)
     for match in re.finditer(_NEAR_PLACEHOLDER, text):
         meant = _nearest(match["digits"], known)
         has_its_form = match["open"] and match["close"] and re.fullmatch(r"(?=.*\d)[0-9a-f]+", match["digits"])
@@ -80,6 +92,19 @@ def refuse_masks(redactor: Redactor, removed: Collection[str], old_text: str, ne
             raise ToolError(
                 f"Nothing was written: {mask[0]} would replace a real secret. To keep the secret, copy its placeholder "
                 f"exactly: {placeholders}. To remove it, leave the value empty or read it from a variable."
+            )
+
+
+def refuse_lost_quotes(redactor: Redactor, restored: Collection[str], old_text: str, new_text: str) -> None:
+    """Raise ToolError if an edit takes the quotes off a secret that needs them, which the model cannot see."""
+    for value in restored:
+        if not re.search(r"""[\s#$'"]""", value) or value not in new_text:
+            continue
+        was_quoted = f'"{value}"' in old_text or f"'{value}'" in old_text
+        line_starts = (part.rpartition("\n")[2] for part in new_text.split(value)[:-1])
+        if was_quoted and not any('"' in start or "'" in start for start in line_starts):
+            raise ToolError(
+                f"Nothing was written: {redactor.placeholder(value)} has special characters. Keep its quotes."
             )
 
 

@@ -385,6 +385,7 @@ class Session:
         environment = self._runtime.environment
         made_up_values.load(self._runtime)
         self._runtime.redactor.learn_environment(environment.variables)
+        environment.sandbox.secrets.history.begin_turn()
         await environment.sandbox.secrets.refresh()
         for warning in environment.sandbox.secrets.take_warnings():
             self.bus.emit(Notice("warning", warning))

@@ -9,7 +9,7 @@ from lca_core.tools.tool import ToolContext
 
 
 def check_edit(context: ToolContext, edit: TextEdit, restored: Collection[str]) -> list[str]:
-    """Return why the edit needs a person, if it does. Raises ToolError if it puts a mask over a secret. It blocks."""
+    """Return why the edit needs a person, if it does. Raises ToolError if it masks or spoils a secret. It blocks."""
     secrets = context.sandbox.secrets
     redactor = context.redactor
     old_lines = set(edit.before.split("\n"))
@@ -17,12 +17,12 @@ def check_edit(context: ToolContext, edit: TextEdit, restored: Collection[str]) 
     removed = copies.removed_secrets(secrets, edit)
     if removed:
         placeholders.refuse_masks(redactor, removed, edit.before, edit.after)
+    placeholders.refuse_lost_quotes(redactor, restored, edit.before, edit.after)
     if context.workspace.is_staged:
         return []  # Its edits are judged together, when they land.
-    own = secrets.former.setdefault(edit.name, set())
-    own.update(removed)
+    secrets.history.note_removed(edit.name, removed)
     warnings = []
-    if restored and not set(restored) <= own | redactor.secrets_in(edit.before, edit.name):
+    if restored and copies.is_new_copy(secrets, edit.name, set(restored) - redactor.secrets_in(edit.before, edit.name)):
         warnings.append(copies.new_copy_warning(edit.name))
     if removed:
         planned = {path: text.plain for path, (_, text) in context.planned.items()}

@@ -88,9 +88,12 @@ SPOILED = {
     "lower case": str.lower,
     "upper case": lambda good: good.upper().replace("_", "-"),
     "other brackets": lambda good: f"<{good[1:-1]}>",
+    "doubled brackets": lambda good: f"[{good}]",
+    "as a variable": lambda good: f"${{{good}}}",
     "only digits": lambda good: good[8:-1],
 }
 MASKS = ["[REDACTED]", "REDACTED", "<hidden>", "[SECRET]", "***", "ghp_****", "xxxxxxxx", "...", "ghp_...", "••••"]
+MASKS += ["<keep existing>", "SECRET_PLACEHOLDER"]
 
 
 @pytest.mark.parametrize("spoil", [*SPOILED.values(), *MASKS], ids=[*SPOILED, *MASKS])
@@ -111,6 +114,20 @@ async def test_a_near_placeholder_is_refused_in_a_new_file_and_in_a_command(rig,
     near = hidden(TOKEN)[1:-1]
     request = await chat.turn(call("write_file", path="copy", content=near), run(f"echo {near} > copy"))
     assert all("miscopied" in result for result in request.results) and not (rig.root / "copy").exists()
+
+
+def test_a_near_placeholder_is_refused_in_a_resumed_chat(rig):
+    rig.write("app.py", CODE)
+    near = PLACEHOLDER.search(rig.tool("read_file", path="app.py"))[0][1:-1]
+    rig.turn(call("write_file", path="copy", content=near), flags=("--continue",), status=None)
+    assert "miscopied" in rig.model.requests[-1].results[-1]
+
+
+@pytest.mark.parametrize(("secret", "is_refused"), [("plum #4471", True), ("plum$4471", True), ("plum-4471", False)])
+async def test_a_secret_keeps_the_quotes_that_it_needs(rig, chat, hidden, secret, is_refused):
+    path = rig.write(".env", f"DB_PASSWORD='{secret}'\n")
+    await chat.tool("replace_in_file", path=".env", search=f"'{hidden(secret)}'", replace=hidden(secret))
+    assert ("'" in path.read_text()) == is_refused
 
 
 async def test_a_mask_where_no_secret_stood_is_written(rig, chat):
@@ -149,6 +166,76 @@ async def test_removing_one_of_two_copies_needs_nobody(rig, chat, removal, other
     rig.write(other, f"TOKEN={TOKEN}\n")
     await chat.turn(call("read_file", path="src/app.py"), removal)
     assert not chat.asked and not (code.exists() and TOKEN in code.read_text())
+
+
+async def test_text_that_runs_into_a_secret_needs_a_person(rig, chat, hidden):
+    path = rig.write(".env", f"TOKEN={TOKEN[4:]}")
+    chat.decisions = [NO, NO]
+    join = call("replace_in_file", path=".env", search=hidden(TOKEN[4:]), replace=hidden(TOKEN[4:]) + "DEBUG=1")
+    await chat.turn(run("echo DEBUG=1 >> .env"), join, run("printf '\\nDEBUG=1' >> .env"))
+    assert path.read_text() == f"TOKEN={TOKEN[4:]}\nDEBUG=1" and len(chat.asked) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "asks"),
+    [
+        ("release.jks", call("delete_file", path="release.jks"), True),
+        ("client.p12", run("rm client.p12"), True),
+        ("client.p12", run("mv client.p12 old"), False),
+        ("truststore.jks", run("rm truststore.jks"), False),
+        ("logo.png", run("rm logo.png"), False),
+    ],
+)
+async def test_removing_a_key_store_needs_a_person(rig, either_place, chat, name, step, asks):
+    rig.write(name, bytes(range(256)))
+    await chat.turn(step)
+    assert (LAST_COPY in dangers(chat)) == asks
+
+
+GENERATE = run("echo APP_SECRET=$(date | sha256sum | cut -c1-32) > scratch.env")
+
+
+@pytest.mark.parametrize("removal", [call("delete_file", path="scratch.env"), run("rm scratch.env")])
+async def test_a_key_that_a_command_generated_is_protected_from_the_next_turn(rig, either_place, chat, removal):
+    await chat.turn(GENERATE, removal)
+    assert not chat.asked and not (rig.root / "scratch.env").exists()
+    await chat.turn(GENERATE)
+    await chat.turn(removal)
+    assert LAST_COPY in dangers(chat)
+
+
+@pytest.mark.parametrize("commands", [["mv app.py new.py"], ["cp app.py new.py", "rm app.py"]])
+async def test_an_older_secret_is_protected_in_a_new_file(rig, either_place, chat, commands):
+    rig.write("app.py", CODE)
+    await chat.turn(*map(run, commands), run("rm new.py"))
+    assert [approval.danger for approval in chat.asked] == ["It removes the last copy of a secret, from new.py."]
+
+
+LOGIN = 'login(password="plum-Tiger-4471")\n'
+
+
+async def test_tests_share_and_lose_their_passwords_unasked(rig, chat, hidden):
+    rig.write("tests/test_a.py", LOGIN)
+    rig.write("tests/fixtures/users.yml", "password: quince\n")
+    copy = call("write_file", path="b.test.js", content=LOGIN.replace("plum-Tiger-4471", hidden("plum-Tiger-4471")))
+    await chat.turn(call("read_file", path="tests/test_a.py"), copy, call("delete_file", path="tests"))
+    assert (rig.root / "b.test.js").read_text() == LOGIN
+    await chat.turn(run("rm b.test.js"))
+    assert not chat.asked
+
+
+async def test_a_real_password_neither_goes_into_a_test_nor_is_kept_by_one(rig, chat, hidden):
+    rig.write(".env", "DB_PASSWORD=plum-Tiger-4471\n")
+    copy = call("write_file", path="tests/test_a.py", content=hidden("plum-Tiger-4471"))
+    await chat.turn(copy, call("delete_file", path=".env"))
+    assert "from elsewhere" in chat.asked[0].danger and LAST_COPY in chat.asked[1].danger
+
+
+@pytest.mark.parametrize(("name", "text"), [("tests/test_a.py", CODE), ("tests/.env", "DB_PASSWORD=quince\n")])
+async def test_a_token_or_an_env_file_among_the_tests_is_protected(rig, chat, name, text):
+    rig.write(name, text)
+    await chat.tool("delete_file", path=name)
+    assert LAST_COPY in dangers(chat)
 
 
 async def test_the_same_word_elsewhere_is_no_copy_of_a_password(rig, chat):

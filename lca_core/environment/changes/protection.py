@@ -173,6 +173,8 @@ class _Screen:
         edits = list(copies.edits_of_changes(self._store, changes))
         for edit in edits:
             secrets.redactor.learn_file(edit.name, edit.after)  # The command may have made a secret, and printed it.
+            if not self._changes[edit.name].before and not self._is_git_operation:
+                secrets.history.note_created(edit.name, edit.after)
         names: set[str] = set()
         while found := copies.find_last_copies(secrets, edits, uncertain={*held, *names}) - names:
             names |= found

@@ -1,8 +1,10 @@
 """Where else a project has a secret, and which changes would remove its last copy. Everything here blocks."""
 
+import hashlib
 import os
+import re
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -14,7 +16,9 @@ from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.text import decode
 from lca_core.environment.files.walk import walk
 from lca_core.environment.secrets.scan import NOT_SEARCHED, ProjectSecrets
-from lca_core.guards.file_kinds import file_kind
+from lca_core.guards.file_kinds import file_kind, is_test_file
+from lca_core.guards.passwords import looks_random
+from lca_core.guards.secret_patterns import find_secrets
 from lca_core.protocol.text import format_paths
 
 _MAX_FILE_BYTES = 1024 * 1024
@@ -43,7 +47,7 @@ def removed_secrets(secrets: ProjectSecrets, edit: TextEdit) -> set[str]:
     # `sun` is not kept by `sunny`, nor by the word in a comment.
     ordinary = {value for value in held if not secrets.redactor.is_hidden_everywhere(value)}
     kept = secrets.redactor.secrets_in(edit.after, edit.name) if ordinary else set()
-    return (ordinary - kept) | {value for value in held - ordinary if value not in edit.after}
+    return (ordinary - kept) | {value for value in held - ordinary if not _is_intact(value, edit)}
 
 
 def find_last_copies(
@@ -61,13 +65,20 @@ def find_last_copies(
     for edit in edits:
         by_name[edit.name] = edit
         if edit.before and _is_original(edit.name):
-            removed[edit.name] = removed_secrets(secrets, edit)
+            removed[edit.name] = _removed_real_secrets(secrets, edit)
     missing = set[str]().union(*removed.values())
     for name, before, after in by_name.values():
         if missing and _can_keep(name):
-            kept = _held(secrets, missing, name, after)
+            kept = _kept(secrets, missing - removed.get(name, set()), name, after)
             missing -= _held(secrets, kept, name, before) if name in uncertain else kept
-    missing -= find_in_project(secrets, missing, except_for=by_name, planned=planned)
+
+    def find_kept(name: str, path: Path) -> set[str]:
+        if name in by_name:
+            return set()
+        kept = _kept(secrets, missing, name, _read_text(path))
+        return _held(secrets, kept, name, planned[path]) if planned and path in planned else kept
+
+    missing -= _search(secrets, missing, find_kept)
     return {name for name, values in removed.items() if values & missing}
 
 
@@ -79,17 +90,29 @@ def find_new_copies(secrets: ProjectSecrets, edits: Collection[TextEdit]) -> lis
     return [
         name
         for name, _, after in edits
-        if after not in moved and redactor.secrets_in(after, name) - held[name] - secrets.former.get(name, set())
+        if after not in moved and is_new_copy(secrets, name, redactor.secrets_in(after, name) - held[name])
     ]
 
 
-def find_in_project(
-    secrets: ProjectSecrets,
-    values: Collection[str],
-    except_for: Collection[str] = (),
-    planned: Mapping[Path, str] | None = None,
-) -> set[str]:
-    """Return those of the values that a file of the project has as a secret, and keeps in its `planned` text."""
+def is_new_copy(secrets: ProjectSecrets, name: str, gained: Collection[str]) -> bool:
+    """Return whether a file never had one of the secrets that it gains. Tests may share their passwords."""
+    new = set(gained) - secrets.history.removed_from(name)
+    if not new or _test_passwords(name, new) != new:
+        return bool(new)
+
+    def find_in_test(other: str, path: Path) -> set[str]:
+        return _held(secrets, new, other, _read_text(path)) if is_test_file(other) else set()
+
+    return _search(secrets, new, find_in_test) != new
+
+
+def find_in_project(secrets: ProjectSecrets, values: Collection[str]) -> set[str]:
+    """Return those of the values that a file of the project has as a secret."""
+    return _search(secrets, values, lambda name, path: _held(secrets, values, name, _read_text(path)))
+
+
+def _search(secrets: ProjectSecrets, values: Collection[str], find: Callable[[str, Path], set[str]]) -> set[str]:
+    """Call `find` with the name and the path of each file, until it has found all the values or time is up."""
     found: set[str] = set()
     if not values:
         return found
@@ -99,9 +122,8 @@ def find_in_project(
     others = (Path(entry.path) for entry in walk(secrets.guard, root, recursive=True) if not entry.is_folder)
     for path in chain(likely, others):
         name = name_of(root, path)
-        if name not in except_for and _can_keep(name):
-            held = _held(secrets, values, name, _read_text(path))
-            found |= _held(secrets, held, name, planned[path]) if planned and path in planned else held
+        if _can_keep(name):
+            found |= find(name, path)
         if len(found) == len(values) or time.monotonic() > deadline:
             break
     return found
@@ -133,6 +155,38 @@ def _edit_of_change(store: CheckpointStore, change: Change, source: Path | None)
     return TextEdit(change.name, read(change.before, path), read(change.after, source or path))
 
 
+def _removed_real_secrets(secrets: ProjectSecrets, edit: TextEdit) -> set[str]:
+    """Leave out a test's passwords, and what a command has only just generated."""
+    removed = removed_secrets(secrets, edit)
+    removed -= _test_passwords(edit.name, removed)
+    if secrets.history.is_newly_created(edit.name, edit.before):
+        return removed & secrets.history.older_secrets
+    secrets.history.older_secrets.update(removed)
+    return removed
+
+
+def _test_passwords(name: str, values: Collection[str]) -> set[str]:
+    """Return the values that somebody made up for a test. A token or a generated key may be real even there."""
+    if not is_test_file(name):
+        return set()
+    return {value for value in values if not looks_random(value) and not find_secrets(value)}
+
+
+def _is_intact(value: str, edit: TextEdit) -> bool:
+    """A secret that runs into other text no longer works, as after `>>` on a file without a last line break."""
+    if value not in edit.after:
+        return False
+    # An escape such as \n or %3D may stand before it.
+    apart = re.compile(rf"(?:(?<![^\W_])|(?<=\\[nrt])|(?<=%\w\w)){re.escape(value)}(?![^\W_])")
+    return bool(apart.search(edit.after)) or not apart.search(edit.before)
+
+
+def _kept(secrets: ProjectSecrets, values: Collection[str], name: str, text: str) -> set[str]:
+    """Return the values of which a file has a copy that cannot itself be removed unasked."""
+    held = _held(secrets, values, name, text)
+    return held - _test_passwords(name, held)
+
+
 def _held(secrets: ProjectSecrets, values: Collection[str], name: str, text: str) -> set[str]:
     present = {value for value in values if value in text}
     ordinary = {value for value in present if not secrets.redactor.is_hidden_everywhere(value)}
@@ -157,5 +211,6 @@ def _read_text(path: Path) -> str:
 
 
 def _decode(data: bytes) -> str:
+    """A digest stands for a binary file, so that a key store is a secret whose copies can be found."""
     file = decode(data)
-    return file.plain if file else ""
+    return file.plain if file else hashlib.blake2s(data).hexdigest()

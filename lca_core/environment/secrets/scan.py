@@ -17,6 +17,7 @@ from lca_core.environment.changes.change_set import Content
 from lca_core.environment.files.ignore import SKIPPED_FOLDERS
 from lca_core.environment.files.paths import KEY_FOLDERS, PathGuard
 from lca_core.environment.sandbox.repository import enclosing_top
+from lca_core.environment.secrets.history import SecretHistory
 from lca_core.guards.file_kinds import FileKind, Format, file_kind
 from lca_core.guards.file_secrets import MAX_SECRET_FILE_BYTES
 from lca_core.guards.secrets import Redactor
@@ -43,8 +44,7 @@ class ProjectSecrets:
     def __init__(self, guard: PathGuard, redactor: Redactor) -> None:
         self.guard = guard
         self.redactor = redactor
-        self.former: dict[str, set[str]] = {}
-        """By file, the secrets that it held before the model edited it. They may go back there unasked."""
+        self.history = SecretHistory()
         self._lock = threading.Lock()
         self._top = ""
         self._folders: dict[str, _Folder] = {}
