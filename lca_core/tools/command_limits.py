@@ -58,6 +58,8 @@ def explain_limits(
     sentences = ["A part of it may have failed."] if limits and not failed else []
     if SandboxLimit.NETWORK in limits and has_proxy:
         sentences.append("In the sandbox, a program reaches other hosts through $HTTPS_PROXY.")
+        if "fetch failed" in output:
+            sentences.append("Node uses it with NODE_USE_ENV_PROXY=1, from version 22.21.")
         sentences.append("For one that cannot, the user can add HOST:PORT to sandbox.allowHosts.")
         sentences.append("A service of the user's is closed, unless the command names it as localhost:PORT.")
     elif SandboxLimit.NETWORK in limits:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from lca_core.environment.sandbox.backends.bubblewrap import Bubblewrap
 from lca_core.environment.sandbox.backends.landlock import Landlock
 from lca_core.environment.sandbox.backends.landlock_rules import UNIX_ABI, kernel_abi
 from lca_core.environment.sandbox.process import Monitor
+from lca_core.environment.sandbox.rules import SandboxRules
 from lca_core.environment.sandbox.sandbox import Access, Locks, ProjectView, Sandbox
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.guards.secrets import Redactor
@@ -244,6 +246,17 @@ async def test_a_link_left_in_the_shared_tmp_does_not_lead_the_next_mount_outsid
     await sandbox.close()
     assert (rig.root / "ran").exists()
     assert not list(rig.outside.iterdir())
+
+
+@only_bubblewrap
+def test_nothing_runs_for_an_lca_that_was_killed_while_bubblewrap_started(box, rig):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with box.backend.launch(["/bin/sh", "-c", ": > ran"], SandboxRules(rig.root, {})) as launch:
+        done = subprocess.run(launch.argv, stdout=writing, pass_fds=launch.descriptors, check=False)
+    os.close(writing)
+    assert done.returncode == 129
+    assert not (rig.root / "ran").exists()
 
 
 def test_the_placeholder_for_commondir_stays_until_its_last_user_is_done(tmp_path):

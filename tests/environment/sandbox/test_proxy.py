@@ -9,6 +9,7 @@ from lca_core.config.hosts import Destination
 from lca_core.environment.sandbox.network import upstream
 from lca_core.environment.sandbox.network.loopback import MACHINE_LOOPBACK
 from lca_core.environment.sandbox.network.proxy import Proxy
+from lca_core.environment.sandbox.network.proxy_variables import with_proxy
 from lca_core.environment.sandbox.network.relay import Server
 from tests.support.network import unused_port, user_proxy, was_reached
 
@@ -93,6 +94,15 @@ async def test_a_client_that_gives_up_frees_the_connection_to_a_silent_server(ga
         await asyncio.wait_for(closed.wait(), 20)
         await server.close()
     assert not gate.failures
+
+
+@pytest.mark.parametrize(("version", "is_set"), [(22, False), (24, True)])
+def test_node_is_told_to_use_the_proxy_only_if_it_does_so_quietly(tmp_path, version, is_set):
+    for folder in ("bin", "include/node"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "bin/node").touch(0o755)
+    (tmp_path / "include/node/node_version.h").write_text(f"#define NODE_MAJOR_VERSION {version}\n")
+    assert ("NODE_USE_ENV_PROXY" in with_proxy({"PATH": f"{tmp_path}/bin"}, 1, has_open_ports=False)) is is_set
 
 
 async def test_a_body_is_passed_on(rig, gate, upstream_proxy):

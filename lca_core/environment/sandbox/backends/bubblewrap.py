@@ -22,8 +22,11 @@ _EMPTIED_FOLDERS = ("/tmp", "/run")
 _SYSTEM_LINKS = ("/run/current-system", "/run/opengl-driver")
 _HOSTS = Path("/etc/hosts")
 _PERL = "/usr/bin/perl"
-# What supervisor.py does. Python would take longer to start than the whole sandbox.
+# What supervisor.py does. Python would take longer to start than the whole sandbox. It first checks that LCA still
+# reads its output, since --die-with-parent misses a parent that was killed before bubblewrap had started.
 _PERL_SUPERVISOR = rf"""$fd = 0 + shift; $waits = 0 + shift;
+vec($output, 1, 1) = 1; exit 129 if -p STDOUT and select($output, undef, undef, 0);
+delete @ENV{{"PERL_BADLANG", "PERL_SKIP_LOCALE_INIT"}};
 if ($fd >= 0) {{ syscall(446, $fd, 0) == 0 or die "lca sandbox: Landlock: $!\n"; open F, "<&=$fd"; close F }}
 defined($child = fork) or die "lca sandbox: $!\n";
 if (!$child) {{ exec {{$ARGV[0]}} @ARGV; warn "lca sandbox: $!\n"; exit 126 }}
@@ -88,11 +91,11 @@ class Bubblewrap:
             enter_command = rules.loopback.enter_command if rules.loopback else ()
             yield Launch(
                 [*enter_command, self.program, *options, "--", *_supervisor_command(ruleset, rules), *argv],
-                rules.env | {"TMPDIR": "/tmp", "PERL_BADLANG": "0"},
+                rules.env | {"TMPDIR": "/tmp", "PERL_BADLANG": "0", "PERL_SKIP_LOCALE_INIT": "1"},
                 tuple(descriptors),
                 supervised=True,
                 should_retry=socket_vanished,
-                needs_watchdog=True,
+                needs_watchdog=not os.access(_PERL, os.X_OK),
             )
 
     def _mount_options(self, rules: SandboxRules, sockets: list[Path], own_sockets: list[Path]) -> list[str]:

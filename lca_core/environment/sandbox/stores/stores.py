@@ -222,7 +222,7 @@ class Stores:
 
     def _where_written(self, folder: Path, rules: SandboxRules) -> Path:
         """Return where a command's writes to a folder of the repository go."""
-        for mount in rules.mounts:
+        for mount in reversed(rules.mounts):  # A later one lies inside an earlier one.
             if folder.is_relative_to(mount.place):
                 return (mount.upper if isinstance(mount, Overlay) else mount.source) / folder.relative_to(mount.place)
         return Path(os.path.normpath(rules.root / os.path.relpath(folder, self._root)))
