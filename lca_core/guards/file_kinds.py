@@ -17,6 +17,7 @@ class Format(Enum):
     """Also JSON, TOML and HCL. Only a value in quotes is a literal."""
     SHELL = auto()
     XML = auto()
+    SQL = auto()
     NETRC = auto()
     PGPASS = auto()
     HTPASSWD = auto()
@@ -39,8 +40,8 @@ class FileKind:
 _SUFFIXES = {
     Format.YAML: "yaml yml",
     Format.INI: "ini cfg cnf conf properties npmrc pypirc yarnrc s3cfg boto gitconfig ovpn hocon",
-    Format.CODE: "json jsonc json5 toml tf hcl tfvars tfstate nomad gradle",
-    Format.SHELL: "sh bash zsh service dockerfile containerfile",
+    Format.CODE: "json jsonc json5 toml tf hcl tfvars tfstate nomad gradle ps1",
+    Format.SHELL: "sh bash zsh service dockerfile containerfile mk bat cmd",
     Format.XML: "xml config plist pubxml xcconfig",
 }
 _FORMATS = {suffix: format for format, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
@@ -61,6 +62,15 @@ _FORMAT_BY_NAME = {
     r"|\.(?:[\w-]+[_-])?(?:token|pass|password)(?:\.txt)?": Format.KEY,
     r"(?:.*[._-])?(?:secrets?|credentials?)(?:\.txt)?|(?:[\w-]+[_-])?(?:password|token|api_?key)\.txt": Format.TEXT,
 }
+_SETTINGS_BY_PATH = {
+    r"(?:group|host)_vars/[^.]+": Format.YAML,
+    r".*/(?:hosts|inventory)|inventor(?:y|ies)/[^.]+": Format.INI,
+    r".*/(?:jenkins|vagrant|fast|app)file(?:\.\w+)?": Format.CODE,
+    r".*/(?:(?:docker|container|make|proc|just)file(?:[._-][^/]*)?|crontab)": Format.SHELL,
+    r".*(?:init|setup|bootstrap|user|role|grant).*\.sql": Format.SQL,
+}
+"""By a file's name with that of its folder."""
+_ANSIBLE_VAULT = r"(?:.*/)?(?:group_|host_)?vars/(?:[^/]+/)?vault(?:\.ya?ml)?"
 _SECRET_STEM = r"(?:.*[._-])?(?:secrets?|credentials?)(?:\.\w+)?|client_secret.*"
 _NO_SECRETS = r".*[.-]lock\.(?:json|ya?ml|hcl)|npm-shrinkwrap\.json|(?:openapi|swagger)\..*|(?:.*[._-])?schema\.\w+"
 _LANGUAGE = (
@@ -73,7 +83,7 @@ _TRANSLATIONS = (
 )
 _HINTS = (
     r"env|vars|secret|credential|pass|token|key|pem|p8|p12|pfx|jks|ppk|id_|netrc|authinfo|conf|settings|initializers|gradle"
-    r"|(?:docker|container|make|knex)file"
+    r"|(?:docker|container|make|knex|jenkins|vagrant|fast|app|proc|just)file|hosts|inventor|crontab|vault|\.sql"
 )
 _TEST_FILE = (
     r"(?:.*/)?(?:(?:tests?|__tests__|specs?|e2e|cypress|testdata|fixtures|__fixtures__|__mocks__)/.*"
@@ -123,6 +133,8 @@ def file_kind(name: str) -> FileKind | None:
             return FileKind(format, Secrecy.ALL_VALUES)
     if re.fullmatch(_TRANSLATIONS, path):
         return None
+    if re.fullmatch(_ANSIBLE_VAULT, path):
+        return FileKind(Format.YAML, Secrecy.ALL_VALUES)
     return _settings_kind(parent, base_name, words)
 
 
@@ -144,15 +156,17 @@ def _settings_kind(parent: str, base_name: str, words: list[str]) -> FileKind | 
         return FileKind(Format.CODE, Secrecy.PASSWORDS) if is_settings and not is_test else None
     if "kubeconfig" in words:
         return FileKind(Format.YAML, Secrecy.PASSWORDS)
-    if words[0] in ("dockerfile", "containerfile", "makefile"):
-        return FileKind(Format.SHELL, Secrecy.PASSWORDS)
+    for pattern, named_format in _SETTINGS_BY_PATH.items():
+        if re.fullmatch(pattern, f"{parent}/{base_name}"):
+            return FileKind(named_format, Secrecy.PASSWORDS)
     format = _FORMATS.get(suffix) if dot else None
     if format is None:
         is_bare = (not dot or suffix == "txt") and words[0] not in ("readme", "license", "owners", "build")
         return FileKind(Format.TEXT, Secrecy.ALL_VALUES) if is_in_secret_folder and is_bare else None
     if "tfvars" in words:
         return FileKind(format, Secrecy.UNUSUAL_VALUES)
-    is_data = format is not Format.SHELL and suffix not in ("tf", "hcl", "gradle") and parent not in _TASK_FOLDERS
+    is_program = format is Format.SHELL or suffix in ("tf", "hcl", "gradle", "ps1")
+    is_data = not is_program and parent not in _TASK_FOLDERS
     if is_data and (is_in_secret_folder or re.fullmatch(_SECRET_STEM, stem)):
         return FileKind(format, Secrecy.ALL_VALUES)
     return FileKind(format, Secrecy.PASSWORDS)

@@ -15,7 +15,7 @@ MAX_SECRET_FILE_BYTES = 256 * 1024
 
 # `key` alone is an everyday name in data, so it counts only before a long value.
 _PASSWORD_STEM = (
-    rb"pass|pw|secret|token|auth(?!or\b|ors)|credential|salt|pepper|psk|_pat\b"
+    rb"pass|pw|secret|token|auth(?!or\b|ors)|credential|salt|pepper|psk|_pat\b|identified|-[pua](?<=[ \"']-.)|--user"
     rb"|key(?:(?<=[a-z_.-]key)|\W{1,40}+\S{16})"
 )
 _KUBERNETES_SECRET = r"""\bkind"?:[ \t]*+["']?Secret\b"""
@@ -44,7 +44,7 @@ def _secrets_of_kind(kind: FileKind, text: str) -> list[Secret]:
             kind = replace(kind, format=Format.INI)
         kind = replace(kind, secrecy=Secrecy.PASSWORDS)
     if kind.format is Format.DOTENV:
-        secrets = [*env_secrets(text), *_find_in_connection_strings(text)]
+        secrets = [*env_secrets(text), *connection_string_secrets(text)]
     elif kind.format in (Format.YAML, Format.CODE) and ("apiVersion" in text or re.search(_KUBERNETES_SECRET, text)):
         secrets = [*_find(text, kind.format, Secrecy.PASSWORDS), *_find_in_kubernetes_secrets(text, kind.format)]
     else:
@@ -62,7 +62,9 @@ def _find(text: str, format: Format, secrecy: Secrecy) -> Iterator[Secret]:
         yield from find_value_secrets(text, name, start, end, Secrecy.PASSWORDS if is_nested else secrecy)
 
 
-def _find_in_connection_strings(text: str) -> Iterator[Secret]:
+def connection_string_secrets(text: str) -> Iterator[Secret]:
+    """Yield the passwords that are a part of a value, in lines of the form `NAME=value`."""
+    text = _from_first_password_name(text)
     for name, start, end, is_nested in find_settings(text, Format.INI, is_password_name):
         if is_nested:
             yield from find_value_secrets(text, name, start, end, Secrecy.PASSWORDS)

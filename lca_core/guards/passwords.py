@@ -11,9 +11,10 @@ _MAX_STOCK_LENGTH = 60
 # The defaults of servers and images, and the words of which people make up a stand-in.
 _STOCK_WORD = (
     "postgres|postgresql|pg|mysql|mariadb|mongo|mongodb|redis|rabbit|rabbitmq|minio|elastic|neo4j|oracle|keycloak"
-    "|grafana|airflow|wordpress|docker|vagrant|android|sa|root|admin|administrator|guest|user|username|db|database|app"
-    "|aws|uri|url|smtp|mail|jwt|client|server|proxy|api|access|refresh|auth|private|secret|key|token|pass|passwd|password|pwd|pw"
-    "|passphrase|test|testing|dev|development|local|ci|demo|default|dummy|fake|mock|sample|example|placeholder|insecure"
+    "|grafana|airflow|wordpress|docker|vagrant|android|sa|root|admin|administrator|guest|users?|username|db|database"
+    "|app|aws|uri|url|smtp|mail|jwt|client|server|proxy|api|access|refresh|auth|private|secret|key|token|pass"
+    "|passwd|password|pwd|pw|passphrase|insecure"
+    "|test|testing|dev|development|local|ci|demo|default|dummy|fake|mock|sample|example|placeholder"
     "|foo|bar|baz|todo|tbd|fixme|your|my|the|some|a|an|not|no|real|new|old|other|wrong|invalid|here|goes|change|replace"
     "|insert|enter|put|set|this|me|it|in|for|with|only|please|production|value|string|redacted|hidden|masked|empty|unset"
 )

@@ -96,12 +96,12 @@ _NOT_A_SECRET_KEY = (
 )
 _NOT_A_SECRET_TOKEN = (
     "max|min|num|eos|bos|pad|unk|sep|cls|mask|stop|page|next|pagination|continuation|cancellation|idempotency|request"
-    "|change|update|creation|lock|sync"
+    "|change|update|creation|lock|sync|color|design|theme"
 )
 # After a secret word these name the same secret; any other word names something about it, such as its file.
 _NEUTRAL_SUFFIX = (
     r"\d+|v\d|base|b|hex|value|data|string|str|json|raw|plain|hash|old|new|prod|production|dev|staging|test|live"
-    "|local|ro|rw|primary|secondary"
+    "|local|ro|rw|primary|secondary|ident"
 )
 _FLAG_PREFIXES = frozenset({"use", "is", "has", "no", "enable", "disable", "require", "skip", "allow", "show", "ask"})
 

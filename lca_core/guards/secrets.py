@@ -10,7 +10,7 @@ from functools import cached_property
 
 from lca_core.config.home import private_folder, token_path
 from lca_core.disk import decode_document, locked
-from lca_core.guards.file_secrets import OutputReader, file_secrets
+from lca_core.guards.file_secrets import OutputReader, connection_string_secrets, file_secrets
 from lca_core.guards.known_secrets import KnownSecrets
 from lca_core.guards.passwords import is_stock_password
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name
@@ -47,6 +47,8 @@ class Redactor:
     def learn_environment(self, variables: Mapping[str, str]) -> None:
         """Add the secrets that no setting names: variables, and the HTTP API's token, which has no known shape."""
         self.learn(value for name, value in variables.items() if is_secret_name(name) and not is_stock_password(value))
+        compound = "".join(f"{name}={value}\n" for name, value in variables.items() if "=" in value)
+        self.learn_secrets(connection_string_secrets(compound))
         with suppress(OSError):
             self.learn([decode_document(token_path().read_bytes()).strip()])
 

@@ -5,7 +5,7 @@ a diff, all of which hold real passwords. Every scan is linear in the length of 
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from lca_core.guards.file_kinds import Format
@@ -34,6 +34,26 @@ _OPTION = (
 )
 _CALL = rf"""\(\s*+["'](?P<name>{_NAME})["']\s*+(?:,\s*+(?:default\s*+=\s*+)?|\)\s*+(?:or|\|\||\?[?:])\s*+)"""
 _FALLBACK = rf"""\benv\.(?P<name>{_NAME})\s*+(?:\|\||\?\?)\s*+"""
+# The default of a variable whose own name says nothing, or that a template reads: password: <%= ENV["A"] || "b" %>
+_NAMED_FALLBACK = (
+    rf"""(?<![\w.-])(?P<name>{_NAME})["']?[ \t]*+(?:=>|[:=])[ \t]*+(?:["']?<%=[ \t]*+)?"""
+    r"""(?i:[\w.$]{0,20}?env)[\w.]*+(?:\(["']\w++["'], *+(?:default *+=)?"""
+    r"""|(?:[(\[]["']\w++["'][)\]])? *+(?:or\b|\|\||\?[?:]|\{)) *+"""
+)
+_TOKEN_BY_HOST = r"""-o?(?P<name>auth|token)":\s*+\{\s*+"[\w-]++(?:\.[\w-]++)++":\s*+"""  # As in Composer's auth.json.
+_ARGUMENT = r"""(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s"'\\|&;<>,\]-][^\s"';]*+))"""
+_SAME_COMMAND = r"""\b(?:[^\n|;&]{0,200}?[ "'])"""
+_GAP = r"""(?:["'], *+| ++)"""
+# Passwords that a program takes without a name.
+_IN_COMMANDS = (
+    rf"""(?:mysql|mariadb)[\w-]*+{_SAME_COMMAND}-p(?!["'][,\]]){_ARGUMENT}""",
+    rf"(?:(?:docker|podman|registry|az) login|mongo(?:sh|dump|restore)){_SAME_COMMAND}-p{_GAP}{_ARGUMENT}",
+    rf"sshpass -p *+{_ARGUMENT}",
+    rf"redis-cli{_SAME_COMMAND}-a{_GAP}{_ARGUMENT}",
+    rf"""curl{_SAME_COMMAND}(?:-u|--user){_GAP}["']?[\w.@-]++:([^\s"']++)""",
+    r"""echo ["']?[\w.-]++:([^\s"']++)["']? *+\| *+(?:sudo )?chpasswd""",
+)
+_IN_SQL = r"(?i)(?:password|identified(?: with \w++)? by)[ \t]++'((?:[^'\n]|'')++)'"
 _VARIABLE_DEFAULT = rf"""\bvariable\s++"(?P<name>{_NAME})"\s*+\{{[^{{}}]{{0,500}}?\bdefault\s*+=\s*+"""
 _XML_TEXT = r"\s*+(?:<!\[CDATA\[(?s:(.{0,4096}?))\]\]>|([^<]++))\s*+</"
 _XML_ELEMENTS = (
@@ -66,15 +86,23 @@ def find_settings(text: str, format: Format, wanted: Callable[[str], bool]) -> I
         yield from _matches(_FIELDS[format], text, lambda name: True)
         if format is not Format.TEXT:
             return
+    if format is Format.SQL:
+        yield from _unnamed_passwords([_IN_SQL], text, wanted)
+        return
     yield from _PairScanner(text, format, wanted).scan()
+    if format in (Format.YAML, Format.CODE) and ("env" in text or "ENV" in text):
+        yield from _matches(_NAMED_FALLBACK + _STRING, text, wanted)
     if format in (Format.YAML, Format.SHELL):
         options = _matches(_OPTION, text, wanted)
         yield from (option._replace(is_nested=True) for option in options if not _is_in_comment(text, option.start))
+        yield from _unnamed_passwords(_IN_COMMANDS, text, wanted)
+        if re.search(r"(?:CREATE|ALTER) (?:USER|ROLE)|(?:create|alter) (?:user|role)|GRANT ", text):
+            yield from _unnamed_passwords([_IN_SQL], text, wanted)
     if format is Format.XML:
         for pattern in _XML_ELEMENTS:
             yield from _matches(pattern, text, wanted)
     elif format is Format.CODE:
-        for pattern in (_CALL, _FALLBACK, _VARIABLE_DEFAULT, rf"(?m)^[ \t]*+(?P<name>{_NAME})[ \t]++"):
+        for pattern in (_CALL, _FALLBACK, _TOKEN_BY_HOST, _VARIABLE_DEFAULT, rf"(?m)^[ \t]*+(?P<name>{_NAME})[ \t]++"):
             yield from _matches(pattern + _STRING, text, wanted)
     elif format in (Format.INI, Format.SHELL):
         yield from _matches(_SPACED, text, wanted)
@@ -95,6 +123,14 @@ def _matches(pattern: str, text: str, wanted: Callable[[str], bool]) -> Iterator
     for match in re.finditer(pattern, text):
         if wanted(match["name"]):
             yield Setting(match["name"], *match.span(match.lastindex or 0))
+
+
+def _unnamed_passwords(patterns: Iterable[str], text: str, wanted: Callable[[str], bool]) -> Iterator[Setting]:
+    if not wanted("password"):
+        return
+    for pattern in patterns:
+        for match in re.finditer(pattern, text):
+            yield Setting("password", *match.span(match.lastindex or 0), is_nested=True)
 
 
 def _is_in_comment(text: str, position: int) -> bool:
@@ -194,14 +230,18 @@ class _PairScanner:
 
     def _read_code_value(self, start: int) -> list[_Span]:
         """Read a value that has no quotes at its start: a number, a here-document, or a string on the next line."""
-        forms = rf"(\d{{6,}}+)\b|{_HERE_DOCUMENT}|\(?\s++{_STRING}(?![ \t]*+[:=])"
+        forms = rf"(\d{{4,}}+)\b|{_HERE_DOCUMENT}|\(?\s++{_STRING}(?![ \t]*+[:=])"
         match = re.compile(forms).match(self._text, start)
         return [match.span(match.lastindex or 0)] if match else []
 
     def _read_to_line_end(self, start: int, line: re.Match[str]) -> list[_Span]:
         end = self._match_end(r"(?:\S++|[ \t]++(?![#;\n]|\Z))*+", start)
-        is_prose = line["comment"] and " " in self._text[start:end]
-        return [] if is_prose else [(start, end)]
+        if line["comment"]:
+            is_prose = " " in self._text[start:end]
+            return [] if is_prose else [(start, end)]
+        if self._format is Format.INI:  # A backslash continues the value on an indented line.
+            end = self._match_end(r"(?:(?<=\\)\n[ \t]++[^\n]*+)*+", end)
+        return [(start, end)]
 
     def _nested(self, start: int, end: int) -> Iterator[Setting]:
         text = self._text

@@ -34,7 +34,10 @@ _ORDINARY_VALUES = (
     r"(?:[\w.-]++|\[[\da-f:]++\]):\d{1,5}|[\d.]++/\d\d?",
     r"[\w.-]++(?:/[\w.+*-]*+)++(?::[\w.-]++)?",  # a relative path, a time zone or an image
     r"[a-z][a-z0-9.-]*+:(?:latest|v?\d[\w.-]{0,20})",
-    r"[a-z]{2}_[A-Z]{2}(?:\.[\w-]++)?|[a-z]{2}-[a-z]{4,9}-\d",  # a locale, a cloud region
+    r"[a-z]{2}_[A-Z]{2}(?:\.[\w-]++)?|[a-z]{2}-[a-z]{4,9}-?\d(?:-?[a-z])?",  # a locale, a cloud region or zone
+    r"(?:ami|vpc|subnet|sg|vol|snap|igw|rtb|i)-[0-9a-f]{8,17}|arn:aws[\w:/*.+=@-]++",  # a resource at AWS
+    r"[\d*/,?-]++(?: [\dA-Z*/,?#-]++){4,6}",  # a schedule
+    r"(?:-X[\w:+=.-]++ ?)++",  # options of the JVM
     r"\d{4}-\d\d-\d\d[\dT:.Z +-]*+",
     r"--?[a-z][\w=. -]*+",
     _EMAIL_ADDRESS,
@@ -43,22 +46,28 @@ _ORDINARY_VALUES = (
 )
 # A value that comes from elsewhere: a template's field, an encrypted value, a vault's address, a variable's name.
 _REFERENCE = (
-    r"\$?\{\{.*\}\}|<%.*%>|\{%.*%\}|[#%]\{.*\}|\$\$\{?[A-Z_]++\}?|\{[\w.:$]*+\}|%[\w.()]++%|%\(\w++\)s|%[sd]|@[\w.]++@"
+    r"\$?\{\{.*\}\}|<%.*%>|\{%.*%\}|[#%]\{.*\}|\$\$\{?[A-Z_]++\}?|\{[\w.:$]*+\}|%[\w.()]++%|%\(\w++\)s|%[sd]|%~\w++|@[\w.]++@"
     r"|__\w+__|\$\(.*|`.*`|\$env:\w++|ENC[(\[].*|\{cipher\}.*|\$ANSIBLE_VAULT.*|@Microsoft\.KeyVault.*"
     r"|(?:env|file|vault|ssm|arn|classpath|secretref|os\.environ)[:/].*|[A-Z]++(?:_[A-Z]++)++"
 )
 _TEMPLATE_FIELD = r"\$\{\w|\{\{[ .]|<%=|\$\(\w"
 _VERSION_RANGE = r"[v^~=<>]{0,2} ?\d++(?:\.[\dx]++)++(?:-[\w.]++)?|[\^~]\d++|(?:workspace|npm|catalog):.*"
+_BRANCH_VERSION = r"dev-(?:master|main)"
+_VALIDATION_RULES = r"(?:required|nullable|sometimes)(?:\|[a-z_]++(?::[\w,]++)?)++"
+_COMMAND = r"(?:node|npx?m?|pnpm|yarn|bun|tsx|ts-node|python3?|php|bash|sh|openssl) \S.*"
 _TYPE_OR_MODE = (
     r"(?i)str|text|varchar|int|integer|number|bool|boolean|object|array|any|auto|prompt|ask|always|never|read|write"
     r"|inherit|plain|plaintext|md5|bcrypt|argon2\w*|sha-?\d++|scram-sha-256|files|compat"
 )
 # Text for people, such as a form's label or a description.
 _LABEL = (
-    r"(?i:[^\d]*\b(?:pass(?:words?|wort|phrase|code)|mot de passe|contraseña|senha|wachtwoord|kennwort|hasło|lösenord)"
-    r"(?: [^\d]*|[:.?]?))|[A-Z]\w*+(?=.* (?:the|a|be|is|your|to|for|of|must|not|or|and|key|token|secret)\b) .*"
-    r"|[^\x00-\x1f!-~]++"
+    r"(?![a-z])(?i:[^\d]*\b(?:pass(?:words?|wort|phrase|code)"
+    r"|mot de passe|contraseña|senha|wachtwoord|kennwort|hasło|lösenord)"
+    r"(?: [^\d]*|[:.?]?))"
+    r"|[A-Z]\w*+(?=.* (?:the|a|be|is|your|to|for|of|must|not|or|and|key|token|secret)\b) .*"
+    r"|(?i:(?=.*(?:парол|密码|密碼|パスワード|비밀번호|مرور|סיסמ|κωδικ|รหัสผ่าน|पासवर्ड)))[^\x00-\x1f!-~]++"
 )
+_NOT_PASSWORDS = (_VERSION_RANGE, _BRANCH_VERSION, _VALIDATION_RULES, _COMMAND, _TYPE_OR_MODE, _LABEL)
 _PASSWORD_WORD = r"\w*(?:passwords?|passwd|passphrase|passcode|pass)|pwd?|masterauth|(?:api|secret|access)key|psk"
 _CREDENTIAL_PAIR = (
     r"(?:api|secret|access|private|encryption|signing|master|license|account) key"
@@ -76,7 +85,7 @@ _HARMLESS_NAME = (
     "|namespace|environment|env|stage|db|database|schema|table|index|dir|folder|path|file|image|tag|prefix|suffix|model"
     "|type|kind|mode|level|driver|adapter|engine|provider|backend|format|version|locale|timezone|id|scope|scopes|size"
     "|class|branch|repo|repository|profile|role|subject|issuer|audience|algorithm|theme|slug"
-    "|module|package|container|network|volume|company|brand|worker"
+    "|module|package|container|network|volume|company|brand|worker|greeting|message|text|tagline"
 )
 
 
@@ -163,6 +172,8 @@ def _classify_name(name: str) -> _NameKind:
     last = words[-1]
     is_credential = is_secret_name(name) or last in ("pwd", "passcode", "masterauth", "psk")
     if not is_credential:
+        if last in ("salt", "pepper") and name.isupper():
+            return _NameKind.PASSWORD
         if last in ("key", "salt", "pepper") and (len(words) == 1 or last != "key"):
             return _NameKind.AMBIGUOUS
         return _NameKind.HARMLESS if re.fullmatch(_HARMLESS_NAME, last) else _NameKind.OTHER
@@ -183,6 +194,8 @@ def _secret_parts(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> l
     default = re.fullmatch(r"\$\{[\w.]++(?::?[-=]|:(?![?+])(?<!env:))([^}]*+)\}", value)
     if default and not re.match(r"\$\{(?:self|ssm|opt|file|cf|s3|param|vault|secrets?|sm|input):", value):
         value = default[1]
+    if _is_numeric_password(name, kind, value):
+        return [value]
     if len(value) < _MIN_PASSWORD_LENGTH or _is_trivial(value) or is_stock_password(value):
         return []
     known_shapes = [value[start:end] for start, end in find_secrets(value)]
@@ -191,6 +204,13 @@ def _secret_parts(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> l
     if _is_reference(value) or not _is_secret(name, kind, value, secrecy):
         return known_shapes
     return [value]
+
+
+def _is_numeric_password(name: str, kind: _NameKind, value: str) -> bool:
+    """Under any other name, such a short number is a port, a size or a time."""
+    if kind is not _NameKind.PASSWORD or not re.fullmatch(r"(?!12345?$|0++$)\d{4,5}", value):
+        return False
+    return bool(re.fullmatch(_PASSWORD_WORD, significant_words(name)[-1]))
 
 
 def _is_secret(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> bool:
@@ -208,7 +228,7 @@ def _is_secret(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> bool
 
 def _is_password(name: str, kind: _NameKind, value: str) -> bool:
     """Judge a value in a file where most values are no secrets."""
-    if _is_key_file_path(value) or any(re.fullmatch(form, value) for form in (_VERSION_RANGE, _TYPE_OR_MODE, _LABEL)):
+    if _is_key_file_path(value) or any(re.fullmatch(form, value) for form in _NOT_PASSWORDS):
         return False
     if kind is _NameKind.PASSWORD:
         return True
@@ -235,7 +255,7 @@ def _is_reference(value: str) -> bool:
 def _find_url_secrets(name: str, url: str) -> list[str]:
     """Find a key in the user part, the query or the path of a URL, as in a DSN or a webhook."""
     # Normally a slash ends the host, but a settings file may hold a password that nobody escaped.
-    unescaped_password = re.match(r"[^/]++//[\w.-]*+:(?!\d++/|\$)([^/@]*+/[^@]*+)@", url)
+    unescaped_password = re.match(r"[^/]++//[\w.-]*+:(?!\d++/|\$)((?:[^/@]*+|[^/@]{0,3}@[^/.:]*+)/[^@?]*+)@", url)
     if unescaped_password:
         return [unescaped_password[1]]
     may_hold_key = "@" in url or "?" in url or "hook" in (name + url).lower() or is_secret_name(name)

@@ -48,8 +48,31 @@ def test_a_stock_password_is_shown(stock):
         ("a.json", '{"password":\n  "@@"}'),
     ],
 )
-def test_a_passphrase_is_hidden_whole(name, text):
-    assert shown(text.replace("@@", "correct horse battery staple"), name) == text
+@pytest.mark.parametrize(
+    "password", ["correct horse battery staple", "my plum password", "сливаТигр", "李子老虎", "4471"]
+)
+def test_a_phrase_or_a_number_is_hidden_whole(name, text, password):
+    assert shown(text.replace("@@", password), name) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "secret"),
+    [
+        (".env", "DB_PASSWORD=@@\nPORT=4471", "4471"),
+        (".env", "URL=postgres://ann:@@@db/orders", "p@ss/w0rd"),
+        ("a.properties", "password=@@\nport=1", "plum\\\n  Tiger"),
+        (".yarnrc.yml", "npmAuthIdent: @@", "ann:plum-Tiger-4471"),
+        ("auth.json", '{"github-oauth": {"github.com": "@@"}}', "3f9a1c7be2d04856a1b2c3d4e5f60718"),
+    ],
+)
+def test_a_secret_of_an_unusual_form_is_hidden(name, text, secret):
+    assert shown(text.replace("@@", secret), name).replace("@@\n  @@", "@@") == text
+
+
+def test_the_password_in_a_variables_connection_string_is_hidden():
+    redactor = Redactor()
+    redactor.learn_environment({"ConnectionStrings__Main": "Server=db;Password=plum jam;"})
+    assert PLACEHOLDER.sub("@@", redactor.redact("Server=db;Password=plum jam;")) == "Server=db;Password=@@;"
 
 
 @pytest.mark.parametrize(
@@ -64,6 +87,16 @@ def test_a_passphrase_is_hidden_whole(name, text):
                 *("\n  type: string\n  minLength: 8", "The password of the admin user", "'%env(DB)%'", "${env:DB}"),
             )
         ),
+        ("deploy.sh", "mysql -u ann -p orders; mkdir -p orders; docker run -p 8080:8080 mysql; mysql -p$PASS"),
+        ("deploy.sh", 'docker run mongo -p 27017:27017\ncurl -u "$NAME:$PASS" a\ndocker login -p "$CI_TOKEN" a'),
+        ("deploy.sh", 'mysql -u ann -p"$PASS" a\necho "Wrong password \'twice\' here"'),
+        ("a.yaml", 'test: ["CMD", "mysql", "-p", "orders"]'),
+        ("config.js", "a = {password: process.env.DB, 'name': 'orders'}; b = {password: env('DB'), 'user': 'ann'}"),
+        ("config/auth.php", "['passwords' => 'users', 'password' => 'required|min:8']"),
+        ("package.json", '{"gen:secret": "openssl rand -hex 32", "a/password": "dev-main", "colorToken": "red-500"}'),
+        (".env", "JAVA_OPTS=-Xmx512m -XX:+UseG1GC\nCRON=0 3 * * *\nGREETING=Hello there\nACCESS_TOKEN=3600"),
+        ("prod.tfvars", 'azs = ["eu-west-1a", "us-central1-b"]\nami = "ami-0abcdef1234567890"'),
+        ("secrets.ps1", "$password = Read-Host 'Your name'\n$vault = 'shop-vault'"),
         ("a.yaml", "private_key: certs/server.key"),
         ("a.yaml", "# password: ask the team for it"),
         ("a.yaml", "auth: basic\ncredentials: include\nexistingSecret: shop-db\ntopologyKey: kubernetes.io/hostname"),
@@ -145,6 +178,7 @@ def test_the_contracts_hold_on_any_text(name, text):
 
 RUNS = ["password: ", "password=", 'password="', "password:\n ", "password: [", "<password>", "<password ", "a=", " "]
 RUNS += ['password="""', "password=<<A\n", "data:\n", "data: {", "\n", "a:", "name='password' ", "('password',", "a "]
+RUNS += ["mysql ", "curl -u ", "password=env", "password=a\\\n ", "echo a:"]
 
 
 def scan_long_run(unit, size):
