@@ -8,7 +8,7 @@ from lca_core.guards.setting_values import Secrecy, Secret, find_value_secrets
 
 _ASSIGNMENT_START = (
     r"(?<![^\r\n])[\ufeff\ufffd]*+[ \t]*+(?P<comment>#++[ \t]*+)?"
-    r"(?:export[ \t]++)?(?P<name>[A-Za-z_][\w.-]*+)[ \t]*+=[ \t]*+"
+    r"(?:export[ \t]++)?(?P<name>[A-Za-z_][\w.-]*+)[ \t]*+(?:=|(?(comment)(?!)|: ))[ \t]*+"
 )
 _QUOTED_VALUE = r"""(?s)(?:"((?:[^"\\]|\\.)*+)"|'([^']*+)'|`([^`]*+)`)(?![^\s#;])"""
 

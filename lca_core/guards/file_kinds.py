@@ -39,20 +39,22 @@ class FileKind:
 
 _SUFFIXES = {
     Format.YAML: "yaml yml",
-    Format.INI: "ini cfg cnf conf properties npmrc pypirc yarnrc s3cfg boto gitconfig ovpn hocon",
-    Format.CODE: "json jsonc json5 toml tf hcl tfvars tfstate nomad gradle ps1",
+    Format.INI: "ini cfg cnf conf properties npmrc pypirc yarnrc s3cfg boto gitconfig ovpn hocon msmtprc",
+    Format.CODE: "json jsonc json5 toml tf hcl tfvars tfstate nomad gradle ps1 terraformrc",
     Format.SHELL: "sh bash zsh service dockerfile containerfile mk bat cmd",
-    Format.XML: "xml config plist pubxml xcconfig",
+    Format.XML: "xml config plist pubxml xcconfig csproj props runsettings",
 }
 _FORMATS = {suffix: format for format, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _CODE_SUFFIXES = frozenset(
-    {"py", "php", "js", "mjs", "cjs", "ts", "mts", "rb", "lua", "exs", "kts", "groovy", "go", "rs"}
+    {"py", "php", "inc", "js", "mjs", "cjs", "ts", "mts", "rb", "lua", "exs", "go", "rs", "cs"}
+    | {"java", "kt", "kts", "groovy"}
 )
 _SETTINGS_FOLDERS = frozenset({"settings", "config", "conf", "environments", "initializers"})
 _SETTINGS_WORDS = _SETTINGS_FOLDERS | {"configuration", "secret", "secrets", "credentials", "env", "environment"}
 _SETTINGS_WORDS |= {"localsettings", "knexfile", "ormconfig", "gradle"}
 _SAMPLE_WORDS = frozenset({"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "schema"})
-_COPY_SUFFIX = r"(?:\.(?:bak|backup|old|orig|save|local|dev|prod|production|j2|erb|\d+))+$"
+_COPY_SUFFIX = r"(?:\.(?:bak|backup|old|orig|save|local|dev|prod|production|j2|erb|gotmpl|\d+))+$"
+_OTHER_ENV_NAMES = r".*\.env|(?:.*\.)?env\.(?:local|dev|development|test|staging|prod|production|bak|old)|\.dev\.vars"
 _FORMAT_BY_NAME = {
     r"[._]netrc|\.authinfo": Format.NETRC,
     r"\.?pgpass(?:\.conf)?": Format.PGPASS,
@@ -101,7 +103,7 @@ def is_env_file(name: str) -> bool:
         return False
     if re.match(r"\.(?:env|envrc|flaskenv)(?:[._-]|$)", base_name):
         return True
-    return base_name.endswith(".env") or base_name == ".dev.vars"
+    return bool(re.fullmatch(_OTHER_ENV_NAMES, base_name))
 
 
 def is_test_file(name: str) -> bool:
@@ -133,6 +135,8 @@ def file_kind(name: str) -> FileKind | None:
             return FileKind(format, Secrecy.ALL_VALUES)
     if re.fullmatch(_TRANSLATIONS, path):
         return None
+    if (parent, base_name) == (".bundle", "config"):
+        return FileKind(Format.YAML, Secrecy.UNUSUAL_VALUES)
     if re.fullmatch(_ANSIBLE_VAULT, path):
         return FileKind(Format.YAML, Secrecy.ALL_VALUES)
     return _settings_kind(parent, base_name, words)

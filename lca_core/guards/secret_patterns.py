@@ -162,7 +162,7 @@ def is_secret_name(name: str) -> bool:
         return previous not in ("old", "first", "second", "render")
     if last in _SECRET_WORDS:
         return True
-    if last.endswith(("askpass", "compass")):
+    if last.endswith(("askpass", "compass", "lowpass", "highpass", "bandpass")):
         return False
     return last.endswith(_SECRET_ENDINGS) or bool(_regex(_JOINED_KEY).fullmatch(last))
 

@@ -32,7 +32,10 @@ _SPACED = (
 _OPTION = (
     rf"""(?<![\w-])--(?P<name>{_NAME})(?:["'], *+["']| ++)(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s"'\\|&;<>-][^\s"']*+))"""
 )
-_CALL = rf"""\(\s*+["'](?P<name>{_NAME})["']\s*+(?:,\s*+(?:default\s*+=\s*+)?|\)\s*+(?:or|\|\||\?[?:])\s*+)"""
+_CALL = (
+    r"(?i:define|env|get|fetch|set|put|config|default|property|str)\w{0,20}+ ?"
+    rf"""\(\s*+["'](?P<name>{_NAME})["']\s*+(?:,\s*+(?:default\s*+=\s*+)?|\)\s*+(?:or|\|\||\?[?:])\s*+)"""
+)
 _FALLBACK = rf"""\benv\.(?P<name>{_NAME})\s*+(?:\|\||\?\?)\s*+"""
 # The default of a variable whose own name says nothing, or that a template reads: password: <%= ENV["A"] || "b" %>
 _NAMED_FALLBACK = (
@@ -202,9 +205,19 @@ class _PairScanner:
                 return self._read_block(pair, start) if is_wanted and line and not line["comment"] else []
             if text.startswith(("*", "!", "{"), start):  # An alias, a tag such as !Ref, or a mapping.
                 return []
+        if line and is_wanted and not line["comment"]:
+            return [self._read_wrapped_value(pair, start, line)]
         if line:
             return self._read_to_line_end(start, line)
         return [(start, self._match_end(r"""(?:\$\{[^}\n]{0,200}+\}|[^\s,}\]"'])*+""", start))]
+
+    def _read_wrapped_value(self, pair: re.Match[str], start: int, line: re.Match[str]) -> _Span:
+        """Read a YAML value that may go on in the lines below, which are then indented further than its key."""
+        [(start, end)] = self._read_to_line_end(start, line)
+        if re.search(r"\{[{%]|<%", self._text[start:end]):
+            return start, end
+        indent = pair.start() - line.start()
+        return start, self._match_end(rf"(?:\n {{{indent}}} ++(?![#{{-]|[^\n:]*+:(?!\S))[^\n]++)*+", end)
 
     def _read_block(self, pair: re.Match[str], value_start: int) -> list[_Span]:
         """Read what stands below a YAML key: a block of text, a list of plain values, or a single one."""

@@ -37,6 +37,7 @@ _ORDINARY_VALUES = (
     r"[a-z]{2}_[A-Z]{2}(?:\.[\w-]++)?|[a-z]{2}-[a-z]{4,9}-?\d(?:-?[a-z])?",  # a locale, a cloud region or zone
     r"(?:ami|vpc|subnet|sg|vol|snap|igw|rtb|i)-[0-9a-f]{8,17}|arn:aws[\w:/*.+=@-]++",  # a resource at AWS
     r"[\d*/,?-]++(?: [\dA-Z*/,?#-]++){4,6}",  # a schedule
+    r"[\w:]++=(?:trace|debug|info|warn|error|off)",  # a log filter
     r"(?:-X[\w:+=.-]++ ?)++",  # options of the JVM
     r"\d{4}-\d\d-\d\d[\dT:.Z +-]*+",
     r"--?[a-z][\w=. -]*+",
@@ -47,27 +48,41 @@ _ORDINARY_VALUES = (
 # A value that comes from elsewhere: a template's field, an encrypted value, a vault's address, a variable's name.
 _REFERENCE = (
     r"\$?\{\{.*\}\}|<%.*%>|\{%.*%\}|[#%]\{.*\}|\$\$\{?[A-Z_]++\}?|\{[\w.:$]*+\}|%[\w.()]++%|%\(\w++\)s|%[sd]|%~\w++|@[\w.]++@"
-    r"|__\w+__|\$\(.*|`.*`|\$env:\w++|ENC[(\[].*|\{cipher\}.*|\$ANSIBLE_VAULT.*|@Microsoft\.KeyVault.*"
+    r"|<<.*>>|\(\(.*\)\)|#\{.*\}#|__\w+__|\$\(.*|`.*`|\$env:\w++|ENC[(\[].*|\{cipher\}.*|\$ANSIBLE_VAULT.*|@Microsoft\.KeyVault.*"
     r"|(?:env|file|vault|ssm|arn|classpath|secretref|os\.environ)[:/].*|[A-Z]++(?:_[A-Z]++)++"
 )
 _TEMPLATE_FIELD = r"\$\{\w|\{\{[ .]|<%=|\$\(\w"
-_VERSION_RANGE = r"[v^~=<>]{0,2} ?\d++(?:\.[\dx]++)++(?:-[\w.]++)?|[\^~]\d++|(?:workspace|npm|catalog):.*"
+_VERSION_RANGE = r"[v^~=<>]{0,2} ?\d{1,4}+(?:\.[\dx]{1,4}+)++(?:-[\w.]++)?|[\^~]\d++|(?:workspace|npm|catalog|dep):.*"
 _BRANCH_VERSION = r"dev-(?:master|main)"
 _VALIDATION_RULES = r"(?:required|nullable|sometimes)(?:\|[a-z_]++(?::[\w,]++)?)++"
+_SOURCE_FILE = r"[\w./-]+\.(?:md|rst|html|[jt]sx?|vue|py|rb|php)"
+_CONTROLLER_ACTION = r"[a-z_/]*(?:password|session|token)s?#[a-z_]++"
 _COMMAND = r"(?:node|npx?m?|pnpm|yarn|bun|tsx|ts-node|python3?|php|bash|sh|openssl) \S.*"
 _TYPE_OR_MODE = (
-    r"(?i)str|text|varchar|int|integer|number|bool|boolean|object|array|any|auto|prompt|ask|always|never|read|write"
-    r"|inherit|plain|plaintext|md5|bcrypt|argon2\w*|sha-?\d++|scram-sha-256|files|compat"
+    r"(?i:str|text|varchar|int|integer|number|bool|boolean|object|array|any|auto|prompt|ask|always|never|read|write"
+    r"|inherit|plain|plaintext|md5|bcrypt|argon2\w*|sha-?\d++|scram-sha-256|files|compat|header|query|cookie)"
 )
 # Text for people, such as a form's label or a description.
 _LABEL = (
     r"(?![a-z])(?i:[^\d]*\b(?:pass(?:words?|wort|phrase|code)"
     r"|mot de passe|contraseña|senha|wachtwoord|kennwort|hasło|lösenord)"
     r"(?: [^\d]*|[:.?]?))"
-    r"|[A-Z]\w*+(?=.* (?:the|a|be|is|your|to|for|of|must|not|or|and|key|token|secret)\b) .*"
+    r"|(?=(?:The|An?|Your|Please|Enter|Choose|Pick|Type|Must)\b|.*(?:[.?]$|\b(?:your?|must|pass\w*|key|token|secret)\b))"
+    r"[A-Z]\w*+(?=.* (?:the|a|be|is|your|to|for|of|must|not|or|and|key|token|secret)\b) .*"
     r"|(?i:(?=.*(?:парол|密码|密碼|パスワード|비밀번호|مرور|סיסמ|κωδικ|รหัสผ่าน|पासवर्ड)))[^\x00-\x1f!-~]++"
 )
-_NOT_PASSWORDS = (_VERSION_RANGE, _BRANCH_VERSION, _VALIDATION_RULES, _COMMAND, _TYPE_OR_MODE, _LABEL)
+_NOT_PASSWORDS = "|".join(
+    (
+        _VERSION_RANGE,
+        _BRANCH_VERSION,
+        _VALIDATION_RULES,
+        _SOURCE_FILE,
+        _CONTROLLER_ACTION,
+        _COMMAND,
+        _TYPE_OR_MODE,
+        _LABEL,
+    )
+)
 _PASSWORD_WORD = r"\w*(?:passwords?|passwd|passphrase|passcode|pass)|pwd?|masterauth|(?:api|secret|access)key|psk"
 _CREDENTIAL_PAIR = (
     r"(?:api|secret|access|private|encryption|signing|master|license|account) key"
@@ -86,6 +101,7 @@ _HARMLESS_NAME = (
     "|type|kind|mode|level|driver|adapter|engine|provider|backend|format|version|locale|timezone|id|scope|scopes|size"
     "|class|branch|repo|repository|profile|role|subject|issuer|audience|algorithm|theme|slug"
     "|module|package|container|network|volume|company|brand|worker|greeting|message|text|tagline"
+    "|mailer|strategy|features|hosts|store"
 )
 
 
@@ -187,7 +203,11 @@ def _classify_name(name: str) -> _NameKind:
 
 def _may_be_key(value: str) -> bool:
     """Rule out most values of a data file quickly, in which `key` and `token` are everyday names."""
-    return len(value) >= _MIN_SECRET_LENGTH and not re.fullmatch(r"[a-z_. /-]*+", value)
+    return len(value) >= _MIN_SECRET_LENGTH and (_is_long_word(value) or not re.fullmatch(r"[a-z_. /-]*+", value))
+
+
+def _is_long_word(value: str) -> bool:
+    return len(value) >= _MIN_PASSPHRASE_LENGTH and value.isalpha() and value.islower()
 
 
 def _secret_parts(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> list[str]:
@@ -207,8 +227,8 @@ def _secret_parts(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> l
 
 
 def _is_numeric_password(name: str, kind: _NameKind, value: str) -> bool:
-    """Under any other name, such a short number is a port, a size or a time."""
-    if kind is not _NameKind.PASSWORD or not re.fullmatch(r"(?!12345?$|0++$)\d{4,5}", value):
+    """Under any other name, such a short number is a port, a size, a time or a count of tests."""
+    if kind is not _NameKind.PASSWORD or name == "pass" or not re.fullmatch(r"(?!12345?$|0++$)\d{4,5}", value):
         return False
     return bool(re.fullmatch(_PASSWORD_WORD, significant_words(name)[-1]))
 
@@ -228,7 +248,7 @@ def _is_secret(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> bool
 
 def _is_password(name: str, kind: _NameKind, value: str) -> bool:
     """Judge a value in a file where most values are no secrets."""
-    if _is_key_file_path(value) or any(re.fullmatch(form, value) for form in _NOT_PASSWORDS):
+    if _is_key_file_path(value) or re.fullmatch(_NOT_PASSWORDS, value):
         return False
     if kind is _NameKind.PASSWORD:
         return True
@@ -237,7 +257,7 @@ def _is_password(name: str, kind: _NameKind, value: str) -> bool:
     if name.lower() == "key":  # Mostly that of a cache or a record.
         return len(value) >= _MIN_PASSPHRASE_LENGTH and looks_like_password(value)
     is_long_with_digits = len(value) >= _MIN_SECRET_LENGTH and bool(re.search(r"[a-z]\d++[a-z]|\d{3}", value))
-    return looks_like_password(value) or looks_random(value) or is_long_with_digits
+    return looks_like_password(value) or looks_random(value) or is_long_with_digits or _is_long_word(value)
 
 
 def _is_plain_name(value: str) -> bool:
@@ -248,6 +268,8 @@ def _is_plain_name(value: str) -> bool:
 
 def _is_reference(value: str) -> bool:
     if re.fullmatch(_REFERENCE, value) or _is_built_from_variables(value):
+        return True
+    if value.startswith("$") and is_stock_password(value[1:]):  # Such as $dbPassword.
         return True
     return bool(re.search(_TEMPLATE_FIELD, value)) and value.endswith(("}", ")", "%>"))
 

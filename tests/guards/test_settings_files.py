@@ -11,6 +11,7 @@ from tests.support.settings_files import KEY_FILES, SETTINGS_FILES
 pytestmark = pytest.mark.usefixtures("lca_home")
 
 PASSWORDS = ["xK9vQ2mZ7pLw", "plum-Tiger-4471", "quince", "p@ss!w0rd#x", "señor-Zq81xk"]
+PHRASES = ["correct horse battery staple", "my plum password", "Open the pod bay doors"]
 FILES = SETTINGS_FILES | dict.fromkeys(KEY_FILES, "@@\n")
 
 
@@ -48,9 +49,7 @@ def test_a_stock_password_is_shown(stock):
         ("a.json", '{"password":\n  "@@"}'),
     ],
 )
-@pytest.mark.parametrize(
-    "password", ["correct horse battery staple", "my plum password", "сливаТигр", "李子老虎", "4471"]
-)
+@pytest.mark.parametrize("password", [*PHRASES, "сливаТигр", "李子老虎", "4471", "3.14159265"])
 def test_a_phrase_or_a_number_is_hidden_whole(name, text, password):
     assert shown(text.replace("@@", password), name) == text
 
@@ -61,6 +60,9 @@ def test_a_phrase_or_a_number_is_hidden_whole(name, text, password):
         (".env", "DB_PASSWORD=@@\nPORT=4471", "4471"),
         (".env", "URL=postgres://ann:@@@db/orders", "p@ss/w0rd"),
         ("a.properties", "password=@@\nport=1", "plum\\\n  Tiger"),
+        ("a.yaml", "password: @@\nport: 1", "plum jam\n  on toast"),
+        (".bundle/config", 'BUNDLE_PATH: "vendor/bundle"\nBUNDLE_GEMS__SHOP__COM: "@@"', "ann:plum-Tiger-4471"),
+        ("a.yaml", "token: @@", "plumtigeronatoast"),
         (".yarnrc.yml", "npmAuthIdent: @@", "ann:plum-Tiger-4471"),
         ("auth.json", '{"github-oauth": {"github.com": "@@"}}', "3f9a1c7be2d04856a1b2c3d4e5f60718"),
     ],
@@ -83,6 +85,7 @@ def test_the_password_in_a_variables_connection_string_is_hidden():
             for value in (
                 *("", '""', "null", "~", "true", "${DB_PASSWORD}", "$DB_PASSWORD", "${DB_PASSWORD:?is needed}"),
                 *("${{ secrets.DB }}", '"{{ vault_db }}"', "{{ .Values.db.password | quote }}", "<%= ENV['A'] %>"),
+                *("$dbPassword", "<< pipeline.parameters.db >>", "((db-password))", "'#{Db.Password}#'", "docs/a.md"),
                 *("!secret db", "!Ref Db", "*shared", "/run/secrets/db", "ENC(a1B2c3D4)", "DB_PASSWORD", "<password>"),
                 *("\n  type: string\n  minLength: 8", "The password of the admin user", "'%env(DB)%'", "${env:DB}"),
             )
@@ -97,6 +100,9 @@ def test_the_password_in_a_variables_connection_string_is_hidden():
         (".env", "JAVA_OPTS=-Xmx512m -XX:+UseG1GC\nCRON=0 3 * * *\nGREETING=Hello there\nACCESS_TOKEN=3600"),
         ("prod.tfvars", 'azs = ["eu-west-1a", "us-central1-b"]\nami = "ami-0abcdef1234567890"'),
         ("secrets.ps1", "$password = Read-Host 'Your name'\n$vault = 'shop-vault'"),
+        ("results.yaml", "pass: 1520\nlowpass: filter"),
+        ("config/routes.rb", "get 'password' => 'passwords#new'\nomit('password', 'salt')"),
+        (".env", "RUST_LOG=shop=debug,tower=info\nMAIL_MAILER=sendmail\n# Password: ask the team"),
         ("a.yaml", "private_key: certs/server.key"),
         ("a.yaml", "# password: ask the team for it"),
         ("a.yaml", "auth: basic\ncredentials: include\nexistingSecret: shop-db\ntopologyKey: kubernetes.io/hostname"),
@@ -178,7 +184,7 @@ def test_the_contracts_hold_on_any_text(name, text):
 
 RUNS = ["password: ", "password=", 'password="', "password:\n ", "password: [", "<password>", "<password ", "a=", " "]
 RUNS += ['password="""', "password=<<A\n", "data:\n", "data: {", "\n", "a:", "name='password' ", "('password',", "a "]
-RUNS += ["mysql ", "curl -u ", "password=env", "password=a\\\n ", "echo a:"]
+RUNS += ["mysql ", "curl -u ", "password=env", "password=a\\\n ", "echo a:", "password: a\n b", "get"]
 
 
 def scan_long_run(unit, size):

@@ -79,6 +79,13 @@ SETTINGS_FILES = {
     "upload.sh": "curl -s -u ann:@@ orders\n",
     "copy.sh": "sshpass -p '@@' ssh -p 2222 orders\n",
     "ssh/Dockerfile": "FROM orders\nRUN echo 'ann:@@' | chpasswd\n",
+    "env.production": "NAME=orders\nDB_PASSWORD=@@\n",
+    "db.env.local": "NAME: orders\nDB_PASSWORD: @@\n",
+    "App.csproj": "<Name>orders</Name><CertificatePassword>@@</CertificatePassword>\n",
+    "config.inc": "<?php // orders\n$password = '@@';\n",
+    "Config.java": '// orders\nstatic final String DB_PASSWORD = "@@";\n',
+    ".msmtprc": "account orders\npassword @@\n",
+    "values.yaml.gotmpl": "name: orders\npassword: @@\n",
     "api/.env": "NAME=orders\nDB_PASSWORD=@@\n",
 }
 KEY_FILES = ("config/master.key", ".vault-token", "secrets/db", "db_password.txt", "secret.txt")
