@@ -60,27 +60,38 @@ class CommandRun:
                 result = await self._run_in_copy()
             case Place.PROJECT:
                 result = await self._run_on_project()
-        if result.status is None:
-            summary = "timed out"
-            notes = [f"The command timed out after {self._timeout:g} s and was ended.", _TIMEOUT_HINT]
-            if self._plan.place is Place.LAYER and self._context.jobs.running:
-                notes.append("A command may not see files that a job makes while it runs. Wait with the job tool.")
-        else:
-            summary = f"exit {result.status}"
-            notes = [f"Exit status {result.status}."]
-        if result.left_children:
-            notes.append(LEFT_RUNNING.strip("[]"))
-        if result.status and self._plan.report.backend:
-            notes += await self._offer_hidden_folders()
-            offered = self._network.offered_ports
-            self._port_notes = await offer_refused_ports(
-                self._output.finish(), self._plan.command, self._context, offered
-            )
+        summary = "timed out" if result.status is None else f"exit {result.status}"
+        notes = self._describe_end(result)
+        notes += await self._remove_obstacles(has_failed=bool(result.status))
         output = self._output.finish()
         notes += await asyncio.to_thread(explain_withheld, self._plan, output, result.status != 0, self._context)
         notes += await self._network.explain_taken_port(output)
         notes += self._context.jobs.take_notes()
         return self._build_outcome(result.status, summary, notes)
+
+    def _describe_end(self, result: Exit) -> list[str]:
+        if result.status is None:
+            notes = [f"The command timed out after {self._timeout:g} s and was ended.", _TIMEOUT_HINT]
+            if self._plan.place is Place.LAYER and self._context.jobs.running:
+                notes.append("A command may not see files that a job makes while it runs. Wait with the job tool.")
+            return notes
+        notes = [f"Exit status {result.status}."]
+        if result.left_children:
+            notes.append(LEFT_RUNNING.strip("[]"))
+        if result.left_children or self._output.finish().endswith(LEFT_RUNNING):
+            notes.append("To keep a server running, start it with background=true.")
+        return notes
+
+    async def _remove_obstacles(self, has_failed: bool) -> list[str]:
+        """Let a person open the folders and ports that the command could not reach. Return notes for the model."""
+        plan = self._plan
+        if not plan.report.backend:
+            return []
+        notes = await self._offer_hidden_folders() if has_failed else []
+        if not plan.policy.only_looks:  # A pipeline hides a failure, as in `pytest | tail`.
+            offered = self._network.offered_ports
+            self._port_notes = await offer_refused_ports(self._output.finish(), plan.command, self._context, offered)
+        return notes
 
     def stopped_outcome(self) -> ToolOutcome:
         """Return what the command had printed and changed when the user stopped it."""

@@ -13,6 +13,7 @@ import pytest
 from lca_core.environment.sandbox.backends import selftest
 from lca_core.protocol.editor import Approver, Decision
 from tests.support.model_server import call, say
+from tests.support.network import was_reached
 from tests.support.rig import LCA, alive, until
 
 CONNECT = """import socket, sys
@@ -31,15 +32,6 @@ print(f"own-{6 * 7}")
 
 def run(rig, command):
     return rig.tool("execute_command", command=command)
-
-
-def was_reached(listener):
-    listener.setblocking(False)
-    try:
-        listener.accept()[0].close()
-    except BlockingIOError:
-        return False
-    return True
 
 
 def test_commands_write_inside_the_project_only(rig):

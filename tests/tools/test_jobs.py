@@ -333,6 +333,10 @@ async def test_a_command_that_times_out_gives_its_output_and_says_how_to_get_lon
     assert "background=true" in result
 
 
+async def test_a_command_that_leaves_a_server_behind_is_told_of_jobs(chat):
+    assert "background=true" in await chat.tool("execute_command", command="sleep 100 &")
+
+
 async def test_a_later_command_reaches_a_jobs_unix_sockets(chat):
     server = """
 import socket, sys, time

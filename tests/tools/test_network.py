@@ -197,8 +197,8 @@ async def test_a_command_runs_without_a_port_that_nobody_can_approve(chat, servi
 
 async def test_a_service_that_only_the_error_names_is_offered_afterwards(chat, service):
     chat.rig.write("test.sh", f"curl -sS -m 1 http://localhost:{service.getsockname()[1]}/")
-    assert "run the same command again" in await run(chat, "sh test.sh")
-    await run(chat, "sh test.sh")
+    assert "run the same command again" in await run(chat, "sh test.sh 2>&1 | tail -1")
+    await run(chat, "sh test.sh 2>&1 | tail -1")
     assert was_reached(service)
     assert len(chat.asked) == 1
 
