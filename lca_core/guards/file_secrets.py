@@ -1,14 +1,14 @@
-"""Finds the secrets that a file's name and format reveal, also where a command's output shows a part of the file."""
+"""Finds the secrets that a file's name and format reveal."""
 
 import re
-from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 from lca_core.guards.dotenv import env_secrets
 from lca_core.guards.file_kinds import FileKind, Format, file_kind
+from lca_core.guards.setting_names import is_password_name
 from lca_core.guards.setting_syntax import find_settings, indented_block
-from lca_core.guards.setting_values import Secrecy, Secret, find_value_secrets, is_password_name
+from lca_core.guards.setting_values import Secrecy, Secret, find_value_secrets
 
 MAX_SECRET_FILE_BYTES = 256 * 1024
 """In a larger file, only the values under password-like keys count."""
@@ -23,19 +23,16 @@ _KUBERNETES_DATA = (
     r"""(?m)^[ \t]*+(?P<key>(?:data|stringData):)[ \t]*+$|\b(?:data|stringData)"?:\s*+(?P<flow>\{[^{}]*+\})"""
 )
 _LOGIN_NAME = r"(?i)(?:user|username|db|database)$"
-_DIFF_HEADER = r"""(?:---|\+\+\+) "?(?:[ab]/)?([^\t"]++)"""
-_SEARCH_RESULT = r"(?m)^(?:[^\s:]++:)??([^\s:.]*+\.[^\s:]++):(?:\d++:)?(.++)"
-_FILE_AT_REVISION = r"""(?<!\S)["']?[^\s:"']*+:([^\s:"';|&)]++)"""
-_CONTEXT_LINES = 10
 
 
 def file_secrets(name: str, text: str) -> list[Secret]:
     """Return the secrets in the text of the file `name`, which is its path in the project."""
     kind = file_kind(name)
-    return _secrets_of_kind(kind, text) if kind else []
+    return secrets_of_kind(kind, text) if kind else []
 
 
-def _secrets_of_kind(kind: FileKind, text: str) -> list[Secret]:
+def secrets_of_kind(kind: FileKind, text: str) -> list[Secret]:
+    """Return the secrets in the text, or a part of the text, of a file of this kind."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if kind.format is Format.KEY and "-----BEGIN" in text and "OpenVPN" not in text:
         return []  # Its markers tell a private key from a certificate.
@@ -98,64 +95,3 @@ def _without_login_names(secrets: list[Secret], text: str, format: Format) -> li
 
 def _is_login_name(name: str) -> bool:
     return bool(re.search(_LOGIN_NAME, name))
-
-
-class OutputReader:
-    """Finds secrets in versions of files that are not on disk, as diffs, searches and `git show` print them."""
-
-    def __init__(self, secret_names: Mapping[str, Collection[str]], command: str = "") -> None:
-        """`secret_names` has, by a file's base name, the settings that are known to be secret in it."""
-        self._secret_names = secret_names
-        self._diff_names: Collection[str] = ()
-        named = map(file_kind, re.findall(_FILE_AT_REVISION, command) if "git" in command else ())
-        self._shown_kinds = {kind for kind in named if kind}
-        self._diff_kind: FileKind | None = None
-        self._is_in_hunk = False
-        # What a value means can depend on the lines above it, which may have come with the previous piece.
-        self._hunk_context: deque[str] = deque(maxlen=_CONTEXT_LINES)
-        self._context = ""
-
-    def read(self, text: str) -> Iterator[Secret]:
-        """Yield the secrets in the next lines of the output."""
-        if self._shown_kinds:
-            lines = self._context + text
-            self._context = "".join(lines.splitlines(keepends=True)[-_CONTEXT_LINES:])
-            for kind in self._shown_kinds:
-                # The command may print other things too, which are no keys.
-                yield from (
-                    secret for secret in _secrets_of_kind(kind, lines) if secret.name or " " not in secret.value
-                )
-        if self._diff_kind or "+++ " in text or "--- " in text:
-            yield from self._read_diffs(text)
-        for result in re.finditer(_SEARCH_RESULT, text):
-            found_in = file_kind(result[1])
-            # A linter's message begins in the same way, so it takes a key to show that this is a setting.
-            if found_in and found_in.format not in (Format.KEY, Format.TEXT):
-                yield from _secrets_of_kind(replace(found_in, secrecy=Secrecy.PASSWORDS), result[2])
-
-    def _read_diffs(self, text: str) -> Iterator[Secret]:
-        hunk = list(self._hunk_context)
-        for line in text.removesuffix("\n").split("\n"):
-            header = re.match(_DIFF_HEADER, line)
-            if self._is_in_hunk and not header and line[:1] in ("+", "-", " ", "\\"):
-                if not line.startswith("\\"):
-                    hunk.append(line[1:])
-                continue
-            yield from self._read_hunk(hunk)
-            hunk = []
-            self._is_in_hunk = line.startswith("@@") and self._diff_kind is not None
-            if header and header[1] != "/dev/null":
-                self._diff_kind = file_kind(header[1])
-                self._diff_names = self._secret_names.get(header[1].rpartition("/")[2], ())
-        yield from self._read_hunk(hunk)
-        self._hunk_context = deque(hunk, maxlen=_CONTEXT_LINES)
-
-    def _read_hunk(self, lines: list[str]) -> Iterator[Secret]:
-        if not lines or not self._diff_kind:
-            return
-        text = "\n".join(lines)
-        yield from _secrets_of_kind(self._diff_kind, text)
-        # The lines that make a value secret, such as `kind: Secret`, may be far above the hunk.
-        if self._diff_names and not self._diff_kind.has_secret_name:
-            for name, start, end, _ in find_settings(text, self._diff_kind.format, self._diff_names.__contains__):
-                yield from find_value_secrets(text, name, start, end, Secrecy.ALL_VALUES)

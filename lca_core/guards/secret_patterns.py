@@ -10,7 +10,7 @@ from lca_core.guards.private_keys import find_private_keys
 
 _Span = tuple[int, int]
 
-_PLACEHOLDER = r"\[SECRET_[0-9a-f]{8}\]"
+PLACEHOLDER_PATTERN = r"\[SECRET_[0-9a-f]{8}\]"
 
 # Each shape begins with a letter, and fails within a bounded distance or not at all, which keeps the search linear.
 _TOKEN_SHAPES = (
@@ -120,7 +120,7 @@ def find_secrets(text: str) -> list[_Span]:
 
 def _scan(text: str) -> tuple[_Span, ...]:
     if "[SECRET_" in text:
-        text = _regex(_PLACEHOLDER).sub(lambda match: "\0" * len(match[0]), text)
+        text = _regex(PLACEHOLDER_PATTERN).sub(lambda match: "\0" * len(match[0]), text)
     # This has one byte for each character of the text, so their offsets are the same.
     data = text.encode("ascii", "replace")
     lowered = data.lower().decode()
@@ -137,7 +137,7 @@ def _scan(text: str) -> tuple[_Span, ...]:
         spans += _find_url_secrets(text)
     if "@tcp(" in text:
         spans += _find_login_passwords(_DSN_PASSWORD, text)
-    return tuple(_merge_overlapping(spans))
+    return tuple(merge_overlapping(spans))
 
 
 # One text passes through several guards, and short texts such as a tool's name come with every step.
@@ -177,7 +177,7 @@ def significant_words(name: str) -> list[str]:
     return words
 
 
-def _merge_overlapping(spans: Iterable[_Span]) -> list[_Span]:
+def merge_overlapping(spans: Iterable[_Span]) -> list[_Span]:
     merged: list[_Span] = []
     for start, end in sorted(spans):
         if merged and start < merged[-1][1]:

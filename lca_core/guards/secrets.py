@@ -10,14 +10,16 @@ from functools import cached_property
 
 from lca_core.config.home import private_folder, token_path
 from lca_core.disk import decode_document, locked
-from lca_core.guards.file_secrets import OutputReader, connection_string_secrets, file_secrets
+from lca_core.guards.file_secrets import connection_string_secrets, file_secrets
 from lca_core.guards.known_secrets import KnownSecrets
+from lca_core.guards.output_secrets import OutputReader
 from lca_core.guards.passwords import is_stock_password
-from lca_core.guards.secret_patterns import find_secrets, is_secret_name
-from lca_core.guards.setting_values import MIN_DISTINCTIVE_LENGTH, Secret, is_distinctive, is_password_name, secret_at
+from lca_core.guards.secret_patterns import PLACEHOLDER_PATTERN, find_secrets, is_secret_name, merge_overlapping
+from lca_core.guards.setting_names import is_password_name
+from lca_core.guards.setting_values import MIN_DISTINCTIVE_LENGTH, Secret, is_distinctive, secret_at
 from lca_core.protocol.errors import StorageError
 
-PLACEHOLDER = re.compile(r"\[SECRET_[0-9a-f]{8}\]")
+PLACEHOLDER = re.compile(PLACEHOLDER_PATTERN)
 _MIN_ALPHABETIC_SECRET_LENGTH = 16
 _MAX_KNOWN_VALUES = 20_000
 """Past this, a value that its shape reveals is hidden only where it has that shape."""
@@ -188,17 +190,12 @@ def _merge_outside_placeholders(spans: list[tuple[int, int]], text: str) -> list
     if not spans:
         return []
     placeholders = [match.span() for match in PLACEHOLDER.finditer(text)]
-    merged: list[tuple[int, int]] = []
-    for start, end in sorted(spans):
-        if merged and start < merged[-1][1]:
-            last_start, last_end = merged[-1]
-            merged[-1] = (last_start, max(end, last_end))
-            continue
+
+    def is_inside_placeholder(start: int, end: int) -> bool:
         preceding = bisect_left(placeholders, (start + 1,)) - 1  # The last one that begins at or before `start`.
-        is_inside_placeholder = preceding >= 0 and end <= placeholders[preceding][1]
-        if not is_inside_placeholder:
-            merged.append((start, end))
-    return merged
+        return preceding >= 0 and end <= placeholders[preceding][1]
+
+    return merge_overlapping(span for span in spans if not is_inside_placeholder(*span))
 
 
 class StreamRedactor:

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
 
 from lca_core.guards.passwords import is_stock_password, looks_like_password, looks_random
-from lca_core.guards.secret_patterns import find_secrets, is_secret_name, significant_words
+from lca_core.guards.secret_patterns import PLACEHOLDER_PATTERN, find_secrets, is_secret_name
+from lca_core.guards.setting_names import NameKind, classify_name, ends_in_password_word
 
 _MIN_SECRET_LENGTH = 8
 """A shorter value is hidden only for its name, or for its file's."""
@@ -20,7 +20,8 @@ _MAX_LEAD_LENGTH = 60
 
 _TRIVIAL_VALUE = (
     r"(?i:true|false|yes|no|on|off|null|none|nil|undefined|enabled|disabled|required|optional)|[+-]?\d{1,5}|\W{0,5}|[*.-]++"
-    r"|\$\{[^}]*+\}|\$[A-Z_][A-Z_0-9]*+|\$[a-z_]++|\$\(.*\)|<[\w -]++>|\[SECRET_[0-9a-f]{8}\]|-----.*-----"
+    r"|\$\{[^}]*+\}|\$[A-Z_][A-Z_0-9]*+|\$[a-z_]++|\$\(.*\)|<[\w -]++>|-----.*-----"
+    rf"|{PLACEHOLDER_PATTERN}"
 )
 _PATH = r"(?:~|\.{1,2}|\$\w++|\$\{\w++\})?/[\w.@/ :${}*-]*+|[A-Za-z]:[\\/].*"
 _URL = r"[a-zA-Z][\w+.:-]{0,40}://\S*+"
@@ -83,26 +84,6 @@ _NOT_PASSWORDS = "|".join(
         _LABEL,
     )
 )
-_PASSWORD_WORD = r"\w*(?:passwords?|passwd|passphrase|passcode|pass)|pwd?|masterauth|(?:api|secret|access)key|psk"
-_CREDENTIAL_PAIR = (
-    r"(?:api|secret|access|private|encryption|signing|master|license|account) key"
-    r"|(?:api|auth|access|refresh|bot|bearer|admin|secret) token"
-    r"|(?:|client|app|api|jwt|session|cookie|webhook|shared|consumer|signing|auth|token|key) secret"
-)
-# With one of these, a name is more often that of a label, a route or a proxy's target than of a password.
-_ACTION_WORD = (
-    "forgot|reset|change|confirm|enter|update|edit|hide|show|invalid|wrong|incorrect|missing|repeat|retype|generate"
-    "|label|title|error|hint|help|msg|fastcgi|uwsgi|scgi|grpc|render|shadow|first|second|single|multi"
-)
-_HARMLESS_NAME = (
-    "name|service|app|application|project|title|description|label|comment|from|to|sender|address|email|user|username"
-    "|login|owner|org|team|host|hostname|domain|server|bucket|region|zone|location|queue|topic|channel|group|cluster"
-    "|namespace|environment|env|stage|db|database|schema|table|index|dir|folder|path|file|image|tag|prefix|suffix|model"
-    "|type|kind|mode|level|driver|adapter|engine|provider|backend|format|version|locale|timezone|id|scope|scopes|size"
-    "|class|branch|repo|repository|profile|role|subject|issuer|audience|algorithm|theme|slug"
-    "|module|package|container|network|volume|company|brand|worker|greeting|message|text|tagline"
-    "|mailer|strategy|features|hosts|store"
-)
 
 
 class Secrecy(Enum):
@@ -114,14 +95,6 @@ class Secrecy(Enum):
     """Also any other that is not of an everyday kind, such as a number, a host or a short word."""
     ALL_VALUES = auto()
     """All but those whose name or form shows that they are harmless."""
-
-
-class _NameKind(Enum):
-    PASSWORD = auto()
-    AMBIGUOUS = auto()
-    """Such as `auth` or `topologyKey`. The value must look like a secret too."""
-    HARMLESS = auto()
-    OTHER = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,18 +110,13 @@ class Secret:
     """The rest of the word that the value begins. Without a `lead`, the rest of the line."""
 
 
-def is_password_name(name: str) -> bool:
-    """Return whether a settings file may hold a secret under this key."""
-    return _classify_name(name) in (_NameKind.PASSWORD, _NameKind.AMBIGUOUS)
-
-
 def find_value_secrets(text: str, name: str, start: int, end: int, secrecy: Secrecy) -> list[Secret]:
     """Return the secrets in the value `text[start:end]` of the setting `name`. The value may have several lines."""
     secrets = []
-    kind = _classify_name(name)
-    if secrecy is Secrecy.PASSWORDS and kind is not _NameKind.PASSWORD and not _may_be_key(text[start:end]):
+    kind = classify_name(name)
+    if secrecy is Secrecy.PASSWORDS and kind is not NameKind.PASSWORD and not _may_be_key(text[start:end]):
         return []
-    is_password = kind in (_NameKind.PASSWORD, _NameKind.AMBIGUOUS) or not name
+    is_password = kind in (NameKind.PASSWORD, NameKind.AMBIGUOUS) or not name
     for line in re.finditer(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+", text[start:end]):
         for value in _secret_parts(name, kind, line[0].strip(), secrecy):
             position = start + line.start() + line[0].rindex(value)
@@ -180,27 +148,6 @@ def is_distinctive(value: str, is_password: bool) -> bool:
     return is_password or not re.fullmatch(r"[A-Za-z]++(?:[_. -][A-Za-z0-9]++)++|[A-Za-z]++\d{1,2}", value)
 
 
-@lru_cache(maxsize=4096)
-def _classify_name(name: str) -> _NameKind:
-    words = significant_words(name)
-    if not words:
-        return _NameKind.OTHER
-    last = words[-1]
-    is_credential = is_secret_name(name) or last in ("pwd", "passcode", "masterauth", "psk")
-    if not is_credential:
-        if last in ("salt", "pepper") and name.isupper():
-            return _NameKind.PASSWORD
-        if last in ("key", "salt", "pepper") and (len(words) == 1 or last != "key"):
-            return _NameKind.AMBIGUOUS
-        return _NameKind.HARMLESS if re.fullmatch(_HARMLESS_NAME, last) else _NameKind.OTHER
-    previous = words[-2] if len(words) > 1 else ""
-    if re.fullmatch(_ACTION_WORD, previous):
-        return _NameKind.AMBIGUOUS
-    if re.fullmatch(_PASSWORD_WORD, last) or re.fullmatch(_CREDENTIAL_PAIR, f"{previous} {last}") or name.isupper():
-        return _NameKind.PASSWORD
-    return _NameKind.AMBIGUOUS
-
-
 def _may_be_key(value: str) -> bool:
     """Rule out most values of a data file quickly, in which `key` and `token` are everyday names."""
     return len(value) >= _MIN_SECRET_LENGTH and (_is_long_word(value) or not re.fullmatch(r"[a-z_. /-]*+", value))
@@ -210,7 +157,7 @@ def _is_long_word(value: str) -> bool:
     return len(value) >= _MIN_PASSPHRASE_LENGTH and value.isalpha() and value.islower()
 
 
-def _secret_parts(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> list[str]:
+def _secret_parts(name: str, kind: NameKind, value: str, secrecy: Secrecy) -> list[str]:
     default = re.fullmatch(r"\$\{[\w.]++(?::?[-=]|:(?![?+])(?<!env:))([^}]*+)\}", value)
     if default and not re.match(r"\$\{(?:self|ssm|opt|file|cf|s3|param|vault|secrets?|sm|input):", value):
         value = default[1]
@@ -226,33 +173,33 @@ def _secret_parts(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> l
     return [value]
 
 
-def _is_numeric_password(name: str, kind: _NameKind, value: str) -> bool:
+def _is_numeric_password(name: str, kind: NameKind, value: str) -> bool:
     """Under any other name, such a short number is a port, a size, a time or a count of tests."""
-    if kind is not _NameKind.PASSWORD or name == "pass" or not re.fullmatch(r"(?!12345?$|0++$)\d{4,5}", value):
+    if kind is not NameKind.PASSWORD or name == "pass" or not re.fullmatch(r"(?!12345?$|0++$)\d{4,5}", value):
         return False
-    return bool(re.fullmatch(_PASSWORD_WORD, significant_words(name)[-1]))
+    return ends_in_password_word(name)
 
 
-def _is_secret(name: str, kind: _NameKind, value: str, secrecy: Secrecy) -> bool:
+def _is_secret(name: str, kind: NameKind, value: str, secrecy: Secrecy) -> bool:
     if secrecy is Secrecy.PASSWORDS:
         return _is_password(name, kind, value)
-    if kind in (_NameKind.PASSWORD, _NameKind.AMBIGUOUS) or not name:
+    if kind in (NameKind.PASSWORD, NameKind.AMBIGUOUS) or not name:
         return not _is_key_file_path(value)
     is_ordinary = all(_is_ordinary(item) for item in re.split(r", ?", value))
-    if kind is _NameKind.HARMLESS:
+    if kind is NameKind.HARMLESS:
         return not is_ordinary and not _is_plain_name(value)
     if secrecy is Secrecy.ALL_VALUES:
         return not _is_key_file_path(value) and not re.fullmatch(_EMAIL_ADDRESS, value)
     return len(value) >= _MIN_SECRET_LENGTH and not is_ordinary
 
 
-def _is_password(name: str, kind: _NameKind, value: str) -> bool:
+def _is_password(name: str, kind: NameKind, value: str) -> bool:
     """Judge a value in a file where most values are no secrets."""
     if _is_key_file_path(value) or re.fullmatch(_NOT_PASSWORDS, value):
         return False
-    if kind is _NameKind.PASSWORD:
+    if kind is NameKind.PASSWORD:
         return True
-    if kind is not _NameKind.AMBIGUOUS or " " in value or _is_ordinary(value):
+    if kind is not NameKind.AMBIGUOUS or " " in value or _is_ordinary(value):
         return False
     if name.lower() == "key":  # Mostly that of a cache or a record.
         return len(value) >= _MIN_PASSPHRASE_LENGTH and looks_like_password(value)
