@@ -69,9 +69,9 @@ _ASSIGNMENT = (
     r"""(?:[bru]?\\?(?P<quote>["'`])(?P<quoted>[^\s"'`\\\0]{16,4096}+)\\?(?P=quote)"""
     r"""|(?P<bare>[\w+/-]{20,4096}+={0,2})(?![^\s;&,"'\\]))"""
 )
-_PASSWORD_STEMS = ("pass", "pwd", "secret")
+_PASSWORD_STEMS = ("pass", "pw", "secret")
 _PASSWORD_ASSIGNMENT = (
-    r"""(?:word|wd|phrase|[_-]?key)?+(?P<named>)(?:\\?["'])?\]?[ \t]{0,40}+(?::=|=>|[:=>])[ \t]{0,40}+"""
+    r"""(?:word|w?d|phrase|[_-]?key)?+(?P<named>)(?:\\?["'])?\]?[ \t]{0,40}+(?::=|=>|[:=>])[ \t]{0,40}+"""
     r"""(?:\\?(?P<quote>["'])(?P<quoted>[^\s"'`\\\0]{8,128}+)\\?(?P=quote)"""
     r"""|(?P<bare>[^\s"'`\\\0;&,.:<>()\[\]{}]{8,128}+)(?![^\s;&"'<]))"""
 )

@@ -37,6 +37,7 @@ _CALL = (
     rf"""\(\s*+["'](?P<name>{_NAME})["']\s*+(?:,\s*+(?:default\s*+=\s*+)?|\)\s*+(?:or|\|\||\?[?:])\s*+)"""
 )
 _FALLBACK = rf"""\benv\.(?P<name>{_NAME})\s*+(?:\|\||\?\?)\s*+"""
+_ENV_LOOKUP = r"""(?:env|ENV)[\w.]{0,80}+(?:[(\[]["']| ?\|\|| ?\?\?)"""
 # The default of a variable whose own name says nothing, or that a template reads: password: <%= ENV["A"] || "b" %>
 _NAMED_FALLBACK = (
     rf"""(?<![\w.-])(?P<name>{_NAME})["']?[ \t]*+(?:=>|[:=])[ \t]*+(?:["']?<%=[ \t]*+)?"""
@@ -47,17 +48,28 @@ _TOKEN_BY_HOST = r"""-o?(?P<name>auth|token)":\s*+\{\s*+"[\w-]++(?:\.[\w-]++)++"
 _ARGUMENT = r"""(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s"'\\|&;<>,\]-][^\s"';]*+))"""
 _SAME_COMMAND = r"""\b(?:[^\n|;&]{0,200}?[ "'])"""
 _GAP = r"""(?:["'], *+| ++)"""
-# Passwords that a program takes without a name.
-_IN_COMMANDS = (
-    rf"""(?:mysql|mariadb)[\w-]*+{_SAME_COMMAND}-p(?!["'][,\]]){_ARGUMENT}""",
-    rf"(?:(?:docker|podman|registry|az) login|mongo(?:sh|dump|restore)){_SAME_COMMAND}-p{_GAP}{_ARGUMENT}",
-    rf"sshpass -p *+{_ARGUMENT}",
-    rf"redis-cli{_SAME_COMMAND}-a{_GAP}{_ARGUMENT}",
-    rf"""curl{_SAME_COMMAND}(?:-u|--user){_GAP}["']?[\w.@-]++:([^\s"']++)""",
-    r"""echo ["']?[\w.-]++:([^\s"']++)["']? *+\| *+(?:sudo )?chpasswd""",
-)
+# Passwords that a program takes without a name, by a word without which the search can be skipped.
+_IN_COMMANDS = {
+    "mysql": rf"""mysql[\w-]{{0,20}}+{_SAME_COMMAND}-p(?!["'][,\]]){_ARGUMENT}""",
+    "mariadb": rf"""mariadb[\w-]{{0,20}}+{_SAME_COMMAND}-p(?!["'][,\]]){_ARGUMENT}""",
+    " login ": rf"(?:docker|podman|registry|az) login{_SAME_COMMAND}-p{_GAP}{_ARGUMENT}",
+    "mongo": rf"mongo(?:sh|dump|restore){_SAME_COMMAND}-p{_GAP}{_ARGUMENT}",
+    "sshpass": rf"sshpass -p *+{_ARGUMENT}",
+    "redis-cli": rf"redis-cli{_SAME_COMMAND}-a{_GAP}{_ARGUMENT}",
+    "curl": rf"""curl{_SAME_COMMAND}(?:-u|--user){_GAP}["']?[\w.@-]++:([^\s"']++)""",
+    "chpasswd": r"""echo ["']?[\w.-]++:([^\s"']++)["']? *+\| *+(?:sudo )?chpasswd""",
+}
 _IN_SQL = r"(?i)(?:password|identified(?: with \w++)? by)[ \t]++'((?:[^'\n]|'')++)'"
 _VARIABLE_DEFAULT = rf"""\bvariable\s++"(?P<name>{_NAME})"\s*+\{{[^{{}}]{{0,500}}?\bdefault\s*+=\s*+"""
+_BEFORE_STRING_IN_CODE = {
+    "(": _CALL,
+    "env.": _FALLBACK,
+    "github-oauth": _TOKEN_BY_HOST,
+    "gitlab-token": _TOKEN_BY_HOST,
+    "variable": _VARIABLE_DEFAULT,
+    "": rf"(?m)^[ \t]*+(?P<name>{_NAME})[ \t]++",
+}
+"""Each by a text without which its search can be skipped."""
 _XML_TEXT = r"\s*+(?:<!\[CDATA\[(?s:(.{0,4096}?))\]\]>|([^<]++))\s*+</"
 _XML_ELEMENTS = (
     rf"<(?:\w++:)?(?P<name>{_NAME})(?:\s[^<>]*+)?(?<!/)>{_XML_TEXT}",
@@ -93,20 +105,21 @@ def find_settings(text: str, format: Format, wanted: Callable[[str], bool]) -> I
         yield from _unnamed_passwords([_IN_SQL], text, wanted)
         return
     yield from _PairScanner(text, format, wanted).scan()
-    if format in (Format.YAML, Format.CODE) and ("env" in text or "ENV" in text):
+    if format in (Format.YAML, Format.CODE) and re.search(_ENV_LOOKUP, text):
         yield from _matches(_NAMED_FALLBACK + _STRING, text, wanted)
     if format in (Format.YAML, Format.SHELL):
         options = _matches(_OPTION, text, wanted)
         yield from (option._replace(is_nested=True) for option in options if not _is_in_comment(text, option.start))
-        yield from _unnamed_passwords(_IN_COMMANDS, text, wanted)
+        yield from _unnamed_passwords([form for word, form in _IN_COMMANDS.items() if word in text], text, wanted)
         if re.search(r"(?:CREATE|ALTER) (?:USER|ROLE)|(?:create|alter) (?:user|role)|GRANT ", text):
             yield from _unnamed_passwords([_IN_SQL], text, wanted)
     if format is Format.XML:
         for pattern in _XML_ELEMENTS:
             yield from _matches(pattern, text, wanted)
     elif format is Format.CODE:
-        for pattern in (_CALL, _FALLBACK, _TOKEN_BY_HOST, _VARIABLE_DEFAULT, rf"(?m)^[ \t]*+(?P<name>{_NAME})[ \t]++"):
-            yield from _matches(pattern + _STRING, text, wanted)
+        for word, pattern in _BEFORE_STRING_IN_CODE.items():
+            if word in text:
+                yield from _matches(pattern + _STRING, text, wanted)
     elif format in (Format.INI, Format.SHELL):
         yield from _matches(_SPACED, text, wanted)
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from lca_core.environment.secrets import copies
 from lca_core.environment.secrets.copies import TextEdit
 from lca_core.guards import placeholders
+from lca_core.guards.secrets import Redactor
 from lca_core.tools.tool import ToolContext
 
 
@@ -13,8 +14,12 @@ def check_edit(context: ToolContext, edit: TextEdit, restored: Collection[str]) 
     secrets = context.sandbox.secrets
     redactor = context.redactor
     old_lines = set(edit.before.split("\n"))
-    redactor.learn_new_places(restored, "\n".join(line for line in edit.after.split("\n") if line not in old_lines))
+    new_lines = [line for line in edit.after.split("\n") if line not in old_lines]
+    redactor.learn_new_places(restored, "\n".join(new_lines))
     removed = copies.removed_secrets(secrets, edit)
+    if any(value in edit.after for value in removed):
+        _follow_renamed_keys(redactor, removed, old_lines.difference(edit.after.split("\n")), new_lines)
+        removed = copies.removed_secrets(secrets, edit)
     if removed:
         placeholders.refuse_masks(redactor, removed, edit.before, edit.after)
     placeholders.refuse_lost_quotes(redactor, restored, edit.before, edit.after)
@@ -28,3 +33,10 @@ def check_edit(context: ToolContext, edit: TextEdit, restored: Collection[str]) 
         planned = {path: text.plain for path, (_, text) in context.planned.items()}
         warnings.append(copies.last_copy_warning(copies.find_last_copies(secrets, [edit], planned)))
     return warnings
+
+
+def _follow_renamed_keys(redactor: Redactor, values: set[str], removed_lines: set[str], new_lines: list[str]) -> None:
+    """Keep hiding a plain word whose line has changed only before it, since its new name may not show a secret."""
+    for value in values:
+        endings = tuple(line[line.rindex(value) - 1 :] for line in removed_lines if line.rfind(value) > 0)
+        redactor.learn_new_places([value], "\n".join(line for line in new_lines if line.endswith(endings)))

@@ -134,7 +134,10 @@ def test_what_is_no_secret_is_shown(name, text):
     assert shown(text, name) == text
 
 
-@pytest.mark.parametrize("form", ['password = "@@"', "12:  DB_PASS: @@", "mysql --password=@@ shop", "<secret>@@</a>"])
+@pytest.mark.parametrize(
+    "form",
+    ['password = "@@"', "12:  DB_PASS: @@", "db_pw=@@", "db_pwd=@@", "mysql --password=@@ shop", "<secret>@@</a>"],
+)
 def test_a_value_that_looks_like_a_password_is_hidden_after_its_name_in_any_text(form):
     assert shown(form.replace("@@", "plum-Tiger-4471")) == form
 
@@ -184,7 +187,7 @@ def test_the_contracts_hold_on_any_text(name, text):
 
 RUNS = ["password: ", "password=", 'password="', "password:\n ", "password: [", "<password>", "<password ", "a=", " "]
 RUNS += ['password="""', "password=<<A\n", "data:\n", "data: {", "\n", "a:", "name='password' ", "('password',", "a "]
-RUNS += ["mysql ", "curl -u ", "password=env", "password=a\\\n ", "echo a:", "password: a\n b", "get"]
+RUNS += ["mysql ", "curl -u ", "password=env", "password=a\\\n ", "echo a:", "mysql", "password: a\n b", "get"]
 
 
 def scan_long_run(unit, size):

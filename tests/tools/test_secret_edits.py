@@ -69,6 +69,14 @@ async def test_a_secret_moves_in_its_own_file_unasked_and_stays_hidden(rig, chat
     assert path.read_text() == new.format(secret) and not chat.asked and secret not in request.text
 
 
+async def test_a_plain_password_stays_hidden_when_its_key_is_renamed(rig, chat):
+    path = rig.write("app.yaml", "password: quince\n")
+    request = await chat.turn(
+        call("replace_in_file", path="app.yaml", search="password", replace="login"), run("cat app.yaml")
+    )
+    assert path.read_text() == "login: quince\n" and not chat.asked and "quince" not in request.text
+
+
 async def test_a_secret_goes_back_to_its_file_unasked(rig, chat, hidden):
     code = rig.write("app.py", CODE)
     rig.write(".env", f"TOKEN={TOKEN}\n")
