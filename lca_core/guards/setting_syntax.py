@@ -32,9 +32,12 @@ _SPACED = (
 _OPTION = (
     rf"""(?<![\w-])--(?P<name>{_NAME})(?:["'], *+["']| ++)(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s"'\\|&;<>-][^\s"']*+))"""
 )
+_SETTING_FUNCTIONS = ("define", "env", "get", "fetch", "set", "put", "config", "default", "property", "str", "string")
+# The search is much faster if it begins with the bracket, and then looks behind it.
+_SETTING_CALL_START = r"\((?i:" + "|".join(rf"(?<={ending}\()" for ending in _SETTING_FUNCTIONS) + r"|(?<=define \())"
 _CALL = (
-    r"(?i:define|env|get|fetch|set|put|config|default|property|str)\w{0,20}+ ?"
-    rf"""\(\s*+["'](?P<name>{_NAME})["']\s*+(?:,\s*+(?:default\s*+=\s*+)?|\)\s*+(?:or|\|\||\?[?:])\s*+)"""
+    rf"""{_SETTING_CALL_START}\s*+["'](?P<name>{_NAME})["']\s*+"""
+    r"(?:,\s*+(?:default\s*+=\s*+)?|\)\s*+(?:or|\|\||\?[?:])\s*+)"
 )
 _FALLBACK = rf"""\benv\.(?P<name>{_NAME})\s*+(?:\|\||\?\?)\s*+"""
 _ENV_LOOKUP = r"""(?:env|ENV)[\w.]{0,80}+(?:[(\[]["']| ?\|\|| ?\?\?)"""
