@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from lca_core.environment.files.git_plumbing import ask_git
 from lca_core.environment.sandbox import toolchains
 from lca_core.environment.sandbox.private_folders import LINKED_SYSTEM_FOLDERS, private_folders
 from lca_core.environment.sandbox.rules import HomeView
+from lca_core.environment.sandbox.stores.locations import read_text
 from lca_core.environment.sandbox.tool_settings import ToolSettings
 from lca_core.environment.sandbox.variables import command_home
 from lca_core.environment.sandbox.visible_paths import Stamp, VisiblePaths, is_within, outermost, stamp
@@ -71,6 +72,9 @@ def _build_view(request: HomeRequest, variables: Mapping[str, str]) -> tuple[Hom
         paths.add_chosen(path)
     for git_folder in (request.root / ".git", *request.git_folders):
         _add_borrowed_objects(paths, git_folder)
+    worktree_files = [
+        path for folder in (request.root / ".git", *request.git_folders) for path in _worktree_files(paths, folder)
+    ]
     hidden = _real_paths(request.hidden)
     credentials = _real_paths(request.credentials)
     copies = Path(f"{request.cache_folder}-settings")
@@ -93,6 +97,7 @@ def _build_view(request: HomeRequest, variables: Mapping[str, str]) -> tuple[Hom
         copies=copies if settings.replaced else None,
         variables=tuple(settings.variables.items()),
         settings=tuple(settings.shown.items()),
+        worktree_files=tuple(sorted(set(worktree_files))),
     )
     return view, paths.stamps
 
@@ -109,6 +114,18 @@ def _enclosing_work_tree(root: Path) -> Path | None:
         if os.path.lexists(top / ".git"):
             return None if top == root else top
     return None
+
+
+def _worktree_files(paths: VisiblePaths, git_folder: Path) -> Iterator[Path]:
+    """Yield the `.git` file of each of a repository's worktrees. Any command can write the list, so each is checked."""
+    for entry in paths.entries(git_folder / "worktrees"):
+        record = Path(entry.path, "gitdir")
+        paths.exists(record, watch_content=True)
+        named = Path(os.path.normpath(record.parent / read_text(record).rstrip("\n")))
+        if named.name == ".git" and paths.exists(named):
+            target = named.parent / read_text(named).removeprefix("gitdir: ").rstrip("\n")
+            if _real_paths([target]) == _real_paths([record.parent]):
+                yield from filter(None, [paths.follow(named)])
 
 
 def _add_borrowed_objects(paths: VisiblePaths, git_folder: Path) -> None:

@@ -30,6 +30,8 @@ class HomeView:
     """They lead tools to the copies, for a back end that cannot put a copy in the place of its original."""
     settings: tuple[tuple[str, Path], ...] = ()
     """Each settings file by its usual name in the home folder, with the path at which a command can read it."""
+    worktree_files: tuple[Path, ...] = ()
+    """The `.git` files of the repository's worktrees. Git must see that they exist."""
 
 
 @dataclass(frozen=True, slots=True)

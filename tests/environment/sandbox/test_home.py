@@ -1,6 +1,7 @@
 """What each Linux back end shows of a home folder that the test has made."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -159,6 +160,21 @@ async def test_the_enclosing_repository_stays_readable(user, rig):
 async def test_a_repository_that_is_the_home_folder_shows_nothing(user, rig):
     rig.git("init", str(rig.home))
     assert await user.readable(user.write("letter")) == []
+
+
+@pytest.mark.parametrize("is_in_tmp", [False, True])
+async def test_git_does_not_take_a_hidden_worktree_as_deleted(user, rig, tmp_path, is_in_tmp):
+    worktree = (tmp_path if is_in_tmp else rig.home) / "feature"
+    rig.git("init")
+    rig.git("commit", "--allow-empty", "-m", "first")
+    await user.run("true")
+    rig.git("worktree", "add", str(worktree))
+    rig.git("worktree", "add", str(rig.home / "deleted"))
+    shutil.rmtree(rig.home / "deleted")
+    (worktree / "notes.txt").write_text(PRIVATE)
+    output = await user.run(f"git worktree prune; git worktree remove --force {worktree}; cat {worktree}/notes.txt")
+    assert PRIVATE not in output
+    assert os.listdir(rig.root / ".git/worktrees") == ["feature"]
 
 
 async def test_git_works_in_a_submodule_and_a_shared_clone(user, rig):

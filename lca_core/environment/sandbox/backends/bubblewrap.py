@@ -121,6 +121,7 @@ class Bubblewrap:
             mounts += [(path, ["--bind-try", str(path), str(path)]) for path in own_sockets]
         mounts += [(path, ["--ro-bind", str(path), str(path)]) for path in rules.locked]
         mounted = (*needed, *writable, *rules.home.readable, *stores)
+        mounts += home_mounts.worktree_mounts(rules.home, (*emptied, *rules.home.emptied), mounted)
         out_of_sight = (*emptied, *rules.home.emptied, *rules.hidden)
         for path in (*rules.hidden, *rules.home.hidden, *sockets):
             if path in mounted or _is_below(path, mounted) or not _is_below(path, out_of_sight):

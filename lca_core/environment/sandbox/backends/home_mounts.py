@@ -38,6 +38,13 @@ def mounts(
             yield path, ["--symlink", str(copy), str(path)]
 
 
+def worktree_mounts(view: HomeView, emptied: Sequence[Path], shown: Sequence[Path]) -> Iterator[tuple[Path, list[str]]]:
+    """Put a broken link in the place of each hidden worktree's `.git`, or git would prune that worktree as deleted."""
+    for path in view.worktree_files:
+        if is_within(path, emptied) and not is_within(path, shown):
+            yield path, ["--symlink", "hidden-by-the-sandbox", str(path)]
+
+
 def final_options(view: HomeView, places: Sequence[Path]) -> list[str]:
     """Make the emptied folders read-only, so that a write there fails and does not vanish with the command.
 
