@@ -163,6 +163,9 @@ class Executor:
             self._conversation.audit(
                 "command", call=state.call.id, command=action.detail, root=root, **action.audit_facts
             )
+        if state.tool.effect != "read":
+            # Undo needs the steps in their order, also where a job has rewritten a file between two edits.
+            await runtime.environment.jobs.record_changes()
         with self._timer.time_work(state.call):
             await _run_action(action, state)
 

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import urllib.request
 
 import pytest
@@ -162,6 +163,68 @@ async def test_what_changes_between_turns_is_backed_up_and_not_undone(chat):
     (copy,) = backed_up(rig, "a.txt")
     assert copy.read_text() == "a\n"
     assert str(copy.parent) in chat.notices
+
+
+@pytest.fixture
+def look_for_changes(chat, monkeypatch):
+    """LCA looks only when the test calls this."""
+    monkeypatch.setattr("lca_core.environment.jobs.jobs._TICK_SECONDS", 1000)
+    monkeypatch.setattr("lca_core.environment.jobs.watch._AFTER_TURN_SECONDS", 0)
+    return chat.session.jobs._watch.check
+
+
+async def copies_after_the_job(chat, name):
+    resume(chat.rig)
+    await chat.session.jobs.wait_for_records(chat.session.jobs.get(1))
+    return [path.read_text() for path in backed_up(chat.rig, name)]
+
+
+async def test_a_file_is_backed_up_again_once_it_has_stopped_changing_all_the_time(chat, look_for_changes):
+    await chat.turn(start(f"{pause(chat.rig)}; : > notes.txt"))
+    for number in (1, 2, 3, 4, 5, 6, 6):
+        chat.rig.write("notes.txt", f"version {number}")
+        await look_for_changes()
+    assert "version 6" in await copies_after_the_job(chat, "notes.txt")
+
+
+async def test_a_file_is_still_covered_after_a_save_that_changed_nothing(chat, look_for_changes, monkeypatch):
+    path = chat.rig.write("notes.txt", "mine")
+    await chat.turn(start(f"{pause(chat.rig)}; rm notes.txt"))
+    saved_at = time.time()
+
+    async def saved_paths(since):
+        return [path] if saved_at >= since else []
+
+    monkeypatch.setattr(chat, "saved_paths", saved_paths)
+    await look_for_changes()
+    assert await copies_after_the_job(chat, "notes.txt") == ["mine"]
+
+
+async def test_a_file_is_still_covered_after_the_users_git_has_unstaged_it(chat, look_for_changes):
+    repository(chat.rig, {"notes.txt": "committed"})
+    chat.rig.write("notes.txt", "mine")
+    chat.rig.git("add", "notes.txt")
+    await chat.turn(start(f"{pause(chat.rig)}; rm notes.txt"))
+    chat.rig.git("reset")
+    chat.rig.git("switch", "-c", "feature")
+    await look_for_changes()
+    await look_for_changes()
+    assert await copies_after_the_job(chat, "notes.txt") == ["mine"]
+
+
+@pytest.mark.usefixtures("either_place")
+async def test_undo_covers_a_file_that_a_job_rewrites_between_two_edits(chat):
+    path = chat.rig.write("a.txt", "first")
+    await chat.turn(start("until grep -q raw a.txt; do sleep 0.02; done; sed -i s/raw/neat/ a.txt; echo ok; sleep 100"))
+    await chat.turn(
+        call("replace_in_file", path="a.txt", search="first", replace="second raw"),
+        wait_for("ok"),
+        call("replace_in_file", path="a.txt", search="second", replace="third"),
+    )
+    await chat.session.timeline.undo()
+    assert path.read_text() == "first"
+    await chat.session.timeline.redo()
+    assert path.read_text() == "third neat"
 
 
 async def test_an_edit_during_a_turn_that_only_talks_is_not_the_next_undo(chat):

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lca_core.environment.changes import summary
-from lca_core.environment.changes.change_set import name_of
+from lca_core.environment.changes.change_set import FileVersion, name_of
 from lca_core.environment.changes.protection import may_run_code
 from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.files.workspace import Workspace
@@ -29,6 +29,7 @@ from lca_core.protocol.text import format_paths
 
 _EDITOR_WAIT_SECONDS = 0.5
 _MAX_NOTES = 5
+_CLEANUP_SECONDS = 300
 _CHECKS_UNTIL_BUSY = 3
 """A file that has changed before this many checks in a row, such as a log, is no longer copied each time."""
 _AFTER_TURN_SECONDS = 5
@@ -75,6 +76,9 @@ class JobWatch:
         self._pruning_guard = UndoRecorder(workspace.store)
         self._period: _Period | None = None
         self._streaks: Counter[str] = Counter()
+        self._last_seen: dict[str, FileVersion | None] = {}
+        """What had changed at the last check."""
+        self._next_cleanup = 0.0
         self._has_announced_backup = False
 
     @property
@@ -99,9 +103,14 @@ class JobWatch:
         period = self._period
         if not period or _is_just_after_turn(period):
             return
-        names = await self._store.run(lambda: self._watcher.changed_names(period.watch))
-        self._streaks = Counter({name: self._streaks[name] + 1 for name in names if not layout.parse(name)})
-        if any(map(may_run_code, names)) or self._streaks.keys() - self._busy_names():
+        versions = await self._store.run(lambda: self._watcher.changed_versions(period.watch))
+        still_changing = {name for name, version in versions.items() if (name, version) not in self._last_seen.items()}
+        self._streaks = Counter({name: self._streaks[name] + 1 for name in still_changing})
+        self._last_seen = versions
+        can_wait = {name for name in still_changing if layout.parse(name)} | self._busy_names()
+        is_due = any(may_run_code(name) or name not in can_wait for name in versions)
+        # A file that the user has saved is left out for the whole period, even if the save changed nothing.
+        if is_due or await self._saved_by_user(period):
             await self.advance(period.is_in_turn)
 
     async def advance(self, is_in_turn: bool, can_wait: bool = True) -> None:
@@ -114,8 +123,9 @@ class JobWatch:
 
         def start() -> _Period | None:
             self._pruning_guard.mark_in_use()
-            if not ended:
+            if time.monotonic() >= self._next_cleanup:
                 backups.remove_old()
+                self._next_cleanup = time.monotonic() + _CLEANUP_SECONDS
             must_yield = can_wait and bool(ended)
             if must_yield and self._watcher.is_command_watched():
                 return None
@@ -146,11 +156,14 @@ class JobWatch:
         finally:
             self._pruning_guard.release()
 
+    async def _saved_by_user(self, period: _Period) -> list[Path]:
+        with suppress(TimeoutError, ToolError):  # The editor may be gone, or waiting on the user.
+            return await asyncio.wait_for(self._workspace.editor.saved_paths(period.started_at), _EDITOR_WAIT_SECONDS)
+        return []
+
     async def _settle(self, ended: _Period, is_in_turn: bool, until: Watch | None) -> None:
         editor = self._workspace.editor
-        saved: list[Path] = []
-        with suppress(TimeoutError, ToolError):  # The editor may be gone, or waiting on the user.
-            saved = await asyncio.wait_for(editor.saved_paths(ended.started_at), _EDITOR_WAIT_SECONDS)
+        saved = await self._saved_by_user(ended)
 
         def finish() -> tuple[WatchResult, list[str]]:
             joins_turn = is_in_turn and self._is_agent_at_work()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lca_core.disk import has_changed_since, open_lock_file, try_lock
 from lca_core.environment.changes import protection, transaction
-from lca_core.environment.changes.change_set import Change, ChangeSet, name_of, parent_name
+from lca_core.environment.changes.change_set import Change, ChangeSet, FileVersion, name_of, parent_name
 from lca_core.environment.changes.generated import is_cache
 from lca_core.environment.changes.protection import Screened
 from lca_core.environment.checkpoints.recorder import RecordedTurn, UndoRecorder
@@ -147,11 +147,11 @@ class Watcher:
         tokens = self._store.db.execute("SELECT token FROM watches").fetchall()
         return any(not token.startswith(_JOB_TOKEN_PREFIX) for (token,) in tokens)
 
-    def changed_names(self, watch: Watch) -> list[str]:
-        """Return the names that differ from the first snapshot by now, whoever changed them. Nothing is stored."""
+    def changed_versions(self, watch: Watch) -> dict[str, FileVersion | None]:
+        """Return what differs from the first snapshot by now, whoever changed it. Nothing is stored."""
         now = self._scanner().scan(watch.outside, earlier=watch.before)
         changes, _ = compare(self._store, self._guard, watch.before, now)
-        return [change.name for change in changes]
+        return {change.name: change.after for change in changes}
 
     def finish(self, watch: Watch, circumstances: Circumstances, until: Watch | None = None) -> WatchResult:
         """Record what the program changed up to now, or `until` the next watch began.
