@@ -122,6 +122,21 @@ async def test_a_command_that_names_a_tool_gets_its_moved_store(user, program, s
     assert moved.read_text() == "old "
 
 
+@on_layers
+@pytest.mark.parametrize(
+    ("command", "is_shown"),
+    [("make", True), ("sh bin/setup", True), ("npm run setup", True), ("sh other.sh", False), ("cat notes.md", False)],
+)
+async def test_a_script_that_names_a_tool_gets_its_store(user, command, is_shown):
+    user.write(".cache/pip/wheels/a", "the wheel")
+    user.write(user.root / "Makefile", "all:\n\t@sh bin/setup\n")
+    user.write(user.root / "package.json", '{"scripts": {"a": "echo ${A}", "setup": "make"}}')
+    user.write(user.root / "bin/setup", "#!/bin/sh\npip --version\n")
+    user.write(user.root / "other.sh", "true # Not pip.\n")
+    user.write(user.root / "notes.md", "Use pip.\n")
+    assert ("the wheel" in await user.run(f"{command}; cat $PIP_CACHE_DIR/wheels/a")) == is_shown
+
+
 def test_a_setting_in_a_comment_does_not_count():
     assert setting_in("<!-- <localRepository>/path/to/repo</localRepository> -->", "localRepository") == ""
 

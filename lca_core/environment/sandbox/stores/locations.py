@@ -77,10 +77,10 @@ def setting_in(text: str, key: str) -> str:
     return str(values[-1]).strip() if values else ""
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_characters: int = _MAX_TEXT_CHARACTERS) -> str:
     """Return the start of a file, or "" if it is missing or no plain file."""
     with suppress(OSError):
         if path.is_file():
             with path.open(errors="surrogateescape") as file:
-                return file.read(_MAX_TEXT_CHARACTERS)
+                return file.read(max_characters)
     return ""

@@ -21,6 +21,18 @@ _NOT_SEARCHED = frozenset((".git", "node_modules", "site-packages", ".venv", ".t
 _MAX_FOLDERS = 5_000
 _REUSE_SECONDS = 60
 _WORD = re.compile(r"\w[\w.-]*")
+_PATH = re.compile(r"[\w./@+-]+")
+_COMMENT = re.compile(r"(?<!\S)#.*")
+_SCRIPT_SUFFIXES = ("", ".sh", ".bash", ".mk")
+_TASK_FILES = {
+    "make": ("GNUmakefile", "makefile", "Makefile"),
+    "just": ("justfile", "Justfile"),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
+}
+_PACKAGE_SCRIPTS = re.compile(r'"scripts"\s*:\s*\{((?:"(?:[^"\\]|\\.)*"|[^"}])*)')
+_MAX_SCRIPTS = 8
+_MAX_SCRIPT_CHARACTERS = 32_000
 _PACKAGE_MANAGER = re.compile(r'"packageManager"\s*:\s*"(pnpm|yarn)@')
 _LOCK_FILES = {"pnpm": "pnpm-lock.yaml", "yarn": "yarn.lock"}
 
@@ -30,6 +42,31 @@ def named_stores(command: str) -> set[str]:
     words = _WORD.findall(command)
     named = {*words, *map(" ".join, pairwise(words))}
     return {store.name for store in STORES if not named.isdisjoint(store.programs)}
+
+
+def with_scripts(command: str, root: Path) -> str:
+    """Return a command's text with that of the project's scripts that it runs, and of those that they run in turn."""
+    texts = [command]
+    seen: set[str] = set()
+    for text in texts:
+        for word in _PATH.findall(text):
+            for name in _TASK_FILES.get(word, (word,)):
+                if name not in seen and len(texts) <= _MAX_SCRIPTS:
+                    seen.add(name)
+                    texts += filter(None, [_read_script(root, name, is_task_file=word in _TASK_FILES)])
+    return "\n".join(texts)
+
+
+def _read_script(root: Path, name: str, is_task_file: bool) -> str:
+    is_script = os.path.splitext(name)[1] in _SCRIPT_SUFFIXES and ("/" in name or "." in name)
+    if os.path.isabs(name) or not (is_task_file or is_script):
+        return ""
+    text = read_text(root / name, _MAX_SCRIPT_CHARACTERS)
+    if name == "package.json":
+        scripts = _PACKAGE_SCRIPTS.search(text)
+        return scripts[1] if scripts else ""
+    is_shell = is_task_file or name.endswith(_SCRIPT_SUFFIXES[1:]) or text.startswith("#!")
+    return _COMMENT.sub("", text) if is_shell else ""
 
 
 def has_manifest(store: Store, manifests: Manifests) -> bool:

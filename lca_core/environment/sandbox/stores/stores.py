@@ -15,7 +15,13 @@ from lca_core.environment.sandbox.stores.catalog import STORES, Store
 from lca_core.environment.sandbox.stores.locations import Locator, read_text
 from lca_core.environment.sandbox.stores.mirror import Mirror, link_file
 from lca_core.environment.sandbox.stores.mounting import CommandLayers, ProjectLayers
-from lca_core.environment.sandbox.stores.selection import Manifests, ManifestScanner, has_manifest, named_stores
+from lca_core.environment.sandbox.stores.selection import (
+    Manifests,
+    ManifestScanner,
+    has_manifest,
+    named_stores,
+    with_scripts,
+)
 from lca_core.environment.sandbox.variables import with_java_options
 from lca_core.environment.sandbox.visible_paths import VisiblePaths, is_within
 
@@ -89,6 +95,8 @@ class Stores:
         locator = Locator(self._variables, settings_files)
         paths = VisiblePaths(locator.home, self._variables, rules.home.emptied, (self._top, self._cache_folder))
         layers = CommandLayers(self._layers, rules, cleanup, on_install)
+        if use is not StoreUse.NAMED:
+            command = with_scripts(command, self._root)
         plan = _Plan(rules, backend, named_stores(command), layers, locator, paths)
         manifests = self._scanner.scan(self._root, self._top)
         for store in self._needed_stores(plan.named, manifests, use):
