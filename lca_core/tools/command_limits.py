@@ -14,7 +14,7 @@ _CLEAR_WRITE_ERROR = re.compile(r": (Read-only file system|Device or resource bu
 # These two count only if the command failed.
 _NETWORK_ERROR = re.compile(
     r"resolve (host|proxy)|name resolution|Name or service not known|Network is unreachable|getaddrinfo|EAI_AGAIN"
-    r"|ENETUNREACH|ENOTFOUND|dns error|Connection refused|ECONNREFUSED|(Failed|Couldn't) (to )?connect",
+    r"|ENETUNREACH|\bENOTFOUND|dns error|Connection refused|ECONNREFUSED|(Failed|Couldn't) (to )?connect",
     re.IGNORECASE,
 )
 _WRITE_ERROR = re.compile(r"Read-only file system|EROFS|resource busy|Permission denied|not permitted", re.IGNORECASE)

@@ -10,7 +10,6 @@ from lca_core.environment.git.trace import GitTrace
 from lca_core.environment.layers.layer import Layer, LayerChanges
 from lca_core.environment.layers.project_copy import ProjectCopy
 from lca_core.environment.sandbox import repository
-from lca_core.environment.sandbox.allowed_folders import allow_folder
 from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING
 from lca_core.environment.sandbox.process import Exit, Monitor
 from lca_core.environment.sandbox.sandbox import Locks, ProjectView
@@ -25,6 +24,7 @@ from lca_core.tools.change_tracker import ChangeTracker
 from lca_core.tools.command_network import CommandNetwork, offer_refused_ports
 from lca_core.tools.command_output import CommandOutput
 from lca_core.tools.command_plan import CommandPlan, Place, plan_without_layer
+from lca_core.tools.hidden_folders import offer_hidden_folders
 from lca_core.tools.layer_landing import LayerLanding
 from lca_core.tools.tool import SandboxLimit, ToolContext, ToolOutcome
 from lca_core.tools.withheld_notes import explain_withheld
@@ -87,7 +87,7 @@ class CommandRun:
         plan = self._plan
         if not plan.report.backend:
             return []
-        notes = await self._offer_hidden_folders() if has_failed else []
+        notes = await offer_hidden_folders(self._output.finish(), self._context) if has_failed else []
         if not plan.policy.only_looks:  # A pipeline hides a failure, as in `pytest | tail`.
             offered = self._network.offered_ports
             self._port_notes = await offer_refused_ports(self._output.finish(), plan.command, self._context, offered)
@@ -212,25 +212,6 @@ class CommandRun:
         questions = ChangeQuestions(self._context, self._plan.command, notes=notes)
         policy = replace(self._plan.policy, runs_git=self._plan.policy.runs_git or has_run_git)
         return LayerLanding(self._context, questions, policy, self._changes)
-
-    async def _offer_hidden_folders(self) -> list[str]:
-        """Let a person open the folders of their home on which the command failed. Return notes for the model."""
-        context = self._context
-        notes = []
-        for folder in await asyncio.to_thread(
-            context.sandbox.hidden_folders_in, self._output.finish(), context.settings
-        ):
-            if context.sandbox.is_first_offer(folder):
-                danger = "The model can then read all that is in it, in every chat of this project."
-                title = f"Let commands read {folder}"
-                if await context.approver.ask_user(
-                    Approval(context.call_id, "read", title, str(folder), danger=danger)
-                ):
-                    await asyncio.to_thread(allow_folder, self._workspace.root, folder)
-                    notes.append(f"The sandbox hid {folder}. The user has now allowed it, so run the command again.")
-                    continue
-            notes.append(f"The sandbox hides {folder}. The user can add it to sandbox.readable.")
-        return notes
 
     def _build_outcome(self, status: int | None, summary: str, notes: list[str]) -> ToolOutcome:
         plan = self._plan

@@ -19,6 +19,7 @@ from lca_core.tools import command_limits, review
 from lca_core.tools.change_report import describe
 from lca_core.tools.command_network import CommandNetwork
 from lca_core.tools.command_plan import CommandPlan
+from lca_core.tools.hidden_folders import offer_hidden_folders
 from lca_core.tools.job import report_on
 from lca_core.tools.tool import ConnectionApprover, ToolContext, ToolOutcome
 from lca_core.tools.withheld_notes import explain_withheld
@@ -62,6 +63,8 @@ class JobStart:
         elif self._plan.report.backend:
             notes += self._explain_failure(job)
         output, _ = job.read(0)
+        if job.exit_status and self._plan.report.backend:
+            notes += await offer_hidden_folders(output, context)
         notes += await network.explain_taken_port(output)
         notes += await asyncio.to_thread(explain_withheld, self._plan, output, bool(job.exit_status), context)
         return await report_on(job, context, notes)

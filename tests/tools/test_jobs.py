@@ -89,6 +89,18 @@ async def test_a_job_that_fails_at_once_reads_like_a_command(chat):
     assert chat.events[-1].commands == [{"command": "echo no such port; exit 3", "status": 3}]
 
 
+async def test_a_job_that_fails_on_a_hidden_folder_has_it_offered(chat):
+    (chat.rig.outside / "data.txt").write_text("the data")
+    read = start("cat ../elsewhere/data.txt", timeout=10)
+    first, second = await results(chat, read, start("cat ../elsewhere/data.txt # again", timeout=10))
+    assert "The user has now allowed it" in first
+    assert "the data" in second
+
+
+async def test_a_missing_module_is_not_put_down_to_the_network(chat):
+    assert "PROXY" not in await chat.tool("execute_command", command="python3 -c 'import not_installed'")
+
+
 async def test_the_tool_lists_waits_and_stops(chat):
     script = f"sleep 0.3; printf '[ready] in 5 ms'; sleep 100; : {chat.rig.root}"
     _, found, missed, listed, stopped, unknown = await results(

@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from lca_core.config.home import read_table, write_table
 from lca_core.environment.files.paths import KEY_FOLDERS
 from lca_core.environment.sandbox.home import HomeRequest
+from lca_core.environment.sandbox.linked_packages import linked_packages
 from lca_core.environment.sandbox.rules import HomeView
 from lca_core.environment.sandbox.visible_paths import VisiblePaths, is_within, outermost
 from lca_core.protocol.errors import StorageError
@@ -33,7 +34,7 @@ def allow_folder(root: Path, folder: Path) -> None:
     write_table(_TABLE, read_table(_TABLE) | {str(root): names})
 
 
-def hidden_folders_in(output: str, request: HomeRequest, view: HomeView) -> list[Path]:
+def hidden_folders_in(output: str, request: HomeRequest, view: HomeView, variables: Mapping[str, str]) -> list[Path]:
     """Return the folders that the end of a command's output names, and that exist but are not in its view.
 
     A command chooses its output, so credentials and folders as wide as a home or `Documents` are never returned.
@@ -54,7 +55,8 @@ def hidden_folders_in(output: str, request: HomeRequest, view: HomeView) -> list
         return paths.is_shared(real_path) or is_within(request.root, [real_path])
 
     found = []
-    for path in _existing_paths(output[-_MAX_OUTPUT_CHARACTERS:], request.root, home):
+    end = output[-_MAX_OUTPUT_CHARACTERS:]
+    for path in (*_existing_paths(end, request.root, home), *linked_packages(end, request.root, variables)):
         real_path, links = paths.resolve(path) or (request.root, {})
         has_hidden_link = any(is_hidden(link) and link not in shown_links for link in links)
         is_credential = is_within(real_path, never) or not KEY_FOLDERS.isdisjoint(real_path.parts)

@@ -262,7 +262,8 @@ class Sandbox:
         request = self._home_request(settings, Access(), repository.outside_folders(self._guard.root))
         view = self._home_views.get(request)
         # A store's packages are shown to the commands that use it, and the rest of it is private.
-        return hidden_folders_in(output, replace(request, hidden=(*request.hidden, *self._stores.places(view))), view)
+        request = replace(request, hidden=(*request.hidden, *self._stores.places(view)))
+        return hidden_folders_in(output, request, view, self.variables)
 
     def is_first_offer(self, folder: Path) -> bool:
         """Note that the user is being offered a hidden folder. Return False if they have been before."""

@@ -49,7 +49,7 @@ _CREDENTIAL_NAME = re.compile(r"credential|token|secret|^settings.*\.xml|\.prope
 _LIBRARY_FOLDERS = ("lib", "lib64", "libexec")
 _INSTALLED_FOLDERS = ("bin", *_LIBRARY_FOLDERS, "include", "ssl")
 _APPLICATION_PARTS = ("share", "include", "plugins", "packages", "toolchains", "tools", "versions", "version")
-_PROJECT_ENVIRONMENTS = (".venv", "venv", "env", ".env")
+PROJECT_ENVIRONMENTS = (".venv", "venv", "env", ".env")
 _PACKAGE_MANIFESTS = ("package.json", "pyproject.toml", "deno.json", "go.mod", "Cargo.toml", "Gemfile")
 _MAX_VENV_CONFIG_CHARACTERS = 8192
 
@@ -68,7 +68,7 @@ def add_toolchains(paths: VisiblePaths, root: Path) -> None:
         paths.add(paths.base_folder("XDG_DATA_HOME", ".local/share") / name)
     for folder in linked_caches(paths.variables):
         paths.add(folder)
-    environments = [root / name for name in _PROJECT_ENVIRONMENTS]
+    environments = [root / name for name in PROJECT_ENVIRONMENTS]
     for environment in (*environments, *_named_paths(paths, ["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"])):
         _add_virtual_environment(paths, environment)
 

@@ -253,6 +253,27 @@ async def test_what_a_command_missed_is_offered_and_can_be_allowed_for_one_proje
     assert allowed_folders(user.folder / "other") == ()
 
 
+@pytest.mark.parametrize(
+    ("error", "offered"),
+    [
+        ("ModuleNotFoundError: No module named 'by_path.models'", ["one/src"]),
+        ("ModuleNotFoundError: No module named 'by_finder'", ["two/by_finder"]),
+        ("Error: Cannot find module '@shop/ui/button'", ["ui"]),
+        ('Failed to resolve import "@shop/ui" from "main.js"', ["ui"]),
+        ("ModuleNotFoundError: No module named 'requests'", []),
+    ],
+)
+def test_the_folder_of_a_linked_package_is_offered_when_its_import_fails(user, error, offered):
+    for name in ("one/src/by_path/__init__.py", "two/by_finder/__init__.py", "ui/index.js"):
+        user.write(name)
+    packages = user.root / ".venv/lib/python3.11/site-packages"
+    user.write(packages / "one.pth", f"import os\n{user.folder}/one/src\n")
+    user.write(packages / "__editable___two_finder.py", f"MAPPING = {{'by_finder': '{user.folder}/two/by_finder'}}")
+    (user.root / "node_modules/@shop").mkdir(parents=True)
+    (user.root / "node_modules/@shop/ui").symlink_to("../../../ui")
+    assert user.sandbox.hidden_folders_in(error, from_flat({})) == [user.folder / name for name in offered]
+
+
 async def test_keys_wide_folders_and_what_is_missing_or_visible_are_not_offered(user):
     for name in (".ssh/id", "Documents/a", "closed/a", ".cargo/registry/a", ".cargo/token", user.root / "a"):
         user.write(name)
