@@ -264,5 +264,5 @@ def test_the_model_is_told_why_a_jobs_host_was_denied(rig, nvim, proxy):
     see(nvim, "NETWORK")
     nvim.command("LcaDeny use the mirror")
     ask(rig, nvim, shell("true"), say("I see."))
-    assert "use the mirror" in rig.model.requests[-1].results[-1]
+    assert "use the mirror" in rig.model.requests[-1].text
     assert proxy.targets == []
