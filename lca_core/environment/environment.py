@@ -44,7 +44,7 @@ class Environment:
         workspace = Workspace(root, editor, seen)
         sandbox = Sandbox(workspace.guard, find_shell(editor_shell, variables=variables), redactor, variables=variables)
         watcher = Watcher(workspace.recorder, workspace.guard, sandbox.secrets)
-        jobs = Jobs(workspace, sandbox.secrets, redactor, emit)
+        jobs = Jobs(workspace, sandbox.secrets, emit)
         return cls(workspace, sandbox, variables, Layers(workspace.guard), watcher, jobs)
 
     @property

@@ -3,24 +3,35 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from lca_core.disk import remove_tree
 from lca_core.environment.changes.change_set import ChangeSet
+from lca_core.environment.snapshots.editor_saves import saved_since
 from lca_core.environment.snapshots.watch import HEARTBEAT_SECONDS, Circumstances, Watch, WatchResult
 from lca_core.environment.threads import finish_despite_cancel
 from lca_core.protocol.errors import ToolError
-from lca_core.protocol.events import Notice, Waiting
+from lca_core.protocol.events import Emit, Notice, Waiting
 from lca_core.protocol.text import format_paths
 from lca_core.tools.change_questions import ChangeQuestions
 from lca_core.tools.change_report import ChangeReport, explain_denial
 from lca_core.tools.tool import ToolContext, ToolOutcome
 
 _SLOW_SNAPSHOT_SECONDS = 1
-_EDITOR_WAIT_SECONDS = 0.5
+
+
+@contextmanager
+def announcing_slow_snapshot(emit: Emit) -> Iterator[None]:
+    """Tell the user what the turn waits for, if the `with` block takes long."""
+    waiting = Waiting("Taking a snapshot of the project")
+    timer = asyncio.get_running_loop().call_later(_SLOW_SNAPSHOT_SECONDS, emit, waiting)
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 class ChangeTracker:
@@ -96,12 +107,8 @@ class ChangeTracker:
             self._context.sandbox.secrets.scan()
             self._watch = self._context.watcher.start()
 
-        waiting = Waiting("Taking a snapshot of the project")
-        timer = asyncio.get_running_loop().call_later(_SLOW_SNAPSHOT_SECONDS, self._context.emit, waiting)
-        try:
+        with announcing_slow_snapshot(self._context.emit):
             await self._workspace.store.run(start)
-        finally:
-            timer.cancel()
 
     async def _beat(self) -> None:
         while self._watch:
@@ -116,9 +123,7 @@ class ChangeTracker:
         unsaved: Collection[str],
     ) -> None:
         workspace = self._workspace
-        saved: list[Path] = []
-        with suppress(TimeoutError, ToolError):  # The editor may be gone, or waiting on the user.
-            saved = await asyncio.wait_for(workspace.editor.saved_paths(started_at), _EDITOR_WAIT_SECONDS)
+        saved = await saved_since(workspace.editor, started_at)
 
         def finish() -> WatchResult:
             return self._context.watcher.finish(watch, replace(describe(), saved_by_user=saved))

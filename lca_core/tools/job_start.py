@@ -14,9 +14,9 @@ from lca_core.environment.jobs.jobs import JobRequest
 from lca_core.environment.sandbox.sandbox import Access, Locks, PreparedCommand, ProjectView
 from lca_core.environment.threads import BlockingResources
 from lca_core.protocol.editor import Approval
-from lca_core.protocol.events import Waiting
 from lca_core.tools import command_limits, review
 from lca_core.tools.change_report import describe
+from lca_core.tools.change_tracker import announcing_slow_snapshot
 from lca_core.tools.command_network import CommandNetwork
 from lca_core.tools.command_plan import CommandPlan
 from lca_core.tools.hidden_folders import offer_hidden_folders
@@ -27,7 +27,6 @@ from lca_core.tools.withheld_notes import explain_withheld
 _MISSING_FILE = re.compile(r"No such file|Cannot find module|ENOENT")
 _MAX_DIFFS = 30
 _MAX_START_SECONDS = 10
-_SLOW_SNAPSHOT_SECONDS = 1
 _QUIET_SECONDS = 2
 """A job that has printed nothing for this long has started."""
 _QUIET_SECONDS_WITH_PORT = 0.3
@@ -50,19 +49,15 @@ class JobStart:
         def has_started() -> bool:
             return job.seconds_quiet > (_QUIET_SECONDS_WITH_PORT if job.ports else _QUIET_SECONDS)
 
-        waiting = Waiting("Taking a snapshot of the project")
-        timer = asyncio.get_running_loop().call_later(_SLOW_SNAPSHOT_SECONDS, context.emit, waiting)
-        try:
+        with announcing_slow_snapshot(context.emit):
             await job.wait_until_launched()
-        finally:
-            timer.cancel()
         await job.wait_until(has_started, self._seconds)
+        output, _ = job.read(0)
         notes = network.take_notes()
         if job.is_running:
             notes.append("Use the job tool to read more, wait or stop it.")
         elif self._plan.report.backend:
-            notes += self._explain_failure(job)
-        output, _ = job.read(0)
+            notes += self._explain_failure(job, output)
         if job.exit_status and self._plan.report.backend:
             notes += await offer_hidden_folders(output, context)
         notes += await network.explain_taken_port(output)
@@ -95,10 +90,9 @@ class JobStart:
             async with context.sandbox.prepare(argv, context.settings, backend, access, view) as command:
                 yield command
 
-    def _explain_failure(self, job: Job) -> list[str]:
+    def _explain_failure(self, job: Job, output: str) -> list[str]:
         backend = self._plan.report.backend
         assert backend
-        output, _ = job.read(0)
         failed = job.exit_status != 0
         limits = command_limits.guess_limits(output, failed, backend, self._plan.access)
         notes = command_limits.explain_limits(output, limits, failed, has_locks=False, has_proxy=backend.can_open_ports)

@@ -12,7 +12,6 @@ from lca_core.environment.files.workspace import Workspace
 from lca_core.environment.sandbox.sandbox import PreparedCommand
 from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.environment.threads import finish_despite_cancel
-from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import LcaError, ToolError, UsageError, describe_error
 from lca_core.protocol.events import Emit, JobList, JobStatus, Notice
 from lca_core.protocol.text import format_paths
@@ -44,12 +43,11 @@ class JobRequest:
 
 
 class Jobs:
-    def __init__(self, workspace: Workspace, secrets: ProjectSecrets, redactor: Redactor, emit: Emit) -> None:
+    def __init__(self, workspace: Workspace, secrets: ProjectSecrets, emit: Emit) -> None:
         self.is_in_turn = False
         self.next_id = 1
         self._workspace = workspace
         self._secrets = secrets
-        self._redactor = redactor
         self._emit = emit
         self._jobs: dict[int, Job] = {}
         self._tasks: dict[int, asyncio.Task[None]] = {}
@@ -84,7 +82,7 @@ class Jobs:
         from lca_core.environment.jobs.job import Job
 
         self.check_room()
-        job = Job(self.next_id, request.command, request.gate, self._redactor)
+        job = Job(self.next_id, request.command, request.gate, self._secrets.redactor)
         self.next_id += 1
         self._latest_request = request
         self._watch.has_run_command = True

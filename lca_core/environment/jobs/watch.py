@@ -22,12 +22,12 @@ from lca_core.environment.files.workspace import Workspace
 from lca_core.environment.git import layout
 from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.environment.snapshots import backups
+from lca_core.environment.snapshots.editor_saves import EDITOR_WAIT_SECONDS, saved_since
 from lca_core.environment.snapshots.watch import Circumstances, Watch, Watcher, WatchResult, writes_log
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import Emit, Notice
 from lca_core.protocol.text import format_paths
 
-_EDITOR_WAIT_SECONDS = 0.5
 _MAX_NOTES = 5
 _CLEANUP_SECONDS = 300
 _CHECKS_UNTIL_BUSY = 3
@@ -110,7 +110,7 @@ class JobWatch:
         can_wait = {name for name in still_changing if layout.parse(name)} | self._busy_names()
         is_due = any(may_run_code(name) or name not in can_wait for name in versions)
         # A file that the user has saved is left out for the whole period, even if the save changed nothing.
-        if is_due or await self._saved_by_user(period):
+        if is_due or await saved_since(self._workspace.editor, period.started_at):
             await self.advance(period.is_in_turn)
 
     async def advance(self, is_in_turn: bool, can_wait: bool = True) -> None:
@@ -156,14 +156,9 @@ class JobWatch:
         finally:
             self._pruning_guard.release()
 
-    async def _saved_by_user(self, period: _Period) -> list[Path]:
-        with suppress(TimeoutError, ToolError):  # The editor may be gone, or waiting on the user.
-            return await asyncio.wait_for(self._workspace.editor.saved_paths(period.started_at), _EDITOR_WAIT_SECONDS)
-        return []
-
     async def _settle(self, ended: _Period, is_in_turn: bool, until: Watch | None) -> None:
         editor = self._workspace.editor
-        saved = await self._saved_by_user(ended)
+        saved = await saved_since(editor, ended.started_at)
 
         def finish() -> tuple[WatchResult, list[str]]:
             joins_turn = is_in_turn and self._is_agent_at_work()
@@ -183,7 +178,7 @@ class JobWatch:
             self._on_taken_back(result)
         if (result.screened.rest or result.screened.held) and os.path.isdir(self._workspace.root):  # noqa: ASYNC240
             with suppress(TimeoutError, ToolError):
-                await asyncio.wait_for(editor.files_changed(), _EDITOR_WAIT_SECONDS)
+                await asyncio.wait_for(editor.files_changed(), EDITOR_WAIT_SECONDS)
 
     def _is_agent_at_work(self) -> bool:
         """Tell whether the turn has done more than talk and read. Call it inside a transaction."""
