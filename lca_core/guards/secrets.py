@@ -116,8 +116,11 @@ class Redactor:
     # Looking up
 
     def placeholder(self, value: str) -> str:
-        digest = hmac.digest(self._salt, value.encode(errors="replace"), "sha256")
-        return f"[SECRET_{digest.hex()[:8]}]"
+        """Its eight hex digits include a letter, which tells a miscopied one from a name such as SECRET_20240101."""
+        digits = hmac.digest(self._salt, value.encode(errors="replace"), "sha256").hex()[:8]
+        if digits.isdecimal():
+            digits = f"a{digits[1:]}"
+        return f"[SECRET_{digits}]"
 
     def value_of(self, placeholder: str) -> str | None:
         return self._values.get(placeholder)

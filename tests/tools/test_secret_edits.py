@@ -2,8 +2,10 @@
 
 import pytest
 
+from lca_core.guards.placeholders import refuse_near_placeholders
 from lca_core.guards.secrets import PLACEHOLDER, Redactor
 from lca_core.protocol.editor import Decision
+from lca_core.protocol.errors import ToolError
 from tests.support.model_server import Turn, call, say
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -122,6 +124,13 @@ async def test_a_near_placeholder_is_refused_in_a_new_file_and_in_a_command(rig,
     near = hidden(TOKEN)[1:-1]
     request = await chat.turn(call("write_file", path="copy", content=near), run(f"echo {near} > copy"))
     assert all("miscopied" in result for result in request.results) and not (rig.root / "copy").exists()
+
+
+def test_a_placeholder_without_brackets_is_refused_before_its_secret_is_met(hidden):
+    for number in range(1000):  # One digest in 43 begins with eight decimal digits.
+        with pytest.raises(ToolError, match="miscopied"):
+            refuse_near_placeholders(Redactor(), hidden(f"secret {number}")[1:-1])
+    refuse_near_placeholders(Redactor(), "SECRET_20240101 = 1")
 
 
 def test_a_near_placeholder_is_refused_in_a_resumed_chat(rig):
