@@ -1,5 +1,6 @@
 """One chat, as every front end sees it: messages go in, events come out."""
 
+import asyncio
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -127,7 +128,7 @@ class Session:
             self._check_ready(invocation.focus)
         if command.run_at_once:
             command.run_at_once(self._commands, invocation)
-            return self._running_turn or self._start_turn(None)
+            return self._running_turn or self._start_finished_turn()
         if command.runs_beside_turn and self._running_turn:
             self._running_turn.run_beside(command.work(self._commands, invocation))
             return self._running_turn
@@ -331,17 +332,22 @@ class Session:
         self._conversation.pending_command = invocation.typed
         return self._start_turn(work)
 
-    def _start_turn(self, work: Work | None) -> Turn:
-        """Start a turn. A command that was done at once has no work left, but its turn still ends."""
+    def _start_turn(self, work: Work) -> Turn:
         summary = TurnSummary()
-        task = self._telemetry.start_turn(self._do_work(work, summary), self.id)
-        self.turn = Turn(self._runtime, self.bus, task, summary)
+        return self._follow_work(self._telemetry.start_turn(self._do_work(work, summary), self.id), summary)
+
+    def _start_finished_turn(self) -> Turn:
+        """A command that was done at once has nothing left to stop, but its turn still ends."""
+        done: asyncio.Future[EndReason] = asyncio.Future()
+        done.set_result("finished")
+        return self._follow_work(done, TurnSummary())
+
+    def _follow_work(self, work: asyncio.Future[EndReason], summary: TurnSummary) -> Turn:
+        self.turn = Turn(self._runtime, self.bus, work, summary)
         self.turn.on_end(self._after_turn)
         return self.turn
 
-    async def _do_work(self, work: Work | None, summary: TurnSummary) -> EndReason:
-        if not work:
-            return "finished"
+    async def _do_work(self, work: Work, summary: TurnSummary) -> EndReason:
         await self._learn_secrets()
         return await work(summary) or "finished"
 

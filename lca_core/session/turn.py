@@ -34,7 +34,7 @@ class TurnResult:
 
 
 class Turn:
-    def __init__(self, runtime: Runtime, bus: EventBus, work: asyncio.Task[EndReason], summary: TurnSummary) -> None:
+    def __init__(self, runtime: Runtime, bus: EventBus, work: asyncio.Future[EndReason], summary: TurnSummary) -> None:
         self.is_running = True
         self._was_stopped = False
         self._runtime = runtime

@@ -67,6 +67,7 @@ def test_a_reply_streams_as_markdown_and_the_chat_goes_on_later(rig):
         assert sent(rig) == ["Hello", "Hello again"]
         console.type("/new\r")
         idle(console, "--session .*A new chat")
+        assert "Stopped" not in "".join(console.rows)
         console.type("One\\\rtwo\x1b\r\x1b[200~three\r\n\tfour\x1b[201~\r")
         idle(console, "four.*All done")
         assert sent(rig) == ["One\ntwo\nthree\n\tfour"]
