@@ -7,6 +7,7 @@ async def test_long_code_is_cut_and_further_places_are_only_named(rig, chat):
     for number in range(10):
         rig.write(f"pen{number}.py", f"def feed_walrus_{number}():\n" + "    walrus = 'is fed with fish'\n" * 60)
     rig.configure(contextWindow=8192)
+    await chat.session._runtime.codebase.build()
     text = await chat.tool("codebase_search", query="feed walrus")
     shown, others = text.split("Also:\n")
     assert "[It goes on to line " in shown
