@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv6Address
 
+MAX_PORT = 65535
 _AUTHORITY = re.compile(r"(?:\[(?P<address>[0-9a-fA-F:.]+)\]|(?P<name>[^:]+))(?::(?P<port>[0-9]{1,5}))?")
 _NAME = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 _MAX_NAME_LENGTH = 253
-_MAX_PORT = 65535
 _WEB_PORTS = (80, 443)
 _WILDCARD = "*."
 
@@ -68,7 +68,7 @@ def _split(authority: str) -> tuple[str, int | None]:
     if not match:
         raise ValueError("not a host")
     port = int(match["port"]) if match["port"] else None
-    if port is not None and not 0 < port <= _MAX_PORT:
+    if port is not None and not 0 < port <= MAX_PORT:
         raise ValueError("not a port")
     if match["address"]:
         return str(IPv6Address(match["address"])), port

@@ -11,9 +11,9 @@ from lca_core.tools import review
 from lca_core.tools.review import Question, TextChange, Verdict
 from lca_core.tools.tool import ToolContext
 
-_TITLES = {"command": "Keep what the command changed", "keep": "Keep the changes that need a person"}
-_MAX_DIFFS = 30
+MAX_DIFFS = 30
 """More files than this are summed up by folder."""
+_TITLES = {"command": "Keep what the command changed", "keep": "Keep the changes that need a person"}
 _MAX_DIFF_CHARACTERS = 400_000
 
 
@@ -66,7 +66,7 @@ class ChangeQuestions:
         moved = {*moves, *moves.values()} - concerned
         others = [change for change in changes.files if change.name not in moved and change.name not in concerned]
         candidates = [change for change in changes if change.name in concerned and not change.is_only_folder]
-        if len(others) <= _MAX_DIFFS:
+        if len(others) <= MAX_DIFFS:
             candidates += others
         candidates = [change for change in candidates if change.before is not UNKNOWN]
         texts = []

@@ -8,7 +8,7 @@ from lca_core.protocol.text import strip_terminal_escapes
 from lca_core.storage.outputs import OutputCapture
 from lca_core.tools.tool import ToolContext
 
-_NOTES_LENGTH = 600
+NOTES_LENGTH = 600
 """Characters of the output limit that are kept free for the exit status and hints."""
 _LIVE_INTERVAL_SECONDS = 0.05
 _MAX_LIVE_CHARACTERS = 16_000
@@ -20,7 +20,7 @@ class CommandOutput:
     def __init__(self, context: ToolContext, command: str = "") -> None:
         self._context = context
         self._redactor = StreamRedactor(context.redactor, command)
-        self._capture = OutputCapture(context.output_limit - _NOTES_LENGTH)
+        self._capture = OutputCapture(context.output_limit - NOTES_LENGTH)
         self._learning: asyncio.Future[None] | None = None
         self._held: list[str] = []
         self._text: str | None = None

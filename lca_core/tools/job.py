@@ -10,6 +10,7 @@ from lca_core.protocol.errors import ToolError, UsageError
 from lca_core.protocol.events import RanCommand
 from lca_core.storage.outputs import truncate_output
 from lca_core.tools.command import execute_command
+from lca_core.tools.command_output import NOTES_LENGTH
 from lca_core.tools.tool import Arguments, Tool, ToolContext, ToolOutcome
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ _MATCH_SECONDS = 0.05
 _MESSAGES_IN_STEP = 2
 _OVERLAP_CHARACTERS = 2_000
 """A match can span two looks at the output, up to this length."""
-_NOTES_LENGTH = 600
 
 
 class ManageJob(Arguments):
@@ -44,7 +44,7 @@ async def report_on(job: "Job", context: ToolContext, notes: Sequence[str] = ())
             command = RanCommand(command=job.command.strip(), status=job.exit_status)
         job.is_end_reported = True
     output, job.read_position = job.read(job.read_position)
-    output = truncate_output(output, context.output_limit - _NOTES_LENGTH).rstrip("\n")
+    output = truncate_output(output, context.output_limit - NOTES_LENGTH).rstrip("\n")
     port_notes = await offer_refused_ports(output, job.command, context, job.offered_ports)
     if job.is_running and port_notes:
         port_notes.append("A port that is allowed now reaches this job only if you stop it and start it again.")

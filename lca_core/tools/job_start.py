@@ -15,6 +15,7 @@ from lca_core.environment.sandbox.sandbox import Access, Locks, PreparedCommand,
 from lca_core.environment.threads import BlockingResources
 from lca_core.protocol.editor import Approval
 from lca_core.tools import command_limits, review
+from lca_core.tools.change_questions import MAX_DIFFS
 from lca_core.tools.change_report import describe
 from lca_core.tools.change_tracker import announcing_slow_snapshot
 from lca_core.tools.command_network import CommandNetwork
@@ -25,7 +26,6 @@ from lca_core.tools.tool import ConnectionApprover, ToolContext, ToolOutcome
 from lca_core.tools.withheld_notes import explain_withheld
 
 _MISSING_FILE = re.compile(r"No such file|Cannot find module|ENOENT")
-_MAX_DIFFS = 30
 _MAX_START_SECONDS = 10
 _QUIET_SECONDS = 2
 """A job that has printed nothing for this long has started."""
@@ -104,7 +104,7 @@ class JobStart:
 
 
 async def _ask_to_keep(workspace: Workspace, approver: ConnectionApprover, job: int, screened: Screened) -> bool:
-    texts = await review.text_changes(workspace, screened.held.files[:_MAX_DIFFS])
+    texts = await review.text_changes(workspace, screened.held.files[:MAX_DIFFS])
     detail = "\n\n".join((await describe(workspace, screened.held), *(text.as_text() for text in texts)))
     title = "Keep what changed while a job ran"
     notes = ("It has been taken back. If you made this change yourself, approve it.",)

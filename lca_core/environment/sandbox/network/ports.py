@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from lca_core.config.hosts import MAX_PORT
 from lca_core.environment.sandbox.network.loopback import Loopback
 from lca_core.environment.sandbox.process import descendants
 
 _LOCAL_HOST = r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0|::1\b)"
 _PORT_AFTER_HOST = re.compile(_LOCAL_HOST + r"""[]'"]?(?::|/| |, ?)(\d{1,5})\b""", re.IGNORECASE)
 _LABELLED_PORT = re.compile(r"(?:port\W{1,3}| -p ?)(\d{1,5})\b", re.IGNORECASE)
-_MAX_PORT = 65535
 _LISTENING_STATE = "0A"
 _NETSTAT = ("/usr/sbin/netstat", "-anp", "tcp")
 _NETTOP = ("/usr/bin/nettop", "-n", "-m", "tcp", "-L", "1", "-J", "interface,state")
@@ -28,7 +28,7 @@ def named_ports(text: str) -> set[int]:
     for line in text.splitlines():
         if re.search(_LOCAL_HOST, line, re.IGNORECASE):
             ports.update(map(int, (*_PORT_AFTER_HOST.findall(line), *_LABELLED_PORT.findall(line))))
-    return {port for port in ports if 0 < port <= _MAX_PORT}
+    return {port for port in ports if 0 < port <= MAX_PORT}
 
 
 def listening_ports(loopback: Loopback) -> set[int]:
