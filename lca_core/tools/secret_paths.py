@@ -25,11 +25,12 @@ def with_restored_paths(
     @wraps(prepare)
     async def wrapper(arguments: Any, context: ToolContext) -> T:
         path = _restore_path(arguments.path, context)
-        if PLACEHOLDER.search(path) and not os.path.lexists(context.workspace.root / path):  # noqa: ASYNC240
-            raise ToolError(
-                f"{arguments.path} does not exist. A placeholder works in a path only as a part of an existing name."
-            )
         if not os.path.lexists(context.workspace.root / path):  # noqa: ASYNC240
+            if PLACEHOLDER.search(path):
+                raise ToolError(
+                    f"{arguments.path} does not exist. "
+                    "A placeholder works in a path only as a part of an existing name."
+                )
             refuse_near_placeholders(context.redactor, arguments.path)
         restored = {"path": path}
         if hasattr(arguments, "glob"):

@@ -67,11 +67,8 @@ def is_yarn_berry(manifests: Manifests) -> bool:
     if "yarn.lock" not in manifests:
         return False
     lock_file = manifests["yarn.lock"]
-    with suppress(OSError):
-        if lock_file.is_file():
-            with lock_file.open("rb") as file:
-                if b"\n__metadata:" in file.read(512):
-                    return True
+    if "\n__metadata:" in read_text(lock_file, 512):
+        return True
     return bool(_BERRY_PACKAGE.search(read_text(lock_file.with_name("package.json"))))
 
 
