@@ -5,7 +5,6 @@ exporter always adds headers and certificates from those variables, so httpx sen
 """
 
 import asyncio
-import ssl
 import threading
 import time
 from collections.abc import Sequence
@@ -22,7 +21,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import NoOpTracer, Span, SpanKind, StatusCode, Tracer, set_span_in_context
 from opentelemetry.util.types import Attributes
 
-from lca_core.config.endpoint import is_loopback
+from lca_core.config.proxies import transport_options
 from lca_core.protocol.errors import LcaError
 from lca_core.telemetry import metrics
 
@@ -148,13 +147,9 @@ def _create_tracer() -> Tracer:
 
 
 def _create_client(address: str) -> httpx.Client:
-    # Loading the system's certificates is slow, and plain HTTP needs none.
-    verify = True if urlsplit(address).scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     return httpx.Client(
         headers={"Content-Type": "application/x-protobuf", "User-Agent": "lca"},
         timeout=_REQUEST_SECONDS,
         follow_redirects=False,
-        verify=verify,
-        # A client with its own transport ignores the proxy variables.
-        transport=httpx.HTTPTransport(verify=verify) if is_loopback(address) else None,
+        **transport_options(address),
     )

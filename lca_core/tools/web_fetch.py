@@ -5,7 +5,7 @@ import re
 
 import httpx
 
-from lca_core.config.endpoint import is_loopback
+from lca_core.config.proxies import transport_options
 from lca_core.protocol.errors import ToolError, describe_error
 from lca_core.tools.web_text import html_to_text
 
@@ -28,10 +28,11 @@ async def fetch(url: str) -> tuple[str, bool]:
     try:
         address = httpx.URL(url)
         host = address.host
-        client = await asyncio.to_thread(_create_client, url)
-        async with asyncio.timeout(_TIMEOUT_SECONDS), client:
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             for _ in range(_MAX_REDIRECTS + 1):
-                async with client.stream("GET", address) as response:
+                # A redirect to HTTPS needs certificates, and may need another proxy.
+                client = await asyncio.to_thread(_create_client, str(address))
+                async with client, client.stream("GET", address) as response:
                     if not response.has_redirect_location:
                         return await _read_text(response)
                     target = address.join(response.headers["location"])
@@ -39,7 +40,7 @@ async def fetch(url: str) -> tuple[str, bool]:
                     address = target
     except TimeoutError:
         raise ToolError(f"{host} did not finish answering in {_TIMEOUT_SECONDS} s.", "Try again later.") from None
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
         message = f"{host} could not be read: {describe_error(error)}."
         raise ToolError(message, "Check the address, and any proxy.") from error
     raise ToolError(f"{host} redirects more than {_MAX_REDIRECTS} times.")
@@ -47,7 +48,7 @@ async def fetch(url: str) -> tuple[str, bool]:
 
 def _create_client(url: str) -> httpx.AsyncClient:
     """Create the client. It blocks while it loads the certificates."""
-    return httpx.AsyncClient(headers=_HEADERS, timeout=None, follow_redirects=False, trust_env=not is_loopback(url))
+    return httpx.AsyncClient(headers=_HEADERS, timeout=None, follow_redirects=False, **transport_options(url))
 
 
 def _check_redirect(old: httpx.URL, new: httpx.URL) -> None:

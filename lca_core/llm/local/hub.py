@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 
 import httpx
 
-from lca_core.config.endpoint import is_loopback
+from lca_core.config.proxies import transport_options
 from lca_core.llm.local.progress import Progress
 from lca_core.protocol.errors import LcaError, describe_error
 from lca_core.protocol.messages import Json
@@ -141,6 +141,26 @@ def _check_status(response: httpx.Response, what: str) -> None:
         raise LcaError(f"{host()} answered HTTP {response.status_code} for {what}.", "Try again in a while.")
 
 
+class _TransportByOrigin(httpx.BaseTransport):
+    """A redirect may lead to a host that needs another proxy than the hub does."""
+
+    def __init__(self) -> None:
+        self._transports: dict[str, httpx.HTTPTransport] = {}
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        origin = str(request.url.join("/"))
+        if origin not in self._transports:
+            try:
+                self._transports[origin] = httpx.HTTPTransport(**transport_options(origin))
+            except (OSError, ValueError) as error:
+                raise httpx.ConnectError(describe_error(error)) from error
+        return self._transports[origin].handle_request(request)
+
+    def close(self) -> None:
+        for transport in self._transports.values():
+            transport.close()
+
+
 @contextmanager
 def _client() -> Iterator[httpx.Client]:
     token = os.environ.get("HF_TOKEN", "").strip()
@@ -152,7 +172,7 @@ def _client() -> Iterator[httpx.Client]:
             # Large files are behind a redirect. httpx does not carry the token across it to another host.
             follow_redirects=True,
             timeout=httpx.Timeout(120, connect=20),
-            trust_env=not is_loopback(_origin()),
+            transport=_TransportByOrigin(),
         ) as client:
             yield client
     except (httpx.HTTPError, httpx.InvalidURL) as error:

@@ -7,10 +7,11 @@ from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from ipaddress import IPv6Address, ip_address, ip_network
+from ipaddress import IPv6Address, ip_address
 from urllib.parse import unquote, urlsplit
 
 from lca_core.config.hosts import Destination
+from lca_core.config.proxies import is_exempt
 from lca_core.environment.sandbox.network.relay import CHUNK_BYTES, Stream
 from lca_core.protocol.errors import describe_error
 
@@ -42,7 +43,7 @@ class UserProxy:
 def find_user_proxy(scheme: str, destination: Destination, variables: Mapping[str, str]) -> UserProxy | None:
     """Return the proxy that the user's variables name for a destination. Raises OSError if it cannot be used."""
     name = next((name for name in (f"{scheme}_proxy", "all_proxy") if _read(variables, name)), None)
-    if not name or any(_is_exempt(destination, entry) for entry in _read(variables, "no_proxy").split(",")):
+    if not name or is_exempt(destination, _read(variables, "no_proxy")):
         return None
     value = _read(variables, name)
     try:
@@ -90,14 +91,3 @@ async def _connect(family: socket.AddressFamily, host: str, port: int) -> Stream
 
 def _read(variables: Mapping[str, str], name: str) -> str:
     return (variables.get(name) or variables.get(name.upper(), "")).strip()
-
-
-def _is_exempt(destination: Destination, entry: str) -> bool:
-    """Tell whether an entry of no_proxy covers the destination: `*`, a domain, or a range of addresses."""
-    entry = entry.strip()
-    with suppress(ValueError):
-        return ip_address(destination.host) in ip_network(entry, strict=False)
-    domain = entry.lstrip("*.")
-    with suppress(ValueError):
-        return destination.matches((domain, f"*.{domain}"))
-    return entry == "*"
