@@ -77,6 +77,12 @@ def either_provider(request, rig):
     rig.use(request.param)
 
 
+@pytest.fixture(params=["openai", "responses", "anthropic"])
+def every_format(request, rig):
+    rig.use(request.param)
+    return request.param
+
+
 @pytest.fixture
 def nvim_program():
     """The newest Neovim. A test with the mark `each_neovim` runs on the older ones too."""

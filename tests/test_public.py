@@ -98,7 +98,7 @@ def test_json_events():
         "commit_message": "text",
         "findings": "items",
         "unsent": "text",
-        "waiting": "text seconds",
+        "waiting": "text seconds detail",
         "text": "text",
         "reasoning": "text",
         "retracted": "",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lca_core.protocol.messages import Message, ToolCall, ToolResult, UserMessage
+from lca_core.protocol.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
 from lca_core.protocol.text import shorten
 from lca_core.storage.records import Compaction
 
@@ -13,18 +13,14 @@ _CLEARED = "[This old output was left out to save room. Call the tool again if y
 
 def view(messages: Sequence[Message], compaction: Compaction) -> list[Message]:
     """Return what stands for the first `compaction.end` messages."""
-    visible = kept_notes(messages[: compaction.start])
+    visible = [_capped(note, compaction) for note in kept_notes(messages[: compaction.start])]
     if compaction.summary:
         visible.append(UserMessage(compaction.summary, note=True))
     for index in range(compaction.start, min(compaction.end, len(messages))):
         message = messages[index]
         if index < compaction.cleared:
             message = without_bulk(message)
-        elif compaction.cap and isinstance(message, ToolResult):
-            message = replace(message, text=shorten(message.text, compaction.cap))
-        elif compaction.cap and isinstance(message, UserMessage):
-            message = _with_short_attachments(message, compaction.cap)
-        visible.append(message)
+        visible.append(_capped(message, compaction))
     return visible
 
 
@@ -41,7 +37,24 @@ def without_bulk(message: Message) -> Message:
         return replace(message, text=_CLEARED, images=()) if is_bulky else message
     if isinstance(message, UserMessage):
         return _with_short_attachments(message, _KEPT_LENGTH)
-    return replace(message, calls=tuple(map(_with_short_arguments, message.calls)))
+    calls = (_with_short_arguments(call, _KEPT_LENGTH, longer_than=4 * _KEPT_LENGTH) for call in message.calls)
+    return replace(message, calls=tuple(calls))
+
+
+def _capped(message: Message, compaction: Compaction) -> Message:
+    """Cut each long part. The user's own words stay whole."""
+    cap = compaction.cap
+    if isinstance(message, UserMessage) and message.note and compaction.note_cap:
+        message = replace(message, text=shorten(message.text, compaction.note_cap))
+    if not cap:
+        return message
+    if isinstance(message, UserMessage):
+        return _with_short_attachments(message, cap)
+    if isinstance(message, AssistantMessage):
+        calls = tuple(_with_short_arguments(call, cap, longer_than=cap) for call in message.calls)
+        # Reasoning goes back whole or not at all.
+        message = replace(message, calls=calls, opaque={} if len(message.reasoning) > cap else message.opaque)
+    return replace(message, text=shorten(message.text, cap))
 
 
 def _with_short_attachments(message: UserMessage, limit: int) -> UserMessage:
@@ -49,10 +62,10 @@ def _with_short_attachments(message: UserMessage, limit: int) -> UserMessage:
     return replace(message, attachments=tuple(attachments))
 
 
-def _with_short_arguments(call: ToolCall) -> ToolCall:
+def _with_short_arguments(call: ToolCall, limit: int, longer_than: int) -> ToolCall:
     shortened = {
-        name: shorten(value, _KEPT_LENGTH)
+        name: shorten(value, limit)
         for name, value in call.arguments.items()
-        if isinstance(value, str) and len(value) > 4 * _KEPT_LENGTH
+        if isinstance(value, str) and len(value) > longer_than
     }
     return replace(call, arguments=call.arguments | shortened)

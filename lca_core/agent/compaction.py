@@ -91,7 +91,9 @@ class _CompactionPlanner:
         self._present_weight = present_weight
         self._messages = runtime.conversation.sanitized_messages()
         compactions = runtime.conversation.contents.compactions
-        self._earlier = replace(compactions[-1] if compactions else Compaction(), end=len(self._messages), cap=0)
+        self._earlier = replace(
+            compactions[-1] if compactions else Compaction(), end=len(self._messages), cap=0, note_cap=0
+        )
         self._last_step = _last_step(self._messages, self._earlier.start)
 
     def weight(self, compaction: Compaction) -> int:
@@ -131,11 +133,15 @@ class _CompactionPlanner:
         return summarised if self.weight(summarised) < weight_to_beat else None
 
     def cap_long_output(self, compaction: Compaction) -> Compaction:
-        """Cut the longest results that are left, until all fits."""
+        """Cut the longest parts that are left until all fits, and the notes only if nothing else helps."""
         cap = max(map(_longest_part, self._messages[compaction.start :]), default=0)
         while self.weight(compaction) > self._budget * _CAP_OUTPUT_ABOVE and cap > _MIN_CAP:
             cap = cap * 2 // 3
             compaction = replace(compaction, cap=cap)
+        cap = max((len(each.text) for each in self._messages if isinstance(each, UserMessage) and each.note), default=0)
+        while self.weight(compaction) > self._budget and cap > _MIN_CAP:
+            cap = cap * 2 // 3
+            compaction = replace(compaction, note_cap=cap)
         return compaction
 
     def _recent_start(self, budget: int) -> int:
@@ -153,7 +159,9 @@ def _longest_part(message: Message) -> int:
     """Return the length of its longest part that can be cut."""
     if isinstance(message, UserMessage):
         return max((len(attachment.text) for attachment in message.attachments), default=0)
-    return len(message.text) if isinstance(message, ToolResult) else 0
+    if isinstance(message, AssistantMessage):
+        return max(len(message.text), len(message.reasoning), *(len(call.arguments_json) for call in message.calls))
+    return len(message.text)
 
 
 def _last_step(messages: Sequence[Message], start: int) -> int:

@@ -16,7 +16,7 @@ from lca_core.protocol.events import Emit, Event, Notice, Retracted, Text, Waiti
 from lca_core.protocol.messages import AssistantMessage, Message, UserMessage
 from lca_core.storage.outputs import OUTPUT_LIMIT
 
-_MAX_OVERFLOWS = 3
+_MAX_OVERFLOWS = 8
 # Shares of the space for messages.
 _TOOL_RESULT_SHARE = 0.5
 _ATTACHMENT_SHARE = 0.6
@@ -63,34 +63,38 @@ async def _ask(runtime: Runtime, spec: RequestSpec, attempt: Attempt) -> Reply:
     if guided:
         conversation.show_meter()
         return guided
-    refused_sizes: list[tuple[int, int]] = []
+    refused: list[tuple[int, int]] = []
     while True:
         messages = await _fitting_messages(runtime, spec, model)
         try:
             reply = await runtime.client.send(attempt, spec, messages)
         except ContextError as error:
-            size = (len(messages), tokens.messages_weight(messages))
-            if len(refused_sizes) == _MAX_OVERFLOWS or refused_sizes[-1:] == [size]:
+            # Another try helps if the messages have shrunk, or the error has shown that they must.
+            sizes = (tokens.messages_weight(messages), model.message_budget(spec))
+            if len(refused) == _MAX_OVERFLOWS or sizes in refused:
                 raise _with_next_step(error, model) from error
-            refused_sizes.append(size)
+            refused.append(sizes)
         else:
+            _size_tool_results(conversation, spec, model)  # The server may have loaded the model only now.
             conversation.show_meter(reply.total_tokens, model.window)
             return reply
 
 
 async def _fitting_messages(runtime: Runtime, spec: RequestSpec, model: Model) -> Sequence[Message]:
-    """Compact the conversation if it outgrows the window, and size the next tool results to that."""
+    """Compact the conversation if it outgrows the window."""
     conversation = runtime.conversation
     compaction.drop_old_images(runtime)
+    if model.window and conversation.weight() > model.message_budget(spec):
+        await compaction.compact(runtime, spec, model)
+    return conversation.model_messages()
+
+
+def _size_tool_results(conversation: Conversation, spec: RequestSpec, model: Model) -> None:
     if not model.window:
         conversation.output_limit = OUTPUT_LIMIT
-        return conversation.model_messages()
-    budget = model.message_budget(spec)
-    if conversation.weight() > budget:
-        await compaction.compact(runtime, spec, model)
-    characters = int(budget * _TOOL_RESULT_SHARE * tokens.BYTES_PER_TOKEN)
+        return
+    characters = int(model.message_budget(spec) * _TOOL_RESULT_SHARE * tokens.BYTES_PER_TOKEN)
     conversation.output_limit = min(max(characters, _MIN_CHARACTERS), OUTPUT_LIMIT)
-    return conversation.model_messages()
 
 
 def _warn_of_hidden_images(runtime: Runtime, model: Model) -> None:

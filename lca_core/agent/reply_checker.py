@@ -17,6 +17,11 @@ _TAKE_SMALLER_STEPS = (
     "Your reply ran into the output limit, and any call in it was not run. Go on in smaller steps: "
     "think less, and change a few lines at a time."
 )
+_REPEAT_THE_REPLY = (
+    "Your reply ran into the output limit, and any call in it was not run. The limit is now much higher. "
+    "Give the reply again from its start, in full."
+)
+_REPEAT_THE_CALL = "The output limit is now much higher, so a call that was cut off can be made again in full."
 _STOP_REPEATING = (
     "You are repeating the same calls, and they get you no further. Do something different, or stop and "
     "tell the user what is in the way. If you repeat them again, the turn will be paused."
@@ -32,6 +37,7 @@ class ReplyChecker(Hook):
         self._challenges = 0
         self._challenged_replies: list[str] = []
         self._cut_offs = 0
+        self._has_raised_limit = False
         self._empty_replies = 0
         self._repetition = RepetitionDetector()
         self._must_warn_of_repetition = False
@@ -41,7 +47,11 @@ class ReplyChecker(Hook):
 
     async def after_reply(self, runtime: Runtime, reply: Reply) -> None:
         self._summary.is_cut_off = reply.cut_off
-        if reply.cut_off:
+        self._has_raised_limit = bool(reply.raised_limit)
+        if reply.raised_limit:
+            text = f"The reply was cut off at the output limit, which is now {reply.raised_limit:,} tokens."
+            runtime.conversation.record(Notice("info", text))
+        elif reply.cut_off:
             hint = '"maxTokens" in the settings, or the context window, bounds it.'
             runtime.conversation.record(Notice("warning", "The reply was cut off at the output limit.", hint))
         if reply.message.calls or reply.message.text.strip():
@@ -54,6 +64,8 @@ class ReplyChecker(Hook):
         return PauseReason.REPETITION if level is RepetitionLevel.PAUSE else None
 
     async def after_tool_calls(self, runtime: Runtime) -> None:
+        if self._has_raised_limit:
+            runtime.conversation.add_note(_REPEAT_THE_CALL)
         if self._must_warn_of_repetition:
             self._must_warn_of_repetition = False
             runtime.conversation.record(Notice("warning", "The model is repeating itself, and has been told so."))
@@ -64,6 +76,9 @@ class ReplyChecker(Hook):
         if reply.final:
             self._challenges = _MAX_CHALLENGES
             return self._check_claims(runtime, text, can_act=False)
+        if reply.raised_limit:  # It cannot rise for ever, so this needs no count.
+            runtime.conversation.add_note(_REPEAT_THE_REPLY)
+            return NextStep.ASK_AGAIN
         if not text.strip():
             return self._after_cut_off(runtime) if reply.cut_off else self._after_empty_reply(runtime, reply.model)
         if not runtime.toolset.offered:
@@ -92,7 +107,7 @@ class ReplyChecker(Hook):
                 conversation.add_note("Your reply was empty. Go on with the task, or say what you did.")
             return NextStep.ASK_AGAIN
         if self._empty_replies == _MAX_EMPTY_REPLIES and may_lose_calls and runtime.toolset.offered:
-            runtime.client.use_text_tools(model)
+            runtime.client.adaptations.use_text_tools(model)
             text = f"{model.endpoint.model} keeps answering empty, so in this chat it now gets its tools in the prompt."
             conversation.record(Notice("info", text))
             return NextStep.ASK_AGAIN

@@ -5,7 +5,6 @@ from lca_core.agent.modes import MODES, mode_named
 from lca_core.agent.turn_summary import TurnSummary
 from lca_core.commands.command import ArgumentChoice, CommandContext, Invocation, SlashCommand
 from lca_core.config.schema import EFFORTS
-from lca_core.llm import quirks
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.events import Notice, User
 
@@ -56,9 +55,6 @@ async def _effort(context: CommandContext, invocation: Invocation, _: TurnSummar
     if not conversation.journal.is_stored:  # `lca run --continue` must find it.
         conversation.journal.create()
     conversation.choose("effort", level)
-    # A server that has refused one level may take another.
-    if quirks.forget_refused_efforts():
-        runtime.client.pool.forget_models()
     conversation.acknowledge(invocation.typed)
     conversation.record(Notice("info", f"The reasoning effort of this chat is now {level}."))
 

@@ -99,7 +99,7 @@ def _format_table(parts: dict[str, int], window: int) -> list[str]:
 def _format_spending(spent: Usage, model: Model | None) -> list[str]:
     cached = f" ({spent.cached:,} cached)" if spent.cached else ""
     cost = format_cost(spent.cost)
-    if not spent.cost and not (model and model.endpoint.options.prices):
+    if not spent.cost and not (model and (model.prices or model.published.priced_as)):
         cost = 'unknown, as the provider has no "prices" in the settings'
     return [f"Tokens so far: {spent.input:,} in{cached}, {spent.output:,} out", f"Cost so far: {cost}"]
 

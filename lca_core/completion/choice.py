@@ -31,7 +31,7 @@ async def find_writer(pool: ProviderPool, providers: Providers) -> SuggestionWri
     model = await pool.model(endpoint)
     if not route and _runs_in_cloud(model):
         raise needs_route
-    return SuggestionWriter(client, model, await detect_fim_format(model))
+    return SuggestionWriter(client, model, detect_fim_format(model))
 
 
 def check_routing_rules(writer: SuggestionWriter, providers: Providers, names: list[str]) -> None:

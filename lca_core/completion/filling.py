@@ -3,19 +3,16 @@
 import json
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from lca_core.completion.excerpt import Excerpt
 from lca_core.llm import failures
 from lca_core.llm.model import Model
-from lca_core.protocol.errors import ProviderError, ServerFailure
+from lca_core.llm.model_info import Engine
 from lca_core.protocol.messages import Json
 
 MAX_TOKENS = 128
 TEMPERATURE = 0.1
-_SERVERS_BY_OWNER = {"llamacpp": "llamacpp", "vllm": "vllm", "organization_owner": "lmstudio"}
 _COMMON_TEMPLATE = "<|fim_prefix|>{prefix}<|fim_suffix|>{suffix}<|fim_middle|>"
 # For each family of models: its prompt template, and the tokens that end its answer.
 _TEMPLATES_BY_FAMILY = {
@@ -61,17 +58,15 @@ _LLAMACPP_FORMAT = FimFormat(
 )
 
 
-async def detect_fim_format(model: Model) -> FimFormat | None:
-    """Return the model's format, or None if it can only chat. Raises ProviderError if the server is not there."""
-    if model.endpoint.wire != "openai" or model.endpoint.preset.is_cloud:
+def detect_fim_format(model: Model) -> FimFormat | None:
+    """Return the model's format, or None if it can only chat."""
+    engine = model.info.engine
+    if model.endpoint.wire == "anthropic" or model.endpoint.preset.is_cloud or not engine:
         return None
-    if model.info.truncates:  # It is Ollama, which reports what each model can do.
+    if engine is Engine.OLLAMA:  # It reports what each model can do.
         return _OLLAMA_FORMAT if model.info.fills_in_middle else None
-    server = "llamacpp" if model.endpoint.is_managed else await _identify_server(model)
-    if server == "llamacpp":  # It knows the model's tokens, and refuses if there are none.
+    if engine is Engine.LLAMACPP:  # It knows the model's tokens, and refuses if there are none.
         return _LLAMACPP_FORMAT
-    if server not in ("vllm", "lmstudio"):
-        return None
     for family, (template, stops) in _TEMPLATES_BY_FAMILY.items():
         if re.search(family, model.endpoint.model, re.IGNORECASE):
             return _template_format(template, stops)
@@ -84,15 +79,3 @@ def _template_format(template: str, stops: list[str]) -> FimFormat:
         lambda excerpt: {"prompt": template.format(prefix=excerpt.prefix, suffix=excerpt.suffix)},
         tuple(stops),
     )
-
-
-async def _identify_server(model: Model) -> str:
-    listing: Any = None
-    try:
-        listing = await model.connection.fetch("/models")
-    except ProviderError as error:
-        if error.failure not in (ServerFailure.REFUSED, ServerFailure.NO_SUCH_PATH):
-            raise
-    with suppress(LookupError, TypeError):
-        return _SERVERS_BY_OWNER[listing["data"][0]["owned_by"]]
-    return model.endpoint.preset.name

@@ -39,8 +39,8 @@ class SuggestionWriter:
         return await self._chat(excerpt, settings)
 
     async def _chat(self, excerpt: Excerpt, settings: Settings) -> str:
-        settings = settings.model_copy(update={"temperature": TEMPERATURE, "reasoning_effort": "auto"})
-        spec = RequestSpec("completion", settings, _prompt(), max_tokens=MAX_TOKENS)
+        settings = settings.model_copy(update={"reasoning_effort": "auto"})
+        spec = RequestSpec("completion", settings, _prompt(), max_tokens=MAX_TOKENS, temperature=TEMPERATURE)
         message = UserMessage(f"{excerpt.name}\n```\n{excerpt.prefix}{cleaning.CURSOR}{excerpt.suffix}```")
         reply = await self.client.send(Attempt(self.model, discard), spec, [message], _audit_facts(excerpt))
         if reply.cut_off and not reply.message.text.strip():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from urllib.parse import urlsplit
 
-from lca_core.config import keys
+from lca_core.config import addresses, keys
 from lca_core.config.presets import MANAGED, PRESETS, Preset
 from lca_core.config.schema import ProviderSettings, Settings
 
@@ -28,6 +28,8 @@ class Endpoint:
     model: str
     """If empty, the server is asked for its models."""
     options: ProviderSettings = field(default_factory=ProviderSettings, repr=False)
+    wire: str = "openai"
+    """The name of its wire format, from FORMATS in llm/formats."""
     api_key: str = field(default="", repr=False)
     """Sent as x-api-key."""
     token: str = field(default="", repr=False)
@@ -38,10 +40,6 @@ class Endpoint:
     """Whether only the flat keys of setup.json describe it, and no `providers.NAME`."""
     server_variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """The environment for the server of `lca local`, which LCA starts."""
-
-    @property
-    def wire(self) -> str:
-        return self.preset.wire
 
     @property
     def is_managed(self) -> bool:
@@ -63,12 +61,19 @@ class Endpoint:
         """The same endpoint without a model."""
         return replace(self, model="")
 
+    @cached_property
+    def deployment(self) -> str:
+        """The Azure deployment that the address names, if it names one."""
+        return addresses.azure_deployment(self.url)
+
     def with_key(self, key: str) -> "Endpoint":
         return replace(self, api_key=key) if self.wire == "anthropic" else replace(self, token=key)
 
     def url_for(self, path: str) -> str:
         """Return the address of a path. One that begins with /../ lies beside /v1, as a server's native API does."""
-        parts = urlsplit(self.url)
+        # A deployment's own address has neither of these.
+        is_beside_deployment = path in ("/responses", "/models") and self.deployment
+        parts = urlsplit(addresses.azure_resource_api(self.url) if is_beside_deployment else self.url)
         if path.startswith("/../"):
             full_path = parts.path.removesuffix("/v1") + path.removeprefix("/..")
         else:
@@ -88,10 +93,6 @@ class Endpoint:
         """Whether what is sent stays on the user's network. Ollama forwards requests for its cloud models."""
         return self.is_local and not self.model.lower().endswith(CLOUD_MODEL_SUFFIXES)
 
-    @property
-    def is_loopback(self) -> bool:
-        return is_loopback(self.url)
-
     @cached_property
     def is_local(self) -> bool:
         """Whether it is on the user's own machine or network, judged by its name alone."""
@@ -99,7 +100,7 @@ class Endpoint:
         try:
             return not ipaddress.ip_address(host).is_global
         except ValueError:
-            return self.is_loopback or "." not in host or host.endswith(_LOCAL_SUFFIXES)
+            return is_loopback(self.url) or "." not in host or host.endswith(_LOCAL_SUFFIXES)
 
 
 def is_loopback(url: str) -> bool:

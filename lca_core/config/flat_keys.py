@@ -12,8 +12,9 @@ from dataclasses import dataclass
 
 from pydantic.alias_generators import to_snake
 
+from lca_core.config.addresses import is_usual
 from lca_core.config.endpoint import ANTHROPIC_KEYS
-from lca_core.config.presets import CLAUDE, COMPATIBLE, MANAGED, OPENAI, PRESETS, Preset
+from lca_core.config.presets import CLAUDE, COMPATIBLE, GEMINI, MANAGED, OPENAI, PRESETS, Preset
 from lca_core.config.schema import ProviderSettings, Settings
 from lca_core.config.value_types import base_url
 from lca_core.protocol.errors import SettingsError
@@ -61,7 +62,8 @@ def main_provider(settings: Settings, order: KeyOrder) -> str:
     if len(settings.providers) != 1:
         return ""
     (name,) = settings.providers
-    if name != OPENAI.name and preset_for(settings, name).is_cloud:
+    is_at_public_api = preset_for(settings, name).is_cloud and not listed_options(settings, name).base_url
+    if name != OPENAI.name and is_at_public_api:
         return ""  # A cloud that is only listed may be meant for a fallback or a rule.
     return name
 
@@ -74,7 +76,9 @@ def translate(settings: Settings, order: KeyOrder, main: str, variables: Mapping
         if name == main:
             keys.append("contextWindow")
         values = {key: getattr(settings, to_snake(key)) for key in keys}
-        entries[name] = ProviderEntry(_merge(settings, order, name, values))
+        entries[name] = ProviderEntry(
+            _merge(settings, order, name, values), error=_unclear_address(settings, order, name)
+        )
     return entries
 
 
@@ -95,6 +99,20 @@ def read_variable(variables: Mapping[str, str], name: str, validate: Callable[[s
         raise SettingsError(f"The variable {name} is wrong: {error}.") from None
 
 
+def _unclear_address(settings: Settings, order: KeyOrder, name: str) -> str:
+    """Say so if a name such as `deepseek` may stand for the cloud or for the user's own server at `baseUrl`."""
+    preset = preset_for(settings, name)
+    options = settings.providers.get(name)
+    if not options or options.preset or options.base_url or not preset.is_cloud or preset in (OPENAI, GEMINI):
+        return ""
+    if not settings.base_url or order.is_above("provider", "baseUrl") or is_usual(settings.base_url, preset):
+        return ""
+    return (
+        f'It is unclear whether {name} is the server at "baseUrl" or {preset.label}\'s cloud. '
+        f'Set "providers.{name}.preset" to "openai-compatible" for the first, or to "{name}" for the second.'
+    )
+
+
 def _server_keys(settings: Settings, order: KeyOrder, main: str, name: str) -> list[str]:
     """Return those of `baseUrl`, `apiKey`, `apiKeyCommand` and `model` that belong to a provider other than Claude."""
     has_own_address = bool(listed_options(settings, name).base_url)
@@ -112,7 +130,8 @@ def _server_keys(settings: Settings, order: KeyOrder, main: str, name: str) -> l
     # A key in a lower layer than `provider` was written for another provider.
     keys = [key for key in ("baseUrl", "apiKey", "apiKeyCommand", "model") if order.is_set(key)]
     keys = [key for key in keys if not order.is_above("provider", key)]
-    if settings.base_url and (has_own_address or preset.is_cloud or "baseUrl" not in keys):
+    is_another_cloud = preset.is_cloud and not is_usual(settings.base_url, preset)
+    if settings.base_url and (has_own_address or is_another_cloud or "baseUrl" not in keys):
         # `baseUrl` is another server. The credentials stay with it, and so does a model that is not set above it.
         return ["model"] if "model" in keys and order.is_above("model", "baseUrl") else []
     return keys

@@ -6,7 +6,7 @@ from lca_core.config.value_types import base_url, credential
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.messages import Json
 
-_FLAT_KEY_FORMATS = ("openai", "anthropic")
+_FLAT_KEY_FORMATS = ("openai", "responses", "anthropic")
 """The wire formats that the keys of setup.json can choose. Any other needs `providers.NAME`."""
 
 

@@ -1,9 +1,8 @@
-"""The kinds of server that LCA knows by name. A new one is one line in PRESETS."""
+"""The kinds of server that LCA knows by name. A new one is one entry in PRESETS."""
 
 from dataclasses import dataclass
 
 ANTHROPIC_API = "https://api.anthropic.com"
-_CLOUD_MAX_OUTPUT = 32_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,10 +15,10 @@ class Preset:
     key_variable: str = ""
     """The environment variable for its API key. Only a cloud provider has one."""
     model: str = ""
-    max_output: int = 0
-    """The limit of output tokens, for a model whose server reports none."""
-    known_quirks: frozenset[str] = frozenset()
-    """What the server at `url` is known to refuse, as values of `Quirk` in llm/quirks.py."""
+    catalogue_id: str = ""
+    """Its id in the package genai-prices, which has its models' windows and prices."""
+    known_quirks: tuple[str, ...] = ()
+    """What its documentation says that it refuses or needs, as values of `Quirk` in llm/quirks.py."""
 
     @property
     def is_cloud(self) -> bool:
@@ -36,25 +35,61 @@ CLAUDE = Preset(
     wire="anthropic",
     key_variable="ANTHROPIC_API_KEY",
     model="claude-sonnet-5-6",
-    max_output=_CLOUD_MAX_OUTPUT,
+    catalogue_id="anthropic",
 )
 OPENAI = Preset(
     "openai",
     "OpenAI",
     "https://api.openai.com/v1",
+    wire="responses",
     key_variable="OPENAI_API_KEY",
-    model="gpt-4o-mini",
-    max_output=_CLOUD_MAX_OUTPUT,
-    known_quirks=frozenset({"max_tokens"}),
+    model="gpt-6.2-sol",
+    catalogue_id="openai",
+    known_quirks=("max_tokens", "long_call_ids"),
 )
-_GEMINI = Preset(
+GEMINI = Preset(
     "gemini",
     "Gemini",
     "https://generativelanguage.googleapis.com/v1beta/openai",
     key_variable="GEMINI_API_KEY",
     model="gemini-flash-latest",
-    max_output=_CLOUD_MAX_OUTPUT,
+    catalogue_id="google",
+    known_quirks=("thought_signature",),
 )
+OPENROUTER = Preset(
+    "openrouter",
+    "OpenRouter",
+    "https://openrouter.ai/api/v1",
+    key_variable="OPENROUTER_API_KEY",
+    model="anthropic/claude-sonnet-5.6",
+    catalogue_id="openrouter",
+)
+AZURE = Preset(
+    "azure",
+    "Azure OpenAI",
+    key_variable="AZURE_OPENAI_API_KEY",
+    catalogue_id="azure",
+    known_quirks=("long_call_ids",),
+)
+DEEPSEEK = Preset(
+    "deepseek",
+    "DeepSeek",
+    "https://api.deepseek.com",
+    key_variable="DEEPSEEK_API_KEY",
+    model="deepseek-flash",
+    catalogue_id="deepseek",
+    known_quirks=("all_reasoning",),
+)
+_MISTRAL = Preset(
+    "mistral",
+    "Mistral",
+    "https://api.mistral.ai/v1",
+    key_variable="MISTRAL_API_KEY",
+    model="mistral-large-latest",
+    catalogue_id="mistral",
+    known_quirks=("stream_options", "user", "short_call_ids"),
+)
+_XAI = Preset("xai", "xAI", "https://api.x.ai/v1", key_variable="XAI_API_KEY", model="grok-4.7", catalogue_id="x-ai")
 
 PRESETS = {
     preset.name: preset
@@ -66,7 +101,12 @@ PRESETS = {
         COMPATIBLE,
         OPENAI,
         CLAUDE,
-        _GEMINI,
+        GEMINI,
+        OPENROUTER,
+        AZURE,
+        DEEPSEEK,
+        _MISTRAL,
+        _XAI,
         MANAGED,
     )
 }

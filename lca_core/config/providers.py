@@ -5,17 +5,18 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Self
 
-from lca_core.config import flat_keys, keys
+from lca_core.config import addresses, flat_keys, keys
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.flat_keys import KeyOrder, ProviderEntry, listed_options, preset_for, read_variable
 from lca_core.config.layer import MAX_QUOTED_LENGTH
-from lca_core.config.presets import CLAUDE, COMPATIBLE, MANAGED, OPENAI, PRESETS, Preset
+from lca_core.config.presets import AZURE, CLAUDE, COMPATIBLE, MANAGED, OPENAI, PRESETS
 from lca_core.config.schema import Settings, Target
 from lca_core.config.setup_file import setup_path
 from lca_core.config.value_types import base_url, credential, provider_name
 from lca_core.protocol.errors import NotConfiguredError, SettingsError, UsageError
 
 TASK_KINDS = ("coding", "chat", "completion", "embedding")
+_WIRE_BY_API = {"chat": "openai", "responses": "responses", "messages": "anthropic"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,20 +123,33 @@ class Providers:
         if not name:
             raise NotConfiguredError("No model server is set up yet.", self._setup_hint())
         entry = self._entry(name)
+        options = entry.options
         preset = preset_for(self.settings, name)
-        url = entry.options.base_url or preset.url
-        if not url:
+        address = options.base_url or preset.url
+        if not address:
             raise SettingsError(f"The provider {name} has no address.", f'Set "providers.{name}.baseUrl".')
-        url = _strip_request_path(url, preset)
+        wire = _WIRE_BY_API.get(options.api, preset.wire)
+        url = addresses.without_request_path(address, wire)
         if preset is COMPATIBLE:
-            preset = next((other for other in PRESETS.values() if other.is_cloud and other.url == url), preset)
-        model = model or entry.options.model or preset.model
+            preset = addresses.cloud_preset_at(url) or preset
+        if options.api == "auto":
+            wire = preset.wire if preset is CLAUDE else addresses.wire_in(address) or preset.wire
+            url = addresses.without_request_path(url, wire)
+        if preset is AZURE and wire != "anthropic":
+            url = addresses.with_azure_api(url)
         flat = name in (COMPATIBLE.name, CLAUDE.name) and name not in self.settings.providers
-        endpoint = Endpoint(name, preset, url, model, entry.options, uses_flat_keys=flat)
+        model = model or self._configured_model(name, url) or preset.model
+        endpoint = Endpoint(name, preset, url, model, options, wire, uses_flat_keys=flat)
         if preset is MANAGED:
             return replace(endpoint, server_variables=self.variables)
         token = self._find_auth_token(entry)
         return replace(endpoint, token=token) if token else self._add_api_key(endpoint)
+
+    def _configured_model(self, name: str, url: str) -> str:
+        """Return the model that the settings name, or else the deployment that the address names."""
+        model = self._entry(name).options.model
+        is_chosen = "model" in self.settings.model_fields_set or listed_options(self.settings, name).model
+        return model if model and is_chosen else addresses.azure_deployment(url) or model
 
     def _setup_hint(self) -> str:
         if self.settings.providers:
@@ -161,7 +175,7 @@ class Providers:
             return endpoint.with_key(options.api_key)
 
         stored_names = [endpoint.name]
-        if endpoint.uses_flat_keys and preset.wire == "openai":
+        if endpoint.uses_flat_keys and endpoint.wire != "anthropic":
             stored_names.append(OPENAI.name)
         source = keys.find_source(options.api_key_command, stored_names, endpoint.url, self.variables)
         if source:
@@ -169,21 +183,15 @@ class Providers:
 
         key = ""
         # Another name for a cloud preset, at another address, is somebody else's server.
-        if preset.is_cloud and (endpoint.name == preset.name or endpoint.url == preset.url):
+        is_at_cloud = addresses.cloud_preset_at(endpoint.url) is preset
+        if is_at_cloud or (preset.is_cloud and endpoint.name == preset.name):
             key = read_variable(self.variables, preset.key_variable, credential)
-        if preset.is_cloud and endpoint.url == preset.url and not (key or options.headers):
+        if is_at_cloud and not (key or options.headers):
             raise NotConfiguredError(
                 f"{preset.label}'s API needs a key.",
                 f"Run `lca key set {endpoint.name}`, or set {preset.key_variable}.",
             )
         return endpoint.with_key(key)
-
-
-def _strip_request_path(url: str, preset: Preset) -> str:
-    """Remove the part of the path that the wire format adds, which users often paste with the address."""
-    if preset.wire == "anthropic":
-        return url.removesuffix("/v1/messages").removesuffix("/v1")
-    return url.removesuffix("/chat/completions")
 
 
 def _describe_unknown(kind: str, name: str, known: list[str]) -> str:

@@ -1,5 +1,6 @@
 """Each setting's type, default and description. `scripts/docs` makes the reference and the JSON Schema from it."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Any, Literal, get_args
@@ -87,8 +88,24 @@ class Prices(StructuredValue):
     cache_write: Price | None = None
 
 
+_API_SPELLINGS = {"openai": "chat", "completions": "chat", "chatcompletions": "chat", "anthropic": "messages"}
+
+
+def _parse_api(value: object) -> object:
+    """Take the names that other clients have for a wire format too, such as `openai-responses`."""
+    if not isinstance(value, str):
+        return value
+    name = re.sub(r"^(openai|anthropic)[ _-]|[ _/-]", "", value.strip().lower())
+    return _API_SPELLINGS.get(name, name)
+
+
 class ProviderSettings(Section):
     preset: ProviderName = Field(default="", description="If empty: the provider's name, or else `openai-compatible`.")
+    api: Annotated[Literal["auto", "chat", "responses", "messages"], BeforeValidator(_parse_api)] = Field(
+        default="auto",
+        description="The wire format: OpenAI's `chat` or `responses`, or Anthropic's `messages`. "
+        "`auto` is the preset's, until the server asks for another.",
+    )
     base_url: Url = Field(default="", description="If empty: the preset's.")
     model: str = Field(default="", description="If empty: the preset's, or else the best that the server lists.")
     api_key: Key = Field(default="", description="If empty: `apiKeyCommand`, a stored key, or the preset's variable.")
@@ -100,7 +117,9 @@ class ProviderSettings(Section):
     )
     extra_body: dict[str, Any] = Field(default={}, description="Added to every chat request. `null` removes a field.")
     prices: Prices | None = Field(
-        default=None, description="For a million tokens: `input`, `output`, and optionally `cached` and `cacheWrite`."
+        default=None,
+        description="For a million tokens: `input`, `output`, and optionally `cached` and `cacheWrite`. "
+        "If unset, a cloud's list prices.",
     )
 
 
@@ -179,10 +198,10 @@ class Settings(Section):
     api_key: Key = Field("", description="Sent to `baseUrl` as a Bearer token. Local servers rarely need one.")
     model: str = Field("gpt-4o-mini", description="The model to ask for at `baseUrl`.")
     temperature: Annotated[float, Field(ge=0, le=2), NUMERIC] = Field(
-        0.2, description="Sampling temperature. Left out for a model that refuses it."
+        0.2, description="Sampling temperature. If unset, a model that reasons or has its own default gets none."
     )
     max_tokens: Annotated[int, Field(gt=0), NUMERIC] = Field(
-        4096, description="The most tokens in one reply. If unset, a preset uses a limit that fits the model."
+        4096, description="The most tokens in one reply. If unset, it fits the model, and rises after a cut."
     )
     auto_approve: bool = Field(False, description="Write, delete and run commands without asking.")
     tools_enabled: bool = Field(True, description="`false` makes it a plain chat.")
@@ -207,7 +226,7 @@ class Settings(Section):
     stream: bool = Field(True, description="Show a reply as it is written.")
     timeout: Annotated[float, Field(gt=0), NUMERIC] = Field(
         120,
-        description="Seconds of silence after which a request fails. A local server's first token gets 15 times that.",
+        description="Seconds of silence after which a request fails. A local server gets 15 times that.",
     )
     api_key_command: str = Field(
         default="", description="A shell command that prints the key, run at the first request if no key is set."

@@ -79,6 +79,7 @@ _PRESET_SPELLINGS = {
     "lmstudio": "lmstudio",
     "openaicompatible": "openai-compatible",
     "anthropic": "claude",
+    "xai": "xai",
 }
 ProviderName = Annotated[str, AfterValidator(provider_name)]
 Count = Annotated[int, Field(gt=0), NUMERIC]

@@ -16,6 +16,7 @@ from lca_core.environment.sandbox.backends.bubblewrap_program import blocked_cop
 from lca_core.environment.sandbox.rules import Backend
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.frontends.startup import user_variables
+from lca_core.llm import model_table
 from lca_core.protocol.errors import LcaError
 from lca_core.protocol.messages import Json
 
@@ -47,6 +48,7 @@ def run_checks(root: Path, editor_settings: Json) -> list[Json]:
     for skill in skills.load_skills(PathGuard(root)):
         if skill.problem:
             findings.append(finding("warn", f"/{skill.name}: {skill.problem}"))
+    findings += _list_learned_quirks()
     findings += _check_sandbox(root, sandbox_mode)
     return findings
 
@@ -55,6 +57,17 @@ def _check_main_model(providers: Providers) -> Json:
     endpoint = providers.endpoint(providers.main or next(iter(providers.names), ""))
     model = endpoint.model or "the best one"
     return finding("ok", f"The model is {model} at {endpoint.display_url} ({endpoint.wire} format)")
+
+
+def _list_learned_quirks() -> Iterator[Json]:
+    entries = model_table.all_quirks()
+    if not entries:
+        return
+    yield finding("start", "Learned from the servers' errors")
+    for server, model, quirks in entries:
+        for sentence in quirks.describe(model):
+            yield finding("ok", f"At {server}, {sentence}")
+    yield finding("ok", model_table.HOW_TO_FORGET)
 
 
 def _check_sandbox(root: Path, mode: str) -> Iterator[Json]:

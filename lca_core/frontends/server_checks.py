@@ -10,11 +10,11 @@ from lca_core.config.endpoint import Endpoint, all_credentials
 from lca_core.config.providers import TASK_KINDS, Providers
 from lca_core.frontends.doctor import finding
 from lca_core.guards.secrets import Redactor
-from lca_core.llm import discovery, ollama, quirks, ranking
+from lca_core.llm import discovery, model_table, ollama, ranking
 from lca_core.llm.client import ModelClient
-from lca_core.llm.discovery import ModelInfo
 from lca_core.llm.fallback import Attempt
 from lca_core.llm.model import Model
+from lca_core.llm.model_info import ModelInfo
 from lca_core.llm.pool import ModelListing, ProviderPool
 from lca_core.llm.request import RequestSpec
 from lca_core.llm.retries import RetryBudget
@@ -39,7 +39,7 @@ def create_pool(providers: Providers) -> ProviderPool:
 async def list_models(providers: Providers) -> list[Json]:
     """List each provider's `models`, or its `error`. The learned quirks are forgotten, so they are learned again."""
     pool = create_pool(providers)
-    quirks.forget()
+    model_table.forget_quirks()
     try:
         names = providers.names or [providers.endpoint().name]
         return await asyncio.gather(*(_list_provider(pool, providers, name) for name in names))
@@ -135,6 +135,8 @@ async def _check_endpoint(pool: ProviderPool, providers: Providers, endpoint: En
         if is_unlisted and error.status == 404:
             return
         raise
+    if model.info.retirement:
+        yield finding("warn", f"{model.endpoint.model} {model.info.retirement}.", "`lca models` lists the others.")
     if ollama.has_small_window(model.info):
         hint = f"`lca context` or :Lca context raises it to {ollama.offered_window(model.info):,}."
         yield finding("warn", f"A context of {model.window:,} tokens is too small for real work.", hint)
@@ -162,7 +164,7 @@ async def _send_test_message(pool: ProviderPool, providers: Providers, model: Mo
     started = time.monotonic()
     await client.send(Attempt(model, discard), spec, [UserMessage("Say OK.")])
     text = f"{model.endpoint.model} replied in {time.monotonic() - started:.1f} s"
-    details = ", ".join(ranking.describe(replace(model.info, window=model.window)))
+    details = ", ".join(ranking.describe(replace(model.info, window=model.window, retirement="")))
     return finding("ok", f"{text} ({details})" if details else text)
 
 

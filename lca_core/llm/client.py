@@ -1,6 +1,6 @@
 """The model client. Every chat request goes through it: it routes, falls back, retries and audits."""
 
-import time
+import asyncio
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -11,31 +11,22 @@ from lca_core.config.endpoint import Endpoint
 from lca_core.config.providers import Providers
 from lca_core.config.schema import Settings
 from lca_core.guards.audit import AuditLog
-from lca_core.llm import failures, ollama, quirks, result_images, tokens
+from lca_core.llm import catalogue, ollama
+from lca_core.llm.adaptations import ChatAdaptations
 from lca_core.llm.fallback import Attempt, FallbackChain, ProviderHealth
-from lca_core.llm.history import HistoryRepairer
 from lca_core.llm.model import Model, Reply
+from lca_core.llm.model_call import ModelCall, RequestState
 from lca_core.llm.parsing.markers import markers
-from lca_core.llm.parsing.reader import ReplyReader
 from lca_core.llm.pool import ProviderPool
-from lca_core.llm.quirks import ModelQuirks, Quirk
+from lca_core.llm.quirks import DESCRIPTIONS, Quirk
 from lca_core.llm.request import RequestSpec
 from lca_core.llm.request_log import RequestLog
-from lca_core.llm.retries import RetryBudget, count_down
+from lca_core.llm.retries import RetryBudget
 from lca_core.llm.routing import Choices, MemoryChoices, Router
-from lca_core.protocol.errors import ContextError, ProviderError, ServerFailure
-from lca_core.protocol.events import Emit, Event, Notice, Reasoning, Retracted, Text
+from lca_core.protocol.events import Emit, Event, Notice
 from lca_core.protocol.messages import Json, Message
 from lca_core.telemetry import metrics, recording
 from lca_core.telemetry.recording import RequestPurpose, RequestRecord
-
-_RETRY_REASONS = {
-    ServerFailure.BUSY: "is busy or failing",
-    ServerFailure.LOADING: "is loading the model",
-    ServerFailure.DROPPED: "broke off",
-    ServerFailure.DOWN: "cannot be reached",
-}
-_LONG_WAIT_SECONDS = 10
 
 
 class RequestOwner(Choices, Protocol):
@@ -67,15 +58,13 @@ class ModelClient:
         self.pool = pool
         self.retries = RetryBudget()
         """Of the turn that is running."""
+        self.adaptations = ChatAdaptations(owner)
         self._source = source
         self._owner = owner
         self._redactor = pool.redactor
         self._token_budget: TokenBudget | None = None
         self._health = ProviderHealth()
-        self._log = RequestLog(pool.redactor.redact_without_learning)
-        self._history = HistoryRepairer()
-        self._weight = tokens.RunningWeight()
-        self._refused_images = result_images.RefusedImages()
+        self._request_state = RequestState(RequestLog(pool.redactor.redact_without_learning), self.adaptations)
         self._announced: set[str] = set()
 
     @classmethod
@@ -100,6 +89,8 @@ class ModelClient:
         if endpoint:
             connection = await self.pool.connection(endpoint)
             await connection.warm_up()
+            if catalogue.needs_package(endpoint):
+                await asyncio.to_thread(catalogue.load_package)
         metrics.get()
         markers(with_tools=bool(spec.tools))
         self._redactor.warm_up()
@@ -135,11 +126,8 @@ class ModelClient:
         purpose: RequestPurpose = "completion" if spec.task == "completion" else "chat"
         with self.record_request(endpoint, purpose, audit_facts or {"messages": len(messages)}) as recorded:
             attempt = replace(attempt, emit=recorded.wrap_emit(attempt.emit))
-            messages = result_images.without_withheld(
-                self._history.repair(messages), self.router.withheld_globs(endpoint)
-            )
-            with self._refused_images.request(endpoint.title, messages):
-                reply = await self._send_with_retries(attempt, spec, messages)
+            call = ModelCall(attempt, spec, messages, self.router.withheld_globs(endpoint), self._request_state)
+            reply = await call.send(self.retries)
             recorded.usage = reply.usage
         if reply.usage:
             self._owner.record(reply.usage)
@@ -155,11 +143,7 @@ class ModelClient:
         return recording.record_request(endpoint, self._redactor.redact, purpose)
 
     def uses_native_tools(self, model: Model, settings: Settings) -> bool:
-        return model.has_native_tools(settings, self._prefers_text(model))
-
-    def use_text_tools(self, model: Model) -> None:
-        """Give this model its tools in the prompt, for the rest of the chat."""
-        self._owner.choose(f"as_text.{model.endpoint.title}", True)
+        return model.has_native_tools(settings, self.adaptations.prefers_text_tools(model))
 
     def announce_once(self, event: Event) -> None:
         """Show a notice that would otherwise come with every request."""
@@ -167,130 +151,23 @@ class ModelClient:
             self._announced.add(event.text)
             self._owner.record(event)
 
-    async def _send_with_retries(self, attempt: Attempt, spec: RequestSpec, messages: Sequence[Message]) -> Reply:
-        """Send again after a failure that may pass, and without whatever the server refuses."""
-        model = attempt.model
-        weight = tokens.prompt_weight(spec.system, spec.tools) + self._weight.of(messages)
-        known_quirks = model.quirks
-        failure_count = 0
-        while True:
-            sendable = self._refused_images.leave_out(model.endpoint.title, messages)
-            request = model.fit(spec, sendable, weight, self._prefers_text(model))
-            body: Json = {}
-            try:
-                wire = await model.connection.connect(attempt.emit)
-                body = _with_extra_fields(wire.encode(request), model.endpoint.options.extra_body)
-                self._log.request(model.endpoint, wire.chat_path, body)
-                reply = await self._read_reply(attempt, spec, body)
-                break
-            except ProviderError as error:
-                if quirks.is_overflow(error):
-                    model.learn_from_overflow(error, weight, request.max_tokens)
-                    raise ContextError(error.message, error.hint, status=error.status) from error
-                learned = quirks.learn_from_error(model.quirks, error, body)
-                if learned:
-                    self._adopt_quirks(attempt, learned)
-                    continue
-                if model.takes_images and self._refused_images.suspect(model.endpoint.title, messages, error):
-                    attempt.emit(
-                        Notice("warning", "The request was refused, so it goes without its new images.", error.message)
-                    )
-                    continue
-                failure_count += 1
-                if not await self._wait_to_retry(attempt, error, failure_count):
-                    model.quirks = known_quirks  # They did not help, so they are not proven.
-                    raise
-        if model.quirks != known_quirks:
-            quirks.save(model.endpoint, model.quirks)
-        try:
-            model.learn_from_usage(reply.usage, weight)
-        except ContextError:
-            attempt.emit(Retracted())
-            raise
-        return replace(reply, request_weight=weight)
-
-    async def _read_reply(self, attempt: Attempt, spec: RequestSpec, body: Json) -> Reply:
-        """Make one HTTP request, and show its reply as it arrives."""
-        model = attempt.model
-        output = _StreamedOutput(attempt.emit)
-        reader = ReplyReader(spec.tools, output.show_text, output.show_reasoning)
-        draft = reader.draft
-        started_at = time.monotonic()
-        try:
-            await model.connection.chat(body, draft, spec.settings.timeout, attempt.emit)
-            if draft.failure:
-                raise failures.refused(model.endpoint, None, draft.failure)
-        except ProviderError:
-            if output.has_shown:
-                attempt.emit(Retracted())
-            raise
-        reading = reader.finish()
-        message = replace(reading.message, opaque={model.endpoint.display_url: draft.opaque} if draft.opaque else {})
-        if reading.revised:
-            output.show_instead(message.reasoning, message.text)
-        self._log.reply(message, time.monotonic() - started_at)
-        return Reply(model, message, model.with_cost(draft.usage, draft.cache_written), draft.cut_off)
-
-    async def _wait_to_retry(self, attempt: Attempt, error: ProviderError, failure_count: int) -> bool:
-        """Wait as long as the failure calls for. Return False at once if it is not to be tried again."""
-        seconds = self.retries.take_delay(error, failure_count, attempt.has_fallback)
-        if seconds is None:
-            if error.retry_after > _LONG_WAIT_SECONDS:
-                error.hint = f"It asks for a wait of {error.retry_after:,.0f} seconds."
-                error.suggests_resend = False
-            return False
-        await count_down(f"{attempt.model.endpoint.name} {_RETRY_REASONS[error.failure]}", seconds, attempt.emit)
-        return True
-
-    def _adopt_quirks(self, attempt: Attempt, learned: ModelQuirks) -> None:
-        model = attempt.model
-        new = learned.refused - model.quirks.refused
-        model.quirks = learned
-        self._log.adaptation(model.endpoint, new)
-        name = model.endpoint.model
-        if Quirk.NO_TOOLS in new:
-            attempt.emit(_no_native_tools(name))
-        if Quirk.NO_IMAGES in new:
-            attempt.emit(Notice("warning", f"{name} takes no images, so it is not shown them."))
-        if new & {Quirk.NO_REASONING_EFFORT, Quirk.NO_THINKING}:
-            attempt.emit(Notice("info", f"{name} refuses that reasoningEffort, so it is left out."))
-
     def _announce_limits(self, settings: Settings, model: Model) -> None:
-        """Tell the user, once, of a small window and of tools that go in the prompt."""
+        """Tell the user, once, of a small window, of tools that go in the prompt, and of a model's end."""
         name = model.endpoint.model
+        configured = model.endpoint.options.context_window or 0
         if ollama.has_small_window(model.info):
             text = f"Ollama gives {name} a context of only {model.info.window:,} tokens, too few for real work."
             hint = f":Lca context, or `lca context`, raises it to {ollama.offered_window(model.info):,}."
             self.announce_once(Notice("warning", text, hint))
+        elif model.window == model.info.window and 0 < model.window < configured:
+            text = f"The server gives {name} {model.window:,} tokens, so a contextWindow of {configured:,} is not used."
+            self.announce_once(Notice("warning", text))
         wants_native = settings.tools_enabled and settings.tool_call_style == "native"
         if wants_native and model.info.tools is False and not self.uses_native_tools(model, settings):
-            self.announce_once(_no_native_tools(name))
-
-    def _prefers_text(self, model: Model) -> bool:
-        return bool(self._owner.choice(f"as_text.{model.endpoint.title}"))
-
-
-class _StreamedOutput:
-    """What the user has been shown of one reply."""
-
-    def __init__(self, emit: Emit) -> None:
-        self.has_shown = False
-        self._emit = emit
-
-    def show_text(self, text: str) -> None:
-        self.has_shown = True
-        self._emit(Text(text))
-
-    def show_reasoning(self, text: str) -> None:
-        self.has_shown = True
-        self._emit(Reasoning(text))
-
-    def show_instead(self, reasoning: str, text: str) -> None:
-        self._emit(Retracted())
-        if reasoning:
-            self.show_reasoning(reasoning)
-        if text:
-            self.show_text(text)
+            self.announce_once(Notice("info", f"{name} {DESCRIPTIONS[Quirk.NO_TOOLS]}."))
+        if model.info.retirement:
+            text = f"{name} {model.info.retirement}, says its server."
+            self.announce_once(Notice("warning", text, ":Lca models, or `lca models`, lists the others."))
 
 
 @dataclass(frozen=True, slots=True)
@@ -308,19 +185,3 @@ class _NoChat(MemoryChoices):
 
     def audit(self, kind: str, **facts: Any) -> None:
         self._audit_log.record(kind, **facts)
-
-
-def _no_native_tools(model_name: str) -> Notice:
-    return Notice("info", f"{model_name} has no native tool calls, so it gets its tools in the prompt.")
-
-
-def _with_extra_fields(body: Json, extra: Json) -> Json:
-    """Apply a provider's `extraBody`: null removes a field, and objects merge one level deep."""
-    for name, value in extra.items():
-        if value is None:
-            body.pop(name, None)
-        elif isinstance(value, dict) and isinstance(body.get(name), dict):
-            body[name] = body[name] | value
-        else:
-            body[name] = value
-    return body

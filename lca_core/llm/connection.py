@@ -3,14 +3,13 @@
 import asyncio
 import json
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.guards.secrets import Redactor
 from lca_core.llm.formats import load_format
 from lca_core.llm.http_calls import ChatCall, JsonCall
-from lca_core.llm.parsing.draft import PartialReply
 from lca_core.protocol.errors import LcaError, ProviderError, ServerFailure
 from lca_core.protocol.events import Emit, Waiting, discard
 from lca_core.protocol.messages import Json
@@ -21,20 +20,6 @@ if TYPE_CHECKING:
     from lca_core.llm.local.server import Lease
 
 FETCH_SECONDS = 10
-_SAY_WAITING_AFTER_SECONDS = 2.0
-
-
-@dataclass(frozen=True, slots=True)
-class _Loading:
-    """A wire format, which a thread imports and sets up."""
-
-    endpoint: Endpoint
-    """With its key, and for a managed server its present address."""
-    task: "asyncio.Task[WireFormat]"
-
-    async def close(self) -> None:
-        if self.task.done() and not self.task.exception():
-            await self.task.result().close()
 
 
 class Connection:
@@ -46,7 +31,10 @@ class Connection:
         self._redactor = redactor
         self._log = LogFile(redactor.redact)
         self._key: asyncio.Task[str] | None = None
-        self._loading: _Loading | None = None
+        self._reachable = endpoint
+        """With its key, and for a managed server its present address."""
+        self._formats: dict[str, asyncio.Task[WireFormat]] = {}
+        """By name. A thread imports each and sets it up."""
         self._lease: Lease | None = None
         if endpoint.is_managed:
             from lca_core.llm.local import server
@@ -55,22 +43,23 @@ class Connection:
 
     async def warm_up(self) -> None:
         """Load the libraries. It sends nothing and asks for no key, so it can be called early to hide the wait."""
-        if not self._loading:
-            await self._load(self.endpoint)
+        if not self._formats:
+            await self._load(self.endpoint, self.endpoint.wire)
         from anyio.lowlevel import checkpoint
 
         await checkpoint()  # httpx connects through anyio, which loads its support for asyncio at its first call.
 
-    async def connect(self, emit: Emit = discard) -> "WireFormat":
-        """Get ready to send: fetch the key, and start the server if that is LCA's job. Raises LcaError."""
-        if self._lease:
-            return await self._load(await self._start_server(self._lease, emit))
-        return await self._load(await self._with_key())
+    async def connect(self, emit: Emit = discard, wire: str = "") -> "WireFormat":
+        """Get ready to send: fetch the key, and start the server if that is LCA's job. Raises LcaError.
+
+        `wire` names another format than the provider's own, which one of its models may need.
+        """
+        endpoint = await self._start_server(self._lease, emit) if self._lease else await self._with_key()
+        return await self._load(endpoint, wire or endpoint.wire)
 
     async def wire(self) -> "WireFormat":
-        """Return the format that `connect` has loaded."""
-        assert self._loading
-        return await asyncio.shield(self._loading.task)
+        """Return the provider's own format. Call `connect` first."""
+        return await self._load(self._reachable, self.endpoint.wire)
 
     async def fetch(
         self, path: str, body: Json | None = None, seconds: float = FETCH_SECONDS, log_body: bool = True
@@ -79,34 +68,23 @@ class Connection:
         method = "GET" if body is None else "POST"
         url_without_secrets = replace(self.endpoint, url=self.endpoint.display_url).url_for(path)
         self._log.write(f"{method} {url_without_secrets}", json.dumps(body) if body and log_body else "")
-        return await self._send(JsonCall(await self.wire(), path, body, seconds))
-
-    async def chat(self, body: Json, draft: PartialReply, seconds: float, emit: Emit) -> None:
-        """Send a chat request, after `connect`, and fill in `draft`. Raises ProviderError."""
-        call = ChatCall(await self.wire(), body, draft, seconds)
-        reminder = asyncio.get_running_loop().call_later(_SAY_WAITING_AFTER_SECONDS, self._say_waiting, draft, emit)
-        try:
-            await self._send(call)
-        finally:
-            reminder.cancel()
+        return await self.send(JsonCall(await self.wire(), path, body, seconds))
 
     async def close(self) -> None:
-        loading = self._loading
-        self._loading = None
         if self._lease:
             self._lease.release()
-        if loading:
-            await loading.close()
+        await self._close_formats()
 
-    async def _send(self, call: JsonCall | ChatCall) -> Any:
-        assert self._loading
-        endpoint = self._loading.endpoint
+    async def send(self, call: JsonCall | ChatCall) -> Any:
+        """Make a request, after `connect`. Raises ProviderError."""
+        endpoint = self._reachable
         try:
             return await call.send(replace(endpoint, url=self.corrected_url) if self.corrected_url else endpoint)
         except ProviderError as error:
             failure = error
         depends_on_v1 = not call.path.startswith(("/../", "/v1/"))
-        if failure.failure is ServerFailure.NO_SUCH_PATH and depends_on_v1 and not self.corrected_url:
+        may_toggle = depends_on_v1 and not self.corrected_url and not endpoint.deployment
+        if failure.failure is ServerFailure.NO_SUCH_PATH and may_toggle:
             other_url = _toggle_v1(endpoint)
             try:
                 result = await call.send(replace(endpoint, url=other_url))
@@ -122,14 +100,6 @@ class Connection:
         # Servers quote the key that they refuse, and the message goes on to the chat and the session.
         failure.message = self._redactor.redact(failure.message)
         raise failure
-
-    def _say_waiting(self, draft: PartialReply, emit: Emit) -> None:
-        if draft.pieces:
-            return
-        text = "Waiting for the server's first token"
-        if self.endpoint.is_local:
-            text += " (it may be loading the model or reading the prompt)"
-        emit(Waiting(text))
 
     async def _with_key(self) -> Endpoint:
         source = self.endpoint.key_source
@@ -160,18 +130,24 @@ class Connection:
         self._redactor.learn([address.key])
         return replace(self.endpoint, url=address.url, token=address.key)
 
-    async def _load(self, endpoint: Endpoint) -> "WireFormat":
-        """Set the wire format up for this address and key, unless that has been done."""
-        loading = earlier = self._loading
-        if not loading or loading.endpoint != endpoint:
-            task = asyncio.create_task(asyncio.to_thread(lambda: load_format(endpoint.wire)(endpoint)))
-            loading = self._loading = _Loading(endpoint, task)
-            if earlier:
-                await earlier.close()
+    async def _close_formats(self) -> None:
+        tasks = list(self._formats.values())
+        self._formats.clear()
+        for task in tasks:
+            if task.done() and not task.exception():
+                await task.result().close()
+
+    async def _load(self, endpoint: Endpoint, wire: str) -> "WireFormat":
+        """Set a wire format up for this address and key, unless that has been done."""
+        if endpoint != self._reachable:
+            self._reachable = endpoint
+            await self._close_formats()
+        if wire not in self._formats:
+            self._formats[wire] = asyncio.create_task(asyncio.to_thread(lambda: load_format(wire)(endpoint)))
         try:
-            return await asyncio.shield(loading.task)
+            return await asyncio.shield(self._formats[wire])
         except (OSError, ValueError, ImportError) as error:
-            self._loading = None
+            self._formats.pop(wire, None)
             raise ProviderError(
                 f"Cannot set up a connection to {endpoint.display_url}: {error}",
                 "Check the proxy and certificate variables, and that LCA's packages are installed.",

@@ -22,7 +22,7 @@ async def embed(
     connection: Connection, endpoint: Endpoint, texts: Sequence[str], is_query: bool, seconds: float
 ) -> list[list[float]]:
     """Return a vector for the start of each text. Raises LcaError."""
-    if endpoint.wire != "openai":
+    if endpoint.wire == "anthropic":
         raise SettingsError(f"{endpoint.name} has no embeddings.", 'Name another provider in "routing.embedding".')
     prefix = _prefix_for(endpoint.model, is_query)
     await connection.connect()

@@ -10,15 +10,19 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from lca_core.config.endpoint import Endpoint
-from lca_core.config.nesting import TooDeepError, load_json
-from lca_core.protocol.errors import ProviderError, ServerFailure, describe_error
-from lca_core.protocol.messages import Json
+from lca_core.config.nesting import TooDeepError
+from lca_core.config.proxies import proxy_for
+from lca_core.llm import error_body
+from lca_core.llm.parsing.draft import INPUT_FILTER_CODE, OUTPUT_FILTER_CODE, PartialReply
+from lca_core.protocol.errors import ErrorBody, ProviderError, ServerFailure, describe_error
 
-_MAX_MESSAGE_LENGTH = 1_000
 _RESEND_HINT = "Send a message to try again."
 _TIMEOUT_HINT = 'Check the server, or raise "timeout" in the settings.'
 _UNKNOWN_MODEL = r"model.*(not found|not exist|unknown)|(unknown|no such|invalid) model|^model: "
+_UNKNOWN_MODEL_CODES = ("model_not_found", "deploymentnotfound")
+_ABOUT_THE_REQUEST = re.compile(_UNKNOWN_MODEL + "|tool|image|this model|this is not a chat model", re.IGNORECASE)
 _HINTS_BY_PATTERN = (
+    (r"use\W+/?v1/responses|only supported in \S*responses", 'Set "providers.{name}.api" to "responses".'),
     (r"(not|n't) support.*tool|tool.*not support|tool.choice", 'Set "toolCallStyle" to "prompt" for this model.'),
     (r"max_?(completion_)?tokens", 'Check "maxTokens" in the settings.'),
     (r"context (size|length|window)|too long", "Start a new chat, or give the model a larger context window."),
@@ -35,43 +39,18 @@ _UNKNOWN_PATH = re.compile(r"unexpected endpoint", re.IGNORECASE)
 _BUSY = re.compile(r"overloaded|rate.?limit|temporar|unavailable|try again|internal (server )?error|timed out", re.I)
 _NO_CREDIT = re.compile(r"insufficient.quota|billing details|credit balance", re.IGNORECASE)
 _TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529)
-_STATUS_BY_ERROR_TYPE = {"overloaded_error": 529, "rate_limit_error": 429, "api_error": 500, "server_error": 500}
-
-
-def message_in(body: Any) -> str:
-    """Find the message in an error body of any common shape."""
-    if isinstance(body, bytes):
-        try:
-            body = load_json(body)
-        except ValueError:
-            page = body[: 20 * _MAX_MESSAGE_LENGTH].decode(errors="replace")
-            body = re.sub(r"<[^<>]*>", " ", page)
-    while (inner := _inner_part(body)) is not None:
-        body = inner
-    return " ".join(str(body).split())[:_MAX_MESSAGE_LENGTH]
-
-
-def _inner_part(body: Any) -> Any:
-    """Step one level towards the message. Return None if `body` is as close as it gets."""
-    if isinstance(body, list) and body:
-        return body[0]
-    if isinstance(body, dict):
-        for key in ("error", "message", "detail"):
-            if body.get(key):
-                return body["message"] if isinstance(body.get("message"), str) else body[key]
-    return None
 
 
 def refused(
-    endpoint: Endpoint, status: int | None, server_text: str, headers: Mapping[str, str] | None = None
+    endpoint: Endpoint, status: int | None, body: ErrorBody, headers: Mapping[str, str] | None = None
 ) -> ProviderError:
     """Describe an error status. Without `headers`, describe an error inside a reply that began well."""
     verb = "reported an error" if headers is None else f"answered {status}"
     summary = f"{endpoint.display_url} {verb}"
-    message = f"{summary}: {server_text or '(no message)'}"
-    if server_text[-1:].isalnum():
+    message = f"{summary}: {body.message or '(no message)'}"
+    if body.message[-1:].isalnum():
         message += "."
-    specific_hint = _specific_hint(status, server_text)
+    specific_hint = _specific_hint(status, body)
     if specific_hint:
         hint = _with_setting_names(specific_hint, endpoint)
     elif status == 429:
@@ -82,20 +61,26 @@ def refused(
         message,
         hint,
         status=status,
-        failure=_classify(status, server_text),
-        retry_after=_retry_after(headers or {}),
-        server_text=server_text,
+        failure=_classify(status, body),
+        retry_after=0 if body.is_daily_quota else _retry_after(headers or {}) or body.retry_after,
+        body=body,
         suggests_resend=not specific_hint,
         summary=summary,
     )
 
 
-def reported(endpoint: Endpoint, payload: Json) -> ProviderError:
-    """Describe an error object inside a response with status 200."""
-    error = payload["error"] if isinstance(payload.get("error"), dict) else payload
-    code = str(error.get("code") or error.get("status"))
-    status = int(code) if re.fullmatch(r"[45]\d\d", code) else _STATUS_BY_ERROR_TYPE.get(str(error.get("type")))
-    return refused(endpoint, status, message_in(payload))
+def reported(endpoint: Endpoint, payload: Any) -> ProviderError:
+    """Describe an error inside a response with status 200, from its bytes or its JSON."""
+    body = error_body.parse(payload)
+    return refused(endpoint, body.status, body)
+
+
+def ended_abnormally(endpoint: Endpoint, draft: PartialReply) -> ProviderError:
+    """Describe a reply whose finish reason is a failure."""
+    code = ""
+    if draft.is_filtered:
+        code = OUTPUT_FILTER_CODE if draft.pieces else INPUT_FILTER_CODE
+    return refused(endpoint, None, ErrorBody(draft.failure, code=code))
 
 
 def unreachable(endpoint: Endpoint, error: BaseException, has_response: bool) -> ProviderError:
@@ -114,6 +99,9 @@ def unreachable(endpoint: Endpoint, error: BaseException, has_response: bool) ->
     else:
         failure = ServerFailure.DROPPED
     summary = f"Cannot reach {endpoint.display_url}"
+    if proxy_for(endpoint.url):
+        summary += " through your proxy"
+        hint += " Add its host to no_proxy to reach it directly."
     return ProviderError(f"{summary}: {reason}.", _with_setting_names(hint, endpoint), failure=failure, summary=summary)
 
 
@@ -154,30 +142,40 @@ def unreadable(endpoint: Endpoint, data: bytes, error: Exception | None = None) 
     return ProviderError(
         f"{endpoint.display_url} sent something that is no {endpoint.wire} reply: {sample!r}.",
         _with_setting_names('Check "provider" and "{url}" in the settings.', endpoint),
-        server_text=sample,
+        body=ErrorBody(sample, sample),
     )
 
 
-def _specific_hint(status: int | None, server_text: str) -> str:
+def _specific_hint(status: int | None, body: ErrorBody) -> str:
     if status and 300 <= status < 400:
         return 'LCA follows no redirect. If you trust the new address, put it in "{url}".'
+    if _is_quota_spent(status, body):
+        return "The account's credit or quota is used up, so trying again soon will not help."
     for pattern, hint in _HINTS_BY_PATTERN:
-        if re.search(pattern, server_text, re.IGNORECASE):
+        if re.search(pattern, body.own_words, re.IGNORECASE):
             return hint
     return _HINTS_BY_STATUS.get(status or 0, "")
 
 
-def _classify(status: int | None, server_text: str) -> ServerFailure:
-    if _UNKNOWN_PATH.search(server_text):
+def _classify(status: int | None, body: ErrorBody) -> ServerFailure:
+    words = body.own_words
+    if _UNKNOWN_PATH.search(words):
         return ServerFailure.NO_SUCH_PATH
-    if status in (404, 405) and not re.search(_UNKNOWN_MODEL + "|tool", server_text, re.IGNORECASE):
+    if status in (404, 405) and body.code not in _UNKNOWN_MODEL_CODES and not _ABOUT_THE_REQUEST.search(words):
         return ServerFailure.NO_SUCH_PATH
-    if status == 503 and "loading" in server_text.lower():
+    if status == 503 and "loading" in words.lower():
         return ServerFailure.LOADING
-    is_transient = status in _TRANSIENT_STATUSES if status else _BUSY.search(server_text)
-    if is_transient and not _NO_CREDIT.search(server_text):
+    is_transient = status in _TRANSIENT_STATUSES if status else _BUSY.search(words)
+    if is_transient and not _is_quota_spent(status, body):
         return ServerFailure.BUSY
     return ServerFailure.REFUSED
+
+
+def _is_quota_spent(status: int | None, body: ErrorBody) -> bool:
+    if status == 402 or body.code == "insufficient_quota" or body.is_daily_quota:
+        return True
+    # Gemini speaks of billing for a minute's limit too, but then names a wait.
+    return not body.retry_after and bool(_NO_CREDIT.search(body.own_words))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.nesting import load_json
-from lca_core.llm import failures
-from lca_core.llm.parsing.draft import MAX_REPLY_CHARACTERS, PartialReply, ReplyTooLongError
-from lca_core.llm.sse import EventSplitter
-from lca_core.protocol.errors import ProviderError
+from lca_core.llm import error_body, failures
+from lca_core.llm.parsing.draft import MAX_REPLY_CHARACTERS, PartialReply, ReplyTooLongError, ReportedError
+from lca_core.llm.sse import EventSplitter, ServerEvent
+from lca_core.protocol.errors import ProviderError, ServerFailure
 from lca_core.protocol.messages import Json
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MAX_REPLY_BYTES = 64 * 1024 * 1024
 """On the wire, where a token takes some 250 bytes."""
 LOCAL_TIMEOUT_FACTOR = 15
-"""How many times the timeout a local server gets for its first token: it may be loading or reading."""
+"""How many times the timeout a local server may be silent: it may be loading, reading, or holding a call back."""
 KEEP_ALIVE_TIMEOUT_FACTOR = 15
 """How many times the timeout a server may only keep the line open: its model may be reasoning in private."""
 
@@ -56,34 +56,38 @@ class JsonCall:
 class ChatCall:
     """A chat request. Its reply is decoded into `draft` as it arrives, whether it is streamed or not."""
 
-    def __init__(self, wire: "WireFormat", body: Json, draft: PartialReply, seconds: float) -> None:
-        """Prepare the request. `seconds` is how long the server may be silent."""
+    def __init__(self, wire: "WireFormat", body: Json, draft: PartialReply, seconds: float, is_slow: bool) -> None:
+        """Prepare the request. `seconds` is how long the server may be silent, unless it runs the model itself."""
         self.path = wire.chat_path
         self._wire = wire
         self._body = body
         self._draft = draft
-        self._seconds = seconds
+        self._max_silence = seconds * LOCAL_TIMEOUT_FACTOR if is_slow else seconds
+        self._max_stall = seconds * KEEP_ALIVE_TIMEOUT_FACTOR
 
     async def send(self, endpoint: Endpoint) -> None:
         """Fill in the draft. Raises ProviderError."""
-        deadline = _ReadDeadline(self._seconds * LOCAL_TIMEOUT_FACTOR if endpoint.is_local else self._seconds)
+        deadline = _ReadDeadline(self._max_silence)
         parser = _BodyParser(self._wire, endpoint, self._draft)
         sending = self._wire.send_chat(endpoint.url_for(self.path), self._body)
         try:
             async with _checked(sending, self._wire, endpoint, deadline) as response:
                 await self._read_stream(response, parser, deadline, endpoint)
             parser.finish()
-        except ProviderError:
+        except ProviderError as error:
+            if error.failure in (ServerFailure.DROPPED, ServerFailure.TIMED_OUT):
+                parser.check_stray_lines()
             # A whole reply stands, even if the server then drops the connection or never closes the body.
             if not self._draft.ended:
                 raise
+        else:
+            parser.check_stray_lines()
 
     async def _read_stream(
         self, response: "HttpResponse", parser: "_BodyParser", deadline: "_ReadDeadline", endpoint: Endpoint
     ) -> None:
         draft = self._draft
         now = asyncio.get_running_loop().time
-        max_stall = self._seconds * KEEP_ALIVE_TIMEOUT_FACTOR
         read_at = advanced_at = now()
         async for chunk in response.aiter_bytes():
             had_to_wait = now() - read_at > _BUFFERED_READ_SECONDS
@@ -93,16 +97,16 @@ class ChatCall:
             has_advanced = draft.pieces > pieces_before
             if draft.ended:
                 deadline.seconds = _AFTER_END_SECONDS
-            elif draft.pieces:
-                deadline.seconds = self._seconds
+            else:
+                deadline.seconds = self._max_stall if draft.is_reasoning else self._max_silence
             if had_to_wait and has_advanced and not draft.ended:
                 # Waking for every token costs more than all else. What arrives meanwhile is read in one go.
                 await asyncio.sleep(_FRAME_SECONDS)
             read_at = now()
             if has_advanced:
                 advanced_at = read_at
-            elif read_at - advanced_at > max_stall:
-                raise failures.stalled(endpoint, max_stall)
+            elif read_at - advanced_at > self._max_stall:
+                raise failures.stalled(endpoint, self._max_stall)
             if not had_ended:
                 deadline.restart(read_at)
 
@@ -130,13 +134,30 @@ class _BodyParser:
         self._decode_events(self._splitter.finish())
         body = b"" if self._is_stream else b"".join(self._chunks).strip()
         if body:
+            self.check_stray_lines()
             self._decode(body, self._decoder.add_body)
         elif not self._draft.ended:
             raise failures.dropped(self._endpoint)
 
-    def _decode_events(self, events: list[bytes]) -> None:
-        for data in events:
+    def check_stray_lines(self) -> None:
+        """Raise an error that stands between the events. Text that is no JSON counts only in place of a reply."""
+        self._splitter.finish()
+        stray = bytes(self._splitter.stray).strip()
+        if len(stray) < len(b"event:"):  # At most the start of a line that broke off.
+            return
+        has_reply = self._draft.ended and self._draft.pieces
+        try:
+            is_error = _is_error(load_json(stray))
+        except _WRONG_SHAPE:
+            is_error = self._is_stream and not has_reply
+        if is_error:
+            raise failures.reported(self._endpoint, stray) from None
+
+    def _decode_events(self, events: list[ServerEvent]) -> None:
+        for data, is_error in events:
             self._is_stream = True
+            if is_error:
+                raise failures.reported(self._endpoint, data)
             self._decode(data, self._decoder.add_event)
 
     def _decode(self, data: bytes, add: Callable[[Json], None]) -> None:
@@ -147,13 +168,19 @@ class _BodyParser:
             payload = load_json(data.decode(errors="replace"), strict=False) if data else None
             if not payload:
                 return
-            if payload.get("error") or payload.get("object") == "error":
+            if _is_error(payload):
                 raise failures.reported(self._endpoint, payload)
             add(payload)
+        except ReportedError as error:
+            raise failures.reported(self._endpoint, error.args[0]) from None
         except ReplyTooLongError:
             raise failures.too_long(self._endpoint, f"{MAX_REPLY_CHARACTERS:,} characters") from None
         except _WRONG_SHAPE as error:
             raise failures.unreadable(self._endpoint, data, error) from None
+
+
+def _is_error(payload: Json) -> bool:
+    return bool(payload.get("error")) or "error" in (payload.get("object"), payload.get("type"))
 
 
 class _ReadDeadline:
@@ -193,8 +220,8 @@ async def _checked(
 
 async def _refusal(response: "HttpResponse", endpoint: Endpoint) -> ProviderError:
     location = response.headers.get("location")
-    text = f"moved to {location}" if location else failures.message_in(await _read_body(response, endpoint))
-    return failures.refused(endpoint, response.status_code, text, response.headers)
+    body = error_body.parse(f"moved to {location}" if location else await _read_body(response, endpoint))
+    return failures.refused(endpoint, response.status_code, body, response.headers)
 
 
 async def _read_body(response: "HttpResponse", endpoint: Endpoint) -> bytes:

@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 
 from lca_core.config.endpoint import Endpoint
-from lca_core.llm import discovery, quirks
+from lca_core.llm import discovery, model_table
 from lca_core.llm.connection import Connection
-from lca_core.llm.discovery import OLLAMA_DEFAULT_WINDOW, ModelInfo
+from lca_core.llm.discovery import OLLAMA_DEFAULT_WINDOW
+from lca_core.llm.model_info import ModelInfo
 from lca_core.protocol.errors import UsageError
 
 _OFFERED_WINDOW = 32_768
@@ -45,7 +46,7 @@ async def enlarge_window(connection: Connection, endpoint: Endpoint, window: int
     name = f"{base_name}-lca{window}"
     request = {"model": name, "from": model.name, "parameters": {"num_ctx": window}, "stream": False}
     await connection.fetch("/../api/create", request, discovery.LOAD_SECONDS)
-    quirks.set_derived_model(replace(endpoint, model=model.name), name)
+    model_table.set_derived_model(replace(endpoint, model=model.name), name)
     return (
         f"{model.name} now runs as {name}, with {window:,} tokens. It shares the weights, and needs more memory. "
         f"`ollama rm {name}` undoes this."

@@ -1,14 +1,15 @@
 """The connections to providers, and what has been found out about their models."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.guards.secrets import Redactor
-from lca_core.llm import discovery, quirks, ranking
+from lca_core.llm import catalogue, discovery, model_table, ranking
 from lca_core.llm.connection import Connection
-from lca_core.llm.discovery import ModelInfo
 from lca_core.llm.model import Model
+from lca_core.llm.model_info import ModelInfo
 from lca_core.protocol.errors import LcaError, ProviderError, ServerFailure
 from lca_core.protocol.events import Emit, Waiting, discard
 
@@ -66,15 +67,18 @@ class ProviderPool:
         key = (endpoint.name, endpoint.model)
         known = self._models.get(key)
         if known and known.connection is connection and known not in self._unprobed:
+            known.reload_quirks()
             return known
         await connection.connect(emit)
         endpoint = await self.with_model(endpoint, emit)
         info = await self._probe(connection, endpoint, emit)
         if known and known.connection is connection and not info:
             return known
-        if info and info.name == quirks.derived_model(endpoint):
+        if info and info.name == model_table.derived_model(endpoint):
             endpoint = replace(endpoint, model=info.name)
-        model = self._models[key] = Model(endpoint, connection, info or ModelInfo.from_name(endpoint.model))
+        listed = info or _unlisted(endpoint)
+        published = await asyncio.to_thread(catalogue.look_up, endpoint, listed)
+        model = self._models[key] = Model(endpoint, connection, listed, published)
         if known:
             self._unprobed.discard(known)
         if not info:
@@ -129,12 +133,17 @@ class ProviderPool:
         if info and info.window_is_assumed:
             emit(Waiting(f"Loading {endpoint.model}"))
             return await discovery.with_real_window(connection, info)
-        return info or ModelInfo.from_name(endpoint.model)
+        return info or _unlisted(endpoint, listed)
+
+
+def _unlisted(endpoint: Endpoint, others: Sequence[ModelInfo] = ()) -> ModelInfo:
+    engine = others[0].engine if others else discovery.engine_of_preset(endpoint)
+    return replace(ModelInfo.from_name(endpoint.model), engine=engine)
 
 
 async def _find_derived(connection: Connection, endpoint: Endpoint) -> ModelInfo | None:
     """Look for the copy of this model that `lca context` has made."""
-    name = quirks.derived_model(endpoint)
+    name = model_table.derived_model(endpoint)
     if not name:
         return None
     info = discovery.find(await discovery.list_models(connection, name), name)

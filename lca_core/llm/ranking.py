@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from lca_core.config.endpoint import Endpoint
-from lca_core.llm.discovery import ModelInfo
+from lca_core.llm.model_info import ModelInfo
 
 _AMPLE_WINDOW = 16_384
 _MIN_COMPLETION_BILLIONS = 1.0
@@ -37,7 +37,8 @@ def describe(model: ModelInfo) -> list[str]:
         "embeddings": model.embeds,
         "runs in a cloud": model.remote,
     }
-    return facts + [words for words, is_true in abilities.items() if is_true]
+    facts += [words for words, is_true in abilities.items() if is_true]
+    return [*facts, model.retirement] if model.retirement else facts
 
 
 def _is_suitable(task: str, model: ModelInfo) -> bool:

@@ -1,14 +1,18 @@
 """A request to a model, in no wire format: as its caller specifies it, and as it is fitted to one model."""
 
+import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.schema import Settings
+from lca_core.llm.model_info import Engine
 from lca_core.llm.quirks import Quirk
-from lca_core.protocol.messages import Json, Message, ToolSpec
+from lca_core.protocol.messages import AssistantMessage, Json, Message, ToolSpec
 
+_MAX_CALL_ID_LENGTH = 40
+_SHORT_CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")
 _GPT_MODEL = r"(?<![a-z0-9])(?:(?:chat)?gpt[-_]?(?:[4-9](?!all)|oss)|codex|o[134](?![a-z0-9]))"
 
 
@@ -25,6 +29,8 @@ class RequestSpec:
     """What the reply must fit, where the server can enforce that."""
     max_tokens: int | None = None
     """A lower output limit than the usual one."""
+    temperature: float | None = None
+    """In place of the setting, unless the model reasons."""
     gpt_tools: Mapping[str, ToolSpec] = field(default_factory=dict)
     """What a GPT model is offered in place of some of the tools, by their names."""
 
@@ -55,4 +61,19 @@ class ChatRequest:
     """The setting `reasoningEffort`."""
     schema: Json | None = None
     quirks: frozenset[Quirk] = frozenset()
-    """What this server has refused before."""
+    """Those that the format must apply. The others have been applied to the fields above."""
+    reasons: bool | None = None
+    """Whether it is a reasoning model, if that is known."""
+    engine: Engine | None = None
+
+    def opaque_of(self, message: AssistantMessage) -> Json:
+        """Return what this same server sent with a reply and takes back, or nothing."""
+        opaque: Json = message.opaque.get(self.endpoint.display_url, {})
+        return {} if Quirk.NO_REASONING_ECHO in self.quirks else opaque
+
+    def call_id(self, stored: str) -> str:
+        """Return a call's id in a form that the server takes, although another server may have made it."""
+        is_too_long = Quirk.NO_LONG_CALL_IDS in self.quirks and len(stored) > _MAX_CALL_ID_LENGTH
+        if is_too_long or (Quirk.NEEDS_SHORT_CALL_IDS in self.quirks and not _SHORT_CALL_ID.fullmatch(stored)):
+            return hashlib.sha256(stored.encode()).hexdigest()[:9]
+        return stored

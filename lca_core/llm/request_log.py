@@ -1,11 +1,10 @@
 """Chat requests and replies in the log file. A request is logged without what the one before it held."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 from lca_core.config.endpoint import Endpoint
-from lca_core.llm.quirks import Quirk
 from lca_core.protocol.messages import AssistantMessage, Json
 from lca_core.storage.log import LogFile
 
@@ -25,9 +24,6 @@ class RequestLog:
     def reply(self, message: AssistantMessage, seconds: float) -> None:
         calls = [f"{call.name} {call.problem or call.arguments}" for call in message.calls]
         self._log.write(f"200 after {seconds:.2f} s, with the reply", "\n".join([message.text, *calls]))
-
-    def adaptation(self, endpoint: Endpoint, refused: Collection[Quirk]) -> None:
-        self._log.write(f"{endpoint.title} is asked again without {', '.join(refused) or 'so long an output limit'}")
 
 
 def _without_repeats(value: Any, previous: Any) -> Any:

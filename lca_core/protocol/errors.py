@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class LcaError(Exception):
@@ -52,6 +53,23 @@ class ServerFailure(StrEnum):
     NO_SUCH_PATH = "no_such_path"
 
 
+class ErrorBody(NamedTuple):
+    """What a server said in an error. It is not redacted: show the error's `message` instead."""
+
+    message: str = ""
+    own_words: str = ""
+    """The message without what it quotes of the request or of the model's reply."""
+    code: str = ""
+    """In lower case, such as `unsupported_value`."""
+    param: str = ""
+    status: int | None = None
+    """The HTTP status that it names, which counts where it came inside a reply."""
+    retry_after: float = 0
+    is_daily_quota: bool = False
+    window: int = 0
+    prompt_tokens: int = 0
+
+
 class ProviderError(LcaError):
     """The model's server failed, or could not be reached."""
 
@@ -63,7 +81,7 @@ class ProviderError(LcaError):
         status: int | None = None,
         failure: ServerFailure = ServerFailure.REFUSED,
         retry_after: float = 0,
-        server_text: str = "",
+        body: ErrorBody | None = None,
         suggests_resend: bool = False,
         summary: str = "",
     ) -> None:
@@ -72,8 +90,7 @@ class ProviderError(LcaError):
         self.failure = failure
         self.retry_after = retry_after
         """Seconds after which the server asked to be tried again."""
-        self.server_text = server_text
-        """What the server itself said. It is not redacted: show `message` instead."""
+        self.body = body or ErrorBody()
         self.suggests_resend = suggests_resend
         """The hint is to send another chat message. A caller outside a chat replaces it."""
         self._summary = summary

@@ -168,6 +168,8 @@ class Waiting:
     text: str
     seconds: int = 0
     """The time left of a countdown, which sends one of these every second."""
+    detail: str = ""
+    """What changes while the text stays, such as the size of a file that is being written."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -293,7 +295,7 @@ class Usage:
     output: int = 0
     cached: int = 0
     cost: float = 0
-    """Computed from the provider's `prices`, if it has any."""
+    """In the currency of the provider's `prices`, or else in dollars. 0 if it is not known."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,6 +23,7 @@ async def pick_model(runtime: Runtime, name: str) -> None:
     runtime.router.pick(target)
     runtime.client.pool.forget_models()
     endpoint = chat_endpoint(runtime)
+    runtime.client.adaptations.forget(endpoint.title if endpoint else "")
     text = f"The model is now {endpoint.title if endpoint else 'chosen by LCA'}."
     if endpoint and not endpoint.is_private:
         runtime.conversation.record(

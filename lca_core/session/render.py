@@ -39,8 +39,8 @@ def as_lines(event: Event, last_started_call: str = "") -> list[TextLine]:
     The end of a call repeats the call's title, unless that is `last_started_call` and so stands just above.
     """
     match event:
-        case events.Waiting(text, seconds):
-            return [TextLine(as_activity(event) if seconds else f"{text}…", Tone.QUIET)]
+        case events.Waiting(seconds=seconds):
+            return [TextLine(as_activity(event) if seconds else f"{as_activity(event)}…", Tone.QUIET)]
         case events.Attached(title, summary):
             return [TextLine(f"@ {title} · {summary}" if summary else f"@ {title}", Tone.HEADING)]
         case events.Retracted():
@@ -80,8 +80,10 @@ def as_remark(event: Event) -> str:
 def as_activity(event: Event) -> str:
     """Say what the turn is doing after this event, for a status line. Empty if the event does not tell."""
     match event:
-        case events.Waiting(text, seconds):
-            return f"{text}; trying again in {seconds} s" if seconds else text
+        case events.Waiting(text, seconds) if seconds:
+            return f"{text}; trying again in {seconds} s"
+        case events.Waiting(text, detail=detail):
+            return f"{text} ({detail})" if detail else text
         case events.ToolStarted():
             return event.title
         case events.Team():

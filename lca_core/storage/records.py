@@ -66,7 +66,9 @@ class Compaction:
     cleared: int = 0
     """Tool output before this index is left out."""
     cap: int = 0
-    """The maximum length of any other tool output, in characters; 0 for no limit."""
+    """The maximum length of any other tool output, attachment or part of a reply, in characters; 0 for no limit."""
+    note_cap: int = 0
+    """The same for LCA's notes, such as the project's map. They are cut last."""
 
 
 @dataclass(slots=True)
@@ -175,8 +177,9 @@ class SessionState:
         self.shown_events.append(event)
 
     def _add_compaction(self, record: Json) -> None:
-        compaction = Compaction(**{item.name: record[item.name] for item in fields(Compaction)})
-        if min(compaction.end, compaction.start, compaction.cleared, compaction.cap) < 0:
+        values: Json = {"note_cap": 0, **record}
+        compaction = Compaction(**{item.name: values[item.name] for item in fields(Compaction)})
+        if min(compaction.end, compaction.start, compaction.cleared, compaction.cap, compaction.note_cap) < 0:
             raise ValueError(compaction)
         self.compactions.append(compaction)
 

@@ -6,6 +6,9 @@ import os
 import pytest
 
 from lca_core.config import layers, report
+from lca_core.llm import catalogue
+from lca_core.llm.formats import load_format
+from lca_core.llm.model_info import ModelInfo
 from lca_core.protocol.errors import NotConfiguredError, SettingsError
 
 FLAT = {"baseUrl": "http://box:1/v1", "apiKey": "for-the-box", "model": "boxed"}
@@ -51,12 +54,55 @@ GEMINI = "https://generativelanguage.googleapis.com/v1beta/openai"
         ("", FLAT | {"provider": "ollama"}, "http://box:1/v1", "boxed", "for-the-box"),
         ("provider: llama.cpp\nproviders:\n  Llama.CPP:", {}, "http://localhost:8080/v1", "", ""),
         ("providers.ollama.model: q", {}, OLLAMA, "q", ""),
-        ("provider: x\nproviders: {x: {preset: openai, baseUrl: 'http://x/v1'}}", {}, "http://x/v1", "gpt-4o-mini", ""),
+        ("provider: x\nproviders: {x: {preset: openai, baseUrl: 'http://x/v1'}}", {}, "http://x/v1", "gpt-6.2-sol", ""),
     ],
 )
 def test_the_main_provider(load, user, setup, url, model, key):
     endpoint = load(user, setup).providers.endpoint()
     assert (endpoint.url, endpoint.model, endpoint.token) == (url, model, key)
+
+
+AZURE = "https://mine.openai.azure.com"
+
+
+@pytest.mark.parametrize(
+    ("address", "api", "preset", "wire", "request_url"),
+    [
+        (OPENAI, "auto", "openai", "responses", f"{OPENAI}/responses"),
+        (OPENAI, "Chat Completions", "openai", "openai", f"{OPENAI}/chat/completions"),
+        (f"{OPENAI}/chat/completions", "auto", "openai", "openai", f"{OPENAI}/chat/completions"),
+        (f"{OLLAMA}/responses", "auto", "openai-compatible", "responses", f"{OLLAMA}/responses"),
+        (OLLAMA, "openai-responses", "openai-compatible", "responses", f"{OLLAMA}/responses"),
+        (OLLAMA, "anthropic", "openai-compatible", "anthropic", f"{OLLAMA}/messages"),
+        ("https://api.deepseek.com/v1", "auto", "deepseek", "openai", "https://api.deepseek.com/v1/chat/completions"),
+        (f"{AZURE}/", "auto", "azure", "openai", f"{AZURE}/openai/v1/chat/completions"),
+        (f"{AZURE}/openai/v1/", "responses", "azure", "responses", f"{AZURE}/openai/v1/responses"),
+        (f"{AZURE}/api/projects/p", "auto", "azure", "openai", f"{AZURE}/api/projects/p/openai/v1/chat/completions"),
+        (f"{AZURE}/openai/responses?api-version=1", "auto", "azure", "responses", None),
+        (f"{AZURE}/openai/deployments/d/chat/completions?api-version=1", "auto", "azure", "openai", None),
+    ],
+)
+def test_an_address_as_it_is_pasted(load, address, api, preset, wire, request_url):
+    user = f"provider: x\nproviders: {{x: {{baseUrl: '{address}', api: {api}, apiKeyCommand: pass}}}}"
+    endpoint = load(user).providers.endpoint()
+    assert (endpoint.preset.name, endpoint.wire) == (preset, wire)
+    assert endpoint.url_for(load_format(wire).chat_path) == (request_url or address)
+
+
+@pytest.mark.parametrize("name", ["openrouter", "deepseek", "mistral", "xAI"])
+def test_a_clouds_name_and_its_variable_are_enough(load, monkeypatch, name):
+    monkeypatch.setenv(f"{name.upper()}_API_KEY", "its-own")
+    endpoint = load(f"provider: {name}", FLAT).providers.endpoint()
+    assert (endpoint.token, endpoint.is_local) == ("its-own", False)
+    assert catalogue.look_up(endpoint, ModelInfo(endpoint.model)).priced_as
+
+
+def test_a_local_server_that_has_a_clouds_name_does_not_become_that_cloud(load):
+    setup = FLAT | {"provider": "deepseek", "providers": {"deepseek": {"apiKey": "k"}}}
+    with pytest.raises(SettingsError, match="unclear whether deepseek"):
+        load("", setup).providers.endpoint()
+    setup["providers"]["deepseek"]["preset"] = "openai-compatible"
+    assert load("", setup).providers.endpoint().url == FLAT["baseUrl"]
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def test_a_server_error_is_shown_in_the_servers_words(rig):
     assert "max_tokens is too large" in rig.turn(status=1)
 
 
-@pytest.mark.usefixtures("either_provider")
+@pytest.mark.usefixtures("every_format")
 def test_replies_need_not_stream(rig):
     rig.configure(stream=False)
     rig.write("a.txt", "the contents")
@@ -32,10 +32,20 @@ def test_replies_need_not_stream(rig):
     assert rig.model.requests[-1].body["stream"] is False and rig.model.requests[-1].results == ["the contents"]
 
 
-def test_a_local_server_gets_longer_for_its_first_token_only(rig):
+def test_a_local_server_may_be_silent_for_long_at_any_point(rig):
+    """Ollama streams the words, and then holds a call back until it is whole."""
     rig.configure(timeout=1)
-    shown = rig.turn(Raw([delta(role="assistant"), 3.0, delta(content="slow start"), 20.0]), status=1)
-    assert re.search("first token.*timed out.* 1 seconds", shown, re.DOTALL) and "slow start" in shown
+    arguments = json.dumps({"path": "page.html", "content": "<p>long</p>"})
+    made = {"index": 0, "id": "c1", "function": {"name": "write_file", "arguments": arguments}}
+    chunks = [2.5, delta(content="I will write it."), 1.5, delta(tool_calls=[made]), delta("tool_calls"), DONE]
+    assert "first token" in rig.turn(Raw(chunks))
+    assert (rig.root / "page.html").exists()
+
+
+def test_a_local_server_that_stays_silent_is_given_up(rig):
+    rig.configure(timeout=0.1)
+    shown = rig.turn(Raw([delta(content="slow start"), 20.0]), status=1)
+    assert re.search("timed out.* 1.5 seconds", shown)
 
 
 @pytest.mark.usefixtures("either_provider")
@@ -85,8 +95,9 @@ def test_a_character_split_between_deltas_arrives_whole(rig):
     assert "a\u2028😀" in rig.turn(Raw([*halves, delta("stop"), DONE]))
 
 
-@pytest.mark.usefixtures("either_provider")
+@pytest.mark.usefixtures("every_format")
 def test_a_refused_temperature_is_left_out(rig):
+    rig.configure(temperature=0.5)
     rig.turn(error(400, "`temperature` is not supported by this model"), call("list_files"))
     assert ["temperature" in request.body for request in rig.model.requests] == [True, False, False]
 

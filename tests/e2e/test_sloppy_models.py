@@ -11,6 +11,7 @@ from tests.support.model_server import DONE, Raw, Turn, anthropic_stream, call, 
 from tests.support.servers import as_llamacpp
 
 PROMPTED = say('<tool_call name="read_file">{"path": "a.txt"}</tool_call>')
+SHOWN = {"display": "summarized"}
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 
 
@@ -52,6 +53,7 @@ def test_a_leaked_call_needs_approval_and_its_markup_is_not_shown(rig):
 
 
 def test_a_cut_off_call_is_not_run_or_replayed(rig):
+    rig.configure(maxTokens=1000)
     half = {"index": 0, "id": "c", "function": {"name": "write_file", "arguments": '{"path": "x", "content": "hal'}}
     rig.turn(Raw([delta(tool_calls=[half]), delta("length"), DONE]), Raw([delta("length"), DONE]))
     sent = rig.model.requests[-1].text
@@ -80,8 +82,8 @@ def test_an_older_claude_gets_a_thinking_budget(rig):
     rig.configure(reasoningEffort="medium")
     rig.turn(error(400, "adaptive thinking is not supported on this model"))
     first, second = (request.body for request in rig.model.requests)
-    assert (first["thinking"], first["output_config"]) == ({"type": "adaptive"}, {"effort": "medium"})
-    assert second["thinking"] == {"type": "enabled", "budget_tokens": 8192} and "temperature" not in second
+    assert (first["thinking"], first["output_config"]) == ({"type": "adaptive", **SHOWN}, {"effort": "medium"})
+    assert second["thinking"] == {"type": "enabled", "budget_tokens": 8192, **SHOWN} and "temperature" not in second
 
 
 def test_a_false_claim_is_challenged_twice_and_then_shown_as_such(rig):

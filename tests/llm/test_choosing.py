@@ -46,7 +46,7 @@ async def test_a_refused_effort_is_left_out_and_the_user_told(rig, chat):
     rig.configure(reasoningEffort="high")
     await chat.turn(error(400, "Unsupported parameter: reasoning_effort"))
     assert ["reasoning_effort" in request.body for request in rig.model.requests] == [True, False]
-    assert "refuses that reasoningEffort" in chat.notices
+    assert "takes no reasoningEffort" in chat.notices
 
 
 @pytest.mark.parametrize(

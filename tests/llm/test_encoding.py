@@ -11,6 +11,7 @@ from lca_core.llm import tokens
 from lca_core.llm.formats.anthropic import AnthropicFormat
 from lca_core.llm.formats.base import dump_json
 from lca_core.llm.formats.openai import OpenAiFormat
+from lca_core.llm.formats.responses import ResponsesFormat
 from lca_core.llm.history import HistoryRepairer, without_images
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import ChatRequest
@@ -21,7 +22,7 @@ from tests.support import model_server
 from tests.support.model_server import call
 
 ENDPOINT = Endpoint("any", COMPATIBLE, "http://localhost", "m")
-FORMATS = [OpenAiFormat(ENDPOINT), AnthropicFormat(ENDPOINT)]
+FORMATS = [OpenAiFormat(ENDPOINT), ResponsesFormat(ENDPOINT), AnthropicFormat(ENDPOINT)]
 TOOLS = [ToolSpec("f", "Does it.", {"type": "object"})]
 
 ids = st.sampled_from(["a", "b", "call_1", "", "x.y:0"])

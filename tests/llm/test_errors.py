@@ -8,17 +8,16 @@ import pytest
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import COMPATIBLE
-from lca_core.llm import failures, quirks
-from lca_core.llm.quirks import ModelQuirks
+from lca_core.llm import error_body, failures, overflow
 from lca_core.llm.retries import CircuitBreaker, RetryBudget, count_down
 
 ENDPOINT = Endpoint("box", COMPATIBLE, "http://tools-not-supported:8192/v1", "m")
-BODY = dict.fromkeys(("messages", "tools", "temperature", "stream", "stream_options", "reasoning_effort"))
-BODY["max_tokens"] = 32000
 
 
 def refusal(words, status=400, **headers):
-    return failures.refused(ENDPOINT, status, words, {k.replace("_", "-"): v for k, v in headers.items()})
+    return failures.refused(
+        ENDPOINT, status, error_body.parse(words), {k.replace("_", "-"): v for k, v in headers.items()}
+    )
 
 
 @pytest.mark.parametrize(
@@ -36,55 +35,63 @@ def refusal(words, status=400, **headers):
         ("Your request exceeded model token limit: 6000", 6000),
         ("prompt token count of 9000 exceeds the limit of 6000", 6000),
         ("Range of input length should be [1, 6000]", 6000),
+        ("Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)", 7424),
+        ("The number of tokens to keep is greater than the context length (n_keep: 26166>= n_ctx: 8192).", 8192),
+        ("Prompt contains 40000 tokens, too large for model with 32768 maximum context length", 32768),
     ],
 )
 def test_an_overflow_gives_the_window(words, window):
-    assert quirks.is_overflow(refusal(words)) and quirks.stated_window(refusal(words)) == window
+    assert overflow.is_overflow(refusal(words))
+    assert overflow.stated_window(refusal(words)) == window
 
 
-@pytest.mark.parametrize(
-    ("words", "expected"),
-    [
-        ("Unsupported parameter: 'max_tokens' is not supported. Use 'max_completion_tokens' instead.", "max_tokens"),
-        ("Unsupported value: 'temperature' does not support 0.2 with this model.", "temperature"),
-        ("Unrecognized request argument supplied: stream_options", "stream_options"),
-        ('"tiny" does not support thinking', "reasoning_effort"),
-        ("registry.ollama.ai/library/tiny:latest does not support tools", "tools"),
-        ('"auto" tool choice requires --enable-auto-tool-choice', "tools"),
-        ("tools param requires --jinja flag", "tools"),
-        ("image input is not supported - hint: you may need to provide the mmproj", "images"),
-        ("System role not supported", "system"),
-        ("Unexpected role 'user' after role 'tool'", "user"),
-        ("property 'reasoning_content' is unsupported", "echo"),
-        ("Your organization must be verified to stream this model.", "stream"),
-        (
-            "max_tokens: 32000 > 8192, which is the maximum allowed number of output tokens for claude-3-5-20241022",
-            8192,
-        ),
-        ("max_tokens is too large: 32000. This model supports at most 16384 completion tokens", 16384),
-        ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", 8192),
-    ],
-)
-def test_a_refusal_is_adapted_to_once(words, expected):
-    better = quirks.learn_from_error(ModelQuirks(), refusal(words), BODY)
-    assert better == (
-        ModelQuirks(max_output=expected) if isinstance(expected, int) else ModelQuirks(frozenset([expected]))
+def test_an_overflow_is_known_by_its_code_and_gives_its_figures():
+    fields = {"message": "Too much.", "type": "exceed_context_size_error", "n_prompt_tokens": 12033, "n_ctx": 2048}
+    error = refusal({"error": fields})
+    assert overflow.is_overflow(error)
+    assert (overflow.stated_window(error), overflow.stated_prompt_tokens(error)) == (2048, 12033)
+
+
+def test_the_models_own_words_are_no_overflow():
+    assert not overflow.is_overflow(refusal("error parsing tool call: raw='the context length is 100', err=x", 500))
+
+
+def gemini_limit(*details):
+    words = "You exceeded your current quota, please check your plan and billing details."
+    return refusal(
+        [{"error": {"code": 429, "message": words, "status": "RESOURCE_EXHAUSTED", "details": list(details)}}], 429
     )
-    if isinstance(expected, str):
-        assert quirks.learn_from_error(better, refusal(words), {"messages": []}) is None
+
+
+def test_geminis_limit_for_a_minute_is_waited_out_and_that_for_a_day_is_not():
+    wait = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "21s"}
+    minute = {"violations": [{"quotaId": "GenerateRequestsPerMinutePerProjectPerModel-FreeTier"}]}
+    day = {"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel-FreeTier"}]}
+    assert 21 < RetryBudget().take_delay(gemini_limit(minute, wait), 1, has_fallback=False) < 22
+    assert RetryBudget().take_delay(gemini_limit(day, wait), 1, has_fallback=False) is None
 
 
 @pytest.mark.parametrize(
-    ("words", "status"),
+    ("words", "seconds"),
     [
-        ("the template is broken", 400),
-        ("bad temperature key", 401),
-        ("Invalid 'tools[3]': format is not supported", 400),
+        ("Please retry in 2.5s.", 2.5),
+        ("Please try again in 350ms.", 0.35),
+        ("Please try again in 1m12.5s. Visit the billing page.", 72.5),
+        ("Please retry after 26 seconds.", 26),
+        ("Try again in a while.", 0),
     ],
 )
-def test_other_errors_change_nothing(words, status):
-    assert quirks.learn_from_error(ModelQuirks(), refusal(words, status), BODY) is None
-    assert not quirks.is_overflow(refusal(words, status))
+def test_a_wait_in_the_message_counts(words, seconds):
+    assert refusal(words, 429).retry_after == pytest.approx(seconds)
+
+
+@pytest.mark.parametrize(
+    "raw", [{"error": {"message": "No zq-7.", "param": "a"}}, '{"error": {"message": "No zq-7.", "param": "a"}}']
+)
+def test_the_error_behind_a_routers_is_read(raw):
+    outer = {"message": "Provider returned error", "code": 400, "metadata": {"raw": raw, "provider_name": "Azure"}}
+    body = refusal({"error": outer}).body
+    assert (body.message, body.param, body.status) == ("Provider returned error (Azure): No zq-7.", "a", 400)
 
 
 def test_retry_after_in_each_form():

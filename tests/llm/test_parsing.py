@@ -20,4 +20,4 @@ def test_events_survive_any_cut(at, ending):
     stream = ": hi\n\nevent: x\ndata: a\u2028日\n\ndata:b\ndata: c\n\ndata: last".encode().replace(b"\n", ending)
     splitter = EventSplitter()
     found = [data for piece in pieces(stream, at) for data in splitter.feed(piece)] + splitter.finish()
-    assert found == ["a\u2028日".encode(), b"b\nc", b"last"]
+    assert [event.data for event in found] == ["a\u2028日".encode(), b"b\nc", b"last"]

@@ -41,6 +41,7 @@ _NOT_PRELOADED = (
 # LCA or its libraries import these on first use.
 _LIBRARIES = (
     "anyio._backends._asyncio",
+    "genai_prices.data",
     "httpcore",
     "prometheus_client",
     "pynvim",

@@ -1,10 +1,16 @@
 """Reading a reply without a server."""
 
 import itertools
+from dataclasses import replace
+from functools import cache
 
 from hypothesis import strategies as st
 
+from lca_core.config.endpoint import Endpoint
+from lca_core.config.presets import COMPATIBLE
+from lca_core.llm.formats import load_format
 from lca_core.llm.parsing.reader import ReplyReader
+from lca_core.llm.request import ChatRequest
 from lca_core.protocol.messages import ToolSpec
 
 STRING = {"type": "string"}
@@ -24,6 +30,27 @@ TOOLS = [
 A, B = ("read_file", {"path": "a.txt"}), ("read_file", {"path": "b.txt"})
 
 sizes = st.lists(st.integers(1, 30), min_size=1, max_size=8)
+
+
+ENDPOINT = Endpoint("any", COMPATIBLE, "http://localhost", "m")
+
+
+@cache
+def wire_format(name):
+    return load_format(name)(ENDPOINT)
+
+
+def format_of(sample_name):
+    """The wire format of a file in samples/wire."""
+    name = "anthropic" if "-anth-" in sample_name else "responses" if "-responses-" in sample_name else "openai"
+    return wire_format(name)
+
+
+def sent_back(wire, message, is_same_server=True):
+    """Encode a decoded reply as the only message of a request, and give its items."""
+    message = replace(message, opaque={ENDPOINT.display_url if is_same_server else "elsewhere": message.opaque})
+    body = wire.encode(ChatRequest(ENDPOINT, "system", [message]))
+    return [item for item in body.get("messages", body.get("input")) if item.get("role") != "system"]
 
 
 def pieces(whole, lengths):

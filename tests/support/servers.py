@@ -1,5 +1,7 @@
 """Dressing the scripted server up as a particular one, with the fields that the real one sends."""
 
+import base64
+
 from tests.support.model_server import DONE, MODEL, Raw, delta, error, event
 
 
@@ -50,3 +52,16 @@ def as_ollama(server, window=4096, **models):
         "/api/create": create,
     }
     return shown
+
+
+def listing(server, name=MODEL, **fields):
+    server.routes["/v1/models"] = {"data": [{"id": name, **fields}]}
+
+
+def attach_image(rig, chat, name):
+    """Write an image that differs from every other, and attach it if there is a chat. Gives it as a request has it."""
+    data = b"\x89PNG\r\n\x1a\n" + bytes(20) + name.encode()
+    path = rig.write(name, data)
+    if chat:
+        chat.session.attach_image(path)
+    return base64.b64encode(data).decode()

@@ -12,6 +12,7 @@ from lca_core.frontends import server_checks
 from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
 from lca_core.frontends.startup import user_variables
+from lca_core.llm import model_table
 from lca_core.protocol.messages import Json
 from lca_core.session.manager import SessionManager
 from lca_core.session.session import Session
@@ -23,7 +24,11 @@ def list_models(options: Namespace) -> int:
     setup_file.ensure_exists()
     loaded = layers.load(working_directory(), variables=user_variables())
     warn(loaded.warnings)
+    forgotten = model_table.all_quirks()
     providers = asyncio.run(server_checks.list_models(loaded.providers))
+    if forgotten:
+        names = ", ".join(dict.fromkeys(entry.model for entry in forgotten))
+        Terminal(sys.stderr).line(f"Forgot what was learned from the servers' errors about {names}.", "dim")
     models = [model for provider in providers for model in provider["models"]]
     out = Terminal(sys.stdout)
     if options.json:

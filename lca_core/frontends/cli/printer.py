@@ -40,7 +40,8 @@ class Printer:
         self._progress = progress
         self._as_json = as_json
         self._meter = ""
-        self._is_counting_down = False
+        self._changing_status = ""
+        """The text of the last line, if that is a countdown or a size that the next event may update."""
         self._held_events: list[events.Event] | None = None
         self._last_started_call = ""
         self._is_team_turn = False
@@ -90,7 +91,8 @@ class Printer:
             if not self._out.interactive:
                 self._print_waiting_text(has_ended=isinstance(event, events.TurnEnded))
             self._print_progress(event)
-        self._is_counting_down = isinstance(event, events.Waiting) and event.seconds > 1
+        is_changing = isinstance(event, events.Waiting) and (event.seconds > 1 or event.detail)
+        self._changing_status = event.text if isinstance(event, events.Waiting) and is_changing else ""
 
     def _print_waiting_text(self, has_ended: bool) -> None:
         if not (self._waiting_text or has_ended):
@@ -119,9 +121,10 @@ class Printer:
             case events.ToolOutput(_, text) if self._progress.interactive:
                 self._has_shown_output = True
                 self._progress.write(text.replace("\r\n", "\n").replace("\r", "\n"), "dim")
-            case events.Waiting(seconds=seconds) if seconds:
-                if self._progress.interactive or not self._is_counting_down:
-                    self._progress.line(render.as_activity(event), "dim", replace_last=self._is_counting_down)
+            case events.Waiting(text, seconds, detail) if seconds or detail:
+                is_update = text == self._changing_status
+                if self._progress.interactive or not is_update:
+                    self._progress.line(render.as_activity(event), "dim", replace_last=is_update)
             case events.Attached(open=True):
                 self._print_lines(event)
                 self._print_output(event.detail, event.language)

@@ -17,6 +17,8 @@ class StalledReply:
         self._timer: asyncio.TimerHandle | None = None
 
     def follow(self, event: events.Event) -> None:
+        if isinstance(event, events.Waiting) and not event.detail:
+            return
         if self._timer:
             self._timer.cancel()
         if isinstance(event, events.Text):

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 FORMATS = {
     "openai": "lca_core.llm.formats.openai:OpenAiFormat",
+    "responses": "lca_core.llm.formats.responses:ResponsesFormat",
     "anthropic": "lca_core.llm.formats.anthropic:AnthropicFormat",
 }
 """By the name that a preset's `wire` gives. Each is imported on first use, since an SDK can take seconds to load."""

@@ -1,6 +1,7 @@
 """The Anthropic Messages format, sent through its SDK. Importing this takes seconds."""
 
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -23,11 +24,7 @@ _SDK_ARGUMENTS = ("model", "max_tokens", "messages", "system", "tools", "stream"
 """The rest goes in `extra_body`: the SDK rejects `temperature`, and prints warnings about `thinking`."""
 _KEY_HEADERS = ("Authorization", "X-Api-Key")
 _CACHE_POINT = {"cache_control": {"type": "ephemeral"}}
-_REFUSABLE_FIELDS = {
-    Quirk.NO_TEMPERATURE: "temperature",
-    Quirk.NO_OUTPUT_CONFIG: "output_config",
-    Quirk.NO_STREAM: "stream",
-}
+_THINKS_UNASKED = re.compile(r"claude-(fable|mythos|(opus|sonnet|haiku)-([5-9]|\d\d(?!\d)))")
 _THINKING_BUDGETS = {"low": 2_048, "medium": 8_192, "high": 16_384}
 _MIN_THINKING_BUDGET = 1_024
 _CUT_OFF_REASONS = ("max_tokens", "model_context_window_exceeded", "length")
@@ -52,7 +49,6 @@ class AnthropicFormat(WireFormat):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         base_url, _, query = endpoint.url.partition("?")
-        direct = httpx2.AsyncHTTPTransport(verify=self._verify) if endpoint.is_loopback else None
         self._sdk = anthropic.AsyncAnthropic(
             # Any explicit credential stops it from reading profile files.
             api_key="unused",
@@ -62,7 +58,7 @@ class AnthropicFormat(WireFormat):
             timeout=None,
             open_telemetry=False,
             # Its own client would follow a redirect, key and all.
-            http_client=httpx2.AsyncClient(timeout=None, verify=self._verify, transport=direct),
+            http_client=httpx2.AsyncClient(timeout=None, **self._transport_options),
         )
         # Requests outside the SDK, such as those to Ollama's own API, carry its version and custom headers too.
         for name, value in self._sdk.default_headers.items():
@@ -101,8 +97,8 @@ class AnthropicFormat(WireFormat):
         thinks = "thinking" in body and body["thinking"]["type"] != "disabled"
         if request.temperature is not None and not thinks:
             body["temperature"] = min(request.temperature, 1)
-        for quirk in request.quirks & _REFUSABLE_FIELDS.keys():
-            body.pop(_REFUSABLE_FIELDS[quirk], None)
+        if Quirk.NO_OUTPUT_CONFIG in request.quirks:
+            body.pop("output_config", None)
         return body
 
     def decoder(self, draft: PartialReply) -> "AnthropicDecoder":
@@ -134,17 +130,30 @@ class AnthropicFormat(WireFormat):
 
 def _thinking_fields(request: ChatRequest) -> Json:
     """Translate `reasoningEffort`. Newer models take an effort, and older ones a budget of tokens."""
-    if request.effort == "auto" or Quirk.NO_THINKING in request.quirks:
+    if Quirk.NO_THINKING in request.quirks:
         return {}
     if request.effort == "off":
         return {"thinking": {"type": "disabled"}}
+    # Without it, newer models send their thinking blocks empty.
+    display = {} if Quirk.NO_REASONING_SUMMARY in request.quirks else {"display": "summarized"}
+    is_adaptive = Quirk.NO_ADAPTIVE_THINKING not in request.quirks
+    if request.effort == "auto":
+        thinks = is_adaptive and not request.engine and _THINKS_UNASKED.search(request.endpoint.model)
+        return {"thinking": {"type": "adaptive", **display}} if thinks else {}
     effort = "low" if request.effort == "minimal" else request.effort
-    if Quirk.NO_ADAPTIVE_THINKING not in request.quirks:
-        return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+    if is_adaptive:
+        return {"thinking": {"type": "adaptive", **display}, "output_config": {"effort": effort}}
     budget = min(_THINKING_BUDGETS.get(effort, _THINKING_BUDGETS["high"]), request.max_tokens // 2)
-    if budget < _MIN_THINKING_BUDGET:
+    if budget < _MIN_THINKING_BUDGET or _continues_without_thinking(request):
         return {}
-    return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+    return {"thinking": {"type": "enabled", "budget_tokens": budget, **display}}
+
+
+def _continues_without_thinking(request: ChatRequest) -> bool:
+    """Tell whether the running turn began without thinking, as another model's does. A budget is refused then."""
+    turn = takewhile(lambda message: not isinstance(message, UserMessage), reversed(request.messages))
+    replies = [message for message in turn if isinstance(message, AssistantMessage)]
+    return bool(replies) and not any(request.opaque_of(reply).get("thinking") for reply in replies)
 
 
 def _without_list_bounds(schema: Json) -> Json:
@@ -174,8 +183,7 @@ def _encode_blocks(message: Message, request: ChatRequest) -> list[Json]:
         if message.failed:
             result["is_error"] = True
         return [result]
-    opaque = {} if Quirk.NO_REASONING_ECHO in request.quirks else message.opaque.get(request.endpoint.display_url, {})
-    return encode_assistant(message, opaque)
+    return encode_assistant(message, request.opaque_of(message))
 
 
 def _with_images(message: UserMessage | ToolResult) -> list[Json]:
@@ -267,6 +275,7 @@ class AnthropicDecoder:
         block = _ContentBlock(start)
         self._latest_by_type[block.type] = block
         self._blocks.append(block)
+        self._draft.is_reasoning = block.type == "thinking"
         if block.type == "tool_use":
             block.call = self._draft.add_call(PartialCall(str(start.get("id") or ""), str(start.get("name") or "")))
             if start.get("input"):
@@ -308,6 +317,7 @@ class AnthropicDecoder:
         if reason in _CUT_OFF_REASONS:
             self._draft.cut_off = True
         self._draft.failure = self._draft.failure or _FAILURES.get(reason, "")
+        self._draft.is_filtered = reason in ("refusal", "content_filter")
 
     def _add_usage(self, usage: object) -> None:
         if not usage:

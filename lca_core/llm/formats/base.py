@@ -1,7 +1,6 @@
 """What a wire format provides: a request's body, and a decoder for the reply."""
 
 import json
-import ssl
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
@@ -10,11 +9,16 @@ from typing import ClassVar, Protocol
 import httpcore
 import httpx
 import pydantic_core
+import socksio
 
 from lca_core.config.endpoint import Endpoint
+from lca_core.config.proxies import transport_options
+from lca_core.llm.model_info import Engine
 from lca_core.llm.parsing.draft import PartialReply
 from lca_core.llm.request import ChatRequest
 from lca_core.protocol.messages import Json
+
+_TEMPLATE_EFFORTS = {"off": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 
 
 class ReplyDecoder(Protocol):
@@ -45,21 +49,22 @@ class WireFormat(ABC):
     """Below the provider's `baseUrl`."""
     models_path: ClassVar[str] = "/models"
     """It answers `{"data": [{"id": ...}]}`. A server without it works too, if the settings name a model."""
-    transport_errors: ClassVar[tuple[type[Exception], ...]] = (httpx.HTTPError, httpx.InvalidURL, httpcore.NetworkError)
+    transport_errors: ClassVar[tuple[type[Exception], ...]] = (
+        httpx.HTTPError,
+        httpx.InvalidURL,
+        httpcore.NetworkError,
+        socksio.SOCKSError,
+    )
 
     def __init__(self, endpoint: Endpoint) -> None:
         """Create the HTTP client. This blocks while it loads certificates."""
-        # Loading the system's certificates is slow, and plain HTTP needs none. This context trusts nobody.
-        self._verify = endpoint.url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._transport_options = transport_options(endpoint.url)
         configured = {name.title(): value for name, value in endpoint.options.headers.items() if value}
         self._headers = self.headers(endpoint) | configured
-        # A client with its own transport ignores the proxy variables, which would capture loopback too.
-        direct = httpx.AsyncHTTPTransport(verify=self._verify) if endpoint.is_loopback else None
         self._http = httpx.AsyncClient(
             headers={"Content-Type": "application/json", "User-Agent": "lca"} | self._headers,
             timeout=None,
-            verify=self._verify,
-            transport=direct,
+            **self._transport_options,
         )
 
     @abstractmethod
@@ -69,6 +74,13 @@ class WireFormat(ABC):
     @abstractmethod
     def decoder(self, draft: PartialReply) -> ReplyDecoder:
         """Make the decoder for one reply."""
+
+    def request_body(self, request: ChatRequest) -> Json:
+        """Encode a request, with the fields that its server and the provider's `extraBody` add."""
+        body = self.encode(request)
+        if request.engine is Engine.LLAMACPP and request.effort != "auto":
+            body["chat_template_kwargs"] = _template_arguments(request.effort)
+        return _with_extra_fields(body, request.endpoint.options.extra_body)
 
     def headers(self, endpoint: Endpoint) -> dict[str, str]:
         """Return the headers for every request, which carry the key."""
@@ -86,6 +98,23 @@ class WireFormat(ABC):
 
     async def close(self) -> None:
         await self._http.aclose()
+
+
+def _template_arguments(effort: str) -> Json:
+    """llama-server gives a chat template only these. Templates have a switch, or else three levels."""
+    return {"enable_thinking": effort != "off", "reasoning_effort": _TEMPLATE_EFFORTS.get(effort, effort)}
+
+
+def _with_extra_fields(body: Json, extra: Json) -> Json:
+    """Apply a provider's `extraBody`: null removes a field, and objects merge one level deep."""
+    for name, value in extra.items():
+        if value is None:
+            body.pop(name, None)
+        elif isinstance(value, dict) and isinstance(body.get(name), dict):
+            body[name] = body[name] | value
+        else:
+            body[name] = value
+    return body
 
 
 def dump_json(body: Json) -> bytes:

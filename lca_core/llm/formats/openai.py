@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
+from lca_core.config.endpoint import Endpoint
+from lca_core.config.presets import AZURE, DEEPSEEK, OPENROUTER
 from lca_core.llm.formats.base import WireFormat
-from lca_core.llm.parsing.draft import FILTERED, PartialReply, token_counts
+from lca_core.llm.parsing.draft import FILTERED, PartialReply, ReportedError, token_counts
 from lca_core.llm.parsing.fragments import CallAssembler
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import ChatRequest
@@ -25,11 +27,11 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinki
 _ECHOED_FIELDS = ("extra_content", "reasoning_opaque")
 _DETAIL_TEXT_FIELDS = ("text", "summary")
 _CUT_OFF_REASONS = {"length", "max_tokens", "max_output_tokens", "model_length"}
+_FILTER_REASONS = ("content_filter", "safety", "prohibited_content", "blocklist", "spii", "sensitive")
 _FAILURES = {
-    **dict.fromkeys(("content_filter", "safety", "recitation", "prohibited_content", "blocklist", "spii"), FILTERED),
+    **dict.fromkeys((*_FILTER_REASONS, "recitation"), FILTERED),
     **dict.fromkeys(("error", "network_error"), "The server failed in the middle of the reply."),
     **dict.fromkeys(("abort", "aborted", "cancelled"), "The server gave up on the reply before its end."),
-    "sensitive": FILTERED,
     "insufficient_system_resource": "The server ran out of resources in the middle of the reply.",
     "malformed_function_call": "The server could not read the model's tool call.",
 }
@@ -42,12 +44,17 @@ _CACHE_READ_COUNTS = (
     "cache_n",
 )
 _CACHE_WRITE_COUNTS = ("prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens")
+_UNSIGNED_CALL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+"""What Gemini documents for a call that it did not make itself."""
 
 _Content = str | list[Json]
 
 
 class OpenAiFormat(WireFormat):
     chat_path = "/chat/completions"
+
+    def headers(self, endpoint: Endpoint) -> dict[str, str]:
+        return super().headers(endpoint) | headers_for_azure(endpoint)
 
     def encode(self, request: ChatRequest) -> Json:
         quirks = request.quirks
@@ -56,13 +63,17 @@ class OpenAiFormat(WireFormat):
             body["tools"] = [_encode_tool(tool) for tool in request.tools]
         body["messages"] = _encode_messages(request)
         body["max_completion_tokens" if Quirk.NO_MAX_TOKENS in quirks else "max_tokens"] = request.max_tokens
-        body["stream"] = request.stream and Quirk.NO_STREAM not in quirks
-        if body["stream"] and Quirk.NO_STREAM_OPTIONS not in quirks:
+        body["stream"] = request.stream
+        if request.stream and Quirk.NO_STREAM_OPTIONS not in quirks:
             body["stream_options"] = {"include_usage": True}
-        if request.temperature is not None and Quirk.NO_TEMPERATURE not in quirks:
+        if request.temperature is not None:
             body["temperature"] = request.temperature
-        if request.effort != "auto" and Quirk.NO_REASONING_EFFORT not in quirks:
-            body["reasoning_effort"] = "none" if request.effort == "off" else request.effort
+        if request.effort == "off" and request.endpoint.preset is DEEPSEEK:
+            body["thinking"] = {"type": "disabled"}
+        elif request.effort != "auto":
+            body["reasoning_effort"] = effort_name(request.effort)
+        if _is_routed_claude(request) and not quirks & {Quirk.NO_TOP_LEVEL_CACHE_CONTROL, Quirk.NO_CACHE_CONTROL}:
+            body["cache_control"] = {"type": "ephemeral"}  # Claude caches nothing unasked.
         if request.schema and Quirk.NO_RESPONSE_FORMAT not in quirks:
             schema = {"name": "reply", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -70,6 +81,27 @@ class OpenAiFormat(WireFormat):
 
     def decoder(self, draft: PartialReply) -> "OpenAiDecoder":
         return OpenAiDecoder(draft)
+
+
+def headers_for_azure(endpoint: Endpoint) -> Json:
+    """Azure takes a key under `api-key`, and only a token of Entra ID, which is a JWT, as a Bearer token."""
+    is_azure = endpoint.preset is AZURE or endpoint.deployment or "api-version=" in endpoint.url
+    has_key = endpoint.token and not endpoint.token.startswith("eyJ")
+    return {"Api-Key": endpoint.token} if is_azure and has_key else {}
+
+
+def effort_name(effort: str) -> str:
+    return "none" if effort == "off" else effort
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
+
+
+def _is_routed_claude(request: ChatRequest) -> bool:
+    """Tell whether it goes to Claude through OpenRouter, or a router that names models as that does."""
+    name = request.endpoint.model.lower()
+    return "anthropic/" in name or (request.endpoint.preset is OPENROUTER and "claude" in name)
 
 
 def _encode_tool(tool: ToolSpec) -> Json:
@@ -80,13 +112,12 @@ def _encode_tool(tool: ToolSpec) -> Json:
 def _encode_messages(request: ChatRequest) -> list[Json]:
     quirks = request.quirks
     encoded: list[Json] = [{"role": "user" if Quirk.NO_SYSTEM_ROLE in quirks else "system", "content": request.system}]
-    for message in _with_images_after_results(request.messages):
+    for message in with_images_after_results(request.messages):
         previous = encoded[-1]
         if isinstance(message, ToolResult):
-            encoded.append({"role": "tool", "tool_call_id": message.call_id, "content": message.text})
+            encoded.append({"role": "tool", "tool_call_id": request.call_id(message.call_id), "content": message.text})
         elif isinstance(message, AssistantMessage):
-            opaque = {} if Quirk.NO_REASONING_ECHO in quirks else message.opaque.get(request.endpoint.display_url, {})
-            encoded.append(encode_assistant(message, opaque))
+            encoded.append(_encode_assistant(message, request))
         elif previous["role"] == "user":  # Many chat templates refuse two turns of one role in a row.
             previous["content"] = _join_contents(previous["content"], _user_content(message))
         else:
@@ -96,7 +127,7 @@ def _encode_messages(request: ChatRequest) -> list[Json]:
     return encoded
 
 
-def _with_images_after_results(messages: Sequence[Message]) -> Iterator[Message]:
+def with_images_after_results(messages: Sequence[Message]) -> Iterator[Message]:
     """Only the user's role can have images, and nothing may stand between the results of one reply."""
     images: list[Image] = []
     for message, following in zip_longest(messages, messages[1:]):
@@ -112,8 +143,8 @@ def _with_images_after_results(messages: Sequence[Message]) -> Iterator[Message]
 def _user_content(message: UserMessage) -> _Content:
     if not message.images:
         return message.text
-    urls = [f"data:{image.media_type};base64,{image.data}" for image in message.images]
-    return [{"type": "image_url", "image_url": {"url": url}} for url in urls] + _as_parts(message.text)
+    images: list[Json] = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in message.images]
+    return images + _as_parts(message.text)
 
 
 def _join_contents(first: _Content, second: _Content) -> _Content:
@@ -126,18 +157,23 @@ def _as_parts(content: _Content) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def encode_assistant(message: AssistantMessage, opaque: Json) -> Json:
-    """Encode an earlier reply. `opaque` is what this same server sent with it, or empty."""
+def _encode_assistant(message: AssistantMessage, request: ChatRequest) -> Json:
+    """Encode an earlier reply, with what this same server sent beside it."""
+    opaque = request.opaque_of(message)
     encoded: Json = {"role": "assistant", "content": message.text, **opaque.get("fields", {})}
     new_ids = {}
     if message.calls:
-        encoded["tool_calls"] = [_encode_call(call) for call in message.calls]
+        encoded["tool_calls"] = [_encode_call(call, request) for call in message.calls]
         for call, original in zip(encoded["tool_calls"], opaque.get("calls", ()), strict=False):
             new_ids[original["id"]] = call["id"]
             if original["extra"]:
                 call["extra_content"] = original["extra"]
         if "reasoningField" in opaque:
             encoded[opaque["reasoningField"]] = message.reasoning
+        if Quirk.NEEDS_THOUGHT_SIGNATURE in request.quirks:
+            encoded["tool_calls"][0].setdefault("extra_content", _UNSIGNED_CALL)
+    if Quirk.NEEDS_ALL_REASONING in request.quirks:
+        encoded["reasoning_content"] = message.reasoning if "reasoningField" in opaque else ""
     if opaque.get("reasoningDetails"):
         # An encrypted block is tied to its call by id.
         encoded["reasoning_details"] = [
@@ -147,9 +183,9 @@ def encode_assistant(message: AssistantMessage, opaque: Json) -> Json:
     return encoded
 
 
-def _encode_call(call: ToolCall) -> Json:
+def _encode_call(call: ToolCall, request: ChatRequest) -> Json:
     function = {"name": call.name, "arguments": call.arguments_json}
-    return {"id": call.id, "type": "function", "function": function}
+    return {"id": request.call_id(call.id), "type": "function", "function": function}
 
 
 class OpenAiDecoder:
@@ -173,11 +209,11 @@ class OpenAiDecoder:
         for usage in (data.get("timings"), choice.get("usage"), data.get("usage")):
             if usage:
                 self._add_usage(usage)
+        if choice.get("error"):
+            raise ReportedError(choice["error"])
         if choice.get("finish_reason"):
             self._finish(str(choice["finish_reason"]).lower())
             self._finish(str(choice.get("native_finish_reason")).lower())
-        if choice.get("error"):
-            self._fail(choice["error"])
 
     def add_body(self, data: Json) -> None:
         choice = data["choices"][0]
@@ -259,14 +295,11 @@ class OpenAiDecoder:
         # Gemini writes its own reason after a colon.
         for word in reason.split(":"):
             self._draft.failure = self._draft.failure or _FAILURES.get(word.strip(), "")
-
-    def _fail(self, error: Any) -> None:
-        text = error.get("message", error) if isinstance(error, dict) else error
-        self._draft.ended = True
-        self._draft.failure = fix_surrogates(f"The server failed in the middle of the reply: {str(text)[:1000]}")
+            self._draft.is_filtered = self._draft.is_filtered or word.strip() in _FILTER_REASONS
 
     def _add_usage(self, usage: object) -> None:
         self._counts |= token_counts(usage)
+        self._draft.take_cost(usage)
         cached = self._first_count(*_CACHE_READ_COUNTS)
         uncached = self._first_count("prompt_cache_miss_tokens", "prompt_n")
         self._draft.set_usage(

@@ -7,15 +7,23 @@ from lca_core.protocol.errors import ProviderError
 from lca_core.protocol.events import Usage
 from lca_core.protocol.messages import Json
 
+_MAX_COST = 1e6
 MAX_NATIVE_CALLS = 1_000
 MAX_REPLY_CHARACTERS = 2_000_000
 """The limit on text and reasoning together, all of which is drawn and stored."""
 CUT_OFF = "This call was cut off before its end, so it was not run. Make the change in smaller steps."
 FILTERED = "The server's content filter stopped the reply."
+INPUT_FILTER_CODE = "content_filter"
+OUTPUT_FILTER_CODE = "output_filter"
+"""LCA's code for a reply that the filter stopped after it had begun."""
 
 
 class ReplyTooLongError(Exception):
     """A reply has passed MAX_REPLY_CHARACTERS."""
+
+
+class ReportedError(Exception):
+    """A decoder has found an error object, which is the one argument, where only it knows to look."""
 
 
 @dataclass(slots=True)
@@ -44,6 +52,12 @@ class PartialReply:
     """How many pieces of text, reasoning or calls have arrived."""
     failure: str = ""
     """A message for the user, if the server ended the reply abnormally."""
+    is_filtered: bool = False
+    """That failure is a refusal of the content."""
+    is_reasoning: bool = False
+    """The server has said that the model is reasoning, which may take long and show nothing."""
+    cost: float = 0
+    """In dollars, if the server has priced the request."""
     cache_written: int = 0
     """The input tokens that were written to the server's cache. `usage.input` includes them."""
     tool_names: Collection[str] = ()
@@ -74,6 +88,11 @@ class PartialReply:
         """Take the server's counts. `input_tokens` includes those that were read from its cache or written to it."""
         self.usage = Usage(int(input_tokens), int(output_tokens), int(cached))
         self.cache_written = int(cache_written)
+
+    def take_cost(self, usage: object) -> None:
+        cost = usage.get("cost") if isinstance(usage, dict) else None
+        if isinstance(cost, int | float) and 0 < cost < _MAX_COST:
+            self.cost = cost
 
     def _count(self, text: str) -> None:
         self.pieces += 1

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from lca_core.llm.parsing import arguments
-from lca_core.llm.parsing.draft import PartialReply
+from lca_core.llm.parsing.draft import PartialCall, PartialReply
 from lca_core.llm.parsing.offered_tools import OfferedTools
 from lca_core.llm.parsing.reply_parts import ReplyParts
 from lca_core.llm.parsing.scanner import MarkupScanner
 from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, ToolSpec, new_call_id
 from lca_core.protocol.text import fix_surrogates
+
+_START_PIECES = 200
+_START_LENGTH = 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +22,13 @@ class ParsedReply:
     """Its `opaque` data is not keyed by server yet."""
     revised: bool
     """Some of what was passed on as text was reasoning, so the reply must be drawn again from the message."""
+
+
+class CallSoFar(NamedTuple):
+    name: str
+    """Empty for a call that is written as text."""
+    start: str
+    length: int
 
 
 class ReplyReader:
@@ -32,6 +43,12 @@ class ReplyReader:
         self._text = _SurrogateJoiner(self._scanner.feed)
         self._reasoning = _SurrogateJoiner(self._parts.add_reasoning)
         self.draft: PartialReply = PartialReply(self._text.add, self._reasoning.add, tool_names=self._tools.by_name)
+
+    def latest_call(self) -> CallSoFar:
+        """Describe what has arrived of the call that is being written, which has no length if there is none."""
+        call = self.draft.calls[-1] if self.draft.calls else PartialCall(arguments=self._scanner.call_text)
+        start = "".join(call.arguments[:_START_PIECES])[:_START_LENGTH]
+        return CallSoFar(call.name, start, sum(map(len, call.arguments)))
 
     def finish(self) -> ParsedReply:
         self._reasoning.finish()

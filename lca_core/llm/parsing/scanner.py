@@ -28,7 +28,7 @@ class MarkupScanner:
         self._markers = markers(with_tools=bool(tools.by_name))
         self._undecided = ""
         """The end of the text, if it may be the start of markup."""
-        self._call_text: list[str] = []
+        self.call_text: list[str] = []
         """All text from the first call on."""
         self._reasoning_closer = ""
         """The tag that ends the open block of reasoning."""
@@ -37,8 +37,8 @@ class MarkupScanner:
         self._drops_rest = False
 
     def feed(self, text: str) -> None:
-        if self._call_text:
-            self._call_text.append(text)
+        if self.call_text:
+            self.call_text.append(text)
         elif self._is_plain_prose(text):
             self._parts.add_prose(text)
         else:
@@ -48,7 +48,7 @@ class MarkupScanner:
 
     def finish(self) -> None:
         self._is_finished = True
-        self._scan(self._undecided + "".join(self._call_text))
+        self._scan(self._undecided + "".join(self.call_text))
 
     def _is_plain_prose(self, text: str) -> bool:
         if self._undecided or self._reasoning_closer or self._drops_rest or self._parts.markdown.is_line_blank:
@@ -149,7 +149,7 @@ class MarkupScanner:
         if not match.markup.explicit and match.name_hint and not self._tools.has_tool(match.name_hint):
             return None
         if not self._is_finished:
-            self._call_text.append(text[start:])
+            self.call_text.append(text[start:])
             return len(text)
         calls, end = self._read_calls(text, start, match)
         if not calls:

@@ -45,10 +45,13 @@ function M.amending()
   return format({ { " Amending", "LcaWarning" }, { " · Enter replaces · Ctrl-C cancels", "LcaDim" }, { "<" } })
 end
 
----@param event { text: string, seconds: integer }
+---@param event { text: string, seconds: integer, detail: string }
 ---@return string
 function M.waiting(event)
-  return event.seconds > 0 and ("Retry in %ds: %s"):format(event.seconds, event.text) or event.text
+  if event.seconds > 0 then
+    return ("Retry in %ds: %s"):format(event.seconds, event.text)
+  end
+  return event.detail ~= "" and ("%s (%s)"):format(event.text, event.detail) or event.text
 end
 
 ---@param activity lca.Activity

@@ -132,7 +132,11 @@ local SUBCOMMANDS = {
   ["local"] = lazy("setup.local_model", "command", { "status", "stop", "smollm2" }),
   config = lazy("setup.settings", "show"),
   trust = lazy("setup.settings", "trust"),
-  key = lazy("setup.settings", "key", { "claude", "gemini", "openai" }),
+  key = lazy(
+    "setup.settings",
+    "key",
+    { "azure", "claude", "deepseek", "gemini", "mistral", "openai", "openrouter", "xai" }
+  ),
   audit = lazy("setup.settings", "audit"),
   review = lazy("review", "show"),
   changes = lazy("review.changes", "show", { "chat" }),

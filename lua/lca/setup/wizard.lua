@@ -155,7 +155,7 @@ function M.start(chat, pending_message)
           pending_message = pending_message,
           server = { wire = preset.wire, url = preset.url, key = "" },
         }
-        if preset.cloud then
+        if preset.cloud and preset.url ~= "" then
           test_connection(wizard)
         else
           ask_for_address(wizard)

@@ -9,10 +9,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from lca_core.agent import code_blocks
-from lca_core.config.endpoint import Endpoint
-from lca_core.config.presets import COMPATIBLE
-from lca_core.llm import parsing
-from lca_core.llm.formats import anthropic, openai
+from lca_core.llm import error_body, parsing
+from lca_core.llm.formats import anthropic, openai, responses
 from lca_core.llm.http_calls import ChatCall
 from lca_core.llm.parsing import formats, literals
 from lca_core.llm.sse import EventSplitter
@@ -21,10 +19,11 @@ from lca_core.storage import records
 from tests.fuzz.target import JSON_WORDS, target, text_of
 from tests.llm.parsing.test_formats import EVERY
 from tests.llm.parsing.test_reader import PROSE, TOKENS
-from tests.support.replies import Watched, pieces, read
+from tests.support.replies import ENDPOINT, Watched, format_of, pieces, read, sent_back, wire_format
+from tests.support.responses_api import call_item, message_item, reasoning_item, response_events
 
 WIRE = Path(__file__).parents[2] / "samples" / "wire"
-DECODERS = {openai: openai.OpenAiDecoder, anthropic: anthropic.AnthropicDecoder}
+FORMATS = {module: wire_format(module.__name__.rpartition(".")[2]) for module in (openai, responses, anthropic)}
 
 
 def lengths_for(data):
@@ -37,12 +36,16 @@ def events_in(chunks):
     return [event for chunk in chunks for event in splitter.feed(chunk)] + splitter.finish()
 
 
-@target([": hi\n\nevent: x\ndata: a\u2028日\r\n\r\ndata:b\rdata: c\n\ndata: last"], ["data:", "data", ":", "\n\n"])
+@target(
+    [": hi\n\nevent: x\ndata: a\u2028日\r\n\r\ndata:b\rdata: c\n\ndata: last"],
+    ["data:", "error:", "event: error\n", "data", ":", "\n\n"],
+)
 def sse(data):
     found = events_in([data])
     assert events_in(pieces(data, lengths_for(data))) == found
     assert events_in([re.sub(rb"\r\n?", b"\n", data)]) == found
-    assert events_in([b"data: " + event.replace(b"\n", b"\ndata: ") + b"\n\n" for event in found]) == found
+    framed = [b"data: " + event.data.replace(b"\n", b"\ndata: ") + b"\n\n" for event in found]
+    assert [event.data for event in events_in(framed)] == [event.data for event in found]
 
 
 def exchanged(module, chunks):
@@ -57,8 +60,8 @@ def exchanged(module, chunks):
         yield SimpleNamespace(status_code=200, headers={}, aiter_bytes=body)
 
     async def chat():
-        wire = SimpleNamespace(chat_path="/", transport_errors=(), decoder=DECODERS[module], send_chat=send)
-        await ChatCall(wire, {}, watched.draft, 60).send(Endpoint("any", COMPATIBLE, "http://localhost", "m"))
+        wire = SimpleNamespace(chat_path="/", transport_errors=(), decoder=FORMATS[module].decoder, send_chat=send)
+        await ChatCall(wire, {}, watched.draft, 60, is_slow=False).send(ENDPOINT)
 
     watched = Watched()
     try:
@@ -67,7 +70,7 @@ def exchanged(module, chunks):
         return str(error)
     message = watched.finish().message
     assert_storable(message)
-    json.dumps(module.encode_assistant(message, message.opaque))
+    json.dumps(sent_back(FORMATS[module], message))
     return message.text, message.reasoning, watched.calls, watched.draft.usage, watched.draft.failure
 
 
@@ -80,8 +83,8 @@ def assert_storable(message):
     assert [(stored.text, stored.calls) for stored in contents.messages] == [(message.text, message.calls)]
 
 
-def stream_target(module, anthropic_format, more):
-    recorded = [path.read_bytes() for path in sorted(WIRE.iterdir()) if ("-anth-" in path.name) == anthropic_format]
+def stream_target(module, more):
+    recorded = [path.read_bytes() for path in sorted(WIRE.iterdir()) if format_of(path.name) is FORMATS[module]]
     # The start and the end of a stream have all its kinds of event.
     seeds = [b"\n\n".join(dict.fromkeys([*(e := body.split(b"\n\n"))[:3], *e[-5:]])) for body in recorded]
     seeds += ["".join(f"data: {json.dumps(event)}\n\n" for event in events) for events in more]
@@ -114,7 +117,6 @@ def fragment(index, call_id, name, arguments):
 
 openai_stream = stream_target(
     openai,
-    False,
     [
         [
             delta(
@@ -128,9 +130,15 @@ openai_stream = stream_target(
         [delta(content="a"), {"error": {"message": "Overloaded", "code": 529}}],
     ],
 )
+responses_stream = stream_target(
+    responses,
+    [
+        response_events([reasoning_item("Hm", "So"), message_item("Yes", phase="commentary"), call_item("search", {})]),
+        response_events([], status="failed", error={"code": "server_error", "message": "No"})[1:],
+    ],
+)
 anthropic_stream = stream_target(
     anthropic,
-    True,
     [
         [
             block("start", content_block={"type": "thinking", "thinking": "", "signature": ""}),
@@ -143,6 +151,20 @@ anthropic_stream = stream_target(
         ]
     ],
 )
+
+
+@target(
+    [
+        '[{"error": {"code": 429, "message": "retry in 2s", "details": [{"retryDelay": "2s", "violations": []}]}}]',
+        '{"error": {"message": "x", "n_ctx": 9, "metadata": {"raw": "{\\"detail\\": [{\\"loc\\": [1]}]}"}}}',
+    ],
+    [*JSON_WORDS, '"error"', '"metadata"', '"raw"', '"code"', '"loc"', '"status"', '"n_prompt_tokens"'],
+)
+def server_error(data):
+    body = error_body.parse(data)
+    assert len(body.message) <= 1_000
+    assert body.own_words in body.message or len(body.message) == 1_000
+    assert 0 <= body.retry_after < 1e10
 
 
 @target(

@@ -7,7 +7,7 @@ import pytest
 from lca_core.llm.formats import openai
 from lca_core.llm.parsing.draft import CUT_OFF
 from lca_core.protocol.events import Usage
-from tests.support.replies import A, B, Watched, decoded
+from tests.support.replies import A, B, Watched, decoded, sent_back, wire_format
 
 R, ARGS, OTHER, HEAD, TAIL = "read_file", '{"path": "a.txt"}', '{"path": "b.txt"}', '{"path": ', '"a.txt"}'
 
@@ -113,8 +113,8 @@ def test_what_the_server_wants_back_follows_a_renamed_call():
     ]
     message = decoded(openai.OpenAiDecoder, events).message
     message = replace(message, calls=(replace(message.calls[0], id="new"),))
-    sent = openai.encode_assistant(message, message.opaque)
+    (sent,) = sent_back(wire_format("openai"), message)
     assert sent["reasoning"] == "Hm." and sent["tool_calls"][0]["extra_content"] == signature
     assert sent["reasoning_details"] == [text | {"text": "Hm.", "signature": "s"}, secret | {"id": "new"}]
-    elsewhere = openai.encode_assistant(message, {})
+    (elsewhere,) = sent_back(wire_format("openai"), message, is_same_server=False)
     assert elsewhere.keys() == {"role", "content", "tool_calls"} and "extra_content" not in elsewhere["tool_calls"][0]

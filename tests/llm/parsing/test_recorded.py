@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 from hypothesis import example, given, settings
 
-from lca_core.llm.formats import anthropic, openai
 from lca_core.llm.parsing.draft import CUT_OFF
 from lca_core.llm.sse import EventSplitter
-from tests.support.replies import Watched, pieces, sizes
+from tests.support.replies import Watched, format_of, pieces, sizes
 
 SAMPLES = Path(__file__).parents[2] / "samples/wire"
 READ, CUT = [("read_file", {"path": "calc.py"})], [("read_file", CUT_OFF)]
 CALLS = {
+    "llamacpp-responses-tool": [("read_file", {"path": "?b.txt"})],
+    "ollama-responses-tool": [("read_file", {"path": "b.txt"})],
     "llamacpp-tool": READ,
     "llamacpp-tool-required": CUT,
     "llamacpp-tool-truncated": [("write_file", CUT_OFF)],
@@ -26,9 +27,9 @@ CALLS = {
 
 def replayed(name, lengths):
     body, watched, splitter = (SAMPLES / f"{name}.response").read_bytes(), Watched(), EventSplitter()
-    decoder = (anthropic.AnthropicDecoder if "-anth-" in name else openai.OpenAiDecoder)(watched.draft)
+    decoder = format_of(name).decoder(watched.draft)
     events = [data for piece in pieces(body, lengths) for data in splitter.feed(piece)] + splitter.finish()
-    for data in events:
+    for data, _ in events:
         if data != b"[DONE]":
             decoder.add_event(json.loads(data))
     if not events:

@@ -1,0 +1,134 @@
+"""Read a server's error, in any common shape: its message, and the code, parameter and figures beside it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from lca_core.config.nesting import load_json
+from lca_core.protocol.errors import ErrorBody
+from lca_core.protocol.messages import Json
+
+_MAX_MESSAGE_LENGTH = 1_000
+_STATUS_BY_NAME = {
+    "overloaded_error": 529,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "api_error": 500,
+    "server_error": 500,
+    "invalid_request_error": 400,
+}
+# From here on, a message repeats the request or the model's reply.
+_QUOTATION = re.compile(r"""raw=|at pos(ition)? \d+|last read:|['"]input['"]: |input_value=|failed_generation""")
+_UNREADABLE_REPLY = re.compile(r"(error|failed|unable)( to)? pars(e|ing) (the )?(tool|input|model|function)", re.I)
+_WAIT = re.compile(r"(?:retry|try again) (?:in|after) (?:(\d{1,4})m(?=\d))?(\d{1,6}(?:\.\d+)?) ?(ms|s)", re.IGNORECASE)
+_DURATION = re.compile(r"\d{1,9}(\.\d+)?s")
+
+
+def parse(body: Any) -> ErrorBody:
+    """Read the bytes of a body, its JSON, or plain text."""
+    layers = list(_layers(_decode(body) if isinstance(body, bytes) else body))
+    objects = [layer for layer in layers if isinstance(layer, dict)]
+    message = " ".join(str(layers[-1]).split())[:_MAX_MESSAGE_LENGTH]
+    fields: Json = {key: value for each in objects for key, value in each.items() if value is not None}
+    metadata = fields.get("metadata")
+    if isinstance(metadata, dict) and metadata.get("raw") and not isinstance(body, _Relayed):
+        return _relayed_error(message, metadata, fields)
+    details = [detail for detail in _as_list(fields.get("details")) if isinstance(detail, dict)]
+    own_words = "" if _UNREADABLE_REPLY.search(message) else _QUOTATION.split(message)[0]
+    return ErrorBody(
+        message,
+        own_words,
+        code=_code(fields),
+        param=_param(fields),
+        status=_status(fields),
+        retry_after=_retry_delay(details) or _stated_wait(own_words),
+        is_daily_quota=any("PerDay" in str(detail.get("violations")) for detail in details),
+        window=_count(fields.get("n_ctx")),
+        prompt_tokens=_count(fields.get("n_prompt_tokens")),
+    )
+
+
+class _Relayed(list[Any]):
+    """Holds an error that a router has passed on. Only one level of those is read."""
+
+
+def _relayed_error(message: str, metadata: Json, fields: Json) -> ErrorBody:
+    """Read OpenRouter's error, whose own message says only that a provider failed."""
+    raw = metadata["raw"]
+    inner = parse(_Relayed([_decode(raw.encode(errors="replace")) if isinstance(raw, str) else raw]))
+    provider = f" ({metadata['provider_name']})" if metadata.get("provider_name") else ""
+    text = f"{message}{provider}: {inner.message}"[:_MAX_MESSAGE_LENGTH]
+    return inner._replace(message=text, status=_status(fields) or inner.status)
+
+
+def _decode(data: bytes) -> Any:
+    try:
+        return load_json(data)
+    except ValueError:
+        page = data[: 20 * _MAX_MESSAGE_LENGTH].decode(errors="replace")
+        return re.sub(r"</?[a-zA-Z!][^<>]*>", " ", page)
+
+
+def _layers(body: Any) -> Iterator[Any]:
+    """Yield the body, and each part on the way to its message."""
+    yield body
+    while (body := _inner_part(body)) is not None:
+        yield body
+
+
+def _inner_part(body: Any) -> Any:
+    if isinstance(body, list) and body:
+        return body[0]
+    if not isinstance(body, dict):
+        return None
+    if isinstance(body.get("message"), str) and body["message"]:
+        return body["message"]
+    return next((body[key] for key in ("error", "message", "detail") if body.get(key)), None)
+
+
+def _code(fields: Json) -> str:
+    """Return the most specific name of the error. Servers also put the status under `code`."""
+    names = (fields.get(key) for key in ("code", "status", "type"))
+    return next((name.lower() for name in names if isinstance(name, str) and name and not name.isdecimal()), "")
+
+
+def _param(fields: Json) -> str:
+    location = _as_list(fields.get("loc"))  # As pydantic writes it, beginning with "body".
+    param = fields.get("param") or ".".join(map(str, location[1:]))
+    return param.removeprefix("body.") if isinstance(param, str) else ""
+
+
+def _status(fields: Json) -> int | None:
+    for key in ("code", "status", "type"):
+        value = str(fields.get(key))
+        if re.fullmatch(r"[45]\d\d", value):
+            return int(value)
+        if value in _STATUS_BY_NAME:
+            return _STATUS_BY_NAME[value]
+    return None
+
+
+def _retry_delay(details: list[Json]) -> float:
+    """Read Google's RetryInfo."""
+    delays = (str(detail.get("retryDelay")) for detail in details)
+    return next((float(delay.removesuffix("s")) for delay in delays if _DURATION.fullmatch(delay)), 0)
+
+
+def _stated_wait(text: str) -> float:
+    match = _WAIT.search(text)
+    if not match:
+        return 0
+    minutes, number, unit = match.groups()
+    seconds = float(number) / 1000 if unit.lower() == "ms" else float(number)
+    return 60 * int(minutes or 0) + seconds
+
+
+def _count(value: Any) -> int:
+    with suppress(TypeError, ValueError, OverflowError):
+        return max(int(value), 0)
+    return 0
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
