@@ -1,5 +1,6 @@
 """SmolLM2, imported into Ollama once and given a chat template with tools."""
 
+import json
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,6 +54,13 @@ def ensure_imported(program: Path, source: ModelFolder | None) -> Path:
     origin = source.fingerprint if source else REPOSITORY
     ensure_folder(cache, lambda: f"{ollama.RELEASE}\n{QUANTIZATION}\n{origin}", build)
     return models
+
+
+def weights_file(models: Path) -> Path:
+    """Return the GGUF file that Ollama has made, which llama-server reads too."""
+    manifest = json.loads(next(models.glob(f"manifests/*/*/{WEIGHTS}/latest")).read_bytes())
+    digest: str = next(layer["digest"] for layer in manifest["layers"] if layer["mediaType"].endswith(".model"))
+    return models / "blobs" / digest.replace(":", "-")
 
 
 def add_tools(server: ollama.OllamaServer) -> None:

@@ -1,6 +1,6 @@
 """Usage: trial.py NEOVIM ORIGIN MODEL
 
-Runs in the development environment, against the Ollama at ORIGIN.
+Runs in the development environment, against the server at ORIGIN.
 """
 
 import json
@@ -19,7 +19,7 @@ from tests.support.editor import Editor
 from tests.support.model_server import ModelServer
 from tests.support.rig import Rig, until
 
-WIRE_FORMATS = ("openai", "anthropic")
+WIRE_FORMATS = ("chat", "responses", "messages")
 REPLY_SECONDS = 600
 
 BUGGY = "def add(a, b):\n    return a - b\n"
@@ -165,7 +165,7 @@ def run_trial(wire: str, neovim: str, origin: str, model: str) -> bool:
         with closing(ModelServer()) as unused:
             rig = Rig(Path(base), unused)
         rig.env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), rig.env["PATH"]])
-        rig.configure(provider=wire, baseUrl=f"{origin}/v1", model=model, anthropicBaseUrl=origin, anthropicModel=model)
+        rig.use_preset("real", api=wire, baseUrl=f"{origin}/v1", model=model)
         rig.configure(temperature=0, maxTokens=200, maxAgentSteps=4)
         # So small a model would be guided, and it is the wire formats' tool calls that are on trial.
         rig.setup.with_name("config.yaml").write_text("toolCallStyle: native\n")
@@ -180,7 +180,7 @@ def run_trial(wire: str, neovim: str, origin: str, model: str) -> bool:
 def main() -> int:
     neovim, origin, model = sys.argv[1:]
     failed = [wire for wire in WIRE_FORMATS if not run_trial(wire, neovim, origin, model)]
-    print(f"\nFailed: {', '.join(failed)}" if failed else "\nPassed over both wire formats.")
+    print(f"\nFailed: {', '.join(failed)}" if failed else "\nPassed in every wire format.")
     return 1 if failed else 0
 
 
