@@ -50,7 +50,7 @@ def update(values: Json) -> None:
     """Set some keys, and leave the rest of the file as its owner wrote it."""
     path = ensure_exists()
     text = decode_document(read_bounded(path) or b"")
-    _parse_members(path, text)  # A broken file raises here, and is left as it is.
+    parse_members(path, text)  # A broken file raises here, and is left as it is.
     if "\ufffd" in text:
         raise SettingsError(f"{path} was not changed: it has characters that are not UTF-8.", ENCODING_HINT)
     for key, value in values.items():
@@ -58,7 +58,7 @@ def update(values: Json) -> None:
     write_private(path.resolve(), text)
 
 
-def _parse_members(path: Path, text: str) -> list[jsonc.JsonMember]:
+def parse_members(path: Path, text: str) -> list[jsonc.JsonMember]:
     try:
         return jsonc.parse_members(text)
     except json.JSONDecodeError as error:
@@ -73,7 +73,7 @@ def _parse_members(path: Path, text: str) -> list[jsonc.JsonMember]:
 
 @lru_cache(maxsize=1)
 def _parse_layer(path: Path, data: bytes) -> Layer:
-    members = _parse_members(path, decode_document(data))
+    members = parse_members(path, decode_document(data))
     nodes = [(member.key, ConfigNode(member.value, member.line)) for member in members]
     layer = Layer.from_members("setup", str(path), nodes)
     # The user did not choose a value that the template put there, so it must not hide the editor's.
