@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from lca_core.config import keys, setup_file, trust, yaml_file
+from lca_core.config import keys, mcp_file, setup_file, trust, yaml_file
 from lca_core.config.home import lca_home
 from lca_core.config.hook_schema import HookEvent
 from lca_core.config.layer import FIX_HINT, ConfigNode, Layer
@@ -49,6 +49,7 @@ def load(
     layers = [
         _layer_from_values("flags", "the command line", flags),
         project,
+        _trusted_mcp_layer(root, warnings),
         yaml_file.load("user", lca_home()),
         setup_file.load(),
         _layer_from_values("editor", "the editor's options", editor),
@@ -92,11 +93,9 @@ def is_credential(key: str) -> bool:
 
 def files_stamp(root: Path) -> object:
     """Return a value that differs from an earlier one if a file with settings or keys may have changed since."""
-    return [
-        (path, _file_state(path))
-        for folder in _source_folders(root, lca_home())
-        for path in _source_files(folder, _file_state(folder))
-    ]
+    paths = [path for folder in _source_folders(root, lca_home()) for path in _source_files(folder, _file_state(folder))]
+    paths.append(os.path.join(root, mcp_file.FILE))
+    return [(path, _file_state(path)) for path in paths]
 
 
 @lru_cache(maxsize=4)
@@ -139,6 +138,22 @@ def _trusted_project_layer(root: Path, warnings: list[str]) -> Layer:
     return layer.without(risky)
 
 
+def _trusted_mcp_layer(root: Path, warnings: list[str]) -> Layer:
+    """Read .mcp.json if it is trusted. Other programs own it too, so a fault in it is only a warning."""
+    try:
+        layer = mcp_file.load(root)
+    except SettingsError as error:
+        warnings.append(f"{error.message} Its servers are left out. {error.hint}")
+        return Layer("project", "")
+    values = trust.values_needing_trust(layer)
+    if not values or trust.is_trusted(root / mcp_file.FILE, values):
+        return layer
+    warnings.append(
+        f"{layer.source} lists MCP servers, which are ignored until you trust it: `lca trust` or :Lca trust shows them."
+    )
+    return layer.without(values)
+
+
 def _layer_from_values(name: str, source: str, values: Json | None) -> Layer:
     if not values:
         return Layer(name, source)
@@ -161,6 +176,8 @@ def _merge(layers: list[Layer], variables: Mapping[str, str], warnings: list[str
             if key in values and key not in _COMBINED_KEYS:
                 continue
             value = _substitute_variables(entry.value, key, layer.location(entry), variables, warnings)
+            if key == "mcpServers":  # Only the warnings count: an entry is filled in when its server starts.
+                value = entry.value
             if key in values:
                 _validate({key: value}, {key: layer})  # Alone, so that an error names this layer.
                 value = _combine(key, values[key], value)
@@ -215,6 +232,8 @@ def _substitute_variables(value: Any, key: str, place: str, variables: Mapping[s
         name = match[1].strip()
         if variables.get(name):
             return variables[name]
+        if key == "mcpServers" and ":-" in name:  # It has a default.
+            return ""
         # An address that fell back to a default could send code where it was never meant to go.
         if not is_credential(key) and key != "mcpServers":
             raise SettingsError(f'{place}: "{key}" needs the variable {name}, which is not set.')

@@ -51,23 +51,24 @@ def digest(values: Json) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
-def is_trusted(root: Path, values: Json) -> bool:
-    return _read_digests().get(str(root)) == digest(values)
+def is_trusted(path: Path, values: Json) -> bool:
+    """`path` is a project's root, which stands for its config, or its .mcp.json, which is trusted separately."""
+    return _read_digests().get(str(path)) == digest(values)
 
 
-def grant(root: Path, shown_digest: str) -> None:
+def grant(path: Path, shown_digest: str) -> None:
     """Trust the values that the user saw. The file may have changed since, and then it stays untrusted."""
-    write_table(FILE, {"projects": _read_digests() | {str(root): shown_digest}})
+    write_table(FILE, {"projects": _read_digests() | {str(path): shown_digest}})
 
 
-def revoke(root: Path) -> None:
+def revoke(path: Path) -> None:
     digests = _read_digests()
-    digests.pop(str(root), None)
+    digests.pop(str(path), None)
     write_table(FILE, {"projects": digests})
 
 
 def _read_digests() -> dict[str, str]:
-    """Return the digest of the trusted values, by project root."""
+    """Return the digest of the trusted values, by the path that they belong to."""
     digests: dict[str, str] = read_table(FILE).get("projects", {})
     return digests
 

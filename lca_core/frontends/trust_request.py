@@ -1,11 +1,13 @@
-"""What a project asks the user to trust: values of its config, and skills that approve calls in advance."""
+"""What a project asks the user to trust: its config, its .mcp.json, and skills that approve calls in advance."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.commands.skills import trust as skill_trust
 from lca_core.commands.skills.listing import shown_path
-from lca_core.config import layers, report, trust
+from lca_core.config import layers, mcp_file, report, trust
+from lca_core.protocol.errors import SettingsError
+from lca_core.protocol.messages import Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,32 +21,53 @@ class TrustRequest:
 
 def describe_request(root: Path) -> TrustRequest:
     """Raises LcaError. It blocks."""
-    layer = layers.project_layer(root)
-    values = trust.values_needing_trust(layer)
-    lines = []
-    if values:
-        lines += [f"{layer.source} asks for:", *(f"  {line}" for line in report.format_trust_request(values))]
+    config = layers.project_layer(root)
+    config_values = trust.values_needing_trust(config)
+    lines = _describe_values(config.source, config_values)
+    mcp_path = root / mcp_file.FILE
+    mcp_values: Json = {}
+    mcp_error = None
+    try:
+        mcp_values = trust.values_needing_trust(mcp_file.load(root))
+    except SettingsError as error:
+        mcp_error = error
+    lines += _describe_values(str(mcp_path), mcp_values)
     skills = skill_trust.needing_trust(root)
     for skill in skills:
         lines.append(f"The skill {_escaped(skill.name)} ({_escaped(shown_path(skill, root))}) asks to approve:")
         lines += [f"  {_escaped(str(entry))}" for entry in skill.allowed_tools]
+    if mcp_error and not lines:
+        raise mcp_error
+    if mcp_error:
+        lines.append(f"{mcp_error.message} It stays untrusted.")
     digests = [skill_trust.digest(skill) for skill in skills]
     is_trusted = (
-        bool(lines) and (not values or trust.is_trusted(root, values)) and skill_trust.are_trusted(root, digests)
+        bool(lines)
+        and (not config_values or trust.is_trusted(root, config_values))
+        and (not mcp_values or trust.is_trusted(mcp_path, mcp_values))
+        and skill_trust.are_trusted(root, digests)
     )
-    return TrustRequest(lines, " ".join([trust.digest(values), *digests]), is_trusted)
+    return TrustRequest(lines, " ".join([trust.digest(config_values), trust.digest(mcp_values), *digests]), is_trusted)
 
 
 def grant(root: Path, shown_digest: str) -> None:
     """Trust what the user saw. What has changed since stays untrusted. Raises StorageError."""
-    of_config, *of_skills = shown_digest.split()
+    of_config, of_mcp_file, *of_skills = shown_digest.split()
     trust.grant(root, of_config)
+    trust.grant(root / mcp_file.FILE, of_mcp_file)
     skill_trust.grant(root, of_skills)
 
 
 def revoke(root: Path) -> None:
     trust.revoke(root)
+    trust.revoke(root / mcp_file.FILE)
     skill_trust.grant(root, ())
+
+
+def _describe_values(source: str, values: Json) -> list[str]:
+    if not values:
+        return []
+    return [f"{source} asks for:", *(f"  {line}" for line in report.format_trust_request(values))]
 
 
 def _escaped(text: str) -> str:

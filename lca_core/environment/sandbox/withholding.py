@@ -7,6 +7,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from lca_core.config import endpoint
+from lca_core.config.mcp_variables import mcp_values
 from lca_core.config.schema import Settings
 from lca_core.guards.passwords import looks_random
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name
@@ -60,11 +61,11 @@ def withheld_variables(variables: Mapping[str, str], settings: Settings, confine
 def _configured_credentials(settings: Settings, variables: Mapping[str, str]) -> set[str]:
     """Return the providers' keys, and those of the values for MCP servers that are more than a plain setting."""
     credentials = endpoint.provider_credentials(settings, variables)
-    for name, value in endpoint.mcp_values(settings, "env"):
+    for name, value in mcp_values(settings, "env", variables):
         is_generated = looks_random(value) and "://" not in value and not value.startswith(("/", "~"))
         if is_generated or _looks_secret(name, value):
             credentials.add(value)
-    for name, value in endpoint.mcp_values(settings, "headers"):
+    for name, value in mcp_values(settings, "headers", variables):
         token = value.rpartition(" ")[2]  # Without a scheme such as "Bearer".
         if looks_random(token) or _looks_secret(name, token):
             credentials.add(token)

@@ -19,6 +19,7 @@ from lca_core.tools.tool import Tool
 
 if TYPE_CHECKING:
     from lca_core.tools.mcp.server import McpServer, McpServerState, McpServices
+    from lca_core.tools.mcp.server_config import McpServerConfig
 
 _STARTUP_WAIT_SECONDS = 5.0
 """How long a message waits for a server, once."""
@@ -37,7 +38,7 @@ class McpHub:
         emit: Emit,
         variables: Mapping[str, str],
     ) -> None:
-        """Start no server yet. `variables`, the user's environment, are read again each time that one starts."""
+        """Start no server yet. `variables`, the user's environment, are read again at each `configure`."""
         self.tools: tuple[Tool[Any], ...] = ()
         """Only `refresh` changes it, so that a model's prompt cache holds through a turn."""
         self.frontend_servers: Json = {}
@@ -47,7 +48,8 @@ class McpHub:
         self._redactor = redactor
         self._emit = emit
         self._variables = variables
-        self._raw_configs: Json = {}
+        self._entries: dict[str, McpServerConfig | str | None] = {}
+        """By name: the parsed entry, what is wrong with it, or None if it is disabled."""
         self._servers: dict[str, McpServer] = {}
         """Also those that have been removed from the settings, which may still be stopping."""
         self._tool_cache: dict[str, tuple[tuple[Json, ...], list[Tool[Any]]]] = {}
@@ -55,14 +57,15 @@ class McpHub:
 
     def configure(self, settings: Settings) -> None:
         """Start, restart or stop, in the background, each server whose entry has changed."""
-        previous = self._raw_configs
-        self._raw_configs = dict(sorted((self.frontend_servers | settings.mcp_servers).items()))
-        if self._raw_configs:
+        previous = self._entries
+        names = sorted(self.frontend_servers | settings.mcp_servers)
+        self._entries = {name: self._parse_entry(name, settings) for name in names}
+        if self._entries:
             self._services.launcher.settings = settings
-        for name in previous.keys() - self._raw_configs.keys():
+        for name in previous.keys() - self._entries.keys():
             self._servers[name].start(None)
-        for name, raw_config in self._raw_configs.items():
-            if name not in previous or previous[name] != raw_config:
+        for name, entry in self._entries.items():
+            if name not in previous or previous[name] != entry:
                 self._start_server(name)
 
     async def refresh(self, wait: bool = True) -> None:
@@ -110,7 +113,7 @@ class McpHub:
         sections = []
         for server in self._configured_servers:
             sections.append([self._redactor.redact(line) for line in _describe_server(server)])
-        return sections or [['No MCP server is set up. They go in the setting "mcpServers".']]
+        return sections or [['No MCP server is set up. They go in the setting "mcpServers", or in .mcp.json.']]
 
     def restart(self, name: str = "") -> None:
         """Restart one server, or all if `name` is empty. Raises UsageError."""
@@ -156,28 +159,37 @@ class McpHub:
 
     @property
     def _configured_servers(self) -> list[McpServer]:
-        return [self._servers[name] for name in self._raw_configs]
+        return [self._servers[name] for name in self._entries]
 
     def _get_server(self, name: str) -> McpServer:
-        if name not in self._raw_configs:
-            known_names = ", ".join(self._raw_configs) or "none"
+        if name not in self._entries:
+            known_names = ", ".join(self._entries) or "none"
             raise UsageError(f'There is no MCP server "{name}".', f"There are: {known_names}.")
         return self._servers[name]
 
+    def _parse_entry(self, name: str, settings: Settings) -> McpServerConfig | str | None:
+        from lca_core.tools.mcp.server_config import parse_server_config
+
+        # A front end has filled in its own variables.
+        is_literal = name not in settings.mcp_servers
+        raw = self.frontend_servers[name] if is_literal else settings.mcp_servers[name]
+        try:
+            return parse_server_config(raw, self._guard.root, self._variables, is_literal)
+        except SettingsError as error:
+            return error.message
+
     def _start_server(self, name: str) -> None:
         from lca_core.tools.mcp.server import McpServer
-        from lca_core.tools.mcp.server_config import parse_server_config
 
         server = self._servers.setdefault(name, McpServer(name, self._services))
         server.clear_error()
-        try:
-            config = parse_server_config(self._raw_configs[name], self._guard.root, self._variables)
-        except SettingsError as error:
-            server.start(None, problem=error.message)
+        entry = self._entries[name]
+        if isinstance(entry, str):
+            server.start(None, problem=entry)
             return
-        if config:
-            self._redactor.learn(config.secrets)
-        server.start(config)
+        if entry:
+            self._redactor.learn(entry.secrets)
+        server.start(entry)
 
     async def _wait_with_notices(self) -> None:
         def emit_waiting() -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 
 from lca_core.config.layer import normalize_key
+from lca_core.config.mcp_variables import VariableExpander
 from lca_core.config.value_types import is_address
 from lca_core.protocol.errors import SettingsError
 from lca_core.protocol.messages import Json
@@ -18,15 +19,27 @@ Transport = Literal["stdio", "http", "sse"]
 
 _TRANSPORTS: dict[str, Transport] = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
 _LOCAL_KEYS = ("command", "args", "env", "cwd", "sandbox", "network")
-_REMOTE_KEYS = ("url", "headers")
+_REMOTE_KEYS = ("url", "headers", "oauth")
+_OAUTH_KEYS = ("clientId", "clientSecret", "callbackPort", "scopes")
 _COMMON_KEYS = ("type", "transport", "timeout", "disabled", "disabledTools")
+_ENTRY_KEYS = _LOCAL_KEYS + _REMOTE_KEYS + _COMMON_KEYS
 _DEFAULT_TIMEOUT_SECONDS = 120
 _MAX_TIMEOUT_SECONDS = 1e9
-_PROJECT_PLACEHOLDER = "${workspaceFolder}"
+_MAX_PORT = 65_535
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _PUBLIC_HEADERS = ("accept", "content-type", "user-agent")
 _MIN_URL_SECRET_LENGTH = 16
 _MIN_MASKED_LENGTH = 5
+
+
+@dataclass(frozen=True, slots=True)
+class OAuthConfig:
+    """What an authorization server may need to be told. Without a `client_id`, LCA registers itself there."""
+
+    client_id: str = ""
+    client_secret: str = field(default="", repr=False)
+    callback_port: int = 0
+    scopes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,12 +58,17 @@ class McpServerConfig:
     """Whether a server in the sandbox gets the network."""
     timeout: float = _DEFAULT_TIMEOUT_SECONDS
     disabled_tools: tuple[str, ...] = ()
+    oauth: OAuthConfig | None = None
+    """None if the server cannot be signed in to: it is local, or its entry has credentials of its own."""
+    variable_values: frozenset[str] = field(default=frozenset(), repr=False)
+    """What was filled in from the environment."""
 
     @property
     def label(self) -> str:
         """A short description, without the parts that may hold a secret."""
         url = urlsplit(self.url)
         label = self.command or f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+        label = _mask(label, filter(_may_be_secret, self.variable_values))
         if self.sandbox:
             label += ", in the sandbox"
             if self.network:
@@ -68,36 +86,59 @@ class McpServerConfig:
                 secrets.add(value.rpartition(" ")[2])  # The token in "Bearer TOKEN".
         secrets.update(value for _, value in parse_qsl(url.query) if len(value) >= _MIN_URL_SECRET_LENGTH)
         secrets.update(value for _, value in self.env if not value.startswith(("/", "~")))
+        secrets.update(filter(_may_be_secret, self.variable_values))
+        if self.oauth:
+            secrets.add(self.oauth.client_secret)
         return secrets - {""}
 
     def mask_secrets(self, text: str) -> str:
         """Mask this server's secrets, even those that look too ordinary for the redactor to replace everywhere."""
-        for secret in sorted(self.secrets, key=len, reverse=True):
-            if len(secret) >= _MIN_MASKED_LENGTH:
-                text = text.replace(secret, "****")
-        return text
+        return _mask(text, self.secrets)
 
 
-def parse_server_config(raw: object, root: Path, variables: Mapping[str, str]) -> McpServerConfig | None:
+def _mask(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _MIN_MASKED_LENGTH:
+            text = text.replace(secret, "****")
+    return text
+
+
+def _may_be_secret(value: str) -> bool:
+    """Tell whether a variable's value is more than a path, a port or an address with no room for a key."""
+    if is_address(value):
+        url = urlsplit(value)
+        return "@" in url.netloc or bool(url.query) or len(url.path) >= _MIN_URL_SECRET_LENGTH
+    is_port = value.isdecimal() and len(value) <= len(str(_MAX_PORT))
+    return not is_port and not value.startswith(("/", "~"))
+
+
+def parse_server_config(
+    raw: object, root: Path, variables: Mapping[str, str], is_literal: bool = False
+) -> McpServerConfig | None:
     """Parse an entry, or return None if it is disabled. Other clients' keys are ignored.
 
-    Raises SettingsError, which never quotes a value.
+    With `is_literal`, no variable is filled in. Raises SettingsError, which never quotes a value.
     """
     if not isinstance(raw, dict):
         raise _entry_error('it should be an object with "command" or "url"')
-    values = _known_values(raw)
+    expander = VariableExpander(None if is_literal else variables, root)
+    written = _known_values(raw, _ENTRY_KEYS)
+    values = _known_values(expander.expand(written), _ENTRY_KEYS)
     if _read_bool(values, "disabled"):
         return None
+    if expander.missing_names:
+        raise _missing_variables_error(expander.missing_names)
     transport = _read_transport(values)
     timeout = _read_timeout(values)
     disabled_tools = _read_strings(values, "disabledTools")
     config = _parse_local(values, root, variables) if transport == "stdio" else _parse_remote(values, transport)
-    return replace(config, timeout=timeout, disabled_tools=disabled_tools)
+    used_values = frozenset(value.strip() for value in expander.used_values)
+    return replace(config, timeout=timeout, disabled_tools=disabled_tools, variable_values=used_values)
 
 
-def _known_values(raw: dict[Any, Any]) -> Json:
+def _known_values(raw: dict[Any, Any], known_keys: Iterable[str]) -> Json:
     """Return the non-empty values of the keys that LCA knows, under the usual spelling of each key."""
-    spellings = {normalize_key(key): key for key in _LOCAL_KEYS + _REMOTE_KEYS + _COMMON_KEYS}
+    spellings = {normalize_key(key): key for key in known_keys}
     values = {}
     for raw_key, value in raw.items():
         key = spellings.get(normalize_key(str(raw_key)))
@@ -120,17 +161,14 @@ def _read_transport(values: Json) -> Transport:
 
 
 def _parse_local(values: Json, root: Path, variables: Mapping[str, str]) -> McpServerConfig:
-    def insert_root(text: str) -> str:
-        return text.replace(_PROJECT_PLACEHOLDER, str(root))
-
     def read_path(key: str) -> str:
-        return _expand_home(insert_root(_to_string(values[key], key)), variables)
+        return _expand_home(_to_string(values[key], key), variables)
 
     return McpServerConfig(
         transport="stdio",
         command=read_path("command"),
-        args=tuple(insert_root(argument) for argument in _read_strings(values, "args")),
-        env=tuple((name, insert_root(value)) for name, value in _read_pairs(values, "env")),
+        args=_read_strings(values, "args"),
+        env=tuple(_read_pairs(values, "env")),
         cwd=str(root / read_path("cwd")) if "cwd" in values else "",
         sandbox=_read_bool(values, "sandbox"),
         network=_read_bool(values, "network"),
@@ -154,7 +192,28 @@ def _parse_remote(values: Json, transport: Transport) -> McpServerConfig:
         raise _entry_error('"headers" holds a character that no header may have')
     if _read_bool(values, "sandbox"):
         raise _entry_error('"sandbox" can only confine a server that LCA starts, by "command"')
-    return McpServerConfig(transport=transport, url=url, headers=headers)
+    has_credentials = "@" in urlsplit(url).netloc or any(name.lower() == "authorization" for name, _ in headers)
+    oauth = None if has_credentials else _parse_oauth(values.get("oauth") or {})
+    return McpServerConfig(transport=transport, url=url, headers=headers, oauth=oauth)
+
+
+def _parse_oauth(raw: object) -> OAuthConfig:
+    if not isinstance(raw, dict):
+        raise _entry_error('"oauth" should be an object, such as {"clientId": "ID", "callbackPort": 8080}')
+    values = _known_values(raw, _OAUTH_KEYS)
+    port = str(values.get("callbackPort", 0))
+    if not re.fullmatch("[0-9]{1,5}", port) or int(port) > _MAX_PORT:
+        raise _entry_error('"callbackPort" should be the number of a port')
+    if "clientSecret" in values and "clientId" not in values:
+        raise _entry_error('"clientSecret" needs a "clientId"')
+    scopes = values.get("scopes", "")
+    scope_text = " ".join(_read_strings(values, "scopes")) if isinstance(scopes, list) else _to_string(scopes, "scopes")
+    return OAuthConfig(
+        client_id=_to_string(values.get("clientId", ""), "clientId"),
+        client_secret=_to_string(values.get("clientSecret", ""), "clientSecret"),
+        callback_port=int(port),
+        scopes=tuple(scope_text.split()),
+    )
 
 
 def _to_string(value: Any, key: str) -> str:
@@ -194,6 +253,12 @@ def _read_bool(values: Json, key: str) -> bool:
     if word in ("false", "no", "off"):
         return False
     raise _entry_error(f'"{key}" should be true or false')
+
+
+def _missing_variables_error(missing_names: list[str]) -> SettingsError:
+    names = list(dict.fromkeys(missing_names))
+    subject = f"the variable {names[0]}, which is" if len(names) == 1 else f"the variables {', '.join(names)}, which are"
+    return SettingsError(f"its entry needs {subject} not set (a default is written ${{{names[0]}:-VALUE}})")
 
 
 def _entry_error(reason: str) -> SettingsError:
