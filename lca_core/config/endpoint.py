@@ -2,12 +2,13 @@
 
 import ipaddress
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from urllib.parse import urlsplit
 
 from lca_core.config import addresses, keys
+from lca_core.config.mcp_variables import mcp_values
 from lca_core.config.presets import MANAGED, PRESETS, Preset
 from lca_core.config.schema import ProviderSettings, Settings
 
@@ -114,7 +115,8 @@ def is_loopback(url: str) -> bool:
 
 def all_credentials(settings: Settings, variables: Mapping[str, str]) -> set[str]:
     """Return every credential that the settings or the presets' variables hold, in use or not."""
-    server_values = {value for _, value in mcp_values(settings, "env") if value and not value.startswith(("/", "~"))}
+    server_variables = mcp_values(settings, "env", variables)
+    server_values = {value for _, value in server_variables if value and not value.startswith(("/", "~"))}
     return provider_credentials(settings, variables) | server_values
 
 
@@ -132,12 +134,3 @@ def provider_credentials(settings: Settings, variables: Mapping[str, str]) -> se
                 secrets.add(value.split()[-1])  # Without a scheme such as "Bearer".
     secrets.update(urlsplit(url).password or "" for url in urls)
     return secrets - {""}
-
-
-def mcp_values(settings: Settings, table: str) -> Iterator[tuple[str, str]]:
-    """Yield the names and values in each MCP server's `env` or `headers`. The entries have not been validated."""
-    for server in settings.mcp_servers.values():
-        if isinstance(server, dict):
-            for key, values in server.items():
-                if key.lower() == table and isinstance(values, dict):
-                    yield from ((str(name), str(value)) for name, value in values.items())
