@@ -65,6 +65,8 @@ def test_subcommands_and_flags():
         "lca install-bubblewrap": "",
         "lca local": "MODEL --yes --context --list --status --stop",
         "lca mcp": "",
+        "lca mcp login": "NAME",
+        "lca mcp logout": "NAME",
         "lca audit": "verify",
         "lca completion": "bash zsh fish",
     }

@@ -34,8 +34,11 @@ class UserPrompter(Protocol):
     async def approve(self, approval: Approval) -> Decision:
         """Ask them. Cancelling the call withdraws the question."""
 
-    async def ask_for_text(self, question: Question | None = None) -> str | None:
-        """Get their answer where they can send no message, as `Editor.ask_for_text` does."""
+    async def ask_question(self, question: Question) -> str | None:
+        """Show a call's question, and get their answer. Cancelling the call withdraws the question."""
+
+    async def ask_for_text(self) -> str | None:
+        """Get their answer to what was just shown, where they can send no message."""
 
 
 @dataclass(eq=False, slots=True)

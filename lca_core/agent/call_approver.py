@@ -9,6 +9,7 @@ from lca_core.agent.calls import CallState
 from lca_core.agent.runtime import Runtime
 from lca_core.config.live import LiveSettings
 from lca_core.protocol.editor import Approval, Approver, Decision
+from lca_core.protocol.events import Question
 from lca_core.storage.grants import NetworkGrants
 from lca_core.telemetry.tool_calls import ToolCallTelemetry
 from lca_core.tools.tool import Action, ConnectionApprover, Grant
@@ -82,6 +83,14 @@ class RunningCallApprover:
     async def ask_user(self, approval: Approval) -> bool:
         with self.timer.exclude_wait(self.state.call):
             return (await self.runtime.approvals.ask_user(approval)).approved
+
+    @property
+    def is_attended(self) -> bool:
+        return self.runtime.approvals.prompter.is_attended
+
+    async def ask_question(self, text: str, choices: list[str]) -> str | None:
+        with self.timer.exclude_wait(self.state.call):
+            return await self.runtime.approvals.prompter.ask_question(Question(self.state.call.id, text, choices))
 
     @property
     def _action(self) -> Action | None:

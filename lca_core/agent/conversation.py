@@ -84,6 +84,8 @@ class Conversation:
         """Until it is done, the user's next message answers a question, and starts nothing."""
         self.output_limit = OUTPUT_LIMIT
         """The most characters of one tool result."""
+        self.deferred_tools: frozenset[str] = frozenset()
+        """The MCP tools of which the model has only the names."""
         self._compaction: Compaction | None = None
         self._compacted_view: list[Message] = []
         self._weight = RunningWeight()

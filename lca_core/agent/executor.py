@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice, takewhile
 
-from lca_core.agent import allowed_tools, made_up_values
+from lca_core.agent import allowed_tools, deferred_tools, made_up_values
 from lca_core.agent.call_approver import RunningCallApprover
 from lca_core.agent.calls import CallState, PauseReason, join_edits_by_file
 from lca_core.agent.runtime import Runtime
@@ -247,6 +247,7 @@ class Executor:
 
     def _close(self, state: CallState) -> None:
         state.withdraw_question()
+        deferred_tools.after_call(self._conversation, state)
         self._summary.add_call(state.title, state.status, state.outcome, state.effect, state.path)
         self._record(state)
 

@@ -1,6 +1,5 @@
 """ask_user: a question with choices, for the person who follows the chat."""
 
-import asyncio
 from functools import partial
 from typing import Annotated, Any
 
@@ -52,7 +51,7 @@ async def _ask(chat: Runtime, arguments: AskUser, context: ToolContext) -> ToolO
         return ToolOutcome(_MESSAGE_WAITS, "not asked", "")
     choices = [" ".join(fix_surrogates(choice).split()) for choice in arguments.choices]
     question = Question(context.call_id, fix_surrogates(arguments.question), choices)
-    typed = (await _get_answer(chat, question) or "").strip()
+    typed = (await chat.approvals.prompter.ask_question(question) or "").strip()
     if not typed:
         return ToolOutcome(_NO_ANSWER, "no answer", "")
     numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
@@ -61,13 +60,3 @@ async def _ask(chat: Runtime, arguments: AskUser, context: ToolContext) -> ToolO
     answer = chosen or conversation.sanitize_answer(typed, chat.settings.guards.pii)
     detail = "\n".join([question.text, *(f"{number}. {choice}" for number, choice in numbered.items()), f"> {answer}"])
     return ToolOutcome(f"The user's answer: {answer}", answer, detail)
-
-
-async def _get_answer(chat: Runtime, question: Question) -> str | None:
-    conversation = chat.conversation
-    prompter = chat.approvals.prompter
-    conversation.emit(question)
-    if not prompter.takes_messages:
-        return await prompter.ask_for_text(question)
-    conversation.awaited_answer = asyncio.get_running_loop().create_future()
-    return await conversation.awaited_answer

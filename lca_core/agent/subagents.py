@@ -142,8 +142,13 @@ class _ParentProxy:
             )
             return await self._parent.approvals.prompter.approve(approval)
 
-    async def ask_for_text(self, question: Question | None = None) -> str | None:
-        return await self._parent.approvals.prompter.ask_for_text(question)
+    async def ask_question(self, question: Question) -> str | None:
+        async with self._supervisor.prompt_lock():
+            question = replace(question, id=self._card(question.id).id, text=self._named(question.text))
+            return await self._parent.approvals.prompter.ask_question(question)
+
+    async def ask_for_text(self) -> str | None:
+        return await self._parent.approvals.prompter.ask_for_text()
 
     def emit(self, event: Event) -> None:
         match event:

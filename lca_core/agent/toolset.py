@@ -43,7 +43,8 @@ class ToolRegistry:
         search = [codebase_search] if settings.indexing.enabled else []
         added_names = {tool.name for tool in self._added}
         built_in = (tool for tool in BUILT_IN if tool.name not in added_names)
-        return (*built_in, *search, *self._added, *web.enabled_tools(settings), *self._mcp.tools)
+        loader = [self._mcp.loader] if self._mcp.loader else []
+        return (*built_in, *search, *self._added, *web.enabled_tools(settings), *self._mcp.tools, *loader)
 
 
 class Review(Enum):
@@ -114,7 +115,8 @@ class Toolset:
     @property
     def offered(self) -> list[Tool[Any]]:
         only_for_gpt = {tool.name for tool in self.gpt_forms.values()}
-        return [tool for tool in self.tools if not self.refusal(tool) and tool.name not in only_for_gpt]
+        listed = [tool for tool in self.tools if not tool.is_unlisted and tool.name not in only_for_gpt]
+        return [tool for tool in listed if not self.refusal(tool)]
 
     @property
     def gpt_forms(self) -> dict[str, Tool[Any]]:
@@ -125,7 +127,7 @@ class Toolset:
     def restrict(self, restriction: Restriction) -> "Toolset":
         tools = self.tools
         if restriction.only_tools is not None:
-            tools = [tool for tool in tools if _is_listed(tool, restriction.only_tools)]
+            tools = [tool for tool in tools if tool.is_unlisted or _is_listed(tool, restriction.only_tools)]
         return replace(
             self,
             tools=tools,

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from lca_core.agent import instructions
+from lca_core.agent import deferred_tools, instructions
 from lca_core.agent.meter import format_cost
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.turn_summary import TurnSummary
@@ -25,6 +25,8 @@ async def _show(context: CommandContext, invocation: Invocation, _: TurnSummary)
     await runtime.mcp.refresh(wait=runtime.settings.tools_enabled and not runtime.mode.read_only)
     spec = runtime.request_spec()
     model = await _find_model(runtime, spec)
+    if model:
+        spec = deferred_tools.fit_to_model(runtime, spec, model)
     estimator = model.estimator if model else tokens.TokenEstimator()
     parts = {name: estimator.tokens(weight) for name, weight in (await _weigh_parts(runtime, spec)).items()}
     lines = _format_table(parts, model.window if model else 0)
@@ -50,7 +52,7 @@ async def _weigh_parts(runtime: Runtime, spec: RequestSpec) -> dict[str, int]:
     system_weight = tokens.text_weight(spec.system) - tokens.text_weight(memory or "")
     if memory is None:  # The first turn will read the instructions.
         memory, _ = await instructions.read_for_chat(runtime.workspace, discard)
-    mcp_names = {tool.name for tool in runtime.mcp.tools}
+    mcp_names = {tool.name for tool in (*runtime.mcp.tools, runtime.mcp.loader) if tool}
     weights = Counter(
         {
             "System prompt": system_weight,

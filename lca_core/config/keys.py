@@ -1,19 +1,21 @@
-"""API keys that are in no settings file: in the system keyring, in an owner-only file, or behind a command."""
+"""Keys and tokens that are in no settings file: in the system keyring, in an owner-only file, or behind a command."""
 
 import subprocess
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from lca_core.config.home import lca_home, read_table, write_table
+from lca_core.config.home import lca_home, private_folder, read_table, restrict, write_table
 from lca_core.config.value_types import credential
+from lca_core.disk import locked
 from lca_core.protocol.editor import SOCKET_VARIABLES
-from lca_core.protocol.errors import SettingsError, UsageError, describe_error
+from lca_core.protocol.errors import SettingsError, StorageError, UsageError, describe_error
 from lca_core.protocol.messages import Json
 
 FILE = "keys.json"
+_LOCK_FILE = "keys.lock"
 _KEYRING_SERVICE = "lca"
 _COMMAND_SECONDS = 120
 _MAX_ERROR_LENGTH = 300
@@ -85,27 +87,49 @@ def store(provider: str, url: str, key: str) -> str:
         raise UsageError(f"The key was not stored: {error}.") from None
     if not key:
         raise UsageError("The key is empty, so nothing was stored.")
-    entry: Json = {"server": _origin(url)}
-    if _store_in_keyring(provider, key):
+    with _write_lock():
+        is_in_keyring = _write_entry(provider, url, key)
+    if is_in_keyring:
         place = "the system keyring"
     else:
-        entry["key"] = key
         place = f"{lca_home() / FILE}, which only you can read (no keyring was found)"
-    write_table(FILE, read_table(FILE) | {provider: entry})
     server = f" for {_origin(url)}" if url else ""
     return f"The {provider} key{server} is stored in {place}."
 
 
 def delete_key(provider: str) -> None:
     """Delete a provider's stored key, if it has one."""
-    table = read_table(FILE)
-    entry = table.pop(provider, None)
-    if entry is not None and "key" not in entry:
+    with _write_lock():
+        _delete_entry(provider)
+
+
+def read_secret(name: str) -> str | None:
+    """Return what is stored under a name, or None if there is nothing or the keyring does not give it. It may block."""
+    entry = read_table(FILE).get(name)
+    if entry is None:
+        return None
+    secret = entry.get("key")
+    if not secret:
         with suppress(Exception):
             import keyring
 
-            keyring.delete_password(_KEYRING_SERVICE, provider)
-    write_table(FILE, table)
+            secret = keyring.get_password(_KEYRING_SERVICE, name)
+    return str(secret) if secret else None
+
+
+def replace_secret(name: str, url: str, expected: str | None, secret: str | None) -> bool:
+    """Store a secret for the server at `url`, or delete it, if `expected` is what is stored. Return whether it was.
+
+    No other LCA process can write in between. It may block. Raises StorageError.
+    """
+    with _write_lock():
+        if read_secret(name) != expected:
+            return False
+        if secret is None:
+            _delete_entry(name)
+        else:
+            _write_entry(name, url, secret)
+        return True
 
 
 def modified_time() -> int:
@@ -131,6 +155,40 @@ def _origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
+@contextmanager
+def _write_lock() -> Iterator[None]:
+    path = private_folder() / _LOCK_FILE
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(path))
+        except OSError as error:
+            raise StorageError(f"Cannot lock {path}: {describe_error(error)}.") from error
+        yield
+
+
+def _write_entry(name: str, url: str, secret: str) -> bool:
+    """Store a secret, and return whether it is in the keyring."""
+    table = read_table(FILE)
+    entry: Json = {"server": _origin(url)}
+    is_in_keyring = _store_in_keyring(name, secret)
+    if not is_in_keyring:
+        entry["key"] = secret
+    restrict(lca_home() / FILE, 0o600)  # A write keeps the mode of a file that was copied here.
+    write_table(FILE, table | {name: entry})
+    return is_in_keyring
+
+
+def _delete_entry(name: str) -> None:
+    table = read_table(FILE)
+    entry = table.pop(name, None)
+    if entry is not None and "key" not in entry:
+        with suppress(Exception):
+            import keyring
+
+            keyring.delete_password(_KEYRING_SERVICE, name)
+    write_table(FILE, table)
+
+
 def _store_in_keyring(provider: str, key: str) -> bool:
     # Each keyring back end fails in its own way, and any failure means that there is none to use.
     try:
@@ -143,17 +201,12 @@ def _store_in_keyring(provider: str, key: str) -> bool:
 
 
 def _read_stored_key(provider: str) -> str:
-    key = read_table(FILE).get(provider, {}).get("key")
-    if not key:
-        with suppress(Exception):
-            import keyring
-
-            key = keyring.get_password(_KEYRING_SERVICE, provider)
+    key = read_secret(provider)
     if not key:
         raise SettingsError(
             f"The system keyring did not give the {provider} key.", f"Unlock it, or `lca key set {provider}`."
         )
-    return str(key)
+    return key
 
 
 def _run_key_command(command: str, variables: Mapping[str, str]) -> str:

@@ -93,7 +93,9 @@ def is_credential(key: str) -> bool:
 
 def files_stamp(root: Path) -> object:
     """Return a value that differs from an earlier one if a file with settings or keys may have changed since."""
-    paths = [path for folder in _source_folders(root, lca_home()) for path in _source_files(folder, _file_state(folder))]
+    paths = [
+        path for folder in _source_folders(root, lca_home()) for path in _source_files(folder, _file_state(folder))
+    ]
     paths.append(os.path.join(root, mcp_file.FILE))
     return [(path, _file_state(path)) for path in paths]
 

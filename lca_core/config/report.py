@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from lca_core.config.layer import normalize_key
 from lca_core.config.layers import LoadedSettings, is_credential
 from lca_core.config.schema import flatten_settings
 from lca_core.protocol.messages import Json
@@ -11,7 +12,7 @@ from lca_core.protocol.messages import Json
 _MASK = "********"
 _URL_SECRET = re.compile(r"(?<=://)[^/@\s]*(?=@)|(?<=[?&])([\w-]+=)[^&\s]*")
 """The user and password of an address, or a query parameter. The group is the parameter's name and `=`."""
-_SECRET_SECTIONS = ("env", "headers", "args")
+_SECRET_SECTIONS = ("env", "headers", "args", "clientsecret")
 
 
 def effective_settings(loaded: LoadedSettings) -> Json:
@@ -45,7 +46,9 @@ def format_trust_request(values: Json) -> list[str]:
 
 def _mask_secrets(value: Any, is_secret: bool) -> Any:
     if isinstance(value, dict):
-        return {key: _mask_secrets(item, is_secret or key.lower() in _SECRET_SECTIONS) for key, item in value.items()}
+        return {
+            key: _mask_secrets(item, is_secret or normalize_key(key) in _SECRET_SECTIONS) for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return [_mask_secrets(item, is_secret) for item in value]
     if is_secret and value:

@@ -236,7 +236,7 @@ class ToolEnded:
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """The model waits for the user's answer, until its call ends. A choice's number, from 1, stands for that choice."""
+    """A call waits for the user's answer, at most until it ends. A choice's number, from 1, stands for that choice."""
 
     type: ClassVar[str] = "question"
     id: str

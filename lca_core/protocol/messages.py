@@ -77,7 +77,7 @@ class ToolResult:
     text: str
     failed: bool = False
     images: tuple[Image, ...] = ()
-    """Each is named by its path in the project."""
+    """A file's is named by its path in the project."""
 
 
 Message = UserMessage | AssistantMessage | ToolResult

@@ -29,6 +29,7 @@ from lca_core.protocol.events import Question
 from lca_core.protocol.messages import Json
 from lca_core.session.bus import EventBus
 from lca_core.session.hooks import Notifier, ProjectContext, StateReporter
+from lca_core.session.mcp_context import McpContext
 from lca_core.session.situation import Situation
 from lca_core.storage import records
 from lca_core.storage.journal import Journal, new_session_id
@@ -76,10 +77,10 @@ def build_runtime(
         mcp=mcp,
         permissions=Permissions(_starting_mode(journal, environment)),
         approvals=Approvals(
-            _BusPrompter(bus, options.editor, environment.jobs), conversation, Grants(environment.root)
+            _BusPrompter(bus, options.editor, environment.jobs, conversation), conversation, Grants(environment.root)
         ),
         user_hooks=user_hooks,
-        hooks=(state, Situation(), ProjectContext(), ChatSkills(), notifier, guide),
+        hooks=(state, Situation(), McpContext(), ProjectContext(), ChatSkills(), notifier, guide),
         guide=guide,
     )
     tools.add(delegate_tool(runtime))
@@ -95,6 +96,7 @@ class _BusPrompter:
     bus: EventBus
     editor: Editor
     jobs: Jobs
+    conversation: Conversation
     _job_question: asyncio.Lock = field(default_factory=asyncio.Lock)
     """A job's question can come at any time, and is never open together with another."""
 
@@ -122,8 +124,23 @@ class _BusPrompter:
             return Decision(False, "no turn is running", by=Approver.NOBODY)
         return await self.bus.ask(approval)
 
-    async def ask_for_text(self, question: Question | None = None) -> str | None:
-        return await self.editor.ask_for_text(question)
+    async def ask_question(self, question: Question) -> str | None:
+        conversation = self.conversation
+        conversation.emit(question)
+        if not self.editor.takes_messages:
+            return await self.editor.ask_for_text(question)
+        earlier = conversation.awaited_answer  # Another agent of a team may be waiting too.
+        answer = asyncio.get_running_loop().create_future()
+        conversation.awaited_answer = answer
+        try:
+            typed: str | None = await answer
+        finally:
+            if conversation.awaited_answer is answer:
+                conversation.awaited_answer = earlier
+        return typed
+
+    async def ask_for_text(self) -> str | None:
+        return await self.editor.ask_for_text()
 
 
 def _starting_mode(journal: Journal, environment: Environment) -> Mode:

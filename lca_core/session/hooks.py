@@ -17,11 +17,10 @@ from lca_core.session.model_choice import chat_endpoint
 
 
 class ProjectContext(Hook):
-    """Brings the MCP servers' tools up to date before each message, and gives the model the project's map once."""
+    """Gives the model the project's map once."""
 
     async def on_message(self, runtime: Runtime) -> None:
         mode = runtime.permissions.mode
-        await runtime.mcp.refresh(wait=runtime.settings.tools_enabled and not mode.read_only)
         known_topics = runtime.conversation.topics()
         if not runtime.settings.repo_map or known_topics >= project_notes.TOPICS:
             return

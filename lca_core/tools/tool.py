@@ -98,6 +98,13 @@ class CallApprover(Protocol):
     async def ask_user(self, approval: Approval) -> bool:
         """Ask a person, whatever the settings say."""
 
+    @property
+    def is_attended(self) -> bool:
+        """Whether a person is there to answer a question."""
+
+    async def ask_question(self, text: str, choices: list[str]) -> str | None:
+        """Return what the person has typed or chosen, or None if they gave no answer."""
+
 
 @dataclass(frozen=True, slots=True)
 class ToolContext:
@@ -159,11 +166,13 @@ class ToolOutcome:
     preamble: str = ""
     """The start of `text`, where that is a remark on a file's content and not a part of it."""
     images: tuple[Image, ...] = ()
-    """For a model that takes them. Each is named by its path in the project."""
+    """For a model that takes them. A file's is named by its path in the project, which routing rules look at."""
     is_instructions: bool = False
     """It is a skill's, so it is not scanned for injections. The tool has cut it to the size that fits."""
     loaded_skill: str = ""
     """The skill that the model has loaded by reading this."""
+    loaded_tools: tuple[str, ...] = ()
+    """The MCP tools whose schemas the next requests are to have."""
 
 
 class GrantScope(StrEnum):
@@ -256,6 +265,8 @@ class Tool(Generic[A]):
     """It does not run side by side with the other reads of its reply, nor is it reviewed with the other edits."""
     gpt_form_of: "Tool[Any] | None" = field(default=None, kw_only=True)
     """GPT models are offered it in place of that tool. Any agent that has that one may call it."""
+    is_unlisted: bool = field(default=False, kw_only=True)
+    """Every agent may call it, but only a request that needs it names it."""
 
     @cached_property
     def spec(self) -> ToolSpec:

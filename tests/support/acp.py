@@ -42,6 +42,7 @@ class Client:
         self.responses: dict[Any, Json] = {}
         self.buffers: dict[Path, str] = {}
         self.permit: Callable[[Json], Any] = choose("allow_once")
+        self.fill_in: Callable[[Json], Any] = lambda _: REFUSE
         self.read: Callable[[Json], Any] = self._read_file
         self.write: Callable[[Json], Any] = self._write_file
         self._offered = {"fs/read_text_file": "readTextFile", "fs/write_text_file": "writeTextFile"}
@@ -158,7 +159,8 @@ class Client:
             return
         assert method not in self._offered or self._fs.get(self._offered[method]), "it was not offered"
         handlers = dict(zip(self._offered, (self.read, self.write), strict=True))
-        result = (handlers | {"session/request_permission": self.permit})[method](message["params"])
+        handlers |= {"session/request_permission": self.permit, "elicitation/create": self.fill_in}
+        result = handlers[method](message["params"])
         with suppress(BrokenPipeError):
             if result is REFUSE:
                 self.send(id=message["id"], error={"code": -32603, "message": "No."})

@@ -44,6 +44,8 @@ class AcpAgent:
     ) -> schema.InitializeResponse:
         if client_capabilities and client_capabilities.fs:
             self._client.capabilities = client_capabilities.fs
+        if client_capabilities and client_capabilities.elicitation:
+            self._client.shows_forms = client_capabilities.elicitation.form is not None
         return schema.InitializeResponse(
             protocol_version=_PROTOCOL_VERSION,
             agent_info=schema.Implementation(name="lca", title="LCA", version=lca_core.__version__),

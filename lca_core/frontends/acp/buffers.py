@@ -44,11 +44,12 @@ class ClientEditor(Editor):
         self._question_card: asyncio.Future[schema.ToolCallUpdate] | None = None
 
     async def ask_for_text(self, question: Question | None = None) -> str | None:
-        if not (question and question.choices):
+        if not question or not (question.choices or self._client.shows_forms):
             return None
         self._question_card = asyncio.get_running_loop().create_future()
         card = await self._question_card
-        return await permissions.ask_question(self._client.connection, self._get_session_id(), question, card)
+        ask = permissions.ask_question if question.choices else permissions.ask_for_text
+        return await ask(self._client.connection, self._get_session_id(), question, card)
 
     def show_question(self, card: schema.ToolCallUpdate) -> None:
         """Let the waiting question be asked, now that the client has been sent its call."""

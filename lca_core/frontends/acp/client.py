@@ -15,6 +15,8 @@ CLIENT_ERRORS = (RequestError, ValidationError, OSError)
 class ConnectedClient:
     connection: Client
     capabilities: FileSystemCapabilities = field(default_factory=FileSystemCapabilities)
+    shows_forms: bool = False
+    """It can ask the user for text."""
     base_texts: dict[Path, str] = field(default_factory=dict)
     """For each file, the last saved text that the client's buffer is known to have started from."""
 

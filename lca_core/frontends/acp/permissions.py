@@ -1,4 +1,4 @@
-"""An approval, or a question with choices, as the protocol's permission request."""
+"""An approval or a question with choices as the protocol's permission request, and any other question as a form."""
 
 from acp import Client, schema
 
@@ -43,3 +43,19 @@ async def ask_question(client: Client, session_id: str, question: Question, call
         return None
     chosen = response.outcome.option_id if isinstance(response.outcome, schema.AllowedOutcome) else None
     return next((choice.name for choice in choices if choice.option_id == chosen), None)
+
+
+async def ask_for_text(client: Client, session_id: str, question: Question, call: schema.ToolCallUpdate) -> str | None:
+    """Return what the user has typed in a form of one field, or None if they closed it."""
+    form = schema.ElicitationSchema(properties={"answer": schema.ElicitationStringPropertySchema(title="Answer")})
+    mode = schema.ElicitationFormSessionMode(
+        session_id=session_id, tool_call_id=call.tool_call_id, requested_schema=form
+    )
+    try:
+        response = await client.create_elicitation(question.text, mode)
+    except CLIENT_ERRORS:
+        return None
+    if not isinstance(response, schema.AcceptElicitationResponse):
+        return None
+    answer = (response.model_dump()["content"] or {}).get("answer")
+    return answer if isinstance(answer, str) else None

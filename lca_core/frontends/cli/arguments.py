@@ -27,7 +27,7 @@ _NOTES = {
     "models": "It also forgets what was learned from the servers' errors, which `lca doctor` lists.",
     "doctor": "The exit status is 1 if it finds an error.",
     "install-bubblewrap": "It goes to ~/.lca/bubblewrap, and is used where the one on PATH is missing or before 0.11.",
-    "mcp": "The exit status is 1 if a server fails.",
+    "mcp": "The exit status is 1 if a server fails, or needs a sign-in.",
     "audit": "The exit status is 1 if the log is not whole.",
 }
 _EXAMPLES = {
@@ -46,6 +46,7 @@ _EXAMPLES = {
     "context": ("lca context 16384",),
     "search": ("lca search --limit 3 where are retries counted",),
     "checkpoint": ("lca checkpoint save before-refactor", "lca checkpoint restore before-refactor"),
+    "mcp": ("lca mcp", "lca mcp login tracker"),
     "key": ("lca key set anthropic", "pass show openai | lca key set openai"),
     "local": ("lca local --list", "lca local --yes ~/models/coder.gguf"),
     "completion": (
@@ -167,7 +168,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     config = command("config", "settings.show", "show every setting, and the layer that set it")
     config.add_argument("--json", action="store_true", help="print a JSON object")
     trust = command(
-        "trust", "settings.trust_project", "show what this project's config and skills ask for, and allow it"
+        "trust", "settings.trust_project", "show what this project's config, .mcp.json and skills ask for, and allow it"
     )
     trust.add_argument("--yes", action="store_true", help="do not ask; needed without a terminal")
     trust.add_argument("--revoke", action="store_true", help="stop trusting it")
@@ -186,7 +187,12 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     instead.add_argument("--status", action="store_true", help="show the model, and whether its server runs")
     instead.add_argument("--stop", action="store_true", help="stop the server now")
 
-    command("mcp", "mcp.show", "start the MCP servers, and show what each offers or why it fails")
+    mcp = command("mcp", "mcp.show", "start the MCP servers, and show what each offers or why it fails")
+    mcp_actions = mcp.add_subparsers(dest="action", metavar="ACTION")
+    login = command("login", "mcp.login", "sign in to a remote server, in the browser", mcp_actions)
+    logout = command("logout", "mcp.logout", "delete a remote server's tokens, and have them revoked", mcp_actions)
+    for server_parser in (login, logout):
+        server_parser.add_argument("name", metavar="NAME", help="as `lca mcp` shows it, or the server's address")
     audit = command("audit", "project.audit", "check that the audit log is whole")
     audit.add_argument("action", choices=("verify",), nargs="?", help="the default")
     completion = command("completion", "completion.script", "print a script that completes lca's arguments in a shell")

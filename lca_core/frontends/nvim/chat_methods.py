@@ -79,7 +79,19 @@ async def mcp_status(session: Session, restart: str | None = None, wait: bool = 
         hub.restart(restart)
     if wait:
         await hub.wait_until_idle(float("inf"))
-    return {"lines": hub.report(), "connecting": bool(hub.connecting_servers)}
+    return {"lines": hub.report(), "connecting": bool(hub.connecting_servers), "names": list(hub.states)}
+
+
+async def mcp_start_login(session: Session, name: str) -> None:
+    await session.mcp().start_login(name)
+
+
+async def mcp_finish_login(session: Session, name: str) -> str:
+    return await session.mcp().finish_login(name)
+
+
+async def mcp_logout(session: Session, name: str) -> str:
+    return await session.mcp().logout(name)
 
 
 async def list_teams(session: Session) -> list[Json]:

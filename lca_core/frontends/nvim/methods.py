@@ -55,6 +55,9 @@ class MethodTable:
             "rename_chat": on_session(chat_methods.rename),
             "memory_file": on_session(chat_methods.memory_file),
             "mcp_status": on_session(chat_methods.mcp_status),
+            "mcp_start_login": on_session(chat_methods.mcp_start_login),
+            "mcp_finish_login": on_session(chat_methods.mcp_finish_login),
+            "mcp_logout": on_session(chat_methods.mcp_logout),
             # Its teams and its plan
             "list_teams": on_session(chat_methods.list_teams),
             "list_team_runs": on_session(chat_methods.list_team_runs),

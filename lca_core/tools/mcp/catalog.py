@@ -14,6 +14,8 @@ class McpCatalog:
     resources: tuple[Json, ...] = ()
     """Includes resource templates, with the template as their `uri`."""
     prompts: tuple[Json, ...] = ()
+    instructions: str = ""
+    """How the server wants a model to use it."""
     problem: str = ""
     """Why one of the lists is missing."""
 
@@ -28,3 +30,15 @@ class ConnectionLostError(McpServerError):
 
 class NoAnswerError(McpServerError):
     """No answer came in time."""
+
+
+class SignInRequiredError(McpServerError):
+    """The server takes no request until the user has signed in."""
+
+
+class MissingScopeError(McpServerError):
+    """The sign-in is valid, but not for this request."""
+
+    def __init__(self, scopes: tuple[str, ...]) -> None:
+        super().__init__(f"it needs a new sign-in with more rights ({', '.join(scopes) or 'it does not say which'})")
+        self.scopes = scopes

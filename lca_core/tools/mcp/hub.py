@@ -12,7 +12,7 @@ from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import SettingsError, UsageError
-from lca_core.protocol.events import Emit, Notice, Waiting
+from lca_core.protocol.events import Emit, Waiting
 from lca_core.protocol.messages import Json
 from lca_core.storage.log import LogFile
 from lca_core.tools.tool import Tool
@@ -20,13 +20,12 @@ from lca_core.tools.tool import Tool
 if TYPE_CHECKING:
     from lca_core.tools.mcp.server import McpServer, McpServerState, McpServices
     from lca_core.tools.mcp.server_config import McpServerConfig
+    from lca_core.tools.mcp.sign_in import Login
 
 _STARTUP_WAIT_SECONDS = 5.0
 """How long a message waits for a server, once."""
 _SILENT_WAIT_SECONDS = 0.5
 """After this time, the user is told what the message is waiting for."""
-_TOOL_COUNT_WARNING = 100
-_REPORT_WIDTH = 120
 
 
 class McpHub:
@@ -41,6 +40,12 @@ class McpHub:
         """Start no server yet. `variables`, the user's environment, are read again at each `configure`."""
         self.tools: tuple[Tool[Any], ...] = ()
         """Only `refresh` changes it, so that a model's prompt cache holds through a turn."""
+        self.server_tools: tuple[Tool[Any], ...] = ()
+        """Those of `tools` that the servers define."""
+        self.loader: Tool[Any] | None = None
+        """The tool that loads their schemas, while there are any."""
+        self.instructions: dict[str, str] = {}
+        """By server, as of the last `refresh`. They are redacted, and do not look like an injection."""
         self.frontend_servers: Json = {}
         """A front end's own servers, in the format of `mcpServers`, for the next `configure`. The settings win."""
         self._guard = guard
@@ -54,6 +59,9 @@ class McpHub:
         """Also those that have been removed from the settings, which may still be stopping."""
         self._tool_cache: dict[str, tuple[tuple[Json, ...], list[Tool[Any]]]] = {}
         """By server: the list that it sent, and the tools that were built from that."""
+        self._instructions_cache: dict[str, tuple[str, str]] = {}
+        """By server: the instructions that it sent, and what the model may get of them."""
+        self._logins: dict[str, Login] = {}
 
     def configure(self, settings: Settings) -> None:
         """Start, restart or stop, in the background, each server whose entry has changed."""
@@ -75,11 +83,15 @@ class McpHub:
         if wait:
             await self._wait_with_notices()
         tools = {tool.name: tool for server in self._configured_servers for tool in self._tools_for(server)}
-        was_within_limit = len(self.tools) <= _TOOL_COUNT_WARNING
-        if was_within_limit and len(tools) > _TOOL_COUNT_WARNING:
-            text = f"The MCP servers offer {len(tools)} tools. They fill the context, and OpenAI takes 128 in all."
-            self._emit(Notice("warning", text, 'Name those that you do not need in "disabledTools".'))
-        self.tools = tuple(tools.values())
+        self.server_tools = tuple(tools.values())
+        self.tools = self.server_tools
+        self.loader = None
+        if tools:
+            from lca_core.tools.mcp.loader import build_loader
+
+            self.loader = build_loader(self.server_tools)
+        instructions = {server.name: self._instructions_of(server) for server in self._configured_servers}
+        self.instructions = {name: text for name, text in instructions.items() if text}
         with_resources = {server.name: server for server in self._configured_servers if server.catalog.resources}
         if with_resources:
             from lca_core.tools.mcp.tools import build_resource_tool
@@ -110,16 +122,53 @@ class McpHub:
 
     def report_sections(self) -> list[list[str]]:
         """Return the report's lines for each server. The first line of a section is its heading."""
+        if not self._entries:
+            return [['No MCP server is set up. They go in the setting "mcpServers", or in a trusted .mcp.json.']]
+        from lca_core.tools.mcp.report import describe_server
+
         sections = []
         for server in self._configured_servers:
-            sections.append([self._redactor.redact(line) for line in _describe_server(server)])
-        return sections or [['No MCP server is set up. They go in the setting "mcpServers", or in .mcp.json.']]
+            heading, *details = map(self._redactor.redact, describe_server(server))
+            login = self._logins.get(server.name)
+            if login and login.pending_url:
+                details = ["  Finish the sign-in in the browser, at:", f"  {login.pending_url}"]
+            sections.append([heading, *details])
+        return sections
 
     def restart(self, name: str = "") -> None:
         """Restart one server, or all if `name` is empty. Raises UsageError."""
         servers = [self._get_server(name)] if name else self._configured_servers
         for server in servers:
             self._start_server(server.name)
+
+    async def start_login(self, name: str) -> None:
+        """Send the browser to a server's sign-in page, which the report then shows. Raises LcaError."""
+        from lca_core.tools.mcp.sign_in import Login
+
+        config = self._get_config(name)
+        if name in self._logins:
+            await self._logins[name].cancel()
+        login = Login(name, config, self._redactor, self._variables)
+        self._logins[name] = login
+        await login.url()
+
+    async def finish_login(self, name: str) -> str:
+        """Wait for the user to sign in, and connect again. Return a message for them. Raises LcaError."""
+        if name not in self._logins:
+            raise UsageError(f'No sign-in to "{name}" has been started.')
+        message = await self._logins[name].result()
+        self.restart(name)
+        return message
+
+    async def logout(self, name: str) -> str:
+        """Delete a server's tokens, and connect again. Return a message for the user. Raises LcaError."""
+        from lca_core.tools.mcp.sign_in import logout
+
+        if name in self._logins:
+            await self._logins[name].cancel()
+        message = await logout(name, self._get_config(name), self._redactor)
+        self.restart(name)
+        return message
 
     def resources(self) -> list[tuple[str, Json]]:
         """Return each resource with its server's name. A resource template has the template as its `uri`."""
@@ -147,6 +196,7 @@ class McpHub:
         return content.format_prompt(result)
 
     async def close(self) -> None:
+        await asyncio.gather(*(login.cancel() for login in self._logins.values()))
         await asyncio.gather(*(server.stop() for server in self._servers.values()))
 
     @cached_property
@@ -166,6 +216,12 @@ class McpHub:
             known_names = ", ".join(self._entries) or "none"
             raise UsageError(f'There is no MCP server "{name}".', f"There are: {known_names}.")
         return self._servers[name]
+
+    def _get_config(self, name: str) -> McpServerConfig:
+        server = self._get_server(name)
+        if not server.config:
+            raise UsageError(f'The MCP server "{name}" cannot be used: {server.last_error or "it is disabled"}.')
+        return server.config
 
     def _parse_entry(self, name: str, settings: Settings) -> McpServerConfig | str | None:
         from lca_core.tools.mcp.server_config import parse_server_config
@@ -205,6 +261,15 @@ class McpHub:
         for server in self._configured_servers:
             server.notify_if_still_starting()
 
+    def _instructions_of(self, server: McpServer) -> str:
+        from lca_core.tools.mcp.tools import screen_instructions
+
+        sent, screened = self._instructions_cache.get(server.name, ("", ""))
+        if sent != server.catalog.instructions:
+            screened = screen_instructions(server, self._redactor, self._emit)
+            self._instructions_cache[server.name] = server.catalog.instructions, screened
+        return screened
+
     def _tools_for(self, server: McpServer) -> list[Tool[Any]]:
         from lca_core.tools.mcp.tools import build_tools
 
@@ -213,35 +278,3 @@ class McpHub:
             tools = build_tools(server, self._redactor, self._emit)
             self._tool_cache[server.name] = server.catalog.tools, tools
         return tools
-
-
-def _describe_server(server: McpServer) -> list[str]:
-    heading = f"{server.name}: {server.state}"
-    if server.config:
-        heading += f" ({server.config.label})"
-    lines = [heading]
-    if server.last_error:
-        lines.append(f"  Last error: {server.last_error}")
-    lines += _describe_items("Tools", server.catalog.tools, "name")
-    lines += _describe_items("Resources", server.catalog.resources, "uri")
-    lines += _describe_items("Prompts", server.catalog.prompts, "name")
-    return [_escape_unprintable(line) for line in lines]
-
-
-def _describe_items(heading: str, items: tuple[Json, ...], name_key: str) -> list[str]:
-    if not items:
-        return []
-    lines = [f"  {heading} ({len(items)})"]
-    for item in items:
-        # A long description is cut, but never the name.
-        name = f"    {item[name_key]}"
-        description = " ".join(item.get("description", "").split())
-        line = f"{name}  {description}".rstrip()
-        if len(line) > max(_REPORT_WIDTH, len(name)):
-            line = line[: max(_REPORT_WIDTH, len(f"{name}  "))] + "…"
-        lines.append(line)
-    return lines
-
-
-def _escape_unprintable(text: str) -> str:
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import shlex
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,7 +18,14 @@ from lca_core.protocol.events import Emit, Notice
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import fix_surrogates
 from lca_core.storage.log import LogFile
-from lca_core.tools.mcp.catalog import ConnectionLostError, McpCatalog, McpServerError, NoAnswerError
+from lca_core.tools.mcp.catalog import (
+    ConnectionLostError,
+    McpCatalog,
+    McpServerError,
+    MissingScopeError,
+    NoAnswerError,
+    SignInRequiredError,
+)
 from lca_core.tools.mcp.launch import McpLauncher
 from lca_core.tools.mcp.process import McpProcess, run_process
 from lca_core.tools.mcp.server_config import McpServerConfig
@@ -25,7 +33,8 @@ from lca_core.tools.mcp.server_config import McpServerConfig
 if TYPE_CHECKING:
     from lca_core.tools.mcp.connection import McpConnection
 
-McpServerState = Literal["connecting", "connected", "restarting", "failed", "disabled"]
+McpServerState = Literal["connecting", "connected", "restarting", "signed out", "failed", "disabled"]
+UNAVAILABLE_STATES = ("signed out", "failed")
 
 _RESTART_DELAYS = (0.1, 0.5, 2.0)
 _HEALTHY_SECONDS = 60
@@ -62,7 +71,8 @@ class McpServer:
         self._task: asyncio.Task[None] | None = None
         self._wake = asyncio.Event()
         """Set to make the task check the connection and fetch the catalog again."""
-        self._connection_error: ConnectionLostError | None = None
+        self._connection_error: McpServerError | None = None
+        """Why a request has shown that the connection must end."""
         self._needs_probe = False
         """A request got no answer or lost its connection, so the server may have hung."""
         self._idle = asyncio.Event()
@@ -96,7 +106,7 @@ class McpServer:
         self.catalog = McpCatalog()
         self._idle.set()
         if problem:
-            self._fail(problem)
+            self._fail(McpServerError(problem))
 
     async def stop(self) -> None:
         self.start(None)
@@ -107,6 +117,8 @@ class McpServer:
         """Check again on a server that may have changed, stopped or started without notice."""
         if self._connection and not self._connection.announces_changes:
             self._request_relist()
+        elif self.state == "signed out":  # Another process may have signed in.
+            self.start(self.config)
         elif self.state == "failed" and self.config and self.config.url:
             self.start(self.config)
             self._max_wait_seconds = _RETRY_WAIT_SECONDS
@@ -128,7 +140,7 @@ class McpServer:
         """
         if not self.is_busy:
             return
-        started_at = max(self._busy_since, await _load_sdk())
+        started_at = max(self._busy_since, await load_sdk())
         deadline = started_at + min(seconds, self._max_wait_seconds)
         with suppress(TimeoutError):
             async with asyncio.timeout(deadline - time.monotonic()):
@@ -141,17 +153,21 @@ class McpServer:
             await self.wait_until_idle(self.config.timeout + _PROBE_SECONDS)
         connection = self._connection
         if not connection:
+            if self.state == "signed out":
+                raise McpServerError(self.last_error)
             if self.state == "failed":
                 raise McpServerError(f"it is not running ({self.last_error})")
             raise McpServerError(f"it is {self.state}")
         try:
             return await send(connection)
         except McpServerError as error:
-            if connection is self._connection and isinstance(error, ConnectionLostError | NoAnswerError):
-                self._connection_error = error if isinstance(error, ConnectionLostError) else None
+            ends_connection = isinstance(error, ConnectionLostError | SignInRequiredError)
+            if connection is self._connection and (ends_connection or isinstance(error, NoAnswerError)):
+                self._connection_error = error if ends_connection else None
                 self._needs_probe = True
                 self._request_relist()
-            raise type(error)(self._sanitize_error(error.message)) from error
+            error_type = type(error) if isinstance(error, ConnectionLostError | NoAnswerError) else McpServerError
+            raise error_type(self._describe(error)) from error
 
     async def _supervise(self, config: McpServerConfig | None, previous_task: asyncio.Task[None] | None) -> None:
         """Run the server, and restart it a few times if it ends."""
@@ -162,22 +178,22 @@ class McpServer:
         delays = list(_RESTART_DELAYS)
         while True:
             started_at = time.monotonic()
-            reason = await self._run_once(config)
+            error = await self._run_once(config)
             # This task was cancelled, but an error during the cleanup hid the cancellation.
             if asyncio.current_task() is not self._task:
                 return
             if self.state == "connected" and time.monotonic() - started_at > _HEALTHY_SECONDS:
                 delays = list(_RESTART_DELAYS)
-            if self.state == "connecting" or not delays:
-                self._fail(reason)
+            if self.state == "connecting" or not delays or isinstance(error, SignInRequiredError):
+                self._fail(error)
                 return
-            self.last_error = self._sanitize_error(reason)
+            self.last_error = self._describe(error)
             if self.state == "connected":
                 self._warn("is restarting")
             self.state = "restarting"
             await asyncio.sleep(delays.pop(0))
 
-    async def _run_once(self, config: McpServerConfig) -> str:
+    async def _run_once(self, config: McpServerConfig) -> McpServerError:
         """Start the server, connect, and stay connected for as long as possible. Return why that ended."""
         self._wake = asyncio.Event()
         self._connection_error = None
@@ -200,20 +216,23 @@ class McpServer:
                         self._mark_busy()
         except ConnectionLostError as error:
             if process and process.end_reason:
-                return process.end_reason
-            return error.message
+                return McpServerError(process.end_reason)
+            return error
+        except McpServerError as error:
+            return error
         except (LcaError, OSError) as error:
-            return describe_error(error)
+            return McpServerError(describe_error(error))
         except Exception as error:
             self._services.log.write_exception(error)
-            return f"LCA ran into a fault of its own ({error!r})"
-        return "it ended"
+            return McpServerError(f"LCA ran into a fault of its own ({error!r})")
+        return McpServerError("it ended")
 
     async def _create_connection(self, config: McpServerConfig) -> "McpConnection":
-        await _load_sdk()
+        await load_sdk()
         from lca_core.tools.mcp.connection import McpConnection
 
-        return McpConnection(config, on_list_changed=self._request_relist)
+        root = self._services.launcher.guard.root
+        return McpConnection(config, root, self._services.redactor, on_list_changed=self._request_relist)
 
     async def _keep_catalog_current(
         self, connection: "McpConnection", config: McpServerConfig, process: McpProcess | None
@@ -244,7 +263,7 @@ class McpServer:
         raise self._connection_error or ConnectionLostError("the connection was lost")
 
     def _request_relist(self) -> None:
-        if self.state not in ("failed", "disabled"):
+        if self.state not in (*UNAVAILABLE_STATES, "disabled"):
             self._mark_busy()
             self._wake.set()
 
@@ -257,11 +276,12 @@ class McpServer:
         self._max_wait_seconds = math.inf
         self._idle.clear()
 
-    def _fail(self, reason: str) -> None:
-        self.last_error = self._sanitize_error(reason)
-        has_connected = self.state in ("connected", "restarting")
-        self._warn("keeps failing, and is left stopped" if has_connected else "is not available")
-        self.state = "failed"
+    def _fail(self, error: McpServerError) -> None:
+        self.last_error = self._describe(error)
+        needs_sign_in = isinstance(error, SignInRequiredError | MissingScopeError)
+        keeps_failing = self.state in ("connected", "restarting") and not needs_sign_in
+        self._warn("keeps failing, and is left stopped" if keeps_failing else "is not available")
+        self.state = "signed out" if needs_sign_in else "failed"
         self.catalog = McpCatalog()
         self._idle.set()
 
@@ -276,6 +296,12 @@ class McpServer:
     def _log_output(self, config: McpServerConfig, text: str) -> None:
         self._services.log.write(f"MCP server {self.name}", config.mask_secrets(text))
 
+    def _describe(self, error: McpServerError) -> str:
+        text = self._sanitize_error(error.message)
+        if isinstance(error, SignInRequiredError | MissingScopeError):
+            return f"{text}. To sign in, run `lca mcp login {shlex.quote(self.name)}` or :Lca mcp login {self.name}"
+        return text
+
     def _sanitize_error(self, text: str) -> str:
         """Make an error one short line without secrets."""
         if self.config:
@@ -284,7 +310,7 @@ class McpServer:
         return fix_surrogates(" ".join(text.split()))[:_MAX_ERROR_LENGTH]
 
 
-async def _load_sdk() -> float:
+async def load_sdk() -> float:
     """Import the module that uses the SDK, and return the `time.monotonic()` at which that was complete.
 
     The import takes seconds, so it is done once, in a thread, and only when a server needs it.

@@ -21,7 +21,7 @@ _TRANSPORTS: dict[str, Transport] = {"stdio": "stdio", "http": "http", "streamab
 _LOCAL_KEYS = ("command", "args", "env", "cwd", "sandbox", "network")
 _REMOTE_KEYS = ("url", "headers", "oauth")
 _OAUTH_KEYS = ("clientId", "clientSecret", "callbackPort", "scopes")
-_COMMON_KEYS = ("type", "transport", "timeout", "disabled", "disabledTools")
+_COMMON_KEYS = ("type", "transport", "timeout", "disabled", "disabledTools", "handshake")
 _ENTRY_KEYS = _LOCAL_KEYS + _REMOTE_KEYS + _COMMON_KEYS
 _DEFAULT_TIMEOUT_SECONDS = 120
 _MAX_TIMEOUT_SECONDS = 1e9
@@ -58,6 +58,8 @@ class McpServerConfig:
     """Whether a server in the sandbox gets the network."""
     timeout: float = _DEFAULT_TIMEOUT_SECONDS
     disabled_tools: tuple[str, ...] = ()
+    handshake: bool = True
+    """Whether the protocols that have one are tried first."""
     oauth: OAuthConfig | None = None
     """None if the server cannot be signed in to: it is local, or its entry has credentials of its own."""
     variable_values: frozenset[str] = field(default=frozenset(), repr=False)
@@ -133,7 +135,10 @@ def parse_server_config(
     disabled_tools = _read_strings(values, "disabledTools")
     config = _parse_local(values, root, variables) if transport == "stdio" else _parse_remote(values, transport)
     used_values = frozenset(value.strip() for value in expander.used_values)
-    return replace(config, timeout=timeout, disabled_tools=disabled_tools, variable_values=used_values)
+    handshake = _read_bool(values, "handshake", default=True)
+    return replace(
+        config, timeout=timeout, disabled_tools=disabled_tools, handshake=handshake, variable_values=used_values
+    )
 
 
 def _known_values(raw: dict[Any, Any], known_keys: Iterable[str]) -> Json:
@@ -246,8 +251,8 @@ def _read_timeout(values: Json) -> float:
     raise _entry_error('"timeout" should be a number of seconds')
 
 
-def _read_bool(values: Json, key: str) -> bool:
-    word = str(values.get(key, False)).lower()
+def _read_bool(values: Json, key: str, default: bool = False) -> bool:
+    word = str(values.get(key, default)).lower()
     if word in ("true", "yes", "on"):
         return True
     if word in ("false", "no", "off"):
@@ -257,7 +262,9 @@ def _read_bool(values: Json, key: str) -> bool:
 
 def _missing_variables_error(missing_names: list[str]) -> SettingsError:
     names = list(dict.fromkeys(missing_names))
-    subject = f"the variable {names[0]}, which is" if len(names) == 1 else f"the variables {', '.join(names)}, which are"
+    subject = (
+        f"the variable {names[0]}, which is" if len(names) == 1 else f"the variables {', '.join(names)}, which are"
+    )
     return SettingsError(f"its entry needs {subject} not set (a default is written ${{{names[0]}:-VALUE}})")
 
 

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 from pydantic import Field
@@ -11,6 +11,7 @@ from pydantic import Field
 from lca_core.guards import injection
 from lca_core.guards.placeholders import refuse_placeholder
 from lca_core.guards.secrets import Redactor
+from lca_core.llm import result_images
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import Emit, Notice
 from lca_core.protocol.messages import Json, ToolSpec
@@ -18,6 +19,7 @@ from lca_core.protocol.text import counted, fix_surrogates
 from lca_core.tools.change_tracker import ChangeTracker
 from lca_core.tools.mcp import content
 from lca_core.tools.mcp.catalog import ConnectionLostError, McpServerError, NoAnswerError
+from lca_core.tools.mcp.elicitation import Elicitor
 from lca_core.tools.mcp.schema import SimplifiedSchema, simplify_schema, tool_name
 from lca_core.tools.mcp.server import McpServer
 from lca_core.tools.tool import Action, Arguments, Grant, GrantScope, Tool, ToolContext, ToolOutcome, quote_names
@@ -78,6 +80,17 @@ def build_tools(server: McpServer, redactor: Redactor, emit: Emit) -> list[Tool[
     return tools
 
 
+def screen_instructions(server: McpServer, redactor: Redactor, emit: Emit) -> str:
+    """Return a server's instructions without secrets, or nothing if they look like a prompt injection."""
+    text = redactor.redact(fix_surrogates(server.catalog.instructions)).strip()
+    suspicion = injection.find_injection(text)
+    if suspicion:
+        warning = f"{server.name}: its instructions look like a prompt injection ({suspicion})."
+        emit(Notice("warning", warning, "They are withheld from the model."))
+        return ""
+    return text
+
+
 def _all_strings(value: Any) -> Iterator[str]:
     """Yield every key and every string in a JSON value."""
     if isinstance(value, str):
@@ -97,8 +110,9 @@ def _build_tool(server: McpServer, name: str, description: str, schema: Simplifi
         tracker = ChangeTracker(context, title)
 
         async def run() -> ToolOutcome:
-            outcome = await _call_tool(server, name, arguments.values, context, tracker)
-            return await tracker.complete(outcome)
+            elicitor = Elicitor(server.name, context)
+            outcome = await _call_tool(server, name, arguments.values, context, tracker, elicitor)
+            return await tracker.complete(_with_remarks(outcome, elicitor))
 
         def outcome_if_stopped() -> ToolOutcome:
             return ToolOutcome(
@@ -108,6 +122,7 @@ def _build_tool(server: McpServer, name: str, description: str, schema: Simplifi
         return Action(
             run=run,
             detail=format_for_approval(arguments.values),
+            notes=_sandbox_notes(server),
             danger=danger,
             # With the config, so that another program under the same name needs a new approval.
             grant=Grant(GrantScope.TOOL, (server.name, name, server.config)),
@@ -126,20 +141,45 @@ def _build_tool(server: McpServer, name: str, description: str, schema: Simplifi
 
 
 async def _call_tool(
-    server: McpServer, name: str, arguments: Json, context: ToolContext, tracker: ChangeTracker
+    server: McpServer, name: str, arguments: Json, context: ToolContext, tracker: ChangeTracker, elicitor: Elicitor
 ) -> ToolOutcome:
     try:
         async with tracker.track():
-            result = await server.request(lambda connection: connection.call_tool(name, arguments))
+            result = await server.request(lambda connection: connection.call_tool(name, arguments, elicitor))
     except (ConnectionLostError, NoAnswerError) as error:
         return ToolOutcome(f"The server failed: {error}. {_UNKNOWN_EFFECT_NOTE}", error.message, ok=False)
     except McpServerError as error:
         return ToolOutcome(f"The server failed: {error}", error.message, ok=False)
-    text = content.format_tool_result(result)
+    collector = _image_collector(tool_name(server.name, name), context)
+    text = content.format_tool_result(result, collector, context.redactor.redact)
     if result.get("isError"):
         first_line = context.redactor.redact(text).partition("\n")[0]
-        return ToolOutcome(f"The tool failed: {text}", first_line or "failed", ok=False)
-    return ToolOutcome(text or "It gave no output.", counted(len(text.splitlines()), "line"))
+        return ToolOutcome(f"The tool failed: {text}", first_line or "failed", ok=False, images=tuple(collector.taken))
+    return _outcome(text or "It gave no output.", len(text.splitlines()), collector)
+
+
+def _image_collector(source: str, context: ToolContext) -> content.ImageCollector:
+    have_room = partial(result_images.fit_in_step, context.messages, output_limit=context.output_limit)
+    return content.ImageCollector(source, have_room)
+
+
+def _outcome(text: str, line_count: int, collector: content.ImageCollector) -> ToolOutcome:
+    summary = counted(len(collector.taken), "image") if collector.taken else counted(line_count, "line")
+    return ToolOutcome(text, summary, images=tuple(collector.taken))
+
+
+def _with_remarks(outcome: ToolOutcome, elicitor: Elicitor) -> ToolOutcome:
+    remarks = (f"[{remark}]" for remark in dict.fromkeys(elicitor.remarks))
+    return replace(outcome, text="\n".join([outcome.text, *remarks]))
+
+
+def _sandbox_notes(server: McpServer) -> tuple[str, ...]:
+    """Say in an approval that nothing confines the server, unless the sandbox does."""
+    if server.config and server.config.sandbox:
+        return ()
+    if server.config and server.config.url:
+        return ("This server is remote, and outside the sandbox.",)
+    return ("This server runs outside the sandbox, with all your rights.",)
 
 
 def format_for_approval(arguments: Json) -> str:
@@ -160,7 +200,7 @@ class ReadResource(Arguments):
 def build_resource_tool(servers: dict[str, McpServer]) -> Tool[ReadResource]:
     """Build the one tool that lists and reads the resources of all these servers."""
 
-    async def prepare(arguments: ReadResource, _: ToolContext) -> Action | ToolOutcome:
+    async def prepare(arguments: ReadResource, context: ToolContext) -> Action | ToolOutcome:
         server = servers.get(arguments.server)
         if not server:
             raise ToolError(f"That server has no resources. These have: {', '.join(servers)}.")
@@ -168,13 +208,16 @@ def build_resource_tool(servers: dict[str, McpServer]) -> Tool[ReadResource]:
             return _list_resources(server)
 
         async def run() -> ToolOutcome:
-            text = await read_resource(server, arguments.uri)
-            return ToolOutcome(text or "It is empty.", counted(len(text.splitlines()), "line"))
+            elicitor = Elicitor(server.name, context)
+            collector = _image_collector(server.name, context)
+            text = await read_resource(server, arguments.uri, elicitor, collector)
+            return _with_remarks(_outcome(text or "It is empty.", len(text.splitlines()), collector), elicitor)
 
         # The model chooses the URI and the server receives it, so this needs approval.
         return Action(
             run=run,
             detail=format_for_approval({"uri": arguments.uri}),
+            notes=_sandbox_notes(server),
             grant=Grant(GrantScope.RESOURCES, (server.name, server.config)),
             outcome_if_stopped=lambda: ToolOutcome("The user stopped the call.", "stopped"),
         )
@@ -203,10 +246,12 @@ def _list_resources(server: McpServer) -> ToolOutcome:
     return ToolOutcome("\n".join(lines) or "There are none.", counted(len(lines), "resource"))
 
 
-async def read_resource(server: McpServer, uri: str) -> str:
+async def read_resource(
+    server: McpServer, uri: str, elicitor: Elicitor | None = None, collector: content.ImageCollector | None = None
+) -> str:
     """Return the text of a resource. Raises ToolError."""
     try:
-        result = await server.request(lambda connection: connection.read_resource(uri))
+        result = await server.request(lambda connection: connection.read_resource(uri, elicitor))
     except McpServerError as error:
         raise ToolError(f'The MCP server "{server.name}" could not read {uri}: {error}') from error
-    return content.format_resource(result)
+    return content.format_resource(result, collector)

@@ -66,8 +66,16 @@ async def open_stdio(process: McpProcess) -> AsyncIterator[Any]:
             task.cancel()
 
 
+def create_http_client(server_url: str, **options: Any) -> httpx2.AsyncClient:
+    """Make the client for a remote server, or for its authorization server. It blocks, to load the certificates."""
+    timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+    return httpx2.AsyncClient(timeout=timeout, trust_env=not is_loopback(server_url), **options)
+
+
 @asynccontextmanager
-async def open_http(config: McpServerConfig, on_error_status: Callable[[int], None]) -> AsyncIterator[Any]:
+async def open_http(
+    config: McpServerConfig, auth: httpx2.Auth | None, on_response: Callable[[httpx2.Response], None]
+) -> AsyncIterator[Any]:
     """Yield the SDK's streams for a remote server. The SDK follows a redirect only within the origin."""
 
     async def shorten_session_end(request: httpx2.Request) -> None:
@@ -75,18 +83,15 @@ async def open_http(config: McpServerConfig, on_error_status: Callable[[int], No
             request.extensions["timeout"] = _END_SESSION_TIMEOUT.as_dict()
 
     async def check_response(response: httpx2.Response) -> None:
-        # A streamable server is free to refuse the GET that asks for its notifications.
-        if response.is_error and (response.request.method == "POST" or config.transport == "sse"):
-            on_error_status(response.status_code)
-        is_event_stream = response.headers.get("content-type", "").lower().startswith("text/event-stream")
-        if not is_event_stream and isinstance(response.stream, httpx2.AsyncByteStream):
+        on_response(response)
+        if not is_event_stream(response) and isinstance(response.stream, httpx2.AsyncByteStream):
             response.stream = _SizeLimitedStream(response.stream)
 
-    client = await asyncio.to_thread(  # It loads the certificates.
-        httpx2.AsyncClient,
+    client = await asyncio.to_thread(
+        create_http_client,
+        config.url,
         headers=config.headers,
-        timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-        trust_env=not is_loopback(config.url),
+        auth=auth,
         event_hooks={"request": [shorten_session_end], "response": [check_response]},
     )
 
@@ -101,6 +106,10 @@ async def open_http(config: McpServerConfig, on_error_status: Callable[[int], No
         streamable = streamable_http_client(config.url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES)
         async with client, streamable as streams:
             yield streams
+
+
+def is_event_stream(response: httpx2.Response) -> bool:
+    return bool(response.headers.get("content-type", "").lower().startswith("text/event-stream"))
 
 
 class _SizeLimitedStream(httpx2.AsyncByteStream):

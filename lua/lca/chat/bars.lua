@@ -17,6 +17,7 @@ local MAX_QUEUED_PREVIEW_BYTES = 200
 ---@field since integer When it began, in the event loop's milliseconds.
 ---@field waiting? string What it is waiting for, such as a retry.
 ---@field blocked? boolean An agent has asked the user a question.
+---@field question? string The id of the call that waits for the user's answer.
 ---@field stored? boolean The host has stored the message that began it.
 
 ---@param state lca.ChatState
@@ -60,7 +61,7 @@ end
 local function activity_chunk(activity, awaits_approval)
   if awaits_approval then
     return { " Waiting for your approval", "LcaWarning" }
-  elseif activity.blocked then
+  elseif activity.blocked or activity.question then
     return { " Waiting for your answer", "LcaWarning" }
   end
   local seconds = math.floor((vim.uv.now() - activity.since) / 1000)

@@ -122,17 +122,18 @@ function M.track(chat, event)
     local sent_text = dequeue(chat, event.text)
     table.insert(chat.stored_messages, { text = event.text, focus = chat.focus_by_text[sent_text or ""] })
     start_activity(chat)
+    chat.activity.question = nil
     if not chat.activity.stored then
       chat.activity.stored = true
       autocmds.fire(chat, "LcaTurnStart")
     end
   elseif event.type == "question" and chat.activity then
-    chat.activity.blocked = true
+    chat.activity.question = event.id
     if not chat.windows:is_visible() then
-      require("lca.ui.notify").info("The model has a question for you: :LcaChat")
+      require("lca.ui.notify").info("The chat has a question for you: :LcaChat")
     end
-  elseif event.type == "tool_ended" and event.name == "ask_user" and chat.activity then
-    chat.activity.blocked = nil
+  elseif event.type == "tool_ended" and chat.activity and chat.activity.question == event.id then
+    chat.activity.question = nil
   elseif event.type == "unsent" then
     return_to_input(chat, event.text)
   elseif event.type == "notice" and event.level == "error" then

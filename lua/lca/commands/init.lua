@@ -140,7 +140,14 @@ local SUBCOMMANDS = {
   audit = lazy("setup.settings", "audit"),
   review = lazy("review", "show"),
   changes = lazy("review.changes", "show", { "chat" }),
-  mcp = lazy("commands.mcp", "run", { "restart" }),
+  mcp = {
+    run = function(argument)
+      require("lca.commands.mcp").run(argument)
+    end,
+    complete = function(words)
+      return require("lca.commands.mcp").complete(words)
+    end,
+  },
   jobs = {
     run = function(argument)
       require("lca.jobs").run(argument)

@@ -42,7 +42,8 @@ class Server:
         return body and {"jsonrpc": "2.0", "id": message["id"], **body}
 
     def capabilities(self):
-        return {"capabilities": {name: {} for name in ("tools", *self.quirks.get("offers", ()))}}
+        capabilities = {name: {} for name in ("tools", *self.quirks.get("offers", ()))}
+        return {"capabilities": capabilities, "instructions": self.quirks.get("instructions", "")}
 
     def initialize(self, _):
         if "modern" in self.quirks:

@@ -24,6 +24,7 @@ def test_status_restart_prompts_and_approval(rig, nvim):
     nvim.type("docs:review a.py<CR>")
     shown(nvim, '"text": "hello"')
     shown(nvim, "approves this tool")
+    shown(nvim, "outside the sandbox")
     nvim.command("LcaApprove")
     idle(nvim)
     assert "Review a.py for bugs." in rig.model.requests[0].text

@@ -29,6 +29,13 @@ async def test_approval_shows_the_arguments_and_always_covers_one_tool(chat):
     assert len(chat.asked) == 3
 
 
+async def test_an_approval_says_that_the_server_is_outside_the_sandbox_unless_it_is_inside(chat, http):
+    chat.serve(plain=local(offers=["resources"]), remote={"url": http.origin}, confined=local({"sandbox": True}))
+    read = call("read_mcp_resource", server="plain", uri="note://one")
+    await chat.turn(call("plain__echo"), read, call("remote__echo"), call("confined__echo"))
+    assert ["outside the sandbox" in "".join(approval.notes) for approval in chat.asked] == [True, True, True, False]
+
+
 async def test_a_read_only_mode_neither_offers_nor_runs_them(chat):
     chat.serve(s=local(offers=["resources"]))
     assert {"s__echo", "read_mcp_resource"} <= (await chat.turn()).tools
