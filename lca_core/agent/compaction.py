@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from lca_core.agent import compacted, summarizer
+from lca_core.agent import compacted, deferred_tools, summarizer
 from lca_core.agent.meter import abbreviate
 from lca_core.agent.runtime import Runtime
 from lca_core.llm import result_images, tokens
@@ -31,7 +31,8 @@ async def compact_on_request(runtime: Runtime, focus: str) -> None:
     while True:
         attempt = await chain.next_attempt()
         with chain.falling_back():
-            if not await compact(runtime, spec, attempt.model, focus):
+            fitted = deferred_tools.fit_to_model(runtime, spec, attempt.model)
+            if not await compact(runtime, fitted, attempt.model, focus):
                 runtime.conversation.record(Notice("info", "There is nothing to compact yet."))
             return
 

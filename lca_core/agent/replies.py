@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from lca_core.agent import compaction
+from lca_core.agent import compaction, deferred_tools
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.runtime import Runtime
 from lca_core.llm import tokens
@@ -48,6 +48,7 @@ async def attachment_limit(runtime: Runtime, spec: RequestSpec) -> int:
     """Return how many characters may be attached to one message. Raises LcaError."""
     chain = await runtime.client.fallback_chain(spec, runtime.conversation.record)
     model = (await chain.next_attempt()).model
+    spec = deferred_tools.fit_to_model(runtime, spec, model)
     characters = int(model.message_budget(spec) * _ATTACHMENT_SHARE * tokens.BYTES_PER_TOKEN)
     return min(max(characters, _MIN_CHARACTERS), _MAX_ATTACHMENT_CHARACTERS)
 
@@ -65,9 +66,10 @@ async def _ask(runtime: Runtime, spec: RequestSpec, attempt: Attempt) -> Reply:
         return guided
     refused: list[tuple[int, int]] = []
     while True:
-        messages = await _fitting_messages(runtime, spec, model)
+        fitted = deferred_tools.fit_to_model(runtime, spec, model)
+        messages = await _fitting_messages(runtime, fitted, model)
         try:
-            reply = await runtime.client.send(attempt, spec, messages)
+            reply = await runtime.client.send(attempt, fitted, messages)
         except ContextError as error:
             # Another try helps if the messages have shrunk, or the error has shown that they must.
             sizes = (tokens.messages_weight(messages), model.message_budget(spec))
