@@ -55,7 +55,7 @@ def after_call(conversation: Conversation, state: CallState) -> None:
             schema = json.dumps(tool.spec.parameters, ensure_ascii=False)
             state.remarks.append(f"{tool.name} is now loaded. The schema of its arguments: {schema}")
             names.append(tool.name)
-    if conversation.deferred_tools.intersection(names):
+    if names:
         conversation.choose(_LOADS, [*_stored_loads(conversation), names])
 
 

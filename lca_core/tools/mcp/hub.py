@@ -12,7 +12,7 @@ from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.sandbox.sandbox import Sandbox
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import SettingsError, UsageError
-from lca_core.protocol.events import Emit, Waiting
+from lca_core.protocol.events import Emit, Notice, Waiting
 from lca_core.protocol.messages import Json
 from lca_core.storage.log import LogFile
 from lca_core.tools.tool import Tool
@@ -131,8 +131,11 @@ class McpHub:
             heading, *details = map(self._redactor.redact, describe_server(server))
             login = self._logins.get(server.name)
             if login and login.pending_url:
-                details = ["  Finish the sign-in in the browser, at:", f"  {login.pending_url}"]
-            sections.append([heading, *details])
+                # First, so that the whole address is on the screen.
+                hint = "  Finish the sign-in in the browser. If none has opened, go to:"
+                sections.insert(0, [heading, hint, login.pending_url])
+            else:
+                sections.append([heading, *details])
         return sections
 
     def restart(self, name: str = "") -> None:
@@ -157,6 +160,7 @@ class McpHub:
         if name not in self._logins:
             raise UsageError(f'No sign-in to "{name}" has been started.')
         message = await self._logins[name].result()
+        self._emit(Notice("info", message))  # The chat may still show the warning that asked for it.
         self.restart(name)
         return message
 

@@ -299,7 +299,7 @@ class McpServer:
     def _describe(self, error: McpServerError) -> str:
         text = self._sanitize_error(error.message)
         if isinstance(error, SignInRequiredError | MissingScopeError):
-            return f"{text}. To sign in, run `lca mcp login {shlex.quote(self.name)}` or :Lca mcp login {self.name}"
+            return f"{text}: run `lca mcp login {shlex.quote(self.name)}` or :Lca mcp login {self.name}"
         return text
 
     def _sanitize_error(self, text: str) -> str:

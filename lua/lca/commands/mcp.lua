@@ -70,7 +70,10 @@ local function login(chat, name)
     if failure then
       return notify.failure(failure)
     end
-    report(chat, show)
+    report(chat, function(lines)
+      show(lines)
+      vim.api.nvim_win_set_cursor(0, { 1, 0 })
+    end)
     chat:call("mcp_finish_login", { name = name }, on_finish(chat))
   end)
 end

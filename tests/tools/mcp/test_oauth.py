@@ -158,7 +158,7 @@ def test_the_next_sign_in_asks_for_a_scope_that_a_call_lacked(rig, server):
 
     rig.lca("mcp", "login", "s")
     rig.turn(call_with_more_rights)
-    assert "more rights (write). To sign in" in rig.model.requests[-1].results[-1]
+    assert "more rights (write): run `lca mcp login s`" in rig.model.requests[-1].results[-1]
     rig.lca("mcp", "login", "s")
     assert "You are" in rig.tool("s__whoami")
 
@@ -215,11 +215,12 @@ async def test_a_logout_cancels_a_sign_in_that_waits(server, chat, monkeypatch):
 
 def test_neovim_shows_the_address_and_goes_on_meanwhile(rig, server, request):
     rig.env["BROWSER"] = "false"
+    rig.configure(mcpServers={"a": {"disabled": True}, "s": server.entry})
     nvim = request.getfixturevalue("nvim")
     nvim.command("Lca mcp login s")
     shown(nvim, "Finish the sign-in in the browser")
     url = nvim.lua("return vim.trim(vim.fn.getline(3))")
-    assert nvim.lua("return vim.fn.getcompletion('Lca mcp logout ', 'cmdline')") == ["s"]
+    assert nvim.lua("return vim.fn.getcompletion('Lca mcp logout ', 'cmdline')") == ["a", "s"]
     visit(url)
     shown(nvim, "s: connected")
     told(nvim, "is signed in")
