@@ -15,6 +15,8 @@ _REFERENCE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _PROJECT_NAMES = ("workspaceFolder", "CLAUDE_PROJECT_DIR")
+# If the user's name counted as a secret, it would be hidden in every path.
+_PUBLIC_NAMES = ("USER", "USERNAME", "LOGNAME", "HOSTNAME", "LANG", "TZ", "TERM", "USERPROFILE", "APPDATA")
 
 
 class VariableExpander:
@@ -23,7 +25,7 @@ class VariableExpander:
     def __init__(self, variables: Mapping[str, str] | None, root: Path | None = None) -> None:
         """Without `variables`, only the project's folder is filled in."""
         self.used_values: set[str] = set()
-        """Those that came from the environment."""
+        """Those that came from the environment, and may be private."""
         self.missing_names: list[str] = []
         """Each `${NAME}` that is unset and has no default. An unset `${env:NAME}` is just empty."""
         self._variables = variables
@@ -49,7 +51,8 @@ class VariableExpander:
         name = match["name"] or match["env_name"].strip()
         value = self._variables.get(name)
         if value:
-            self.used_values.add(value)
+            if name not in _PUBLIC_NAMES:
+                self.used_values.add(value)
             return value
         if match["default"] is not None:
             return _REFERENCE.sub(self._replace, match["default"])

@@ -126,7 +126,7 @@ class McpHub:
             return [['No MCP server is set up. They go in the setting "mcpServers", or in a trusted .mcp.json.']]
         from lca_core.tools.mcp.report import describe_server
 
-        sections = []
+        sections: list[list[str]] = []
         for server in self._configured_servers:
             heading, *details = map(self._redactor.redact, describe_server(server))
             login = self._logins.get(server.name)

@@ -1,6 +1,6 @@
 """The MCP project's own servers. It needs Node 20 and installs from npm, so it runs only when named:
 
-scripts/test tests/mcp/optin_reference.py
+scripts/test tests/tools/mcp/optin_reference.py
 
 Over HTTP the everything server listens on every interface, for the few seconds of its test.
 """
@@ -93,3 +93,19 @@ async def test_everything(chat, everything):
         assert wanted in result
     assert "weather in Oslo" in (await chat.turn(text="/all:args-prompt Oslo")).text
     assert "Last error" not in chat.report
+
+
+async def test_the_everything_servers_form_and_roots(chat, programs):
+    async def answer(question=None):
+        if "Send" in question.choices:
+            return "Send"
+        if "`default`" in question.text:
+            return "default"
+        return "skip" if "skip" in f"{question.text} {question.choices}".lower() else "Ann"
+
+    chat.is_attended = True
+    chat.ask_for_text = answer
+    request = await connected(chat, all={"command": str(programs / "mcp-server-everything")})
+    assert 'The MCP server "all" says how to use it' in request.text
+    assert "Name: Ann" in await chat.tool("all__trigger-elicitation-request")
+    assert chat.rig.root.as_uri() in await chat.tool("all__get-roots-list")

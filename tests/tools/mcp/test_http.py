@@ -35,6 +35,11 @@ async def test_a_redirect_to_another_origin_is_not_followed(chat, http, other):
     assert not other.seen
 
 
+async def test_a_redirect_within_the_origin_is_followed(sdk_server, chat):
+    chat.serve(s={"url": f"{sdk_server().url}/"})
+    assert "walrus" in await chat.tool("s__names")
+
+
 async def test_a_refusal_is_explained_once_and_tried_again_at_each_message(chat, http):
     http.refusal = 401, {}
     chat.serve(s={"url": http.origin})

@@ -63,6 +63,12 @@ def test_unset_variables_are_named_unless_they_are_not_needed():
     assert parse(command="x", description="Needs ${ONE}").command == "x"
 
 
+def test_only_values_that_may_be_private_count_as_secrets():
+    variables = {"USER": "ann.example", "DIR": "/srv/data", "PORT": "8080", "BASE": "https://a.example", "X": PRIVATE}
+    entry = {"command": "x", "args": [f"${{{name}}}" for name in variables]}
+    assert parse_server_config(entry, Path("/project"), variables).secrets == {PRIVATE}
+
+
 def test_an_editors_own_entry_is_taken_as_it_is():
     entry = {"command": "x", "args": ["${SET} $${UNSET}", "${workspaceFolder}"]}
     config = parse_server_config(entry, Path("/project"), VARIABLES, is_literal=True)
