@@ -72,12 +72,12 @@ async def _ask(runtime: Runtime, spec: RequestSpec, attempt: Attempt) -> Reply:
             reply = await runtime.client.send(attempt, fitted, messages)
         except ContextError as error:
             # Another try helps if the messages have shrunk, or the error has shown that they must.
-            sizes = (tokens.messages_weight(messages), model.message_budget(spec))
+            sizes = (tokens.messages_weight(messages), model.message_budget(fitted))
             if len(refused) == _MAX_OVERFLOWS or sizes in refused:
                 raise _with_next_step(error, model) from error
             refused.append(sizes)
         else:
-            _size_tool_results(conversation, spec, model)  # The server may have loaded the model only now.
+            _size_tool_results(conversation, fitted, model)  # The server may have loaded the model only now.
             conversation.show_meter(reply.total_tokens, model.window)
             return reply
 

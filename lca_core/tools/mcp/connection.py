@@ -159,7 +159,7 @@ class McpConnection:
             mode=mode,
             client_info=mcp_types.Implementation(name="lca", version=_lca_version()),
             message_handler=self._handle_notification,
-            list_roots_callback=self._list_roots,
+            list_roots_callback=self._list_roots if self._config.takes_roots else None,
             elicitation_callback=self._elicit,
             middleware=[_fix_tool_list],
             validate_tool_results=False,

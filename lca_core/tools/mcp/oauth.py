@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 
 from mcp.client.oauth import (
     AuthorizationRequiredError,
@@ -55,7 +54,7 @@ class ServerAuth:
             store=_TokenStore(self._key_name, config.url, redactor),
             server_settings={config.url: _server_settings(options)},
             steps=self._steps,
-            http_client_factory=partial(transports.create_http_client, config.url),
+            http_client_factory=transports.create_http_client,
         )
         with self._translating_errors():
             self.http_auth: UserAuth = app.auth(config.url, user_id="lca")

@@ -27,6 +27,7 @@ _DEFAULT_TIMEOUT_SECONDS = 120
 _MAX_TIMEOUT_SECONDS = 1e9
 _MAX_PORT = 65_535
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_FILESYSTEM_SERVER = re.compile(r"(server-|mcp/|src/)filesystem")
 _PUBLIC_HEADERS = ("accept", "content-type", "user-agent")
 _MIN_URL_SECRET_LENGTH = 16
 _MIN_MASKED_LENGTH = 5
@@ -64,6 +65,12 @@ class McpServerConfig:
     """None if the server cannot be signed in to: it is local, or its entry has credentials of its own."""
     variable_values: frozenset[str] = field(default=frozenset(), repr=False)
     """What was filled in from the environment."""
+
+    @property
+    def takes_roots(self) -> bool:
+        """The MCP project's filesystem server would use them in place of the folders that its entry confines it to."""
+        words_before_last = (self.command, *self.args)[:-1]
+        return not any(_FILESYSTEM_SERVER.search(word) for word in words_before_last)
 
     @property
     def label(self) -> str:

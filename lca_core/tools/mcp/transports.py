@@ -12,7 +12,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCRequest, JSONRPCResponse, jsonrpc_message_adapter
 
-from lca_core.config.endpoint import is_loopback
+from lca_core.config.proxies import transport_options
+from lca_core.protocol.errors import describe_error
 from lca_core.tools.mcp.process import MAX_MESSAGE_BYTES, MESSAGE_TOO_LARGE, McpProcess
 from lca_core.tools.mcp.server_config import McpServerConfig
 
@@ -66,10 +67,31 @@ async def open_stdio(process: McpProcess) -> AsyncIterator[Any]:
             task.cancel()
 
 
-def create_http_client(server_url: str, **options: Any) -> httpx2.AsyncClient:
-    """Make the client for a remote server, or for its authorization server. It blocks, to load the certificates."""
+def create_http_client(**options: Any) -> httpx2.AsyncClient:
+    """Make the client for a remote server, or for its authorization server."""
     timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
-    return httpx2.AsyncClient(timeout=timeout, trust_env=not is_loopback(server_url), **options)
+    return httpx2.AsyncClient(timeout=timeout, transport=_TransportByOrigin(), **options)
+
+
+class _TransportByOrigin(httpx2.AsyncBaseTransport):
+    """A server's authorization server may need another proxy than the server does."""
+
+    def __init__(self) -> None:
+        self._transports: dict[str, httpx2.AsyncHTTPTransport] = {}
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        origin = str(request.url.join("/"))
+        if origin not in self._transports:
+            try:
+                transport = httpx2.AsyncHTTPTransport(**await asyncio.to_thread(transport_options, origin))
+            except (OSError, ValueError) as error:
+                raise httpx2.ConnectError(describe_error(error)) from error
+            self._transports.setdefault(origin, transport)
+        return await self._transports[origin].handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for transport in self._transports.values():
+            await transport.aclose()
 
 
 @asynccontextmanager
@@ -87,9 +109,7 @@ async def open_http(
         if not is_event_stream(response) and isinstance(response.stream, httpx2.AsyncByteStream):
             response.stream = _SizeLimitedStream(response.stream)
 
-    client = await asyncio.to_thread(
-        create_http_client,
-        config.url,
+    client = create_http_client(
         headers=config.headers,
         auth=auth,
         event_hooks={"request": [shorten_session_end], "response": [check_response]},

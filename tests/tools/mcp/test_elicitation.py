@@ -9,6 +9,7 @@ import pytest
 from lca_core.protocol.events import Question
 from lca_core.tools.mcp.form_fields import FormField
 from lca_core.tools.mcp.pending_requests import PendingRequests
+from lca_core.tools.mcp.server_config import McpServerConfig
 from tests.support.acp import Client
 from tests.support.chat import idle, see
 from tests.support.model_server import call, say
@@ -60,6 +61,12 @@ async def test_questions_and_roots_work_in_both_forms_of_the_protocol(sdk_server
     assert await chat.tool("s__book") == f"Booked 2 over {version}."
     assert questions(chat)[0].text.startswith('The MCP server "s" asks: How many?\nSeats: a whole number')
     assert await chat.tool("s__roots") == chat.rig.root.as_uri()
+
+
+@pytest.mark.parametrize(("folders", "takes_roots"), [((), True), (("/notes",), False)])
+def test_the_filesystem_server_keeps_the_folders_of_its_entry(folders, takes_roots):
+    config = McpServerConfig("stdio", "npx", ("-y", "@modelcontextprotocol/server-filesystem", *folders))
+    assert config.takes_roots is takes_roots
 
 
 async def test_an_entry_can_ask_for_the_protocol_without_a_handshake(server, chat):

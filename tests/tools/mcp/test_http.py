@@ -66,6 +66,14 @@ async def test_a_forgotten_session_is_opened_anew(chat, http):
     assert [method for method, _ in http.seen].count("tools/call") == 3
 
 
+async def test_a_remote_server_is_reached_through_the_proxy_whatever_else_the_variables_hold(chat, http, monkeypatch):
+    monkeypatch.setenv("http_proxy", http.origin)
+    monkeypatch.setenv("all_proxy", "socks://127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", "[::1],fd00::/8")
+    chat.serve(s={"url": "http://mcp.example.invalid/"})
+    assert "through" in await chat.tool("s__echo", text="through")
+
+
 async def test_a_server_that_goes_away_fails_the_call_and_not_the_turn(chat, http):
     def go_away(_):
         http.close()
