@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from lca_core.config.presets import AZURE, CLAUDE, PRESETS, Preset
 
-_WIRE_BY_REQUEST_PATH = {"/chat/completions": "openai", "/responses": "responses"}
+_WIRE_BY_REQUEST_PATH = {"/chat/completions": "openai", "/responses": "responses", "/v1/messages": "anthropic"}
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com", ".openai.azure.us")
 _AZURE_DEPLOYMENT = re.compile(r"/openai/deployments/([^/]+)$")
 _AZURE_RESOURCE = re.compile(r"(/api/projects/[^/]+)?")

@@ -9,7 +9,7 @@ from lca_core.llm.quirks import ModelQuirks, Quirk
 from lca_core.llm.refused_content import Cause, Part
 from lca_core.llm.request import ChatRequest
 from lca_core.llm.routing import Choices
-from lca_core.protocol.errors import ProviderError
+from lca_core.protocol.errors import ProviderError, ServerFailure
 from lca_core.protocol.events import Notice
 from lca_core.protocol.messages import Message
 
@@ -55,6 +55,8 @@ class Trial:
     """Those that are left out."""
     reasons: Mapping[Cause, str] = field(default_factory=dict)
     """The error that led to leaving them out."""
+    max_tokens: int = 0
+    """A lower output limit, which depends on the account and so is not stored."""
 
     @property
     def keys(self) -> list[str]:
@@ -64,6 +66,10 @@ class Trial:
         """Remember the changes, since the server has taken them. Return what the user has yet to be told."""
         name = model.endpoint.model
         notices = learn(model, self.quirks)
+        if self.max_tokens:
+            model.affordable_output = self.max_tokens
+            text = f"The server refused so high an output limit, so {name} gets {self.max_tokens:,} tokens for now."
+            notices.append(Notice("info", text, 'Set "maxTokens" to choose it yourself.'))
         for cause, parts in self.parts.items():
             chat.leave_out(model, parts)
             if cause is Cause.STALE_REASONING:
@@ -86,19 +92,30 @@ def learn(model: Model, quirks: ModelQuirks) -> list[Notice]:
 class TrialSearch:
     """Finds the next change to try for one request. None is offered twice."""
 
-    def __init__(self, messages: Sequence[Message]) -> None:
+    def __init__(self, messages: Sequence[Message], may_lower_limit: bool) -> None:
         self._messages = messages
+        self._may_lower_limit = may_lower_limit
         self._tried: list[ModelQuirks] = []
+        self._flags_before: dict[str, frozenset[Quirk]] = {}
+        """For each error, those that were on trial when it first came."""
         self._suspects: dict[Cause, Iterator[list[Part]]] = {}
 
     def after(self, error: ProviderError, request: ChatRequest, trial: Trial) -> Iterator[Trial]:
         """Yield what may follow the trial that this error ended. Stop at the first that changes the request."""
-        for quirks in refusals.explanations(error, request):
-            if quirks not in self._tried:
-                self._tried.append(quirks)
-                yield replace(trial, quirks=trial.quirks | quirks)
+        is_repeated = bool(self._flags_before)
+        # If the same error comes again, what was tried against it has not helped.
+        flags = self._flags_before.setdefault(error.message, trial.quirks.flags)
         cause = refused_content.find_cause(error, self._messages)
-        if not cause:
+        if cause not in (Cause.STALE_REASONING, Cause.FILTER):  # Those are about this chat, and never about the model.
+            for quirks in refusals.explanations(error, request):
+                if quirks not in self._tried:
+                    self._tried.append(quirks)
+                    yield replace(trial, quirks=replace(trial.quirks, flags=flags) | quirks)
+        if self._may_lower_limit:
+            for limit in refusals.smaller_output_limits(error, request.max_tokens):
+                yield replace(trial, max_tokens=limit)
+        may_pass_unchanged = error.failure is ServerFailure.BUSY and not is_repeated
+        if not cause or may_pass_unchanged:
             return
         # The same cause again clears the last suspects, so the next take their place.
         for parts in self._suspects.setdefault(cause, refused_content.suspects(cause, error, self._messages)):

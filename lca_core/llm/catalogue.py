@@ -21,16 +21,16 @@ _MIN_CLOUD_WINDOW = 128_000
 class _Family(NamedTuple):
     pattern: str
     window: int
-    """For a member that the package has no window for."""
+    """For a member that the package has no window for. It is 0 for names that local models are often given."""
     max_output: int
     reasons: bool
 
 
 # The first that matches counts. None of these can be run on the user's own machine.
 _HOSTED_FAMILIES = (
-    _Family(r"gpt-3\.?5", 16_385, 4_096, reasons=False),
+    _Family(r"gpt-3\.?5", 0, 4_096, reasons=False),
     _Family(r"gpt-4-(turbo|\d{4}-preview)", 128_000, 4_096, reasons=False),
-    _Family(r"gpt-4($|-)", 8_192, 8_192, reasons=False),
+    _Family(r"gpt-4($|-)", 0, 8_192, reasons=False),
     _Family(r"(chat)?gpt-4o|gpt-[\d.-]*chat", 128_000, 16_384, reasons=False),
     _Family(r"gpt-4\.1", 1_000_000, 32_768, reasons=False),
     _Family(r"gpt-[5-9]|codex-", 400_000, 128_000, reasons=True),

@@ -16,6 +16,7 @@ from lca_core.llm.adaptations import ChatAdaptations
 from lca_core.llm.fallback import Attempt, FallbackChain, ProviderHealth
 from lca_core.llm.model import Model, Reply
 from lca_core.llm.model_call import ModelCall, RequestState
+from lca_core.llm.model_table import HOW_TO_FORGET
 from lca_core.llm.parsing.markers import markers
 from lca_core.llm.pool import ProviderPool
 from lca_core.llm.quirks import DESCRIPTIONS, Quirk
@@ -159,9 +160,9 @@ class ModelClient:
             text = f"Ollama gives {name} a context of only {model.info.window:,} tokens, too few for real work."
             hint = f":Lca context, or `lca context`, raises it to {ollama.offered_window(model.info):,}."
             self.announce_once(Notice("warning", text, hint))
-        elif model.window == model.info.window and 0 < model.window < configured:
+        elif model.window in (model.info.window, model.quirks.window) and model.window < configured:
             text = f"The server gives {name} {model.window:,} tokens, so a contextWindow of {configured:,} is not used."
-            self.announce_once(Notice("warning", text))
+            self.announce_once(Notice("warning", text, "" if model.window == model.info.window else HOW_TO_FORGET))
         wants_native = settings.tools_enabled and settings.tool_call_style == "native"
         if wants_native and model.info.tools is False and not self.uses_native_tools(model, settings):
             self.announce_once(Notice("info", f"{name} {DESCRIPTIONS[Quirk.NO_TOOLS]}."))

@@ -83,7 +83,9 @@ class Connection:
         except ProviderError as error:
             failure = error
         depends_on_v1 = not call.path.startswith(("/../", "/v1/"))
-        may_toggle = depends_on_v1 and not self.corrected_url and not endpoint.deployment
+        # Where Responses is only tried, its 404 leads on to Chat Completions.
+        is_tried_format = call.path == "/responses" and endpoint.options.api == "auto"
+        may_toggle = depends_on_v1 and not (self.corrected_url or endpoint.deployment or is_tried_format)
         if failure.failure is ServerFailure.NO_SUCH_PATH and may_toggle:
             other_url = _toggle_v1(endpoint)
             try:

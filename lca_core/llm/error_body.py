@@ -9,7 +9,9 @@ from lca_core.config.nesting import load_json
 from lca_core.protocol.errors import ErrorBody
 from lca_core.protocol.messages import Json
 
+UNREADABLE_CALL_CODE = "tool_use_failed"
 _MAX_MESSAGE_LENGTH = 1_000
+_MIN_WAIT_SECONDS = 0.1
 _STATUS_BY_NAME = {
     "overloaded_error": 529,
     "rate_limit_error": 429,
@@ -20,7 +22,9 @@ _STATUS_BY_NAME = {
 }
 # From here on, a message repeats the request or the model's reply.
 _QUOTATION = re.compile(r"""raw=|at pos(ition)? \d+|last read:|['"]input['"]: |input_value=|failed_generation""")
-_UNREADABLE_REPLY = re.compile(r"(error|failed|unable)( to)? pars(e|ing) (the )?(tool|input|model|function)", re.I)
+_UNREADABLE_REPLY = re.compile(
+    r"(error|failed|unable)( to)? pars(e|ing) (the )?(tool|input|model|function)|xml syntax error", re.I
+)
 _WAIT = re.compile(r"(?:retry|try again) (?:in|after) (?:(\d{1,4})m(?=\d))?(\d{1,6}(?:\.\d+)?) ?(ms|s)", re.IGNORECASE)
 _DURATION = re.compile(r"\d{1,9}(\.\d+)?s")
 
@@ -35,11 +39,13 @@ def parse(body: Any) -> ErrorBody:
     if isinstance(metadata, dict) and metadata.get("raw") and not isinstance(body, _Relayed):
         return _relayed_error(message, metadata, fields)
     details = [detail for detail in _as_list(fields.get("details")) if isinstance(detail, dict)]
-    own_words = "" if _UNREADABLE_REPLY.search(message) else _QUOTATION.split(message)[0]
+    code = _code(fields)
+    is_about_reply = code == UNREADABLE_CALL_CODE or _UNREADABLE_REPLY.search(message)
+    own_words = "" if is_about_reply else _QUOTATION.split(message)[0]
     return ErrorBody(
         message,
         own_words,
-        code=_code(fields),
+        code=code,
         param=_param(fields),
         status=_status(fields),
         retry_after=_retry_delay(details) or _stated_wait(own_words),
@@ -112,7 +118,8 @@ def _status(fields: Json) -> int | None:
 def _retry_delay(details: list[Json]) -> float:
     """Read Google's RetryInfo."""
     delays = (str(detail.get("retryDelay")) for detail in details)
-    return next((float(delay.removesuffix("s")) for delay in delays if _DURATION.fullmatch(delay)), 0)
+    seconds = [float(delay.removesuffix("s")) for delay in delays if _DURATION.fullmatch(delay)]
+    return max(*seconds, _MIN_WAIT_SECONDS) if seconds else 0
 
 
 def _stated_wait(text: str) -> float:

@@ -16,13 +16,15 @@ from lca_core.llm import error_body
 from lca_core.llm.parsing.draft import INPUT_FILTER_CODE, OUTPUT_FILTER_CODE, PartialReply
 from lca_core.protocol.errors import ErrorBody, ProviderError, ServerFailure, describe_error
 
+UNREADABLE_CODE = "unreadable"
+"""LCA's code for a body that is not in the wire format."""
 _RESEND_HINT = "Send a message to try again."
 _TIMEOUT_HINT = 'Check the server, or raise "timeout" in the settings.'
 _UNKNOWN_MODEL = r"model.*(not found|not exist|unknown)|(unknown|no such|invalid) model|^model: "
 _UNKNOWN_MODEL_CODES = ("model_not_found", "deploymentnotfound")
 _ABOUT_THE_REQUEST = re.compile(_UNKNOWN_MODEL + "|tool|image|this model|this is not a chat model", re.IGNORECASE)
 _HINTS_BY_PATTERN = (
-    (r"use\W+/?v1/responses|only supported in \S*responses", 'Set "providers.{name}.api" to "responses".'),
+    (r"use\W+/?v1/responses|only supported in \S*responses", 'It needs the Responses API: check "{api}" and "{url}".'),
     (r"(not|n't) support.*tool|tool.*not support|tool.choice", 'Set "toolCallStyle" to "prompt" for this model.'),
     (r"max_?(completion_)?tokens", 'Check "maxTokens" in the settings.'),
     (r"context (size|length|window)|too long", "Start a new chat, or give the model a larger context window."),
@@ -142,7 +144,7 @@ def unreadable(endpoint: Endpoint, data: bytes, error: Exception | None = None) 
     return ProviderError(
         f"{endpoint.display_url} sent something that is no {endpoint.wire} reply: {sample!r}.",
         _with_setting_names('Check "provider" and "{url}" in the settings.', endpoint),
-        body=ErrorBody(sample, sample),
+        body=ErrorBody(sample, code=UNREADABLE_CODE),
     )
 
 
@@ -166,6 +168,7 @@ def _classify(status: int | None, body: ErrorBody) -> ServerFailure:
     if status == 503 and "loading" in words.lower():
         return ServerFailure.LOADING
     is_transient = status in _TRANSIENT_STATUSES if status else _BUSY.search(words)
+    is_transient = is_transient or body.code == error_body.UNREADABLE_CALL_CODE
     if is_transient and not _is_quota_spent(status, body):
         return ServerFailure.BUSY
     return ServerFailure.REFUSED
@@ -209,4 +212,5 @@ def _with_setting_names(hint: str, endpoint: Endpoint) -> str:
         key=endpoint.setting_key("apiKey"),
         model=endpoint.setting_key("model"),
         name=endpoint.name,
+        api=f"providers.{endpoint.name}.api",
     )

@@ -179,8 +179,14 @@ class _BodyParser:
             raise failures.unreadable(self._endpoint, data, error) from None
 
 
-def _is_error(payload: Json) -> bool:
-    return bool(payload.get("error")) or "error" in (payload.get("object"), payload.get("type"))
+def _is_error(payload: Any) -> bool:
+    """Tell an error of any common shape from an event or a reply."""
+    fields = payload[0] if isinstance(payload, list) else payload
+    if fields.get("error") or fields.get("object") == "error":
+        return True
+    if "type" in fields:
+        return str(fields["type"]).endswith("error")
+    return "choices" not in fields and (isinstance(fields.get("message"), str) or "detail" in fields)
 
 
 class _ReadDeadline:

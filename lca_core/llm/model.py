@@ -40,6 +40,8 @@ class Model:
         self.quirks = ModelQuirks()
         """What its preset's documentation says, and what its server has said."""
         self.has_reasoned = False
+        self.affordable_output = 0
+        """An output limit that the server took after it had refused a higher one without naming its own, or 0."""
         self._table_time: int | None = None
         self._proven_window = 0
         """What an overflow has shown, which outranks the settings and the listing."""
@@ -51,10 +53,11 @@ class Model:
         """The context window in tokens; 0 if it is not known."""
         if self._proven_window:
             return self._proven_window
-        configured = self.endpoint.options.context_window
-        if configured and self.info.window and not self.info.window_is_assumed:
-            return min(configured, self.info.window)  # No setting can make a server take more.
-        return configured or self.info.window or self.quirks.window or self.published.window
+        listed = 0 if self.info.window_is_assumed else self.info.window
+        # An engine lists what it runs with now, which may have changed since its last error.
+        stated = 0 if listed and self.info.engine else self.quirks.window
+        limits = [limit for limit in (self.endpoint.options.context_window, listed, stated) if limit]
+        return min(limits, default=self.info.window or self.published.window)
 
     @property
     def takes_images(self) -> bool:
@@ -91,7 +94,7 @@ class Model:
             unknown = _MAX_FIRST_OUTPUT_TOKENS if self._is_in_cloud else _UNKNOWN_MODEL_OUTPUT_TOKENS
             first = min(self._max_output or self.window // 2 or unknown, _MAX_FIRST_OUTPUT_TOKENS)
             limit = max(first, self._raised_output)
-        return min(limit, self.quirks.max_output or limit)
+        return min(limit, self.quirks.max_output or limit, self.affordable_output or limit)
 
     def message_budget(self, spec: RequestSpec) -> int:
         """Return the weight that a request's messages may have, with space left for the reply."""
@@ -177,11 +180,14 @@ class Model:
             raise ContextError(f"{self.endpoint.name} cut the request to its window of {self.window:,} tokens.")
         self.estimator.calibrate(count, weight)
 
-    def raise_output_limit(self, spec: RequestSpec, sent: int, weight: int) -> int:
-        """After a reply was cut at `sent` tokens, return the higher limit for the next, or 0 if there is none."""
+    def raise_output_limit(self, spec: RequestSpec, sent: int, reply: "Reply") -> int:
+        """After a reply was cut under the limit `sent`, return the higher one for the next, or 0 if there is none."""
         if spec.max_tokens or "max_tokens" in spec.settings.model_fields_set:
             return 0
-        ceilings = (_MAX_RAISED_OUTPUT_TOKENS, self._max_output, self.quirks.max_output, self._tokens_left(weight))
+        if self._raised_output and reply.usage and reply.usage.output < sent // 2:  # Something else cuts it.
+            return 0
+        room = self._tokens_left(reply.request_weight)
+        ceilings = (_MAX_RAISED_OUTPUT_TOKENS, self._max_output, self.quirks.max_output, self.affordable_output, room)
         raised = min(sent * _OUTPUT_GROWTH, *(ceiling for ceiling in ceilings if ceiling))
         if raised < sent * 5 // 4:  # So little more is not worth writing the reply again.
             return 0

@@ -67,7 +67,7 @@ class ModelCall:
         self._withheld_globs = withheld_globs
         self._state = state
         self._trial = Trial()
-        self._search = TrialSearch(messages)
+        self._search = TrialSearch(messages, may_lower_limit="max_tokens" not in spec.settings.model_fields_set)
 
     async def send(self, retries: RetryBudget) -> Reply:
         """Get the reply. Raises ProviderError, and ContextError if the request cannot fit."""
@@ -96,7 +96,8 @@ class ModelCall:
         messages = refused_content.without(self._messages, {*state.chat.left_out(model), *trial.keys})
         messages = result_images.without_withheld(state.history.repair(messages), self._withheld_globs)
         weight = tokens.prompt_weight(self._spec.system, self._spec.tools) + state.weight.of(messages)
-        request = model.fit(self._spec, messages, weight, state.chat.prefers_text_tools(model), trial.quirks)
+        spec = replace(self._spec, max_tokens=trial.max_tokens) if trial.max_tokens else self._spec
+        request = model.fit(spec, messages, weight, state.chat.prefers_text_tools(model), trial.quirks)
         wire = await model.connection.connect(self._attempt.emit, request.endpoint.wire)
         return _Encoded(request, weight, wire, wire.request_body(request))
 
@@ -123,6 +124,9 @@ class ModelCall:
             with ReplyProgress(reader, emit, is_slow):
                 await model.connection.send(call)
             if draft.failure:
+                usage = model.priced_usage(draft)
+                if usage:  # It is paid for all the same.
+                    emit(usage)
                 raise failures.ended_abnormally(model.endpoint, draft)
         except ProviderError:
             if output.has_shown:
@@ -157,14 +161,14 @@ class ModelCall:
         model.info = await discovery.with_loaded_window(model.connection, model.info)
         if not reply.cut_off:
             return reply
-        raised = model.raise_output_limit(self._spec, encoded.request.max_tokens, encoded.weight)
+        raised = model.raise_output_limit(self._spec, encoded.request.max_tokens, reply)
         return replace(reply, raised_limit=raised)
 
     async def _learn_from_overflow(self, error: ProviderError, encoded: _Encoded) -> None:
         model = self._model
         model.info = await discovery.with_loaded_window(model.connection, model.info)
         stated = overflow.stated_window(error)
-        if stated and stated != model.window:
+        if stated and stated != model.window and error.status != 413:  # That may be a limit of the account.
             for notice in adaptations.learn(model, ModelQuirks(window=stated)):
                 self._attempt.emit(notice)
         model.learn_from_overflow(error, encoded.weight, encoded.request.max_tokens)

@@ -14,7 +14,7 @@ from lca_core.protocol.messages import Json
 _FILE = "models.json"
 KEEP_DAYS = 7
 """Servers get updated and restarted with other flags, and learning again costs one request."""
-HOW_TO_FORGET = f"LCA remembers this for {KEEP_DAYS} days. `lca models` or :Lca models makes it find out again."
+HOW_TO_FORGET = f"LCA remembers this for up to {KEEP_DAYS} days. `lca models` or :Lca models makes it find out again."
 _DAMAGED = (StorageError, LookupError, TypeError, ValueError, AttributeError, OverflowError)
 
 
@@ -31,7 +31,9 @@ def load_quirks(endpoint: Endpoint) -> ModelQuirks:
 
 
 def add_quirks(endpoint: Endpoint, new: ModelQuirks) -> None:
-    quirks = load_quirks(endpoint) | new
+    """Add to a model's entry, without keeping its earlier quirks any longer."""
+    earlier = load_quirks(endpoint)
+    quirks = earlier | new
     entry = {
         "at": int(time.time()),
         "refused": sorted(quirks.flags),
@@ -41,6 +43,8 @@ def add_quirks(endpoint: Endpoint, new: ModelQuirks) -> None:
         "window": quirks.window,
     }
     with suppress(*_DAMAGED):
+        if earlier != ModelQuirks():
+            entry["at"] = read_table(_FILE)["quirks"][_key(endpoint)]["at"]
         _update_table("quirks", endpoint, entry)
 
 

@@ -11,10 +11,12 @@ _WORDS = re.compile(
     r"|`inputs` tokens|model token limit|prompt token count|exceeds max length|range of input length|>= ?n_ctx",
     re.IGNORECASE,
 )
+_OUTPUT_LIMIT_ALONE = re.compile(r"max[_ ](completion_|output_)?tokens\W+must be", re.IGNORECASE)
+_MIN_WINDOW = 512
 _WINDOW = re.compile(
     r"(?:context[ _](?:size|length|window)|n_ctx|max_model_len|(?:model|prompt) length|tokens allowed)"
     r"(?: is| of| only|[ :=(])*(\d[\d,]{2,10})"
-    r"|(?:> |<= |\blimit(?: of|:)? |\[1, |model with )(\d{3,9})\b(?! \+)",
+    r"|(?:> |<= |\blimit(?: of|:)? |\[1, |model with )(\d{3,9})\b(?! \+| ?(?:char|byte))",
     re.IGNORECASE,
 )
 _PROMPT_TOKENS = re.compile(
@@ -25,14 +27,15 @@ _PROMPT_TOKENS = re.compile(
 
 
 def is_overflow(error: ProviderError) -> bool:
-    if error.status == 429:
+    if error.status == 429 or (_OUTPUT_LIMIT_ALONE.search(error.body.own_words) and not stated_window(error)):
         return False
     return error.status == 413 or error.body.code in _CODES or bool(_WORDS.search(error.body.own_words))
 
 
 def stated_window(error: ProviderError) -> int:
     """Return the context window that an error names, or 0."""
-    return error.body.window or _first_number(_WINDOW, error.body.own_words)
+    window = error.body.window or _first_number(_WINDOW, error.body.own_words)
+    return window if window >= _MIN_WINDOW else 0
 
 
 def stated_prompt_tokens(error: ProviderError) -> int:

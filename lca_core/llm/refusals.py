@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lca_core.config.schema import EFFORTS
+from lca_core.llm.failures import UNREADABLE_CODE
 from lca_core.llm.quirks import ModelQuirks, Quirk
-from lca_core.llm.request import ChatRequest
+from lca_core.llm.request import MILDER_EFFORTS, ChatRequest
 from lca_core.protocol.errors import ProviderError, ServerFailure
 
 _CLIENT_ERRORS = (400, 404, 422)
@@ -18,7 +19,7 @@ _SERVER_ERRORS = (None, 500, 501)
 """Local servers refuse with these too, but so does whatever fails by chance. Only a known message counts there."""
 _MIN_OUTPUT_LIMIT = 256
 _LEVELS = [effort for effort in EFFORTS if effort != "auto"]
-_MILDER_EFFORTS = {"off": "low", "minimal": "low", "xhigh": "high", "max": "high"}
+_SMALLER_OUTPUT_LIMITS = (8_192, 4_096)
 
 _NOT = r"(not|n't|un)\W?(currently )?(support|allow|enabled|recogni[sz]ed|permitted)"
 _PARAMETER_CODES = ("unsupported_parameter", "unknown_parameter", "extra_forbidden")
@@ -31,15 +32,20 @@ _PARAMETER_WORDS = re.compile(
 _VALUE_WORDS = re.compile(r"(unsupported|invalid) value|supported (values|levels)", re.IGNORECASE)
 _EFFORT = re.compile(r"effort|support thinking|think(ing)?.?(value|level|budget)|reasoning is mandatory", re.I)
 _THINKING_OFF = re.compile(r"thinking.{0,40}disabled|disabl.{0,20}thinking", re.IGNORECASE)
-_OUTPUT_LIMIT = re.compile(r"max_?(completion_|output_?)?tokens|output tokens", re.IGNORECASE)
+_OUTPUT_LIMIT = re.compile(r"max(imum)?[_ ]?(completion_|output_?)?tokens|output tokens", re.IGNORECASE)
+_TOO_MANY_RESERVED = re.compile(r"can only afford (\d+)|request too large|output tokens must be reduced", re.IGNORECASE)
 _ONE_TOOLS_SCHEMA = re.compile(r"tools\W\d|function\.parameters|input_schema|schema for function", re.IGNORECASE)
 _USE_RESPONSES = re.compile(
     r"/responses|responses (api|endpoint)|(supported in|accessible via) the \S*chat/completions"
     r"|chatCompletion operation does not work",
     re.IGNORECASE,
 )
+_ANOTHER_FORMAT = re.compile(r'^\s*<|"choices"|"chat\.completion')
+"""The start of a web page, or of a reply in the format of Chat Completions."""
 _NOT_IN_RESPONSES = re.compile(
-    r"model.{0,80}not supported.{0,20}(responses|v1/responses)|responses operation does not work", re.IGNORECASE
+    r"model.{0,80}not supported.{0,20}(responses|v1/responses)|responses operation does not work|api\.responses"
+    r"|(unsupported|unknown|invalid|unrecognized) (request )?(endpoint|path|route|url)",
+    re.IGNORECASE,
 )
 
 
@@ -56,7 +62,7 @@ class _Symptom(NamedTuple):
 _HISTORY = "messages|input"
 _NO_VISION = (
     r"(not|n't) support (for )?(images?|vision|multimodal)(?!\W*(format|type|size|url|larger|of|with|over|/))"
-    r"|(images?|vision|multimodal)( inputs?| content)? (is|are) not (supported|enabled)|not a multimodal"
+    r"|(?<![a-z] )\b(images?|vision|multimodal)( inputs?| content)? (is|are) not (supported|enabled)|not a multimodal"
     r"|image_url is only supported by|unknown variant\W+image_url|that support image|required for image input"
 )
 _NO_TOOLS = (
@@ -76,7 +82,11 @@ _SYMPTOMS = (
         r"reasoning_content.{0,60}(passed back|missing|required)|missing\W+reasoning_content",
     ),
     _Symptom(Quirk.NEEDS_THOUGHT_SIGNATURE, _HISTORY, r"missing (a )?\W?thought.?signature"),
-    _Symptom(Quirk.NO_REASONING_ECHO, _HISTORY, r"reasoning_content|reasoning_details|extra_content|'reasoning'"),
+    _Symptom(
+        Quirk.NO_REASONING_ECHO,
+        _HISTORY,
+        rf"reasoning_content|reasoning_details|extra_content|'reasoning'.{{0,20}}(extra|{_NOT})",
+    ),
     _Symptom(Quirk.NEEDS_SHORT_CALL_IDS, _HISTORY, _SHORT_IDS, _SHORT_IDS),
     _Symptom(Quirk.NO_LONG_CALL_IDS, _HISTORY, r"(tool_calls\S*id|call_id)\W+string too long"),
     _Symptom(Quirk.NO_REASONING_SUMMARY, "reasoning|thinking", r"reasoning.summar|thinking\S*display"),
@@ -98,13 +108,13 @@ _SYMPTOMS = (
         Quirk.NO_IMAGES_IN_RESULTS, "input", r"output of tool call|\.output\b.{0,40}string|cannot unmarshal array"
     ),
     _Symptom(Quirk.NO_IMAGES, _HISTORY, _NO_VISION, r"image input is not supported|required for image input"),
-    _Symptom(Quirk.NO_TOOLS, "tools$|tool_choice", _NO_TOOLS, r"requires --jinja|does not support tools$"),
     _Symptom(
         Quirk.NO_STREAM,
         "stream$",
-        rf"\bstream(ing)?\b.{{0,30}}{_NOT}|{_NOT}.{{0,20}}\bstream(ing)?\b|verified to stream",
+        rf"\bstream(ing)?\b.{{0,30}}{_NOT}|{_NOT}.{{0,30}}\bstream(ing)?\b|verified to stream",
         r"cannot use tools with stream",
     ),
+    _Symptom(Quirk.NO_TOOLS, "tools$|tool_choice", _NO_TOOLS, r"requires --jinja|does not support tools$"),
     _Symptom(Quirk.NO_SYSTEM_ROLE, "messages|instructions", _NO_SYSTEM, r"system role not supported"),
     _Symptom(Quirk.NO_USER_AFTER_TOOL, _HISTORY, _ALTERNATE, _ALTERNATE),
 )
@@ -121,12 +131,12 @@ _LAST_RESORTS = (
 
 def explanations(error: ProviderError, request: ChatRequest) -> Iterator[ModelQuirks]:
     """Yield the quirks that would explain the error, the narrowest first. Some may not concern this request."""
-    if error.status not in (*_CLIENT_ERRORS, *_SERVER_ERRORS, 405):
-        return
     wanted_format = _wanted_format(error, request)
     if wanted_format:
         if request.endpoint.options.api == "auto":
             yield ModelQuirks(frozenset([wanted_format]))
+        return
+    if error.status not in (*_CLIENT_ERRORS, *_SERVER_ERRORS):
         return
     if error.failure not in (ServerFailure.REFUSED, ServerFailure.BUSY):
         return
@@ -138,6 +148,20 @@ def explanations(error: ProviderError, request: ChatRequest) -> Iterator[ModelQu
         yield from _matching(_LAST_RESORTS, error)
 
 
+def smaller_output_limits(error: ProviderError, sent: int) -> list[int]:
+    """List the limits to try where the account cannot reserve so many tokens, or the server does not name its own."""
+    words = error.body.own_words
+    reserved = _TOO_MANY_RESERVED.search(words)
+    if reserved and reserved[1]:
+        # The credit shrinks with each request.
+        limits = [int(reserved[1]) * 3 // 4]
+    elif reserved or (error.status in _CLIENT_ERRORS and _OUTPUT_LIMIT.search(f"{error.body.param} {words}")):
+        limits = list(_SMALLER_OUTPUT_LIMITS)
+    else:
+        limits = []
+    return [limit for limit in limits if _MIN_OUTPUT_LIMIT <= limit < sent]
+
+
 def _wanted_format(error: ProviderError, request: ChatRequest) -> Quirk | None:
     """Return the quirk for the other of OpenAI's formats, if the error asks for that."""
     body = error.body
@@ -145,6 +169,7 @@ def _wanted_format(error: ProviderError, request: ChatRequest) -> Quirk | None:
         return Quirk.NEEDS_RESPONSES
     if request.endpoint.wire == "responses":
         is_missing = error.failure is ServerFailure.NO_SUCH_PATH or error.status == 501
+        is_missing = is_missing or (body.code == UNREADABLE_CODE and bool(_ANOTHER_FORMAT.search(body.message)))
         has_chat_fields = body.code in _PARAMETER_CODES and body.param in request.endpoint.options.extra_body
         if is_missing or has_chat_fields or _NOT_IN_RESPONSES.search(body.own_words):
             return Quirk.NEEDS_CHAT_COMPLETIONS
@@ -169,7 +194,8 @@ def _matching(symptoms: tuple[_Symptom, ...], error: ProviderError) -> Iterator[
 def _refused_values(error: ProviderError, request: ChatRequest) -> Iterator[ModelQuirks]:
     words = error.body.own_words
     subject = error.body.param or words
-    is_whole_parameter = _is_coded(error) or (_PARAMETER_WORDS.search(words) and not _VALUE_WORDS.search(words))
+    is_one_value = error.body.code in ("unsupported_value", "invalid_value") or _VALUE_WORDS.search(words)
+    is_whole_parameter = _is_coded(error) or (_PARAMETER_WORDS.search(words) and not is_one_value)
     if request.temperature is not None and re.search("temperature", subject, re.IGNORECASE):
         if is_whole_parameter:
             yield ModelQuirks(frozenset([Quirk.NO_TEMPERATURE]))
@@ -196,7 +222,7 @@ def _nearest_effort(refused: str, words: str) -> str:
     """Pick the closest of the levels that the error offers. It does not turn reasoning off unasked."""
     offered = [level for level in _LEVELS if level not in (refused, "off") and re.search(rf"\b{level}\b", words)]
     if not offered:
-        return _MILDER_EFFORTS.get(refused, "auto")
+        return MILDER_EFFORTS.get(refused, "auto")
     return min(offered, key=lambda level: abs(_LEVELS.index(level) - _LEVELS.index(refused)))
 
 

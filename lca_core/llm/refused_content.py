@@ -5,6 +5,7 @@ Servers seldom say which part they mean, so the likeliest are left out in turn u
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
@@ -14,7 +15,9 @@ from lca_core.protocol.errors import ProviderError
 from lca_core.protocol.messages import AssistantMessage, Image, Message, ToolResult, UserMessage
 from lca_core.protocol.text import counted
 
-_MAX_SINGLE_TRIES = 4
+_MAX_SINGLE_TRIES = 8
+_MAX_PAID_SINGLE_TRIES = 2
+"""A refusal that comes as a reply is charged for."""
 _MAX_NAMES = 3
 _IMAGE_SAMPLE_LENGTH = 2_048
 _REFUSAL_STATUSES = (400, 413, 415, 422)
@@ -24,7 +27,9 @@ _IMAGE_COUNT = re.compile(
     r"|images? .{0,40}(?:allowed|limit|maximum)(?: is| of|:)? (\d{1,3})\b(?! ?(?:[kmg]i?b|\.\d))",
     re.IGNORECASE,
 )
-_TOO_MANY = re.compile(r"too many|many.image|number of images|too much media", re.IGNORECASE)
+_TOO_MANY = re.compile(
+    r"too many|many.image|number of images|too much media|(one|single|multiple) images?", re.IGNORECASE
+)
 _FILTER_CODES = (INPUT_FILTER_CODE, "content_policy_violation", "invalid_prompt", "data_inspection_failed")
 _FILTER_WORDS = re.compile(
     r"content.?(management |usage |safety )?(filter|polic|moderation)|content exists risk|prohibited.content"
@@ -39,7 +44,7 @@ _STALE_WORDS = re.compile(
     re.IGNORECASE,
 )
 _IMAGE_NOTE = "[The server refused the image, which may be damaged, too large or one too many. It was left out: {}]"
-_TEXT_NOTE = "[The server's content filter refused this text, so it was left out.]"
+_TEXT_NOTE = "[The server's content filter refused this text, or one that was sent with it. It was left out.]"
 
 
 class Cause(Enum):
@@ -99,7 +104,7 @@ def suspects(cause: Cause, error: ProviderError, messages: Sequence[Message]) ->
     if cause is Cause.STALE_REASONING:
         sets = [[_reasoning_part(each) for each in messages if isinstance(each, AssistantMessage) and each.opaque]]
     elif cause is Cause.FILTER:
-        sets = _filtered_sets(answered, new)
+        sets = _filtered_sets(answered, new, _MAX_SINGLE_TRIES if error.status else _MAX_PAID_SINGLE_TRIES)
     elif cause is Cause.IMAGES:
         sets = _image_sets(error.body.own_words, _images(answered), _images(new))
     else:
@@ -109,7 +114,8 @@ def suspects(cause: Cause, error: ProviderError, messages: Sequence[Message]) ->
 
 def describe(parts: Sequence[Part]) -> str:
     """Name the parts for the user."""
-    names = list(dict.fromkeys(part.name for part in parts))
+    counts = Counter(part.name for part in dict.fromkeys(parts))
+    names = [f"{name} ({count} times)" if count > 1 else name for name, count in counts.items()]
     more = f" and {counted(len(names) - _MAX_NAMES, 'other')}" if len(names) > _MAX_NAMES else ""
     return ", ".join(names[:_MAX_NAMES]) + more
 
@@ -139,24 +145,28 @@ def _image_sets(words: str, old: list[Part], new: list[Part]) -> list[list[Part]
     return [*_singly(new), new, *_singly(old), old, every]
 
 
-def _filtered_sets(answered: Sequence[Message], new: Sequence[Message]) -> list[list[Part]]:
+def _filtered_sets(answered: Sequence[Message], new: Sequence[Message], max_single: int) -> list[list[Part]]:
     """The user's latest words are never left out: if those are refused, the user must see the error."""
-    latest = next((message for message in reversed([*answered, *new]) if _is_typed(message)), None)
-    earlier_words = [_text_part(message) for message in new if _is_typed(message) and message is not latest]
+    messages = [*answered, *new]
+    latest = next((message for message in reversed(messages) if _is_typed(message)), None)
+    unanswered_words = [_text_part(message) for message in new if _is_typed(message) and message is not latest]
     new_material = _results(new) + _attachments(new) + _images(new)
-    old_material = _results(answered) + _attachments(answered) + _images(answered)
+    last_step = unanswered_words + new_material + [_text_part(reply) for reply in answered[-1:]]
+    all_material = unanswered_words + _results(messages) + _attachments(messages) + _images(messages)
+    all_words = [_text_part(each) for each in messages if not isinstance(each, ToolResult) and each is not latest]
     return [
-        earlier_words,
-        *_singly(new_material),
-        earlier_words + new_material,
-        old_material,
-        earlier_words + new_material + old_material,
+        unanswered_words,
+        *_singly(new_material, max_single),
+        unanswered_words + new_material,
+        last_step,
+        all_material,
+        all_material + all_words,
     ]
 
 
-def _singly(parts: list[Part]) -> list[list[Part]]:
+def _singly(parts: list[Part], max_count: int = _MAX_SINGLE_TRIES) -> list[list[Part]]:
     largest = sorted(parts, key=lambda part: part.size, reverse=True)
-    return [[part] for part in largest[:_MAX_SINGLE_TRIES]]
+    return [[part] for part in largest[:max_count]]
 
 
 def _is_typed(message: Message) -> bool:
@@ -188,7 +198,13 @@ def _image_part(image: Image) -> Part:
 
 
 def _text_part(message: Message) -> Part:
-    name = f"a result of {message.name}" if isinstance(message, ToolResult) else "an earlier message of yours"
+    if isinstance(message, AssistantMessage):
+        text = message.text + "".join(call.arguments_json for call in message.calls)
+        return Part(_key(PartKind.TEXT, text), "a reply of the model", len(text))
+    if isinstance(message, ToolResult):
+        name = f"a result of {message.name}"
+    else:
+        name = "a note from LCA" if message.note else "an earlier message of yours"
     return Part(_key(PartKind.TEXT, message.text), name, len(message.text))
 
 
@@ -214,9 +230,9 @@ def _without_images(message: Message, keys: Collection[str]) -> Message:
 
 
 def _without_text(message: Message, keys: Collection[str]) -> Message:
-    if isinstance(message, AssistantMessage):
-        return message
-    if _key(PartKind.TEXT, message.text) in keys:
+    if _text_part(message).key in keys:
+        if isinstance(message, AssistantMessage):
+            return AssistantMessage(_TEXT_NOTE, tuple(replace(call, arguments={}) for call in message.calls))
         message = replace(message, text=_TEXT_NOTE)
     if isinstance(message, UserMessage) and message.attachments:
         attachments = (

@@ -11,6 +11,8 @@ from lca_core.llm.model_info import Engine
 from lca_core.llm.quirks import Quirk
 from lca_core.protocol.messages import AssistantMessage, Json, Message, ToolSpec
 
+MILDER_EFFORTS = {"off": "low", "minimal": "low", "xhigh": "high", "max": "high"}
+"""For a model that has only the levels low, medium and high."""
 _MAX_CALL_ID_LENGTH = 40
 _SHORT_CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")
 _GPT_MODEL = r"(?<![a-z0-9])(?:(?:chat)?gpt[-_]?(?:[4-9](?!all)|oss)|codex|o[134](?![a-z0-9]))"

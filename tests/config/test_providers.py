@@ -78,6 +78,7 @@ AZURE = "https://mine.openai.azure.com"
         (f"{AZURE}/", "auto", "azure", "openai", f"{AZURE}/openai/v1/chat/completions"),
         (f"{AZURE}/openai/v1/", "responses", "azure", "responses", f"{AZURE}/openai/v1/responses"),
         (f"{AZURE}/api/projects/p", "auto", "azure", "openai", f"{AZURE}/api/projects/p/openai/v1/chat/completions"),
+        (f"{AZURE}/anthropic/v1/messages", "auto", "azure", "anthropic", None),
         (f"{AZURE}/openai/responses?api-version=1", "auto", "azure", "responses", None),
         (f"{AZURE}/openai/deployments/d/chat/completions?api-version=1", "auto", "azure", "openai", None),
     ],

@@ -31,6 +31,7 @@ def refusal(words, status=400, **headers):
         ("The input token count (1196265) exceeds the maximum number of tokens allowed (1048575).", 1048575),
         ("'max_tokens' is too large: 4096. This model's maximum context length is 4,096 tokens", 4096),
         ("the input length exceeds the context length", 0),
+        ("Input is too long: the limit of 5120 characters is exceeded", 0),
         ("`inputs` tokens + `max_new_tokens` must be <= 6000. Given: 9000", 6000),
         ("Your request exceeded model token limit: 6000", 6000),
         ("prompt token count of 9000 exceeds the limit of 6000", 6000),
@@ -68,6 +69,7 @@ def test_geminis_limit_for_a_minute_is_waited_out_and_that_for_a_day_is_not():
     minute = {"violations": [{"quotaId": "GenerateRequestsPerMinutePerProjectPerModel-FreeTier"}]}
     day = {"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel-FreeTier"}]}
     assert 21 < RetryBudget().take_delay(gemini_limit(minute, wait), 1, has_fallback=False) < 22
+    assert RetryBudget().take_delay(gemini_limit(minute, {"retryDelay": "0s"}), 1, has_fallback=False) < 1
     assert RetryBudget().take_delay(gemini_limit(day, wait), 1, has_fallback=False) is None
 
 

@@ -42,6 +42,7 @@ def learned(words, status=400, request=REQUEST, **fields):
         ("Function call is missing a thought_signature in functionCall parts.", 400, "thought_signature"),
         ("Tool call id was toolu_01A but must be a-z, A-Z, 0-9, with a length of 9.", 400, "short_call_ids"),
         ("Invalid 'messages[2].tool_calls[0].id': string too long.", 400, "long_call_ids"),
+        ("This model doesn't support tool use in streaming mode.", 400, "stream"),
         ("Your organization must be verified to stream this model.", 400, "stream"),
         ("Your organization must be verified to generate reasoning summaries.", 400, "summary"),
         ("thinking.adaptive.display: Extra inputs are not permitted", 400, "summary"),
@@ -63,6 +64,7 @@ def test_a_refused_feature(words, status, quirk):
         ("max_tokens: 32000 > 8192, which is the maximum number of output tokens for claude-3-5-20241022", 8192),
         ("max_tokens is too large: 32000. This model supports at most 16384 completion tokens", 16384),
         ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", 8192),
+        ("The maximum tokens you requested exceeds the model limit of 10000.", 10000),
     ],
 )
 def test_a_stated_output_limit(words, limit):
@@ -95,6 +97,8 @@ def test_the_parameter_and_the_code_decide_before_the_words():
     assert learned("No.", param="temperature", code="unsupported_parameter").flags == {Quirk.NO_TEMPERATURE}
     assert learned("No.", param="stream_options", code="unknown_parameter").flags == {Quirk.NO_STREAM_OPTIONS}
     assert learned(words, param="seed") is None
+    assert learned("It wrote: this model does not support tools", code="tool_use_failed") is None
+    assert learned("Unsupported parameter: minimal", param="reasoning.effort", code="unsupported_value").efforts
 
 
 @pytest.mark.parametrize(
@@ -110,6 +114,8 @@ def test_the_parameter_and_the_code_decide_before_the_words():
         ("[{'type': 'missing', 'msg': 'Field required', 'input': {'temperature': 0.2, 'stream_options': {}}}]", 400),
         ("messages.1.content.0: Invalid `signature` in `thinking` block", 400),
         ("You uploaded an unsupported image. Please make sure it has one of these formats: png.", 400),
+        ("Animated images are not supported.", 400),
+        ("Item 'rs_1' of type 'reasoning' was provided without its required following item.", 400),
         ("This model does not support image format image/bmp", 400),
         ("Invalid 'image_url': the image is too large, which is not allowed", 400),
     ],

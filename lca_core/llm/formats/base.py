@@ -15,10 +15,8 @@ from lca_core.config.endpoint import Endpoint
 from lca_core.config.proxies import transport_options
 from lca_core.llm.model_info import Engine
 from lca_core.llm.parsing.draft import PartialReply
-from lca_core.llm.request import ChatRequest
+from lca_core.llm.request import MILDER_EFFORTS, ChatRequest
 from lca_core.protocol.messages import Json
-
-_TEMPLATE_EFFORTS = {"off": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 
 
 class ReplyDecoder(Protocol):
@@ -102,7 +100,7 @@ class WireFormat(ABC):
 
 def _template_arguments(effort: str) -> Json:
     """llama-server gives a chat template only these. Templates have a switch, or else three levels."""
-    return {"enable_thinking": effort != "off", "reasoning_effort": _TEMPLATE_EFFORTS.get(effort, effort)}
+    return {"enable_thinking": effort != "off", "reasoning_effort": MILDER_EFFORTS.get(effort, effort)}
 
 
 def _with_extra_fields(body: Json, extra: Json) -> Json:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lca_core.protocol.events import Meter, Usage, Waiting
-from tests.support.model_server import DONE, MODEL, Raw, call, delta, event, say
+from tests.support.model_server import DONE, MODEL, Raw, call, delta, error, event, say
 from tests.support.servers import as_llamacpp, as_ollama, listing
 
 CUT = Raw([delta(reasoning_content="Thinking."), delta("length"), DONE])
@@ -38,6 +38,30 @@ async def test_the_limit_rises_after_each_cut_up_to_the_models_own(rig, chat):
     await chat.turn(CUT, CUT)
     assert limits(rig) == [32_000, 65_536, 65_536]
     assert "now 65,536 tokens" in chat.notices
+
+
+async def test_the_limit_stops_rising_if_something_else_cuts_the_replies(rig, chat):
+    short = Raw([delta("length"), event({"choices": [], "usage": {"completion_tokens": 100}}), DONE])
+    await chat.turn(short, short)
+    assert limits(rig) == [4_096, 16_384, 16_384]
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "limit"),
+    [
+        (402, "You requested up to 32000 tokens, but can only afford 9000.", 6_750),
+        (400, "`max_tokens` must be less than or equal to `8000`, less than `context_window`", 8_000),
+        (400, "too many tokens: max tokens must be less than or equal to 8000 - received 32000.", 8_000),
+        (429, "Request too large on tokens per min (TPM): Limit 30000, Requested 32000.", 8_192),
+        (413, "Request too large on tokens per minute (TPM): Limit 12000, Requested 33500", 8_192),
+        (400, "max_tokens is too large", 8_192),
+    ],
+)
+async def test_a_limit_that_lca_chose_gives_way_when_it_is_refused(rig, chat, status, words, limit):
+    listing(rig.model, context_length=131_072)
+    await chat.turn(error(status, words), call("list_files"))
+    assert limits(rig) == [32_000, limit, limit]
+    assert f"{limit:,} tokens" in chat.notices
 
 
 async def test_a_limit_that_the_user_set_never_rises(rig, chat):

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from lca_core.protocol.events import Usage
 from tests.support.model_server import DONE, Raw, Turn, anthropic_stream, call, delta, error, refusal, say
 from tests.support.model_server import responses_stream as responses
 from tests.support.responses_api import call_item, reasoning_item
@@ -105,7 +106,11 @@ def test_a_chat_goes_on_without_the_one_image_that_is_refused(rig):
 
 @pytest.mark.parametrize(
     ("words", "kept"),
-    [("At most 2 image(s) may be provided in one request.", 2), ("Too many images in the request.", 1)],
+    [
+        ("At most 2 image(s) may be provided in one request.", 2),
+        ("Too many images in the request.", 1),
+        ("this model only supports one image while more than one image requested", 1),
+    ],
 )
 async def test_of_too_many_images_the_oldest_go(rig, chat, words, kept):
     rig.model.default = lambda request: error(400, words) if request.text.count("data:image") > 2 else say("Seen.")
@@ -130,9 +135,42 @@ async def test_only_the_filtered_result_is_left_out(rig, chat, reply):
     request = await chat.turn(Turn(calls=(("read_file", {"path": "good.txt"}), ("read_file", {"path": "bad.txt"}))))
     assert request.results == [
         "a long and harmless text",
-        "[The server's content filter refused this text, so it was left out.]",
+        "[The server's content filter refused this text, or one that was sent with it. It was left out.]",
     ]
     assert "refused a result of read_file" in chat.notices
+
+
+async def test_the_models_own_filtered_call_is_left_out(rig, chat):
+    rig.model.default = refusing("zq-bad", FILTER)
+    assert "Carrying on." in await chat.response("Go", call("grep", pattern="zq-bad"))
+    assert "a reply of the model" in chat.notices
+
+
+async def test_an_answered_message_that_the_filter_refuses_later_is_left_out(rig, chat):
+    await chat.turn(text="Say zq-bad")
+    rig.model.default = refusing("zq-bad", FILTER)
+    assert "Carrying on." in await chat.response("Go on")
+
+
+async def test_a_failure_that_passes_costs_no_image(rig, chat):
+    image = attach_image(rig, chat, "a.png")
+    assert image in (await chat.turn(error(500, "failed to process image: the server is busy"))).text
+
+
+async def test_a_guess_that_did_not_help_is_not_kept_beside_the_one_that_did(rig, chat):
+    rig.use("anthropic")
+    rig.model.default = lambda request: (
+        error(400, "cache_control is not allowed") if "cache_control" in json.dumps(request.body) else say("Fine.")
+    )
+    await chat.turn()
+    assert "refuses cache_control, so that is left out" in chat.notices
+    assert "on the last message" not in chat.notices
+
+
+async def test_a_refusal_that_comes_as_a_reply_counts_in_the_cost(rig, chat):
+    rig.use("anthropic")
+    await chat.response("Go", anthropic_stream([], "refusal"))
+    assert Usage(10, 1) in chat.events
 
 
 async def test_a_filtered_attachment_is_left_out(rig, chat):

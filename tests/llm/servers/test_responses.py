@@ -167,7 +167,7 @@ def test_a_refusal_of_tools_moves_that_model_to_responses_for_good(rig):
 
 async def test_a_format_that_the_user_named_is_kept(rig, chat):
     rig.use_preset("box", api="chat")
-    assert '"providers.box.api" to "responses"' in await chat.response("Go", USE_RESPONSES)
+    assert 'check "providers.box.api"' in await chat.response("Go", USE_RESPONSES)
     assert (await chat.turn()).tools
 
 
@@ -176,6 +176,20 @@ async def test_the_openai_preset_at_a_server_without_responses_uses_chat_complet
     rig.model.chat_paths.remove("/v1/responses")
     await chat.turn()
     assert paths(rig) == ["completions"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        refusal("Unsupported endpoint: /v1/responses"),
+        refusal("You have insufficient permissions. Missing scopes: api.responses.write.", 401),
+        Raw([b"<html>A gateway's page</html>"]),
+    ],
+)
+async def test_a_gateway_may_say_in_other_ways_that_it_has_no_responses(rig, chat, reply):
+    rig.use_preset("openai")
+    await chat.turn(reply)
+    assert paths(rig) == ["responses", "completions"]
 
 
 async def test_an_extra_body_that_was_written_for_chat_completions_keeps_working(rig, chat):

@@ -90,6 +90,10 @@ BROKEN = json.dumps({"error": {"code": 400, "message": "It is broken."}}).encode
         [b"event: error\ndata: It is broken.\n\n"],
         [delta(role="assistant"), BROKEN + b"\n\n", DONE],
         [delta(content="Half"), BROKEN],
+        [b'{"code": 400, "message": "It is broken."}\n\n', DONE],
+        [event({"detail": "It is broken."}), DONE],
+        [event({"type": "response.error", "message": "It is broken."})],
+        [b"data: [" + BROKEN + b"]\n\n"],
         [b": keep-alive\n\n", BROKEN],
         [delta(role="assistant"), b"It is broken.\n", DONE],
         [event({"choices": [{"delta": {}, "finish_reason": "error", "error": {"message": "It is broken."}}]})],
@@ -121,6 +125,13 @@ async def test_a_listed_window_outranks_a_larger_setting(rig, chat):
     rig.configure(contextWindow=131_072)
     assert (await chat.turn()).body["max_tokens"] == 4096
     assert "a contextWindow of 131,072 is not used" in chat.notices
+
+
+def test_a_window_from_an_error_holds_for_the_next_run_and_is_named(rig):
+    rig.configure(contextWindow=131_072)
+    rig.turn(error(400, "This model's maximum context length is 8192 tokens."))
+    assert "a contextWindow of 131,072 is not used" in rig.turn()
+    assert rig.model.requests[-1].body["max_tokens"] == 4096
 
 
 OVERFLOWS = {
