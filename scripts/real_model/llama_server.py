@@ -23,7 +23,7 @@ class LlamaServer:
 
 
 def ensure_llama_server() -> Path:
-    return ensure_program("llama-server", f"llama.cpp {BUILD} cpu*", megabytes=200)
+    return ensure_program("llama-server", f"llama.cpp =={BUILD} cpu*", megabytes=200)
 
 
 @contextmanager
