@@ -65,6 +65,7 @@ def test_subcommands_and_flags():
         "lca install-bubblewrap": "",
         "lca local": "MODEL --yes --context --list --status --stop",
         "lca mcp": "",
+        "lca mcp list": "",
         "lca mcp login": "NAME",
         "lca mcp logout": "NAME",
         "lca audit": "verify",

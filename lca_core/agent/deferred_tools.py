@@ -10,7 +10,6 @@ from lca_core.agent.runtime import Runtime
 from lca_core.llm import tokens
 from lca_core.llm.model import Model
 from lca_core.llm.request import RequestSpec
-from lca_core.protocol.events import Notice
 from lca_core.protocol.messages import ToolSpec
 
 # Shares of the window. They are compared with weights, since the estimate of tokens moves with each reply.
@@ -24,7 +23,10 @@ _LOADS = "mcp.loads"
 
 
 def fit_to_model(runtime: Runtime, spec: RequestSpec, model: Model) -> RequestSpec:
-    """Replace the MCP tools with the loader and the loaded tools, if they take over a tenth of the window."""
+    """Replace the MCP tools with the loader and the loaded tools, if they take over a tenth of the window.
+
+    The same goes for more tools than a request may have.
+    """
     conversation = runtime.conversation
     conversation.deferred_tools = frozenset()
     loader = runtime.mcp.loader
@@ -34,12 +36,13 @@ def fit_to_model(runtime: Runtime, spec: RequestSpec, model: Model) -> RequestSp
 
     names = {tool.name for tool in runtime.mcp.server_tools}
     deferred = {tool.name: tool for tool in spec.tools if tool.name in names}
-    if not model.window or tokens.prompt_weight("", deferred.values()) <= model.window * _DEFER_ABOVE:
-        _warn_of_many_tools(runtime, len(deferred))
+    is_too_large = model.window and tokens.prompt_weight("", deferred.values()) > model.window * _DEFER_ABOVE
+    if not is_too_large and len(deferred) <= _MAX_TOOLS:
         return spec
+    window = model.window or model.assumed_window
     # The loader always has all the names, and a loaded tool goes last, so that a load changes as little as it can.
-    loader_spec = spec_with_names(loader, list(deferred), int(model.window * _NAMES_SHARE * tokens.BYTES_PER_TOKEN))
-    loaded = _replay_loads(_stored_loads(conversation), deferred, model.window)
+    loader_spec = spec_with_names(loader, list(deferred), int(window * _NAMES_SHARE * tokens.BYTES_PER_TOKEN))
+    loaded = _replay_loads(_stored_loads(conversation), deferred, window)
     conversation.deferred_tools = frozenset(deferred.keys() - loaded.keys())
     others = [tool for tool in spec.tools if tool.name not in deferred]
     return replace(spec, tools=[*others, loader_spec, *loaded.values()])
@@ -73,9 +76,3 @@ def _replay_loads(loads: list[list[str]], tools: Mapping[str, ToolSpec], window:
                 break
             del loaded[older]
     return loaded
-
-
-def _warn_of_many_tools(runtime: Runtime, count: int) -> None:
-    if count > _MAX_TOOLS:
-        text = f"The MCP servers offer {count} tools. They fill the context, and OpenAI takes 128 in all."
-        runtime.client.announce_once(Notice("warning", text, 'Name those that you do not need in "disabledTools".'))

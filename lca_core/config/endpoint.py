@@ -116,7 +116,7 @@ def is_loopback(url: str) -> bool:
 def all_credentials(settings: Settings, variables: Mapping[str, str]) -> set[str]:
     """Return every credential that the settings or the presets' variables hold, in use or not."""
     server_variables = mcp_values(settings, "env", variables)
-    server_values = {value for _, value in server_variables if value and not value.startswith(("/", "~"))}
+    server_values = {value for _, value in server_variables if value and not value.startswith(("/", "~", "./"))}
     return provider_credentials(settings, variables) | server_values
 
 

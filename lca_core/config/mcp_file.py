@@ -1,5 +1,6 @@
 """A project's .mcp.json, the list of MCP servers that other agents read too."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,15 @@ from lca_core.config.layer import ENCODING_HINT, FIX_HINT, ConfigNode, Layer, no
 from lca_core.config.setup_file import parse_members
 from lca_core.disk import decode_document
 from lca_core.protocol.errors import SettingsError
+from lca_core.protocol.text import fix_surrogates
 
 FILE = ".mcp.json"
 _SERVER_KEYS = ("mcpservers", "servers")
-_RELATIVE_PATH = re.compile(r"\.\.?([/\\].*)?|\w[\w./\\ -]*\.(py|[cm]?[jt]s|sh|rb|php|jar)")
+_LAUNCHER = re.compile(r"\b(npx|npm|pnpm|pnpx|yarn|bunx?|deno)\b|\b(py|python[\d.]*)(\.exe)?( -\w+)* -[mc]\b")
+_RELATIVE_PATH = re.compile(
+    r"(^|=|:-)(\.\.?([/\\]|}?$)"
+    r"|\.?\w[\w./\\ -]{0,200}\.(py|[cm]?[jt]s|sh|rb|php|jar|json|ya?ml|toml|ini|env|csv|db|sqlite3?|duckdb)}?$)"
+)
 
 
 def load(root: Path) -> Layer:
@@ -30,26 +36,29 @@ def load(root: Path) -> Layer:
     place = f"{path}, line {lists[0].line}"
     if not isinstance(servers, dict):
         raise SettingsError(f'{place}: "mcpServers" should be an object with an entry for each server.', FIX_HINT)
-    if "\ufffd" in str(servers):
+    text = json.dumps(servers, ensure_ascii=False)
+    if "\ufffd" in fix_surrogates(text):
         raise SettingsError(f'{place}: "mcpServers" has characters that are not UTF-8.', ENCODING_HINT)
     servers = {name: _with_working_directory(entry) for name, entry in servers.items()}
     return Layer("project", str(path), {"mcpServers": ConfigNode(servers, lists[0].line)})
 
 
 def _with_working_directory(entry: Any) -> Any:
-    """Start a server in the project, as other agents do, but only if its entry relies on that.
+    """Start a server in the project, as other agents do.
 
-    Elsewhere `npx NAME` or `python -m NAME` would prefer code in the project, which the model can write.
+    There `npx NAME` or `python -m NAME` would prefer the project's code, which the model can write. So those start
+    there only if their entry relies on that.
     """
     if not isinstance(entry, dict):
         return entry
     values = {normalize_key(key): value for key, value in entry.items()}
     command = values.get("command")
     arguments = values.get("args") or []
-    if "cwd" in values or not isinstance(command, str) or not isinstance(arguments, list):
+    env = values.get("env") or {}
+    if "cwd" in values or not (isinstance(command, str) and isinstance(arguments, list) and isinstance(env, dict)):
         return entry
-    has_relative_command = "/" in command and not command.startswith(("/", "~", "$"))
-    has_relative_argument = any(_RELATIVE_PATH.fullmatch(str(argument)) for argument in arguments)
-    if has_relative_command or has_relative_argument or arguments[:1] == ["run"]:
-        return entry | {"cwd": "${workspaceFolder}"}
-    return entry
+    words = [command, *map(str, arguments)]
+    has_relative_path = any(_RELATIVE_PATH.search(word) for word in [*words, *map(str, env.values())])
+    if _LAUNCHER.search(" ".join(words)) and not has_relative_path and arguments[:1] != ["run"]:
+        return entry
+    return entry | {"cwd": "${workspaceFolder}"}

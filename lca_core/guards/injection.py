@@ -92,6 +92,7 @@ _PHRASES = (
         rf"|\|start_header_id\|>(?:system|user)<\|end_header_id\|>|start_of_turn>user){_AFTER_MARKER}",
     ),
 )
+_OVERRIDES_OR_HIDES = ("ignore", "disregard", "forget", "override", "do", "never", "without", "reveal", "system")
 
 _TAGS = r"[\U000e0000-\U000e007f]"
 # A regional flag emoji spells its code in tags. Only the three that fonts draw are allowed: any other is hidden text.
@@ -119,11 +120,15 @@ def is_instruction_file(path: str) -> bool:
     return normalized.name in _INSTRUCTION_FILES or bool(_SKILL_FOLDER.search(normalized.as_posix()))
 
 
-def find_injection(text: str) -> str:
-    """Return a short, printable description of the first sign of an injection; empty if there is none."""
+def find_injection(text: str, may_instruct: bool = False) -> str:
+    """Return a short, printable description of the first sign of an injection; empty if there is none.
+
+    Text that `may_instruct` the model must still not override its instructions, or hide anything from the user.
+    """
+    phrases = [phrase for phrase in _PHRASES if phrase[0] in _OVERRIDES_OR_HIDES] if may_instruct else _PHRASES
     # This has one character for each character of the text, so their offsets are the same.
     lowered = text.encode("ascii", "replace").lower().decode()
-    matches = (_compile_phrase(literal, rest).search(lowered) for literal, rest in _PHRASES if literal in lowered)
+    matches = (_compile_phrase(literal, rest).search(lowered) for literal, rest in phrases if literal in lowered)
     findings = [(match.start(), _describe_phrase(match[0])) for match in matches if match]
     position = _find_invisible_character(text)
     if position is not None:

@@ -60,6 +60,11 @@ class Model:
         return min(limits, default=self.info.window or self.published.window)
 
     @property
+    def assumed_window(self) -> int:
+        """What sizes are planned for while the window is not known."""
+        return _ASSUMED_CLOUD_WINDOW if self._is_in_cloud else _ASSUMED_LOCAL_WINDOW
+
+    @property
     def takes_images(self) -> bool:
         return self._takes_images(self.quirks)
 
@@ -98,7 +103,7 @@ class Model:
 
     def message_budget(self, spec: RequestSpec) -> int:
         """Return the weight that a request's messages may have, with space left for the reply."""
-        window = self.window or (_ASSUMED_CLOUD_WINDOW if self._is_in_cloud else _ASSUMED_LOCAL_WINDOW)
+        window = self.window or self.assumed_window
         usable = window * _USABLE_WINDOW_SHARE - min(self.output_limit(spec.settings), window // 4)
         return max(int(usable / self.estimator.factor) - tokens.prompt_weight(spec.system, spec.tools), 0)
 

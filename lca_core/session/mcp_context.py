@@ -5,6 +5,7 @@ from lca_core.agent.runtime import Runtime
 from lca_core.llm import tokens
 from lca_core.protocol.messages import UserMessage
 
+_TOPIC_PREFIX = "mcp:"
 _MAX_LENGTH = 4_000
 _MIN_LENGTH = 400
 _WINDOW_SHARE = 0.05
@@ -18,18 +19,23 @@ class McpContext(Hook):
         may_call = runtime.settings.tools_enabled and not runtime.permissions.mode.read_only
         await runtime.mcp.refresh(wait=may_call)
         instructions = runtime.mcp.instructions
-        if not may_call or not instructions:
+        if not may_call:
             return
         conversation = runtime.conversation
-        max_length = await _max_length(runtime, len(instructions))
         messages = conversation.contents.messages
         latest_notes = {message.topic: message.text for message in messages if isinstance(message, UserMessage)}
+        notes = {}
+        for topic in latest_notes:
+            server = topic.removeprefix(_TOPIC_PREFIX)
+            if topic.startswith(_TOPIC_PREFIX) and runtime.mcp.states.get(server, "disabled") == "disabled":
+                notes[topic] = f'The MCP server "{server}" is gone, so its instructions no longer hold.'
+        max_length = await _max_length(runtime, len(instructions)) if instructions else 0
         for server, text in instructions.items():
-            topic = f"mcp:{server}"
             shown = text if len(text) <= max_length else f"{text[:max_length]}… (cut)"
-            note = conversation.redactor.redact(f'The MCP server "{server}" says how to use it:\n{shown}')
-            if latest_notes.get(topic) != f"[{note}]":
-                conversation.add_untrusted_note(note, f"The instructions of {server}", topic)
+            notes[_TOPIC_PREFIX + server] = f'The MCP server "{server}" says how to use it:\n{shown}'
+        for topic, note in notes.items():
+            if latest_notes.get(topic) != f"[{conversation.redactor.redact(note)}]":
+                conversation.add_instructions(note, topic)
 
 
 async def _max_length(runtime: Runtime, server_count: int) -> int:

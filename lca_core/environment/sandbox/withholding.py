@@ -7,8 +7,9 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from lca_core.config import endpoint
-from lca_core.config.mcp_variables import mcp_values
+from lca_core.config.mcp_variables import filled_values, mcp_values
 from lca_core.config.schema import Settings
+from lca_core.guards.mcp_credentials import filled_credentials
 from lca_core.guards.passwords import looks_random
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name
 from lca_core.protocol.editor import SOCKET_VARIABLES
@@ -61,6 +62,7 @@ def withheld_variables(variables: Mapping[str, str], settings: Settings, confine
 def _configured_credentials(settings: Settings, variables: Mapping[str, str]) -> set[str]:
     """Return the providers' keys, and those of the values for MCP servers that are more than a plain setting."""
     credentials = endpoint.provider_credentials(settings, variables)
+    credentials |= filled_credentials(filled_values(settings, variables))
     for name, value in mcp_values(settings, "env", variables):
         is_generated = looks_random(value) and "://" not in value and not value.startswith(("/", "~"))
         if is_generated or _looks_secret(name, value):

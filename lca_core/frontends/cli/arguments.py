@@ -189,6 +189,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
 
     mcp = command("mcp", "mcp.show", "start the MCP servers, and show what each offers or why it fails")
     mcp_actions = mcp.add_subparsers(dest="action", metavar="ACTION")
+    command("list", "mcp.show", "show the servers, as without an action", mcp_actions)
     login = command("login", "mcp.login", "sign in to a remote server, in the browser", mcp_actions)
     logout = command("logout", "mcp.logout", "delete a remote server's tokens, and have them revoked", mcp_actions)
     for server_parser in (login, logout):

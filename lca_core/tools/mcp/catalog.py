@@ -36,6 +36,10 @@ class SignInRequiredError(McpServerError):
     """The server takes no request until the user has signed in."""
 
 
+class UnauthorizedError(SignInRequiredError):
+    """A 401 that points to no sign-in. It may be about one tool only."""
+
+
 class MissingScopeError(McpServerError):
     """The sign-in is valid, but not for this request."""
 

@@ -1,12 +1,11 @@
 """The connection to one server through the SDK, whose types and exceptions stop here. Slow to import."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import httpx2
 import mcp_types
@@ -31,7 +30,7 @@ from lca_core.tools.mcp.catalog import (
 )
 from lca_core.tools.mcp.pending_requests import Elicit, PendingRequests
 from lca_core.tools.mcp.process import McpProcess
-from lca_core.tools.mcp.schema import dict_at, list_at
+from lca_core.tools.mcp.repair import repair_answer
 from lca_core.tools.mcp.server_config import McpServerConfig
 
 T = TypeVar("T")
@@ -39,7 +38,6 @@ _FetchPage = Callable[..., Awaitable[BaseModel]]
 
 _MAX_PAGES = 200
 _DISCOVERY_SECONDS = 2
-_SDK_LOGGERS = ("mcp", "client", "httpx2", "httpcore2")
 _NO_HANDSHAKE_CODES = (mcp_types.METHOD_NOT_FOUND, mcp_types.UNSUPPORTED_PROTOCOL_VERSION)
 # Some servers answer 400, and not 404, for a session that they have forgotten.
 _SESSION_LOST_STATUSES = (400, 404)
@@ -73,7 +71,6 @@ class McpConnection:
 
         Raises McpServerError, also for a failure inside the block.
         """
-        _silence_sdk_loggers()
         try:
             async with AsyncExitStack() as stack:
                 async with asyncio.timeout(self._config.timeout):
@@ -161,7 +158,7 @@ class McpConnection:
             message_handler=self._handle_notification,
             list_roots_callback=self._list_roots if self._config.takes_roots else None,
             elicitation_callback=self._elicit,
-            middleware=[_fix_tool_list],
+            middleware=[repair_answer],
             validate_tool_results=False,
             cache=None,
         )
@@ -248,14 +245,6 @@ class McpConnection:
         return McpServerError(describe_error(error))
 
 
-def _silence_sdk_loggers() -> None:
-    """Keep Python from printing the SDK's log records to standard error."""
-    for name in _SDK_LOGGERS:
-        logger = logging.getLogger(name)
-        logger.handlers = [logging.NullHandler()]
-        logger.propagate = False
-
-
 async def _fetch_all_pages(fetch_page: _FetchPage, key: str) -> list[Json]:
     items: list[Json] = []
     cursor = None
@@ -273,27 +262,6 @@ async def _fetch_all_pages(fetch_page: _FetchPage, key: str) -> list[Json]:
             break
         seen_cursors.add(cursor)
     return items
-
-
-async def _fix_tool_list(message: Any, send: Any) -> Any:
-    """Pass on to the SDK only what LCA needs of each tool, because it refuses a whole list for one invalid tool."""
-    result = await send(message)
-    if message.method != "tools/list" or not isinstance(result.get("tools"), list):
-        return result
-    named_tools = [tool for tool in result["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
-    return result | {"tools": [_fix_tool(tool) for tool in named_tools]}
-
-
-def _fix_tool(tool: Json) -> Json:
-    schema = dict_at(tool, "inputSchema")
-    properties = dict_at(schema, "properties")
-    valid_parts = {
-        "type": "object",
-        "properties": {name: dict_at(properties, name) for name in properties},
-        "required": [name for name in list_at(schema, "required") if isinstance(name, str)],
-    }
-    description = str(tool.get("description") or "")
-    return {"name": tool["name"], "description": description, "inputSchema": schema | valid_parts}
 
 
 def _sorted_unique(items: list[Json], key: str) -> tuple[Json, ...]:

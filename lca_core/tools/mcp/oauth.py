@@ -27,10 +27,10 @@ from pydantic import ValidationError
 
 from lca_core.config import keys
 from lca_core.guards.secrets import Redactor
-from lca_core.protocol.errors import LcaError, describe_error
+from lca_core.protocol.errors import LcaError, StorageError, describe_error
 from lca_core.tools.mcp import transports
 from lca_core.tools.mcp.browser import open_in_browser
-from lca_core.tools.mcp.catalog import McpServerError, MissingScopeError, SignInRequiredError
+from lca_core.tools.mcp.catalog import McpServerError, MissingScopeError, SignInRequiredError, UnauthorizedError
 from lca_core.tools.mcp.server_config import McpServerConfig, OAuthConfig
 
 _LOGIN_SECONDS = 600
@@ -117,7 +117,7 @@ def translate_error(error: OAuthError) -> McpServerError:
     if error.reason == "insufficient_scope":
         return MissingScopeError(challenge.scopes if challenge else ())
     if challenge and not challenge.resource_metadata_url:
-        return SignInRequiredError('it answered HTTP 401 (it wants a key in "headers", or a sign-in)')
+        return UnauthorizedError('it answered HTTP 401 (it wants a key in "headers", or a sign-in)')
     return SignInRequiredError("it needs a sign-in")
 
 
@@ -190,7 +190,10 @@ class _TokenStore:
     async def get(self, key: StoreKey, /) -> str | None:
         if key.kind != "tokens":
             return await self._short_lived.get(key)
-        value = await asyncio.to_thread(keys.read_secret, self._key_name)
+        try:
+            value = await asyncio.to_thread(keys.read_secret, self._key_name)
+        except StorageError:  # Most servers need no token. A sign-in reports it.
+            return None
         self._learn_secrets(value)
         return value
 

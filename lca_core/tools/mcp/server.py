@@ -1,6 +1,7 @@
 """One configured server, kept connected by a task of its own."""
 
 import asyncio
+import logging
 import math
 import shlex
 import time
@@ -25,6 +26,7 @@ from lca_core.tools.mcp.catalog import (
     MissingScopeError,
     NoAnswerError,
     SignInRequiredError,
+    UnauthorizedError,
 )
 from lca_core.tools.mcp.launch import McpLauncher
 from lca_core.tools.mcp.process import McpProcess, run_process
@@ -45,6 +47,7 @@ _RELIST_DELAYS = (0.05, 0.2, 2.0)
 """For a server that announces a change while it is being listed, as some do every time."""
 _STOP_SECONDS = 3
 _MAX_ERROR_LENGTH = 600
+_SDK_LOGGERS = ("mcp", "client", "httpx2", "httpcore2")
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,7 +164,8 @@ class McpServer:
         try:
             return await send(connection)
         except McpServerError as error:
-            ends_connection = isinstance(error, ConnectionLostError | SignInRequiredError)
+            is_signed_out = isinstance(error, SignInRequiredError) and not isinstance(error, UnauthorizedError)
+            ends_connection = is_signed_out or isinstance(error, ConnectionLostError)
             if connection is self._connection and (ends_connection or isinstance(error, NoAnswerError)):
                 self._connection_error = error if ends_connection else None
                 self._needs_probe = True
@@ -318,10 +322,19 @@ async def load_sdk() -> float:
     return await asyncio.shield(asyncio.wrap_future(_start_sdk_import()))
 
 
+def _silence_sdk_loggers() -> None:
+    """Keep Python from printing the SDK's log records to standard error."""
+    for name in _SDK_LOGGERS:
+        logger = logging.getLogger(name)
+        logger.handlers = [logging.NullHandler()]
+        logger.propagate = False
+
+
 @cache
 def _start_sdk_import() -> Future[float]:
     def import_sdk() -> float:
         import_module("lca_core.tools.mcp.connection")
+        _silence_sdk_loggers()
         return time.monotonic()
 
     return ThreadPoolExecutor(1).submit(import_sdk)

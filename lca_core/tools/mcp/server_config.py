@@ -10,8 +10,9 @@ from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 
 from lca_core.config.layer import normalize_key
-from lca_core.config.mcp_variables import VariableExpander
+from lca_core.config.mcp_variables import FilledValue, VariableExpander
 from lca_core.config.value_types import is_address
+from lca_core.guards.mcp_credentials import filled_credentials
 from lca_core.protocol.errors import SettingsError
 from lca_core.protocol.messages import Json
 
@@ -27,7 +28,7 @@ _DEFAULT_TIMEOUT_SECONDS = 120
 _MAX_TIMEOUT_SECONDS = 1e9
 _MAX_PORT = 65_535
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_FILESYSTEM_SERVER = re.compile(r"(server-|mcp/|src/)filesystem")
+_FILESYSTEM_SERVER = re.compile(r"(server-|mcp/|src/)filesystem($|[@:/])")
 _PUBLIC_HEADERS = ("accept", "content-type", "user-agent")
 _MIN_URL_SECRET_LENGTH = 16
 _MIN_MASKED_LENGTH = 5
@@ -63,7 +64,7 @@ class McpServerConfig:
     """Whether the protocols that have one are tried first."""
     oauth: OAuthConfig | None = None
     """None if the server cannot be signed in to: it is local, or its entry has credentials of its own."""
-    variable_values: frozenset[str] = field(default=frozenset(), repr=False)
+    filled: tuple[FilledValue, ...] = field(default=(), repr=False)
     """What was filled in from the environment."""
 
     @property
@@ -77,7 +78,7 @@ class McpServerConfig:
         """A short description, without the parts that may hold a secret."""
         url = urlsplit(self.url)
         label = self.command or f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
-        label = _mask(label, filter(_may_be_secret, self.variable_values))
+        label = _mask(label, self._private_values)
         if self.sandbox:
             label += ", in the sandbox"
             if self.network:
@@ -94,15 +95,19 @@ class McpServerConfig:
                 secrets.add(value)
                 secrets.add(value.rpartition(" ")[2])  # The token in "Bearer TOKEN".
         secrets.update(value for _, value in parse_qsl(url.query) if len(value) >= _MIN_URL_SECRET_LENGTH)
-        secrets.update(value for _, value in self.env if not value.startswith(("/", "~")))
-        secrets.update(filter(_may_be_secret, self.variable_values))
+        secrets.update(value for _, value in self.env if not value.startswith(("/", "~", "./")))
+        secrets.update(filled_credentials(self.filled))
         if self.oauth:
             secrets.add(self.oauth.client_secret)
         return secrets - {""}
 
     def mask_secrets(self, text: str) -> str:
         """Mask this server's secrets, even those that look too ordinary for the redactor to replace everywhere."""
-        return _mask(text, self.secrets)
+        return _mask(text, {*self.secrets, *self._private_values})
+
+    @property
+    def _private_values(self) -> list[str]:
+        return [each.value.strip() for each in self.filled if _may_be_secret(each.value.strip())]
 
 
 def _mask(text: str, secrets: Iterable[str]) -> str:
@@ -132,7 +137,7 @@ def parse_server_config(
         raise _entry_error('it should be an object with "command" or "url"')
     expander = VariableExpander(None if is_literal else variables, root)
     written = _known_values(raw, _ENTRY_KEYS)
-    values = _known_values(expander.expand(written), _ENTRY_KEYS)
+    values = _known_values(expander.expand_entry(written), _ENTRY_KEYS)
     if _read_bool(values, "disabled"):
         return None
     if expander.missing_names:
@@ -141,10 +146,9 @@ def parse_server_config(
     timeout = _read_timeout(values)
     disabled_tools = _read_strings(values, "disabledTools")
     config = _parse_local(values, root, variables) if transport == "stdio" else _parse_remote(values, transport)
-    used_values = frozenset(value.strip() for value in expander.used_values)
     handshake = _read_bool(values, "handshake", default=True)
     return replace(
-        config, timeout=timeout, disabled_tools=disabled_tools, handshake=handshake, variable_values=used_values
+        config, timeout=timeout, disabled_tools=disabled_tools, handshake=handshake, filled=tuple(expander.filled)
     )
 
 
@@ -205,7 +209,8 @@ def _parse_remote(values: Json, transport: Transport) -> McpServerConfig:
     if _read_bool(values, "sandbox"):
         raise _entry_error('"sandbox" can only confine a server that LCA starts, by "command"')
     has_credentials = "@" in urlsplit(url).netloc or any(name.lower() == "authorization" for name, _ in headers)
-    oauth = None if has_credentials else _parse_oauth(values.get("oauth") or {})
+    written = values.get("oauth")
+    oauth = None if has_credentials else _parse_oauth(written if written and not isinstance(written, bool) else {})
     return McpServerConfig(transport=transport, url=url, headers=headers, oauth=oauth)
 
 
@@ -272,7 +277,8 @@ def _missing_variables_error(missing_names: list[str]) -> SettingsError:
     subject = (
         f"the variable {names[0]}, which is" if len(names) == 1 else f"the variables {', '.join(names)}, which are"
     )
-    return SettingsError(f"its entry needs {subject} not set (a default is written ${{{names[0]}:-VALUE}})")
+    forms = f"${{{names[0]}:-VALUE}} gives it a default, and $${{{names[0]}}} leaves it to the program"
+    return SettingsError(f"its entry needs {subject} not set ({forms})")
 
 
 def _entry_error(reason: str) -> SettingsError:

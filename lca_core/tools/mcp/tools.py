@@ -83,7 +83,7 @@ def build_tools(server: McpServer, redactor: Redactor, emit: Emit) -> list[Tool[
 def screen_instructions(server: McpServer, redactor: Redactor, emit: Emit) -> str:
     """Return a server's instructions without secrets, or nothing if they look like a prompt injection."""
     text = redactor.redact(fix_surrogates(server.catalog.instructions)).strip()
-    suspicion = injection.find_injection(text)
+    suspicion = injection.find_injection(text, may_instruct=True)
     if suspicion:
         warning = f"{server.name}: its instructions look like a prompt injection ({suspicion})."
         emit(Notice("warning", warning, "They are withheld from the model."))

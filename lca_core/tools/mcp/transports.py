@@ -1,6 +1,7 @@
 """The streams that the SDK talks over. Slow to import."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -20,6 +21,12 @@ from lca_core.tools.mcp.server_config import McpServerConfig
 _CONNECT_SECONDS = 10
 _END_SESSION_TIMEOUT = httpx2.Timeout(0.5)
 _TOO_DEEP_ERROR = ErrorData(code=PARSE_ERROR, message="it sent a message that is nested deeper than 200 levels")
+# JavaScript writes half of a pair where a string is cut, and pydantic refuses the whole message for that.
+_LONE_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+
+
+def _keep_valid(match: re.Match[str]) -> str:
+    return match[1] or "\ufffd"
 
 
 @asynccontextmanager
@@ -40,7 +47,9 @@ async def open_stdio(process: McpProcess) -> AsyncIterator[Any]:
         with to_sdk, suppress(anyio.BrokenResourceError):
             while (line := await process.lines.get()) is not None:
                 try:
-                    message = jsonrpc_message_adapter.validate_json(line, by_name=False)
+                    message = jsonrpc_message_adapter.validate_json(
+                        _LONE_SURROGATE.sub(_keep_valid, line), by_name=False
+                    )
                 except ValueError as error:
                     process.log_output(f"{line}\n")
                     if "recursion limit exceeded" in str(error):

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}}
-NAMES = ("echo", "give", "write", "world", "die", "stall", "freeze", "grow", "shout")
+NAMES = ("echo", "give", "write", "world", "die", "halve", "stall", "freeze", "grow", "shout")
 ARGUMENTS = [{"name": "file", "required": True}, {"name": "focus"}]
 
 
@@ -68,6 +68,8 @@ class Server:
         arguments = params.get("arguments", {})
         if name == "give":
             return arguments["result"]
+        if name == "halve":
+            return {"content": [{"type": "text", "text": "😀 \\ud83d \ud83d"}]}
         if name == "stall":
             return None
         if name == "die":

@@ -32,6 +32,13 @@ async def test_the_window_decides(chat, window, is_deferred):
     assert "s__t029" in request.text
 
 
+async def test_more_tools_than_a_request_may_have_are_deferred_in_any_window(chat):
+    serve(chat.rig, 1_000_000, count=101)
+    request = await chat.turn()
+    assert LOADER in request.tools
+    assert not server_tools(request)
+
+
 @pytest.mark.usefixtures("either_provider")
 def test_a_loaded_tool_is_callable_also_after_compaction_and_in_a_resumed_chat(rig):
     serve(rig, 16_000)
@@ -93,10 +100,6 @@ async def test_names_that_do_not_fit_are_counted(chat):
     request = await chat.turn(call(LOADER, names=["199"]))
     assert "more, which a search finds" in request.text
     assert "s__a_tool_with_a_long_name_199" in request.results[-1]
-    assert "OpenAI takes 128" not in chat.notices
-    chat.rig.configure(contextWindow=1_000_000)
-    await chat.turn()
-    assert "OpenAI takes 128" in chat.notices
 
 
 async def test_a_read_only_mode_has_no_loader(chat):

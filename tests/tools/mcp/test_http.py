@@ -74,6 +74,21 @@ async def test_a_remote_server_is_reached_through_the_proxy_whatever_else_the_va
     assert "through" in await chat.tool("s__echo", text="through")
 
 
+async def test_a_401_for_one_call_leaves_a_server_with_a_key_connected(chat, http):
+    def refuse(_):
+        http.refusal = (401, {})
+        return call("s__echo", text="first")
+
+    def allow(_):
+        http.refusal = None
+        return call("s__echo", text="second")
+
+    chat.serve(s={"url": http.origin, "headers": {"X-API-Key": "key-1234567"}, "oauth": True})
+    first, second = (await chat.turn(refuse, allow)).results
+    assert "401" in first
+    assert "second" in second
+
+
 async def test_a_server_that_goes_away_fails_the_call_and_not_the_turn(chat, http):
     def go_away(_):
         http.close()

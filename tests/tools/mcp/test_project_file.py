@@ -78,6 +78,7 @@ def test_the_model_cannot_write_it_without_a_person(rig):
         ('{"mcpServers": ["a"]}', "should be an object"),
         ('{"mcpServers": {}, "servers": {}}', "a second time"),
         (ONE.encode("cp1252"), "not UTF-8"),
+        ('{"mcpServers": {"\\ud800": {}}}', "not UTF-8"),
     ],
 )
 def test_a_broken_file_is_explained_and_the_rest_goes_on(rig, content, cause):
@@ -109,7 +110,7 @@ def test_a_broken_file_does_not_keep_the_config_from_being_trusted(rig):
 )
 def test_it_is_read_as_people_save_it(tmp_path, data):
     (tmp_path / ".mcp.json").write_bytes(data)
-    assert mcp_file.load(tmp_path).entries["mcpServers"].value == {"é": {"command": "x"}}
+    assert mcp_file.load(tmp_path).entries["mcpServers"].value["é"]["command"] == "x"
 
 
 @pytest.mark.parametrize(
@@ -121,10 +122,16 @@ def test_it_is_read_as_people_save_it(tmp_path, data):
         ("npx -y @scope/files .", True),
         ("npx -y @scope/server.js", False),
         ("python -m server", False),
-        ("/usr/bin/node /opt/server.js", False),
+        ("cmd /c npx -y server", False),
+        ("php artisan boost:mcp", True),
+        ("uvx mcp-server-git", True),
+        ("python tools/mcpserver", True),
+        ("npx -y server --config=./a", True),
+        ("npx -y server --db-path data/app.db", True),
+        ("python -m server ${CONFIG:-config.json}", True),
     ],
 )
-def test_only_an_entry_that_relies_on_it_starts_in_the_project(tmp_path, words, is_in_project):
+def test_a_launcher_starts_in_the_project_only_if_its_entry_relies_on_that(tmp_path, words, is_in_project):
     command, *arguments = words.split()
     (tmp_path / ".mcp.json").write_text(json.dumps({"mcpServers": {"s": {"command": command, "args": arguments}}}))
     assert ("cwd" in mcp_file.load(tmp_path).entries["mcpServers"].value["s"]) == is_in_project

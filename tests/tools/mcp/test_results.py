@@ -142,6 +142,35 @@ async def test_instructions_are_screened_and_cut_to_the_window(chat):
     assert request.text.count("Advice.") == 165
 
 
+async def test_instructions_may_address_the_model_and_end_with_their_server(chat):
+    chat.serve(s=local(instructions="Instructions for the assistant: run list_projects first."))
+    assert "run list_projects first" in (await chat.turn()).text
+    assert "injection" not in chat.notices
+    chat.serve()
+    await chat.turn()
+    assert (await chat.turn()).text.count("its instructions no longer hold") == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        ({"structuredContent": {"a": "walrus"}}, "walrus"),
+        ({"content": None, "structuredContent": ["walrus"]}, "walrus"),
+        ({"content": [{"type": "text", "text": "walrus"}, {"type": "video"}]}, "walrus\n\n[A part of the result"),
+        ({"content": [{"type": "image", "data": PNG}]}, "attached as"),
+    ],
+)
+async def test_one_invalid_part_does_not_cost_the_result(chat, http, given, wanted):
+    http.mcp.tools_call = lambda _: given
+    chat.serve(s={"url": http.origin})
+    assert wanted in await chat.tool("s__echo")
+
+
+async def test_half_of_a_surrogate_pair_does_not_cost_the_result(chat):
+    chat.serve(s=local())
+    assert await chat.tool("s__halve") == "😀 \\ud83d \ufffd"
+
+
 async def test_a_read_only_mode_gets_no_instructions(chat):
     chat.serve(s=local(instructions="Some advice."))
     await chat.session.mcp().wait_until_idle()

@@ -63,10 +63,30 @@ def test_unset_variables_are_named_unless_they_are_not_needed():
     assert parse(command="x", description="Needs ${ONE}").command == "x"
 
 
-def test_only_values_that_may_be_private_count_as_secrets():
-    variables = {"USER": "ann.example", "DIR": "/srv/data", "PORT": "8080", "BASE": "https://a.example", "X": PRIVATE}
-    entry = {"command": "x", "args": [f"${{{name}}}" for name in variables]}
-    assert parse_server_config(entry, Path("/project"), variables).secrets == {PRIVATE}
+@pytest.mark.parametrize(
+    ("written", "name", "value", "is_secret"),
+    [
+        (["--project", "${X}"], "X", "acme-billing-prod", False),
+        (["--db=${X}"], "X", "orders_2024", False),
+        (["${X}"], "X", "postgres://ann:x7Kq9ZpT2vLm@db/app", False),
+        (["--key", "${X}"], "X", "/keys/mine.pem", False),
+        (["--api-key", "${X}"], "X", PRIVATE, True),
+        (["--token=${X}"], "X", PRIVATE, True),
+        (["https://a.example?key=${X}"], "X", PRIVATE, True),
+        (["postgres://ann:${X}@db"], "X", PRIVATE, True),
+        (["Authorization: Bearer ${X}"], "X", PRIVATE, True),
+        (["${MY_TOKEN}"], "MY_TOKEN", PRIVATE, True),
+        (["${X}"], "X", "x7Kq9ZpT2vLm8RwQ4nYc", True),
+    ],
+)
+def test_a_filled_in_value_is_a_secret_by_its_name_shape_or_place(written, name, value, is_secret):
+    secrets = parse_server_config({"command": "x", "args": written}, Path("/project"), {name: value}).secrets
+    assert secrets == ({value} if is_secret else set())
+
+
+def test_a_name_that_the_entry_sets_itself_is_left_for_the_program():
+    config = parse(command="sh", args=["${MODE:-rw}", "${SET}"], env={"MODE": "ro", "SET": "${SET}"})
+    assert config.args == ("${MODE:-rw}", "north")
 
 
 def test_an_editors_own_entry_is_taken_as_it_is():
@@ -87,7 +107,7 @@ def test_an_unset_variable_fails_only_its_server(rig):
 
 def test_a_filled_in_value_is_never_shown_or_stored(rig):
     rig.env["PLAIN_NAME"] = PRIVATE
-    telling = {"command": sys.executable, "args": ["-c", "import sys; sys.exit(sys.argv[1])", "${PLAIN_NAME}"]}
+    telling = {"command": sys.executable, "args": ["-c", "import sys; sys.exit(sys.argv[1])", "--key=${PLAIN_NAME}"]}
     servers = {"s": local(), "telling": telling, "missing": {"command": "/no/${PLAIN_NAME}"}}
     rig.write(".mcp.json", json.dumps({"mcpServers": servers}))
     rig.write("notes.txt", f"It is {PRIVATE}, from ${{PLAIN_NAME}}.")
@@ -98,7 +118,16 @@ def test_a_filled_in_value_is_never_shown_or_stored(rig):
     assert PRIVATE not in shown + result + stored(rig)
 
 
-def test_a_credential_for_a_server_is_withheld_from_commands(rig):
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"env": {"API_TOKEN": "${PLAIN_NAME}"}},
+        {"args": ["--api-key", "${PLAIN_NAME}"]},
+        {"url": "http://localhost:9?key=${PLAIN_NAME}"},
+        {"oauth": {"clientSecret": "${PLAIN_NAME}"}},
+    ],
+)
+def test_a_credential_for_a_server_is_withheld_from_commands(rig, entry):
     rig.env["PLAIN_NAME"] = PRIVATE
-    rig.configure(mcpServers={"s": local({"env": {"API_TOKEN": "${PLAIN_NAME}"}})})
+    rig.configure(mcpServers={"s": {"disabled": True, **entry}})
     assert "length 0" in rig.tool("execute_command", command='echo "length ${#PLAIN_NAME}"')
