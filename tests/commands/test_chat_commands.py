@@ -148,7 +148,11 @@ def test_a_redirected_diff_is_a_patch(rig):
         ("openai", "HIGH", {"reasoning_effort": "high"}),
         ("openai", "off", {"reasoning_effort": "none"}),
         ("openai", "auto", {}),
-        ("anthropic", "max", {"thinking": {"type": "adaptive"}, "output_config": {"effort": "max"}}),
+        (
+            "anthropic",
+            "max",
+            {"thinking": {"type": "adaptive", "display": "summarized"}, "output_config": {"effort": "max"}},
+        ),
         ("anthropic", "off", {"thinking": {"type": "disabled"}}),
     ],
 )
@@ -173,9 +177,9 @@ def test_effort_is_stored_with_the_chat(rig):
 
 async def test_a_level_that_was_refused_does_not_block_the_next(chat):
     await chat.send("/effort max")
-    assert "reasoning_effort" not in (await chat.turn(error(400, "reasoning_effort does not support 'max'"))).body
-    await chat.send("/effort high")
-    assert (await chat.turn()).body["reasoning_effort"] == "high"
+    assert (await chat.turn(error(400, "reasoning_effort does not support 'max'"))).body["reasoning_effort"] == "high"
+    await chat.send("/effort xhigh")
+    assert (await chat.turn()).body["reasoning_effort"] == "xhigh"
 
 
 async def test_context_adds_up_and_asks_the_model_nothing(rig, chat):

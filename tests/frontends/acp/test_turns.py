@@ -142,7 +142,9 @@ def test_composer_and_teams_ask_through_the_client(rig, client):
     assert {card["status"] for card in client.cards()} == {"completed"}
 
 
-def test_a_turn_that_ends_on_a_cut_off_reply_says_so(client):
+def test_a_turn_that_ends_on_a_cut_off_reply_says_so(rig, client):
+    rig.configure(maxTokens=1000)
+
     def cut(text):
         return Raw([delta(content=text), delta("length"), DONE])
 

@@ -4,7 +4,7 @@ import socket
 import ssl
 import subprocess
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
@@ -86,8 +86,9 @@ class SocksProxy(StreamRequestHandler):
 
 
 def relay(source, target):
-    while data := source.recv(65536):
-        target.sendall(data)
+    with suppress(OSError):  # The other direction has closed the sockets.
+        while data := source.recv(65536):
+            target.sendall(data)
 
 
 @pytest.mark.parametrize("scheme", ["socks5", "socks"])
