@@ -46,8 +46,7 @@ async def reply_to(runtime: Runtime, spec: RequestSpec, message: UserMessage, ac
 
 async def attachment_limit(runtime: Runtime, spec: RequestSpec) -> int:
     """Return how many characters may be attached to one message. Raises LcaError."""
-    chain = await runtime.client.fallback_chain(spec, runtime.conversation.record)
-    model = (await chain.next_attempt()).model
+    model = await runtime.client.next_model(spec, runtime.conversation.record)
     spec = deferred_tools.fit_to_model(runtime, spec, model)
     characters = int(model.message_budget(spec) * _ATTACHMENT_SHARE * tokens.BYTES_PER_TOKEN)
     return min(max(characters, _MIN_CHARACTERS), _MAX_ATTACHMENT_CHARACTERS)

@@ -39,8 +39,7 @@ async def _show(context: CommandContext, invocation: Invocation, _: TurnSummary)
 async def _find_model(runtime: Runtime, spec: RequestSpec) -> Model | None:
     """Return the model that would take the next request, or None if its server fails."""
     try:
-        chain = await runtime.client.fallback_chain(spec, discard)
-        return (await chain.next_attempt()).model
+        return await runtime.client.next_model(spec, discard)
     except ProviderError as error:
         runtime.conversation.emit(Notice("warning", error.message))
         return None

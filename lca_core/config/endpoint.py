@@ -8,7 +8,7 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from lca_core.config import addresses, keys
-from lca_core.config.mcp_variables import mcp_values
+from lca_core.config.mcp_variables import is_path, mcp_values
 from lca_core.config.presets import MANAGED, PRESETS, Preset
 from lca_core.config.schema import ProviderSettings, Settings
 
@@ -116,7 +116,7 @@ def is_loopback(url: str) -> bool:
 def all_credentials(settings: Settings, variables: Mapping[str, str]) -> set[str]:
     """Return every credential that the settings or the presets' variables hold, in use or not."""
     server_variables = mcp_values(settings, "env", variables)
-    server_values = {value for _, value in server_variables if value and not value.startswith(("/", "~", "./"))}
+    server_values = {value for _, value in server_variables if value and not is_path(value)}
     return provider_credentials(settings, variables) | server_values
 
 

@@ -102,6 +102,14 @@ def write_table(name: str, table: Json) -> None:
     write_private(private_folder() / name, json.dumps({"version": _TABLE_VERSION, **table}, indent=2) + "\n")
 
 
+def table_modified_time(name: str) -> int:
+    """Return when a table last changed, in nanoseconds, or 0 if there is none."""
+    try:
+        return (lca_home() / name).stat().st_mtime_ns
+    except OSError:
+        return 0
+
+
 def restrict(path: Path, mode: int) -> None:
     """Set a mode if possible. Some file systems have none, and a file from a dotfile manager may be read-only."""
     with suppress(OSError):

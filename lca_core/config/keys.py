@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from lca_core.config.home import lca_home, private_folder, read_table, restrict, write_table
+from lca_core.config.home import lca_home, private_folder, read_table, restrict, table_modified_time, write_table
 from lca_core.config.value_types import credential
 from lca_core.disk import locked
 from lca_core.protocol.editor import SOCKET_VARIABLES
@@ -75,7 +75,7 @@ def find_source(command: str, names: Iterable[str], url: str, variables: Mapping
     table = read_table(FILE)
     for name in names:
         if table.get(name, {}).get("server") in ("", _origin(url)):
-            return KeySource(provider=name, modified_time=modified_time())
+            return KeySource(provider=name, modified_time=table_modified_time(FILE))
     return None
 
 
@@ -130,14 +130,6 @@ def replace_secret(name: str, url: str, expected: str | None, secret: str | None
         else:
             _write_entry(name, url, secret)
         return True
-
-
-def modified_time() -> int:
-    """Return when the stored keys last changed, in nanoseconds, or 0 if there never were any."""
-    try:
-        return (lca_home() / FILE).stat().st_mtime_ns
-    except OSError:
-        return 0
 
 
 def is_for_cloud(key: str, url: str) -> bool:

@@ -87,6 +87,11 @@ class VariableExpander:
         return ""
 
 
+def is_path(value: str) -> bool:
+    """Tell whether a variable's value is a path, and so no credential."""
+    return value.startswith(("/", "~", "./"))
+
+
 def filled_values(settings: Settings, variables: Mapping[str, str]) -> list[FilledValue]:
     """List what all the servers' entries take from the environment."""
     expander = VariableExpander(variables)

@@ -8,6 +8,7 @@ from typing import Self
 from lca_core.config import addresses, flat_keys, keys
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.flat_keys import KeyOrder, ProviderEntry, listed_options, preset_for, read_variable
+from lca_core.config.home import table_modified_time
 from lca_core.config.layer import MAX_QUOTED_LENGTH
 from lca_core.config.presets import AZURE, CLAUDE, COMPATIBLE, MANAGED, OPENAI, PRESETS
 from lca_core.config.schema import Settings, Target
@@ -43,7 +44,7 @@ class Providers:
         order = KeyOrder(keys_by_layer)
         main = flat_keys.main_provider(settings, order)
         entries = flat_keys.translate(settings, order, main, variables)
-        return cls(settings, entries, main, keys.modified_time(), variables)
+        return cls(settings, entries, main, table_modified_time(keys.FILE), variables)
 
     @property
     def names(self) -> list[str]:

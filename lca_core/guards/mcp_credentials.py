@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from lca_core.config.mcp_variables import FilledValue
+from lca_core.config.mcp_variables import FilledValue, is_path
 from lca_core.guards.passwords import looks_random
 from lca_core.guards.secret_patterns import find_secrets, is_secret_name
 
@@ -19,7 +19,7 @@ def filled_credentials(values: Iterable[FilledValue]) -> set[str]:
 
 def _is_credential(filled: FilledValue) -> bool:
     value = filled.value.strip()
-    if value.startswith(("/", "~", "./")):
+    if is_path(value):
         return False
     label = _LABEL.search(filled.preceding[-80:])
     place = label[1].lstrip("-") if label else ""

@@ -83,13 +83,18 @@ def look_up(endpoint: Endpoint, info: ModelInfo) -> CatalogueEntry:
     name = endpoint.model.lower().removeprefix("models/")
     family = None if info.engine else _hosted_family(name)
     reasons = family.reasons if family else bool(_OPEN_REASONERS.search(name)) or None
-    found = _find(endpoint, name, is_hosted=bool(family)) if needs_package(endpoint) and not info.engine else None
+    found = _find(endpoint, name, is_hosted=bool(family)) if is_in_cloud(endpoint, info) else None
     window = found[1].context_window if found else 0
     if not window and family:
         window = family.window
     if not window and found and endpoint.preset.is_cloud:
         window = _MIN_CLOUD_WINDOW
     return CatalogueEntry(window or 0, family.max_output if family else 0, reasons, found)
+
+
+def is_in_cloud(endpoint: Endpoint, info: ModelInfo) -> bool:
+    """Tell whether a cloud serves the model, and not an engine that the user runs."""
+    return needs_package(endpoint) and not info.engine
 
 
 def needs_package(endpoint: Endpoint) -> bool:

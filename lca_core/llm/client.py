@@ -113,6 +113,12 @@ class ModelClient:
         announce_limits = partial(self._announce_limits, spec.settings)
         return FallbackChain(endpoints, self.pool, self._health, emit, announce_limits)
 
+    async def next_model(self, spec: RequestSpec, emit: Emit) -> Model:
+        """Return the model that would take this request. Raises LcaError."""
+        chain = await self.fallback_chain(spec, emit)
+        attempt = await chain.next_attempt()
+        return attempt.model
+
     async def send(
         self, attempt: Attempt, spec: RequestSpec, messages: Sequence[Message], audit_facts: Json | None = None
     ) -> Reply:

@@ -10,8 +10,9 @@ from dataclasses import replace
 from lca_core.config.endpoint import CLOUD_MODEL_SUFFIXES, Endpoint
 from lca_core.llm import failures
 from lca_core.llm.connection import Connection
-from lca_core.llm.model_info import Engine, ModelInfo, as_count, as_flag, object_at, parse_billions
+from lca_core.llm.model_info import Engine, ModelInfo, as_count, as_flag, parse_billions
 from lca_core.protocol.errors import ProviderError
+from lca_core.protocol.json_fields import dict_at
 from lca_core.protocol.messages import Json
 
 OLLAMA_DEFAULT_WINDOW = 4096
@@ -112,14 +113,14 @@ async def _read_llamacpp(connection: Connection, models: list[ModelInfo], only: 
     window = int(props["default_generation_settings"]["n_ctx"])
     if len(models) > 1:  # It is a router, so the properties belong to no single model.
         return models
-    sampling = object_at(props["default_generation_settings"], "params")
+    sampling = dict_at(props["default_generation_settings"], "params")
     temperature = round(sampling.get("temperature", _LLAMACPP_DEFAULT_TEMPERATURE), 3)
     model = replace(
         models[0],
         name=only or models[0].name,  # The server ignores the name in a request.
         window=window or models[0].window,
-        tools=as_flag(object_at(props, "chat_template_caps").get("supports_tools")),
-        images=as_flag(object_at(props, "modalities").get("vision")),
+        tools=as_flag(dict_at(props, "chat_template_caps").get("supports_tools")),
+        images=as_flag(dict_at(props, "modalities").get("vision")),
         reasons=True if _THINKING_TEMPLATE.search(str(props.get("chat_template"))) else None,
         temperature=None if temperature == _LLAMACPP_DEFAULT_TEMPERATURE else temperature,
     )
@@ -154,9 +155,9 @@ async def _read_ollama(connection: Connection, models: list[ModelInfo], only: st
 
 
 def _with_ollama_details(model: ModelInfo, details: Json) -> ModelInfo:
-    facts = object_at(details, "model_info")
+    facts = dict_at(details, "model_info")
     trained_window = next((as_count(facts[key]) for key in facts if key.endswith(".context_length")), 0)
-    size = parse_billions(str(object_at(details, "details").get("parameter_size")))
+    size = parse_billions(str(dict_at(details, "details").get("parameter_size")))
     model = replace(model, trained_window=trained_window, size=size or model.size)
     own_temperature = re.search(r"^temperature\s+(\d+(\.\d+)?)", str(details.get("parameters")), re.MULTILINE)
     if own_temperature:

@@ -7,6 +7,7 @@ from typing import Any
 
 from lca_core.config.nesting import load_json
 from lca_core.protocol.errors import ErrorBody
+from lca_core.protocol.json_fields import dict_at, list_at
 from lca_core.protocol.messages import Json
 
 UNREADABLE_CALL_CODE = "tool_use_failed"
@@ -29,16 +30,16 @@ _WAIT = re.compile(r"(?:retry|try again) (?:in|after) (?:(\d{1,4})m(?=\d))?(\d{1
 _DURATION = re.compile(r"\d{1,9}(\.\d+)?s")
 
 
-def parse(body: Any) -> ErrorBody:
-    """Read the bytes of a body, its JSON, or plain text."""
+def parse(body: Any, is_relayed: bool = False) -> ErrorBody:
+    """Read the bytes of a body, its JSON, or plain text. Of errors that routers pass on, only one level is read."""
     layers = list(_layers(_decode(body) if isinstance(body, bytes) else body))
     objects = [layer for layer in layers if isinstance(layer, dict)]
     message = " ".join(str(layers[-1]).split())[:_MAX_MESSAGE_LENGTH]
     fields: Json = {key: value for each in objects for key, value in each.items() if value is not None}
-    metadata = fields.get("metadata")
-    if isinstance(metadata, dict) and metadata.get("raw") and not isinstance(body, _Relayed):
+    metadata = dict_at(fields, "metadata")
+    if metadata.get("raw") and not is_relayed:
         return _relayed_error(message, metadata, fields)
-    details = [detail for detail in _as_list(fields.get("details")) if isinstance(detail, dict)]
+    details = [detail for detail in list_at(fields, "details") if isinstance(detail, dict)]
     code = _code(fields)
     is_about_reply = code == UNREADABLE_CALL_CODE or _UNREADABLE_REPLY.search(message)
     own_words = "" if is_about_reply else _QUOTATION.split(message)[0]
@@ -55,14 +56,10 @@ def parse(body: Any) -> ErrorBody:
     )
 
 
-class _Relayed(list[Any]):
-    """Holds an error that a router has passed on. Only one level of those is read."""
-
-
 def _relayed_error(message: str, metadata: Json, fields: Json) -> ErrorBody:
     """Read OpenRouter's error, whose own message says only that a provider failed."""
     raw = metadata["raw"]
-    inner = parse(_Relayed([_decode(raw.encode(errors="replace")) if isinstance(raw, str) else raw]))
+    inner = parse(raw.encode(errors="replace") if isinstance(raw, str) else raw, is_relayed=True)
     provider = f" ({metadata['provider_name']})" if metadata.get("provider_name") else ""
     text = f"{message}{provider}: {inner.message}"[:_MAX_MESSAGE_LENGTH]
     return inner._replace(message=text, status=_status(fields) or inner.status)
@@ -100,7 +97,7 @@ def _code(fields: Json) -> str:
 
 
 def _param(fields: Json) -> str:
-    location = _as_list(fields.get("loc"))  # As pydantic writes it, beginning with "body".
+    location = list_at(fields, "loc")  # As pydantic writes it, beginning with "body".
     param = fields.get("param") or ".".join(map(str, location[1:]))
     return param.removeprefix("body.") if isinstance(param, str) else ""
 
@@ -135,7 +132,3 @@ def _count(value: Any) -> int:
     with suppress(TypeError, ValueError, OverflowError):
         return max(int(value), 0)
     return 0
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []

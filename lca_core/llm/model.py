@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lca_core.config.endpoint import Endpoint
+from lca_core.config.home import table_modified_time
 from lca_core.config.schema import Prices, Settings
 from lca_core.llm import model_table, overflow, text_calls, tokens
-from lca_core.llm.catalogue import CatalogueEntry
+from lca_core.llm.catalogue import CatalogueEntry, is_in_cloud
 from lca_core.llm.connection import Connection
 from lca_core.llm.history import without_images
 from lca_core.llm.model_info import Engine, ModelInfo
@@ -79,11 +80,6 @@ class Model:
     def prices(self) -> Prices | None:
         return self.endpoint.options.prices or self.info.prices
 
-    @property
-    def wire(self) -> str:
-        """The wire format that its requests go in."""
-        return self._wire(self.quirks)
-
     def has_native_tools(self, settings: Settings, prefers_text: bool = False) -> bool:
         """Tell whether tools go in the request's own field. `prefers_text` yields to the provider's settings."""
         if settings.tool_call_style == "prompt" or Quirk.NO_TOOLS in self.quirks.flags:
@@ -148,7 +144,7 @@ class Model:
 
     def reload_quirks(self) -> None:
         """Follow the table, which other chats add to and the user may clear."""
-        table_time = model_table.modified_time()
+        table_time = table_modified_time(model_table.FILE)
         if table_time != self._table_time:
             self._table_time = table_time
             documented = () if self.info.engine else self.endpoint.preset.known_quirks
@@ -212,7 +208,7 @@ class Model:
 
     @property
     def _is_in_cloud(self) -> bool:
-        return not self.info.engine and (self.endpoint.preset.is_cloud or not self.endpoint.is_local)
+        return is_in_cloud(self.endpoint, self.info)
 
     @property
     def _max_output(self) -> int:

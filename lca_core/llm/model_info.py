@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from lca_core.config.schema import Prices
+from lca_core.protocol.json_fields import dict_at
 from lca_core.protocol.messages import Json
 
 _WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
@@ -79,18 +80,18 @@ class ModelInfo:
     def from_listing(cls, entry: Json) -> "ModelInfo":
         """Read an entry of /models, with the fields that each cloud and engine adds."""
         model = cls.from_name(str(entry["id"]))
-        meta = object_at(entry, "meta")
-        capabilities = object_at(entry, "capabilities")
+        meta = dict_at(entry, "meta")
+        capabilities = dict_at(entry, "capabilities")
         windows = [as_count(entry.get(name)) for name in _WINDOW_FIELDS]
-        top_provider = object_at(entry, "top_provider")
+        top_provider = dict_at(entry, "top_provider")
         max_output = as_count(top_provider.get("max_completion_tokens") or entry.get("max_completion_tokens"))
         tools = as_flag(capabilities.get("function_calling"))
-        reasons = as_flag(object_at(capabilities, "thinking").get("supported", capabilities.get("reasoning")))
+        reasons = as_flag(dict_at(capabilities, "thinking").get("supported", capabilities.get("reasoning")))
         parameters = entry.get("supported_parameters")
         if isinstance(parameters, list):
             tools = "tools" in parameters
             reasons = "reasoning" in parameters
-        temperature = object_at(entry, "default_parameters").get("temperature", entry.get("default_model_temperature"))
+        temperature = dict_at(entry, "default_parameters").get("temperature", entry.get("default_model_temperature"))
         return replace(
             model,
             window=next(filter(None, windows), as_count(meta.get("n_ctx"))),
@@ -98,10 +99,10 @@ class ModelInfo:
             max_output=max_output or as_count(entry.get("max_tokens")),
             size=as_count(meta.get("n_params")) / 1e9 or model.size,
             tools=tools,
-            images=as_flag(object_at(capabilities, "image_input").get("supported", capabilities.get("vision"))),
+            images=as_flag(dict_at(capabilities, "image_input").get("supported", capabilities.get("vision"))),
             reasons=reasons,
             temperature=temperature if isinstance(temperature, int | float) else None,
-            prices=_listed_prices(object_at(entry, "pricing")),
+            prices=_listed_prices(dict_at(entry, "pricing")),
             retirement=_retirement(entry),
         )
 
@@ -146,11 +147,6 @@ def parse_billions(text: str) -> float:
         sizes.append(size / 1000 if unit in "mM" else size)
     # "1M" in a name is a window.
     return max((size for size in sizes if size >= 0.01), default=0)
-
-
-def object_at(entry: Json, key: str) -> Json:
-    value = entry.get(key)
-    return value if isinstance(value, dict) else {}
 
 
 def as_count(value: Any) -> int:

@@ -5,13 +5,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from lca_core.config.endpoint import Endpoint
-from lca_core.config.home import lca_home, read_table, write_table
+from lca_core.config.home import read_table, write_table
 from lca_core.config.schema import EFFORTS
 from lca_core.llm.quirks import ModelQuirks, Quirk
 from lca_core.protocol.errors import StorageError
 from lca_core.protocol.messages import Json
 
-_FILE = "models.json"
+FILE = "models.json"
 KEEP_DAYS = 7
 """Servers get updated and restarted with other flags, and learning again costs one request."""
 HOW_TO_FORGET = f"LCA remembers this for up to {KEEP_DAYS} days. `lca models` or :Lca models makes it find out again."
@@ -26,7 +26,7 @@ class LearnedEntry(NamedTuple):
 
 def load_quirks(endpoint: Endpoint) -> ModelQuirks:
     with suppress(*_DAMAGED):
-        return _parse_entry(read_table(_FILE)["quirks"][_key(endpoint)])
+        return _parse_entry(read_table(FILE)["quirks"][_key(endpoint)])
     return ModelQuirks()
 
 
@@ -44,7 +44,7 @@ def add_quirks(endpoint: Endpoint, new: ModelQuirks) -> None:
     }
     with suppress(*_DAMAGED):
         if earlier != ModelQuirks():
-            entry["at"] = read_table(_FILE)["quirks"][_key(endpoint)]["at"]
+            entry["at"] = read_table(FILE)["quirks"][_key(endpoint)]["at"]
         _update_table("quirks", endpoint, entry)
 
 
@@ -52,7 +52,7 @@ def all_quirks() -> list[LearnedEntry]:
     """List what still counts, of every model."""
     entries = []
     with suppress(*_DAMAGED):
-        for key, entry in read_table(_FILE)["quirks"].items():
+        for key, entry in read_table(FILE)["quirks"].items():
             server, _, model = key.partition(" ")
             with suppress(*_DAMAGED):
                 entries.append(LearnedEntry(server, model, _parse_entry(entry)))
@@ -62,23 +62,15 @@ def all_quirks() -> list[LearnedEntry]:
 def forget_quirks() -> None:
     """Drop all that was learned, of every model."""
     with suppress(StorageError):
-        table = read_table(_FILE)
+        table = read_table(FILE)
         if table.get("quirks"):
-            write_table(_FILE, table | {"quirks": {}})
-
-
-def modified_time() -> int:
-    """Return when the table last changed, in nanoseconds, or 0 if there is none."""
-    try:
-        return (lca_home() / _FILE).stat().st_mtime_ns
-    except OSError:
-        return 0
+            write_table(FILE, table | {"quirks": {}})
 
 
 def derived_model(endpoint: Endpoint) -> str:
     """Return the name of the model with a larger window that was derived from this one, if there is one."""
     with suppress(*_DAMAGED):
-        return str(read_table(_FILE).get("derived", {}).get(_key(endpoint), ""))
+        return str(read_table(FILE).get("derived", {}).get(_key(endpoint), ""))
     return ""
 
 
@@ -99,9 +91,9 @@ def _parse_entry(entry: Json) -> ModelQuirks:
 
 
 def _update_table(section: str, endpoint: Endpoint, value: object) -> None:
-    table = read_table(_FILE)
+    table = read_table(FILE)
     table[section] = table.get(section, {}) | {_key(endpoint): value}
-    write_table(_FILE, table)
+    write_table(FILE, table)
 
 
 def _key(endpoint: Endpoint) -> str:

@@ -39,9 +39,8 @@ class McpContext(Hook):
 
 
 async def _max_length(runtime: Runtime, server_count: int) -> int:
-    chain = await runtime.client.fallback_chain(runtime.request_spec(), runtime.conversation.record)
-    window = (await chain.next_attempt()).model.window
-    if not window:
+    model = await runtime.client.next_model(runtime.request_spec(), runtime.conversation.record)
+    if not model.window:
         return _MAX_LENGTH
-    share = int(window * _WINDOW_SHARE * tokens.BYTES_PER_TOKEN) // server_count
+    share = int(model.window * _WINDOW_SHARE * tokens.BYTES_PER_TOKEN) // server_count
     return min(max(share, _MIN_LENGTH), _MAX_LENGTH)

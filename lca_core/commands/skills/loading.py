@@ -121,9 +121,8 @@ async def _send_listing(runtime: Runtime, skills: Sequence[Skill]) -> None:
     # A rewind takes lists back and leaves choices as they are, so the count is compared too.
     if not (skills or count) or conversation.choice(_LISTED) == [digest, count]:
         return
-    chain = await runtime.client.fallback_chain(runtime.request_spec(), conversation.record)
-    window = (await chain.next_attempt()).model.window
-    text, left_out = listing.list_for_model(skills, root, listing.budget_for(window), is_update=count > 0)
+    model = await runtime.client.next_model(runtime.request_spec(), conversation.record)
+    text, left_out = listing.list_for_model(skills, root, listing.budget_for(model.window), is_update=count > 0)
     conversation.add_instructions(text, _LISTING_TOPIC)
     conversation.choose(_LISTED, [digest, count + 1])
     if left_out:

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 from lca_core.config.value_types import is_address
 from lca_core.protocol.events import Notice
+from lca_core.protocol.json_fields import dict_at
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import escape_controls, fix_surrogates, shorten
 from lca_core.tools.mcp.browser import open_in_browser
 from lca_core.tools.mcp.form_fields import FormField, read_fields
-from lca_core.tools.mcp.schema import dict_at
 from lca_core.tools.tool import ToolContext
 
 _MAX_MESSAGE_LENGTH = 4_000

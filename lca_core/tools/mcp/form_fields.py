@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import AnyUrl
 
+from lca_core.protocol.json_fields import dict_at, list_at
 from lca_core.protocol.messages import Json
-from lca_core.tools.mcp.schema import dict_at, list_at
 
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 _BOOLEAN_WORDS = {"y": True, "true": True, "n": False, "false": False}

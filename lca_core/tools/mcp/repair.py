@@ -5,8 +5,8 @@ from typing import Any
 import mcp_types
 from pydantic import TypeAdapter, ValidationError
 
+from lca_core.protocol.json_fields import dict_at, list_at
 from lca_core.protocol.messages import Json
-from lca_core.tools.mcp.schema import dict_at, list_at
 
 _CONTENT_BLOCK: TypeAdapter[mcp_types.ContentBlock] = TypeAdapter(mcp_types.ContentBlock)
 

@@ -20,6 +20,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from lca_core.config.nesting import MAX_DEPTH, load_json
+from lca_core.protocol.json_fields import dict_at, list_at
 from lca_core.protocol.messages import Json
 
 _MAX_NAME_LENGTH = 64
@@ -343,18 +344,6 @@ def _enum_values(schema: Json) -> list[Any]:
 
 def _item_schemas(schema: Json) -> list[Any]:
     return list_at(schema, "prefixItems") or list_at(schema, "items") or [schema.get("items")]
-
-
-def dict_at(data: Json, key: str) -> Json:
-    """Return the value at `key`, or an empty one if it is missing or not an object."""
-    value = data.get(key)
-    return value if isinstance(value, dict) else {}
-
-
-def list_at(data: Json, key: str) -> list[Any]:
-    """Return the value at `key`, or an empty one if it is missing or not a list."""
-    value = data.get(key)
-    return value if isinstance(value, list) else []
 
 
 def _format_json(value: Any) -> str:

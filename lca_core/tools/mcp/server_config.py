@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 
+from lca_core.config.hosts import MAX_PORT
 from lca_core.config.layer import normalize_key
-from lca_core.config.mcp_variables import FilledValue, VariableExpander
+from lca_core.config.mcp_variables import FilledValue, VariableExpander, is_path
 from lca_core.config.value_types import is_address
 from lca_core.guards.mcp_credentials import filled_credentials
 from lca_core.protocol.errors import SettingsError
@@ -26,7 +27,6 @@ _COMMON_KEYS = ("type", "transport", "timeout", "disabled", "disabledTools", "ha
 _ENTRY_KEYS = _LOCAL_KEYS + _REMOTE_KEYS + _COMMON_KEYS
 _DEFAULT_TIMEOUT_SECONDS = 120
 _MAX_TIMEOUT_SECONDS = 1e9
-_MAX_PORT = 65_535
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _FILESYSTEM_SERVER = re.compile(r"(server-|mcp/|src/)filesystem($|[@:/])")
 _PUBLIC_HEADERS = ("accept", "content-type", "user-agent")
@@ -95,7 +95,7 @@ class McpServerConfig:
                 secrets.add(value)
                 secrets.add(value.rpartition(" ")[2])  # The token in "Bearer TOKEN".
         secrets.update(value for _, value in parse_qsl(url.query) if len(value) >= _MIN_URL_SECRET_LENGTH)
-        secrets.update(value for _, value in self.env if not value.startswith(("/", "~", "./")))
+        secrets.update(value for _, value in self.env if not is_path(value))
         secrets.update(filled_credentials(self.filled))
         if self.oauth:
             secrets.add(self.oauth.client_secret)
@@ -122,7 +122,7 @@ def _may_be_secret(value: str) -> bool:
     if is_address(value):
         url = urlsplit(value)
         return "@" in url.netloc or bool(url.query) or len(url.path) >= _MIN_URL_SECRET_LENGTH
-    is_port = value.isdecimal() and len(value) <= len(str(_MAX_PORT))
+    is_port = value.isdecimal() and len(value) <= len(str(MAX_PORT))
     return not is_port and not value.startswith(("/", "~"))
 
 
@@ -219,7 +219,7 @@ def _parse_oauth(raw: object) -> OAuthConfig:
         raise _entry_error('"oauth" should be an object, such as {"clientId": "ID", "callbackPort": 8080}')
     values = _known_values(raw, _OAUTH_KEYS)
     port = str(values.get("callbackPort", 0))
-    if not re.fullmatch("[0-9]{1,5}", port) or int(port) > _MAX_PORT:
+    if not re.fullmatch("[0-9]{1,5}", port) or int(port) > MAX_PORT:
         raise _entry_error('"callbackPort" should be the number of a port')
     if "clientSecret" in values and "clientId" not in values:
         raise _entry_error('"clientSecret" needs a "clientId"')
