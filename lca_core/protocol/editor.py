@@ -51,6 +51,8 @@ class Approval:
     """If the question is about a connection: the host, or `localhost:PORT`. `detail` is the command that wants it."""
     job: int = 0
     """The background job that asks, if one does. Such a question belongs to no call, and may come between turns."""
+    explanation: str = ""
+    """Why the model makes the call, in its own words."""
 
 
 class Approver(StrEnum):
@@ -97,6 +99,18 @@ class Selection:
 
 
 @dataclass(frozen=True, slots=True)
+class Location:
+    """What a message tells the model about where the user is. Lines are counted from 1."""
+
+    path: str
+    line: int
+    symbol: str = ""
+    """The function or class around the cursor, such as `Parser.feed`."""
+    selected: tuple[int, int] | None = None
+    """The first and the last line of a selection that the cursor is still in."""
+
+
+@dataclass(frozen=True, slots=True)
 class Focus:
     """Where the user was when they sent a message."""
 
@@ -105,6 +119,8 @@ class Focus:
     language: str = ""
     line: int = 0
     selection: Selection | None = None
+    location: Location | None = None
+    """None if the front end or the user does not share it."""
 
 
 @dataclass(frozen=True, slots=True)

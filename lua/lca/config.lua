@@ -9,6 +9,7 @@ local M = {}
 ---@field layout? "right"|"left"|"top"|"bottom"|"float" Where the chat opens.
 ---@field size? number Columns or rows; up to 1, a share of the screen.
 ---@field review? "diff"|"overlay"
+---@field location? boolean False keeps the cursor's place out of messages, until a key turns it on.
 
 ---@param ... string
 ---@return fun(value: any): string?
@@ -37,6 +38,11 @@ local CHECKS = {
     end
   end,
   review = one_of("diff", "overlay"),
+  location = function(value)
+    if type(value) ~= "boolean" then
+      return "true or false"
+    end
+  end,
 }
 
 ---@type any The argument of `setup()`.

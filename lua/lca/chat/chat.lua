@@ -38,20 +38,10 @@ Chat.__index = Chat
 
 local last_id = 0
 
----Delete the empty buffers that a restored Vim session leaves with the names of an earlier chat's buffers.
-local function delete_stale_buffers()
-  for _, buf in ipairs(vim.api.nvim_list_bufs()) do
-    if vim.api.nvim_buf_get_name(buf):find("^lca://") and vim.bo[buf].buftype == "" then
-      pcall(vim.api.nvim_buf_delete, buf, {})
-    end
-  end
-end
-
 ---@param tab integer
 ---@return lca.Chat
 function Chat.new(tab)
   require("lca.ui.highlight.groups").define()
-  delete_stale_buffers()
   local self = setmetatable({ tab = tab, timer = vim.uv.new_timer(), queued = {}, jobs = {}, status = {} }, Chat)
   self.windows = Windows.new(tab, function(shown)
     autocmds.fire(self, shown and "LcaShow" or "LcaHide")
@@ -278,6 +268,7 @@ function Chat:show_status()
   self.windows:set_bars(bars.top(self.state, job_list.summary(self.jobs)), bottom)
   self.view:show_job_question(require("lca.review").job_question(self))
   autocmds.publish(self, awaits_approval)
+  self.windows:set_title(self.state.title or "", self.status.state)
 end
 
 ---@param text string

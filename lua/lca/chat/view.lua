@@ -20,7 +20,6 @@ local MAX_LIVE_BYTES = 32000
 ---@return lca.ChatView
 function View.new()
   local buf = vim.api.nvim_create_buf(false, true)
-  vim.api.nvim_buf_set_name(buf, ("lca://%d/chat"):format(buf))
   vim.bo[buf].undolevels = -1
   vim.bo[buf].modeline = false
   -- Not "markdown", which starts a parser on the whole buffer.

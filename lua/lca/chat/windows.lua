@@ -216,12 +216,22 @@ function Windows:fit_input(force)
   end
 end
 
+---Name the transcript's buffer after the chat.
+---@param title string Empty before the first message.
+---@param state "idle"|"working"|"approval"
+function Windows:set_title(title, state)
+  if self:is_open() then
+    local label = title ~= "" and "LCA: " .. title or "LCA"
+    require("lca.ui.buffer_name").set(vim.api.nvim_win_get_buf(self.transcript), ("%s [%s]"):format(label, state))
+  end
+end
+
 ---@param top string
 ---@param bottom string
 function Windows:set_bars(top, bottom)
   if self:is_open() then
     for win, bar in pairs({ [self.transcript] = top, [self.input] = bottom }) do
-      if vim.wo[win].winbar ~= bar and vim.api.nvim_buf_get_name(vim.api.nvim_win_get_buf(win)):find("^lca://") then
+      if vim.wo[win].winbar ~= bar and vim.startswith(vim.bo[vim.api.nvim_win_get_buf(win)].filetype, "lca") then
         vim.wo[win][0].winbar = bar
       end
     end

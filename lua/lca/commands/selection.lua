@@ -1,4 +1,4 @@
--- The subcommands that start from lines of a file: edit, ask, add and fix.
+-- The subcommands that start from lines of a file: edit, ask and fix.
 local focus = require("lca.editor.focus")
 local notify = require("lca.ui.notify")
 
@@ -13,7 +13,7 @@ local DIAGNOSTIC_CONTEXT_LINES = 15
 ---Return the user's focus with `range` selected, or report why this buffer cannot be used.
 ---@param range lca.Range? The cursor's line if there is none.
 ---@return lca.Focus?
-local function focus_on(range)
+function M.focus_on(range)
   if require("lca.editor.buffers").overlays[vim.api.nvim_get_current_buf()] then
     notify.failure({ message = "An edit awaits your review here.", hint = "Decide it first: ga or gd." })
     return nil
@@ -73,7 +73,7 @@ end
 ---@param instruction string
 ---@param range lca.Range?
 function M.edit(instruction, range)
-  local target = focus_on(range)
+  local target = M.focus_on(range)
   local buf = vim.api.nvim_get_current_buf()
   if target then
     ask_if_empty("How should it change?", instruction, function(text)
@@ -90,43 +90,13 @@ end
 ---@param question string
 ---@param range lca.Range?
 function M.ask(question, range)
-  local target = focus_on(range)
+  local target = M.focus_on(range)
   if target then
     ask_if_empty("What do you want to know?", question, function(text)
       local chat = require("lca.chat").get()
       chat:show()
       chat:send("@Code " .. text, target)
     end)
-  end
-end
-
----@param root string
----@param file string
----@param range lca.Range?
----@return string
-local function file_reference(root, file, range)
-  local real = vim.uv.fs_realpath(file) or file
-  local path = real ~= "" and vim.fs.relpath(root, real)
-  if not path then
-    return "@Code "
-  end
-  local lines = range and (":%d-%d"):format(range.first, range.last) or ""
-  local has_unbalanced_parenthesis = path:gsub("%b()", ""):find("[()]")
-  local quote = has_unbalanced_parenthesis and '"' or ""
-  return ("@Files(%s) "):format(quote .. path .. lines .. quote)
-end
-
----Put a reference to the lines, or to the whole file, in the draft.
----@param _ string
----@param range lca.Range?
-function M.add(_, range)
-  local target = focus_on(range)
-  if target then
-    local chat = require("lca.chat").get()
-    local reference = file_reference(chat.state.root, target.path or "", range)
-    chat:show()
-    chat.input:set((chat.input:text():gsub("%S$", "%0 ")) .. reference)
-    chat:focus()
   end
 end
 
@@ -145,7 +115,7 @@ function M.fix(text)
     return notify.info("There is no diagnostic on this line.")
   end
   local target =
-    focus_on({ first = math.max(line - DIAGNOSTIC_CONTEXT_LINES, 1), last = line + DIAGNOSTIC_CONTEXT_LINES })
+    M.focus_on({ first = math.max(line - DIAGNOSTIC_CONTEXT_LINES, 1), last = line + DIAGNOSTIC_CONTEXT_LINES })
   if target then
     local chat = require("lca.chat").get()
     chat:show()

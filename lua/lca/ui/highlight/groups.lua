@@ -15,6 +15,7 @@ local LINKS = {
   LcaAddedWord = "DiffText",
   LcaRemoved = "DiffDelete",
   LcaFiller = "NonText",
+  LcaComment = "DiagnosticVirtualTextHint",
 }
 
 function M.define()
