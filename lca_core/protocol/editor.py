@@ -159,6 +159,26 @@ class Diagnostic:
     """The text of its line, if that is known."""
 
 
+@dataclass(frozen=True, slots=True)
+class QuickfixEntry:
+    path: str
+    """Empty for a line of output that names no file."""
+    line: int
+    """`line` and `column` are counted from 1, and are 0 if the entry has none."""
+    column: int
+    severity: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class QuickfixList:
+    title: str
+    entries: tuple[QuickfixEntry, ...]
+    """The first ones, if the list is very long."""
+    size: int
+    is_location_list: bool
+
+
 class Editor:
     """Paths are absolute, with symlinks resolved. The defaults suit a front end without buffers."""
 
@@ -230,6 +250,18 @@ class Editor:
 
     async def terminal(self, lines: int) -> str | None:
         """Return at least that many lines of the terminal used last, if any. A row that may wrap ends in CR."""
+        return None
+
+    async def quickfix(self) -> QuickfixList | None:
+        """Return the quickfix or location list that the user is working with. Return None if there is none."""
+        return None
+
+    async def listed_paths(self) -> list[Path] | None:
+        """List the files in the buffer list, the one used last first. Return None if there is no such list."""
+        return None
+
+    async def messages(self) -> str | None:
+        """Return the end of the editor's message history. Return None if it keeps none."""
         return None
 
     async def help_indexes(self) -> list[Path]:

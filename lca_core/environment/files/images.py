@@ -40,11 +40,15 @@ def load(guard: PathGuard, name: str) -> Image:
 def from_bytes(name: str, data: bytes) -> Image:
     """Make an image from a file's bytes. Raises UsageError if it is too large or of an unknown format."""
     if len(data) > MAX_BYTES:
-        raise UsageError(f"{name} has over {MAX_BYTES / 2**20:g} MiB.", "Scale it down or crop it.")
+        raise too_large(name)
     image_format = format_of(data)
     if not image_format:
         raise UsageError(f"{name} is not a PNG, JPEG, GIF or WebP image.")
     return Image(fix_surrogates(name), f"image/{image_format}", base64.b64encode(data).decode())
+
+
+def too_large(name: str) -> UsageError:
+    return UsageError(f"{name} has over {MAX_BYTES / 2**20:g} MiB.", "Scale it down or crop it.")
 
 
 def format_of(data: bytes) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from lca_core.environment.files.encodings import UTF_8
 from lca_core.environment.files.text import decode_file
 from lca_core.frontends.nvim.channel import Channel
-from lca_core.protocol.editor import Buffer, Diagnostic, Editor, Symbol
+from lca_core.protocol.editor import Buffer, Diagnostic, Editor, QuickfixEntry, QuickfixList, Symbol
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.messages import Json
 
@@ -154,6 +154,17 @@ class NvimEditor(Editor):
     async def terminal(self, lines: int) -> str | None:
         text: str | None = await self._channel.ask("terminal", lines=lines)
         return text
+
+    async def quickfix(self) -> QuickfixList:
+        fields = await self._channel.ask("quickfix")
+        entries = tuple(QuickfixEntry(**entry) for entry in fields.pop("entries"))
+        return QuickfixList(entries=entries, **fields)
+
+    async def listed_paths(self) -> list[Path]:
+        return [Path(path) for path in await self._channel.ask("listed_paths")]
+
+    async def messages(self) -> str:
+        return str(await self._channel.ask("messages"))
 
     async def help_indexes(self) -> list[Path]:
         return [Path(path) for path in await self._channel.ask("help_indexes")]

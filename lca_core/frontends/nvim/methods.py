@@ -15,6 +15,7 @@ from lca_core.frontends.nvim import (
 )
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.chats import Handler, NvimChats
+from lca_core.frontends.nvim.clipboard_methods import ClipboardMethods
 from lca_core.frontends.nvim.ghost_methods import GhostMethods
 from lca_core.frontends.nvim.local_methods import LocalModelMethods
 from lca_core.frontends.nvim.search_methods import SearchMethods
@@ -34,6 +35,7 @@ class MethodTable:
         chats = NvimChats(channel, self._manager, variables)
         on_session = chats.with_session
         settings = settings_methods.SettingsMethods(variables)
+        clipboard = ClipboardMethods(variables)
         ghost = GhostMethods(variables)
         local = LocalModelMethods(variables)
         self.handlers: dict[str, Handler] = {
@@ -42,9 +44,10 @@ class MethodTable:
             "replay": chats.replay,
             "close": chats.close,
             "warm_up": on_session(Session.warm_up),
-            "send": on_session(chat_methods.send),
+            "send": on_session(clipboard.after_paste(chat_methods.send)),
             "stop": on_session(chat_methods.stop),
             "attach_image": on_session(chat_methods.attach_image),
+            "paste_image": on_session(clipboard.paste_image),
             "list_commands": on_session(chat_methods.list_commands),
             "complete": on_session(chat_methods.complete),
             "set_mode": on_session(chat_methods.set_mode),
@@ -85,6 +88,7 @@ class MethodTable:
             "export": on_session(history_methods.export_to_file),
             # Saved chats
             "list_sessions": session_methods.list_sessions,
+            "search_sessions": session_methods.search_sessions,
             "preview_session": session_methods.preview_session,
             "rename_session": session_methods.rename_session,
             "delete_session": session_methods.delete_session,

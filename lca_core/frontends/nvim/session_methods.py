@@ -21,6 +21,12 @@ async def list_sessions(root: str = "") -> list[Json]:
     ]
 
 
+async def search_sessions(query: str, root: str = "") -> list[Json]:
+    """List the saved chats whose title has every word of `query`."""
+    words = query.casefold().split()
+    return [found for found in await list_sessions(root) if all(word in found["title"].casefold() for word in words)]
+
+
 async def preview_session(session: str) -> str:
     journal = await asyncio.to_thread(sessions.open_journal, session, Path())
     return render.as_preview(journal.contents.shown_events)[:_MAX_PREVIEW_LENGTH]

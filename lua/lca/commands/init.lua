@@ -129,6 +129,7 @@ local SUBCOMMANDS = {
   test = lazy("setup.models", "test"),
   context = lazy("setup.models", "set_context_window"),
   image = lazy("setup.models", "attach_image"),
+  paste = lazy_with_chat("chat.clipboard", "paste_image"),
   ["local"] = lazy("setup.local_model", "command", { "status", "stop", "smollm2" }),
   config = lazy("setup.settings", "show"),
   trust = lazy("setup.settings", "trust"),
@@ -171,7 +172,7 @@ local SUBCOMMANDS = {
 ---These take one of their choices, or nothing. Another word is an error: otherwise `approve no` would approve.
 local STRICT_SUBCOMMANDS = vim.split(
   "toggle new approve stop sessions setup retry amend undo redo rewind models test config trust audit "
-    .. "index review plan skills settings memory log stats keys",
+    .. "index review plan skills settings memory log stats keys paste",
   " "
 )
 

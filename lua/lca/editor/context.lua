@@ -70,6 +70,21 @@ function M.terminal(params, reply)
   reply(require("lca.editor.terminal").tail(params.lines))
 end
 
+---@param reply fun(list: lca.lists.Quickfix)
+function M.quickfix(_, reply)
+  reply(require("lca.editor.lists").quickfix())
+end
+
+---@param reply fun(paths: string[])
+function M.listed_paths(_, reply)
+  reply(require("lca.editor.lists").listed_paths())
+end
+
+---@param reply fun(text: string)
+function M.messages(_, reply)
+  reply(require("lca.editor.lists").messages())
+end
+
 ---@param reply fun(paths: string[])
 function M.help_indexes(_, reply)
   reply(vim.api.nvim_get_runtime_file("doc/tags", true))
