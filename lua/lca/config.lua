@@ -6,7 +6,7 @@ local M = {}
 ---@field [string] any
 ---@field python? string An interpreter that has LCA's packages. Without one, LCA builds its own environment.
 ---@field picker? "auto"|"builtin"|"telescope"|"fzf-lua"|"snacks"|"select"
----@field layout? "right"|"left"|"top"|"bottom"|"float" Where the chat opens.
+---@field layout? "auto"|"right"|"left"|"top"|"bottom"|"float" Where the chat opens.
 ---@field size? number Columns or rows; up to 1, a share of the screen.
 ---@field review? "diff"|"overlay"
 ---@field location? boolean False keeps the cursor's place out of messages, until a key turns it on.
@@ -31,7 +31,7 @@ local CHECKS = {
     end
   end,
   picker = one_of("auto", "builtin", "telescope", "fzf-lua", "snacks", "select"),
-  layout = one_of("right", "left", "top", "bottom", "float"),
+  layout = one_of("auto", "right", "left", "top", "bottom", "float"),
   size = function(value)
     if not (type(value) == "number" and value > 0) then
       return "a number above 0"
@@ -59,7 +59,7 @@ end
 ---@return lca.Options options
 ---@return string[] problems Each names an option that was ignored.
 function M.check()
-  local options = { picker = "auto", layout = "right" }
+  local options = { picker = "auto", layout = "auto" }
   local problems = {}
   for _, layer in ipairs({ vim.g.lca or {}, from_setup or {} }) do
     if type(layer) ~= "table" then

@@ -1,4 +1,6 @@
 -- Where the chat's two windows go, and how large they are.
+local border = require("lca.ui.border")
+
 local M = {}
 
 local SPLITS = { right = "right", left = "left", top = "above", bottom = "below" }
@@ -9,8 +11,6 @@ local MAX_INPUT_SHARE = 0.4
 local TALL_CHAT_HEIGHT = 18
 -- Below the pickers and the list of keys.
 local ZINDEX = 40
-local UPPER_BORDER = { "╭", "─", "╮", "│", "", "", "", "│" }
-local LOWER_BORDER = { "├", "─", "┤", "│", "╯", "─", "╰", "│" }
 local BORDER_ROWS = 3
 local BORDER_COLUMNS = 2
 
@@ -19,8 +19,9 @@ local BORDER_COLUMNS = 2
 
 local FLOAT_WIDTH = { share = 0.7, cells = 100, max_share = 1 }
 local FLOAT_HEIGHT = { share = 0.85, cells = 24, max_share = 1 }
-local SPLIT_WIDTH = { share = 0.4, cells = 60, max_share = 0.6 }
-local SPLIT_HEIGHT = { share = 0.4, cells = 16, max_share = 0.6 }
+local SPLIT_WIDTH = { share = 0.4, cells = 48, max_share = 0.49 }
+local SPLIT_HEIGHT = { share = 0.4, cells = 15, max_share = 0.5 }
+local CODE_WIDTH = 80
 
 ---@param available integer
 ---@param default lca.DefaultSize
@@ -61,16 +62,31 @@ local function float_configs(input_height)
     width = math.max(outer_width - BORDER_COLUMNS, 1),
     zindex = ZINDEX,
   }
-  return vim.tbl_extend("force", shared, { height = upper, border = UPPER_BORDER }),
-    vim.tbl_extend("force", shared, { height = input_height, border = LOWER_BORDER, row = shared.row + upper + 1 })
+  return vim.tbl_extend("force", shared, { height = upper, border = border.upper() }),
+    vim.tbl_extend("force", shared, { height = input_height, border = border.lower(), row = shared.row + upper + 1 })
+end
+
+---Return the width that the chat has at the side of this screen.
+---@return integer
+function M.side_width()
+  return size_in_cells(vim.o.columns, SPLIT_WIDTH)
+end
+
+---@return string
+local function position()
+  local layout = require("lca.config").get().layout
+  if layout ~= "auto" then
+    return layout
+  end
+  return vim.o.columns - M.side_width() > CODE_WIDTH and "right" or "bottom"
 end
 
 ---@return integer? width For a chat at the side.
 ---@return integer? height For a chat at the top or bottom.
 local function split_size()
-  local layout = require("lca.config").get().layout
+  local layout = position()
   if layout == "left" or layout == "right" then
-    return size_in_cells(vim.o.columns, SPLIT_WIDTH), nil
+    return M.side_width(), nil
   end
   return nil, size_in_cells(vim.o.lines, SPLIT_HEIGHT)
 end
@@ -81,7 +97,7 @@ end
 ---@return integer transcript_window
 ---@return integer input_window
 function M.open(transcript, input)
-  local split = SPLITS[require("lca.config").get().layout]
+  local split = SPLITS[position()]
   if not split then
     local upper, lower = float_configs(2)
     return vim.api.nvim_open_win(transcript, false, upper), vim.api.nvim_open_win(input, false, lower)
@@ -117,7 +133,7 @@ end
 ---Open and enter an empty window on the side away from the chat.
 function M.open_file_window()
   local commands = { left = "botright vnew", top = "botright new", bottom = "topleft new" }
-  vim.cmd(commands[require("lca.config").get().layout] or "topleft vnew")
+  vim.cmd(commands[position()] or "topleft vnew")
   vim.bo.bufhidden = "wipe"
 end
 

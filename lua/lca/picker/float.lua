@@ -1,5 +1,6 @@
 -- A scratch buffer in a floating window that lives as long as its modal.
 
+local border = require("lca.ui.border")
 local text = require("lca.picker.text")
 
 local M = {}
@@ -33,7 +34,7 @@ function M.place(float, box, title, footer)
     col = box.col,
     width = box.width,
     height = box.height,
-    border = box.bordered and "rounded" or "none",
+    border = box.bordered and border.rounded() or "none",
     hide = false,
   }
   if box.bordered then
