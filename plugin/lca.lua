@@ -65,3 +65,17 @@ vim.api.nvim_create_autocmd("InsertEnter", {
     end
   end,
 })
+
+vim.api.nvim_create_autocmd({ "BufFilePre", "SessionLoadPost" }, {
+  group = vim.api.nvim_create_augroup("lca.vim_session", {}),
+  desc = "Leave LCA's windows out of a restored session",
+  callback = function(event)
+    if not vim.g.SessionLoad or vim.fn.has("nvim-0.11") == 0 then
+      return
+    elseif event.event == "BufFilePre" then
+      require("lca.ui.vim_session").before_naming()
+    else
+      require("lca.ui.vim_session").after_load()
+    end
+  end,
+})

@@ -37,8 +37,9 @@ def test_a_chat_at_the_side_follows_the_screen(nvim):
         nvim.call("nvim_ui_try_resize", columns, 30)
         until(lambda: nvim.lua("return { vim.fn.winwidth(1), vim.fn.winwidth(2) }") == widths, f"they are {widths}")
 
+    options(nvim, layout="right")
     nvim.command("LcaChat")
-    resized(70, [27, 42])
+    resized(70, [35, 34])
     resized(200, [119, 80])
 
 
@@ -118,7 +119,7 @@ def test_closing_a_tab_page_ends_its_turn_and_keeps_what_was_unsent(rig, nvim):
     nvim.type("queued<CR>half a thought<Esc>:tabclose<CR>")
     until(hung_up.is_set, "the request is dropped")
     told(nvim, "The draft is kept")
-    assert not nvim.lua("return vim.fn.getcompletion('lca://', 'buffer')") and status(nvim) is None
+    assert not nvim.lua("return vim.fn.execute('ls!'):find('LCA')") and status(nvim) is None
     nvim.type(":LcaChat<CR>")
     until(lambda: draft(nvim) == "queued\nhalf a thought", "the draft is back")
 
@@ -126,7 +127,7 @@ def test_closing_a_tab_page_ends_its_turn_and_keeps_what_was_unsent(rig, nvim):
 def test_hiding_a_chat_that_is_alone_keeps_its_tab_page(rig, nvim):
     nvim.command("tabnew")
     ask(rig, nvim, say("still here"))
-    nvim.type(":quit<CR>q")
+    nvim.type(":close<CR>q")
     until(lambda: not nvim.shows("still here"), "the chat is hidden")
     nvim.type(":LcaChat<CR>")
     see(nvim, "still here")
@@ -159,11 +160,12 @@ def test_the_draft_and_the_history_outlast_neovim(rig, nvim_program):
 
 def test_the_last_row_stays_in_view_when_the_screen_shrinks(rig, nvim):
     nvim.call("nvim_ui_try_resize", 120, 28)
+    options(nvim, layout="right")
     rig.model.script(say("Above\n\n" * 20 + "".join(f"w{number} " for number in range(70)) + "END"))
     nvim.type(":LcaChat<CR>Go<CR>")
     see(nvim, "END")
     idle(nvim)
-    for columns, lines, width in (70, 18, 42), (120, 28, 60), (60, 28, 36):
+    for columns, lines, width in (70, 18, 34), (120, 28, 48), (60, 28, 29):
         nvim.call("nvim_ui_try_resize", columns, lines)
         until(lambda width=width: nvim.call("nvim_win_get_width", 0) == width, "the chat has followed")
         see(nvim, "END")

@@ -63,11 +63,11 @@ def test_a_team_is_picked_watched_paused_resumed_and_read(rig, nvim):
     matches(nvim, r"(?s)crew finished 3/3.*✓ join +done .*← api, docs")
     assert "docs" in line(nvim) and len(rig.model.requests) == 3
     nvim.type("<CR>")
-    until(lambda: buffers(nvim, "lca://transcript/"), "the transcript opens")
+    until(lambda: buffers(nvim, "LCA agent"), "the transcript opens")
     assert "result-of-docs" in "\n".join(nvim.call("nvim_buf_get_lines", 0, 0, -1, False))
     assert nvim.lua("return { vim.bo.syntax, vim.bo.filetype, vim.bo.modeline }") == ["markdown", "", False]
     nvim.type("qq")
-    until(lambda: not buffers(nvim, "lca://team/") + buffers(nvim, "lca://transcript/"), "both are wiped")
+    until(lambda: not buffers(nvim, "LCA team") + buffers(nvim, "LCA agent"), "both are wiped")
 
     nvim.type(":Lca team<CR>")
     matches(nvim, r"crew: Do 100.*finished")
@@ -81,7 +81,7 @@ def test_a_run_from_the_chat_asks_once_and_never_outlives_its_host(rig, nvim):
     nvim.command("LcaChat /team crew Paint it")
     nvim.command("Lca toggle")
     told(nvim, "asker is waiting for you")
-    assert not buffers(nvim, "lca://team/")
+    assert not buffers(nvim, "LCA team")
     nvim.command("Lca team")
     matches(nvim, r"\? asker +waiting")
     nvim.command("LcaChat Blue")
@@ -137,7 +137,7 @@ def test_a_plan_is_saved_only_once_accepted_and_a_refused_one_comes_back(rig, nv
     told(nvim, "The plan is stored.")
     assert nvim.lua("return not vim.bo.modified and #vim.diagnostic.get(0) == 0")
     nvim.type(":%s/echo three/echo trois/<CR>:wq<CR>")
-    until(lambda: not buffers(nvim, "lca://plan/"), "the buffer is wiped")
+    until(lambda: not buffers(nvim, "LCA plan"), "the buffer is wiped")
     edit()
     assert all(nvim.shows(text) for text in ("echo deux", "echo trois"))
 

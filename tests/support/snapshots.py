@@ -33,6 +33,7 @@ def small_screen(nvim: Editor) -> None:
 
 def masked(screen: str, *masks: str) -> str:
     """Volatile text becomes as many `░`, so that the columns stay where they are."""
+    screen = re.sub(r" +$", "", screen.replace("\N{NO-BREAK SPACE}", " "), flags=re.MULTILINE)
     for mask in (*MASKS, *masks):
         for found in re.finditer(mask, screen, re.MULTILINE):
             start, end = found.span(1)

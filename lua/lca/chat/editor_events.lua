@@ -16,25 +16,6 @@ function HANDLERS.chat_list(chat)
   require("lca.commands.sessions").pick(false, chat.state.root)
 end
 
----Close the chat when the user quits the commit message. Git waits for Neovim, which the chat would keep open.
----@param chat lca.Chat
----@param buf integer
-local function hide_on_quit(chat, buf)
-  vim.api.nvim_create_autocmd("QuitPre", {
-    group = vim.api.nvim_create_augroup("lca.commit", {}),
-    buffer = buf,
-    nested = true,
-    callback = function()
-      local other_windows = vim.tbl_filter(function(win)
-        return vim.fn.win_gettype(win) == "" and not chat.windows:contains(win)
-      end, vim.api.nvim_list_wins())
-      if #other_windows == 1 then
-        chat.windows:close()
-      end
-    end,
-  })
-end
-
 ---Put the message in an open commit buffer, above whatever the user has written there.
 function HANDLERS.commit_message(chat, event)
   for _, win in ipairs({ vim.api.nvim_get_current_win(), unpack(vim.api.nvim_list_wins()) }) do
@@ -46,7 +27,6 @@ function HANDLERS.commit_message(chat, event)
         table.insert(lines, "")
       end
       vim.api.nvim_buf_set_lines(buf, 0, 0, false, lines)
-      hide_on_quit(chat, buf)
       chat.view:notice("info", "It is in your commit buffer.")
       return
     end

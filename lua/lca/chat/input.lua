@@ -12,7 +12,7 @@ Input.__index = Input
 function Input.new(previous, on_change)
   local buf = vim.api.nvim_create_buf(false, true)
   local self = setmetatable({ buf = buf }, Input)
-  vim.api.nvim_buf_set_name(buf, ("lca://%d/message"):format(buf))
+  require("lca.ui.buffer_name").set(buf, "Message to LCA")
   vim.api.nvim_buf_set_lines(buf, 0, -1, false, previous and previous.saved or {})
   vim.bo[buf].modeline = false
   vim.bo[buf].textwidth = 0

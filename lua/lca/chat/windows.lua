@@ -1,15 +1,22 @@
 -- The chat's two windows, transcript above input, which open and close together.
+local Float = require("lca.chat.float")
+local Split = require("lca.chat.split")
+local buffer_name = require("lca.ui.buffer_name")
 local layout = require("lca.chat.layout")
 local panel = require("lca.ui.panel")
+local status_lines = require("lca.chat.status_lines")
 
 ---@class lca.ChatWindows
 ---@field transcript? integer
 ---@field input? integer
+---@field never_floats? boolean While this is set, the windows open as splits whatever `layout` says.
 ---@field private tab integer
 ---@field private on_toggle fun(shown: boolean)
 ---@field private on_resize fun()
 ---@field private group? integer The autocommand group, while the windows are open.
----@field private height? integer The height that the input last needed. The user's own height stays until that changes.
+---@field private placement? lca.ChatSplit|lca.ChatFloat
+---@field private buffers? { transcript: integer, input: integer } What the windows show, or last showed.
+---@field private chosen lca.ChosenSizes
 local Windows = {}
 Windows.__index = Windows
 
@@ -28,7 +35,8 @@ local OPTIONS = {
 ---@param on_resize fun() Called when the transcript's window changes size.
 ---@return lca.ChatWindows
 function Windows.new(tab, on_toggle, on_resize)
-  return setmetatable({ tab = tab, on_toggle = on_toggle, on_resize = on_resize }, Windows)
+  require("lca.chat.quit").watch()
+  return setmetatable({ tab = tab, on_toggle = on_toggle, on_resize = on_resize, chosen = {} }, Windows)
 end
 
 ---@param win integer?
@@ -88,53 +96,23 @@ function Windows:move_foreign_buffer(win, chat_buf)
   vim.api.nvim_win_set_buf(win, chat_buf)
 end
 
----@return integer[]
-local function window_and_cursor()
-  return { vim.api.nvim_get_current_win(), unpack(vim.api.nvim_win_get_cursor(0)) }
-end
-
----Resize a floating chat with the screen, and close it when the user works in a window that it covers.
----@private
-function Windows:watch_float()
-  local opened_at = window_and_cursor()
-  local input = self.input
-  local close_soon = vim.schedule_wrap(function()
-    if self.input == input and self:is_visible() and vim.fn.win_gettype() == "" then
-      self:close()
-    end
-  end)
-  vim.api.nvim_create_autocmd({ "WinLeave", "InsertEnter", "CursorMoved", "CursorMovedI" }, {
-    group = self.group,
-    callback = function(event)
-      if event.event == "WinLeave" then
-        if self:contains(vim.api.nvim_get_current_win()) then
-          close_soon()
-        end
-      elseif vim.fn.win_gettype() == "" then
-        if event.event == "InsertEnter" or not vim.deep_equal(window_and_cursor(), opened_at) then
-          close_soon()
-        end
-      end
-    end,
-  })
-  vim.api.nvim_create_autocmd({ "VimResized", "TabEnter" }, {
-    group = self.group,
-    callback = function()
-      if self:is_visible() then
-        self:fit_input(true)
-      end
-    end,
-  })
-end
-
 ---@param transcript integer A buffer.
 ---@param input integer A buffer.
 function Windows:open(transcript, input)
   self:close()
   self.group = vim.api.nvim_create_augroup("lca.windows." .. self.tab, {})
+  self.buffers = { transcript = transcript, input = input }
   vim.api.nvim_win_call(vim.api.nvim_tabpage_get_win(self.tab), function()
-    self.transcript, self.input = layout.open(transcript, input)
+    if require("lca.config").get().layout == "float" and not self.never_floats then
+      self.placement = Float.open(transcript, input, self.group, function()
+        self:close()
+      end)
+    else
+      self.placement = Split.open(transcript, input, self.group, self.chosen)
+    end
   end)
+  self.transcript = self.placement.transcript
+  self.input = self.placement.input
   for win, buf in pairs({ [self.transcript] = transcript, [self.input] = input }) do
     panel.set_options(win, OPTIONS)
     vim.api.nvim_create_autocmd("WinClosed", {
@@ -173,56 +151,78 @@ function Windows:open(transcript, input)
       end
     end,
   })
-  if layout.is_floating(self.input) then
-    self:watch_float()
-  else
-    layout.resize_with_screen(self.transcript, self.group)
+  -- A session's script begins with :only, which fails in a float. Neovim 0.11 has no such event.
+  if vim.fn.exists("##SessionLoadPre") == 1 then
+    vim.api.nvim_create_autocmd("SessionLoadPre", {
+      group = self.group,
+      callback = function()
+        self:close()
+      end,
+    })
   end
   self.on_toggle(true)
 end
 
+---@param win integer?
+---@param buf integer The buffer that belongs there.
+local function close_window(win, buf)
+  if not win or not exists(win) then
+    return
+  end
+  local has_users_buffer = vim.api.nvim_win_get_buf(win) ~= buf and not layout.is_floating(win)
+  -- A tab page's last window is left empty, since closing it would end the chat.
+  if not has_users_buffer and (layout.is_last_window(win) or not pcall(vim.api.nvim_win_close, win, true)) then
+    vim.api.nvim_win_call(win, function()
+      vim.cmd("keepalt enew | clearjumps")
+    end)
+  end
+  if exists(win) then
+    vim.wo[win].winfixwidth = false
+    vim.wo[win].winfixheight = false
+  end
+end
+
 function Windows:close()
-  if self.group then
-    vim.api.nvim_del_augroup_by_id(self.group)
-    self.group = nil
+  local placement = self.placement
+  if not placement then
+    return
   end
-  local was_open = self.input ~= nil
-  local has_cursor = was_open and self:contains(vim.api.nvim_get_current_win())
-  local return_to = has_cursor and require("lca.editor.focus").window()
-  for _, win in pairs({ self.input, self.transcript }) do
-    -- A tab page's last window is left empty, since closing it would end the chat.
-    if exists(win) and (layout.is_last_window(win) or not pcall(vim.api.nvim_win_close, win, true)) then
-      vim.api.nvim_win_set_buf(win, vim.api.nvim_create_buf(true, false))
-    end
-  end
+  self.placement = nil
+  vim.api.nvim_del_augroup_by_id(self.group)
+  local return_to = self:contains(vim.api.nvim_get_current_win()) and require("lca.editor.focus").window()
+  placement:close(function()
+    close_window(self.input, self.buffers.input)
+    close_window(self.transcript, self.buffers.transcript)
+  end)
   if return_to and exists(return_to) then
     vim.api.nvim_set_current_win(return_to)
   end
   self.transcript = nil
   self.input = nil
-  self.height = nil
-  if was_open then
-    self.on_toggle(false)
-  end
+  self.on_toggle(false)
 end
 
 ---Resize the input to fit its text.
----@param force boolean? Do so even if it needs the same height as before.
-function Windows:fit_input(force)
-  local height = self:is_open() and layout.input_height(self.transcript, self.input)
-  if height and (force or height ~= self.height) then
-    self.height = height
-    layout.resize_input(self.transcript, self.input, height)
+function Windows:fit_input()
+  if self.placement and self:is_open() then
+    self.placement:fit_input()
   end
 end
 
----Name the transcript's buffer after the chat.
+---Show the chat's title and state wherever Neovim shows a buffer's name.
 ---@param title string Empty before the first message.
 ---@param state "idle"|"working"|"approval"
 function Windows:set_title(title, state)
-  if self:is_open() then
-    local label = title ~= "" and "LCA: " .. title or "LCA"
-    require("lca.ui.buffer_name").set(vim.api.nvim_win_get_buf(self.transcript), ("%s [%s]"):format(label, state))
+  local buffers = self.buffers
+  if not (buffers and vim.api.nvim_buf_is_loaded(buffers.transcript) and vim.api.nvim_buf_is_loaded(buffers.input)) then
+    return
+  end
+  local transcript_name, input_name = status_lines.buffer_names(title, state)
+  buffer_name.set(buffers.transcript, transcript_name)
+  buffer_name.set(buffers.input, input_name)
+  status_lines.update(buffers.transcript, buffers.input, title, state)
+  if self:is_open() and layout.is_floating(self.transcript) then
+    Float.set_title(self.transcript, transcript_name)
   end
 end
 

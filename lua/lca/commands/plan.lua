@@ -40,7 +40,7 @@ end
 local function show(plan, enter)
   local win = vim.fn.bufwinid(plan.buf)
   if win == -1 then
-    win = vim.api.nvim_open_win(plan.buf, false, { split = "above", win = -1 })
+    win = require("lca.ui.panel").open(plan.buf, { split = "above", win = -1, height = math.floor(vim.o.lines / 2) })
     vim.wo[win][0].winbar = require("lca.ui.winbar").format({
       { " Plan", "LcaTitle" },
       { " :w", "LcaKey" },
@@ -135,9 +135,8 @@ end
 local function create(chat)
   local buf = vim.api.nvim_create_buf(false, true)
   local plan = { buf = buf, chat = chat, chat_id = chat.id, stored = "", pending_writes = 0 }
-  local name = ("lca://plan/%d"):format(buf)
+  local name = require("lca.ui.buffer_name").set(buf, "LCA plan")
   local group = vim.api.nvim_create_augroup("lca.plan." .. buf, {})
-  vim.api.nvim_buf_set_name(buf, name)
   vim.bo[buf].buftype = "acwrite"
   vim.bo[buf].bufhidden = "wipe"
   vim.bo[buf].modeline = false

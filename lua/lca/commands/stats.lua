@@ -11,7 +11,6 @@ function M.show()
     end
     buf = require("lca.ui.report").open("stats", lines)
     vim.wo[0][0].wrap = false
-    vim.api.nvim_win_set_height(0, math.min(#lines, math.floor(vim.o.lines * 2 / 3)))
     vim.cmd([[syntax match LcaTitle /^\%(Model\|Tokens\|Tool\)  .*/]])
     vim.cmd([[syntax match LcaDim /(.*)/]])
   end)

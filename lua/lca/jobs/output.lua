@@ -2,6 +2,7 @@
 local cards = require("lca.chat.cards")
 local format = require("lca.ui.winbar").format
 local list = require("lca.jobs.list")
+local panel = require("lca.ui.panel")
 
 ---@class lca.JobOutput
 ---@field private chat lca.Chat
@@ -19,6 +20,7 @@ local POLL_MS = 200
 local MAX_LINES_PER_POLL = 2000
 local MAX_LINES = 10000
 local MAX_LINE_BYTES = 4000
+local MIN_HEIGHT = 4
 local MAX_HEIGHT = 12
 
 ---@type table<integer, lca.JobOutput> By buffer.
@@ -119,7 +121,7 @@ local function create_buffer(job)
   vim.bo[buf].bufhidden = "wipe"
   vim.bo[buf].undolevels = -1
   vim.bo[buf].modifiable = false
-  vim.api.nvim_buf_set_name(buf, ("lca://%d/job-%d"):format(buf, job.id))
+  require("lca.ui.buffer_name").set(buf, "LCA job " .. job.id)
   vim.keymap.set("n", "q", "<Cmd>close<CR>", { buffer = buf, nowait = true })
   vim.api.nvim_create_autocmd("BufWipeout", {
     buffer = buf,
@@ -142,9 +144,10 @@ function Output.open(chat, job)
     end
   end
   local buf = create_buffer(job)
-  local height = math.max(math.min(MAX_HEIGHT, math.floor(vim.o.lines / 3)), 2)
-  local win = vim.api.nvim_open_win(buf, false, { split = "below", win = -1, height = height })
-  require("lca.ui.panel").set_options(win, { winfixheight = true, wrap = true, list = false })
+  local file_height = vim.api.nvim_win_get_height(require("lca.editor.focus").window() or 0)
+  local height = math.max(math.min(MAX_HEIGHT, math.floor(file_height / 2.5)), MIN_HEIGHT)
+  local win = panel.open(buf, { split = "below", win = -1, height = height })
+  panel.set_options(win, { wrap = true, list = false })
   vim.bo[buf].filetype = "lca_job"
   local self = setmetatable({ chat = chat, chat_id = chat.id, job = job, buf = buf }, Output)
   self.position = 0

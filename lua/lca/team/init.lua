@@ -81,15 +81,9 @@ local function show_transcript(view)
     if failure then
       notify.failure(failure)
     elseif vim.api.nvim_get_current_win() == win then
-      local buf = require("lca.ui.report").open("transcript", { text:find("%S") and text or "Nothing yet." })
-      vim.api.nvim_win_set_height(0, math.floor(vim.o.lines / 2))
+      local buf = require("lca.ui.report").open("agent " .. agent, { text:find("%S") and text or "Nothing yet." })
       vim.bo[buf].syntax = "markdown"
-      vim.wo[0][0].wrap = true
       vim.wo[0][0].linebreak = true
-      vim.keymap.set("n", "q", function()
-        vim.api.nvim_buf_delete(buf, { force = true })
-        pcall(vim.api.nvim_set_current_win, win)
-      end, { buffer = buf, nowait = true })
     end
   end)
 end

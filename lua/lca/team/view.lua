@@ -7,6 +7,8 @@ local runs = require("lca.team.runs")
 ---@field run lca.team.Run
 ---@field win integer
 ---@field package buf integer
+---@field package space lca.Space
+---@field package first_win integer The window that took that space.
 ---@field package chat lca.Chat The chat through which it calls the host.
 ---@field package timer uv.uv_timer_t
 ---@field package draw_at? integer When the timer fires.
@@ -28,7 +30,6 @@ local NAMESPACE = vim.api.nvim_create_namespace("lca.team")
 local OPTIONS = {
   wrap = false,
   cursorline = true,
-  winfixheight = true,
   list = true,
   listchars = "extends:>,precedes:<",
 }
@@ -39,6 +40,7 @@ local views = {}
 ---Open the window under the user's file, which takes no space from the chat, or else across the top.
 ---@param buf integer
 ---@return integer win
+---@return lca.Space space
 ---@return integer tallest
 local function open_window(buf)
   local file_win = require("lca.editor.focus").window()
@@ -48,10 +50,12 @@ local function open_window(buf)
     and vim.api.nvim_win_get_height(file_win) >= MIN_FILE_HEIGHT
   then
     local max_height = math.floor(vim.api.nvim_win_get_height(file_win) / 2)
-    return vim.api.nvim_open_win(buf, false, { split = "below", win = file_win, height = 2 }), max_height
+    local win, space = panel.open(buf, { split = "below", win = file_win, height = 2 })
+    return win, space, max_height
   end
   local max_height = math.max(math.floor(vim.o.lines / 3), 3)
-  return vim.api.nvim_open_win(buf, false, { split = "above", win = -1, height = 2 }), max_height
+  local win, space = panel.open(buf, { split = "above", win = -1, height = 2 })
+  return win, space, max_height
 end
 
 ---@param chat lca.Chat
@@ -65,14 +69,15 @@ local function create(chat, keys)
   options.bufhidden = "wipe"
   options.undolevels = -1
   options.modifiable = false
-  vim.api.nvim_buf_set_name(buf, ("lca://team/%d"):format(buf))
+  require("lca.ui.buffer_name").set(buf, "LCA team")
   if chat.tab == vim.api.nvim_get_current_tabpage() then
-    self.win, self.max_height = open_window(buf)
+    self.win, self.space, self.max_height = open_window(buf)
   else
     vim.api.nvim_win_call(vim.api.nvim_tabpage_get_win(chat.tab), function()
-      self.win, self.max_height = open_window(buf)
+      self.win, self.space, self.max_height = open_window(buf)
     end)
   end
+  self.first_win = self.win
   panel.set_options(self.win, OPTIONS)
   for key, action in pairs(keys) do
     vim.keymap.set("n", key, function()
@@ -239,11 +244,9 @@ function View:draw()
   local height = math.min(#all_rows + 1, self.max_height)
   self:write(all_rows)
   vim.wo[win][0].winbar = rows.header(run)
-  -- A window that is alone in its column would give its rows to the command line.
-  local stacked = vim.api.nvim_win_get_height(win) < vim.o.lines - vim.o.cmdheight - 2
-  if height ~= self.height and stacked then
+  if height ~= self.height and win == self.first_win and vim.fn.getcmdwintype() == "" then
     self.height = height
-    vim.api.nvim_win_set_height(win, height)
+    self.space:resize({ width = {}, height = { [win] = height } })
   end
   local function find_row(matches)
     return (

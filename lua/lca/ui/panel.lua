@@ -1,4 +1,6 @@
--- The options of a window that shows LCA's text. A split would otherwise inherit those of the user's file.
+-- A window that shows LCA's text: its place, its status line, and options other than those of the user's file.
+local Space = require("lca.ui.space")
+
 local M = {}
 
 local DEFAULTS = {
@@ -24,6 +26,30 @@ function M.set_options(win, options)
   for name, value in pairs(vim.tbl_extend("force", DEFAULTS, options)) do
     vim.wo[win][0][name] = value
   end
+end
+
+---Replace Neovim's default status line, whose flags and ruler are for files. A status line of the user's own stays.
+---@param win integer
+---@param statusline string
+function M.set_statusline(win, statusline)
+  if vim.go.statusline == vim.api.nvim_get_option_info2("statusline", {}).default then
+    vim.wo[win][0].statusline = statusline
+  end
+end
+
+---Open a split of fixed height in the current tab page, without entering it. The other windows shrink in proportion,
+---and get their sizes back when it closes.
+---@param buf integer
+---@param place { split: "above"|"below", win: integer, height: integer } As for `nvim_open_win`.
+---@return integer win
+---@return lca.Space space
+function M.open(buf, place)
+  local space = Space.new(vim.api.nvim_get_current_tabpage())
+  local win = vim.api.nvim_open_win(buf, false, { split = place.split, win = place.win, height = 2 })
+  vim.wo[win].winfixheight = true
+  space:take({ win }, { width = {}, height = { [win] = place.height } })
+  M.set_statusline(win, vim.bo[buf].modifiable and " %<%t%m" or " %<%t")
+  return win, space
 end
 
 return M

@@ -1,20 +1,38 @@
 -- A read-only window for text that LCA made.
+local panel = require("lca.ui.panel")
+
 local M = {}
 
+local MIN_HEIGHT = 5
+
 ---Show the lines in a new split. They are never read as modelines.
----@param name string
+---@param name string The buffer is called "LCA" and this.
 ---@param lines string[]
 ---@return integer buf
 function M.open(name, lines)
   local buf = vim.api.nvim_create_buf(false, true)
   vim.bo[buf].modeline = false
   vim.bo[buf].bufhidden = "wipe"
-  vim.api.nvim_buf_set_name(buf, ("lca://%s/%d"):format(name, buf))
+  require("lca.ui.buffer_name").set(buf, "LCA " .. name)
   vim.api.nvim_buf_set_lines(buf, 0, -1, false, vim.split(table.concat(lines, "\n"), "\n", { trimempty = true }))
   vim.bo[buf].modifiable = false
   vim.cmd.stopinsert()
-  vim.api.nvim_open_win(buf, true, { split = "below", win = -1 })
-  vim.keymap.set("n", "q", "<Cmd>close<CR>", { buffer = buf, nowait = true })
+  local origin = vim.api.nvim_get_current_win()
+  local win, space = panel.open(buf, { split = "below", win = -1, height = MIN_HEIGHT })
+  panel.set_options(win, { wrap = true, list = false })
+  -- One row is for a winbar, which some callers add.
+  local rows = vim.api.nvim_win_text_height(
+    win,
+    { end_row = math.min(vim.api.nvim_buf_line_count(buf), vim.o.lines) - 1 }
+  ).all + 1
+  space:resize({ width = {}, height = { [win] = math.max(math.min(rows, math.floor(vim.o.lines / 2)), MIN_HEIGHT) } })
+  vim.api.nvim_set_current_win(win)
+  vim.keymap.set("n", "q", function()
+    vim.api.nvim_buf_delete(buf, { force = true })
+    if vim.api.nvim_win_is_valid(origin) then
+      vim.api.nvim_set_current_win(origin)
+    end
+  end, { buffer = buf, nowait = true })
   return buf
 end
 
