@@ -16,6 +16,7 @@ from lca_core.protocol import events
 from lca_core.session.manager import SessionManager
 from lca_core.telemetry import metrics
 from lca_core.tools import BUILT_IN
+from lca_core.tools.lsp.definitions import language_server, rename_symbol
 from lca_core.workflows.teams import memory, spec
 
 DOC = Path(__file__).parents[1] / "doc"
@@ -225,3 +226,14 @@ def test_built_in_tools():
         "list_files read_file grep write_file replace_in_file apply_patch delete_file execute_command job update_plan"
     )
     assert undocumented("agent.md", [offered]) == []
+
+
+def test_language_server_operations():
+    properties = language_server.spec.parameters["properties"]
+    offered = [language_server.name, " ".join(properties), " ".join(properties["operation"]["enum"])]
+    assert offered == [
+        "language_server",
+        "operation path symbol line new_name",
+        "definition references implementations hover outline symbols diagnostics rename",
+    ]
+    assert undocumented("language-servers.md", [*offered, rename_symbol.name]) == []

@@ -3,17 +3,21 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
+from lca_core.agent.authorship import Authorship
 from lca_core.agent.calls import CallState
 from lca_core.agent.hooks import Hook, NextStep
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.turn_summary import Conclusion, TurnSummary
 from lca_core.llm.model import Reply
-from lca_core.protocol.editor import Diagnostic
+from lca_core.protocol.editor import Diagnostic, Diff
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import Notice, Waiting
 from lca_core.protocol.text import counted
+from lca_core.tools.lsp.sources import Sources
 
 _TIMEOUT_SECONDS = 2.0
 """Some servers say nothing at all of a clean file, so this is what each wait may cost."""
@@ -25,34 +29,48 @@ _MAX_LISTED = 20
 class DiagnosticsFixer(Hook):
     def __init__(self, summary: TurnSummary) -> None:
         self._summary = summary
-        self._errors_before: dict[str, list[Diagnostic]] = {}
-        """By file, from just before its first edit."""
+        self._errors_before: dict[Path, list[Diagnostic]] = {}
+        """By file, from just before the first edit that could affect it."""
+        self._dependents: set[Path] = set()
+        """The files that are checked since they may use an edited one."""
+        self._authorship = Authorship()
         self._rounds = 0
 
     async def before_tool_call(self, runtime: Runtime, call: CallState) -> None:
-        if not call.action or not runtime.settings.agent.auto_fix.max_iterations:
+        workspace = runtime.workspace
+        # A server sees no staged edit, so all that it could report is somebody else's.
+        if not call.action or not runtime.settings.agent.auto_fix.max_iterations or workspace.is_staged:
             return
-        unchecked = [name for name in call.action.edited_paths if name not in self._errors_before]
-        names = unchecked[: _MAX_FILES - len(self._errors_before)]
-        errors = await _errors_in(runtime, names) if names else []
-        for name in names:
-            self._errors_before[name] = [
-                error for error in errors if error.path == str(runtime.environment.root / name)
-            ]
+        diffs = [call.action.diff] if call.action.diff else call.action.file_diffs
+        edited = [workspace.root / name for name in call.action.edited_paths]
+        unchecked = [path for path in edited if path not in self._errors_before]
+        unchecked = unchecked[: max(_MAX_FILES - len(self._errors_before.keys() - self._dependents), 0)]
+        with _saying_that_it_waits(runtime):
+            errors = await _errors_in(runtime, unchecked)  # First, since to load a file may start its server.
+            await self._add_dependents(runtime, diffs)
+        for path in unchecked:
+            self._errors_before[path] = [error for error in errors if error.path == str(path)]
+        # A command may change any file.
+        followed = edited if diffs else self._errors_before
+        await self._authorship.note_user_changes(workspace, [path for path in followed if path in self._errors_before])
+
+    async def after_tool_call(self, runtime: Runtime, call: CallState) -> None:
+        workspace = runtime.workspace
+        await self._authorship.note_own_changes(
+            workspace, [workspace.root / file["path"] for file in call.outcome.files]
+        )
 
     async def on_stop(self, runtime: Runtime, reply: Reply) -> NextStep:
         conversation = runtime.conversation
-        changed = [name for name in self._errors_before if name in self._summary.files]
-        if conversation.inbox or not changed:
+        if conversation.inbox:
             return NextStep.STOP
-        before = [error for name in changed for error in self._errors_before[name]]
-        errors = _new_errors(before, await _errors_in(runtime, changed))
+        errors = await self._find_new_errors(runtime)
         if not errors:
             return NextStep.STOP
         self._rounds += 1
         max_rounds = runtime.settings.agent.auto_fix.max_iterations
         count = counted(len(errors), "new error")
-        listing = _format_errors(runtime, errors)
+        listing = await _format_errors(runtime, errors)
         if self._rounds > max_rounds or self._summary.last_change_was_denied:
             conversation.record(Notice("warning", f"The language server still reports {count}.", listing))
             self._summary.conclusion = Conclusion(f"The edits left {count}", ok=False)
@@ -69,27 +87,67 @@ class DiagnosticsFixer(Hook):
         self._summary.conclusion = None  # The work goes on, and is judged again when it stops.
 
     async def on_end(self, runtime: Runtime) -> None:
-        if self._errors_before:
-            await runtime.workspace.editor.release_files()
+        await runtime.workspace.editor.release_files()
+
+    async def _add_dependents(self, runtime: Runtime, diffs: Sequence[Diff]) -> None:
+        """Take note of the errors that other files have before these edits."""
+        workspace = runtime.workspace
+        with suppress(ToolError):
+            if not diffs or not await workspace.editor.has_language_server():
+                return
+            from lca_core.tools.lsp import callers
+
+            names = await callers.changed_declarations(workspace, diffs)
+            self._authorship.names |= names
+            found = await callers.find_dependents(workspace, [workspace.root / diff.path for diff in diffs], names)
+            sources = _sources(runtime)
+            paths = [path for path in found if path not in self._errors_before and sources.is_readable(path)]
+            paths = paths[: _MAX_FILES - len(self._dependents)]
+            reports = await workspace.editor.diagnose(paths, _TIMEOUT_SECONDS) if paths else []
+            known = {Path(report.path): list(report.diagnostics) for report in reports if report.state != "busy"}
+            self._errors_before |= known
+            self._dependents.update(known)
+            await self._authorship.note_user_changes(workspace, known)
+
+    async def _find_new_errors(self, runtime: Runtime) -> list[Diagnostic]:
+        changed = {runtime.environment.root / name for name in self._summary.files}
+        paths = [path for path in self._errors_before if path in changed or path in self._dependents]
+        if not changed or not paths:
+            return []
+        with _saying_that_it_waits(runtime):
+            now = await _errors_in(runtime, paths)
+        errors = _new_errors([error for path in paths for error in self._errors_before[path]], now)
+        return await self._authorship.select_own(runtime.workspace, errors) if errors else []
 
 
-async def _errors_in(runtime: Runtime, names: Sequence[str]) -> list[Diagnostic]:
+@contextmanager
+def _saying_that_it_waits(runtime: Runtime) -> Iterator[None]:
     waiting = Waiting("Waiting for the language server")
     reminder = asyncio.get_running_loop().call_later(_SAY_WAITING_AFTER_SECONDS, runtime.conversation.emit, waiting)
     try:
-        paths = [runtime.environment.root / name for name in names]
-        return await runtime.workspace.editor.errors(paths, _TIMEOUT_SECONDS)
-    except ToolError:
-        return []
+        yield
     finally:
         reminder.cancel()
 
 
-def _format_errors(runtime: Runtime, errors: list[Diagnostic]) -> str:
+async def _errors_in(runtime: Runtime, paths: list[Path]) -> list[Diagnostic]:
+    with suppress(ToolError):
+        return await runtime.workspace.editor.errors(paths, _TIMEOUT_SECONDS) if paths else []
+    return []
+
+
+def _sources(runtime: Runtime) -> Sources:
+    return Sources(runtime.workspace, runtime.redactor, runtime.router.privacy_rules(runtime.mode.task))
+
+
+async def _format_errors(runtime: Runtime, errors: list[Diagnostic]) -> str:
+    sources = _sources(runtime)
     lines = []
     for error in errors[:_MAX_LISTED]:
         name = error.path.removeprefix(f"{runtime.environment.root}/")
-        lines.append(f"{name}:{error.line}: {' '.join(error.message.split())}")
+        source = await sources.find(Path(error.path))
+        message = source.redact(error.message) if source else error.message
+        lines.append(f"{name}:{error.line}: {' '.join(message.split())}")
     if len(errors) > _MAX_LISTED:
         lines.append(f"and {len(errors) - _MAX_LISTED} more")
     return runtime.redactor.redact("\n".join(lines))

@@ -13,6 +13,7 @@ from lca_core.protocol.editor import Approver
 from lca_core.protocol.errors import ToolError, UsageError
 from lca_core.tools import BUILT_IN, web
 from lca_core.tools.codebase import codebase_search
+from lca_core.tools.lsp.definitions import language_server, rename_symbol
 from lca_core.tools.mcp.hub import McpHub
 from lca_core.tools.tool import Tool
 
@@ -26,6 +27,7 @@ class ToolRegistry:
     """All of a chat's tools: the built-in ones, those that were added, and those of MCP servers."""
 
     def __init__(self, mcp: McpHub) -> None:
+        self.offers_language_server = False
         self._mcp = mcp
         self._added: list[Tool[Any]] = []
 
@@ -33,6 +35,7 @@ class ToolRegistry:
         """Offer one more. Raises UsageError if its name is taken."""
         taken = {
             web.NAME,
+            language_server.name,
             *(other.name for other in (*BUILT_IN, codebase_search, *self._added) if not other.gpt_form_of),
         }
         if tool.name in taken:
@@ -44,7 +47,8 @@ class ToolRegistry:
         added_names = {tool.name for tool in self._added}
         built_in = (tool for tool in BUILT_IN if tool.name not in added_names)
         loader = [self._mcp.loader] if self._mcp.loader else []
-        return (*built_in, *search, *self._added, *web.enabled_tools(settings), *self._mcp.tools, *loader)
+        lsp = [language_server, rename_symbol] if self.offers_language_server else []
+        return (*built_in, *search, *self._added, *web.enabled_tools(settings), *self._mcp.tools, *loader, *lsp)
 
 
 class Review(Enum):

@@ -185,6 +185,11 @@ class AutoFixSettings(Section):
 
 class AgentSettings(Section):
     auto_fix: AutoFixSettings = AutoFixSettings()
+    format_edits: bool = Field(
+        default=False,
+        description="In Neovim, format the lines of an edit before its review: "
+        "with conform.nvim, else the language server, else `formatprg`.",
+    )
 
 
 class Settings(Section):

@@ -36,6 +36,7 @@ _STRICTEST_VALUES = {
     "web.enabled": _FALSE,
     "indexing.enabled": _FALSE,
     "repoMap": _FALSE,
+    "agent.formatEdits": _FALSE,
     "sandbox.mode": ("required",),
     "commands.mode": ("allowlist",),
     "guards.pii": ("redact",),

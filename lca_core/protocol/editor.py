@@ -1,11 +1,13 @@
 """What the core asks of a front end: approvals, and what its editor knows."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from lca_core.protocol.events import Question
+from lca_core.protocol.events import ChangedFile, Question
+from lca_core.protocol.messages import Json
 
 SOCKET_VARIABLES = ("NVIM", "NVIM_LISTEN_ADDRESS")
 """Through these a program could drive the user's editor, so those that LCA starts do not get them."""
@@ -179,6 +181,61 @@ class QuickfixList:
     is_location_list: bool
 
 
+@dataclass(frozen=True, slots=True)
+class FileReport:
+    """What a file's language servers say of its present text."""
+
+    path: str
+    state: Literal["reported", "silent", "busy"]
+    """Some servers are silent about a file without problems. Of one whose server is busy, nothing is known."""
+    diagnostics: Sequence[Diagnostic] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ServerPosition:
+    line: int
+    """Counted from 0."""
+    characters: Mapping[str, int]
+    """The column in each of the protocol's encodings, since each server has its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class ServerRequest:
+    """A request in the Language Server Protocol. The editor adds `textDocument` and `position` to its `params`."""
+
+    method: str
+    params: Json
+    paths: Sequence[Path]
+    """The files to open. It goes to the servers of the first, or to all servers if there is none."""
+    position: ServerPosition | None
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class ServerAnswer:
+    server: str
+    encoding: str
+    """How it counts the characters of a line."""
+    state: Literal["answered", "failed", "unsupported", "starting", "silent"]
+    result: Any = None
+    """As the server sent it, unchecked."""
+    problem: str = ""
+    was_busy: bool = False
+    """It was still at work when it was asked, so it may not have known every file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Formatting:
+    """A formatter's result: new lines, a language server's edits, or a problem."""
+
+    formatter: str
+    lines: list[str] | None = None
+    edits: Sequence[Any] = ()
+    encoding: str = ""
+    """That of `edits`."""
+    problem: str = ""
+
+
 class Editor:
     """Paths are absolute, with symlinks resolved. The defaults suit a front end without buffers."""
 
@@ -232,6 +289,20 @@ class Editor:
         """Take note that any file may have changed on disk."""
         return
 
+    def files_saved(self, root: Path, files: Sequence[ChangedFile]) -> None:
+        """Tell the language servers of the files that LCA has written, which are named from `root`."""
+
+    async def has_language_server(self) -> bool:
+        return False
+
+    async def ask_language_servers(self, request: ServerRequest) -> list[ServerAnswer]:
+        """Return what came of a request at each server that it went to."""
+        return []
+
+    async def format(self, path: Path, lines: list[str], seconds: float) -> Formatting | None:
+        """Format lines as the user's formatter would in this file, which need not exist. None if it has none."""
+        return None
+
     async def symbols(self, query: str, seconds: float) -> list[Symbol]:
         """Ask the language servers for symbols, for at most that long."""
         return []
@@ -240,12 +311,16 @@ class Editor:
         """List all diagnostics. Return None if there is nothing that could report any."""
         return None
 
-    async def errors(self, paths: list[Path], seconds: float) -> list[Diagnostic]:
-        """Ask the language servers for the errors in the present text of these files, open or not."""
+    async def diagnose(self, paths: list[Path], seconds: float, with_warnings: bool = False) -> list[FileReport]:
+        """Ask the language servers for the errors in these files, open or not. A file without a server is left out."""
         return []
 
+    async def errors(self, paths: list[Path], seconds: float) -> list[Diagnostic]:
+        """Return the errors that `diagnose` finds, in one list."""
+        return [error for report in await self.diagnose(paths, seconds) for error in report.diagnostics]
+
     async def release_files(self) -> None:
-        """Close the files that `errors` had to open."""
+        """Close the files that had to be opened for the language servers."""
         return
 
     async def terminal(self, lines: int) -> str | None:

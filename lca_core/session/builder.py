@@ -29,6 +29,7 @@ from lca_core.protocol.events import Question
 from lca_core.protocol.messages import Json
 from lca_core.session.bus import EventBus
 from lca_core.session.hooks import Notifier, ProjectContext, StateReporter
+from lca_core.session.language_servers import LanguageServerOffer
 from lca_core.session.mcp_context import McpContext
 from lca_core.session.situation import Situation
 from lca_core.storage import records
@@ -80,7 +81,16 @@ def build_runtime(
             _BusPrompter(bus, options.editor, environment.jobs, conversation), conversation, Grants(environment.root)
         ),
         user_hooks=user_hooks,
-        hooks=(state, Situation(), McpContext(), ProjectContext(), ChatSkills(), notifier, guide),
+        hooks=(
+            state,
+            Situation(),
+            McpContext(),
+            LanguageServerOffer(tools),
+            ProjectContext(),
+            ChatSkills(),
+            notifier,
+            guide,
+        ),
         guide=guide,
     )
     tools.add(delegate_tool(runtime))

@@ -15,6 +15,7 @@ ALIASES: Mapping[str, tuple[str, ...]] = {
     "Glob": ("list_files",),
     "LS": ("list_files",),
     "Grep": ("grep",),
+    "LSP": ("language_server",),
     "Write": ("write_file", "apply_patch"),
     "Edit": ("replace_in_file", "apply_patch"),
     "MultiEdit": ("replace_in_file", "apply_patch"),

@@ -1,7 +1,9 @@
 """Writing an approved edit, as it was proposed or as a person revised it, and reporting what was written."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import ParamSpec
 
 from lca_core.environment.files.diffs import diff_lines, merge, unified
 from lca_core.environment.files.revision import with_line_endings
@@ -13,6 +15,8 @@ from lca_core.protocol.errors import StorageError, ToolError
 from lca_core.protocol.events import ChangedFile
 from lca_core.storage.outputs import OUTPUT_LIMIT
 from lca_core.tools.tool import ToolContext, ToolOutcome
+
+P = ParamSpec("P")
 
 REVISED_NOTE = " The user revised the edit in review, rejecting or rewriting parts of it. Do not put those back."
 
@@ -72,6 +76,16 @@ async def apply_revised_edit(context: ToolContext, before: FileSnapshot, propose
     headline = outcome.text + REVISED_NOTE
     text = f"{headline} This is all that landed:\n{outcome.detail}"
     return replace(outcome, text=text, headline=headline, summary=outcome.summary + ", revised")
+
+
+def with_remark(run: Callable[P, Awaitable[ToolOutcome]], remark: str) -> Callable[P, Awaitable[ToolOutcome]]:
+    """Add a remark to the result of an action, if that succeeds."""
+
+    async def run_and_remark(*arguments: P.args, **named: P.kwargs) -> ToolOutcome:
+        outcome = await run(*arguments, **named)
+        return replace(outcome, text=f"{outcome.text}\n[{remark}]") if outcome.ok else outcome
+
+    return run_and_remark if remark else run
 
 
 async def redacted_diff(redactor: Redactor, name: str, old: str, new: str) -> str:

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 
 from lca_core.environment.changes.change_set import ChangeSet
+from lca_core.environment.changes.landing import announce_saves
 from lca_core.environment.files.workspace import Workspace
 from lca_core.environment.secrets.scan import ProjectSecrets
 from lca_core.environment.snapshots.editor_saves import saved_since
@@ -99,6 +100,7 @@ class ChangeRecorder:
         if os.path.isdir(workspace.root):  # noqa: ASYNC240
             await self._merge_into_buffers(result.screened.rest, unsaved)
             await workspace.editor.files_changed()
+            announce_saves(workspace.editor, workspace.root, result.screened.rest)
 
     async def _merge_into_buffers(self, changes: ChangeSet, unsaved: Collection[str]) -> None:
         """Bring the call's edits to the buffers that had unsaved text, which the editor would not load again."""

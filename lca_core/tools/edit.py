@@ -7,6 +7,7 @@ from lca_core.environment.files import deletion
 from lca_core.environment.files.workspace import MAX_BYTES
 from lca_core.environment.layers.staging import StagedWorkspace
 from lca_core.environment.secrets import copies
+from lca_core.protocol.editor import Diff
 from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.protocol.events import ChangedFile
 from lca_core.protocol.text import counted, format_paths
@@ -90,8 +91,11 @@ async def _prepare_delete(arguments: DeleteFile, context: ToolContext) -> Action
     target = await asyncio.to_thread(deletion.plan_deletion, workspace.guard, arguments.path)
     name = workspace.guard.relative(target.path)
     is_plain_file = target.path.is_file() and not target.path.is_symlink()
+    text = None
     if is_plain_file and not target.unreadable and target.files[name][0] <= MAX_BYTES:
-        workspace.check_seen(await workspace.snapshot(name), "deleted")
+        snapshot = await workspace.snapshot(name)
+        workspace.check_seen(snapshot, "deleted")
+        text = await asyncio.to_thread(snapshot.decode, snapshot.data or b"")
     files = sorted(target.files)
     summary = counted(len(files), "file") if target.is_folder else ""
 
@@ -116,6 +120,7 @@ async def _prepare_delete(arguments: DeleteFile, context: ToolContext) -> Action
         notes=tuple(notes),
         danger=danger.strip(),
         grant=Grant(GrantScope.DELETES),
+        file_diffs=(Diff(name, text.plain, "", deleted=True),) if text else (),
     )
 
 

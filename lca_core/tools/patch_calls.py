@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from lca_core.protocol.messages import ToolCall
 from lca_core.protocol.text import PATCH_HEADER
+from lca_core.tools.lsp.definitions import as_rename_call
 
 NAME = "apply_patch"
 ARGUMENT_NAMES = ("input", "patch", "patchText", "diff")
@@ -25,9 +26,9 @@ _NOT_ALONE = (
 
 
 def as_patch_call(call: ToolCall) -> ToolCall:
-    """Turn a command that runs apply_patch into a call of that tool. Return any other call as it is."""
+    """Hand a patch that comes in another tool's call to the tool that lands it: a command, or a symbol's rename."""
     if call.name != "execute_command":
-        return call
+        return as_rename_call(call)
     command = call.arguments.get("command")
     if isinstance(command, list):
         command = shlex.join(map(str, command))

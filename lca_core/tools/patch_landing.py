@@ -7,7 +7,7 @@ from typing import Literal
 from lca_core.environment.changes.change_set import Change, ChangeSet, Content
 from lca_core.environment.files.diffs import unified
 from lca_core.environment.files.workspace import Workspace
-from lca_core.protocol.editor import Approval, Decision
+from lca_core.protocol.editor import Approval, Decision, Diff
 from lca_core.tools import apply, review
 from lca_core.tools.change_questions import MAX_DIFFS
 from lca_core.tools.patch_plan import PatchedFile
@@ -44,31 +44,45 @@ class _Part:
     def heading(self) -> str:
         return f"{_HEADINGS.get(self.verb, 'Move')} {self.names}"
 
+    @property
+    def diffs(self) -> list[Diff]:
+        """A move is a deletion and a new file."""
+        name = self.change.name
+        if self.old_name:
+            return [Diff(self.old_name, self.old_text, "", deleted=True), Diff(name, None, self.new_text)]
+        return [Diff(name, self.old_text, self.new_text, deleted=not self.change.after)]
+
     def as_text(self) -> str:
         return f"{self.heading}\n{unified(self.old_text, self.new_text)}".rstrip("\n")
 
 
-async def propose_patch(files: list[PatchedFile], context: ToolContext) -> Action:
+async def propose_patch(files: list[PatchedFile], context: ToolContext, whole_note: str = _WHOLE_NOTE) -> Action:
+    """`whole_note` tells the user that the files are decided together."""
     workspace = context.workspace
     changes = await workspace.store.run(lambda: _store_changes(workspace, files))
     parts = await asyncio.to_thread(_build_parts, workspace, files, changes)
-    landing = _PatchLanding(context, files, changes, parts)
+    landing = _PatchLanding(context, files, changes, parts, whole_note)
+    remarks = [file.formatted.remark for file in files if file.formatted and file.formatted.remark]
     only_text = parts[0].text if len(parts) == 1 else None
     return Action(
-        run=landing.run,
+        run=apply.with_remark(landing.run, "\n".join(remarks)),
         detail="" if only_text else await asyncio.to_thread(lambda: "\n\n".join(map(_Part.as_text, parts))),
         diff=only_text.diff if only_text else None,
         notes=tuple(note for part in parts for note in part.notes),
         danger=_join_dangers(parts),
         grant=_grant_for(parts),
         review=landing.review,
+        file_diffs=tuple(diff for part in parts for diff in part.diffs),
         edited_paths=tuple(change.name for change in changes if change.after),
         removed_paths=tuple(change.name for change in changes if not change.after),
     )
 
 
 class _PatchLanding:
-    def __init__(self, context: ToolContext, files: list[PatchedFile], changes: ChangeSet, parts: list[_Part]) -> None:
+    def __init__(
+        self, context: ToolContext, files: list[PatchedFile], changes: ChangeSet, parts: list[_Part], whole_note: str
+    ) -> None:
+        self._whole_note = whole_note
         self._context = context
         self._workspace = context.workspace
         self._files = files
@@ -103,7 +117,7 @@ class _PatchLanding:
             approval = replace(whole, kind=_kind_of(parts), detail_is_diff=not whole.diff)
             return [Question(approval, (), parts[0].text if whole.diff else None)]
         own_notes = {note for part in parts for note in part.notes}
-        shared_notes = (*(note for note in whole.notes if note not in own_notes), _WHOLE_NOTE)
+        shared_notes = (*(note for note in whole.notes if note not in own_notes), self._whole_note)
         shared_danger = whole.danger.replace(_join_dangers(parts), "")
         questions = []
         for number, part in enumerate(parts, 1):
@@ -187,7 +201,7 @@ def _build_parts(workspace: Workspace, files: list[PatchedFile], changes: Change
 
 
 def _notes(file: PatchedFile, name: str, old_name: str) -> tuple[str, ...]:
-    notes = []
+    notes = list(file.formatted.notes) if file.formatted else []
     if file.is_moved and file.target.data is not None:
         notes.append(f"It replaces the present {name}.")
     if file.source.unsaved and file.data is None:

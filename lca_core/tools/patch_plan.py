@@ -1,6 +1,7 @@
 """Working out what a patch does to each file, with the checks that every other edit gets. Nothing is written."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from lca_core.environment.secrets import copies
 from lca_core.environment.secrets.copies import TextEdit
 from lca_core.protocol.errors import ToolError, WrongPathError
 from lca_core.tools import proposals
+from lca_core.tools.formatting import FormattedText, format_edit
 from lca_core.tools.proposals import FileToEdit
 from lca_core.tools.secret_paths import restore_path
 from lca_core.tools.tool import ToolContext
@@ -28,6 +30,7 @@ class PatchedFile:
     data: bytes | None
     """None if no file is left under this name."""
     dangers: list[str] = field(default_factory=list)
+    formatted: FormattedText | None = None
 
     @property
     def is_moved(self) -> bool:
@@ -42,7 +45,7 @@ class PatchedFile:
 async def plan_patch(patch: str, context: ToolContext) -> list[PatchedFile]:
     """Return each file that the patch changes. Raises ToolError, which names the file, if any part cannot be made."""
     sections = await asyncio.to_thread(patch_format.parse_patch, patch)
-    planner = _PatchPlanner(context)
+    planner = PatchPlanner(context)
     for section in sections:
         try:
             await planner.add(section)
@@ -51,13 +54,22 @@ async def plan_patch(patch: str, context: ToolContext) -> list[PatchedFile]:
                 error = await add_nearest_paths(error, context, section.path)
             others = "\nNo file was changed. Correct that, and send the whole patch again." if len(sections) > 1 else ""
             raise ToolError(f"In {section.path}: {error}{others}") from None
-    changed = [file for file in planner.files.values() if file.data != file.target.data]
-    _refuse_file_as_folder(changed)
-    await asyncio.to_thread(_add_dangers, changed, context)
+    changed = await planner.finish()
+    for file in changed:
+        await _format(file, context)
     return changed
 
 
-class _PatchPlanner:
+async def _format(file: PatchedFile, context: ToolContext) -> None:
+    text = file.to_edit().planned
+    if text and file.data is not None:
+        # After a move, the old text stands under the new name, which chooses the formatter.
+        before = replace(file.source, path=file.target.path)
+        file.formatted = await format_edit(context, before, text.text, file.data)
+        file.data = file.formatted.data
+
+
+class PatchPlanner:
     def __init__(self, context: ToolContext) -> None:
         self.files: dict[Path, PatchedFile] = {}
         self._context = context
@@ -72,6 +84,23 @@ class _PatchPlanner:
                 await self._delete_file(section)
             case UpdateFile():
                 await self._update_file(section)
+
+    async def change_text(self, name: str, change: Callable[[str], str]) -> None:
+        """Change a file's exact text, with its own line endings. `change` may block."""
+        patched = await self._open_existing(name)
+        new_text = await asyncio.to_thread(change, patched.to_edit().content().text)
+        await self._set_text(patched, new_text, set())
+
+    async def exists(self, name: str) -> bool:
+        """Tell whether there is such a file after the changes so far."""
+        return (await self._open(name)).data is not None
+
+    async def finish(self) -> list[PatchedFile]:
+        """Return each file that changes. Raises ToolError."""
+        changed = [file for file in self.files.values() if file.data != file.target.data]
+        _refuse_file_as_folder(changed)
+        await asyncio.to_thread(_add_dangers, changed, self._context)
+        return changed
 
     async def _add_file(self, section: AddFile) -> None:
         self._require_tool("write_file", "add")
@@ -94,7 +123,7 @@ class _PatchPlanner:
         if section.hunks:
             await self._apply_hunks(await self._open_existing(section.path), section.hunks)
         if section.move_to:
-            await self._move(section.path, section.move_to)
+            await self.move(section.path, section.move_to)
 
     async def _apply_hunks(self, patched: PatchedFile, hunks: list[PatchHunk]) -> None:
         file = patched.to_edit()
@@ -113,7 +142,7 @@ class _PatchPlanner:
         new_text = await asyncio.to_thread(file.edited, partial(patching.apply_hunks, hunks=hunks))
         await self._set_text(patched, new_text, restored)
 
-    async def _move(self, old_name: str, new_name: str) -> None:
+    async def move(self, old_name: str, new_name: str) -> None:
         new = await self._open_new(new_name)
         if new is await self._open_existing(old_name):
             return

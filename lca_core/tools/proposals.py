@@ -14,7 +14,8 @@ from lca_core.environment.files.workspace import FileSnapshot, Workspace
 from lca_core.environment.secrets.copies import TextEdit
 from lca_core.guards import placeholders
 from lca_core.protocol.editor import Diff
-from lca_core.tools.apply import apply_edit, apply_revised_edit
+from lca_core.tools.apply import apply_edit, apply_revised_edit, with_remark
+from lca_core.tools.formatting import format_edit
 from lca_core.tools.secret_edits import check_edit
 from lca_core.tools.tool import Action, Grant, GrantScope, ToolContext, ToolOutcome
 
@@ -99,13 +100,16 @@ async def propose_exact_text(
     if file.exists and new_text == file.content().text:
         return ToolOutcome(f"Nothing to change: {name} already reads that way.", "no change")
     checked = await check_text(context, file, new_text, restored)
+    # Later edits of this review build on the unformatted text, which is the one that the model knows.
+    formatted = await format_edit(context, before, checked.text, checked.data)
+    unsaved_notes = ("Also saves your unsaved changes.",) if before.unsaved else ()
     return Action(
-        run=partial(apply_edit, context, before, checked.data),
-        diff=Diff(name, None if before.data is None else before.text().plain, TextFile(checked.text).plain),
-        notes=("Also saves your unsaved changes.",) if before.unsaved else (),
+        run=with_remark(partial(apply_edit, context, before, formatted.data), formatted.remark),
+        diff=Diff(name, None if before.data is None else before.text().plain, TextFile(formatted.text).plain),
+        notes=(*unsaved_notes, *formatted.notes),
         danger=" ".join(filter(None, (protected_file_warning(context.workspace, before), *checked.dangers))),
         grant=Grant(GrantScope.EDITS),
-        run_revised=partial(apply_revised_edit, context, before, checked.text),
+        run_revised=with_remark(partial(apply_revised_edit, context, before, formatted.text), formatted.remark),
         edited_paths=(name,),
     )
 

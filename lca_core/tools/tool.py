@@ -245,6 +245,8 @@ class Action:
     """The files that it writes, if they are known before it runs."""
     removed_paths: tuple[str, ...] = ()
     """The files that a patch deletes or moves away."""
+    file_diffs: tuple[Diff, ...] = ()
+    """What it does to each text file, where `diff` does not say."""
     review: Callable[[Approval, Callable[[Approval], Awaitable[Decision]]], Coroutine[Any, Any, Decision]] | None = None
     """Has the call's approval decided in a way of its own, such as file by file, with the function that decides."""
 

@@ -1,4 +1,4 @@
-"""Node and two programs from npm: acpx, an ACP client for the tests, and pi, an agent for the benchmarks."""
+"""Node and programs from npm: acpx, an ACP client, and pyright for the tests, and pi, an agent, for the benchmarks."""
 
 import json
 import shutil
@@ -12,6 +12,7 @@ from .report import SetupError, print_status
 _ACPX_PACKAGE = REQUIREMENTS / "acpx"
 _ACPX_LOCK = _ACPX_PACKAGE / "package-lock.json"
 _PI_SPEC = "@earendil-works/pi-coding-agent@1.11.0"
+_PYRIGHT_SPEC = "pyright@1.1.414"
 
 
 def ensure_node() -> Path:
@@ -32,6 +33,19 @@ def ensure_acpx() -> list[str]:
 
     ensure_folder(folder, lambda: file_digest(_ACPX_LOCK), build)
     return [str(node), str(folder / "node_modules" / "acpx" / "dist" / "cli.js")]
+
+
+def ensure_pyright() -> list[str]:
+    """Return the command that runs pyright's language server."""
+    folder = TOOLS / "pyright"
+    node = ensure_node()
+
+    def build() -> None:
+        print_status(f"Downloading {_PYRIGHT_SPEC} (about 5 MB) from npm's registry to {folder}")
+        _npm_install(folder, f"--prefix={folder}", "--omit=optional", _PYRIGHT_SPEC)
+
+    ensure_folder(folder, lambda: _PYRIGHT_SPEC, build)
+    return [str(node), str(folder / "node_modules" / "pyright" / "langserver.index.js"), "--stdio"]
 
 
 def ensure_pi() -> Path:

@@ -131,7 +131,8 @@ def errors(nvim, number):
     until(lambda: answer_now(nvim, number) is not None, "the editor answers", 40)
     entries = answer_now(nvim, number)
     assert isinstance(entries, list), entries
-    return {os.path.basename(each["path"]): [(e["line"], e["text"]) for e in each["errors"]] for each in entries}
+    reported = [each for each in entries if each["state"] == "reported"]
+    return {os.path.basename(each["path"]): [(e["line"], e["text"]) for e in each["diagnostics"]] for each in reported}
 
 
 def promptly(nvim, *paths, seconds=30):
@@ -142,7 +143,7 @@ def promptly(nvim, *paths, seconds=30):
 
 
 def release(nvim):
-    nvim.lua("require('lca.editor.context').release_diagnosed({}, function() end)")
+    nvim.lua("require('lca.editor.context').release_files({}, function() end)")
 
 
 def exists(nvim, path):
@@ -191,7 +192,7 @@ def test_push_and_pull_follow_edits_and_leave_someone_who_is_typing_alone(rig, n
     before, swaps = nvim.lua(STATE), set(rig.outside.iterdir())
     first, second = ask(nvim, path), ask(nvim, path)
     assert errors(nvim, first) == errors(nvim, second) == {"a.c": [(2, "bad")] * 2}
-    assert {e["source"] for e in answer_now(nvim, first)[0]["errors"]} == {"twice", "pull"}
+    assert {e["source"] for e in answer_now(nvim, first)[0]["diagnostics"]} == {"twice", "pull"}
     assert nvim.lua(STATE) == before and set(rig.outside.iterdir()) == swaps and "Loud" not in nvim.messages
     assert nvim.lua("return vim.bo[vim.fn.bufnr('a.c')].shiftwidth") != 7
     nvim.type("<Esc>")
@@ -236,7 +237,7 @@ def test_neither_an_old_version_nor_a_proposal_is_taken_for_the_text(rig, nvim):
     let_go(nvim)
     assert errors(nvim, number) == {"a.c": [(1, "bad again")]}
     assert answer_now(nvim, ask(nvim, path)) == answer_now(nvim, number)
-    assert answer_now(nvim, number)[0]["errors"][0]["message"] == "bad again"
+    assert answer_now(nvim, number)[0]["diagnostics"][0]["message"] == "bad again"
 
 
 def test_what_a_server_said_before_stands_only_until_the_text_changes(rig, nvim):

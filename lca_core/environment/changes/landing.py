@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from lca_core.environment.changes import transaction
-from lca_core.environment.changes.change_set import name_of
+from lca_core.environment.changes.change_set import ChangeSet, name_of
 from lca_core.environment.changes.planning import ChangePlan
 from lca_core.environment.changes.transaction import StalePlanError
 from lca_core.environment.checkpoints.store import CheckpointStore
@@ -18,6 +18,7 @@ from lca_core.protocol.text import format_paths
 
 _MAX_ATTEMPTS = 10
 _GIT_WAIT_SECONDS = 0.3
+_MAX_ANNOUNCED_FILES = 1_000
 
 MakePlan = Callable[[Mapping[str, bytes]], ChangePlan]
 """Plans a change from the text of the unsaved buffers, inside a transaction. It may raise an error to refuse."""
@@ -47,6 +48,11 @@ async def unsaved_buffers(editor: Editor, root: Path, names: Collection[str] | N
 
 def unsaved_texts(buffers: Mapping[str, Buffer]) -> dict[str, bytes]:
     return {name: buffer.unsaved or b"" for name, buffer in buffers.items()}
+
+
+def announce_saves(editor: Editor, root: Path, changes: ChangeSet) -> None:
+    """Have the editor tell its language servers of changes that are on disk."""
+    editor.files_saved(root, [change.as_changed_file() for change in changes.files[:_MAX_ANNOUNCED_FILES]])
 
 
 class Lander:
@@ -120,6 +126,8 @@ class Lander:
             for path in begun:
                 await self._editor.end_write(path, written)
             await self._editor.files_changed()
+        if written:
+            announce_saves(self._editor, store.root, plan.changes)
         return written
 
     def _refresh_indexes(self, plan: ChangePlan) -> None:

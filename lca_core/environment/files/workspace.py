@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Literal, Protocol, Self
 
 from lca_core.environment.changes import transaction
 from lca_core.environment.changes.change_set import Change, ChangeSet, Content, FileVersion, new_file_mode
@@ -21,6 +21,7 @@ from lca_core.environment.files.text import TextFile, decode_file, join_lines, s
 from lca_core.environment.git import layout
 from lca_core.protocol.editor import Buffer, Editor
 from lca_core.protocol.errors import FileBusyError, NotAFileError, ToolError, UsageError, describe_error
+from lca_core.protocol.events import ChangedFile
 
 MAX_BYTES = 32 * 1024 * 1024
 _MAX_WRITE_ATTEMPTS = 20
@@ -207,6 +208,9 @@ class Workspace:
             finally:
                 if now.buffer:
                     await self.editor.end_write(now.path, written)
+            if written:
+                change: Literal["created", "edited"] = "created" if now.disk is None else "edited"
+                self.editor.files_saved(self.root, [ChangedFile(path=self.guard.relative(now.path), change=change)])
             return written
 
     def _write(self, now: FileSnapshot, data: bytes) -> bool:

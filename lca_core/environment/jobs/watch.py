@@ -16,6 +16,7 @@ from pathlib import Path
 
 from lca_core.environment.changes import summary
 from lca_core.environment.changes.change_set import FileVersion, name_of
+from lca_core.environment.changes.landing import announce_saves
 from lca_core.environment.changes.protection import may_run_code
 from lca_core.environment.checkpoints.recorder import UndoRecorder
 from lca_core.environment.files.workspace import Workspace
@@ -179,6 +180,7 @@ class JobWatch:
         if (result.screened.rest or result.screened.held) and os.path.isdir(self._workspace.root):  # noqa: ASYNC240
             with suppress(TimeoutError, ToolError):
                 await asyncio.wait_for(editor.files_changed(), EDITOR_WAIT_SECONDS)
+            announce_saves(editor, self._workspace.root, result.screened.rest)
 
     def _is_agent_at_work(self) -> bool:
         """Tell whether the turn has done more than talk and read. Call it inside a transaction."""

@@ -10,6 +10,7 @@ from lca_core.config.home import private_folder
 from lca_core.disk import clone_file, remove_tree
 from lca_core.environment.changes import transaction
 from lca_core.environment.changes.change_set import ChangeSet, enclosing
+from lca_core.environment.changes.landing import announce_saves
 from lca_core.environment.changes.planning import plan_changes, plan_undo
 from lca_core.environment.changes.protection import Screened, may_run_code
 from lca_core.environment.checkpoints.schema import FolderListing
@@ -53,6 +54,7 @@ async def put_back(workspace: Workspace, changes: ChangeSet, folder: Path, joins
 
     await store.run(apply, can_stop=False)
     await workspace.editor.files_changed()
+    announce_saves(workspace.editor, workspace.root, changes)
 
 
 def rename_in_place(root: Path, before: Snapshot, folders: Mapping[str, FolderListing]) -> None:

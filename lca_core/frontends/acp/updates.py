@@ -28,6 +28,8 @@ _TOOL_KINDS: dict[str, _ToolKind] = {
     "composer": "edit",
     "grep": "search",
     "codebase_search": "search",
+    "language_server": "search",
+    "rename_symbol": "edit",
     "delegate_task": "think",
     "agent": "think",
     "ask_user": "other",

@@ -1,14 +1,27 @@
 """The core's questions, put to Neovim."""
 
 import codecs
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from lca_core.environment.files.encodings import UTF_8
 from lca_core.environment.files.text import decode_file
 from lca_core.frontends.nvim.channel import Channel
-from lca_core.protocol.editor import Buffer, Diagnostic, Editor, QuickfixEntry, QuickfixList, Symbol
+from lca_core.protocol.editor import (
+    Buffer,
+    Diagnostic,
+    Editor,
+    FileReport,
+    Formatting,
+    QuickfixEntry,
+    QuickfixList,
+    ServerAnswer,
+    ServerRequest,
+    Symbol,
+)
 from lca_core.protocol.errors import ToolError
+from lca_core.protocol.events import ChangedFile
 from lca_core.protocol.messages import Json
 
 _LINE_ENDINGS = {"unix": "\n", "dos": "\r\n", "mac": "\r"}
@@ -141,15 +154,31 @@ class NvimEditor(Editor):
         diagnostics = await self._channel.ask("diagnostics")
         return None if diagnostics is None else [Diagnostic(**fields) for fields in diagnostics]
 
-    async def errors(self, paths: list[Path], seconds: float) -> list[Diagnostic]:
-        files = await self._channel.ask("diagnose", paths=list(map(str, paths)), seconds=seconds)
-        errors = []
-        for file in files:
-            errors += [Diagnostic(file["path"], severity="error", **fields) for fields in file["errors"]]
-        return errors
+    async def diagnose(self, paths: list[Path], seconds: float, with_warnings: bool = False) -> list[FileReport]:
+        names = list(map(str, paths))
+        reports = []
+        for file in await self._channel.ask("diagnose", paths=names, seconds=seconds, with_warnings=with_warnings):
+            diagnostics = [Diagnostic(file["path"], **fields) for fields in file["diagnostics"]]
+            reports.append(FileReport(file["path"], file["state"], diagnostics))
+        return reports
+
+    def files_saved(self, root: Path, files: Sequence[ChangedFile]) -> None:
+        if files:
+            self._channel.notify("files_saved", files=[{**file, "path": str(root / file["path"])} for file in files])
+
+    async def has_language_server(self) -> bool:
+        return bool(await self._channel.ask("has_language_server"))
+
+    async def ask_language_servers(self, request: ServerRequest) -> list[ServerAnswer]:
+        fields = asdict(request) | {"paths": list(map(str, request.paths))}
+        return [ServerAnswer(**answer) for answer in await self._channel.ask("ask_language_servers", **fields)]
+
+    async def format(self, path: Path, lines: list[str], seconds: float) -> Formatting | None:
+        result = await self._channel.ask("format", path=str(path), lines=lines, seconds=seconds)
+        return Formatting(**result) if result else None
 
     async def release_files(self) -> None:
-        self._channel.notify("release_diagnosed")
+        self._channel.notify("release_files")
 
     async def terminal(self, lines: int) -> str | None:
         text: str | None = await self._channel.ask("terminal", lines=lines)

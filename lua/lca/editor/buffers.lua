@@ -37,7 +37,7 @@ end
 
 ---Return every loaded buffer of a file, by the file's real path. Of two buffers for one file, a modified one wins.
 ---@return table<string, integer>
-local function buffers_by_path()
+function M.by_path()
   local buffers = {}
   for _, buf in ipairs(vim.api.nvim_list_bufs()) do
     local name = vim.api.nvim_buf_get_name(buf)
@@ -54,7 +54,7 @@ end
 ---@param path string A real path.
 ---@return integer?
 function M.find(path)
-  return buffers_by_path()[path]
+  return M.by_path()[path]
 end
 
 ---Tell whether Neovim may have taken the buffer's encoding only because any bytes are valid Latin-1.
@@ -93,13 +93,13 @@ end
 
 ---@return string[]
 function M.open_paths()
-  return vim.tbl_keys(buffers_by_path())
+  return vim.tbl_keys(M.by_path())
 end
 
 ---@return { path: string, encoding: string }[]
 function M.encodings()
   local files = {}
-  for path, buf in pairs(buffers_by_path()) do
+  for path, buf in pairs(M.by_path()) do
     if not is_encoding_guessed(buf) then
       table.insert(files, { path = path, encoding = vim.bo[buf].fileencoding })
     end
@@ -110,7 +110,7 @@ end
 ---@return string[]
 function M.unsaved_paths()
   local paths = {}
-  for path, buf in pairs(buffers_by_path()) do
+  for path, buf in pairs(M.by_path()) do
     if vim.bo[buf].modified then
       table.insert(paths, path)
     end
@@ -127,10 +127,17 @@ function M.saved_paths(params)
 end
 
 function M.files_changed()
-  for _, buf in pairs(buffers_by_path()) do
+  for _, buf in pairs(M.by_path()) do
     if not vim.bo[buf].modified then
       timestamps.sync(buf)
     end
+  end
+end
+
+---@param params { files: lca.saves.File[] }
+function M.files_saved(params)
+  if #require("lca.editor.lsp.servers").list() > 0 then
+    require("lca.editor.lsp.saves").announce(params.files)
   end
 end
 

@@ -1,5 +1,5 @@
 -- Answers the host's questions for @ references, and for errors after edits.
--- Each question has a function of the same name, which replies now or later.
+-- Each question has a function of the same name, which replies now or later. It may return a function that cancels it.
 local M = {}
 
 local SEVERITIES = { "error", "warning", "note", "hint" }
@@ -45,15 +45,37 @@ function M.diagnostics(_, reply)
 end
 
 ---Reply with the errors in the current text of each file that a language server covers.
----@param params { paths: string[], seconds: number }
+---@param params lca.diagnose.Params
 ---@param reply fun(entries: lca.diagnose.Entry[]?, problem: string?)
+---@return fun() cancel
 function M.diagnose(params, reply)
-  require("lca.editor.lsp.diagnose").run(params.paths, params.seconds, reply)
+  return require("lca.editor.lsp.diagnose").run(params, reply)
+end
+
+---@param reply fun(is_running: boolean)
+function M.has_language_server(_, reply)
+  reply(#require("lca.editor.lsp.servers").list() > 0)
+end
+
+---@param params lca.ask.Params
+---@param reply fun(answers: lca.ServerAnswer[]?, problem: string?)
+---@return fun() cancel
+function M.ask_language_servers(params, reply)
+  return require("lca.editor.lsp.ask").run(params, reply)
+end
+
+---@param params { path: string, lines: string[], seconds: number }
+---@param reply fun(result: lca.format.Result?, problem: string?)
+---@return fun() cancel
+function M.format(params, reply)
+  return require("lca.editor.lsp.format").run(params, reply)
 end
 
 ---@param reply fun()
-function M.release_diagnosed(_, reply)
-  require("lca.editor.lsp.diagnose").release()
+function M.release_files(_, reply)
+  if package.loaded["lca.editor.lsp.document"] then
+    require("lca.editor.lsp.document").release_all()
+  end
   reply()
 end
 

@@ -34,7 +34,7 @@ local last_id = 0
 ---@type table<integer, lca.Callback> By the id of the call.
 local callbacks = {}
 ---@type table<integer, fun()> By the id of the question.
-local cancel_approvals = {}
+local cancel_questions = {}
 local outbox = {}
 local inbox = {}
 local handled_count = 0
@@ -52,19 +52,24 @@ end
 ---@param question { id: integer?, name: string, params: table }
 local function answer_question(question)
   local asking_job = job
+  local is_answered = false
   ---@param result any
   ---@param problem string?
   local function reply(result, problem)
+    is_answered = true
     if question.id and job == asking_job then
-      cancel_approvals[question.id] = nil
+      cancel_questions[question.id] = nil
       send({ id = question.id, result = result, error = problem })
     end
   end
   local ok, result = pcall(function()
     if question.name == "approve" then
-      cancel_approvals[question.id] = assert(M.listener).on_approval(question.params, reply)
+      cancel_questions[question.id] = assert(M.listener).on_approval(question.params, reply)
     elseif require("lca.editor.context")[question.name] then
-      require("lca.editor.context")[question.name](question.params, reply)
+      local cancel = require("lca.editor.context")[question.name](question.params, reply)
+      if question.id and not is_answered then
+        cancel_questions[question.id] = cancel
+      end
     else
       reply(require("lca.editor.buffers")[question.name](question.params))
     end
@@ -82,9 +87,9 @@ local function dispatch(message)
     answer_question(message)
   elseif message.kind == "indexing" then
     require("lca.commands.index").on_progress(message)
-  elseif message.kind == "withdrawn" and cancel_approvals[message.id] then
-    cancel_approvals[message.id]()
-    cancel_approvals[message.id] = nil
+  elseif message.kind == "withdrawn" and cancel_questions[message.id] then
+    cancel_questions[message.id]()
+    cancel_questions[message.id] = nil
   elseif message.kind == "reply" and callbacks[message.id] then
     local callback = callbacks[message.id]
     callbacks[message.id] = nil
@@ -129,15 +134,15 @@ end
 local function fail_all(failure)
   local was_running = has_replied
   local waiting = callbacks
-  local approvals = cancel_approvals
+  local questions = cancel_questions
   job = nil
   starting = false
   has_replied = false
   callbacks = {}
-  cancel_approvals = {}
+  cancel_questions = {}
   outbox = {}
   require("lca.commands.index").activities = {}
-  for _, cancel in pairs(approvals) do
+  for _, cancel in pairs(questions) do
     cancel()
   end
   if was_running and M.listener then

@@ -1,119 +1,52 @@
--- Collects the errors that language servers find in the current text of some files, whether they are open or not.
+-- Collects what language servers find in the current text of some files, whether they are open or not.
+local Document = require("lca.editor.lsp.document")
 local Query = require("lca.editor.lsp.query")
 local buffers = require("lca.editor.buffers")
-local hidden_buffers = require("lca.editor.lsp.hidden_buffers")
+local polling = require("lca.editor.lsp.polling")
 local reports = require("lca.editor.lsp.reports")
 local servers = require("lca.editor.lsp.servers")
-local timestamps = require("lca.editor.timestamps")
 
 local M = {}
 
-local POLL_MS = 25
-local ROOT_DIR_WAIT_SECONDS = 1
+local SEVERITIES = { "error", "warning" }
 local MAX_SECONDS = 20
-local MAX_BYTES = 1024 * 1024
-local MAX_ERRORS = 200
+local MAX_DIAGNOSTICS = 200
 local MAX_CHARACTERS = 500
+
+---@class lca.diagnose.Params
+---@field paths string[]
+---@field seconds number How long to wait for a server that is neither starting nor reporting progress.
+---@field with_warnings? boolean
 
 ---@class lca.diagnose.Entry
 ---@field path string
----@field errors { line: integer, message: string, source: string, text: string }[]
+---@field state "reported"|"silent"|"busy" Unless it is "reported", no server has answered for the current text.
+---@field diagnostics { line: integer, severity: string, message: string, source: string, text: string }[]
 
----@class lca.diagnose.File
----@field path string
----@field buf? integer Nil once it is clear that the file has no entry.
----@field loaded_at? number When its hidden buffer was loaded. Cleared once a server has attached.
----@field release_requested? boolean The host asked to release the buffer while this file was waiting.
----@field queries table<integer, lca.DiagnosticQuery> By client.
+---@alias lca.diagnose.Queries table<integer, lca.DiagnosticQuery> By client.
 
----The files of every call that has not been answered.
----@type table<lca.diagnose.File, boolean>
-local waiting = {}
-
----Release a hidden buffer now, or when the calls that need it have been answered.
----@param buf integer
-local function release(buf)
-  local needed = false
-  for file in pairs(waiting) do
-    if file.buf == buf then
-      file.release_requested = true
-      needed = true
-    end
-  end
-  if not needed then
-    hidden_buffers.release(buf)
-  end
-end
-
----Find or load the file's buffer. Only loading shows whether a file has a server: any autocommand may start one.
----@param path string
----@return lca.diagnose.File
-local function open(path)
-  ---@type lca.diagnose.File
-  local file = { path = path, queries = {} }
-  local real = vim.uv.fs_realpath(path)
-  local stat = vim.uv.fs_stat(path)
-  if not real or not stat or stat.type ~= "file" or stat.size > MAX_BYTES then
-    return file
-  end
-  local buf = buffers.find(real)
-  if not buf then
-    file.buf = hidden_buffers.load(real)
-    file.loaded_at = reports.now()
-    if file.buf then
-      reports.watch(file.buf, true)
-    end
-  elseif hidden_buffers.owns(buf) or #servers.list(buf) > 0 then
-    file.buf = buf
-    file.loaded_at = hidden_buffers.owns(buf) and reports.now() or nil
-    reports.watch(buf)
-    if not buffers.overlays[buf] then
-      timestamps.sync(buf)
-    end
-  end
-  return file
-end
-
----@param file lca.diagnose.File
----@param buf integer
----@param seconds number
----@return boolean
-local function expects_server(file, buf, seconds)
-  if not file.loaded_at then
-    return false
-  end
-  servers.attach_running(buf)
-  if #servers.list(buf) > 0 then
-    return true
-  end
-  local is_recent = reports.now() - file.loaded_at < math.min(seconds, ROOT_DIR_WAIT_SECONDS)
-  return is_recent and servers.may_attach_late(vim.bo[buf].filetype)
-end
-
----@param file lca.diagnose.File
+---@param document lca.Document
+---@param queries lca.diagnose.Queries
 ---@param seconds number
 ---@param elapsed number
 ---@return boolean ready
-local function poll_file(file, seconds, elapsed)
-  local buf = file.buf
-  if not buf then
+local function poll_file(document, queries, seconds, elapsed)
+  local clients = document:servers(seconds)
+  if not clients then
+    return false
+  elseif #clients == 0 then
+    document:close(true)
     return true
-  elseif
-    not vim.api.nvim_buf_is_loaded(buf) or (#servers.list(buf) == 0 and not expects_server(file, buf, seconds))
-  then
-    file.buf = nil
-    release(buf)
-    return true
-  elseif buffers.overlays[buf] then
+  end
+  local buf = assert(document.buf)
+  if buffers.overlays[buf] then
     return elapsed >= seconds -- Until the review ends, its servers report on a proposal.
   end
   reports.watch(buf)
-  local clients = servers.list(buf)
-  local ready = #clients > 0
+  local ready = true
   for _, client in ipairs(clients) do
-    file.loaded_at = nil
-    file.queries[client.id] = file.queries[client.id] or Query.new(buf, client)
-    if not file.queries[client.id]:poll(seconds) then
+    queries[client.id] = queries[client.id] or Query.new(buf, client)
+    if not queries[client.id]:poll(seconds) then
       ready = false
     end
   end
@@ -127,110 +60,97 @@ local function truncate(text)
   return type(text) == "string" and vim.fn.strcharpart((text:gsub("%z", " ")), 0, MAX_CHARACTERS) or ""
 end
 
----@param file lca.diagnose.File
----@return lca.diagnose.Entry?
-local function make_entry(file)
-  local buf = file.buf
-  local diagnostics
-  if not buf or buffers.overlays[buf] then
-    return nil
-  end
-  for _, client in ipairs(servers.list(buf)) do
-    local errors = file.queries[client.id] and file.queries[client.id]:errors()
-    if errors then
-      diagnostics = vim.list_extend(diagnostics or {}, errors)
+---@param buf integer
+---@param found lca.FoundDiagnostic[]
+---@return table[]
+local function describe(buf, found)
+  table.sort(found, function(a, b)
+    if a.severity ~= b.severity then
+      return a.severity < b.severity
     end
-  end
-  if not diagnostics then
-    return nil
-  end
-  table.sort(diagnostics, function(a, b)
     return a.lnum < b.lnum or (a.lnum == b.lnum and a.message < b.message)
   end)
-  local errors = {}
   local last = vim.api.nvim_buf_line_count(buf)
-  for index, diagnostic in ipairs(vim.list_slice(diagnostics, 1, MAX_ERRORS)) do
+  return vim.tbl_map(function(diagnostic)
     local line = math.max(math.min(diagnostic.lnum + 1, last), 1)
-    local text = vim.api.nvim_buf_get_lines(buf, line - 1, line, true)[1]
-    errors[index] = {
+    return {
       line = line,
+      severity = SEVERITIES[diagnostic.severity],
       message = truncate(diagnostic.message),
       source = truncate(diagnostic.source),
-      text = truncate(text),
+      text = truncate(vim.api.nvim_buf_get_lines(buf, line - 1, line, true)[1]),
     }
-  end
-  return { path = file.path, errors = errors }
+  end, vim.list_slice(found, 1, MAX_DIAGNOSTICS))
 end
 
----@param file lca.diagnose.File
----@param timed_out boolean
-local function close(file, timed_out)
-  waiting[file] = nil
-  for _, query in pairs(file.queries) do
-    query:close(timed_out)
+---@param document lca.Document
+---@param queries lca.diagnose.Queries
+---@param max_severity integer
+---@param is_ready boolean
+---@return lca.diagnose.Entry? entry Nil if the file has no server.
+local function make_entry(document, queries, max_severity, is_ready)
+  local buf = document.buf
+  if not buf then
+    return nil
+  elseif buffers.overlays[buf] then
+    return { path = document.path, state = "busy", diagnostics = {} }
   end
-  if file.buf and file.release_requested then
-    release(file.buf)
+  local state = is_ready and "silent" or "busy"
+  local found = {}
+  for _, client in ipairs(servers.list(buf)) do
+    local diagnostics = queries[client.id] and queries[client.id]:diagnostics(max_severity)
+    if diagnostics then
+      state = "reported"
+      vim.list_extend(found, diagnostics)
+    end
   end
+  return { path = document.path, state = state, diagnostics = describe(buf, found) }
 end
 
----Reply with the errors of each file. A file has no entry unless a server has answered for its current text.
----@param paths string[]
----@param seconds number How long to wait for a server that is neither starting nor reporting progress.
+---Reply with an entry for each file that has a server.
+---@param params lca.diagnose.Params
 ---@param reply fun(entries: lca.diagnose.Entry[]?, problem: string?)
-function M.run(paths, seconds, reply)
+---@return fun() cancel
+function M.run(params, reply)
   local started_at = reports.now()
   local timed_out = false
-  ---@type lca.diagnose.File[]
-  local files = {}
+  ---@type lca.Document[]
+  local documents = {}
+  ---@type lca.diagnose.Queries[]
+  local queries = {}
 
-  ---@return lca.diagnose.Entry[]? entries
-  ---@return integer? delay Milliseconds until the next step, if there are no entries yet.
   local function step()
-    while #files < #paths do
-      local file = open(paths[#files + 1])
-      table.insert(files, file)
-      waiting[file] = true
-      if file.loaded_at then
-        return nil, 0 -- This gives time to keys, and to an autocommand that schedules the start of a server.
-      end
+    if not Document.open_next(documents, params.paths) then
+      return nil, 0 -- This gives time to keys, and to an autocommand that schedules the start of a server.
     end
-    local ready = true
     local elapsed = reports.now() - started_at
-    for _, file in ipairs(files) do
-      if not poll_file(file, seconds, elapsed) then
-        ready = false
+    local ready = {}
+    for index, document in ipairs(documents) do
+      queries[index] = queries[index] or {}
+      ready[index] = poll_file(document, queries[index], params.seconds, elapsed)
+    end
+    local is_waiting = vim.list_contains(ready, false)
+    timed_out = is_waiting and elapsed >= math.max(params.seconds, MAX_SECONDS)
+    if is_waiting and not timed_out then
+      return nil, polling.INTERVAL_MS
+    end
+    local entries = {}
+    for index, document in ipairs(documents) do
+      entries[#entries + 1] = make_entry(document, queries[index], params.with_warnings and 2 or 1, ready[index])
+    end
+    return entries
+  end
+
+  local function close()
+    for index, document in ipairs(documents) do
+      for _, query in pairs(queries[index] or {}) do
+        query:close(timed_out)
       end
+      document:close()
     end
-    timed_out = not ready and elapsed >= math.max(seconds, MAX_SECONDS)
-    if ready or timed_out then
-      return vim.iter(files):map(make_entry):totable()
-    end
-    return nil, POLL_MS
   end
 
-  local function poll()
-    local ok, result, delay = pcall(step)
-    if ok and delay then
-      vim.defer_fn(poll, delay)
-      return
-    end
-    if ok then
-      reply(result)
-    else
-      reply(nil, tostring(result))
-    end
-    for _, file in ipairs(files) do
-      close(file, timed_out)
-    end
-  end
-  poll()
-end
-
-function M.release()
-  for _, buf in ipairs(hidden_buffers.list()) do
-    release(buf)
-  end
+  return polling.run({ step = step, close = close }, reply)
 end
 
 return M

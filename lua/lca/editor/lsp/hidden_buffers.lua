@@ -3,7 +3,8 @@ local buffers = require("lca.editor.buffers")
 
 local M = {}
 
-local WINDOW_EVENTS = ",BufEnter,BufLeave,BufWinEnter,BufWinLeave"
+-- BufNewFile would put the user's template in the buffer.
+local IGNORED_EVENTS = ",BufEnter,BufLeave,BufWinEnter,BufWinLeave,BufNewFile"
 
 ---A buffer's state before LCA loaded it.
 ---@class lca.hidden.Buffer
@@ -80,8 +81,14 @@ function M.load(path)
   options.swapfile = false
   options.modeline = false
   options.autoread = true
-  vim.o.eventignore = (eventignore .. WINDOW_EVENTS):gsub("^,", "")
+  vim.o.eventignore = (eventignore .. IGNORED_EVENTS):gsub("^,", "")
   pcall(vim.api.nvim_command, ("silent! keepalt keepjumps call bufload(%d)"):format(buf))
+  if vim.api.nvim_buf_is_loaded(buf) and not vim.uv.fs_stat(path) then
+    pcall(vim.api.nvim_buf_call, buf, function()
+      vim.cmd("silent! setlocal filetype=" .. (vim.filetype.match({ filename = path }) or ""))
+      vim.cmd("silent! doautocmd <nomodeline> nvim.editorconfig BufRead")
+    end)
+  end
   vim.o.eventignore = eventignore
   if not vim.api.nvim_buf_is_loaded(buf) then
     M.release(buf)

@@ -11,6 +11,8 @@ local MAX_PULLS = 10
 ---@type table<vim.lsp.Client, boolean?>
 local always_busy = setmetatable({}, { __mode = "k" })
 
+---@alias lca.FoundDiagnostic { lnum: integer, severity: integer, message: string, source: any }
+
 ---@class lca.DiagnosticQuery
 ---@field private buf integer
 ---@field private client vim.lsp.Client
@@ -84,6 +86,23 @@ function Query:cancel()
   end
 end
 
+---Have the server look at the file again, if it has said nothing of it since LCA wrote another. Many servers check
+---only the file that was saved.
+---@private
+---@param report { at: number }?
+---@return number? asked_at When it was asked to, unless it has reported since.
+function Query:recheck(report)
+  local project_changed_at, saved_at = reports.last_writes(self.buf, self.client)
+  if project_changed_at == -math.huge or (report and report.at >= project_changed_at) then
+    return nil
+  end
+  if saved_at < project_changed_at and not vim.bo[self.buf].modified then
+    reports.send_save(self.buf, self.client)
+    return reports.now()
+  end
+  return math.max(saved_at, project_changed_at)
+end
+
 ---Advance the query. Call this repeatedly until it is done.
 ---@param seconds number How long an idle server may stay silent.
 ---@return boolean done
@@ -92,7 +111,9 @@ function Query:poll(seconds)
   local now = reports.now()
   local changed_at, report = reports.latest(self.buf, client)
   local supports_pull = client.initialized and client:supports_method(PULL, self.buf)
-  if not supports_pull and report and not report.partial and self.started_at - report.at >= QUIET_SECONDS then
+  local project_changed_at = reports.last_writes(self.buf, client)
+  local is_settled = report and not report.partial and self.started_at - report.at >= QUIET_SECONDS
+  if not supports_pull and is_settled and project_changed_at == -math.huge then
     return true
   elseif reports.is_working(client) and not always_busy[client] then
     self.last_busy_at = now
@@ -103,6 +124,10 @@ function Query:poll(seconds)
     return out_of_time and not self.was_starting -- Its first answer may have to wait for the whole project to load.
   elseif out_of_time or (self.pull and self.pull.items and not report) then
     return true
+  end
+  local asked_at = self:recheck(report)
+  if asked_at then
+    return now - math.max(asked_at, changed_at, self.last_busy_at) >= (report and seconds or SETTLED_SECONDS)
   elseif report then
     return now - math.max(report.at, self.last_busy_at) >= QUIET_SECONDS
   end
@@ -115,8 +140,9 @@ function Query:close(timed_out)
   self:cancel()
 end
 
----@return { lnum: integer, message: string, source: any }[]? errors Nil if the server has not answered for this text.
-function Query:errors()
+---@param max_severity integer
+---@return lca.FoundDiagnostic[]? found Nil if the server has not answered for this text.
+function Query:diagnostics(max_severity)
   local client = self.client
   local changed_at, report = reports.latest(self.buf, client)
   local items = self.pull and self.pull.at >= changed_at and self.pull.items or nil
@@ -125,16 +151,18 @@ function Query:errors()
     return nil
   end
   local namespace = vim.lsp.diagnostic.get_namespace(client.id, false)
-  local errors = pushed and vim.diagnostic.get(self.buf, { namespace = namespace, severity = ERROR }) or {}
+  local found = pushed and vim.diagnostic.get(self.buf, { namespace = namespace, severity = { min = max_severity } })
+    or {}
   for _, item in ipairs(items or {}) do
     local line = type(item) == "table" and vim.tbl_get(item, "range", "start", "line")
     -- Like Neovim, treat a diagnostic without a severity as an error.
-    if type(line) == "number" and (type(item.severity) ~= "number" or item.severity == ERROR) then
+    local severity = line and type(item.severity) == "number" and item.severity or ERROR
+    if type(line) == "number" and severity >= ERROR and severity <= max_severity then
       local message = type(item.message) == "string" and item.message or vim.tbl_get(item, "message", "value")
-      table.insert(errors, { lnum = line, message = tostring(message), source = item.source })
+      table.insert(found, { lnum = line, severity = severity, message = tostring(message), source = item.source })
     end
   end
-  return errors
+  return found
 end
 
 return Query

@@ -4,6 +4,7 @@ local servers = require("lca.editor.lsp.servers")
 local M = {}
 
 local PUBLISH = "textDocument/publishDiagnostics"
+local COPY_PREFIX = "_lca_copy_"
 
 ---Times are those of `M.now`.
 ---@class lca.reports.History
@@ -11,14 +12,19 @@ local PUBLISH = "textDocument/publishDiagnostics"
 ---@field saw_change? boolean `changed_at` was seen, not estimated, so Neovim may not have sent the change yet.
 ---@field complete? boolean The history goes back to the loading of the buffer, so no report was missed.
 ---@field notified_at table<integer, number> By client.
+---@field saved_at table<integer, number> By client: when LCA last told it of a save.
 ---@field reported table<integer, { at: number, partial: boolean }> By client.
 
 ---@type table<integer, lca.reports.History>
 local histories = {}
 ---@type table<function, boolean>
 local our_handlers = setmetatable({}, { __mode = "k" })
+---When each server was last told that LCA had written a file. Its older reports may no longer be true.
+---@type table<vim.lsp.Client, number>
+local project_changes = setmetatable({}, { __mode = "k" })
 ---@type integer?
 local group
+local copy_count = 0
 
 ---@return number seconds
 function M.now()
@@ -57,11 +63,25 @@ local function listen_to(client)
     return
   end
   client.handlers[PUBLISH] = function(problem, params, context, ...)
+    if type(params) == "table" and tostring(params.uri):find("/" .. COPY_PREFIX .. "%d+_[^/]*$") then
+      return -- Neovim would make a buffer for it.
+    end
     -- Several clients may share this table of handlers.
     pcall(record_report, params, vim.lsp.get_client_by_id(context.client_id))
     return (original_handler or vim.lsp.handlers[PUBLISH])(problem, params, context, ...)
   end
   our_handlers[client.handlers[PUBLISH]] = true
+end
+
+---Make up a file beside `path`, on which the server's reports are dropped.
+---@param path string
+---@param client vim.lsp.Client
+---@return string uri
+function M.new_copy_uri(path, client)
+  listen_to(client)
+  copy_count = copy_count + 1
+  local name = ("%s%d_%s"):format(COPY_PREFIX, copy_count, vim.fs.basename(path))
+  return vim.uri_from_fname(vim.fs.joinpath(vim.fs.dirname(path), name))
 end
 
 ---@param event vim.api.keyset.create_autocmd.callback_args
@@ -105,7 +125,7 @@ function M.watch(buf, just_loaded)
     return
   end
   local since = just_loaded and M.now() or estimate_change(buf)
-  local history = { changed_at = since, complete = just_loaded, notified_at = {}, reported = {} }
+  local history = { changed_at = since, complete = just_loaded, notified_at = {}, saved_at = {}, reported = {} }
   histories[buf] = history
   local function on_change()
     history.changed_at = M.now()
@@ -118,6 +138,38 @@ function M.watch(buf, just_loaded)
       histories[buf] = nil
     end,
   })
+end
+
+---@param client vim.lsp.Client
+function M.note_project_change(client)
+  project_changes[client] = M.now()
+end
+
+---@param buf integer A watched buffer.
+---@param client vim.lsp.Client
+---@return number changed_at When LCA last wrote any file of this server.
+---@return number saved_at When LCA last told it of a save of this file.
+function M.last_writes(buf, client)
+  return project_changes[client] or -math.huge, histories[buf].saved_at[client.id] or -math.huge
+end
+
+---Tell the server that the buffer's file has been saved, if it wants to know.
+---@param buf integer
+---@param client vim.lsp.Client
+function M.send_save(buf, client)
+  M.watch(buf)
+  histories[buf].saved_at[client.id] = M.now()
+  local options = servers.save_options(client)
+  if not options then
+    return
+  end
+  local params = { textDocument = { uri = vim.uri_from_bufnr(buf) } }
+  if options.includeText and vim.bo[buf].modified then
+    params.text = table.concat(vim.fn.readfile(vim.api.nvim_buf_get_name(buf), "b"), "\n")
+  elseif options.includeText then
+    params.text = vim.lsp._buf_get_full_text(buf)
+  end
+  client:notify("textDocument/didSave", params)
 end
 
 ---@param buf integer A watched buffer.

@@ -22,7 +22,7 @@ end
 
 ---@param filetype string
 ---@return vim.lsp.Client[]
-local function clients_for_filetype(filetype)
+function M.for_filetype(filetype)
   if filetype == "" then
     return {}
   end
@@ -36,7 +36,7 @@ end
 ---@param client vim.lsp.Client
 ---@param path string
 ---@return boolean
-local function is_in_workspace(client, path)
+function M.is_in_workspace(client, path)
   local roots = { client.root_dir }
   for _, folder in ipairs(client.workspace_folders or {}) do
     table.insert(roots, vim.uri_to_fname(folder.uri))
@@ -46,12 +46,22 @@ local function is_in_workspace(client, path)
   end)
 end
 
+---@param client vim.lsp.Client
+---@return lsp.SaveOptions? options Nil if the server does not want to hear of saves.
+function M.save_options(client)
+  local save = vim.tbl_get(client.server_capabilities or {}, "textDocumentSync", "save")
+  if save == true then
+    return {}
+  end
+  return type(save) == "table" and save or nil
+end
+
 ---Attach the running servers that cover the buffer's file. This is for servers that were started by hand, or by an
 ---autocommand that a hidden buffer does not trigger. Those of `vim.lsp.enable` choose their own buffers.
 ---@param buf integer
 function M.attach_running(buf)
-  for _, client in ipairs(clients_for_filetype(vim.bo[buf].filetype)) do
-    if not vim.lsp._enabled_configs[client.name] and is_in_workspace(client, vim.api.nvim_buf_get_name(buf)) then
+  for _, client in ipairs(M.for_filetype(vim.bo[buf].filetype)) do
+    if not vim.lsp._enabled_configs[client.name] and M.is_in_workspace(client, vim.api.nvim_buf_get_name(buf)) then
       vim.lsp.buf_attach_client(buf, client.id)
     end
   end

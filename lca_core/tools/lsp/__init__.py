@@ -1,0 +1,1 @@
+"""The tools that work through the editor's language servers."""

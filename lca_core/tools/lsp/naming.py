@@ -1,0 +1,204 @@
+"""Finding the symbol that the model means by a name, a file and perhaps a line."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+from lca_core.protocol.errors import ToolError
+from lca_core.tools.lsp import wire
+from lca_core.tools.lsp.definitions import ServerCall
+from lca_core.tools.lsp.mentions import IDENTIFIER, whole_word
+from lca_core.tools.lsp.servers import (
+    LanguageServers,
+    OutlineEntry,
+    Place,
+    Spot,
+    UnsupportedError,
+    name_parts,
+    place_of,
+)
+from lca_core.tools.lsp.sources import Source, Sources
+
+_MAX_PROBED_USES = 40
+_MAX_CANDIDATES = 12
+_MEMBER_ACCESS = r"(?:\.|::?|->|#)"
+_COMMENT_START = re.compile(r"\s*(#(?![a-z\[])|//|--|/?\*|;)")
+
+
+class Target(NamedTuple):
+    name: str
+    """Without any class or module."""
+    source: Source
+    spot: Spot
+
+
+async def find_target(call: ServerCall, sources: Sources, servers: LanguageServers) -> Target:
+    """Raises ToolError, which lists the candidates if the name is ambiguous."""
+    parts = name_parts(call.symbol)
+    if not parts:
+        raise ToolError(f'"symbol" is missing. For {call.operation}, send the name of a symbol and the path of a file.')
+    if call.path.strip("./"):
+        source = await sources.open(call.path)
+    else:
+        source = await _find_defining_file(parts, sources, servers)
+    spot = await _SymbolSearch(source, parts, sources, servers).find(call.line)
+    return Target(parts[-1], source, spot)
+
+
+async def _find_defining_file(parts: tuple[str, ...], sources: Sources, servers: LanguageServers) -> Source:
+    found: dict[str, Source] = {}
+    with suppress(UnsupportedError):
+        for symbol in await servers.workspace_symbols(parts[-1]):
+            place = place_of(symbol.location) if symbol.location else None
+            if not place or not place.path or name_parts(symbol.name)[-1:] != parts[-1:]:
+                continue
+            known_parts = (*place.path.with_suffix("").parts, *name_parts(f"{symbol.container_name}.{symbol.name}"))
+            source = await sources.find(place.path) if _has_in_order(known_parts, parts) else None
+            if source:
+                found[source.quote(place.line)] = source
+    if len({source.path for source in found.values()}) == 1:
+        return next(iter(found.values()))
+    problem = f'"path" is missing. Send the path of a file that has {parts[-1]}.'
+    raise ToolError("\n".join([problem, *list(found)[:_MAX_CANDIDATES]]))
+
+
+def _has_in_order(known: Sequence[str], wanted: Sequence[str]) -> bool:
+    remaining = iter(known)
+    return all(part in remaining for part in wanted)
+
+
+class _SymbolSearch:
+    def __init__(self, source: Source, parts: tuple[str, ...], sources: Sources, servers: LanguageServers) -> None:
+        self._source = source
+        self._parts = parts
+        self._name = parts[-1]
+        self._sources = sources
+        self._servers = servers
+        self._outlines: dict[Path, list[OutlineEntry]] = {}
+
+    async def find(self, line: int | None) -> Spot:
+        """A line that does not have the name is a model's miscount, and the name alone decides."""
+        uses = self._find_uses()
+        entries = [entry for entry in await self._outline(self._source.path) if entry.parts[-1:] == (self._name,)]
+        declared = {spot: entry for entry in entries if (spot := self._spot_of(entry, uses))}
+        on_line = [spot for spot in uses if spot.line + 1 == line]
+        if on_line:
+            return self._best_on_line(on_line, declared)
+        matching = [spot for spot, entry in declared.items() if self._is_meant(self._source.path, entry)]
+        candidates = [spot for spot in matching if not declared[spot].is_local]
+        if len(candidates) == 1:
+            return candidates[0]
+        if not candidates:
+            # A local variable may share the name of something that the file only uses.
+            candidates = [spot for spot in uses if not _COMMENT_START.match(spot.line_text)] or uses
+            candidates = [spot for spot in candidates if self._is_written_in_full(spot)] or candidates
+        return await self._only_symbol_among(candidates, matching, declared)
+
+    def _find_uses(self) -> list[Spot]:
+        source = self._source
+        word = whole_word([self._name])
+        uses = [
+            Spot(source.path, index, match.start(), line)
+            for index, (line, shown) in enumerate(zip(source.lines, source.shown_lines, strict=False))
+            if self._name in shown  # Or the answer would confirm a guess at a secret.
+            for match in word.finditer(line)
+        ]
+        if uses:
+            return uses
+        similar = get_close_matches(self._name[:80], set(IDENTIFIER.findall("\n".join(source.shown_lines))), 3)
+        hint = f"Did you mean {' or '.join(similar)}?" if similar else 'The operation "symbols" finds its file.'
+        raise ToolError(f"{source.name} does not have the name {self._name[:80]}.", hint)
+
+    async def _outline(self, path: Path) -> list[OutlineEntry]:
+        if path not in self._outlines:
+            try:
+                self._outlines[path] = await self._servers.outline(path)
+            except UnsupportedError:
+                self._outlines[path] = []
+        return self._outlines[path]
+
+    def _spot_of(self, entry: OutlineEntry, uses: list[Spot]) -> Spot | None:
+        """Find the name itself. A server may give only the whole declaration, or the start of `M.name`."""
+        for spot in uses:
+            if entry.name_line < spot.line <= entry.last:
+                return spot
+            is_on_line = spot.line == entry.name_line
+            if is_on_line and spot.column >= wire.column_of(spot.line_text, entry.name_character, entry.encoding):
+                return spot
+        return None
+
+    def _best_on_line(self, spots: list[Spot], declared: dict[Spot, OutlineEntry]) -> Spot:
+        def rank(spot: Spot) -> tuple[bool, bool]:
+            is_member = bool(re.search(rf"{_MEMBER_ACCESS}$", spot.line_text[: spot.column]))
+            if len(self._parts) > 1:
+                return not self._is_written_in_full(spot), spot not in declared and not is_member
+            return spot not in declared, is_member
+
+        return min(spots, key=rank)
+
+    def _is_written_in_full(self, spot: Spot) -> bool:
+        qualifier = "".join(re.escape(part) + _MEMBER_ACCESS for part in self._parts[:-1])
+        return bool(re.search(rf"(?<!\w){qualifier}$", spot.line_text[: spot.column])) or not qualifier
+
+    def _is_meant(self, path: Path, entry: OutlineEntry) -> bool:
+        """Tell whether the name's qualifiers fit a declaration. They may be of its module too."""
+        if entry.parts[-len(self._parts) :] == self._parts:
+            return True
+        outer_parts = entry.parts[:-1]
+        qualifiers = self._parts[:-1]
+        is_member = len(outer_parts) > 0 and entry.depth > 0
+        if is_member and qualifiers[-1] not in outer_parts:
+            return False
+        return _has_in_order((*path.with_suffix("").parts, *outer_parts), qualifiers)
+
+    async def _only_symbol_among(
+        self, candidates: list[Spot], matching: list[Spot], declared: dict[Spot, OutlineEntry]
+    ) -> Spot:
+        """Group the candidates by where they are defined. Those in comments and strings are defined nowhere."""
+        probed = _spread(candidates)
+        try:
+            definitions = await asyncio.gather(*map(self._servers.definitions, probed))
+        except UnsupportedError:
+            definitions = [[] for _ in probed]
+        groups: dict[Spot, set[Place]] = {}
+        for spot, places in zip(probed, definitions, strict=True):
+            if places and all(others.isdisjoint(places) for others in groups.values()):
+                groups[spot] = set(places)
+        if not groups:
+            groups = {spot: set() for spot in matching or candidates[:1]}
+        meant = [spot for spot, places in groups.items() if spot in matching or await self._fits(spot, places)]
+        if len(meant) == 1:
+            return meant[0]
+        wanted = ".".join(self._parts)
+        problem = f"{wanted} is ambiguous in {self._source.name}." if meant else f"{self._source.name} has no {wanted}."
+        lines = [f"{problem} Call again with the line of the one that you mean:"]
+        for spot in (meant or list(groups))[:_MAX_CANDIDATES]:
+            label = f" ({self._source.redact('.'.join(declared[spot].parts))})" if spot in declared else ""
+            lines.append(self._source.quote(spot.line) + label)
+        raise ToolError("\n".join(lines))
+
+    async def _fits(self, spot: Spot, definitions: set[Place]) -> bool:
+        """Tell whether a use, such as `parser.feed`, is of the symbol with the qualifiers, such as `Parser.feed`."""
+        if self._is_written_in_full(spot):
+            return True
+        for path, line, _ in definitions:
+            if path and await self._sources.find(path):
+                entries = [entry for entry in await self._outline(path) if entry.first <= line <= entry.last]
+                if any(entry.parts[-1:] == (self._name,) and self._is_meant(path, entry) for entry in entries):
+                    return True
+            elif path and path.stem == self._parts[-2]:
+                return True
+        return False
+
+
+def _spread(spots: list[Spot]) -> list[Spot]:
+    """Choose which to ask about: first one for each way in which the name is reached, such as `a.name`."""
+    first_by_receiver: dict[str, Spot] = {}
+    for spot in spots:
+        receiver = re.search(rf"(\w{{0,40}}{_MEMBER_ACCESS})?$", spot.line_text[: spot.column][-50:])
+        first_by_receiver.setdefault(receiver[0] if receiver else "", spot)
+    return sorted(list(dict.fromkeys([*first_by_receiver.values(), *spots]))[:_MAX_PROBED_USES])
