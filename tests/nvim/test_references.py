@@ -95,3 +95,43 @@ def test_a_real_language_server(rig, nvim):
     assert "m.lua:3-6\n```lua\n---Doubles." in text and "text search" not in text
     assert "m.lua:5: warning: Undefined global `missing`" in text
     nvim.lua("for _, client in ipairs(vim.lsp.get_clients()) do client:stop(true) end")
+
+
+@pytest.mark.each_neovim
+def test_a_grep_through_a_secret_file_reaches_the_model_by_neither_list_nor_messages(rig, nvim):
+    rig.write(".env", "MOTTO=quince\n")
+    rig.write("a.py", "print(MOTTO)\n")
+    nvim.command("vimgrep /MOTTO/ .env a.py")
+    nvim.command("echomsg 'a plugin failed'")
+    text = attached(rig, nvim, "@Quickfix @Messages @Buffers")
+    assert "Quickfix list (:vimgrep /MOTTO/ .env a.py)" in text
+    assert "a.py:1:7: print(MOTTO)" in text
+    assert "a plugin failed" in text
+    assert "quince" not in text
+
+
+@pytest.mark.each_neovim
+def test_the_list_that_is_open_wins_and_else_the_newest(rig, nvim):
+    def chosen():
+        return nvim.lua("return require('lca.editor.lists').quickfix().title")
+
+    nvim.command(f"edit {rig.write('a.py', 'one two')}")
+    nvim.command("vimgrep /one/j a.py")
+    nvim.command("lvimgrep /two/j a.py")
+    assert "Location list (:lvimgrep /two/j a.py)" in attached(rig, nvim, "@Quickfix")
+    nvim.command("call win_gotoid(bufwinid('a.py')) | copen")
+    assert "/one/" in chosen()
+    nvim.command("call win_gotoid(bufwinid('a.py')) | lopen")
+    assert "/two/" in chosen()
+    nvim.command("lclose | call setqflist(map(range(1, 2500), {_, n -> {'filename': 'a.py', 'text': n}}))")
+    assert nvim.lua("return require('lca.editor.lists').quickfix().entries")[-1]["text"] == "2000"
+
+
+def test_buffers_are_the_listed_files_with_the_last_used_first(rig, nvim):
+    for name in "abcd":
+        rig.write(f"{name}.py", f"saved {name}\n")
+    nvim.command("set hidden | badd d.py | edit a.py | edit b.py | edit c.py | buffer a.py | buffer b.py")
+    nvim.command("call setline(1, 'typed b') | call bufload(bufadd('unlisted.py'))")
+    text = attached(rig, nvim, "@Buffers")
+    assert "b.py\na.py\nc.py\nd.py\n\nb.py (unsaved)\n```python\ntyped b" in text
+    assert "saved d" in text

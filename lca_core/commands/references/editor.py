@@ -1,6 +1,7 @@
-"""@Diagnostics and @Terminal, which ask the editor."""
+"""@Diagnostics, @Buffers, @Terminal and @Messages, which ask the editor."""
 
 import asyncio
+import os
 import re
 from collections import Counter
 from collections.abc import Awaitable, Sequence
@@ -8,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar, get_args
 
-from lca_core.commands.references import sources
+from lca_core.commands.references import files, privacy, sources
 from lca_core.commands.references.kind import ReferenceContent, ReferenceKind
 from lca_core.commands.references.scope import ReferenceScope
 from lca_core.environment.files.paths import PathGuard
@@ -16,7 +17,7 @@ from lca_core.guards.secrets import Redactor
 from lca_core.protocol.editor import Diagnostic, Severity
 from lca_core.protocol.errors import LcaError, ToolError, UsageError
 from lca_core.protocol.events import Event, ToolEnded
-from lca_core.protocol.text import counted
+from lca_core.protocol.text import counted, fix_surrogates
 from lca_core.tools.command import TITLE_PREFIX, execute_command
 
 T = TypeVar("T")
@@ -24,10 +25,13 @@ T = TypeVar("T")
 _EDITOR_TIMEOUT_SECONDS = 10
 _MAX_DIAGNOSTICS = 500
 _MAX_CODE_LINE_LENGTH = 200
-_DEFAULT_TERMINAL_LINES = 100
-_MAX_TERMINAL_LINES = 10_000
+_DEFAULT_LINES = 100
+_MAX_LINES = 10_000
 _EXTRA_TERMINAL_LINES = 200
 """Read but not attached, so that the redactor recognises a private key that begins above the attached lines."""
+_MAX_MESSAGE_LENGTH = 2000
+_QUICKFIX_MESSAGE = re.compile(r"\(\d+ ?[^\s\d]{1,8} ?\d+\)[^:]*: ")
+"""How Neovim begins to show an entry that it jumps to, such as "(1 of 3): ", in any language."""
 
 
 async def wait_for_editor(request: Awaitable[T]) -> T:
@@ -37,6 +41,10 @@ async def wait_for_editor(request: Awaitable[T]) -> T:
     except TimeoutError:
         message = f"The editor did not answer in {_EDITOR_TIMEOUT_SECONDS} s."
         raise UsageError(message, "Send the message again.") from None
+
+
+def only_in_neovim(subject: str) -> UsageError:
+    return UsageError(f"{subject} can be read only in Neovim.", "Paste the text, or name files with @Files(path).")
 
 
 async def _load_diagnostics(argument: str, scope: ReferenceScope) -> ReferenceContent:
@@ -97,8 +105,63 @@ async def _format_diagnostics(diagnostics: list[Diagnostic], names: dict[str, st
     return lines
 
 
+async def _load_buffers(_: str, scope: ReferenceScope) -> ReferenceContent:
+    paths = await wait_for_editor(scope.workspace.editor.listed_paths())
+    if paths is None:
+        raise only_in_neovim("The buffer list")
+    names, withheld_count = await asyncio.to_thread(_shareable_names, paths, scope.workspace.guard)
+    blocks, unreadable_count = await files.read_file_blocks(names, scope)
+    lines = list(names) or ["No file of the project is open."]
+    if withheld_count:
+        withheld = counted(withheld_count, "buffer")
+        lines.insert(0, f"[Left out: {withheld} of files that are hidden, secret or outside the project.]")
+    return ReferenceContent(
+        title="Open buffers",
+        text="\n".join(lines),
+        summary="no files",
+        language="markdown",
+        file_blocks=tuple(blocks),
+        file_count=len(names) - unreadable_count,
+        withheld_count=withheld_count,
+    )
+
+
+def _shareable_names(paths: list[Path], guard: PathGuard) -> tuple[list[str], int]:
+    """Return the names of the files that may be shown, in order, and how many may not."""
+    names = [privacy.shareable_name(guard, str(path)) for path in paths if not os.path.isdir(path)]
+    return [name for name in dict.fromkeys(names) if name], names.count(None)
+
+
+async def _load_messages(argument: str, scope: ReferenceScope) -> ReferenceContent:
+    count = _parse_line_count(argument, "@Messages")
+    text = await wait_for_editor(scope.workspace.editor.messages())
+    if text is None:
+        raise only_in_neovim("The message history")
+    guard = scope.workspace.guard
+    redacted = await asyncio.to_thread(scope.redactor.redact, fix_surrogates(text))
+    last_lines = redacted.strip("\n").split("\n")[-count:]
+    lines = await asyncio.to_thread(lambda: [_screen_message(line, guard) for line in last_lines])
+    # Reading a quoted file applies its routing rule, and teaches the redactor its secrets.
+    quoted = await asyncio.to_thread(lambda: {path for line in lines for path in privacy.quoted_files(guard, line)})
+    for path in quoted:
+        with suppress(LcaError):
+            await sources.read(str(path), scope)
+    shown = [scope.redactor.redact(line)[:_MAX_MESSAGE_LENGTH] for line in lines]
+    return ReferenceContent("Messages", "\n".join(shown) or "(There are none.)", keep="last")
+
+
+def _screen_message(line: str, guard: PathGuard) -> str:
+    """Take out of a message what may be the text of a hidden or a secret file."""
+    jump = _QUICKFIX_MESSAGE.match(line)
+    if jump:
+        return f"{jump[0]}[A quickfix entry, left out since its file is unknown.]"
+    if privacy.names_confidential_file(guard, line):
+        return "[Left out: a message about a hidden or secret file.]"
+    return line
+
+
 async def _load_terminal(argument: str, scope: ReferenceScope) -> ReferenceContent:
-    count = _parse_line_count(argument)
+    count = _parse_line_count(argument, "@Terminal")
     title = "Terminal"
     text = await wait_for_editor(scope.workspace.editor.terminal(count + _EXTRA_TERMINAL_LINES))
     if text is None:
@@ -109,12 +172,12 @@ async def _load_terminal(argument: str, scope: ReferenceScope) -> ReferenceConte
     return ReferenceContent(title, "\n".join(lines) or "(It is empty.)", keep="last")
 
 
-def _parse_line_count(argument: str) -> int:
+def _parse_line_count(argument: str, reference: str) -> int:
     if not argument:
-        return _DEFAULT_TERMINAL_LINES
-    if re.fullmatch("[0-9]{1,5}", argument) and 0 < int(argument) <= _MAX_TERMINAL_LINES:
+        return _DEFAULT_LINES
+    if re.fullmatch("[0-9]{1,5}", argument) and 0 < int(argument) <= _MAX_LINES:
         return int(argument)
-    raise UsageError(f"It takes a number of lines, from 1 to {_MAX_TERMINAL_LINES:,}.", "For example: @Terminal(50).")
+    raise UsageError(f"It takes a number of lines, from 1 to {_MAX_LINES:,}.", f"For example: {reference}(50).")
 
 
 def _last_command(events: Sequence[Event]) -> ToolEnded:
@@ -153,3 +216,5 @@ DIAGNOSTICS = ReferenceKind(
 TERMINAL = ReferenceKind(
     name="Terminal", argument="[lines]", description="The last terminal's output", load=_load_terminal
 )
+BUFFERS = ReferenceKind(name="Buffers", argument="", description="The open files, as many as fit", load=_load_buffers)
+MESSAGES = ReferenceKind(name="Messages", argument="[lines]", description="The end of :messages", load=_load_messages)

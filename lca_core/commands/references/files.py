@@ -60,7 +60,7 @@ async def _load_folder(argument: str, scope: ReferenceScope) -> ReferenceContent
     if len(entries) > _MAX_TREE_ENTRIES:
         tree.insert(0, f"[Cut: only the {_MAX_TREE_ENTRIES:,} entries nearest the top are listed.]")
     names = [entry.name for entry in listed if not entry.is_folder and not entry.is_link]
-    blocks, unreadable_count = await _read_file_blocks(names, scope)
+    blocks, unreadable_count = await read_file_blocks(names, scope)
     return ReferenceContent(
         title=f"{guard.relative(top)}/",
         text="\n".join(tree) or "No files.",
@@ -70,20 +70,24 @@ async def _load_folder(argument: str, scope: ReferenceScope) -> ReferenceContent
     )
 
 
-async def _read_file_blocks(names: list[str], scope: ReferenceScope) -> tuple[list[FileBlock], int]:
+async def read_file_blocks(names: list[str], scope: ReferenceScope) -> tuple[list[FileBlock], int]:
     """Read, in order, the files that may fit. Also return how many could not be read as text."""
     blocks: list[FileBlock] = []
     remaining = scope.max_characters
     unreadable_count = 0
+    unsaved = set(await scope.workspace.editor.unsaved_paths())
     for name in names:
         if len(blocks) + unreadable_count == _MAX_FILES_READ:
             break
+        path = scope.workspace.root / name
         try:
-            if (scope.workspace.root / name).stat().st_size > remaining:
+            if path not in unsaved and path.stat().st_size > remaining:
                 continue
             source = await sources.read(name, scope, as_cells=True)
         except (LcaError, OSError):
             unreadable_count += 1
+            continue
+        if source.unsaved and len(source.text) > remaining:
             continue
         heading = f"{source.name} (unsaved)" if source.unsaved else source.name
         text = "\n\n" + sources.code_block(heading, source.text, sources.guess_language(name))

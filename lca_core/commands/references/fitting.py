@@ -68,6 +68,8 @@ def _fit_folder(content: ReferenceContent, budget: int) -> FittedAttachment:
         summary = f"cut to {len(whole_files):,} of {summary}"
     if is_tree_cut:
         summary += ", tree cut"
+    if content.withheld_count:
+        summary += f", {content.withheld_count:,} left out"
     return FittedAttachment(Attachment(content.title, text, summary, content.language), whole_files)
 
 

@@ -36,6 +36,8 @@ class ReferenceContent:
     """Files that follow the text, as many as fit."""
     file_count: int = 0
     """How many files would follow if there were no limit."""
+    withheld_count: int = 0
+    """How many more were left out for privacy."""
     path: str = ""
     """Set if it comes from one file."""
 

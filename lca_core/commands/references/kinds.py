@@ -1,6 +1,6 @@
 """Every kind of reference, in the order of the menu. A new kind is one definition, and one line here."""
 
-from lca_core.commands.references import docs, editor, files, github, history, remote, symbols
+from lca_core.commands.references import docs, editor, files, github, history, quickfix, remote, symbols
 
 KINDS = {
     kind.name.lower(): kind
@@ -11,9 +11,12 @@ KINDS = {
         files.CODEBASE,
         symbols.SYMBOLS,
         editor.DIAGNOSTICS,
+        quickfix.QUICKFIX,
+        editor.BUFFERS,
         history.GIT,
         history.BLAME,
         editor.TERMINAL,
+        editor.MESSAGES,
         symbols.TEST_FOR,
         docs.DOCS,
         github.PULL_REQUEST,
