@@ -7,8 +7,8 @@ from itertools import groupby
 from pathlib import Path
 
 from lca_core.disk import write_atomically
+from lca_core.frontends.escaping import contain_markdown, escape_line
 from lca_core.protocol.errors import StorageError, UsageError, describe_error
-from lca_core.protocol.fences import FenceRules, find_code_blocks
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import code_span, fenced, fix_surrogates
 from lca_core.session.render import describe_exit
@@ -19,11 +19,13 @@ _USER_TYPES = ("user", "attached")
 
 def markdown(title: str, events: Iterable[Json]) -> str:
     """Format a chat as Markdown. `events` are in their JSON form, and those of an unknown type are left out."""
-    parts = [f"# {_escape(title) or 'Chat'}"]
+    parts = [f"# {escape_line(title) or 'Chat'}"]
     current_speaker = ""
     for event_type, text in _format_events(events):
         speaker = "You" if event_type in _USER_TYPES else "LCA"
-        if speaker != current_speaker and event_type != "notice":
+        # Without a heading between them, indented text would become a part of a list before it.
+        is_indented = text.startswith((" ", "\t"))
+        if is_indented or (speaker != current_speaker and event_type != "notice"):
             parts.append(f"## {speaker}")
             current_speaker = speaker
         parts.append(text)
@@ -63,8 +65,8 @@ def _format_events(events: Iterable[Json]) -> Iterator[tuple[str, str]]:
                 yield event_type, text
 
 
-def _escape(text: str) -> str:
-    """Put text on one line, and escape its HTML."""
+def _html_text(text: str) -> str:
+    """Put text on one line, for the inside of an HTML element."""
     return html.escape(" ".join(text.split()), quote=False)
 
 
@@ -72,20 +74,12 @@ def _inline_code(text: str) -> str:
     return code_span(" ".join(text.splitlines()))
 
 
-def _format_prose(text: str) -> str:
-    """Trim a message, and close a code block that was cut short, which would else take in the rest of the chat."""
-    blocks = list(find_code_blocks(text, FenceRules()))
-    if blocks and not blocks[-1].is_closed:
-        text += f"\n{blocks[-1].fence.marker}"
-    return text.rstrip().lstrip("\n")
-
-
 def _format_details(heading: str, detail: str, language: str = "") -> str:
     """Format a heading that expands to a code block."""
     if not detail.strip():
-        return f"<p>{_escape(heading)}</p>"
+        return f"<p>{_html_text(heading)}</p>"
     label = re.sub(r"[^\w.+#-]", "", language.rpartition("/")[2])
-    return f"<details><summary>{_escape(heading)}</summary>\n\n{fenced(detail.rstrip(), label)}\n\n</details>"
+    return f"<details><summary>{_html_text(heading)}</summary>\n\n{fenced(detail.rstrip(), label)}\n\n</details>"
 
 
 def _format_card(event: Json) -> str:
@@ -99,15 +93,15 @@ def _format_card(event: Json) -> str:
 
 def _format_user_message(event: Json) -> str:
     images = [f"Image: {_inline_code(name)}" for name in event.get("images", ())]
-    return "\n\n".join([_format_prose(event["text"]), *images])
+    return "\n\n".join([contain_markdown(event["text"]), *images])
 
 
 def _format_plan(event: Json) -> str:
     lines = []
     for step in event["steps"]:
         checkbox = "[x]" if step["status"] == "done" else "[ ]"
-        lines.append(f"- {checkbox} {_escape(step['text'])}")
-    return "\n".join(lines)
+        lines.append(f"- {checkbox} {' '.join(step['text'].split())}")
+    return contain_markdown("\n".join(lines))
 
 
 def _format_turn_summary(event: Json) -> str:
@@ -116,7 +110,7 @@ def _format_turn_summary(event: Json) -> str:
     items += [f"- denied {_inline_code(title)}" for title in event["denied"]]
     paragraphs = []
     if event["title"]:
-        paragraphs.append(f"**{_escape(event['title'])}**")
+        paragraphs.append(f"**{escape_line(event['title'])}**")
     if items:
         paragraphs.append("\n".join(items))
     return "\n\n".join(paragraphs)
@@ -125,10 +119,10 @@ def _format_turn_summary(event: Json) -> str:
 _FORMATTERS: dict[str, Callable[[Json], str]] = {
     "user": _format_user_message,
     "attached": _format_card,
-    "text": lambda event: _format_prose(event["text"]),
+    "text": lambda event: contain_markdown(event["text"]),
     "reasoning": lambda event: _format_details("Reasoning", event["text"]),
     "tool_ended": _format_card,
     "plan": _format_plan,
-    "notice": lambda event: "> " + _escape(f"{event['text']} {event.get('hint', '')}"),
+    "notice": lambda event: "> " + escape_line(f"{event['text']} {event.get('hint', '')}"),
     "turn_ended": _format_turn_summary,
 }

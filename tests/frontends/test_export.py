@@ -1,6 +1,12 @@
 """A chat as Markdown."""
 
+import html
+import re
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from lca_core.frontends import export
 from lca_core.protocol.errors import LcaError
@@ -75,6 +81,74 @@ def test_every_kind_of_event_and_an_unknown_one():
         ),
     ]
     assert export.markdown("A <b>\ntitle", events) == EXPECTED
+
+
+PARSERS = [MarkdownIt("commonmark"), MarkdownIt("commonmark").enable("table")]
+OWN_HTML = re.compile(r"<details><summary>[^<>]*</summary>\n|</details>\n?|<p>[^<>]*</p>\n?")
+MARKUP = [
+    *("<!--", "-->", "<b>", "</details>", "<script", "<?", "<![CDATA[", "<!x@a.b>", "<http://a>", "<a@b.c>", "<", ">"),
+    *("`", "``", "```", "~~~", "\\", "\n", "\n", "\n\n", "\r", " ", "    ", "\t", "- ", "1. ", "> ", "# ", "word"),
+    *("[", "]", "](", ")", "[a]", "[a]: ", '"', "![", "|", "\n|-|-|\n", "&lt;", "*"),
+]
+
+
+def everywhere(text):
+    """Export a chat that has the text in every place that takes any."""
+    events = [
+        User(text, [text]),
+        User(text),
+        Reasoning(text),
+        Text(text),
+        Plan([{"text": text, "status": "done"}]),
+        Text(text),
+        ToolEnded("1", "read_file", text, "ok", text, detail=text, language=text),
+        Notice("warning", text, text),
+        TurnEnded("finished", text, files=[{"path": text, "change": "edited"}], denied=[text]),
+        User("The end"),
+    ]
+    return export.markdown(text, map(to_json, events))
+
+
+@given(st.lists(st.sampled_from(MARKUP), max_size=12).map("".join))
+@settings(max_examples=200, deadline=None, derandomize=True)
+def test_no_markup_becomes_html_or_reaches_the_next_message(text):
+    for parser in PARSERS:
+        tokens = parser.parse(everywhere(text))
+        raw = [
+            token.content for token in tokens if token.type == "html_block" and not OWN_HTML.fullmatch(token.content)
+        ]
+        raw += [child.content for token in tokens for child in token.children or () if child.type == "html_inline"]
+        assert raw == []
+        assert parser.renderer.render(tokens, parser.options, {}).endswith("<h2>You</h2>\n<p>The end</p>\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<!-- is never closed",
+        "Why is List<String> blank?",
+        "</details> & <b>",
+        "[error]: timeout",
+        "`a<b>` <i>",
+        "~~~ <b>",
+    ],
+)
+def test_markup_is_shown_as_text_in_every_place(text):
+    shown = html.unescape(re.sub("<[^>]*>", "", PARSERS[0].render(everywhere(text))))
+    assert shown.replace("`", "").count(text.replace("`", "")) == 15
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Use `List<String>`\n\n**Bold**, a < b, \\<i>, <https://example.com> and [it](<a b.md>) or [1].\n\n[1]: b.md",
+        "1. Step\n\n   ```html\n   <!-- open\n   ```\n\n> ~~~\n> </details>\n> ~~~\n\n    <indented>",
+        "| Type | Use |\n|---|---|\n| `Map<K, V>` | ``a`<b>`` |",
+        "- A fence that ends with its list\n  ```\n  <b>",
+    ],
+)
+def test_code_and_markdown_are_unchanged(text):
+    assert export.markdown("T", [to_json(Text(text))]) == f"# T\n\n## LCA\n\n{text}\n"
 
 
 def test_only_a_plain_file_is_written(tmp_path):
