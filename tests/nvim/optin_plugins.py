@@ -10,6 +10,7 @@ import os
 import pytest
 
 from tests.nvim.test_picker import HOSTILE, PREVIEW, LiveContract, calls, mode, prepare
+from tests.nvim.test_session_search import search_rename_and_open
 from tests.support.chat import ask, see
 from tests.support.model_server import say
 from tests.support.rig import until
@@ -73,6 +74,9 @@ class Picker(LiveContract):
         until(lambda: mode(nvim) == "i" and len(nvim.shown()) == 2, "Insert mode has begun")
         nvim.type("much ")
         see(nvim, "the much earlier window")
+
+    def test_searching_the_sessions(self, rig, nvim):
+        search_rename_and_open(rig, nvim)
 
     def test_hostile_text(self, nvim):
         self.pick(nvim, HOSTILE)

@@ -8,6 +8,7 @@ import os
 import pytest
 
 from tests.nvim.test_picker import Contract, calls, prepare, see
+from tests.nvim.test_session_search import search_rename_and_open
 
 SETTINGS = {"sorting_strategy": "ascending", "selection_strategy": "row"}
 
@@ -22,6 +23,9 @@ class TestTelescope(Contract):
         # Telescope also sorts twice as it opens, and by default forgets a move made in between.
         nvim.lua("require('telescope').setup({ defaults = ... })", SETTINGS)
         prepare(nvim, "auto")
+
+    def test_searching_the_sessions(self, rig, nvim):
+        search_rename_and_open(rig, nvim)
 
     def test_auto_chooses_telescope(self, nvim):
         nvim.lua("pick()")

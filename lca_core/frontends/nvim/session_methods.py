@@ -3,28 +3,63 @@
 import asyncio
 import os
 from pathlib import Path
+from threading import Event
 
 from lca_core.protocol.messages import Json
 from lca_core.protocol.text import fix_surrogates
 from lca_core.session import render
 from lca_core.storage import sessions
+from lca_core.storage.session_search import SessionSearch, match_titles
 
 _MAX_PREVIEW_LENGTH = 20_000
+_MAX_MATCHES = 200
+
+
+class _LatestSearch:
+    """Each keystroke may start a search, which cancels the one before it."""
+
+    def __init__(self) -> None:
+        self.search = SessionSearch()
+        self._cancelled = Event()
+
+    def begin(self) -> Event:
+        self._cancelled.set()
+        self._cancelled = Event()
+        return self._cancelled
+
+
+_latest = _LatestSearch()
 
 
 async def list_sessions(root: str = "") -> list[Json]:
     """List the saved chats of a project, or without a `root` of all."""
-    project = Path(await asyncio.to_thread(os.path.realpath, root)) if root else None
-    return [
-        {"id": summary.id, "title": summary.title, "root": summary.root, "updated": summary.updated}
-        for summary in await asyncio.to_thread(sessions.list_summaries, project)
+    return [_describe(summary) for summary in await asyncio.to_thread(_summaries, root)]
+
+
+async def search_sessions(query: str, root: str = "", only_titles: bool = False) -> Json:
+    """Search the same chats as `list_sessions`. An empty query only reads them, so that the next search is quick."""
+    cancelled = _latest.begin()
+    summaries = await asyncio.to_thread(_summaries, root)
+    matches = []
+    if not query.strip():
+        await asyncio.to_thread(_latest.search.load, summaries, cancelled)
+    elif only_titles:
+        matches = await asyncio.to_thread(match_titles, summaries, query)
+    else:
+        matches = await asyncio.to_thread(_latest.search.search, summaries, query, cancelled)
+    shown = [
+        _describe(match.summary) | {"excerpt": match.excerpt, "passage": match.passage}
+        for match in matches[:_MAX_MATCHES]
     ]
+    return {"sessions": shown, "count": len(matches)}
 
 
-async def search_sessions(query: str, root: str = "") -> list[Json]:
-    """List the saved chats whose title has every word of `query`."""
-    words = query.casefold().split()
-    return [found for found in await list_sessions(root) if all(word in found["title"].casefold() for word in words)]
+def _summaries(root: str) -> list[sessions.SessionSummary]:
+    return sessions.list_summaries(Path(os.path.realpath(root)) if root else None)
+
+
+def _describe(summary: sessions.SessionSummary) -> Json:
+    return {"id": summary.id, "title": summary.title, "root": summary.root, "updated": summary.updated}
 
 
 async def preview_session(session: str) -> str:
@@ -38,6 +73,7 @@ async def rename_session(session: str, title: str, root: str) -> None:
 
 async def delete_session(session: str) -> None:
     sessions.delete(session)
+    _latest.search.forget(session)
 
 
 async def prompt_history(root: str) -> list[str]:

@@ -7,6 +7,8 @@ local M = {}
 ---@class lca.picker.Item
 ---@field text string Matched and shown.
 ---@field detail? string Dim text on the right.
+---@field is_excerpt? boolean The detail gets more of a narrow row than the text.
+---@field words? string[] To highlight in the row, in a live list.
 ---@field value? any
 
 ---@class lca.picker.Action
@@ -17,8 +19,9 @@ local M = {}
 
 ---@alias lca.picker.Show fun(lines: string[], filetype?: string)
 
----The items replace the list, in the order given. `note` is a short status, or an error.
----@alias lca.picker.Answer fun(items: lca.picker.Item[], note: string?)
+---The items replace the list, in the order given. `note` is a short status, or an error. A partial answer is followed
+---by a whole one, which is the only one that a fixed list shows.
+---@alias lca.picker.Answer fun(items: lca.picker.Item[], note: string?, is_partial: boolean?)
 
 ---Called with the trimmed text once typing pauses, unless it is blank. It must call `show`, even on failure, and may do
 ---so again with a better answer. Answers to an older query, or to a picker that has closed, are dropped.
@@ -29,7 +32,8 @@ local M = {}
 ---@class lca.picker.Spec
 ---@field title string
 ---@field items lca.picker.Item[] Their order holds while the query is empty, and between equal matches.
----@field search? lca.picker.Search Makes the list live: `items` is `{}`, and nothing is filtered or sorted.
+---@field search? lca.picker.Search Makes the list live: `items` is for a blank query, and nothing is filtered or sorted.
+---@field on_query? fun(query: string) With `search`: told each new query, even a blank one.
 ---@field query? string The text that the prompt starts with.
 ---@field empty? string Shown when there are no items; with `search`, when the query is blank.
 ---@field preview? fun(item: lca.picker.Item, show: lca.picker.Show) May call `show` late, and from a libuv callback.
@@ -92,6 +96,25 @@ local function cancel_pending_search()
   end
 end
 
+---Make a fixed list from a live one. If that has items of its own, an action asks what to search for.
+---@param spec lca.picker.Spec
+---@param items lca.picker.Item[]
+---@return lca.picker.Spec
+local function fixed_spec(spec, items)
+  local fixed = vim.tbl_extend("force", spec, { items = items })
+  fixed.search = nil
+  fixed.query = nil
+  local function ask()
+    M.input({ title = spec.title }, function(typed)
+      M.pick(vim.tbl_extend("force", spec, { query = typed }))
+    end)
+  end
+  if #spec.items > 0 then
+    fixed.actions = { { key = "<C-f>", label = "search", global = true, run = ask }, unpack(spec.actions or {}) }
+  end
+  return fixed
+end
+
 ---Search once, and show the first answer as a fixed list.
 ---@param spec lca.picker.Spec
 ---@param typed string?
@@ -102,18 +125,17 @@ local function search_once(spec, typed)
   if query == "" then
     return cancel_pending_search()
   end
-  require("lca.picker.live_search").request(spec.search, query, function(items, note)
-    if pending_search ~= search then
+  require("lca.picker.live_search").request(spec.search, query, function(items, note, is_partial)
+    if is_partial or pending_search ~= search then
       return
     end
     pending_search = nil
-    local fixed = vim.tbl_extend("force", spec, { items = items, empty = note or "No matches" })
+    local fixed = fixed_spec(spec, items)
+    fixed.empty = note or "No matches"
     fixed.title = ("%s: %s"):format(spec.title, query)
     if note and #items > 0 then
       fixed.title = ("%s (%s)"):format(fixed.title, note)
     end
-    fixed.search = nil
-    fixed.query = nil
     M.pick(fixed)
   end)
 end
@@ -124,9 +146,16 @@ function M.pick(spec)
   cancel_pending_search()
   local backend = configured_backend()
   if not spec.search or (backend.supports_live_search and backend.supports_live_search()) then
-    backend.pick(spec)
-  elseif text.query(spec):find("%S") then
-    search_once(spec, text.query(spec))
+    return backend.pick(spec)
+  end
+  local query = vim.trim(text.query(spec))
+  if spec.on_query then
+    spec.on_query(query)
+  end
+  if query ~= "" then
+    search_once(spec, query)
+  elseif #spec.items > 0 then
+    backend.pick(fixed_spec(spec, spec.items))
   else
     M.input({ title = spec.title }, function(typed)
       search_once(spec, typed)

@@ -64,12 +64,12 @@ function List:selected()
 end
 
 ---@param match lca.picker.Match
----@param detail string?
+---@param item lca.picker.Item
 ---@param width integer
 ---@return string line
 ---@return { [1]: integer, [2]: integer, [3]: string }[] spans The start, end and highlight group of each.
-local function format(match, detail, width)
-  local line, detail_start, kept = text.columns(match.text, text.line(detail or ""), width)
+local function format(match, item, width)
+  local line, detail_start, kept = text.columns(match.text, item, width)
   local spans = { { detail_start, #line, "LcaPickerDetail" } }
   for _, position in ipairs(match.positions or {}) do
     local from = vim.fn.byteidx(match.text, position)
@@ -77,6 +77,9 @@ local function format(match, detail, width)
     if 0 <= from and from < to and to <= kept then
       table.insert(spans, { from, to, "LcaPickerMatch" })
     end
+  end
+  for _, span in ipairs(text.word_spans(line, item.words)) do
+    table.insert(spans, { span[1], span[2], "LcaPickerMatch" })
   end
   return line, spans
 end
@@ -112,7 +115,7 @@ function List:draw(float, empty)
   for rank = self.top, math.min(#self.matches, self.top + height - 1) do
     local match = self.matches[rank]
     local row = rank - self.top + 1
-    lines[row], spans[row] = format(match, self.items[match.index].detail, width)
+    lines[row], spans[row] = format(match, self.items[match.index], width)
     lines[row] = (rank == self.cursor and MARKER or INDENT) .. lines[row]
   end
   vim.api.nvim_buf_set_lines(buf, 0, -1, false, lines)

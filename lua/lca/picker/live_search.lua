@@ -30,11 +30,11 @@ LiveSearch.__index = LiveSearch
 ---@param query string
 ---@param on_answer lca.picker.Answer Always called on the main loop, with a copy of the list.
 function M.request(search, query, on_answer)
-  local function show(items, note)
+  local function show(items, note, is_partial)
     if vim.in_fast_event() then
-      return vim.schedule_wrap(show)(items, note)
+      return vim.schedule_wrap(show)(items, note, is_partial)
     end
-    on_answer(vim.list_slice(items), note ~= "" and note or nil)
+    on_answer(vim.list_slice(items), note ~= "" and note or nil, is_partial)
   end
   local ok, failure = pcall(search, query, show)
   if not ok then
@@ -102,6 +102,13 @@ function LiveSearch:send()
   end)
 end
 
+---Show the picker's own items, as while the query is blank.
+---@package
+function LiveSearch:show_all()
+  local items = self.spec.items
+  self:receive(items, #items == 0 and (self.spec.empty or "Type to search") or nil)
+end
+
 ---Take the prompt's text. This may be called at any time: only a change in the text has an effect.
 ---@param typed string
 function LiveSearch:set_query(typed)
@@ -115,8 +122,11 @@ function LiveSearch:set_query(typed)
   self.unsent = query ~= ""
   self.ranks = nil
   self.pending_action = nil
+  if self.spec.on_query then
+    self.spec.on_query(query)
+  end
   if query == "" then
-    return self:receive({}, self.spec.empty or "Type to search")
+    return self:show_all()
   end
   local generation = self.generation
   self.timer:start(DEBOUNCE_MS, 0, function()
@@ -148,7 +158,7 @@ end
 
 ---Search for the text that the prompt starts with. Call this once the view can draw.
 function LiveSearch:start()
-  self:receive({}, self.spec.empty or "Type to search")
+  self:show_all()
   self:set_query(text.query(self.spec))
   self:send()
 end

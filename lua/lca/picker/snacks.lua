@@ -22,7 +22,7 @@ local function format(entry, picker)
     return { { entry.text } }
   end
   local width = vim.api.nvim_win_get_width(picker.list.win.win) - 3
-  local row, detail_start = text.columns(entry.text, text.line(entry.item.detail), width)
+  local row, detail_start = text.columns(entry.text, entry.item, width)
   return { { row:sub(1, detail_start) }, { row:sub(detail_start + 1), "LcaPickerDetail" } }
 end
 

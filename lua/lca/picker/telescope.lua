@@ -17,10 +17,13 @@ local function entry_for(item)
     if not item.detail then
       return line
     end
-    local detail = text.line(item.detail)
     local width = vim.api.nvim_win_get_width(picker.results_win) - vim.api.nvim_strwidth(picker.selection_caret) - 1
-    local shown, detail_start = text.columns(line, detail, width)
-    return shown, { { { detail_start, #shown }, "LcaPickerDetail" } }
+    local shown, detail_start = text.columns(line, item, width)
+    local highlights = { { { detail_start, #shown }, "LcaPickerDetail" } }
+    for _, span in ipairs(text.word_spans(shown, item.words)) do
+      table.insert(highlights, { span, "TelescopeMatching" })
+    end
+    return shown, highlights
   end
   return { value = item, ordinal = line, display = display }
 end

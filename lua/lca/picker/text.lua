@@ -7,6 +7,7 @@ local MAX_BYTES = 1000
 
 local GAP = 2
 local DETAIL_SHARE = 0.4
+local EXCERPT_SHARE = 0.6
 
 ---Return one printable line of valid UTF-8, whose `nvim_strwidth` is its width on the screen.
 ---@param raw string
@@ -57,21 +58,36 @@ local function clip_item(line, width)
   return head .. tail, kept
 end
 
----Put `detail` at the right edge. If both do not fit, `line` gets the larger share.
----@param line string A result of `line`, as is `detail`.
----@param detail string
+---Put the detail at the right edge. If both do not fit, `line` gets the larger share, unless the detail is an excerpt.
+---@param line string A result of `line`.
+---@param item lca.picker.Item
 ---@param width integer
 ---@return string row
 ---@return integer detail_start In bytes.
 ---@return integer kept How many bytes of `line` the row starts with.
-function M.columns(line, detail, width)
+function M.columns(line, item, width)
   local width_of = vim.api.nvim_strwidth
-  detail = M.clip(detail, math.max(width - width_of(line) - GAP, math.floor(width * DETAIL_SHARE)))
+  local share = math.floor(width * (item.is_excerpt and EXCERPT_SHARE or DETAIL_SHARE))
+  local detail = M.clip(M.line(item.detail or ""), math.max(width - width_of(line) - GAP, share))
   local left, kept = clip_item(line, detail == "" and width or width - width_of(detail) - GAP)
   if detail ~= "" then
     left = left .. (" "):rep(width - width_of(left) - width_of(detail))
   end
   return left .. detail, #left, kept
+end
+
+---Return where a row has the words, in any case of ASCII letters.
+---@param row string
+---@param words string[]?
+---@return { [1]: integer, [2]: integer }[] spans In bytes from 0, the end excluded.
+function M.word_spans(row, words)
+  local spans = {}
+  for _, word in ipairs(words or {}) do
+    for from, to in row:lower():gmatch("()" .. vim.pesc(word:lower()) .. "()") do
+      table.insert(spans, { from - 1, to - 1 })
+    end
+  end
+  return spans
 end
 
 ---Return the title, for a picker that has no other place to say that the list is empty.
