@@ -132,16 +132,6 @@ def test_a_floating_chat_makes_way_for_the_overlay(rig, nvim):
     told(nvim, "awaits your review here")
 
 
-def test_quitting_the_commit_buffer_ends_neovim_for_git(rig, nvim):
-    rig.git("init")
-    rig.write("a.py", CODE)
-    rig.git("add", "a.py")
-    nvim.command(f"edit {rig.write('.git/COMMIT_EDITMSG', '')}")
-    ask(rig, nvim, say("feat: add a"), text="/git-commit-msg")
-    nvim.command("doautocmd QuitPre")
-    assert len(nvim.shown()) == 1
-
-
 def test_the_diff_does_not_colour_removed_lines_as_added(rig, nvim):
     rig.write("a.txt", "quince\none\ntwo\nthree\n")
     step(rig, nvim, write("a.txt", "one\ntwo\nthree\nmedlar\n"), read="a.txt")

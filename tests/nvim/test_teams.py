@@ -125,6 +125,8 @@ def test_a_plan_is_saved_only_once_accepted_and_a_refused_one_comes_back(rig, nv
         nvim.command("Lca plan")
         until(lambda: nvim.lua("return vim.bo.buftype .. vim.bo.filetype") == "acwriteyaml", "the plan opens")
 
+    nvim.command("split | resize 10")
+    before = nvim.lua("return vim.fn.winrestcmd()")
     edit()
     nvim.command("%s/echo two/echo deux/ | $s/$/\\r  - @oops/ | 1")
     for leave in ("wq", "wqall"):
@@ -138,6 +140,7 @@ def test_a_plan_is_saved_only_once_accepted_and_a_refused_one_comes_back(rig, nv
     assert nvim.lua("return not vim.bo.modified and #vim.diagnostic.get(0) == 0")
     nvim.type(":%s/echo three/echo trois/<CR>:wq<CR>")
     until(lambda: not buffers(nvim, "LCA plan"), "the buffer is wiped")
+    assert nvim.lua("return vim.fn.winrestcmd()") == before
     edit()
     assert all(nvim.shows(text) for text in ("echo deux", "echo trois"))
 

@@ -128,6 +128,13 @@ def test_a_panel_leaves_the_chat_as_it_was(nvim, layout):
             assert sizes(nvim) == before, (panel, origin)
 
 
+def test_a_file_tree_takes_its_columns_from_all_of_the_files(nvim):
+    run(nvim, "edit a.py | vsplit b.py")
+    show(nvim)
+    run(nvim, "topleft 40vnew | setlocal winfixwidth")
+    assert [sizes(nvim)[name][0] for name in ("b.py", "a.py", "lca")] == pytest.approx([39, 39, 80], abs=1)
+
+
 def test_sizes_chosen_by_hand_stay(nvim):
     def chat_size():
         return sizes(nvim)["lca"][0], sizes(nvim)["lca_input"][1]
@@ -169,11 +176,10 @@ def test_the_chat_is_at_the_side_only_where_the_code_keeps_its_width(nvim):
 
 def test_a_report_gives_its_space_back(nvim):
     run(nvim, NESTED)
-    show(nvim)
     before = sizes(nvim)
     run(nvim, "lua require('lca.ui.report').open('log', vim.fn['repeat']({ 'line' }, 99))")
     assert sizes(nvim)["c.py"][1] / sizes(nvim)["b.py"][1] == pytest.approx(15 / 32, abs=0.1)
-    run(nvim, "quit")
+    run(nvim, "bwipeout | lua require('lca.ui.report').open('log', { 'another' })", "quit")
     assert sizes(nvim) == before
 
 
@@ -181,11 +187,13 @@ def test_a_report_gives_its_space_back(nvim):
 @pytest.mark.parametrize("keys", ["<Esc>:q<CR>:q<CR>", "<Esc><C-w>hiwritten<Esc>ZZ"])
 def test_leaving_is_quick_and_keeps_the_draft(rig, nvim_program, keys):
     with another_neovim(rig, nvim_program) as editor:
+        editor.command(f"set shadafile={rig.outside / 'shada'}")
         editor.type(":edit a.py<CR>:LcaChat<CR>half a thought")
         see(editor, "half a thought")
         assert exits_after(editor, keys)
     (kept,) = (rig.setup.parent / "drafts").iterdir()
     assert "half a thought" in kept.read_text()
+    assert b"LCA" not in (rig.outside / "shada").read_bytes()
 
 
 @pytest.mark.each_neovim
@@ -220,6 +228,18 @@ def test_the_first_quit_does_not_end_a_running_turn(rig, nvim_program, layout, f
         assert exits_after(editor, ":q<CR>")
 
 
+def test_writing_and_quitting_a_commit_message_ends_neovim_for_git(rig, nvim_program):
+    rig.git("init")
+    rig.write("a.py", "x = 1\n")
+    rig.git("add", "a.py")
+    message = rig.write(".git/COMMIT_EDITMSG", "")
+    with another_neovim(rig, nvim_program) as editor:
+        editor.command(f"edit {message}")
+        ask(rig, editor, say("feat: add a"), text="/git-commit-msg")
+        assert exits_after(editor, ":wq<CR>")
+    assert message.read_text().startswith("feat: add a")
+
+
 def test_quitting_a_tab_pages_last_file_closes_only_that_tab_page(nvim):
     run(nvim, "edit a.py", "tabedit b.py")
     show(nvim)
@@ -227,12 +247,7 @@ def test_quitting_a_tab_pages_last_file_closes_only_that_tab_page(nvim):
     assert list(sizes(nvim)) == ["a.py"]
 
 
-STATE = """
-return {
-  tabs = vim.fn.tabpagenr('$'),
-  buffers = vim.tbl_map(function(buf) return vim.fn.bufname(buf) end, vim.api.nvim_list_bufs()),
-}
-"""
+BUFFER_NAMES = "return vim.tbl_map(vim.fn.bufname, vim.api.nvim_list_bufs())"
 # As a review has it: buffers of its own, and the transcript in a second window.
 OPEN_REVIEW = """
 local transcript = require('lca.chat').get().view.buf
@@ -255,7 +270,7 @@ def test_a_vim_session_comes_back_without_the_chat(rig, nvim, nvim_program, chan
     with another_neovim(rig, nvim_program) as later:
         run(later, "source ../Session.vim")
         assert later.lua("return vim.fn.tabpagenr('$')") == 1
-        assert sorted(filter(None, later.lua(STATE)["buffers"])) == ["a.py", "b.py"]
+        assert sorted(filter(None, later.lua(BUFFER_NAMES))) == ["a.py", "b.py"]
         assert [width for width, _ in sizes(later).values()] == pytest.approx([100, 100], abs=2)
         assert exits_after(later, ":qa<CR>")
     # It can also be sourced where the chat still has those names.
@@ -272,7 +287,7 @@ def test_a_session_of_an_earlier_release_cannot_write_the_chat(rig, nvim):
     with pytest.raises(RuntimeError, match="E382"):
         nvim.command("source Session.vim | write")
     settle(nvim)
-    assert nvim.lua(STATE)["buffers"] == ["a.py"]
+    assert nvim.lua(BUFFER_NAMES) == ["a.py"]
 
 
 @pytest.mark.each_neovim
@@ -282,7 +297,7 @@ def test_the_chat_shows_its_title_and_state_and_leaves_no_trace(rig, nvim):
     ask(rig, nvim, say("Over."), text="Is 5%f a/b?")
     assert nvim.lua("return vim.fn.bufname('#')") == "b.py"
     assert nvim.lua("return vim.fn.getjumplist()[1]") == []
-    assert len(nvim.lua(STATE)["buffers"]) == 4
+    assert len(nvim.lua(BUFFER_NAMES)) == 4
     in_chat(nvim, "transcript", "")
     assert "LCA: Is 5%f a b? (idle)" in nvim.screen().splitlines()[0]
     in_chat(nvim, "input", "set laststatus=3")

@@ -83,9 +83,6 @@ function Float.open(transcript, input, group, hide)
   local self = setmetatable({}, Float)
   self.transcript = vim.api.nvim_open_win(transcript, false, upper)
   self.input = vim.api.nvim_open_win(input, false, lower)
-  for _, win in ipairs({ self.transcript, self.input }) do
-    vim.wo[win][0].winhighlight = "WinBar:NormalFloat,WinBarNC:NormalFloat"
-  end
   self:watch(group, hide)
   return self
 end
@@ -95,7 +92,8 @@ end
 ---@param title string
 function Float.set_title(transcript, title)
   local width = math.max(vim.api.nvim_win_get_width(transcript) - 2, 1)
-  vim.api.nvim_win_set_config(transcript, { title = (" %s "):format(text.clip(title, width)), title_pos = "center" })
+  local caption = (" %s "):format(text.clip(title, width))
+  vim.api.nvim_win_set_config(transcript, { title = { { caption, "NormalFloat" } }, title_pos = "center" })
 end
 
 function Float:fit_input()

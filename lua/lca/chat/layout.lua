@@ -9,10 +9,12 @@ local TALL_CHAT_HEIGHT = 22
 -- With `layout = "auto"`, the chat is at the side only if the code keeps this width.
 local CODE_WIDTH = 80
 
+---@alias lca.Edge "left"|"right"|"above"|"below"
+
 ---A default size: `share` of the screen, raised to `cells` as far as `max_share` of the screen allows.
 ---@alias lca.DefaultSize { share: number, cells: integer, max_share: number }
 
-local FLOAT_WIDTH = { share = 0.7, cells = 100, max_share = 1 }
+local FLOAT_WIDTH = { share = 0.7, cells = 100, max_share = 0.92 }
 local FLOAT_HEIGHT = { share = 0.85, cells = 24, max_share = 1 }
 local SPLIT_WIDTH = { share = 0.4, cells = 48, max_share = 0.49 }
 local SPLIT_HEIGHT = { share = 0.4, cells = 15, max_share = 0.5 }
@@ -72,7 +74,7 @@ end
 
 ---Return the edge of the screen that a chat in splits takes.
 ---@param sidebar_width integer The columns of file trees and the like, which are not the code's.
----@return "left"|"right"|"above"|"below"
+---@return lca.Edge
 function M.edge(sidebar_width)
   local layout = require("lca.config").get().layout
   local edge = ({ left = "left", right = "right", top = "above", bottom = "below" })[layout]
@@ -81,9 +83,10 @@ function M.edge(sidebar_width)
 end
 
 ---Open and enter an empty window on the side away from the chat.
-function M.open_file_window()
+---@param edge lca.Edge? Where the chat is, unless it floats.
+function M.open_file_window(edge)
   local commands = { left = "botright vnew", right = "topleft vnew", above = "botright new", below = "topleft new" }
-  vim.cmd(("keepalt %s | clearjumps"):format(commands[M.edge(0)]))
+  vim.cmd(("keepalt %s | clearjumps"):format(commands[edge or "right"]))
   vim.bo.bufhidden = "wipe"
 end
 

@@ -105,13 +105,15 @@ local function clear_the_way(chat, win)
     return
   end
   local view = vim.api.nvim_win_call(windows.transcript, vim.fn.winsaveview)
-  if windows:contains(win) then
+  local is_quitting_chat = windows:contains(win)
+  if is_quitting_chat then
     vim.api.nvim_win_close(sibling_of(chat, win), true)
   else
     windows:close()
   end
   vim.schedule(function()
-    if vim.api.nvim_tabpage_is_valid(chat.tab) then
+    local has_quit_chat = is_quitting_chat and not vim.api.nvim_win_is_valid(win)
+    if vim.api.nvim_tabpage_is_valid(chat.tab) and not has_quit_chat then
       chat:show()
       vim.api.nvim_win_call(windows.transcript, function()
         vim.fn.winrestview(view)

@@ -1,6 +1,7 @@
 -- The chat as two splits at an edge of the screen. They keep their sizes while other windows come and go.
 local Space = require("lca.ui.space")
 local layout = require("lca.chat.layout")
+local new_windows = require("lca.chat.new_windows")
 local sizes = require("lca.ui.sizes")
 
 ---@class lca.ChosenSizes The sizes that the user gave the chat by hand.
@@ -8,15 +9,15 @@ local sizes = require("lca.ui.sizes")
 ---@field height? { cells: integer, screen: integer }
 ---@field input? integer
 
----@class lca.Arrangement
+---@class lca.Arrangement The splits of a tab page, and their sizes.
 ---@field tree lca.Frame
 ---@field sizes lca.Sizes
 
 ---@class lca.ChatSplit
 ---@field transcript integer
 ---@field input integer
+---@field edge lca.Edge
 ---@field private tab integer
----@field private edge "left"|"right"|"above"|"below"
 ---@field private chosen lca.ChosenSizes
 ---@field private space lca.Space
 ---@field private input_height integer
@@ -57,6 +58,18 @@ local function sidebar_width(all, chat_windows)
     total = total + width
   end
   return total
+end
+
+---@param previous lca.Sizes
+---@param now lca.Sizes
+---@return boolean
+local function has_only_new_sidebars(previous, now)
+  local added = vim.tbl_filter(function(win)
+    return not previous.width[win]
+  end, vim.tbl_keys(now.width))
+  return #added > 0 and vim.iter(added):all(function(win)
+    return vim.wo[win].winfixwidth
+  end)
 end
 
 ---@private
@@ -170,63 +183,6 @@ function Split:arrange()
   sizes.arrange(self.tab, self:with_own_sizes(self.history[#self.history].sizes))
 end
 
----Return the windows that are inside the chat: in its column at the side, or between its windows.
----@private
----@return integer[]
-function Split:windows_inside()
-  local function has(frame, win)
-    return vim.list_contains(sizes.windows(frame), win)
-  end
-  local frame = sizes.tree(self.tab)
-  while true do
-    local child = vim.iter(frame[2]):find(function(candidate)
-      return has(candidate, self.transcript) and has(candidate, self.input)
-    end)
-    if not child then
-      break
-    end
-    frame = child
-  end
-  if frame[1] == "row" then
-    return {}
-  elseif self:axis() == "width" and #sizes.windows(frame) < #sizes.windows(sizes.tree(self.tab)) then
-    return sizes.windows(frame)
-  end
-  local inside = {}
-  for _, child in ipairs(frame[2]) do
-    if #inside > 0 or has(child, self.transcript) then
-      vim.list_extend(inside, sizes.windows(child))
-    end
-    if has(child, self.input) then
-      break
-    end
-  end
-  return inside
-end
-
----Move windows that opened inside the chat to the user's file. :copen and :help split whichever window is last or current.
----@private
-function Split:move_new_windows_out()
-  local inside = self:windows_inside()
-  local own_buffers = { vim.api.nvim_win_get_buf(self.transcript), vim.api.nvim_win_get_buf(self.input) }
-  local candidates =
-    vim.list_extend({ vim.t[self.tab].lca_file_window }, vim.iter(sizes.windows(self.seen.tree)):rev():totable())
-  local target = vim.iter(candidates):find(function(win)
-    return vim.fn.win_id2win(win) > 0
-      and not vim.list_contains(inside, win)
-      and not vim.wo[win].winfixwidth
-      and not vim.wo[win].winfixheight
-  end)
-  for _, win in ipairs(target and inside or {}) do
-    if not self.seen.sizes.width[win] and not vim.list_contains(own_buffers, vim.api.nvim_win_get_buf(win)) then
-      local half = math.max(math.floor(vim.api.nvim_win_get_height(target) / 2), 1)
-      local height = vim.wo[win].winfixheight and vim.api.nvim_win_get_height(win) or half
-      -- It stays where it is if the target is too small to split.
-      pcall(vim.api.nvim_win_set_config, win, { split = "below", win = target, height = height })
-    end
-  end
-end
-
 ---Note the present windows. If they were like this before a panel opened, they go back to the sizes that they had then.
 ---@private
 function Split:record_arrangement()
@@ -237,7 +193,14 @@ function Split:record_arrangement()
       return
     end
   end
-  table.insert(self.history, { tree = tree, sizes = sizes.capture(self.tab) })
+  local now = sizes.capture(self.tab)
+  -- Neovim takes a new sidebar's columns from one neighbour, which the chat has already made narrow.
+  if has_only_new_sidebars(self.seen.sizes, now) then
+    for win in pairs(now.width) do
+      now.width[win] = self.seen.sizes.width[win] or now.width[win]
+    end
+  end
+  table.insert(self.history, { tree = tree, sizes = now })
   self.history = vim.list_slice(self.history, math.max(#self.history - MAX_HISTORY, 1))
 end
 
@@ -314,7 +277,7 @@ function Split:update()
   local has_new_screen = has_new_width or self:has_screen_changed(now, "height")
   local has_new_windows = self.has_closed_window or not vim.deep_equal(sizes.tree(self.tab), self.seen.tree)
   if has_new_windows then
-    self:move_new_windows_out()
+    new_windows.move_out_of_chat(self.transcript, self.input, self:axis() == "width", sizes.windows(self.seen.tree))
     self:record_arrangement()
   end
   if not self:is_together() then
@@ -375,12 +338,18 @@ end
 ---@return lca.ChatSplit
 function Split.open(transcript, input, group, chosen)
   local tab = vim.api.nvim_get_current_tabpage()
-  local before = sizes.capture(tab)
   local self = setmetatable({ tab = tab, chosen = chosen, space = Space.new(tab), input_height = 2 }, Split)
+  local before = sizes.capture(tab)
   self.edge = layout.edge(sidebar_width(before, {}))
   local place = { split = self.edge, win = -1, [self:axis()] = self:wanted_size(self:axis()) }
   self.transcript = vim.api.nvim_open_win(transcript, false, place)
-  self.input = vim.api.nvim_open_win(input, false, { split = "below", win = self.transcript, height = 2 })
+  local has_room, result =
+    pcall(vim.api.nvim_open_win, input, false, { split = "below", win = self.transcript, height = 2 })
+  if not has_room then
+    vim.api.nvim_win_close(self.transcript, true)
+    error(result, 0)
+  end
+  self.input = result
   self:fix_sizes()
   self.space:take({ self.transcript, self.input }, self:with_own_sizes(before))
   self.history = { { tree = sizes.tree(tab), sizes = before } }

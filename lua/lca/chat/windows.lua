@@ -28,7 +28,13 @@ local OPTIONS = {
   foldmethod = "manual",
   list = false,
   cursorline = false,
+  -- An empty margin, so that the text lines up with the bars.
+  foldcolumn = "1",
+  -- A window takes these from the one that last showed its buffer, which may have had another layout.
+  statusline = "",
+  winhighlight = "FoldColumn:",
 }
+local FLOAT_OPTIONS = vim.tbl_extend("force", OPTIONS, { winhighlight = "FoldColumn:,WinBar:,WinBarNC:" })
 
 ---@param tab integer
 ---@param on_toggle fun(shown: boolean)
@@ -76,7 +82,7 @@ function Windows:go_to_file_window()
       return vim.api.nvim_set_current_win(win)
     end
   end
-  layout.open_file_window()
+  layout.open_file_window(self.placement and self.placement.edge)
 end
 
 ---Move a file that was opened in a chat window to a window of its own. 'winfixbuf' would refuse to open it.
@@ -114,7 +120,7 @@ function Windows:open(transcript, input)
   self.transcript = self.placement.transcript
   self.input = self.placement.input
   for win, buf in pairs({ [self.transcript] = transcript, [self.input] = input }) do
-    panel.set_options(win, OPTIONS)
+    panel.set_options(win, layout.is_floating(win) and FLOAT_OPTIONS or OPTIONS)
     vim.api.nvim_create_autocmd("WinClosed", {
       group = self.group,
       pattern = tostring(win),

@@ -8,7 +8,7 @@ local MARK = "\194\160"
 ---@class lca.BufferName
 ---@field label string
 ---@field tail string The label with its number, if it needs one, and the mark.
----@field path? string The name that Neovim made of it.
+---@field path string The name that Neovim made of it.
 
 ---@type table<integer, lca.BufferName> By buffer.
 local names = {}
@@ -73,6 +73,30 @@ function M.refresh()
   end
 end
 
+---Keep the names out of `v:oldfiles`. Neovim 0.11 stores the marks of unlisted buffers too.
+local function exclude_from_shada()
+  forget_stale()
+  for _, name in pairs(vim.o.shada ~= "" and names or {}) do
+    -- The option takes the beginning of a path, and has no way to write a comma.
+    local directory = vim.fn.fnamemodify(name.path, ":~:h")
+    if not directory:find(",") then
+      local prefix = vim.fs.joinpath(directory, name.tail:match("^[^,]+"))
+      vim.o.shada = vim.o.shada .. ",r" .. vim.fn.escape(prefix, " ")
+    end
+  end
+end
+
+local function watch()
+  local group = vim.api.nvim_create_augroup("lca.buffer_name", {})
+  vim.api.nvim_create_autocmd(
+    { "DirChanged", "CmdwinLeave" },
+    { group = group, callback = vim.schedule_wrap(M.refresh) }
+  )
+  if vim.fn.has("nvim-0.12") == 0 then
+    vim.api.nvim_create_autocmd("VimLeavePre", { group = group, callback = exclude_from_shada })
+  end
+end
+
 ---Name a buffer that has no file. If another buffer has the name, a number is added.
 ---@param buf integer
 ---@param label string
@@ -83,10 +107,7 @@ function M.set(buf, label)
   forget_stale()
   if not names[buf] or names[buf].label ~= label then
     names[buf] = { label = label, tail = free_tail(buf, label), path = vim.api.nvim_buf_get_name(buf) }
-    vim.api.nvim_create_autocmd({ "DirChanged", "CmdwinLeave" }, {
-      group = vim.api.nvim_create_augroup("lca.buffer_name", {}),
-      callback = vim.schedule_wrap(M.refresh),
-    })
+    watch()
     M.refresh()
   end
   return names[buf].tail

@@ -48,6 +48,16 @@ function M.open(buf, place)
   local win = vim.api.nvim_open_win(buf, false, { split = place.split, win = place.win, height = 2 })
   vim.wo[win].winfixheight = true
   space:take({ win }, { width = {}, height = { [win] = place.height } })
+  -- If the user edits a file there, it is an ordinary window.
+  vim.api.nvim_create_autocmd("BufWinLeave", {
+    buffer = buf,
+    once = true,
+    callback = vim.schedule_wrap(function()
+      if vim.api.nvim_win_is_valid(win) and vim.api.nvim_win_get_buf(win) ~= buf then
+        vim.wo[win].winfixheight = false
+      end
+    end),
+  })
   M.set_statusline(win, vim.bo[buf].modifiable and " %<%t%m" or " %<%t")
   return win, space
 end

@@ -5,6 +5,16 @@ local M = {}
 
 local MIN_HEIGHT = 5
 
+---Return the height for the window's text and for a winbar, which some callers add, up to half of the screen.
+---@param win integer
+---@return integer
+local function fitting_height(win)
+  local max_height = math.max(math.floor(vim.o.lines / 2), MIN_HEIGHT)
+  local last_row = math.min(vim.fn.line("$", win), max_height) - 1
+  local rows = vim.api.nvim_win_text_height(win, { end_row = last_row }).all + 1
+  return math.max(math.min(rows, max_height), MIN_HEIGHT)
+end
+
 ---Show the lines in a new split. They are never read as modelines.
 ---@param name string The buffer is called "LCA" and this.
 ---@param lines string[]
@@ -20,12 +30,7 @@ function M.open(name, lines)
   local origin = vim.api.nvim_get_current_win()
   local win, space = panel.open(buf, { split = "below", win = -1, height = MIN_HEIGHT })
   panel.set_options(win, { wrap = true, list = false })
-  -- One row is for a winbar, which some callers add.
-  local rows = vim.api.nvim_win_text_height(
-    win,
-    { end_row = math.min(vim.api.nvim_buf_line_count(buf), vim.o.lines) - 1 }
-  ).all + 1
-  space:resize({ width = {}, height = { [win] = math.max(math.min(rows, math.floor(vim.o.lines / 2)), MIN_HEIGHT) } })
+  space:resize({ width = {}, height = { [win] = fitting_height(win) } })
   vim.api.nvim_set_current_win(win)
   vim.keymap.set("n", "q", function()
     vim.api.nvim_buf_delete(buf, { force = true })

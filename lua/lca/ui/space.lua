@@ -14,10 +14,17 @@ Space.__index = Space
 
 local AXES = { "width", "height" }
 
+---@type table<lca.Space, true> Those whose windows are closing, until they have given their space back.
+local closing_spaces = {}
+
 ---Measure the tab page. Call it before the panel's windows open.
 ---@param tab integer
 ---@return lca.Space
 function Space.new(tab)
+  -- A report that replaces another opens before the scheduled work of the first has run.
+  for space in pairs(closing_spaces) do
+    space:give_back()
+  end
   local before = sizes.capture(tab)
   return setmetatable({ tab = tab, before = before, after = before, windows = {} }, Space)
 end
@@ -96,6 +103,7 @@ end
 ---Choose the sizes to give back, before Neovim hands the space to a neighbour.
 function Space:prepare_to_close()
   if not self.closing and vim.api.nvim_tabpage_is_valid(self.tab) then
+    closing_spaces[self] = true
     self.closing = self:proportions()
     self.windows_at_close = sizes.windows(sizes.tree(self.tab))
   end
@@ -121,6 +129,7 @@ end
 
 ---Stop watching the panel's windows.
 function Space:forget()
+  closing_spaces[self] = nil
   if self.group then
     vim.api.nvim_del_augroup_by_id(self.group)
     self.group = nil
