@@ -21,6 +21,8 @@ from lca_core.tools.lsp.sources import Sources
 
 _TIMEOUT_SECONDS = 2.0
 """Some servers say nothing at all of a clean file, so this is what each wait may cost."""
+_OTHER_FILES_SECONDS = 4.5
+"""lua-language-server checks the other files three seconds after a save."""
 _SAY_WAITING_AFTER_SECONDS = 0.5
 _MAX_FILES = 50
 _MAX_LISTED = 20
@@ -33,6 +35,7 @@ class DiagnosticsFixer(Hook):
         """By file, from just before the first edit that could affect it."""
         self._dependents: set[Path] = set()
         """The files that are checked since they may use an edited one."""
+        self._may_break_others = False
         self._authorship = Authorship()
         self._rounds = 0
 
@@ -46,8 +49,7 @@ class DiagnosticsFixer(Hook):
         unchecked = [path for path in edited if path not in self._errors_before]
         unchecked = unchecked[: max(_MAX_FILES - len(self._errors_before.keys() - self._dependents), 0)]
         with _saying_that_it_waits(runtime):
-            errors = await _errors_in(runtime, unchecked)  # First, since to load a file may start its server.
-            await self._add_dependents(runtime, diffs)
+            errors, _ = await asyncio.gather(_errors_in(runtime, unchecked), self._add_dependents(runtime, diffs))
         for path in unchecked:
             self._errors_before[path] = [error for error in errors if error.path == str(path)]
         # A command may change any file.
@@ -93,6 +95,7 @@ class DiagnosticsFixer(Hook):
         """Take note of the errors that other files have before these edits."""
         workspace = runtime.workspace
         with suppress(ToolError):
+            # This is asked after the edited file has been loaded, which may have started its server.
             if not diffs or not await workspace.editor.has_language_server():
                 return
             from lca_core.tools.lsp import callers
@@ -106,6 +109,7 @@ class DiagnosticsFixer(Hook):
             reports = await workspace.editor.diagnose(paths, _TIMEOUT_SECONDS) if paths else []
             known = {Path(report.path): list(report.diagnostics) for report in reports if report.state != "busy"}
             self._errors_before |= known
+            self._may_break_others = self._may_break_others or bool(names and found)
             self._dependents.update(known)
             await self._authorship.note_user_changes(workspace, known)
 
@@ -115,7 +119,7 @@ class DiagnosticsFixer(Hook):
         if not changed or not paths:
             return []
         with _saying_that_it_waits(runtime):
-            now = await _errors_in(runtime, paths)
+            now = await _errors_in(runtime, paths, _OTHER_FILES_SECONDS if self._may_break_others else _TIMEOUT_SECONDS)
         errors = _new_errors([error for path in paths for error in self._errors_before[path]], now)
         return await self._authorship.select_own(runtime.workspace, errors) if errors else []
 
@@ -130,9 +134,9 @@ def _saying_that_it_waits(runtime: Runtime) -> Iterator[None]:
         reminder.cancel()
 
 
-async def _errors_in(runtime: Runtime, paths: list[Path]) -> list[Diagnostic]:
+async def _errors_in(runtime: Runtime, paths: list[Path], seconds: float = _TIMEOUT_SECONDS) -> list[Diagnostic]:
     with suppress(ToolError):
-        return await runtime.workspace.editor.errors(paths, _TIMEOUT_SECONDS) if paths else []
+        return await runtime.workspace.editor.errors(paths, seconds) if paths else []
     return []
 
 

@@ -27,7 +27,7 @@ def scale(size: int) -> int:
 '''
 PYTHON = {
     "shapes.py": SHAPES.encode(),
-    "app.py": b"from shapes import Circle, scale\n\n# scale it\nprint(scale(1), Circle().area())\n",
+    "app.py": b"from shapes import Circle, scale\n'Circle.area'\n# scale it\nprint(scale(1), Circle().area())\n",
     "windows.py": "import shapes\r\n\r\nprint('é😀', shapes.scale(2))\r\nold: int = ''\r\n".encode(),
     "latin.py": "# coding: latin-1\nfrom shapes import scale\nprint('é', scale(3))\n".encode("latin-1"),
 }
@@ -104,7 +104,7 @@ def test_pyright_answers_of_unsaved_and_unopened_files_and_a_rename_is_one_undo(
     before = PYTHON | {"app.py": PYTHON["app.py"] + b"unsaved = scale(4)\n"}
     (result,) = results_of(rig, nvim, lookup("rename", "app.py", "scale", new_name="grow"))
     assert contents(rig) == {name: re.sub(rb"scale(?! it)", b"grow", data) for name, data in before.items()}
-    assert "The word scale is still in app.py," in result
+    assert "The word scale is still in app.py." in result
     assert "language server reports" not in transcript(nvim)
     nvim.command("Lca undo")
     until(lambda: contents(rig) == before, "all files are as they were")
@@ -146,6 +146,23 @@ def test_lua_language_server_finds_renames_formats_and_reports(rig, nvim):
     assert (rig.root / "main.lua").read_text().splitlines()[1:] == ["local n = { 1, 2 }", "print('é😀', calc.sum(1))"]
     assert "+local n = { 1, 2 }" in formatted
     assert "_lca_" not in nvim.lua("return vim.fn.execute('ls!')")
+
+
+def test_a_server_without_outlines_that_checks_only_the_saved_file_is_asked_about_a_caller(rig, nvim):
+    fill(rig, {"calc.py": "def add(a):\n    pass\n", "caller.py": "add(1)\n", "unrelated.py": "x = 1\n"})
+    rig.configure(autoApprove=True, agent={"autoFix": {"maxIterations": 1}})
+    script = """
+    local function check(params)
+      local uri, at = params.textDocument.uri, { line = 0, character = 0 }
+      local is_bad = not uri:find('calc.py') and vim.fn.readblob('calc.py'):find('a, b')
+      publish(uri, is_bad and { { range = { start = at, ['end'] = at }, message = 'b is missing' } } or {})
+    end
+    on['textDocument/didOpen'], on['textDocument/didSave'] = check, check
+    """
+    start_scripted(nvim, "calc.py", script)
+    nvim.command("bwipeout")
+    ask(rig, nvim, Turn(calls=(edit("calc.py", "(a)", "(a, b)"),)))
+    assert rig.model.requests[-1].prompts[-1].endswith("each:\ncaller.py:1: b is missing]")
 
 
 def test_a_server_that_checks_on_save_hears_of_an_approved_edit(rig, nvim):

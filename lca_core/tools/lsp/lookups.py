@@ -12,7 +12,7 @@ from lca_core.tools.lsp.definitions import ServerCall
 from lca_core.tools.lsp.naming import Target, find_target
 from lca_core.tools.lsp.servers import LanguageServers, NoServerError, Place, UnsupportedError, name_parts, place_of
 from lca_core.tools.lsp.sources import Access, Sources, clip, is_library
-from lca_core.tools.lsp.wire import Hover, MarkedText
+from lca_core.tools.lsp.wire import Hover, MarkedText, ServerSymbol
 from lca_core.tools.tool import ToolContext, ToolOutcome
 
 _MAX_PLACES = 100
@@ -111,24 +111,21 @@ class _Lookup:
             if self._call.path.strip("./"):
                 return await self.outline()
             raise ToolError('"symbol" is missing. For symbols, send a name or a part of one.')
-        word = parts[-1].lower()
-        found: dict[Place, tuple[tuple[bool, bool, bool], str]] = {}
+        found: dict[Place, ServerSymbol] = {}
         for symbol in await self._servers.workspace_symbols(parts[-1]):
             place = place_of(symbol.location) if symbol.location else None
             # No count of hidden matches is given, since queries could spell out a name with it.
             if place and place.path and self._sources.is_readable(place.path):
-                name = f"{symbol.container_name}.{symbol.name}" if symbol.container_name else symbol.name
-                own_parts = name_parts(name.lower())
-                is_qualified_match = own_parts[-len(parts) :] == tuple(map(str.lower, parts))
-                rank = (not is_qualified_match, own_parts[-1:] != (word,), word not in symbol.name.lower())
-                found[place] = rank, f"{symbol.kind_name} {name}"
+                found[place] = symbol
         # Servers also match scattered letters, which is noise beside real matches.
-        close = [place for place in found if not found[place][0][-1]] or list(found)
+        close = [place for place in found if parts[-1].lower() in found[place].name.lower()] or list(found)
+        close.sort(key=lambda place: (-_count_equal_parts(found[place], parts), place))
         lines = []
-        for place in sorted(close, key=lambda place: (found[place][0], place))[:_MAX_SYMBOLS]:
+        for place in close[:_MAX_SYMBOLS]:
             source = await self._sources.find(place.path) if place.path else None
             if source:
-                lines.append(f"{source.quote(place.line)} ({clip(source.redact(found[place][1]), _MAX_NAME_LENGTH)})")
+                name = clip(source.redact(found[place].qualified_name), _MAX_NAME_LENGTH)
+                lines.append(f"{source.quote(place.line)} ({found[place].kind_name} {name})")
         self._note_rest(len(close) - _MAX_SYMBOLS, "Send more of the name.")
         return self._outcome(lines or ["No symbols match. Try grep."], counted(len(close), "symbol"))
 
@@ -207,6 +204,11 @@ class _Lookup:
     def _outcome(self, lines: list[str], summary: str) -> ToolOutcome:
         notes = [f"[{note}]" for note in (*self._notes, *self._servers.caveats)]
         return ToolOutcome("\n".join([*lines, *notes]), summary)
+
+
+def _count_equal_parts(symbol: ServerSymbol, parts: tuple[str, ...]) -> int:
+    pairs = zip(reversed(name_parts(symbol.qualified_name)), reversed(parts), strict=False)
+    return sum(own.lower() == wanted.lower() for own, wanted in pairs)
 
 
 def _hover_text(hover: Hover) -> str:

@@ -28,6 +28,9 @@ _MAX_CANDIDATES = 12
 _MEMBER_ACCESS = r"(?:\.|::?|->|#)"
 _COMMENT_START = re.compile(r"\s*(#(?![a-z\[])|//|--|/?\*|;)")
 
+_Groups = dict[Spot, set[Place]]
+"""The first use of each symbol, with where that symbol is defined."""
+
 
 class Target(NamedTuple):
     name: str
@@ -56,7 +59,7 @@ async def _find_defining_file(parts: tuple[str, ...], sources: Sources, servers:
             place = place_of(symbol.location) if symbol.location else None
             if not place or not place.path or name_parts(symbol.name)[-1:] != parts[-1:]:
                 continue
-            known_parts = (*place.path.with_suffix("").parts, *name_parts(f"{symbol.container_name}.{symbol.name}"))
+            known_parts = (*place.path.with_suffix("").parts, *name_parts(symbol.qualified_name))
             source = await sources.find(place.path) if _has_in_order(known_parts, parts) else None
             if source:
                 found[source.quote(place.line)] = source
@@ -92,11 +95,11 @@ class _SymbolSearch:
         candidates = [spot for spot in matching if not declared[spot].is_local]
         if len(candidates) == 1:
             return candidates[0]
-        if not candidates:
-            # A local variable may share the name of something that the file only uses.
-            candidates = [spot for spot in uses if not _COMMENT_START.match(spot.line_text)] or uses
-            candidates = [spot for spot in candidates if self._is_written_in_full(spot)] or candidates
-        return await self._only_symbol_among(candidates, matching, declared)
+        if candidates:
+            groups = await self._group_by_definition(candidates) or {spot: set() for spot in candidates}
+        else:
+            groups = await self._group_uses(uses, matching)
+        return await self._only_symbol_among(groups, matching, declared)
 
     def _find_uses(self) -> list[Spot]:
         source = self._source
@@ -155,21 +158,31 @@ class _SymbolSearch:
             return False
         return _has_in_order((*path.with_suffix("").parts, *outer_parts), qualifiers)
 
-    async def _only_symbol_among(
-        self, candidates: list[Spot], matching: list[Spot], declared: dict[Spot, OutlineEntry]
-    ) -> Spot:
-        """Group the candidates by where they are defined. Those in comments and strings are defined nowhere."""
-        probed = _spread(candidates)
+    async def _group_uses(self, uses: list[Spot], local_declarations: list[Spot]) -> _Groups:
+        """Tell apart the symbols of this name that the file only uses, or declares inside functions."""
+        in_code = [spot for spot in uses if not _COMMENT_START.match(spot.line_text)] or uses
+        in_full = [spot for spot in in_code if self._is_written_in_full(spot)]
+        groups = await self._group_by_definition(in_full)
+        if not groups and in_full != in_code:
+            groups = await self._group_by_definition(in_code)
+        return groups or {spot: set() for spot in local_declarations or (in_full or in_code)[:1]}
+
+    async def _group_by_definition(self, spots: list[Spot]) -> _Groups:
+        """Those in comments and strings are defined nowhere, and are left out."""
+        probed = _spread(spots)
         try:
             definitions = await asyncio.gather(*map(self._servers.definitions, probed))
         except UnsupportedError:
-            definitions = [[] for _ in probed]
-        groups: dict[Spot, set[Place]] = {}
+            return {}
+        groups: _Groups = {}
         for spot, places in zip(probed, definitions, strict=True):
             if places and all(others.isdisjoint(places) for others in groups.values()):
                 groups[spot] = set(places)
-        if not groups:
-            groups = {spot: set() for spot in matching or candidates[:1]}
+        return groups
+
+    async def _only_symbol_among(
+        self, groups: _Groups, matching: list[Spot], declared: dict[Spot, OutlineEntry]
+    ) -> Spot:
         meant = [spot for spot, places in groups.items() if spot in matching or await self._fits(spot, places)]
         if len(meant) == 1:
             return meant[0]

@@ -77,22 +77,22 @@ class _Rename:
         action = await propose_patch(files, self._context, _WHOLE_NOTE)
         doubts = [note.label for note in edit.change_annotations.values() if note.needs_confirmation]
         danger = f"{answer.server} asks you to confirm: {'; '.join(doubts)}" if doubts else ""
-        leftovers = self._describe_leftovers(target.name, mentioning, files)
+        notes = (*self.servers.caveats, *self._describe_leftovers(target.name, mentioning, files))
         return replace(
             action,
-            notes=(*action.notes, *self.servers.caveats),
+            notes=(*action.notes, *notes),
             danger=f"{danger} {action.danger}".strip(),
-            run=with_remark(action.run, " ".join([*self.servers.caveats, *leftovers])),
+            run=with_remark(action.run, " ".join(notes)),
         )
 
     async def _ask(self, target: Target, new_name: str, opened: list[Path]) -> tuple[ServerAnswer, WorkspaceEdit]:
         """Open the files that have the name first: what a server remembers of a closed file may be out of date."""
-        unsaved = await self._workspace.unsaved()
+        unsaved = await self._unsaved_with(target.name)
         params = {"newName": new_name}
         results = await self.servers.ask(
             "textDocument/rename", WorkspaceEdit.model_validate, target.spot, params, opened
         )
-        if unsaved != await self._workspace.unsaved():
+        if unsaved != await self._unsaved_with(target.name):
             raise ToolError("Nothing was renamed: the user typed while the language server worked.", "Try again.")
         for answer, edit in results:
             if edit.steps:
@@ -101,6 +101,10 @@ class _Rename:
             f"Nothing was renamed: the language server cannot rename {target.name}.",
             "It may be built in, or defined outside the project.",
         )
+
+    async def _unsaved_with(self, name: str) -> dict[Path, bytes]:
+        unsaved = await self._workspace.unsaved()
+        return {path: data for path, data in unsaved.items() if name.encode(errors="replace") in data}
 
     def _name_of(self, uri: str) -> str:
         """Return a file's name in the project. Raises ToolError for one that a rename must not change."""
@@ -142,7 +146,7 @@ class _Rename:
         return [self._name_of(path.as_uri()) for path in paths[: _MAX_FILES + 1]]
 
     def _describe_leftovers(self, old_name: str, mentioning: list[Path], files: list[PatchedFile]) -> list[str]:
-        """A server leaves comments and strings alone, and uses whose type it does not know."""
+        """A server leaves out comments, uses whose type it does not know, and files outside its project."""
         word = mentions.whole_word([old_name])
         left = set(mentioning)
         for file in files:
@@ -154,7 +158,7 @@ class _Rename:
         names = list(map(self._workspace.guard.relative, visible))
         if not names:
             return []
-        return [f"The word {old_name} is still in {format_paths(names)}, perhaps in comments or for other symbols."]
+        return [f"The word {old_name} is still in {format_paths(names)}. The server may have missed uses there."]
 
 
 def _list_files(folder: Path) -> list[Path]:

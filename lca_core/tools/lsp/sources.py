@@ -23,7 +23,7 @@ _LIBRARY_FOLDERS = frozenset(
 )
 _LIBRARY_PATHS = (
     *("/usr/include/", "/usr/lib/", "/usr/local/include/", "/usr/local/lib/", "/usr/local/go/", "/lib/python3."),
-    *("/.cargo/registry/", "/go/pkg/mod/", "/share/nvim/", "/lua-language-server/"),
+    *("/.cargo/registry/", "/go/pkg/mod/", "/share/nvim/", "/lua-language-server/", "/meta/Lua"),
 )
 
 

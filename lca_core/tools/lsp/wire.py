@@ -57,6 +57,10 @@ class ServerSymbol(WireModel):
     children: Annotated[list["ServerSymbol"], _EMPTY_AS_LIST] = []
 
     @property
+    def qualified_name(self) -> str:
+        return f"{self.container_name}.{self.name}" if self.container_name else self.name
+
+    @property
     def kind_name(self) -> str:
         return _KINDS[self.kind - 1] if 0 < self.kind <= len(_KINDS) else "symbol"
 
