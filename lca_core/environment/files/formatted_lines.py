@@ -10,6 +10,7 @@ from lca_core.environment.files.indentation import indent_of
 
 _LAYOUT = re.compile(r"""[\s'"`,;()\\]""")
 """What a formatter adds and removes without changing what the code means."""
+_TOP_LEVEL = re.compile(r"\w")
 _BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
 _QUOTES = ('"', "'", "`")
 
@@ -37,13 +38,14 @@ def format_edited_lines(original: list[str], edited: list[str], formatted: list[
     pieces_by_run = [[piece for piece in pieces if run.start <= piece.start and piece.end <= run.stop] for run in runs]
     inside = {piece.start for run_pieces in pieces_by_run for piece in run_pieces if piece.old}
     outside = [piece for piece in pieces if piece.old and piece.start not in inside]
-    taken = []
+    groups = []
     for run, run_pieces in zip(runs, pieces_by_run, strict=True):
         if _reindents_surroundings(run, edited, outside):
             run_pieces = list(filter(None, map(_with_own_indent, run_pieces)))
-        if _is_balanced(run_pieces):
-            taken += run_pieces
-    taken = _without_losses(taken, [piece for piece in pieces if piece not in taken])
+        groups.append(run_pieces)
+    taken = _join_balanced(groups)
+    if _loses_code(taken, pieces):
+        taken = _join_balanced([[piece for piece in group if piece.is_layout] for group in groups])
     result = list(edited)
     for piece in reversed(taken):
         result[piece.start : piece.end] = piece.new
@@ -109,9 +111,8 @@ def _cuts(old: list[str], new: list[str]) -> list[tuple[int, int]]:
 def _reindents_surroundings(run: range, edited: list[str], outside: list[_Piece]) -> bool:
     """Tell whether the block around the run has another indentation than the formatter's, as two spaces for four."""
     deepest = max((len(indent_of(line)) for line in edited[run.start : run.stop] if line.strip()), default=0)
-    is_top_level = [bool(re.match(r"\w", line)) for line in edited]
-    first = next((index for index in range(run.start, -1, -1) if is_top_level[index]), 0)
-    last = next((index for index in range(run.stop, len(edited)) if is_top_level[index]), len(edited))
+    first = next((index for index in range(run.start, -1, -1) if _TOP_LEVEL.match(edited[index])), 0)
+    last = next((index for index in range(run.stop, len(edited)) if _TOP_LEVEL.match(edited[index])), len(edited))
     for piece in outside:
         old_line, new_line = (next(filter(str.strip, lines), "") for lines in (piece.old, piece.new))
         is_shifted = bool(old_line and new_line) and indent_of(old_line) != indent_of(new_line)
@@ -128,6 +129,10 @@ def _with_own_indent(piece: _Piece) -> _Piece | None:
     return piece._replace(new=lines)
 
 
+def _join_balanced(groups: list[list[_Piece]]) -> list[_Piece]:
+    return [piece for group in groups if _is_balanced(group) for piece in group]
+
+
 def _is_balanced(pieces: list[_Piece]) -> bool:
     """Tell whether no bracket or quote that they add or remove has its partner in a line that stays as it is."""
     change = Counter("".join(line for piece in pieces for line in piece.new))
@@ -136,14 +141,15 @@ def _is_balanced(pieces: list[_Piece]) -> bool:
     return not has_open_bracket and not any(change[quote] % 2 for quote in _QUOTES)
 
 
-def _without_losses(taken: list[_Piece], left: list[_Piece]) -> list[_Piece]:
-    """Keep only changes of layout if the others would drop a line, or make half of a move, as in sorting imports."""
+def _loses_code(taken: list[_Piece], all_pieces: list[_Piece]) -> bool:
+    """Tell whether the pieces would drop a line, or make half of a move, as in sorting imports."""
+    places = {(piece.start, piece.end) for piece in taken}
     removed, added = _moved_lines(taken)
-    removed_elsewhere, added_elsewhere = _moved_lines(left)
+    removed_elsewhere, added_elsewhere = _moved_lines(
+        [each for each in all_pieces if (each.start, each.end) not in places]
+    )
     drops_lines = (removed - added).total() > (added - removed).total()
-    if drops_lines or removed & added_elsewhere or added & removed_elsewhere:
-        return [piece for piece in taken if piece.is_layout]
-    return taken
+    return drops_lines or bool(removed & added_elsewhere) or bool(added & removed_elsewhere)
 
 
 def _moved_lines(pieces: list[_Piece]) -> tuple[Counter[str], Counter[str]]:
