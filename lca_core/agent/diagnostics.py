@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from lca_core.agent.authorship import Authorship
@@ -17,6 +18,7 @@ from lca_core.protocol.editor import Diagnostic, Diff
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import Notice, Waiting
 from lca_core.protocol.text import counted
+from lca_core.tools.lsp.mentions import whole_word
 from lca_core.tools.lsp.sources import Sources
 
 _TIMEOUT_SECONDS = 2.0
@@ -25,6 +27,7 @@ _OTHER_FILES_SECONDS = 4.5
 """lua-language-server checks the other files three seconds after a save."""
 _SAY_WAITING_AFTER_SECONDS = 0.5
 _MAX_FILES = 50
+_MAX_UNCHECKED_ERRORS = 200
 _MAX_LISTED = 20
 
 
@@ -35,7 +38,10 @@ class DiagnosticsFixer(Hook):
         """By file, from just before the first edit that could affect it."""
         self._dependents: set[Path] = set()
         """The files that are checked since they may use an edited one."""
-        self._may_break_others = False
+        self._declarations: set[str] = set()
+        """The names whose declarations have changed."""
+        self._project_errors_before: list[Diagnostic] | None = None
+        """All that the editor had before the first such change. Some servers check files that are not open."""
         self._authorship = Authorship()
         self._rounds = 0
 
@@ -109,7 +115,9 @@ class DiagnosticsFixer(Hook):
             reports = await workspace.editor.diagnose(paths, _TIMEOUT_SECONDS) if paths else []
             known = {Path(report.path): list(report.diagnostics) for report in reports if report.state != "busy"}
             self._errors_before |= known
-            self._may_break_others = self._may_break_others or bool(names and found)
+            self._declarations |= names
+            if names and self._project_errors_before is None:
+                self._project_errors_before = await _project_errors(runtime)
             self._dependents.update(known)
             await self._authorship.note_user_changes(workspace, known)
 
@@ -118,10 +126,32 @@ class DiagnosticsFixer(Hook):
         paths = [path for path in self._errors_before if path in changed or path in self._dependents]
         if not changed or not paths:
             return []
+        seconds = _OTHER_FILES_SECONDS if self._declarations and self._dependents else _TIMEOUT_SECONDS
         with _saying_that_it_waits(runtime):
-            now = await _errors_in(runtime, paths, _OTHER_FILES_SECONDS if self._may_break_others else _TIMEOUT_SECONDS)
+            now = await _errors_in(runtime, paths, seconds)
         errors = _new_errors([error for path in paths for error in self._errors_before[path]], now)
+        with suppress(ToolError):
+            errors += await self._find_unchecked_callers(runtime)
         return await self._authorship.select_own(runtime.workspace, errors) if errors else []
+
+    async def _find_unchecked_callers(self, runtime: Runtime) -> list[Diagnostic]:
+        """Return the new errors that a server has sent unasked, where they have the name of a changed declaration.
+
+        Any other, and any in a file that has been opened since, may be an old one that it has only now found.
+        """
+        if self._project_errors_before is None:
+            return []
+        excluded = {*self._errors_before, *await runtime.workspace.editor.open_paths()}
+        sources = _sources(runtime)
+        name = whole_word(self._declarations)
+        found = []
+        for error in _new_errors(self._project_errors_before, await _project_errors(runtime))[:_MAX_UNCHECKED_ERRORS]:
+            source = await sources.find(Path(error.path))
+            if source and source.path not in excluded:
+                text = "".join(source.lines[error.line - 1 : error.line])
+                if name.search(f"{text}\n{error.message}"):
+                    found.append(replace(error, text=text))
+        return found
 
 
 @contextmanager
@@ -138,6 +168,10 @@ async def _errors_in(runtime: Runtime, paths: list[Path], seconds: float = _TIME
     with suppress(ToolError):
         return await runtime.workspace.editor.errors(paths, seconds) if paths else []
     return []
+
+
+async def _project_errors(runtime: Runtime) -> list[Diagnostic]:
+    return [each for each in await runtime.workspace.editor.diagnostics() or () if each.severity == "error"]
 
 
 def _sources(runtime: Runtime) -> Sources:

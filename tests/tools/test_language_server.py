@@ -251,3 +251,18 @@ async def test_a_patch_is_formatted_only_if_the_setting_is_on(rig, chat):
     patch = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n+c=3\n*** End Patch"
     assert "+c = 3" in await chat.tool("apply_patch", input=patch)
     assert files(rig) == {"b.py": "a=1\nb=2\nc = 3\n"}
+
+
+async def test_of_errors_that_a_server_sends_unasked_only_new_ones_with_the_changed_name_count(rig, chat, server):
+    rig.configure(agent={"autoFix": {"maxIterations": 1}})
+    caller = str(rig.write("caller.py", "old()\nold = 1\nother()\n"))
+    hidden = str(rig.write("secrets.toml", "old()\n"))
+    earlier = [Diagnostic(caller, 2, "error", "was there")]
+    later = [Diagnostic(path, line, "error", "new") for path, line in ((caller, 1), (caller, 3), (hidden, 1))]
+
+    async def diagnostics():
+        return earlier + later if "old(a)" in files(rig)["a.py"] else earlier
+
+    chat.diagnostics = diagnostics
+    request = await chat.turn(call("replace_in_file", path="a.py", search="old()", replace="old(a)"))
+    assert request.prompts[-1].endswith("each:\ncaller.py:1: new]")

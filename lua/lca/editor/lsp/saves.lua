@@ -42,8 +42,12 @@ end
 ---@param path string
 ---@return boolean
 local function has_server_for_saves(path)
-  return vim.iter(servers.for_filetype(vim.filetype.match({ filename = path }) or "")):any(function(client)
-    return servers.save_options(client) ~= nil and servers.is_in_workspace(client, path)
+  local filetype = vim.filetype.match({ filename = path }) or ""
+  local in_use = servers.for_filetype(filetype)
+  return vim.iter(servers.list()):any(function(client)
+    local configured = vim.tbl_get(client.config, "filetypes") or {}
+    local has_filetype = vim.list_contains(in_use, client) or vim.list_contains(configured, filetype)
+    return has_filetype and servers.save_options(client) ~= nil and servers.is_in_workspace(client, path)
   end)
 end
 
