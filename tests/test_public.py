@@ -176,8 +176,8 @@ def test_commands_skills_and_references():
     assert " ".join(own) == "/commit /doc /explain /fix /optimize /refactor /review /test"
     kinds = [f"@{kind.name}" for kind in KINDS.values()]
     assert " ".join(kinds) == (
-        "@Files @Folders @Code @Codebase @Symbols @Diagnostics @Git @GitBlame @Terminal @TestFor @Docs "
-        "@PR @Issue @MCP @Web"
+        "@Files @Folders @Code @Codebase @Symbols @Diagnostics @Quickfix @Buffers @Git @GitBlame @Terminal "
+        "@Messages @TestFor @Docs @PR @Issue @MCP @Web"
     )
     assert undocumented("commands.md", commands + own) == undocumented("references.md", kinds) == []
 
