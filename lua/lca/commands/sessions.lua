@@ -92,7 +92,7 @@ local function searcher(root)
       if query ~= latest_query then
         return
       elseif by_title and by_title.count > 0 then
-        show(session_items(by_title.sessions, not root, query), nil, true)
+        show(session_items(by_title.sessions, not root, query), "Searching…", true)
       end
       host.call("search_sessions", { query = query, root = root }, function(found, failure)
         if failure then

@@ -99,7 +99,7 @@ end
 local function run_live(modal, spec, listed, options)
   local fzf = require("fzf-lua")
   local rows = {}
-  local live, terminal
+  local live, terminal, buf
   live = assert(require("lca.picker.live_search").new(modal, spec, {
     draw = function(rank)
       if rank then
@@ -115,8 +115,7 @@ local function run_live(modal, spec, listed, options)
   local function current_rows(fields)
     terminal = nil
     live:set_query(fields[1] or "")
-    local window = not modal.closing and fzf.utils.fzf_winobj()
-    terminal = window and vim.bo[window.fzf_bufnr].channel
+    terminal = not modal.closing and buf and vim.bo[buf].channel
     return vim.list_extend({ "\t" .. (live.status or "") }, rows)
   end
   for key, action in pairs(actions_by_key(spec)) do
@@ -135,6 +134,9 @@ local function run_live(modal, spec, listed, options)
   options.multiprocess = false
   live:start()
   fzf.fzf_live(current_rows, options)
+  -- fzf-lua forgets this window if the fzf of an earlier picker exits late.
+  local window = fzf.utils.fzf_winobj()
+  buf = window and window.fzf_bufnr
 end
 
 ---@param modal lca.picker.Modal
