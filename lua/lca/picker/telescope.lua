@@ -39,6 +39,10 @@ local function previewer_for(modal, spec)
   return require("telescope.previewers").new_buffer_previewer({
     title = "Preview",
     define_preview = function(self, entry)
+      if self.state.winid then
+        vim.wo[self.state.winid].wrap = not spec.nowrap
+        vim.wo[self.state.winid].linebreak = true
+      end
       request(self.state.bufnr, entry.value)
     end,
   })
