@@ -118,7 +118,7 @@ async def _load_buffers(_: str, scope: ReferenceScope) -> ReferenceContent:
     return ReferenceContent(
         title="Open buffers",
         text="\n".join(lines),
-        summary="no files",
+        summary=f"no files, {withheld_count:,} left out" if withheld_count else "no files",
         language="markdown",
         file_blocks=tuple(blocks),
         file_count=len(names) - unreadable_count,
@@ -154,7 +154,7 @@ def _screen_message(line: str, guard: PathGuard) -> str:
     """Take out of a message what may be the text of a hidden or a secret file."""
     jump = _QUICKFIX_MESSAGE.match(line)
     if jump:
-        return f"{jump[0]}[A quickfix entry, left out since its file is unknown.]"
+        return f"{jump[0]}[The quickfix entry's text is left out.]"
     if privacy.names_confidential_file(guard, line):
         return "[Left out: a message about a hidden or secret file.]"
     return line

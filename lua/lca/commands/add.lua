@@ -39,7 +39,7 @@ local function add_to_draft(chat, references)
   chat:show()
   local draft = chat.input:text():gsub("%S$", "%0 ")
   for _, text in ipairs(references) do
-    if not draft:find(text, 1, true) then
+    if not draft:find(text .. " ", 1, true) then
       draft = draft .. text .. " "
     end
   end
