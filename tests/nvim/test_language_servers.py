@@ -232,6 +232,27 @@ def test_a_server_that_retries_fails_or_hangs(rig, nvim):
     until(lambda: heard(nvim, "$/cancelRequest"), "the request is cancelled")
 
 
+@pytest.mark.each_neovim
+def test_the_empty_answer_to_a_cancelled_request_is_not_taken_for_a_clean_file(rig, nvim):
+    rig.write("calc.py", BUGGY)
+    script = """
+    local at, has_cancelled = { line = 0, character = 0 }, false
+    script['textDocument/diagnostic'] = function(_, id)
+      local client = vim.lsp.get_clients()[1]
+      if cancel_next and not has_cancelled then
+        has_cancelled = true
+        client:cancel_request(id)
+        return { kind = 'full', items = {} }
+      end
+      return { kind = 'full', items = { { range = { start = at, ['end'] = at }, message = 'bad' } } }
+    end
+    """
+    start_scripted(nvim, "calc.py", script, diagnosticProvider={"identifier": "test"})
+    results_of(rig, nvim, lookup("diagnostics", "calc.py"))
+    nvim.lua("_G.cancel_next = true")
+    assert "error: bad" in results_of(rig, nvim, lookup("diagnostics", "calc.py"))[0]
+
+
 def test_a_server_that_starts_too_slowly_or_says_nothing_is_named(rig, nvim):
     path = rig.write("calc.py", BUGGY)
     question = {"method": "textDocument/hover", "params": {}, "paths": [str(path)], "seconds": 0.05}

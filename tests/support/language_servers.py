@@ -32,8 +32,8 @@ local function serve(dispatchers)
       table.insert(heard, { method, params })
       if script[method] then
         vim.schedule(function()
+          local result, problem = script[method](params, id)
           local _ = on_reply and on_reply(id)
-          local result, problem = script[method](params)
           callback(problem, result)
         end)
       end

@@ -20,7 +20,8 @@ local always_busy = setmetatable({}, { __mode = "k" })
 ---@field private last_busy_at number When the server was last seen starting or working.
 ---@field private was_starting boolean The server had not started when the query began.
 ---@field private pull_count integer
----@field private pull? { at: number, id: integer?, items: lsp.Diagnostic[]?, failed: boolean? }
+---@field private pull? { at: number, id: integer?, items: lsp.Diagnostic[]?, failed: boolean?, cancelled: boolean? }
+---@field private autocmd? integer
 local Query = {}
 Query.__index = Query
 
@@ -55,6 +56,7 @@ function Query:keep_pulling(changed_at)
     end
   end
   self:cancel()
+  self:watch_cancellations()
   local pull = { at = reports.now(), failed = self.pull_count >= MAX_PULLS }
   self.pull = pull
   self.pull_count = self.pull_count + 1
@@ -67,7 +69,9 @@ function Query:keep_pulling(changed_at)
   }
   local _, id = client:request(PULL, params, function(problem, result)
     local codes = vim.lsp.protocol.ErrorCodes
-    if type(result) == "table" and type(result.items) == "table" then
+    if pull.cancelled then
+      return -- pyright answers it with no diagnostics, as if the file had none.
+    elseif type(result) == "table" and type(result.items) == "table" then
       pull.items = result.items
     else
       local can_retry = problem and (problem.code == codes.ServerCancelled or problem.code == codes.ContentModified)
@@ -76,6 +80,25 @@ function Query:keep_pulling(changed_at)
   end, self.buf)
   pull.id = id
   return true
+end
+
+---@private
+function Query:watch_cancellations()
+  self.autocmd = self.autocmd
+    or vim.api.nvim_create_autocmd("LspRequest", {
+      callback = function(event)
+        local data = event.data
+        local pull = self.pull
+        if
+          pull
+          and data.request.type == "cancel"
+          and data.client_id == self.client.id
+          and data.request_id == pull.id
+        then
+          pull.cancelled = true
+        end
+      end,
+    })
 end
 
 ---@private
@@ -138,6 +161,9 @@ end
 function Query:close(timed_out)
   always_busy[self.client] = (timed_out or always_busy[self.client]) and reports.is_working(self.client)
   self:cancel()
+  if self.autocmd then
+    vim.api.nvim_del_autocmd(self.autocmd)
+  end
 end
 
 ---@param max_severity integer
