@@ -23,6 +23,12 @@ class ChangedFile(TypedDict):
     change: Literal["created", "edited", "deleted"]
 
 
+class LineCount(TypedDict):
+    path: str
+    added: int
+    removed: int
+
+
 class Finding(TypedDict):
     path: str
     """An absolute path."""
@@ -326,6 +332,13 @@ class TurnEnded:
     denied: list[str] = field(default_factory=list)
     offer: str = ""
     """A mode that the user may want to switch to now."""
+    line_counts: list[LineCount] = field(default_factory=list)
+    """The turn's net change of those `files` that are text."""
+    file_count: int = 0
+    """It can be more than `files` lists. 0 in a session that an earlier version saved."""
+    lines_added: int = 0
+    lines_removed: int = 0
+    """Both are 0 if the turn changed too much to count."""
 
 
 Event = (

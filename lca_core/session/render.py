@@ -13,6 +13,7 @@ from lca_core.protocol.text import counted, fenced, fix_surrogates
 WORKING = "Working"
 RETRACTED = "The text above does not count."
 _MAX_SHOWN_PORTS = 2
+_MAX_LISTED_FILES = 20
 _CHECKBOXES = {"pending": "☐", "in_progress": "◐", "done": "☑"}
 
 
@@ -166,8 +167,25 @@ def _closing_card(ended: events.TurnEnded) -> list[TextLine]:
         lines.append(
             TextLine(f"✓ {ended.title}", Tone.SUCCESS) if ended.ok else TextLine(f"✗ {ended.title}", Tone.WARNING)
         )
-    lines += [TextLine(f"  {file['change']} {file['path']}") for file in ended.files]
-    for ran in ended.commands:
-        lines.append(TextLine(f"  ran {ran['command'].splitlines()[0]} ({describe_exit(ran['status'])})"))
+    lines += map(TextLine, _describe_files(ended))
+    if ended.commands:
+        result = describe_exit(ended.commands[-1]["status"])
+        which = "last: " if len(ended.commands) > 1 else ""
+        lines.append(TextLine(f"  ran {counted(len(ended.commands), 'command')} ({which}{result})"))
     lines += [TextLine(f"  denied: {title}") for title in ended.denied]
     return lines
+
+
+def _describe_files(ended: events.TurnEnded) -> list[str]:
+    counts = {count["path"]: _describe_counts(count["added"], count["removed"]) for count in ended.line_counts}
+    listed = ended.files[:_MAX_LISTED_FILES]
+    lines = [f"  {file['change']} {file['path']}{counts.get(file['path'], '')}" for file in listed]
+    total = max(ended.file_count, len(ended.files))
+    if total > len(listed):
+        more = counted(total - len(listed), "more file")
+        lines.append(f"  and {more}: {total} in all{_describe_counts(ended.lines_added, ended.lines_removed)}")
+    return lines
+
+
+def _describe_counts(added: int, removed: int) -> str:
+    return f" (+{added} -{removed})" if added or removed else ""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from lca_core.agent import changed_tests, instructions
 from lca_core.agent.conversation import Conversation
@@ -32,6 +33,9 @@ from lca_core.session.reply import ReplyTracker
 from lca_core.storage import records, sessions
 from lca_core.storage.log import LogFile, log_path
 from lca_core.storage.records import SessionState
+
+if TYPE_CHECKING:
+    from lca_core.session.line_counts import CountedChanges
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,12 +117,15 @@ class Turn:
         conversation = self._runtime.conversation
         reason, error = await self._wait_for_work()
         await self._clean_up(reason)
+        changes = await self._count_changes()
         while self._side_tasks:
             await asyncio.wait(self._side_tasks)
         if reason == "failed":
             conversation.return_inbox()
         outcome = self._judge(reason)
         ended = self._redact(self._summary.closing_event(outcome, self._runtime.permissions.mode))
+        if changes:
+            ended = changes.add_to(ended)
         self._record(ended)
         self._bus.remove_listener(self._observer)
         conversation.journal.unlock()
@@ -127,6 +134,18 @@ class Turn:
             error = None  # A workflow has judged its own turn.
         reply = self.reply() or self._observer.output
         return TurnResult(ended, outcome, reply, self._observer.notices, error, self._observer.switch)
+
+    async def _count_changes(self) -> "CountedChanges | None":
+        """Count the lines that the turn has changed. If the checkpoints cannot be read, the card does without."""
+        recorder = self._runtime.environment.checkpoints
+        files = set(self._summary.files)
+        if not files:
+            return None
+        from lca_core.session.line_counts import count_changes
+
+        with suppress(LcaError):
+            return await recorder.store.run(lambda: count_changes(recorder, files))
+        return None
 
     def _redact(self, ended: TurnEnded) -> TurnEnded:
         """Replace the secrets in a closing card. A command that the user typed may hold one."""
