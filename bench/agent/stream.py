@@ -20,18 +20,34 @@ DELTA_CHARACTERS = 4
 DELTAS_PER_SECOND = 1_000
 HISTORY_LINES = 5_000
 END_MARKER = "¶"
+DELTAS_PER_RESIZE = 5_000
+RESIZE = """
+local win = require('lca.chat').get().windows.transcript
+vim.api.nvim_win_set_width(win, vim.api.nvim_win_get_width(win) == 50 and 70 or 50)
+"""
 
 PROSE = "## A heading\n\nSome **bold** text with `code` in it,\nand a second line.\n\n- one\n- two\n\n"
 WITH_LUA = PROSE + "```lua\nlocal function add(a, b)\n  return a + b\nend\n```\n\nA closing remark.\n\n"
 # Neovim bundles no parser for Python, so LCA highlights these fences with the syntax file.
 WITH_PYTHON = PROSE + "```python\ndef add(a, b):\n    c = a + b\n    return c\n```\n\nA closing remark.\n\n"
+TABLE_HEADER = "| Name | Count | What it does |\n|:--|--:|---|\n"
 
 
-def measure_streaming(rig: Rig, nvim: Editor, markdown: str) -> Figures:
+def table(rows: int) -> str:
+    """Make a table whose cells wrap, and whose first two columns widen as it arrives."""
+    lines = (
+        f"| `name_{number}` | {number**2} | It **reads** the 設定 file, and then tells the server about it |\n"
+        for number in range(rows)
+    )
+    return f"{TABLE_HEADER}{''.join(lines)}\n"
+
+
+def measure_streaming(rig: Rig, nvim: Editor, markdown: str, resizes: bool = False) -> Figures:
     """Send four-character deltas at 1,000 a second, into a chat that already holds 5,000 lines.
 
     Only what is painted counts, and a frame only if it draws a letter, so a spinner hides no freeze.
     Neovim is asked nothing meanwhile: each request would cost it time and prompt a redraw.
+    With `resizes`, the chat's width changes every five seconds, so that all its tables are drawn again.
     """
     text = markdown * (DELTAS * DELTA_CHARACTERS // len(markdown) + 1)
     first_sent = 0.0
@@ -44,6 +60,8 @@ def measure_streaming(rig: Rig, nvim: Editor, markdown: str) -> Figures:
         cpu_before, _ = usage(nvim.process.pid)
         for number in range(DELTAS):
             time.sleep(max(0, first_sent + number / DELTAS_PER_SECOND - time.monotonic()))
+            if resizes and number % DELTAS_PER_RESIZE == DELTAS_PER_RESIZE // 2:
+                nvim.lua(RESIZE)
             start = number * DELTA_CHARACTERS
             yield delta(content=text[start : start + DELTA_CHARACTERS])
         last_sent = time.monotonic()
@@ -72,9 +90,9 @@ def measure_streaming(rig: Rig, nvim: Editor, markdown: str) -> Figures:
     }
 
 
-def run_once(markdown: str) -> Figures:
+def run_once(markdown: str, resizes: bool = False) -> Figures:
     with scratch_rig(maxAgentSteps=10_000) as rig, closing(Editor(rig)) as nvim:
-        return measure_streaming(rig, nvim, markdown)
+        return measure_streaming(rig, nvim, markdown, resizes)
 
 
 def main() -> None:
@@ -82,7 +100,13 @@ def main() -> None:
     parser.parse_args()
     if sys.platform != "linux":
         parser.error("the benchmarks read /proc, which needs Linux")
-    cases = {"Lua fences": partial(run_once, WITH_LUA), "Python fences": partial(run_once, WITH_PYTHON)}
+    cases = {
+        "Lua fences": partial(run_once, WITH_LUA),
+        "Python fences": partial(run_once, WITH_PYTHON),
+        "Tables of 5 rows": partial(run_once, PROSE + table(5)),
+        "Tables of 500 rows": partial(run_once, table(500)),
+        "Tables of 5 rows, resized": partial(run_once, PROSE + table(5), resizes=True),
+    }
     print(json.dumps(interleaved_medians(cases, 3)))
 
 
