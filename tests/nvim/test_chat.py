@@ -77,8 +77,8 @@ Plan
 Mended.
 
 ✓ Task Completed
-  edited  calc.py
-  ran     echo $((6*7)) · exit 0"""
+  edited  calc.py +1 -1
+  ran     1 command · exit 0"""
     assert transcript(nvim).partition("\n")[2] == expected
     nvim.command("Lca new")
     assert "Mended" not in transcript(nvim)
@@ -182,7 +182,7 @@ def test_names_stay_text_in_the_winbar_and_plan_mode_offers_act(rig, nvim):
     nvim.command("Lca mode plan")
     ask(rig, nvim, plan("pending"))
     assert "Plan · %{execute(" in nvim.screen() and nvim.lua("return vim.g.ran") is None
-    assert "✓ Plan Ready" in transcript(nvim) and "Switch to Act" in transcript(nvim)
+    assert "✓ Plan Ready\n  ga carries it out (in Act mode) · :Lca plan edits it" in transcript(nvim)
     nvim.type(":LcaChat<CR><Esc>gm")
     shown(nvim, "Act mode:")
 

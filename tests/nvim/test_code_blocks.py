@@ -37,7 +37,7 @@ def test_a_code_block_is_yanked_or_applied_as_one_undo_step(rig, nvim):
     point_at(nvim, "Nested", "gp")
     told(nvim, "no code block here")
 
-    point_at(nvim, "```py", "gp")
+    point_at(nvim, "py ", "gp")
     told(nvim, "Replaced 2 lines with 2 lines")
     replaced = ["a", "def f():", "    pass", "d"]
     assert nvim.buffer(path) == replaced
@@ -48,6 +48,27 @@ def test_a_code_block_is_yanked_or_applied_as_one_undo_step(rig, nvim):
     nvim.type("u")
     until(lambda: nvim.buffer(path) == replaced, "one step is undone")
     assert nvim.buffer(other) == ["other"] and path.read_text() == "a\nb\nc\nd\n"
+
+
+def test_a_selection_that_the_cursor_has_left_is_not_replaced(rig, nvim):
+    path = rig.write("a.txt", "a\nb\nc\nd\n")
+    nvim.command("edit a.txt | normal! Vjy3G")
+    ask(rig, nvim, say("```\nnew\n```"))
+    point_at(nvim, "new", "gp")
+    told(nvim, "Inserted 1 line")
+    assert nvim.buffer(path) == ["a", "b", "c", "new", "d"]
+
+
+def test_gy_yanks_a_tables_markdown_and_gf_follows_a_path_that_it_has_broken(rig, nvim):
+    name = "src/" + "long_folder_name/" * 12 + "a.py"
+    rig.write(name, "one\ntwo\n")
+    table = ["| File | Why |", "|---|---|", f"| `{name}:2` | **old** |"]
+    ask(rig, nvim, say("\n".join(table)))
+    point_at(nvim, "old", "gy")
+    told(nvim, "Yanked 3 lines")
+    assert nvim.call("nvim_eval", "getreg('0', 1, 1)") == table
+    point_at(nvim, "src", "gf")
+    until(lambda: nvim.call("nvim_eval", "[expand('%:t'), line('.')]") == ["a.py", 2], "the file is open")
 
 
 @pytest.mark.parametrize("layout", ["right", "float"])

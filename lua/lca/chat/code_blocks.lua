@@ -1,4 +1,5 @@
 -- Yanks a reply's code block, or puts it in the user's file.
+local counted = require("lca.chat.card_text").counted
 local notify = require("lca.ui.notify")
 
 local M = {}
@@ -23,21 +24,18 @@ local function code_block_at_cursor(chat)
   notify.info("There is no code block here. Put the cursor in one, in a reply.")
 end
 
----@param count integer
----@return string
-local function format_line_count(count)
-  return count == 1 and "1 line" or count .. " lines"
-end
-
+---Yank the code block, or the Markdown of the table under the cursor.
 ---@param chat lca.Chat
 function M.yank(chat)
-  local fence = code_block_at_cursor(chat)
+  local transcript = chat.view.transcript
+  local drawn_table = transcript.blocks[transcript:index_at(vim.fn.line(".") - 1)].table
+  local lines = drawn_table and drawn_table.source or (code_block_at_cursor(chat) or {}).code
   local register = vim.v.register
-  if fence then
+  if lines then
     -- As a yank does, it also sets the unnamed register.
-    local contents = { regcontents = fence.code, regtype = "V", isunnamed = true }
+    local contents = { regcontents = lines, regtype = "V", isunnamed = true }
     vim.fn.setreg(register == '"' and "0" or register, contents)
-    notify.info(("Yanked %s."):format(format_line_count(#fence.code)))
+    notify.info(("Yanked %s."):format(counted(#lines, "line")))
   end
 end
 
@@ -57,13 +55,21 @@ local function reason_not_to_apply(fence, win)
   end
 end
 
----Replace the last selection in the user's file with the code block, or else put it below the cursor. Nothing is saved.
+---Return the lines of the current window's last selection, if its cursor is still in them.
+---@return { first: integer, last: integer }?
+local function selection_at_cursor()
+  local first = vim.fn.line("'<")
+  local last = math.min(vim.fn.line("'>"), vim.fn.line("$"))
+  local cursor = vim.fn.line(".")
+  return first > 0 and first <= cursor and cursor <= last and { first = first, last = last } or nil
+end
+
+---Put the code block in the user's file: over the selection that the cursor is in, or else below the cursor.
+---Nothing is saved.
 ---@param chat lca.Chat
 function M.apply(chat)
-  local focus = require("lca.editor.focus")
   local fence = code_block_at_cursor(chat)
-  local win = focus.window()
-  local selection = focus.current().selection
+  local win = require("lca.editor.focus").window()
   if not fence then
     return
   end
@@ -72,6 +78,7 @@ function M.apply(chat)
     return notify.warn("Not applied: " .. reason)
   end
   vim.api.nvim_set_current_win(assert(win))
+  local selection = selection_at_cursor()
   local last = vim.fn.line(".")
   local first = last + 1
   if selection then
@@ -89,8 +96,8 @@ function M.apply(chat)
   vim.api.nvim_buf_set_mark(0, "[", first, 0, {})
   vim.api.nvim_buf_set_mark(0, "]", first + #fence.code - 1, 0, {})
   vim.api.nvim_win_set_cursor(0, { first, 0 })
-  local action = selection and ("Replaced %s with"):format(format_line_count(last - first + 1)) or "Inserted"
-  notify.info(("%s %s. u undoes it."):format(action, format_line_count(#fence.code)))
+  local action = selection and ("Replaced %s with"):format(counted(last - first + 1, "line")) or "Inserted"
+  notify.info(("%s %s. u undoes it."):format(action, counted(#fence.code, "line")))
 end
 
 return M

@@ -47,8 +47,23 @@ local function find_file(root, name)
 end
 
 ---@param chat lca.Chat
+---@return { text: string, rest: string }[]
+local function candidates_at_cursor(chat)
+  local line = vim.api.nvim_get_current_line()
+  local candidates = path_candidates(line, vim.fn.col("."))
+  if vim.api.nvim_get_current_buf() == chat.view.buf then
+    -- Code is shown without its backticks, and a table may have broken a path over several lines.
+    local chunk, stop = chat.view.transcript:chunk_at(vim.fn.line(".") - 1, vim.fn.col(".") - 1)
+    if chunk and chunk.whole then
+      table.insert(candidates, 1, { text = chunk.whole, rest = line:sub(stop + 1) })
+    end
+  end
+  return candidates
+end
+
+---@param chat lca.Chat
 function M.follow(chat)
-  for _, candidate in ipairs(path_candidates(vim.api.nvim_get_current_line(), vim.fn.col("."))) do
+  for _, candidate in ipairs(candidates_at_cursor(chat)) do
     local name, row, column = candidate.text:match("^(.-)[:#]L?(%d+):?(%d*)")
     local path = find_file(chat.state.root, name or candidate.text:match("^(.-)[.:!?]*$"))
     if path then

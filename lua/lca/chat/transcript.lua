@@ -1,55 +1,69 @@
 -- The chat buffer, as a list of small blocks. It is only a view: nothing is ever parsed back out of it.
-local highlight = require("lca.ui.highlight")
+-- The buffer holds the text as it is shown. Concealed signs would still count where Neovim wraps a line.
+local card_text = require("lca.chat.card_text")
 
----@alias lca.Chunk { [1]: string, [2]: string? } Text without a newline, and its highlight group.
----@alias lca.Line lca.Chunk[]
+---Text without a newline, and its highlight.
+---@class lca.Chunk
+---@field [1] string
+---@field [2] string|string[]|nil A group, or several of which the last is on top.
+---@field fills? boolean The highlight goes on to the window's edge.
+---@field repeats? boolean It is drawn again on each row that its line wraps to.
+---@field whole? string The code or the word that it is, or is a part of.
 
----A fenced code block. A long one is split over several blocks.
+---@class lca.Line
+---@field [integer] lca.Chunk
+---@field rule? { [1]: string, [2]: string, gap: integer? } A sign and its group, drawn from the text to the edge.
+---@field lead? { [1]: string, [2]: string } A sign and its group, drawn in the free cell before the last chunk.
+
+---Code in one language. Long code is split over several blocks.
 ---@class lca.Fence
 ---@field filetype string
----@field marker string The backticks or tildes that opened it.
----@field length integer The number of lines so far.
+---@field code string[] Its complete lines, without the fence's indent.
 ---@field blocks lca.Block[]
----@field code? string[] Its lines without the fence's indent. Set only in a reply.
----@field indent? integer
+---@field growing? boolean
 ---@field closed? boolean
 
----Lines that are highlighted together. A block reaches from its row to the row of the next block.
----With neither `lines`, `fence` nor `group`, it is Markdown.
+---Lines that are replaced together.
 ---@class lca.Block
----@field row integer From 0.
----@field lines? lca.Line[] Text that LCA made, with its highlights.
----@field fence? lca.Fence The code block that it is part of.
----@field opens_fence? lca.Fence The code block that it is the opening line of.
----@field offset? integer The position of its first line in the fence.
----@field group? string One highlight group for all of it.
+---@field row? integer From 0. Set once it is in the transcript.
+---@field lines lca.Line[] At least one.
 ---@field card? lca.Card
----@field highlighted? boolean
+---@field opens_fence? lca.Fence The code block of a reply that begins after it.
+---@field fence? lca.Fence The code that it is part of. That is the last chunk of each line.
+---@field offset? integer How many lines of the code come before it.
+---@field highlighted? boolean Its code is.
+---@field table? lca.Table The table that it is part of.
+---@field rows? lca.TableRow[]
+---@field ends_table? boolean
+---@field layout? lca.TableLayout The one that its lines were drawn for.
 
 ---@class lca.Transcript
 ---@field buf integer
 ---@field blocks lca.Block[]
----@field on_change fun()
----@field private footer lca.Line[] Lines that stay below the last block.
----@field private footer_height integer How many of them are in the buffer. None are while the blocks change.
----@field private streaming? { line: string, fence: lca.Fence? }
+---@field lines lca.Line[] One for each line of the buffer.
+---@field width integer What tables are drawn to fit.
+---@field finished_table? lca.Table The last one. Its earlier rows may have been drawn narrower.
+---@field on_change? fun()
+---@field private footer_height integer How many lines stay below the last block.
+---@field private reply? { parser: lca.MarkdownParser, open: integer } The last `open` blocks may still change.
 local Transcript = {}
 Transcript.__index = Transcript
 
-local FOOTER_NAMESPACE = vim.api.nvim_create_namespace("lca.chat.footer")
-local MAX_CODE_BLOCK_LINES = 20
-local MAX_PROSE_BLOCK_LINES = 40
+local MAX_BODY_BLOCK_LINES = 20
+---Such a line fills a window, and measuring it takes long.
+local HUGE_LINE_BYTES = 20000
+local WIDTH_BEFORE_SHOWN = 80
 
 ---@param buf integer
 ---@param heading lca.Line[]
----@param on_change fun()
 ---@return lca.Transcript
-function Transcript.new(buf, heading, on_change)
-  local self = setmetatable({ buf = buf, blocks = { { row = 0 } }, on_change = on_change }, Transcript)
-  self.footer = {}
-  self.footer_height = 0
+function Transcript.new(buf, heading)
+  local self = setmetatable({ buf = buf, footer_height = 0 }, Transcript)
+  self.blocks = { { row = 0, lines = {} } }
+  self.lines = { {} }
+  self.width = WIDTH_BEFORE_SHOWN
   self:edit(function()
-    vim.api.nvim_buf_clear_namespace(buf, FOOTER_NAMESPACE, 0, -1)
+    vim.api.nvim_buf_clear_namespace(buf, -1, 0, -1)
     vim.api.nvim_buf_set_lines(buf, 0, -1, false, {})
   end)
   self:update(self.blocks[1], heading)
@@ -78,14 +92,69 @@ end
 ---@return integer
 function Transcript:end_row(index)
   local after = self.blocks[index + 1]
-  return after and after.row or vim.api.nvim_buf_line_count(self.buf) - self.footer_height
+  return after and after.row or #self.lines - self.footer_height
+end
+
+---@param row integer From 0.
+---@param column integer From 0.
+---@return lca.Chunk? chunk
+---@return integer stop The column after it.
+function Transcript:chunk_at(row, column)
+  local stop = 0
+  for _, chunk in ipairs(self.lines[row + 1] or {}) do
+    stop = stop + #chunk[1]
+    if column < stop then
+      return chunk, stop
+    end
+  end
+  return nil, stop
+end
+
+---Return the windows of the current tab page that show it.
+---@return integer[]
+function Transcript:visible_windows()
+  return vim.tbl_filter(function(win)
+    return vim.api.nvim_win_get_buf(win) == self.buf
+  end, vim.api.nvim_tabpage_list_wins(0))
+end
+
+---Take the width of the narrowest window that is visible. If none is, the last width stays.
+function Transcript:measure_width()
+  local narrowest
+  for _, win in ipairs(self:visible_windows()) do
+    local info = vim.fn.getwininfo(win)[1]
+    narrowest = math.min(narrowest or math.huge, info.width - info.textoff)
+  end
+  self.width = narrowest or self.width
+end
+
+---Scroll back until the text fills the window. After a jump, Neovim puts the last line in the middle.
+---@param win integer It shows the last line.
+local function fill_window(win)
+  local info = vim.fn.getwininfo(win)[1]
+  local room = info.height - vim.api.nvim_win_text_height(win, { start_row = info.topline - 1 }).all
+  local top = info.topline
+  while top > 1 and room > 0 do
+    room = room - vim.api.nvim_win_text_height(win, { start_row = top - 2, end_row = top - 2 }).all
+    top = room >= 0 and top - 1 or top
+  end
+  if top < info.topline then
+    vim.api.nvim_win_call(win, function()
+      vim.fn.winrestview({ topline = top, skipcol = 0 })
+    end)
+  end
 end
 
 ---@param win integer
 function Transcript:scroll_to_end(win)
   local count = vim.api.nvim_buf_line_count(self.buf)
   local last = vim.api.nvim_buf_get_lines(self.buf, -2, -1, false)[1]
-  vim.api.nvim_win_set_cursor(win, { count, #last > vim.api.nvim_win_get_width(win) and #last or 0 })
+  local is_huge = #last > HUGE_LINE_BYTES
+  local wraps = is_huge or vim.api.nvim_win_text_height(win, { start_row = count - 1 }).all > 1
+  vim.api.nvim_win_set_cursor(win, { count, wraps and #last or 0 })
+  if not is_huge then
+    fill_window(win)
+  end
 end
 
 ---Keep a resized window at the end, if it was there. Neovim keeps the cursor in view only in the current window.
@@ -97,48 +166,41 @@ function Transcript:keep_at_end(win)
   end
 end
 
----@param lines lca.Line[]
----@return string[]
-local function line_texts(lines)
-  return vim.tbl_map(function(line)
-    local parts = {}
-    for index, chunk in ipairs(line) do
-      chunk[1] = chunk[1]:gsub("\n", " ")
-      parts[index] = chunk[1]
+---@param line lca.Line
+---@return string
+local function text_of(line)
+  local parts = {}
+  for index, chunk in ipairs(line) do
+    parts[index] = chunk[1]
+  end
+  local text = table.concat(parts)
+  return text:find("\n", 1, true) and text:gsub("\n", " ") or text
+end
+
+---Replace `count` items of a list, from `first` on.
+---@generic T
+---@param list T[]
+---@param first integer
+---@param count integer
+---@param items T[]
+local function replace_items(list, first, count, items)
+  local length = #list
+  local growth = #items - count
+  if growth > 0 then
+    for index = length, first + count, -1 do
+      list[index + growth] = list[index]
     end
-    return table.concat(parts)
-  end, lines)
-end
-
----@private
-function Transcript:remove_footer()
-  if self.footer_height > 0 then
-    vim.api.nvim_buf_clear_namespace(self.buf, FOOTER_NAMESPACE, 0, -1)
-    vim.api.nvim_buf_set_lines(self.buf, -self.footer_height - 1, -1, false, {})
-    self.footer_height = 0
-  end
-end
-
----@private
-function Transcript:draw_footer()
-  if #self.footer == 0 then
-    return
-  end
-  local start = vim.api.nvim_buf_line_count(self.buf)
-  vim.api.nvim_buf_set_lines(self.buf, start, start, false, line_texts(self.footer))
-  self.footer_height = #self.footer
-  for index, line in ipairs(self.footer) do
-    local column = 0
-    for _, chunk in ipairs(line) do
-      local mark = { end_col = column + #chunk[1], hl_group = chunk[2] }
-      vim.api.nvim_buf_set_extmark(self.buf, FOOTER_NAMESPACE, start + index - 1, column, mark)
-      column = mark.end_col
+  elseif growth < 0 then
+    for index = first + count, length - growth do
+      list[index + growth] = list[index]
     end
   end
+  for index, item in ipairs(items) do
+    list[first + index - 1] = item
+  end
 end
 
----Change the text. A window scrolls to the end only if its cursor was on the last line.
----@private
+---Make changes to the text. A window scrolls to the end only if its cursor was on the last line.
 ---@param change fun()
 function Transcript:edit(change)
   if not vim.api.nvim_buf_is_loaded(self.buf) then
@@ -149,54 +211,83 @@ function Transcript:edit(change)
     return vim.api.nvim_win_get_cursor(win)[1] == count
   end, vim.fn.win_findbuf(self.buf))
   vim.bo[self.buf].modifiable = true
-  self:remove_footer()
   change()
-  self:draw_footer()
   vim.bo[self.buf].modifiable = false
-  local shrunk = vim.api.nvim_buf_line_count(self.buf) < count
   for _, win in ipairs(windows_at_end) do
-    if shrunk then
-      -- Otherwise the window would stay partly empty, with text above it.
-      vim.api.nvim_win_call(win, function()
-        vim.fn.winrestview({ topline = 1, skipcol = 0 })
-      end)
-    end
     self:scroll_to_end(win)
   end
-  self.on_change()
+  if self.on_change then
+    self.on_change()
+  end
 end
 
----Replace `count` blocks at `index` with `blocks`. A block's offset, if it has one, is its position in `texts`.
+---Replace the lines from `start` to before `stop`. Those at the start that stay or only grow keep their marks.
+---@private
+---@param start integer
+---@param stop integer
+---@param lines lca.Line[]
+function Transcript:write(start, stop, lines)
+  local row = start
+  while row < stop and lines[row - start + 1] == self.lines[row + 1] do
+    row = row + 1
+  end
+  local old = row < stop and text_of(self.lines[row + 1])
+  local texts = {}
+  for index = row - start + 1, #lines do
+    table.insert(texts, text_of(lines[index]))
+  end
+  replace_items(self.lines, start + 1, stop - start, lines)
+  if old and old ~= "" and texts[1] and vim.startswith(texts[1], old) then
+    vim.api.nvim_buf_set_text(self.buf, row, #old, row, #old, { table.remove(texts, 1):sub(#old + 1) })
+    row = row + 1
+  end
+  if row < stop then
+    vim.api.nvim_buf_clear_namespace(self.buf, -1, row, stop)
+  end
+  if row < stop or #texts > 0 then
+    vim.api.nvim_buf_set_lines(self.buf, row, stop, false, texts)
+  end
+end
+
+---Replace `count` blocks at `index` with `blocks`. Call it within `edit`.
+---@param index integer
+---@param count integer
+---@param blocks lca.Block[]
+function Transcript:replace(index, count, blocks)
+  local start = self:end_row(index - 1)
+  local stop = self:end_row(index + count - 1)
+  local lines = {}
+  for _, block in ipairs(blocks) do
+    if block.table then
+      block.table:draw(block, self.width)
+    end
+    block.row = start + #lines
+    block.highlighted = false
+    vim.list_extend(lines, block.lines)
+  end
+  local growth = #lines - (stop - start)
+  for position = index + count, growth ~= 0 and #self.blocks or 0 do
+    self.blocks[position].row = self.blocks[position].row + growth
+  end
+  replace_items(self.blocks, index, count, blocks)
+  self:write(start, stop, lines)
+end
+
 ---@private
 ---@param index integer
 ---@param count integer
 ---@param blocks lca.Block[]
----@param texts string[]
-function Transcript:splice(index, count, blocks, texts)
+function Transcript:splice(index, count, blocks)
   self:edit(function()
-    local start = self:end_row(index - 1)
-    local stop = self:end_row(index + count - 1)
-    vim.api.nvim_buf_clear_namespace(self.buf, -1, start, stop)
-    vim.api.nvim_buf_set_lines(self.buf, start, stop, false, texts)
-    local following_blocks = vim.list_slice(self.blocks, index + count)
-    for position = #self.blocks, index, -1 do
-      self.blocks[position] = nil
-    end
-    for _, block in ipairs(blocks) do
-      block.row = start + (block.offset or 0)
-      block.highlighted = false
-    end
-    for _, block in ipairs(following_blocks) do
-      block.row = block.row + #texts - (stop - start)
-    end
-    vim.list_extend(vim.list_extend(self.blocks, blocks), following_blocks)
+    self:replace(index, count, blocks)
   end)
 end
 
----@param lines lca.Line[]
+---@param lines lca.Line[] They stay below the last block.
 function Transcript:set_footer(lines)
   self:edit(function()
-    self.footer = lines
+    self:write(#self.lines - self.footer_height, #self.lines, lines)
+    self.footer_height = #lines
   end)
 end
 
@@ -205,7 +296,7 @@ end
 function Transcript:add(lines)
   self:end_stream()
   local block = { row = 0, lines = lines }
-  self:splice(#self.blocks + 1, 0, { block }, line_texts(lines))
+  self:splice(#self.blocks + 1, 0, { block })
   return block
 end
 
@@ -215,16 +306,16 @@ function Transcript:update(block, lines)
   local index = self:index_at(block.row)
   if self.blocks[index] == block then
     block.lines = lines
-    self:splice(index, 1, #lines > 0 and { block } or {}, line_texts(lines))
+    self:splice(index, 1, #lines > 0 and { block } or {})
   end
 end
 
 ---@param block lca.Block
 function Transcript:remove_after(block)
   local index = self:index_at(block.row)
-  self.streaming = nil
+  self.reply = nil
   if self.blocks[index] == block then
-    self:splice(index + 1, #self.blocks - index, {}, {})
+    self:splice(index + 1, #self.blocks - index, {})
   end
 end
 
@@ -235,125 +326,53 @@ end
 function Transcript:set_body(head, texts, filetype)
   local index = self:index_at(head.row) + 1
   local count = 0
-  local blocks = {}
   while self.blocks[index + count] and self.blocks[index + count].card == head.card do
     count = count + 1
   end
-  local fence = filetype and { filetype = filetype, marker = "", length = #texts, blocks = blocks }
-  local group = not fence and "LcaDim" or nil
-  for row = 0, #texts - 1, MAX_CODE_BLOCK_LINES do
-    table.insert(blocks, { row = row, offset = row, fence = fence, group = group, card = head.card })
+  local blocks = {}
+  local fence = filetype and { filetype = filetype, code = texts, blocks = blocks }
+  local margin = { card_text.INDENT }
+  for number, text in ipairs(texts) do
+    if (number - 1) % MAX_BODY_BLOCK_LINES == 0 then
+      table.insert(blocks, { lines = {}, offset = number - 1, fence = fence, card = head.card })
+    end
+    local code = fence and { margin, { text, "LcaCode", fills = true }, lead = card_text.CODE_PADDING }
+    table.insert(blocks[#blocks].lines, code or { margin, { text, "LcaDim" } })
   end
   if count + #blocks > 0 then
-    self:splice(index, count, blocks, texts)
+    self:splice(index, count, blocks)
   end
 end
 
----Start a block at a row of the streamed text.
 ---@private
----@param row integer
----@param block table
-function Transcript:start_block(row, block)
-  local last = self.blocks[#self.blocks]
-  block.row = row
-  last.highlighted = false
-  if last.row == row then
-    self.blocks[#self.blocks] = block
-  else
-    table.insert(self.blocks, block)
+function Transcript:draw_reply()
+  local reply = assert(self.reply)
+  local blocks, open = reply.parser:take()
+  for _, block in ipairs(blocks) do
+    if block.table and not block.table.growing then
+      self.finished_table = block.table
+    end
   end
-  if block.fence then
-    block.offset = block.fence.length
-    table.insert(block.fence.blocks, block)
-  end
+  self:measure_width()
+  self:splice(#self.blocks - reply.open + 1, reply.open, blocks)
+  reply.open = open
 end
 
----Decide where the blocks end, now that a streamed line is complete.
----@private
----@param row integer
----@param line string
-function Transcript:parse_line(row, line)
-  local state = assert(self.streaming)
-  local fence = state.fence
-  local height = row + 1 - self.blocks[#self.blocks].row
-  local marker, label = line:match("^%s*(```+)([^`]*)$")
-  if not marker then
-    marker, label = line:match("^%s*(~~~+)(.*)$")
-  end
-  if fence and marker and vim.startswith(marker, fence.marker) and not label:find("%S") then
-    -- A string or comment that spans two blocks can only now be highlighted correctly.
-    for _, block in ipairs(fence.blocks) do
-      block.highlighted = false
-    end
-    state.fence = nil
-    fence.closed = true
-    self:start_block(row, { group = "LcaDim" })
-    self:start_block(row + 1, {})
-  elseif fence then
-    fence.length = fence.length + 1
-    fence.code[fence.length] = line:sub(math.min(#line:match("^%s*"), fence.indent) + 1)
-    if height >= MAX_CODE_BLOCK_LINES then
-      self:start_block(row + 1, { fence = fence })
-    end
-  elseif marker then
-    local indent = #line:match("^%s*")
-    state.fence =
-      { filetype = highlight.filetype(label), marker = marker, length = 0, blocks = {}, code = {}, indent = indent }
-    self:start_block(row, { group = "LcaDim", opens_fence = state.fence })
-    self:start_block(row + 1, { fence = state.fence })
-  elseif height >= MAX_PROSE_BLOCK_LINES or not line:find("%S") then
-    self:start_block(row + 1, {})
-  end
-end
-
----Append Markdown. The work depends only on the size of `text`.
+---Append Markdown. The work depends only on the size of `text`, and on that of the line that it continues.
 ---@param text string
 function Transcript:stream(text)
-  if not self.streaming then
-    text = text:gsub("^%s*\n", "")
-    if not text:find("%S") then
-      return
-    end
-    self:splice(#self.blocks + 1, 0, { { row = 0 } }, { "", "" })
-    self.streaming = { line = "" }
-  end
-  local state = assert(self.streaming)
-  local lines = vim.split(text:gsub("\r", ""), "\n", { plain = true })
-  self:edit(function()
-    local row = vim.api.nvim_buf_line_count(self.buf) - 1
-    self.blocks[#self.blocks].highlighted = false
-    vim.api.nvim_buf_set_text(self.buf, row, #state.line, row, #state.line, lines)
-    lines[1] = state.line .. lines[1]
-    for index = 1, #lines - 1 do
-      self:parse_line(row + index - 1, lines[index])
-    end
-    state.line = lines[#lines]
-  end)
+  self.reply = self.reply or { parser = require("lca.chat.markdown.parser").new(), open = 0 }
+  self.reply.parser:feed(text)
+  self:draw_reply()
 end
 
----@return boolean
-function Transcript:is_streaming()
-  return self.streaming ~= nil
-end
-
----Treat the last line as complete, and remove the blank lines after it.
+---Treat the reply that is arriving as complete.
 function Transcript:end_stream()
-  if not self.streaming then
-    return
+  if self.reply then
+    self.reply.parser:finish()
+    self:draw_reply()
+    self.reply = nil
   end
-  self:edit(function()
-    local count = vim.api.nvim_buf_line_count(self.buf)
-    self:parse_line(count - 1, self.streaming.line)
-    while not vim.api.nvim_buf_get_lines(self.buf, count - 1, count, true)[1]:find("%S") do
-      count = count - 1
-    end
-    vim.api.nvim_buf_set_lines(self.buf, count, -1, false, {})
-    while self.blocks[#self.blocks].row >= count do
-      table.remove(self.blocks)
-    end
-    self.blocks[#self.blocks].highlighted = false
-  end)
-  self.streaming = nil
 end
 
 return Transcript

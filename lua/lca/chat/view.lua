@@ -1,12 +1,13 @@
 -- Turns a session's events into the transcript.
-local Highlighter = require("lca.chat.highlighter")
+local Backlog = require("lca.chat.backlog")
+local Renderer = require("lca.chat.renderer")
 local Transcript = require("lca.chat.transcript")
 local cards = require("lca.chat.cards")
 
 ---@class lca.ChatView
 ---@field buf integer
 ---@field transcript lca.Transcript
----@field private highlighter lca.Highlighter
+---@field private backlog lca.Backlog
 ---@field private running table<string, lca.Card> The cards of unfinished tool calls, by id.
 ---@field private plan? lca.Block This turn's checklist.
 ---@field private before_reply? lca.Block The last block before the reply that is arriving.
@@ -24,21 +25,20 @@ function View.new()
   vim.bo[buf].modeline = false
   -- Not "markdown", which starts a parser on the whole buffer.
   vim.bo[buf].filetype = "lca"
-  local self = setmetatable({ buf = buf, highlighter = Highlighter.new(buf) }, View)
+  local self = setmetatable({ buf = buf, backlog = Backlog.new() }, View)
   self:clear()
   return self
 end
 
 function View:clear()
+  self.backlog:drop()
   self.running = {}
   self.plan = nil
   self.reasoning = nil
   self.before_reply = nil
   self.job_question = nil
-  self.transcript = Transcript.new(self.buf, cards.heading(), function()
-    self.highlighter:schedule()
-  end)
-  self.highlighter.transcript = self.transcript
+  self.transcript = Transcript.new(self.buf, cards.heading())
+  Renderer.attach(self.transcript)
 end
 
 ---@private
@@ -68,6 +68,7 @@ end
 ---@param hint string?
 ---@return lca.Block
 function View:notice(level, text, hint)
+  self.backlog:finish()
   return self.transcript:add(cards.notice(level, text, hint))
 end
 
@@ -75,6 +76,7 @@ end
 ---@param id string
 ---@return string
 function View:output(id)
+  self.backlog:finish()
   return self.running[id] and self.running[id].detail or ""
 end
 
@@ -82,6 +84,7 @@ end
 ---@param approval lca.Approval
 ---@param is_waiting boolean
 function View:set_waiting(approval, is_waiting)
+  self.backlog:finish()
   local card = self.running[approval.changes_of ~= "" and approval.changes_of or approval.id]
   if card then
     if not is_waiting then
@@ -137,6 +140,13 @@ end
 
 ---End the reply that is arriving, and mark unfinished tool calls as interrupted.
 function View:end_unfinished()
+  self.backlog:add(0, function()
+    self:interrupt()
+  end)
+end
+
+---@private
+function View:interrupt()
   self.transcript:end_stream()
   for _, card in pairs(self.running) do
     card.state = "cancelled"
@@ -239,20 +249,21 @@ end
 
 ---@param event table
 function View:on_notice(event)
-  self:notice(event.level, event.text, event.hint)
+  self.transcript:add(cards.notice(event.level, event.text, event.hint))
 end
 
 ---@param event table
 function View:on_turn_ended(event)
-  self:end_unfinished()
-  local lines = cards.turn_summary(event)
+  self:interrupt()
+  local lines = require("lca.chat.closing_card").lines(event)
   if #lines > 0 then
     self.transcript:add(lines)
   end
 end
 
+---@private
 ---@param event table
-function View:show(event)
+function View:draw(event)
   if event.type ~= "reasoning" then
     self.reasoning = nil
   end
@@ -268,6 +279,20 @@ function View:show(event)
   end
   if not is_reply and (handler or event.type == "meter") then
     self.before_reply = nil
+  end
+end
+
+---@param event table
+function View:show(event)
+  if event.type ~= "text" then
+    return self.backlog:add(0, function()
+      self:draw(event)
+    end)
+  end
+  for _, text in ipairs(Backlog.pieces(event.text)) do
+    self.backlog:add(#text, function()
+      self:draw({ type = "text", text = text })
+    end)
   end
 end
 

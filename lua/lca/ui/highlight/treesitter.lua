@@ -8,9 +8,7 @@ local M = {}
 ---@field [3] integer End row.
 ---@field [4] integer End column.
 ---@field group string
----@field conceal? boolean
 
-local CONCEALED = { emphasis_delimiter = true, code_span_delimiter = true }
 local IGNORED = { spell = true, nospell = true, conceal = true, none = true }
 
 ---@type table<string, vim.treesitter.Query|false>
@@ -55,11 +53,10 @@ function M.spans(filetype, lines, first, stop)
     end
     for id, node in query:iter_captures(tree:root(), text, first, stop) do
       local name = query.captures[id]
-      local conceal = name == "conceal" and CONCEALED[node:type()]
-      if conceal or not (IGNORED[name] or name:sub(1, 1) == "_") then
+      if not (IGNORED[name] or name:sub(1, 1) == "_") then
         local row, column, end_row, end_column = node:range()
         local group = "@" .. name .. "." .. owner:lang()
-        table.insert(spans, { row, column, end_row, end_column, group = group, conceal = conceal or nil })
+        table.insert(spans, { row, column, end_row, end_column, group = group })
       end
     end
   end)
