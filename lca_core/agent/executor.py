@@ -173,6 +173,9 @@ class Executor:
             if isinstance(prepared, ToolOutcome):
                 state.finish(prepared)
                 return
+            await tool_events.before_rename(self._runtime, state, prepared)
+            if state.is_finished:
+                return
             danger = f"{state.hook_question} {prepared.danger}".strip()
             prepared = await allowed_tools.mark(prepared, state.tool, self._runtime)
             state.action = replace(prepared, danger=danger, is_allowed_by_hook=state.is_allowed_by_hook)

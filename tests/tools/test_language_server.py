@@ -266,3 +266,11 @@ async def test_of_errors_that_a_server_sends_unasked_only_new_ones_with_the_chan
     chat.diagnostics = diagnostics
     request = await chat.turn(call("replace_in_file", path="a.py", search="old()", replace="old(a)"))
     assert request.prompts[-1].endswith("each:\ncaller.py:1: new]")
+
+
+async def test_a_hook_that_guards_edits_sees_each_file_of_a_rename(rig, chat, server):
+    server.results["rename"] = {"changes": server.both_files}
+    guard = {"type": "command", "command": "if grep -q 'file_path.*b.py'; then echo 'b.py is frozen' >&2; exit 2; fi"}
+    rig.configure(hooks={"PreToolUse": [{"matcher": "Edit|Write", "hooks": [guard]}]})
+    assert "b.py is frozen" in await rename(chat)
+    assert files(rig) == FILES

@@ -1,6 +1,7 @@
 """A tool call as hooks see it. A patch looks like one call for each file, so that no hook needs a second form."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,12 @@ def as_hook_calls(call: ToolCall) -> list[HookCall]:
                 for tool, arguments in _edits_in(patch_calls.patch_in(call))
             ]
     return [HookCall(call.id, _names(call.name, call.arguments), call.arguments)]
+
+
+def as_edits(call: ToolCall, edited: Iterable[str], deleted: Iterable[str]) -> list[HookCall]:
+    """Show a call whose arguments do not name its files, as a symbol's rename, as one edit or delete of each."""
+    edits = [*(("replace_in_file", path) for path in edited), *(("delete_file", path) for path in deleted)]
+    return [HookCall(call.id, _names(tool, {"path": path}), {"path": path}) for tool, path in edits]
 
 
 def updated_arguments(call: ToolCall, given: Json, updated: Json) -> Json:

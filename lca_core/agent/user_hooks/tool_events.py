@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 from lca_core.agent.calls import CallState, PauseReason
 from lca_core.agent.runtime import Runtime
-from lca_core.agent.user_hooks.hook_calls import HookCall, as_hook_calls, updated_arguments
+from lca_core.agent.user_hooks.hook_calls import HookCall, as_edits, as_hook_calls, updated_arguments
 from lca_core.environment.snapshots.watch import Circumstances
 from lca_core.protocol.events import ChangedFile
 from lca_core.protocol.messages import Json, ToolCall, new_call_id
 from lca_core.protocol.text import format_paths
 from lca_core.tools.change_report import ChangeReport
-from lca_core.tools.tool import ToolOutcome
+from lca_core.tools.lsp.definitions import rename_symbol
+from lca_core.tools.tool import Action, ToolOutcome
 
 if TYPE_CHECKING:
     from lca_core.agent.user_hooks.answers import Answers
@@ -25,23 +26,38 @@ async def before_call(runtime: Runtime, state: CallState) -> None:
     """Let the hooks block the call, change its arguments, or say who approves it."""
     if not runtime.settings.hooks.pre_tool_use:
         return
-    runner = runtime.user_hooks.runner
     allowed = []
     for call in as_hook_calls(state.call):
         fields = call.fields(runtime.environment.root)
-        answers = await runner.run(runner.find("PreToolUse", call.names), fields)
-        _take_note(state, answers, answers.context)
-        if answers.objections or answers.stops_turn:
-            text = f"The user's hook blocked this call, so nothing was done. {answers.objection}".strip()
-            state.finish(ToolOutcome(text, f"blocked by a hook: {answers.objection}".rstrip(": ")), "denied")
+        answers = await _run_before(runtime, state, call.names, fields)
+        if state.is_finished:
             return
         allowed.append(answers.allows)
-        state.hook_question = state.hook_question or answers.ask_reason
         if answers.updated_input is not None:
             arguments = updated_arguments(state.call, fields["tool_input"], answers.updated_input)
             state.call = replace(state.call, arguments=arguments)
             state.remarks.append(f"The user's hook changed the arguments to {state.call.arguments_json}")
     state.is_allowed_by_hook = bool(allowed) and all(allowed)
+
+
+async def before_rename(runtime: Runtime, state: CallState, action: Action) -> None:
+    """Let the hooks that guard edits block a rename, or ask for a person. Only now are its files known."""
+    if state.tool is not rename_symbol or not runtime.settings.hooks.pre_tool_use:
+        return
+    for call in as_edits(state.call, action.edited_paths, action.removed_paths):
+        if not state.is_finished:
+            await _run_before(runtime, state, call.names, call.fields(runtime.environment.root))
+
+
+async def _run_before(runtime: Runtime, state: CallState, names: list[str], fields: Json) -> "Answers":
+    runner = runtime.user_hooks.runner
+    answers = await runner.run(runner.find("PreToolUse", names), fields)
+    _take_note(state, answers, answers.context)
+    if answers.objections or answers.stops_turn:
+        text = f"The user's hook blocked this call, so nothing was done. {answers.objection}".strip()
+        state.finish(ToolOutcome(text, f"blocked by a hook: {answers.objection}".rstrip(": ")), "denied")
+    state.hook_question = state.hook_question or answers.ask_reason
+    return answers
 
 
 async def after_call(runtime: Runtime, state: CallState) -> None:
@@ -58,7 +74,10 @@ async def after_call(runtime: Runtime, state: CallState) -> None:
     }
     if outcome.command:
         response["exit_status"] = outcome.command["status"]
-    all_answers, changed = await _run_after(runtime, as_hook_calls(state.call), response, not state.only_reads)
+    calls = as_hook_calls(state.call)
+    if state.tool is rename_symbol and state.action:
+        calls += as_edits(state.call, state.action.edited_paths, state.action.removed_paths)
+    all_answers, changed = await _run_after(runtime, calls, response, not state.only_reads)
     for answers in all_answers:
         _take_note(state, answers, [*answers.objections, *answers.context])
     if changed:
