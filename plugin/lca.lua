@@ -66,6 +66,19 @@ vim.api.nvim_create_autocmd("InsertEnter", {
   end,
 })
 
+-- 'autochdir' leaves no trace of the directory that the user chose.
+vim.g.lca_chosen_directory = vim.o.autochdir and vim.v.vim_did_enter == 1 and vim.env.PWD or vim.fn.getcwd()
+vim.api.nvim_create_autocmd("DirChanged", {
+  group = vim.api.nvim_create_augroup("lca.project", {}),
+  pattern = { "global", "tabpage" },
+  desc = "Remember the project for LCA",
+  callback = function(event)
+    if not vim.v.event.changed_window then
+      vim.g.lca_chosen_directory = event.file
+    end
+  end,
+})
+
 vim.api.nvim_create_autocmd({ "BufFilePre", "SessionLoadPost" }, {
   group = vim.api.nvim_create_augroup("lca.vim_session", {}),
   desc = "Leave LCA's windows out of a restored session",

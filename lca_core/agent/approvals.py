@@ -93,6 +93,8 @@ class Approvals:
 
     async def ask_user(self, approval: Approval) -> Decision:
         """Ask a person, whatever the settings say."""
+        if approval.diff:
+            approval = replace(approval, explanation=self.conversation.last_explanation())
         decision = await self.prompter.approve(approval)
         if decision.by is Approver.NOBODY:
             self.unanswered.append(approval)

@@ -72,6 +72,13 @@ class CallState:
         return str(self.call.arguments.get("path") or "")
 
     @property
+    def denial_reason(self) -> str:
+        """Why the call was denied. Empty if it was not, or if no reason was given."""
+        if self.status != "denied" or not self.decision:
+            return ""
+        return self.decision.result().reason
+
+    @property
     def effect(self) -> Effect | None:
         return self.tool.effect if self.tool else None
 

@@ -3,7 +3,7 @@
 import re
 from difflib import SequenceMatcher
 
-from lca_core.protocol.fences import FenceRules, find_code_blocks
+from lca_core.protocol.fences import CodeBlock, FenceRules, find_code_blocks, remove_code_blocks
 
 # A fence that is indented further is part of the code, such as an example in a docstring.
 _FENCE_RULES = FenceRules(opening_prefix=" {0,3}", closing_prefix=" {0,3}")
@@ -23,9 +23,18 @@ _REFUSAL = re.compile(
 _MAX_COMPARED_WORDS = 2_000
 
 
+def closed_blocks(reply: str) -> list[CodeBlock]:
+    """Return the fenced blocks. One that is never closed is left out, since it may be cut off."""
+    return [block for block in find_code_blocks(reply, _FENCE_RULES) if block.is_closed]
+
+
 def extract_code_blocks(reply: str) -> list[str]:
-    """Return the code of each fenced block. A block that is never closed is left out, since it may be cut off."""
-    return [block.code for block in find_code_blocks(reply, _FENCE_RULES) if block.is_closed]
+    return [block.code for block in closed_blocks(reply)]
+
+
+def text_beside_code(reply: str) -> str:
+    """Return what a reply says outside its code blocks. Without a block, all of it is taken for code."""
+    return remove_code_blocks(reply, _FENCE_RULES).strip() if closed_blocks(reply) else ""
 
 
 def best_code_block(reply: str, old: str) -> str | None:

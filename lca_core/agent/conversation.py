@@ -57,6 +57,10 @@ class QueuedMessage(ABC):
         self._message = self._message or await self._build()
         return self._message
 
+    async def add_notes(self) -> None:
+        """Add what the model is told just before this message."""
+        return
+
     @abstractmethod
     async def _build(self) -> UserMessage: ...
 
@@ -132,6 +136,15 @@ class Conversation:
         messages = reversed(self.contents.messages)
         return next((message for message in messages if isinstance(message, UserMessage) and not message.note), None)
 
+    def last_explanation(self) -> str:
+        """Return what the model has said last since the user wrote, which is why it makes its present calls."""
+        for message in reversed(self.contents.messages):
+            if isinstance(message, UserMessage) and not message.note:
+                break
+            if isinstance(message, AssistantMessage) and message.text.strip():
+                return message.text.strip()
+        return ""
+
     def topics(self) -> set[str]:
         return {message.topic for message in self.contents.messages if isinstance(message, UserMessage)}
 
@@ -192,6 +205,7 @@ class Conversation:
             queued = self.inbox[0]
             try:
                 message = await queued.message()
+                await queued.add_notes()
             except LcaError as error:
                 self.emit(Notice("error", error.message, error.hint))
                 self._give_back(queued)

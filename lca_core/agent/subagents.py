@@ -3,6 +3,7 @@
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 
+from lca_core.agent import compacted
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.toolset import Restriction
@@ -68,7 +69,7 @@ def spawn_subagent(parent: Runtime, spec: SubagentSpec) -> Runtime:
         trace_name=spec.trace_name,
         max_tokens=spec.max_tokens,
     )
-    _inherit_choices(parent.conversation, conversation)
+    inherit_choices(parent.conversation, conversation)
     if spec.model:
         # Not `Router.pick`, since a file's routing rule must still come first.
         conversation.choose("model", spec.model.model_dump())
@@ -76,7 +77,8 @@ def spawn_subagent(parent: Runtime, spec: SubagentSpec) -> Runtime:
     return agent
 
 
-def _inherit_choices(chat: Conversation, own: Conversation) -> None:
+def inherit_choices(chat: Conversation, own: Conversation) -> None:
+    """Give another conversation the chat's model and instructions."""
     for name, value in chat.contents.choices.items():
         if name.startswith(_INHERITED_CHOICES) and value and not own.choice(name):
             own.choose(name, value)
@@ -91,8 +93,8 @@ def _inherit_project_notes(parent: Runtime, agent: Runtime) -> None:
     if not set(withheld_from_agent) <= set(withheld_from_chat):
         return
     known_topics = agent.conversation.topics()
-    for message in parent.conversation.contents.messages:
-        if isinstance(message, UserMessage) and message.topic and message.topic not in known_topics:
+    for message in compacted.kept_notes(parent.conversation.contents.messages):
+        if isinstance(message, UserMessage) and message.topic not in known_topics:
             agent.conversation.journal.append(records.note_record(message.text, message.topic))
 
 

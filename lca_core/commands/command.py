@@ -80,10 +80,19 @@ class CommandContext:
             pinned_file=runtime.router.pinned_file,
         )
 
-    async def begin_turn(self, message: UserMessage, with_project_context: bool = False) -> UserMessage:
+    async def add_location_note(self, focus: Focus, message: UserMessage) -> None:
+        if focus.location:
+            from lca_core.commands import location
+
+            await location.add_note(self.runtime, focus.location, message)
+
+    async def begin_turn(
+        self, message: UserMessage, with_project_context: bool = False, focus: Focus | None = None
+    ) -> UserMessage:
         """Begin a turn with this message, and return the message as a model may see it.
 
-        The project's context is its map and the tools of its MCP servers.
+        The project's context is its map and the tools of its MCP servers. With `focus`, the model is told where the
+        user is.
         """
         conversation = self.conversation
         await self.runtime.user_hooks.submit_prompt(message.typed or message.text)
@@ -91,6 +100,8 @@ class CommandContext:
         if with_project_context:
             await loop.prepare_for_message(self.runtime)
         self.runtime.user_hooks.add_notes()
+        if focus:
+            await self.add_location_note(focus, message)
         conversation.add_message(message, self.runtime.settings.guards.pii)
         conversation.pending_images = [image for image in conversation.pending_images if image not in message.images]
         sanitized = conversation.sanitized_messages()[-1]

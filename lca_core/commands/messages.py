@@ -38,6 +38,9 @@ class PlainMessage(QueuedMessage):
             self._has_passed_hooks = True
         return await super().message()
 
+    async def add_notes(self) -> None:
+        await self._context.add_location_note(self._invocation.focus, await self.message())
+
     async def _build(self) -> UserMessage:
         attachments = await resolve_attachments(self._context, self._invocation)
         return UserMessage(self.typed, images=self._invocation.images, attachments=attachments)

@@ -5,11 +5,15 @@ import textwrap
 from collections.abc import Iterable
 from itertools import takewhile
 
+from lca_core.agent import code_blocks
+from lca_core.commands import imports
+from lca_core.environment.files.diffs import hunks
 from lca_core.environment.files.indentation import indent_of
 from lca_core.protocol.editor import Selection
-from lca_core.protocol.errors import UsageError
+from lca_core.protocol.errors import LcaError, UsageError
 from lca_core.protocol.messages import Json
 
+HOW_TO_EDIT = "Select lines of a file in the editor, and say how to change them."
 _ENCODING_DEPENDENT = re.compile(r"[^\t\n -~]")
 """What the editor may decode differently: a stray CR, or a character in a guessed encoding."""
 
@@ -25,12 +29,69 @@ def locate_selection(selection: Selection, lines: list[str]) -> tuple[int, int]:
     at_old_place = lines[start : start + count]
     if at_old_place == selected:
         return start, start + count
-    matches = [i for i, line in enumerate(lines) if line == selected[0] and lines[i : i + count] == selected]
+    matches = _occurrences(selected, lines)
     if len(matches) == 1:
         return matches[0], matches[0] + count
     if not matches and _is_same_apart_from_encoding("\n".join(at_old_place), selection.text):
         return start, start + count
     raise UsageError("The selected lines have changed since, so nothing was sent.", "Select them again.")
+
+
+def follow_lines(old: list[str], start: int, end: int, new: list[str]) -> tuple[int, int]:
+    """Find what has become of `old[start:end]` in `new`. Raises LcaError if the lines are gone."""
+    selected = old[start:end]
+    new_start = start
+    new_end = end
+    for hunk in hunks(old, new):
+        growth = (hunk.new_end - hunk.new_start) - (hunk.end - hunk.start)
+        if hunk.end <= start:
+            new_start += growth
+            new_end += growth
+        elif hunk.start < end:
+            if hunk.start < start:
+                new_start = hunk.new_start
+            new_end = hunk.new_end + max(end - hunk.end, 0)
+    if new[new_start:new_end] != selected:
+        # The user has moved them, or the comparison has paired them with lines that only look the same.
+        matches = _occurrences(selected, new)
+        if len(matches) == len(_occurrences(selected, old)) == 1:
+            return matches[0], matches[0] + len(selected)
+    if new_start >= new_end:
+        raise LcaError("The selected lines have been deleted since, so nothing was changed.")
+    return new_start, new_end
+
+
+def _occurrences(wanted: list[str], lines: list[str]) -> list[int]:
+    count = len(wanted)
+    return [i for i, line in enumerate(lines) if line == wanted[0] and lines[i : i + count] == wanted]
+
+
+def take_import_blocks(reply: str, old: list[str]) -> tuple[str, list[str]]:
+    """Return a reply without the code blocks that only hold imports for the new text of `old`, and those imports."""
+    blocks = code_blocks.closed_blocks(reply)
+    import_blocks = [block for block in blocks if imports.is_only_imports(block.code)]
+    if len(import_blocks) == len(blocks):
+        if len(blocks) == 1 and not imports.has_import(old):
+            raise LcaError("The model gave only an import, and no new text for the selection.")
+        import_blocks = import_blocks[1:]  # The first is the new text.
+    found = [text for block in import_blocks for text in imports.split_leading(block.code.split("\n"))[0]]
+    for block in reversed(import_blocks):
+        reply = reply[: block.start] + reply[block.end :]
+    return reply, found
+
+
+def with_imports(
+    lines: list[str], start: int, end: int, new: list[str], needed: list[str]
+) -> tuple[int, int, list[str]]:
+    """Widen the replacement of `lines[start:end]` by `new`, so that it also adds the imports that the file lacks."""
+    rewritten = [*lines[:start], *new, *lines[end:]]
+    complete = imports.add_to(rewritten, needed)
+    additions = hunks(rewritten, complete)
+    if not additions:
+        return start, end, new
+    first = min(additions[0].start, start)
+    kept_after = min(len(rewritten) - additions[-1].end, len(lines) - end)
+    return first, len(lines) - kept_after, complete[first : len(complete) - kept_after]
 
 
 def _is_same_apart_from_encoding(one: str, other: str) -> bool:

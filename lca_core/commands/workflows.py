@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lca_core.agent import loop
+from lca_core.agent.modes import ACT
 from lca_core.agent.turn_summary import TurnSummary
 from lca_core.commands import messages
 from lca_core.commands.command import CommandContext, Invocation, SlashCommand, Work
@@ -93,8 +94,10 @@ def _plan(context: CommandContext, invocation: Invocation) -> Work:
 
 
 def _approve(context: CommandContext, invocation: Invocation) -> Work:
-    from lca_core.workflows.plans import running, stored
+    from lca_core.workflows.plans import proposed, running, stored
 
+    if proposed.find_plan(context.runtime):
+        return _carry_out_proposed_plan(context, invocation)
     plan = stored.load_plan(context.runtime)
     steps = plan.plan.steps
     given = invocation.arguments
@@ -109,6 +112,19 @@ def _approve(context: CommandContext, invocation: Invocation) -> Work:
     async def work(summary: TurnSummary) -> EndReason:
         await context.begin_turn(UserMessage(f"Carry out the plan, from step {first}.", invocation.typed))
         return await running.PlanRunner(context.runtime, summary, plan).run(first)
+
+    return work
+
+
+def _carry_out_proposed_plan(context: CommandContext, invocation: Invocation) -> Work:
+    runtime = context.runtime
+    text = f"Carry out the plan, as your last message has it. {invocation.arguments}".strip()
+
+    async def work(summary: TurnSummary) -> EndReason:
+        if runtime.mode.read_only:
+            context.chat.set_mode(ACT.name)
+        await _begin_turn(context, invocation, text)
+        return await loop.run_agent(runtime, summary)
 
     return work
 
@@ -169,7 +185,7 @@ async def _begin_turn(context: CommandContext, invocation: Invocation, text: str
     """Begin a turn with the same context as a plain message gets. Return its message as a model may see it."""
     attachments = await messages.resolve_attachments(context, invocation)
     message = UserMessage(text, invocation.typed, invocation.images, attachments=attachments)
-    return await context.begin_turn(message, with_project_context=True)
+    return await context.begin_turn(message, with_project_context=True, focus=invocation.focus)
 
 
 def _team_turn(context: CommandContext, summary: TurnSummary) -> "TeamTurn":

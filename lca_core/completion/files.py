@@ -1,4 +1,4 @@
-"""Decide which files may get ghost text. Nobody approves these requests, so a doubtful file is excluded."""
+"""Which files may be sent unasked: for ghost text, or as the user's location. A doubtful file is excluded."""
 
 import os
 from pathlib import Path

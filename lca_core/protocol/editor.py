@@ -106,8 +106,6 @@ class Location:
 
     path: str
     line: int
-    symbol: str = ""
-    """The function or class around the cursor, such as `Parser.feed`."""
     selected: tuple[int, int] | None = None
     """The first and the last line of a selection that the cursor is still in."""
 

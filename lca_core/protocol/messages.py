@@ -9,6 +9,8 @@ from typing import Any
 from lca_core.protocol.text import fenced
 
 Json = dict[str, Any]
+LOCATION_TOPIC = "location"
+"""That of the note before a message that says where in the editor the user is."""
 
 
 @dataclass(frozen=True)

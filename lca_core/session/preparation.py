@@ -21,10 +21,14 @@ def check_ready(runtime: Runtime, focus: Focus | None) -> None:
 
 
 async def learn_secrets(runtime: Runtime) -> None:
-    environment = runtime.environment
     made_up_values.load(runtime)
+    runtime.environment.sandbox.secrets.history.begin_turn()
+    await refresh_secrets(runtime)
+
+
+async def refresh_secrets(runtime: Runtime) -> None:
+    environment = runtime.environment
     runtime.redactor.learn_environment(environment.variables)
-    environment.sandbox.secrets.history.begin_turn()
     await environment.sandbox.secrets.refresh()
     for warning in environment.sandbox.secrets.take_warnings():
         runtime.conversation.emit(Notice("warning", warning))

@@ -15,7 +15,7 @@ from lca_core.commands import dispatch, workflows
 from lca_core.commands.command import CommandContext, Invocation, Work
 from lca_core.commands.skills import Skill
 from lca_core.environment.files import images
-from lca_core.protocol.editor import Focus
+from lca_core.protocol.editor import Focus, Location
 from lca_core.protocol.errors import LcaError, UsageError
 from lca_core.protocol.events import EndReason, Event, Notice, State, TurnEnded
 from lca_core.protocol.messages import Attachment, Image, Json
@@ -33,8 +33,11 @@ from lca_core.tools.tool import Tool
 
 if TYPE_CHECKING:
     from lca_core.commands.completion import InputCompleter
+    from lca_core.commands.location import Place
     from lca_core.environment.checkpoints.net_changes import ChatChanges
+    from lca_core.session.inline_edits import InlineEditFrontend
     from lca_core.session.timeline import Timeline
+    from lca_core.workflows.plans.text import EditablePlan
 
 
 class Session:
@@ -53,6 +56,7 @@ class Session:
         self.config = self._runtime.config
         self._conversation = self._runtime.conversation
         self._frontend_tools: list[Tool[Any]] = []
+        self._inline_edits: set[asyncio.Task[EndReason]] = set()
         self._commands = CommandContext(self._runtime, self)
         self._telemetry = Telemetry(lambda: self.config.settings, self.bus.emit, self._runtime.redactor.redact)
 
@@ -130,6 +134,9 @@ class Session:
             await self._running_turn.result()
         self._conversation.journal.flush()
         self.bus.remove_listener(self._notifier.receive)  # A successor goes on with the bus.
+        if self._inline_edits:  # They outlast the chat, and need its model and its checkpoints.
+            await self.jobs.close()
+            await asyncio.wait(self._inline_edits)
         await self._runtime.user_hooks.runner.close()
         await self._runtime.mcp.close()
         await self._runtime.client.pool.close()
@@ -175,6 +182,17 @@ class Session:
         self._check_ready(focus)
         return self._run_command(partial(workflows.resume_team, run_id=run_id, answer=answer), invocation)
 
+    def start_inline_edit(self, instruction: str, focus: Focus, view: "InlineEditFrontend") -> asyncio.Task[EndReason]:
+        """Have the selection rewritten, in any mode and beside any turn. Cancel the task to stop it."""
+        from lca_core.session import inline_edits
+
+        invocation = replace(self._invocation(instruction, focus), images=())
+        self._check_ready()
+        task = self._telemetry.start_turn(inline_edits.run(self._commands, invocation, view), self.id)
+        self._inline_edits.add(task)
+        task.add_done_callback(self._inline_edits.discard)
+        return task
+
     def pause_team(self) -> None:
         self._commands.pause_team()
 
@@ -210,6 +228,13 @@ class Session:
 
     def add_images(self, taken: Sequence[Image]) -> None:
         self._conversation.pending_images += taken
+
+    async def find_place(self, where: Location) -> "Place":
+        """Return what a message would say of a location. Raises WithheldError if it would leave it out."""
+        from lca_core.commands import location
+
+        self.reload_settings()
+        return await location.find_place(self._runtime, where)
 
     def list_commands(self) -> list[Skill]:
         """List all that can follow a slash."""
@@ -272,19 +297,19 @@ class Session:
         self._apply_settings()
         return self._runtime.mcp
 
-    # The plan that /plan made
+    # The plan that /plan made, or that Plan mode ended with
 
-    def plan_text(self) -> str:
-        """Return it as YAML. Raises UsageError."""
-        from lca_core.workflows.plans import stored, text
+    def plan_text(self) -> "EditablePlan":
+        """Raises UsageError if there is none."""
+        from lca_core.workflows.plans import text
 
-        return text.as_yaml(stored.load_plan(self._runtime).plan)
+        return text.as_editable(self._runtime)
 
     def edit_plan(self, edited: str) -> None:
         from lca_core.workflows.plans import text
 
         self.check_idle()
-        self._conversation.add_own_reply(text.as_markdown(text.replace_plan(self._runtime, edited)))
+        self._conversation.add_own_reply(text.apply_edit(self._runtime, edited))
 
     # The past
 

@@ -3,9 +3,11 @@
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
+from itertools import takewhile
 
 from lca_core.environment.checkpoints.history import CheckpointHistory, RestoreReport
 from lca_core.environment.checkpoints.net_changes import ChatChanges
+from lca_core.environment.checkpoints.recorder import INLINE_EDIT_TURN
 from lca_core.environment.checkpoints.store import CheckpointEntry
 from lca_core.environment.files.diffs import diff_lines, hunks
 from lca_core.environment.files.paths import PathGuard
@@ -83,7 +85,7 @@ class Timeline:
         raise UsageError("Say: checkpoint save [NAME], restore [NAME], delete NAME or list.")
 
     async def changes(self, session: str, whole_chat: bool) -> ChatChanges:
-        """Return the changes of the whole chat, or of its last turn that changed a file."""
+        """Return the changes of the whole chat, or of its last turn that changed a file, or the inline edits since."""
         result = ChatChanges()
         characters = 0
         async with self._open_history() as history:
@@ -141,6 +143,8 @@ class Timeline:
         entries = await history.entries_in_effect(session, self._inherited_turns)
         if whole_chat:
             return entries
+        if entries and entries[-1].turn == INLINE_EDIT_TURN:
+            return list(takewhile(lambda entry: entry.turn == INLINE_EDIT_TURN, reversed(entries)))[::-1]
         last_turn = max((entry.turn for entry in entries), default=0)
         return [entry for entry in entries if entry.turn == last_turn]
 

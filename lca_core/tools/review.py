@@ -115,11 +115,11 @@ async def ask(
         lambda: tuple(_revise(workspace, text, revision) for text, revision in revisions if text and revision)
     )
     kept_names = {change.name for change in approved}
-    reasons = (decision for _, decision in denials if decision.reason)
+    reasons = "\n".join(dict.fromkeys(decision.reason for _, decision in denials if decision.reason))
     return Verdict(
         approved.join(ChangeSet(revised)),
         changes.select(lambda change: change.name not in kept_names),
-        next(reasons, denials[0][1] if denials else None),
+        replace(denials[0][1], reason=reasons) if denials else None,
         [change.name for change in revised],
     )
 

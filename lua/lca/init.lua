@@ -57,11 +57,10 @@ function M.send(text)
   chat:send(text)
 end
 
----Stop the turn, if one is running.
+---Stop the turn or the inline edit, as :LcaStop does.
 function M.stop()
-  local chat = existing_chat()
-  if chat and chat.activity then
-    chat:stop()
+  if existing_chat() then
+    require("lca.commands").stop()
   end
 end
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import change_questions
 from tests.support.change_questions import COMMAND, JOINED, OFFER, SUMMARY, TITLE, asking, decisions, file
-from tests.support.chat import idle, options, see, shown, transcript
+from tests.support.chat import idle, options, pending, see, shown, transcript
 from tests.support.editor import Editor
 from tests.support.model_server import call, say
 from tests.support.review import THREE_HUNKS, press, text
@@ -29,6 +29,8 @@ def nvim(rig, nvim_program):
 def review(rig, nvim, *questions, shows="Proposed", **arguments):
     rig.model.script(asking(*questions, **arguments), say("That is all."))
     nvim.command("LcaChat Go")
+    pending(nvim)
+    nvim.command("Lca review")
     see(nvim, shows)
 
 

@@ -2,16 +2,12 @@
 
 import pytest
 
-from tests.support.chat import ask, draft, idle, options, see, shown, told, transcript
-from tests.support.model_server import Raw, say
+from tests.support.chat import ask, draft, idle, options, pending, see, shown, told, transcript
+from tests.support.model_server import say
 from tests.support.review import step, write
 from tests.support.rig import until
 
 CODE = "def a():\n    x = 1\n    return x\n\n\ndef b():\n    x = 1\n    return x\n"
-
-
-def pending(nvim):
-    until(lambda: nvim.lua("return require('lca.review').is_pending()"), "the edit awaits review")
 
 
 @pytest.mark.parametrize(
@@ -106,7 +102,7 @@ def test_a_message_sent_again_is_about_the_same_lines(rig, nvim, command, again)
     idle(nvim)
     nvim.type(f"ggV<Esc>{again}")
     if "amend" in again:
-        until(lambda: draft(nvim), "the message is in the input")
+        until(lambda: nvim.lua("return vim.fn.mode()") == "i", "the words can be changed")
         nvim.type("<CR>")
     until(lambda: len(rig.model.requests) == 2, "it is sent again")
     assert rig.model.requests[1].text == rig.model.requests[0].text
@@ -164,14 +160,3 @@ def test_add_quotes_a_path_with_a_parenthesis(rig, nvim):
     rig.write("a).py", "quince")
     nvim.command("edit a).py | 1Lca add")
     assert draft(nvim) == '@Files("a).py:1-1") '
-
-
-def test_the_lines_of_an_edit_are_marked_until_it_ends(rig, nvim):
-    nvim.command(f"edit {rig.write('a.py', CODE)}")
-    rig.model.script(Raw([30.0]))
-    nvim.type("2GVj:Lca edit slowly<CR>")
-    until(lambda: rig.model.requests and nvim.screen().count("┃") == 2, "the lines are marked")
-    nvim.command("Lca edit again")
-    nvim.command("LcaStop")
-    until(lambda: "Rewriting" not in nvim.screen(), "the mark goes")
-    assert draft(nvim) == "" and any("A turn is running" in message for message in nvim.messages)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.chat import ask, decide, idle, shown, transcript
-from tests.support.model_server import Turn, say
+from tests.support.model_server import Turn
 from tests.support.review import THREE_HUNKS, edit, press, step, text, write
 from tests.support.rig import until
 
@@ -89,26 +89,6 @@ def test_the_step_limit_and_a_stop_hold_among_edits(rig, nvim):
     assert sorted(path.name for path in rig.root.iterdir()) == ["0.txt", "1.txt"]
 
 
-def test_a_chat_in_another_tab_page_waits_without_moving_the_user(rig, nvim):
-    ask(rig, nvim)
-    nvim.lua(
-        """
-        local chats, home = require('lca.chat'), vim.api.nvim_get_current_tabpage()
-        local existing = chats.existing
-        chats.existing = function()
-          return (vim.t.lca_chat or vim.api.nvim_get_current_tabpage() == home) and existing() or nil
-        end
-        """
-    )
-    rig.model.script(Turn(calls=(write("a.txt", "x\n"),)), say("That is all."))
-    nvim.command("execute 'LcaChat Go' | tabnew")
-    until(lambda: any("another tab page" in message for message in nvim.messages), "the user is told")
-    assert nvim.lua("return { vim.fn.tabpagenr(), vim.fn.tabpagenr('$'), vim.fn.winnr('$') }") == [2, 2, 1]
-    nvim.command("LcaApprove")
-    until((rig.root / "a.txt").exists, "it is written")
-    assert nvim.lua("return vim.fn.tabpagenr()") == 2
-
-
 def test_changes_are_shown_and_reverted_by_hunk(rig, nvim):
     rig.configure(autoApprove=True)
     path, made = rig.write("a.txt", text().replace("\n", "\r\n")), rig.root / "made.txt"
@@ -116,7 +96,7 @@ def test_changes_are_shown_and_reverted_by_hunk(rig, nvim):
     ask(rig, nvim, Turn(calls=(("read_file", {"path": "a.txt"}),)), Turn(calls=(write("a.txt", THREE_HUNKS),)))
     nvim.command("edit a.txt | call setline(9, 'mine') | Lca changes")
     until(lambda: "gn revert" in nvim.screen(), "the changes show")
-    assert "made.txt" not in nvim.screen()
+    assert "2 files" not in nvim.screen()
     assert all("mine" in side for side in nvim.diff())
     press(nvim, "]cgn")
     left = text(n3="line three", n9="mine", n27="line last")

@@ -45,7 +45,7 @@ def test_the_guide_sets_up_a_server_and_sends_the_waiting_message(rig, nvim):
 def test_sessions_are_named_renamed_and_deleted(rig, nvim):
     ask(rig, nvim, say("apples"))
     nvim.command("Lca save Fruit")
-    on_screen(nvim, "· Fruit")
+    on_screen(nvim, " Fruit  ")
     nvim.command("LcaSessions")
     on_screen(nvim, "just now")
     nvim.type("<C-r>")
@@ -106,7 +106,7 @@ def test_settings_memory_log_and_keys_open(rig, nvim):
         nvim.command(f"Lca {command}")
         until(lambda text=text: nvim.shows(text), f"the {command} shows")
     assert not (rig.root / "AGENTS.md").exists()
-    nvim.type(":LcaChat<CR><Esc>?")
+    nvim.type(":LcaChat<CR><Esc>g?")
     on_screen(nvim, "Deny with a reason")
 
 
@@ -114,7 +114,7 @@ def test_subcommands_complete_and_each_has_help(nvim):
     def completions(line):
         return nvim.call("nvim_call_function", "getcompletion", [line, "cmdline"])
 
-    assert completions("Lca se") == ["search", "serve", "sessions", "settings", "setup"]
+    assert completions("Lca se") == ["search", "send-comments", "serve", "sessions", "settings", "setup"]
     assert completions("Lca mode p") == ["plan"]
     tags = (PLUGIN / "doc/tags").read_text()
     assert [name for name in completions("Lca ") if f":Lca-{name}\t" not in tags] == []

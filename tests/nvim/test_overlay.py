@@ -31,7 +31,7 @@ def test_it_is_drawn_never_saved_and_leaves_no_trace(rig, nvim, path):
     before = nvim.lua(STATE)
     step(rig, nvim, write("a.txt", THREE_HUNKS), read="a.txt")
     screen = nvim.screen()
-    assert not nvim.diff() and "~ line three" in screen and "  line 3 " in screen and "3/3 gy accept" in screen
+    assert not nvim.diff() and "~ line three" in screen and "  line 3 " in screen and "3/3  gy accept" in screen
     assert len({nvim.look("three"), nvim.look("line three"), nvim.look("line 4")}) == 3
     for command in "write", "write!", "wall", "silent! noautocmd write!", "silent! 1,5write!", "write other.txt":
         nvim.command(command)
@@ -85,7 +85,7 @@ def test_it_waits_for_a_pause_in_typing(rig, nvim, path):
     assert nvim.buffer(path) == ["once again", *OLD]
     nvim.type("<Esc>")
     until(lambda: "gy accept" in nvim.screen(), "the overlay shows")
-    press(nvim, "ga")
+    press(nvim, "]cga")
     idle(nvim)
     assert path.read_text() == "once again\n" + text(n30="end") and "revised" not in rig.model.requests[-1].results[0]
 

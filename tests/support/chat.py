@@ -1,6 +1,7 @@
 """The steps of a chat in a real Neovim that many tests share."""
 
 import threading
+from contextlib import suppress
 
 from tests.support.model_server import Raw, delta, say
 from tests.support.rig import FIX, until
@@ -33,7 +34,8 @@ def shown(nvim, text):
 
 
 def idle(nvim):
-    until(lambda: nvim.lua("return require('lca.chat').get().activity == nil"), "the turn ends")
+    done = "return require('lca.chat').get().activity == nil and #require('lca.inline').list() == 0"
+    until(lambda: nvim.lua(done), "the turn ends")
 
 
 def ask(rig, nvim, *replies, text="Go"):
@@ -64,10 +66,29 @@ def go_on(nvim, text):
     nvim.command(f"LcaChat {text}")
 
 
+def state(nvim):
+    return nvim.lua("return (require('lca').status() or {}).state")
+
+
+def held(reply):
+    """A reply that waits for the returned event."""
+    gate = threading.Event()
+    return gate, lambda _: gate.wait(30) and reply
+
+
+def pending(nvim):
+    until(lambda: state(nvim) == "approval", "something awaits review")
+
+
+def go_to_review(nvim):
+    pending(nvim)
+    nvim.command("Lca review")
+
+
 def propose(rig, nvim, change=FIX):
     rig.model.script(change, say("That is all."))
     nvim.command("LcaChat Mend add")
-    until(lambda: len(nvim.diff()) == 2, "a diff is open")
+    go_to_review(nvim)
 
 
 def decide(nvim, command):
@@ -93,7 +114,10 @@ def options(nvim, **values):
 
 
 def see(nvim, text):
-    until(lambda: text in nvim.screen(), f"{text!r} is on the screen")
+    with suppress(AssertionError):
+        until(lambda: text in nvim.screen(), f"{text!r} is on the screen")
+        return
+    raise AssertionError(f"{text!r} is not on the screen:\n{nvim.screen()}")
 
 
 def told(nvim, text):

@@ -1,5 +1,6 @@
 """Reviewing edits by keystrokes."""
 
+from tests.support.chat import go_to_review
 from tests.support.model_server import Turn, call, say
 from tests.support.rig import until
 
@@ -27,6 +28,7 @@ def step(rig, nvim, *calls, shows="gy accept", read=""):
     reads = [call("read_file", path=read)] if read else []
     rig.model.script(*reads, Turn(calls=calls), say("That is all."))
     nvim.command("LcaChat Go")
+    go_to_review(nvim)
     until(lambda: shows in nvim.screen(), f"{shows!r} shows")
 
 

@@ -16,8 +16,6 @@ FOLDER = Path(__file__).parents[1] / "nvim" / "snapshots"
 SIZE = [80, 24]
 # What the first group matches is volatile.
 MASKS = (
-    r"lca://(?:\w+/)?(\d+)",
-    r"l//\w/(\d+)/",
     r"lca-test-(\w+)",
     r"Working (\d+s)",
 )
@@ -38,9 +36,6 @@ def masked(screen: str, *masks: str) -> str:
         for found in re.finditer(mask, screen, re.MULTILINE):
             start, end = found.span(1)
             screen = screen[:start] + "░" * (end - start) + screen[end:]
-    # A buffer's number may have any length.
-    screen = re.sub(r"/░(░+)(/\S+)", lambda found: f"/░{found[2]}{' ' * len(found[1])}", screen)
-    screen = re.sub(r"(/░/\S+) +$", r"\1", screen, flags=re.MULTILINE)
     # A mask that reaches the end of its row would give away the length of what it hides.
     return re.sub(r"░+$", "░", screen, flags=re.MULTILINE) + "\n"
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from lca_core.agent.calls import CallState
@@ -17,7 +18,7 @@ from lca_core.llm.model import Model, Reply
 from lca_core.llm.request import RequestSpec
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import Event, Notice, Reasoning, Retracted, Text, TurnEnded, Waiting
-from lca_core.protocol.messages import AssistantMessage, Message, ToolResult, UserMessage
+from lca_core.protocol.messages import LOCATION_TOPIC, AssistantMessage, Message, ToolResult, UserMessage
 from lca_core.protocol.text import shorten
 
 if TYPE_CHECKING:
@@ -210,12 +211,20 @@ def _request_and_context(messages: Sequence[Message], task: str | None) -> tuple
     for message in spoken[max(index - 2, 0) : index]:
         speaker = "You" if isinstance(message, AssistantMessage) else "The user"
         context += f"{speaker} said earlier: {shorten(message.text, _MAX_EARLIER_LENGTH)}\n"
+    context += _location_before(spoken[index], messages)
     # A typed command's output is attached to a message of its own, which got no reply.
     unanswered = [message for message in spoken[max(index - 1, 0) : index] if isinstance(message, UserMessage)]
     for attachment in (attachment for message in (*unanswered, request) for attachment in message.attachments):
         if not attachment.path:  # Files are read again, as the script needs them.
             context += f"{attachment.title}:\n{shorten(attachment.text, _MAX_PART_LENGTH)}\n\n"
     return request, context
+
+
+def _location_before(request: Message, messages: Sequence[Message]) -> str:
+    for note, message in pairwise(messages):
+        if message is request and isinstance(note, UserMessage) and note.topic == LOCATION_TOPIC:
+            return f"{note.text}\n"
+    return ""
 
 
 def _recently_changed(conversation: Conversation) -> list[str]:

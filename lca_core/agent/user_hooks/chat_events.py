@@ -21,6 +21,12 @@ class UserHooks:
         self._notes: dict[str, str] = {}
         """Each text, with its topic, that waits to go with the user's message."""
 
+    def for_conversation(self, conversation: Conversation) -> "UserHooks":
+        """Make the hooks of a conversation beside the chat, which starts no session."""
+        hooks = UserHooks(self.runner, conversation)
+        hooks._has_started = True
+        return hooks
+
     async def submit_prompt(self, typed: str) -> None:
         """Show the hooks a message that is about to be taken in. Raises LcaError if one blocks it."""
         if not self._has_started:

@@ -12,6 +12,9 @@ from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.git import refs
 from lca_core.protocol.text import format_paths
 
+INLINE_EDIT_TURN = 0
+"""Stands for the turn of an inline edit, which belongs to a chat but to none of its turns."""
+
 
 class RecordedTurn(NamedTuple):
     session: str = ""

@@ -7,7 +7,7 @@ from itertools import islice
 
 from lca_core.agent import instructions
 from lca_core.frontends import export, server_checks
-from lca_core.protocol.editor import Focus, Selection
+from lca_core.protocol.editor import Focus, Location, Selection
 from lca_core.protocol.errors import SettingsError
 from lca_core.protocol.events import Notice, to_json
 from lca_core.protocol.messages import Json
@@ -18,7 +18,18 @@ _MAX_LISTED_RUNS = 20
 
 
 async def send(session: Session, text: str, focus: Json) -> None:
-    session.send(text, _parse_focus(focus))
+    session.send(text, parse_focus(focus))
+
+
+async def describe_location(session: Session, location: Json) -> Json:
+    """Tell what a message would say of the location, or why it would leave it out."""
+    from lca_core.completion.files import WithheldError
+
+    try:
+        place = await session.find_place(_parse_location(location))
+    except WithheldError as error:
+        return {"withheld": error.message}
+    return {"symbol": place.symbol}
 
 
 async def stop(session: Session) -> None:
@@ -137,26 +148,32 @@ async def team_transcript(session: Session, run: str, agent: str) -> str:
 
 
 async def start_team(session: Session, name: str, task: str, focus: Json) -> None:
-    session.start_team(fix_surrogates(name), task, _parse_focus(focus))
+    session.start_team(fix_surrogates(name), task, parse_focus(focus))
 
 
 async def resume_team(session: Session, run: str, focus: Json) -> None:
-    session.resume_team(run, "", _parse_focus(focus))
+    session.resume_team(run, "", parse_focus(focus))
 
 
 async def pause_team(session: Session) -> None:
     session.pause_team()
 
 
-async def plan_text(session: Session) -> str:
-    return session.plan_text()
+async def plan_text(session: Session) -> Json:
+    return session.plan_text()._asdict()
 
 
 async def edit_plan(session: Session, text: str) -> None:
     session.edit_plan(fix_surrogates(text))
 
 
-def _parse_focus(focus: Json) -> Focus:
+def parse_focus(focus: Json) -> Focus:
     fields = dict(focus or {})  # An empty Lua table arrives as a list.
     selection = Selection(**fields.pop("selection")) if "selection" in fields else None
-    return Focus(**fields, selection=selection)
+    location = _parse_location(fields.pop("location")) if "location" in fields else None
+    return Focus(**fields, selection=selection, location=location)
+
+
+def _parse_location(location: Json) -> Location:
+    selected = location.get("selected")
+    return Location(location["path"], location["line"], selected=(selected[0], selected[1]) if selected else None)

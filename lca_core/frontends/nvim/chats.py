@@ -117,7 +117,7 @@ class NvimChats:
 
     def _forward(self, chat_id: int, session: Session, item: BusItem) -> None:
         if isinstance(item, PendingApproval):
-            item.answer_with(partial(self._approve, chat_id))
+            item.answer_with(partial(ask_for_approval, self._channel, chat_id))
         elif isinstance(item, Outdated):
             self._replay(chat_id, session)  # At once, so that no later event can come before it.
         else:
@@ -127,12 +127,13 @@ class NvimChats:
         for event in ({"type": "replay_started"}, *map(to_json, session.history()), {"type": "replay_ended"}):
             self._channel.post({"kind": "event", "chat": chat_id, "event": event})
 
-    async def _approve(self, chat_id: int, approval: Approval) -> Decision:
-        answer = await self._channel.ask("approve", chat=chat_id, approval=asdict(approval))
-        revision = None
-        if approval.diff and "after" in answer:
-            revision = Diff(approval.diff.path, answer.get("before"), answer["after"])
-        always = answer.get("always") is True
-        for_project = answer.get("for_project") is True
-        approved = answer["approved"] is True
-        return Decision(approved, answer.get("reason", ""), always, revision=revision, for_project=for_project)
+
+async def ask_for_approval(channel: Channel, chat_id: int, approval: Approval) -> Decision:
+    answer = await channel.ask("approve", chat=chat_id, approval=asdict(approval))
+    revision = None
+    if approval.diff and "after" in answer:
+        revision = Diff(approval.diff.path, answer.get("before"), answer["after"])
+    always = answer.get("always") is True
+    for_project = answer.get("for_project") is True
+    approved = answer["approved"] is True
+    return Decision(approved, answer.get("reason", ""), always, revision=revision, for_project=for_project)

@@ -17,6 +17,7 @@ from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.chats import Handler, NvimChats
 from lca_core.frontends.nvim.clipboard_methods import ClipboardMethods
 from lca_core.frontends.nvim.ghost_methods import GhostMethods
+from lca_core.frontends.nvim.inline_edit_methods import InlineEditMethods
 from lca_core.frontends.nvim.local_methods import LocalModelMethods
 from lca_core.frontends.nvim.search_methods import SearchMethods
 from lca_core.frontends.nvim.serve_methods import ServeMethods
@@ -38,6 +39,7 @@ class MethodTable:
         clipboard = ClipboardMethods(variables)
         ghost = GhostMethods(variables)
         local = LocalModelMethods(variables)
+        self._inline_edits = InlineEditMethods(channel)
         self.handlers: dict[str, Handler] = {
             # A chat
             "open": chats.open,
@@ -45,6 +47,7 @@ class MethodTable:
             "close": chats.close,
             "warm_up": on_session(Session.warm_up),
             "send": on_session(clipboard.after_paste(chat_methods.send)),
+            "describe_location": on_session(chat_methods.describe_location),
             "stop": on_session(chat_methods.stop),
             "attach_image": on_session(chat_methods.attach_image),
             "paste_image": on_session(clipboard.paste_image),
@@ -61,6 +64,10 @@ class MethodTable:
             "mcp_start_login": on_session(chat_methods.mcp_start_login),
             "mcp_finish_login": on_session(chat_methods.mcp_finish_login),
             "mcp_logout": on_session(chat_methods.mcp_logout),
+            # Its inline edits
+            "inline_edit": on_session(self._inline_edits.run),
+            "review_inline_edit": self._inline_edits.review,
+            "stop_inline_edit": self._inline_edits.stop,
             # Its teams and its plan
             "list_teams": on_session(chat_methods.list_teams),
             "list_team_runs": on_session(chat_methods.list_team_runs),
@@ -129,4 +136,5 @@ class MethodTable:
         }
 
     async def close(self) -> None:
+        self._inline_edits.stop_all()
         await asyncio.gather(self._manager.close_sessions(), self._serve.stop(), self._manager.indexes.close())

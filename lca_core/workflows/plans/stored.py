@@ -29,6 +29,11 @@ def has_plan(runtime: Runtime) -> bool:
     return bool(runtime.conversation.choice(_CHOICE))
 
 
+def turn_of_plan(runtime: Runtime) -> int | None:
+    saved = runtime.conversation.choice(_CHOICE)
+    return saved.get("turn") if isinstance(saved, dict) else None
+
+
 def load_plan(runtime: Runtime) -> StoredPlan:
     """Load the chat's plan. Steps that were undone or rewound are to do again. Raises UsageError if there is none."""
     journal = runtime.conversation.journal

@@ -1,15 +1,44 @@
 """A plan as text, to read and to edit."""
 
-from typing import get_args
+from typing import Literal, NamedTuple, get_args
 
 from lca_core.agent.runtime import Runtime
 from lca_core.config import yaml_file
 from lca_core.config.layer import MAX_BYTES
 from lca_core.protocol.errors import SettingsError, UsageError
 from lca_core.protocol.text import code_span, fenced
+from lca_core.workflows.plans import proposed
 from lca_core.workflows.plans.plan import PlanStep, StepAction, TaskPlan
 from lca_core.workflows.plans.stored import StoredPlan, load_plan
 from lca_core.workflows.validation import SchemaError, with_line_number
+
+
+class EditablePlan(NamedTuple):
+    text: str
+    language: Literal["markdown", "yaml"]
+
+
+def as_editable(runtime: Runtime) -> EditablePlan:
+    """Return the chat's latest plan. Raises UsageError if there is none."""
+    prose = proposed.find_plan(runtime)
+    if prose:
+        return EditablePlan(prose.strip("\n") + "\n", "markdown")
+    return EditablePlan(as_yaml(load_plan(runtime).plan), "yaml")
+
+
+def apply_edit(runtime: Runtime, edited: str) -> str:
+    """Take the edited text of `as_editable`, and return the reply that states the plan from now on."""
+    if not proposed.find_plan(runtime):
+        return as_markdown(replace_plan(runtime, edited))
+    _check_size(edited)
+    if not edited.strip():
+        raise UsageError("The plan is empty.", "The stored plan is as it was.")
+    return edited
+
+
+def _check_size(text: str) -> None:
+    if len(text) > MAX_BYTES:
+        raise UsageError(f"A plan has at most {MAX_BYTES // 1024} KiB.")
 
 
 def as_yaml(plan: TaskPlan) -> str:
@@ -22,8 +51,7 @@ def as_yaml(plan: TaskPlan) -> str:
 
 def replace_plan(runtime: Runtime, text: str) -> StoredPlan:
     """Put YAML or JSON in place of the plan. Steps that are done stay so, up to the first change."""
-    if len(text) > MAX_BYTES:
-        raise UsageError(f"A plan has at most {MAX_BYTES // 1024} KiB.")
+    _check_size(text)
     stored = load_plan(runtime)
     document = yaml_file.parse_mapping(text, "The plan")
     try:

@@ -18,9 +18,16 @@ end
 function M.publish(chat, awaits_approval)
   local previous = chat.status
   local state = "idle"
+  local edits = require("lca.inline").list(function(edit)
+    return edit.chat == chat
+  end)
+  awaits_approval = awaits_approval
+    or vim.iter(edits):any(function(edit)
+      return edit.state == "ready" or require("lca.review").is_pending(edit)
+    end)
   if awaits_approval then
     state = "approval"
-  elseif chat.activity then
+  elseif chat.activity or #edits > 0 then
     state = "working"
   end
   chat.status = {

@@ -2,18 +2,25 @@
 local Drafts = require("lca.chat.drafts")
 local History = require("lca.chat.history")
 local Input = require("lca.chat.input")
+local LocationLabel = require("lca.chat.location")
 local View = require("lca.chat.view")
 local Windows = require("lca.chat.windows")
+local alerts = require("lca.chat.alerts")
 local autocmds = require("lca.chat.autocmds")
 local bars = require("lca.chat.bars")
+local following = require("lca.chat.following")
 local host = require("lca.rpc.host")
 local job_list = require("lca.jobs.list")
+local project = require("lca.editor.project")
 local turn = require("lca.chat.turn")
 
 ---@class lca.Chat
 ---@field id integer Identifies the conversation to the host. Each new conversation gets a new id.
 ---@field tab integer The tab page that has its windows.
 ---@field state lca.ChatState
+---@field directory string The user's project when the conversation was opened. A saved one may work in another.
+---@field location lca.LocationLabel
+---@field has_plan? boolean The last turn has proposed a plan, which one key carries out.
 ---@field status lca.Status
 ---@field connection lca.Connection
 ---@field view lca.ChatView
@@ -45,12 +52,15 @@ function Chat.new(tab)
   local self = setmetatable({ tab = tab, timer = vim.uv.new_timer(), queued = {}, jobs = {}, status = {} }, Chat)
   self.windows = Windows.new(tab, function(shown)
     autocmds.fire(self, shown and "LcaShow" or "LcaHide")
-    if not shown and not self.closed and self.status.state == "approval" then
+    alerts.refresh()
+    if not shown and not self.closed and require("lca.review").is_pending(self) then
       require("lca.ui.notify").info("Still waiting: :LcaApprove, :LcaDeny or :Lca review.")
     end
   end, function()
     self.view.transcript:keep_at_end(self.windows.transcript)
+    self:show_status()
   end)
+  self.location = LocationLabel.new(self)
   self.history = History.new(self)
   self.drafts = Drafts.new(function()
     return self.state.root, vim.list_extend(vim.list_slice(self.queued), self.history:unsent())
@@ -72,6 +82,17 @@ function Chat:create_input()
   end
   vim.api.nvim_buf_attach(self.input.buf, false, { on_lines = on_change, on_reload = on_change })
   require("lca.chat.keys").attach(self, self.input.buf, "input")
+  -- The menu must complete the files of the project that the message will go to.
+  vim.api.nvim_create_autocmd("InsertCharPre", {
+    buffer = self.input.buf,
+    callback = function()
+      if vim.v.char == "@" or vim.v.char == "/" then
+        vim.schedule(function()
+          following.follow(self)
+        end)
+      end
+    end,
+  })
 end
 
 ---@private
@@ -104,6 +125,25 @@ function Chat:ensure_buffers()
   return true
 end
 
+---Describe the chat in full, so that a host that has just restarted can pick it up.
+---@return table
+function Chat:describe()
+  local state = self.state
+  if state.root == "" then -- The working directory had been deleted.
+    state.root = project.root()
+    self.directory = state.root
+  end
+  return {
+    id = self.id,
+    root = state.root,
+    session = state.session,
+    mode = state.mode,
+    shell = vim.o.shell,
+    env = require("lca.home").environment(),
+    settings = require("lca.config").settings(),
+  }
+end
+
 ---Call a method of the host for this chat. Without a callback, a failure is shown in the chat.
 ---@param method lca.host.Method
 ---@param params table
@@ -113,19 +153,7 @@ function Chat:call(method, params, callback)
     return
   end
   local id = self.id
-  local state = self.state
-  if state.root == "" then -- The working directory had been deleted.
-    state.root = vim.fn.getcwd()
-  end
-  params.chat = {
-    id = id,
-    root = state.root,
-    session = state.session,
-    mode = state.mode,
-    shell = vim.o.shell,
-    env = require("lca.home").environment(),
-    settings = require("lca.config").settings(),
-  }
+  params.chat = self:describe()
   host.call(method, params, function(result, failure)
     if id ~= self.id or self.closed then
       return
@@ -170,10 +198,11 @@ function Chat:forget_jobs()
   end
 end
 
----Begin a new conversation in the tab page's working directory, or continue a saved one.
+---Begin a new conversation in the tab page's project, or continue a saved one.
 ---The draft is kept, with its images.
 ---@param session string? The id of a saved session.
-function Chat:begin(session)
+---@param on_open fun()?
+function Chat:begin(session, on_open)
   last_id = last_id + 1
   if self.id then
     self:call("close", { successor = last_id })
@@ -187,9 +216,10 @@ function Chat:begin(session)
       vim.t[tab].lca_chat = last_id
     end
   end
-  local number = vim.api.nvim_tabpage_get_number(self.tab)
   self.id = last_id
-  self.state = { root = vim.fn.getcwd(vim.fn.tabpagewinnr(number), number) }
+  self.directory = project.root(self.tab)
+  self.state = { root = self.directory }
+  self.has_plan = nil
   self.replaying = false
   self.amending = nil
   self.meter = ""
@@ -199,7 +229,11 @@ function Chat:begin(session)
   self.drafts:schedule_save()
   self:show_status()
   self:request("open", { saved = session }, function()
+    if on_open then
+      on_open()
+    end
     self:warm_up()
+    self.location:refresh()
   end)
 end
 
@@ -210,6 +244,7 @@ function Chat:close()
   turn.abort(self, "stopped")
   self:forget_jobs()
   self.timer:close()
+  self.location:close()
   if self.drafts:save_for_next_chat() then
     require("lca.ui.notify").info(
       ("The draft is kept for the next chat in %s."):format(vim.fs.basename(self.state.root))
@@ -250,7 +285,14 @@ function Chat:show()
     self:show_status()
     self.windows:fit_input()
     self.view.transcript:scroll_to_end(self.windows.transcript)
+    self.location:refresh()
   end
+end
+
+---Tell whether a window of this tab page shows the transcript. That may be one beside a review.
+---@return boolean
+function Chat:is_in_sight()
+  return vim.fn.bufwinid(self.view.buf) ~= -1
 end
 
 function Chat:focus()
@@ -262,13 +304,16 @@ function Chat:focus()
 end
 
 function Chat:show_status()
-  local queued = self.activity and self.activity.stored and self.queued or {}
-  local awaits_approval = require("lca.review").is_pending(self)
-  local bottom = self.amending and bars.amending() or bars.bottom(self.activity, awaits_approval, queued, self.meter)
-  self.windows:set_bars(bars.top(self.state, job_list.summary(self.jobs)), bottom)
-  self.view:show_job_question(require("lca.review").job_question(self))
+  local review = require("lca.review")
+  local awaits_approval = review.is_pending(self)
+  if self.windows:is_open() then
+    local top = bars.top(self.state, job_list.summary(self.jobs), vim.api.nvim_win_get_width(self.windows.transcript))
+    self.windows:set_bars(top, bars.bottom(self, awaits_approval))
+  end
+  self.view:show_job_question(review.job_question(self))
   autocmds.publish(self, awaits_approval)
   self.windows:set_title(self.state.title or "", self.status.state)
+  alerts.refresh()
 end
 
 ---@param text string
@@ -278,13 +323,24 @@ function Chat:send(text, focus, request)
   if self.closed then
     return
   end
+  focus = focus or require("lca.editor.focus").current()
+  following.follow(self)
   self.amending = nil
+  local instruction = text:match("^%s*/edit%s+(%S.*)$")
+  if instruction and focus.selection and focus.selection.path ~= "" then
+    return require("lca.inline").start(self, instruction, focus)
+  end
   self.history:add(text)
+  require("lca.inline").unused = nil
   require("lca.review.typing").reset()
   if self.windows:is_open() then
     self.view.transcript:scroll_to_end(self.windows.transcript)
   end
-  turn.send(self, text, focus or require("lca.editor.focus").current(), request)
+  turn.send(self, text, focus, request)
+  local is_command = request or text:find("^%s*[/!]")
+  if not is_command then
+    require("lca.review").deny_for_message(self, text)
+  end
 end
 
 ---Send the draft.
@@ -334,6 +390,9 @@ function Chat:on_event(event)
     end
   end
   self.view:show(event)
+  if event.type == "turn_ended" then
+    self.has_plan = event.offer ~= ""
+  end
   if not self.replaying then
     turn.track(self, event)
     require("lca.chat.editor_events").handle(self, event)

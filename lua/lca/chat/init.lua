@@ -26,14 +26,16 @@ end
 local listener = {
   on_event = function(id, event)
     local chat = find_by_id(id)
-    if chat then
-      chat:on_event(event)
+    local receiver = chat or require("lca.inline").find(id)
+    if receiver then
+      receiver:on_event(event)
     end
   end,
   on_approval = function(params, answer)
     local chat = find_by_id(params.chat)
-    if chat then
-      return require("lca.review").ask(chat, params.approval, answer)
+    local edit = require("lca.inline").find(params.chat)
+    if chat or edit then
+      return require("lca.review").ask(chat or assert(edit).chat, params.approval, answer, edit)
     end
     return function() end -- The chat is closing, which cancels the question.
   end,
@@ -73,6 +75,10 @@ local function connect()
   require("lca.editor.buffers").watch_saves()
   local group = vim.api.nvim_create_augroup("lca.chats", {})
   vim.api.nvim_create_autocmd("TabClosed", { group = group, callback = vim.schedule_wrap(close_orphans) })
+  vim.api.nvim_create_autocmd({ "TabEnter", "TabClosed", "VimResized", "CmdwinLeave" }, {
+    group = group,
+    callback = require("lca.chat.alerts").refresh,
+  })
   vim.api.nvim_create_autocmd("VimLeavePre", {
     group = group,
     callback = function()
@@ -87,6 +93,16 @@ end
 ---@return lca.Chat?
 function M.existing()
   return find_by_id(vim.t.lca_chat) or chats[vim.api.nvim_get_current_tabpage()]
+end
+
+---@return lca.Chat[] chats In the order of their tab pages.
+function M.list()
+  return vim
+    .iter(vim.api.nvim_list_tabpages())
+    :map(function(tab)
+      return chats[tab]
+    end)
+    :totable()
 end
 
 ---@param root string

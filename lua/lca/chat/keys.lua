@@ -1,15 +1,14 @@
--- The chat's buffer-local keys, and the `?` window that lists them.
+-- The chat's buffer-local keys, and the `g?` window that lists them.
 local M = {}
 
 ---@class lca.Key
 ---@field lhs string[]
----@field desc string Empty to leave it out of the `?` window.
+---@field desc string Empty to leave it out of the `g?` window.
 ---@field run fun(chat: lca.Chat)
 ---@field buffer? "input"|"transcript" By default, both.
 ---@field modes? string[] By default, Normal mode.
 
 local CTRL_C = "\3"
-local HELP_WIDTH = 60
 
 ---@param open boolean?
 ---@return fun(chat: lca.Chat)
@@ -110,7 +109,12 @@ end
 
 ---@param chat lca.Chat
 local function hide(chat)
-  chat.windows:close()
+  local review = require("lca.review").on_screen()
+  if review and vim.t.lca_chat then -- This is the transcript beside its diff.
+    review:hide()
+  else
+    chat.windows:close()
+  end
 end
 
 ---@type lca.Key[]
@@ -131,6 +135,21 @@ local KEYS = {
     modes = { "n", "i" },
   },
   { lhs = { "<Down>" }, desc = "", run = arrow("<Down>", -1), buffer = "input", modes = { "n", "i" } },
+  {
+    lhs = { "<C-l>" },
+    desc = "Share your location, or stop",
+    run = lazy("location", "toggle"),
+    buffer = "input",
+    modes = { "i" },
+  },
+  { lhs = { "gl" }, desc = "Share your location, or stop (chat)", run = lazy("location", "toggle") },
+  {
+    lhs = { "<M-v>" },
+    desc = "Attach the clipboard's image",
+    run = lazy("clipboard", "paste_image"),
+    buffer = "input",
+    modes = { "n", "i" },
+  },
   { lhs = { "<C-c>" }, desc = "Stop the turn (chat)", run = cancel, modes = { "n", "i" } },
   { lhs = { "<CR>", "za" }, desc = "Open or close a card", run = fold(), buffer = "transcript" },
   { lhs = { "zo" }, desc = "", run = fold(true), buffer = "transcript" },
@@ -148,38 +167,13 @@ local KEYS = {
 }
 
 function M.help()
-  local lines = {}
+  local rows = {}
   for _, key in ipairs(vim.list_extend(vim.list_slice(KEYS), require("lca.review").KEYS)) do
     if key.desc ~= "" then
-      local where = key.buffer and " (" .. key.buffer .. ")" or ""
-      table.insert(lines, (" %-20s %s%s "):format(table.concat(key.lhs, " "), key.desc, where))
+      table.insert(rows, { table.concat(key.lhs, " "), key.desc .. (key.buffer and " (" .. key.buffer .. ")" or "") })
     end
   end
-  vim.list_extend(lines, { "", " :Lca <Tab> lists the other actions; see :help lca" })
-  local buf = vim.api.nvim_create_buf(false, true)
-  vim.api.nvim_buf_set_lines(buf, 0, -1, false, lines)
-  vim.bo[buf].bufhidden = "wipe"
-  vim.bo[buf].modifiable = false
-  local width = math.min(HELP_WIDTH, vim.o.columns - 2)
-  local height = math.max(math.min(#lines, vim.o.lines - 4), 1)
-  local win = vim.api.nvim_open_win(buf, true, {
-    relative = "editor",
-    row = math.floor((vim.o.lines - height) / 2) - 1,
-    col = math.floor((vim.o.columns - width) / 2),
-    width = width,
-    height = height,
-    style = "minimal",
-    border = "rounded",
-    title = " LCA keys ",
-  })
-  vim.fn.matchadd("LcaKey", [[^ [^:]\{20}]])
-  local function close()
-    pcall(vim.api.nvim_win_close, win, true)
-  end
-  for _, key in ipairs({ "q", "?", "<Esc>" }) do
-    vim.keymap.set("n", key, close, { buffer = buf, nowait = true })
-  end
-  vim.api.nvim_create_autocmd("WinLeave", { buffer = buf, once = true, callback = vim.schedule_wrap(close) })
+  require("lca.ui.key_list").open("LCA keys", rows, ":Lca <Tab> lists the other actions; see :help lca")
 end
 
 ---@type integer? The chat buffer that gets the next key. Nil if that key would complete a command such as `f`.
@@ -226,7 +220,7 @@ function M.attach(chat, buf, buffer_kind)
     end
   end
   watch_ctrl_c(buf)
-  require("lca.review").map_keys(buf)
+  require("lca.review").map_keys(chat, buf)
 end
 
 return M

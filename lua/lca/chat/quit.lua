@@ -100,6 +100,7 @@ end
 ---@param win integer
 local function clear_the_way(chat, win)
   close_panels(chat)
+  require("lca.review").close_diff(chat)
   local windows = chat.windows
   if not windows:is_open() then
     return

@@ -35,7 +35,7 @@ local function ask_about_files(last, callback)
   })
 end
 
----Return the file and selection that the message was sent from. A range, as in :7Lca edit, leaves no marks.
+---Return the file and selection that the message was sent from. A range, as in :7Lca ask, leaves no marks.
 ---@param chat lca.Chat
 ---@param last lca.LastTurn
 ---@return lca.Focus
@@ -84,8 +84,18 @@ local function begin_amending(chat, last)
   chat:focus()
 end
 
+---Tell whether the user means an inline edit: that was the last thing that they asked for, and they are not in the chat.
+---@param chat lca.Chat
+---@return boolean
+local function means_inline_edit(chat)
+  return require("lca.inline").unused ~= nil and not chat.windows:contains(vim.api.nvim_get_current_win())
+end
+
 ---@param chat lca.Chat
 function M.retry(chat)
+  if means_inline_edit(chat) then
+    return require("lca.inline").retry(chat, false)
+  end
   with_last_turn(chat, function(last)
     if #last.images > 0 then
       begin_amending(chat, last)
@@ -97,6 +107,9 @@ end
 
 ---@param chat lca.Chat
 function M.amend(chat)
+  if means_inline_edit(chat) then
+    return require("lca.inline").retry(chat, true)
+  end
   with_last_turn(chat, function(last)
     begin_amending(chat, last)
   end)

@@ -83,7 +83,9 @@ function M.send(chat, text, focus, request)
   chat.focus_by_text[text] = focus
   start_activity(chat)
   chat:show_status()
-  chat:call(request.method, vim.tbl_extend("error", request.params, { focus = focus }), function(_, failure)
+  local shared = vim.deepcopy(focus)
+  shared.location = require("lca.chat.location").is_shared() and focus.location or nil
+  chat:call(request.method, vim.tbl_extend("error", request.params, { focus = shared }), function(_, failure)
     if not failure then
       chat.unconfigured = false
       return
@@ -105,6 +107,9 @@ function M.track(chat, event)
   local connection = chat.connection
   if chat.activity then
     chat.activity.waiting = event.type == "waiting" and bars.waiting(event) or nil
+    if event.type == "waiting" or MODEL_EVENTS[event.type] then
+      chat.activity.is_retrying = event.type == "waiting" and event.seconds > 0
+    end
   end
   if MODEL_EVENTS[event.type] then
     chat.connection = "ok"
@@ -129,7 +134,7 @@ function M.track(chat, event)
     end
   elseif event.type == "question" and chat.activity then
     chat.activity.question = event.id
-    if not chat.windows:is_visible() then
+    if not chat:is_in_sight() then
       require("lca.ui.notify").info("The chat has a question for you: :LcaChat")
     end
   elseif event.type == "tool_ended" and chat.activity and chat.activity.question == event.id then
@@ -144,9 +149,8 @@ function M.track(chat, event)
     require("lca.ui.notify").failure(failure, chat.windows:is_visible())
   elseif event.type == "turn_ended" then
     end_activity(chat, event)
-    if event.reason == "stopped" and not chat.windows:is_visible() then
-      require("lca.ui.notify").info("Stopped.")
-    end
+    require("lca.chat.alerts").on_turn_ended(chat, event)
+    require("lca.review.rounds").forget(chat)
     if #chat.queued > 0 then
       start_activity(chat)
     end

@@ -20,7 +20,7 @@ local status_lines = require("lca.chat.status_lines")
 local Windows = {}
 Windows.__index = Windows
 
-local OPTIONS = {
+Windows.OPTIONS = {
   wrap = true,
   linebreak = true,
   breakindent = true,
@@ -34,7 +34,7 @@ local OPTIONS = {
   statusline = "",
   winhighlight = "FoldColumn:",
 }
-local FLOAT_OPTIONS = vim.tbl_extend("force", OPTIONS, { winhighlight = "FoldColumn:,WinBar:,WinBarNC:" })
+local FLOAT_OPTIONS = vim.tbl_extend("force", Windows.OPTIONS, { winhighlight = "FoldColumn:,WinBar:,WinBarNC:" })
 
 ---@param tab integer
 ---@param on_toggle fun(shown: boolean)
@@ -120,7 +120,7 @@ function Windows:open(transcript, input)
   self.transcript = self.placement.transcript
   self.input = self.placement.input
   for win, buf in pairs({ [self.transcript] = transcript, [self.input] = input }) do
-    panel.set_options(win, layout.is_floating(win) and FLOAT_OPTIONS or OPTIONS)
+    panel.set_options(win, layout.is_floating(win) and FLOAT_OPTIONS or Windows.OPTIONS)
     vim.api.nvim_create_autocmd("WinClosed", {
       group = self.group,
       pattern = tostring(win),

@@ -23,7 +23,7 @@ end
 ---@param kind "Files"|"Folders"
 ---@param argument string
 ---@return string
-local function reference(kind, argument)
+function M.reference(kind, argument)
   if argument:find("^~") then
     argument = "./" .. argument
   end
@@ -47,14 +47,22 @@ local function add_to_draft(chat, references)
   chat:focus()
 end
 
+---Return the chat, in the project that the user is in now.
+---@return lca.Chat
+local function following_chat()
+  local chat = require("lca.chat").get()
+  require("lca.chat.following").follow(chat)
+  return chat
+end
+
 ---@param range lca.Range?
 local function add_current_file(range)
   local target = require("lca.commands.selection").focus_on(range)
   if target then
-    local chat = require("lca.chat").get()
+    local chat = following_chat()
     local name = name_in_project(chat.state.root, target.path or "")
     local lines = range and (":%d-%d"):format(range.first, range.last) or ""
-    add_to_draft(chat, { name and reference("Files", name .. lines) or "@Code" })
+    add_to_draft(chat, { name and M.reference("Files", name .. lines) or "@Code" })
   end
 end
 
@@ -72,7 +80,7 @@ local function entry_reference(root, path)
   elseif name:find("[\r\n]") then
     return nil, "has a line break in its name"
   end
-  return reference(status.type == "directory" and "Folders" or "Files", name)
+  return M.reference(status.type == "directory" and "Folders" or "Files", name)
 end
 
 ---@param paths string[]?
@@ -85,7 +93,7 @@ local function add_entries(paths)
     local message = ("A message takes at most %d references, and these are %d."):format(MAX_REFERENCES, #paths)
     return notify.failure({ message = message, hint = "Add their folder." })
   end
-  local chat = require("lca.chat").get()
+  local chat = following_chat()
   local references = {}
   local problems = {}
   for _, path in ipairs(paths) do

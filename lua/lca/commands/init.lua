@@ -11,6 +11,20 @@ local function chat()
   return require("lca.chat").get()
 end
 
+---Stop the inline edit under the cursor, or else the chat's turn, or else all the inline edits.
+---@return boolean stopped False if nothing runs.
+function M.stop()
+  local inline = require("lca.inline")
+  local current = require("lca.chat").existing()
+  local review = require("lca.review").on_screen()
+  local edit = inline.at_cursor() or (review and review.edit)
+  local running = edit and { edit } or (current and current.activity and { current } or inline.list())
+  for _, work in ipairs(running) do
+    work:stop()
+  end
+  return #running > 0
+end
+
 ---Make a subcommand that loads its module on first use.
 ---@param module string
 ---@param name string
@@ -85,9 +99,7 @@ local SUBCOMMANDS = {
   },
   stop = {
     run = function()
-      if require("lca.chat").existing() and chat().activity then
-        chat():stop()
-      else
+      if not M.stop() then
         require("lca.ui.notify").info("No turn is running.")
       end
     end,
@@ -140,6 +152,8 @@ local SUBCOMMANDS = {
   ),
   audit = lazy("setup.settings", "audit"),
   review = lazy("review", "show"),
+  comment = lazy("review.comments", "add"),
+  ["send-comments"] = lazy("review.comments", "send"),
   changes = lazy("review.changes", "show", { "chat" }),
   mcp = {
     run = function(argument)
@@ -172,7 +186,7 @@ local SUBCOMMANDS = {
 ---These take one of their choices, or nothing. Another word is an error: otherwise `approve no` would approve.
 local STRICT_SUBCOMMANDS = vim.split(
   "toggle new approve stop sessions setup retry amend undo redo rewind models test config trust audit "
-    .. "index review plan skills settings memory log stats keys paste",
+    .. "send-comments index review plan skills settings memory log stats keys paste",
   " "
 )
 

@@ -1,4 +1,4 @@
--- :Lca plan: the chat's stored plan as YAML, in a buffer whose :write sends it to the host.
+-- :Lca plan: the chat's plan, in a buffer whose :write sends it to the host. /plan's is YAML, and Plan mode's is prose.
 local notify = require("lca.ui.notify")
 
 local M = {}
@@ -8,6 +8,7 @@ local M = {}
 ---@field chat lca.Chat
 ---@field chat_id integer The chat's id when the plan was read.
 ---@field stored string
+---@field filetype? string
 ---@field pending_writes integer The number of writes that the host has not answered yet.
 ---@field exiting? boolean The command that is running would exit Neovim.
 ---@field exit_postponed? boolean Neovim is to exit once the host accepts the plan.
@@ -156,7 +157,7 @@ local function create(chat)
   on("BufWriteCmd", name, write)
   on("BufReadCmd", name, function()
     load_stored(plan)
-    vim.bo[buf].filetype = "yaml"
+    vim.bo[buf].filetype = plan.filetype
   end)
   -- An exit would lose a text that the host then rejects. This event comes before the write of :wqall, and after :wq's.
   on("ExitPre", "*", function()
@@ -179,7 +180,7 @@ end
 
 function M.edit()
   local chat = require("lca.chat").get()
-  chat:call("plan_text", {}, function(text, failure)
+  chat:call("plan_text", {}, function(stored, failure)
     local plan = plans[chat.id]
     if plan and vim.bo[plan.buf].modified then
       show(plan, true)
@@ -187,10 +188,11 @@ function M.edit()
       notify.failure(failure)
     else
       plan = plan or create(chat)
-      plan.stored = text
+      plan.stored = stored.text
+      plan.filetype = stored.language
       load_stored(plan)
       show(plan, true)
-      vim.bo[plan.buf].filetype = "yaml"
+      vim.bo[plan.buf].filetype = plan.filetype
     end
   end)
 end

@@ -25,6 +25,9 @@ function M.focus_on(range)
   range = range or { first = vim.fn.line("."), last = vim.fn.line(".") }
   target.selection = focus.range(0, range.first, range.last)
   target.line = target.selection.first
+  if target.location then
+    target.location.selected = { target.selection.first, target.selection.last }
+  end
   return target
 end
 
@@ -43,46 +46,18 @@ local function ask_if_empty(title, text, callback)
   end)
 end
 
----@param chat lca.Chat
----@param buf integer
----@param selection lca.Selection
-local function mark_while_working(chat, buf, selection)
-  local namespace = vim.api.nvim_create_namespace("lca.rewriting")
-  -- The buffer may have changed or gone while the instruction was typed.
-  local marked, mark = pcall(vim.api.nvim_buf_set_extmark, buf, namespace, selection.first - 1, 0, {
-    end_row = selection.last - 1,
-    sign_text = "┃",
-    sign_hl_group = "LcaInfo",
-    virt_lines = { { { "Rewriting… ", "LcaInfo" }, { ":LcaStop cancels", "LcaDim" } } },
-    -- A line above the first one would be out of view.
-    virt_lines_above = selection.first > 1,
-  })
-  vim.api.nvim_create_autocmd("User", {
-    pattern = "LcaStatus",
-    callback = function()
-      if marked and (chat.status.state ~= "working" or not chat.activity) then
-        pcall(vim.api.nvim_buf_del_extmark, buf, namespace, mark)
-        return true
-      end
-      return not marked
-    end,
-  })
-end
-
----Have the lines rewritten. The chat stays hidden, and the result is shown as an overlay.
+---Have the lines rewritten in place. The chat takes no part, and may be at work.
 ---@param instruction string
 ---@param range lca.Range?
 function M.edit(instruction, range)
   local target = M.focus_on(range)
-  local buf = vim.api.nvim_get_current_buf()
-  if target then
+  if target and target.path == "" then
+    notify.failure({ message = "This buffer has no file.", hint = "Give it one with :write NAME." })
+  elseif target then
     ask_if_empty("How should it change?", instruction, function(text)
       local chat = require("lca.chat").get()
-      if chat.activity then
-        return notify.failure({ message = "A turn is running.", hint = "Wait for it, or stop it with :LcaStop." })
-      end
-      mark_while_working(chat, buf, assert(target.selection))
-      chat:send("/edit " .. text, target)
+      require("lca.chat.following").follow(chat)
+      require("lca.inline").start(chat, text, target)
     end)
   end
 end

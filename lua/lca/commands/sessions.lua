@@ -107,10 +107,10 @@ local function searcher(root)
 end
 
 ---@param all_projects boolean? List the chats of all projects, not only of this one.
----@param root string? The project. By default, the working directory.
+---@param root string? The project. By default, the one that the user is in.
 ---@param query string? What to search for at first.
 function M.pick(all_projects, root, query)
-  root = root or vim.fn.getcwd()
+  root = root or require("lca.editor.project").root()
 
   ---@param _ any
   ---@param failure lca.Failure?

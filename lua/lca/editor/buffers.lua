@@ -25,12 +25,18 @@ local save_times = {}
 ---@type table<integer, { user_lines: (fun(): string[]), hide: fun() }>
 M.overlays = {}
 
+---Count a write of this file as the user's own.
+---@param path string
+function M.note_save(path)
+  local seconds, microseconds = vim.uv.gettimeofday()
+  save_times[vim.uv.fs_realpath(path) or path] = seconds + microseconds / 1e6
+end
+
 function M.watch_saves()
   vim.api.nvim_create_autocmd("BufWritePost", {
     group = vim.api.nvim_create_augroup("lca.saves", {}),
     callback = function(event)
-      local seconds, microseconds = vim.uv.gettimeofday()
-      save_times[vim.uv.fs_realpath(event.match) or event.match] = seconds + microseconds / 1e6
+      M.note_save(event.match)
     end,
   })
 end

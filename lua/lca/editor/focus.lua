@@ -7,7 +7,14 @@ local M = {}
 ---@field first integer
 ---@field last integer
 
+---What a message tells the model about the user's place.
+---@class lca.Location
+---@field path string
+---@field line integer
+---@field selected? [integer, integer]
+
 ---@class lca.Focus
+---@field location? lca.Location
 ---@field path? string
 ---@field language? string
 ---@field line? integer
@@ -46,19 +53,47 @@ function M.range(buf, first, last)
   return { path = is_file_buffer(buf) and vim.api.nvim_buf_get_name(buf) or "", text = text, first = first, last = last }
 end
 
----Return the whole lines of the buffer's current or last selection.
+---@return boolean
+local function is_selecting()
+  return vim.fn.mode():find("^[vV\22]") ~= nil
+end
+
+---Return the lines of the buffer's current or last selection.
 ---@param buf integer
----@return lca.Selection?
-local function visual_selection(buf)
+---@return integer? first
+---@return integer? last
+local function visual_lines(buf)
   local first = vim.api.nvim_buf_get_mark(buf, "<")[1]
   local last = vim.api.nvim_buf_get_mark(buf, ">")[1]
-  if buf == vim.api.nvim_get_current_buf() and vim.fn.mode():find("^[vV\22]") then
+  if buf == vim.api.nvim_get_current_buf() and is_selecting() then
     first = vim.fn.line("v")
     last = vim.fn.line(".")
   end
   local top = math.min(first, last)
   if top > 0 and top <= vim.api.nvim_buf_line_count(buf) then
-    return M.range(buf, top, math.max(first, last))
+    return top, math.max(first, last)
+  end
+end
+
+---Return the first and the last line of the window's selection, unless the cursor has moved on since it was made.
+---@param win integer
+---@return [integer, integer]?
+local function fresh_selection(win)
+  local first, last = visual_lines(vim.api.nvim_win_get_buf(win))
+  local line = vim.api.nvim_win_get_cursor(win)[1]
+  -- The marks may come from an earlier Neovim, in which case the buffer has had no Visual mode.
+  local was_made_here = vim.api.nvim_win_call(win, vim.fn.visualmode) ~= "" or is_selecting()
+  if was_made_here and first and (line == first or line == last) then
+    return { first, last }
+  end
+end
+
+---@return lca.Location?
+function M.location()
+  local win = M.window()
+  local path = win and vim.api.nvim_buf_get_name(vim.api.nvim_win_get_buf(win)) or ""
+  if win and path ~= "" then
+    return { path = path, line = vim.api.nvim_win_get_cursor(win)[1], selected = fresh_selection(win) }
   end
 end
 
@@ -69,11 +104,13 @@ function M.current()
     return {}
   end
   local buf = vim.api.nvim_win_get_buf(win)
+  local first, last = visual_lines(buf)
   return {
+    location = M.location(),
     path = vim.api.nvim_buf_get_name(buf),
     language = vim.bo[buf].filetype,
     line = vim.api.nvim_win_get_cursor(win)[1],
-    selection = visual_selection(buf),
+    selection = first and M.range(buf, first, assert(last)),
   }
 end
 

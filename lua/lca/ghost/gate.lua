@@ -71,7 +71,7 @@ function M.may_be_on()
   if editor_may_enable() or any_file_names_option(home, { "setup.json", "config.yaml", "config.yml" }) then
     return true
   end
-  local root = vim.fn.getcwd()
+  local root = require("lca.editor.project").root()
   return any_file_names_option(root .. "/.lca", { "config.yaml", "config.yml" }) and was_trusted(home, root)
 end
 

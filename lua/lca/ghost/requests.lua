@@ -26,7 +26,7 @@ local host_failures = 0
 ---@return table
 local function request_context(forced)
   return {
-    root = vim.fn.getcwd(),
+    root = require("lca.editor.project").root(),
     path = vim.bo.buftype == "" and vim.api.nvim_buf_get_name(0) or "",
     settings = require("lca.config").settings(),
     forced = forced,

@@ -68,19 +68,16 @@ function Backup:mapping(lhs)
   end)
 end
 
----Map a key in the buffer. Call it again to take back a key that another plugin has mapped since.
+---Map a key in the buffer, until `restore_keys`.
 ---@param lhs string
 ---@param action function
 ---@param description string
 function Backup:map(lhs, action, description)
-  local current = self:mapping(lhs)
-  if not self.maps[lhs] or current.callback ~= self.maps[lhs].ours then
-    self.maps[lhs] = { ours = action, previous = current }
-    vim.keymap.set("n", lhs, action, { buffer = self.buf, nowait = true, desc = description })
-  end
+  self.maps[lhs] = { ours = action, previous = self:mapping(lhs) }
+  vim.keymap.set("n", lhs, action, { buffer = self.buf, nowait = true, desc = description })
 end
 
-function Backup:restore_keys_and_type()
+function Backup:restore_keys()
   for lhs, map in pairs(self.maps) do
     if self:mapping(lhs).callback == map.ours then
       vim.keymap.del("n", lhs, { buffer = self.buf })
@@ -92,6 +89,10 @@ function Backup:restore_keys_and_type()
     end
   end
   self.maps = {}
+end
+
+function Backup:restore_keys_and_type()
+  self:restore_keys()
   vim.bo[self.buf].buftype = ""
 end
 

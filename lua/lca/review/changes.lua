@@ -17,7 +17,8 @@ end
 ---@param chat lca.Chat
 function M.close(chat)
   if reviews[chat] then
-    reviews[chat]:close()
+    reviews[chat].finished = true
+    reviews[chat]:hide()
     reviews[chat] = nil
   end
 end
@@ -87,8 +88,9 @@ function M.show(scope)
       notify.info(whole_chat and "Nothing of this chat's is changed." or "Nothing of the last turn's is changed.")
     end
     M.close(chat)
+    local title = whole_chat and "The chat's changes" or "The last changes"
     local files = vim.tbl_map(function(diff)
-      return { approval = { diff = diff, notes = { changes.notes[diff.path] }, danger = "" } }
+      return { approval = { title = title, diff = diff, notes = { changes.notes[diff.path] }, danger = "" } }
     end, changes.diffs)
     if #files > 0 then
       local review = require("lca.review.review").new(chat, files, false)

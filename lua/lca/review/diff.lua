@@ -1,19 +1,29 @@
--- A proposed write as a native diff. It has its own tab page, so closing it leaves the user's layout as it was.
+-- A proposed write as a diff. It has its own tab page, so closing it leaves the user's layout as it was.
+local Header = require("lca.review.header")
+local diff_options = require("lca.review.diff_options")
 local format = require("lca.ui.winbar").format
 local labels = require("lca.review.labels")
+local layout = require("lca.review.layout")
+local panes = require("lca.review.panes")
 
 ---@class lca.DiffView
+---@field old_buf? integer Nil in one column, where the removed lines are drawn among the new ones.
+---@field package new_buf integer
+---@field package old_win? integer
+---@field package new_win integer
+---@field package tab integer
 ---@field package review lca.Review
 ---@field package draft? lca.EditDraft
 ---@field package marks? lca.HunkMarks
 ---@field package list? lca.FileList
----@field package output? integer The buffer that shows a command and its output.
----@field package notes? string[] The long notes that are shown.
----@field package notes_buf? integer
----@field package buffers integer[]
----@field package windows integer[]
----@field package origin? integer The window that the user came from.
+---@field package header lca.ReviewHeader
+---@field package columns? integer The screen's width when the windows were laid out.
+---@field package chat_width? integer
+---@field package transcript? integer A second window on the chat's transcript.
 ---@field package input? integer A second window on the chat's input.
+---@field package origin? integer The window that the user came from.
+---@field package group integer
+---@field package was_entered? boolean
 ---@field package closed? boolean
 local Diff = {}
 Diff.__index = Diff
@@ -22,21 +32,32 @@ Diff.__index = Diff
 local MAX_FOLD_COST = 2e6
 ---To highlight one line, a syntax file may read all the lines above it. In a longer file that is slow.
 local MAX_FULL_SYNC_LINES = 1000
----On a narrower screen, the hints beside the hunks are short.
-local WIDE_COLUMNS = 140
+-- Neovim colours both sides alike. To it, a line that only one side has is an added one.
+local OLD_SIDE_HIGHLIGHTS = "DiffAdd:LcaRemoved,DiffChange:LcaRemoved,DiffText:LcaRemovedWord,DiffDelete:LcaFiller"
+local NEW_SIDE_HIGHLIGHTS = "DiffAdd:LcaAdded,DiffChange:LcaAdded,DiffText:LcaAddedWord,DiffDelete:LcaFiller"
+local WINDOW_OPTIONS = {
+  number = true,
+  signcolumn = "yes:1",
+  statuscolumn = "",
+  foldcolumn = "0",
+  foldtext = "v:lua.require'lca.review.folds'.text()",
+  conceallevel = 0,
+  breakindent = true,
+  list = true,
+  listchars = "tab:  ,trail:-,extends:>,precedes:<",
+  winfixwidth = false,
+  winfixheight = false,
+}
 
----@param label string
----@param path string
 ---@param lines string[]
 ---@param editable boolean
 ---@return integer
-local function create_side_buffer(label, path, lines, editable)
+local function create_side_buffer(lines, editable)
   local buf = vim.api.nvim_create_buf(false, true)
   local options = vim.bo[buf]
   local levels = options.undolevels
   options.undolevels = -1
   options.modeline = false
-  vim.api.nvim_buf_set_name(buf, ("lca://%s/%d/%s"):format(label, buf, path))
   vim.api.nvim_buf_set_lines(buf, 0, -1, false, lines)
   -- A write does nothing. It is not an error either, since autosave plugins try it.
   options.buftype = "acwrite"
@@ -63,20 +84,44 @@ end
 ---@param review lca.Review
 ---@return lca.DiffView
 function Diff.open(review)
-  local self = setmetatable({ review = review, buffers = {}, windows = {} }, Diff)
+  local self = setmetatable({ review = review, header = Header.new(review) }, Diff)
   vim.api.nvim_win_call(0, function()
     vim.cmd("tab split")
     vim.t.lca_chat = review.chat.id
     vim.wo.winfixbuf = false
-    self.windows = { vim.api.nvim_get_current_win(), vim.api.nvim_open_win(0, true, { split = "right" }) }
+    self.tab = vim.api.nvim_get_current_tabpage()
+    self.new_win = vim.api.nvim_get_current_win()
     self:show_file()
-    if review:is_of_command() then
-      self.output = require("lca.review.top_window").open_command(review, self.windows[2])
-    end
-    vim.cmd("wincmd =")
   end)
-  vim.cmd.redrawtabline()
+  -- Neovim makes room for the tab line only in the current tab page, or when this option is set.
+  vim.cmd("let &showtabline = &showtabline")
+  diff_options.guard(self.tab)
+  self.group = vim.api.nvim_create_augroup("lca.diff." .. self.tab, {})
+  vim.api.nvim_create_autocmd("WinScrolled", {
+    group = self.group,
+    callback = function()
+      self:on_scrolled()
+    end,
+  })
+  vim.api.nvim_create_autocmd({ "VimResized", "TabEnter" }, {
+    group = self.group,
+    callback = vim.schedule_wrap(function()
+      self:fit_screen()
+    end),
+  })
   return self
+end
+
+---@package
+function Diff:fit_screen()
+  if self.closed or self.columns == vim.o.columns or self.tab ~= vim.api.nvim_get_current_tabpage() then
+    return
+  elseif layout.choose(self.review).has_two_sides == (self.old_win ~= nil) then
+    return self:redraw(true)
+  end
+  local line = vim.api.nvim_win_get_cursor(self.new_win)[1]
+  self:show_file()
+  vim.fn.win_execute(self.new_win, ("normal! %dGzv"):format(line))
 end
 
 ---@private
@@ -88,38 +133,83 @@ function Diff:detach_draft()
   end
 end
 
----Set the diff options of both windows, and go to the first undecided hunk.
+---Set the options of the windows, and go to the first undecided hunk.
 ---@private
 ---@param draft lca.EditDraft
 function Diff:start_diff(draft)
   local can_fold = #draft:hunks() * #draft.lines <= MAX_FOLD_COST
   local start = can_fold and "diffthis" or "setlocal foldmethod=manual nofoldenable diff scrollbind cursorbind"
-  for _, win in ipairs(self.windows) do
-    vim.fn.win_execute(win, "setlocal number conceallevel=0 nowinfixwidth nowinfixheight")
-    vim.fn.win_execute(win, start)
-    vim.wo[win][0].wrap = true
+  for _, win in ipairs({ self.new_win, self.old_win }) do
+    -- Alone, a window has no other side to compare with, and its marks show the changes.
+    vim.fn.win_execute(win, self.old_win and start or "setlocal diff")
+    for name, value in pairs(WINDOW_OPTIONS) do
+      vim.wo[win][0][name] = value
+    end
+    vim.wo[win][0].wrap = not self.old_win
+    vim.wo[win][0].fillchars = "eob: ,fold: ,diff:" .. (vim.o.ambiwidth == "single" and "╱" or "-")
   end
-  -- To Neovim, a line that only one side has is an added one, on either side.
-  vim.wo[self.windows[1]][0].winhighlight = "DiffAdd:LcaRemoved,DiffDelete:LcaFiller"
-  vim.wo[self.windows[2]][0].winhighlight = "DiffDelete:LcaFiller"
-  vim.api.nvim_win_call(self.windows[2], function()
+  if self.old_win then
+    vim.wo[self.old_win][0].winhighlight = OLD_SIDE_HIGHLIGHTS
+  end
+  vim.wo[self.new_win][0].winhighlight = NEW_SIDE_HIGHLIGHTS
+  vim.api.nvim_win_call(self.new_win, function()
+    if not self.old_win then
+      require("lca.review.folds").fold_unchanged(draft)
+    end
     require("lca.review.cursor").jump(draft, draft:undecided(), 0)
+  end)
+end
+
+---Scroll the other side to match this one. Neovim does that only after a command in Normal mode.
+---@private
+---@param win integer
+function Diff:lead_with(win)
+  if self.old_win then
+    vim.fn.win_execute(win, "normal! " .. vim.keycode("<C-\\><C-n>"))
+  end
+end
+
+---Keep the sides level when one scrolls without a command: under the mouse, or because its size changes.
+---@package
+function Diff:on_scrolled()
+  local current = vim.api.nvim_get_current_win()
+  for _, win in ipairs({ self.new_win, self.old_win }) do
+    if self.draft and vim.v.event[tostring(win)] and win ~= current and not vim.v.event[tostring(current)] then
+      return self:lead_with(win)
+    end
+  end
+end
+
+---Fold both sides alike, and scroll them together to the cursor. Neovim does neither for windows that are not current,
+---nor in Insert mode, and the folds may still be those of the user's 'diffopt'.
+---@private
+function Diff:align_sides()
+  if self.old_win then
+    vim.fn.win_execute(self.old_win, "normal! zX")
+    vim.fn.win_execute(self.new_win, "normal! zx")
+  end
+  vim.api.nvim_win_call(self.new_win, function()
     -- Lines removed from the top are filler above this side's first line, and would start out of view.
-    if vim.fn.line(".") == 1 then
-      vim.fn.winrestview({ topfill = math.min(vim.fn.diff_filler(1), vim.fn.winheight(0) - 1) })
+    local filler = math.min(vim.fn.diff_filler(1), vim.fn.winheight(0) - 1)
+    local above = vim.api.nvim_win_text_height(0, { end_row = vim.fn.line(".") - 1 }).all
+    if above > vim.fn.winheight(0) / 2 then
+      vim.cmd("normal! zz")
+    else
+      vim.fn.winrestview({ topline = 1, topfill = filler })
     end
   end)
+  self:lead_with(self.new_win)
+  assert(self.marks):draw()
 end
 
 ---Hide the diff if the user unloads one of its current buffers.
 ---@private
 ---@param buf integer
 function Diff:hide_on_unload(buf)
-  local buffers = self.buffers
   vim.api.nvim_create_autocmd("BufUnload", {
     buffer = buf,
     callback = function()
-      if self.buffers == buffers and not self.closed then
+      if (buf == self.new_buf or buf == self.old_buf) and not self.closed then
         self:detach_draft()
         vim.schedule(function()
           if self.review.view == self then
@@ -131,104 +221,162 @@ function Diff:hide_on_unload(buf)
   })
 end
 
+---@private
+---@param win integer
+---@param buf integer
+---@param label string
+---@param path string
+function Diff:show_side(win, buf, label, path)
+  local _, filetype = pcall(vim.filetype.match, { filename = path, buf = self.new_buf })
+  vim.api.nvim_win_call(win, function()
+    vim.cmd("diffoff | keepalt keepjumps buffer! " .. buf)
+    vim.bo.bufhidden = "wipe"
+    require("lca.ui.buffer_name").set(buf, ("%s %s"):format(label, vim.fs.basename(path)))
+    -- Another plugin's FileType handler may fail, and the review must continue.
+    pcall(vim.api.nvim_set_option_value, "filetype", filetype or "", { buf = buf })
+    if vim.fn.line("$") > MAX_FULL_SYNC_LINES then
+      vim.cmd("syntax sync minlines=0 maxlines=100")
+    end
+  end)
+  require("lca.ui.panel").set_statusline(win, " %<%t%=%l/%L ")
+  require("lca.review.keys").map(self.review, buf)
+  self:hide_on_unload(buf)
+end
+
 ---Show the review's current file.
 function Diff:show_file()
+  diff_options.with_safe_values(function()
+    self:load_file()
+  end)
+end
+
+---@private
+function Diff:load_file()
   self:detach_draft()
   local review = self.review
-  local old_buffers = self.buffers
   local draft = review:draft()
   local diff = review.file.approval.diff
   local path = diff and diff.path or labels.SUMMARY_NAME
-  local buffers = {
-    create_side_buffer("original", path, diff and draft.base or {}, false),
-    create_side_buffer("proposed", path, draft.lines, diff ~= nil and not review.revert),
-  }
-  self.buffers = buffers
+  local has_two_sides = layout.choose(review).has_two_sides
+  self.old_buf = has_two_sides and create_side_buffer(draft.base, false) or nil
+  self.new_buf = create_side_buffer(draft.lines, diff ~= nil and not review.revert)
   self.draft = draft
-  draft:attach(buffers[2])
-  local _, filetype = pcall(vim.filetype.match, { filename = path, buf = buffers[2] })
-  for index, win in ipairs(self.windows) do
-    local buf = buffers[index]
-    vim.api.nvim_win_call(win, function()
-      vim.cmd("diffoff! | buffer! " .. buf)
-      vim.bo.bufhidden = "wipe"
-      -- Another plugin's FileType handler may fail, and the review must continue.
-      pcall(vim.api.nvim_set_option_value, "filetype", filetype or "", { buf = buf })
-      if #draft.lines > MAX_FULL_SYNC_LINES then
-        vim.cmd("syntax sync minlines=0 maxlines=100")
-      end
-    end)
-    pcall(vim.api.nvim_buf_delete, old_buffers[index] or -1, { force = true })
-    require("lca.review.keys").map(review, buf)
-    self:hide_on_unload(buf)
+  draft:attach(self.new_buf)
+  vim.fn.win_execute(self.new_win, "diffoff!")
+  self:show_side(self.new_win, self.new_buf, review.revert and "Changes in" or "Review", path)
+  if self.old_buf then
+    self.old_win = self.old_win or vim.api.nvim_open_win(self.new_buf, false, { split = "left", win = self.new_win })
+    self:show_side(self.old_win, self.old_buf, review.revert and "Before" or "Original", path)
+  elseif self.old_win then
+    vim.api.nvim_win_close(self.old_win, true)
+    self.old_win = nil
   end
   if diff then
     self:start_diff(draft)
   end
-  self.marks = require("lca.review.marks").new(draft, false, function(hunk)
-    return { labels.hunk_hint(review, hunk, vim.o.columns < WIDE_COLUMNS) }
+  self.marks = require("lca.review.marks").new(draft, not has_two_sides, function(hunk, index)
+    return { has_two_sides and labels.hunk_hint(review, hunk) or labels.hunk_heading(review, hunk, index) }
   end)
-  self:show_long_notes()
-  self:redraw()
+  self:redraw(true)
+  self:align_sides()
 end
 
+---Lay out the windows above the diff and beside it. The chat's come last, so that they have the whole height.
 ---@private
-function Diff:show_long_notes()
-  local notes = labels.long_notes(self.review)
-  if vim.deep_equal(notes, self.notes) then
-    return
+---@param is_new_layout boolean?
+function Diff:draw_panes(is_new_layout)
+  local review = self.review
+  local window_count = #vim.api.nvim_tabpage_list_wins(self.tab)
+  if is_new_layout then
+    self.columns = vim.o.columns
+    self.chat_width = layout.choose(review).chat_width
   end
-  self.notes = notes
-  pcall(vim.api.nvim_buf_delete, self.notes_buf or -1, { force = true })
-  self.notes_buf = notes and require("lca.review.top_window").open_notes(self.review, self.windows[2], notes)
+  local width = vim.o.columns - (self.chat_width and self.chat_width + 1 or 0)
+  if #review.files > 1 then
+    self.list = self.list or require("lca.review.file_list").open(review, self.new_win)
+  end
+  self.header:draw(self.new_win, width)
+  if is_new_layout or #vim.api.nvim_tabpage_list_wins(self.tab) ~= window_count then
+    -- Moving the chat's windows would take the input from under the user's cursor.
+    if not self:is_typing() then
+      pcall(vim.api.nvim_win_close, self.transcript or -1, true)
+      self.transcript = self.chat_width and panes.open_transcript(review.chat, self.new_win, self.chat_width)
+    end
+    if self.old_win then
+      vim.api.nvim_win_set_width(self.old_win, math.floor((width - 1) / 2))
+    end
+    self.header:draw(self.new_win, width)
+  end
+  if self.list then
+    self.list:draw()
+  end
+  self:lead_with(self.new_win)
 end
 
----Update the bars, the list of files and the marks.
-function Diff:redraw()
+---Update the bars, the windows around the diff, and the marks.
+---@param is_new_layout boolean?
+function Diff:redraw(is_new_layout)
   if not self.draft then
     return
   end
-  for index, chunks in ipairs({ labels.bars(self.review) }) do
-    if vim.api.nvim_win_is_valid(self.windows[index]) then
-      vim.wo[self.windows[index]][0].winbar = format(chunks)
-    end
+  diff_options.with_safe_values(function()
+    self:draw_panes(is_new_layout)
+  end)
+  if self.old_win then
+    vim.wo[self.old_win][0].winbar = format(labels.old_bar(self.review))
   end
-  if #self.review.files > 1 then
-    self.list = self.list or require("lca.review.file_list").open(self.review, self.windows[2])
-    self.list:draw()
-  end
-  vim.bo[self.buffers[2]].modified = false
+  local width = vim.api.nvim_win_get_width(self.new_win)
+  vim.wo[self.new_win][0].winbar = format(labels.new_bar(self.review, self.old_win ~= nil, width))
+  vim.bo[self.new_buf].modified = false
   assert(self.marks):draw()
+  require("lca.review.annotations").draw(self.review, self.old_buf)
+end
+
+function Diff:switch_sides()
+  self.review.has_two_sides = not self.old_win
+  self:show_file()
 end
 
 function Diff:enter()
-  if not vim.list_contains(self.windows, vim.api.nvim_get_current_win()) then
-    self.origin = self:has_cursor() and self.origin or vim.api.nvim_get_current_win()
+  local win = vim.api.nvim_get_current_win()
+  if win ~= self.new_win and win ~= self.old_win then
+    self.origin = self:has_cursor() and self.origin or win
     vim.cmd.stopinsert()
-    vim.api.nvim_set_current_win(self.windows[2])
+    self:go_to_new_side()
   end
+end
+
+---@private
+function Diff:go_to_new_side()
+  vim.api.nvim_set_current_win(self.new_win)
+  if not self.was_entered then
+    self.was_entered = true
+    self:align_sides()
+  end
+end
+
+---@private
+---@return boolean
+function Diff:is_typing()
+  return vim.api.nvim_get_current_win() == self.input
 end
 
 ---Show the diff to a user who is typing in the chat's input. Their keys still go there until they leave Insert mode.
 function Diff:enter_with_input()
-  local buf = vim.api.nvim_get_current_buf()
   local cursor = vim.api.nvim_win_get_cursor(0)
   self.origin = vim.api.nvim_get_current_win()
-  vim.api.nvim_set_current_win(self.windows[2])
-  self.input = vim.api.nvim_open_win(buf, true, { split = "below", win = -1, height = 3 })
-  vim.wo[self.input][0].diff = false
-  vim.wo[self.input][0].scrollbind = false
-  vim.wo[self.input][0].cursorbind = false
-  local bar = { { " Message · ", "LcaDim" }, { "Esc", "LcaKey" }, { " goes to the diff", "LcaDim" } }
-  vim.wo[self.input][0].winbar = format(bar)
+  self:go_to_new_side()
+  self.input = panes.open_input(self.review.chat, self.transcript)
   vim.api.nvim_win_set_cursor(self.input, cursor)
+  self:align_sides()
   vim.api.nvim_create_autocmd("InsertLeave", {
-    buffer = buf,
+    buffer = 0,
     once = true,
     callback = vim.schedule_wrap(function()
-      if vim.api.nvim_get_current_win() == self.input and not self.closed then
-        vim.api.nvim_set_current_win(self.windows[2])
+      if self:is_typing() and not self.closed then
+        vim.api.nvim_set_current_win(self.new_win)
         vim.api.nvim_win_close(self.input, true)
+        self:redraw()
       end
     end),
   })
@@ -237,14 +385,15 @@ end
 ---Tell whether the cursor is anywhere in the diff's tab page.
 ---@return boolean
 function Diff:has_cursor()
-  return vim.iter({ self.windows[1], self.windows[2], self.input }):any(function(win)
-    return vim.api.nvim_win_is_valid(win) and vim.api.nvim_win_get_tabpage(win) == vim.api.nvim_get_current_tabpage()
-  end)
+  return self.tab == vim.api.nvim_get_current_tabpage()
 end
+
+Diff.is_on_screen = Diff.has_cursor
 
 function Diff:close()
   self.closed = true
   self:detach_draft()
+  vim.api.nvim_del_augroup_by_id(self.group)
   require("lca.review.typing").run_outside_cmdwin(function()
     self:close_windows()
   end)
@@ -252,14 +401,16 @@ end
 
 ---@private
 function Diff:close_windows()
-  -- If the user closed both windows, Neovim has already moved them to some other tab page.
-  local had_cursor = self:has_cursor() or not vim.iter(self.windows):any(vim.api.nvim_win_is_valid)
-  local input_cursor = vim.api.nvim_get_current_win() == self.input and vim.api.nvim_win_get_cursor(0)
+  -- If the user closed the tab page, Neovim has already moved them to some other one.
+  local had_cursor = self:has_cursor() or not vim.api.nvim_tabpage_is_valid(self.tab)
+  local input_cursor = self:is_typing() and vim.api.nvim_win_get_cursor(0)
   pcall(vim.api.nvim_win_close, self.input or -1, true)
-  pcall(vim.api.nvim_buf_delete, self.notes_buf or -1, { force = true })
-  for _, buf in ipairs({ self.buffers[1], self.buffers[2], self.output or -1, self.list and self.list.buf }) do
+  pcall(vim.api.nvim_win_close, self.transcript or -1, true)
+  self.header:close()
+  for _, buf in ipairs({ self.new_buf, self.old_buf or -1, self.list and self.list.buf }) do
     pcall(vim.api.nvim_buf_delete, buf, { force = true })
   end
+  diff_options.release(self.tab)
   if had_cursor and self.origin and vim.api.nvim_win_is_valid(self.origin) then
     vim.api.nvim_set_current_win(self.origin)
     if input_cursor then

@@ -11,6 +11,7 @@ local hunks = require("lca.review.hunks")
 ---@field private is_file_buffer? boolean `buf` is the file's own buffer, so typing outside the hunks is not part of the edit.
 ---@field private tick? integer The changedtick of `buf` when `lines` was read.
 ---@field private cached_hunks? lca.Hunk[]
+---@field private compared? { lines: string[], base: lca.Hunk[], proposed: lca.Hunk[] } The last differences from each text.
 ---@field private user_edits { base: lca.Hunk[], proposed: lca.Hunk[] } That typing, as changes to each of the two texts.
 local Draft = {}
 Draft.__index = Draft
@@ -70,6 +71,7 @@ function Draft:set_base(base, proposed, edits)
   self.accepted = accepted
   self.base_changed = true
   self.cached_hunks = nil
+  self.compared = nil
   self.user_edits = { base = {}, proposed = {} }
 end
 
@@ -94,11 +96,12 @@ end
 ---A change is the user's own if it is the same change to the file with the edit and to the file without it.
 ---@private
 ---@param all lca.Hunk[]
+---@param revisions lca.Hunk[] From `proposed` to `lines`.
 ---@return lca.Hunk[] rest
-function Draft:separate_user_edits(all)
+function Draft:separate_user_edits(all, revisions)
   local edits_by_line = {}
   local rest = {}
-  for _, edit in ipairs(hunks.between(self.proposed, self.lines)) do
+  for _, edit in ipairs(revisions) do
     edits_by_line[edit.new_from] = edit
   end
   for _, hunk in ipairs(all) do
@@ -123,9 +126,14 @@ function Draft:hunks()
     self.cached_hunks = nil
   end
   if not self.cached_hunks then
-    local all = hunks.between(self.base, self.lines)
+    local last = self.compared
+    local all = last and hunks.update(self.base, last.lines, self.lines, last.base)
+      or hunks.between(self.base, self.lines)
+    local revisions = last and hunks.update(self.proposed, last.lines, self.lines, last.proposed)
+      or hunks.between(self.proposed, self.lines)
+    self.compared = { lines = self.lines, base = all, proposed = revisions }
     self.user_edits = { base = {}, proposed = {} }
-    self.cached_hunks = self.is_file_buffer and self:separate_user_edits(all) or all
+    self.cached_hunks = self.is_file_buffer and self:separate_user_edits(all, revisions) or all
   end
   return self.cached_hunks
 end

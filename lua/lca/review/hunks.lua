@@ -40,11 +40,12 @@ function M.read(buf)
   return #lines == 1 and lines[1] == "" and {} or lines
 end
 
+---Count the lines that two texts share at their start, and those that they share at their end.
 ---@param old string[]
 ---@param new string[]
----@return lca.Hunk[]
-function M.between(old, new)
-  -- Most of a large file is the same at both ends.
+---@return integer head
+---@return integer tail
+local function common_ends(old, new)
   local head = 0
   local tail = 0
   local shorter = math.min(#old, #new)
@@ -54,6 +55,15 @@ function M.between(old, new)
   while head + tail < shorter and old[#old - tail] == new[#new - tail] do
     tail = tail + 1
   end
+  return head, tail
+end
+
+---@param old string[]
+---@param new string[]
+---@return lca.Hunk[]
+function M.between(old, new)
+  -- Most of a large file is the same at both ends.
+  local head, tail = common_ends(old, new)
   ---@diagnostic disable-next-line: deprecated
   local diff = vim.text.diff or vim.diff
   local options = { result_type = "indices", indent_heuristic = true }
@@ -63,6 +73,62 @@ function M.between(old, new)
     local new_from = head + hunk[3] - math.min(hunk[4], 1)
     return { from = from, to = from + hunk[2], new_from = new_from, new_to = new_from + hunk[4] }
   end, indices --[[@as integer[][] ]])
+end
+
+---@param hunk lca.Hunk
+---@param old_shift integer
+---@param new_shift integer
+---@return lca.Hunk
+local function shifted(hunk, old_shift, new_shift)
+  return {
+    from = hunk.from + old_shift,
+    to = hunk.to + old_shift,
+    new_from = hunk.new_from + new_shift,
+    new_to = hunk.new_to + new_shift,
+  }
+end
+
+---Return the hunks from `old` to `after`, given those to `before`. The ones that the change has not touched stay as
+---they are. A new comparison could slide them over equal lines, and the user's decision on them would be lost.
+---@param old string[]
+---@param before string[]
+---@param after string[]
+---@param known lca.Hunk[]
+---@return lca.Hunk[]
+function M.update(old, before, after, known)
+  local head, tail = common_ends(before, after)
+  if head == #before and head == #after then
+    return known
+  end
+  local above = {}
+  local below = {}
+  for _, hunk in ipairs(known) do
+    if hunk.new_to < head then
+      table.insert(above, hunk)
+    elseif hunk.new_from > #before - tail then
+      table.insert(below, shifted(hunk, 0, #after - #before))
+    end
+  end
+  local start = above[#above] or { to = 0, new_to = 0 }
+  local stop = below[1] or { from = #old, new_from = #after }
+  local old_gap = vim.list_slice(old, start.to + 1, stop.from)
+  for _, hunk in ipairs(M.between(old_gap, vim.list_slice(after, start.new_to + 1, stop.new_from))) do
+    table.insert(above, shifted(hunk, start.to, start.new_to))
+  end
+  return vim.list_extend(above, below)
+end
+
+---@param hunks lca.Hunk[]
+---@return integer added
+---@return integer removed
+function M.count_lines(hunks)
+  local added = 0
+  local removed = 0
+  for _, hunk in ipairs(hunks) do
+    added = added + hunk.new_to - hunk.new_from
+    removed = removed + hunk.to - hunk.from
+  end
+  return added, removed
 end
 
 ---@param old string[]

@@ -1,4 +1,4 @@
--- The approvals that each chat is waiting for. Only the user answers them.
+-- The approvals that each chat, and each inline edit, is waiting for. Only the user answers them.
 local keys = require("lca.review.keys")
 local notify = require("lca.ui.notify")
 local typing = require("lca.review.typing")
@@ -15,6 +15,7 @@ local M = {}
 ---@field detail_is_diff boolean
 ---@field diff? { path: string, before: string?, after: string, deleted: boolean? }
 ---@field notes string[]
+---@field explanation? string Why the model makes the edit.
 ---@field inline? boolean
 ---@field for_project boolean What `always` names can also be approved for the project.
 ---@field changes_of string The id of the call, if the question is about a part of its changes. Else empty.
@@ -24,37 +25,76 @@ local M = {}
 
 ---@alias lca.ApprovalScope "chat"|"project" Where an approval also covers the like.
 
-local UNSAVED_CHANGES_NOTE = "Also saves your unsaved changes."
-
 ---A chat's approvals come one at a time, except that the edits of one step, or the changes of one command, come
 ---together. A review without any diff has no view.
----@type table<lca.Chat, lca.Review>
+---@type table<lca.Chat|lca.InlineEdit, lca.Review>
 local pending = {}
 
 ---Approved edits that are not written yet, by the id of their call.
 ---@type table<string, fun()[]> Each function puts the user's changes to one edit in a buffer.
 local unwritten = {}
 
----@return lca.Review? review This tab page's review, or else the only one.
-local function current()
-  local chat = require("lca.chat").existing()
-  if chat and pending[chat] then
-    return pending[chat]
-  end
-  local all = vim.tbl_values(pending)
-  if #all == 1 then
-    return all[1]
-  end
+---What waits for the user. An inline edit that is ready stands in for the review that it does not have yet.
+---@alias lca.Waiting lca.Review|lca.InlineEdit
+
+---Return the review whose diff or overlay has the cursor. It may be that of :Lca changes.
+---@return lca.Review?
+function M.on_screen()
+  return vim.iter(vim.list_extend(vim.tbl_values(pending), require("lca.review.changes").list())):find(function(review)
+    return review.view ~= nil and review.view:has_cursor()
+  end)
 end
 
----@return lca.Review?
-local function current_or_notify()
-  local review = current()
-  if not review then
-    local several = next(pending) ~= nil
-    notify.info(several and "Several chats are waiting. Go to one's tab page." or "Nothing is waiting for approval.")
+---List all that waits, the nearest to the user first.
+---@return lca.Waiting[]
+local function waiting()
+  local chat = require("lca.chat").existing()
+  local all = vim.list_extend(
+    vim.tbl_values(pending),
+    require("lca.inline").list(function(edit)
+      return edit.state == "ready"
+    end)
+  )
+  local is_in_chat = chat and vim.bo.filetype:find("^lca") ~= nil
+  local ranks = {}
+  for index, item in ipairs(all) do
+    local is_chats = item == pending[chat]
+    local tests = {
+      item.view ~= nil and item.view:has_cursor(),
+      is_in_chat and is_chats or false,
+      item.anchor ~= nil and item.anchor:has_cursor(),
+      is_chats,
+      item:is_seen(),
+      true,
+    }
+    ranks[item] = vim.fn.index(tests, true) * #all + index
   end
-  return review
+  table.sort(all, function(a, b)
+    return ranks[a] < ranks[b]
+  end)
+  return all
+end
+
+---@return lca.Waiting?
+local function nearest_or_notify()
+  local nearest = waiting()[1]
+  if not nearest then
+    notify.info("Nothing is waiting for approval.")
+  end
+  return nearest
+end
+
+---Return what a command or a key decides. What the user has not seen is shown instead.
+---@return lca.Waiting?
+local function decidable()
+  local nearest = nearest_or_notify()
+  if nearest and not nearest:is_seen() then
+    nearest:enter()
+    typing.record_question()
+    notify.info("Nothing was decided, since this was not on your screen. Here it is.")
+    return nil
+  end
+  return nearest
 end
 
 ---Add a note when the user edits a file during the review, since approving then saves their changes too.
@@ -62,6 +102,7 @@ end
 ---@return integer autocmd
 local function watch_for_edits(review)
   local buffers = require("lca.editor.buffers")
+  local note = require("lca.review.review").UNSAVED_CHANGES_NOTE
   return vim.api.nvim_create_autocmd({ "TextChanged", "TextChangedI", "TabEnter" }, {
     callback = function(event)
       if event.event ~= "TabEnter" and vim.bo[event.buf].buftype ~= "" then
@@ -72,10 +113,10 @@ local function watch_for_edits(review)
         local needs_note = approval.diff
           and not approval.diff.deleted
           and not file.verdict
-          and not vim.list_contains(approval.notes, UNSAVED_CHANGES_NOTE)
+          and not vim.list_contains(approval.notes, note)
         local buf = needs_note and buffers.find(review:path(file))
         if buf and vim.bo[buf].modified and not buffers.overlays[buf] then
-          table.insert(approval.notes, UNSAVED_CHANGES_NOTE)
+          table.insert(approval.notes, note)
           review.chat.view:set_waiting(approval, true)
           if review.view then
             review.view:redraw()
@@ -92,11 +133,14 @@ end
 local function expect_write(review, file)
   local approval = file.approval
   local call_id = approval.changes_of ~= "" and approval.changes_of or approval.id
+  if review.edit then -- A command or a job of the chat's must not be taken for its author.
+    require("lca.editor.buffers").note_save(review:path(file))
+  end
   unwritten[call_id] = unwritten[call_id] or {}
   table.insert(unwritten[call_id], function()
     -- A command that failed has its approved changes written all the same.
     local is_read, lines = pcall(vim.fn.readfile, review:path(file))
-    if not (is_read and vim.deep_equal(lines, file.draft.lines)) then
+    if file.draft and not (is_read and vim.deep_equal(lines, file.draft.lines)) then
       review.rescue_user_edits(file)
     end
   end)
@@ -104,17 +148,18 @@ end
 
 ---@param chat lca.Chat
 ---@param file lca.ReviewedFile
+---@param edit lca.InlineEdit?
 ---@return lca.Review
-local function begin_review(chat, file)
+local function begin_review(chat, file, edit)
   local inline = file.approval.inline or require("lca.config").get().review == "overlay"
-  local review = require("lca.review.review").new(chat, { file }, inline)
+  local review = require("lca.review.review").new(chat, { file }, inline, edit)
   local watcher = watch_for_edits(review)
   review.on_resolved = function(resolved)
-    if resolved.verdict == "approved" and resolved.draft and resolved.approval.diff then
+    if resolved.verdict == "approved" and resolved.approval.diff then
       expect_write(review, resolved)
     end
     if review.finished then
-      pending[chat] = nil
+      pending[review:owner()] = nil
       vim.api.nvim_del_autocmd(watcher)
     end
     chat.view:set_waiting(resolved.approval, false)
@@ -124,7 +169,7 @@ local function begin_review(chat, file)
   vim.schedule(function()
     require("lca.review.present").present(review)
   end)
-  if require("lca.chat").existing() == chat then
+  if not edit and require("lca.chat").existing() == chat then
     typing.record_question()
   end
   return review
@@ -133,15 +178,21 @@ end
 ---@param chat lca.Chat
 ---@param approval lca.Approval
 ---@param answer fun(decision: table)
+---@param edit lca.InlineEdit? The one that asks, if it is not the chat.
 ---@return fun() cancel
-function M.ask(chat, approval, answer)
+function M.ask(chat, approval, answer, edit)
   local file = { approval = approval, answer = answer }
-  local review = pending[chat]
+  local review = pending[edit or chat]
   if review then
     table.insert(review.files, file)
   else
-    review = begin_review(chat, file)
-    pending[chat] = review
+    review = begin_review(chat, file, edit)
+    pending[edit or chat] = review
+  end
+  local decision = edit and edit:take_decision(approval)
+  if decision then
+    review:decide(decision.approved, decision.reason)
+    return function() end
   end
   if review.view then
     review.view:redraw()
@@ -167,13 +218,33 @@ function M.on_tool_ended(event)
   end
 end
 
----@param chat lca.Chat? By default this tab page's chat, or else the only one that is waiting.
+---@param owner lca.Chat|lca.InlineEdit? By default, any.
 ---@return boolean
-function M.is_pending(chat)
-  if chat then
-    return pending[chat] ~= nil
+function M.is_pending(owner)
+  return pending[owner or next(pending)] ~= nil
+end
+
+---Close the tab page of a chat's diff. The question stays open.
+---@param chat lca.Chat
+function M.close_diff(chat)
+  if pending[chat] and pending[chat]:diff_view() then
+    pending[chat]:close()
   end
-  return current() ~= nil
+end
+
+---List what waits out of sight, and take note of the rest as seen.
+---@return lca.Alert[]
+function M.alerts()
+  local alerts = {}
+  for _, item in ipairs(waiting()) do
+    if item:is_on_screen() then
+      item.was_seen = true
+    else
+      local text = item:subject("waits", "wait")
+      table.insert(alerts, { sign = require("lca.chat.alerts").WAITING, text = text, command = ":Lca review" })
+    end
+  end
+  return alerts
 end
 
 ---Return the question of a background job, if one is waiting.
@@ -191,7 +262,7 @@ end
 ---@param reason string?
 ---@param scope lca.ApprovalScope? It counts as far as the approval offers it.
 function M.decide(approved, reason, scope)
-  local review = current_or_notify()
+  local review = decidable()
   if review then
     review:decide(approved, reason, scope)
   end
@@ -199,7 +270,7 @@ end
 
 ---Approve all that is waiting, except what needs a decision of its own.
 function M.approve_all()
-  local review = current_or_notify()
+  local review = decidable()
   if review then
     review:approve_all()
   end
@@ -208,24 +279,26 @@ end
 ---Deny all that is waiting.
 ---@param reason string?
 function M.deny_all(reason)
-  local review = current_or_notify()
+  local review = decidable()
   if review then
     review:deny_all(reason)
   end
 end
 
+---Deny what a chat's turn waits for, because the user has sent it a message. That could not be read before.
+---@param chat lca.Chat
+---@param text string
+function M.deny_for_message(chat, text)
+  if pending[chat] and not M.job_question(chat) then
+    pending[chat]:deny_all(text)
+  end
+end
+
 ---Go to what is waiting.
 function M.show()
-  local review = current_or_notify()
-  if review and review:has_diff() then
-    review:enter()
-  elseif review then
-    local chat = review.chat
-    if require("lca.chat").existing() == chat or not chat.windows:is_open() then
-      chat:show()
-    end
-    vim.api.nvim_set_current_win(chat.windows.transcript)
-    chat.view.transcript:scroll_to_end(chat.windows.transcript)
+  local nearest = nearest_or_notify()
+  if nearest then
+    nearest:enter()
   end
 end
 
@@ -238,6 +311,15 @@ local function deciding_key(approved, scope)
   end)
 end
 
+---@param chat lca.Chat
+local function approve_or_carry_out_plan(chat)
+  if chat.has_plan and not chat.activity and not pending[chat] then
+    chat:send("/approve")
+  else
+    deciding_key(true)()
+  end
+end
+
 local function show_help()
   require("lca.chat.keys").help()
 end
@@ -245,20 +327,23 @@ end
 ---The keys that answer from the chat.
 ---@type lca.Key[]
 M.KEYS = {
-  { lhs = { "ga" }, desc = "Approve", run = deciding_key(true) },
+  { lhs = { "ga" }, desc = "Approve, or carry out the plan", run = approve_or_carry_out_plan },
   { lhs = { "gY" }, desc = "Approve all the edits of this step", run = keys.guarded(M.approve_all) },
   { lhs = { "gA" }, desc = "Approve for the rest of the chat", run = deciding_key(true, "chat") },
   { lhs = { "gK" }, desc = "Keep the approval for the project", run = deciding_key(true, "project") },
   { lhs = { "gd" }, desc = "Deny", run = deciding_key(false) },
   { lhs = { "gN" }, desc = "Deny all the edits of this step", run = keys.guarded(M.deny_all) },
   { lhs = { "gD" }, desc = "Deny with a reason", run = keys.ask_reason },
-  { lhs = { "?" }, desc = "Show these keys", run = show_help },
+  { lhs = { "g?" }, desc = "Show these keys", run = show_help },
 }
 
+---@param chat lca.Chat
 ---@param buf integer
-function M.map_keys(buf)
+function M.map_keys(chat, buf)
   for _, key in ipairs(M.KEYS) do
-    vim.keymap.set("n", key.lhs[1], key.run, { buffer = buf, nowait = true, desc = key.desc })
+    vim.keymap.set("n", key.lhs[1], function()
+      key.run(chat)
+    end, { buffer = buf, nowait = true, desc = key.desc })
   end
 end
 

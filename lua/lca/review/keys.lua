@@ -3,9 +3,7 @@ local typing = require("lca.review.typing")
 
 local M = {}
 
----@alias lca.ReviewKey { lhs: string, desc: string, run: fun() }
-
-local HELP_WIDTH = 46
+---@alias lca.ReviewKey { lhs: string, desc: string, run: fun(), visual: string? } `visual` is its mapping in Visual mode.
 
 ---Wrap an action, so that it ignores a key that was pressed just after the question appeared.
 ---@param action fun()
@@ -18,23 +16,16 @@ function M.guarded(action)
   end
 end
 
----@param keys lca.ReviewKey[]
-local function show_help(keys)
-  local lines = vim.tbl_map(function(key)
-    return (" %-3s %s "):format(key.lhs, key.desc)
-  end, keys)
-  local _, win = vim.lsp.util.open_floating_preview(lines, "", { border = "rounded", title = " Review keys " })
-  local height = math.min(#lines, vim.o.lines - 4)
-  local width = math.min(HELP_WIDTH, vim.o.columns - 2)
-  local row = math.floor((vim.o.lines - height) / 2) - 1
-  local col = math.floor((vim.o.columns - width) / 2)
-  local config = { relative = "editor", anchor = "NW", row = row, col = col, height = height, width = width }
-  vim.api.nvim_win_set_config(win, config)
-  vim.fn.matchadd("LcaKey", [[^ \S\+]], 10, -1, { window = win })
+local function comment()
+  require("lca.review.comments").add("")
+end
+
+local function send_comments()
+  require("lca.review.comments").send()
 end
 
 ---@param review lca.Review
----@param inline boolean? The keys are for the file's own buffer, where `?` and `q` keep their meaning.
+---@param inline boolean? The keys are for the file's own buffer, where `q` keeps its meaning.
 ---@return lca.ReviewKey[]
 function M.list(review, inline)
   ---@param method function
@@ -65,18 +56,27 @@ function M.list(review, inline)
     end
   end
   vim.list_extend(keys, {
+    { lhs = "gC", desc = "Comment on this line, or on the selection", run = comment, visual = ":Lca comment<CR>" },
+    { lhs = "gS", desc = "Send the comments", run = send_comments },
     { lhs = "]c", desc = "Next hunk", run = bind(review.jump, 1) },
     { lhs = "[c", desc = "Previous hunk", run = bind(review.jump, -1) },
     { lhs = "]f", desc = "Next file", run = bind(review.go_to_undecided, 1) },
     { lhs = "[f", desc = "Previous file", run = bind(review.go_to_undecided, -1) },
   })
   if not inline then
+    local function switch_sides()
+      assert(review:diff_view()):switch_sides()
+    end
+    table.insert(keys, { lhs = "gs", desc = "Show two sides, or one column", run = switch_sides })
     table.insert(keys, { lhs = "q", desc = "Hide the diff", run = bind(review.hide) })
   end
   local function show_keys()
-    show_help(keys)
+    local rows = vim.tbl_map(function(key)
+      return { key.lhs, key.desc }
+    end, keys)
+    require("lca.ui.key_list").open("Review keys", rows)
   end
-  table.insert(keys, { lhs = inline and "g?" or "?", desc = "Show these keys", run = show_keys })
+  table.insert(keys, { lhs = "g?", desc = "Show these keys", run = show_keys })
   return keys
 end
 
@@ -89,6 +89,9 @@ end
 function M.map(review, buf)
   for _, key in ipairs(M.list(review)) do
     vim.keymap.set("n", key.lhs, key.run, { buffer = buf, nowait = true, desc = key.desc })
+    if key.visual then
+      vim.keymap.set("x", key.lhs, key.visual, { buffer = buf, silent = true, desc = key.desc })
+    end
   end
 end
 

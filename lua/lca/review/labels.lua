@@ -1,9 +1,14 @@
 -- The texts around a review: window bars, key hints and the list of files.
+local chunks = require("lca.ui.chunks")
+local hunks = require("lca.review.hunks")
+
 local M = {}
 
 ---In a narrower window, the overlay's hints are short.
-local WIDE_COLUMNS = 52
-local MAX_NOTES_IN_BAR = 70
+local WIDE_COLUMNS = 56
+local MAX_NOTES_IN_BAR = 40
+local MIN_NAME_WIDTH = 12
+local MAX_OVERLAY_EXPLANATION_ROWS = 2
 
 ---The name of the entry that sums up what a command changed besides text files.
 M.SUMMARY_NAME = "Other changes"
@@ -11,22 +16,22 @@ M.SUMMARY_NAME = "Other changes"
 ---@param ... string A key, then what it does, and so on.
 ---@return lca.Chunk[]
 local function key_hints(...)
-  local chunks = {}
+  local hints = {}
   for index, text in ipairs({ ... }) do
-    chunks[index] = index % 2 == 1 and { text, "LcaKey" } or { " " .. text .. " ", "LcaDim" }
+    hints[index] = index % 2 == 1 and { text, "LcaKey" } or { " " .. text .. "  ", "LcaDim" }
   end
-  return chunks
+  return hints
 end
 
 ---@param approval lca.Approval
 ---@param without_notes? boolean
 ---@return lca.Chunk[]
 local function warnings(approval, without_notes)
-  local chunks = approval.danger ~= "" and { { " " .. approval.danger .. " ", "LcaDanger" }, { " " } } or {}
+  local line = approval.danger ~= "" and { { " " .. approval.danger .. " ", "LcaDanger" }, { " " } } or {}
   if #approval.notes > 0 and not without_notes then
-    table.insert(chunks, { table.concat(approval.notes, " ") .. " ", "LcaWarning" })
+    table.insert(line, { table.concat(approval.notes, " ") .. " ", "LcaWarning" })
   end
-  return chunks
+  return line
 end
 
 ---@param approval lca.Approval
@@ -47,70 +52,121 @@ local function file_name(approval)
   return { { diff.before and "" or "(new file) " }, { diff.path } }
 end
 
----Return the current file's notes, if they need a window of their own. A command's review has its output there.
+---Return the current file's notes, if they are too long for a bar.
 ---@param review lca.Review
 ---@return string[]?
 function M.long_notes(review)
   local notes = review.file.approval.notes
-  if #table.concat(notes, " ") > MAX_NOTES_IN_BAR and not review:is_of_command() then
+  if #table.concat(notes, " ") > MAX_NOTES_IN_BAR then
     return notes
   end
 end
 
+---Return why the model makes the edit. Of a long text this is the end, which leads up to the call.
 ---@param review lca.Review
----@return lca.Chunk[] left
----@return lca.Chunk[] right
-function M.bars(review)
+---@param width integer
+---@return string?
+function M.explanation(review, width)
+  local text = vim.trim((review.file.approval.explanation or ""):sub(-4 * width):gsub("[%s%c]+", " "):gsub("%*%*", ""))
+  if vim.fn.strdisplaywidth(text) <= width then
+    return text ~= "" and text or nil
+  end
+  local tail = vim.fn.strcharpart(text, vim.fn.strchars(text) - width + 2)
+  return tail:match("[.!?] (%u.+%S%s%S.*)") or ("… " .. tail:gsub("^%S*%s", ""))
+end
+
+---@param text string
+---@param group string? For all but the code.
+---@return lca.Chunk[]
+function M.with_code_spans(text, group)
+  local line = {}
+  local copied_to = 1
+  for start, code, stop in text:gmatch("()`([^`]+)`()") do
+    vim.list_extend(line, { { text:sub(copied_to, start - 1), group }, { code, "LcaKey" } })
+    copied_to = stop
+  end
+  return vim.list_extend(line, { { text:sub(copied_to), group } })
+end
+
+---@param review lca.Review
+---@param file lca.ReviewedFile
+---@return lca.Chunk[]
+function M.line_counts(review, file)
+  local added, removed = hunks.count_lines(review:draft(file):hunks())
+  return file.approval.diff and { { " +" .. added, "Added" }, { " -" .. removed, "Removed" } } or {}
+end
+
+---@param review lca.Review
+---@param title string
+---@return lca.Chunk[]
+local function file_heading(review, title)
   local approval = review.file.approval
-  local warning_chunks = warnings(approval, M.long_notes(review) ~= nil)
-  local left = vim.list_extend({ { review.revert and " Before " or " Original ", "LcaTitle" } }, warning_chunks)
+  local line = vim.list_extend({ { title, "LcaTitle" } }, warnings(approval, M.long_notes(review) ~= nil))
   local name = file_name(approval)
   -- A narrow window cuts the start of the path, but never the start of a warning.
-  table.insert(name, #warning_chunks > 0 and 3 or 2, { "<" })
-  vim.list_extend(left, name)
-  local right = { { review.revert and " Now " or " Proposed ", "LcaTitle" }, { "=" } }
+  table.insert(name, #line > 1 and 3 or 2, { "<" })
+  return vim.list_extend(line, name)
+end
+
+---@param review lca.Review
+---@return lca.Chunk[]
+function M.old_bar(review)
+  return file_heading(review, review.revert and " Before " or " Original ")
+end
+
+---List the keys for the bar, those that matter most first.
+---@param review lca.Review
+---@return [string, string][]
+local function bar_keys(review)
+  local count = #review.comments
+  local comment = count > 0 and { "gS", ("send %d comment%s"):format(count, count > 1 and "s" or "") }
+    or { "gC", "comment" }
   if review.revert then
-    vim.list_extend(right, key_hints("gn", "revert hunk", "q", "close", "?", "keys"))
-  else
-    vim.list_extend(right, key_hints("ga", "approve", "gd", "deny", "?", "keys"))
+    return { { "gn", "revert hunk" }, comment, { "g?", "keys" }, { "q", "close" } }
   end
-  return left, right
+  return { { "ga", "approve" }, { "gd", "deny" }, comment, { "g?", "keys" } }
+end
+
+---@param review lca.Review
+---@param has_old_side boolean
+---@param width integer
+---@return lca.Chunk[]
+function M.new_bar(review, has_old_side, width)
+  local title = review.revert and " Now" or " Proposed"
+  local bar = has_old_side and { { title, "LcaTitle" } } or file_heading(review, title .. " ")
+  vim.list_extend(bar, M.line_counts(review, review.file))
+  -- The start of a long path makes way for the keys.
+  local path = not has_old_side and review.file.approval.diff and review.file.approval.diff.path or ""
+  local room = width - chunks.width(bar) + math.max(#path - #vim.fs.basename(path) - MIN_NAME_WIDTH, 0)
+  vim.list_extend(bar, { { " " }, { "=" } })
+  for _, key in ipairs(bar_keys(review)) do
+    local hint = key_hints(key[1], key[2])
+    room = room - chunks.width(hint)
+    vim.list_extend(bar, room > 0 and hint or {})
+  end
+  return bar
 end
 
 ---@param review lca.Review
 ---@param hunk lca.Hunk
----@param narrow boolean?
 ---@return lca.Chunk[]
-function M.hunk_hint(review, hunk, narrow)
+function M.hunk_hint(review, hunk)
   if review.revert then
     return key_hints("gn", "revert")
   elseif review:draft():is_accepted(hunk) then
-    return { { "accepted ", "LcaOk" } }
-  elseif narrow then
-    return key_hints("gy", "✓", "gn", "✗")
+    return { { "accepted  ", "LcaOk" } }
   end
   return key_hints("gy", "accept", "gn", "reject")
 end
 
----Break chunks into lines, since virtual lines do not wrap by themselves.
----@param chunks lca.Chunk[]
----@param width integer
----@return lca.Chunk[][]
-local function wrap(chunks, width)
-  local lines = {}
-  local used = width
-  for _, chunk in ipairs(chunks) do
-    for word in chunk[1]:gmatch("%s*%S+%s*") do
-      local cells = vim.fn.strdisplaywidth(word)
-      if used + cells > width then
-        table.insert(lines, {})
-        used = 0
-      end
-      table.insert(lines[#lines], { word, chunk[2] })
-      used = used + cells
-    end
-  end
-  return lines
+---Return the virtual line above a hunk that is shown in one column.
+---@param review lca.Review
+---@param hunk lca.Hunk
+---@param index integer
+---@return lca.Chunk[]
+function M.hunk_heading(review, hunk, index)
+  local position = { ("%d/%d  "):format(index, #review:draft():hunks()), "LcaTitle" }
+  return vim.list_extend({ position }, M.hunk_hint(review, hunk))
 end
 
 ---Return the virtual lines above a hunk of the overlay.
@@ -121,16 +177,20 @@ end
 ---@return lca.Chunk[][]
 function M.overlay_header(review, hunk, width, index)
   local lines = {}
-  local narrow = width < WIDE_COLUMNS
   if #review.files > 1 and index == 1 then
     local title = { { ("File %d of %d "):format(review:index(), #review.files), "LcaTitle" } }
-    lines = wrap(vim.list_extend(title, key_hints("]f", "next", "gY", "approve all", "go", "list")), width)
+    lines = chunks.wrap_words(vim.list_extend(title, key_hints("]f", "next", "gY", "approve all", "go", "list")), width)
   end
-  vim.list_extend(lines, wrap(warnings(review.file.approval), width))
-  local hint = { { ("%d/%d "):format(index, #review:draft():hunks()), "LcaTitle" } }
-  vim.list_extend(hint, M.hunk_hint(review, hunk, narrow))
-  vim.list_extend(hint, narrow and key_hints("g?", "keys") or key_hints("ga", "approve file", "g?", "keys"))
-  return vim.list_extend(lines, { hint })
+  vim.list_extend(lines, chunks.wrap_words(warnings(review.file.approval), width))
+  local explanation = index == 1 and M.explanation(review, width * MAX_OVERLAY_EXPLANATION_ROWS - MIN_NAME_WIDTH)
+  vim.list_extend(lines, chunks.wrap_words(M.with_code_spans(explanation or "", "LcaDim"), width))
+  local heading = M.hunk_heading(review, hunk, index)
+  if #review.comments > 0 then
+    vim.list_extend(heading, key_hints("gS", "send comments"))
+  elseif width >= WIDE_COLUMNS then
+    vim.list_extend(heading, key_hints("ga", "approve file"))
+  end
+  return vim.list_extend(lines, { vim.list_extend(heading, key_hints("g?", "keys")) })
 end
 
 ---@param review lca.Review
@@ -163,12 +223,6 @@ local VERDICTS = { approved = { "✓ ", "LcaOk" }, denied = { "✗ ", "LcaWarnin
 ---@param file lca.ReviewedFile
 ---@return lca.Chunk[]
 function M.list_line(review, file)
-  local added = 0
-  local removed = 0
-  for _, hunk in ipairs(review:draft(file):hunks()) do
-    added = added + hunk.new_to - hunk.new_from
-    removed = removed + hunk.to - hunk.from
-  end
   local diff = file.approval.diff
   local is_current = file == review.file
   local change = ""
@@ -182,14 +236,13 @@ function M.list_line(review, file)
     change = " (new)"
   end
   local needs_own_decision = file.approval.danger ~= "" and not file.verdict
-  return {
+  local line = {
     VERDICTS[file.verdict] or { is_current and "▸ " or "  ", "LcaKey" },
     { diff and diff.path:gsub("%c", "?") or M.SUMMARY_NAME, is_current and "LcaTitle" or nil },
     { change, "LcaDim" },
-    { diff and " +" .. added or "", "Added" },
-    { diff and " -" .. removed .. " " or " ", "Removed" },
-    { needs_own_decision and " needs its own decision " or "", "LcaDanger" },
   }
+  vim.list_extend(line, M.line_counts(review, file))
+  return vim.list_extend(line, { { " " }, { needs_own_decision and " needs its own decision " or "", "LcaDanger" } })
 end
 
 return M

@@ -13,11 +13,26 @@ Marks.__index = Marks
 
 local NAMESPACE = vim.api.nvim_create_namespace("lca.review")
 local MIN_NEIGHBOURS = 30
-local MAX_REMOVED_LINES = 200
 local MAX_LINE_BYTES = 2000
+local MIN_TEXT_WIDTH = 10
 local LARGE_FILE_LINES = 5000
 local DRAW_DELAY_MS = 10
 local LARGE_FILE_DRAW_DELAY_MS = 300
+
+Marks.MAX_REMOVED_LINES = 200
+
+---Return how many cells of text a row has in the narrowest window on the buffer.
+---@param buf integer
+---@return integer
+function Marks.text_width(buf)
+  local width = vim.o.columns
+  for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+    local info = vim.fn.getwininfo(win)[1]
+    -- The sign column may be about to open.
+    width = math.min(width, info.width - info.textoff - (vim.wo[win].signcolumn == "auto" and 2 or 0))
+  end
+  return math.max(width, MIN_TEXT_WIDTH)
+end
 
 ---@param draft lca.EditDraft
 ---@param inline boolean
@@ -39,25 +54,27 @@ function Marks.new(draft, inline, hint)
   end
   local events = { "TextChanged", "TextChangedI", "BufWinEnter" }
   vim.api.nvim_create_autocmd(events, { group = group, buffer = buf, callback = schedule_draw })
-  vim.api.nvim_create_autocmd("WinScrolled", { group = group, callback = schedule_draw })
+  vim.api.nvim_create_autocmd({ "WinScrolled", "WinResized" }, { group = group, callback = schedule_draw })
   self:draw()
   return self
 end
 
 ---@param line string
 ---@param spans integer[][]
----@return lca.Chunk[]
-local function removed_line_chunks(line, spans)
+---@param width integer
+---@return lca.Line[]
+local function removed_rows(line, spans, width)
   local chunks = {}
   local copied_to = 0
+  local is_cut = #line > MAX_LINE_BYTES
   line = line:sub(1, MAX_LINE_BYTES):gsub("[%z\1-\8\10-\31]", "?")
   for _, span in ipairs(spans) do
     table.insert(chunks, { line:sub(copied_to + 1, span[1]), "LcaRemoved" })
     table.insert(chunks, { line:sub(span[1] + 1, span[2]), { "LcaRemoved", "LcaRemovedWord" } })
     copied_to = span[2]
   end
-  table.insert(chunks, { line:sub(copied_to + 1) .. (" "):rep(vim.o.columns), "LcaRemoved" })
-  return chunks
+  table.insert(chunks, { line:sub(copied_to + 1) .. (is_cut and " …" or ""), "LcaRemoved" })
+  return require("lca.ui.chunks").wrap_code(chunks, width, "LcaRemoved")
 end
 
 ---@param hunk lca.Hunk
@@ -96,11 +113,14 @@ function Marks:draw_changes(hunk, row, virtual_lines)
     hunks.text(draft.lines, hunk.new_from, hunk.new_to)
   )
   local count = hunk.to - hunk.from
-  for index = 1, math.min(count, MAX_REMOVED_LINES) do
-    table.insert(virtual_lines, removed_line_chunks(draft.base[hunk.from + index], removed[index - 1] or {}))
+  local width = Marks.text_width(self.buf)
+  for index = 1, math.min(count, Marks.MAX_REMOVED_LINES) do
+    vim.list_extend(virtual_lines, removed_rows(draft.base[hunk.from + index], removed[index - 1] or {}, width))
   end
-  if count > MAX_REMOVED_LINES then
-    local more = ("%d more lines are removed. go shows them all."):format(count - MAX_REMOVED_LINES)
+  if count > Marks.MAX_REMOVED_LINES then
+    local more = ("%d more lines are removed. A diff with two sides shows them."):format(
+      count - Marks.MAX_REMOVED_LINES
+    )
     table.insert(virtual_lines, { { more, "LcaWarning" } })
   end
   if hunk.new_to > hunk.new_from then
@@ -148,7 +168,7 @@ function Marks:draw_hunk(hunk, number)
     self:draw_changes(hunk, row, lines)
   end
   local above = hunk.new_from <= last_row
-  self:set_mark(row, 0, { virt_lines = lines, virt_lines_above = above, virt_lines_overflow = "scroll" })
+  self:set_mark(row, 0, { virt_lines = lines, virt_lines_above = above })
   if hunk.new_from == 0 then
     self:reveal_top(hunk, #lines)
   end

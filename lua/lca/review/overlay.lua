@@ -1,5 +1,6 @@
 -- A proposed write shown in the file's own buffer.
 local BufferBackup = require("lca.review.buffer_backup")
+local Marks = require("lca.review.marks")
 local buffers = require("lca.editor.buffers")
 local hunks = require("lca.review.hunks")
 local notify = require("lca.ui.notify")
@@ -16,6 +17,9 @@ local notify = require("lca.ui.notify")
 ---@field private created_buffer boolean The buffer was loaded only for this.
 ---@field private origin? integer
 ---@field private warned? boolean
+---@field private is_entered? boolean The user has gone to it, so its keys work on every line.
+---@field private opened_at? integer For an inline edit, the cursor's line when it opened.
+---@field private has_keys? boolean
 local Overlay = {}
 Overlay.__index = Overlay
 
@@ -71,9 +75,14 @@ function Overlay.open(review)
     error(problem, 0)
   end
   vim.api.nvim_win_call(win, function()
-    require("lca.review.cursor").jump(draft, draft:undecided(), 0)
+    require("lca.review.folds").open_hunks(draft)
+    if self.previous_buf then
+      require("lca.review.cursor").jump(draft, draft:undecided(), 0)
+    end
   end)
-  self.marks:draw()
+  self.opened_at = review.edit and vim.api.nvim_win_get_cursor(win)[1]
+  self:map_keys()
+  self:redraw()
   self:close_covering_chat()
   return self
 end
@@ -111,10 +120,21 @@ function Overlay:show_draft()
   }
   self:create_autocmds()
   self:map_keys()
-  self.marks = require("lca.review.marks").new(draft, true, function(hunk, index)
-    local win = vim.fn.getwininfo(vim.fn.win_findbuf(buf)[1])[1]
-    return require("lca.review.labels").overlay_header(self.review, hunk, win.width - math.max(win.textoff, 2), index)
+  self.marks = Marks.new(draft, true, function(hunk, index)
+    return require("lca.review.labels").overlay_header(self.review, hunk, Marks.text_width(buf), index)
   end)
+end
+
+---Tell whether a key such as `gd` is meant for the review, and not for the file that the user is working in.
+---@private
+---@return boolean
+function Overlay:wants_keys()
+  if self.is_entered then
+    return true
+  elseif not self:has_cursor() then
+    return false
+  end
+  return vim.fn.line(".") == self.opened_at or require("lca.review.cursor").current_hunk(self.draft) ~= nil
 end
 
 ---@private
@@ -122,8 +142,12 @@ function Overlay:map_keys()
   if not self.backup then
     return
   end
+  self.has_keys = self:wants_keys()
+  self.backup:restore_keys()
   for _, key in ipairs(require("lca.review.keys").list(self.review, true)) do
-    self.backup:map(key.lhs, key.run, key.desc)
+    if self.has_keys or key.lhs == "]c" or key.lhs == "[c" then
+      self.backup:map(key.lhs, key.run, key.desc)
+    end
   end
 end
 
@@ -145,6 +169,11 @@ function Overlay:create_autocmds()
     vim.schedule(function()
       self:map_keys()
     end)
+  end)
+  on("CursorMoved", function()
+    if self.has_keys ~= self:wants_keys() then
+      self:map_keys()
+    end
   end)
   on("BufUnload", function()
     local backup = self:release()
@@ -171,6 +200,7 @@ function Overlay:release()
   buffers.overlays[self.buf] = nil
   vim.api.nvim_del_augroup_by_id(self.group)
   self.marks:close()
+  require("lca.review.annotations").clear(self.buf)
   self.draft:detach()
   backup:restore_keys_and_type()
   return backup
@@ -206,6 +236,7 @@ end
 
 function Overlay:redraw()
   self.marks:draw()
+  require("lca.review.annotations").draw(self.review)
 end
 
 function Overlay:enter()
@@ -220,7 +251,21 @@ function Overlay:enter()
     vim.api.nvim_set_current_win(self.win)
     vim.api.nvim_win_set_buf(self.win, self.buf)
   end
+  if not self.is_entered then
+    self.is_entered = true
+    self:map_keys()
+  end
   self:close_covering_chat()
+end
+
+---@return boolean
+function Overlay:is_on_screen()
+  local win = vim.fn.bufwinid(self.buf)
+  return win ~= -1
+    and vim.iter(self.draft:hunks()):any(function(hunk)
+      return hunk.new_from <= vim.fn.line("w$", win)
+        and vim.fn.line("w0", win) <= math.max(hunk.new_to, hunk.new_from + 1)
+    end)
 end
 
 ---@return boolean

@@ -1,4 +1,4 @@
--- Shows a new approval to the user without taking their keys, their window or their tab page.
+-- Shows a new approval. The cursor goes to it only from the chat, and never from a window of the user's.
 local notify = require("lca.ui.notify")
 local typing = require("lca.review.typing")
 
@@ -6,14 +6,11 @@ local M = {}
 
 local RETRY_MS = 200
 
----Tell whether the user is in the tab page of the review's chat, and not looking at :Lca changes.
+---Tell whether the user is in the tab page of the review's chat, and not in another review's.
 ---@param review lca.Review
 ---@return boolean
 local function is_in_chats_tab(review)
-  local in_changes = vim.iter(require("lca.review.changes").list()):any(function(changes)
-    return changes.view ~= nil and changes.view:has_cursor()
-  end)
-  return require("lca.chat").existing() == review.chat and not in_changes
+  return review.chat.tab == vim.api.nvim_get_current_tabpage()
 end
 
 ---Run `action` once `is_ready` holds, unless the review has ended or is showing by then.
@@ -38,15 +35,14 @@ end
 ---@param review lca.Review
 local function announce(review)
   local where = is_in_chats_tab(review) and "" or " in another tab page"
-  local what = #review.files > 1 and ("%d edits await"):format(#review.files) or review.file.approval.title .. " awaits"
-  notify.info(("%s your review%s: :Lca review"):format(what, where))
+  notify.info(("%s your review%s: :Lca review"):format(review:subject("awaits", "await"), where))
 end
 
----Open the view without moving the cursor. An overlay changes a buffer and its keys, so it waits for a pause there.
+---Open the view without moving the cursor. An overlay changes a buffer, so it waits for a pause there.
 ---@param review lca.Review
 local function open_quietly(review)
   run_when(review, function()
-    if not is_in_chats_tab(review) or typing.is_in_transient_state() then
+    if not (review.edit or is_in_chats_tab(review)) or typing.is_in_transient_state() then
       return false
     end
     if not (review.inline and review.file.approval.diff) then
@@ -63,32 +59,47 @@ end
 
 ---@param review lca.Review
 local function show_edit(review)
-  if vim.api.nvim_get_mode().mode == "i" and vim.api.nvim_get_current_buf() == review.chat.input.buf then
+  local chat = review.chat
+  local is_in_chat = chat.windows:contains(vim.api.nvim_get_current_win())
+  if is_in_chat and vim.api.nvim_get_mode().mode == "i" then
     review:open()
     local diff = review:diff_view()
     if diff then
       diff:enter_with_input()
     end
-  elseif typing.is_busy() or typing.is_in_transient_state() then
-    announce(review)
-    open_quietly(review)
-  else
+  elseif is_in_chat and not typing.is_busy() and not typing.is_in_transient_state() then
     review:enter()
     typing.record_question()
+  else
+    announce(review)
+    open_quietly(review)
   end
 end
 
 ---@param chat lca.Chat
-local function show_card(chat)
-  if not chat.windows:is_visible() then
-    chat:show()
-  elseif vim.api.nvim_get_current_win() ~= chat.windows.transcript then
+local function scroll_to_card(chat)
+  if chat.windows:is_visible() and vim.api.nvim_get_current_win() ~= chat.windows.transcript then
     chat.view.transcript:scroll_to_end(chat.windows.transcript)
   end
 end
 
 ---@param review lca.Review
+local function present_inline_edit(review)
+  if not assert(review.edit).is_invited then
+    return open_quietly(review)
+  end
+  typing.run_outside_cmdwin(function()
+    if not review.finished then
+      review:enter()
+    end
+  end)
+end
+
+---@param review lca.Review
 function M.present(review)
+  if review.edit then
+    return present_inline_edit(review)
+  end
   local is_elsewhere = not is_in_chats_tab(review)
   if is_elsewhere and not review.finished then
     announce(review)
@@ -96,13 +107,15 @@ function M.present(review)
   run_when(review, function()
     return is_in_chats_tab(review) and vim.fn.getcmdwintype() == ""
   end, function()
+    scroll_to_card(review.chat)
     if not review:has_diff() then
-      show_card(review.chat)
+      review.chat:show()
     elseif is_elsewhere then
       open_quietly(review)
     else
       show_edit(review)
     end
+    review.chat:show_status()
   end)
 end
 

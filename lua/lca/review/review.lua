@@ -1,5 +1,6 @@
 -- The files that are reviewed together, the one that is showing, and the view that shows it.
 local Draft = require("lca.review.draft")
+local comments = require("lca.review.comments")
 local cursor = require("lca.review.cursor")
 local notify = require("lca.ui.notify")
 local typing = require("lca.review.typing")
@@ -13,7 +14,12 @@ local typing = require("lca.review.typing")
 
 ---@class lca.Review
 ---@field chat lca.Chat
+---@field edit? lca.InlineEdit Set if it is an inline edit's, and not the chat's own.
+---@field root string
 ---@field files lca.ReviewedFile[]
+---@field comments lca.Comment[] Those that have not been sent.
+---@field has_two_sides? boolean The user's own choice for the diff.
+---@field was_seen? boolean
 ---@field file lca.ReviewedFile The one that is showing.
 ---@field view? lca.DiffView|lca.Overlay
 ---@field inline boolean Show an overlay if possible, not a diff.
@@ -23,12 +29,47 @@ local typing = require("lca.review.typing")
 local Review = {}
 Review.__index = Review
 
+Review.UNSAVED_CHANGES_NOTE = "Also saves your unsaved changes."
+
 ---@param chat lca.Chat
 ---@param files lca.ReviewedFile[]
 ---@param inline boolean
+---@param edit lca.InlineEdit?
 ---@return lca.Review
-function Review.new(chat, files, inline)
-  return setmetatable({ chat = chat, files = files, file = files[1], inline = inline }, Review)
+function Review.new(chat, files, inline, edit)
+  local root = edit and edit.root or chat.state.root
+  local self = { chat = chat, edit = edit, root = root, files = files, file = files[1], inline = inline, comments = {} }
+  return setmetatable(self, Review)
+end
+
+---@return lca.Chat|lca.InlineEdit
+function Review:owner()
+  return self.edit or self.chat
+end
+
+---Name what is waiting, followed by the verb that fits.
+---@param singular string
+---@param plural string
+---@return string
+function Review:subject(singular, plural)
+  if #self.files > 1 then
+    return ("%d edits %s"):format(#self.files, plural)
+  end
+  return ("%s %s"):format(self.file.approval.title, singular)
+end
+
+---Tell whether the screen shows it now, as a diff, as an overlay or as a card in the chat.
+---@return boolean
+function Review:is_on_screen()
+  return self.view ~= nil and self.view:is_on_screen() or not self.edit and self.chat:is_in_sight()
+end
+
+---Tell whether a command that the user gives here can be meant for it. Another tab page's is not, even if it was seen.
+---@return boolean
+function Review:is_seen()
+  local is_here = self.edit and self.edit.anchor.buf == vim.api.nvim_get_current_buf()
+    or not self.edit and require("lca.chat").existing() == self.chat
+  return self:is_on_screen() or (self.was_seen == true and is_here)
 end
 
 ---@param file lca.ReviewedFile?
@@ -57,7 +98,7 @@ end
 ---@param file lca.ReviewedFile?
 ---@return string
 function Review:path(file)
-  return vim.fs.joinpath(self.chat.state.root, assert((file or self.file).approval.diff).path)
+  return vim.fs.joinpath(self.root, assert((file or self.file).approval.diff).path)
 end
 
 ---@return integer
@@ -82,8 +123,29 @@ function Review:open()
   return self.view
 end
 
-function Review:enter()
+---Go to it, and stay on the cursor's line.
+---@private
+function Review:take_cursor()
   self:open():enter()
+  self.was_seen = true
+  require("lca.chat.alerts").refresh()
+end
+
+---Go to it: to a hunk, or to the card in the chat if it has no diff.
+function Review:enter()
+  local chat = self.chat
+  if not self:has_diff() then
+    chat:show()
+    vim.api.nvim_set_current_win(chat.windows.transcript)
+    chat.view.transcript:scroll_to_end(chat.windows.transcript)
+    self.was_seen = true
+    return
+  end
+  self:take_cursor()
+  local draft = self:draft()
+  if not self:diff_view() and not cursor.current_hunk(draft) then
+    cursor.jump(draft, draft:undecided(), 0)
+  end
 end
 
 ---@return boolean had_cursor
@@ -102,6 +164,17 @@ function Review:hide()
   if not self.revert and not self.finished then
     notify.info("Still waiting: :LcaApprove, :LcaDeny or :Lca review.")
   end
+  if self.revert then
+    comments.keep_in_draft(self, self:take_comments())
+  end
+  require("lca.chat.alerts").refresh()
+end
+
+---@return lca.Comment[]
+function Review:take_comments()
+  local taken = self.comments
+  self.comments = {}
+  return taken
 end
 
 ---@return lca.DiffView? view The view, if it is a diff.
@@ -148,7 +221,7 @@ end
 
 ---@param direction 1|-1
 function Review:jump(direction)
-  self:enter()
+  self:take_cursor()
   for _ = 1, vim.v.count1 do
     cursor.jump(self:draft(), self:draft():hunks(), direction)
   end
@@ -157,7 +230,7 @@ end
 ---Accept or reject the hunk at the cursor. Deciding the last hunk decides the file.
 ---@param accepted boolean
 function Review:decide_hunk(accepted)
-  self:enter()
+  self:take_cursor()
   local draft = self:draft()
   local hunk = cursor.current_hunk(draft)
   if not hunk and #draft:hunks() > 0 then
@@ -204,6 +277,57 @@ local function answer_for(file, decision)
   return vim.tbl_extend("error", decision, revision)
 end
 
+---Add all the comments to the reason for a denial. A denial may end the whole review, so none can wait for a later one.
+---@private
+---@param decision table
+---@return string[] feedback The reason and the comments, for the user to see in the next round.
+function Review:add_comments_to(decision)
+  local reasons = { decision.reason ~= "" and decision.reason or nil }
+  local feedback = vim.list_slice(reasons)
+  local taken = self:take_comments()
+  for _, comment in ipairs(taken) do
+    table.insert(feedback, ("%s: %s"):format(comments.describe_lines(self, comment), comment.text))
+  end
+  reasons[#reasons + 1] = #taken > 0 and comments.as_reason(self, taken) or nil
+  decision.reason = table.concat(reasons, "\n")
+  return feedback
+end
+
+---Send the comments that are left once all is decided, or keep them if the question was withdrawn.
+---@private
+---@param was_answered boolean
+function Review:pass_on_comments(was_answered)
+  local taken = self:take_comments()
+  local is_written = vim.iter(taken):all(function(comment)
+    return comment.file.verdict == "approved"
+  end)
+  -- An inline edit is written only after this, and its chat would read the lines at once.
+  if #taken > 0 and was_answered and not self.edit then
+    self.chat:send(comments.as_message(self, taken, is_written), {})
+  else
+    comments.keep_in_draft(self, taken)
+  end
+end
+
+---Say what has been approved, since a command or a key may have been meant for something else.
+---@private
+---@param files lca.ReviewedFile[]
+function Review:confirm(files)
+  local names = {}
+  for _, file in ipairs(files) do
+    local approval = file.approval
+    if file.verdict == "approved" then
+      local name = approval.changes_of ~= "" and approval.diff and approval.diff.path or approval.title
+      local saves_more = vim.list_contains(approval.notes, Review.UNSAVED_CHANGES_NOTE)
+      table.insert(names, saves_more and name .. ", with your unsaved changes" or name)
+    end
+  end
+  local command = self.file.approval.command
+  if #names > 0 then
+    notify.info(("Approved: %s%s"):format(table.concat(names, ", "), command ~= "" and " · $ " .. command or ""))
+  end
+end
+
 ---End the wait for these files, and show the next one, if there is one.
 ---@private
 ---@param files lca.ReviewedFile[]
@@ -213,6 +337,7 @@ function Review:resolve(files, decision)
   if includes_current and self.file.draft then
     self.file.draft:hunks() -- This reads the user's latest changes from the buffer.
   end
+  local feedback = decision and not decision.approved and self:add_comments_to(decision) or {}
   -- The overlay must be out of the buffer before the host looks at it.
   local was_inline = includes_current and self.view and not self:diff_view()
   local had_cursor = was_inline and self:close()
@@ -223,6 +348,7 @@ function Review:resolve(files, decision)
       Review.rescue_user_edits(file)
     end
     if answer then
+      require("lca.review.rounds").record(self, file, feedback)
       typing.reset()
       assert(file.answer)(answer)
     end
@@ -231,6 +357,7 @@ function Review:resolve(files, decision)
     end)
     assert(self.on_resolved)(file)
   end
+  self:confirm(files)
   if includes_current and not self.finished then
     typing.record_question()
     self:go_to_undecided(1)
@@ -241,6 +368,7 @@ function Review:resolve(files, decision)
     end
   elseif self.finished then
     self:close()
+    self:pass_on_comments(decision ~= nil)
   elseif self.view then
     self.view:redraw()
   end

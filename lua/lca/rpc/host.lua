@@ -244,12 +244,13 @@ function M.request(method, params, on_result)
 end
 
 ---Add to `params` what the host needs to load the settings: the project's root and the editor's layer.
----The root is the chat's, or else the working directory.
+---The root is the chat's, unless there is none or the user has left its project.
 ---@param params table?
 ---@return table
 function M.with_context(params)
   local chat = require("lca.chat").existing()
-  local root = chat and chat.state.root or vim.fn.getcwd()
+  local root = chat and not require("lca.chat.following").new_project(chat) and chat.state.root
+    or require("lca.editor.project").root()
   return vim.tbl_extend("force", { root = root, settings = require("lca.config").settings() }, params or {})
 end
 

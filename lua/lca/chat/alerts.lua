@@ -1,0 +1,108 @@
+-- Says that a chat is waiting, done or stuck, while it is out of sight: once as a message, and in a badge that stays.
+local chunks = require("lca.ui.chunks")
+local notify = require("lca.ui.notify")
+
+local M = {}
+
+---@class lca.Alert
+---@field sign lca.Chunk
+---@field text string
+---@field command string What takes the user there.
+
+local MAX_TEXT_WIDTH = 44
+---News of a turn's end goes this long after the user's next key, which shows that they are there to see it.
+local NEWS_MS = 5000
+local NAMESPACE = vim.api.nvim_create_namespace("lca.alerts")
+
+M.WAITING = { "? ", "LcaWarning" }
+
+---@type table<lca.Chat, lca.Alert> How each chat's last turn has ended, until the user has seen that.
+local news = setmetatable({}, { __mode = "k" })
+local is_scheduled = false
+
+---@param chat lca.Chat
+---@return string
+local function way_to(chat)
+  if require("lca.chat").existing() == chat then
+    return ":LcaChat"
+  end
+  return ("tab %d"):format(vim.api.nvim_tabpage_get_number(chat.tab))
+end
+
+---@param chat lca.Chat
+---@return lca.Alert?
+local function chat_alert(chat)
+  local activity = chat.activity
+  if chat:is_in_sight() then
+    news[chat] = nil
+  elseif activity and (activity.question or activity.blocked) then
+    return { sign = M.WAITING, text = "A question for you", command = way_to(chat) }
+  elseif activity and activity.is_retrying then
+    return { sign = { "! ", "LcaWarning" }, text = "The server is failing", command = way_to(chat) }
+  elseif not activity then
+    return news[chat]
+  end
+end
+
+---@param alert lca.Alert
+---@return lca.Line
+local function alert_line(alert)
+  return {
+    { " LCA ", "LcaTitle" },
+    alert.sign,
+    { chunks.shorten(alert.text, MAX_TEXT_WIDTH) .. " " },
+    { alert.command .. " ", "LcaKey" },
+  }
+end
+
+local function draw()
+  is_scheduled = false
+  local alerts = require("lca.review").alerts()
+  for _, chat in ipairs(require("lca.chat").list()) do
+    alerts[#alerts + 1] = chat_alert(chat)
+  end
+  require("lca.ui.badge").show(vim.tbl_map(alert_line, alerts))
+end
+
+---Bring the badge up to date.
+function M.refresh()
+  if not is_scheduled then
+    is_scheduled = true
+    vim.schedule(draw)
+  end
+end
+
+local function expire_after_next_key()
+  vim.on_key(function()
+    vim.on_key(nil, NAMESPACE)
+    local seen = vim.tbl_extend("force", {}, news)
+    vim.defer_fn(function()
+      for chat, alert in pairs(seen) do
+        if news[chat] == alert then
+          news[chat] = nil
+        end
+      end
+      M.refresh()
+    end, NEWS_MS)
+  end, NAMESPACE)
+end
+
+---@param chat lca.Chat
+---@param event { reason: string, title: string, ok: boolean }
+function M.on_turn_ended(chat, event)
+  if chat:is_in_sight() then
+    return
+  elseif event.reason == "stopped" then
+    return notify.info("Stopped.")
+  end
+  local text = event.title ~= "" and event.title or "Answered"
+  news[chat] =
+    { sign = event.ok and { "✓ ", "LcaOk" } or { "✗ ", "LcaError" }, text = text, command = way_to(chat) }
+  expire_after_next_key()
+  -- The cause of a failure has just been shown, and this would replace it.
+  if event.reason ~= "failed" then
+    notify.info(("%s: %s (%s)"):format(text, chat.state.title or "", way_to(chat)))
+  end
+end
+
+return M
