@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.chat import ask, idle, shown
+from tests.support.chat import ask, go_to_review, idle, shown
 from tests.support.model_server import Turn, call, say
 from tests.support.rig import until
 from tests.support.snapshots import small_screen, snapshot
@@ -25,12 +25,12 @@ def test_a_review_of_two_files_and_then_the_changes(rig, nvim):
     edits = [("write_file", {"path": name, "content": text}) for name, text in (("calc.py", NEW), ("notes.md", "Hi\n"))]
     rig.model.script(call("read_file", path="calc.py"), Turn(calls=tuple(edits)))
     nvim.command("LcaChat Mend it")
-    until(lambda: len(nvim.diff()) == 2, "the diff is open")
+    go_to_review(nvim)
     snapshot(nvim, "review_diff")
     nvim.command("LcaApprove all")
     idle(nvim)
     nvim.command("Lca changes")
-    until(lambda: len(nvim.diff()) == 2, "the changes are open")
+    until(nvim.diff, "the changes are open")
     snapshot(nvim, "changes")
 
 

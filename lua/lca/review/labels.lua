@@ -1,4 +1,5 @@
 -- The texts around a review: window bars, key hints and the list of files.
+local card_text = require("lca.chat.card_text")
 local chunks = require("lca.ui.chunks")
 local hunks = require("lca.review.hunks")
 
@@ -93,7 +94,7 @@ end
 ---@return lca.Chunk[]
 function M.line_counts(review, file)
   local added, removed = hunks.count_lines(review:draft(file):hunks())
-  return file.approval.diff and { { " +" .. added, "Added" }, { " -" .. removed, "Removed" } } or {}
+  return file.approval.diff and card_text.append_counts({}, added, removed) or {}
 end
 
 ---@param review lca.Review
@@ -119,8 +120,7 @@ end
 ---@return [string, string][]
 local function bar_keys(review)
   local count = #review.comments
-  local comment = count > 0 and { "gS", ("send %d comment%s"):format(count, count > 1 and "s" or "") }
-    or { "gC", "comment" }
+  local comment = count > 0 and { "gS", "send " .. card_text.counted(count, "comment") } or { "gC", "comment" }
   if review.revert then
     return { { "gn", "revert hunk" }, comment, { "g?", "keys" }, { "q", "close" } }
   end

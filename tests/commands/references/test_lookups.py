@@ -91,7 +91,7 @@ async def test_completion_offers_kinds_then_paths_and_all_of_them_resolve(rig, r
     assert await lines("@Folders(") == ["@Folders(src/) "]
     assert await lines("@TestFor(ad") == ["@TestFor(add) ", "@TestFor(address) "]
     assert await lines("me@") == await lines("`a @") == await lines("@Git ") == await lines("@Web(") == []
-    for line in (await lines("@"))[15:]:
+    for line in (await lines("@"))[len(KINDS) :]:
         assert (rig.root / (await refs.one(line)).title).exists()
 
 
