@@ -21,6 +21,7 @@ def preview(nvim, before, after):
         end, require('lca.chat.diff_preview').lines(...))
         """,
         diff,
+        11,
     )
 
 
@@ -55,7 +56,7 @@ def test_the_diff_is_short_and_says_what_it_leaves_out(nvim):
     assert preview(nvim, "a\nb\nc\n", "x\ny\nc\n")[-1] == "3   c"
     assert preview(nvim, "\t\ta\n\t\tb\n", "\t\ta\n\tb\n") == ["1   \ta", "2 - \tb", "2 + b"]
     assert preview(nvim, "a\na\n", "a\na\na\n") == ["2   a", "3 + a"]
-    assert preview(nvim, "", "é" * 500) == [f"1 + {'é' * 160} …"]
+    assert preview(nvim, "", "é" * 500) == [f"1 + {'é' * 120} …", "gv shows the long lines in full"]
 
 
 def test_the_closing_card_sums_up_many_files_and_commands(rig, nvim):

@@ -8,6 +8,9 @@ local INDENT = card_text.INDENT
 local MAX_SHORT_DETAIL_LINES = 7
 local MAX_SHORT_DETAIL_BYTES = 400
 local MAX_LISTED_FILES = 10
+local MAX_DIFF_ROWS = 11
+---Fewer, so that the command above them stays in view.
+local MAX_COMMAND_DIFF_ROWS = 5
 local DIFF_GROUPS = { ["+"] = "LcaPlus", ["-"] = "LcaMinus", ["@"] = "LcaDim" }
 
 ---@param lines lca.Line[]
@@ -59,7 +62,8 @@ local function append_changes(lines, approvals, output)
   if #diffs > MAX_LISTED_FILES then
     card_text.append(lines, ("and %d more"):format(#diffs - MAX_LISTED_FILES), INDENT, INDENT, "LcaDim")
   elseif #diffs == 1 then
-    vim.list_extend(lines, diff_preview.lines(diffs[1]))
+    local max_rows = first.command ~= "" and MAX_COMMAND_DIFF_ROWS or MAX_DIFF_ROWS
+    vim.list_extend(lines, diff_preview.lines(diffs[1], max_rows))
   end
   for _, approval in ipairs(approvals) do
     if approval.detail ~= approval.command then
@@ -122,7 +126,7 @@ function M.lines(card, output)
     append_changes(lines, card.approvals, output)
   else
     append_detail(lines, approval, approval.kind == "command" and INDENT .. "$ " or INDENT)
-    vim.list_extend(lines, approval.diff and diff_preview.lines(approval.diff) or {})
+    vim.list_extend(lines, approval.diff and diff_preview.lines(approval.diff, MAX_DIFF_ROWS) or {})
   end
   if approval.destination ~= "" then
     vim.list_extend(lines, output)

@@ -16,8 +16,7 @@ local M = {}
 
 ---@alias lca.DiffRow { sign: string, number: integer?, text: string }
 
-local MAX_ROWS = 11
-local MAX_CHARACTERS = 160
+local MAX_CHARACTERS = 120
 ---Comparing more than this would be felt.
 local MAX_COMPARED_BYTES = 600000
 local STEPS = { 4096, 64, 1 }
@@ -151,11 +150,12 @@ local function share(removed, added, room)
 end
 
 ---@param comparison lca.Comparison
+---@param max_rows integer
 ---@return lca.DiffRow[] rows
 ---@return integer shown How many of them are added or removed lines.
-local function first_rows(comparison)
+local function first_rows(comparison, max_rows)
   local readers = { old = line_reader(comparison.old), new = line_reader(comparison.new) }
-  local has_context = comparison.added + comparison.removed + 3 * #comparison.hunks - 1 <= MAX_ROWS
+  local has_context = comparison.added + comparison.removed + 3 * #comparison.hunks - 1 <= max_rows
   local rows = {}
   local shown = 0
   local next_line = 1 -- Of the new text.
@@ -171,13 +171,13 @@ local function first_rows(comparison)
     local old_first = hunk[2] == 0 and hunk[1] + 1 or hunk[1]
     local new_first = hunk[4] == 0 and hunk[3] + 1 or hunk[3]
     local first = has_context and math.max(new_first - 1, next_line) or new_first
-    if index > 1 and #rows + 3 > MAX_ROWS and not has_context then
+    if index > 1 and #rows + 3 > max_rows and not has_context then
       break
     elseif index > 1 and first > next_line then
       table.insert(rows, { sign = " ", text = "" })
     end
     add(" ", first, new_first - first)
-    local removed, added = share(hunk[2], hunk[4], MAX_ROWS - #rows)
+    local removed, added = share(hunk[2], hunk[4], max_rows - #rows)
     add("-", old_first, removed)
     add("+", new_first, added)
     shown = shown + removed + added
@@ -215,26 +215,31 @@ local function clip(text)
 end
 
 ---@param diff lca.ProposedDiff
+---@param max_rows integer A line that says what is left out may follow them.
 ---@return lca.Line[]
-function M.lines(diff)
+function M.lines(diff, max_rows)
   local comparison = comparison_of(diff)
   if not comparison then
     return { card_text.key_hints(card_text.INDENT, { { "gv", "shows the diff, which is too large for a card" } }) }
   end
-  local rows, shown = first_rows(comparison)
+  local rows, shown = first_rows(comparison, max_rows)
   local indent = #common_indent(rows)
   local digits = 1
   for _, row in ipairs(rows) do
     digits = math.max(digits, #tostring(row.number or 0))
   end
   local lines = {}
+  local is_clipped = false
   for index, row in ipairs(rows) do
     local sign_group, line_group = unpack(GROUPS[row.sign])
+    local text = row.text:sub(indent + 1)
+    local clipped = clip(text)
+    is_clipped = is_clipped or (clipped ~= text and line_group ~= nil)
     if row.number then
       lines[index] = {
         { ("%s%" .. digits .. "d "):format(card_text.INDENT, row.number), "LcaDim" },
         { row.sign .. " ", sign_group },
-        { clip(row.text:sub(indent + 1)), line_group or "LcaDim", fills = line_group ~= nil },
+        { clipped, line_group or "LcaDim", fills = line_group ~= nil },
         lead = line_group and { " ", line_group },
       }
     else
@@ -242,9 +247,9 @@ function M.lines(diff)
     end
   end
   local hidden = comparison.added + comparison.removed - shown
-  if hidden > 0 then
-    local hint = { "gv", "shows " .. card_text.counted(hidden, "more line") }
-    table.insert(lines, card_text.key_hints(card_text.INDENT, { hint }))
+  if hidden > 0 or is_clipped then
+    local rest = hidden > 0 and card_text.counted(hidden, "more line") or "the long lines in full"
+    table.insert(lines, card_text.key_hints(card_text.INDENT, { { "gv", "shows " .. rest } }))
   end
   return lines
 end

@@ -100,14 +100,8 @@ local function set_groups()
   end
 end
 
-local is_defined = false
-
 ---Define the groups, now and whenever the colours change.
 function M.define()
-  if is_defined then
-    return
-  end
-  is_defined = true
   set_groups()
   local group = vim.api.nvim_create_augroup("lca.highlight", {})
   -- Later, so that it sees what the user's own autocommands do to Normal.
