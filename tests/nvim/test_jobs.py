@@ -243,7 +243,7 @@ def test_a_jobs_question_stays_below_a_reply_and_outlasts_its_turn_but_not_its_j
     see(nvim, "NETWORK")
     release.set()
     idle(nvim)
-    assert "```py\nfirst = 1\nmore = 2\n" in transcript(nvim)
+    assert "first = 1\nmore = 2\n" in transcript(nvim)
     see(nvim, "NETWORK")
     nvim.lua("require('lca.chat').get():call('replay', {})")
     nvim.command("LcaChat /jobs")

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from lca_core.commands.references.kinds import KINDS
 from tests.support.mcp import local
 
 CALC = "import x\n\n\n@cached\ndef add(\n    a,\n):\n    return a\n\n\ndef address():\n    pass\n"
