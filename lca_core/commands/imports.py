@@ -56,6 +56,15 @@ def split_leading(lines: list[str]) -> tuple[list[str], list[str]]:
     return (imports, lines[index:]) if imports else ([], lines)
 
 
+def take_from(code: str) -> tuple[str, list[str]]:
+    """Return the code without the imports at its top, and those. A model may have repeated the file's whole header."""
+    lines = code.split("\n")
+    section = find_section(lines)
+    found, _ = split_leading(lines[section.start : section.end])
+    rest = "\n".join(lines[section.end :]).lstrip("\n")
+    return (rest, found) if found and rest.strip() else (code, [])
+
+
 def find_section(lines: Sequence[str]) -> ImportSection:
     """Find the imports at the top of a file, or the place for the first."""
     header = list(_header(lines))

@@ -153,11 +153,10 @@ def _read_reply(reply: Reply, target: _Target) -> _Rewrite:
     old = target.selected
     text, needed = rewriting.take_import_blocks(reply.message.text, old)
     code = writing.code_in(replace(reply, message=AssistantMessage(text)), target.file.name, "\n".join(old))
-    leading, rest = imports.split_leading(code.split("\n"))
-    if leading and "".join(rest).strip() and not imports.has_import(old):
-        needed += leading
-        code = "\n".join(rest)
     lines = target.lines
+    if not imports.has_import(old):
+        code, inside = imports.take_from(code)
+        needed += inside
     before = lines[max(target.start - _SURROUNDING_LINES, 0) : target.start]
     new = rewriting.fit_replacement(code, old, before, lines[target.end : target.end + _SURROUNDING_LINES])
     needed = imports.missing_from(lines, needed)

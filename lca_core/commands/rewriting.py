@@ -16,6 +16,7 @@ from lca_core.protocol.messages import Json
 HOW_TO_EDIT = "Select lines of a file in the editor, and say how to change them."
 _ENCODING_DEPENDENT = re.compile(r"[^\t\n -~]")
 """What the editor may decode differently: a stray CR, or a character in a guessed encoding."""
+_MIN_DISTINCT_LENGTH = 8
 
 
 def locate_selection(selection: Selection, lines: list[str]) -> tuple[int, int]:
@@ -108,6 +109,8 @@ def fit_replacement(code: str, old: list[str], before: list[str], after: list[st
         return []
     code = code.rstrip("\n")
     new = _drop_repeated_neighbours(code.split("\n"), old, before, after)
+    new = _drop_changed_neighbours(new, old, before[::-1])
+    new = _drop_changed_neighbours(new[::-1], old, after)[::-1]
     indent = min((indent_of(line) for line in old if line.strip()), key=len, default="")
     has_unindented_line = any(line.strip() and not indent_of(line) for line in new)
     # An unindented line may also be a label or part of a long string, so the first line must have moved too.
@@ -151,6 +154,25 @@ def _drop_repeated_neighbours(new: list[str], old: list[str], before: list[str],
         if new[-count:] == after[:count] and new[-count:] != old[-count:]:
             return new[:-count]
     return new
+
+
+def _drop_changed_neighbours(new: list[str], old: list[str], neighbours: list[str]) -> list[str]:
+    """Drop the start of `new` if most of it repeats the file, up to the line next to the selection.
+
+    `neighbours` are the lines on that side, the nearest first. A small model often repeats them with some changes.
+    """
+    nearest = next((line for line in neighbours if line.strip()), "")
+    # A lone `}` or `end` may well be the new code's own.
+    if len(nearest.strip()) < _MIN_DISTINCT_LENGTH or nearest in old or new.count(nearest) != 1:
+        return new
+    cut = new.index(nearest) + 1
+    dropped = [line for line in new[:cut] if line.strip()]
+    repeated = [line for line in dropped if line in neighbours]
+    has_selected_line = any(line in old and line not in neighbours for line in dropped)
+    rest = new[cut:]
+    if len(repeated) < 2 or 2 * len(repeated) <= len(dropped) or has_selected_line or not "".join(rest).strip():
+        return new
+    return rest[len(_leading_blanks(rest)) :]
 
 
 def _leading_blanks(lines: Iterable[str]) -> list[str]:

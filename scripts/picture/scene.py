@@ -15,7 +15,7 @@ from tests.support.rig import Rig, until
 from . import cells, svg
 
 COLUMNS = 112
-LINES = 22
+LINES = 26
 TITLE = "LCA in Neovim: the chat, beside an edit that awaits approval"
 BASKET = '''\
 """What a basket costs, in cents."""
@@ -62,7 +62,8 @@ def ask_for_edit(nvim: Any) -> None:
     nvim.ui_attach(COLUMNS, LINES, rgb=True, ext_linegrid=True)
     nvim.command("colorscheme catppuccin | set number laststatus=3 cmdheight=0 noruler | edit basket.py")
     nvim.command(f"LcaChat {MESSAGE}")
-    until(lambda: nvim.funcs.maparg("gy", "n"), "the edit shows in the file", 60)
+    until(lambda: nvim.exec_lua("return require('lca').status().state") == "approval", "the edit waits", 60)
+    nvim.command("Lca review")
     nvim.command("normal! zb")
 
 

@@ -18,6 +18,8 @@ LINE_CHARACTERS = {
     "─": [(0, 9, CELL_WIDTH, 1)],
     "├": [(4, 0, 1, CELL_HEIGHT), (4, 9, 5, 1)],
     "▌": [(0, 0, 4, CELL_HEIGHT)],
+    "▄": [(0, 9, CELL_WIDTH, CELL_HEIGHT - 9)],
+    "▀": [(0, 0, CELL_WIDTH, 9)],
 }
 """Characters that must meet their neighbours, as in a terminal: the left, top, width and height of each stroke."""
 

@@ -68,3 +68,11 @@ def test_the_selected_lines_are_followed_through_the_users_typing(now, found):
 def test_deleted_lines_cannot_be_followed():
     with pytest.raises(LcaError, match="deleted"):
         follow_lines(list("abCDef"), 2, 4, list("abef"))
+
+
+def test_a_repeated_header_is_taken_off_the_code():
+    assert imports.take_from('"""Doc."""\n\nimport a\nimport b\n\n\ndef f(): ...\n') == (
+        "def f(): ...\n",
+        ["import a", "import b"],
+    )
+    assert imports.take_from("    import a\n    a.run()") == ("    import a\n    a.run()", [])

@@ -46,7 +46,7 @@ def test_one_file_is_a_diff_under_the_output_and_is_decided_by_hunk_and_edited(r
     screen = nvim.screen()
     assert screen.index(f"$ {COMMAND}") < screen.index("wrote 3 files") < screen.index("line three")
     card = [line.strip() for line in transcript(nvim).partition("needs your approval\n")[2].splitlines()]
-    assert card[:5] == [f"$ {COMMAND}", "generating", "wrote 3 files", TITLE, "changed a.txt"]
+    assert card[:5] == [f"$ {COMMAND}", "generating", "wrote 3 files", TITLE, "changed a.txt +3 -3"]
     press(nvim, "gygnA mine<Esc>ga")
     assert approved(rig, nvim) == [True]
     assert decisions(rig)[0]["revision"]["after"] == text(n3="line three", n27="line last mine")

@@ -243,14 +243,14 @@ def test_a_jobs_question_stays_below_a_reply_and_outlasts_its_turn_but_not_its_j
     see(nvim, "NETWORK")
     release.set()
     idle(nvim)
-    assert "first = 1\nmore = 2\n" in transcript(nvim)
+    assert "py \nfirst = 1\nmore = 2\n" in transcript(nvim)
     see(nvim, "NETWORK")
     nvim.lua("require('lca.chat').get():call('replay', {})")
     nvim.command("LcaChat /jobs")
     shown(nvim, "Job 1 is running")
     idle(nvim)
     assert transcript(nvim).count("NETWORK") == 1
-    assert transcript(nvim).endswith("gd :LcaDeny")
+    assert transcript(nvim).endswith("gK for this project")
 
     signal(rig, "end")
     until(lambda: status(nvim)["state"] == "idle", "the question is withdrawn")

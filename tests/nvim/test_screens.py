@@ -50,7 +50,7 @@ def test_manual_mode_asks_about_a_read_in_each_of_two_chats(rig, nvim):
     for opening in ("", "tabnew |"):
         nvim.command(f"{opening} Lca mode manual")
         nvim.command("LcaChat Look")
-        until(lambda: "needs your approval" in nvim.screen(), "it asks")
+        until(lambda: "· needs your approval" in nvim.screen(), "it asks")
     snapshot(nvim, "manual")
     nvim.command("LcaApprove")
     until(lambda: "Read it." in nvim.screen(), "the second chat goes on")

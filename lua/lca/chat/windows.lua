@@ -138,8 +138,6 @@ function Windows:open(transcript, input)
       end),
     })
   end
-  vim.wo[self.transcript][0].conceallevel = 2
-  vim.wo[self.transcript][0].concealcursor = "nc"
   vim.api.nvim_create_autocmd("WinLeave", {
     group = self.group,
     callback = function()

@@ -24,7 +24,7 @@ end
 ---@param buf integer
 ---@param line integer From 1.
 ---@param sign string
----@param label lca.Chunk
+---@param label { [1]: string, [2]: string } Its text and its group.
 ---@param last integer? The last line that gets the sign.
 local function mark(buf, line, sign, label, last)
   local count = vim.api.nvim_buf_line_count(buf)

@@ -33,8 +33,7 @@ local MAX_FOLD_COST = 2e6
 ---To highlight one line, a syntax file may read all the lines above it. In a longer file that is slow.
 local MAX_FULL_SYNC_LINES = 1000
 -- Neovim colours both sides alike. To it, a line that only one side has is an added one.
-local OLD_SIDE_HIGHLIGHTS = "DiffAdd:LcaRemoved,DiffChange:LcaRemoved,DiffText:LcaRemovedWord,DiffDelete:LcaFiller"
-local NEW_SIDE_HIGHLIGHTS = "DiffAdd:LcaAdded,DiffChange:LcaAdded,DiffText:LcaAddedWord,DiffDelete:LcaFiller"
+local SIDE_HIGHLIGHTS = "DiffAdd:Lca@,DiffChange:Lca@,DiffText:Lca@Word,DiffTextAdd:Lca@Word,DiffDelete:LcaFiller"
 local WINDOW_OPTIONS = {
   number = true,
   signcolumn = "yes:1",
@@ -149,9 +148,9 @@ function Diff:start_diff(draft)
     vim.wo[win][0].fillchars = "eob: ,fold: ,diff:" .. (vim.o.ambiwidth == "single" and "╱" or "-")
   end
   if self.old_win then
-    vim.wo[self.old_win][0].winhighlight = OLD_SIDE_HIGHLIGHTS
+    vim.wo[self.old_win][0].winhighlight = SIDE_HIGHLIGHTS:gsub("@", "Removed")
   end
-  vim.wo[self.new_win][0].winhighlight = NEW_SIDE_HIGHLIGHTS
+  vim.wo[self.new_win][0].winhighlight = SIDE_HIGHLIGHTS:gsub("@", "Added")
   vim.api.nvim_win_call(self.new_win, function()
     if not self.old_win then
       require("lca.review.folds").fold_unchanged(draft)

@@ -70,7 +70,7 @@ local function removed_rows(line, spans, width)
   line = line:sub(1, MAX_LINE_BYTES):gsub("[%z\1-\8\10-\31]", "?")
   for _, span in ipairs(spans) do
     table.insert(chunks, { line:sub(copied_to + 1, span[1]), "LcaRemoved" })
-    table.insert(chunks, { line:sub(span[1] + 1, span[2]), { "LcaRemoved", "LcaRemovedWord" } })
+    table.insert(chunks, { line:sub(span[1] + 1, span[2]), "LcaRemovedWord" })
     copied_to = span[2]
   end
   table.insert(chunks, { line:sub(copied_to + 1) .. (is_cut and " …" or ""), "LcaRemoved" })

@@ -48,7 +48,7 @@ function M.wrap_words(line, width)
 end
 
 ---Break a line of code where it reaches `width`, and fill its last row with `group`.
----@param line { [1]: string, [2]: string|string[] }[]
+---@param line lca.Line
 ---@param width integer
 ---@param group string
 ---@return lca.Line[]

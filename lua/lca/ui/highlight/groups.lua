@@ -12,9 +12,8 @@ local LINKS = {
   LcaInfo = "DiagnosticInfo",
   LcaWarning = "DiagnosticWarn",
   LcaError = "DiagnosticError",
-  LcaAdded = "DiffAdd",
-  LcaAddedWord = "DiffText",
-  LcaRemoved = "DiffDelete",
+  LcaAdded = "LcaPlusLine",
+  LcaRemoved = "LcaMinusLine",
   LcaFiller = "NonText",
   LcaComment = "DiagnosticVirtualTextHint",
   LcaPlus = "Added",
@@ -35,8 +34,6 @@ local STYLES = {
   LcaBold = { bold = true },
   LcaItalic = { italic = true },
   LcaStrike = { strikethrough = true },
-  -- It goes on top of LcaRemoved.
-  LcaRemovedWord = { reverse = true },
   -- No standard group is red in every scheme.
   LcaDanger = { fg = "#ffffff", bg = "#c01c28", ctermfg = 15, ctermbg = 1, bold = true },
 }
@@ -81,6 +78,8 @@ local function mixed_styles()
     LcaBorder = { fg = mix(back, fore, 0.32), ctermfg = fallback.border },
     LcaPlusLine = { bg = mix(back, GREEN, 0.2), ctermfg = fallback.plus, ctermbg = fallback.code },
     LcaMinusLine = { bg = mix(back, RED, 0.18), ctermfg = fallback.minus, ctermbg = fallback.code },
+    LcaAddedWord = { bg = mix(back, GREEN, 0.48), ctermfg = fallback.code, ctermbg = fallback.plus },
+    LcaRemovedWord = { bg = mix(back, RED, 0.42), ctermfg = fallback.code, ctermbg = fallback.minus },
   }
 end
 
