@@ -14,10 +14,10 @@ from lca_core.agent.hooks import Hook, NextStep
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.turn_summary import Conclusion, TurnSummary
 from lca_core.llm.model import Reply
-from lca_core.protocol.editor import Diagnostic, Diff
+from lca_core.protocol.editor import Diagnostic, Diff, FileReport
 from lca_core.protocol.errors import ToolError
 from lca_core.protocol.events import Notice, Waiting
-from lca_core.protocol.text import counted
+from lca_core.protocol.text import counted, format_paths
 from lca_core.tools.lsp.mentions import whole_word
 from lca_core.tools.lsp.sources import Sources
 
@@ -42,6 +42,8 @@ class DiagnosticsFixer(Hook):
         """The names whose declarations have changed."""
         self._project_errors_before: list[Diagnostic] | None = None
         """All that the editor had before the first such change. Some servers check files that are not open."""
+        self._not_checked: set[Path] = set()
+        """The files whose server was still at work, before or after, so that their new errors are not known."""
         self._authorship = Authorship()
         self._rounds = 0
 
@@ -55,7 +57,7 @@ class DiagnosticsFixer(Hook):
         unchecked = [path for path in edited if path not in self._errors_before]
         unchecked = unchecked[: max(_MAX_FILES - len(self._errors_before.keys() - self._dependents), 0)]
         with _saying_that_it_waits(runtime):
-            errors, _ = await asyncio.gather(_errors_in(runtime, unchecked), self._add_dependents(runtime, diffs))
+            errors, _ = await asyncio.gather(self._errors_in(runtime, unchecked), self._add_dependents(runtime, diffs))
         for path in unchecked:
             self._errors_before[path] = [error for error in errors if error.path == str(path)]
         # A command may change any file.
@@ -74,6 +76,7 @@ class DiagnosticsFixer(Hook):
             return NextStep.STOP
         errors = await self._find_new_errors(runtime)
         if not errors:
+            self._report_not_checked(runtime)
             return NextStep.STOP
         self._rounds += 1
         max_rounds = runtime.settings.agent.auto_fix.max_iterations
@@ -97,6 +100,24 @@ class DiagnosticsFixer(Hook):
     async def on_end(self, runtime: Runtime) -> None:
         await runtime.workspace.editor.release_files()
 
+    async def _errors_in(
+        self, runtime: Runtime, paths: list[Path], seconds: float = _TIMEOUT_SECONDS
+    ) -> list[Diagnostic]:
+        reports = []
+        with suppress(ToolError):
+            reports = await runtime.workspace.editor.diagnose(paths, seconds) if paths else []
+        self._note_busy(reports)
+        return [error for report in reports for error in report.diagnostics]
+
+    def _note_busy(self, reports: Sequence[FileReport]) -> None:
+        self._not_checked.update(Path(report.path) for report in reports if report.state == "busy")
+
+    def _report_not_checked(self, runtime: Runtime) -> None:
+        if self._not_checked and self._summary.files:
+            names = format_paths(sorted(map(runtime.workspace.guard.relative, self._not_checked)))
+            text = f"The language server was still at work, so new errors were not looked for in {names}."
+            runtime.conversation.record(Notice("warning", text))
+
     async def _add_dependents(self, runtime: Runtime, diffs: Sequence[Diff]) -> None:
         """Take note of the errors that other files have before these edits."""
         workspace = runtime.workspace
@@ -115,6 +136,7 @@ class DiagnosticsFixer(Hook):
             reports = await workspace.editor.diagnose(paths, _TIMEOUT_SECONDS) if paths else []
             known = {Path(report.path): list(report.diagnostics) for report in reports if report.state != "busy"}
             self._errors_before |= known
+            self._note_busy(reports)
             self._declarations |= names
             if names and self._project_errors_before is None:
                 self._project_errors_before = await _project_errors(runtime)
@@ -128,7 +150,8 @@ class DiagnosticsFixer(Hook):
             return []
         seconds = _OTHER_FILES_SECONDS if self._declarations and self._dependents else _TIMEOUT_SECONDS
         with _saying_that_it_waits(runtime):
-            now = await _errors_in(runtime, paths, seconds)
+            now = await self._errors_in(runtime, paths, seconds)
+        now = [error for error in now if Path(error.path) not in self._not_checked]
         errors = _new_errors([error for path in paths for error in self._errors_before[path]], now)
         with suppress(ToolError):
             errors += await self._find_unchecked_callers(runtime)
@@ -164,12 +187,6 @@ def _saying_that_it_waits(runtime: Runtime) -> Iterator[None]:
         reminder.cancel()
 
 
-async def _errors_in(runtime: Runtime, paths: list[Path], seconds: float = _TIMEOUT_SECONDS) -> list[Diagnostic]:
-    with suppress(ToolError):
-        return await runtime.workspace.editor.errors(paths, seconds) if paths else []
-    return []
-
-
 async def _project_errors(runtime: Runtime) -> list[Diagnostic]:
     return [each for each in await runtime.workspace.editor.diagnostics() or () if each.severity == "error"]
 
@@ -184,7 +201,7 @@ async def _format_errors(runtime: Runtime, errors: list[Diagnostic]) -> str:
     for error in errors[:_MAX_LISTED]:
         name = error.path.removeprefix(f"{runtime.environment.root}/")
         source = await sources.find(Path(error.path))
-        message = source.redact(error.message) if source else error.message
+        message = sources.without_hidden_values(source.redact(error.message), [source]) if source else error.message
         lines.append(f"{name}:{error.line}: {' '.join(message.split())}")
     if len(errors) > _MAX_LISTED:
         lines.append(f"and {len(errors) - _MAX_LISTED} more")

@@ -19,7 +19,7 @@ _MAX_QUOTED_LENGTH = 2_000
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class SharedLocation:
     """A location that a model may be told of."""
 
     names: list[str]
@@ -33,14 +33,14 @@ class Place:
         return fix_surrogates(self.names[0])
 
 
-async def find_place(runtime: Runtime, location: Location) -> Place:
+async def find_place(runtime: Runtime, location: Location) -> SharedLocation:
     """Raise WithheldError for a file that is hidden, secret, ignored or outside the project."""
     names = await asyncio.to_thread(admit, runtime.workspace.guard, location.path)
     try:
         text = (await runtime.workspace.snapshot(names[0])).text().plain
     except (LcaError, OSError):
-        return Place(names, "", "")
-    return Place(names, text, await asyncio.to_thread(_symbol_at, extension_of(names[0]), text, location.line))
+        return SharedLocation(names, "", "")
+    return SharedLocation(names, text, await asyncio.to_thread(_symbol_at, extension_of(names[0]), text, location.line))
 
 
 async def add_note(runtime: Runtime, location: Location, message: UserMessage) -> None:
@@ -63,7 +63,7 @@ async def add_note(runtime: Runtime, location: Location, message: UserMessage) -
     runtime.conversation.add_untrusted_note(text, place.name, LOCATION_TOPIC)
 
 
-async def _describe_selection(runtime: Runtime, place: Place, first: int, last: int, may_quote: bool) -> str:
+async def _describe_selection(runtime: Runtime, place: SharedLocation, first: int, last: int, may_quote: bool) -> str:
     sentence = f" Line {first} is selected" if first == last else f" Lines {first}-{last} are selected"
     if not may_quote:
         return f"{sentence}."

@@ -313,10 +313,6 @@ class Editor:
         """Ask the language servers for the errors in these files, open or not. A file without a server is left out."""
         return []
 
-    async def errors(self, paths: list[Path], seconds: float) -> list[Diagnostic]:
-        """Return the errors that `diagnose` finds, in one list."""
-        return [error for report in await self.diagnose(paths, seconds) for error in report.diagnostics]
-
     async def release_files(self) -> None:
         """Close the files that had to be opened for the language servers."""
         return

@@ -33,7 +33,7 @@ from lca_core.tools.tool import Tool
 
 if TYPE_CHECKING:
     from lca_core.commands.completion import InputCompleter
-    from lca_core.commands.location import Place
+    from lca_core.commands.location import SharedLocation
     from lca_core.environment.checkpoints.net_changes import ChatChanges
     from lca_core.session.inline_edits import InlineEditFrontend
     from lca_core.session.timeline import Timeline
@@ -229,7 +229,7 @@ class Session:
     def add_images(self, taken: Sequence[Image]) -> None:
         self._conversation.pending_images += taken
 
-    async def find_place(self, where: Location) -> "Place":
+    async def find_place(self, where: Location) -> "SharedLocation":
         """Return what a message would say of a location. Raises WithheldError if it would leave it out."""
         from lca_core.commands import location
 

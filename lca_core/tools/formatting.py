@@ -79,7 +79,7 @@ def _apply_server_edits(lines: list[str], result: Formatting) -> list[str]:
     from lca_core.tools.lsp import wire
 
     try:
-        edits = list(map(wire.TextEdit.model_validate, result.edits))
+        edits = list(map(wire.ServerTextEdit.model_validate, result.edits))
     except ValidationError:
         raise ToolError(f"{result.formatter} sent an answer that is not valid.") from None
     text = "".join(f"{line}\n" for line in lines)

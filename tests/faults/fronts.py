@@ -79,6 +79,7 @@ class Neovim:
 
     def ended(self, before):
         until(lambda: not self.busy(), "the turn ends", 90)
+        self.editor.lua("require('lca.chat').get().view.backlog:finish()")
         return self._since(before)
 
     def undo(self):

@@ -251,12 +251,15 @@ def test_what_a_server_said_before_stands_only_until_the_text_changes(rig, nvim)
     assert errors(nvim, ask(nvim, path, seconds=0.1)) == {}
 
 
-def test_servers_that_hang_crash_or_only_complete_do_not_hold_up_the_answer(rig, nvim):
+def test_servers_that_hang_crash_or_only_complete_hold_up_the_answer_at_most_once(rig, nvim):
     stuck, crashing, completed = (rig.write(name, "bad\n") for name in ("a.c", "b.go", "c.rs"))
     nvim.lua(SERVERS, {"stuck": ["c"], "crashing": ["go"], "GitHubCopilot": ["rust"]})
     nvim.command("edit a.c")
     until(lambda: nvim.lua("return #vim.lsp.get_clients() > 0"), "the server starts")
     nvim.command("enew")
+    first = ask(nvim, stuck, seconds=0.1)
+    (report,) = until(lambda: answer_now(nvim, first), "the editor gives up", 40)
+    assert report["state"] == "busy"
     assert promptly(nvim, stuck, seconds=0.1) == {} and nvim.lua("return heard['$/cancelRequest']")
     assert promptly(nvim, crashing, completed) == {}
 

@@ -274,3 +274,28 @@ async def test_a_hook_that_guards_edits_sees_each_file_of_a_rename(rig, chat, se
     rig.configure(hooks={"PreToolUse": [{"matcher": "Edit|Write", "hooks": [guard]}]})
     assert "b.py is frozen" in await rename(chat)
     assert files(rig) == FILES
+
+
+async def test_an_alias_does_not_bring_a_hidden_files_values_or_documentation(rig, chat, server):
+    rig.configure(sandbox={"hidden": ["closed"]})
+    rig.write("a.py", 'def old(tone="soft"):\n    """Plays a tune."""\n')
+    server.results["definition"] = location(rig.root / "a.py")
+    signature = "```python\ndef old(tone='soft', pin='quince', tries=4711)\n```"
+    server.results["hover"] = {"contents": f"{signature}\nPlays a tune.\nThe vault opens at noon."}
+
+    async def diagnostics():
+        return [Diagnostic(str(rig.root / "a.py"), 1, "error", """Type "Literal['quince']" is not "int\"""")]
+
+    chat.diagnostics = diagnostics
+    hover, errors = await results(chat, lookup("hover", "a.py", "old"), lookup("diagnostics"))
+    assert hover.endswith("def old(tone='soft', pin=…, tries=…)\n```\nPlays a tune.")
+    assert 'Type "Literal[…]" is not "int"' in errors
+
+
+async def test_files_that_a_busy_server_could_not_check_are_named(rig, chat, server):
+    async def diagnose(paths, seconds, with_warnings=False):
+        return [FileReport(str(path), "busy", ()) for path in paths]
+
+    chat.diagnose = diagnose
+    await chat.tool("replace_in_file", path="a.py", search="pass", replace="return 1")
+    assert "new errors were not looked for in a.py" in chat.notices

@@ -9,9 +9,16 @@ from lca_core.protocol.errors import ToolError
 from lca_core.protocol.text import counted, fenced
 from lca_core.tools.lsp import wire
 from lca_core.tools.lsp.definitions import ServerCall
-from lca_core.tools.lsp.naming import Target, find_target
-from lca_core.tools.lsp.servers import LanguageServers, NoServerError, Place, UnsupportedError, name_parts, place_of
-from lca_core.tools.lsp.sources import Access, Sources, clip, is_library
+from lca_core.tools.lsp.naming import NamedSymbol, find_target
+from lca_core.tools.lsp.servers import (
+    CodeLocation,
+    LanguageServers,
+    NoServerError,
+    UnsupportedError,
+    name_parts,
+    place_of,
+)
+from lca_core.tools.lsp.sources import Sources, Visibility, clip, is_library
 from lca_core.tools.lsp.wire import Hover, MarkedText, ServerSymbol
 from lca_core.tools.tool import ToolContext, ToolOutcome
 
@@ -48,17 +55,17 @@ class _Lookup:
 
     async def definition(self) -> ToolOutcome:
         target = await self._find_target()
-        return await self._list_places(await self._servers.definitions(target.spot), "definition")
+        return await self._list_places(await self._servers.definitions(target.position), "definition")
 
     async def references(self) -> ToolOutcome:
         target = await self._find_target()
         params = {"context": {"includeDeclaration": True}}
-        places = await self._servers.places("textDocument/references", target.spot, params)
+        places = await self._servers.places("textDocument/references", target.position, params)
         return await self._list_places(places, "reference")
 
     async def implementations(self) -> ToolOutcome:
         target = await self._find_target()
-        places = await self._servers.places("textDocument/implementation", target.spot)
+        places = await self._servers.places("textDocument/implementation", target.position)
         return await self._list_places(places, "implementation")
 
     async def hover(self) -> ToolOutcome:
@@ -66,25 +73,27 @@ class _Lookup:
         target = await self._find_target()
         definitions = []
         with suppress(UnsupportedError):
-            definitions = await self._servers.definitions(target.spot)
+            definitions = await self._servers.definitions(target.position)
         quoted = [target.source]
         for path in {place.path for place in definitions if place.path}:
-            access = self._sources.access(path)
-            if access is Access.HIDDEN:
+            visibility = self._sources.visibility(path)
+            if visibility is Visibility.HIDDEN:
                 raise ToolError(f"{target.name} is defined in a file that is off limits.")
-            if access is Access.OUTSIDE and not is_library(path):
+            if visibility is Visibility.OUTSIDE and not is_library(path):
                 raise ToolError(f"{target.name} is defined outside the project, in {path}, which cannot be read.")
             quoted += filter(None, [await self._sources.find(path)])
-        hovers = await self._servers.ask("textDocument/hover", Hover.model_validate, target.spot)
+        hovers = await self._servers.ask("textDocument/hover", Hover.model_validate, target.position)
         text = "\n\n".join(dict.fromkeys(filter(None, (_hover_text(hover) for _, hover in hovers))))
         if not text:
             return self._outcome([f"The language server knows nothing of {target.name}."], "nothing")
         for source in quoted:
             text = source.redact(text)
+        if not any(place.path and is_library(place.path) for place in definitions):
+            text = self._sources.without_hidden_text(text, quoted)
         if len(text) > _MAX_HOVER_LENGTH:
             text = text[:_MAX_HOVER_LENGTH].rpartition("\n")[0]
             self._notes.append("The rest is left out.")
-        return self._outcome([target.source.quote(target.spot.line), text], counted(text.count("\n") + 1, "line"))
+        return self._outcome([target.source.quote(target.position.line), text], counted(text.count("\n") + 1, "line"))
 
     async def outline(self) -> ToolOutcome:
         if not self._call.path.strip("./"):
@@ -111,7 +120,7 @@ class _Lookup:
             if self._call.path.strip("./"):
                 return await self.outline()
             raise ToolError('"symbol" is missing. For symbols, send a name or a part of one.')
-        found: dict[Place, ServerSymbol] = {}
+        found: dict[CodeLocation, ServerSymbol] = {}
         for symbol in await self._servers.workspace_symbols(parts[-1]):
             place = place_of(symbol.location) if symbol.location else None
             # No count of hidden matches is given, since queries could spell out a name with it.
@@ -141,7 +150,8 @@ class _Lookup:
         for diagnostic in found[:_MAX_PLACES]:
             source = await self._sources.find(Path(diagnostic.path))
             if source:
-                message = clip(source.redact(diagnostic.message), _MAX_MESSAGE_LENGTH)
+                message = self._sources.without_hidden_values(source.redact(diagnostic.message), [source])
+                message = clip(message, _MAX_MESSAGE_LENGTH)
                 lines += [source.quote(diagnostic.line - 1), f"  {diagnostic.severity}: {message}"]
         self._note_rest(len(found) - _MAX_PLACES, "Fix these first, or send one file.")
         errors = sum(diagnostic.severity == "error" for diagnostic in found)
@@ -170,28 +180,28 @@ class _Lookup:
             self._notes.append("The server said nothing at all, as some do of a file without problems.")
         return list(reports[0].diagnostics)
 
-    async def _find_target(self) -> Target:
+    async def _find_target(self) -> NamedSymbol:
         return await find_target(self._call, self._sources, self._servers)
 
-    async def _list_places(self, places: list[Place], noun: str) -> ToolOutcome:
-        lines_by_access: dict[Access, set[tuple[Path, int]]] = {access: set() for access in Access}
-        access_by_path = {path: self._sources.access(path) for path in {place.path for place in places} if path}
+    async def _list_places(self, places: list[CodeLocation], noun: str) -> ToolOutcome:
+        lines_by_access: dict[Visibility, set[tuple[Path, int]]] = {visibility: set() for visibility in Visibility}
+        access_by_path = {path: self._sources.visibility(path) for path in {place.path for place in places} if path}
         for path, line, _ in places:
             if path:
                 lines_by_access[access_by_path[path]].add((path, line))
-        shown = [*sorted(lines_by_access[Access.READABLE]), *sorted(lines_by_access[Access.OUTSIDE])]
+        shown = [*sorted(lines_by_access[Visibility.READABLE]), *sorted(lines_by_access[Visibility.OUTSIDE])]
         lines = []
         for path, line in shown[:_MAX_PLACES]:
             source = await self._sources.find(path)
             if source:
                 lines.append(source.quote(line))
-            elif access_by_path[path] is Access.OUTSIDE:
+            elif access_by_path[path] is Visibility.OUTSIDE:
                 lines.append(f"{path}:{line + 1} (outside the project)")
             else:
                 lines.append(f"{self._workspace.guard.relative(path.resolve())}:{line + 1} (cannot be read)")
         self._note_rest(len(shown) - _MAX_PLACES, "grep can list those of one folder.")
-        if lines_by_access[Access.HIDDEN]:
-            self._notes.append(f"Left out: {len(lines_by_access[Access.HIDDEN]):,} in files that are off limits.")
+        if lines_by_access[Visibility.HIDDEN]:
+            self._notes.append(f"Left out: {len(lines_by_access[Visibility.HIDDEN]):,} in files that are off limits.")
         in_no_file = sum(place.path is None for place in places)
         if in_no_file:
             self._notes.append(f"Left out: {in_no_file:,} in no file, such as an archive.")

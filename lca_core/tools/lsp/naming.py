@@ -13,10 +13,10 @@ from lca_core.tools.lsp import wire
 from lca_core.tools.lsp.definitions import ServerCall
 from lca_core.tools.lsp.mentions import IDENTIFIER, whole_word
 from lca_core.tools.lsp.servers import (
+    CodeLocation,
     LanguageServers,
+    NamePosition,
     OutlineEntry,
-    Place,
-    Spot,
     UnsupportedError,
     name_parts,
     place_of,
@@ -28,18 +28,18 @@ _MAX_CANDIDATES = 12
 _MEMBER_ACCESS = r"(?:\.|::?|->|#)"
 _COMMENT_START = re.compile(r"\s*(#(?![a-z\[])|//|--|/?\*|;)")
 
-_Groups = dict[Spot, set[Place]]
+_Groups = dict[NamePosition, set[CodeLocation]]
 """The first use of each symbol, with where that symbol is defined."""
 
 
-class Target(NamedTuple):
+class NamedSymbol(NamedTuple):
     name: str
     """Without any class or module."""
     source: Source
-    spot: Spot
+    position: NamePosition
 
 
-async def find_target(call: ServerCall, sources: Sources, servers: LanguageServers) -> Target:
+async def find_target(call: ServerCall, sources: Sources, servers: LanguageServers) -> NamedSymbol:
     """Raises ToolError, which lists the candidates if the name is ambiguous."""
     parts = name_parts(call.symbol)
     if not parts:
@@ -48,8 +48,8 @@ async def find_target(call: ServerCall, sources: Sources, servers: LanguageServe
         source = await sources.open(call.path)
     else:
         source = await _find_defining_file(parts, sources, servers)
-    spot = await _SymbolSearch(source, parts, sources, servers).find(call.line)
-    return Target(parts[-1], source, spot)
+    position = await _SymbolSearch(source, parts, sources, servers).find(call.line)
+    return NamedSymbol(parts[-1], source, position)
 
 
 async def _find_defining_file(parts: tuple[str, ...], sources: Sources, servers: LanguageServers) -> Source:
@@ -83,29 +83,29 @@ class _SymbolSearch:
         self._servers = servers
         self._outlines: dict[Path, list[OutlineEntry]] = {}
 
-    async def find(self, line: int | None) -> Spot:
+    async def find(self, line: int | None) -> NamePosition:
         """A line that does not have the name is a model's miscount, and the name alone decides."""
         uses = self._find_uses()
         entries = [entry for entry in await self._outline(self._source.path) if entry.parts[-1:] == (self._name,)]
-        declared = {spot: entry for entry in entries if (spot := self._spot_of(entry, uses))}
-        on_line = [spot for spot in uses if spot.line + 1 == line]
+        declared = {position: entry for entry in entries if (position := self._position_of(entry, uses))}
+        on_line = [position for position in uses if position.line + 1 == line]
         if on_line:
             return self._best_on_line(on_line, declared)
-        matching = [spot for spot, entry in declared.items() if self._is_meant(self._source.path, entry)]
-        candidates = [spot for spot in matching if not declared[spot].is_local]
+        matching = [position for position, entry in declared.items() if self._is_meant(self._source.path, entry)]
+        candidates = [position for position in matching if not declared[position].is_local]
         if len(candidates) == 1:
             return candidates[0]
         if candidates:
-            groups = await self._group_by_definition(candidates) or {spot: set() for spot in candidates}
+            groups = await self._group_by_definition(candidates) or {position: set() for position in candidates}
         else:
             groups = await self._group_uses(uses, matching)
         return await self._only_symbol_among(groups, matching, declared)
 
-    def _find_uses(self) -> list[Spot]:
+    def _find_uses(self) -> list[NamePosition]:
         source = self._source
         word = whole_word([self._name])
         uses = [
-            Spot(source.path, index, match.start(), line)
+            NamePosition(source.path, index, match.start(), line)
             for index, (line, shown) in enumerate(zip(source.lines, source.shown_lines, strict=False))
             if self._name in shown  # Or the answer would confirm a guess at a secret.
             for match in word.finditer(line)
@@ -124,28 +124,30 @@ class _SymbolSearch:
                 self._outlines[path] = []
         return self._outlines[path]
 
-    def _spot_of(self, entry: OutlineEntry, uses: list[Spot]) -> Spot | None:
+    def _position_of(self, entry: OutlineEntry, uses: list[NamePosition]) -> NamePosition | None:
         """Find the name itself. A server may give only the whole declaration, or the start of `M.name`."""
-        for spot in uses:
-            if entry.name_line < spot.line <= entry.last:
-                return spot
-            is_on_line = spot.line == entry.name_line
-            if is_on_line and spot.column >= wire.column_of(spot.line_text, entry.name_character, entry.encoding):
-                return spot
+        for position in uses:
+            if entry.name_line < position.line <= entry.last:
+                return position
+            is_on_line = position.line == entry.name_line
+            if is_on_line and position.column >= wire.column_of(
+                position.line_text, entry.name_character, entry.encoding
+            ):
+                return position
         return None
 
-    def _best_on_line(self, spots: list[Spot], declared: dict[Spot, OutlineEntry]) -> Spot:
-        def rank(spot: Spot) -> tuple[bool, bool]:
-            is_member = bool(re.search(rf"{_MEMBER_ACCESS}$", spot.line_text[: spot.column]))
+    def _best_on_line(self, positions: list[NamePosition], declared: dict[NamePosition, OutlineEntry]) -> NamePosition:
+        def rank(position: NamePosition) -> tuple[bool, bool]:
+            is_member = bool(re.search(rf"{_MEMBER_ACCESS}$", position.line_text[: position.column]))
             if len(self._parts) > 1:
-                return not self._is_written_in_full(spot), spot not in declared and not is_member
-            return spot not in declared, is_member
+                return not self._is_written_in_full(position), position not in declared and not is_member
+            return position not in declared, is_member
 
-        return min(spots, key=rank)
+        return min(positions, key=rank)
 
-    def _is_written_in_full(self, spot: Spot) -> bool:
+    def _is_written_in_full(self, position: NamePosition) -> bool:
         qualifier = "".join(re.escape(part) + _MEMBER_ACCESS for part in self._parts[:-1])
-        return bool(re.search(rf"(?<!\w){qualifier}$", spot.line_text[: spot.column])) or not qualifier
+        return bool(re.search(rf"(?<!\w){qualifier}$", position.line_text[: position.column])) or not qualifier
 
     def _is_meant(self, path: Path, entry: OutlineEntry) -> bool:
         """Tell whether the name's qualifiers fit a declaration. They may be of its module too."""
@@ -158,45 +160,49 @@ class _SymbolSearch:
             return False
         return _has_in_order((*path.with_suffix("").parts, *outer_parts), qualifiers)
 
-    async def _group_uses(self, uses: list[Spot], local_declarations: list[Spot]) -> _Groups:
+    async def _group_uses(self, uses: list[NamePosition], local_declarations: list[NamePosition]) -> _Groups:
         """Tell apart the symbols of this name that the file only uses, or declares inside functions."""
-        in_code = [spot for spot in uses if not _COMMENT_START.match(spot.line_text)] or uses
-        in_full = [spot for spot in in_code if self._is_written_in_full(spot)]
+        in_code = [position for position in uses if not _COMMENT_START.match(position.line_text)] or uses
+        in_full = [position for position in in_code if self._is_written_in_full(position)]
         groups = await self._group_by_definition(in_full)
         if not groups and in_full != in_code:
             groups = await self._group_by_definition(in_code)
-        return groups or {spot: set() for spot in local_declarations or (in_full or in_code)[:1]}
+        return groups or {position: set() for position in local_declarations or (in_full or in_code)[:1]}
 
-    async def _group_by_definition(self, spots: list[Spot]) -> _Groups:
+    async def _group_by_definition(self, positions: list[NamePosition]) -> _Groups:
         """Those in comments and strings are defined nowhere, and are left out."""
-        probed = _spread(spots)
+        probed = _spread(positions)
         try:
             definitions = await asyncio.gather(*map(self._servers.definitions, probed))
         except UnsupportedError:
             return {}
         groups: _Groups = {}
-        for spot, places in zip(probed, definitions, strict=True):
+        for position, places in zip(probed, definitions, strict=True):
             if places and all(others.isdisjoint(places) for others in groups.values()):
-                groups[spot] = set(places)
+                groups[position] = set(places)
         return groups
 
     async def _only_symbol_among(
-        self, groups: _Groups, matching: list[Spot], declared: dict[Spot, OutlineEntry]
-    ) -> Spot:
-        meant = [spot for spot, places in groups.items() if spot in matching or await self._fits(spot, places)]
+        self, groups: _Groups, matching: list[NamePosition], declared: dict[NamePosition, OutlineEntry]
+    ) -> NamePosition:
+        meant = [
+            position
+            for position, places in groups.items()
+            if position in matching or await self._fits(position, places)
+        ]
         if len(meant) == 1:
             return meant[0]
         wanted = ".".join(self._parts)
         problem = f"{wanted} is ambiguous in {self._source.name}." if meant else f"{self._source.name} has no {wanted}."
         lines = [f"{problem} Call again with the line of the one that you mean:"]
-        for spot in (meant or list(groups))[:_MAX_CANDIDATES]:
-            label = f" ({self._source.redact('.'.join(declared[spot].parts))})" if spot in declared else ""
-            lines.append(self._source.quote(spot.line) + label)
+        for position in (meant or list(groups))[:_MAX_CANDIDATES]:
+            label = f" ({self._source.redact('.'.join(declared[position].parts))})" if position in declared else ""
+            lines.append(self._source.quote(position.line) + label)
         raise ToolError("\n".join(lines))
 
-    async def _fits(self, spot: Spot, definitions: set[Place]) -> bool:
+    async def _fits(self, position: NamePosition, definitions: set[CodeLocation]) -> bool:
         """Tell whether a use, such as `parser.feed`, is of the symbol with the qualifiers, such as `Parser.feed`."""
-        if self._is_written_in_full(spot):
+        if self._is_written_in_full(position):
             return True
         for path, line, _ in definitions:
             if path and await self._sources.find(path):
@@ -208,10 +214,10 @@ class _SymbolSearch:
         return False
 
 
-def _spread(spots: list[Spot]) -> list[Spot]:
+def _spread(positions: list[NamePosition]) -> list[NamePosition]:
     """Choose which to ask about: first one for each way in which the name is reached, such as `a.name`."""
-    first_by_receiver: dict[str, Spot] = {}
-    for spot in spots:
-        receiver = re.search(rf"(\w{{0,40}}{_MEMBER_ACCESS})?$", spot.line_text[: spot.column][-50:])
-        first_by_receiver.setdefault(receiver[0] if receiver else "", spot)
-    return sorted(list(dict.fromkeys([*first_by_receiver.values(), *spots]))[:_MAX_PROBED_USES])
+    first_by_receiver: dict[str, NamePosition] = {}
+    for position in positions:
+        receiver = re.search(rf"(\w{{0,40}}{_MEMBER_ACCESS})?$", position.line_text[: position.column][-50:])
+        first_by_receiver.setdefault(receiver[0] if receiver else "", position)
+    return sorted(list(dict.fromkeys([*first_by_receiver.values(), *positions]))[:_MAX_PROBED_USES])

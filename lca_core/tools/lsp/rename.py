@@ -13,9 +13,9 @@ from lca_core.protocol.text import format_paths
 from lca_core.tools.apply import with_remark
 from lca_core.tools.lsp import mentions, wire
 from lca_core.tools.lsp.definitions import ServerCall
-from lca_core.tools.lsp.naming import Target, find_target
+from lca_core.tools.lsp.naming import NamedSymbol, find_target
 from lca_core.tools.lsp.servers import LanguageServers, name_parts
-from lca_core.tools.lsp.sources import Access, Sources, is_library
+from lca_core.tools.lsp.sources import Sources, Visibility, is_library
 from lca_core.tools.lsp.wire import DocumentEdit, FileOperation, WorkspaceEdit
 from lca_core.tools.patch_landing import propose_patch
 from lca_core.tools.patch_plan import PatchedFile, PatchPlanner
@@ -56,7 +56,7 @@ class _Rename:
         self._workspace = context.workspace
         self._planner = PatchPlanner(context)
 
-    async def propose(self, target: Target, new_name: str) -> Action | ToolOutcome:
+    async def propose(self, target: NamedSymbol, new_name: str) -> Action | ToolOutcome:
         suffixes = mentions.related_suffixes(target.source.path)
         mentioning = await mentions.files_mentioning(self._workspace, [target.name], suffixes, _SEARCH_SECONDS)
         answer, edit = await self._ask(target, new_name, mentioning[:_MAX_OPENED_FILES])
@@ -85,12 +85,12 @@ class _Rename:
             run=with_remark(action.run, " ".join(notes)),
         )
 
-    async def _ask(self, target: Target, new_name: str, opened: list[Path]) -> tuple[ServerAnswer, WorkspaceEdit]:
+    async def _ask(self, target: NamedSymbol, new_name: str, opened: list[Path]) -> tuple[ServerAnswer, WorkspaceEdit]:
         """Open the files that have the name first: what a server remembers of a closed file may be out of date."""
         unsaved = await self._unsaved_with(target.name)
         params = {"newName": new_name}
         results = await self.servers.ask(
-            "textDocument/rename", WorkspaceEdit.model_validate, target.spot, params, opened
+            "textDocument/rename", WorkspaceEdit.model_validate, target.position, params, opened
         )
         if unsaved != await self._unsaved_with(target.name):
             raise ToolError("Nothing was renamed: the user typed while the language server worked.", "Try again.")
@@ -109,10 +109,10 @@ class _Rename:
     def _name_of(self, uri: str) -> str:
         """Return a file's name in the project. Raises ToolError for one that a rename must not change."""
         path = wire.path_of(uri)
-        access = self.sources.access(path) if path else Access.OUTSIDE
-        if access is Access.HIDDEN:
+        visibility = self.sources.visibility(path) if path else Visibility.OUTSIDE
+        if visibility is Visibility.HIDDEN:
             raise ToolError("It would change a file that is off limits. Ask the user to do this rename.")
-        if access is Access.OUTSIDE or not path:
+        if visibility is Visibility.OUTSIDE or not path:
             raise ToolError(f"It would change {path or 'a document'}, which is outside the project.")
         name = self._workspace.guard.relative(self._workspace.guard.resolve_entry(str(path)))
         if is_library(Path(name)):

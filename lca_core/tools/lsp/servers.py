@@ -35,7 +35,7 @@ class NoServerError(ToolError):
         super().__init__(problem, "Use grep and read_file.")
 
 
-class Spot(NamedTuple):
+class NamePosition(NamedTuple):
     """Where a name stands in a file. Both numbers are indexes."""
 
     path: Path
@@ -44,7 +44,7 @@ class Spot(NamedTuple):
     line_text: str
 
 
-class Place(NamedTuple):
+class CodeLocation(NamedTuple):
     """A line that a server names. `line` is an index."""
 
     path: Path | None
@@ -97,15 +97,15 @@ class LanguageServers:
         self,
         method: str,
         parse: Callable[[Any], T],
-        about: Spot | Path | None,
+        about: NamePosition | Path | None,
         params: Json | None = None,
         also_open: Sequence[Path] = (),
     ) -> list[tuple[ServerAnswer, T]]:
         """Return each answer that has a result, with what `parse` makes of that. Raises ToolError."""
         self.check_view()
-        path = about.path if isinstance(about, Spot) else about
+        path = about.path if isinstance(about, NamePosition) else about
         position = None
-        if isinstance(about, Spot):
+        if isinstance(about, NamePosition):
             position = ServerPosition(about.line, wire.count_units(about.line_text[: about.column]))
         paths = (path, *(other for other in also_open if other != path)) if path else ()
         request = ServerRequest(method, params or {}, paths, position, self._timeout)
@@ -127,15 +127,15 @@ class LanguageServers:
         self._take_note(list(filter(None, problems)), answers, has_result=bool(results))
         return results
 
-    async def places(self, method: str, spot: Spot, params: Json | None = None) -> list[Place]:
+    async def places(self, method: str, position: NamePosition, params: Json | None = None) -> list[CodeLocation]:
         def parse(result: Any) -> list[ServerLocation]:
             return list(map(ServerLocation.model_validate, wire.as_list(result)))
 
-        results = await self.ask(method, parse, spot, params)
+        results = await self.ask(method, parse, position, params)
         return list(dict.fromkeys(place_of(location) for _, locations in results for location in locations))
 
-    async def definitions(self, spot: Spot) -> list[Place]:
-        return await self.places("textDocument/definition", spot)
+    async def definitions(self, position: NamePosition) -> list[CodeLocation]:
+        return await self.places("textDocument/definition", position)
 
     async def outline(self, path: Path) -> list[OutlineEntry]:
         """Return the symbols in the order of their lines, from the server that knows the most."""
@@ -169,9 +169,9 @@ class LanguageServers:
         self.caveats = list(dict.fromkeys([*self.caveats, *problems]))
 
 
-def place_of(location: ServerLocation) -> Place:
+def place_of(location: ServerLocation) -> CodeLocation:
     start = location.range.start if location.range else None
-    return Place(wire.path_of(location.uri), start.line if start else 0, start.character if start else 0)
+    return CodeLocation(wire.path_of(location.uri), start.line if start else 0, start.character if start else 0)
 
 
 def _parse_symbols(result: Any) -> list[ServerSymbol]:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -17,6 +18,9 @@ from lca_core.protocol.errors import ToolError, WrongPathError
 
 _MAX_LINE_LENGTH = 200
 _MIN_QUOTED_SECRET_LENGTH = 8
+_LITERAL_TYPE = re.compile(r"(?<=Literal\[).*?(?=\](?:\W|$))|(?<=')\"[^\"\n]*\"(?=')")
+"""A value in a type's name, as Python's and TypeScript's servers write it."""
+_LITERAL = re.compile(r"""b?"(?:[^"\\\n]|\\.)*"|b?'(?:[^'\\\n]|\\.)*'|(?<![\w.])\d[\w.]*""")
 # Where package managers, toolchains and the servers themselves keep other people's code.
 _LIBRARY_FOLDERS = frozenset(
     ("site-packages", "dist-packages", "node_modules", "typeshed", "typeshed-fallback", ".rustup", ".luarocks", "gems")
@@ -27,7 +31,7 @@ _LIBRARY_PATHS = (
 )
 
 
-class Access(Enum):
+class Visibility(Enum):
     READABLE = auto()
     OUTSIDE = auto()
     """It may be named, but not quoted."""
@@ -83,17 +87,18 @@ class Sources:
         self._guard = workspace.guard
         self._redactor = redactor
         self._is_withheld = any_glob_matcher(privacy.withheld)
+        self._hides_code = bool(privacy.withheld or workspace.guard.hidden)
         self._read: dict[Path, Source] = {}
 
     def is_readable(self, path: Path) -> bool:
-        return self.access(path) is Access.READABLE
+        return self.visibility(path) is Visibility.READABLE
 
-    def access(self, path: Path) -> Access:
+    def visibility(self, path: Path) -> Visibility:
         """A link is hidden if its own name is, or that of its target."""
         real = Path(os.path.realpath(path))
         if self._is_hidden(path) or self._is_hidden(real):
-            return Access.HIDDEN
-        return Access.READABLE if real.is_relative_to(self._guard.root) else Access.OUTSIDE
+            return Visibility.HIDDEN
+        return Visibility.READABLE if real.is_relative_to(self._guard.root) else Visibility.OUTSIDE
 
     def _is_hidden(self, path: Path) -> bool:
         guard = self._guard
@@ -126,9 +131,49 @@ class Sources:
         except ToolError:
             return None
 
+    def without_hidden_values(self, message: str, visible: Sequence[Source]) -> str:
+        """Take the values out of a diagnostic's types, unless these files have them. They may be a hidden file's."""
+        if not self._hides_code:
+            return message
+        text = _joined(visible)
+        return _LITERAL_TYPE.sub(lambda found: _without_unknown_literals(found[0], text), message)
+
+    def without_hidden_text(self, hover: str, visible: Sequence[Source]) -> str:
+        """Keep of a hover's values and documentation only what stands in these files.
+
+        Through an alias, a server quotes a file that it does not name as the definition.
+        """
+        if not self._hides_code:
+            return hover
+        text = _joined(visible)
+        words = set(_words(text))
+        kept = []
+        is_code = False
+        for line in hover.split("\n"):
+            is_fence = line.startswith("```")
+            is_code ^= is_fence
+            if is_code or is_fence:
+                kept.append(_without_unknown_literals(line, text))
+            elif words.issuperset(_words(line)):
+                kept.append(line)
+        return "\n".join(kept)
+
     def _redact(self, path: Path, text: str) -> Source:
         name = self._guard.relative(path)
         shown = self._redactor.redact(text, name)
         secrets = self._redactor.secrets_in(text, name) if shown != text else ()
         placeholders = {secret: self._redactor.placeholder(secret) for secret in secrets if secret}
         return Source(path, name, diff_lines(text), diff_lines(shown), placeholders)
+
+
+def _joined(sources: Sequence[Source]) -> str:
+    return "\n".join(line for source in sources for line in source.shown_lines)
+
+
+def _words(text: str) -> list[str]:
+    """Markdown escapes underscores and indents with entities, so neither counts."""
+    return re.findall(r"[^\W_]+", text)
+
+
+def _without_unknown_literals(code: str, known_text: str) -> str:
+    return _LITERAL.sub(lambda found: found[0] if found[0].removeprefix("b").strip("'\"") in known_text else "…", code)

@@ -74,7 +74,7 @@ class Hover(WireModel):
     contents: str | MarkedText | list[str | MarkedText] | None = None
 
 
-class TextEdit(WireModel):
+class ServerTextEdit(WireModel):
     range: Range
     new_text: str
 
@@ -85,7 +85,7 @@ class DocumentName(WireModel):
 
 class DocumentEdit(WireModel):
     text_document: DocumentName
-    edits: list[TextEdit]
+    edits: list[ServerTextEdit]
 
 
 class FileOptions(WireModel):
@@ -107,7 +107,7 @@ class ChangeAnnotation(WireModel):
 
 
 class WorkspaceEdit(WireModel):
-    changes: Annotated[dict[str, list[TextEdit]], _EMPTY_AS_OBJECT] = {}
+    changes: Annotated[dict[str, list[ServerTextEdit]], _EMPTY_AS_OBJECT] = {}
     document_changes: Annotated[list[DocumentEdit | FileOperation], _EMPTY_AS_LIST] = []
     change_annotations: Annotated[dict[str, ChangeAnnotation], _EMPTY_AS_OBJECT] = {}
 
@@ -156,7 +156,7 @@ def column_of(line: str, character: int, encoding: str) -> int:
     return len(line.encode(codec, "replace")[: character * size].decode(codec, "ignore"))
 
 
-def locate_edits(text: str, edits: Sequence[TextEdit], encoding: str) -> list[Replacement]:
+def locate_edits(text: str, edits: Sequence[ServerTextEdit], encoding: str) -> list[Replacement]:
     """Turn edits into places in `text`, in order, with its line endings. Raises ToolError if two overlap."""
     lines = split_lines(text)
     ending = usual_ending(lines)

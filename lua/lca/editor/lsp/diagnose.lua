@@ -96,6 +96,7 @@ local function make_entry(document, queries, max_severity, is_ready)
     return { path = document.path, state = "busy", diagnostics = {} }
   end
   local state = is_ready and "silent" or "busy"
+  local is_incomplete = false
   local found = {}
   for _, client in ipairs(servers.list(buf)) do
     local diagnostics = queries[client.id] and queries[client.id]:diagnostics(max_severity)
@@ -103,7 +104,9 @@ local function make_entry(document, queries, max_severity, is_ready)
       state = "reported"
       vim.list_extend(found, diagnostics)
     end
+    is_incomplete = is_incomplete or (queries[client.id] ~= nil and queries[client.id]:is_pending())
   end
+  state = is_incomplete and "busy" or state
   return { path = document.path, state = state, diagnostics = describe(buf, found) }
 end
 

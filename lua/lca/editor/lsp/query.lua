@@ -13,12 +13,15 @@ local always_busy = setmetatable({}, { __mode = "k" })
 
 ---@alias lca.FoundDiagnostic { lnum: integer, severity: integer, message: string, source: any }
 
+---Servers that left a request open for a whole wait, and have answered none since.
+---@type table<vim.lsp.Client, boolean?>
+local never_answers = setmetatable({}, { __mode = "k" })
+
 ---@class lca.DiagnosticQuery
 ---@field private buf integer
 ---@field private client vim.lsp.Client
 ---@field private started_at number
 ---@field private last_busy_at number When the server was last seen starting or working.
----@field private was_starting boolean The server had not started when the query began.
 ---@field private pull_count integer
 ---@field private pull? { at: number, id: integer?, items: lsp.Diagnostic[]?, failed: boolean?, cancelled: boolean? }
 ---@field private autocmd? integer
@@ -34,7 +37,6 @@ function Query.new(buf, client)
     client = client,
     started_at = reports.now(),
     last_busy_at = -math.huge,
-    was_starting = not client.initialized,
     pull_count = 0,
   }, Query)
 end
@@ -144,7 +146,8 @@ function Query:poll(seconds)
   end
   local out_of_time = now - math.max(self.started_at, self.last_busy_at) >= seconds
   if supports_pull and self:keep_pulling(changed_at) then
-    return out_of_time and not self.was_starting -- Its first answer may have to wait for the whole project to load.
+    -- An answer is still to come, so the server is at work. It may have to load the whole project first.
+    return out_of_time and never_answers[client] == true
   elseif out_of_time or (self.pull and self.pull.items and not report) then
     return true
   end
@@ -157,8 +160,23 @@ function Query:poll(seconds)
   return now - math.max(changed_at, self.last_busy_at) >= SETTLED_SECONDS
 end
 
+---@private
+---@return boolean
+function Query:is_unanswered()
+  return self.pull ~= nil and not self.pull.items and not self.pull.failed
+end
+
+---Tell whether an answer is still expected. One server that hangs must not hide what the others find.
+---@return boolean
+function Query:is_pending()
+  return self:is_unanswered() and not never_answers[self.client]
+end
+
 ---@param timed_out boolean The time for the whole call ran out.
 function Query:close(timed_out)
+  if self.pull then
+    never_answers[self.client] = (timed_out or never_answers[self.client]) and self:is_unanswered()
+  end
   always_busy[self.client] = (timed_out or always_busy[self.client]) and reports.is_working(self.client)
   self:cancel()
   if self.autocmd then
