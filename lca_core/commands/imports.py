@@ -14,12 +14,15 @@ _IMPORT = re.compile(
     r"|(const|let|var|local) [\w{}\s,:]+= *require[ (]?[\"']"
 )
 _PREAMBLE = re.compile(
-    r"#!|#.*coding[:=]|package [\w.]+|namespace [\w.\\]+;|<\?php|[\"']use \w+[\"']"
+    r"#!|#.*coding[:=]|package [\w.]+|namespace [\w.\\]+;|<\?php|declare ?\(|[\"']use \w+[\"']"
     r"|#\s*(pragma once|ifndef |define \w+$)|//!"
 )
 """Lines that must stay above the first import."""
 _COMMENT = re.compile(r"#(?!\[)|//|--")
 _LONG_TEXT = re.compile(r"(?P<docstring>[ru]?(\"\"\"|'''))|/\*|--\[\[", re.IGNORECASE)
+_NAME_LIST = re.compile(r"(?P<head>[^({]*[({]|from \S+ import )(?P<names>[^(){}]*)(?P<tail>[)}].*|)", re.DOTALL)
+_TERM = re.compile(r"\"[^\"]*\"|from [\w.]+|[\w./*]+(?:::|\\| as \w+)?")
+"""A keyword, a module or a name in an import."""
 _LONG_TEXT_ENDS = {"/*": "*/", "--[[": "]]"}
 
 
@@ -56,13 +59,17 @@ def split_leading(lines: list[str]) -> tuple[list[str], list[str]]:
     return (imports, lines[index:]) if imports else ([], lines)
 
 
-def take_from(code: str) -> tuple[str, list[str]]:
-    """Return the code without the imports at its top, and those. A model may have repeated the file's whole header."""
+def take_from(code: str, other_lines: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the code without the imports at its top, and those. What stands above them goes if the file has it."""
     lines = code.split("\n")
     section = find_section(lines)
     found, _ = split_leading(lines[section.start : section.end])
     rest = "\n".join(lines[section.end :]).lstrip("\n")
-    return (rest, found) if found and rest.strip() else (code, [])
+    if not found or not rest.strip():
+        return code, []
+    header = lines[: section.start]
+    is_repeated = all(line in other_lines for line in header if line.strip())
+    return "\n".join([rest] if is_repeated else [*header, rest]), found
 
 
 def find_section(lines: Sequence[str]) -> ImportSection:
@@ -76,8 +83,11 @@ def find_section(lines: Sequence[str]) -> ImportSection:
 
 
 def missing_from(lines: Sequence[str], imports: Sequence[str]) -> list[str]:
-    present = "\n".join(["", *lines, ""])
-    return [text for text in dict.fromkeys(imports) if f"\n{text}\n" not in present]
+    """Return the imports without the names that the file has. In several languages, to import one twice is an error."""
+    starts = [index for index, line in enumerate(lines) if _IMPORT.match(line.removeprefix("\ufeff"))]
+    present = [_terms("\n".join(lines[start : _end_of_statement(lines, start)])) for start in starts]
+    missing = [_without_present_names(text, present) for text in imports]
+    return [text for text in dict.fromkeys(missing) if text]
 
 
 def add_to(lines: Sequence[str], imports: Sequence[str]) -> list[str]:
@@ -95,6 +105,32 @@ def add_to(lines: Sequence[str], imports: Sequence[str]) -> list[str]:
             added = [*before, *added, *after]
         result[place:place] = added
     return result
+
+
+def _terms(statement: str) -> list[str]:
+    return _TERM.findall(statement.replace("'", '"'))
+
+
+def _is_present(statement: str, present: Sequence[list[str]]) -> bool:
+    terms = _terms(statement)
+    return any(other[0] == terms[0] and set(terms) <= set(other) for other in present)
+
+
+def _without_present_names(statement: str, present: Sequence[list[str]]) -> str:
+    if _is_present(statement, present):
+        return ""
+    parts = _NAME_LIST.fullmatch(statement)
+    if not parts:
+        return statement
+    head, names, tail = parts.groups()
+    separator = "," if "," in names else "\n"
+    listed = names.split(separator)
+    kept = [name for name in listed if not (name.strip() and _is_present(f"{head} {name} {tail}", present))]
+    if not "".join(kept).strip():
+        return ""
+    leading = names.removesuffix(names.lstrip())
+    trailing = names.removeprefix(names.rstrip())
+    return f"{head}{leading}{separator.join(kept).strip()}{trailing}{tail}"
 
 
 def _place_among_imports(lines: Sequence[str], text: str) -> int:

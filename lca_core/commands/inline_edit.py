@@ -155,7 +155,7 @@ def _read_reply(reply: Reply, target: _Target) -> _Rewrite:
     code = writing.code_in(replace(reply, message=AssistantMessage(text)), target.file.name, "\n".join(old))
     lines = target.lines
     if not imports.has_import(old):
-        code, inside = imports.take_from(code)
+        code, inside = imports.take_from(code, [*lines[: target.start], *lines[target.end :]])
         needed += inside
     before = lines[max(target.start - _SURROUNDING_LINES, 0) : target.start]
     new = rewriting.fit_replacement(code, old, before, lines[target.end : target.end + _SURROUNDING_LINES])

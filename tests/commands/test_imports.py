@@ -19,6 +19,7 @@ from lca_core.protocol.errors import LcaError
         ("/*\n * Licence\n */\n#include <stdio.h>\n@\n\nint x;", "#include <math.h>"),
         ('"use strict";\n\n@\n\nlet x;', 'import { a } from "a";'),
         ('-- A module.\nlocal a = require("a")\n@\n\nlocal M = {}', 'local b = require("b")'),
+        ("<?php\n\ndeclare(strict_types=1);\n\nnamespace A;\n\n@\n\nclass B {}", "use C\\D;"),
         ("use std::fmt;\n@\n\n#[derive(Debug)]\nstruct A;", "use std::io;"),
     ],
 )
@@ -71,8 +72,34 @@ def test_deleted_lines_cannot_be_followed():
 
 
 def test_a_repeated_header_is_taken_off_the_code():
-    assert imports.take_from('"""Doc."""\n\nimport a\nimport b\n\n\ndef f(): ...\n') == (
+    assert imports.take_from('"""Doc."""\n\nimport a\nimport b\n\n\ndef f(): ...\n', ['"""Doc."""']) == (
         "def f(): ...\n",
         ["import a", "import b"],
     )
-    assert imports.take_from("    import a\n    a.run()") == ("    import a\n    a.run()", [])
+    assert imports.take_from("    import a\n    a.run()", []) == ("    import a\n    a.run()", [])
+
+
+def test_a_new_header_stays_in_the_code():
+    assert imports.take_from('"""New."""\n\nimport a\n\nx = 1', ["y = 2"]) == ('"""New."""\n\nx = 1', ["import a"])
+
+
+@pytest.mark.parametrize(
+    ("present", "asked", "missing"),
+    [
+        ('import (\n\t"fmt"\n\t"os"\n)', 'import "os"', ""),
+        ('import "fmt"', 'import (\n\t"fmt"\n\t"os"\n)', 'import (\n\t"os"\n)'),
+        ('import "math/rand"', 'import "rand"', 'import "rand"'),
+        ("import { a, b } from 'm';", 'import { a } from "m";', ""),
+        ('import { a, b } from "m";', 'import { a, c } from "m";', 'import { c } from "m";'),
+        ('import { a } from "m";', 'import { a } from "n";', 'import { a } from "n";'),
+        ("use std::{fs, io};", "use std::fs;", ""),
+        ("use std::fs::File;", "use std::fs;", "use std::fs;"),
+        ("from os import path", "import os", "import os"),
+        ("from a import b as c", "from a import b", "from a import b"),
+        ("from a import b", "from a import b, c", "from a import c"),
+        ("from a import (\n    b,\n    c,\n)", "from a import c, b", ""),
+        ("#include <sys/time.h>", "#include <time.h>", "#include <time.h>"),
+    ],
+)
+def test_no_name_is_imported_twice(present, asked, missing):
+    assert "".join(imports.missing_from(present.split("\n"), [asked])) == missing
