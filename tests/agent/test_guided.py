@@ -100,7 +100,7 @@ def test_a_named_test_is_run_until_it_passes(rig, tiny):
     rig.write("test_calc.py", "from calc import add\nassert add(2, 3) == 5, 'bad-sum'\n")
     rig.model.script(fenced("def add(a, b):\n    return a * b\n"), fenced("def add(a, b):\n    return a + b\n"))
     shown = rig.lca("run", "--yes", "test_calc.py fails. Make it pass.").stderr
-    assert "Task Completed" in shown and shown.count("ran python3") == 3 and "a + b" in tiny.read_text()
+    assert "Task Completed" in shown and shown.count("▸ Run python3") == 3 and "a + b" in tiny.read_text()
     assert all("bad-sum" in request.text for request in rig.model.requests)
 
 

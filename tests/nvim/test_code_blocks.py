@@ -91,3 +91,12 @@ def test_gf_goes_from_the_chats_root_to_a_file_window(rig, nvim, layout):
         until(lambda: len(nvim.shown()) == (1 if layout == "float" else 3), "only a float has given way")
     point_at(nvim, "Missing", "gf")
     told(nvim, "Nothing here names a file in ~/project")
+
+
+def test_a_selection_that_the_cursor_has_moved_within_is_not_replaced_and_an_inner_fence_is_code(rig, nvim):
+    path = rig.write("a.py", "one\ntwo\nthree\n")
+    code = ["def f():", '    """Doc.', "", "    ```", "    f()", "    ```", '    """']
+    nvim.command("edit a.py | normal! ggVGyj")
+    ask(rig, nvim, say("\n".join(["```py", *code, "```"])))
+    nvim.type(":LcaChat<CR><Esc><Tab>Ggp")
+    until(lambda: nvim.buffer(path) == ["one", "two", *code, "three"], "the block is put below the cursor")

@@ -124,8 +124,8 @@ def test_a_floating_chat_makes_way_for_the_overlay(rig, nvim):
     nvim.command("6Lca edit rename")
     see(nvim, "gy accept")
     assert len(nvim.shown()) == 1
-    nvim.command("Lca ask why")
-    told(nvim, "awaits your review here")
+    nvim.command("6Lca ask why")
+    told(nvim, "these lines awaits your review")
 
 
 def test_the_diff_does_not_colour_removed_lines_as_added(rig, nvim):

@@ -93,3 +93,28 @@ def test_text_sent_during_a_review_denies_it_with_that_reason(rig, nvim, change)
     assert "subtraction is intended" in rig.model.requests[1].results[0] and len(rig.model.requests) == 2
     assert transcript(nvim).count("subtraction is intended") >= 1 and list(rig.root.iterdir()) == [calc]
     assert calc.read_text() == BUGGY and not nvim.diff()
+
+
+def test_comments_are_saved_with_the_draft_until_they_are_sent(rig, nvim):
+    def saved():
+        return "".join(path.read_text() for path in rig.home.rglob("drafts/*.live"))
+
+    rig.write("a.txt", text())
+    step(rig, nvim, edit("a.txt", "line 3\n", "three\n"))
+    nvim.command("Lca comment My thought")
+    until(lambda: "line 3: My thought" in saved(), "the comment is on disk")
+    press(nvim, "gS")
+    until(lambda: not list(rig.home.rglob("drafts/*.live")), "it is gone once sent")
+
+
+def test_comments_go_to_the_chat_that_made_the_changes_after_a_cd(rig, nvim):
+    rig.configure(autoApprove=True)
+    rig.write("calc.py", BUGGY)
+    ask(rig, nvim, FIX)
+    nvim.command(f"cd {rig.outside} | Lca changes")
+    see(nvim, "gn revert")
+    nvim.command("Lca comment Why?")
+    nvim.type("gS")
+    shown(nvim, "Why?")
+    idle(nvim)
+    assert "calc.py:2:\n```python\n    return a + b" in rig.model.requests[-1].text

@@ -96,7 +96,7 @@ class TestNative(Contract):
         self.begin(nvim)
         self.offered(nvim, "Mend @src/calc.py", "@src/calc.py ")
         nvim.type("<CR>")
-        see(nvim, "Esc reviews")
+        see(nvim, "Esc goes to the diff")
         assert draft(nvim) == ""
 
     def test_it_keeps_out_of_the_way(self, rig, nvim):

@@ -34,6 +34,7 @@ def test_a_dead_host_restarts_and_the_conversation_goes_on(rig, nvim):
     calc = rig.write("calc.py", BUGGY)
     ask(rig, nvim, say("quince"))
     propose(rig, nvim)
+    os.kill(host_pid(nvim), signal.SIGSTOP)
     nvim.command("LcaChat Typed meanwhile")
     os.kill(host_pid(nvim), signal.SIGKILL)
     shown(nvim, "host process died")

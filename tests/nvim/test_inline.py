@@ -142,7 +142,59 @@ def test_the_users_keys_keep_their_meaning_away_from_the_edit(rig, nvim, path):
     assert nvim.lua("return vim.g.went") == 1 and state(nvim) == "approval"
     press(nvim, "7G")
     press(nvim, "gd")
+    assert state(nvim) == "approval"
+    press(nvim, "gn")
+    told(nvim, "Denied. :Lca retry")
+
+
+def test_a_user_who_has_waited_in_place_denies_with_gd(rig, nvim, path):
+    rig.model.script(code("return 4 * r"))
+    press(nvim, "7G:Lca edit square<CR>")
+    see(nvim, "gy accept")
+    press(nvim, "gd")
+    told(nvim, "Denied.")
+
+
+def test_an_edit_starts_below_another_that_is_under_review(rig, nvim, path):
+    rig.model.script(code("pi = 3.14\nreturn pi * r * r"), code("return pow(a, 0.5)"))
+    press(nvim, "7G:Lca edit name pi<CR>")
+    see(nvim, "gy accept")
+    nvim.command("12Lca edit use pow")
+    see(nvim, "pow(a, 0.5)")
+    nvim.command("LcaApprove")
+    until(lambda: "3.14" in path.read_text(), "the first is written")
+    press(nvim, "12G")
+    see(nvim, "gy accept")
+    nvim.command("LcaApprove")
     idle(nvim)
+    assert path.read_text() == CODE.replace("return 3 *", "pi = 3.14\n    return pi *").replace("a**0.5", "pow(a, 0.5)")
+
+
+@pytest.mark.parametrize(
+    ("more_lines", "hiding"),
+    [
+        (80, ""),
+        (0, "11,12fold"),
+        (
+            0,
+            "call nvim_open_win(nvim_create_buf(0, 1), 0, #{relative:'editor', row:0, col:0, width:60, height:20})",
+        ),
+    ],
+    ids=["below the window", "folded", "under a float"],
+)
+def test_a_preview_that_is_partly_hidden_is_not_approved(rig, nvim, more_lines, hiding):
+    path = rig.write("a.py", CODE + "    pass\n")
+    gate, reply = held(code("def side(a):\n    return a\n    pass" + "\n    a += 1" * more_lines))
+    rig.model.script(reply)
+    nvim.command("edit a.py | 10,12Lca edit simplify")
+    requested(rig, 1)
+    press(nvim, "3G")
+    nvim.command(hiding)
+    gate.set()
+    until(lambda: nvim.lua("return require('lca.inline').list()[1].is_previewed"), "the preview is drawn")
+    nvim.command("LcaApprove")
+    told(nvim, "Nothing was decided")
+    assert "0.5" in path.read_text()
 
 
 def test_stop_cancels_the_edit_under_the_cursor_and_overlapping_lines_are_refused(rig, nvim, path):

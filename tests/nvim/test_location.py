@@ -131,3 +131,12 @@ def test_under_autochdir_the_root_is_the_start_folder_or_a_repository_in_it(rig,
     nvim.command(f"edit {rig.outside}/library.py")
     ask(rig, nvim)
     until(lambda: root(nvim) == str(rig.root / repository), "the chat stays")
+
+
+def test_typing_follows_only_where_a_reference_begins(rig, nvim):
+    ask(rig, nvim)
+    nvim.command(f"cd {rig.outside} | LcaChat")
+    press(nvim, "this and/or me@home ")
+    assert root(nvim) == str(rig.root)
+    nvim.type("@")
+    until(lambda: root(nvim) == str(rig.outside), "the menu is for the new project")

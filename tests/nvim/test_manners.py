@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.chat import ask, held, idle, options, pending, propose, see, shown, state, told, transcript
+from tests.support.chat import ask, draft, held, idle, options, pending, propose, see, shown, state, told, transcript
 from tests.support.model_server import Turn, call, error, say
 from tests.support.review import edit, press, step, text, write
 from tests.support.rig import BUGGY, FIX, until
@@ -63,7 +63,7 @@ def test_another_chats_command_is_shown_and_not_decided(rig, nvim, command):
     see(nvim, "touch unseen")
     nvim.command("LcaApprove")
     until((rig.root / "unseen").exists, "it is approved once seen")
-    assert any("Approved" in message and "touch unseen" in message for message in nvim.messages)
+    until(lambda: any("Approved" in each and "touch unseen" in each for each in nvim.messages), "it says what")
 
 
 @pytest.mark.each_neovim
@@ -218,3 +218,67 @@ def test_one_key_carries_out_the_plan_as_the_user_has_edited_it(rig, nvim):
     nvim.command("LcaApprove")
     shown(nvim, "Task Completed")
     assert "a + b" in calc.read_text() and "Leave the paint" in rig.model.requests[-1].text
+
+
+def test_only_in_the_chat_leaves_the_users_file(rig, nvim):
+    nvim.command(f"edit {rig.write('calc.py', BUGGY)}")
+    ask(rig, nvim)
+    press(nvim, ":LcaChat<CR><Esc><C-w>o")
+    until(lambda: nvim.shown() == [BUGGY.rstrip()], "the file is shown")
+
+
+def test_the_chat_goes_below_splits_that_it_would_crush(rig, nvim):
+    resize(nvim, 140, 40)
+    nvim.command("vsplit")
+    ask(rig, nvim)
+    assert nvim.lua("return vim.fn.winwidth(0)") >= 69
+
+
+@pytest.mark.each_neovim
+@pytest.mark.parametrize(("before", "after"), [(":LcaApprove", "<CR>"), ("<Esc><C-w>kgg", ":LcaApprove<CR>")])
+def test_a_command_whose_card_was_never_drawn_is_not_approved(rig, nvim, before, after):
+    ask(rig, nvim, say("A line.\n\n" * 60))
+    gate, reply = held(call("execute_command", command="touch unseen"))
+    rig.model.script(reply)
+    nvim.command("LcaChat Go")
+    nvim.command("LcaChat")
+    nvim.type("<Esc>" + before)
+    until(lambda: len(rig.model.requests) == 2, "the request is made")
+    gate.set()
+    until(lambda: state(nvim) == "approval", "it waits")
+    nvim.type(after)
+    told(nvim, "Nothing was decided")
+    see(nvim, "touch unseen")
+    nvim.type(":LcaApprove<CR>")
+    until((rig.root / "unseen").exists, "it is approved once seen")
+
+
+@pytest.mark.each_neovim
+@pytest.mark.parametrize("columns", [70, 140])
+@pytest.mark.parametrize(("first", "last"), [(0, 40), (15, 45), (20, 60)])
+def test_a_deletion_that_is_taller_than_the_window_opens_in_view(rig, nvim, columns, first, last):
+    resize(nvim, columns, 24)
+    lines = [f"{'gone' if first <= number < last else 'kept'} {number}" for number in range(60)]
+    rig.write("a.txt", text(lines))
+    step(rig, nvim, edit("a.txt", text(lines[first:last]), ""), shows="gone")
+    until(lambda: nvim.screen().count("gone") > 5, "the removed lines show")
+
+
+def test_ctrl_o_in_the_input_leaves_the_cursor_there(rig, nvim):
+    rig.write("calc.py", BUGGY)
+    rig.model.script(FIX)
+    nvim.command("LcaChat")
+    nvim.type("Fix it<CR>")
+    see(nvim, "gy accept")
+    press(nvim, "use sum<C-o>0")
+    press(nvim, "please ")
+    assert draft(nvim) == "please use sum"
+
+
+def test_a_side_that_is_moved_to_another_tab_page_hides_the_diff(rig, nvim):
+    rig.write("a.txt", text())
+    step(rig, nvim, edit("a.txt", "line 3\n", "three\n"))
+    press(nvim, "<C-w>T")
+    told(nvim, "Still waiting")
+    nvim.command("Lca review")
+    see(nvim, "gy accept")

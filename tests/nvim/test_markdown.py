@@ -57,6 +57,8 @@ KEPT = [
     ">>> 1 + 1",
     ">= 5",
     "a | b",
+    r"grep '\<word\>' and sed 's/a\|b/c/' in C:\_build\#tmp",
+    "char *p, int* q",
     "+ added",
     "    # indented *code*",
 ]

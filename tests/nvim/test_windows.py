@@ -139,6 +139,7 @@ def test_sizes_chosen_by_hand_stay(nvim):
     def chat_size():
         return sizes(nvim)["lca"][0], sizes(nvim)["lca_input"][1]
 
+    options(nvim, layout="right")
     run(nvim, "edit a.py | vsplit b.py")
     before = sizes(nvim)
     show(nvim)

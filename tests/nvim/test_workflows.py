@@ -56,7 +56,7 @@ def test_agents_ask_one_at_a_time_to_start_to_write_and_for_an_answer(rig, nvim)
 
     def asker(but=""):
         nvim.command("Lca review")
-        return {*re.findall(r"Asked by the agent (\w+)\. \(new file\) \1\.txt", nvim.screen())} - {but}
+        return {*re.findall(r"(?s)Asked by the agent (\w+)\..*\(new file\) \1\.txt", nvim.screen())} - {but}
 
     until(lambda: len(rig.model.requests) == 2, "both have been told to write")
     (first,) = until(asker, "one agent asks")

@@ -57,6 +57,7 @@ end
 
 local function draw()
   is_scheduled = false
+  require("lca.review").mark_seen()
   local alerts = require("lca.review").alerts()
   for _, chat in ipairs(require("lca.chat").list()) do
     alerts[#alerts + 1] = chat_alert(chat)

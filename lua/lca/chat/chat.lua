@@ -37,7 +37,7 @@ local turn = require("lca.chat.turn")
 ---@field meter string The context used and the tokens spent.
 ---@field unconfigured? boolean No server has been chosen yet.
 ---@field timer uv.uv_timer_t Updates the elapsed time while a turn runs.
----@field package closed? boolean Its tab page is gone. Calls from late callbacks then do nothing.
+---@field closed? boolean Its tab page is gone. Calls from late callbacks then do nothing.
 ---@field private replaying? boolean
 ---@field private last_failure? lca.Failure
 local Chat = {}
@@ -54,7 +54,7 @@ function Chat.new(tab)
     autocmds.fire(self, shown and "LcaShow" or "LcaHide")
     alerts.refresh()
     if not shown and not self.closed and require("lca.review").is_pending(self) then
-      require("lca.ui.notify").info("Still waiting: :LcaApprove, :LcaDeny or :Lca review.")
+      require("lca.ui.notify").info(require("lca.review.review").STILL_WAITING)
     end
   end, function()
     self.view.transcript:keep_at_end(self.windows.transcript)
@@ -63,7 +63,8 @@ function Chat.new(tab)
   self.location = LocationLabel.new(self)
   self.history = History.new(self)
   self.drafts = Drafts.new(function()
-    return self.state.root, vim.list_extend(vim.list_slice(self.queued), self.history:unsent())
+    local unsent = { self.queued, require("lca.review").unsent_comments(self), self.history:unsent() }
+    return self.state.root, vim.iter(unsent):flatten():totable()
   end)
   self:begin()
   self.input:set(Drafts.take(self.state.root))
@@ -82,17 +83,7 @@ function Chat:create_input()
   end
   vim.api.nvim_buf_attach(self.input.buf, false, { on_lines = on_change, on_reload = on_change })
   require("lca.chat.keys").attach(self, self.input.buf, "input")
-  -- The menu must complete the files of the project that the message will go to.
-  vim.api.nvim_create_autocmd("InsertCharPre", {
-    buffer = self.input.buf,
-    callback = function()
-      if vim.v.char == "@" or vim.v.char == "/" then
-        vim.schedule(function()
-          following.follow(self)
-        end)
-      end
-    end,
-  })
+  following.follow_before_completion(self)
 end
 
 ---@private
@@ -312,26 +303,28 @@ function Chat:show_status()
   end
   self.view:show_job_question(review.job_question(self))
   autocmds.publish(self, awaits_approval)
-  self.windows:set_title(self.state.title or "", self.status.state)
+  self.windows:set_title(self.state.title or "", self.status.state, awaits_approval and not review.job_question(self))
   alerts.refresh()
 end
 
 ---@param text string
----@param focus lca.Focus? By default, where the user is now.
+---@param focus lca.Focus? By default, where the user is now, which may be in another project.
 ---@param request lca.TurnRequest? A call to make instead of sending `text`, which is then only for the user to see.
 function Chat:send(text, focus, request)
   if self.closed then
     return
   end
-  focus = focus or require("lca.editor.focus").current()
-  following.follow(self)
+  if not focus then
+    following.follow(self)
+    focus = require("lca.editor.focus").current()
+  end
   self.amending = nil
   local instruction = text:match("^%s*/edit%s+(%S.*)$")
   if instruction and focus.selection and focus.selection.path ~= "" then
     return require("lca.inline").start(self, instruction, focus)
   end
   self.history:add(text)
-  require("lca.inline").unused = nil
+  require("lca.inline").retryable = nil
   require("lca.review.typing").reset()
   if self.windows:is_open() then
     self.view.transcript:scroll_to_end(self.windows.transcript)

@@ -55,16 +55,7 @@ local function reason_not_to_apply(fence, win)
   end
 end
 
----Return the lines of the current window's last selection, if its cursor is still in them.
----@return { first: integer, last: integer }?
-local function selection_at_cursor()
-  local first = vim.fn.line("'<")
-  local last = math.min(vim.fn.line("'>"), vim.fn.line("$"))
-  local cursor = vim.fn.line(".")
-  return first > 0 and first <= cursor and cursor <= last and { first = first, last = last } or nil
-end
-
----Put the code block in the user's file: over the selection that the cursor is in, or else below the cursor.
+---Put the code block in the user's file: over a selection that the cursor has not left, or else below the cursor.
 ---Nothing is saved.
 ---@param chat lca.Chat
 function M.apply(chat)
@@ -78,12 +69,12 @@ function M.apply(chat)
     return notify.warn("Not applied: " .. reason)
   end
   vim.api.nvim_set_current_win(assert(win))
-  local selection = selection_at_cursor()
+  local selection = require("lca.editor.focus").fresh_selection(0)
   local last = vim.fn.line(".")
   local first = last + 1
   if selection then
-    first = selection.first
-    last = selection.last
+    first = selection[1]
+    last = selection[2]
   elseif vim.fn.line("$") == 1 and vim.fn.getline(1) == "" then
     first = 1
   end

@@ -41,4 +41,22 @@ function M.follow(chat)
   end
 end
 
+---Follow when a reference or a command begins, so that the menu completes for the project that the message goes to.
+---To follow ends the background jobs, and typing must not do that.
+---@param chat lca.Chat
+function M.follow_before_completion(chat)
+  vim.api.nvim_create_autocmd("InsertCharPre", {
+    buffer = chat.input.buf,
+    callback = function()
+      local typed = vim.fn.getline("."):sub(1, vim.fn.col(".") - 1) .. vim.v.char
+      local opens_menu = typed == "/" or typed == "@" or typed:find("%s@$")
+      if opens_menu and #require("lca.jobs.list").running(chat.jobs) == 0 then
+        vim.schedule(function()
+          M.follow(chat)
+        end)
+      end
+    end,
+  })
+end
+
 return M

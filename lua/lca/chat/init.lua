@@ -79,6 +79,14 @@ local function connect()
     group = group,
     callback = require("lca.chat.alerts").refresh,
   })
+  vim.api.nvim_create_autocmd("WinScrolled", {
+    group = group,
+    callback = function()
+      if require("lca.review").is_pending() then
+        require("lca.chat.alerts").refresh()
+      end
+    end,
+  })
   vim.api.nvim_create_autocmd("VimLeavePre", {
     group = group,
     callback = function()
@@ -126,6 +134,14 @@ function M.get()
     chat = Chat.new(vim.api.nvim_get_current_tabpage())
     chats[chat.tab] = chat
   end
+  return chat
+end
+
+---The same, in the project that the user is in now.
+---@return lca.Chat
+function M.get_here()
+  local chat = M.get()
+  require("lca.chat.following").follow(chat)
   return chat
 end
 

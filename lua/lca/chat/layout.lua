@@ -8,6 +8,7 @@ local MAX_INPUT_SHARE = 0.4
 local TALL_CHAT_HEIGHT = 22
 -- With `layout = "auto"`, the chat is at the side only if the code keeps this width.
 local CODE_WIDTH = 80
+local SPLIT_CODE_WIDTH = 55
 
 ---@alias lca.Edge "left"|"right"|"above"|"below"
 
@@ -74,12 +75,13 @@ end
 
 ---Return the edge of the screen that a chat in splits takes.
 ---@param sidebar_width integer The columns of file trees and the like, which are not the code's.
+---@param code_columns integer How many of the user's windows stand side by side.
 ---@return lca.Edge
-function M.edge(sidebar_width)
+function M.edge(sidebar_width, code_columns)
   local layout = require("lca.config").get().layout
   local edge = ({ left = "left", right = "right", top = "above", bottom = "below" })[layout]
   local code_width = vim.o.columns - sidebar_width - M.side_width() - 1
-  return edge or (code_width >= CODE_WIDTH and "right" or "below")
+  return edge or (code_width >= math.max(CODE_WIDTH, code_columns * SPLIT_CODE_WIDTH) and "right" or "below")
 end
 
 ---Open and enter an empty window on the side away from the chat.

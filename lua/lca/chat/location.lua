@@ -86,7 +86,8 @@ function Label:chunks()
     return { { ("○ %s is left out"):format(name), "LcaDim" } }
   end
   local selected = known.location.selected
-  local lines = selected and ("%d-%d"):format(selected[1], selected[2]) or known.location.line
+  local has_range = selected and selected[1] < selected[2]
+  local lines = selected and has_range and ("%d-%d"):format(selected[1], selected[2]) or known.location.line
   return {
     { ("● %s:%s"):format(name, lines), "LcaInfo" },
     { known.symbol ~= "" and " " .. known.symbol or "", "LcaDim" },

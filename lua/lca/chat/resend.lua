@@ -88,7 +88,7 @@ end
 ---@param chat lca.Chat
 ---@return boolean
 local function means_inline_edit(chat)
-  return require("lca.inline").unused ~= nil and not chat.windows:contains(vim.api.nvim_get_current_win())
+  return require("lca.inline").retryable ~= nil and not chat.windows:contains(vim.api.nvim_get_current_win())
 end
 
 ---@param chat lca.Chat

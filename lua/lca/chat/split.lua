@@ -45,19 +45,24 @@ end
 ---Return the columns of the windows at the sides that have a fixed width, such as a file tree.
 ---@param all lca.Sizes
 ---@param chat_windows integer[]
----@return integer
-local function sidebar_width(all, chat_windows)
+---@return lca.Edge
+local function choose_edge(all, chat_windows)
   local width_by_column = {}
+  local code_columns = {}
   for win, width in pairs(all.width) do
-    if vim.wo[win].winfixwidth and width < vim.o.columns / 2 and not vim.list_contains(chat_windows, win) then
-      width_by_column[vim.api.nvim_win_get_position(win)[2]] = width + 1
+    local column = vim.api.nvim_win_get_position(win)[2]
+    local is_users = not vim.list_contains(chat_windows, win)
+    if is_users and vim.wo[win].winfixwidth and width < vim.o.columns / 2 then
+      width_by_column[column] = width + 1
+    elseif is_users and not vim.wo[win].winfixheight then
+      code_columns[column] = true
     end
   end
   local total = 0
   for _, width in pairs(width_by_column) do
     total = total + width
   end
-  return total
+  return layout.edge(total, vim.tbl_count(code_columns))
 end
 
 ---@param previous lca.Sizes
@@ -236,7 +241,7 @@ end
 ---@private
 function Split:move_to_edge()
   local others = self.history[#self.history].sizes
-  local edge = layout.edge(sidebar_width(others, { self.transcript, self.input }))
+  local edge = choose_edge(others, { self.transcript, self.input })
   if edge == self.edge then
     return
   end
@@ -340,7 +345,7 @@ function Split.open(transcript, input, group, chosen)
   local tab = vim.api.nvim_get_current_tabpage()
   local self = setmetatable({ tab = tab, chosen = chosen, space = Space.new(tab), input_height = 2 }, Split)
   local before = sizes.capture(tab)
-  self.edge = layout.edge(sidebar_width(before, {}))
+  self.edge = choose_edge(before, {})
   local place = { split = self.edge, win = -1, [self:axis()] = self:wanted_size(self:axis()) }
   self.transcript = vim.api.nvim_open_win(transcript, false, place)
   local has_room, result =

@@ -26,9 +26,12 @@ end
 ---@param input integer A buffer.
 ---@param title string
 ---@param state "idle"|"working"|"approval"
-function M.update(transcript, input, title, state)
+---@param enter_denies boolean A message would deny what the chat waits for.
+function M.update(transcript, input, title, state, enter_denies)
+  local status = { title = title ~= "" and text.line(title) or "New chat", state = STATE_WORDS[state] }
+  status.enter_denies = enter_denies
   for _, buf in ipairs({ transcript, input }) do
-    vim.b[buf].lca_status = { title = title ~= "" and text.line(title) or "New chat", state = STATE_WORDS[state] }
+    vim.b[buf].lca_status = status
     for _, win in ipairs(vim.fn.win_findbuf(buf)) do
       -- Neovim 0.12 gives a float a status line if it has one of its own.
       if vim.fn.win_gettype(win) == "" or vim.o.laststatus == 3 then
@@ -49,7 +52,8 @@ function M.draw()
   end
   local is_global = vim.o.laststatus == 3
   if vim.bo[buf].filetype == "lca_input" and not is_global then
-    return format({ { " Enter sends · Ctrl-J adds a line" }, { "<" } })
+    local enter = status.enter_denies and " Enter denies with this text" or " Enter sends"
+    return format({ { enter .. " · Ctrl-J adds a line" }, { "<" } })
   end
   local width = is_global and vim.o.columns or vim.api.nvim_win_get_width(win)
   local title = text.clip(" " .. status.title, math.max(width - #status.state - 3, 1))

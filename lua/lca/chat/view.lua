@@ -80,12 +80,28 @@ function View:output(id)
   return self.running[id] and self.running[id].detail or ""
 end
 
+---@private
+---@param approval lca.Approval
+---@return lca.Card?
+function View:card_of(approval)
+  return self.running[approval.changes_of ~= "" and approval.changes_of or approval.id]
+end
+
+---Tell whether the screen shows the end of the card that asks for an approval. A job's question is the last of all.
+---@param approval lca.Approval
+---@return boolean
+function View:shows_question(approval)
+  local card = self:card_of(approval)
+  local last = card and card.block.row + #card.block.lines or #self.transcript.lines
+  return require("lca.ui.visibility").shows_any(self.buf, last, last)
+end
+
 ---Show that an approval waits, or that it no longer does. A command's card may have several.
 ---@param approval lca.Approval
 ---@param is_waiting boolean
 function View:set_waiting(approval, is_waiting)
   self.backlog:finish()
-  local card = self.running[approval.changes_of ~= "" and approval.changes_of or approval.id]
+  local card = self:card_of(approval)
   if card then
     if not is_waiting then
       card.approvals = vim.tbl_filter(function(other)

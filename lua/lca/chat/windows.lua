@@ -144,6 +144,7 @@ function Windows:open(transcript, input)
       -- Vim remembers only the previous window, which is often the chat's other one.
       if vim.fn.win_gettype() == "" and vim.bo.buftype == "" then
         vim.t.lca_file_window = vim.api.nvim_get_current_win()
+        vim.t.lca_file_buffer = vim.api.nvim_get_current_buf()
       end
     end,
   })
@@ -174,10 +175,12 @@ local function close_window(win, buf)
     return
   end
   local has_users_buffer = vim.api.nvim_win_get_buf(win) ~= buf and not layout.is_floating(win)
-  -- A tab page's last window is left empty, since closing it would end the chat.
+  -- A tab page's last window gets the user's last file, since closing it would end the chat.
   if not has_users_buffer and (layout.is_last_window(win) or not pcall(vim.api.nvim_win_close, win, true)) then
     vim.api.nvim_win_call(win, function()
-      vim.cmd("keepalt enew | clearjumps")
+      local file = vim.t.lca_file_buffer
+      vim.cmd(file and vim.fn.buflisted(file) == 1 and "keepalt buffer " .. file or "keepalt enew")
+      vim.cmd.clearjumps()
     end)
   end
   if exists(win) then
@@ -216,7 +219,8 @@ end
 ---Show the chat's title and state wherever Neovim shows a buffer's name.
 ---@param title string Empty before the first message.
 ---@param state "idle"|"working"|"approval"
-function Windows:set_title(title, state)
+---@param enter_denies boolean
+function Windows:set_title(title, state, enter_denies)
   local buffers = self.buffers
   if not (buffers and vim.api.nvim_buf_is_loaded(buffers.transcript) and vim.api.nvim_buf_is_loaded(buffers.input)) then
     return
@@ -224,7 +228,7 @@ function Windows:set_title(title, state)
   local transcript_name, input_name = status_lines.buffer_names(title, state)
   buffer_name.set(buffers.transcript, transcript_name)
   buffer_name.set(buffers.input, input_name)
-  status_lines.update(buffers.transcript, buffers.input, title, state)
+  status_lines.update(buffers.transcript, buffers.input, title, state, enter_denies)
   if self:is_open() and layout.is_floating(self.transcript) then
     Float.set_title(self.transcript, transcript_name)
   end

@@ -47,19 +47,11 @@ local function add_to_draft(chat, references)
   chat:focus()
 end
 
----Return the chat, in the project that the user is in now.
----@return lca.Chat
-local function following_chat()
-  local chat = require("lca.chat").get()
-  require("lca.chat.following").follow(chat)
-  return chat
-end
-
 ---@param range lca.Range?
 local function add_current_file(range)
   local target = require("lca.commands.selection").focus_on(range)
   if target then
-    local chat = following_chat()
+    local chat = require("lca.chat").get_here()
     local name = name_in_project(chat.state.root, target.path or "")
     local lines = range and (":%d-%d"):format(range.first, range.last) or ""
     add_to_draft(chat, { name and M.reference("Files", name .. lines) or "@Code" })
@@ -83,6 +75,12 @@ local function entry_reference(root, path)
   return M.reference(status.type == "directory" and "Folders" or "Files", name)
 end
 
+---@param path string
+---@return boolean
+local function is_not_git_folder(path)
+  return vim.fs.basename(vim.fs.normalize(path, { expand_env = false })) ~= ".git"
+end
+
 ---@param paths string[]?
 local function add_entries(paths)
   if not paths then
@@ -93,10 +91,10 @@ local function add_entries(paths)
     local message = ("A message takes at most %d references, and these are %d."):format(MAX_REFERENCES, #paths)
     return notify.failure({ message = message, hint = "Add their folder." })
   end
-  local chat = following_chat()
+  local chat = require("lca.chat").get_here()
   local references = {}
   local problems = {}
-  for _, path in ipairs(paths) do
+  for _, path in ipairs(#paths > 1 and vim.tbl_filter(is_not_git_folder, paths) or paths) do
     local text, problem = entry_reference(chat.state.root, path)
     references[#references + 1] = text
     problems[#problems + 1] = problem and ("%s %s"):format(vim.fs.basename(path), problem)

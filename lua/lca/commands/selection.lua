@@ -10,20 +10,30 @@ local M = {}
 
 local DIAGNOSTIC_CONTEXT_LINES = 15
 
+---@return lca.Range
+local function cursor_line()
+  return { first = vim.fn.line("."), last = vim.fn.line(".") }
+end
+
 ---Return the user's focus with `range` selected, or report why this buffer cannot be used.
 ---@param range lca.Range? The cursor's line if there is none.
 ---@return lca.Focus?
 function M.focus_on(range)
-  if require("lca.editor.buffers").overlays[vim.api.nvim_get_current_buf()] then
-    notify.failure({ message = "An edit awaits your review here.", hint = "Decide it first: ga or gd." })
+  range = range or cursor_line()
+  local overlay = require("lca.editor.buffers").overlays[vim.api.nvim_get_current_buf()]
+  local offset = not overlay and 0 or overlay.offset_at(range.first, range.last)
+  if not offset then
+    notify.failure({ message = "An edit of these lines awaits your review.", hint = ":Lca review goes to it." })
     return nil
-  elseif vim.bo.buftype ~= "" then
+  elseif vim.bo.buftype ~= "" and not overlay then
     notify.failure({ message = "This works in a file's buffer.", hint = "Select lines there, and run it again." })
     return nil
   end
   local target = focus.current()
-  range = range or { first = vim.fn.line("."), last = vim.fn.line(".") }
-  target.selection = focus.range(0, range.first, range.last)
+  target.selection = focus.range(vim.api.nvim_get_current_buf(), range.first, range.last)
+  -- The host reads the file without the proposal that the buffer shows.
+  target.selection.first = target.selection.first + offset
+  target.selection.last = target.selection.last + offset
   target.line = target.selection.first
   if target.location then
     target.location.selected = { target.selection.first, target.selection.last }
@@ -50,14 +60,14 @@ end
 ---@param instruction string
 ---@param range lca.Range?
 function M.edit(instruction, range)
+  range = range or cursor_line()
   local target = M.focus_on(range)
   if target and target.path == "" then
     notify.failure({ message = "This buffer has no file.", hint = "Give it one with :write NAME." })
   elseif target then
     ask_if_empty("How should it change?", instruction, function(text)
-      local chat = require("lca.chat").get()
-      require("lca.chat.following").follow(chat)
-      require("lca.inline").start(chat, text, target)
+      local chat = require("lca.chat").get_here()
+      require("lca.inline").start(chat, text, target, range)
     end)
   end
 end
@@ -68,7 +78,7 @@ function M.ask(question, range)
   local target = M.focus_on(range)
   if target then
     ask_if_empty("What do you want to know?", question, function(text)
-      local chat = require("lca.chat").get()
+      local chat = require("lca.chat").get_here()
       chat:show()
       chat:send("@Code " .. text, target)
     end)
@@ -92,7 +102,7 @@ function M.fix(text)
   local target =
     M.focus_on({ first = math.max(line - DIAGNOSTIC_CONTEXT_LINES, 1), last = line + DIAGNOSTIC_CONTEXT_LINES })
   if target then
-    local chat = require("lca.chat").get()
+    local chat = require("lca.chat").get_here()
     chat:show()
     -- In a fence, nothing that a language server wrote is read as a reference.
     local quoted = table.concat(messages, "\n"):gsub("```", "'''")

@@ -21,8 +21,13 @@ local pending_writes = {}
 ---@type table<string, number>
 local save_times = {}
 
----The buffers that show a proposed edit. `user_lines` returns the text without the edit, and `hide` removes the edit.
----@type table<integer, { user_lines: (fun(): string[]), hide: fun() }>
+---@class lca.BufferOverlay
+---@field user_lines fun(): string[] Returns the text without the edit.
+---@field offset_at fun(first: integer, last: integer): integer? How far these lines would move without the edit.
+---@field hide fun() Removes the edit.
+
+---The buffers that show a proposed edit.
+---@type table<integer, lca.BufferOverlay>
 M.overlays = {}
 
 ---Count a write of this file as the user's own.

@@ -78,13 +78,13 @@ end
 ---Return the first and the last line of the window's selection, unless the cursor has moved on since it was made.
 ---@param win integer
 ---@return [integer, integer]?
-local function fresh_selection(win)
+function M.fresh_selection(win)
   local first, last = visual_lines(vim.api.nvim_win_get_buf(win))
   local line = vim.api.nvim_win_get_cursor(win)[1]
   -- The marks may come from an earlier Neovim, in which case the buffer has had no Visual mode.
   local was_made_here = vim.api.nvim_win_call(win, vim.fn.visualmode) ~= "" or is_selecting()
   if was_made_here and first and (line == first or line == last) then
-    return { first, last }
+    return { first, math.min(assert(last), vim.api.nvim_buf_line_count(vim.api.nvim_win_get_buf(win))) }
   end
 end
 
@@ -92,8 +92,8 @@ end
 function M.location()
   local win = M.window()
   local path = win and vim.api.nvim_buf_get_name(vim.api.nvim_win_get_buf(win)) or ""
-  if win and path ~= "" then
-    return { path = path, line = vim.api.nvim_win_get_cursor(win)[1], selected = fresh_selection(win) }
+  if win and path ~= "" and vim.fn.isdirectory(path) == 0 then
+    return { path = path, line = vim.api.nvim_win_get_cursor(win)[1], selected = M.fresh_selection(win) }
   end
 end
 

@@ -82,7 +82,8 @@ function M.sync(buf)
   local autoread = vim.api.nvim_buf_call(buf, function()
     return vim.o.autoread
   end)
-  if modified or autoread then
+  -- In a working directory that has been deleted, a reload fails and leaves blank lines in the buffer.
+  if modified or (autoread and vim.fn.getcwd() ~= "") then
     checktime(buf, function(reason)
       if reason == "conflict" then
         mark_conflict(buf)

@@ -2,6 +2,7 @@
 -- None of it changes the buffer.
 local chunks = require("lca.ui.chunks")
 local hunks = require("lca.review.hunks")
+local visibility = require("lca.ui.visibility")
 
 ---@class lca.EditAnchor
 ---@field buf integer
@@ -64,25 +65,12 @@ end
 
 ---@return boolean
 function Anchor:is_on_screen()
-  local win = vim.fn.bufwinid(self.buf)
-  if win == -1 or not self:overlaps(vim.fn.line("w0", win), vim.fn.line("w$", win)) then
-    return false
-  end
-  return vim.api.nvim_win_call(win, function()
-    return vim.fn.foldclosed((self:range())) == -1
-  end)
+  return visibility.shows_any(self.buf, self:range())
 end
 
 ---@return boolean
 function Anchor:is_wholly_on_screen()
-  local win = vim.fn.bufwinid(self.buf)
-  if not self:is_on_screen() then
-    return false
-  end
-  local first, last = self:range()
-  -- The last line's preview is below it.
-  local below = math.min(last + 1, vim.api.nvim_buf_line_count(self.buf))
-  return vim.fn.line("w0", win) <= first and below <= vim.fn.line("w$", win)
+  return self:is_on_screen() and visibility.shows_all(self.buf, self:range())
 end
 
 ---Put a sign beside each line, and the label after the first.
@@ -97,11 +85,6 @@ function Anchor:set_label(label, group)
       label and { sign_text = "┃", sign_hl_group = group, virt_text = label, hl_mode = "combine" }
     )
   end
-end
-
----@return string
-function Anchor:path()
-  return vim.api.nvim_buf_is_valid(self.buf) and vim.api.nvim_buf_get_name(self.buf) or ""
 end
 
 ---@return string[]

@@ -15,6 +15,7 @@ local typing = require("lca.review.typing")
 ---@field state "working"|"ready"|"reviewing"
 ---@field is_previewed? boolean
 ---@field is_invited? boolean The user has asked to go to its review.
+---@field private file_name string
 ---@field private since integer When the model began, in the event loop's milliseconds.
 ---@field private waiting? string What it waits for, such as a retry.
 ---@field private rewrite? { old: string[], new: string[], imports: string[] }
@@ -39,6 +40,7 @@ end
 function Edit.new(chat, anchor, instruction)
   last_id = last_id - 1
   local self = { id = last_id, chat = chat, root = chat.state.root, instruction = instruction, anchor = anchor }
+  self.file_name = vim.fs.basename(vim.api.nvim_buf_get_name(anchor.buf))
   self.state = "working"
   self.since = vim.uv.now()
   self.started_at = user_position()
@@ -60,16 +62,16 @@ function Edit:draw_label()
   end
 end
 
----Show the preview while it is true: the lines are still those that the model was given.
+---Show the preview while the lines are still those that the model was given.
 function Edit:draw_preview()
   local rewrite = self.rewrite
-  local is_true = self.state == "ready" and rewrite ~= nil and vim.deep_equal(self.anchor:lines(), rewrite.old)
-  if rewrite and is_true and not self.is_previewed then
+  local is_current = self.state == "ready" and rewrite ~= nil and vim.deep_equal(self.anchor:lines(), rewrite.old)
+  if rewrite and is_current and not self.is_previewed then
     self.anchor:show_preview(rewrite.new, rewrite.imports)
-  elseif not is_true then
+  elseif not is_current then
     self.anchor:clear_preview()
   end
-  self.is_previewed = is_true
+  self.is_previewed = is_current
 end
 
 ---@private
@@ -96,9 +98,8 @@ function Edit:on_event(event)
     local imports = #event.imports > 0 and vim.split(table.concat(event.imports, "\n"), "\n") or {}
     self.rewrite = { old = event.old, new = event.new, imports = imports }
     self.waiting = nil
-    self.state = "ready"
+    self:set_state("ready")
     self:advance()
-    self:set_state(self.state)
   elseif event.type == "waiting" then
     self.waiting = event.seconds > 0 and require("lca.chat.bars").waiting(event) or nil
   elseif event.type == "notice" and event.level ~= "info" then
@@ -108,11 +109,17 @@ function Edit:on_event(event)
   end
 end
 
----Tell whether the user is waiting for it: their cursor is in its lines, or they have not moved since it began.
+---Tell whether the user has neither moved nor typed since it began.
+---@return boolean
+function Edit:has_user_stayed()
+  return vim.deep_equal(self.started_at, user_position())
+end
+
+---Tell whether the user is waiting for it.
 ---@private
 ---@return boolean
 function Edit:is_awaited()
-  return self.anchor:has_cursor() or vim.deep_equal(self.started_at, user_position())
+  return self.anchor:has_cursor() or self:has_user_stayed()
 end
 
 ---Tell whether its buffer is free for its review. A buffer holds one proposal at a time.
@@ -192,7 +199,8 @@ end
 ---@param verb string
 ---@return string
 function Edit:subject(verb)
-  return ("Edit %s:%d %s"):format(vim.fs.basename(self.anchor:path()), self.anchor:range(), verb)
+  local line = self.anchor:range()
+  return ("Edit %s%s %s"):format(self.file_name, line > 0 and ":" .. line or "", verb)
 end
 
 ---@return boolean

@@ -16,7 +16,7 @@ local timer
 
 ---The last edit, if it came to nothing and no message has been sent since. It can be asked for again.
 ---@type { instruction: string, focus: lca.Focus }?
-M.unused = nil
+M.retryable = nil
 
 ---@param is_wanted (fun(edit: lca.InlineEdit): boolean)?
 ---@return lca.InlineEdit[]
@@ -62,7 +62,7 @@ local function finish(edit, reason, focus)
   if is_written then
     require("lca.editor.buffers").note_save(path)
   end
-  M.unused = not is_written and { instruction = edit.instruction, focus = focus } or nil
+  M.retryable = not is_written and { instruction = edit.instruction, focus = focus } or nil
   local file = { path = vim.fs.relpath(edit.root, vim.uv.fs_realpath(path) or path), change = "edited" }
   autocmds.fire(edit.chat, "LcaTurnEnd", { inline = true, reason = reason, files = { is_written and file or nil } })
   edit.chat:show_status()
@@ -71,20 +71,23 @@ end
 ---@param chat lca.Chat
 ---@param instruction string
 ---@param focus lca.Focus It has the selection.
-function M.start(chat, instruction, focus)
+---@param range lca.Range? Where that is in the buffer, if an overlay may have moved it.
+function M.start(chat, instruction, focus, range)
   local selection = assert(focus.selection)
+  local first = (range or selection).first
+  local last = (range or selection).last
   local buf = vim.fn.bufadd(selection.path)
   local is_taken = #M.list(function(other)
-    return other.anchor.buf == buf and other.anchor:overlaps(selection.first, selection.last)
+    return other.anchor.buf == buf and other.anchor:overlaps(first, last)
   end) > 0
   chat.history:add("/edit " .. instruction)
   if is_taken then
-    M.unused = { instruction = instruction, focus = focus }
+    M.retryable = { instruction = instruction, focus = focus }
     return notify.failure({ message = "Another edit has some of these lines.", hint = ":LcaStop there cancels it." })
   end
-  local edit = Edit.new(chat, Anchor.new(buf, selection.first, selection.last), instruction)
+  local edit = Edit.new(chat, Anchor.new(buf, first, last), instruction)
   table.insert(edits, edit)
-  M.unused = nil
+  M.retryable = nil
   typing.reset()
   edit:draw_label()
   if not timer then
@@ -102,6 +105,8 @@ function M.start(chat, instruction, focus)
       notify.failure(failure)
     elseif reason == "stopped" then
       notify.info("Stopped.")
+    elseif reason == "incomplete" then
+      notify.info("Denied. :Lca retry asks for it again.")
     end
   end)
 end
@@ -110,13 +115,13 @@ end
 ---@param chat lca.Chat
 ---@param should_amend boolean Let the user change the instruction first.
 function M.retry(chat, should_amend)
-  local unused = assert(M.unused)
+  local retryable = assert(M.retryable)
   if not should_amend then
-    return M.start(chat, unused.instruction, unused.focus)
+    return M.start(chat, retryable.instruction, retryable.focus)
   end
-  require("lca.picker").input({ title = "How should it change?", default = unused.instruction }, function(typed)
+  require("lca.picker").input({ title = "How should it change?", default = retryable.instruction }, function(typed)
     if typed and typed:find("%S") then
-      M.start(chat, typed, unused.focus)
+      M.start(chat, typed, retryable.focus)
     end
   end)
 end

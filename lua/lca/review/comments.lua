@@ -88,12 +88,22 @@ function M.as_message(review, comments, is_written)
   return table.concat(lines, "\n")
 end
 
+---Give a review whose chat has closed to this tab page's. An inline edit outlives the chat that began it.
+---@param review lca.Review
+---@return lca.Chat
+local function open_chat_of(review)
+  if review.chat.closed and review.edit then
+    review.chat = require("lca.chat").get()
+  end
+  return review.chat
+end
+
 ---Put comments that can no longer be sent in the chat's input, so that they are not lost.
 ---@param review lca.Review
 ---@param comments lca.Comment[]
 function M.keep_in_draft(review, comments)
   if #comments > 0 then
-    review.chat.input:restore(M.as_message(review, comments, review.revert ~= nil))
+    open_chat_of(review).input:restore(M.as_message(review, comments, review.revert ~= nil))
     notify.info("Your comments were not sent. They are in the chat's input.")
   end
 end
@@ -120,6 +130,7 @@ local function store(review, comment, replaced)
   if comment.text ~= "" then
     table.insert(review.comments, comment)
   end
+  open_chat_of(review).drafts:schedule_save()
   if review.view then
     review.view:redraw()
   end

@@ -1,6 +1,9 @@
 -- Finds the hunk at the cursor, and moves the cursor between hunks.
 local M = {}
 
+---Of the window's height. The rest is for the lines that replace them.
+local MAX_REMOVED_SHARE = 0.7
+
 ---Return the hunk's lines in the current window, from 1. A hunk with no lines on this side gets the line below.
 ---@param draft lca.EditDraft
 ---@param hunk lca.Hunk
@@ -27,6 +30,19 @@ function M.current_hunk(draft)
   end)
 end
 
+---Scroll the cursor's line to the middle, or lower if that shows more of the removed lines above it.
+function M.center()
+  vim.cmd("normal! zz")
+  local row = vim.fn.line(".")
+  local removed = vim.api.nvim_win_text_height(0, { start_row = row - 1, end_row = row - 1 }).fill
+  if removed >= vim.fn.winline() then
+    vim.fn.winrestview({
+      topline = row,
+      topfill = math.min(removed, math.floor(vim.fn.winheight(0) * MAX_REMOVED_SHARE)),
+    })
+  end
+end
+
 ---Go to the nearest of these hunks below or above the cursor, and wrap around at the end of the file.
 ---@param draft lca.EditDraft
 ---@param hunks lca.Hunk[]
@@ -46,7 +62,10 @@ function M.jump(draft, hunks, direction)
   if target_hunk then
     local target = line_range(draft, target_hunk)
     local in_view = target > vim.fn.line("w0") + 1 and target < vim.fn.line("w$") - 3
-    vim.cmd(("normal! %dG^zv%s"):format(target, in_view and "" or "zz"))
+    vim.cmd(("normal! %dG^zv"):format(target))
+    if not in_view then
+      M.center()
+    end
   end
 end
 

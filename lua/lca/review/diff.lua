@@ -108,12 +108,32 @@ function Diff.open(review)
       self:fit_screen()
     end),
   })
+  vim.api.nvim_create_autocmd("WinClosed", {
+    group = self.group,
+    callback = vim.schedule_wrap(function()
+      if self.review.view == self and not self:has_windows() then
+        self.review:hide()
+      end
+    end),
+  })
   return self
+end
+
+---Tell whether both sides still have their windows. CTRL-W T, for one, moves a buffer to a new window.
+---@package
+---@return boolean
+function Diff:has_windows()
+  return vim.api.nvim_win_is_valid(self.new_win) and vim.api.nvim_win_is_valid(self.old_win or self.new_win)
 end
 
 ---@package
 function Diff:fit_screen()
-  if self.closed or self.columns == vim.o.columns or self.tab ~= vim.api.nvim_get_current_tabpage() then
+  if
+    self.closed
+    or not self:has_windows()
+    or self.columns == vim.o.columns
+    or self.tab ~= vim.api.nvim_get_current_tabpage()
+  then
     return
   elseif layout.choose(self.review).has_two_sides == (self.old_win ~= nil) then
     return self:redraw(true)
@@ -192,7 +212,7 @@ function Diff:align_sides()
     local filler = math.min(vim.fn.diff_filler(1), vim.fn.winheight(0) - 1)
     local above = vim.api.nvim_win_text_height(0, { end_row = vim.fn.line(".") - 1 }).all
     if above > vim.fn.winheight(0) / 2 then
-      vim.cmd("normal! zz")
+      require("lca.review.cursor").center()
     else
       vim.fn.winrestview({ topline = 1, topfill = filler })
     end
@@ -369,16 +389,26 @@ function Diff:enter_with_input()
   vim.api.nvim_win_set_cursor(self.input, cursor)
   self:align_sides()
   vim.api.nvim_create_autocmd("InsertLeave", {
+    group = self.group,
     buffer = 0,
-    once = true,
-    callback = vim.schedule_wrap(function()
-      if self:is_typing() and not self.closed then
-        vim.api.nvim_set_current_win(self.new_win)
-        vim.api.nvim_win_close(self.input, true)
-        self:redraw()
+    callback = function()
+      -- CTRL-O leaves Insert mode for one command only.
+      if not vim.startswith(vim.api.nvim_get_mode().mode, "ni") then
+        vim.schedule(function()
+          self:leave_input()
+        end)
       end
-    end),
+    end,
   })
+end
+
+---@private
+function Diff:leave_input()
+  if self:is_typing() and not self.closed then
+    vim.api.nvim_set_current_win(self.new_win)
+    vim.api.nvim_win_close(self.input, true)
+    self:redraw()
+  end
 end
 
 ---Tell whether the cursor is anywhere in the diff's tab page.

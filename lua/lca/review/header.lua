@@ -81,7 +81,7 @@ end
 ---@return lca.Line[]
 local function content(review, width)
   local lines = {}
-  for _, note in ipairs(labels.long_notes(review) or {}) do
+  for _, note in ipairs(review.file.approval.notes) do
     table.insert(lines, labelled("Note", note, "LcaWarning"))
   end
   local explanation = labels.explanation(review, (width - #INDENT) * EXPLANATION_ROWS - #INDENT)
@@ -145,7 +145,8 @@ function Header:draw(diff_win, width)
   local height = math.min(rows, MAX_HEIGHT, math.max(math.floor(vim.o.lines * MAX_SCREEN_SHARE), 3))
   local has_bar = self.review:is_of_command()
   vim.wo[win][0].winbar = has_bar and command_bar(self.review, rows > height) or ""
-  vim.wo[win][0].statusline = rows > height and "%=scroll for more " or " "
+  local title = has_bar and " " or " " .. self.review.file.approval.title
+  vim.wo[win][0].statusline = format({ { title }, { "<" }, { "=" }, { rows > height and "scroll for more " or "" } })
   vim.api.nvim_win_set_height(win, has_bar and height + 1 or height)
   if is_new then
     local ends_in_news = self.review:is_of_command() or #self.review.comments > 0

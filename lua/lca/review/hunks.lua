@@ -198,4 +198,21 @@ function M.put(buf, lines, hunks)
   end
 end
 
+---Return what to add to the numbers of these new lines to get their old numbers.
+---@param changes lca.Hunk[]
+---@param first integer From 1.
+---@param last integer
+---@return integer? offset Nil if a hunk is among them.
+function M.offset_at(changes, first, last)
+  local offset = 0
+  for _, hunk in ipairs(changes) do
+    if hunk.new_to < first then
+      offset = hunk.to - hunk.new_to
+    elseif hunk.new_from < last then
+      return nil
+    end
+  end
+  return offset
+end
+
 return M

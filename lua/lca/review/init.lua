@@ -1,4 +1,5 @@
 -- The approvals that each chat, and each inline edit, is waiting for. Only the user answers them.
+local Review = require("lca.review.review")
 local keys = require("lca.review.keys")
 local notify = require("lca.ui.notify")
 local typing = require("lca.review.typing")
@@ -37,10 +38,15 @@ local unwritten = {}
 ---What waits for the user. An inline edit that is ready stands in for the review that it does not have yet.
 ---@alias lca.Waiting lca.Review|lca.InlineEdit
 
----Return the review whose diff or overlay has the cursor. It may be that of :Lca changes.
+---@return lca.Review[] reviews Those of :Lca changes too.
+local function all_reviews()
+  return vim.list_extend(vim.tbl_values(pending), require("lca.review.changes").list())
+end
+
+---Return the review whose diff or overlay has the cursor.
 ---@return lca.Review?
 function M.on_screen()
-  return vim.iter(vim.list_extend(vim.tbl_values(pending), require("lca.review.changes").list())):find(function(review)
+  return vim.iter(all_reviews()):find(function(review)
     return review.view ~= nil and review.view:has_cursor()
   end)
 end
@@ -102,7 +108,6 @@ end
 ---@return integer autocmd
 local function watch_for_edits(review)
   local buffers = require("lca.editor.buffers")
-  local note = require("lca.review.review").UNSAVED_CHANGES_NOTE
   return vim.api.nvim_create_autocmd({ "TextChanged", "TextChangedI", "TabEnter" }, {
     callback = function(event)
       if event.event ~= "TabEnter" and vim.bo[event.buf].buftype ~= "" then
@@ -113,10 +118,10 @@ local function watch_for_edits(review)
         local needs_note = approval.diff
           and not approval.diff.deleted
           and not file.verdict
-          and not vim.list_contains(approval.notes, note)
+          and not Review.saves_unsaved_changes(approval)
         local buf = needs_note and buffers.find(review:path(file))
         if buf and vim.bo[buf].modified and not buffers.overlays[buf] then
-          table.insert(approval.notes, note)
+          table.insert(approval.notes, Review.UNSAVED_CHANGES_NOTE)
           review.chat.view:set_waiting(approval, true)
           if review.view then
             review.view:redraw()
@@ -152,7 +157,7 @@ end
 ---@return lca.Review
 local function begin_review(chat, file, edit)
   local inline = file.approval.inline or require("lca.config").get().review == "overlay"
-  local review = require("lca.review.review").new(chat, { file }, inline, edit)
+  local review = Review.new(chat, { file }, inline, edit)
   local watcher = watch_for_edits(review)
   review.on_resolved = function(resolved)
     if resolved.verdict == "approved" and resolved.approval.diff then
@@ -232,14 +237,32 @@ function M.close_diff(chat)
   end
 end
 
----List what waits out of sight, and take note of the rest as seen.
+---Take note of the reviews that are on the screen. The user can still decide them after moving on.
+function M.mark_seen()
+  for _, review in pairs(pending) do
+    review.was_seen = review.was_seen or review:is_on_screen()
+  end
+end
+
+---Return the comments that a chat has not been sent yet, as one message for each review.
+---@param chat lca.Chat
+---@return string[]
+function M.unsent_comments(chat)
+  local messages = {}
+  for _, review in ipairs(all_reviews()) do
+    if review.chat == chat and #review.comments > 0 then
+      table.insert(messages, require("lca.review.comments").as_message(review, review.comments, review.revert ~= nil))
+    end
+  end
+  return messages
+end
+
+---List what waits out of sight.
 ---@return lca.Alert[]
 function M.alerts()
   local alerts = {}
   for _, item in ipairs(waiting()) do
-    if item:is_on_screen() then
-      item.was_seen = true
-    else
+    if not item:is_on_screen() then
       local text = item:subject("waits", "wait")
       table.insert(alerts, { sign = require("lca.chat.alerts").WAITING, text = text, command = ":Lca review" })
     end
@@ -314,7 +337,7 @@ end
 ---@param chat lca.Chat
 local function approve_or_carry_out_plan(chat)
   if chat.has_plan and not chat.activity and not pending[chat] then
-    chat:send("/approve")
+    chat:send("/approve", require("lca.editor.focus").current())
   else
     deciding_key(true)()
   end

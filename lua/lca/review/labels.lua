@@ -7,7 +7,6 @@ local M = {}
 
 ---In a narrower window, the overlay's hints are short.
 local WIDE_COLUMNS = 56
-local MAX_NOTES_IN_BAR = 40
 local MIN_NAME_WIDTH = 12
 local MAX_OVERLAY_EXPLANATION_ROWS = 2
 
@@ -53,16 +52,6 @@ local function file_name(approval)
   return { { diff.before and "" or "(new file) " }, { diff.path } }
 end
 
----Return the current file's notes, if they are too long for a bar.
----@param review lca.Review
----@return string[]?
-function M.long_notes(review)
-  local notes = review.file.approval.notes
-  if #table.concat(notes, " ") > MAX_NOTES_IN_BAR then
-    return notes
-  end
-end
-
 ---Return why the model makes the edit. Of a long text this is the end, which leads up to the call.
 ---@param review lca.Review
 ---@param width integer
@@ -102,7 +91,7 @@ end
 ---@return lca.Chunk[]
 local function file_heading(review, title)
   local approval = review.file.approval
-  local line = vim.list_extend({ { title, "LcaTitle" } }, warnings(approval, M.long_notes(review) ~= nil))
+  local line = vim.list_extend({ { title, "LcaTitle" } }, warnings(approval, true))
   local name = file_name(approval)
   -- A narrow window cuts the start of the path, but never the start of a warning.
   table.insert(name, #line > 1 and 3 or 2, { "<" })

@@ -19,9 +19,16 @@ local notify = require("lca.ui.notify")
 ---@field private warned? boolean
 ---@field private is_entered? boolean The user has gone to it, so its keys work on every line.
 ---@field private opened_at? integer For an inline edit, the cursor's line when it opened.
----@field private has_keys? boolean
+---@field private is_awaited? boolean The user has not left that line since they asked for the edit.
+---@field private keys? lca.OverlayKeys Those that are mapped.
 local Overlay = {}
 Overlay.__index = Overlay
+
+---@alias lca.OverlayKeys "all"|"deciding"|"jumping"
+
+local JUMP_KEYS = { ["]c"] = true, ["[c"] = true }
+---A user who comes upon a hunk while reading code means these as Neovim or their language server does.
+local DEFINITION_KEYS = { gd = true, gD = true }
 
 ---@param path string
 ---@return integer
@@ -47,6 +54,7 @@ end
 ---@param review lca.Review
 ---@return lca.Overlay
 function Overlay.open(review)
+  local is_awaited = review.edit and review.edit:has_user_stayed()
   local path = review:path()
   local draft = review:draft()
   local existed = vim.fn.bufexists(path) == 1
@@ -60,6 +68,7 @@ function Overlay.open(review)
     draft = draft,
     buf = buf or load_buffer(path),
     win = win,
+    is_awaited = is_awaited,
     created_buffer = not buf and not existed,
   }
   setmetatable(self, Overlay)
@@ -114,6 +123,9 @@ function Overlay:show_draft()
     user_lines = function()
       return draft:user_lines()
     end,
+    offset_at = function(first, last)
+      return hunks.offset_at(draft:hunks(), first, last)
+    end,
     hide = function()
       self.review:hide()
     end,
@@ -125,16 +137,17 @@ function Overlay:show_draft()
   end)
 end
 
----Tell whether a key such as `gd` is meant for the review, and not for the file that the user is working in.
+---Tell which keys are meant for the review, and not for the file that the user is working in.
 ---@private
----@return boolean
-function Overlay:wants_keys()
-  if self.is_entered then
-    return true
-  elseif not self:has_cursor() then
-    return false
+---@return lca.OverlayKeys
+function Overlay:wanted_keys()
+  local is_where_it_opened = self:has_cursor() and vim.fn.line(".") == self.opened_at
+  if self.is_entered or (is_where_it_opened and self.is_awaited) then
+    return "all"
+  elseif is_where_it_opened or (self:has_cursor() and require("lca.review.cursor").current_hunk(self.draft)) then
+    return "deciding"
   end
-  return vim.fn.line(".") == self.opened_at or require("lca.review.cursor").current_hunk(self.draft) ~= nil
+  return "jumping"
 end
 
 ---@private
@@ -142,10 +155,10 @@ function Overlay:map_keys()
   if not self.backup then
     return
   end
-  self.has_keys = self:wants_keys()
+  self.keys = self:wanted_keys()
   self.backup:restore_keys()
   for _, key in ipairs(require("lca.review.keys").list(self.review, true)) do
-    if self.has_keys or key.lhs == "]c" or key.lhs == "[c" then
+    if self.keys == "all" or JUMP_KEYS[key.lhs] or (self.keys == "deciding" and not DEFINITION_KEYS[key.lhs]) then
       self.backup:map(key.lhs, key.run, key.desc)
     end
   end
@@ -171,7 +184,8 @@ function Overlay:create_autocmds()
     end)
   end)
   on("CursorMoved", function()
-    if self.has_keys ~= self:wants_keys() then
+    self.is_awaited = self.is_awaited and vim.fn.line(".") == self.opened_at
+    if self.keys ~= self:wanted_keys() then
       self:map_keys()
     end
   end)
@@ -260,12 +274,9 @@ end
 
 ---@return boolean
 function Overlay:is_on_screen()
-  local win = vim.fn.bufwinid(self.buf)
-  return win ~= -1
-    and vim.iter(self.draft:hunks()):any(function(hunk)
-      return hunk.new_from <= vim.fn.line("w$", win)
-        and vim.fn.line("w0", win) <= math.max(hunk.new_to, hunk.new_from + 1)
-    end)
+  return vim.iter(self.draft:hunks()):any(function(hunk)
+    return require("lca.ui.visibility").shows_any(self.buf, hunk.new_from, math.max(hunk.new_to, hunk.new_from + 1))
+  end)
 end
 
 ---@return boolean

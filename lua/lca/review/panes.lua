@@ -56,13 +56,8 @@ function M.open_input(chat, transcript_win)
   local win = vim.api.nvim_open_win(chat.input.buf, true, config)
   panel.set_options(win, Windows.OPTIONS)
   chat:show_status()
-  vim.wo[win][0].winbar = format({
-    { " Enter", "LcaKey" },
-    { " denies with this text · ", "LcaDim" },
-    { "Esc", "LcaKey" },
-    { " reviews", "LcaDim" },
-    { "<" },
-  })
+  local bar = { { " Message · ", "LcaDim" }, { "Esc", "LcaKey" }, { " goes to the diff", "LcaDim" }, { "<" } }
+  vim.wo[win][0].winbar = format(bar)
   if transcript_win then
     chat.view.transcript:scroll_to_end(transcript_win)
   end

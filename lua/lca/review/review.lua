@@ -20,6 +20,7 @@ local typing = require("lca.review.typing")
 ---@field comments lca.Comment[] Those that have not been sent.
 ---@field has_two_sides? boolean The user's own choice for the diff.
 ---@field was_seen? boolean
+---@field created integer By `uv.hrtime`.
 ---@field file lca.ReviewedFile The one that is showing.
 ---@field view? lca.DiffView|lca.Overlay
 ---@field inline boolean Show an overlay if possible, not a diff.
@@ -30,6 +31,13 @@ local Review = {}
 Review.__index = Review
 
 Review.UNSAVED_CHANGES_NOTE = "Also saves your unsaved changes."
+Review.STILL_WAITING = "Still waiting: :LcaApprove, :LcaDeny or :Lca review."
+
+---@param approval lca.Approval
+---@return boolean
+function Review.saves_unsaved_changes(approval)
+  return vim.list_contains(approval.notes, Review.UNSAVED_CHANGES_NOTE)
+end
 
 ---@param chat lca.Chat
 ---@param files lca.ReviewedFile[]
@@ -39,6 +47,7 @@ Review.UNSAVED_CHANGES_NOTE = "Also saves your unsaved changes."
 function Review.new(chat, files, inline, edit)
   local root = edit and edit.root or chat.state.root
   local self = { chat = chat, edit = edit, root = root, files = files, file = files[1], inline = inline, comments = {} }
+  self.created = vim.uv.hrtime()
   return setmetatable(self, Review)
 end
 
@@ -61,12 +70,21 @@ end
 ---Tell whether the screen shows it now, as a diff, as an overlay or as a card in the chat.
 ---@return boolean
 function Review:is_on_screen()
-  return self.view ~= nil and self.view:is_on_screen() or not self.edit and self.chat:is_in_sight()
+  if self.view and self.view:is_on_screen() then
+    return true
+  end
+  return not self.edit
+    and vim.iter(self.files):any(function(file)
+      return not file.verdict and self.chat.view:shows_question(file.approval)
+    end)
 end
 
 ---Tell whether a command that the user gives here can be meant for it. Another tab page's is not, even if it was seen.
 ---@return boolean
 function Review:is_seen()
+  if typing.is_command_line_older(self.created) then
+    return false
+  end
   local is_here = self.edit and self.edit.anchor.buf == vim.api.nvim_get_current_buf()
     or not self.edit and require("lca.chat").existing() == self.chat
   return self:is_on_screen() or (self.was_seen == true and is_here)
@@ -162,7 +180,7 @@ end
 function Review:hide()
   self:close()
   if not self.revert and not self.finished then
-    notify.info("Still waiting: :LcaApprove, :LcaDeny or :Lca review.")
+    notify.info(Review.STILL_WAITING)
   end
   if self.revert then
     comments.keep_in_draft(self, self:take_comments())
@@ -174,6 +192,7 @@ end
 function Review:take_comments()
   local taken = self.comments
   self.comments = {}
+  self.chat.drafts:schedule_save()
   return taken
 end
 
@@ -312,14 +331,13 @@ end
 ---Say what has been approved, since a command or a key may have been meant for something else.
 ---@private
 ---@param files lca.ReviewedFile[]
-function Review:confirm(files)
+function Review:announce_approved(files)
   local names = {}
   for _, file in ipairs(files) do
     local approval = file.approval
     if file.verdict == "approved" then
       local name = approval.changes_of ~= "" and approval.diff and approval.diff.path or approval.title
-      local saves_more = vim.list_contains(approval.notes, Review.UNSAVED_CHANGES_NOTE)
-      table.insert(names, saves_more and name .. ", with your unsaved changes" or name)
+      table.insert(names, Review.saves_unsaved_changes(approval) and name .. ", with your unsaved changes" or name)
     end
   end
   local command = self.file.approval.command
@@ -357,7 +375,7 @@ function Review:resolve(files, decision)
     end)
     assert(self.on_resolved)(file)
   end
-  self:confirm(files)
+  self:announce_approved(files)
   if includes_current and not self.finished then
     typing.record_question()
     self:go_to_undecided(1)

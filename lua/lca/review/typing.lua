@@ -8,6 +8,26 @@ local TOO_SOON_MS = 400
 
 local last_key = -QUIET_MS
 local last_question = -TOO_SOON_MS
+---@type integer? When the command line that is open, or whose command runs, was opened. By `uv.hrtime`.
+local command_line_opened
+
+local group = vim.api.nvim_create_augroup("lca.typing", {})
+vim.api.nvim_create_autocmd("CmdlineEnter", {
+  group = group,
+  pattern = ":",
+  callback = function()
+    command_line_opened = vim.uv.hrtime()
+  end,
+})
+vim.api.nvim_create_autocmd("CmdlineLeave", {
+  group = group,
+  pattern = ":",
+  callback = vim.schedule_wrap(function()
+    if vim.fn.getcmdtype() ~= ":" then
+      command_line_opened = nil
+    end
+  end),
+})
 
 vim.on_key(function(_, typed)
   if typed ~= "" then
@@ -28,6 +48,13 @@ end
 ---@return boolean
 function M.is_too_soon()
   return vim.uv.now() - last_question < TOO_SOON_MS
+end
+
+---Tell whether the user began to type the present command before this time. Nothing has been drawn since then.
+---@param time integer By `uv.hrtime`.
+---@return boolean
+function M.is_command_line_older(time)
+  return command_line_opened ~= nil and command_line_opened < time
 end
 
 ---Run `action` now, or after the command-line window closes. Neovim allows no change of window while that is open.

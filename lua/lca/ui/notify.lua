@@ -1,6 +1,9 @@
 -- Notifications that never stop the editor at a "Press ENTER" prompt.
 local M = {}
 
+---@type lca.Failure? The one that is about to be shown.
+local pending_failure
+
 ---Tell whether `vim.notify` is still Neovim's, which has only one line. A plugin has space for the whole text.
 ---@return boolean
 local function is_builtin_notify()
@@ -52,6 +55,14 @@ end
 ---@param failure lca.Failure
 ---@param already_shown boolean? Whether the chat on the screen shows it too.
 function M.failure(failure, already_shown)
+  -- When the host dies, every chat and every inline edit gets the same failure.
+  if failure == pending_failure then
+    return
+  end
+  pending_failure = failure
+  vim.schedule(function()
+    pending_failure = nil
+  end)
   local text = vim.trim(failure.message .. " " .. (failure.hint or ""))
   local short_text = failure.server and M.without_server_url(text) or nil
   notify(text, vim.log.levels.ERROR, { short_text = short_text, already_shown = already_shown })

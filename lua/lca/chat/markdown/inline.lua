@@ -6,7 +6,7 @@ local M = {}
 local MAX_BYTES = 8000
 local MAX_OPENERS = 4
 local SPECIAL = "[`*_~%[\\]"
-local ESCAPABLE = "^[`*_~|#<>]"
+local ESCAPABLE = "^[`*_~]"
 local BEFORE_OPENER = "^[%s(%[{\"'*_~\128-\255]?$"
 local AFTER_CLOSER = "^[%s()%]}\"'*_~.,:;!?/<\128-\255-]?$"
 local EMPHASIS = {
@@ -84,7 +84,9 @@ end
 ---@param start integer
 ---@return integer stop
 local function read_escape(scan, start)
-  local is_escape = scan.text:find(ESCAPABLE, start + 1) ~= nil
+  local word = scan.text:sub(1, start):match("%S*$")
+  local is_in_path = word:find("^%a:\\") or word:find("^%.%.?\\")
+  local is_escape = not is_in_path and scan.text:find(start == 1 and "^[`*_~#>]" or ESCAPABLE, start + 1) ~= nil
   local position = is_escape and start + 1 or start
   table.insert(scan.chunks, { scan.text:sub(position, position) })
   return position + 1
@@ -105,6 +107,10 @@ local function read_link(scan, start)
     return start + 1
   end
   label = label:sub(2, -2)
+  local last = scan.chunks[#scan.chunks]
+  if last and not last[2] and vim.endswith(last[1], "!") then -- An image is shown as a link to it.
+    last[1] = last[1]:sub(1, -2)
+  end
   vim.list_extend(scan.chunks, M.add_group(M.parse(label), "LcaLink"))
   if label:gsub("`", "") ~= target:sub(2, -2) then
     table.insert(scan.chunks, { " " })
@@ -135,6 +141,8 @@ end
 local function is_name_or_glob(signs, text)
   if vim.startswith(signs, "_") then
     return not text:find("%s")
+  elseif signs == "*" and text:find("^%l[%w_]*[,;)] ") then -- As in `char *p, int* q`.
+    return true
   end
   return vim.startswith(text, "/") and vim.endswith(text, "/")
 end

@@ -203,7 +203,9 @@ end
 function Parser:add_code(code)
   local fence = assert(self.fence)
   local marker, label = read_fence(code)
-  if marker and label == "" and vim.startswith(marker, self.fence_marker) then
+  -- A fence that is indented further is part of the code, such as an example in a docstring.
+  local is_level = containers.indent_of(code) < CODE_INDENT
+  if marker and label == "" and is_level and vim.startswith(marker, self.fence_marker) then
     fence.closed = true
     self:end_fence()
   else
