@@ -1,5 +1,4 @@
 -- The chat's two windows, transcript above input, which open and close together.
-local Float = require("lca.chat.float")
 local Split = require("lca.chat.split")
 local buffer_name = require("lca.ui.buffer_name")
 local layout = require("lca.chat.layout")
@@ -110,7 +109,7 @@ function Windows:open(transcript, input)
   self.buffers = { transcript = transcript, input = input }
   vim.api.nvim_win_call(vim.api.nvim_tabpage_get_win(self.tab), function()
     if require("lca.config").get().layout == "float" and not self.never_floats then
-      self.placement = Float.open(transcript, input, self.group, function()
+      self.placement = require("lca.chat.float").open(transcript, input, self.group, function()
         self:close()
       end)
     else
@@ -230,7 +229,7 @@ function Windows:set_title(title, state, enter_denies)
   buffer_name.set(buffers.input, input_name)
   status_lines.update(buffers.transcript, buffers.input, title, state, enter_denies)
   if self:is_open() and layout.is_floating(self.transcript) then
-    Float.set_title(self.transcript, transcript_name)
+    require("lca.chat.float").set_title(self.transcript, transcript_name)
   end
 end
 

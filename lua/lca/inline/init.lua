@@ -1,6 +1,4 @@
 -- The inline edits that are under way. Any number run at once, beside the chat's turn.
-local Anchor = require("lca.inline.anchor")
-local Edit = require("lca.inline.edit")
 local autocmds = require("lca.chat.autocmds")
 local notify = require("lca.ui.notify")
 local typing = require("lca.review.typing")
@@ -85,7 +83,8 @@ function M.start(chat, instruction, focus, range)
     M.retryable = { instruction = instruction, focus = focus }
     return notify.failure({ message = "Another edit has some of these lines.", hint = ":LcaStop there cancels it." })
   end
-  local edit = Edit.new(chat, Anchor.new(buf, first, last), instruction)
+  local anchor = require("lca.inline.anchor").new(buf, first, last)
+  local edit = require("lca.inline.edit").new(chat, anchor, instruction)
   table.insert(edits, edit)
   M.retryable = nil
   typing.reset()

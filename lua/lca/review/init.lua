@@ -1,5 +1,4 @@
 -- The approvals that each chat, and each inline edit, is waiting for. Only the user answers them.
-local Review = require("lca.review.review")
 local keys = require("lca.review.keys")
 local notify = require("lca.ui.notify")
 local typing = require("lca.review.typing")
@@ -118,10 +117,10 @@ local function watch_for_edits(review)
         local needs_note = approval.diff
           and not approval.diff.deleted
           and not file.verdict
-          and not Review.saves_unsaved_changes(approval)
+          and not review.saves_unsaved_changes(approval)
         local buf = needs_note and buffers.find(review:path(file))
         if buf and vim.bo[buf].modified and not buffers.overlays[buf] then
-          table.insert(approval.notes, Review.UNSAVED_CHANGES_NOTE)
+          table.insert(approval.notes, review.UNSAVED_CHANGES_NOTE)
           review.chat.view:set_waiting(approval, true)
           if review.view then
             review.view:redraw()
@@ -157,7 +156,7 @@ end
 ---@return lca.Review
 local function begin_review(chat, file, edit)
   local inline = file.approval.inline or require("lca.config").get().review == "overlay"
-  local review = Review.new(chat, { file }, inline, edit)
+  local review = require("lca.review.review").new(chat, { file }, inline, edit)
   local watcher = watch_for_edits(review)
   review.on_resolved = function(resolved)
     if resolved.verdict == "approved" and resolved.approval.diff then
