@@ -115,7 +115,7 @@ def _time_sessions(count: int, nvim: TimedEditor) -> None:
         nvim.press("<Esc>")
         with nvim.timed(action):
             nvim.press("<Cmd>LcaSessions<CR>")
-            nvim.wait_for_text(f"{count}/{count}")
+            nvim.wait_for_text(f"in case {count - 1} of")
     with nvim.timed("moving"):
         for _ in range(30):
             nvim.press("<Down>")
