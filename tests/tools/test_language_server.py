@@ -299,3 +299,10 @@ async def test_files_that_a_busy_server_could_not_check_are_named(rig, chat, ser
     chat.diagnose = diagnose
     await chat.tool("replace_in_file", path="a.py", search="pass", replace="return 1")
     assert "new errors were not looked for in a.py" in chat.notices
+
+
+async def test_a_word_in_a_comment_is_not_reported_as_an_unused_symbol(rig, chat, server):
+    rig.write("a.py", "# Uses the pager.\n")
+    server.results["references"] = []
+    result = await chat.tool("language_server", operation="references", path="a.py", symbol="pager")
+    assert "knows no symbol pager" in result and "Uses the pager" in result

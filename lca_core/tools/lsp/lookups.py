@@ -61,6 +61,11 @@ class _Lookup:
         target = await self._find_target()
         params = {"context": {"includeDeclaration": True}}
         places = await self._servers.places("textDocument/references", target.position, params)
+        if not places:  # Even an unused symbol has its declaration.
+            raise ToolError(
+                f"The language server knows no symbol {target.name} here, so it cannot tell whether one is used:\n"
+                f"{target.source.quote(target.position.line)}\nFind its file with the operation symbols, or use grep."
+            )
         return await self._list_places(places, "reference")
 
     async def implementations(self) -> ToolOutcome:
