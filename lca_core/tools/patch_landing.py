@@ -207,9 +207,7 @@ def _notes(file: PatchedFile, name: str, old_name: str) -> tuple[str, ...]:
     if file.source.unsaved and file.data is None:
         notes.append(f"{name} has unsaved changes; its buffer stays open.")
     elif file.source.unsaved:
-        notes.append(
-            f"Also saves your unsaved changes in {old_name}." if old_name else "Also saves your unsaved changes."
-        )
+        notes.append(f"Also saves your unsaved changes in {old_name or name}.")
     return tuple(notes)
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from lca_core.protocol.editor import Buffer, Decision, Diagnostic, Diff
+from lca_core.protocol.editor import Buffer, Decision, Diagnostic, FileReport, Diff
 from lca_core.protocol.events import ToolEnded
 from tests.support.model_server import DONE, Raw, Turn, call, delta, say
 from tests.support.teams import last, play, run, team
@@ -258,10 +258,11 @@ async def test_a_read_only_mode_refuses_both_forms(chat, files):
 
 
 async def test_new_errors_in_any_of_its_files_go_back_to_the_model(chat, files):
-    async def errors(paths, _):
-        return [Diagnostic(str(path), 1, "error", "bad y") for path in paths if path.name == "b.py" and path.exists()]
+    async def diagnose(paths, _):
+        broken = [str(path) for path in paths if path.name == "b.py" and path.exists()]
+        return [FileReport(path, "reported", [Diagnostic(path, 1, "error", "bad y")]) for path in broken]
 
-    chat.errors = errors
+    chat.diagnose = diagnose
     request = await chat.turn(call("apply_patch", input=WHOLE))
     assert "new/b.py:1: bad y" in request.text
 

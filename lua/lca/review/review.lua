@@ -36,7 +36,9 @@ Review.STILL_WAITING = "Still waiting: :LcaApprove, :LcaDeny or :Lca review."
 ---@param approval lca.Approval
 ---@return boolean
 function Review.saves_unsaved_changes(approval)
-  return vim.list_contains(approval.notes, Review.UNSAVED_CHANGES_NOTE)
+  return vim.iter(approval.notes):any(function(note)
+    return vim.startswith(note, Review.UNSAVED_CHANGES_NOTE:sub(1, -2)) -- A patch's note also names the file.
+  end)
 end
 
 ---@param chat lca.Chat
