@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from lca_core.protocol.editor import Buffer, Decision, Diagnostic, FileReport, Diff
+from lca_core.protocol.editor import Buffer, Decision, Diagnostic, Diff, FileReport
 from lca_core.protocol.events import ToolEnded
 from tests.support.model_server import DONE, Raw, Turn, call, delta, say
 from tests.support.teams import last, play, run, team
