@@ -111,3 +111,12 @@ def test_changes_are_shown_and_reverted_by_hunk(rig, nvim):
     until(lambda: made.exists() and not nvim.diff(), "the revert is undone")
     ask(rig, nvim)
     assert "reverted your change at line 15 of a.txt" in rig.model.requests[-1].text
+
+
+def test_each_review_of_the_same_line_opens_on_its_hunk(rig, nvim):
+    rig.write("a.txt", text())
+    for _ in range(4):
+        step(rig, nvim, edit("a.txt", "line 30", "the end"))
+        assert nvim.lua("return vim.fn.line('.')") == 30
+        press(nvim, "gd")
+        idle(nvim)

@@ -204,7 +204,10 @@ end
 ---@private
 function Diff:align_sides()
   if self.old_win then
+    -- 'cursorbind' may not have moved the old side's cursor yet, and would then move the new side's to it.
+    local cursor = vim.api.nvim_win_get_cursor(self.new_win)
     vim.fn.win_execute(self.old_win, "normal! zX")
+    vim.api.nvim_win_set_cursor(self.new_win, cursor)
     vim.fn.win_execute(self.new_win, "normal! zx")
   end
   vim.api.nvim_win_call(self.new_win, function()
