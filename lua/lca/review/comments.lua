@@ -88,6 +88,14 @@ function M.as_message(review, comments, is_written)
   return table.concat(lines, "\n")
 end
 
+---Word comments that are kept for later. Only the lines of :Lca changes are in the files.
+---@param review lca.Review
+---@param comments lca.Comment[]
+---@return string
+function M.as_draft(review, comments)
+  return M.as_message(review, comments, review.revert ~= nil)
+end
+
 ---Give a review whose chat has closed to this tab page's. An inline edit outlives the chat that began it.
 ---@param review lca.Review
 ---@return lca.Chat
@@ -103,7 +111,7 @@ end
 ---@param comments lca.Comment[]
 function M.keep_in_draft(review, comments)
   if #comments > 0 then
-    open_chat_of(review).input:restore(M.as_message(review, comments, review.revert ~= nil))
+    open_chat_of(review).input:restore(M.as_draft(review, comments))
     notify.info("Your comments were not sent. They are in the chat's input.")
   end
 end

@@ -250,7 +250,7 @@ function M.unsent_comments(chat)
   local messages = {}
   for _, review in ipairs(all_reviews()) do
     if review.chat == chat and #review.comments > 0 then
-      table.insert(messages, require("lca.review.comments").as_message(review, review.comments, review.revert ~= nil))
+      table.insert(messages, require("lca.review.comments").as_draft(review, review.comments))
     end
   end
   return messages

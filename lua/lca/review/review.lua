@@ -30,14 +30,16 @@ local typing = require("lca.review.typing")
 local Review = {}
 Review.__index = Review
 
-Review.UNSAVED_CHANGES_NOTE = "Also saves your unsaved changes."
+---A patch's note goes on with the file's name.
+local UNSAVED_CHANGES_PREFIX = "Also saves your unsaved changes"
+Review.UNSAVED_CHANGES_NOTE = UNSAVED_CHANGES_PREFIX .. "."
 Review.STILL_WAITING = "Still waiting: :LcaApprove, :LcaDeny or :Lca review."
 
 ---@param approval lca.Approval
 ---@return boolean
 function Review.saves_unsaved_changes(approval)
   return vim.iter(approval.notes):any(function(note)
-    return vim.startswith(note, Review.UNSAVED_CHANGES_NOTE:sub(1, -2)) -- A patch's note also names the file.
+    return vim.startswith(note, UNSAVED_CHANGES_PREFIX)
   end)
 end
 
