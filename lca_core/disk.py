@@ -6,7 +6,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -19,6 +19,7 @@ _FINE_TIMESTAMP_TICK_NS = 20_000_000
 _COARSE_TIMESTAMP_TICK_NS = 2 * _NS_PER_SECOND
 _LOCK_POLL_SECONDS = 0.002
 _ASYNC_LOCK_POLL_SECONDS = 0.02
+_NEW_LOCK_SECONDS = 5
 # A lock on Windows blocks reading too, so it is put on a byte that no file of ours reaches.
 _WINDOWS_LOCK_OFFSET = 2**31 - 2
 
@@ -145,6 +146,26 @@ def copy_attributes(source: Path, status: os.stat_result, target: Path) -> None:
 def open_lock_file(path: Path) -> int:
     """Return a descriptor for `try_lock`. A missing file is created, for its owner only."""
     return os.open(path, os.O_RDWR | os.O_CREAT | O_BINARY, 0o600)
+
+
+def try_to_lock_folder(folder: Path) -> int | None:
+    """Return the descriptor that holds the lock file in a folder, or None if someone else holds it."""
+    descriptor = open_lock_file(folder / "lock")
+    if try_lock(descriptor):
+        return descriptor
+    os.close(descriptor)
+    return None
+
+
+def remove_unlocked_folders(folders: Iterable[Path]) -> None:
+    """Remove those that a killed process has left. One that is new may be about to be locked."""
+    for folder in list(folders):
+        with suppress(OSError):
+            is_old = (folder / "lock").lstat().st_mtime < time.time() - _NEW_LOCK_SECONDS
+            descriptor = try_to_lock_folder(folder) if is_old and not folder.is_symlink() else None
+            if descriptor is not None:
+                remove_tree(folder)
+                os.close(descriptor)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from lca_core.agent import allowed_tools, deferred_tools, made_up_values
 from lca_core.agent.call_approver import RunningCallApprover
 from lca_core.agent.calls import CallState, PauseReason, join_edits_by_file
 from lca_core.agent.runtime import Runtime
+from lca_core.agent.tool_context import AgentToolContext
 from lca_core.agent.toolset import Restriction
 from lca_core.agent.turn_summary import TurnSummary
 from lca_core.agent.user_hooks import tool_events
@@ -29,6 +30,7 @@ from lca_core.tools.tool import Action, Arguments, PlannedEdits, ToolContext, To
 _USER_COMMAND_SECONDS = 600
 _MAX_TITLE_LENGTH = 200
 _MAX_SIDE_BY_SIDE = 8
+_NOT_PRIVATE = "This tool works on the project itself, and not on the private view."
 
 
 async def call_tool(runtime: Runtime, summary: TurnSummary, name: str, arguments: Json) -> CallState:
@@ -177,6 +179,8 @@ class Executor:
             if state.is_finished:
                 return
             danger = f"{state.hook_question} {prepared.danger}".strip()
+            if state.tool.effect == "external" and self._runtime.workspace.is_private:
+                danger = danger or _NOT_PRIVATE
             prepared = await allowed_tools.mark(prepared, state.tool, self._runtime)
             state.action = replace(prepared, danger=danger, is_allowed_by_hook=state.is_allowed_by_hook)
             state.remarks.append(prepared.remark)
@@ -228,7 +232,8 @@ class Executor:
 
     def _tool_context(self, state: CallState, planned: PlannedEdits) -> ToolContext:
         runtime = self._runtime
-        return ToolContext(
+        return AgentToolContext(
+            runtime=runtime,
             call_id=state.call.id,
             settings=runtime.approvals.settings_for_calls(runtime.settings),
             workspace=runtime.workspace,

@@ -55,6 +55,8 @@ class Runtime:
     """What a sub-agent is called in a trace."""
     max_tokens: int | None = None
     """In place of the setting `maxTokens`."""
+    temperature: float | None = None
+    """In place of the usual one, so that attempts differ."""
 
     @property
     def settings(self) -> Settings:
@@ -121,7 +123,9 @@ class Runtime:
         system = prompt.system_prompt(guidance, shell, self.conversation.contents.memory)
         gpt_tools = {name: tool.spec for name, tool in toolset.gpt_forms.items()}
         specs = [tool.spec for tool in tools]
-        return RequestSpec(toolset.mode.task, toolset.settings, system, specs, gpt_tools=gpt_tools)
+        return RequestSpec(
+            toolset.mode.task, toolset.settings, system, specs, temperature=self.temperature, gpt_tools=gpt_tools
+        )
 
     def reload_settings(self) -> None:
         """Read the settings again, and have the guards follow them. Raises SettingsError."""

@@ -1,6 +1,7 @@
 """One agent's view of the project."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -58,6 +59,12 @@ class Environment:
     def for_agent(self, seen: SeenFiles) -> "Environment":
         """Share this view with another agent, which keeps its own record of the files that it has read."""
         return replace(self, workspace=self.workspace.for_subagent(seen))
+
+    @contextmanager
+    def with_own_layers(self) -> Iterator["Environment"]:
+        """Yield this view for an agent whose commands run beside those of others."""
+        with self.layers.lend() as layers:
+            yield replace(self, layers=layers)
 
     async def close(self) -> None:
         await self.jobs.close()

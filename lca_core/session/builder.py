@@ -93,7 +93,7 @@ def build_runtime(
         ),
         guide=guide,
     )
-    tools.add(delegate_tool(runtime))
+    tools.add(delegate_tool())
     if options.editor.is_attended:
         tools.add(ask_user_tool(runtime))
     return runtime, tools, notifier

@@ -20,7 +20,11 @@ class ChangeTracker(ChangeRecorder):
     def __init__(self, context: ToolContext, label: str, report: ChangeReport | None = None) -> None:
         """`label` names the call in a question."""
         super().__init__(
-            context.workspace, context.watcher, context.sandbox.secrets, context.emit, report or ChangeReport()
+            context.workspace.project,
+            context.watcher,
+            context.sandbox.secrets,
+            context.emit,
+            report or ChangeReport(),
         )
         self._context = context
         self._label = label

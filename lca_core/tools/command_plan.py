@@ -9,6 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from lca_core.environment.files.paths import PathGuard
+from lca_core.environment.files.workspace import Workspace
 from lca_core.environment.layers.layer import Purpose
 from lca_core.environment.sandbox.backends.selftest import ESSENTIAL_GUARANTEES, SandboxReport
 from lca_core.environment.sandbox.policy import PolicyDecision
@@ -45,6 +46,8 @@ class CommandPlan:
     """What it may destroy that undo could not bring back."""
     wants_sandbox: bool = True
     """False if the user has switched it off."""
+    has_private_copy: bool = False
+    """Its copy belongs to a private view, and the sandbox keeps the project's hidden files from it."""
 
     @property
     def is_confined(self) -> bool:
@@ -53,7 +56,7 @@ class CommandPlan:
     @property
     def can_run_unasked(self) -> bool:
         """Whether nothing that it does reaches the project, or anything else, without a review."""
-        return self.is_confined and self.place in (Place.LAYER, Place.READ_ONLY)
+        return self.is_confined and (self.place in (Place.LAYER, Place.READ_ONLY) or self.has_private_copy)
 
     @property
     def purpose(self) -> Purpose:
@@ -93,21 +96,31 @@ async def plan_command(
     )
     if is_job:
         return await _plan_job(plan, context)
-    has_differences = workspace.is_staged and bool(await workspace.differences_from_disk())
     if workspace.is_staged and policy.runs_git:
-        raise ToolError("Refused: git cannot change the repository here, since edits are staged for a review.")
+        raise ToolError(
+            "Refused: git cannot change the repository here, since edits are staged for a review. "
+            "Leave the commit to the user."
+        )
     if report.backend and not await asyncio.to_thread(context.layers.find_problem, report.backend):
         if not await asyncio.to_thread(_moves_folder, workspace.root, policy):
             return plan
-    elif report.backend and policy.only_looks and not has_differences:
+    elif report.backend and policy.only_looks and await _is_same_as_disk(workspace):
         return replace(plan, place=Place.READ_ONLY)
     return await plan_without_layer(plan, context)
+
+
+async def _is_same_as_disk(workspace: Workspace) -> bool:
+    """A private view never is, since its copy has what its commands have built."""
+    return not workspace.is_private and not (workspace.is_staged and await workspace.differences_from_disk())
 
 
 async def _plan_job(plan: CommandPlan, context: ToolContext) -> CommandPlan:
     """Put a job on the project itself, since a layer would not show it later edits."""
     if context.workspace.is_staged:
-        raise ToolError("Refused: no job can run here, since edits are staged for a review.")
+        raise ToolError(
+            "Refused: no job can run here, since edits are staged for a review. "
+            "Start the server with & and use it in the same command."
+        )
     context.jobs.check_room()
     plan = await plan_without_layer(plan, context)
     return replace(plan, notes=(_JOB_NOTE, *plan.notes))
@@ -116,6 +129,9 @@ async def _plan_job(plan: CommandPlan, context: ToolContext) -> CommandPlan:
 async def plan_without_layer(plan: CommandPlan, context: ToolContext) -> CommandPlan:
     workspace = context.workspace
     if workspace.is_staged:
+        can_hide_files = plan.report.backend is not None and plan.report.backend.can_lock_files
+        if workspace.is_private and (can_hide_files or not _has_hidden_files(workspace.guard)):
+            return replace(plan, place=Place.COPY, has_private_copy=True)
         note = "It runs in a copy of the project that has the staged edits."
         return replace(plan, place=Place.COPY, notes=(note,))
     plan = replace(plan, place=Place.PROJECT)

@@ -8,14 +8,13 @@ from pathlib import Path
 from lca_core.disk import wait_for_lock
 from lca_core.environment.git.trace import GitTrace
 from lca_core.environment.layers.layer import Layer, LayerChanges
-from lca_core.environment.layers.project_copy import ProjectCopy
 from lca_core.environment.sandbox import repository
 from lca_core.environment.sandbox.backends.supervisor import LEFT_RUNNING
 from lca_core.environment.sandbox.process import Exit, Monitor
 from lca_core.environment.sandbox.sandbox import Locks, ProjectView
 from lca_core.environment.snapshots.watch import Circumstances
 from lca_core.environment.threads import BlockingResources
-from lca_core.protocol.editor import Approval
+from lca_core.protocol.editor import Approval, Decision
 from lca_core.protocol.events import Notice, RanCommand, Waiting
 from lca_core.tools import command_limits
 from lca_core.tools.change_questions import ChangeQuestions
@@ -134,7 +133,7 @@ class CommandRun:
         plan = await plan_without_layer(self._plan, context)
         notes = (_NO_LAYER_NOTE, *plan.notes)
         approval = Approval(context.call_id, "command", "Run it again", plan.command, notes=notes, danger=plan.danger)
-        decision = await context.approver.decide(approval)
+        decision = Decision(True) if plan.can_run_unasked else await context.approver.decide(approval)
         if not decision.approved:
             self._changes.is_denied = True
             self._changes.sentences.append(f"Nothing was applied. {_NO_LAYER_NOTE} {explain_denial(decision)}")
@@ -147,12 +146,13 @@ class CommandRun:
 
     async def _run_in_copy(self) -> Exit:
         workspace = self._workspace
+        layers = self._context.layers
         backend = self._plan.report.backend
         shown = await workspace.differences_from_disk()
         await self._context.sandbox.secrets.learn_unsaved(shown)
-        async with BlockingResources() as resources:
-            copy = await resources.open(lambda: ProjectCopy(workspace.guard, workspace.store, shown), ProjectCopy.close)
-            view = await workspace.store.run(lambda: copy.make(can_mount=bool(backend and backend.can_mount)))
+        async with layers.turn, BlockingResources() as resources:
+            copy = await resources.enter(layers.open_copy(workspace.store))
+            view = await workspace.store.run(lambda: copy.update(shown, can_mount=bool(backend and backend.can_mount)))
             await self._output.learn_secrets()
             result = await self._execute(view)
             await workspace.store.run(workspace.recorder.mark_in_use)

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
+from lca_core.environment.changes.change_set import enclosing
 from lca_core.environment.files import images
 from lca_core.environment.files.diffs import diff_lines
 from lca_core.environment.files.paths import PathGuard
@@ -45,11 +46,12 @@ class ListFiles(Arguments):
 @with_skill_folders
 @with_nearest_paths
 async def _list_files(arguments: ListFiles, context: ToolContext) -> ToolOutcome:
-    guard = context.workspace.guard
+    workspace = context.workspace
+    guard = workspace.guard
     top = guard.resolve(arguments.path)
-    buffers = await context.workspace.unsaved()
-    unsaved = [path for path, data in buffers.items() if data and top in path.parents]
-    names = await asyncio.to_thread(_find_names, guard, top, arguments, unsaved)
+    buffers = await workspace.unsaved()
+    unsaved = [path for path, data in buffers.items() if (data or workspace.is_staged) and top in path.parents]
+    names = await asyncio.to_thread(_find_names, guard, top, arguments, unsaved, await workspace.removed_names())
     listed = sorted(names[:_MAX_ENTRIES])
     text = "\n".join(listed) or "No files."
     if len(names) > _MAX_ENTRIES:
@@ -57,14 +59,14 @@ async def _list_files(arguments: ListFiles, context: ToolContext) -> ToolOutcome
     return ToolOutcome(text, counted(len(listed), "entry", "entries"))
 
 
-def _find_names(guard: PathGuard, top: Path, arguments: ListFiles, unsaved: list[Path]) -> list[str]:
+def _find_names(guard: PathGuard, top: Path, arguments: ListFiles, unsaved: list[Path], removed: set[str]) -> list[str]:
     """Return the names to list, those nearest the top first, and one more than the limit if there are too many."""
     only_in_editor = [guard.relative(path) for path in unsaved if not path.exists() and not guard.is_private(path)]
-    if not top.exists() and not only_in_editor:
+    if (not top.exists() or enclosing(guard.relative(top), removed)) and not only_in_editor:
         raise WrongPathError(f"{arguments.path} does not exist.")
     if top.exists() and not top.is_dir():
         raise ToolError(f"{arguments.path} is a file; use read_file.")
-    entries = walk(guard, top, _is_recursive(arguments))
+    entries = (entry for entry in walk(guard, top, _is_recursive(arguments)) if not enclosing(entry.name, removed))
     on_disk = (f"{entry.name}/" if entry.is_folder else entry.name for entry in entries)
     names: Iterable[str] = chain(only_in_editor, on_disk)
     if arguments.glob:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from lca_core.environment.changes.change_set import Change, ChangeSet, FileVersion, new_file_mode
-from lca_core.environment.changes.project_state import read_current
+from lca_core.environment.changes.rebasing import capture_current
 from lca_core.environment.checkpoints.net_changes import read_texts
 from lca_core.environment.files.diffs import unified
 from lca_core.environment.files.revision import with_line_endings
@@ -77,16 +77,11 @@ async def text_changes(workspace: Workspace, changes: Sequence[Change]) -> list[
 async def rebase_on_current(workspace: Workspace, changes: ChangeSet, names: Collection[str]) -> ChangeSet:
     """Make the changes of these names replace what the files hold now. Only a person may approve the result."""
     shown = await workspace.differences_from_disk()
-    blobs = workspace.store.blobs
 
     def rebase(change: Change) -> Change:
         if change.name not in names:
             return change
-        content = shown.get(change.name)
-        current = blobs.keep(content) if content else read_current(workspace.store, change.name)
-        if current and not content:
-            current = blobs.capture(workspace.root / change.name)
-        return change._replace(before=current)
+        return change._replace(before=capture_current(workspace.store, change.name, shown))
 
     return replace(changes, changes=await workspace.store.run(lambda: tuple(map(rebase, changes))))
 

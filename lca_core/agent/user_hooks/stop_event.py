@@ -23,7 +23,8 @@ class StopHooks(Hook):
         conversation = runtime.conversation
         runner = runtime.user_hooks.runner
         matches = runner.find("Stop")
-        if not matches or runtime.is_subagent or conversation.inbox:
+        # A hook would look at the project, which has none of a private view's changes.
+        if not matches or runtime.is_subagent or runtime.workspace.is_private or conversation.inbox:
             return NextStep.STOP
         fields = {"stop_hook_active": self._objections > 0, "last_assistant_message": reply.message.text}
         async with recording_changes(runtime) as report:

@@ -10,6 +10,7 @@ from pathlib import Path
 from lca_core.config.home import lca_home
 from lca_core.disk import locked, remove_tree
 from lca_core.environment.changes.change_set import Change
+from lca_core.environment.checkpoints import pins
 from lca_core.environment.checkpoints.blobs import MAX_ROW_BYTES
 from lca_core.environment.checkpoints.schema import FolderListing, unpack
 from lca_core.environment.checkpoints.store import CheckpointStore, unpack_changes
@@ -86,7 +87,7 @@ def _choose_what_to_keep(store: CheckpointStore) -> tuple[set[int], set[bytes]]:
 
 
 def _find_pinned_hashes(store: CheckpointStore) -> set[bytes]:
-    """Return the hashes that the latest snapshot, the named checkpoints and pending changes refer to."""
+    """Return the hashes that the latest snapshot, the named checkpoints, pins and pending changes refer to."""
     listings = [unpack(data) for (data,) in store.db.execute("SELECT listing FROM folders")]
     for (packed,) in store.db.execute("SELECT tree FROM named").fetchall():
         folders, _ = unpack(zlib.decompress(packed))
@@ -94,7 +95,7 @@ def _find_pinned_hashes(store: CheckpointStore) -> set[bytes]:
     hashes = {digest for listing in listings for digest in FolderListing(*listing).hashes}
     for (packed,) in store.db.execute("SELECT changes FROM pending"):
         hashes |= _hashes_in(unpack_changes(packed))
-    return hashes
+    return hashes.union(pins.pinned_hashes(store))
 
 
 def _hashes_in(changes: Iterable[Change]) -> set[bytes]:

@@ -73,6 +73,21 @@ def merge(base: Sequence[T], ours: Sequence[T], theirs: Sequence[T]) -> list[T] 
     return merged
 
 
+def merge_over(base: Sequence[T], ours: Sequence[T], theirs: Sequence[T]) -> list[T]:
+    """Apply both sides' changes to `base`, but for those of theirs that collide with one of ours."""
+    our_hunks = hunks(base, ours)
+    edits = [(hunk, ours) for hunk in our_hunks]
+    edits += [(hunk, theirs) for hunk in hunks(base, theirs) if not any(_collide(hunk, our) for our in our_hunks)]
+    merged = list(base)
+    for hunk, side in sorted(edits, key=lambda edit: edit[0][:2], reverse=True):
+        merged[hunk.start : hunk.end] = side[hunk.new_start : hunk.new_end]
+    return merged
+
+
+def _collide(first: Hunk, second: Hunk) -> bool:
+    return first[:2] == second[:2] or (first.start < second.end and second.start < first.end)
+
+
 def diff_lines(text: str) -> list[str]:
     """Split text into lines as a diff shows them: a final newline does not begin another line."""
     return text.removesuffix("\n").split("\n") if text else []

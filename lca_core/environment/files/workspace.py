@@ -72,6 +72,8 @@ class SeenFiles(Protocol):
 class Workspace:
     is_staged = False
     """Its changes are held back for one review at the end, and so need no approval."""
+    is_private = False
+    """It is staged, and does not follow the project: nothing that the user does meanwhile shows in it."""
 
     def __init__(self, root: Path, editor: Editor, seen: SeenFiles, over: "Workspace | None" = None) -> None:
         """Share the guard and the checkpoints of the workspace `over`, if one is given."""
@@ -82,6 +84,11 @@ class Workspace:
         self.recorder: UndoRecorder = over.recorder if over else UndoRecorder(CheckpointStore(self.root))
         self.store = self.recorder.store
         self._lander = Lander(self.store, editor)
+
+    @property
+    def project(self) -> "Workspace":
+        """The workspace of the real project."""
+        return self
 
     def for_subagent(self, seen: SeenFiles) -> Self:
         """Return a workspace with the same files and checkpoints, for an agent with its own record of seen files."""
@@ -121,6 +128,10 @@ class Workspace:
             if not (buffer.conflicted or layout.parse(name) or self.guard.is_private(path)):
                 differences[name] = Content(file_mode(path), buffer.unsaved or b"")
         return differences
+
+    async def removed_names(self) -> set[str]:
+        """Return the files and folders that are on disk, but not in this workspace."""
+        return set()
 
     def mode_of(self, path: Path) -> int:
         return file_mode(path)

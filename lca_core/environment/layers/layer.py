@@ -17,6 +17,7 @@ from lca_core.environment.layers import overlay_format
 from lca_core.environment.layers.base import Base
 from lca_core.environment.layers.excludes import PrivateExcludes
 from lca_core.environment.layers.outputs import Outputs
+from lca_core.environment.layers.packages import PackageLayer
 from lca_core.environment.layers.reading import LayerReader
 from lca_core.environment.layers.shown import ShownFiles
 from lca_core.environment.layers.sorting import Sorter
@@ -56,6 +57,7 @@ class Layer:
         store: CheckpointStore,
         folder: Path,
         warm: WarmLayer,
+        packages: PackageLayer | None,
         shown_files: ShownFiles,
         shown: Mapping[str, Content | None],
     ) -> None:
@@ -64,6 +66,7 @@ class Layer:
         self._store = store
         self._folder = folder
         self._warm = warm
+        self._packages = packages
         self._shown_files = shown_files
         self._classifier = Classifier(guard.root, warm.top)
         self._base = Base(store, shown, self._classifier)
@@ -84,7 +87,8 @@ class Layer:
                 shown[name_of(root, self._excludes.path)] = self._excludes.content()
             folder.mkdir()
             self._shown_files.write(folder / "shown", place, root, shown)
-            lower = [warm.folder, folder / "shown"] if place == warm.top else [folder / "shown"]
+            packages = self._packages.folders if self._packages else ()
+            lower = [warm.folder, *packages, folder / "shown"] if place == warm.top else [folder / "shown"]
             self._overlays.append(make_overlay(folder, place, tuple(filter(os.path.exists, lower))))
         self.view = ProjectView(mounts=tuple(self._overlays))
         self._base.begin(open_paths, repository.git_folders(root))
@@ -99,7 +103,7 @@ class Layer:
         """Return what the command has changed. Call it once, inside a transaction of the store."""
         store = self._store
         ended_ns = time.time_ns()
-        sorter = Sorter(self._overlays[0].upper, self._warm, self._classifier, purpose.runs_tests)
+        sorter = Sorter(self._overlays[0].upper, self._warm, self._packages, self._classifier, purpose.runs_tests)
         self._outputs = Outputs(self._guard, store, self._warm, self._base, sorter.sorted)
         sorter.sort()
         reader = LayerReader(store, self._guard, self._base, self._names(sorter.sorted.generated))

@@ -1,4 +1,4 @@
-"""A chat's layers: where they are kept, and whether they work here."""
+"""An agent's layers: where they are kept, and whether they work here."""
 
 import asyncio
 import os
@@ -7,19 +7,21 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 from lca_core.config.home import lca_home, private_folder, project_key
-from lca_core.disk import open_lock_file, remove_tree, try_lock
+from lca_core.disk import remove_tree, remove_unlocked_folders, try_to_lock_folder
 from lca_core.environment.changes.change_set import Content
 from lca_core.environment.changes.generated import Classifier
 from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.layers import overlay_format
 from lca_core.environment.layers.layer import Layer, make_overlay
+from lca_core.environment.layers.packages import PackageLayer
+from lca_core.environment.layers.project_copy import ProjectCopy
 from lca_core.environment.layers.shown import ShownFiles
 from lca_core.environment.layers.warm import WarmLayer
 from lca_core.environment.sandbox import repository
@@ -32,7 +34,7 @@ _PROBE_SECONDS = 20
 
 
 class Layers:
-    """What lasts from one of a chat's commands to the next. Its methods block."""
+    """What lasts from one of an agent's commands to the next. Its methods block."""
 
     def __init__(self, guard: PathGuard) -> None:
         self.output_decisions: dict[str, bool] = {}
@@ -46,6 +48,13 @@ class Layers:
         self._problems: dict[Backend, str] = {}
         self._home: Path | None = None
         self._home_lock: int | None = None
+        self._is_lent = False
+        self._spares: list[Layers] = []
+
+    @property
+    def packages(self) -> PackageLayer | None:
+        """Where installed packages are kept. Without it, they are a command's changes like any other."""
+        return None
 
     @cached_property
     def top(self) -> Path:
@@ -68,13 +77,37 @@ class Layers:
         """Make a layer for one command, which sees `shown` in place of the files on disk. The caller must close it."""
         if self._warm is None:
             self._warm = WarmLayer(self._claim_home(), self.top)
-        layer = Layer(self._guard, store, self._new_folder(), self._warm, self._shown, shown)
+        layer = Layer(self._guard, store, self._new_folder(), self._warm, self.packages, self._shown, shown)
         try:
             layer.set_up(self._places(), open_paths)
         except BaseException:
             layer.close()
             raise
         return layer
+
+    @contextmanager
+    def open_copy(self, store: CheckpointStore) -> Iterator[ProjectCopy]:
+        """Yield the copy in which one command runs, where no layer can be mounted."""
+        with closing(ProjectCopy(self._guard, store)) as copy:
+            yield copy
+
+    @contextmanager
+    def lend(self) -> Iterator["Layers"]:
+        """Yield layers that no other agent has, so that its commands wait for nobody. The first gets these."""
+        lent = next((layers for layers in (self, *self._spares) if not layers._is_lent), None)
+        if not lent:
+            lent = self._make_spare()
+            lent.output_decisions = self.output_decisions
+            lent._problems = self._problems
+            self._spares.append(lent)
+        lent._is_lent = True
+        try:
+            yield lent
+        finally:
+            lent._is_lent = False
+
+    def _make_spare(self) -> "Layers":
+        return Layers(self._guard)
 
     @contextmanager
     def around_root(self, backend: Backend | None) -> Iterator[tuple[Overlay | Bind, ...]]:
@@ -99,6 +132,8 @@ class Layers:
             remove_tree(folder)
 
     def close(self) -> None:
+        while self._spares:
+            self._spares.pop().close()
         if self._home_lock is not None:
             os.close(self._home_lock)
             self._home_lock = None
@@ -114,21 +149,26 @@ class Layers:
         return Path(tempfile.mkdtemp(prefix="command-", dir=self._claim_home()))
 
     def _claim_home(self) -> Path:
-        """Take the project's first folder that no other chat is using, so that its caches outlast the chat."""
         if self._home is None:
-            project = Path(os.path.realpath(private_folder("layers", project_key(self._guard.root))))
-            for number in count():
-                (project / str(number)).mkdir(exist_ok=True)
-                self._home_lock = _try_to_lock(project / str(number))
-                if self._home_lock is not None:
-                    self._home = project / str(number)
-                    break
-            assert self._home
+            self._home = self._lock_home()
             os.utime(self._home)
             for leftover in self._home.glob("command-*"):
                 remove_tree(leftover)
-            _remove_unused_homes(project.parent)
         return self._home
+
+    def _lock_home(self) -> Path:
+        """Take the project's first folder that no other agent is using, so that its caches outlast the chat."""
+        project = self._project_folder()
+        _remove_unused_homes(project.parent)
+        homes = (project / str(number) for number in count())
+        while self._home_lock is None:
+            home = next(homes)
+            home.mkdir(0o700, parents=True, exist_ok=True)
+            self._home_lock = try_to_lock_folder(home)
+        return home
+
+    def _project_folder(self) -> Path:
+        return Path(os.path.realpath(private_folder("layers", project_key(self._guard.root))))
 
     def _probe(self, backend: Backend) -> str:
         folder = self._new_folder()
@@ -152,20 +192,63 @@ class Layers:
         return (done.stderr.decode(errors="replace").strip()[-300:] or "it failed to mount") if done.returncode else ""
 
 
-def _try_to_lock(home: Path) -> int | None:
-    """Return the descriptor that holds a folder's lock, or None if another chat holds it."""
-    descriptor = open_lock_file(home / "lock")
-    if try_lock(descriptor):
-        return descriptor
-    os.close(descriptor)
-    return None
+class PrivateLayers(Layers):
+    """Those of a private view. They share nothing with later chats, and keep what its commands install."""
+
+    def __init__(self, guard: PathGuard, parent: Layers, home: Path | None = None) -> None:
+        """They are kept in `home`, for which the caller holds a lock. Without one, they are removed on closing."""
+        super().__init__(guard)
+        self._problems = parent._problems
+        self._parent = parent
+        self._lasting_home = home
+        self._copy: ProjectCopy | None = None
+
+    @cached_property
+    def packages(self) -> PackageLayer:
+        below = self._parent.packages.folders if self._parent.packages else ()
+        return PackageLayer(self._claim_home() / "packages", self.top, below)
+
+    @contextmanager
+    def open_copy(self, store: CheckpointStore) -> Iterator[ProjectCopy]:
+        """The copy lasts, so that the next command finds what this one has built."""
+        self._copy = self._copy or ProjectCopy(self._guard, store)
+        yield self._copy
+
+    def drop_output(self) -> None:
+        """Forget the caches and the build output."""
+        if self._warm:
+            self._warm.clear()
+        if self._copy:
+            self._copy.close()
+            self._copy = None
+
+    def close(self) -> None:
+        if self._copy:
+            self._copy.close()
+            self._copy = None
+        if self._home and not self._lasting_home:
+            remove_tree(self._home)
+        super().close()
+
+    def _make_spare(self) -> Layers:
+        return PrivateLayers(self._guard, self)
+
+    def _lock_home(self) -> Path:
+        if self._lasting_home:
+            self._lasting_home.mkdir(0o700, exist_ok=True)
+            return Path(os.path.realpath(self._lasting_home))
+        project = self._project_folder()
+        remove_unlocked_folders(project.glob("private-*"))
+        home = Path(tempfile.mkdtemp(prefix="private-", dir=project))
+        self._home_lock = try_to_lock_folder(home)
+        return home
 
 
 def _remove_unused_homes(parent: Path) -> None:
     for home in list(parent.glob("*/*")):
         with suppress(OSError):
             if home.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
-                descriptor = _try_to_lock(home)
+                descriptor = try_to_lock_folder(home)
                 if descriptor is not None:
                     remove_tree(home)
                     os.close(descriptor)

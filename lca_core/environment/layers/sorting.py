@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lca_core.environment.changes.generated import Classifier, Generated, is_cache_in_dependencies
 from lca_core.environment.files.protected import PROTECTED_NAMES, fold_name
 from lca_core.environment.layers import overlay_format
+from lca_core.environment.layers.packages import PackageLayer
 from lca_core.environment.layers.warm import WarmLayer
 
 _PNPM_STATE = ".pnpm-workspace-state-v1.json"
@@ -38,8 +39,12 @@ class Sorted:
 class Sorter:
     """Moves caches and build output from a command's layer to the warm one. It blocks."""
 
-    def __init__(self, upper: Path, warm: WarmLayer, classifier: Classifier, runs_tests: bool) -> None:
+    def __init__(
+        self, upper: Path, warm: WarmLayer, packages: PackageLayer | None, classifier: Classifier, runs_tests: bool
+    ) -> None:
+        """With `packages`, dependency folders are moved there."""
         self._upper = upper
+        self._packages = packages
         self._top = warm.top
         self._warm = warm
         self._classifier = classifier
@@ -73,10 +78,11 @@ class Sorter:
         is_new = not exists or unit in self._warm.known_builds
         kind = self._kind(unit, is_folder, is_new)
         if kind is Generated.DEPENDENCIES:
-            self.sorted.generated.append(unit)
             if exists and not (is_opaque or is_replaced):
                 self._absorb_caches_in(unit)
                 self._absorb_lone_state(unit)
+            if (is_replaced and exists) or not self._keep_packages(unit):
+                self.sorted.generated.append(unit)
         elif kind and is_replaced and exists:
             self.sorted.generated.append(unit)
         elif kind:
@@ -93,7 +99,7 @@ class Sorter:
         path = self._top / unit
         if not is_folder:
             return self._classifier.file_kind(path, self._upper / unit)
-        layers = (self._upper, self._warm.folder, self._top)
+        layers = (self._upper, self._warm.folder, self._top, *(self._packages.folders if self._packages else ()))
 
         def contains(entry: str) -> bool:
             return any(os.path.lexists(layer / unit / entry) for layer in layers)
@@ -106,10 +112,16 @@ class Sorter:
             kind = self._classifier.folder_kind(path, lambda entry: os.path.lexists(path / entry))
         else:
             kind = self._classifier.file_kind(path, path)
+        holds_packages = kind is Generated.DEPENDENCIES or (self._packages and unit in self._packages)
+        if holds_packages and self._keep_packages(unit):
+            return
         if kind:
             self.sorted.generated.append(unit)
         if kind is Generated.CACHE:
             self.sorted.deleted_caches.append(unit)
+
+    def _keep_packages(self, unit: Path) -> bool:
+        return self._packages is not None and self._packages.absorb(self._upper / unit, unit)
 
     def _absorb(self, unit: Path, output: Output | None) -> None:
         if not self._warm.absorb(self._upper / unit, unit):

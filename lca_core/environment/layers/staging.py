@@ -4,14 +4,16 @@ import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from lca_core.environment.changes.change_set import UNKNOWN, Change, ChangeSet, Content, FileVersion
+from lca_core.environment.changes.change_set import UNKNOWN, Change, ChangeSet, Content, FileVersion, folders_above
 from lca_core.environment.changes.landing import LandingConflictError
 from lca_core.environment.changes.planning import ChangePlan
 from lca_core.environment.changes.project_state import merge_lines
-from lca_core.environment.files.workspace import MAX_BYTES, FileSnapshot, Workspace
+from lca_core.environment.files.workspace import MAX_BYTES, FileSnapshot, Workspace, file_mode, read_bytes
+from lca_core.environment.layers.baseline import Baseline
 from lca_core.protocol.errors import NotAFileError, StorageError, ToolError
 
 
@@ -23,41 +25,58 @@ class StagedChange(NamedTuple):
 class StagedWorkspace(Workspace):
     is_staged = True
 
-    def __init__(self, real: Workspace, staged: dict[str, StagedChange], on_change: Callable[[], None]) -> None:
+    def __init__(self, parent: Workspace, staged: dict[str, StagedChange], on_change: Callable[[], None]) -> None:
         """Hold changes in `staged`, by name, and call `on_change` after each."""
-        super().__init__(real.root, real.editor, real._seen, over=real)
+        super().__init__(parent.root, parent.editor, parent._seen, over=parent)
         self.staged = staged
         self.touched = set(staged)
         """Every name that has been staged, even if its change was taken back."""
+        self.is_private = self.is_private or parent.is_private
+        self._parent = parent
         self._on_change = on_change
+
+    @property
+    def project(self) -> Workspace:
+        return self._parent.project
 
     async def snapshot(self, name: str) -> FileSnapshot:
         path = self.guard.resolve(name)
         relative = self.guard.relative(path)
         if relative not in self.staged:
-            real = await super().snapshot(name)
+            unchanged = await self._snapshot_below(name, path)
             if relative not in self.staged:
-                return real
-        content = self.staged[relative].after
-        if content and not stat.S_ISREG(content.mode):
-            raise NotAFileError(f"{name} is a folder or a link that a command has made. Use a command to look at it.")
-        return FileSnapshot(name, path, content and content.data, None)
+                return unchanged
+        return _snapshot_of(name, path, self.staged[relative].after)
 
     async def unsaved(self) -> dict[Path, bytes]:
-        unsaved = await super().unsaved()
-        for name, (before, after) in self.staged.items():
-            content = after or before
+        unsaved = {} if self.is_private else await super().unsaved()
+        for name, content in (await self.differences_from_disk()).items():
+            path = self.root / name
             if content and stat.S_ISREG(content.mode):
-                unsaved[self.root / name] = after.data if after else b""
+                unsaved[path] = content.data
+            elif not content and (path in unsaved or path.is_file()):
+                unsaved[path] = b""
         return unsaved
 
     async def differences_from_disk(self) -> dict[str, Content | None]:
-        unsaved = await super().differences_from_disk()
-        return unsaved | {name: change.after for name, change in self.staged.items()}
+        differences = await self._differences_below() | self.staged_contents()
+        # A folder that was removed, or that only the user has made, is there again if it holds a staged file.
+        needed_folders = folders_above(name for name, content in differences.items() if content)
+        return {
+            name: content
+            for name, content in differences.items()
+            if (content or name not in needed_folders) and not self.guard.is_private(self.root / name)
+        }
+
+    async def removed_names(self) -> set[str]:
+        return {name for name, content in (await self.differences_from_disk()).items() if not content}
+
+    def staged_contents(self) -> dict[str, Content | None]:
+        return {name: change.after for name, change in self.staged.items()}
 
     def mode_of(self, path: Path) -> int:
         change = self.staged.get(self.guard.relative(path))
-        return change.after.mode if change and change.after else super().mode_of(path)
+        return change.after.mode if change and change.after else self._mode_below(path)
 
     def check_writable(self, snapshot: FileSnapshot) -> None:
         if os.path.exists(snapshot.path):
@@ -89,6 +108,16 @@ class StagedWorkspace(Workspace):
         keep = self.store.blobs.keep
         sides = sorted(self.staged.items(), key=lambda item: item[0])
         return ChangeSet(tuple(Change(name, old and keep(old), new and keep(new)) for name, (old, new) in sides))
+
+    async def _snapshot_below(self, name: str, path: Path) -> FileSnapshot:
+        """Read a file that has no staged change."""
+        return await self._parent.snapshot(name)
+
+    async def _differences_below(self) -> dict[str, Content | None]:
+        return await self._parent.differences_from_disk()
+
+    def _mode_below(self, path: Path) -> int:
+        return self._parent.mode_of(path)
 
     async def _commit(self, now: FileSnapshot, data: bytes) -> bool:
         self._stage_file(now, data)
@@ -141,3 +170,60 @@ class StagedWorkspace(Workspace):
         if data is None or len(data) > room:
             raise ToolError(f"Nothing was staged: one command may stage at most {MAX_BYTES // 2**20} MiB of files.")
         return Content(version.mode, data)
+
+
+class PrivateWorkspace(StagedWorkspace):
+    """Changes that are staged on a baseline."""
+
+    is_private = True
+
+    def __init__(
+        self,
+        parent: Workspace,
+        baseline: Baseline | None,
+        staged: dict[str, StagedChange],
+        on_change: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Without a `baseline`, it shows the project as it is until it is given one."""
+        super().__init__(parent, staged, on_change)
+        self.baseline = baseline
+
+    async def _snapshot_below(self, name: str, path: Path) -> FileSnapshot:
+        baseline = self.baseline
+        if not baseline:
+            return await super()._snapshot_below(name, path)
+        relative = self.guard.relative(path)
+        found = await self.store.run(lambda: baseline.find(relative))
+        if relative in found:
+            return _snapshot_of(name, path, found[relative])
+        return FileSnapshot(name, path, read_bytes(path, name), None)
+
+    async def _differences_below(self) -> dict[str, Content | None]:
+        if not self.baseline:
+            return await super()._differences_below()
+        return await self.store.run(self.baseline.differences_from_disk)
+
+    def _mode_below(self, path: Path) -> int:
+        name = self.guard.relative(path)
+        known = self.baseline and (self.baseline.overrides.get(name) or self.baseline.version(name))
+        return known.mode if known and stat.S_ISREG(known.mode) else file_mode(path)
+
+
+async def take_baseline(workspace: Workspace) -> Baseline:
+    """Keep what a workspace shows now, until the end of the turn."""
+    if isinstance(workspace, PrivateWorkspace) and workspace.baseline:
+        baseline = workspace.baseline
+        return replace(baseline, overrides={**baseline.overrides, **workspace.staged_contents()})
+    overrides = await workspace.differences_from_disk()
+
+    def take() -> Baseline:
+        workspace.recorder.mark_in_use()
+        return Baseline.take(workspace.guard, workspace.store, overrides)
+
+    return await workspace.store.run(take)
+
+
+def _snapshot_of(name: str, path: Path, content: Content | None) -> FileSnapshot:
+    if content and not stat.S_ISREG(content.mode):
+        raise NotAFileError(f"{name} is a folder or a link that a command has made. Use a command to look at it.")
+    return FileSnapshot(name, path, content and content.data, None)

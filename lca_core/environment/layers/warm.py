@@ -86,6 +86,9 @@ class WarmLayer:
                 with suppress(OSError):
                     (self.folder / parent).rmdir()
 
+    def clear(self) -> None:
+        self.drop(list(self._stamps))
+
     def accept(self, units: Iterable[Path], started_ns: int) -> None:
         """Take these units as fitting the project, now that their command's changes have landed.
 

@@ -148,7 +148,9 @@ class Sandbox:
 
     def separate(self) -> "Sandbox":
         """Return a sandbox for the same project that has a loopback and a temporary folder of its own."""
-        return Sandbox(self._guard, self.shell, self.secrets.redactor, self._report, variables=self.variables)
+        other = Sandbox(self._guard, self.shell, self.secrets.redactor, self._report, variables=self.variables)
+        other.secrets = self.secrets
+        return other
 
     async def close(self) -> None:
         """Give up the loopback and the temporary folder, once no command runs."""

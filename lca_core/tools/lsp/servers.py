@@ -90,7 +90,8 @@ class LanguageServers:
 
     def check_view(self) -> None:
         """Raise ToolError if the agent's files are not those that the servers see."""
-        if isinstance(self._workspace, StagedWorkspace) and self._workspace.staged:
+        workspace = self._workspace
+        if isinstance(workspace, StagedWorkspace) and (workspace.staged or workspace.is_private):
             raise ToolError("The language server cannot see the edits that are staged.", "Use grep and read_file.")
 
     async def ask(

@@ -85,8 +85,8 @@ class TeamRunner(Scheduler):
         card = conversation.start_card("agent", f"Agent {member.spec.title}")
         ended = ToolEnded(card.id, card.name, card.title, "cancelled", "stopped")
         try:
-            runtime = self._spawn(member, supervisor)
-            with self.status.working(member):
+            with self._chat.environment.with_own_layers() as environment, self.status.working(member):
+                runtime = self._spawn(replace(self._chat, environment=environment), member, supervisor)
                 result = await MemberTask(self.run, member, runtime, summary, supervisor, self._images).work()
             node_result = results.apply_result(self.run, self.graph, member, result, conversation.record)
             status: ToolStatus = "failed" if node_result.state is NodeState.FAILED or result.problem else "ok"
@@ -110,7 +110,7 @@ class TeamRunner(Scheduler):
             with suppress(StorageError):
                 conversation.end_card(card, ended)
 
-    def _spawn(self, member: MemberState, supervisor: Supervisor) -> Runtime:
+    def _spawn(self, parent: Runtime, member: MemberState, supervisor: Supervisor) -> Runtime:
         budget = MemberBudget(self.run, member, self._chat.conversation.record)
         budget.check()
         journal = self.run.journal(member)
@@ -126,7 +126,7 @@ class TeamRunner(Scheduler):
             max_tokens=member.spec.max_tokens,
             token_budget=budget,
         )
-        return spawn_subagent(self._chat, spec)
+        return spawn_subagent(parent, spec)
 
     def _retry_budget(self) -> RetryBudget:
         retries = self.run.execution.retries

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from lca_core.agent.runtime import Runtime
+from lca_core.agent.stage_landing import StageLanding
 from lca_core.agent.toolset import Restriction, Review
 from lca_core.agent.turn_summary import Conclusion, TurnSummary
 from lca_core.environment.layers.staging import StagedWorkspace
@@ -13,7 +14,6 @@ from lca_core.protocol.events import EndReason, Notice, Text
 from lca_core.protocol.messages import AssistantMessage, Image, UserMessage, text_with_attachments
 from lca_core.protocol.text import counted, fix_surrogates
 from lca_core.storage.journal import new_session_id
-from lca_core.workflows.composer.landing import StageLanding
 from lca_core.workflows.fix_tests import find_test_command
 from lca_core.workflows.teams import dependencies, files, memory, results, state
 from lca_core.workflows.teams.files import TeamFile
@@ -178,10 +178,11 @@ class TeamTurn:
         if stage.staged and is_reviewable:
             warnings = [f"The team did not finish: {run.note}"] if run.state == "failed" else []
             runtime = self._chat if is_unattended else self._chat.restrict(Restriction(review=Review.ALWAYS))
-            problem = await StageLanding(runtime, self._summary, stage).review_and_land((*warnings, *reviews))
-            if problem:
+            result = await StageLanding(runtime, self._summary, stage).review_and_land((*warnings, *reviews))
+            self._conversation.add_note(f"The team's edits of {result.sentence}")
+            if result.problem:
                 run.state = "failed"
-                run.note = problem
+                run.note = result.problem
                 self._summary.conclusion = Conclusion("Nothing was applied", ok=False)
         if stage.staged:
             run.note = f"{run.note} The staged edits are kept with the run.".strip()
