@@ -27,7 +27,7 @@ from lca_core.tools.patch import apply_patch
 from lca_core.tools.patch_calls import as_patch_call
 from lca_core.tools.tool import Action, Arguments, PlannedEdits, ToolContext, ToolOutcome
 
-_USER_COMMAND_SECONDS = 600
+USER_COMMAND_SECONDS = 600
 _MAX_TITLE_LENGTH = 200
 _MAX_SIDE_BY_SIDE = 8
 _NOT_PRIVATE = "This tool works on the project itself, and not on the private view."
@@ -46,7 +46,7 @@ async def call_tool(runtime: Runtime, summary: TurnSummary, name: str, arguments
 
 async def call_command(runtime: Runtime, summary: TurnSummary, command: str) -> CallState:
     """Run a shell command as `call_tool` does. It gets longer than the model's do, since nobody can ask for more."""
-    return await call_tool(runtime, summary, "execute_command", {"command": command, "timeout": _USER_COMMAND_SECONDS})
+    return await call_tool(runtime, summary, "execute_command", {"command": command, "timeout": USER_COMMAND_SECONDS})
 
 
 class Executor:

@@ -4,16 +4,20 @@ from lca_core.protocol.events import Meter, Usage
 
 
 def make_meter(used: int, window: int, spent: Usage) -> Meter:
+    fullness = f"{min(round(100 * used / window), 100)}% of {abbreviate(window)}" if window else ""
+    text = " · ".join(filter(None, (fullness, describe_spending(spent))))
+    return Meter(used, window, spent.input, spent.output, spent.cached, spent.cost, text)
+
+
+def describe_spending(spent: Usage) -> str:
     parts = []
-    if window:
-        parts.append(f"{min(round(100 * used / window), 100)}% of {abbreviate(window)}")
     if spent.input or spent.output:
         uncached = max(spent.input - spent.cached, 0)
         cached = f" + {abbreviate(spent.cached)} cached" if spent.cached else ""
         parts.append(f"{abbreviate(uncached)} in{cached}, {abbreviate(spent.output)} out")
     if spent.cost:
         parts.append(format_cost(spent.cost))
-    return Meter(used, window, spent.input, spent.output, spent.cached, spent.cost, " · ".join(parts))
+    return " · ".join(parts)
 
 
 def format_cost(cost: float) -> str:

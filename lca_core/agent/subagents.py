@@ -77,11 +77,16 @@ def spawn_subagent(parent: Runtime, spec: SubagentSpec) -> Runtime:
     return agent
 
 
+def inherit_model(chat: Journal, own: Journal) -> None:
+    """Give another conversation the chat's model, unless it has its own."""
+    for name, value in chat.contents.choices.items():
+        if name.startswith(_INHERITED_CHOICES) and value and not own.contents.choices.get(name):
+            own.append(records.choice_record(name, value))
+
+
 def inherit_choices(chat: Conversation, own: Conversation) -> None:
     """Give another conversation the chat's model and instructions."""
-    for name, value in chat.contents.choices.items():
-        if name.startswith(_INHERITED_CHOICES) and value and not own.choice(name):
-            own.choose(name, value)
+    inherit_model(chat.journal, own.journal)
     if own.contents.memory is None:
         own.journal.append(records.memory_record(chat.contents.memory or ""))
 

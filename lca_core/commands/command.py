@@ -1,6 +1,7 @@
 """What a slash command is, and what it has to work with."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -11,19 +12,51 @@ from lca_core.agent.runtime import Runtime
 from lca_core.agent.turn_summary import TurnSummary
 from lca_core.commands.references import ReferenceScope
 from lca_core.commands.skills import Precondition
+from lca_core.environment.environment import Environment
 from lca_core.environment.files.workspace import Workspace
 from lca_core.protocol.editor import Focus
 from lca_core.protocol.errors import UsageError
-from lca_core.protocol.events import EndReason
+from lca_core.protocol.events import EndReason, TaskStatus
 from lca_core.protocol.messages import Attachment, Image, UserMessage
+from lca_core.workflows.attempts.plan import AttemptPlan
 
 if TYPE_CHECKING:
     from lca_core.environment.checkpoints.net_changes import ChatChanges
+    from lca_core.workflows.tasks.open_task import OpenTask
     from lca_core.workflows.teams.turn import TeamTurn
+
+
+class TaskControls(Protocol):
+    """What a command may ask of the project's tasks. session/chat_tasks.py describes each."""
+
+    def start(self, invocation: "Invocation") -> TaskStatus: ...
+
+    def find(self, name: str) -> str: ...
+
+    async def list(self) -> list[TaskStatus]: ...
+
+    async def diff(self, task_id: str) -> str: ...
+
+    def send(self, task_id: str, text: str) -> None: ...
+
+    async def stop(self, task_id: str) -> bool: ...
+
+    async def discard(self, task_id: str) -> None: ...
+
+    def reviewing(self, task_id: str) -> AbstractAsyncContextManager["OpenTask"]: ...
 
 
 class ChatControls(Protocol):
     """What a command may ask of the chat that it runs in."""
+
+    @property
+    def project(self) -> Environment:
+        """The real project, which in a task's chat is not the agent's own view."""
+
+    @property
+    def tasks(self) -> TaskControls: ...
+
+    def check_idle(self) -> None: ...
 
     async def begin_turn(self, typed: str) -> None:
         """Begin a turn that is stored and can be undone. Its title is made from `typed`."""
@@ -126,6 +159,8 @@ class Invocation:
     images: tuple[Image, ...] = ()
     supplied: tuple[Attachment, ...] = ()
     """Text that the front end hands over with it, such as piped input. A `path` may be absolute."""
+    attempts: AttemptPlan | None = None
+    """What the front end has been given beside the text."""
 
 
 class ArgumentChoice(NamedTuple):
@@ -161,6 +196,8 @@ class SlashCommand:
     """A front end that cannot give this does not offer the command."""
     takes_supplied_text: bool = False
     """It uses `Invocation.supplied`. Any other command refuses that."""
+    takes_attempts: bool = False
+    """It uses `Invocation.attempts`. Any other command refuses that."""
     takes_path: bool = False
     """Its first argument is a path."""
     complete: Callable[[CommandContext, str], Awaitable[list[ArgumentChoice]]] | None = None

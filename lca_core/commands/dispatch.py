@@ -22,6 +22,7 @@ from lca_core.commands import (
     shell,
     skills,
     switching,
+    tasks,
     workflows,
 )
 from lca_core.commands.command import CommandContext, Invocation, SlashCommand
@@ -67,6 +68,7 @@ COMMANDS = {
         *context_usage.COMMANDS,
         *approvals.COMMANDS,
         *jobs.COMMANDS,
+        *tasks.COMMANDS,
         SlashCommand("help", "", "List all this", _help, needs_model=False),
     )
 }

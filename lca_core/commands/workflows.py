@@ -13,6 +13,7 @@ from lca_core.protocol.errors import UsageError
 from lca_core.protocol.events import EndReason, Notice
 from lca_core.protocol.messages import UserMessage
 from lca_core.protocol.text import counted
+from lca_core.workflows.attempts.plan import split_options
 
 if TYPE_CHECKING:
     from lca_core.workflows.teams.turn import TeamTurn
@@ -147,14 +148,16 @@ def _fix_tests(context: CommandContext, invocation: Invocation) -> Work:
     from lca_core.workflows import fix_tests
 
     context.runtime.mode.check_can_write()
-    command = invocation.arguments or fix_tests.find_test_command(context.runtime)
+    plan, named = split_options(invocation.arguments, invocation.attempts)
+    command = named or (plan and plan.check) or fix_tests.find_test_command(context.runtime)
     if not command:
         raise UsageError("No test command was found in this project.", fix_tests.NAME_THE_COMMAND)
 
     async def work(summary: TurnSummary) -> EndReason:
         text = f"Make the tests pass. They are run with: {command}"
         await _begin_turn(context, replace(invocation, arguments=""), text)
-        return await fix_tests.FixLoop(context.runtime, summary, command).run()
+        fixer = fix_tests.FixLoop(context.runtime, summary, command)
+        return await (fixer.run_attempts(plan.count) if plan else fixer.run())
 
     return work
 
@@ -202,7 +205,12 @@ COMMANDS = (
     SlashCommand("approve", "[STEP]", "Run the plan, or go on with it", prepare=_approve),
     SlashCommand("reject", "", "Discard the plan", prepare=_reject, needs_model=False),
     SlashCommand(
-        "fix-tests", "[COMMAND]", "Fix the code until the tests pass", prepare=_fix_tests, takes_supplied_text=True
+        "fix-tests",
+        "[--attempts N] [COMMAND]",
+        "Fix the code until the tests pass",
+        prepare=_fix_tests,
+        takes_supplied_text=True,
+        takes_attempts=True,
     ),
     SlashCommand("team", "NAME TASK", "Run a team of agents", prepare=_team, takes_supplied_text=True),
     SlashCommand(

@@ -94,6 +94,12 @@ class Endpoint:
         """Whether what is sent stays on the user's network. Ollama forwards requests for its cloud models."""
         return self.is_local and not self.model.lower().endswith(CLOUD_MODEL_SUFFIXES)
 
+    @property
+    def is_paid(self) -> bool:
+        """Whether requests may cost money. A gateway on the user's network is known by its `prices`."""
+        prices = self.options.prices
+        return not self.is_private or bool(prices and (prices.input or prices.output))
+
     @cached_property
     def is_local(self) -> bool:
         """Whether it is on the user's own machine or network, judged by its name alone."""

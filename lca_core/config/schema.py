@@ -112,6 +112,9 @@ class ProviderSettings(Section):
     api_key_command: str = Field(default="", description="A shell command that prints the key.")
     supports_tools: bool | None = Field(default=None, description="If unset, LCA finds out.")
     context_window: Count | None = Field(default=None, description="In tokens. If unset, LCA finds out.")
+    parallel_requests: Count | None = Field(
+        default=None, description="How many attempts the server takes at once. If unset, LCA finds out."
+    )
     headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")], Key] = Field(
         default={}, description="Added to every request."
     )

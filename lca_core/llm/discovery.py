@@ -119,6 +119,7 @@ async def _read_llamacpp(connection: Connection, models: list[ModelInfo], only: 
         models[0],
         name=only or models[0].name,  # The server ignores the name in a request.
         window=window or models[0].window,
+        slots=as_count(props.get("total_slots")),
         tools=as_flag(dict_at(props, "chat_template_caps").get("supports_tools")),
         images=as_flag(dict_at(props, "modalities").get("vision")),
         reasons=True if _THINKING_TEMPLATE.search(str(props.get("chat_template"))) else None,

@@ -80,6 +80,15 @@ class Model:
     def prices(self) -> Prices | None:
         return self.endpoint.options.prices or self.info.prices
 
+    @property
+    def parallel_requests(self) -> int:
+        """How many requests its server works on at once; 0 if no limit is known."""
+        # Ollama does not say, and has one slot unless OLLAMA_NUM_PARALLEL is set. Nor does LM Studio.
+        is_on_desktop = (
+            self.info.engine in (Engine.OLLAMA, Engine.LMSTUDIO, Engine.LLAMACPP) and self.endpoint.is_private
+        )
+        return self.endpoint.options.parallel_requests or self.info.slots or int(is_on_desktop)
+
     def has_native_tools(self, settings: Settings, prefers_text: bool = False) -> bool:
         """Tell whether tools go in the request's own field. `prefers_text` yields to the provider's settings."""
         if settings.tool_call_style == "prompt" or Quirk.NO_TOOLS in self.quirks.flags:

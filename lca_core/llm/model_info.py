@@ -44,6 +44,8 @@ class ModelInfo:
     trained_window: int = 0
     """The window that it was trained for."""
     max_output: int = 0
+    slots: int = 0
+    """How many requests the server works on at once."""
     size: float = 0
     """Billions of parameters."""
     tools: bool | None = None

@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal
 
-from lca_core.protocol.events import ChangedFile, Question
+from lca_core.protocol.events import ChangedFile, Question, TaskStatus
 from lca_core.protocol.messages import Json
 
 SOCKET_VARIABLES = ("NVIM", "NVIM_LISTEN_ADDRESS")
@@ -245,6 +245,8 @@ class Editor:
     """The user can send messages while a turn runs."""
     asks_between_turns: bool = False
     """It shows a question while no turn runs."""
+    follows_tasks: bool = False
+    """It is told of tasks through `show_task`, and the user can open a task's chat to answer its questions."""
 
     async def ask_for_text(self, question: Question | None = None) -> str | None:
         """Get a person's answer where no message can be sent: to `question`, or else to the one just shown.
@@ -252,6 +254,9 @@ class Editor:
         Return None if there is none.
         """
         return None
+
+    def show_task(self, status: TaskStatus) -> None:
+        """Tell the user that a task has ended a turn, or waits for an answer."""
 
     def ring_bell(self) -> None:
         """Ring the bell of the user's terminal, if there is one."""

@@ -11,6 +11,7 @@ ToolStatus = Literal["ok", "failed", "denied", "cancelled"]
 EndReason = Literal["finished", "incomplete", "paused", "stopped", "failed"]
 JobState = Literal["running", "exited", "stopped"]
 AgentState = Literal["pending", "running", "waiting", "done", "failed", "skipped"]
+TaskState = Literal["running", "waiting", "finished", "incomplete", "failed", "stopped", "interrupted", "applied"]
 
 
 class ChecklistItem(TypedDict):
@@ -62,6 +63,22 @@ class JobStatus(TypedDict):
     """The exit status, once it has exited."""
     ports: list[int]
     """Those that it listens on."""
+
+
+class TaskStatus(TypedDict):
+    id: str
+    short_id: str
+    title: str
+    state: TaskState
+    note: str
+    """How its last turn ended, or what it waits for."""
+    check: str
+    """The result of its check in a sentence. Empty if its present changes have not been checked."""
+    has_passed: bool
+    cost: str
+    files: list[ChangedFile]
+    updated: float
+    """Epoch seconds."""
 
 
 class ListedChat(TypedDict):
@@ -302,6 +319,10 @@ class Usage:
     cached: int = 0
     cost: float = 0
     """In the currency of the provider's `prices`, or else in dollars. 0 if it is not known."""
+
+
+def add_usage(*parts: Usage) -> Usage:
+    return Usage(*(sum(getattr(part, item.name) for part in parts) for item in fields(Usage)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from lca_core.agent.approvals import Approvals
 from lca_core.agent.conversation import Conversation
@@ -32,9 +33,13 @@ from lca_core.session.hooks import Notifier, ProjectContext, StateReporter
 from lca_core.session.language_servers import LanguageServerOffer
 from lca_core.session.mcp_context import McpContext
 from lca_core.session.situation import Situation
+from lca_core.session.task_pool import TaskPool
 from lca_core.storage import records
 from lca_core.storage.journal import Journal, new_session_id
 from lca_core.tools.mcp.hub import McpHub
+
+if TYPE_CHECKING:
+    from lca_core.workflows.tasks.open_task import OpenTask
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +55,20 @@ class SessionOptions:
     flags: Json = field(default_factory=dict)
     """The highest layer of settings."""
     editor_shell: str = ""
+    task_pool: TaskPool = field(default_factory=TaskPool)
 
 
-def build_runtime(
-    options: SessionOptions, bus: EventBus, state: StateReporter
-) -> tuple[Runtime, ToolRegistry, Notifier]:
-    """Return the runtime, its registry, to which a front end may add tools, and the notifier for the bus."""
+class ChatParts(NamedTuple):
+    runtime: Runtime
+    tools: ToolRegistry
+    """A front end may add to it."""
+    notifier: Notifier
+    """A listener for the bus."""
+    task: "OpenTask | None"
+
+
+def build_chat(options: SessionOptions, bus: EventBus, state: StateReporter) -> ChatParts:
+    """Raises LcaError for the chat of a task that cannot be opened."""
     redactor = Redactor()
     journal = options.journal or Journal(records.SessionHeader(new_session_id(), str(options.root.resolve())))
     conversation = Conversation(journal, bus.emit, redactor)
@@ -68,18 +81,19 @@ def build_runtime(
     guide = Guide()
     user_hooks = UserHooks(HookRunner(config, conversation, environment), conversation)
     notifier = Notifier(user_hooks, bus)
+    task = _open_task(journal, environment)
+    is_attended = options.editor.is_attended and not task
+    prompter = _BusPrompter(bus, options.editor, environment.jobs, conversation, is_attended)
     runtime = Runtime(
         config=config,
         conversation=conversation,
         client=ModelClient(config, conversation, ProviderPool(redactor)),
-        environment=environment,
+        environment=task.view.environment if task else environment,
         indexes=options.indexes,
         tools=tools,
         mcp=mcp,
         permissions=Permissions(_starting_mode(journal, environment)),
-        approvals=Approvals(
-            _BusPrompter(bus, options.editor, environment.jobs, conversation), conversation, Grants(environment.root)
-        ),
+        approvals=Approvals(prompter, conversation, Grants(environment.root)),
         user_hooks=user_hooks,
         hooks=(
             state,
@@ -94,9 +108,17 @@ def build_runtime(
         guide=guide,
     )
     tools.add(delegate_tool())
-    if options.editor.is_attended:
+    if is_attended:
         tools.add(ask_user_tool(runtime))
-    return runtime, tools, notifier
+    return ChatParts(runtime, tools, notifier, task)
+
+
+def _open_task(journal: Journal, project: Environment) -> "OpenTask | None":
+    if not journal.task_folder:
+        return None
+    from lca_core.workflows.tasks.open_task import OpenTask
+
+    return OpenTask(journal.task_folder, project)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,16 +129,13 @@ class _BusPrompter:
     editor: Editor
     jobs: Jobs
     conversation: Conversation
+    is_attended: bool
     _job_question: asyncio.Lock = field(default_factory=asyncio.Lock)
     """A job's question can come at any time, and is never open together with another."""
 
     @property
     def reviews_together(self) -> bool:
         return self.editor.reviews_together
-
-    @property
-    def is_attended(self) -> bool:
-        return self.editor.is_attended
 
     @property
     def takes_messages(self) -> bool:

@@ -3,9 +3,21 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from itertools import takewhile
 
 from lca_core.protocol.editor import Approval, Decision
-from lca_core.protocol.events import Event, State, Team, ToolOutput, ToolStarted, TurnEnded
+from lca_core.protocol.events import (
+    Event,
+    Reasoning,
+    State,
+    Team,
+    Text,
+    ToolEnded,
+    ToolOutput,
+    ToolStarted,
+    TurnEnded,
+    Waiting,
+)
 from lca_core.protocol.messages import new_call_id
 
 _MAX_REPLAYED = 2_000
@@ -31,8 +43,11 @@ class PendingApproval:
         if self.is_open:
             self._decision.set_result(decision)
 
-    def answer_with(self, prompt: Callable[[Approval], Awaitable[Decision]]) -> None:
-        """Run a prompt for the answer. It is cancelled if another listener answers first, or the turn is stopped."""
+    def answer_with(self, prompt: Callable[[Approval], Awaitable[Decision]]) -> asyncio.Task[None]:
+        """Run a prompt for the answer. It is cancelled if another listener answers first, or the turn is stopped.
+
+        Cancelling the returned task leaves the question open.
+        """
 
         async def ask() -> None:
             try:
@@ -41,7 +56,9 @@ class PendingApproval:
                 if self.is_open:
                     self._decision.set_exception(error)
 
-        self.on_close(asyncio.create_task(ask()).cancel)
+        asking = asyncio.create_task(ask())
+        self.on_close(asking.cancel)
+        return asking
 
     def on_close(self, callback: Callable[[], object]) -> None:
         """Call back once it has been answered or withdrawn."""
@@ -76,6 +93,17 @@ class EventBus:
         if self._team:
             listener(self._team)
         for item in (*self._recent, *self.pending_approvals):
+            listener(item)
+        self._listeners.append(listener)
+
+    def add_listener_after_history(self, listener: Listener) -> None:
+        """Add one that has been shown the stored history. It first gets what is going on, and is not stored yet."""
+        ended = {event.id for event in self._recent if isinstance(event, ToolEnded)}
+        calls = [
+            event for event in self._recent if isinstance(event, ToolStarted | ToolOutput) and event.id not in ended
+        ]
+        arriving = takewhile(lambda event: isinstance(event, Text | Reasoning | Waiting), reversed(self._recent))
+        for item in (*calls, *reversed(list(arriving)), *self.pending_approvals):
             listener(item)
         self._listeners.append(listener)
 

@@ -15,6 +15,6 @@ class LanguageServerOffer(Hook):
         self._tools = tools
 
     async def on_message(self, runtime: Runtime) -> None:
-        if not self._tools.offers_language_server:
+        if not (self._tools.offers_language_server or runtime.workspace.is_private):
             with suppress(ToolError):
                 self._tools.offers_language_server = await runtime.workspace.editor.has_language_server()

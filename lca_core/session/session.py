@@ -8,20 +8,20 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from lca_core.agent.conversation import QueuedMessage
-from lca_core.agent.loop import run_agent
 from lca_core.agent.modes import MODES, mode_named, next_mode
 from lca_core.agent.turn_summary import TurnSummary
-from lca_core.commands import dispatch, workflows
+from lca_core.commands import attempts, dispatch, tasks, workflows
 from lca_core.commands.command import CommandContext, Invocation, Work
 from lca_core.commands.skills import Skill
+from lca_core.environment.environment import Environment
 from lca_core.environment.files import images
 from lca_core.protocol.editor import Focus, Location
 from lca_core.protocol.errors import LcaError, UsageError
-from lca_core.protocol.events import EndReason, Event, Notice, State, TurnEnded
+from lca_core.protocol.events import EndReason, Event, Notice, State, TaskStatus, TurnEnded, Usage
 from lca_core.protocol.messages import Attachment, Image, Json
 from lca_core.protocol.text import counted, fix_surrogates
-from lca_core.session import model_choice, past_turns, preparation
-from lca_core.session.builder import SessionOptions, build_runtime
+from lca_core.session import answering, model_choice, past_turns, preparation
+from lca_core.session.builder import SessionOptions, build_chat
 from lca_core.session.bus import EventBus
 from lca_core.session.hooks import StateReporter
 from lca_core.session.turn import Turn, begin_stored_turn
@@ -30,11 +30,13 @@ from lca_core.storage.journal import Journal
 from lca_core.telemetry.telemetry import Telemetry
 from lca_core.tools.mcp.hub import McpHub
 from lca_core.tools.tool import Tool
+from lca_core.workflows.attempts.plan import AttemptPlan
 
 if TYPE_CHECKING:
     from lca_core.commands.completion import InputCompleter
     from lca_core.commands.location import SharedLocation
     from lca_core.environment.checkpoints.net_changes import ChatChanges
+    from lca_core.session.chat_tasks import ChatTasks
     from lca_core.session.inline_edits import InlineEditFrontend
     from lca_core.session.timeline import Timeline
     from lca_core.workflows.plans.text import EditablePlan
@@ -49,7 +51,7 @@ class Session:
         self.turn: Turn | None = None
         """The running turn, or else the last."""
         self._state = StateReporter()
-        self._runtime, self._tools, self._notifier = build_runtime(options, self.bus, self._state)
+        self._runtime, self._tools, self._notifier, self.task = build_chat(options, self.bus, self._state)
         self.bus.add_listener(self._notifier.receive)
         self.workspace = self._runtime.workspace
         self.jobs = self._runtime.environment.jobs
@@ -73,6 +75,10 @@ class Session:
         return self._state.current(self._runtime)
 
     @property
+    def total_usage(self) -> Usage:
+        return self._conversation.contents.total_usage
+
+    @property
     def busy(self) -> bool:
         return self._running_turn is not None
 
@@ -84,12 +90,17 @@ class Session:
 
     def successor(self, journal: Journal | None) -> "Session":
         """Make the chat that takes this one's place. It has the same listeners, and what the front end has added."""
-        session = Session(replace(self._options, journal=journal), self.bus)
+        session = self.sibling(journal, self.bus)
+        session.add_images(self.take_images())
+        return session
+
+    def sibling(self, journal: Journal | None, bus: EventBus | None = None) -> "Session":
+        """Make another chat of the same front end, with the settings, servers and tools that that has added."""
+        session = Session(replace(self._options, journal=journal), bus)
         session.config.editor_layer = self.config.editor_layer
         session.add_servers(self._runtime.mcp.frontend_servers)
         for tool in self._frontend_tools:
             session.add_tool(tool)
-        session.add_images(self.take_images())
         return session
 
     def announce(self) -> None:
@@ -105,6 +116,9 @@ class Session:
         if self.workspace.guard.contains_home:
             text = f"{root} holds your whole home folder, so this chat starts read-only, in Plan mode."
             self.bus.emit(Notice("warning", text, "Start LCA in a project's folder, or switch to Act mode yourself."))
+        if self.task and self.workspace.editor.takes_messages:
+            text = "This is a task's chat. It works on a private view of the project."
+            self.bus.emit(Notice("info", text, "/tasks review applies its changes."))
         if self._conversation.pending_images:
             names = ", ".join(image.name for image in self._conversation.pending_images)
             self.bus.emit(Notice("info", f"The next message has {names}."))
@@ -140,18 +154,26 @@ class Session:
         await self._runtime.user_hooks.runner.close()
         await self._runtime.mcp.close()
         await self._runtime.client.pool.close()
-        await self._runtime.environment.close()
+        await (self.task or self._runtime.environment).close()
         await self._telemetry.close()
 
     # Turns
 
-    def send(self, text: str, focus: Focus | None = None, supplied: Sequence[Attachment | Image] = ()) -> Turn:
+    def send(
+        self,
+        text: str,
+        focus: Focus | None = None,
+        supplied: Sequence[Attachment | Image] = (),
+        plan: AttemptPlan | None = None,
+    ) -> Turn:
         """Start a turn, or hand the running one a message for its next step. Raises LcaError if it is not taken."""
-        invocation = self._invocation(text, focus, supplied)
+        invocation = replace(self._invocation(text, focus, supplied), attempts=self.task.plan if self.task else plan)
         parsed = dispatch.parse(self._commands, invocation)
         if isinstance(parsed, QueuedMessage):
-            return self._send_message(parsed, invocation.focus)
+            return self._send_message(parsed, invocation.focus, plan)
         command, invocation = parsed
+        if plan and (self.task or not command.takes_attempts):
+            raise UsageError("--attempts and --check go with a message, with /fix-tests or with /task.")
         if command.needs_model:
             self._check_ready(invocation.focus)
         if command.run_at_once:
@@ -204,7 +226,37 @@ class Session:
             self._conversation.return_inbox()
 
     async def begin_turn(self, typed: str) -> None:
+        if self.task:
+            await self.task.begin_turn()
         await begin_stored_turn(self._runtime, typed)
+
+    # Tasks
+
+    @property
+    def project(self) -> Environment:
+        return self.task.project if self.task else self._runtime.environment
+
+    @cached_property
+    def tasks(self) -> "ChatTasks":
+        from lca_core.session.chat_tasks import ChatTasks
+
+        return ChatTasks(self, self._runtime, self._options.task_pool)
+
+    def start_task(self, text: str, focus: Focus | None = None) -> TaskStatus:
+        """Do what /task does, without a trace in this chat. Raises LcaError."""
+        invocation = replace(self._invocation(text, focus), images=())
+        self._check_ready(focus)
+        return tasks.start(self._commands, invocation)
+
+    def plan_task(self, plan: AttemptPlan | None) -> None:
+        """In a task's chat, say how it is to be attempted and checked. Raises UsageError."""
+        assert self.task
+        self.reload_settings()
+        self.task.record.follow(plan and attempts.with_check(self._runtime, plan))
+
+    def review_task(self, focus: Focus | None = None) -> Turn:
+        """In a task's chat, start the turn that offers its changes. Raises LcaError."""
+        return self._run_command(tasks.review, self._invocation("/tasks review", focus))
 
     # What goes with a message
 
@@ -317,6 +369,8 @@ class Session:
     def timeline(self) -> "Timeline":
         from lca_core.session.timeline import Timeline
 
+        if self.task:
+            self.task.check_applied()
         with suppress(LcaError):  # Undo must work while the settings are broken.
             self.reload_settings()
         return Timeline(self.workspace.guard, self.workspace.editor, self.jobs, self._conversation.journal)
@@ -337,12 +391,16 @@ class Session:
 
     def fork(self, title: str) -> None:
         """Go on in a copy, under a new id. Raises UsageError."""
+        if self.task:
+            raise UsageError("A task's chat cannot be copied, since its changes cannot.")
         past_turns.fork(self._conversation, title)
         self._state.report(self._runtime)
 
     async def rewind(self, turn: int) -> None:
         """Go back in the conversation to just before that turn. The timeline does the same for files."""
         self.check_idle()
+        if self.task:
+            raise UsageError("A task's chat cannot be rewound.", "Tell it what to take back, or discard it.")
         await past_turns.rewind(self._conversation, turn)
 
     def rename(self, title: str) -> None:
@@ -365,17 +423,26 @@ class Session:
         text = fix_surrogates(text)
         return Invocation(text, text, focus or Focus(), pictures, attachments)
 
-    def _send_message(self, message: QueuedMessage, focus: Focus) -> Turn:
+    def _send_message(self, message: QueuedMessage, focus: Focus, plan: AttemptPlan | None) -> Turn:
         conversation = self._conversation
         if self._running_turn and conversation.awaited_answer and not conversation.awaited_answer.done():
             conversation.acknowledge(message.typed)
             conversation.awaited_answer.set_result(message.typed)
             return self._running_turn
         self._check_ready(focus)
+        if plan:
+            plan = self._accept_plan(plan)
         message.attached_images = conversation.pending_images
         conversation.pending_images = []
         conversation.inbox.append(message)
-        return self._running_turn or self._start_turn(self._answer_inbox)
+        return self._running_turn or self._answer_inbox(plan)
+
+    def _accept_plan(self, plan: AttemptPlan) -> AttemptPlan:
+        self.check_idle()
+        if self.task or self._runtime.mode.team or self._runtime.mode.read_only:
+            place = "a task's chat" if self.task else f"{self._runtime.mode.name.title()} mode"
+            raise UsageError(f"No attempts can be made in {place}.")
+        return attempts.with_check(self._runtime, plan)
 
     def _run_command(self, prepare: Callable[[CommandContext, Invocation], Work], invocation: Invocation) -> Turn:
         self.check_idle()
@@ -402,19 +469,13 @@ class Session:
         await preparation.learn_secrets(self._runtime)
         return await work(summary) or "finished"
 
-    async def _answer_inbox(self, summary: TurnSummary) -> EndReason:
-        first = self._conversation.inbox[0]
-        await first.message()  # If it cannot be built, no turn is stored.
-        await self.begin_turn(first.typed)
-        team = self._runtime.mode.team
-        if team:
-            return await workflows.answer_with_team(self._commands, summary, team)
-        return await run_agent(self._runtime, summary)
+    def _answer_inbox(self, plan: AttemptPlan | None) -> Turn:
+        return self._start_turn(partial(answering.answer_inbox, self._commands, self.task, plan))
 
     def _after_turn(self) -> None:
         self._commands.team_turn = None
         if self._conversation.inbox and not self.busy:  # It came in while the turn was ending.
-            self._start_turn(self._answer_inbox)
+            self._answer_inbox(None)
 
     def _apply_settings(self) -> None:
         self.reload_settings()

@@ -19,6 +19,8 @@ from lca_core.storage.records import SessionHeader, SessionState
 _LOCK_TIMEOUT_SECONDS = 3.0
 _LOCK_POLL_SECONDS = 0.05
 _SESSIONS_FOLDER = ("sessions",)
+TASKS_FOLDER = "tasks"
+"""It has a folder for each project, and in that one for each task, which holds the task's chat."""
 _INHERITED_TURNS = "inherited_turns"
 _FACT_TYPES = ("assistant", "tool", "seen", "event")
 """Records of something that has already happened. They are kept even if they cannot be written."""
@@ -62,6 +64,11 @@ class Journal:
     def is_stored(self) -> bool:
         """Whether the session has a file."""
         return self._file_size > 0
+
+    @property
+    def task_folder(self) -> Path | None:
+        """The task's, if this is the chat of one."""
+        return self.path.parent if self._folder[0] == TASKS_FOLDER else None
 
     @property
     def inherited_turns(self) -> dict[str, int]:
@@ -140,15 +147,25 @@ class Journal:
         self._reload()
         return True
 
+    def copy_in_memory(self) -> "Journal":
+        """Return a copy under the same id, which is never to be stored."""
+        copy = Journal(self.contents.header)
+        copy.add_all_of(self)
+        return copy
+
+    def add_all_of(self, source: "Journal") -> None:
+        """Fill a new journal with the records of another."""
+        body = b"".join([*source._body, *source._unwritten_lines])
+        self._body = [body[: body.rfind(b"\n") + 1]]
+        header = records.encode_record(records.header_record(self.contents.header))
+        self.contents, _ = records.parse(header + self._body[0], self.path.name)
+
     def fork(self) -> "Journal":
         """Copy the session, as it is on disk, to a new id."""
         self._reload()
         copy = Journal(replace(self.contents.header, id=new_session_id(), imported=0))
-        (body,) = self._body
-        complete_lines = body[: body.rfind(b"\n") + 1]
-        copy._body = [complete_lines]
+        copy.add_all_of(self)
         copy.create()
-        copy._reload()
         copy.append(records.choice_record(_INHERITED_TURNS, self.inherited_turns | {self.id: self.contents.last_turn}))
         return copy
 

@@ -172,8 +172,7 @@ class SessionState:
 
     def _add_event(self, event: events.Event) -> None:
         if isinstance(event, events.Usage):
-            totals = (getattr(self.total_usage, item.name) + getattr(event, item.name) for item in fields(event))
-            self.total_usage = events.Usage(*totals)
+            self.total_usage = events.add_usage(self.total_usage, event)
         self.shown_events.append(event)
 
     def _add_compaction(self, record: Json) -> None:

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from lca_core.config.home import lca_home
 from lca_core.config.nesting import load_json
 from lca_core.disk import try_lock
 from lca_core.protocol.errors import LcaError, StorageError, UsageError, describe_error
 from lca_core.protocol.events import User
 from lca_core.storage import extension, records
-from lca_core.storage.journal import Journal, new_session_id, sessions_folder
+from lca_core.storage.journal import TASKS_FOLDER, Journal, new_session_id, sessions_folder
 
 _MAX_TITLE_LENGTH = 72
 _MAX_TITLE_SOURCE_LENGTH = 1000
@@ -68,10 +69,10 @@ def open_journal(session_id: str, root: Path) -> Journal:
 
     A session of the extension gets `root` as its project, and gets a file of LCA's only when it changes.
     """
-    path = _find_file(session_id)
+    path = _find_task_file(session_id) or _find_file(session_id)
     if path.suffix == ".jsonl":
         records.check_size(path)
-        return Journal.read(path.stem)
+        return Journal.read(path.stem, path.parent.relative_to(lca_home()).parts)
     saved = extension.read_session(path)
     journal_id = new_session_id() if path.with_suffix(".jsonl").exists() else path.stem
     journal = Journal(records.SessionHeader(journal_id, str(root), imported=saved.updated))
@@ -127,6 +128,13 @@ def recent_prompts(root: Path) -> list[str]:
         if len(prompts) >= _MAX_RECENT_PROMPTS:
             break
     return list(prompts)[:_MAX_RECENT_PROMPTS]
+
+
+def _find_task_file(session_id: str) -> Path | None:
+    if not _SESSION_ID.fullmatch(session_id):
+        return None
+    projects = lca_home().glob(f"{TASKS_FOLDER}/*")
+    return next(filter(os.path.isfile, (project / session_id / f"{session_id}.jsonl" for project in projects)), None)
 
 
 def _find_file(session_id: str) -> Path:

@@ -1,7 +1,5 @@
 """Running the tests and fixing the code until they pass. Only the command's exit status says that they do."""
 
-import re
-
 from lca_core.agent import changed_tests
 from lca_core.agent.calls import CallState
 from lca_core.agent.executor import call_command
@@ -13,14 +11,16 @@ from lca_core.protocol.editor import Approver
 from lca_core.protocol.errors import LcaError, NoReplyError
 from lca_core.protocol.events import EndReason, Notice
 from lca_core.protocol.text import counted, shorten
+from lca_core.workflows.attempts.check import find_missing_program
+from lca_core.workflows.attempts.plan import AttemptPlan
 
 NAME_THE_COMMAND = 'Say /fix-tests COMMAND, or set "testCommand".'
-_MISSING_PROGRAM = re.compile(r"(\S+): (?:command )?not found|No module named (\S+)")
 _MAX_FAILURE_LENGTH = 2_000
 _TASK = (
     "The tests fail. Find the cause and fix the code. Change a test only if it is itself wrong. "
     "They are run again when you stop."
 )
+_TASK_OF_ATTEMPT = "The tests fail. Find the cause and fix the code. They are run as they are now when you stop."
 
 
 def find_test_command(runtime: Runtime) -> str:
@@ -46,6 +46,18 @@ class FixLoop:
             self._conclude(passed)
         return "finished" if passed else "failed"
 
+    async def run_attempts(self, count: int) -> EndReason:
+        """Make attempts from the same failure, in place of rounds that build on each other."""
+        from lca_core.workflows.attempts.runner import AttemptRunner
+
+        if (await self._run_tests(self._runtime)).has_exited_well:
+            self._conclude(passed=True)
+            return "finished"
+        self._give_task(_TASK_OF_ATTEMPT)
+        return await AttemptRunner(
+            self._runtime, self._summary, AttemptPlan(count, self._command), is_failing=True
+        ).run()
+
     async def _test_and_fix(self) -> bool:
         max_rounds = max(self._runtime.settings.agent.auto_fix.max_iterations, 1)
         tester = self._runtime
@@ -70,10 +82,7 @@ class FixLoop:
     async def _fix_code(self) -> TurnSummary:
         """Give the model one round, which also ends when it runs out of steps. Return what it did."""
         conversation = self._runtime.conversation
-        failure = shorten(conversation.sanitized_messages()[-1].text, _MAX_FAILURE_LENGTH)
-        conversation.add_note(_TASK)
-        if self._runtime.guide:
-            self._runtime.guide.redirect(conversation, f"Fix the code, so that this failure goes away:\n{failure}")
+        self._give_task(_TASK)
         fixes = TurnSummary()
         try:
             await run_agent(self._runtime, fixes)
@@ -84,13 +93,17 @@ class FixLoop:
             self._summary.merge(fixes)
         return fixes
 
+    def _give_task(self, task: str) -> None:
+        conversation = self._runtime.conversation
+        failure = shorten(conversation.sanitized_messages()[-1].text, _MAX_FAILURE_LENGTH)
+        conversation.add_note(task)
+        if self._runtime.guide:
+            self._runtime.guide.redirect(conversation, f"Fix the code, so that this failure goes away:\n{failure}")
+
     def _check_ran(self, call: CallState) -> None:
         if not call.outcome.command:
             raise LcaError(f"The tests were not run: {call.outcome.summary}.")
-        first_line = call.outcome.text[:_MAX_FAILURE_LENGTH].partition("\n")[0]
-        missing = _MISSING_PROGRAM.search(first_line)
-        name = (missing[1] or missing[2]) if missing else None
-        if name in self._command.split():
+        if name := find_missing_program(call, self._command):
             raise LcaError(f"The tests cannot be run: {name} was not found.", NAME_THE_COMMAND)
 
     def _conclude(self, passed: bool) -> None:

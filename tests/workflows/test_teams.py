@@ -294,3 +294,35 @@ def test_old_runs_are_pruned_unless_something_is_left_to_do(rig):
     run(rig)
     left = {folder.name for folder in (rig.home / ".lca/runs").iterdir()}
     assert old.keys() - left == {"done"} and len(left) == 204
+
+
+def meet(rig, then):
+    """Have the agents a and b each run a command that ends only once both have begun."""
+    signals = rig.home / "signals"
+    signals.mkdir()
+    rig.configure(sandbox={"writable": [str(signals)]})
+    team(rig, *({"id": name, "tools": ["execute_command"]} for name in "ab"), maxParallel=2)
+    wait = f"until [ -e {signals}/a -a -e {signals}/b ]; do sleep .05; done"
+    play(
+        rig,
+        **{
+            name: call("execute_command", command=f"touch {signals}/{name}; {wait}; {then[name]}", timeout=20)
+            for name in "ab"
+        },
+    )
+
+
+def test_the_commands_of_agents_overlap_and_their_changes_are_merged(rig):
+    file = rig.write("lines.txt", "1\n2\n3\n4\n5\n")
+    meet(rig, {"a": "sed -i s/1/one/ lines.txt", "b": "sed -i s/5/five/ lines.txt"})
+    rig.lca("team", "run", "--yes", "t", "The task")
+    assert file.read_text() == "one\n2\n3\n4\nfive\n"
+
+
+def test_commands_that_change_the_same_line_are_reported_and_not_overwritten(rig):
+    file = rig.write("lines.txt", "1\n")
+    meet(rig, {name: f"echo {name} > lines.txt" for name in "ab"})
+    rig.lca("team", "run", "--yes", "t", "The task", status=4)
+    winner = file.read_text().strip()
+    assert "Applied to the project" in last(rig, winner).results[0]
+    assert "NOT applied" in last(rig, "ab".replace(winner, "")).results[0]

@@ -57,6 +57,16 @@ class Guide(Hook):
         self._run = None
         self._unguided_request = None
 
+    def for_copy(self, conversation: Conversation, copy: Conversation) -> "Guide":
+        """Return a guide for a copy of the conversation, with the same file and task."""
+        guide = Guide()
+        guide.current_file = self.current_file
+        request = conversation.last_request()
+        task = self._task_for(request) if request else None
+        if task:
+            guide.redirect(copy, task)
+        return guide
+
     async def after_tool_call(self, runtime: "Runtime", call: CallState) -> None:
         if self._run:
             self._run.calls[call.call.id] = call

@@ -45,6 +45,10 @@ class Content(NamedTuple):
     data: bytes = b""
     """A link's target. Empty for a folder."""
 
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
 
 class Change(NamedTuple):
     name: str

@@ -195,17 +195,19 @@ class Layers:
 class PrivateLayers(Layers):
     """Those of a private view. They share nothing with later chats, and keep what its commands install."""
 
-    def __init__(self, guard: PathGuard, parent: Layers, home: Path | None = None) -> None:
+    def __init__(self, guard: PathGuard, parent: Layers | None, home: Path | None = None) -> None:
         """They are kept in `home`, for which the caller holds a lock. Without one, they are removed on closing."""
         super().__init__(guard)
-        self._problems = parent._problems
         self._parent = parent
+        if parent:
+            self._problems = parent._problems
         self._lasting_home = home
         self._copy: ProjectCopy | None = None
 
     @cached_property
     def packages(self) -> PackageLayer:
-        below = self._parent.packages.folders if self._parent.packages else ()
+        outer = self._parent and self._parent.packages
+        below = outer.folders if outer else ()
         return PackageLayer(self._claim_home() / "packages", self.top, below)
 
     @contextmanager
@@ -221,6 +223,10 @@ class PrivateLayers(Layers):
         if self._copy:
             self._copy.close()
             self._copy = None
+
+    def drop_all(self) -> None:
+        self.drop_output()
+        self.packages.clear()
 
     def close(self) -> None:
         if self._copy:

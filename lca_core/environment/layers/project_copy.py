@@ -201,4 +201,4 @@ def _stamp(status: os.stat_result) -> _Stamp:
 
 
 def _is_folder(content: Content | None) -> bool:
-    return content is not None and stat.S_ISDIR(content.mode)
+    return content is not None and content.is_folder

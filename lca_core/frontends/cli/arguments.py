@@ -15,6 +15,9 @@ _NOTES = {
     "Shift-Tab changes the mode. Ctrl-C stops a turn, and Ctrl-D leaves.",
     "run": "The answer goes to standard output, and progress to standard error. Piped input goes along with PROMPT, "
     f"or is the prompt if there is none.\n\n{_EXIT_STATUSES}",
+    "task start": _EXIT_STATUSES,
+    "task continue": _EXIT_STATUSES,
+    "task review": _EXIT_STATUSES,
     "team run": _EXIT_STATUSES,
     "team resume": _EXIT_STATUSES,
     "acp": "An editor starts this, and speaks with it over standard input and output.",
@@ -38,7 +41,10 @@ _EXAMPLES = {
         'git diff | lca run "Review this"',
         'lca run --continue "Now explain @src/app.py"',
         "lca run --json < task.md",
+        'lca run --yes --attempts 5 --check "pytest -q" "Fix the parser"',
     ),
+    "task": ('lca task start "Add a --quiet flag"', "lca task list", "lca task review"),
+    "task start": ('lca task start --attempts 3 "Fix the parser"',),
     "team": ("lca team list", 'lca team run pipeline "Add a --quiet flag"'),
     "team run": ('lca team run --yes pipeline "Add a --quiet flag"',),
     "team resume": ('lca team resume --answer "Use SQLite"',),
@@ -87,6 +93,15 @@ def _add_turn_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-steps", metavar="N", type=_step_count, help="pause after N replies of the model")
 
 
+def _add_attempt_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--attempts", metavar="N", help="make up to N attempts, and offer the first that passes the check"
+    )
+    parser.add_argument(
+        "--check", metavar="COMMAND", help="what judges the work; by default the project's test command"
+    )
+
+
 def _add_chat_options(parser: argparse.ArgumentParser) -> None:
     _add_turn_options(parser)
     parser.add_argument("--mode", help="act (the default for a new chat), plan, ask, manual or composer")
@@ -119,9 +134,29 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     run = command("run", "run.run_turn", "run one turn in the working directory")
     run.add_argument("prompt", metavar="PROMPT", nargs="*", help="what to ask for, or a /command; /help lists those")
     _add_chat_options(run)
+    _add_attempt_options(run)
     run.add_argument("--image", metavar="FILE", action="append", default=[], help="attach an image; may be repeated")
     run.add_argument("--stdin", action="store_true", help="wait for standard input, however long it takes")
     run.add_argument("--json", action="store_true", help="print events as JSON Lines")
+
+    task = command("task", "", "start, list, review or discard tasks, which work on a private view")
+    actions = task.add_subparsers(dest="action", metavar="ACTION", required=True)
+    new_task = command("start", "task.start", "run a task, and keep its changes for a review", actions)
+    new_task.add_argument("prompt", metavar="PROMPT", nargs="+", help="what it is to do")
+    _add_attempt_options(new_task)
+    tasks = command("list", "task.list_tasks", "list this project's tasks, newest first", actions)
+    tasks.add_argument("--json", action="store_true", help="print a JSON array")
+    show = command("show", "task.show", "print a task's changes as a diff", actions)
+    review = command("review", "task.review", "review a task's changes, and apply them", actions)
+    go_on = command("continue", "task.go_on", "have a task go on, or give it a message", actions)
+    for task_parser in (show, review, go_on):
+        task_parser.add_argument("id", metavar="ID", nargs="?", default="", help="by default the newest")
+    go_on.add_argument("message", metavar="MESSAGE", nargs="*", help="what it is to do next")
+    for task_parser in (new_task, review, go_on):
+        _add_turn_options(task_parser)
+        task_parser.add_argument("--json", action="store_true", help="print events as JSON Lines")
+    discard = command("discard", "task.discard", "delete a task, with its changes", actions)
+    discard.add_argument("id", metavar="ID", help="as `lca task list` shows it")
 
     team = command("team", "", "list, run or resume teams of agents")
     actions = team.add_subparsers(dest="action", metavar="ACTION", required=True)

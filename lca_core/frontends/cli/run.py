@@ -14,7 +14,7 @@ from lca_core.frontends.cli.printer import Printer
 from lca_core.frontends.cli.signals import on_exit_signal, run_coroutine
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, INCOMPLETE, INTERRUPTED, PAUSED, Terminal
 from lca_core.frontends.startup import user_variables
-from lca_core.protocol.errors import UsageError
+from lca_core.protocol.errors import LcaError, UsageError
 from lca_core.protocol.events import JobList, OpenChat
 from lca_core.protocol.messages import Attachment, Json
 from lca_core.session.bus import BusItem, PendingApproval
@@ -23,6 +23,7 @@ from lca_core.session.session import Session
 from lca_core.session.turn import Turn
 from lca_core.storage import sessions
 from lca_core.storage.journal import Journal
+from lca_core.workflows.attempts.plan import AttemptPlan, parse_count
 
 _EXIT_STATUSES = {
     "finished": FINISHED,
@@ -34,13 +35,23 @@ _EXIT_STATUSES = {
 
 
 def run_turn(options: Namespace) -> int:
+    plan = attempt_plan(options)
     text, supplied = _read_prompt(options)
-    return run_coroutine(_run(options, lambda session: session.send(text, supplied=supplied)))
+    return run_coroutine(_run(options, lambda session: session.send(text, supplied=supplied, plan=plan)))
 
 
-def run_in_new_chat(options: Namespace, start: Callable[[Session], Turn]) -> int:
-    """Run a turn for a subcommand that has only `--yes`, `--max-steps` and `--json`."""
-    options = Namespace(**vars(options), session=None, resume=False, mode=None, model="", image=[])
+def attempt_plan(options: Namespace) -> AttemptPlan | None:
+    """Read --attempts and --check. Raises UsageError."""
+    if options.check is not None and not options.check.strip():
+        raise UsageError("--check needs a command.")
+    if options.attempts is None and options.check is None:
+        return None
+    return AttemptPlan(1 if options.attempts is None else parse_count(options.attempts), options.check or "")
+
+
+def run_in_chat(options: Namespace, start: Callable[[Session], Turn], session_id: str | None = None) -> int:
+    """Run a turn, by default in a new chat, for a subcommand that has only `--yes`, `--max-steps` and `--json`."""
+    options = Namespace(**vars(options), session=session_id, resume=False, mode=None, model="", image=[])
     return run_coroutine(_run(options, start))
 
 
@@ -103,15 +114,24 @@ async def _run(options: Namespace, start: Callable[[Session], Turn]) -> int:
         elif session.busy or not isinstance(item, JobList):  # The jobs end after the turn's last event.
             printer.show(item)
 
+    def stop() -> None:
+        session.stop()
+        manager.tasks.stop()
+
     manager = SessionManager(variables=user_variables())
     session = manager.open(root, editor, journal=earlier_journal(options, root), flags=settings_flags(options))
     session.bus.add_listener(receive)
-    await announce(session, options)
-    for image in options.image:
-        session.attach_image(image)
-    turn = printer.turn = start(session)
-    on_exit_signal(session.stop)
+    try:
+        await announce(session, options)
+        for image in options.image:
+            session.attach_image(image)
+        turn = printer.turn = start(session)
+    except LcaError:
+        await manager.close()
+        raise
+    on_exit_signal(stop)
     result = await turn.result()
+    await manager.tasks.wait_until_idle()
     ended = result.ended
     if ended.denied and editor.has_denied_unasked:
         hint = "They need a person even with --yes." if options.yes else "--yes approves all that needs no person."

@@ -38,9 +38,9 @@ def list_teams(_: argparse.Namespace) -> int:
 
 
 def run_team(options: argparse.Namespace) -> int:
-    return run.run_in_new_chat(options, lambda session: session.start_team(options.name, " ".join(options.task)))
+    return run.run_in_chat(options, lambda session: session.start_team(options.name, " ".join(options.task)))
 
 
 def resume(options: argparse.Namespace) -> int:
     run_id = state.load_run(options.run).id if options.run else ""
-    return run.run_in_new_chat(options, lambda session: session.resume_team(run_id, options.answer))
+    return run.run_in_chat(options, lambda session: session.resume_team(run_id, options.answer))

@@ -45,6 +45,7 @@ class NvimChats:
         self._variables = variables
         self._waiting_images: dict[int, list[Image]] = {}
         """Those of a closed chat, by the id of the chat that takes its place."""
+        self._forwarders: dict[int, _Forwarder] = {}
 
     def with_session(self, handler: Callable[Concatenate[Session, P], Awaitable[object]]) -> Handler:
         """Adapt a handler, so that it gets the session of the request's chat."""
@@ -59,13 +60,16 @@ class NvimChats:
         setup_file.ensure_exists()
         session = self._create(chat, saved) if saved else self._session(chat)
         session.add_images(self._waiting_images.pop(chat["id"], []))
-        await self.replay(chat)
+        if not session.busy:
+            await self.replay(chat)
         session.announce()
+        if session.task:
+            session.repeat_state()
 
     async def replay(self, chat: ChatParams) -> None:
         session = self._session(chat)
         if session.history():
-            self._replay(chat["id"], session)
+            self._forwarders[chat["id"]].replay()
 
     async def rewind(self, chat: ChatParams, turn: int, files: bool, conversation: bool, skip: bool) -> list[str]:
         session = self._session(chat)
@@ -75,14 +79,17 @@ class NvimChats:
             lines += await session.timeline.rewind_files(session.id, turn, skip)
         if conversation:
             await session.rewind(turn)
-            self._replay(chat["id"], session)
+            self._forwarders[chat["id"]].replay()
             lines.append("Rewound the conversation.")
         return lines
 
     async def close(self, chat: ChatParams, successor: int | None = None) -> None:
         session = self._manager.get(chat["id"])
         if session:
-            if successor is not None:
+            forwarder = self._forwarders.pop(chat["id"])
+            if session.task:  # It goes on.
+                forwarder.detach()
+            elif successor is not None:
                 self._waiting_images[successor] = session.take_images()
             await self._manager.close_session(session)
             # Its parts refer to each other, and Python looks at old objects so seldom that ten chats would pile up.
@@ -112,20 +119,47 @@ class NvimChats:
             root = Path(journal.contents.header.root)
         editor = NvimEditor(self._channel, has_chat_window=True)
         session = self._manager.open(root, editor, journal=journal, editor_shell=chat["shell"], key=chat["id"])
-        session.bus.add_listener(partial(self._forward, chat["id"], session))
+        self._forwarders[chat["id"]] = _Forwarder(self._channel, chat["id"], session)
         return session
 
-    def _forward(self, chat_id: int, session: Session, item: BusItem) -> None:
-        if isinstance(item, PendingApproval):
-            item.answer_with(partial(ask_for_approval, self._channel, chat_id))
-        elif isinstance(item, Outdated):
-            self._replay(chat_id, session)  # At once, so that no later event can come before it.
-        else:
-            self._channel.post_event(chat_id, item)
 
-    def _replay(self, chat_id: int, session: Session) -> None:
-        for event in ({"type": "replay_started"}, *map(to_json, session.history()), {"type": "replay_ended"}):
-            self._channel.post({"kind": "event", "chat": chat_id, "event": event})
+class _Forwarder:
+    """Passes one chat's events and questions to Lua."""
+
+    def __init__(self, channel: Channel, chat_id: int, session: Session) -> None:
+        self._channel = channel
+        self._chat_id = chat_id
+        self._session = session
+        self._questions: set[asyncio.Task[None]] = set()
+        if session.busy:  # It is a task's.
+            self._post({"type": "turn_running"})
+            self.replay()
+            session.bus.add_listener_after_history(self)
+        else:
+            session.bus.add_listener(self)
+
+    def __call__(self, item: BusItem) -> None:
+        if isinstance(item, PendingApproval):
+            question = item.answer_with(partial(ask_for_approval, self._channel, self._chat_id))
+            self._questions.add(question)
+            question.add_done_callback(self._questions.discard)
+        elif isinstance(item, Outdated):
+            self.replay()  # At once, so that no later event can come before it.
+        else:
+            self._channel.post_event(self._chat_id, item)
+
+    def replay(self) -> None:
+        for event in ({"type": "replay_started"}, *map(to_json, self._session.history()), {"type": "replay_ended"}):
+            self._post(event)
+
+    def detach(self) -> None:
+        """Stop, and leave the open questions for the next listener."""
+        self._session.bus.remove_listener(self)
+        for question in self._questions:
+            question.cancel()
+
+    def _post(self, event: Json) -> None:
+        self._channel.post({"kind": "event", "chat": self._chat_id, "event": event})
 
 
 async def ask_for_approval(channel: Channel, chat_id: int, approval: Approval) -> Decision:

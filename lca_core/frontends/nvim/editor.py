@@ -21,7 +21,7 @@ from lca_core.protocol.editor import (
     Symbol,
 )
 from lca_core.protocol.errors import ToolError
-from lca_core.protocol.events import ChangedFile
+from lca_core.protocol.events import ChangedFile, TaskStatus
 from lca_core.protocol.messages import Json
 
 _LINE_ENDINGS = {"unix": "\n", "dos": "\r\n", "mac": "\r"}
@@ -101,8 +101,12 @@ class NvimEditor(Editor):
         self.reviews_together = has_chat_window
         self.takes_messages = has_chat_window
         self.asks_between_turns = has_chat_window
+        self.follows_tasks = has_chat_window
         self._channel = channel
         self._formats: dict[Path, _BufferFormat] = {}
+
+    def show_task(self, status: TaskStatus) -> None:
+        self._channel.post({"kind": "task", "task": status})
 
     async def buffer(self, path: Path) -> Buffer | None:
         buffer = await self._channel.ask("buffer", path=str(path))

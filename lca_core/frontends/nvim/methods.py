@@ -12,6 +12,7 @@ from lca_core.frontends.nvim import (
     log_methods,
     session_methods,
     settings_methods,
+    task_methods,
 )
 from lca_core.frontends.nvim.channel import Channel
 from lca_core.frontends.nvim.chats import Handler, NvimChats
@@ -78,6 +79,14 @@ class MethodTable:
             "pause_team": on_session(chat_methods.pause_team),
             "plan_text": on_session(chat_methods.plan_text),
             "edit_plan": on_session(chat_methods.edit_plan),
+            # Its project's tasks
+            "start_task": on_session(task_methods.start),
+            "list_tasks": on_session(task_methods.list_tasks),
+            "task_diff": on_session(task_methods.diff),
+            "send_to_task": on_session(task_methods.send),
+            "stop_task": on_session(task_methods.stop),
+            "discard_task": on_session(task_methods.discard),
+            "review_task": on_session(task_methods.review),
             # Its jobs
             "job_output": on_session(job_methods.output),
             "stop_job": on_session(job_methods.stop),

@@ -1,4 +1,4 @@
--- Says that a chat is waiting, done or stuck, while it is out of sight: once as a message, and in a badge that stays.
+-- Says that a chat or a task is waiting, done or stuck, while it is out of sight: once as a message, and in a badge that stays.
 local chunks = require("lca.ui.chunks")
 local notify = require("lca.ui.notify")
 
@@ -16,8 +16,10 @@ local NAMESPACE = vim.api.nvim_create_namespace("lca.alerts")
 
 M.WAITING = { "? ", "LcaWarning" }
 
----@type table<lca.Chat, lca.Alert> How each chat's last turn has ended, until the user has seen that.
+---@type table<lca.Chat|string, lca.Alert> How the last turn of a chat or a task has ended, until the user has seen that.
 local news = setmetatable({}, { __mode = "k" })
+---@type table<string, lca.Alert> The tasks that wait for an answer.
+local waiting = {}
 local is_scheduled = false
 
 ---@param chat lca.Chat
@@ -55,12 +57,26 @@ local function alert_line(alert)
   }
 end
 
+---@return table<string, lca.Alert>
+local function task_news()
+  local found = {}
+  for key, alert in pairs(news) do
+    if type(key) == "string" then
+      found[key] = alert
+    end
+  end
+  return found
+end
+
 local function draw()
   is_scheduled = false
   require("lca.review").mark_seen()
   local alerts = require("lca.review").alerts()
   for _, chat in ipairs(require("lca.chat").list()) do
     alerts[#alerts + 1] = chat_alert(chat)
+  end
+  for _, alert in vim.spairs(vim.tbl_extend("force", task_news(), waiting)) do
+    alerts[#alerts + 1] = alert
   end
   require("lca.ui.badge").show(vim.tbl_map(alert_line, alerts))
 end
@@ -86,6 +102,23 @@ local function expire_after_next_key()
       M.refresh()
     end, NEWS_MS)
   end, NAMESPACE)
+end
+
+---@param task_id string
+---@param alert lca.Alert
+---@param is_waiting boolean The alert stays until it is withdrawn.
+function M.announce(task_id, alert, is_waiting)
+  waiting[task_id] = is_waiting and alert or nil
+  news[task_id] = not is_waiting and alert or nil
+  expire_after_next_key()
+  M.refresh()
+end
+
+---@param task_id string
+function M.withdraw(task_id)
+  waiting[task_id] = nil
+  news[task_id] = nil
+  M.refresh()
 end
 
 ---@param chat lca.Chat

@@ -48,6 +48,12 @@ function HANDLERS.tool_ended(_, event)
   require("lca.review").on_tool_ended(event)
 end
 
+function HANDLERS.turn_ended(chat, event)
+  if package.loaded["lca.tasks"] then
+    require("lca.tasks").on_turn_ended(chat, event)
+  end
+end
+
 function HANDLERS.team(chat, event)
   require("lca.team").on_event(chat, event)
 end

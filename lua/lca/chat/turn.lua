@@ -132,6 +132,9 @@ function M.track(chat, event)
       chat.activity.stored = true
       autocmds.fire(chat, "LcaTurnStart")
     end
+  elseif event.type == "turn_running" then -- A task's, which began before its chat was opened.
+    start_activity(chat)
+    chat.activity.stored = true
   elseif event.type == "question" and chat.activity then
     chat.activity.question = event.id
     if not chat:is_in_sight() then

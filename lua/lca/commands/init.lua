@@ -171,6 +171,8 @@ local SUBCOMMANDS = {
       return require("lca.jobs").complete(words)
     end,
   },
+  task = lazy("tasks", "start", { "--attempts", "--check" }),
+  tasks = lazy("tasks.picker", "pick"),
   team = lazy("team", "run", { "pause", "resume" }),
   plan = lazy("commands.plan", "edit"),
   serve = lazy("commands.serve", "run", { "stop" }),
@@ -186,7 +188,7 @@ local SUBCOMMANDS = {
 ---These take one of their choices, or nothing. Another word is an error: otherwise `approve no` would approve.
 local STRICT_SUBCOMMANDS = vim.split(
   "toggle new approve stop sessions setup retry amend undo redo rewind models test config trust audit "
-    .. "send-comments index review plan skills settings memory log stats keys paste",
+    .. "send-comments index review plan skills settings memory log stats keys paste tasks",
   " "
 )
 

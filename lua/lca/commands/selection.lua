@@ -45,7 +45,7 @@ end
 ---@param title string
 ---@param text string
 ---@param callback fun(words: string)
-local function ask_if_empty(title, text, callback)
+function M.ask_if_empty(title, text, callback)
   if text ~= "" then
     return callback(text)
   end
@@ -65,7 +65,7 @@ function M.edit(instruction, range)
   if target and target.path == "" then
     notify.failure({ message = "This buffer has no file.", hint = "Give it one with :write NAME." })
   elseif target then
-    ask_if_empty("How should it change?", instruction, function(text)
+    M.ask_if_empty("How should it change?", instruction, function(text)
       local chat = require("lca.chat").get_here()
       require("lca.inline").start(chat, text, target, range)
     end)
@@ -77,7 +77,7 @@ end
 function M.ask(question, range)
   local target = M.focus_on(range)
   if target then
-    ask_if_empty("What do you want to know?", question, function(text)
+    M.ask_if_empty("What do you want to know?", question, function(text)
       local chat = require("lca.chat").get_here()
       chat:show()
       chat:send("@Code " .. text, target)

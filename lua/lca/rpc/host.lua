@@ -87,6 +87,8 @@ local function dispatch(message)
     answer_question(message)
   elseif message.kind == "indexing" then
     require("lca.commands.index").on_progress(message)
+  elseif message.kind == "task" then
+    require("lca.tasks").announce(message.task)
   elseif message.kind == "withdrawn" and cancel_questions[message.id] then
     cancel_questions[message.id]()
     cancel_questions[message.id] = nil

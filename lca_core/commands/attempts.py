@@ -1,0 +1,20 @@
+"""What the commands that take `--attempts` and `--check` share."""
+
+from dataclasses import replace
+
+from lca_core.agent.runtime import Runtime
+from lca_core.protocol.errors import UsageError
+from lca_core.workflows.attempts.plan import AttemptPlan
+
+
+def with_check(runtime: Runtime, plan: AttemptPlan) -> AttemptPlan:
+    """Give the plan the project's test command, if it has no check. Raises UsageError."""
+    from lca_core.workflows.fix_tests import find_test_command
+
+    if not runtime.settings.execute_command_enabled:
+        raise UsageError("Commands are switched off in the settings, so no check can be run.")
+    check = plan.check or find_test_command(runtime)
+    if not check:
+        hint = 'Give one with --check COMMAND, or set "testCommand".'
+        raise UsageError("Attempts need a check, and no test command was found in this project.", hint)
+    return replace(plan, check=check)

@@ -1,0 +1,209 @@
+"""Making attempts until one passes the check, and offering that one."""
+
+import asyncio
+from collections import deque
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+
+from lca_core.agent import changed_tests
+from lca_core.agent.meter import describe_spending
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.stage_landing import StageLanding
+from lca_core.agent.subagents import Supervisor
+from lca_core.agent.turn_summary import Conclusion, TurnSummary
+from lca_core.config.endpoint import Endpoint
+from lca_core.environment.layers.baseline import Baseline
+from lca_core.environment.layers.staging import take_baseline
+from lca_core.environment.private_view import PrivateView
+from lca_core.llm.model import Model
+from lca_core.protocol.errors import LcaError, StorageError
+from lca_core.protocol.events import Emit, EndReason, Notice, ToolEnded, Waiting, add_usage
+from lca_core.protocol.text import counted
+from lca_core.workflows.attempts.attempt import Attempt
+from lca_core.workflows.attempts.check import Checker, CheckResult
+from lca_core.workflows.attempts.plan import AttemptPlan
+from lca_core.workflows.tasks.keeping import keep_as_task
+
+_MAX_SIDE_BY_SIDE = 8
+_FIRST_CHECK_SECONDS = 10
+"""Enough to find that the command does not exist, or fails. A longer one is not waited for."""
+
+
+class AttemptRunner:
+    def __init__(self, chat: Runtime, summary: TurnSummary, plan: AttemptPlan, is_failing: bool = False) -> None:
+        """The chat's conversation ends with the request. With `is_failing`, the check has just been seen to fail."""
+        self.check: CheckResult | None = None
+        """That of the attempt whose changes have landed."""
+        self._chat = chat
+        self._summary = summary
+        self._count = plan.count
+        self._supervisor = _AttemptSupervisor(chat.conversation.emit)
+        self._checker = Checker(chat, plan.check, self._supervisor)
+        self._is_failing = is_failing
+        self._waiting = deque(range(1, plan.count + 1))
+        self._attempts: list[Attempt] = []
+        self._views = AsyncExitStack()
+
+    async def run(self) -> EndReason:
+        """Raises LcaError."""
+        chat = self._chat
+        chat.mode.check_can_write()
+        spec = chat.request_spec()
+        model = await chat.client.next_model(spec, chat.conversation.record)
+        baseline = await take_baseline(chat.workspace)
+        if not self._is_failing:
+            await self._check_first(baseline)
+        side_by_side = min(self._count, model.parallel_requests or _MAX_SIDE_BY_SIDE, _MAX_SIDE_BY_SIDE)
+        self._announce(model, side_by_side)
+        asked_of = chat.router.known_endpoint(spec.task) or model.endpoint
+        async with self._views:
+            try:
+                winner = await self._find_winner(baseline, asked_of, side_by_side)
+            finally:
+                self._show_cost()
+            return await (self._offer(winner) if winner else self._give_up())
+
+    async def _check_first(self, baseline: Baseline) -> None:
+        async with PrivateView.open(self._chat.environment, baseline) as view:
+            result = await self._checker.run(view, "Before any attempt", seconds=_FIRST_CHECK_SECONDS)
+        if result.missing_program and "/" not in result.missing_program:  # An attempt may be meant to write a script.
+            raise LcaError(f"The check cannot be run: {result.missing_program} was not found.", "Give another --check.")
+        self._is_failing = result.status not in (0, None)
+        if result.passed:
+            text = "The check passes already, so it can only show that an attempt breaks nothing."
+            self._chat.conversation.record(Notice("info", text))
+
+    def _announce(self, model: Model, side_by_side: int) -> None:
+        if self._count == 1:
+            return
+        order = "one after another" if side_by_side == 1 else f"{side_by_side} at a time"
+        hint = f"{model.endpoint.name} charges for each." if model.endpoint.is_paid else ""
+        self._chat.conversation.record(Notice("info", f"Up to {self._count} attempts, {order}.", hint))
+
+    async def _find_winner(self, baseline: Baseline, asked_of: Endpoint, side_by_side: int) -> Attempt | None:
+        workers = [asyncio.create_task(self._work(baseline, asked_of)) for _ in range(side_by_side)]
+        try:
+            for worker in asyncio.as_completed(workers):
+                if winner := await worker:
+                    return winner
+            return None
+        finally:
+            for running in workers:
+                running.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+
+    async def _work(self, baseline: Baseline, asked_of: Endpoint) -> Attempt | None:
+        """Make the attempts that are still to be made, one after another. Return the first that wins."""
+        while self._waiting:
+            number = self._waiting.popleft()
+            view = await self._views.enter_async_context(PrivateView.open(self._chat.environment, baseline))
+            attempt = Attempt.prepare(self._chat, view, number, self._count, self._supervisor, asked_of)
+            self._attempts.append(attempt)
+            await self._make(attempt)
+            if self._wins(attempt):
+                self._waiting.clear()
+                return attempt
+            if attempt.error and not attempt.has_replied:  # The others would meet the same.
+                self._waiting.clear()
+        return None
+
+    async def _make(self, attempt: Attempt) -> None:
+        conversation = self._chat.conversation
+        card = conversation.start_card("agent", f"Attempt {attempt.number}")
+        ended = ToolEnded(card.id, card.name, card.title, "cancelled", "stopped", language="markdown")
+        try:
+            await attempt.work()
+            if attempt.has_changes:
+                attempt.check = await self._checker.judge(attempt.view, f"Check of attempt {attempt.number}")
+            ended = replace(
+                ended,
+                status="ok" if self._wins(attempt) else "failed",
+                summary=self._result_of(attempt),
+                detail=conversation.redactor.redact(attempt.report),
+            )
+        finally:
+            with suppress(StorageError):
+                conversation.end_card(card, replace(ended, summary=attempt.describe(ended.summary)))
+
+    def _wins(self, attempt: Attempt) -> bool:
+        """Work that is half done may pass a check that passed before it, too."""
+        return bool(attempt.check and attempt.check.passed) and (attempt.has_finished or self._is_failing)
+
+    def _result_of(self, attempt: Attempt) -> str:
+        if not attempt.check:
+            return attempt.error.message.partition("\n")[0] if attempt.error else "it changed nothing"
+        if attempt.check.passed and not self._wins(attempt):
+            return "it did not finish"
+        return attempt.check.summary
+
+    def _show_cost(self) -> None:
+        conversation = self._chat.conversation
+        spent = describe_spending(add_usage(*(attempt.usage for attempt in self._attempts)))
+        with suppress(StorageError):
+            if spent:
+                conversation.record(Notice("info", f"{counted(len(self._attempts), 'attempt')}: {spent}"))
+        conversation.show_meter()
+
+    async def _offer(self, winner: Attempt) -> EndReason:
+        assert winner.check
+        conversation = self._chat.conversation
+        check = winner.check
+        title = f"Attempt {winner.number} of {self._count} passes the check"
+        if check.changed_tests:
+            conversation.record(changed_tests.warning(check.changed_tests))
+        notes = (conversation.redactor.redact(f"Attempt {winner.number} of {self._count}. {check.sentence}"),)
+        is_applied = await self._land(winner, notes)
+        conversation.add_own_reply(f"{winner.reply or title + '.'}\n")
+        if is_applied:
+            self._summary.conclusion = Conclusion(title, ok=True)
+        else:
+            await self._keep(winner)
+            self._summary.conclusion = Conclusion(f"{title}, but it was not applied", ok=False)
+        return "finished"
+
+    async def _give_up(self) -> EndReason:
+        checked = [attempt for attempt in self._attempts if attempt.check]
+        errors = [attempt.error for attempt in self._attempts if attempt.error]
+        if errors and not any(attempt.has_replied for attempt in self._attempts):
+            raise errors[0]
+        best = min(checked, key=lambda attempt: attempt.rank, default=None)
+        if best and self._chat.workspace.is_private:
+            await self._land(best, ())
+        elif best:
+            await self._keep(best)
+        title = "No attempt passes the check" if best else "No attempt changed anything"
+        last_words = "" if best else self._attempts[0].reply
+        self._chat.conversation.add_own_reply(f"{last_words}\n\n{title}.\n".lstrip())
+        self._summary.conclusion = Conclusion(title, ok=False)
+        return "failed"
+
+    async def _land(self, attempt: Attempt, notes: tuple[str, ...]) -> bool:
+        assert attempt.check
+        result = await StageLanding(self._chat, self._summary, attempt.view).review_and_land(notes)
+        note = f"The changes of {result.sentence} {attempt.check.sentence}"
+        self._chat.conversation.add_untrusted_note(note, "The attempts")
+        if not result.problem:
+            self.check = attempt.check
+        elif not result.denial:
+            self._chat.conversation.record(Notice("warning", result.problem))
+        return not result.problem
+
+    async def _keep(self, attempt: Attempt) -> None:
+        assert attempt.check
+        task = await keep_as_task(attempt.agent.conversation, attempt.view, attempt.check)
+        hint = f"`lca task show {task.short_id}` shows it. In Neovim, see :Lca tasks."
+        text = f"Nothing has changed in the project. Attempt {attempt.number} is kept as the task {task.short_id}."
+        self._chat.conversation.record(Notice("info", text, hint))
+
+
+class _AttemptSupervisor(Supervisor):
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+        self._prompt_lock = asyncio.Lock()
+
+    def prompt_lock(self) -> asyncio.Lock:
+        return self._prompt_lock
+
+    def show_activity(self, activity: str) -> None:
+        if activity:
+            self._emit(Waiting(activity))

@@ -1,0 +1,1 @@
+"""Tasks: chats that work on a private view of the project, and are reviewed when they have finished."""
