@@ -44,7 +44,14 @@ def test_subcommands_and_flags():
     assert offered == {
         "lca": "--version",
         "lca chat": CHAT,
-        "lca run": f"PROMPT {CHAT} --image --stdin --json",
+        "lca run": f"PROMPT {CHAT} --attempts --check --image --stdin --json",
+        "lca task": "",
+        "lca task start": "PROMPT --attempts --check --yes --max-steps --json",
+        "lca task list": "--json",
+        "lca task show": "ID",
+        "lca task review": "ID --yes --max-steps --json",
+        "lca task continue": "ID MESSAGE --yes --max-steps --json",
+        "lca task discard": "ID",
         "lca team": "",
         "lca team list": "",
         "lca team run": "NAME TASK --yes --max-steps --json",
@@ -90,6 +97,7 @@ def test_json_events():
         events.RanCommand,
         events.JobStatus,
         events.ListedChat,
+        events.TaskStatus,
     ):
         offered[kind] = " ".join(kind.__annotations__)
     assert offered == {
@@ -126,6 +134,7 @@ def test_json_events():
         events.RanCommand: "command status",
         events.JobStatus: "id command state status ports",
         events.ListedChat: "id title updated",
+        events.TaskStatus: "id short_id title state note check has_passed cost files updated",
     }
     assert undocumented("terminal.md", [*(kind.type for kind in get_args(events.Event)), *offered.values()]) == []
 
@@ -172,7 +181,7 @@ def test_commands_skills_and_references():
     assert " ".join(commands) == (
         "/read /write /suggestwrite /edit /git-commit-msg /git-review /init /plan /approve /reject /fix-tests "
         "/team /team-pause /team-resume /new /clear /fork /resume /compact /mode /model /effort /undo /diff /context "
-        "/approvals /jobs /help"
+        "/approvals /jobs /task /tasks /help"
     )
     own = sorted(f"/{path.stem}" for path in skills.discovery.BUILT_IN.iterdir())
     assert " ".join(own) == "/commit /doc /explain /fix /optimize /refactor /review /test"

@@ -11,8 +11,8 @@ from lca_core.agent.runtime import Runtime
 from lca_core.agent.subagents import inherit_model
 from lca_core.commands.command import Invocation
 from lca_core.protocol.errors import LcaError, StorageError, UsageError
-from lca_core.protocol.events import NewChat, TaskStatus
-from lca_core.protocol.text import fix_surrogates
+from lca_core.protocol.events import NewChat, Notice, TaskStatus
+from lca_core.protocol.text import counted, fix_surrogates
 from lca_core.session.task_pool import PooledTask, TaskPool
 from lca_core.storage import sessions
 from lca_core.workflows.tasks import status as task_status
@@ -40,6 +40,7 @@ class ChatTasks:
         if self.runtime.workspace.guard.contains_home:
             raise UsageError("No task can work on your whole home folder.", "Start LCA in a project's folder.")
         title = sessions.make_title(self.runtime.redactor.redact(invocation.typed))
+        self.pool.known_projects.add(self._root)
         record, journal = stored.create(self._root, title, invocation.attempts)
         inherit_model(self.runtime.conversation.journal, journal)
         with self._holding(record.id) as pooled:
@@ -52,6 +53,15 @@ class ChatTasks:
                 pooled.task.discard()
                 raise
             return pooled.status
+
+    async def remind(self) -> None:
+        """Say that an earlier process has left tasks which are not applied."""
+        count = sum(status["state"] not in ("applied", "running") for status in await self.list())
+        if count:
+            hint = ":Lca tasks lists them." if self.runtime.workspace.editor.follows_tasks else "/tasks lists them."
+            self.chat.bus.emit(
+                Notice("info", f"This project has {counted(count, 'task')} to review or continue.", hint)
+            )
 
     def find(self, name: str) -> str:
         """Return a task's id. Without a name, it is this chat's own task, or else the newest. Raises UsageError."""

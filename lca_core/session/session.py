@@ -13,6 +13,7 @@ from lca_core.agent.turn_summary import TurnSummary
 from lca_core.commands import attempts, dispatch, tasks, workflows
 from lca_core.commands.command import CommandContext, Invocation, Work
 from lca_core.commands.skills import Skill
+from lca_core.config.home import lca_home
 from lca_core.environment.environment import Environment
 from lca_core.environment.files import images
 from lca_core.protocol.editor import Focus, Location
@@ -26,7 +27,7 @@ from lca_core.session.bus import EventBus
 from lca_core.session.hooks import StateReporter
 from lca_core.session.turn import Turn, begin_stored_turn
 from lca_core.storage import records, sessions
-from lca_core.storage.journal import Journal
+from lca_core.storage.journal import TASKS_FOLDER, Journal
 from lca_core.telemetry.telemetry import Telemetry
 from lca_core.tools.mcp.hub import McpHub
 from lca_core.tools.tool import Tool
@@ -141,6 +142,10 @@ class Session:
         self._runtime.codebase.warm_up()
         await self._runtime.client.warm_up(self._runtime.request_spec())
         await preparation.learn_secrets(self._runtime)
+        known_projects = self._options.task_pool.known_projects
+        if self.workspace.root not in known_projects and not self.task and (lca_home() / TASKS_FOLDER).exists():
+            known_projects.add(self.workspace.root)
+            await self.tasks.remind()
 
     async def close(self) -> None:
         self.stop()

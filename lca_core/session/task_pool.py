@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lca_core.protocol.editor import Approver, Decision
@@ -84,6 +85,8 @@ class TaskPool:
     def __init__(self) -> None:
         self._open: dict[str, PooledTask] = {}
         self._holders: Counter[PooledTask] = Counter()
+        self.known_projects: set[Path] = set()
+        """Those of whose tasks the user has been reminded, or in which they have started one."""
         self._closing: set[asyncio.Task[None]] = set()
 
     def get(self, task_id: str) -> PooledTask | None:

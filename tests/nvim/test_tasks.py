@@ -59,12 +59,7 @@ def test_the_user_keeps_typing_and_reviews_the_merged_change(rig, nvim, calc):
     gate.set()
     told(nvim, "Task finished: Mend add")
     assert rig.model.requests[-1].results[-1].startswith(f"# before\n\n{FIXED}[")
-    assert (
-        nvim.lua(
-            "return #vim.api.nvim_list_wins() - #vim.tbl_filter(function(win) return vim.fn.win_gettype(win) == 'popup' end, vim.api.nvim_list_wins())"
-        )
-        == 1
-    )
+    assert nvim.lua("return vim.fn.expand('%')") == "calc.py"
     assert calc.read_text() == BUGGY
     pick(nvim, "finished · calc.py", "<CR>")
     approve(nvim)
@@ -222,6 +217,8 @@ def test_it_outlives_the_editor(rig, end, state):
     gate.set()
     later = Editor(rig)
     try:
+        later.command("LcaChat")
+        see(later, "This project has 1 task to review or continue.")
         pick(later, f"{state} · calc.py", "<CR>")
         approve(later)
     finally:

@@ -219,8 +219,8 @@ def test_a_host_is_not_opened_for_a_task_that_nobody_watches(rig, other):
 
 
 def test_a_prompt_that_cannot_be_sent_is_shown_and_blocks_nothing(rig, calc):
-    rig.lca("task", "start", "Mend @Git:no-such-commit", status=1)
-    assert "Not sent: Mend @Git:no-such-commit" in tasks(rig)[0]["note"]
+    rig.lca("task", "start", "Mend @Files(missing.py)", status=1)
+    assert "Not sent: Mend @Files(missing.py)" in tasks(rig)[0]["note"]
     go_on(rig, FIX, message=("Mend add",))
     assert tasks(rig)[0]["state"] == "finished"
 
