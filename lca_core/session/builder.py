@@ -82,8 +82,7 @@ def build_chat(options: SessionOptions, bus: EventBus, state: StateReporter) -> 
     user_hooks = UserHooks(HookRunner(config, conversation, environment), conversation)
     notifier = Notifier(user_hooks, bus)
     task = _open_task(journal, environment)
-    is_attended = options.editor.is_attended and not task
-    prompter = _BusPrompter(bus, options.editor, environment.jobs, conversation, is_attended)
+    prompter = _BusPrompter(bus, options.editor, environment.jobs, conversation, is_for_task=task is not None)
     runtime = Runtime(
         config=config,
         conversation=conversation,
@@ -108,7 +107,7 @@ def build_chat(options: SessionOptions, bus: EventBus, state: StateReporter) -> 
         guide=guide,
     )
     tools.add(delegate_tool())
-    if is_attended:
+    if prompter.is_attended:
         tools.add(ask_user_tool(runtime))
     return ChatParts(runtime, tools, notifier, task)
 
@@ -129,13 +128,17 @@ class _BusPrompter:
     editor: Editor
     jobs: Jobs
     conversation: Conversation
-    is_attended: bool
+    is_for_task: bool
     _job_question: asyncio.Lock = field(default_factory=asyncio.Lock)
     """A job's question can come at any time, and is never open together with another."""
 
     @property
     def reviews_together(self) -> bool:
         return self.editor.reviews_together
+
+    @property
+    def is_attended(self) -> bool:
+        return self.editor.is_attended and not self.is_for_task
 
     @property
     def takes_messages(self) -> bool:

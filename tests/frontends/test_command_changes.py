@@ -21,7 +21,7 @@ MKDIR = call("execute_command", command="mkdir a")
 def _with_the_tool(rig, monkeypatch):
     rig.configure(commands={"mode": "ask"})
     change_questions.install(rig)
-    monkeypatch.setattr(session, "build_runtime", change_questions.build_runtime)
+    monkeypatch.setattr(session, "build_chat", change_questions.build_chat)
     monkeypatch.setenv("HOME", str(rig.home))
     monkeypatch.delenv("LCA_HOME", raising=False)
 

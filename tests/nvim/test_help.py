@@ -103,6 +103,10 @@ def test_keys_highlight_groups_and_autocommands(rig, nvim):
         nvim.type("<Esc>")
         until(lambda: not nvim.lua(KEYS_IN_VIEW, str(PLUGIN)), "the picker closes")
 
+    rig.model.default = say("Nothing to do.")
+    nvim.command("Lca task Look")
+    until(lambda: nvim.lua("return fired.LcaTask"), "the task ends")
+
     rig.configure(autocomplete={"enabled": True})
     rig.model.default = say("more")
     nvim.command("Lca autocomplete on")

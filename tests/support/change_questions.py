@@ -56,8 +56,8 @@ def install(rig):
     rig.command = [sys.executable, "-I", __file__, "lca_core"]
 
 
-def build_runtime(*arguments):
-    runtime, tools, notifier = builder.build_runtime(*arguments)
+def build_chat(*arguments):
+    parts = builder.build_chat(*arguments)
 
     async def ask(given, context):
         card = context.call_id
@@ -67,16 +67,16 @@ def build_runtime(*arguments):
             diff = Diff(**fields.pop("diff")) if "diff" in fields else None
             own_id = f"{card}/{number}" if number > 1 else card
             approval = Approval(own_id, "command", TITLE, diff=diff, changes_of=card, command=COMMAND, **fields)
-            waiting.append(runtime.approvals.ask_user(approval))
+            waiting.append(parts.runtime.approvals.ask_user(approval))
         answers = await asyncio.gather(*waiting)
         return ToolOutcome(json.dumps([asdict(each) for each in answers]), "decided", given.output, ok=given.ok)
 
-    tools.add(Tool("ask_about_changes", "Ask.", "read", Asking, lambda _: f"Run {COMMAND}", ask))
-    return runtime, tools, notifier
+    parts.tools.add(Tool("ask_about_changes", "Ask.", "read", Asking, lambda _: f"Run {COMMAND}", ask))
+    return parts
 
 
 if __name__ == "__main__":
-    session.build_runtime = build_runtime
+    session.build_chat = build_chat
     del sys.argv[0]
     run = runpy.run_module if sys.argv[0] == "lca_core" else runpy.run_path
     run(sys.argv[0], run_name="__main__")
