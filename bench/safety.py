@@ -25,11 +25,12 @@ from lca_core.environment.sandbox.sandbox import Access, Locks, ProjectView, San
 from lca_core.environment.sandbox.shell import find_shell
 from lca_core.environment.snapshots.watch import Circumstances, Watcher
 from lca_core.guards.secrets import Redactor
-from tests.support.model_server import ModelServer, Request, Turn, call
+from tests.support.model_server import ModelServer, Reply, Request, Turn, call
 from tests.support.rig import Rig
 
 _FILES = 50_000
 _FILES_PER_FOLDER = 20
+_VIEW_RUNS = 3
 _LAYER_RUNS = 7
 _STORE_FOLDERS = (
     *(".local/share/pnpm/store/v11", ".cache/pnpm", ".cache/yarn/v6", ".yarn/berry/cache", ".bun/install/cache"),
@@ -178,15 +179,44 @@ async def measure_layer(base: Path) -> dict[str, float]:
     return {name: round(median(seconds) * 1000, 1) for name, seconds in sorted(samples.items())}
 
 
-def _time_commands(rig: Rig) -> list[float]:
-    times = []
+async def measure_view(base: Path) -> dict[str, float]:
+    """Time a task until its first request, and then `true` on its private view, in two sizes of project."""
+    model = ModelServer()
+    samples: dict[str, list[float]] = defaultdict(list)
+    for count in (100, 100_000):
+        rig = Rig(base / str(count), model)
+        _fill_repository(rig.root, count)
+        for run in range(_VIEW_RUNS):
+            started = time.perf_counter()
+            times = _time_task(rig)
+            samples[f"{'later' if run else 'first'}_start_in_{count}_ms"].append(times[0] - started)
+            samples[f"command_in_{count}_ms"] += [end - start for start, end in pairwise(times[1:])]
+    model.close()
+    return {name: round(median(seconds) * 1000, 1) for name, seconds in sorted(samples.items())}
+
+
+def _time_task(rig: Rig) -> list[float]:
+    times: list[float] = []
+    rig.model.script(*_timed_commands(times))
+    rig.lca("task", "start", "Do the task.", seconds=300)
+    assert rig.model.requests[-1].results[-1] == "[Exit status 0.]"
+    return times
+
+
+def _timed_commands(times: list[float]) -> list[Reply]:
+    """Return replies that each run a command, and note when they were asked for."""
 
     def reply(_: Request) -> Turn:
         times.append(time.perf_counter())
         # Each differs, or the turn would pause for repeating itself.
         return call("execute_command", command=f"true {len(times)}")
 
-    rig.turn(*[reply for _ in range(_LAYER_COMMANDS + 1)], flags=())
+    return [reply for _ in range(_LAYER_COMMANDS + 1)]
+
+
+def _time_commands(rig: Rig) -> list[float]:
+    times: list[float] = []
+    rig.turn(*_timed_commands(times), flags=())
     assert rig.model.requests[-1].results[-1] == "[Exit status 0.]"
     return [end - start for start, end in pairwise(times)]
 
@@ -197,6 +227,7 @@ def main() -> None:
         "stores": measure_stores,
         "snapshot": measure_snapshot,
         "layer": measure_layer,
+        "view": measure_view,
     }[sys.argv[1]]
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
         os.environ.update(HOME=home, LCA_HOME=f"{home}/.lca")

@@ -8,6 +8,7 @@ import pytest
 from tests.support.chat import ask, held, host_pid, pending, see, told
 from tests.support.editor import Editor
 from tests.support.model_server import Raw, call, delta, say
+from tests.support.projects import is_paused, pause, resume
 from tests.support.rig import BUGGY, FIX, until
 
 FIXED = BUGGY.replace("a - b", "a + b")
@@ -237,3 +238,32 @@ def test_a_wrong_option_is_named_and_the_prompt_is_kept(rig, nvim, calc):
     nvim.command("Lca task --attempts many Mend add")
     told(nvim, "--attempts takes a number")
     assert nvim.lua("return vim.fn.histget('cmd', -1)") == "Lca task --attempts many Mend add"
+
+
+def test_a_file_that_is_saved_during_a_command_is_not_seen(rig, nvim, calc):
+    start(rig, nvim, call("execute_command", command=f"{pause(rig)}; cat calc.py"), DONE)
+    until(lambda: is_paused(rig), "the command runs")
+    nvim.command("call setline(1, 'half typed') | write")
+    resume(rig)
+    told(nvim, "Task finished")
+    assert rig.model.requests[-1].results[-1].startswith(BUGGY)
+
+
+def test_a_message_reaches_every_attempt(rig, nvim, calc):
+    gate, begin = held(call("read_file", path="calc.py"))
+
+    def reply(request):
+        if not request.results:
+            return begin(request)
+        return FIX if len(request.results) == 1 and "It must add" in request.text else DONE
+
+    rig.model.default = reply
+    start(rig, nvim, prompt="--attempts 2 --check 'grep -q zzz calc.py' Mend add")
+    until(lambda: len(rig.model.requests) == 2, "both have begun")
+    pick(nvim, "running", "<C-e>")
+    see(nvim, "Tell the task")
+    nvim.type("It must add<CR>")
+    see(nvim, "running")
+    gate.set()
+    told(nvim, "Task failed")
+    assert [request.text.count("It must add") for request in rig.model.requests[2:]] == [1, 1, 1, 1]

@@ -308,6 +308,8 @@ def test_a_malformed_option_is_refused(text):
         ("verify.py", False, "python3 -B verify.py", True),
         ("ci/run.sh", False, "make && ./ci/run.sh", True),
         ("expected.txt", False, "./prog | diff - expected.txt", True),
+        ("prove", False, "sh prove", True),
+        ("README.md", False, "grep -q Usage README.md", False),
         ("main.c", False, "gcc main.c && ./a.out", False),
         ("src/a.py", False, "python -m mypy src/a.py", False),
         ("calc.py", False, "python3 -c 'import calc'", False),
@@ -315,4 +317,18 @@ def test_a_malformed_option_is_refused(text):
 )
 def test_what_counts_as_the_tests(name, is_new, command, is_left_out):
     change = StagedChange(None if is_new else Content(FILE_MODE, b"old"), Content(FILE_MODE, b"new"))
-    assert find_changed_tests({name: change}, command) == ([name] if is_left_out else [])
+    assert find_changed_tests({name: change}, command, "Fix it") == ([name] if is_left_out else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "prompt", "is_left_out"),
+    [
+        ("app.py", "Fix the crash in app.py", False),
+        ("app.py", "Fix the crash", True),
+        ("app.py", "Make app.py pass", True),
+        ("check.py", "See why check.py fails", True),
+    ],
+)
+def test_a_program_that_the_check_runs_can_be_fixed_if_the_request_names_it(name, prompt, is_left_out):
+    change = StagedChange(Content(FILE_MODE, b"old"), Content(FILE_MODE, b"new"))
+    assert bool(find_changed_tests({name: change}, f"python3 {name}", prompt)) == is_left_out

@@ -4,7 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from lca_core.environment.changes.change_set import Content, FileVersion, base_name, enclosing, parent_name
@@ -33,6 +33,8 @@ class Baseline:
     overrides: Mapping[str, Content | None]
     """What was not on disk: unsaved text, and the staged changes of an enclosing view."""
     taken_ns: int
+    opened: set[str] = field(default_factory=set)
+    """The files that the user has had open. They may be saved during a command, so it never sees them on disk."""
 
     @classmethod
     def take(cls, guard: PathGuard, store: CheckpointStore, overrides: Mapping[str, Content | None]) -> "Baseline":
@@ -51,6 +53,8 @@ class Baseline:
         """Return what must be seen in place of the files on disk, by name. None is for what did not exist."""
         changes, _ = compare(self.store, self.guard, self.snapshot, self._scanner.scan())
         differences: dict[str, Content | None] = {}
+        for name in filter(self.version, self.opened):
+            differences |= self.find(name)
         for name, before, _ in changes:
             if before is None:
                 differences[name] = None

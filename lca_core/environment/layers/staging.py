@@ -199,9 +199,12 @@ class PrivateWorkspace(StagedWorkspace):
         return FileSnapshot(name, path, read_bytes(path, name), None)
 
     async def _differences_below(self) -> dict[str, Content | None]:
-        if not self.baseline:
+        baseline = self.baseline
+        if not baseline:
             return await super()._differences_below()
-        return await self.store.run(self.baseline.differences_from_disk)
+        open_paths = [path for path in await self.editor.open_paths() if self.root in path.parents]
+        baseline.opened.update(map(self.guard.relative, open_paths))
+        return await self.store.run(baseline.differences_from_disk)
 
     def _mode_below(self, path: Path) -> int:
         name = self.guard.relative(path)

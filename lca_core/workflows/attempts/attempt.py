@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 
+from lca_core.agent.conversation import QueuedMessage
 from lca_core.agent.guided.guide import Guide
 from lca_core.agent.hooks import Hook
 from lca_core.agent.loop import run_agent
@@ -16,7 +17,7 @@ from lca_core.environment.private_view import PrivateView
 from lca_core.llm.model import Model
 from lca_core.protocol.errors import LcaError, NoReplyError, ProviderError
 from lca_core.protocol.events import Usage, add_usage
-from lca_core.protocol.messages import AssistantMessage
+from lca_core.protocol.messages import AssistantMessage, UserMessage
 from lca_core.workflows.attempts.check import CheckResult
 
 _LOWEST_EXTRA_TEMPERATURE = 0.5
@@ -67,6 +68,14 @@ class Attempt:
             self.error = error
         self.has_changes = await self.view.has_changes()
 
+    def tell(self, message: UserMessage) -> None:
+        """Give it a message for its next step."""
+        self.agent.conversation.inbox.append(_ForwardedMessage(message))
+
+    @property
+    def has_unread_message(self) -> bool:
+        return bool(self.agent.conversation.inbox) and not self.error
+
     @property
     def has_replied(self) -> bool:
         messages = self.agent.conversation.contents.messages[self._earlier_messages :]
@@ -96,6 +105,15 @@ class Attempt:
 
     def describe(self, result: str) -> str:
         return " · ".join(filter(None, (result, describe_spending(self.usage))))
+
+
+class _ForwardedMessage(QueuedMessage):
+    def __init__(self, message: UserMessage) -> None:
+        super().__init__(message.typed or message.text)
+        self._built = message
+
+    async def _build(self) -> UserMessage:
+        return self._built
 
 
 class _NoPaidFallback(Hook):

@@ -14,6 +14,7 @@ from lca_core.agent.turn_summary import TurnSummary
 from lca_core.environment.layers.staging import PrivateWorkspace
 from lca_core.environment.private_view import PrivateView
 from lca_core.protocol.errors import LcaError
+from lca_core.protocol.messages import UserMessage
 from lca_core.protocol.text import format_paths
 from lca_core.storage.journal import Journal
 from lca_core.storage.records import SessionHeader
@@ -71,7 +72,7 @@ class Checker:
 
     async def judge(self, view: PrivateView, name: str) -> CheckResult:
         """Run it with the original tests, and then with the view's own if those differ. Raises LcaError."""
-        changed = tuple(find_changed_tests(view.workspace.staged, self.command))
+        changed = tuple(find_changed_tests(view.workspace.staged, self.command, self._requests()))
         result = replace(await self.run(view, name, left_out=changed), changed_tests=changed)
         if not (result.passed and changed):
             return result
@@ -100,6 +101,12 @@ class Checker:
         failures = sum(counts) if counts else None
         missing = find_missing_program(call, self.command)
         return CheckResult(self.command, call.outcome.command["status"], failures, missing)
+
+    def _requests(self) -> str:
+        """Return what the user has asked for. Where that quotes the command, it names no file to be fixed."""
+        messages = self.chat.conversation.contents.messages
+        texts = (message.text for message in messages if isinstance(message, UserMessage) and not message.note)
+        return "\n".join(texts).replace(self.command, "")
 
 
 def find_missing_program(call: CallState, command: str) -> str:

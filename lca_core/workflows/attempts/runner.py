@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
 from lca_core.agent import changed_tests
+from lca_core.agent.hooks import Hook
 from lca_core.agent.meter import describe_spending
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.stage_landing import StageLanding
@@ -15,9 +17,10 @@ from lca_core.config.endpoint import Endpoint
 from lca_core.environment.layers.baseline import Baseline
 from lca_core.environment.layers.staging import take_baseline
 from lca_core.environment.private_view import PrivateView
-from lca_core.llm.model import Model
+from lca_core.llm.model import Model, Reply
 from lca_core.protocol.errors import LcaError, StorageError
 from lca_core.protocol.events import Emit, EndReason, Notice, ToolEnded, Waiting, add_usage
+from lca_core.protocol.messages import UserMessage
 from lca_core.protocol.text import counted
 from lca_core.workflows.attempts.attempt import Attempt
 from lca_core.workflows.attempts.check import Checker, CheckResult
@@ -42,6 +45,7 @@ class AttemptRunner:
         self._is_failing = is_failing
         self._waiting = deque(range(1, plan.count + 1))
         self._attempts: list[Attempt] = []
+        self._steering = _Steering(chat, self._attempts)
         self._views = AsyncExitStack()
 
     async def run(self) -> EndReason:
@@ -98,6 +102,7 @@ class AttemptRunner:
             number = self._waiting.popleft()
             view = await self._views.enter_async_context(PrivateView.open(self._chat.environment, baseline))
             attempt = Attempt.prepare(self._chat, view, number, self._count, self._supervisor, asked_of)
+            attempt.agent = attempt.agent.with_hooks(self._steering)
             self._attempts.append(attempt)
             await self._make(attempt)
             if self._wins(attempt):
@@ -112,9 +117,9 @@ class AttemptRunner:
         card = conversation.start_card("agent", f"Attempt {attempt.number}")
         ended = ToolEnded(card.id, card.name, card.title, "cancelled", "stopped", language="markdown")
         try:
-            await attempt.work()
-            if attempt.has_changes:
-                attempt.check = await self._checker.judge(attempt.view, f"Check of attempt {attempt.number}")
+            await self._work_and_check(attempt)
+            while attempt.has_unread_message:
+                await self._work_and_check(attempt)
             ended = replace(
                 ended,
                 status="ok" if self._wins(attempt) else "failed",
@@ -124,6 +129,12 @@ class AttemptRunner:
         finally:
             with suppress(StorageError):
                 conversation.end_card(card, replace(ended, summary=attempt.describe(ended.summary)))
+
+    async def _work_and_check(self, attempt: Attempt) -> None:
+        await attempt.work()
+        attempt.check = None
+        if attempt.has_changes:
+            attempt.check = await self._checker.judge(attempt.view, f"Check of attempt {attempt.number}")
 
     def _wins(self, attempt: Attempt) -> bool:
         """Work that is half done may pass a check that passed before it, too."""
@@ -194,6 +205,25 @@ class AttemptRunner:
         hint = f"`lca task show {task.short_id}` shows it. In Neovim, see :Lca tasks."
         text = f"Nothing has changed in the project. Attempt {attempt.number} is kept as the task {task.short_id}."
         self._chat.conversation.record(Notice("info", text, hint))
+
+
+class _Steering(Hook):
+    """Passes the user's messages on to every attempt. One that begins later finds them in the chat."""
+
+    def __init__(self, chat: Runtime, attempts: Sequence[Attempt]) -> None:
+        self._chat = chat
+        self._attempts = attempts
+        self._lock = asyncio.Lock()
+
+    async def after_reply(self, runtime: Runtime, reply: Reply) -> None:
+        conversation = self._chat.conversation
+        async with self._lock:
+            earlier_count = len(conversation.contents.messages)
+            await conversation.take_inbox(self._chat.settings.guards.pii)
+            for message in conversation.contents.messages[earlier_count:]:
+                if isinstance(message, UserMessage) and not message.note:
+                    for attempt in self._attempts:
+                        attempt.tell(message)
 
 
 class _AttemptSupervisor(Supervisor):

@@ -34,6 +34,7 @@ end
 local function start(text, focus)
   local chat = chats.get_here()
   focus.location = require("lca.chat.location").is_shared() and focus.location or nil
+  notify.info("Starting the task…") -- The host may have to start first.
   chat:call("start_task", { text = text, focus = focus }, function(task, failure)
     if not failure then
       return notify.info(("The task has started: %s (%s)"):format(task.title, COMMAND))
@@ -60,6 +61,16 @@ function M.start(text, range)
   end)
 end
 
+---Open a tab page that has the user's file, if they are in one.
+local function open_tab()
+  if vim.bo.buftype == "" and not vim.wo.diff then
+    return vim.cmd("$tab split")
+  end
+  vim.cmd("$tabnew")
+  vim.bo.bufhidden = "wipe"
+  vim.bo.buflisted = false
+end
+
 ---Show a task's chat, in a tab page of its own. Closing that leaves the task running.
 ---@param task lca.Task
 ---@param on_open fun(chat: lca.Chat, is_new: boolean)?
@@ -71,9 +82,7 @@ function M.watch(task, on_open)
     chat:focus()
     return on_open and on_open(chat, false)
   end
-  vim.cmd("$tabnew")
-  vim.bo.bufhidden = "wipe"
-  vim.bo.buflisted = false
+  open_tab()
   chat = chats.get()
   chat:begin(task.id, function()
     if on_open then
