@@ -22,6 +22,7 @@ from lca_core.protocol.errors import LcaError, StorageError
 from lca_core.protocol.events import Emit, EndReason, Notice, ToolEnded, Waiting, add_usage
 from lca_core.protocol.messages import UserMessage
 from lca_core.protocol.text import counted
+from lca_core.tools.change_recorder import announcing_slow_snapshot
 from lca_core.workflows.attempts.attempt import Attempt
 from lca_core.workflows.attempts.check import Checker, CheckResult
 from lca_core.workflows.attempts.plan import AttemptPlan
@@ -54,7 +55,8 @@ class AttemptRunner:
         chat.mode.check_can_write()
         spec = chat.request_spec()
         model = await chat.client.next_model(spec, chat.conversation.record)
-        baseline = await take_baseline(chat.workspace)
+        with announcing_slow_snapshot(chat.conversation.emit):
+            baseline = await take_baseline(chat.workspace)
         if not self._is_failing:
             await self._check_first(baseline)
         side_by_side = min(self._count, model.parallel_requests or _MAX_SIDE_BY_SIDE, _MAX_SIDE_BY_SIDE)
