@@ -110,6 +110,14 @@ def remove_tree(top: Path | str) -> None:
     shutil.rmtree(top, ignore_errors=True)
 
 
+def files_in(top: Path) -> Iterator[Path]:
+    """Yield the files under a folder, or the one file that `top` is."""
+    if os.path.isfile(top):
+        yield top
+    for parent, _, names in os.walk(top):
+        yield from (Path(parent, name) for name in names)
+
+
 def new_temporary_name() -> str:
     return f".lca-{os.urandom(6).hex()}.tmp"
 

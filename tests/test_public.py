@@ -50,7 +50,7 @@ def test_subcommands_and_flags():
         "lca task list": "--json",
         "lca task show": "ID",
         "lca task review": "ID --yes --max-steps --json",
-        "lca task continue": "ID MESSAGE --yes --max-steps --json",
+        "lca task continue": "ID MESSAGE --attempts --check --yes --max-steps --json",
         "lca task discard": "ID",
         "lca team": "",
         "lca team list": "",

@@ -39,6 +39,10 @@ def could_weaken_tests(file: ChangedFile, test_command: str) -> bool:
     return file["change"] != "created" and (is_test(path) or path in words or f"./{path}" in words)
 
 
+def asks_for_new_tests(request: str) -> bool:
+    return bool(_ASKS_FOR_NEW_TESTS.search(request))
+
+
 def warning(test_files: Sequence[str]) -> Notice:
     return Notice("warning", f"Test files were changed: {format_paths(test_files)}.", "Check that none was weakened.")
 
@@ -63,7 +67,7 @@ class RunsOfTests:
         """Take the user's word for it that the tests are to be changed, or that they fail."""
         if _ASKS_TO_CHANGE_TESTS.search(text):
             self._may_change_tests = True
-        elif self._since_failure is None and _SAYS_TESTS_FAIL.search(text) and not _ASKS_FOR_NEW_TESTS.search(text):
+        elif self._since_failure is None and _SAYS_TESTS_FAIL.search(text) and not asks_for_new_tests(text):
             self._since_failure = []
             self._has_run = False
 

@@ -78,7 +78,11 @@ async def _delegate_change(caller: Runtime, spec: SubagentSpec, task: str) -> To
     if not any(tool.effect == "write" and not toolset.refusal(tool) for tool in toolset.tools):
         raise ToolError("You may not edit files here, so neither may a sub-agent. Leave out change to ask a question.")
     async with PrivateView.open(caller.environment) as view:
-        outcome, is_whole = await _run(spawn_subagent(replace(caller, environment=view.environment), spec), task)
+        try:
+            outcome, is_whole = await _run(spawn_subagent(replace(caller, environment=view.environment), spec), task)
+        except ToolError as error:
+            text = f"{error.message} Nothing was changed: whatever it had begun is discarded."
+            return ToolOutcome(text, error.message, ok=False, is_edit=True)
         remarks = () if is_whole else ("The sub-agent did not finish.",)
         if not await view.has_changes():
             return _with_remarks(outcome, *remarks, "The sub-agent changed nothing.")
@@ -87,7 +91,8 @@ async def _delegate_change(caller: Runtime, spec: SubagentSpec, task: str) -> To
             result = await StageLanding(caller, landed, view).review_and_land(("Made by a sub-agent.", *remarks))
     outcome = _with_remarks(outcome, *remarks, f"The sub-agent's changes of {result.sentence}")
     is_denied = result.denial is not None
-    return replace(outcome, ok=is_denied or not result.problem, is_denied=is_denied, files=tuple(landed.net_changes))
+    is_ok = is_denied or not result.problem
+    return replace(outcome, ok=is_ok, is_denied=is_denied, is_edit=True, files=tuple(landed.net_changes))
 
 
 async def _run(agent: Runtime, task: str) -> tuple[ToolOutcome, bool]:

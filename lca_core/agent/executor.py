@@ -256,7 +256,8 @@ class Executor:
     def _close(self, state: CallState) -> None:
         state.withdraw_question()
         deferred_tools.after_call(self._conversation, state)
-        self._summary.add_call(state.title, state.status, state.outcome, state.effect, state.path)
+        effect = "write" if state.outcome.is_edit else state.effect
+        self._summary.add_call(state.title, state.status, state.outcome, effect, state.path)
         self._record(state)
 
     def _record(self, state: CallState) -> None:

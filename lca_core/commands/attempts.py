@@ -18,3 +18,14 @@ def with_check(runtime: Runtime, plan: AttemptPlan) -> AttemptPlan:
         hint = 'Give one with --check COMMAND, or set "testCommand".'
         raise UsageError("Attempts need a check, and no test command was found in this project.", hint)
     return replace(plan, check=check)
+
+
+def for_message(runtime: Runtime, plan: AttemptPlan) -> AttemptPlan:
+    """Check that attempts can answer a message of this chat, and complete the plan. Raises UsageError."""
+    if runtime.workspace.is_private:
+        raise UsageError(
+            "No attempts can be made here, in a task's chat.", "`lca task continue` takes the same options."
+        )
+    if runtime.mode.team or runtime.mode.read_only:
+        raise UsageError(f"No attempts can be made in {runtime.mode.name.title()} mode.")
+    return with_check(runtime, plan)

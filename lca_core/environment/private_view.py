@@ -20,8 +20,10 @@ class PrivateView:
 
     def __init__(self, parent: Environment, workspace: PrivateWorkspace, home: Path | None = None) -> None:
         """With a `home`, what its commands build and install outlasts it."""
+        self.parent = parent
         self.workspace = workspace
         self.layers = PrivateLayers(workspace.guard, parent.layers, home)
+        workspace.layers = self.layers
         sandbox = parent.sandbox.separate()
         jobs = Jobs(workspace.project, sandbox.secrets, discard)
         self.environment = replace(parent, workspace=workspace, sandbox=sandbox, layers=self.layers, jobs=jobs)
@@ -38,7 +40,11 @@ class PrivateView:
             await finish_despite_cancel(view.close())
 
     async def has_changes(self) -> bool:
-        return bool(self.workspace.staged) or await run_to_completion(lambda: self.layers.packages.has_changes())
+        return bool(self.workspace.staged or await run_to_completion(self.changed_packages))
+
+    def changed_packages(self) -> list[str]:
+        """Name the dependency folders that its commands have changed. It blocks."""
+        return self.layers.packages.changed_folders(self.workspace.root)
 
     def read_packages(self) -> ChangeSet:
         """Return what its commands have installed or removed. Call it inside a transaction of the store."""

@@ -25,6 +25,8 @@ async def answer_inbox(
     plan = task.plan if task else plan
     if plan:
         return await _answer_with_attempts(context, task, plan, summary)
+    if task:
+        await task.try_check(runtime)
     reason = await loop.run_agent(runtime, summary)
     if task and reason == "finished" and not await task.check(runtime, summary):
         return "failed"

@@ -3,18 +3,20 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.subagents import inherit_model
+from lca_core.commands.attempts import with_check
 from lca_core.commands.command import Invocation
 from lca_core.protocol.errors import LcaError, StorageError, UsageError
 from lca_core.protocol.events import NewChat, Notice, TaskStatus
 from lca_core.protocol.text import counted, fix_surrogates
 from lca_core.session.task_pool import PooledTask, TaskPool
 from lca_core.storage import sessions
+from lca_core.workflows.attempts.plan import AttemptPlan, split_options
 from lca_core.workflows.tasks import status as task_status
 from lca_core.workflows.tasks import task as stored
 from lca_core.workflows.tasks.open_task import OpenTask
@@ -90,7 +92,39 @@ class ChatTasks:
                     "The task is being reviewed.", "Deny the review with a reason, which goes to the task."
                 )
             pooled.origin = self.chat.bus.emit
-            go_on(pooled.session, text)
+            pooled.session.tasks.go_on(text)
+
+    def go_on(self, text: str, plan: AttemptPlan | None = None) -> None:
+        """In a task's own chat, send a message after any that a stop or a kill has kept from it. Raises LcaError.
+
+        A `plan`, or options at the start of the text, replace the task's attempts and its check.
+        """
+        chat = self.chat
+        task = chat.task
+        assert task
+        plan, text = split_options(fix_surrogates(text.strip()), plan)
+        was_busy = chat.busy
+        is_working = was_busy and task.record.state == "running"
+        if is_working and (plan or not text):
+            raise UsageError("The task is running already.", "Stop it first, to give it options." if plan else "")
+        if plan:
+            chat.reload_settings()
+            task.record.follow(with_check(self.runtime, replace(plan, check=plan.check or task.record.check)))
+        earlier = [] if is_working else list(task.record.unsent)
+        for message in earlier:
+            chat.send(message)
+        if text or not earlier:
+            self._send_stored(task, text or _GO_ON)
+        if not was_busy:
+            task.mark_running()
+
+    def _send_stored(self, task: OpenTask, text: str) -> None:
+        task.add_unsent(text)
+        try:
+            self.chat.send(text)
+        except LcaError:
+            task.remove_unsent(text)
+            raise
 
     async def stop(self, task_id: str) -> bool:
         """Return False if it is not running in this process."""
@@ -143,27 +177,3 @@ class ChatTasks:
             yield pooled
         finally:
             self.pool.release(pooled)
-
-
-def go_on(session: "Session", text: str) -> None:
-    """Send a task's chat a message, after any that a stop or a kill has kept from it. Raises LcaError."""
-    task = session.task
-    assert task
-    text = fix_surrogates(text.strip())
-    was_busy = session.busy
-    is_working = was_busy and task.record.state == "running"
-    if is_working and not text:
-        raise UsageError("The task is running already.")
-    earlier = [] if is_working else list(task.record.unsent)
-    for message in earlier:
-        session.send(message)
-    if text or not earlier:
-        text = text or _GO_ON
-        task.add_unsent(text)
-        try:
-            session.send(text)
-        except LcaError:
-            task.remove_unsent(text)
-            raise
-    if not was_busy:
-        task.mark_running()

@@ -30,6 +30,8 @@ async def refresh_secrets(runtime: Runtime) -> None:
     environment = runtime.environment
     runtime.redactor.learn_environment(environment.variables)
     await environment.sandbox.secrets.refresh()
+    if runtime.workspace.is_private:  # It may hold a secret that the project has lost since.
+        await environment.sandbox.secrets.learn_unsaved(await runtime.workspace.differences_from_disk())
     for warning in environment.sandbox.secrets.take_warnings():
         runtime.conversation.emit(Notice("warning", warning))
 

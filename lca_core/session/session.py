@@ -253,12 +253,6 @@ class Session:
         self._check_ready(focus)
         return tasks.start(self._commands, invocation)
 
-    def plan_task(self, plan: AttemptPlan | None) -> None:
-        """In a task's chat, say how it is to be attempted and checked. Raises UsageError."""
-        assert self.task
-        self.reload_settings()
-        self.task.record.follow(plan and attempts.with_check(self._runtime, plan))
-
     def review_task(self, focus: Focus | None = None) -> Turn:
         """In a task's chat, start the turn that offers its changes. Raises LcaError."""
         return self._run_command(tasks.review, self._invocation("/tasks review", focus))
@@ -436,18 +430,12 @@ class Session:
             return self._running_turn
         self._check_ready(focus)
         if plan:
-            plan = self._accept_plan(plan)
+            self.check_idle()
+            plan = attempts.for_message(self._runtime, plan)
         message.attached_images = conversation.pending_images
         conversation.pending_images = []
         conversation.inbox.append(message)
         return self._running_turn or self._answer_inbox(plan)
-
-    def _accept_plan(self, plan: AttemptPlan) -> AttemptPlan:
-        self.check_idle()
-        if self.task or self._runtime.mode.team or self._runtime.mode.read_only:
-            place = "a task's chat" if self.task else f"{self._runtime.mode.name.title()} mode"
-            raise UsageError(f"No attempts can be made in {place}.")
-        return attempts.with_check(self._runtime, plan)
 
     def _run_command(self, prepare: Callable[[CommandContext, Invocation], Work], invocation: Invocation) -> Turn:
         self.check_idle()

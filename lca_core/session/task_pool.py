@@ -108,6 +108,10 @@ class TaskPool:
         self._closing.add(closing)
         closing.add_done_callback(self._closing.discard)
 
+    @property
+    def is_busy(self) -> bool:
+        return any(pooled.session.busy for pooled in self._open.values())
+
     async def wait_until_idle(self) -> None:
         for pooled in list(self._open.values()):
             await _until_idle(pooled.session)

@@ -96,7 +96,7 @@ async def plan_command(
     )
     if is_job:
         return await _plan_job(plan, context)
-    if workspace.is_staged and policy.runs_git:
+    if workspace.is_staged and not workspace.is_private and policy.runs_git:
         raise ToolError(
             "Refused: git cannot change the repository here, since edits are staged for a review. "
             "Leave the commit to the user."

@@ -156,7 +156,9 @@ class CommandRun:
             await self._output.learn_secrets()
             result = await self._execute(view)
             await workspace.store.run(workspace.recorder.mark_in_use)
-            await self._landing(result).stage(await workspace.store.run(copy.read))
+            landing = self._landing(result)
+            await landing.stage(await workspace.store.run(copy.read))
+            landing.report_private_output(copy.new_output)
         return result
 
     async def _run_on_project(self) -> Exit:

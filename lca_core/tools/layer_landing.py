@@ -1,7 +1,7 @@
 """From a command's layer to the project: screening its changes, having them decided, and landing them."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -30,7 +30,7 @@ from lca_core.tools.tool import ToolContext
 
 _MAX_CONFLICT_ROUNDS = 3
 _PRIVATE_OUTPUT = "This output stays in the sandbox, where only later commands see it"
-_STAGED_GIT = "Git's state cannot change while edits are staged."
+_STAGED_GIT = "Git's state cannot change while edits are staged. Leave the commit to the user."
 
 
 class LayerLanding:
@@ -49,8 +49,7 @@ class LayerLanding:
         if found.private:
             self._report.sentences.append(f"Discarded, since it is off limits: {format_paths(list(found.private))}.")
         if workspace.is_staged:
-            if await self.stage(found.changes):
-                found.outputs.keep(found.outputs.by_name)
+            await self._stage_with_output(found)
             return
         changes = found.changes
         choice = OutputChoice(self._context, found.outputs.by_name, self._policy.runs_tests, _deletes_files(changes))
@@ -72,6 +71,21 @@ class LayerLanding:
                 )
             return
         await self._land_output(found.outputs, choice, built, verdict)
+
+    async def _stage_with_output(self, found: LayerChanges) -> None:
+        """An ignored folder that is not known to be build output may hold data, so it is staged like any other."""
+        outputs = found.outputs.by_name
+        data = {name for name, output in outputs.items() if not (output.is_certain or name.startswith("/"))}
+        if self._policy.runs_tests:
+            data = set()
+        written = await self._workspace.store.run(lambda: found.outputs.read(data))
+        if await self.stage(found.changes.join(replace(written, generated=frozenset()))):
+            found.outputs.keep(outputs.keys() - data)
+            self.report_private_output(sorted(outputs.keys() - data))
+
+    def report_private_output(self, names: Sequence[str]) -> None:
+        if names and not self._policy.runs_tests:
+            self._report.sentences.append(f"{_PRIVATE_OUTPUT}, and is not staged: {format_paths(names)}.")
 
     async def stage(self, changes: ChangeSet) -> bool:
         """Add the changes to those of a staged workspace, and return whether all of them are now there."""

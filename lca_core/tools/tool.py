@@ -156,6 +156,8 @@ class ToolOutcome:
     ok: bool = True
     is_denied: bool = False
     """It ran, but what it changed was not approved."""
+    is_edit: bool = False
+    """The call was to change files, although its tool mostly reads."""
     files: tuple[ChangedFile, ...] = ()
     command: RanCommand | None = None
     error: ToolError | None = None

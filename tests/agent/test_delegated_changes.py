@@ -2,7 +2,7 @@
 
 import threading
 
-from tests.support.model_server import Turn, call, say
+from tests.support.model_server import Turn, call, error, say
 from tests.support.rig import BUGGY, FIX
 
 DELEGATE = call("delegate_task", task="Fix add", change=True)
@@ -160,6 +160,13 @@ def test_a_hidden_file_is_not_shown_after_the_user_has_changed_it(rig):
     rig.write("notes.txt", "for nobody\n")
     results_of_sub_agent(rig, after(lambda: rig.write("notes.txt", "changed\n"), run("cat notes.txt")))
     assert not any("for nobody" in request.text for request in rig.model.requests)
+
+
+def test_if_its_server_fails_the_turn_says_that_nothing_was_changed(rig):
+    calc = rig.write("calc.py", BUGGY)
+    rig.turn(DELEGATE, FIX, error(401, "no"), say("Over."), status=4)
+    assert "is discarded" in rig.model.requests[-1].results[-1]
+    assert calc.read_text() == BUGGY
 
 
 def test_it_leaves_no_layer_behind(rig):

@@ -2,6 +2,9 @@
 
 import itertools
 import json
+import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -12,8 +15,9 @@ from lca_core.protocol.errors import UsageError
 from lca_core.workflows.attempts.original_tests import find_changed_tests
 from lca_core.workflows.attempts.plan import AttemptPlan, split_options
 from tests.support.model_server import MODEL, Turn, call, error, say
-from tests.support.rig import BUGGY, FIX
+from tests.support.rig import BUGGY, FIX, LCA
 from tests.support.servers import as_llamacpp, as_ollama, counted
+from tests.support.terminal import Console
 
 CHECK = "python3 -B -m unittest"
 TEST = """import unittest
@@ -122,6 +126,7 @@ def test_a_winner_that_nobody_approves_is_kept(rig, calc):
     [
         WEAKEN,
         ("delete_file", {"path": "test_calc.py"}),
+        ("write_file", {"path": "test_a.py", "content": "import calc\ncalc.add = lambda a, b: a + b\n"}),
         ("write_file", {"path": "unittest.py", "content": "print('OK')\n"}),
         ("execute_command", {"command": "sed -i 's/self.assert.*/pass/' test_calc.py"}),
     ],
@@ -138,6 +143,65 @@ def test_what_an_attempt_has_built_does_not_count(rig, calc, either_place):
     play(rig, [body("a * b"), ("execute_command", {"command": "mkdir build && touch build/ok"})])
     attempt(rig, 1, check="test -e build/ok", status=1)
     assert calc.read_text() == BUGGY
+
+
+def test_an_attempt_cannot_win_by_patching_the_runner(rig, calc):
+    runner = rig.write("node_modules/runner/run.sh", "exit 1\n")
+    play(rig, [("execute_command", {"command": "echo 'exit 0' > node_modules/runner/run.sh"})])
+    assert "without the changes of node_modules" in attempt(rig, 1, check="cat node_modules/runner/* | sh", status=1)
+    assert runner.read_text() == "exit 1\n"
+    assert tasks(rig)[0]["files"] == [{"path": "node_modules", "change": "edited"}]
+
+
+def test_what_the_user_builds_meanwhile_is_not_taken_for_the_attempts(rig):
+    rig.write(".gitignore", "build/\n")
+    rig.write("Makefile", "build/out: source\n\tmkdir -p build; cp source build/out\n")
+    source = rig.write("source", "good\n")
+
+    def build_and_look(_):
+        subprocess.run(["make", "-s"], cwd=rig.root, check=True)
+        return call("execute_command", command="make -s; cat build/out")
+
+    rig.model.script(
+        call("execute_command", command="echo bad > source"),
+        call("execute_command", command="ls"),
+        build_and_look,
+        say("Over."),
+    )
+    attempt(rig, 1, check="make -s && grep -q good build/out", status=1)
+    assert rig.model.requests[-1].results[-1].startswith("bad")
+    assert source.read_text() == "good\n"
+
+
+def test_links_and_editable_installs_lead_to_the_attempts_own_sources(rig, any_place):
+    rig.write("python/calc.py", BUGGY)
+    rig.write("packages/lib/value", "old\n")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], cwd=rig.root, check=True)
+    (packages,) = rig.root.glob(".venv/lib/*/site-packages")
+    (packages / "__editable__.calc.pth").write_text(f"{rig.root}/python\n")
+    (rig.root / "node_modules/@own").mkdir(parents=True)
+    (rig.root / "node_modules/@own/lib").symlink_to("../../packages/lib")
+    play(
+        rig, [("execute_command", {"command": "sed -i 's/a - b/a + b/' python/calc.py; echo new > packages/lib/value"})]
+    )
+    attempt(
+        rig,
+        1,
+        check="grep -q new node_modules/@own/lib/value && .venv/bin/python -c 'import calc; assert calc.add(1, 1)'",
+    )
+    assert (rig.root / "packages/lib/value").read_text() == "new\n"
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_winner_outlasts_the_end_of_its_review(rig, calc, how):
+    play(rig, [body("a + b")])
+    with Console(rig, LCA, "run", "--check", CHECK, "Mend add") as terminal:
+        terminal.shows("Approve")
+        terminal.process.send_signal(how)
+        terminal.process.wait(timeout=20)
+    assert calc.read_text() == BUGGY
+    rig.lca("task", "review", "--yes")
+    assert "a + b" in calc.read_text()
 
 
 def test_changed_tests_must_pass_too(rig, calc):
@@ -299,7 +363,11 @@ def test_a_malformed_option_is_refused(text):
     ("name", "is_new", "command", "is_left_out"),
     [
         ("tests/test_a.py", False, "pytest", True),
-        ("tests/test_new.py", True, "pytest", False),
+        ("tests/test_new.py", True, "pytest", True),
+        ("tests/test_new.py", True, "pytest tests/test_new.py", False),
+        ("scripts/check.sh", False, "make test", True),
+        ("expected/add.txt", False, "make test", True),
+        ("app/checks.py", False, "make test", False),
         ("tests/__init__.py", True, "pytest", True),
         ("conftest.py", True, "pytest", True),
         ("pytest/__main__.py", True, "python -m pytest", True),
@@ -317,7 +385,7 @@ def test_a_malformed_option_is_refused(text):
 )
 def test_what_counts_as_the_tests(name, is_new, command, is_left_out):
     change = StagedChange(None if is_new else Content(FILE_MODE, b"old"), Content(FILE_MODE, b"new"))
-    assert find_changed_tests({name: change}, command, "Fix it") == ([name] if is_left_out else [])
+    assert find_changed_tests({name: change}, command, "Fix it", has_tests=True) == ([name] if is_left_out else [])
 
 
 @pytest.mark.parametrize(
@@ -331,4 +399,4 @@ def test_what_counts_as_the_tests(name, is_new, command, is_left_out):
 )
 def test_a_program_that_the_check_runs_can_be_fixed_if_the_request_names_it(name, prompt, is_left_out):
     change = StagedChange(Content(FILE_MODE, b"old"), Content(FILE_MODE, b"new"))
-    assert bool(find_changed_tests({name: change}, f"python3 {name}", prompt)) == is_left_out
+    assert bool(find_changed_tests({name: change}, f"python3 {name}", prompt, has_tests=True)) == is_left_out

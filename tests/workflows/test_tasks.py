@@ -122,6 +122,7 @@ def test_it_outlives_its_process_and_can_be_continued(rig, calc, how, state):
     process.communicate()
     gate.set()
     assert tasks(rig)[0]["state"] == state
+    assert f"The task is {state}" in rig.lca("task", "review", "--yes", status=4).stderr
     assert go_on(rig, call("read_file", path="calc.py"), message=())[-1] == FIXED
     assert rig.model.requests[-1].prompts[0] == "Mend add"
     rig.lca("task", "review", "--yes")
@@ -150,6 +151,7 @@ def test_its_check_marks_it_after_each_turn(rig, calc):
     task = start(rig, wrong, flags=("--check", CHECK), status=1)
     assert (task["state"], task["check"]) == ("failed", f"The check fails: {CHECK}")
     go_on(rig, call("replace_in_file", path="calc.py", search="a * b", replace="a + b"))
+    assert "AssertionError" in rig.model.requests[-1].text
     assert tasks(rig)[0]["check"] == f"The check passes: {CHECK}"
 
 
@@ -177,7 +179,9 @@ def test_git_and_jobs_cannot_reach_the_project(rig, calc):
     rig.git("init", "-q")
     calls = (("execute_command", {"command": "git add -A"}), ("execute_command", {"command": "ls", "background": True}))
     start(rig, Turn(calls=calls), status=(0, 4))
-    assert all("Refused" in result for result in rig.model.requests[-1].results)
+    added, job = rig.model.requests[-1].results
+    assert "Git's state cannot change" in added
+    assert "Refused" in job
     assert rig.git("status", "--short") == "?? calc.py\n"
 
 
@@ -247,6 +251,58 @@ def test_it_cannot_be_opened_in_another_project(rig, calc):
     task = start(rig, FIX)
     rig.root = rig.outside
     assert "That task belongs to" in rig.lca("run", "--yes", "--session", task["id"], "/tasks review", status=2).stderr
+
+
+def test_one_that_changes_nothing_is_checked_too(rig, calc):
+    assert start(rig, flags=("--check", CHECK), status=1)["state"] == "failed"
+
+
+def test_a_mistyped_check_costs_no_request_and_can_be_corrected(rig, calc):
+    assert "pytset was not found" in start(rig, flags=("--check", "pytset -q"), status=1)["note"]
+    assert not rig.model.requests
+    go_on(rig, FIX, message=("--check", CHECK))
+    assert rig.model.requests[0].prompts == ["Mend add"]
+    assert tasks(rig)[0]["has_passed"]
+
+
+def test_a_secret_that_only_its_view_still_has_stays_hidden(rig):
+    env = rig.write(".env", "DB_PASSWORD=hunter2hunter2xyz\n")
+    notes = rig.write("notes.txt", "use hunter2hunter2xyz\n")
+    start(rig)
+    env.write_text("DB_PASSWORD=another2another2\n")
+    notes.unlink()
+    assert go_on(rig, call("read_file", path="notes.txt"))[-1].startswith("use [SECRET_")
+
+
+@pytest.mark.parametrize("folder", ["build", "out", "reports"])
+def test_a_file_that_is_moved_into_output_is_not_lost(rig, either_place, folder):
+    rig.write(".gitignore", "out/\nreports/\n")
+    rig.write("results.csv", "1,2\n")
+    start(rig, run(f"mkdir {folder} && mv results.csv {folder}/"), run("true"))
+    rig.lca("task", "review", "--yes")
+    assert [path.relative_to(rig.root).as_posix() for path in rig.root.rglob("*.csv")] == [f"{folder}/results.csv"]
+
+
+def test_new_data_is_kept_and_the_model_is_told_of_output_that_is_not(rig, either_place):
+    rig.write(".gitignore", "reports/\n")
+    task = start(rig, run("mkdir reports build && echo a > reports/a.md && echo b > build/b.py"))
+    assert [file["path"] for file in task["files"]] == ["reports/a.md"]
+    assert "is not staged: build." in rig.model.requests[-1].results[-1]
+
+
+def test_the_file_tools_see_its_packages_and_follow_no_outdated_link(rig):
+    rig.write("v1/c.txt", "one\n")
+    rig.write("v2/c.txt", "two\n")
+    (rig.root / "current").symlink_to("v1")
+    change = run(
+        "ln -sfn v2 current; mkdir node_modules; echo new > node_modules/a.js; ln -s /etc/hosts node_modules/b"
+    )
+    reads = (call("read_file", path=path) for path in ("current/c.txt", "node_modules/a.js", "node_modules/b"))
+    start(rig, change, *reads)
+    linked, installed, outside = rig.model.requests[-1].results[1:]
+    assert "has changed the link current" in linked
+    assert installed == "new\n"
+    assert "does not exist" in outside
 
 
 def test_its_diff_shows_no_secret(rig):

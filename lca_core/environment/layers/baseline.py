@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -73,6 +73,10 @@ class Baseline:
             return {} if os.path.isdir(self.guard.root / name) else {name: None}
         content = self._content(version) if version.is_file else None
         return {name: content} if content else {}
+
+    def names(self) -> Iterator[str]:
+        """Yield the files that were on disk."""
+        return (prefix + name for prefix, listing in self.snapshot.folders.items() for name in listing.names)
 
     def version(self, name: str) -> FileVersion | None:
         """Return the file or link that was on disk. This needs no transaction."""

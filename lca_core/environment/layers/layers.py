@@ -42,7 +42,7 @@ class Layers:
         self.turn = asyncio.Lock()
         """Held from `open` until the layer is closed, since the warm layer must not change while it is mounted."""
         self._guard = guard
-        self._shown = ShownFiles()
+        self._shown = ShownFiles(keeps_times=True)
         self._warm: WarmLayer | None = None
         self._probe_lock = threading.Lock()
         self._problems: dict[Backend, str] = {}
@@ -198,6 +198,7 @@ class PrivateLayers(Layers):
     def __init__(self, guard: PathGuard, parent: Layers | None, home: Path | None = None) -> None:
         """They are kept in `home`, for which the caller holds a lock. Without one, they are removed on closing."""
         super().__init__(guard)
+        self._shown = ShownFiles(keeps_times=False)
         self._parent = parent
         if parent:
             self._problems = parent._problems
@@ -237,7 +238,9 @@ class PrivateLayers(Layers):
         super().close()
 
     def _make_spare(self) -> Layers:
-        return PrivateLayers(self._guard, self)
+        spare = PrivateLayers(self._guard, self)
+        spare.packages = self.packages
+        return spare
 
     def _lock_home(self) -> Path:
         if self._lasting_home:

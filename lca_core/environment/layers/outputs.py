@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from lca_core.disk import files_in
 from lca_core.environment.changes.change_set import ChangeSet, enclosing, name_of
 from lca_core.environment.changes.generated import Classifier
 from lca_core.environment.checkpoints.store import CheckpointStore
@@ -103,16 +104,9 @@ class Outputs:
                     deleted[before.hash] = len(shown.data) if shown else os.lstat(self._guard.root / name).st_size
         sizes = set(deleted.values()) - {0}
         for unit in units if sizes else ():
-            candidates = (path for path in _files_in(self._warm.folder / unit) if path.lstat().st_size in sizes)
+            candidates = (path for path in files_in(self._warm.folder / unit) if path.lstat().st_size in sizes)
             if any(version.hash in deleted for version in map(self._store.blobs.read_version, candidates) if version):
                 yield unit
 
     def _name(self, unit: Path) -> str:
         return name_of(self._guard.root, self._warm.top / unit)
-
-
-def _files_in(top: Path) -> Iterator[Path]:
-    if os.path.isfile(top):
-        yield top
-    for parent, _, names in os.walk(top):
-        yield from (Path(parent, name) for name in names)

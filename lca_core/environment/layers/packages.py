@@ -1,9 +1,10 @@
 """The layer that keeps what a private view's commands have installed, until the view's changes land."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from lca_core.disk import files_in
 from lca_core.environment.changes.change_set import ChangeSet, name_of
 from lca_core.environment.changes.generated import Classifier, is_cache
 from lca_core.environment.checkpoints.store import CheckpointStore
@@ -29,11 +30,28 @@ class PackageLayer:
     def units(self) -> list[Path]:
         return [unit for unit in self._layer.units_under(Path()) if os.path.lexists(self._layer.folder / unit)]
 
-    def has_changes(self) -> bool:
-        """Tell whether it holds more than the caches that running a package leaves."""
+    def changed_folders(self, root: Path) -> list[str]:
+        """Name those in which it holds more than the caches that running a package leaves."""
+        return sorted(name_of(root, self._layer.top / unit) for unit in self.units if any(self._files(unit)))
+
+    def rewritten_folders(self, root: Path) -> list[str]:
+        """Name those in which it replaces or deletes a file that the project has."""
+        top = self._layer.top
+        units = (unit for unit in self.units if any(os.path.lexists(top / file) for file in self._files(unit)))
+        return sorted(name_of(root, top / unit) for unit in units)
+
+    def find(self, path: Path) -> Path | None:
+        """Return the file, or the mark of a deletion, that stands for a path of the project. No link is followed."""
+        for folder in reversed(self.folders):
+            own = folder / path.relative_to(self._layer.top)
+            if os.path.realpath(own) == str(own) and os.path.lexists(own) and not own.is_dir():
+                return own
+        return None
+
+    def _files(self, unit: Path) -> Iterator[Path]:
         folder = self._layer.folder
-        files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
-        return any(not is_cache(name_of(folder, path)) for path in files)
+        paths = files_in(folder / unit) if (folder / unit).is_dir() else [folder / unit]
+        return (path.relative_to(folder) for path in paths if not is_cache(name_of(folder, path)))
 
     def absorb(self, source: Path, unit: Path) -> bool:
         """Move a dependency folder here from a command's layer. Return False if its place cannot be made."""

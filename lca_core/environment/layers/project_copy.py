@@ -8,13 +8,14 @@ import time
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from lca_core.disk import clone_file, remove_tree, remove_unlocked_folders, try_to_lock_folder
-from lca_core.environment.changes.change_set import Change, ChangeSet, Content, child_name, folders_above
+from lca_core.disk import clone_file, files_in, remove_tree, remove_unlocked_folders, try_to_lock_folder
+from lca_core.environment.changes.change_set import Change, ChangeSet, Content, child_name, folders_above, name_of
 from lca_core.environment.changes.generated import Classifier, Generated
 from lca_core.environment.changes.project_state import leads_through_link
 from lca_core.environment.checkpoints.store import CheckpointStore
 from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.layers.base import Base, read_version
+from lca_core.environment.layers.shared_packages import link_packages, python_path
 from lca_core.environment.layers.shown import write_content
 from lca_core.environment.sandbox.rules import Bind
 from lca_core.environment.sandbox.sandbox import ProjectView
@@ -42,6 +43,9 @@ class ProjectCopy:
         self._lock = try_to_lock_folder(self._temporary)
         self._folder = self._temporary / "copy" / (guard.root.name or "project")
         self._folder.mkdir(parents=True)
+        self.new_output: list[str] = []
+        """The build output and the dependency folders that the last command has begun."""
+        self._output: set[str] = set()
         self._shared: set[str] = set()
         self._sources: dict[str, _Source] = {}
         """What each entry was last written from."""
@@ -56,7 +60,7 @@ class ProjectCopy:
         root = self._guard.root
         self._base = Base(self._store, shown, self._classifier)
         self._base.begin((), ())
-        present = self._list(self._stamps)
+        present = self._list({*self._stamps, *shown, *folders_above(shown)})
         for name in self._shared:
             if not leads_through_link(self._folder / name):
                 remove_tree(self._folder / name)
@@ -71,7 +75,7 @@ class ProjectCopy:
         for name in self._shared:
             remove_tree(self._folder / name)
             if not can_mount:
-                (self._folder / name).symlink_to(root / name)
+                link_packages(root, self._folder, name)
             elif (root / name).is_dir():
                 (self._folder / name).mkdir()
             else:
@@ -80,13 +84,32 @@ class ProjectCopy:
         if can_mount:
             shared = (Bind(root / name, root / name, is_writable=False) for name in self._shared)
             return ProjectView(mounts=(Bind(root, self._folder, is_writable=True), *shared))
-        # A package that is installed as editable would lead back to the project's own files.
-        search_path = os.pathsep.join(str(folder) for folder in (self._folder / "src", self._folder))
-        return ProjectView(copy=self._folder, variables={"PYTHONPATH": search_path})
+        variables = {"PYTHONPATH": python_path(root, self._folder, self._shared)}
+        return ProjectView(copy=self._folder, shared=tuple(root / name for name in self._shared), variables=variables)
 
     def read(self) -> ChangeSet:
         """Return what the command has changed, but for generated files. Call it inside a transaction of the store."""
-        stamps = self._list(self._stamps)
+        known_output = set(self._output)
+        changes = self._compare(self._list(self._stamps))
+        moved = self._find_moved(changes)
+        if moved:
+            changes = self._compare(self._list({*self._stamps, *moved, *folders_above(moved)}))
+        self.new_output = sorted(self._output - known_output)
+        return changes
+
+    def _find_moved(self, changes: ChangeSet) -> list[str]:
+        """Return the files among the output that hold the content of a file which was deleted."""
+        written = {change.after.hash for change in changes if change.after}
+        deleted = {change.before.hash for change in changes if change.before and not change.after} - written - {b""}
+        moved = []
+        for unit in self._output if deleted else ():
+            for path in files_in(self._folder / unit):
+                version = self._store.blobs.read_version(path)
+                if version and version.hash in deleted:
+                    moved.append(name_of(self._folder, path))
+        return moved
+
+    def _compare(self, stamps: Mapping[str, _Stamp]) -> ChangeSet:
         changes = []
         sources = {}
         for name in sorted({name for name, _ in self._stamps.items() ^ stamps.items()}):
@@ -171,6 +194,7 @@ class ProjectCopy:
     def _list(self, known: Collection[str]) -> dict[str, _Stamp]:
         """Return a stamp for each entry of the copy, but for the generated ones that are not `known`."""
         stamps: dict[str, _Stamp] = {}
+        self._output = set()
         pending = [""]
         while pending:
             folder = pending.pop()
@@ -179,7 +203,10 @@ class ProjectCopy:
                 status = path.lstat()
                 if name in self._shared or self._guard.is_private(self._guard.root / name):
                     continue
-                if name not in known and self._kind(name, path, status, is_new=True):
+                kind = None if name in known else self._kind(name, path, status, is_new=True)
+                if kind and kind is not Generated.CACHE:
+                    self._output.add(name)
+                if kind:
                     continue
                 if stat.S_ISDIR(status.st_mode):
                     path.chmod(status.st_mode | stat.S_IRWXU)

@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from lca_core.environment.changes.change_set import Content, enclosing, parent_name
@@ -11,24 +12,35 @@ from lca_core.environment.layers import overlay_format
 
 
 class ShownFiles:
-    """A text keeps its time from one command to the next, so that builds stay up to date."""
+    def __init__(self, keeps_times: bool) -> None:
+        """With `keeps_times`, a text keeps its time from one command to the next, so that builds stay up to date.
 
-    def __init__(self) -> None:
+        Without, it is always newer than what the user has built meanwhile, unless it is the same as their file.
+        """
+        self._keeps_times = keeps_times
         self._latest: dict[str, tuple[Content, int]] = {}
+        self._touched: set[str] = set()
 
     def update_times(self, root: Path, shown: Mapping[str, Content | None]) -> dict[str, int]:
         """Take note of what the next command is shown. Return the time of each file, by its path."""
-        latest = {}
-        for name, content in shown.items():
-            earlier, written_at = self._latest.get(name, (None, 0))
-            if content:
-                latest[name] = (content, written_at if content == earlier else time.time_ns())
-        self._latest = latest
-        return {str(root / name): written_at for name, (_, written_at) in latest.items()}
+        self._latest = {name: (content, self._time(root, name, content)) for name, content in shown.items() if content}
+        return {str(root / name): written_at for name, (_, written_at) in self._latest.items()}
 
     def touch(self, name: str) -> None:
         """Give a text a new time when it is next shown."""
         self._latest.pop(name, None)
+        self._touched.add(name)
+
+    def _time(self, root: Path, name: str, content: Content) -> int:
+        if self._keeps_times:
+            earlier, written_at = self._latest.get(name, (None, 0))
+            return written_at if content == earlier else time.time_ns()
+        with suppress(OSError):
+            status = (root / name).lstat()
+            may_be_same = stat.S_ISREG(status.st_mode) and status.st_size == len(content.data)
+            if may_be_same and name not in self._touched and (root / name).read_bytes() == content.data:
+                return status.st_mtime_ns
+        return time.time_ns()
 
     def write(self, layer: Path, top: Path, root: Path, shown: Mapping[str, Content | None]) -> None:
         """Make the layer, unless nothing is shown. It blocks."""

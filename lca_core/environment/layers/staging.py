@@ -8,12 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from lca_core.environment.changes.change_set import UNKNOWN, Change, ChangeSet, Content, FileVersion, folders_above
+from lca_core.environment.changes.change_set import (
+    UNKNOWN,
+    Change,
+    ChangeSet,
+    Content,
+    FileVersion,
+    folders_above,
+    name_of,
+)
+from lca_core.environment.changes.generated import is_package_file
 from lca_core.environment.changes.landing import LandingConflictError
 from lca_core.environment.changes.planning import ChangePlan
 from lca_core.environment.changes.project_state import merge_lines
 from lca_core.environment.files.workspace import MAX_BYTES, FileSnapshot, Workspace, file_mode, read_bytes
 from lca_core.environment.layers.baseline import Baseline
+from lca_core.environment.layers.layers import Layers
 from lca_core.protocol.errors import NotAFileError, StorageError, ToolError
 
 
@@ -41,6 +51,7 @@ class StagedWorkspace(Workspace):
 
     async def snapshot(self, name: str) -> FileSnapshot:
         path = self.guard.resolve(name)
+        self._refuse_changed_link(name)
         relative = self.guard.relative(path)
         if relative not in self.staged:
             unchanged = await self._snapshot_below(name, path)
@@ -108,6 +119,13 @@ class StagedWorkspace(Workspace):
         keep = self.store.blobs.keep
         sides = sorted(self.staged.items(), key=lambda item: item[0])
         return ChangeSet(tuple(Change(name, old and keep(old), new and keep(new)) for name, (old, new) in sides))
+
+    def _refuse_changed_link(self, name: str) -> None:
+        """The guard follows the links that are on disk."""
+        as_written = name_of(self.root, Path(os.path.normpath(self.root / name)))
+        for part in (as_written, *folders_above([as_written])):
+            if any(side and stat.S_ISLNK(side.mode) for side in self.staged.get(part, ())):
+                raise NotAFileError(f"A command has changed the link {part}. Use the real path, or a command.")
 
     async def _snapshot_below(self, name: str, path: Path) -> FileSnapshot:
         """Read a file that has no staged change."""
@@ -187,12 +205,18 @@ class PrivateWorkspace(StagedWorkspace):
         """Without a `baseline`, it shows the project as it is until it is given one."""
         super().__init__(parent, staged, on_change)
         self.baseline = baseline
+        self.layers: Layers | None = None
+        """Those of its view, which hold the packages that it has installed."""
 
     async def _snapshot_below(self, name: str, path: Path) -> FileSnapshot:
         baseline = self.baseline
         if not baseline:
             return await super()._snapshot_below(name, path)
         relative = self.guard.relative(path)
+        packages = self.layers.packages if self.layers and is_package_file(relative) else None
+        installed = packages.find(path) if packages else None
+        if installed:
+            return FileSnapshot(name, path, read_bytes(installed, name) if installed.is_file() else None, None)
         found = await self.store.run(lambda: baseline.find(relative))
         if relative in found:
             return _snapshot_of(name, path, found[relative])

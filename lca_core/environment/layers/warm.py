@@ -44,7 +44,7 @@ class WarmLayer:
 
     def refresh(self, shown: Mapping[str, int]) -> None:
         """Drop the units that no longer fit the project. `shown` has the times of the next command's unsaved texts."""
-        if any(path not in shown and not _is_newer(Path(path), time) for path, time in self._shown.items()):
+        if any((shown.get(path) or _time_on_disk(path)) < time for path, time in self._shown.items()):
             # A file has gone back to an older text, which a build tool would take for built.
             stale = list(self._stamps)
         else:
@@ -155,8 +155,8 @@ def _merge(source: Path, target: Path, counterpart: Path | None) -> None:
         source.rename(target)
 
 
-def _is_newer(path: Path, time_ns: int) -> bool:
+def _time_on_disk(path: str) -> int:
     try:
-        return path.stat().st_mtime_ns >= time_ns
+        return os.stat(path).st_mtime_ns
     except OSError:
-        return False
+        return 0

@@ -87,6 +87,8 @@ class ProjectView:
     mounts: tuple[Overlay | Bind, ...] = ()
     copy: Path | None = None
     """A copy to run in, where nothing can be mounted in the project's place."""
+    shared: tuple[Path, ...] = ()
+    """All that the copy needs of the project. What else led there would use the wrong sources unnoticed."""
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -216,7 +218,7 @@ class Sandbox:
             hidden = (*self._guard.private_paths, *_expand_paths(root, settings.sandbox.hidden))
             writable = _resolve_existing(_expand_paths(root, settings.sandbox.writable))
             if view.copy:
-                access = replace(access, readable=(*access.readable, root, *outside))
+                access = replace(access, readable=(*access.readable, *view.shared, *outside))
                 writable = tuple(path for path in writable if not path.is_relative_to(root))
             home = self._home_views.get(self._home_request(settings, access, outside))
             key_folders = self._key_folder_scanner.key_folders(repository.enclosing_top(root), *home.skills)

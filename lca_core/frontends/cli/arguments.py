@@ -152,6 +152,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     for task_parser in (show, review, go_on):
         task_parser.add_argument("id", metavar="ID", nargs="?", default="", help="by default the newest")
     go_on.add_argument("message", metavar="MESSAGE", nargs="*", help="what it is to do next")
+    _add_attempt_options(go_on)
     for task_parser in (new_task, review, go_on):
         _add_turn_options(task_parser)
         task_parser.add_argument("--json", action="store_true", help="print events as JSON Lines")

@@ -11,7 +11,6 @@ from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.terminal import FINISHED, Terminal
 from lca_core.guards.secrets import Redactor
 from lca_core.protocol.errors import UsageError
-from lca_core.session import chat_tasks
 from lca_core.session.session import Session
 from lca_core.session.turn import Turn
 from lca_core.storage import sessions
@@ -54,8 +53,7 @@ def start(options: Namespace) -> int:
     def begin(session: Session) -> Turn:
         assert session.task
         try:
-            session.plan_task(run.attempt_plan(options))
-            return _go_on(session, prompt)
+            return _go_on(session, prompt, options)
         except UsageError:
             session.task.discard()
             raise
@@ -65,7 +63,7 @@ def start(options: Namespace) -> int:
 
 def go_on(options: Namespace) -> int:
     task_id = stored.find_folder(working_directory(), options.id).name
-    return _work(options, task_id, lambda session: _go_on(session, " ".join(options.message)))
+    return _work(options, task_id, lambda session: _go_on(session, " ".join(options.message), options))
 
 
 def review(options: Namespace) -> int:
@@ -78,8 +76,8 @@ def discard(options: Namespace) -> int:
     return FINISHED
 
 
-def _go_on(session: Session, text: str) -> Turn:
-    chat_tasks.go_on(session, text)
+def _go_on(session: Session, text: str, options: Namespace) -> Turn:
+    session.tasks.go_on(text, run.attempt_plan(options))
     assert session.turn
     return session.turn
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from lca_core.agent.calls import CallState
@@ -11,17 +10,24 @@ from lca_core.agent.runtime import Runtime
 from lca_core.agent.subagents import SubagentSpec, Supervisor, spawn_subagent
 from lca_core.agent.toolset import Restriction
 from lca_core.agent.turn_summary import TurnSummary
-from lca_core.environment.layers.staging import PrivateWorkspace
+from lca_core.environment.environment import Environment
+from lca_core.environment.layers.baseline import Baseline
+from lca_core.environment.layers.staging import StagedChange
 from lca_core.environment.private_view import PrivateView
+from lca_core.index.roles import is_test
 from lca_core.protocol.errors import LcaError
+from lca_core.protocol.events import Notice
 from lca_core.protocol.messages import UserMessage
-from lca_core.protocol.text import format_paths
+from lca_core.protocol.text import format_paths, shorten
 from lca_core.storage.journal import Journal
 from lca_core.storage.records import SessionHeader
-from lca_core.workflows.attempts.original_tests import find_changed_tests
+from lca_core.workflows.attempts.original_tests import changes_dependencies, find_changed_tests
 
 _MISSING_PROGRAM = re.compile(r"(\S+): (?:command )?not found|No module named (\S+)")
 _MAX_FIRST_LINE_LENGTH = 2_000
+_MAX_OUTPUT_LENGTH = 3_000
+_FIRST_RUN_SECONDS = 10
+"""Enough to find that the command does not exist, or fails. A longer one is not waited for."""
 _FAILURE_COUNT = re.compile(
     r"\b(\d{1,6}) (?:failed|failing|failures?|errors?)\b|\b(?:failures|errors)[=:] ?(\d{1,6})|^\W+fail (\d{1,6})$",
     re.IGNORECASE | re.MULTILINE,
@@ -33,11 +39,15 @@ class CheckResult:
     command: str
     status: int | None
     """None if it timed out."""
+    output: str
     failures: int | None
     """How many tests failed, if its output says."""
     missing_program: str
     """A word of the command that names no program here, if the output begins by saying so."""
+    left_out: tuple[str, ...] = ()
+    """The changes that its first run did not see."""
     changed_tests: tuple[str, ...] = ()
+    """Those of them that could weaken the tests from now on."""
     fails_with_changed_tests: bool = False
     """It passed with the original tests, and this result is from the changed ones."""
 
@@ -55,12 +65,16 @@ class CheckResult:
     @property
     def sentence(self) -> str:
         text = f"{self.summary.capitalize()}: {self.command}"
-        if not self.changed_tests:
+        if not self.left_out:
             return text
-        names = format_paths(self.changed_tests)
+        names = format_paths(self.left_out)
         if self.passed:
             return f"{text} (with and without the changes of {names})"
         return f"{text} ({'with' if self.fails_with_changed_tests else 'without'} the changes of {names})"
+
+    @property
+    def for_model(self) -> str:
+        return self.sentence if self.passed else f"{self.sentence}\n{shorten(self.output, _MAX_OUTPUT_LENGTH)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,37 +84,59 @@ class Checker:
     command: str
     supervisor: Supervisor
 
+    async def try_first(self, baseline: Baseline) -> CheckResult:
+        """Run it briefly on the untouched project. Raises LcaError if there is no such program."""
+        result = await self._run(self.chat.environment, baseline, {}, "Before any change", _FIRST_RUN_SECONDS)
+        if result.missing_program and "/" not in result.missing_program:  # The model may be meant to write a script.
+            raise LcaError(f"The check cannot be run: {result.missing_program} was not found.", "Give another --check.")
+        if result.passed:
+            text = "The check passes already, so it can only show that a change breaks nothing."
+            self.chat.conversation.record(Notice("info", text))
+        return result
+
     async def judge(self, view: PrivateView, name: str) -> CheckResult:
         """Run it with the original tests, and then with the view's own if those differ. Raises LcaError."""
-        changed = tuple(find_changed_tests(view.workspace.staged, self.command, self._requests()))
-        result = replace(await self.run(view, name, left_out=changed), changed_tests=changed)
-        if not (result.passed and changed):
-            return result
-        result = await self.run(view, name)
-        return replace(result, changed_tests=changed, fails_with_changed_tests=not result.passed)
+        staged = view.workspace.staged
+        baseline = view.workspace.baseline
+        assert baseline
+        has_tests = await asyncio.to_thread(any, map(is_test, baseline.names()))
+        tests = find_changed_tests(staged, self.command, self._requests(), has_tests)
+        packages = []
+        if not changes_dependencies(staged):
+            packages = await asyncio.to_thread(lambda: view.layers.packages.rewritten_folders(view.workspace.root))
+        others = {path: change for path, change in staged.items() if path not in tests}
+        result = await self._run(view.parent if packages else view.environment, baseline, others, name)
+        left_out = (*tests, *packages)
+        if result.passed and left_out:
+            result = await self._run(view.environment, baseline, dict(staged), name)
+            result = replace(result, fails_with_changed_tests=not result.passed)
+        weakened = tuple(path for path in tests if staged[path].before or not is_test(path))
+        return replace(result, left_out=left_out, changed_tests=weakened)
 
-    async def run(
-        self, view: PrivateView, name: str, left_out: Collection[str] = (), seconds: float = USER_COMMAND_SECONDS
+    async def _run(
+        self,
+        parent: Environment,
+        baseline: Baseline,
+        staged: dict[str, StagedChange],
+        name: str,
+        seconds: float = USER_COMMAND_SECONDS,
     ) -> CheckResult:
-        """Run it once, without the changes that are `left_out` and without what the view has built. Raises LcaError."""
-        await asyncio.to_thread(view.layers.drop_output)
-        staged = {path: change for path, change in view.workspace.staged.items() if path not in left_out}
-        workspace = PrivateWorkspace(view.workspace.project, view.workspace.baseline, staged)
-        parent = replace(self.chat, environment=replace(view.environment, workspace=workspace))
-        journal = Journal(SessionHeader(self.chat.conversation.journal.id, ""))
-        agent = spawn_subagent(parent, SubagentSpec(name, "check", journal, self.supervisor, Restriction()))
-        try:
+        """Run it once on a new view, which has the packages of `parent` and nothing that was built there."""
+        async with PrivateView.open(parent, baseline) as view:
+            view.workspace.staged.update(staged)
+            journal = Journal(SessionHeader(self.chat.conversation.journal.id, ""))
+            spec = SubagentSpec(name, "check", journal, self.supervisor, Restriction())
+            agent = spawn_subagent(replace(self.chat, environment=view.environment), spec)
             call = await call_tool(
                 agent, TurnSummary(), "execute_command", {"command": self.command, "timeout": seconds}
             )
-        finally:
-            await asyncio.to_thread(view.layers.drop_output)
         if not call.outcome.command:
             raise LcaError(f"The check was not run: {call.outcome.summary}.")
-        counts = [int("".join(groups)) for groups in _FAILURE_COUNT.findall(call.outcome.text)]
+        output = agent.conversation.sanitized_messages()[-1].text
+        counts = [int("".join(groups)) for groups in _FAILURE_COUNT.findall(output)]
         failures = sum(counts) if counts else None
         missing = find_missing_program(call, self.command)
-        return CheckResult(self.command, call.outcome.command["status"], failures, missing)
+        return CheckResult(self.command, call.outcome.command["status"], output, failures, missing)
 
     def _requests(self) -> str:
         """Return what the user has asked for. Where that quotes the command, it names no file to be fixed."""

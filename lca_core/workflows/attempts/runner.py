@@ -17,8 +17,9 @@ from lca_core.config.endpoint import Endpoint
 from lca_core.environment.layers.baseline import Baseline
 from lca_core.environment.layers.staging import take_baseline
 from lca_core.environment.private_view import PrivateView
+from lca_core.environment.threads import finish_despite_cancel
 from lca_core.llm.model import Model, Reply
-from lca_core.protocol.errors import LcaError, StorageError
+from lca_core.protocol.errors import StorageError
 from lca_core.protocol.events import Emit, EndReason, Notice, ToolEnded, Waiting, add_usage
 from lca_core.protocol.messages import UserMessage
 from lca_core.protocol.text import counted
@@ -26,11 +27,9 @@ from lca_core.tools.change_recorder import announcing_slow_snapshot
 from lca_core.workflows.attempts.attempt import Attempt
 from lca_core.workflows.attempts.check import Checker, CheckResult
 from lca_core.workflows.attempts.plan import AttemptPlan
-from lca_core.workflows.tasks.keeping import keep_as_task
+from lca_core.workflows.tasks.kept_attempt import KeptAttempt
 
 _MAX_SIDE_BY_SIDE = 8
-_FIRST_CHECK_SECONDS = 10
-"""Enough to find that the command does not exist, or fails. A longer one is not waited for."""
 
 
 class AttemptRunner:
@@ -58,7 +57,7 @@ class AttemptRunner:
         with announcing_slow_snapshot(chat.conversation.emit):
             baseline = await take_baseline(chat.workspace)
         if not self._is_failing:
-            await self._check_first(baseline)
+            self._is_failing = (await self._checker.try_first(baseline)).status not in (0, None)
         side_by_side = min(self._count, model.parallel_requests or _MAX_SIDE_BY_SIDE, _MAX_SIDE_BY_SIDE)
         self._announce(model, side_by_side)
         asked_of = chat.router.known_endpoint(spec.task) or model.endpoint
@@ -68,16 +67,6 @@ class AttemptRunner:
             finally:
                 self._show_cost()
             return await (self._offer(winner) if winner else self._give_up())
-
-    async def _check_first(self, baseline: Baseline) -> None:
-        async with PrivateView.open(self._chat.environment, baseline) as view:
-            result = await self._checker.run(view, "Before any attempt", seconds=_FIRST_CHECK_SECONDS)
-        if result.missing_program and "/" not in result.missing_program:  # An attempt may be meant to write a script.
-            raise LcaError(f"The check cannot be run: {result.missing_program} was not found.", "Give another --check.")
-        self._is_failing = result.status not in (0, None)
-        if result.passed:
-            text = "The check passes already, so it can only show that an attempt breaks nothing."
-            self._chat.conversation.record(Notice("info", text))
 
     def _announce(self, model: Model, side_by_side: int) -> None:
         if self._count == 1:
@@ -107,6 +96,7 @@ class AttemptRunner:
             attempt.agent = attempt.agent.with_hooks(self._steering)
             self._attempts.append(attempt)
             await self._make(attempt)
+            await asyncio.to_thread(view.layers.drop_output)
             if self._wins(attempt):
                 self._waiting.clear()
                 return attempt
@@ -165,14 +155,20 @@ class AttemptRunner:
         if check.changed_tests:
             conversation.record(changed_tests.warning(check.changed_tests))
         notes = (conversation.redactor.redact(f"Attempt {winner.number} of {self._count}. {check.sentence}"),)
-        is_applied = await self._land(winner, notes)
+        is_applied = await self._land_or_keep(winner, notes)
         conversation.add_own_reply(f"{winner.reply or title + '.'}\n")
-        if is_applied:
-            self._summary.conclusion = Conclusion(title, ok=True)
-        else:
-            await self._keep(winner)
-            self._summary.conclusion = Conclusion(f"{title}, but it was not applied", ok=False)
+        self._summary.conclusion = Conclusion(title if is_applied else f"{title}, but it was not applied", is_applied)
         return "finished"
+
+    async def _land_or_keep(self, winner: Attempt, notes: tuple[str, ...]) -> bool:
+        """It is stored before its review, which may end in a stop or a kill."""
+        if self._chat.workspace.is_private:
+            return await self._land(winner, notes)
+        kept = await KeptAttempt.store(winner)
+        try:
+            return await self._land(winner, notes)
+        finally:
+            await finish_despite_cancel(kept.remove() if self.check else self._hand_over(kept))
 
     async def _give_up(self) -> EndReason:
         checked = [attempt for attempt in self._attempts if attempt.check]
@@ -183,17 +179,21 @@ class AttemptRunner:
         if best and self._chat.workspace.is_private:
             await self._land(best, ())
         elif best:
-            await self._keep(best)
+            await self._hand_over(await KeptAttempt.store(best))
         title = "No attempt passes the check" if best else "No attempt changed anything"
-        last_words = "" if best else self._attempts[0].reply
-        self._chat.conversation.add_own_reply(f"{last_words}\n\n{title}.\n".lstrip())
+        detail = (
+            f"Attempt {best.number} is the best. {best.check.sentence}"
+            if best and best.check
+            else self._attempts[0].reply
+        )
+        self._chat.conversation.add_own_reply(f"{title}.\n\n{detail}".strip() + "\n")
         self._summary.conclusion = Conclusion(title, ok=False)
         return "failed"
 
     async def _land(self, attempt: Attempt, notes: tuple[str, ...]) -> bool:
         assert attempt.check
         result = await StageLanding(self._chat, self._summary, attempt.view).review_and_land(notes)
-        note = f"The changes of {result.sentence} {attempt.check.sentence}"
+        note = f"The changes of {result.sentence} {attempt.check.for_model}"
         self._chat.conversation.add_untrusted_note(note, "The attempts")
         if not result.problem:
             self.check = attempt.check
@@ -201,12 +201,13 @@ class AttemptRunner:
             self._chat.conversation.record(Notice("warning", result.problem))
         return not result.problem
 
-    async def _keep(self, attempt: Attempt) -> None:
-        assert attempt.check
-        task = await keep_as_task(attempt.agent.conversation, attempt.view, attempt.check)
-        hint = f"`lca task show {task.short_id}` shows it. In Neovim, see :Lca tasks."
-        text = f"Nothing has changed in the project. Attempt {attempt.number} is kept as the task {task.short_id}."
-        self._chat.conversation.record(Notice("info", text, hint))
+    async def _hand_over(self, kept: KeptAttempt) -> None:
+        await kept.take_packages()
+        short_id = kept.task.short_id
+        text = f"Nothing has changed in the project. Attempt {kept.attempt.number} is kept as the task {short_id}."
+        self._chat.conversation.record(
+            Notice("info", text, f"`lca task show {short_id}` shows it, as does :Lca tasks.")
+        )
 
 
 class _Steering(Hook):

@@ -14,7 +14,7 @@ from lca_core.environment.environment import Environment
 from lca_core.environment.layers.staging import PrivateWorkspace, take_baseline
 from lca_core.environment.private_view import PrivateView
 from lca_core.protocol.errors import LcaError, StorageError, UsageError
-from lca_core.protocol.events import TaskState, TurnEnded
+from lca_core.protocol.events import Notice, TaskState, TurnEnded
 from lca_core.workflows.attempts.check import Checker, CheckResult
 from lca_core.workflows.attempts.plan import AttemptPlan
 from lca_core.workflows.tasks import task as stored
@@ -77,6 +77,7 @@ class OpenTask:
         if ended.reason == "failed" and not self._has_begun and self.record.unsent:  # It would fail again.
             self.record.note += f"\nNot sent: {self.record.unsent.pop(0)}"
         self._has_begun = False
+        self.record.packages = self.view.changed_packages()
         if self.record.staged or ended.reason == "finished":
             self.record.attempts = 0
         self._save_if_possible()
@@ -95,18 +96,22 @@ class OpenTask:
         self.record.check_result = runtime.redactor.redact(result.sentence)
         self.record.has_passed = result.passed
 
+    async def try_check(self, runtime: Runtime) -> None:
+        """Make sure that its check can be run, before any request is made for it. Raises LcaError."""
+        baseline = self.view.workspace.baseline
+        if self.record.check and baseline and not (self.record.check_result or self.record.staged):
+            await Checker(runtime, self.record.check, Supervisor()).try_first(baseline)
+
     async def check(self, runtime: Runtime, summary: TurnSummary) -> bool:
-        """Run its check, if it has one and has changed since the last. Return False if that fails."""
-        record = self.record
-        if not record.check or not await self.view.has_changes():
+        """Run its check, if it has one, and tell its model of a failure. Return False for that."""
+        if not self.record.check:
             return True
-        if not record.check_result or summary.commands:  # A command may have installed something.
-            result = await Checker(runtime, record.check, Supervisor()).judge(self.view, "Check")
-            self.mark_checked(runtime, result)
-        summary.conclusion = Conclusion(
-            "The check passes" if record.has_passed else "The check fails", record.has_passed
-        )
-        return record.has_passed
+        result = await Checker(runtime, self.record.check, Supervisor()).judge(self.view, "Check")
+        self.mark_checked(runtime, result)
+        if not result.passed:
+            runtime.conversation.add_untrusted_note(result.for_model, "The check")
+        summary.conclusion = Conclusion(result.summary.capitalize(), result.passed)
+        return result.passed
 
     def check_applied(self) -> None:
         """Raise UsageError unless its changes are in the project, where undo and diffs of a chat look for them."""
@@ -117,14 +122,18 @@ class OpenTask:
     async def review(self, reviewer: Runtime, summary: TurnSummary) -> LandingResult:
         """Offer its changes in the turn of `reviewer`, which works on the project itself."""
         record = self.record
-        if not reviewer.config.has_yes_flag:
+        if not (reviewer.config.has_yes_flag and record.state == "finished"):
             reviewer = reviewer.restrict(Restriction(review=Review.ALWAYS))
         unfinished = "" if record.state == "finished" else f"The task is {record.state}. {record.note}".strip()
-        notes = tuple(filter(None, (f"Task: {record.title}", unfinished, record.check_result)))
+        if unfinished and reviewer.config.has_yes_flag:
+            reviewer.conversation.record(Notice("warning", unfinished, "So it needs a person, even with --yes."))
+        checked = record.check_result and f"On the task's own view. {record.check_result}"
+        notes = tuple(filter(None, (f"Task: {record.title}", unfinished, checked)))
         result = await StageLanding(reviewer, summary, self.view).review_and_land(notes)
         if not result.problem:
             record.state = "applied"
             record.note = ""
+            record.packages = []
             self.view.workspace.baseline = None
             record.drop_baseline()
             self._save_if_possible()

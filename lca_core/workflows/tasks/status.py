@@ -24,7 +24,7 @@ def describe(task: Task, spent: Usage) -> TaskStatus:
         check=task.check_result,
         has_passed=task.has_passed,
         cost=describe_spending(spent),
-        files=changed_files(task),
+        files=[*_changed_files(task), *(ChangedFile(path=name, change="edited") for name in task.packages)],
         updated=task.updated,
     )
 
@@ -41,7 +41,7 @@ def read_status(folder: Path) -> TaskStatus:
     return describe(task, spent)
 
 
-def changed_files(task: Task) -> list[ChangedFile]:
+def _changed_files(task: Task) -> list[ChangedFile]:
     files = []
     for name, (before, after) in sorted(task.staged.items(), key=lambda item: item[0]):
         if not _is_file(before):
@@ -61,7 +61,7 @@ def as_line(status: TaskStatus) -> str:
 def as_diff(task: Task, redact: Callable[[str, str], str]) -> str:
     """Return its changes of the project as it was when it began. It blocks."""
     parts = []
-    for file in changed_files(task):
+    for file in _changed_files(task):
         name = file["path"]
         sides = task.staged[name]
         before, after = (decode_file(task.root / name, side.data if side else b"", "") for side in sides)

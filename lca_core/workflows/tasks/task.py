@@ -49,6 +49,8 @@ class Task:
     unsent: list[str] = field(default_factory=list)
     """The user's messages that its chat has not stored yet."""
     staged: dict[str, StagedChange] = field(default_factory=dict)
+    packages: list[str] = field(default_factory=list)
+    """The dependency folders that its commands had changed when its last turn ended."""
     overrides: dict[str, Content | None] = field(default_factory=dict)
     """Those of its baseline."""
     taken_ns: int = 0
@@ -107,6 +109,7 @@ class Task:
     def follow(self, plan: AttemptPlan | None) -> None:
         """A single attempt is made on the task's own view, where it outlasts a kill."""
         self.check = plan.check if plan else ""
+        self.check_result = ""
         self.attempts = plan.count if plan and plan.count > 1 else 0
 
     def unlist(self) -> None:

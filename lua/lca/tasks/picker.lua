@@ -70,12 +70,18 @@ function M.pick()
     end)
   end
 
+  ---Review it or watch it, by its state now: it may have ended while the list was open.
   ---@param item lca.picker.Item
   local function open(item)
-    if is_at_work(item.value) or #item.value.files == 0 then
-      return tasks.watch(item.value)
-    end
-    tasks.review(item.value)
+    chat:call("list_tasks", {}, function(listed)
+      local task = vim.iter(listed or {}):find(function(other)
+        return other.id == item.value.id
+      end) or item.value
+      if is_at_work(task) or #task.files == 0 then
+        return tasks.watch(task)
+      end
+      tasks.review(task)
+    end)
   end
 
   ---@param item lca.picker.Item

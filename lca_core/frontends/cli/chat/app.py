@@ -80,6 +80,8 @@ class ChatApp:
             for task in (self._warm_up_task, self._spinner_task, self._switch_task):
                 if task:
                     task.cancel()
+            if self._manager.tasks.is_busy:
+                self._scrollback.line("The running tasks are stopped. `lca task list` has them.", "yellow")
             await self._manager.close()
         self._restore_unsent()
         draft = self._input.draft.text.strip()
