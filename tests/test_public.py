@@ -71,7 +71,7 @@ def test_subcommands_and_flags():
         "lca key": "set delete PROVIDER",
         "lca doctor": "",
         "lca install-bubblewrap": "",
-        "lca local": "MODEL --yes --context --list --status --stop",
+        "lca local": "MODEL --yes --context --runtime --list --status --stop",
         "lca mcp": "",
         "lca mcp list": "",
         "lca mcp login": "NAME",

@@ -81,7 +81,7 @@ def append_private(path: Path, data: bytes) -> int:
         os.close(descriptor)
 
 
-def read_table(name: str) -> Json:
+def read_table(name: str, newest_version: int = _TABLE_VERSION) -> Json:
     """Read one of LCA's small JSON files, without its version. A missing file is empty. Raises StorageError."""
     path = lca_home() / name
     try:
@@ -93,13 +93,13 @@ def read_table(name: str) -> Json:
         raise StorageError(
             f"Cannot read {path}: {describe_error(error)}.", "Fix it, or delete it to start again."
         ) from error
-    if version > _TABLE_VERSION:
+    if version > newest_version:
         raise StorageError(f"{path} was saved by a newer LCA.", "Update LCA. The file has been left as it is.")
     return table
 
 
-def write_table(name: str, table: Json) -> None:
-    write_private(private_folder() / name, json.dumps({"version": _TABLE_VERSION, **table}, indent=2) + "\n")
+def write_table(name: str, table: Json, version: int = _TABLE_VERSION) -> None:
+    write_private(private_folder() / name, json.dumps({"version": version, **table}, indent=2) + "\n")
 
 
 def table_modified_time(name: str) -> int:

@@ -32,7 +32,7 @@ def serve(program: Path, weights: Path, name: str) -> Iterator[LlamaServer]:
         port = find_free_port()
         server = LlamaServer(f"http://{HOST}:{port}", Path(home, "llama.log"))
         command: list[str | Path] = [program, "--model", weights, "--alias", name, "--ctx-size", str(CONTEXT)]
-        command += ["--jinja", "--chat-template-file", SHARED_FILES / "smollm2.jinja"]
+        command += ["--jinja", "--chat-template-file", SHARED_FILES / "templates/smollm2.jinja"]
         command += ["--offline", "--parallel", "1", "--host", HOST, "--port", str(port)]
         with running(command, {"HOME": home, "PATH": os.defpath}, server.log, port, "/health"):
             yield server

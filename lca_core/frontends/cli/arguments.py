@@ -218,6 +218,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, Sequence[str]]:
     local.add_argument("model", metavar="MODEL", nargs="?", default="", help="a name, hub repository, folder or .gguf")
     local.add_argument("--yes", action="store_true", help="do not ask; needed without a terminal")
     local.add_argument("--context", type=int, metavar="TOKENS", help="the size of the context")
+    local.add_argument("--runtime", choices=("auto", "ollama", "llama.cpp"), help="the program that runs the model")
     instead = local.add_mutually_exclusive_group()
     instead.add_argument("--list", action="store_true", help="show the suggested models")
     instead.add_argument("--status", action="store_true", help="show the model, and whether its server runs")

@@ -7,7 +7,7 @@ from lca_core.frontends.cli.cwd import working_directory
 from lca_core.frontends.cli.launch import open_neovim
 from lca_core.frontends.cli.terminal import FAILED, FINISHED, Terminal, warn
 from lca_core.frontends.startup import user_variables
-from lca_core.llm.local import catalogue, server
+from lca_core.llm.local import server
 from lca_core.llm.local.progress import Progress
 from lca_core.protocol.errors import UsageError
 
@@ -54,11 +54,14 @@ def local(options: Namespace) -> int:
 
 
 def _format_models() -> str:
-    default = catalogue.default(catalogue.machine_memory())
+    from lca_core.llm.local import suggestions
+
+    models = suggestions.list_all()
+    width = max(len(model.name) for model in models)
     lines = []
-    for model in catalogue.MODELS:
-        marker = "*" if model is default else " "
-        lines.append(f"{marker} {model.name:<12} {model.summary:>28}  {model.about}")
+    for model in models:
+        marker = "*" if model.is_default else " "
+        lines.append(f"{marker} {model.name:<{width}} {model.summary:>29}  {model.about}")
     lines.append("* suits this machine. MODEL may also be OWNER/REPOSITORY[:QUANT], a folder or a .gguf file.")
     return "\n".join(lines)
 
@@ -69,7 +72,7 @@ def _set_up(options: Namespace, out: Terminal) -> int:
     root = working_directory()
     if not options.model and not options.yes:
         out.line(_format_models() + "\n", "dim")
-    install_plan = plan.make_plan(options.model, root, options.context)
+    install_plan = plan.make_plan(options.model, root, options.context, options.runtime)
     out.line("\n".join(install_plan.describe()))
     if not options.yes and not out.confirm("Go ahead?"):
         return FAILED

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lca_core.llm.local import catalogue, server
+from lca_core.llm.local import server
 from lca_core.llm.local.progress import Progress
 from lca_core.protocol.errors import UsageError
 from lca_core.protocol.messages import Json
@@ -26,12 +26,17 @@ class LocalModelMethods:
 
     async def models(self) -> list[Json]:
         """List the suggested models. The one that suits this machine comes first."""
-        default = catalogue.default(catalogue.machine_memory())
-        models = [{"name": default.name, "detail": f"{default.summary}; suits this machine"}]
-        for model in catalogue.MODELS:
-            if model is not default:
-                models.append({"name": model.name, "detail": f"{model.summary}; {model.about}"})
-        return models
+
+        def describe() -> list[Json]:
+            from lca_core.llm.local import suggestions
+
+            models = []
+            for model in sorted(suggestions.list_all(), key=lambda model: not model.is_default):
+                about = "suits this machine" if model.is_default else model.about
+                models.append({"name": model.name, "detail": f"{model.summary}; {about}"})
+            return models
+
+        return await asyncio.to_thread(describe)
 
     async def plan(self, model: str, root: str) -> list[str]:
         """Plan the installation of a model, and describe the plan."""

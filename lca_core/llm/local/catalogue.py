@@ -1,9 +1,6 @@
 """The models that LCA suggests, and which of them suits this machine."""
 
-import os
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 DEFAULT_CONTEXT = 32_768
 _GIB = 2**30
@@ -17,7 +14,7 @@ class CatalogueEntry:
     source: str
     download_gb: float
     memory_gb: int
-    """Of the whole machine, with room left for an editor and a build."""
+    """Of the whole machine and its graphics cards, with room left for an editor and a build."""
     about: str
     context: int = DEFAULT_CONTEXT
 
@@ -29,6 +26,7 @@ class CatalogueEntry:
         return memory >= self.memory_gb * _GIB * _REPORTED_SHARE
 
 
+SMALL = CatalogueEntry("smollm3", "HuggingFaceTB/SmolLM3-3B", 6.2, 8, "small: for simple fixes", 16_384)
 TINY = CatalogueEntry(
     "smollm2", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 3.4, 4, "tiny: for trying LCA, not for real work", 8192
 )
@@ -38,6 +36,7 @@ MODELS = (
     CatalogueEntry("qwen3.5-9b", "unsloth/Qwen3.5-9B-GGUF:Q4_K_M", 5.7, 16, "able, but slow without a GPU"),
     CatalogueEntry("qwen3.5-4b", "unsloth/Qwen3.5-4B-GGUF:Q4_K_M", 2.7, 8, "for small tasks"),
     CatalogueEntry("qwen3.5-2b", "unsloth/Qwen3.5-2B-GGUF:Q4_K_M", 1.3, 4, "for single edits"),
+    SMALL,
     TINY,
 )
 """Best first."""
@@ -49,16 +48,5 @@ def find(name: str) -> CatalogueEntry | None:
 
 def default(memory: int) -> CatalogueEntry:
     """Return the best model that fits in `memory` bytes, or else the smallest that is fit for real work."""
-    candidates = [entry for entry in MODELS if entry is not TINY]
+    candidates = [entry for entry in MODELS if entry not in (SMALL, TINY)]
     return next((entry for entry in candidates if entry.fits(memory)), candidates[-1])
-
-
-def machine_memory() -> int:
-    """Return the memory in bytes, within a container's limit. Assume 8 GiB if the system does not report it."""
-    memory = 8 * _GIB
-    with suppress(AttributeError, OSError, ValueError):
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            memory = min(memory, int(Path("/sys/fs/cgroup", limit).read_bytes()))
-    return memory

@@ -1,6 +1,7 @@
 """Run a program so that it cannot outlive this process, or import from the user's project."""
 
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -8,16 +9,41 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+from lca_core.llm.local.state import HOST
 from lca_core.protocol.errors import LcaError
 
+PROGRAM_SUFFIX = ".exe" if sys.platform == "win32" else ""
 _SUPERVISOR = Path(__file__).with_name("die_with_parent.py")
-# llama.cpp takes any option from a variable, a download or a public address included. pip's could move its target.
-_DROPPED_PREFIXES = ("LLAMA_", "PYTHON", "NVIM", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_USER")
+# The servers take any option from a variable, a download or a public address included. pip's could move its target.
+_PIP_VARIABLES = ("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_USER")
+_DROPPED_PREFIXES = ("LLAMA_", "OLLAMA_", "PYTHON", "NVIM", *_PIP_VARIABLES)
+_RUN_MODULE = (
+    "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); runpy.run_module(sys.argv.pop(1), None, '__main__')"
+)
 _LAST_LINES = 6
 
 
 def environment(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not name.startswith(_DROPPED_PREFIXES)}
+
+
+def module_command(name: str) -> list[str]:
+    """Return the command that runs a module of this package, from this copy of LCA."""
+    return [sys.executable, "-I", "-c", _RUN_MODULE, str(Path(__file__).parents[3]), f"{__package__}.{name}"]
+
+
+def find_programs(name: str, *other_folders: str) -> list[Path]:
+    """List the programs of this name on PATH, and then in `other_folders`."""
+    # A relative entry would let the project supply the program.
+    folders = filter(os.path.isabs, [*os.get_exec_path(), *other_folders])
+    paths = (Path(folder, name + PROGRAM_SUFFIX) for folder in dict.fromkeys(folders))
+    return [path for path in paths if os.path.isfile(path)]
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        return int(probe.getsockname()[1])
 
 
 def start(command: Sequence[str | Path], log: IO[Any], **variables: str) -> subprocess.Popen[bytes]:
@@ -54,13 +80,13 @@ def run(command: Sequence[str | Path], purpose: str, hint: str, on_tick: Callabl
             raise LcaError(f"Could not {purpose}:\n{last_lines(log.read())}\n", hint)
 
 
-def output_of(command: Sequence[str | Path]) -> str:
+def output_of(command: Sequence[str | Path], **variables: str) -> str:
     """Run a quick command, and return what it prints. Return "" if it fails in any way."""
     try:
         output = subprocess.check_output(
             command,
             cwd=_SUPERVISOR.parent,
-            env=environment(os.environ),
+            env=environment(os.environ) | variables,
             stdin=subprocess.DEVNULL,
             stderr=subprocess.STDOUT,
             timeout=60,

@@ -12,8 +12,10 @@ import rattler
 
 
 async def install(prefix: Path, cache: Path, specs: list[str]) -> None:
-    # With CUDA the solver would pick builds of several gigabytes, which nobody has agreed to download.
-    virtual_packages = [package for package in rattler.VirtualPackage.detect() if "cuda" not in str(package).lower()]
+    virtual_packages = rattler.VirtualPackage.detect()
+    if not any("cuda" in spec for spec in specs):
+        # With CUDA the solver would pick builds of several gigabytes, which nobody has agreed to download.
+        virtual_packages = [package for package in virtual_packages if "cuda" not in str(package).lower()]
     records = await rattler.solve(
         ["conda-forge"],
         specs,

@@ -1,30 +1,34 @@
-"""The detached process that runs llama-server for every LCA process, and ends it once none needs it."""
+"""The detached process that runs the server for every LCA process, and ends it once none needs it."""
 
 import os
 import secrets
-import socket
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 
 from lca_core.llm.local import child, locks, state
+from lca_core.llm.local.chat_formats import TEMPLATES
 from lca_core.protocol.errors import LcaError
 
-OPTIONS = ("--jinja", "--offline", "--no-ui", "--no-slots", "--parallel", "1", "--cache-ram", "1024")
+LLAMA_OPTIONS = ("--jinja", "--offline", "--no-ui", "--no-slots", "--parallel", "1", "--cache-ram", "1024")
 """One slot, so that it has the whole context. The prompts of other chats wait in at most that many MiB."""
+KEY_VARIABLE = "LLAMA_API_KEY"
 _POLL_SECONDS = 0.25
-_BOOTSTRAP = "import sys; sys.path.insert(0, sys.argv[1]); from lca_core.llm.local.daemon import main; main()"
 
 
 def _server_command(model: state.InstalledModel) -> list[str]:
-    command = [model.program, "--model", model.file, "--alias", model.name, "--ctx-size", str(model.context), *OPTIONS]
+    options = ["--model", model.file, "--alias", model.name, "--ctx-size", str(model.context)]
+    if model.runtime == state.RuntimeKind.OLLAMA:
+        options += ["--program", model.program, "--ollama-model", model.ollama_model, "--ollama-url", model.ollama_url]
+        if model.isolated:
+            options.append("--isolated")
+        return [*child.module_command("ollama.gateway"), *options]
     if model.template:
-        command += ["--chat-template-file", str(Path(__file__).with_name(model.template))]
-    return [*command, "--host", state.HOST]
+        options += ["--chat-template-file", str(TEMPLATES / model.template)]
+    return [model.program, *options, *LLAMA_OPTIONS, "--host", state.HOST]
 
 
 def launch(variables: Mapping[str, str]) -> None:
@@ -32,7 +36,7 @@ def launch(variables: Mapping[str, str]) -> None:
     state.set_running(None)
     with state.log_path().open("wb") as log:
         process = subprocess.Popen(
-            [sys.executable, "-I", "-c", _BOOTSTRAP, str(Path(__file__).parents[3])],
+            child.module_command("daemon"),
             cwd=state.folder(),
             env=child.environment(variables) | {"LCA_HOME": str(state.folder().parent)},
             stdin=subprocess.DEVNULL,
@@ -53,12 +57,12 @@ def main() -> None:
     # The lock is held until this process ends.
     if locks.try_acquire(state.folder() / locks.DAEMON_LOCK) is None:
         return
-    running = state.RunningServer(_free_port(), secrets.token_hex(24), _server_command(model))
+    running = state.RunningServer(child.free_port(), secrets.token_hex(24), _server_command(model))
     state.set_running(running)
     os.write(sys.stdout.fileno(), b"\n")  # `launch` waits for this.
     command = [*running.command, "--port", str(running.port)]
     # If the folder is deleted or corrupt, nobody can find this server again, so it is ended too.
-    with child.start(command, sys.stderr, LLAMA_API_KEY=running.key) as server, suppress(OSError, LcaError):
+    with child.start(command, sys.stderr, **{KEY_VARIABLE: running.key}) as server, suppress(OSError, LcaError):
         reason = _wait_until_unneeded(server, running, model.idle_seconds)
         sys.stderr.write(f"{reason}\n")
 
@@ -72,14 +76,12 @@ def _wait_until_unneeded(server: subprocess.Popen[bytes], running: state.Running
                 last_used = time.monotonic()
             elif time.monotonic() - last_used > idle_seconds:
                 state.set_running(None)
-                return "LCA stopped llama-server as it was idle"
+                return "LCA stopped the server as it was idle"
             if state.running() != running:
                 state.set_running(None)
-                return "LCA stopped llama-server on request"
-    return f"llama-server ended with status {server.returncode}"
+                return "LCA stopped the server on request"
+    return f"The server ended with status {server.returncode}"
 
 
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((state.HOST, 0))
-        return int(probe.getsockname()[1])
+if __name__ == "__main__":
+    main()

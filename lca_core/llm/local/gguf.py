@@ -12,8 +12,7 @@ from lca_core.protocol.messages import Json
 ALIGNMENT = 32
 # Types of tensor.
 F32 = 0
-F16 = 1
-BF16 = 30
+Q8_0 = 8
 
 _MAGIC = b"GGUF"
 _VERSION = 3
@@ -82,6 +81,11 @@ def read_metadata(path: Path) -> Json:
     except (OSError, ValueError, OverflowError, KeyError, RecursionError, struct.error) as error:
         reason = describe_error(error) if isinstance(error, OSError | ValueError) else "it is cut short or damaged"
         raise UsageError(f"Cannot read {path} as a GGUF file: {reason}.", "Get it again, or name another.") from error
+
+
+def trained_context(metadata: Json) -> int:
+    """Return the longest context that a model can take, or 0 if it does not say."""
+    return int(metadata.get(f"{metadata.get('general.architecture')}.context_length") or 0)
 
 
 def _pack(kind: int, value: Any) -> bytes:

@@ -10,12 +10,20 @@ import httpx
 
 from lca_core.config import layers, setup_file
 from lca_core.config.home import private_folder
-from lca_core.llm.local import child, convert, gguf, hub, llama_cpp, locks, server, state
-from lca_core.llm.local.plan import InstallPlan
+from lca_core.llm.local import chat_formats, convert, gguf, hub, locks, server, state
+from lca_core.llm.local.ollama.existing import OllamaModel
+from lca_core.llm.local.plan import InstallPlan, works_in_ollama
 from lca_core.llm.local.progress import Progress
+from lca_core.llm.local.runtimes import RuntimeChoice
 from lca_core.llm.local.sources import ModelSource
-from lca_core.protocol.errors import LcaError, SettingsError, StorageError, describe_error
+from lca_core.llm.local.state import RuntimeKind
+from lca_core.protocol.errors import LcaError, SettingsError, StorageError, UsageError, describe_error
 from lca_core.protocol.messages import Json
+
+_SLOW_WARNING = (
+    "This build of llama.cpp uses no AVX2, and writes at about half of Ollama's speed. "
+    "For more, put your own llama-server on PATH, or use --runtime ollama or a model in your Ollama."
+)
 
 
 def run_plan(
@@ -24,12 +32,11 @@ def run_plan(
     """Return a line that says what is ready, and any warnings. The last three are as for `layers.load`."""
     source = plan.source
     with _setup_lock():
-        _download(source, progress)
-        program = plan.program or llama_cpp.install(progress)
-        if source.safetensors:
-            _convert(source, source.safetensors, program, progress)
-        model = _installed_model(plan, program)
-        warnings = _switch_to(model, progress, variables)
+        if isinstance(source, ModelSource):
+            _download(source, progress)
+            if source.safetensors:
+                _convert(source, source.safetensors, progress)
+        model, warnings = _try_runtimes(plan, progress, variables)
     setup_file.update({"provider": "local"})
     warnings += _warn_if_overridden(root, variables, editor)
     return f"Ready, with {model.name} and a context of {model.context:,} tokens.", warnings
@@ -61,35 +68,68 @@ def _download(source: ModelSource, progress: Progress) -> None:
         hub.download(file, source.file.parent, progress)
 
 
-def _convert(source: ModelSource, folder: Path, program: Path, progress: Progress) -> None:
+def _convert(source: ModelSource, folder: Path, progress: Progress) -> None:
     source.file.parent.mkdir(parents=True, exist_ok=True)
-    full = source.file.with_name("full.part")
-    quantised = source.file.with_suffix(".part")
+    part = source.file.with_suffix(".part")
     try:
-        progress.begin("Converting to GGUF")
-        convert.to_gguf(folder, full, progress.count)
-        progress.begin(f"Quantising to {convert.QUANT}")
-        command = (llama_cpp.quantizer(program), full, quantised, convert.QUANT)
-        child.run(command, "quantise the model", "Check the disk, or name a GGUF file instead.", progress.tick)
-        quantised.replace(source.file)
+        progress.begin(f"Converting to GGUF, as {convert.QUANT}")
+        convert.to_gguf(folder, part, progress.count)
+        part.replace(source.file)
     finally:
-        full.unlink(missing_ok=True)
-        quantised.unlink(missing_ok=True)
+        part.unlink(missing_ok=True)
     for file in source.downloads:
         (source.file.parent / file.name).unlink()
 
 
-def _installed_model(plan: InstallPlan, program: Path) -> state.InstalledModel:
+def _try_runtimes(
+    plan: InstallPlan, progress: Progress, variables: Mapping[str, str]
+) -> tuple[state.InstalledModel, list[str]]:
+    """Switch to the first runtime that loads the model. Return the record and any warnings, or raise the last error."""
+    choices = plan.runtimes
+    if isinstance(plan.source, ModelSource) and not works_in_ollama(plan.source.file):
+        choices = [choice for choice in choices if choice.kind is not RuntimeKind.OLLAMA]
+    if not choices:
+        raise UsageError(
+            f"LCA cannot run {plan.source.name} in Ollama from a file.",
+            "Use --runtime llama.cpp, or get the model with `ollama pull` and name it.",
+        )
+    warnings = []
+    for choice in choices:
+        model = _installed_model(plan, choice)
+        try:
+            if choice.package:
+                choice.package.install(progress)
+            warnings += _switch_to(model, progress, variables)
+            break
+        except LcaError as error:
+            if choice is choices[-1] or progress.cancelled.is_set():
+                raise
+            warnings.append(f"{choice.program} was passed over. {error.message.rstrip()}")
+    if choice.is_slow and plan.wanted_runtime == state.AUTO_RUNTIME:
+        warnings.append(_SLOW_WARNING)
+    return model, warnings
+
+
+def _installed_model(plan: InstallPlan, choice: RuntimeChoice) -> state.InstalledModel:
     source = plan.source
-    metadata = gguf.read_metadata(source.file)
-    architecture = metadata.get("general.architecture")
-    max_context = metadata.get(f"{architecture}.context_length") or plan.context
-    template = ""
-    if metadata.get("tokenizer.ggml.pre") == "smollm" and "tools" not in metadata.get("tokenizer.chat_template", ""):
-        template = "smollm2.jinja"
-    return state.InstalledModel(
-        source.name, source.origin, str(source.file), str(program), min(plan.context, max_context), template
+    model = state.InstalledModel(
+        source.name,
+        source.origin,
+        file="",
+        program=str(choice.program or ""),
+        context=plan.context,
+        runtime=choice.kind,
+        wanted_runtime=plan.wanted_runtime,
+        isolated=choice.isolated,
     )
+    if isinstance(source, OllamaModel):
+        max_context = source.max_context
+        model = replace(model, file=str(source.manifest or ""), ollama_model=source.name, ollama_url=source.url)
+    else:
+        metadata = gguf.read_metadata(source.file)
+        max_context = gguf.trained_context(metadata)
+        model = replace(model, file=str(source.file), template=chat_formats.find(metadata).jinja_template)
+    return replace(model, context=min(plan.context, max_context or plan.context))
 
 
 def _switch_to(model: state.InstalledModel, progress: Progress, variables: Mapping[str, str]) -> list[str]:

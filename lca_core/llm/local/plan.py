@@ -7,8 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lca_core.config import setup_file
-from lca_core.llm.local import catalogue, convert, hub, llama_cpp, sources, state
+from lca_core.llm.local import catalogue, chat_formats, gguf, hardware, hub, runtimes, sources, state, suggestions
+from lca_core.llm.local.ollama import existing
+from lca_core.llm.local.ollama.existing import OllamaModel
 from lca_core.llm.local.progress import format_size
+from lca_core.llm.local.runtimes import RuntimeChoice
+from lca_core.llm.local.sources import ModelSource
+from lca_core.llm.local.state import RuntimeKind
 from lca_core.protocol.errors import StorageError, UsageError, describe_error
 
 _MIN_CONTEXT = 2048
@@ -17,91 +22,154 @@ _SPARE_BYTES = 200_000_000
 
 @dataclass(frozen=True, slots=True)
 class InstallPlan:
-    source: sources.ModelSource
-    program: Path | None
-    """None if it has to be installed."""
+    source: ModelSource | OllamaModel
+    runtimes: list[RuntimeChoice]
+    """The first that loads the model is kept."""
+    wanted_runtime: str
     context: int
     """The model's own limit may lower it."""
-    memory: int
+    hardware: hardware.Hardware
     refused_default: str = ""
     """The default model, if the hub refused it."""
 
     @property
-    def download_bytes(self) -> int:
-        """What is left of the model's files to download."""
-        return sum(file.bytes_left(self.source.file.parent) for file in self.source.downloads)
-
-    @property
     def disk_bytes(self) -> int:
-        """The most space that is needed at once."""
-        needed = self.download_bytes
-        if self.source.safetensors:
-            # The full and the quantised GGUF files exist together.
-            needed += int(self.source.size * (1 + 1 / convert.QUANT_SIZE_RATIO))
-        if not self.program:
-            needed += llama_cpp.DISK_BYTES
+        """The most space that is needed at once, with the first runtime."""
+        package = self.runtimes[0].package
+        needed = package.disk_bytes if package else 0
+        if isinstance(self.source, ModelSource):
+            needed += self.source.bytes_to_download
+            if self.source.safetensors:
+                needed += self.source.size
         return needed
 
     def describe(self) -> list[str]:
         source = self.source
         lines = [f"Model:    {source.name}, with a context of up to {self.context:,} tokens"]
-        if self.download_bytes:
-            names = ", ".join(file.name for file in source.downloads if not file.is_downloaded(source.file.parent))
-            lines.append(f"Download: {names} ({format_size(self.download_bytes)})")
-            lines.append(f"          from {hub.host()}/{source.downloads[0].repository}")
-            lines.append(f"          to {source.file.parent}")
-        if source.safetensors:
-            lines.append(f"Convert:  the safetensors to {source.file} ({format_size(source.size)})")
-        elif not self.download_bytes:
-            lines.append(f"Use:      {source.file}")
-        if self.program:
-            lines.append(f"Use:      {self.program}")
-        else:
-            lines.append(f"Download: llama.cpp and its installer (up to {format_size(llama_cpp.DOWNLOAD_BYTES)})")
-            lines.append("          from conda-forge and PyPI")
-            lines.append(f"          to {llama_cpp.prefix()}")
+        lines += _describe_files(source) if isinstance(source, ModelSource) else _describe_ollama_model(source)
+        lines += _describe_runtimes(self.runtimes)
         if self.disk_bytes:
             lines.append(f"Disk:     up to {format_size(self.disk_bytes)}, of {format_size(_free_bytes())} free")
         lines.append(f'Set:      "provider" to "local" in {setup_file.setup_path()}')
-        entry = catalogue.find(source.origin)
-        if source.size > self.memory * 0.75 or (entry and not entry.fits(self.memory)):
-            lines.append(f"Warning:  this machine's {self.memory / 2**30:.0f} GB of memory may be too little for it")
+        return lines + [f"Warning:  {warning}" for warning in self._warnings()]
+
+    def _warnings(self) -> list[str]:
+        warnings = []
+        entry = catalogue.find(self.source.origin)
+        memory = self.hardware.total_memory
+        if not suggestions.fits(self.source.size, memory) or (entry and not entry.fits(memory)):
+            warnings.append(f"this machine's {self.hardware.describe()} may be too little for it")
         if self.refused_default:
-            lines.append(f"Warning:  {hub.host()} refuses {self.refused_default}, which would suit this machine better")
-        return lines
+            warnings.append(f"{hub.host()} refuses {self.refused_default}, which would suit this machine better")
+        if any(runtime.is_open_to_other_users for runtime in self.runtimes):
+            warnings.append("Ollama has no key and cannot be isolated here, so this machine's other users can use it")
+        return warnings
 
 
-def make_plan(wanted: str, root: Path, context: int | None = None) -> InstallPlan:
+def _describe_files(source: ModelSource) -> list[str]:
+    lines = []
+    if source.bytes_to_download:
+        names = ", ".join(file.name for file in source.downloads if not file.is_downloaded(source.file.parent))
+        lines.append(f"Download: {names} ({format_size(source.bytes_to_download)})")
+        lines.append(f"          from {hub.host()}/{source.downloads[0].repository}")
+        lines.append(f"          to {source.file.parent}")
+    if source.safetensors:
+        lines.append(f"Convert:  the safetensors to {source.file} ({format_size(source.size)})")
+    return lines or [f"Use:      {source.file}"]
+
+
+def _describe_ollama_model(model: OllamaModel) -> list[str]:
+    if model.url:
+        return [f"Use:      your Ollama at {model.url}, which has it"]
+    return [f"Use:      your Ollama's copy, {model.manifest}"]
+
+
+def _describe_runtimes(choices: list[RuntimeChoice]) -> list[str]:
+    first, *others = choices
+    lines = []
+    if first.package:
+        package = first.package
+        lines.append(f"Download: {package.title} and its installer (about {format_size(package.download_bytes)})")
+        lines.append("          from conda-forge and PyPI")
+        lines.append(f"          to {package.prefix}")
+    elif first.program:
+        lines.append(f"Use:      {first.program}")
+    for other in others:
+        action = f"use {other.program}"
+        if other.package:
+            action = f"get {other.package.title} from conda-forge (about {format_size(other.package.download_bytes)})"
+        lines.append(f"          or, only if that cannot run the model, {action}")
+    return lines
+
+
+def make_plan(wanted: str, root: Path, context: int | None = None, runtime: str | None = None) -> InstallPlan:
     """Plan for the model `wanted`, or else the installed one, or else the default. Nothing is downloaded yet."""
     if context is not None and context < _MIN_CONTEXT:
         raise UsageError(f"A context of {context} tokens is too small.", f"Give at least {_MIN_CONTEXT}.")
     setup_file.load()  # A broken one would otherwise be found only after the download.
-    memory = catalogue.machine_memory()
+    machine = hardware.detect()
     installed = state.installed()
-    default = catalogue.default(memory)
-    origin = wanted or (installed.source if installed else default.name)
+    runtime = runtime or (installed.wanted_runtime if installed else state.AUTO_RUNTIME)
+    ollama_models = [] if runtime == RuntimeKind.LLAMA_CPP else existing.list_models()
+    origin = wanted or (installed.source if installed else suggestions.default(machine, ollama_models))
     same_model = installed if installed and installed.source == origin else None
+    refused_default = ""
     try:
         # A folder that is named again may have new weights.
-        if same_model and os.path.isfile(same_model.file) and not os.path.isdir(wanted):
-            file = Path(same_model.file)
-            source = sources.ModelSource(same_model.name, origin, file, file.stat().st_size)
+        if same_model and not same_model.ollama_model and os.path.isfile(same_model.file) and not os.path.isdir(wanted):
+            source: ModelSource | OllamaModel = sources.from_installed(same_model)
+        elif held := _find_in_ollama(origin, root, ollama_models, runtime):
+            source = held
         elif wanted or installed:
             source = sources.find(origin, root)
         else:
-            source = _first_available(default, root)
+            source = _first_available(origin, root)
+            refused_default = "" if source.origin == origin else origin
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename or origin}: {describe_error(error)}.") from error
     if context is None:
         context = same_model.context if same_model else _default_context(source)
-    refused_default = "" if wanted or source.origin == origin else origin
-    program = llama_cpp.find(to_convert=bool(source.safetensors))
-    plan = InstallPlan(source, program, context, memory, refused_default)
+    plan = InstallPlan(source, _choose_runtimes(source, machine, runtime), runtime, context, machine, refused_default)
     _check_disk_space(plan)
     return plan
 
 
-def _default_context(source: sources.ModelSource) -> int:
+def _find_in_ollama(wanted: str, root: Path, models: list[OllamaModel], runtime: str) -> OllamaModel | None:
+    """Find a model that need not be downloaded, since the user's Ollama has it. Raises UsageError."""
+    if catalogue.find(wanted):
+        # Ollama's library writes qwen3.5-4b as qwen3.5:4b.
+        same = (model for model in models if model.name.replace(":", "-").lower() == wanted.lower())
+        return next((model for model in same if model.has_tools), None)
+    if os.path.exists(root / wanted):
+        return None
+    model = existing.find_model(wanted, models)
+    if model or not wanted.startswith(existing.PREFIX):
+        return model
+    if runtime == RuntimeKind.LLAMA_CPP:
+        raise UsageError(f"Only Ollama can run {wanted}.", "Add --runtime auto, or name another model.")
+    version = ".".join(map(str, existing.MIN_VERSION))
+    raise UsageError(
+        f"No Ollama on this machine has {wanted.removeprefix(existing.PREFIX)}.",
+        f"Start Ollama {version} or later, or set OLLAMA_HOST or OLLAMA_MODELS. `lca local --list` shows its models.",
+    )
+
+
+def _choose_runtimes(source: ModelSource | OllamaModel, machine: hardware.Hardware, wanted: str) -> list[RuntimeChoice]:
+    if isinstance(source, OllamaModel):
+        return runtimes.for_ollama_model(source)
+    # What a file holds is known only after its download.
+    may_work_in_ollama = not source.file.is_file() or works_in_ollama(source.file)
+    return runtimes.for_file(machine, source.size, wanted, may_work_in_ollama)
+
+
+def works_in_ollama(file: Path) -> bool:
+    metadata = gguf.read_metadata(file)
+    return chat_formats.find(metadata).works_in_ollama and metadata.get("split.count", 1) <= 1
+
+
+def _default_context(source: ModelSource | OllamaModel) -> int:
+    if isinstance(source, OllamaModel):
+        return source.context or catalogue.DEFAULT_CONTEXT
     entry = catalogue.find(source.origin)
     return entry.context if entry else catalogue.DEFAULT_CONTEXT
 
@@ -118,12 +186,13 @@ def _check_disk_space(plan: InstallPlan) -> None:
         )
 
 
-def _first_available(default: catalogue.CatalogueEntry, root: Path) -> sources.ModelSource:
+def _first_available(default: str, root: Path) -> ModelSource:
     """Try the default model, the next smaller, and the tiny one. A mirror of the hub may not have them all."""
-    start = catalogue.MODELS.index(default)
-    for entry in catalogue.MODELS[start : start + 2]:
+    names = [entry.name for entry in catalogue.MODELS]
+    start = names.index(default)
+    for name in names[start : start + 2]:
         with suppress(hub.HubRefusedError):
-            return sources.find(entry.name, root)
+            return sources.find(name, root)
     return sources.find(catalogue.TINY.name, root)
 
 

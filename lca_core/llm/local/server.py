@@ -102,7 +102,7 @@ def stop() -> str:
                 if not locks.daemon_is_running() or state.running():
                     return "The local server has stopped."
             time.sleep(_POLL_SECONDS)
-    raise LcaError("The local server did not stop.", "End llama-server and its parent processes by hand.")
+    raise LcaError("The local server did not stop.", "End llama-server or ollama, and its parent processes, by hand.")
 
 
 def status() -> list[str]:
@@ -116,20 +116,23 @@ def status() -> list[str]:
     if running:
         condition = "ready" if _is_ready(running.port) else "loading"
         server = f"{condition} at http://{state.HOST}:{running.port}/v1"
-    return [
-        f"Model:    {model.name}, with a context of {model.context:,} tokens",
-        f"File:     {model.file}",
-        f"Program:  {model.program}",
-        f"Server:   {server}",
-        f"Log:      {state.log_path()}",
-    ]
+    entries = {
+        "Model:": f"{model.name}, with a context of {model.context:,} tokens",
+        "File:": model.file,
+        "Ollama:": f"yours at {model.ollama_url}, whenever it runs" if model.ollama_url else "",
+        "Program:": model.program,
+        "Server:": server,
+        "Log:": str(state.log_path()),
+    }
+    return [f"{label:<10}{text}" for label, text in entries.items() if text]
 
 
 def _stop_unless_serving(model: state.InstalledModel) -> state.RunningServer | None:
     """Return the running server if it serves this model. Ask any other to stop."""
     running = state.running()
     # The template's path differs between two copies of LCA, which must not keep restarting each other's server.
-    if running and not {model.program, model.file, str(model.context)} <= set(running.command):
+    settings = {model.program, model.file, str(model.context), model.ollama_model, model.ollama_url} - {""}
+    if running and not settings <= set(running.command):
         state.set_running(None)
         return None
     return running
@@ -147,6 +150,8 @@ def _is_ready(port: int) -> bool:
 
 
 def _require_files(model: state.InstalledModel) -> None:
+    if model.ollama_url:  # That server needs neither.
+        return
     for path in (model.program, model.file):
         if not os.path.isfile(path):
             raise LcaError(f"The local model needs {path}, which is gone.", "Put it back, or run `lca local` again.")

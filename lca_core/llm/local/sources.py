@@ -30,6 +30,14 @@ class ModelSource:
     safetensors: Path | None = None
     """The folder from which `file` has yet to be made."""
 
+    @property
+    def bytes_to_download(self) -> int:
+        return sum(file.bytes_left(self.file.parent) for file in self.downloads)
+
+
+def from_installed(model: state.InstalledModel) -> ModelSource:
+    return replace(_from_file(Path(model.file)), name=model.name, origin=model.source)
+
 
 def find(wanted: str, root: Path) -> ModelSource:
     """Look `wanted` up as a name in the catalogue, a path from `root`, or a hub repository, in that order."""
@@ -46,7 +54,9 @@ def find(wanted: str, root: Path) -> ModelSource:
     if match and not _GGUF_SUFFIX.search(wanted):
         return _from_hub(match[1], match[2] or "")
     names = ", ".join(entry.name for entry in catalogue.MODELS)
-    raise UsageError(f'"{wanted}" is no model, file or folder.', f"Name one of {names}, or OWNER/REPOSITORY[:QUANT].")
+    raise UsageError(
+        f'"{wanted}" is no model, file or folder.', f"Name one of {names}, OWNER/REPOSITORY[:QUANT], or ollama:NAME."
+    )
 
 
 def _from_file(path: Path) -> ModelSource:
