@@ -20,6 +20,7 @@ from .programs import (
     NEOVIM_RELEASES,
     ensure_bubblewrap,
     ensure_check_program,
+    ensure_local_ollama,
     ensure_neovim,
     lacks_bubblewrap,
     provide_bubblewrap,
@@ -105,6 +106,7 @@ def _run_tests(python_arguments: list[str]) -> int:
         "PATH": os.pathsep.join([*folders, *os.get_exec_path()]),
         "LCA_TEST_NVIMS": os.pathsep.join(dict.fromkeys(map(str, neovims))),
         "LCA_TEST_LANGUAGE_SERVER": str(ensure_check_program("lua-language-server")),
+        "LCA_TEST_OLLAMA": str(ensure_local_ollama()),
         "LCA_TEST_PYRIGHT": json.dumps(ensure_pyright()),
         "LCA_TEST_ACPX": json.dumps(ensure_acpx()),
         "LCA_TEST_WHEELS": str(_ensure_wheels()),
@@ -115,7 +117,7 @@ def _run_tests(python_arguments: list[str]) -> int:
 @cache
 def _install_for_tests() -> Path:
     """Install what the tests need, side by side, and return the development interpreter."""
-    installs: list[Callable[[], object]] = [_ensure_wheels, ensure_acpx, ensure_pyright]
+    installs: list[Callable[[], object]] = [_ensure_wheels, ensure_acpx, ensure_pyright, ensure_local_ollama]
     installs += [partial(ensure_neovim, release) for release in NEOVIM_RELEASES]
     installs += [partial(ensure_check_program, name) for name in ("lua-language-server", "rg", "strace")]
     if lacks_bubblewrap():

@@ -52,6 +52,11 @@ def ensure_check_program(name: str) -> Path:
         return _fall_back(error, Path(installed[0]) if installed else None, spec.replace("=", " "))
 
 
+def ensure_local_ollama() -> Path:
+    """Return the release of Ollama that `lca local` installs."""
+    return ensure_program("ollama", "ollama 0.24.* cpu*", megabytes=20, folder_name="ollama-local")
+
+
 def ensure_bubblewrap() -> Path:
     return ensure_program("bwrap", "bubblewrap=0.11", megabytes=2, folder_name="bubblewrap")
 

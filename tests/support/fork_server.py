@@ -36,6 +36,7 @@ _NOT_PRELOADED = (
     "lca_core.frontends.cli.chat.",  # It needs a terminal.
     "lca_core.index.engine.",  # numpy starts a thread, and a thread does not survive a fork.
     "lca_core.llm.local.conda_install",  # Its library is installed on first use.
+    "lca_core.llm.local.tensors",  # It imports numpy too.
     "lca_core.telemetry.",  # The OpenTelemetry SDK reads the environment when it is imported.
 )
 # LCA or its libraries import these on first use.

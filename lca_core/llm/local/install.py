@@ -12,18 +12,13 @@ from lca_core.config import layers, setup_file
 from lca_core.config.home import private_folder
 from lca_core.llm.local import chat_formats, convert, gguf, hub, locks, server, state
 from lca_core.llm.local.ollama.existing import OllamaModel
-from lca_core.llm.local.plan import InstallPlan, works_in_ollama
+from lca_core.llm.local.plan import SLOW_RUNTIME, InstallPlan, works_in_ollama
 from lca_core.llm.local.progress import Progress
 from lca_core.llm.local.runtimes import RuntimeChoice
 from lca_core.llm.local.sources import ModelSource
 from lca_core.llm.local.state import RuntimeKind
 from lca_core.protocol.errors import LcaError, SettingsError, StorageError, UsageError, describe_error
 from lca_core.protocol.messages import Json
-
-_SLOW_WARNING = (
-    "This build of llama.cpp uses no AVX2, and writes at about half of Ollama's speed. "
-    "For more, put your own llama-server on PATH, or use --runtime ollama or a model in your Ollama."
-)
 
 
 def run_plan(
@@ -105,8 +100,8 @@ def _try_runtimes(
             if choice is choices[-1] or progress.cancelled.is_set():
                 raise
             warnings.append(f"{choice.program} was passed over. {error.message.rstrip()}")
-    if choice.is_slow and plan.wanted_runtime == state.AUTO_RUNTIME:
-        warnings.append(_SLOW_WARNING)
+    if choice.is_slow and choice is not plan.runtimes[0]:
+        warnings.append(f"Slow: {SLOW_RUNTIME}.")
     return model, warnings
 
 

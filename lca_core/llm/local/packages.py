@@ -52,7 +52,7 @@ class RuntimePackage:
         return os.fsencode(f"{self.prefix}\n{self.spec}\n")
 
 
-OLLAMA = RuntimePackage("Ollama", RuntimeKind.OLLAMA, "ollama 0.24.* cpu*", "ollama", 60_000_000, 400_000_000)
+OLLAMA = RuntimePackage("Ollama", RuntimeKind.OLLAMA, "ollama 0.24.* cpu*", "ollama", 60_000_000, 300_000_000)
 """It picks AVX2 or AVX-512 when it starts. conda-forge's build for CUDA lacks those, so it is not used."""
 LLAMA_CPP = RuntimePackage(
     "llama.cpp", RuntimeKind.LLAMA_CPP, "llama.cpp >=9222", "llama.cpp", 230_000_000, 1_400_000_000

@@ -16,6 +16,10 @@ from lca_core.llm.local.sources import ModelSource
 from lca_core.llm.local.state import RuntimeKind
 from lca_core.protocol.errors import StorageError, UsageError, describe_error
 
+SLOW_RUNTIME = (
+    "conda-forge's llama.cpp uses no AVX2, and writes at about half of Ollama's speed. "
+    "For more, put your own llama-server on PATH, name a model of your Ollama, or try --runtime ollama"
+)
 _MIN_CONTEXT = 2048
 _SPARE_BYTES = 200_000_000
 
@@ -61,6 +65,8 @@ class InstallPlan:
             warnings.append(f"this machine's {self.hardware.describe()} may be too little for it")
         if self.refused_default:
             warnings.append(f"{hub.host()} refuses {self.refused_default}, which would suit this machine better")
+        if self.runtimes[0].is_slow:
+            warnings.append(SLOW_RUNTIME)
         if any(runtime.is_open_to_other_users for runtime in self.runtimes):
             warnings.append("Ollama has no key and cannot be isolated here, so this machine's other users can use it")
         return warnings

@@ -2,12 +2,19 @@
 
 import hashlib
 import json
+import math
+import os
 import struct
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
-from lca_core.llm.local import gguf
+import httpx
+
+from lca_core.llm.local import gguf, server, state
+
+SAMPLES = Path(__file__).parents[2] / "samples"
 
 
 def gguf_bytes(context=262_144, filler=200_000):
@@ -41,6 +48,64 @@ def safetensors_model(**changes):
         "tokenizer_config.json": b'{"chat_template": "plain"}',
         "model.safetensors": len(head).to_bytes(8, "little") + head + bf16(1, 2, 3, 4, 5, 6, 7, 8),
     }
+
+
+def smollm3_model(**changes):
+    files = safetensors_model(**{"model_type": "smollm3", "no_rope_layer_interval": 4} | changes)
+    pattern = (
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+        r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+    )
+    steps = [{"type": "Split", "pattern": {"Regex": pattern}}, {"type": "ByteLevel"}]
+    tokenizer = json.loads(files["tokenizer.json"]) | {"pre_tokenizer": {"pretokenizers": steps}}
+    return files | {"tokenizer.json": json.dumps(tokenizer).encode()}
+
+
+def runnable_model():
+    """One whole layer. All its weights are equal, so at temperature 0 it writes the first token again and again."""
+    # A byte-level vocabulary writes the bytes that do not print as the characters from U+0100 on.
+    printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    tokens = [chr(code) for code in (*printable, *range(256, 512 - len(printable)))] + ["ab"]
+    special = [{"id": len(tokens), "content": "<|im_end|>", "special": True}]
+    size = len(tokens) + 1
+    files = safetensors_model(hidden_size=32, intermediate_size=32, vocab_size=size, eos_token_id=len(tokens))
+    vocabulary = {"vocab": {token: number for number, token in enumerate(tokens)}, "merges": [["a", "b"]]}
+    tokenizer = json.loads(files["tokenizer.json"]) | {"added_tokens": special, "model": vocabulary}
+    shapes = {"embed_tokens": [size, 32], "norm": [32]}
+    shapes |= {f"layers.0.{name}_layernorm": [32] for name in ("input", "post_attention")}
+    shapes |= {f"layers.0.self_attn.{name}_proj": [32, 32] for name in "qkvo"}
+    shapes |= {f"layers.0.mlp.{name}_proj": [32, 32] for name in ("gate", "up", "down")}
+    table = {}
+    data = b""
+    for name, shape in shapes.items():
+        start = len(data)
+        data += bf16(0.125) * math.prod(shape)
+        table[f"model.{name}.weight"] = {"dtype": "BF16", "shape": shape, "data_offsets": [start, len(data)]}
+    head = json.dumps(table).encode()
+    weights = len(head).to_bytes(8, "little") + head + data
+    return files | {"tokenizer.json": json.dumps(tokenizer).encode(), "model.safetensors": weights}
+
+
+def write_version_1(file, program):
+    """Set up the sample of version 1, with these paths. Return its text."""
+    record = json.loads((SAMPLES / "local-v1/model.json").read_text()) | {"file": str(file), "program": str(program)}
+    state.folder().mkdir(exist_ok=True)
+    (state.folder() / "model.json").write_text(json.dumps(record))
+    return json.dumps(record)
+
+
+@contextmanager
+def local_client():
+    """Start the local server if need be, and yield a client that has its key."""
+    lease = server.Lease(os.environ)
+    try:
+        address = lease.acquire(len, threading.Event())
+        headers = {"Authorization": f"Bearer {address.key}"}
+        url = address.url.removesuffix("/v1")
+        with httpx.Client(base_url=url, headers=headers, trust_env=False, verify=False, timeout=60) as client:
+            yield client
+    finally:
+        lease.release()
 
 
 class Hub(ThreadingHTTPServer):

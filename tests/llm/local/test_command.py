@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from lca_core.llm.local import catalogue, state
-from tests.llm.local.support import gguf_bytes, safetensors_model
+from lca_core.llm.local import catalogue, gguf, state
+from tests.llm.local.support import gguf_bytes, safetensors_model, smollm3_model
 from tests.support.rig import LCA
 
 
@@ -84,6 +84,16 @@ def test_a_refused_default_gives_way_to_smollm2_which_is_converted(rig, hub):
     assert "<tool_call>" in Path(command[command.index("--chat-template-file") + 1]).read_text()
 
 
+@pytest.mark.parametrize("name", ["smollm3", catalogue.SMALL.source])
+def test_smollm3_is_converted_and_gets_a_template_with_tool_calls(rig, hub, name):
+    hub.repositories[catalogue.SMALL.source] = smollm3_model()
+    rig.lca("local", name, "--yes")
+    metadata = gguf.read_metadata(Path(state.installed().file))
+    assert (metadata["general.architecture"], metadata["tokenizer.ggml.pre"]) == ("smollm3", "llama-bpe")
+    command = state.running().command
+    assert "/no_think" in Path(command[command.index("--chat-template-file") + 1]).read_text()
+
+
 def test_a_folder_is_converted_once_and_left_as_it_was(rig):
     for name, data in safetensors_model().items():
         rig.write(f"my model/{name}", data)
@@ -140,6 +150,9 @@ def test_the_flag_is_consent_and_opens_the_chat(rig, weights):
         (["."], 2, "holds no GGUF"),
         (["o/missing"], 1, "HTTP 401"),
         (["o/r", "--context", "10"], 2, "too small"),
+        (["o/r", "--runtime", "vllm"], 2, "invalid choice"),
+        (["ollama:missing"], 2, "No Ollama on this machine has missing"),
+        (["ollama:any", "--runtime", "llama.cpp"], 2, "Only Ollama can run"),
         (["o/r", "--stop"], 2, "take no model"),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 
 from lca_core.llm.local import catalogue, convert, gguf, plan, sources
 from lca_core.protocol.errors import LcaError, StorageError, UsageError
-from tests.llm.local.support import bf16, gguf_bytes, safetensors_model
+from tests.llm.local.support import bf16, gguf_bytes, safetensors_model, smollm3_model
 from tests.support.model_server import error
 
 
@@ -53,7 +53,9 @@ def test_conversion_widens_vectors_and_pairs_the_rotary_rows(tmp_path):
     data = target.read_bytes()
     assert len(data) % gguf.ALIGNMENT == 0
     assert b"blk.0.attn_q.weight" in data
-    assert data[-64:] == struct.pack("<4f", 1, 2, 3, 4).ljust(32, b"\0") + bf16(5, 7, 6, 8).ljust(32, b"\0")
+    assert data[-64:] == struct.pack("<4f", 1, 2, 3, 4).ljust(32, b"\0") + struct.pack("<4f", 5, 7, 6, 8).ljust(
+        32, b"\0"
+    )
     metadata = gguf.read_metadata(target)
     assert (metadata["llama.rope.freq_base"], metadata["tokenizer.chat_template"]) == (1000.0, "plain")
 
@@ -87,12 +89,18 @@ def converted(folder, changes):
     [
         ("model.norm.weight", "F16", [4], "<4e", "<4f"),
         ("model.norm.weight", "F32", [4], "<4f", "<4f"),
-        ("model.layers.0.self_attn.v_proj.weight", "F16", [4, 1], "<4e", "<4e"),
+        ("model.layers.0.self_attn.v_proj.weight", "F16", [4, 1], "<4e", "<4f"),
     ],
 )
 def test_other_tensors_keep_their_values_and_order(tmp_path, name, kind, shape, given, stored):
     data = converted(tmp_path, one_tensor(name, kind, shape, struct.pack(given, 1, 2, 3, 4)))
     assert data[-32:] == struct.pack(stored, 1, 2, 3, 4).ljust(32, b"\0")
+
+
+def test_a_matrix_is_stored_as_blocks_of_a_scale_and_its_multiples(tmp_path):
+    values = [-254, 3.5, *range(0, 60, 2)] + [0] * 32
+    data = converted(tmp_path, one_tensor("lm_head.weight", "BF16", [2, 32], bf16(*values)))
+    assert data[-96:] == struct.pack("<e32b", 2, -127, 2, *range(30)).ljust(96, b"\0")
 
 
 @pytest.mark.parametrize(
@@ -101,6 +109,10 @@ def test_other_tensors_keep_their_values_and_order(tmp_path, name, kind, shape, 
         ({"tokenizer.json": b'{"pre_tokenizer": null}'}, "tokenizer is of another kind"),
         ({"model.safetensors": b"version https://git-lfs"}, "no safetensors file"),
         (one_tensor("vision.weight", "F32", [1], bytes(4)), "is unknown or missing"),
+        (one_tensor("model.norm.weight", "F32", [4], bytes(4)), "does not match its shape"),
+        (one_tensor("model.layers.0.self_attn.k_proj.weight", "F32", [3, 1], bytes(12)), "part of a head"),
+        (smollm3_model(no_rope_layer_interval=2), "in other layers"),
+        (smollm3_model(model_type="llama"), "tokenizer is of another kind"),
     ],
 )
 def test_a_model_that_would_be_converted_wrongly_is_refused(tmp_path, changes, message):

@@ -15,6 +15,7 @@ import pytest
 
 from lca_core.llm.local import server, state
 from lca_core.protocol.errors import LcaError, NotConfiguredError, StorageError
+from tests.llm.local.support import SAMPLES, local_client, write_version_1
 from tests.support.rig import alive, until
 
 HOLDER = (
@@ -142,13 +143,34 @@ def test_a_cancelled_wait_leaves_the_server_loading(lease, weights):
     assert acquire(lease).key == key
 
 
-def test_stored_state_is_read_and_a_newer_or_corrupt_one_refused(lca_home):
-    shutil.copytree(Path(__file__).parents[2] / "samples/local-v1", state.folder())
-    assert (server.installed_model(), state.running().port) == ("smollm2", 40123)
+@pytest.mark.parametrize(("version", "name", "runtime"), [(1, "smollm2", "llama.cpp"), (2, "smollm3", "ollama")])
+def test_each_version_of_the_stored_state_is_read(lca_home, version, name, runtime):
+    shutil.copytree(SAMPLES / f"local-v{version}", state.folder())
+    assert (server.installed_model(), state.installed().runtime) == (name, runtime)
+    assert state.running().port == 40123
     assert "stopped" in "".join(server.status())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"version": 2', '"version": 3', "newer LCA"),
+        ("16384", '"big"', "wrong entry"),
+        ('"runtime": "ollama"', '"runtime": "vllm"', "wrong entry"),
+        ("true", '"no"', "wrong entry"),
+    ],
+)
+def test_a_newer_or_corrupt_state_is_refused(lca_home, old, new, words):
+    shutil.copytree(SAMPLES / "local-v2", state.folder())
     path = state.folder() / "model.json"
-    sample = path.read_text()
-    for old, new, words in (('"version": 1', '"version": 2', "newer LCA"), ("8192", '"big"', "wrong entry")):
-        path.write_text(sample.replace(old, new))
-        with pytest.raises(StorageError, match=words):
-            server.installed_model()
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(StorageError, match=words):
+        server.installed_model()
+
+
+def test_a_set_up_of_version_1_runs_unchanged(rig, weights):
+    text = write_version_1(weights, rig.home / "bin/llama-server")
+    with local_client() as client:
+        argv = client.get("/props").json()["argv"]
+    assert "<tool_call>" in Path(argv[argv.index("--chat-template-file") + 1]).read_text()
+    assert (state.folder() / "model.json").read_text() == text

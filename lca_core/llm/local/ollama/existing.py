@@ -64,7 +64,7 @@ def find_program() -> Path | None:
 def list_models() -> list[OllamaModel]:
     """List the chat models that run on this machine, largest first."""
     models = {model.name: model for model in _stored_models()}
-    url = _server_url()
+    url = local_server_url(os.environ.get("OLLAMA_HOST", ""))
     if url:
         for model in _served_models(url):
             stored = models.get(model.name)
@@ -101,9 +101,9 @@ def _is_local_chat_model(details: Json) -> bool:
     return "completion" in details["capabilities"] and not details.get("remote_host")
 
 
-def _server_url() -> str:
-    """Return where OLLAMA_HOST says that the server is. Return "" unless that is plain HTTP on this machine."""
-    text = os.environ.get("OLLAMA_HOST", "").strip()
+def local_server_url(text: str) -> str:
+    """Read a value of OLLAMA_HOST. Return "" unless it means plain HTTP on this machine."""
+    text = text.strip()
     try:
         address = urlsplit(text if "://" in text else f"http://{text}")
         port = address.port
