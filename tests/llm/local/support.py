@@ -62,7 +62,7 @@ def smollm3_model(**changes):
 
 
 def runnable_model():
-    """One whole layer. All its weights are equal, so at temperature 0 it writes the first token again and again."""
+    """One whole layer. All its weights are equal, so at temperature 0 it writes one token again and again."""
     # A byte-level vocabulary writes the bytes that do not print as the characters from U+0100 on.
     printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
     tokens = [chr(code) for code in (*printable, *range(256, 512 - len(printable)))] + ["ab"]

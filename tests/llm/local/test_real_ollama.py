@@ -1,16 +1,20 @@
 """The real Ollama as the runtime, with a model of a few kilobytes."""
 
 import os
+import shutil
 import signal
+import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
 import pytest
 
+from lca_core.environment.sandbox.backends import bubblewrap_program
 from lca_core.llm.local import chat_formats, child, server, state
-from lca_core.llm.local.ollama import existing, gateway, isolation, store
+from lca_core.llm.local.ollama import chat, existing, gateway, isolation, store
 from lca_core.protocol.errors import LcaError
 from tests.llm.local.support import gguf_bytes, local_client, write_version_1
 from tests.support.rig import alive, until
@@ -90,6 +94,21 @@ def test_ollama_has_a_network_of_its_own_and_ends_with_the_gateway(rig, tiny_mod
         assert ask(client, "Hello").is_success
 
 
+def test_bubblewrap_isolates_where_only_it_may(rig, monkeypatch):
+    own_copy = bubblewrap_program.installed_program()
+    own_copy.parent.mkdir(parents=True)
+    own_copy.symlink_to(shutil.which("bwrap"))
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.executable", "/bin/false")
+        wrapper = isolation.find_wrapper()
+    with socket.socket() as listener:
+        script = f"readlink /proc/self/ns/net /proc/self/fd/{listener.fileno()}"
+        output = subprocess.check_output([*wrapper, "/bin/sh", "-c", script], pass_fds=[listener.fileno()], text=True)
+    network, inherited = output.split()
+    assert network != os.readlink("/proc/self/ns/net")
+    assert inherited.startswith("socket:")
+
+
 def test_a_server_that_was_isolated_does_not_start_without_it(rig, tiny_model, monkeypatch):
     monkeypatch.setattr(isolation, "find_wrapper", lambda: None)
     options = ["--program", str(rig.home / "bin/ollama"), "--model", str(tiny_model), "--port", "0", "--isolated"]
@@ -140,6 +159,22 @@ def test_a_running_ollama_is_used_and_left_running_and_its_files_serve_once_it_i
     with local_client() as client:
         assert ask(client, "Hello").is_success
     assert runners(state.folder())
+
+
+def test_a_schema_holds_without_thinking_in_a_built_in_format(rig, tiny_model):
+    models = users_store(rig, tiny_model)
+    store.link_gguf(models, tiny_model, "qwen35", chat_formats.find({"general.architecture": "qwen35"}))
+    body = {"messages": HISTORY[:2], "temperature": 0, "max_tokens": 6, "reasoning_effort": "none"}
+    body["response_format"] = {"type": "json_schema", "json_schema": {"schema": {"enum": ["yes"]}}}
+    with plain_ollama(rig, models) as ollama:
+        model = chat.LoadedModel("", store.MODEL_NAME, "", 2048, existing.show(ollama, store.MODEL_NAME))
+        texts = []
+        for each in (model, replace(model, schema_name=store.SCHEMA_MODEL_NAME)):
+            reply = ollama.post("/api/chat", json=chat.encode_request(each, body) | {"stream": False})
+            texts.append(reply.json()["message"]["content"].strip())
+    with_parser, without_parser = texts
+    assert with_parser != '"yes"'
+    assert without_parser == '"yes"'
 
 
 def test_the_prompt_of_each_family_has_the_tools_the_calls_and_their_results(rig, tiny_model):

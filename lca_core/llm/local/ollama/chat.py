@@ -30,7 +30,9 @@ class LoadedModel:
     context: int
     details: Json
     """From /api/show."""
-    thinks_unasked: bool
+    thinks_unasked: bool = True
+    schema_name: str = ""
+    """The name to ask for when a reply has a schema and no thinking, if that is another."""
 
     def can(self, capability: str) -> bool:
         return capability in self.details["capabilities"]
@@ -64,6 +66,8 @@ def encode_request(model: LoadedModel, body: Json) -> Json:
             request["format"] = "json"
     if model.can("thinking"):
         request["think"] = _thinking(model, body)
+    if model.schema_name and "format" in request and not request.get("think") and "tools" not in request:
+        request["model"] = model.schema_name
     return request
 
 

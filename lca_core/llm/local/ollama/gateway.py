@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -38,7 +39,7 @@ def main() -> None:
         listener = socket.socket()
         listener.bind((state.HOST, options.port))
         if options.ollama_url and existing.is_served(options.ollama_url, options.ollama_model):
-            _serve(listener, _load(options.ollama_url, options.ollama_model, options, thinks_unasked=True))
+            _serve(listener, _load(options.ollama_url, options.ollama_model, options))
             return
         if not (os.path.isfile(options.program) and os.path.isfile(options.model)):
             raise LcaError(
@@ -76,19 +77,21 @@ def _restart_isolated(listener: socket.socket) -> None:
 def _serve_own_ollama(listener: socket.socket, options: argparse.Namespace) -> None:
     home = private_folder("local", "ollama-home")
     models = home / "models"
-    thinks_unasked = True
+    chat_format = None
     if options.ollama_model:
         store.link_model(models, Path(options.model))
     else:
         metadata = gguf.read_metadata(Path(options.model))
         chat_format = chat_formats.find(metadata)
         store.link_gguf(models, Path(options.model), metadata["general.architecture"], chat_format)
-        thinks_unasked = chat_format.thinks_unasked
     url = f"http://{state.HOST}:{child.free_port()}"
     variables = _SETTINGS | {"OLLAMA_HOST": url, "OLLAMA_MODELS": str(models), "HOME": str(home)}
     with child.start([options.program, "serve"], sys.stderr, **variables) as ollama:
         _wait_until_listening(ollama, url)
-        _serve(listener, _load(url, store.MODEL_NAME, options, thinks_unasked), ollama)
+        model = _load(url, store.MODEL_NAME, options)
+        if chat_format:
+            model = replace(model, thinks_unasked=chat_format.thinks_unasked, schema_name=store.SCHEMA_MODEL_NAME)
+        _serve(listener, model, ollama)
 
 
 def _wait_until_listening(ollama: subprocess.Popen[bytes], url: str) -> None:
@@ -100,10 +103,10 @@ def _wait_until_listening(ollama: subprocess.Popen[bytes], url: str) -> None:
     raise LcaError(f"Ollama ended with status {ollama.returncode}.")
 
 
-def _load(url: str, name: str, options: argparse.Namespace, thinks_unasked: bool) -> LoadedModel:
+def _load(url: str, name: str, options: argparse.Namespace) -> LoadedModel:
     try:
         with existing.client(url, None) as server:
-            model = LoadedModel(url, name, options.alias, options.ctx_size, existing.show(server, name), thinks_unasked)
+            model = LoadedModel(url, name, options.alias, options.ctx_size, existing.show(server, name))
             # A chat without messages only loads the model.
             server.post("/api/chat", json=base_request(model, {})).raise_for_status()
     except httpx.HTTPStatusError as error:

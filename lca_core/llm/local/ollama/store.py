@@ -14,8 +14,10 @@ from lca_core.llm.local.chat_formats import TEMPLATES, ChatFormat
 from lca_core.protocol.messages import Json
 
 MODEL_NAME = "lca"
-"""Of the only model in LCA's store."""
+SCHEMA_MODEL_NAME = "lca-schema"
+"""The same model without a built-in parser. With one, Ollama applies a schema only after the model has thought."""
 DEFAULT_REGISTRY = "registry.ollama.ai"
+_CONFIG_TYPE = "application/vnd.docker.container.image.v1+json"
 _LAYER_TYPE = "application/vnd.ollama.image."
 _SAMPLING = {"repeat_penalty": 1, "top_p": 0.95, "min_p": 0.05}
 """llama-server's defaults. Ollama's penalise repetition, which an edit is full of."""
@@ -31,11 +33,11 @@ def link_model(store: Path, manifest: Path) -> None:
     _empty(store)
     for name in {name for _, name in _blob_names(manifest)}:
         (store / "blobs" / name).symlink_to(manifest.parents[4] / "blobs" / name)
-    shutil.copyfile(manifest, _manifest_path(store))
+    _write_manifest(store, MODEL_NAME, manifest.read_bytes())
 
 
 def link_gguf(store: Path, file: Path, architecture: str, chat_format: ChatFormat) -> None:
-    """Make `store` hold a GGUF file."""
+    """Make `store` hold a GGUF file, as MODEL_NAME and SCHEMA_MODEL_NAME."""
     _empty(store)
     # Ollama checks a digest only when it transfers a blob, so the weights need not be read for one.
     digest = hashlib.sha256(bytes(file)).hexdigest()
@@ -52,15 +54,15 @@ def link_gguf(store: Path, file: Path, architecture: str, chat_format: ChatForma
         "model_family": architecture,
         "model_families": [architecture],
         "renderer": chat_format.ollama_renderer,
-        "parser": chat_format.ollama_renderer,
     }
-    manifest = {
-        "schemaVersion": 2,
-        "mediaType": "application/vnd.docker.distribution.manifest.v2+json",
-        "config": _write_blob(store, "application/vnd.docker.container.image.v1+json", json.dumps(config)),
-        "layers": layers,
-    }
-    _manifest_path(store).write_text(json.dumps(manifest), encoding="utf-8")
+    for name, parser in ((MODEL_NAME, chat_format.ollama_renderer), (SCHEMA_MODEL_NAME, "")):
+        manifest = {
+            "schemaVersion": 2,
+            "mediaType": "application/vnd.docker.distribution.manifest.v2+json",
+            "config": _write_blob(store, _CONFIG_TYPE, json.dumps(config | {"parser": parser})),
+            "layers": layers,
+        }
+        _write_manifest(store, name, json.dumps(manifest).encode())
 
 
 def _blob_names(manifest: Path) -> list[tuple[str, str]]:
@@ -81,11 +83,12 @@ def _blob_name(part: object) -> tuple[str, str]:
 def _empty(store: Path) -> None:
     shutil.rmtree(store, ignore_errors=True)
     (store / "blobs").mkdir(parents=True)
-    _manifest_path(store).parent.mkdir(parents=True)
 
 
-def _manifest_path(store: Path) -> Path:
-    return store / "manifests" / DEFAULT_REGISTRY / "library" / MODEL_NAME / "latest"
+def _write_manifest(store: Path, name: str, data: bytes) -> None:
+    folder = store / "manifests" / DEFAULT_REGISTRY / "library" / name
+    folder.mkdir(parents=True)
+    (folder / "latest").write_bytes(data)
 
 
 def _write_blob(store: Path, media_type: str, text: str) -> Json:
