@@ -122,7 +122,7 @@ async def _read_llamacpp(connection: Connection, models: list[ModelInfo], only: 
         slots=as_count(props.get("total_slots")),
         tools=as_flag(dict_at(props, "chat_template_caps").get("supports_tools")),
         images=as_flag(dict_at(props, "modalities").get("vision")),
-        reasons=True if _THINKING_TEMPLATE.search(str(props.get("chat_template"))) else None,
+        reasons=True if _THINKING_TEMPLATE.search(str(props.get("chat_template"))) else models[0].reasons,
         temperature=None if temperature == _LLAMACPP_DEFAULT_TEMPERATURE else temperature,
     )
     return [model]

@@ -9,6 +9,7 @@ import pytest
 
 from lca_core.llm.local import state
 from lca_core.llm.local.ollama import chat, existing
+from lca_core.llm.model_info import ModelInfo
 from lca_core.protocol.errors import LcaError
 from tests.llm.local.support import local_client
 from tests.support.model_server import Raw, whole
@@ -98,7 +99,8 @@ def test_only_its_health_is_told_without_the_key(client, ollama):
 def test_it_describes_the_model_and_answers_without_a_stream(client, ollama):
     properties = client.get("/props").json()
     assert (properties["total_slots"], properties["default_generation_settings"]["n_ctx"]) == (1, 4096)
-    assert client.get("/v1/models").json()["data"][0]["meta"]["n_params"] == 30e9
+    listed = ModelInfo.from_listing(client.get("/v1/models").json()["data"][0])
+    assert (listed.size, listed.reasons) == (30, True)
     ollama.replies = [Raw([line("Hi", done=True).strip()]), {"response": "1", "done": True, "done_reason": "length"}]
     reply = client.post("/v1/chat/completions", json=HELLO).json()
     assert (reply["choices"][0]["message"]["content"], reply["usage"]["total_tokens"]) == ("Hi", 25)
