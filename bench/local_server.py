@@ -115,7 +115,7 @@ def _measure(
     body |= {"stream": True, "stream_options": {"include_usage": True}}
     start = _clocks(pid)
     first = None
-    usage = {}
+    usage: dict[str, int] = {}
     with client.stream("POST", "/v1/chat/completions", json=body) as response:
         for line in response.raise_for_status().iter_lines():
             if line.startswith("data: {"):

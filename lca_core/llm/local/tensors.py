@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lca_core.config.nesting import load_json
 from lca_core.llm.local import gguf
 
-_SOURCE_TYPES = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
+_SOURCE_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _BLOCK_LENGTH = 32
 _BLOCK = np.dtype([("scale", "<f2"), ("values", "i1", _BLOCK_LENGTH)])
 _HEADS_PER_READ = 4
@@ -64,7 +64,7 @@ def list_weights(path: Path, head_size: int) -> list[Weight]:
         if layer:
             gguf_name = f"blk.{layer}.{gguf_name}"
         shape = entry["shape"]
-        if end - start != math.prod(shape) * _SOURCE_TYPES[entry["dtype"]].itemsize:
+        if end - start != math.prod(shape) * np.dtype(_SOURCE_TYPES[entry["dtype"]]).itemsize:
             raise ValueError(f"the size of {name} does not match its shape")
         if _is_rotary(gguf_name) and shape[0] % head_size:
             raise ValueError(f"{name} holds a part of a head")

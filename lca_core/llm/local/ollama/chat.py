@@ -59,11 +59,11 @@ def encode_request(model: LoadedModel, body: Json) -> Json:
     request["messages"] = _encode_messages(body["messages"])
     if body.get("tools") and body.get("tool_choice") != "none":
         request["tools"] = body["tools"]
-    match body.get("response_format"):
-        case {"type": "json_schema"} as wanted:
-            request["format"] = wanted["json_schema"]["schema"]
-        case {"type": "json_object"}:
-            request["format"] = "json"
+    response_format = body.get("response_format") or {}
+    if response_format.get("type") == "json_schema":
+        request["format"] = response_format["json_schema"]["schema"]
+    elif response_format.get("type") == "json_object":
+        request["format"] = "json"
     if model.can("thinking"):
         request["think"] = _thinking(model, body)
     if model.schema_name and "format" in request and not request.get("think") and "tools" not in request:
@@ -139,7 +139,7 @@ class ReplyTranslator:
 
     def to_completion(self, line: Json) -> Json:
         """Translate a reply that was not streamed, which is one line."""
-        completion = self.to_chunk(line) | {"object": "chat.completion"}
+        completion: Json = self.to_chunk(line) | {"object": "chat.completion"}
         choice = completion["choices"][0]
         choice["message"] = choice.pop("delta")
         return completion
