@@ -40,7 +40,7 @@ class ScriptedOllama:
 
     def _show(self, body):
         _, capabilities = self.models.get(body["model"]) or self.models[f"{body['model']}:latest"]
-        facts = {"general.architecture": "qwen", "qwen.context_length": 20_000, "general.parameter_count": 30e9}
+        facts = {"general.architecture": "qwen", "qwen.context_length": 20_000, "general.parameter_count": 30 * 10**9}
         return {"capabilities": capabilities, "details": {"family": "qwen"}, "model_info": facts}
 
     def _reply(self, body):
