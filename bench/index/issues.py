@@ -1,9 +1,13 @@
-"""SWE-bench issues, as the repository aorwall/moatless-tools has them."""
+"""Queries whose right files are known: SWE-bench issues as aorwall/moatless-tools has them, and Multi-SWE-bench's."""
 
 import json
 import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
+
+from lca_core.index.roles import LANGUAGES, extension_of
 
 
 class Issue(NamedTuple):
@@ -11,18 +15,37 @@ class Issue(NamedTuple):
     commit: str
     text: str
     fixed_files: frozenset[str]
-    """The files that the real fix changed."""
+    """The files of code that the real fix changed."""
 
 
 def title_of(text: str) -> str:
     return text.strip().partition("\n")[0]
 
 
-def load(files: list[Path]) -> list[Issue]:
-    """Read the issues. One that is in several files counts once."""
+def load(files: list[Path], excluded: Sequence[str] = ()) -> list[Issue]:
+    """Read the issues. One that is in several files counts once. A file that matches `excluded` is no right answer."""
     issues = {}
     for file in files:
-        for row in json.loads(file.read_bytes()):
-            changed = frozenset(re.findall(r"^diff --git a/(\S+)", row["golden_patch"], re.MULTILINE))
-            issues[row["instance_id"]] = Issue(row["repo"], row["base_commit"], row["problem_statement"], changed)
+        read = _read_multi_swe_bench if file.suffix == ".jsonl" else _read_swe_bench
+        for issue in read(file):
+            wanted = {path for path in issue.fixed_files if not any(fnmatchcase(path, glob) for glob in excluded)}
+            if wanted:
+                issues[issue.commit, issue.text] = issue._replace(fixed_files=frozenset(wanted))
     return list(issues.values())
+
+
+def _read_swe_bench(file: Path) -> Iterator[Issue]:
+    for row in json.loads(file.read_bytes()):
+        yield Issue(row["repo"], row["base_commit"], row["problem_statement"], _changed_code(row["golden_patch"]))
+
+
+def _read_multi_swe_bench(file: Path) -> Iterator[Issue]:
+    for row in map(json.loads, file.read_bytes().splitlines()):
+        text = "\n".join(f"{issue['title']}\n{issue['body'] or ''}" for issue in row["resolved_issues"])
+        yield Issue(f"{row['org']}/{row['repo']}", row["base"]["sha"], text, _changed_code(row["fix_patch"]))
+
+
+def _changed_code(patch: str) -> frozenset[str]:
+    """List the files of code that a patch changes. No search can find those that it creates."""
+    paths = re.findall(r"^diff --git a/(\S+).*\n(?!new file)", patch, re.MULTILINE)
+    return frozenset(path for path in paths if extension_of(path) in LANGUAGES)

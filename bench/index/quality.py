@@ -1,4 +1,4 @@
-"""Each issue is searched for at its own base commit, as `lca search` does it."""
+"""Each issue is searched for at its base commit, as `:Lca search` does it."""
 
 import os
 import subprocess
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lca_core.config.providers import Providers
 from lca_core.config.schema import from_flat
+from lca_core.index.codebase import Codebase
 from lca_core.index.indexes import Indexes
 
 from .issues import Issue, title_of
@@ -17,7 +18,9 @@ Ranks = defaultdict[str, list[int]]
 """For each search method, the position of the first right file for each issue, from 0."""
 
 
-async def report(issues: list[Issue], repos: dict[str, Path], embedding: list[str] | None, scratch: Path) -> None:
+async def report(
+    issues: list[Issue], repos: dict[str, Path], embedding: list[str] | None, group_size: int, scratch: Path
+) -> None:
     methods = {"words": Providers(from_flat({}), {})}
     if embedding:
         url, model = embedding
@@ -26,34 +29,55 @@ async def report(issues: list[Issue], repos: dict[str, Path], embedding: list[st
         )
     all_ranks: Ranks = defaultdict(list)
     for name, source in repos.items():
-        ranks = await _rank_issues([issue for issue in issues if issue.repo == name], source, methods, scratch / name)
+        root = scratch / name
+        _git(Path(), "clone", "--shared", "--no-checkout", str(source), str(root)).check_returncode()
+        ordered = _oldest_first([issue for issue in issues if issue.repo == name], root)
+        groups = [ordered[start : start + group_size] for start in range(0, len(ordered), group_size)]
+        ranks = await _rank_issues(groups, methods, root)
         _print_ranks(name, ranks)
         for method, positions in ranks.items():
             all_ranks[method] += positions
     _print_ranks("all", all_ranks)
 
 
-async def _rank_issues(issues: list[Issue], source: Path, methods: dict[str, Providers], root: Path) -> Ranks:
-    _git(Path(), "clone", "--shared", "--no-checkout", str(source), str(root)).check_returncode()
+def _oldest_first(issues: list[Issue], root: Path) -> list[Issue]:
+    """Sort the issues so that little changes from one to the next. Drop those whose commits the clone lacks."""
+    times = {}
+    for issue in issues:
+        shown = _git(root, "show", "-s", "--format=%ct", issue.commit)
+        if shown.returncode:
+            print(f"{issue.repo}: left out, since the clone lacks {issue.commit}")
+        else:
+            times[issue] = int(shown.stdout)
+    return sorted(times, key=times.__getitem__)
+
+
+async def _rank_issues(groups: list[list[Issue]], methods: dict[str, Providers], root: Path) -> Ranks:
+    """Search for the issues of each group at the commit of its first."""
     ranks: Ranks = defaultdict(list)
-    indexes = Indexes(variables=os.environ)
-    # In the order of time, little changes from one to the next.
-    for issue in sorted(issues, key=lambda issue: _git(root, "show", "-s", "--format=%ct", issue.commit).stdout):
-        if _git(root, "checkout", "--force", issue.commit).returncode:
-            print(f"{issue.repo}: left out, since {issue.commit} cannot be checked out")
+    # With a listener the index watches the folder, and need not list all of it for each search.
+    indexes = Indexes(lambda _: None, variables=os.environ)
+    for group in groups:
+        if _git(root, "checkout", "--force", group[0].commit).returncode:
+            print(f"{group[0].repo}: left out, since {group[0].commit} cannot be checked out")
             continue
-        _git(root, "clean", "-fdx")
+        answerable = [issue for issue in group if any((root / path).exists() for path in issue.fixed_files)]
         for method, providers in methods.items():
             codebase = indexes.get(root, providers)
-            await codebase.build()
-            for part, query in (("whole text", issue.text), ("title alone", title_of(issue.text))):
-                results = await codebase.search(query, _TOP, None)
-                if results.notes:
-                    raise SystemExit(" ".join(results.notes))
-                correct = (position for position, hit in enumerate(results.hits) if hit.path in issue.fixed_files)
-                ranks[f"{part}, {method}"].append(next(correct, _TOP))
+            if providers.settings.routing.embedding:
+                await codebase.build()
+            for issue in answerable:
+                for part, query in (("whole text", issue.text), ("title alone", title_of(issue.text))):
+                    ranks[f"{part}, {method}"].append(await _position(codebase, query, issue.fixed_files))
     await indexes.close()
     return ranks
+
+
+async def _position(codebase: Codebase, query: str, right_files: frozenset[str]) -> int:
+    results = await codebase.search(query, _TOP, None)
+    if results.notes:
+        raise SystemExit(" ".join(results.notes))
+    return next((position for position, hit in enumerate(results.hits) if hit.path in right_files), _TOP)
 
 
 def _print_ranks(name: str, ranks: Ranks) -> None:
