@@ -3,7 +3,10 @@
 import re
 from typing import Literal
 
-Role = Literal["source", "test", "doc", "example", "data", "vendored"]
+Role = Literal["source", "test", "doc", "example", "data", "vendored", "generated"]
+"""A path alone never gives "generated"."""
+DERIVED_ROLES: tuple[Role, ...] = ("vendored", "generated")
+"""Such a file is changed somewhere else: in its own project, or in what it is built from."""
 
 LANGUAGES = {
     extension: language
@@ -57,7 +60,10 @@ _TEST = re.compile(
     r"|(?:^|/)(?:test_|conftest\.|tests\.)[^/]*$|[._-](?:tests?|spec)\.\w+$|\wTests?\.\w+$"
     r"|\wSpec\.(?:scala|groovy|kt|swift|hs|php)$|^(?:packages|crates|apps)/[^/]+/test/"
 )
-_VENDORED = re.compile(r"(?:^|/)(?:_?vendor(?:ed)?|third[_-]?party|c?extern|site-packages)/|^deps/")
+_VENDORED = re.compile(
+    r"(?:^|/)(?:_?vendor(?:ed)?|(?:[Tt]hird|3rd)[_-]?[Pp]arty|c?extern|site-packages|node_modules|bower_components)/"
+    r"|^(?:deps|dependencies|externals?|Pods|\.yarn)/|-\d+\.\d+\.\d+\.(?:js|css)$"
+)
 _EXAMPLE = re.compile(r"^(?:[^/]+/)?(?:examples?|samples?|demos?|tutorials?|bench|(?:asv_)?bench(?:marks?|es)?)/")
 _DOC_FOLDER = re.compile(r"^(?:docs?|documentation|changelog|website(?!/src/))/")
 _PROSE_EXTENSIONS = frozenset(("md", "mdx", "markdown", "rst", "txt", "adoc", "org", "tex", "rdoc", "ipynb"))
@@ -83,9 +89,12 @@ def is_test(path: str) -> bool:
 
 
 def role_of(path: str) -> Role:
+    return "vendored" if _VENDORED.search(path) else role_of_own_file(path)
+
+
+def role_of_own_file(path: str) -> Role:
+    """Return the role of a file that is known not to be vendored."""
     extension = extension_of(path)
-    if _VENDORED.search(path):
-        return "vendored"
     if is_test(path):
         return "test"
     if _DOC_FOLDER.match(path) or (extension in _PROSE_EXTENSIONS and not path.endswith("CMakeLists.txt")):

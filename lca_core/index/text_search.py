@@ -15,6 +15,7 @@ from lca_core.environment.files.paths import PathGuard
 from lca_core.environment.files.programs import Program, program_variables
 from lca_core.environment.files.walk import left_out_names, walk
 from lca_core.index.file_filter import MAX_FILE_BYTES, FileFilter
+from lca_core.index.generated import is_generated
 from lca_core.index.protocol import Hit, Span
 from lca_core.index.roles import role_of
 from lca_core.index.tokenizer import STOP_WORDS, WORD, Tokenizer
@@ -134,7 +135,10 @@ def _rank(file_filter: FileFilter, matches: dict[str, list[str]], limit: int) ->
         text = _read_text(file_filter, path) if file_filter.includes_path(path) else ""
         if text:
             weight, span = best_span(text, weights)
-            hits.append(Hit(path, round(total / 100 + 2 * weight, 3), [span]))
+            score = total / 100 + 2 * weight
+            if is_generated(path, text):
+                score /= 2
+            hits.append(Hit(path, round(score, 3), [span]))
     return sorted(hits, key=lambda hit: (-hit.score, hit.path))[:limit]
 
 

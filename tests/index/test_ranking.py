@@ -98,8 +98,36 @@ def test_a_huge_query_is_cut_down(piece):
         ("doc", "README docs/conf.py notes.md"),
         ("example", "examples/a.py"),
         ("data", "package.json Makefile"),
-        ("vendored", "vendor/a.go src/third_party/a.c"),
+        ("vendored", "vendor/a.go src/third_party/a.c node_modules/a/b.js static/jquery-3.6.0.js"),
     ],
 )
 def test_roles(role, paths):
     assert {path: role_of(path) for path in paths.split()} == dict.fromkeys(paths.split(), role)
+
+
+def test_a_quoted_message_finds_the_string_that_prints_it(project):
+    filler = "".join(f"def step{n}():\n    pass\n\n\n" for n in range(5))
+    project.write("a.py", filler + 'def check(kind):\n    warn("no number is assigned for %s" % kind)\n')
+    project.write("b.py", filler + 'def check(kind):\n    warn("assigned number %s" % kind)\n')
+    hit = project.hits("The build is noisy\nIt says: no number is assigned for table")[0]
+    assert (hit.path, hit.spans[0].symbol) == ("a.py", "check")
+
+
+def test_the_sentences_of_a_report_count_for_more_than_its_form_and_its_output(project):
+    project.fill({"a.py": "use(narwhal)\n", "b.py": "use(quokka)\n", "c.py": "use(ibex)\n", "d.py": "use(walrus)\n"})
+    report = "It is broken\n### Narwhal\nThe walrus left when I came in.\n```\nquokka\n```\nibex: 1.2.3\n"
+    assert project.paths(report)[0] == "d.py"
+
+
+@pytest.mark.parametrize(("neighbour", "main_file"), [("sea/z.py", "pass"), ("z/pool.py", "pool.fill()")])
+def test_a_file_beside_the_best_or_used_by_it_goes_before_its_equal(project, neighbour, main_file):
+    project.write("sea/main.py", f"def feed_walrus():\n    {main_file}\n")
+    project.fill({"land/a.py": "use(walrus)\n", neighbour: "use(walrus)\n"})
+    assert project.paths("feed_walrus") == ["sea/main.py", neighbour, "land/a.py"]
+
+
+def test_a_long_sentence_that_mentions_tests_does_not_ask_for_them(project):
+    project.fill(FILES)
+    assert project.paths("Wrong shipping cost shown for heavy parcels when a test order is placed")[0].startswith(
+        "shop"
+    )

@@ -1,6 +1,7 @@
 """Score a query's terms with BM25: for each chunk, and for each file's text, defined names and path."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from lca_core.index.engine.document import IN_NAME, IN_PATH
 from lca_core.index.engine.query import Query
 from lca_core.index.engine.store import IndexStore
+from lca_core.index.roles import Role
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -39,7 +41,7 @@ class _TermScores(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Bm25Scores:
-    """`chunks` has a score for each chunk. The other arrays have one for each file."""
+    """`chunks` and `prose_chunks` have a score for each chunk. The other arrays have one for each file."""
 
     chunks: Floats
     text: Floats
@@ -47,6 +49,9 @@ class Bm25Scores:
     path: Floats
     title: Floats
     """Like `text`, for the terms of the query's first line alone."""
+    prose_chunks: Floats
+    prose: Floats
+    """Like `chunks` and `text`, for the terms of the query's prose alone."""
     coverage: float
     """The largest share of the query that one chunk has, with rare terms counting for more."""
 
@@ -54,7 +59,7 @@ class Bm25Scores:
 class Corpus:
     """One state of the store as arrays. Scores are in the order of `chunk_ids` and `file_ids`, which ascend."""
 
-    def __init__(self, store: IndexStore) -> None:
+    def __init__(self, store: IndexStore, roles: Mapping[int, Role]) -> None:
         self.state = store.state
         self._store = store
         columns = store.db.execute("SELECT group_concat(id), group_concat(file), group_concat(length) FROM chunks")
@@ -63,10 +68,11 @@ class Corpus:
         self.chunk_ids = ids[order]
         self.file_ids, self.file_of_chunk = np.unique(files[order], return_inverse=True)
         self.file_lengths = np.bincount(self.file_of_chunk, lengths[order]).astype(np.float64)
-        self.role_masks = {
-            role: np.isin(self.file_ids, parse_integers(members))
-            for role, members in store.db.execute("SELECT role, group_concat(id) FROM files GROUP BY role")
-        }
+        self.chunk_counts = np.bincount(self.file_of_chunk)
+        self.roles = roles
+        """By the files' ids."""
+        ordered_roles = np.array([roles[file] for file in self.file_ids.tolist()], str)
+        self.role_masks = {role: ordered_roles == role for role in set(roles.values())}
         self._chunk_norms = _length_norms(lengths[order], k1=1.2, b=0.7)
         self._file_norms = _length_norms(self.file_lengths, k1=1.5, b=0.6)
         self._term_scores = lru_cache(_CACHED_TERMS)(self._score_term)
@@ -87,7 +93,19 @@ class Corpus:
                 total_idf += term.idf
                 matched_idf[term.chunks] += term.idf
         coverage = float(matched_idf.max()) / (total_idf or 1)
-        return Bm25Scores(chunks, text=files[0], names=files[1], path=files[2], title=title, coverage=coverage)
+        text_scores, names, path = files
+        prose_chunks, prose = self._score_text(query.prose_terms)
+        return Bm25Scores(chunks, text_scores, names, path, title, prose_chunks, prose, coverage)
+
+    def _score_text(self, weights: Mapping[str, float]) -> tuple[Floats, Floats]:
+        """Return the scores of the chunks, and of the files' text."""
+        chunks = np.zeros(len(self.chunk_ids))
+        files = np.zeros(len(self.file_ids))
+        for text, weight in weights.items():
+            term = self._term_scores(text)
+            chunks[term.chunks] += weight * term.chunk_scores
+            files[term.files] += weight * term.file_scores[0]
+        return chunks, files
 
     def _score_term(self, term: str) -> _TermScores:
         chunk_ids, entries = self._store.postings(term)

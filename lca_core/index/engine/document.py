@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lca_core.index.engine.chunks import split_into_chunks
+from lca_core.index.engine.fingerprints import fingerprint
 from lca_core.index.engine.grammars import GRAMMARS
+from lca_core.index.engine.messages import phrases_in_strings
 from lca_core.index.engine.outline import Definition, find_definitions
+from lca_core.index.generated import is_generated, is_minified
 from lca_core.index.protocol import digest
-from lca_core.index.roles import LANGUAGES, extension_of, role_of
+from lca_core.index.roles import Role, extension_of, role_of
 from lca_core.index.tokenizer import Tokenizer, find_words
 
 # A term of a chunk is stored with a code of three digits: its count, up to 99, plus either or both of these.
@@ -41,12 +44,18 @@ class Document:
     definitions: list[Definition] = field(default_factory=list)
     identifiers: str = ""
     """Those that source code uses, each once and as it is written. One that is called has its parenthesis."""
+    fingerprint: bytes = b""
+    """Only source code has one."""
+    phrases: dict[int, int] = field(default_factory=dict)
+    """Those of the strings in source code, each with its line."""
+    role: Role = "data"
 
 
 def analyse(path: str, text: str, tokenizer: Tokenizer) -> Document:
     extension = extension_of(path)
     lines = text.split("\n")
-    outline = find_definitions(text, GRAMMARS[extension]) if extension in GRAMMARS else []
+    has_outline = extension in GRAMMARS and not is_minified(text)
+    outline = find_definitions(text, GRAMMARS[extension]) if has_outline else []
     chunks = split_into_chunks(lines, outline)
     definitions = [definition for definition in outline if definition.kind != "scope"]
 
@@ -70,9 +79,11 @@ def analyse(path: str, text: str, tokenizer: Tokenizer) -> Document:
         terms = " ".join([term + _CODE_SUFFIXES[code] for term, code in codes.items()])
         indexed.append(IndexedChunk(*chunk, length, digest(body.encode()), terms))
 
-    is_source = extension in LANGUAGES and role_of(path) == "source"
-    identifiers = " ".join(set(_IDENTIFIER.findall(text))) if is_source else ""
-    return Document(indexed, definitions, identifiers)
+    role = "generated" if is_generated(path, text) else role_of(path)
+    if role != "source":
+        return Document(indexed, definitions, role=role)
+    identifiers = " ".join(set(_IDENTIFIER.findall(text)))
+    return Document(indexed, definitions, identifiers, fingerprint(text), phrases_in_strings(text), role)
 
 
 def _cap_counts(counts: Counter[str]) -> Counter[str]:

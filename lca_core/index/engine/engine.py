@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,7 @@ from lca_core.index.tokenizer import WORD, Tokenizer
 # Imported when first used: building the index needs no numpy, and often no watcher.
 if TYPE_CHECKING:
     from lca_core.index.engine.bm25 import Corpus
+    from lca_core.index.engine.file_roles import FileRoles
     from lca_core.index.engine.semantic import SemanticIndex
     from lca_core.index.engine.watcher import FileWatcher
 
@@ -128,7 +130,7 @@ class Engine:
 
         with self._store.reading():
             if not self._corpus or self._corpus.state != self._store.state:
-                self._corpus = bm25.Corpus(self._store)
+                self._corpus = bm25.Corpus(self._store, self._roles.current())
             cosines = self._semantic_index(model).nearest(query_digest) if model else {}
             hits = ranking.rank(self._store, self._corpus, query.parse(text, self._tokenizer), cosines, limit)
         return [hit for hit in hits if self._is_current(hit.path)]
@@ -155,7 +157,8 @@ class Engine:
             return not is_withheld(path) and self._is_current(path)
 
         with self._store.reading():
-            return repo_map.languages(self._store), repo_map.lines(self._store, max_characters, is_wanted)
+            paths = repo_map.source_files(self._store, self._roles.current())
+            return repo_map.languages(paths), repo_map.lines(self._store, paths, max_characters, is_wanted)
 
     def take_batch(self, model: str, limit: int, withheld: Sequence[str]) -> tuple[list[tuple[int, str, str]], int]:
         """Hand out chunks that have no vector yet. See `SemanticIndex.take_batch`."""
@@ -168,11 +171,17 @@ class Engine:
     def has_vector(self, model: str, digest: int) -> bool:
         return not self._semantic_index(model).vectors.missing([digest])
 
+    @cached_property
+    def _roles(self) -> "FileRoles":
+        from lca_core.index.engine.file_roles import FileRoles
+
+        return FileRoles(self._store, self._filter)
+
     def _semantic_index(self, model: str) -> "SemanticIndex":
         from lca_core.index.engine.semantic import SemanticIndex
 
         if not self._semantic or self._semantic.vectors.model != model or self._semantic.vectors.replaced:
-            self._semantic = SemanticIndex(self._store, self._filter, model)
+            self._semantic = SemanticIndex(self._store, self._filter, self._roles, model)
         return self._semantic
 
     def _needs_rescan(self) -> bool:

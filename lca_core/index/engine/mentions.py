@@ -1,11 +1,13 @@
-"""Find the files that a query mentions: by their paths, in a traceback, or by what they define."""
+"""Find the files that a query mentions: by their paths, in a traceback, by what they define or by their messages."""
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
+from lca_core.index.engine.outline import Definition
 from lca_core.index.engine.query import FileMention, Query
 from lca_core.index.engine.store import IndexStore
-from lca_core.index.roles import extension_of, stem_of
+from lca_core.index.roles import DERIVED_ROLES, Role, extension_of, stem_of
 
 _FilesByStem = dict[str, list[tuple[int, str]]]
 """The id and the path of each, with stems and paths in lower case."""
@@ -17,14 +19,17 @@ class Mentions:
         """By the name of a signal in ranking.py, and then by file."""
         self.lines: defaultdict[int, dict[int, float]] = defaultdict(dict)
         """By file, the weight of each line that is mentioned."""
+        self.requested: set[int] = set()
+        """The vendored and generated files that the query asks for, by path or by a name that no source defines."""
 
     def raise_to(self, signal: str, file: int, value: float) -> None:
         self.signals[signal][file] = max(self.signals[signal][file], value)
 
 
-def find_mentions(store: IndexStore, query: Query) -> Mentions:
+def find_mentions(store: IndexStore, query: Query, roles: Mapping[int, Role]) -> Mentions:
     mentions = Mentions()
-    _add_definitions(mentions, store, query)
+    _add_definitions(mentions, store, query, roles)
+    _add_messages(mentions, store, query, roles)
     modules = _possible_modules(query)
     files = _load_candidates(store, query, modules)
     for name, weight in query.names.items():
@@ -37,11 +42,15 @@ def find_mentions(store: IndexStore, query: Query) -> Mentions:
             for file in matches:
                 mentions.raise_to(signal, file, 1 / len(matches))
     _add_frames(mentions, query.frames, files)
+    for mention in query.title_files:
+        matches = _best_matches(mention, files)
+        if all(roles[file] in DERIVED_ROLES for file in matches):
+            mentions.requested.update(matches)
     return mentions
 
 
-def _add_definitions(mentions: Mentions, store: IndexStore, query: Query) -> None:
-    definitions = store.definitions_named(query.names)
+def _add_definitions(mentions: Mentions, store: IndexStore, query: Query, roles: Mapping[int, Role]) -> None:
+    definitions = _without_copies(store.definitions_named(query.names), roles)
     pairs = {(definition.name, file) for file, definition in definitions}
     defining_files = Counter(name for name, _ in pairs)
     counted: set[tuple[int, str]] = set()
@@ -58,6 +67,37 @@ def _add_definitions(mentions: Mentions, store: IndexStore, query: Query) -> Non
             counted.add((file, name))
             signal = "value" if definition.kind == "value" else "definition"
             mentions.signals[signal][file] += share
+            if signal == "definition":
+                mentions.signals["prose_definition"][file] += share * query.prose_names.get(name, 0) / query.names[name]
+            if roles[file] in DERIVED_ROLES and _asks_for(query, name):
+                mentions.requested.add(file)
+
+
+def _asks_for(query: Query, name: str) -> bool:
+    """Tell whether the query is about this name, and does not merely have a word that is spelled like it."""
+    is_plain_word = "_" not in name and name[1:].islower()
+    return query.short and (len(query.names) == 1 or not is_plain_word)
+
+
+def _without_copies(
+    definitions: list[tuple[int, Definition]], roles: Mapping[int, Role]
+) -> list[tuple[int, Definition]]:
+    """Drop what vendored and generated files define, if the project's source defines that name too."""
+    own_names = {definition.name for file, definition in definitions if roles[file] == "source"}
+    return [
+        (file, definition)
+        for file, definition in definitions
+        if roles[file] not in DERIVED_ROLES or definition.name not in own_names
+    ]
+
+
+def _add_messages(mentions: Mentions, store: IndexStore, query: Query, roles: Mapping[int, Role]) -> None:
+    places = [place for place in store.places_of_phrases(query.phrases) if roles[place[0]] not in DERIVED_ROLES]
+    holders = Counter(phrase for _, phrase, _ in places)
+    for file, phrase, line in places:
+        share = 1 / holders[phrase]
+        mentions.signals["message"][file] += share
+        mentions.lines[file][line] = mentions.lines[file].get(line, 0) + share
 
 
 def _add_frames(mentions: Mentions, frames: list[FileMention], files: _FilesByStem) -> None:

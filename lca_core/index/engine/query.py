@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from lca_core.index.engine.messages import phrases
 from lca_core.index.roles import Role
 from lca_core.index.tokenizer import STOP_WORDS, WORD, Tokenizer
 
@@ -17,8 +18,16 @@ _MAX_NAMES = 200
 _MAX_FILES = 100
 _SHORT_QUERY_WORDS = 12
 """In a query of so few words each was chosen with care, and any of them may be a name."""
+_MAX_REQUEST_WORDS = 6
 _TITLE_WEIGHT = 2.0
 _NOISE = re.compile(r"<!--.{0,2000}?-->|\b0x[0-9a-f]+|https?://(?:\S{1,200}?/blob/[^/\s]+/|\S+)", re.DOTALL)
+_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+# The headings and check boxes of an issue's form, and the versions that it asks for.
+_FORM_LINE = re.compile(
+    r"^(?:[ \t]*+(?:#{1,6} .{0,70}|\*\*[^*\n]{0,80}\*\*:?|[-*] \[[ xX]\].*|_No response_)[ \t\r]*+"
+    r"|(?=.{0,100}$)(?:.*\b[vV]?\d+\.\d+\.\d|[^\w\n]*+[\w .-]{1,30}(?::|==|  ) *+v?(?:\d+\.\d|None\r?$)).*)$",
+    re.MULTILINE,
+)
 # A name, with a mark before or after it that shows it to be code.
 _NAME = re.compile(r"(?<![\w$])([.`]?)([A-Za-z_$][\w$]*+)([(`]?)")
 _DOTTED = re.compile(r"(?<![\w./])[A-Za-z_]\w*+(?:(?:\.|::)[A-Za-z_]\w*+)++(?!/)")
@@ -54,15 +63,21 @@ class FileMention(NamedTuple):
 class Query:
     terms: dict[str, float]
     """With their weights."""
+    prose_terms: dict[str, float]
+    """The same for the author's own sentences: without blocks of code or output, and the lines of a form."""
     title_terms: set[str]
     """The terms of the first line."""
     compound_terms: set[str]
     """The terms made by joining two words, so that "query set" finds QuerySet."""
     names: dict[str, float]
     """The words that may be names in the code, with their weights."""
+    prose_names: dict[str, float]
+    phrases: set[int]
     members: set[tuple[str, str]]
     """Each `a.b`."""
     files: list[FileMention]
+    title_files: list[FileMention]
+    """Those of the first line."""
     frames: list[FileMention]
     """Those of a traceback, innermost first."""
     dotted_names: list[tuple[str, ...]]
@@ -83,7 +98,8 @@ def parse(text: str, tokenizer: Tokenizer) -> Query:
     weights = _weigh_terms(title_terms, tokenizer.count(_content_words(body)))
     if not weights:  # It has only stop words.
         weights = dict.fromkeys(tokenizer.count(WORD.findall(text)), _TITLE_WEIGHT)
-    best_terms = sorted(weights, key=lambda term: (-weights[term], -len(term), term))[:_MAX_TERMS]
+    prose = _FORM_LINE.sub("", _CODE_BLOCK.sub("", body))
+    prose_weights = _weigh_terms(title_terms, tokenizer.count(_content_words(prose)))
 
     dotted = list(dict.fromkeys(_DOTTED.findall(text)))[:_MAX_FILES]
     dotted_names = [tuple(re.split(r"\.|::", name)) for name in dotted]
@@ -93,14 +109,18 @@ def parse(text: str, tokenizer: Tokenizer) -> Query:
     if _INNERMOST_LAST in text:
         frames.reverse()
     # A report of several lines speaks of tests and docs only in passing.
-    roles = set() if body.strip() else {role for role, words in _ROLE_WORDS.items() if words.search(title)}
+    roles = set() if body.strip() else _requested_roles(title_words)
     return Query(
-        terms={term: weights[term] for term in best_terms},
+        terms=_best_terms(weights),
+        prose_terms=_best_terms(prose_weights),
         title_terms=title_terms,
         compound_terms=compound_terms,
         names=_weigh_names(title, body, short),
+        prose_names=_weigh_names(title, prose, short),
+        phrases=phrases(text),
         members={pair for parts in dotted_names for pair in pairwise(parts)},
         files=files[:_MAX_FILES],
+        title_files=_find_file_mentions(text.partition("\n")[0])[:_MAX_FILES],
         frames=frames[:_MAX_FILES],
         dotted_names=dotted_names,
         roles=roles,
@@ -130,6 +150,12 @@ def _content_words(text: str) -> list[str]:
     return [word for word in words if not word.isdigit()]
 
 
+def _requested_roles(words: list[str]) -> set[Role]:
+    """Find the kinds of file that a line asks for. A long sentence must begin with them."""
+    request = " ".join(words if len(words) <= _MAX_REQUEST_WORDS else words[:2])
+    return {role for role, pattern in _ROLE_WORDS.items() if pattern.search(request)}
+
+
 def _compound_terms(words: list[str], tokenizer: Tokenizer) -> set[str]:
     terms: set[str] = set()
     for first, second in pairwise(words[:_SHORT_QUERY_WORDS]):
@@ -142,6 +168,11 @@ def _weigh_terms(title_terms: set[str], body_counts: Counter[str]) -> dict[str, 
     for term, count in body_counts.items():
         weights[term] = weights.get(term, 0) + math.log2(1 + count)
     return weights
+
+
+def _best_terms(weights: dict[str, float]) -> dict[str, float]:
+    best = sorted(weights, key=lambda term: (-weights[term], -len(term), term))[:_MAX_TERMS]
+    return {term: weights[term] for term in best}
 
 
 def _weigh_names(title: str, body: str, short: bool) -> dict[str, float]:

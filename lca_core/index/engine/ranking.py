@@ -8,35 +8,46 @@ import numpy as np
 
 from lca_core.index.engine.bm25 import Bm25Scores, Corpus, Floats, Integers
 from lca_core.index.engine.mentions import Mentions, find_mentions
+from lca_core.index.engine.neighbours import neighbour_signals
 from lca_core.index.engine.query import Query
 from lca_core.index.engine.store import IndexStore
 from lca_core.index.protocol import Hit, Span
 
-# What each signal adds to a file's score: for a report, and for a query of a few words. The first column is rounded
-# from a fit to the issues that doc/performance.md names, except for the small weights, which that fit cannot determine.
+# What each signal adds to a file's score: for a report, and for a query of a few words. Both columns are rounded from a
+# fit to the issues that doc/performance.md names. Their titles seldom ask for a name or a path, so the second column
+# keeps higher weights for those than its fit gives.
 _WEIGHTS = {
-    "text": (1.4, 1.4),
-    "title": (2.2, 1.4),
-    "chunk": (1.7, 2.5),
-    "next_chunks": (1.3, 0.8),
-    "names": (1.7, 1.7),
-    "path": (1.4, 1.4),
-    "definition": (1.3, 1.6),
-    "value": (0.3, 1.0),
-    "member": (0.1, 1.0),
-    "stem": (0.1, 0.5),
-    "file": (1.8, 5.0),
-    "module": (0.3, 2.0),
-    "frame": (2.3, 6.0),
+    "text": (1.4, 1.7),
+    "title": (2.0, 1.7),
+    "prose": (1.1, 0.0),
+    "chunk": (1.4, 2.2),
+    "prose_chunk": (0.6, 0.0),
+    "next_chunks": (1.0, 1.0),
+    "names": (1.3, 1.1),
+    "path": (1.8, 1.7),
+    "definition": (0.6, 1.8),
+    "prose_definition": (0.8, 0.0),
+    "value": (0.4, 1.2),
+    "member": (0.2, 1.0),
+    "message": (0.9, 1.5),
+    "stem": (0.25, 0.5),
+    "file": (1.6, 5.0),
+    "module": (0.2, 2.0),
+    "frame": (2.4, 6.0),
     "traced": (1.2, 1.2),
-    "size": (0.17, 0.1),
+    "size": (0.3, 0.4),
+    "folder": (1.6, 0.8),
+    "used": (1.1, 0.8),
     "semantic": (2.0, 4.0),
 }
-_ROLE_PENALTIES = {"test": 4.0, "doc": 3.5, "example": 2.0, "data": 2.0, "vendored": 3.0}
+_ROLE_PENALTIES = {"test": 4.4, "doc": 3.8, "example": 2.0, "data": 2.1, "vendored": 3.5, "generated": 4.4}
 _REQUESTED_ROLE_BONUS = 2.0
 _UNMATCHED_SEMANTIC_BONUS = 10.0
 """Added to the semantic weight of a short query, in proportion to its words that no chunk has."""
-_LOGARITHMIC_SIGNALS = ("definition", "value", "member", "stem")
+_LOGARITHMIC_SIGNALS = ("definition", "prose_definition", "value", "member", "stem", "message")
+_MAX_COUNTED_CHUNKS = 60
+"""A larger file is more often the one to change, up to this size."""
+_MAX_NEIGHBOURS = 60
 _MAX_SPANS = 3
 _MIN_SHARE_OF_BEST_SPAN = 0.6
 _MIN_COSINE_RANGE = 0.1
@@ -47,16 +58,25 @@ def rank(store: IndexStore, corpus: Corpus, query: Query, cosines: Mapping[int, 
     if not len(corpus.chunk_ids):
         return []
     bm25 = corpus.score(query)
-    mentions = find_mentions(store, query)
+    mentions = find_mentions(store, query, corpus.roles)
     semantic = _semantic_scores(corpus, cosines)
     signals = _file_signals(corpus, bm25, mentions, semantic)
     weights = _signal_weights(query, bm25.coverage)
 
     totals = np.sum([weights[name] * values for name, values in signals.items()], axis=0)
+    is_requested = np.isin(corpus.file_ids, list(mentions.requested))
     for role, mask in corpus.role_masks.items():
-        totals[mask] += _REQUESTED_ROLE_BONUS if role in query.roles else -_ROLE_PENALTIES.get(role, 0)
+        if role in query.roles:
+            totals[mask] += _REQUESTED_ROLE_BONUS
+        else:
+            totals[mask & ~is_requested] -= _ROLE_PENALTIES.get(role, 0)
     totals += max(_ROLE_PENALTIES.values())  # So that no score is below zero.
     matched = np.flatnonzero(np.any([values for name, values in signals.items() if name != "size"], axis=0))
+    if not len(matched):
+        return []
+    leading = matched[np.argsort(-totals[matched])[:_MAX_NEIGHBOURS]]
+    for name, values in neighbour_signals(store, corpus.file_ids[leading].tolist(), totals[leading]).items():
+        totals[leading] += weights[name] * values
     best = matched[np.argsort(-totals[matched])[:limit]]
 
     files = corpus.file_ids[best].tolist()
@@ -87,11 +107,13 @@ def _file_signals(corpus: Corpus, bm25: Bm25Scores, mentions: Mentions, semantic
         "path": _normalise(bm25.path),
         "chunk": _normalise(best),
         "next_chunks": _normalise(second + third),
+        "prose": _normalise(bm25.prose),
+        "prose_chunk": _normalise(_top_chunk_scores(corpus, bm25.prose_chunks, 1)[0]),
     }
     for name, by_file in mentions.signals.items():
         values = _to_array(corpus.file_ids, by_file)
         signals[name] = np.log1p(values) if name in _LOGARITHMIC_SIGNALS else values
-    signals["size"] = np.log1p(corpus.file_lengths)
+    signals["size"] = np.log1p(corpus.chunk_counts.clip(max=_MAX_COUNTED_CHUNKS))
     signals["semantic"] = _top_chunk_scores(corpus, semantic, 1)[0]
     return signals
 

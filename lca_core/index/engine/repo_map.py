@@ -3,10 +3,10 @@
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from lca_core.index.engine.store import JSON_LIST, IndexStore
-from lca_core.index.roles import LANGUAGES, extension_of, stem_of
+from lca_core.index.roles import LANGUAGES, Role, extension_of, stem_of
 
 _MAX_DEFINING_FILES = 10
 _MAX_SYMBOLS_PER_FILE = 8
@@ -21,17 +21,21 @@ _PUBLIC_NAMES = (
 )
 
 
-def languages(store: IndexStore) -> list[str]:
+def source_files(store: IndexStore, roles: Mapping[int, Role]) -> dict[int, str]:
+    """Return the paths of the project's own source files by their ids."""
+    rows = store.db.execute("SELECT id, folder || name FROM files JOIN words ON file = id")
+    return {file: path for file, path in rows if roles[file] == "source"}
+
+
+def languages(paths: dict[int, str]) -> list[str]:
     """List the main languages of the source, the most used first."""
-    names = store.db.execute("SELECT name FROM files JOIN words ON file = id")
-    counts = Counter(LANGUAGES[extension_of(name)] for (name,) in names)
+    counts = Counter(LANGUAGES[extension_of(path)] for path in paths.values())
     min_count = _MIN_LANGUAGE_SHARE * counts.total()
     return [language for language, count in counts.most_common(_MAX_LANGUAGES) if count >= min_count]
 
 
-def lines(store: IndexStore, max_characters: int, is_wanted: Callable[[str], bool]) -> list[str]:
+def lines(store: IndexStore, paths: dict[int, str], max_characters: int, is_wanted: Callable[[str], bool]) -> list[str]:
     """Return a line for each of the most used files that fit, in the order of their paths."""
-    paths = dict(store.db.execute("SELECT id, folder || name FROM files JOIN words ON file = id"))
     references = _count_references(store, paths)
 
     def importance(file: int) -> tuple[float, int, str]:
@@ -74,6 +78,8 @@ def _count_references(store: IndexStore, paths: dict[int, str]) -> defaultdict[i
     stems = {file: stem_of(path) for file, path in paths.items()}
     references: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for user, identifiers in store.db.execute("SELECT file, words FROM words"):
+        if user not in paths:
+            continue
         as_written = set(identifiers.split())
         names = set(identifiers.replace("(", "").split())
         for name in names & defining_files.keys():

@@ -10,6 +10,7 @@ from lca_core.disk import try_lock
 from lca_core.environment.files.walk import any_glob_matcher
 from lca_core.guards.secrets import Redactor
 from lca_core.index.engine.bm25 import Integers, parse_integers
+from lca_core.index.engine.file_roles import FileRoles
 from lca_core.index.engine.store import JSON_LIST, IndexStore
 from lca_core.index.engine.vectors import EXACT_SEARCH_BELOW, VectorStore
 from lca_core.index.file_filter import FileFilter
@@ -19,10 +20,11 @@ _MAX_NEIGHBOURS = 100
 
 
 class SemanticIndex:
-    def __init__(self, store: IndexStore, file_filter: FileFilter, model: str) -> None:
+    def __init__(self, store: IndexStore, file_filter: FileFilter, roles: FileRoles, model: str) -> None:
         self.vectors = VectorStore(store.path.parent, model)
         self._store = store
         self._filter = file_filter
+        self._roles = roles
         self._redactor = Redactor()
         self._batch_lock: BinaryIO | None = None
         self._graph_is_behind = True
@@ -93,9 +95,12 @@ class SemanticIndex:
         self.vectors.prune(self._chunk_digests(state))
         is_withheld = any_glob_matcher(withheld)
         chunk_ids: dict[int, int] = {}
-        for file, path in self._store.db.execute("SELECT id, folder || name FROM files ORDER BY role = 'source'"):
-            if not is_withheld(path):
-                chunk_ids.update(self._store.db.execute("SELECT digest, id FROM chunks WHERE file = ?", (file,)))
+        with self._store.reading():
+            roles = self._roles.current()
+            paths = self._store.paths(file for file, role in roles.items() if role != "generated")
+            for file in sorted(paths, key=lambda file: roles[file] == "source"):
+                if not is_withheld(paths[file]):
+                    chunk_ids.update(self._store.db.execute("SELECT digest, id FROM chunks WHERE file = ?", (file,)))
         return {missing: chunk_ids[missing] for missing in self.vectors.missing(chunk_ids)}
 
     def _load_redacted_lines(self, path: str, indexed_digest: int) -> list[str]:

@@ -11,9 +11,9 @@ from lca_core.index.engine.database import CacheDatabase
 from lca_core.index.engine.document import Document
 from lca_core.index.engine.outline import Definition
 from lca_core.index.protocol import COMPLETE_MARKER
-from lca_core.index.roles import role_of, stem_of
+from lca_core.index.roles import Role, stem_of
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever the same file would be stored differently."""
 
 # FTS5 only keeps the lists of chunks. Its own ranking has no weight for a term, and cannot add chunks up to files.
@@ -23,12 +23,15 @@ CREATE TABLE files(
 );
 CREATE INDEX files_by_stem ON files(stem);
 CREATE TABLE words(file INTEGER PRIMARY KEY, words TEXT);
+CREATE TABLE fingerprints(file INTEGER PRIMARY KEY, hashes BLOB);
 CREATE TABLE chunks(id INTEGER PRIMARY KEY, file INT, first INT, last INT, symbol TEXT, length INT, digest INT);
 CREATE INDEX chunks_by_file ON chunks(file, length);
 CREATE INDEX chunks_by_digest ON chunks(digest);
 CREATE TABLE definitions(file INT, name TEXT, owner TEXT, kind TEXT, first INT, last INT);
 CREATE INDEX definitions_by_file ON definitions(file);
 CREATE INDEX definitions_by_name ON definitions(name);
+CREATE TABLE phrases(file INT, phrase INT, line INT, PRIMARY KEY(file, phrase)) WITHOUT ROWID;
+CREATE INDEX phrases_by_hash ON phrases(phrase);
 CREATE VIRTUAL TABLE terms USING fts5(list, detail=none, columnsize=0, tokenize="ascii tokenchars '.'");
 CREATE VIRTUAL TABLE postings USING fts5vocab(terms, instance);
 CREATE TABLE facts(name TEXT PRIMARY KEY, value)
@@ -91,6 +94,18 @@ class IndexStore(CacheDatabase):
     def folders(self) -> list[str]:
         return [folder for (folder,) in self.db.execute("SELECT DISTINCT folder FROM files")]
 
+    def folders_with(self, name: str) -> list[str]:
+        return [folder for (folder,) in self.db.execute("SELECT folder FROM files WHERE name = ?", (name,))]
+
+    def roles(self) -> dict[int, Role]:
+        """Return, by its id, the role that each file's own path and text give it."""
+        return dict(self.db.execute("SELECT id, role FROM files"))
+
+    def fingerprints(self) -> list[tuple[int, str, bytes]]:
+        """Return the id, path and fingerprint of each file that has one, in the order of the paths."""
+        query = "SELECT id, folder || name, hashes FROM files JOIN fingerprints ON file = id ORDER BY folder, name"
+        return self.db.execute(query).fetchall()
+
     def counts(self) -> tuple[int, int]:
         """Count the files that have text, and their chunks."""
         files, chunks = self.db.execute("SELECT count(DISTINCT file), count(*) FROM chunks").fetchone()
@@ -142,6 +157,15 @@ class IndexStore(CacheDatabase):
         rows = self.db.execute(f"SELECT * FROM definitions WHERE name IN {JSON_LIST}", (json.dumps(list(names)),))
         return [(file, Definition(*rest)) for file, *rest in rows]
 
+    def places_of_phrases(self, phrases: Iterable[int]) -> list[tuple[int, int, int]]:
+        """Return the file, the phrase and the line of each string that has one of them."""
+        query = f"SELECT file, phrase, line FROM phrases WHERE phrase IN {JSON_LIST}"
+        return self.db.execute(query, (json.dumps(list(phrases)),)).fetchall()
+
+    def identifiers(self, file: int) -> set[str]:
+        row = self.db.execute("SELECT words FROM words WHERE file = ?", (file,)).fetchone()
+        return set(row[0].replace("(", "").split()) if row else set()
+
     def files_with_stems(self, stems: Iterable[str]) -> list[tuple[int, str]]:
         """Return the ids and paths of the files with these stems, which are in lower case."""
         query = f"SELECT id, folder || name FROM files WHERE stem IN {JSON_LIST}"
@@ -157,14 +181,14 @@ class IndexStore(CacheDatabase):
         for folder_and_name in files:
             for file in db.execute("SELECT id FROM files WHERE folder = ? AND name = ?", folder_and_name).fetchall():
                 db.execute("DELETE FROM terms WHERE rowid IN (SELECT id FROM chunks WHERE file = ?)", file)
-                for table in ("chunks", "definitions", "words"):
+                for table in ("chunks", "definitions", "words", "fingerprints", "phrases"):
                     db.execute(f"DELETE FROM {table} WHERE file = ?", file)
                 db.execute("DELETE FROM files WHERE id = ?", file)
 
 
 def _insert(db: sqlite3.Connection, update: FileUpdate, document: Document) -> None:
     path = update.folder + update.name
-    row = (update.folder, update.name, stem_of(path).lower(), role_of(path), update.stamp, update.digest)
+    row = (update.folder, update.name, stem_of(path).lower(), document.role, update.stamp, update.digest)
     file = db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
     first_id = db.execute("SELECT coalesce(max(id), 0) + 1 FROM chunks").fetchone()[0]
     chunk_rows = []
@@ -176,5 +200,8 @@ def _insert(db: sqlite3.Connection, update: FileUpdate, document: Document) -> N
     db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?)", chunk_rows)
     db.executemany("INSERT INTO terms(rowid, list) VALUES (?, ?)", term_rows)
     db.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?)", definition_rows)
+    db.executemany("INSERT INTO phrases VALUES (?, ?, ?)", [(file, *row) for row in document.phrases.items()])
     if document.identifiers:
         db.execute("INSERT INTO words VALUES (?, ?)", (file, document.identifiers))
+    if document.fingerprint:
+        db.execute("INSERT INTO fingerprints VALUES (?, ?)", (file, document.fingerprint))
