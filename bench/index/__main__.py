@@ -25,7 +25,7 @@ def main() -> None:
     speed_parser = commands.add_parser("speed", help="building, searching and watching, at one and ten times the size")
     speed_parser.add_argument("--source", type=Path, required=True, help="the `django` folder of a release")
     for command in (quality_parser, speed_parser):
-        command.add_argument("--data", type=Path, nargs="+", required=True, help="SWE-bench or Multi-SWE-bench files")
+        command.add_argument("--data", type=Path, nargs="+", required=True, help="files of issues or questions")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as base:
         scratch = Path(base).resolve()
