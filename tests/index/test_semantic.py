@@ -80,3 +80,30 @@ def test_the_vectors_outlast_a_repair_of_the_index(project, engine):
     assert not engine.fresh
     assert project.paths("walrus") == ["sea.py"]
     assert engine.take_batch(MODEL, 9, []) == ([], 0)
+
+
+def search_with(project, cosines, query):
+    """Give each file's chunks that cosine to the query. Return the scores by path, the best first."""
+    project.catch_up()
+    batch, _ = project.engine.take_batch(MODEL, 99, [])
+    vectors = {str(key): [cosines[path], (1 - cosines[path] ** 2) ** 0.5] for key, path, _ in batch}
+    project.engine.add_vectors(MODEL, {**vectors, "1": [1.0, 0.0]}, True)
+    return {hit.path: hit.score for hit in project.engine.search(query, 9, MODEL, 1)}
+
+
+def test_a_doc_that_is_a_little_nearer_does_not_lower_the_source(project):
+    project.fill(FILES)
+    cosines = {"sea.py": 0.5, "net.py": 0.3, "docs/a.md": 0.6}
+    without_doc = search_with(project, cosines, "tusks")
+    project.write("docs/a.md", "On ivory.\n")
+    assert search_with(project, cosines, "tusks")["sea.py"] == pytest.approx(without_doc["sea.py"], abs=0.2)
+
+
+def test_a_doc_that_is_far_nearer_is_first(project):
+    project.fill({**FILES, "docs/a.md": "On ivory.\n"})
+    assert next(iter(search_with(project, {"sea.py": 0.2, "net.py": 0.1, "docs/a.md": 0.9}, "tusks"))) == "docs/a.md"
+
+
+def test_vectors_do_not_overrule_a_name_that_is_found(project):
+    project.fill({**FILES, "sea.py": "def feed_walrus():\n    parse_header()\n"})
+    assert next(iter(search_with(project, {"sea.py": 0.9, "net.py": 0.1}, "parse_header"))) == "net.py"

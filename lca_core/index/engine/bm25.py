@@ -52,8 +52,8 @@ class Bm25Scores:
     prose_chunks: Floats
     prose: Floats
     """Like `chunks` and `text`, for the terms of the query's prose alone."""
-    coverage: float
-    """The largest share of the query that one chunk has, with rare terms counting for more."""
+    unknown_share: float
+    """The share of the query that no file has, with rare terms counting for more."""
 
 
 class Corpus:
@@ -72,6 +72,7 @@ class Corpus:
         self.roles = roles
         """By the files' ids."""
         ordered_roles = np.array([roles[file] for file in self.file_ids.tolist()], str)
+        self.is_source = ordered_roles == "source"
         self.role_masks = {role: ordered_roles == role for role in set(roles.values())}
         self._chunk_norms = _length_norms(lengths[order], k1=1.2, b=0.7)
         self._file_norms = _length_norms(self.file_lengths, k1=1.5, b=0.6)
@@ -81,7 +82,7 @@ class Corpus:
         chunks = np.zeros(len(self.chunk_ids))
         files = np.zeros((3, len(self.file_ids)))
         title = np.zeros(len(self.file_ids))
-        matched_idf = np.zeros(len(self.chunk_ids))
+        unknown_idf = 0.0
         total_idf = 0.0
         for text, weight in query.terms.items():
             term = self._term_scores(text)
@@ -91,11 +92,11 @@ class Corpus:
                 title[term.files] += term.file_scores[0]
             if text not in query.compound_terms:
                 total_idf += term.idf
-                matched_idf[term.chunks] += term.idf
-        coverage = float(matched_idf.max()) / (total_idf or 1)
+                unknown_idf += 0 if len(term.chunks) else term.idf
+        unknown_share = unknown_idf / (total_idf or 1)
         text_scores, names, path = files
         prose_chunks, prose = self._score_text(query.prose_terms)
-        return Bm25Scores(chunks, text_scores, names, path, title, prose_chunks, prose, coverage)
+        return Bm25Scores(chunks, text_scores, names, path, title, prose_chunks, prose, unknown_share)
 
     def _score_text(self, weights: Mapping[str, float]) -> tuple[Floats, Floats]:
         """Return the scores of the chunks, and of the files' text."""

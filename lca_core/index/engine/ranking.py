@@ -38,12 +38,12 @@ _WEIGHTS = {
     "size": (0.3, 0.4),
     "folder": (1.6, 0.8),
     "used": (1.1, 0.8),
-    "semantic": (2.0, 4.0),
+    "semantic": (1.5, 2.0),
 }
 _ROLE_PENALTIES = {"test": 4.4, "doc": 3.8, "example": 2.0, "data": 2.1, "vendored": 3.5, "generated": 4.4}
 _REQUESTED_ROLE_BONUS = 2.0
-_UNMATCHED_SEMANTIC_BONUS = 10.0
-"""Added to the semantic weight of a short query, in proportion to its words that no chunk has."""
+_UNMATCHED_SEMANTIC_BONUS = 18.0
+"""Added to the semantic weight of a short query, times the square of the share of its words that no file has."""
 _LOGARITHMIC_SIGNALS = ("definition", "prose_definition", "value", "member", "stem", "message")
 _MAX_COUNTED_CHUNKS = 60
 """A larger file is more often the one to change, up to this size."""
@@ -51,6 +51,9 @@ _MAX_NEIGHBOURS = 60
 _MAX_SPANS = 3
 _MIN_SHARE_OF_BEST_SPAN = 0.6
 _MIN_COSINE_RANGE = 0.1
+_REFERENCE_CHUNKS = 100
+_MAX_COSINE_LEAD = 0.15
+"""A chunk that is nearer than the nearest source by more than this lowers the scores of source."""
 
 
 def rank(store: IndexStore, corpus: Corpus, query: Query, cosines: Mapping[int, float], limit: int) -> list[Hit]:
@@ -61,7 +64,7 @@ def rank(store: IndexStore, corpus: Corpus, query: Query, cosines: Mapping[int, 
     mentions = find_mentions(store, query, corpus.roles)
     semantic = _semantic_scores(corpus, cosines)
     signals = _file_signals(corpus, bm25, mentions, semantic)
-    weights = _signal_weights(query, bm25.coverage)
+    weights = _signal_weights(query, bm25.unknown_share)
 
     totals = np.sum([weights[name] * values for name, values in signals.items()], axis=0)
     is_requested = np.isin(corpus.file_ids, list(mentions.requested))
@@ -89,11 +92,11 @@ def rank(store: IndexStore, corpus: Corpus, query: Query, cosines: Mapping[int, 
     return sorted(hits, key=lambda hit: (-hit.score, hit.path))
 
 
-def _signal_weights(query: Query, coverage: float) -> dict[str, float]:
+def _signal_weights(query: Query, unknown_share: float) -> dict[str, float]:
     if not query.short:
         return {name: for_report for name, (for_report, _) in _WEIGHTS.items()}
     weights = {name: for_short_query for name, (_, for_short_query) in _WEIGHTS.items()}
-    weights["semantic"] += _UNMATCHED_SEMANTIC_BONUS * (1 - coverage)
+    weights["semantic"] += _UNMATCHED_SEMANTIC_BONUS * unknown_share**2
     return weights
 
 
@@ -149,12 +152,20 @@ def _top_chunk_scores(corpus: Corpus, chunk_scores: Floats, count: int) -> list[
 
 
 def _semantic_scores(corpus: Corpus, cosines: Mapping[int, float]) -> Floats:
-    """Score each chunk from 0 to 1. Each model has its own range of cosines, so only their differences count."""
-    top = max(cosines.values(), default=0)
-    lowest = min([top - _MIN_COSINE_RANGE, *cosines.values()])
-    floor = max(lowest, 0)
-    above_floor = {chunk: max(cosine - floor, 0) for chunk, cosine in cosines.items()}
-    return _normalise(_to_array(corpus.chunk_ids, above_floor))
+    """Score each chunk, with 1 for the nearest source. Each model has its own range of cosines, so differences count.
+
+    Docs and tests are worded like a query, and are often a little nearer than any source. They do not set the scale.
+    """
+    values = _to_array(corpus.chunk_ids, cosines)
+    near = np.flatnonzero(values > 0)
+    if not len(near):
+        return np.zeros(len(values))
+    is_source = corpus.is_source[corpus.file_of_chunk[near]]
+    reference = np.sort(values[near[is_source] if is_source.any() else near])[-_REFERENCE_CHUNKS:]
+    top = max(reference[-1], values.max() - _MAX_COSINE_LEAD)
+    floor = max(min(top - _MIN_COSINE_RANGE, reference[0]), 0)
+    scores: Floats = ((values - floor) / (top - floor)).clip(0, 1)
+    return scores
 
 
 def _best_spans(

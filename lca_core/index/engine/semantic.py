@@ -16,7 +16,7 @@ from lca_core.index.engine.vectors import EXACT_SEARCH_BELOW, VectorStore
 from lca_core.index.file_filter import FileFilter
 from lca_core.index.protocol import digest
 
-_MAX_NEIGHBOURS = 100
+_MAX_NEIGHBOURS = 300
 
 
 class SemanticIndex:
