@@ -65,6 +65,7 @@ def test_an_amalgamation_is_not_in_the_map_and_is_not_embedded(amalgamated):
     amalgamated.catch_up()
     _, lines = amalgamated.engine.repo_map(1000, [])
     batch, _ = amalgamated.engine.take_batch("tiny", 99, [])
+    amalgamated.engine.add_vectors("tiny", {}, True)
     parts = {f"include/{animal}.hpp" for animal in ANIMALS}
     assert {line.partition(":")[0] for line in lines} == parts
     assert {path for _, path, _ in batch} == parts
