@@ -74,6 +74,7 @@ function M.pick()
   ---@param item lca.picker.Item
   local function open(item)
     chat:call("list_tasks", {}, function(listed)
+      ---@type lca.Task
       local task = vim.iter(listed or {}):find(function(other)
         return other.id == item.value.id
       end) or item.value
