@@ -9,8 +9,8 @@ from lca_core.environment.changes.change_set import ChangeSet
 from lca_core.environment.environment import Environment
 from lca_core.environment.jobs.jobs import Jobs
 from lca_core.environment.layers.baseline import Baseline
-from lca_core.environment.layers.layers import PrivateLayers
-from lca_core.environment.layers.staging import PrivateWorkspace, take_baseline
+from lca_core.environment.layers.private_layers import PrivateLayers
+from lca_core.environment.layers.private_workspace import PrivateWorkspace, take_baseline
 from lca_core.environment.threads import finish_despite_cancel, run_to_completion
 from lca_core.protocol.events import discard
 

@@ -4,7 +4,6 @@ import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,13 +16,10 @@ from lca_core.environment.changes.change_set import (
     folders_above,
     name_of,
 )
-from lca_core.environment.changes.generated import is_package_file
 from lca_core.environment.changes.landing import LandingConflictError
 from lca_core.environment.changes.planning import ChangePlan
 from lca_core.environment.changes.project_state import merge_lines
-from lca_core.environment.files.workspace import MAX_BYTES, FileSnapshot, Workspace, file_mode, read_bytes
-from lca_core.environment.layers.baseline import Baseline
-from lca_core.environment.layers.layers import Layers
+from lca_core.environment.files.workspace import MAX_BYTES, FileSnapshot, Workspace
 from lca_core.protocol.errors import NotAFileError, StorageError, ToolError
 
 
@@ -57,7 +53,7 @@ class StagedWorkspace(Workspace):
             unchanged = await self._snapshot_below(name, path)
             if relative not in self.staged:
                 return unchanged
-        return _snapshot_of(name, path, self.staged[relative].after)
+        return snapshot_of(name, path, self.staged[relative].after)
 
     async def unsaved(self) -> dict[Path, bytes]:
         unsaved = {} if self.is_private else await super().unsaved()
@@ -190,67 +186,7 @@ class StagedWorkspace(Workspace):
         return Content(version.mode, data)
 
 
-class PrivateWorkspace(StagedWorkspace):
-    """Changes that are staged on a baseline."""
-
-    is_private = True
-
-    def __init__(
-        self,
-        parent: Workspace,
-        baseline: Baseline | None,
-        staged: dict[str, StagedChange],
-        on_change: Callable[[], None] = lambda: None,
-    ) -> None:
-        """Without a `baseline`, it shows the project as it is until it is given one."""
-        super().__init__(parent, staged, on_change)
-        self.baseline = baseline
-        self.layers: Layers | None = None
-        """Those of its view, which hold the packages that it has installed."""
-
-    async def _snapshot_below(self, name: str, path: Path) -> FileSnapshot:
-        baseline = self.baseline
-        if not baseline:
-            return await super()._snapshot_below(name, path)
-        relative = self.guard.relative(path)
-        packages = self.layers.packages if self.layers and is_package_file(relative) else None
-        installed = packages.find(path) if packages else None
-        if installed:
-            return FileSnapshot(name, path, read_bytes(installed, name) if installed.is_file() else None, None)
-        found = await self.store.run(lambda: baseline.find(relative))
-        if relative in found:
-            return _snapshot_of(name, path, found[relative])
-        return FileSnapshot(name, path, read_bytes(path, name), None)
-
-    async def _differences_below(self) -> dict[str, Content | None]:
-        baseline = self.baseline
-        if not baseline:
-            return await super()._differences_below()
-        open_paths = [path for path in await self.editor.open_paths() if self.root in path.parents]
-        baseline.opened.update(map(self.guard.relative, open_paths))
-        return await self.store.run(baseline.differences_from_disk)
-
-    def _mode_below(self, path: Path) -> int:
-        name = self.guard.relative(path)
-        known = self.baseline and (self.baseline.overrides.get(name) or self.baseline.version(name))
-        return known.mode if known and stat.S_ISREG(known.mode) else file_mode(path)
-
-
-async def take_baseline(workspace: Workspace) -> Baseline:
-    """Keep what a workspace shows now, until the end of the turn."""
-    if isinstance(workspace, PrivateWorkspace) and workspace.baseline:
-        baseline = workspace.baseline
-        return replace(baseline, overrides={**baseline.overrides, **workspace.staged_contents()})
-    overrides = await workspace.differences_from_disk()
-
-    def take() -> Baseline:
-        workspace.recorder.mark_in_use()
-        return Baseline.take(workspace.guard, workspace.store, overrides)
-
-    return await workspace.store.run(take)
-
-
-def _snapshot_of(name: str, path: Path, content: Content | None) -> FileSnapshot:
+def snapshot_of(name: str, path: Path, content: Content | None) -> FileSnapshot:
     if content and not stat.S_ISREG(content.mode):
         raise NotAFileError(f"{name} is a folder or a link that a command has made. Use a command to look at it.")
     return FileSnapshot(name, path, content and content.data, None)

@@ -15,7 +15,7 @@ from lca_core.agent.subagents import Supervisor
 from lca_core.agent.turn_summary import Conclusion, TurnSummary
 from lca_core.config.endpoint import Endpoint
 from lca_core.environment.layers.baseline import Baseline
-from lca_core.environment.layers.staging import take_baseline
+from lca_core.environment.layers.private_workspace import take_baseline
 from lca_core.environment.private_view import PrivateView
 from lca_core.environment.threads import finish_despite_cancel
 from lca_core.llm.model import Model, Reply

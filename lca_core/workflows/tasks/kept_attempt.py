@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
-from lca_core.environment.layers.layers import PrivateLayers
+from lca_core.environment.layers.private_layers import PrivateLayers
 from lca_core.protocol.errors import UsageError
 from lca_core.storage import sessions
 from lca_core.storage.journal import new_session_id

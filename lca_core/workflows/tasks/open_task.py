@@ -11,7 +11,7 @@ from lca_core.agent.subagents import Supervisor
 from lca_core.agent.toolset import Restriction, Review
 from lca_core.agent.turn_summary import Conclusion, TurnSummary
 from lca_core.environment.environment import Environment
-from lca_core.environment.layers.staging import PrivateWorkspace, take_baseline
+from lca_core.environment.layers.private_workspace import PrivateWorkspace, take_baseline
 from lca_core.environment.private_view import PrivateView
 from lca_core.protocol.errors import LcaError, StorageError, UsageError
 from lca_core.protocol.events import Notice, TaskState, TurnEnded

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from lca_core.environment.files.diffs import merge
+from lca_core.environment.files.diffs import merge, merge_over
 from lca_core.environment.files.editing import replace_matches, rewrite
 from lca_core.environment.files.text import decode
 from lca_core.protocol.errors import ToolError
@@ -170,3 +170,4 @@ def test_a_merge_keeps_both_changes_or_refuses(mine, yours):
     ours, theirs = ([tag if n == at else n for n in base] for tag, at in (("mine", mine), ("yours", yours)))
     both = ["mine" if n == mine else "yours" if n == yours else n for n in base]
     assert merge(base, ours, theirs) == (None if mine == yours else both)
+    assert merge_over(base, ours, theirs) == (ours if mine == yours else both)
