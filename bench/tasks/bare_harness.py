@@ -60,24 +60,32 @@ def attempt(prompt: str, project: Path, config: RunConfig, records: Path) -> Att
     messages: list[Json] = [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": prompt}]
     deadline = time.monotonic() + config.seconds
     requests = 0
+    tokens_read = 0
+    tokens_written = 0
+    stop_reason = "paused"
     try:
         while requests < STEPS:
             requests += 1
-            reply = _request_reply(messages, config, deadline)
+            response = _request_reply(messages, config, deadline)
+            usage = response.get("usage") or {}
+            tokens_read += usage.get("prompt_tokens", 0)
+            tokens_written += usage.get("completion_tokens", 0)
+            reply = response["choices"][0]["message"]
             messages.append(reply)
             calls = reply.get("tool_calls")
             if not calls:
-                return Attempt(requests)
+                stop_reason = ""
+                break
             for call in calls:
                 result = _run_tool(call["function"], project)
                 messages.append({"role": "tool", "tool_call_id": call.get("id"), "content": result})
-        return Attempt(requests, "paused")
     except TimeoutError:
-        return Attempt(requests, "out of time")
+        stop_reason = "out of time"
     except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
-        return Attempt(requests, f"{type(error).__name__}: {error}")
+        stop_reason = f"{type(error).__name__}: {error}"
     finally:
         (records / "messages.json").write_text(json.dumps(messages, indent=2), encoding="utf-8")
+    return Attempt(requests, stop_reason, tokens_read, tokens_written)
 
 
 def _run_tool(function: Json, project: Path) -> str:
@@ -130,4 +138,4 @@ def _request_reply(messages: list[Json], config: RunConfig, deadline: float) -> 
     if response.status != 200:
         redacted = text.replace(config.key, "[key]") if config.key else text
         raise HTTPException(f"status {response.status}: {redacted[:200]}")
-    return dict(json.loads(text)["choices"][0]["message"])
+    return dict(json.loads(text))

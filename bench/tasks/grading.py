@@ -54,9 +54,16 @@ def grade(task: Task, project: Path, seconds: float = 20) -> Grade:
         # Bytecode looks current after an edit that keeps a file's size and second.
         copy_files(project, copy, "__pycache__", "*.pyc", _TESTS)
         (copy / _TESTS).write_text(task.tests, encoding="utf-8")
-        settings = from_flat({"sandbox.mode": "required", "sandbox.hidden": paths_to_hide(copy)})
-        with _temporary_lca_home(copy.with_name("state")):
-            return asyncio.run(_run_tests(copy, settings, seconds))
+        success_token = secrets.token_hex(8)
+        status, output = run_confined(copy, [sys.executable, "-I", "-S", "-B", "-c", _RUNNER, success_token], seconds)
+    return Grade(status == 0 and success_token in output, output.replace(success_token, "The tests passed."))
+
+
+def run_confined(root: Path, argv: list[str], seconds: float) -> tuple[int | None, str]:
+    """Run a program in a scratch project. Return its status, which is None if time ran out, and its last output."""
+    settings = from_flat({"sandbox.mode": "required", "sandbox.hidden": paths_to_hide(root)})
+    with _temporary_lca_home(root.with_name("state")):
+        return asyncio.run(_run(root, argv, settings, seconds))
 
 
 @contextmanager
@@ -73,16 +80,14 @@ def _temporary_lca_home(folder: Path) -> Iterator[None]:
             os.environ["LCA_HOME"] = before
 
 
-async def _run_tests(root: Path, settings: Settings, seconds: float) -> Grade:
+async def _run(root: Path, argv: list[str], settings: Settings, seconds: float) -> tuple[int | None, str]:
     sandbox = Sandbox(PathGuard(root), find_shell(variables=os.environ), Redactor(), variables=os.environ)
-    success_token = secrets.token_hex(8)
     output = ""
 
     def append_output(text: str) -> None:
         nonlocal output
         output = (output + text)[-_OUTPUT_CHARACTERS:]
 
-    argv = [sys.executable, "-I", "-S", "-B", "-c", _RUNNER, success_token]
     report = await sandbox.report(settings)
     try:
         async with sandbox.prepare(argv, settings, report.backend, Access(), ProjectView(Locks.ALL)) as command:
@@ -91,4 +96,4 @@ async def _run_tests(root: Path, settings: Settings, seconds: float) -> Grade:
         await sandbox.close()
     if result.status is None:
         append_output(f"The tests were stopped after {seconds:g} seconds.\n")
-    return Grade(result.status == 0 and success_token in output, output.replace(success_token, "The tests passed."))
+    return result.status, output

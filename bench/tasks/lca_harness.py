@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from .grading import copy_files, paths_to_hide
 from .task import STEPS, Attempt, RunConfig
@@ -28,19 +29,22 @@ def attempt(prompt: str, project: Path, config: RunConfig, records: Path) -> Att
     status = _run(prompt, project, config.seconds, records)
     copy_files(state, records / "lca", "setup.json*", "sandbox")  # The settings hold the key.
     audit = "".join(path.read_text(encoding="utf-8") for path in state.glob("audit/*.jsonl"))
-    return Attempt(audit.count('"model_call"'), _stop_reason(status, records))
+    usages = [event for event in _events(records) if event.get("type") == "usage"]
+    read = sum(usage["input"] for usage in usages)
+    written = sum(usage["output"] for usage in usages)
+    return Attempt(audit.count('"model_call"'), _stop_reason(status, records), read, written)
 
 
 def _settings(project: Path, config: RunConfig) -> dict[str, object]:
-    return {
+    settings: dict[str, object] = {
         "provider": config.wire,
         **dict(zip(_WIRE_KEYS[config.wire], (config.url, config.model, config.key), strict=True)),
-        "temperature": 0,
-        "maxTokens": config.max_tokens,
-        "maxAgentSteps": STEPS,
-        "timeout": config.seconds,
-        "sandbox": {"mode": "required", "hidden": paths_to_hide(project)},
+        "sandbox": {"mode": "required", "hidden": [*paths_to_hide(project), *config.hidden]},
     }
+    if config.uses_defaults:
+        return settings
+    limits = {"maxTokens": config.max_tokens, "maxAgentSteps": STEPS, "timeout": config.seconds}
+    return {**settings, **limits, "temperature": 0}
 
 
 def _run(prompt: str, project: Path, seconds: float, records: Path) -> int | None:
@@ -76,9 +80,13 @@ def _stop_reason(status: int | None, records: Path) -> str:
     if status == _INCOMPLETE_STATUS:
         return "incomplete"
     errors = (records / "stderr.txt").read_text(encoding="utf-8", errors="replace").strip().splitlines()
-    for line in (records / "events.jsonl").read_bytes().splitlines():
-        with suppress(ValueError):
-            event = json.loads(line)
-            if event.get("level") == "error":
-                errors.append(event["text"])
+    errors += [event["text"] for event in _events(records) if event.get("level") == "error"]
     return errors[-1] if errors else f"exit status {status}"
+
+
+def _events(records: Path) -> list[dict[str, Any]]:
+    events = []
+    for line in (records / "events.jsonl").read_bytes().splitlines():
+        with suppress(ValueError):  # The last line may be cut off.
+            events.append(json.loads(line))
+    return events

@@ -51,6 +51,10 @@ class RunConfig:
     seconds: float
     max_tokens: int
     key: str = field(repr=False)
+    uses_defaults: bool = False
+    """LCA keeps its default temperature, output limit and number of steps."""
+    hidden: tuple[str, ...] = ()
+    """More folders that hold answers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +62,9 @@ class Attempt:
     requests: int
     stop_reason: str = ""
     """Why it ended before the model was done."""
+    tokens_read: int = 0
+    """Of the requests that were answered in full, whether or not the server had them in its cache."""
+    tokens_written: int = 0
 
 
 def load(set_name: str) -> list[Task]:

@@ -1,0 +1,110 @@
+"""Give a model one-line bugs in real code, each with a request that names the failing test file.
+
+A checkout is a Python library with pytest tests, a JavaScript one with node:test tests, or QuixBugs. The libraries get
+their bugs by mutation. LCA runs with its default settings, and a new home folder for each bug.
+The tests run code that the model wrote, so LCA's sandbox must work here; `lca doctor` says whether it does.
+Study failures in some checkouts, and report the figure of others.
+"""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from bench.tasks import bare_harness, lca_harness
+from bench.tasks.grading import copy_files
+from bench.tasks.task import Attempt, RunConfig, scratch_folder
+from lca_core.config.value_types import base_url, credential
+from lca_core.protocol.errors import LcaError
+
+from .bug import Bug
+from .sources import find_bugs
+
+_HARNESSES = {"lca": lca_harness.attempt, "bare": bare_harness.attempt}
+_BARE_MAX_TOKENS = 512
+
+
+def _create_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "scripts/bench bugs", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("checkouts", nargs="+", type=Path, metavar="CHECKOUT")
+    add("--url", required=True, type=base_url, help="the server, such as http://localhost:11434/v1")
+    add("--model", required=True, metavar="NAME", help="the model to ask for")
+    add("--harness", choices=_HARNESSES, default="lca", help="LCA, or a minimal loop as a baseline (default: lca)")
+    add("--count", type=int, default=3, metavar="N", help="bugs from each checkout (default: 3)")
+    add("--seed", type=int, default=1, metavar="N", help="decides which bugs (default: 1)")
+    add("--only", nargs="+", default=[], metavar="NAME", help="just the bugs with these names")
+    add("--seconds", type=int, default=300, metavar="N", help="the time for each bug (default: 300)")
+    add("--keep", type=Path, metavar="FOLDER", help="leave each project and its records in FOLDER/HARNESS-NAME")
+    return parser
+
+
+def _choose_bugs(options: argparse.Namespace) -> Iterator[Bug]:
+    for checkout in options.checkouts:
+        bugs = find_bugs(checkout.resolve(), options.seed)
+        yield from islice((bug for bug in bugs if not options.only or bug.name in options.only), options.count)
+
+
+def _attempt_and_grade(bug: Bug, config: RunConfig, options: argparse.Namespace) -> tuple[bool, float, Attempt]:
+    with scratch_folder() as base:
+        project = Path(base).resolve() / "home" / "project"
+        records = Path(base, "records")
+        bug.write_files(project)
+        records.mkdir()
+        began = time.monotonic()
+        attempt = _HARNESSES[options.harness](bug.prompt, project, config, records)
+        seconds = time.monotonic() - began
+        result = bug.grade(project)
+        if options.keep:
+            kept = options.keep / f"{options.harness}-{bug.name}"
+            (records / "grade.txt").write_text(result.output, encoding="utf-8")
+            copy_files(records, kept)
+            copy_files(project, kept / "project")
+    return result.solved, seconds, attempt
+
+
+def _print_row(bug: Bug, is_fixed: bool, seconds: float, attempt: Attempt) -> None:
+    verdict = "fixed" if is_fixed else "failed"
+    cost = f"{attempt.requests:3} requests {attempt.tokens_read:6} read {attempt.tokens_written:5} written"
+    line = f"{bug.name:<44} {verdict:<6} {seconds:6.1f} s {cost}  {' '.join(attempt.stop_reason.split())}"
+    print(line.rstrip(), flush=True)
+
+
+def main() -> int:
+    parser = _create_parser()
+    options = parser.parse_args()
+    if not options.url or min(options.seconds, options.count) < 1:
+        parser.error("--url must not be empty, and --seconds and --count must be positive")
+    try:
+        key = credential(os.environ.pop("LCA_BENCH_KEY", ""))
+    except ValueError as error:
+        parser.error(f"LCA_BENCH_KEY is wrong: {error}")
+    hidden = tuple(str(checkout.resolve()) for checkout in options.checkouts)
+    config = RunConfig(
+        options.url, options.model, "openai", options.seconds, _BARE_MAX_TOKENS, key, uses_defaults=True, hidden=hidden
+    )
+    verdicts = []
+    try:
+        for bug in _choose_bugs(options):
+            is_fixed, seconds, attempt = _attempt_and_grade(bug, config, options)
+            _print_row(bug, is_fixed, seconds, attempt)
+            verdicts.append(is_fixed)
+    except (LcaError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    if not verdicts:
+        print("No bug was found. A checkout needs a test file that passes here in a few seconds.", file=sys.stderr)
+        return 1
+    print(f"{sum(verdicts)}/{len(verdicts)} fixed")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
