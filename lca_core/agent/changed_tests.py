@@ -43,6 +43,10 @@ def asks_for_new_tests(request: str) -> bool:
     return bool(_ASKS_FOR_NEW_TESTS.search(request))
 
 
+def asks_to_change_tests(request: str) -> bool:
+    return bool(_ASKS_TO_CHANGE_TESTS.search(request))
+
+
 def warning(test_files: Sequence[str]) -> Notice:
     return Notice("warning", f"Test files were changed: {format_paths(test_files)}.", "Check that none was weakened.")
 
@@ -65,7 +69,7 @@ class RunsOfTests:
 
     def add_request(self, text: str) -> None:
         """Take the user's word for it that the tests are to be changed, or that they fail."""
-        if _ASKS_TO_CHANGE_TESTS.search(text):
+        if asks_to_change_tests(text):
             self._may_change_tests = True
         elif self._since_failure is None and _SAYS_TESTS_FAIL.search(text) and not asks_for_new_tests(text):
             self._since_failure = []

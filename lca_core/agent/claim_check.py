@@ -9,7 +9,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from lca_core.agent.command_kinds import is_only_looking
-from lca_core.agent.guided.wording import NO_USABLE_EDIT
 from lca_core.agent.request_kind import FENCE_RULES, FILE_NAME, RequestKind
 from lca_core.agent.turn_facts import TurnFacts
 from lca_core.environment.files.elisions import defined_names
@@ -129,8 +128,6 @@ def find_undone_work(reply: str, facts: TurnFacts, can_act: bool) -> Finding | N
 
     If the model `can_act`, a sentence at the end that announces an action counts too.
     """
-    if reply == NO_USABLE_EDIT and not facts.shows_edit:
-        return Finding()
     if _may_describe_other_work(facts):
         return None
     text = reply[-_MAX_TEXT_LENGTH:].replace("\u2019", "'")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from lca_core.agent import made_up_values, replies
 from lca_core.agent.diagnostics import DiagnosticsFixer
 from lca_core.agent.executor import Executor
+from lca_core.agent.guided.escalation import Escalation, HelpMemory
 from lca_core.agent.hooks import NextStep
 from lca_core.agent.instructions import FolderInstructions
 from lca_core.agent.prompt import load_prompt
@@ -25,8 +26,14 @@ _HOW_TO_CONTINUE = "Any message continues the turn."
 
 async def run_agent(runtime: Runtime, summary: TurnSummary) -> EndReason:
     """Answer the conversation and its inbox, and note in `summary` what was done. Raises LcaError; cancel to stop."""
+    reply_checker = ReplyChecker(summary)
     runtime = runtime.with_hooks(
-        FolderInstructions(), ReplyChecker(summary), DiagnosticsFixer(summary), StopHooks(summary)
+        FolderInstructions(),
+        Escalation(summary, reply_checker),
+        reply_checker,
+        DiagnosticsFixer(summary),
+        StopHooks(summary),
+        HelpMemory(summary),
     )
     try:
         with recording.trace_agent(runtime.trace_name, runtime.conversation.journal.id):

@@ -68,7 +68,10 @@ async def _ask(runtime: Runtime, spec: RequestSpec, attempt: Attempt) -> Reply:
         fitted = deferred_tools.fit_to_model(runtime, spec, model)
         messages = await _fitting_messages(runtime, fitted, model)
         try:
-            reply = await runtime.client.send(attempt, fitted, messages)
+            if runtime.guide:
+                reply = await runtime.guide.send(runtime, attempt, fitted, messages)
+            else:
+                reply = await runtime.client.send(attempt, fitted, messages)
         except ContextError as error:
             # Another try helps if the messages have shrunk, or the error has shown that they must.
             sizes = (tokens.messages_weight(messages), model.message_budget(fitted))

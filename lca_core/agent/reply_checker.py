@@ -42,11 +42,16 @@ class ReplyChecker(Hook):
         self._repetition = RepetitionDetector()
         self._must_warn_of_repetition = False
 
+    def note_challenged(self, text: str) -> None:
+        """Take note of a reply that another hook has answered. What it claims must still be done or taken back."""
+        self._challenged_replies.append(text)
+
     async def on_new_task(self, runtime: Runtime) -> None:
         self._reset()
 
     async def after_reply(self, runtime: Runtime, reply: Reply) -> None:
         self._summary.is_cut_off = reply.cut_off
+        self._summary.has_given_up = reply.gave_up
         self._has_raised_limit = bool(reply.raised_limit)
         if reply.raised_limit:
             text = f"The reply was cut off at the output limit, which is now {reply.raised_limit:,} tokens."

@@ -44,6 +44,7 @@ class TurnOutcome(Enum):
     CUT_OFF = "incomplete", "Incomplete: the last reply was cut off"
     UNFOUNDED_CLAIM = "incomplete", "Incomplete: no tool made its claim true"
     NEEDED_PERSON = "incomplete", "Incomplete: it needed a person"
+    GAVE_UP = "incomplete", "Incomplete: no attempt succeeded"
     DENIED = "incomplete", "Incomplete: the last step was denied"
     EDIT_FAILED = "incomplete", "Incomplete: the last edit failed"
     COMMAND_FAILED = "incomplete", "Incomplete: the last command failed"
@@ -67,6 +68,8 @@ class TurnSummary:
     """The model's last word claims something that did not happen."""
     is_cut_off: bool = False
     """Its last reply reached the output limit."""
+    has_given_up: bool = False
+    """None of a guided model's attempts could be used."""
     has_objection: bool = False
     """A Stop hook of the user's still says that the work is not done."""
     conclusion: Conclusion | None = None
@@ -221,6 +224,7 @@ class TurnSummary:
             TurnOutcome.UNFOUNDED_CLAIM: self.has_unfounded_claim,
             TurnOutcome.NEEDED_PERSON: self._needed_person,
             TurnOutcome.DENIED: "denied" in (self._last_edit, self._last_change, self._last_call),
+            TurnOutcome.GAVE_UP: self.has_given_up,
             TurnOutcome.EDIT_FAILED: self._last_edit == "failed",
             TurnOutcome.HOOK_OBJECTS: self.has_objection,
             TurnOutcome.TESTS_CHANGED: bool(self.changed_tests),

@@ -4,7 +4,7 @@ import asyncio
 from typing import NamedTuple
 
 from lca_core.agent import code_blocks, replies
-from lca_core.agent.guided.guide import is_guided
+from lca_core.agent.guided.levels import HelpLevel, starting_level
 from lca_core.agent.prompt import load_prompt
 from lca_core.agent.runtime import Runtime
 from lca_core.llm.model import Reply
@@ -58,7 +58,7 @@ async def ask_for_content(runtime: Runtime, file: FileToWrite, instruction: str)
         raise LcaError(
             f"Nothing was written, since {file.name} changed while the model wrote.", ":Lca retry asks again."
         )
-    if not is_guided(reply.model, runtime.settings):
+    if starting_level(reply.model, runtime.settings) is not HelpLevel.GUIDED:
         return code
     from lca_core.agent.guided import splicing, wording
 

@@ -63,7 +63,7 @@ def _list_learned_quirks() -> Iterator[Json]:
     entries = model_table.all_quirks()
     if not entries:
         return
-    yield finding("start", "Learned from the servers' errors")
+    yield finding("start", "Learned about models")
     for server, model, quirks in entries:
         for sentence in quirks.describe(model):
             yield finding("ok", f"At {server}, {sentence}")

@@ -235,7 +235,8 @@ class Model:
         """Return the user's, or else LCA's where the model has no need or default of its own."""
         settings = spec.settings
         is_reasoning = self.reasons or effort not in ("auto", "off")
-        if spec.temperature is not None and not is_reasoning:
+        # An engine takes any temperature, whatever its model does.
+        if spec.temperature is not None and (not is_reasoning or (self.info.engine and effort == "off")):
             return spec.temperature
         if "temperature" in settings.model_fields_set:
             return settings.temperature
@@ -276,8 +277,12 @@ class Reply:
     usage: Usage | None = None
     cut_off: bool = False
     """It ran into the output limit."""
+    stopped_early: bool = False
+    """The request's watcher ended it. It has no calls and no usage."""
     final: bool = False
     """Asking again would change nothing."""
+    gave_up: bool = False
+    """It is LCA's word that no guided attempt has succeeded."""
     request_weight: int = 0
     raised_limit: int = 0
     """The higher output limit that the next request gets, because this reply was cut off."""

@@ -14,12 +14,12 @@ from lca_core.llm.model import Reply
 from lca_core.llm.parsing.reader import ReplyReader
 from lca_core.llm.quirks import ModelQuirks
 from lca_core.llm.reply_progress import ReplyProgress
-from lca_core.llm.request import ChatRequest, RequestSpec
+from lca_core.llm.request import ChatRequest, ReplyWatcher, RequestSpec
 from lca_core.llm.request_log import RequestLog
 from lca_core.llm.retries import RetryBudget, count_down
 from lca_core.protocol.errors import ContextError, ProviderError, ServerFailure
 from lca_core.protocol.events import Emit, Reasoning, Retracted, Text
-from lca_core.protocol.messages import Json, Message
+from lca_core.protocol.messages import AssistantMessage, Json, Message
 
 if TYPE_CHECKING:
     from lca_core.llm.formats.base import WireFormat
@@ -114,7 +114,7 @@ class ModelCall:
         model = self._model
         emit = self._attempt.emit
         self._state.log.request(model.endpoint, encoded.wire.chat_path, encoded.body)
-        output = _StreamedOutput(emit, before_first=self._keep_trial)
+        output = _StreamedOutput(emit, before_first=self._keep_trial, watcher=self._spec.watcher)
         reader = ReplyReader(self._spec.tools, output.show_text, output.show_reasoning)
         draft = reader.draft
         is_slow = model.endpoint.is_local or bool(model.info.engine)
@@ -132,6 +132,11 @@ class ModelCall:
             if output.has_shown:
                 emit(Retracted())
             raise
+        except _StoppedEarlyError:
+            message = AssistantMessage(output.text, reasoning=output.reasoning)
+            self._state.log.reply(message, time.monotonic() - started_at)
+            return Reply(model, message, stopped_early=True, request_weight=encoded.weight)
+        output.watcher = None
         self._keep_trial()
         # At this API, Ollama and llama-server call a reply complete although they have cut it.
         if encoded.request.endpoint.wire == "responses" and draft.usage:
@@ -185,11 +190,19 @@ class ModelCall:
         return True
 
 
+class _StoppedEarlyError(Exception):
+    """The request's watcher wants no more of the reply. Closing the connection makes the server stop."""
+
+
 class _StreamedOutput:
     """What the user has been shown of one reply."""
 
-    def __init__(self, emit: Emit, before_first: Callable[[], None]) -> None:
+    def __init__(self, emit: Emit, before_first: Callable[[], None], watcher: ReplyWatcher | None) -> None:
         self.has_shown = False
+        self.watcher = watcher
+        self.text = ""
+        self.reasoning = ""
+        """Both are collected only for a watcher."""
         self._emit = emit
         self._before_first = before_first
 
@@ -211,3 +224,11 @@ class _StreamedOutput:
             self.has_shown = True
             self._before_first()
         self._emit(event)
+        if not self.watcher:
+            return
+        if isinstance(event, Text):
+            self.text += event.text
+        else:
+            self.reasoning += event.text
+        if self.watcher.should_stop(self.text, self.reasoning):
+            raise _StoppedEarlyError

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Quirk(StrEnum):
-    """Something that a server refuses or needs. The values are stored."""
+    """Something that a server refuses, or that it or its model needs. The values are stored."""
 
     NEEDS_RESPONSES = "responses"
     NEEDS_CHAT_COMPLETIONS = "chat"
@@ -33,6 +33,12 @@ class Quirk(StrEnum):
     NO_STREAM = "stream"
     NO_SYSTEM_ROLE = "system"
     NO_USER_AFTER_TOOL = "user"
+    # These come from the model's replies, and not from its server's errors.
+    NEEDS_FILES = "needs_files"
+    NEEDS_CALL_SCHEMA = "needs_call_schema"
+    NEEDS_GUIDANCE = "needs_guidance"
+    NEEDS_GUIDED_REPAIR = "needs_guided_repair"
+    THINKS_TOO_LONG = "thinks_too_long"
 
 
 DESCRIPTIONS = {
@@ -61,6 +67,11 @@ DESCRIPTIONS = {
     Quirk.NO_STREAM: "does not stream, so each reply comes whole",
     Quirk.NO_SYSTEM_ROLE: "takes no system message, so that goes with the first of yours",
     Quirk.NO_USER_AFTER_TOOL: "takes no message right after a tool's result, so a filler goes between them",
+    Quirk.NEEDS_FILES: "did better when given the files that a request names, so it gets them at once",
+    Quirk.NEEDS_CALL_SCHEMA: "did better with a schema for its calls, so it gets one at once",
+    Quirk.NEEDS_GUIDANCE: "did better when guided, so it is guided at once",
+    Quirk.NEEDS_GUIDED_REPAIR: "fixed a failing test when guided, so for such a request it is guided at once",
+    Quirk.THINKS_TOO_LONG: "did better without thinking, so that is turned off unless reasoningEffort is set",
 }
 """Each continues a sentence that begins with the model's name."""
 _OPPOSITES = (
@@ -71,7 +82,7 @@ _OPPOSITES = (
 
 @dataclass(frozen=True, slots=True)
 class ModelQuirks:
-    """What one model's server has said in its errors."""
+    """What one model's server has said in its errors, and which help has worked for the model."""
 
     flags: frozenset[Quirk] = frozenset()
     efforts: Mapping[str, str] = field(default_factory=dict)

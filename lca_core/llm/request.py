@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.schema import Settings
@@ -16,6 +17,11 @@ MILDER_EFFORTS = {"off": "low", "minimal": "low", "xhigh": "high", "max": "high"
 _MAX_CALL_ID_LENGTH = 40
 _SHORT_CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")
 _GPT_MODEL = r"(?<![a-z0-9])(?:(?:chat)?gpt[-_]?(?:[4-9](?!all)|oss)|codex|o[134](?![a-z0-9]))"
+
+
+class ReplyWatcher(Protocol):
+    def should_stop(self, text: str, reasoning: str) -> bool:
+        """Tell from what has streamed so far that the rest of the reply is not worth waiting for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +41,7 @@ class RequestSpec:
     """In place of the setting, unless the model reasons."""
     gpt_tools: Mapping[str, ToolSpec] = field(default_factory=dict)
     """What a GPT model is offered in place of some of the tools, by their names."""
+    watcher: ReplyWatcher | None = None
 
     def for_model(self, name: str) -> "RequestSpec":
         """Give a GPT model the tools that it is trained on, in the system prompt too."""

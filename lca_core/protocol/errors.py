@@ -126,6 +126,10 @@ class WrongPathError(ToolError):
         """The existing paths that are most like it."""
 
 
+class UnreadFileError(ToolError):
+    """An edit has failed because the model has not read the file."""
+
+
 class NotAFileError(ToolError):
     """A path names a folder where a file is needed."""
 

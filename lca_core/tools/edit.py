@@ -56,6 +56,8 @@ class ReplaceInFile(Arguments):
 @with_nearest_paths
 async def _prepare_replace(arguments: ReplaceInFile, context: ToolContext) -> Action | ToolOutcome:
     from lca_core.environment.files import editing
+    from lca_core.environment.files.matching import NoMatchError
+    from lca_core.tools.unseen_lines import explain_failed_search
 
     file = await open_for_edit(context, arguments.path)
     if not file.exists:
@@ -67,7 +69,10 @@ async def _prepare_replace(arguments: ReplaceInFile, context: ToolContext) -> Ac
         results.append(editing.replace_matches(text, search, replacement, arguments.replace_all))
         return results[-1].text
 
-    new_text = await asyncio.to_thread(file.edited, replace_in)
+    try:
+        new_text = await asyncio.to_thread(file.edited, replace_in)
+    except NoMatchError as error:
+        raise await explain_failed_search(context, file, error) from None
     replaced = results[-1]
     edit = copies.TextEdit(context.workspace.guard.relative(file.snapshot.path), file.content().text, new_text)
     await asyncio.to_thread(refuse_match_in_secret, context.redactor, edit, search)

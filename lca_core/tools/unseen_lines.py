@@ -1,4 +1,4 @@
-"""Refusing a rewrite that would drop lines which the model has not seen.
+"""Edits of text that the model has not seen: a rewrite that would drop it, and a search that misses it.
 
 A line is seen if it is in the messages that the model was sent, however it got there: a read, a command's output, an
 attachment or the model's own edit. So what a clipped result or a compaction left out does not count.
@@ -12,7 +12,7 @@ from itertools import takewhile
 from lca_core.environment.files import notebooks, patch_format
 from lca_core.environment.files.diffs import diff_lines
 from lca_core.environment.files.text import TextFile
-from lca_core.protocol.errors import ToolError
+from lca_core.protocol.errors import ToolError, UnreadFileError
 from lca_core.protocol.messages import AssistantMessage, Message, ToolCall, ToolResult
 from lca_core.protocol.text import counted, fenced
 from lca_core.tools.patch_calls import patch_in
@@ -47,10 +47,27 @@ async def refuse_unseen_loss(context: ToolContext, file: FileToEdit, new_text: s
     )
     if context.may_read and not file.planned and len(redacted) <= context.output_limit * _QUOTED_FILE_SHARE:
         context.workspace.mark_seen(snapshot.path, snapshot.data or b"")
-        raise ToolError(f"{problem} Write it again, and keep what is still needed. It now holds:\n{fenced(redacted)}")
+        advice = "Write it again, and keep what is still needed."
+        raise UnreadFileError(f"{problem} {advice} It now holds:\n{fenced(redacted)}")
     raise ToolError(
         f"{problem} Edit just the lines that change. Or first read the rest: "
         f'read_file(path="{snapshot.name}", start_line={numbers[0]}, end_line={numbers[-1]})'
+    )
+
+
+async def explain_failed_search(context: ToolContext, file: FileToEdit, error: ToolError) -> ToolError:
+    """Return the error for a search that does not match. It has the file's text, if the model has not read that."""
+    snapshot = file.snapshot
+    if file.planned or not context.may_read or context.workspace.has_seen(snapshot.path):
+        return error
+    text = await asyncio.to_thread(notebooks.shown_text, snapshot.path, file.content().plain)
+    redacted = await asyncio.to_thread(context.redactor.redact, text, context.workspace.guard.relative(snapshot.path))
+    if len(redacted) > context.output_limit * _QUOTED_FILE_SHARE:
+        return UnreadFileError(error.message, f"You have not read {snapshot.name}. Read it first.")
+    context.workspace.mark_seen(snapshot.path, snapshot.data or b"")
+    return UnreadFileError(
+        "Nothing was changed: the search text is not in the file. "
+        f"You had not read {snapshot.name}. Copy the search text exactly from it:\n{fenced(redacted)}"
     )
 
 

@@ -218,6 +218,7 @@ def test_an_edit_that_is_only_printed(text, facts):
     ids=["made", "printed again", "not made", "made true", "not taken back", "taken back", "failed edit"],
 )
 async def test_how_a_challenge_ends(chat, replies, is_ok):
+    chat.rig.use_preset("box", supportsTools=True)  # Or else the third slip leads to guidance.
     chat.rig.write("calc.py", BUGGY)
     chat.rig.model.script(*replies)
     ended = await chat.send("Fix calc.py")

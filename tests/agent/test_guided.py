@@ -1,9 +1,7 @@
 """Leading a very small model: what is read, what is asked, and what becomes of its answers."""
 
 import json
-import os
 import re
-import sys
 
 import pytest
 
@@ -91,17 +89,6 @@ def test_it_is_shown_one_function_and_its_edit_needs_approval(rig, tiny):
     assert tiny.read_text() == before.replace("a - b", "a + b", 1)
     rig.lca("undo")
     assert tiny.read_text() == before
-
-
-def test_a_named_test_is_run_until_it_passes(rig, tiny):
-    # In the sandbox, a Python that has coverage.py would end its output by failing to save its figures.
-    (rig.outside / "python3").symlink_to(os.path.realpath(sys.executable))
-    rig.env["PATH"] = f"{rig.outside}:{rig.env['PATH']}"
-    rig.write("test_calc.py", "from calc import add\nassert add(2, 3) == 5, 'bad-sum'\n")
-    rig.model.script(fenced("def add(a, b):\n    return a * b\n"), fenced("def add(a, b):\n    return a + b\n"))
-    shown = rig.lca("run", "--yes", "test_calc.py fails. Make it pass.").stderr
-    assert "Task Completed" in shown and shown.count("▸ Run python3") == 3 and "a + b" in tiny.read_text()
-    assert all("bad-sum" in request.text for request in rig.model.requests)
 
 
 def test_a_long_file_is_edited_in_part_and_its_secret_stays_hidden(rig, tiny):

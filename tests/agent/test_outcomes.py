@@ -81,6 +81,7 @@ def failing_test(rig):
     ],
 )
 async def test_the_reason_and_the_title_are_true(rig, chat, replies, reason, title):
+    rig.use_preset("box", supportsTools=True)  # Or else the third false claim leads to guidance.
     rig.model.script(*replies)
     ended = await chat.send("Fix code.txt")
     assert (ended.reason, ended.ok) == (reason, reason == "finished")

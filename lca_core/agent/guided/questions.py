@@ -1,11 +1,15 @@
-"""The prompts for a very small model. Their wording was tested on the tuning set of `scripts/bench tasks`."""
+"""The prompts for a guided model. Their wording was tuned with `scripts/bench tasks` and `bugs`."""
 
 from dataclasses import dataclass
 
 from lca_core.agent.guided.blocks import SourceBlock, blocks
+from lca_core.agent.guided.excerpts import Excerpt
 from lca_core.protocol.messages import AssistantMessage, Json, Message, UserMessage
 from lca_core.protocol.text import fenced
 
+_MAX_LINE_TOKENS = 120
+_MAX_FUNCTION_TOKENS = 500
+_TEMPERATURE_STEP = 0.2
 _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "md": "markdown", "rs": "rust", "sh": "bash"}
 _INTENT_EXAMPLES = (
     ("Why does the parser skip blank lines?", "explain"),
@@ -31,6 +35,10 @@ class GuidedQuestion:
     """The most tokens that the answer may have, or 0 for the usual limit."""
     example: tuple[Message, ...] = ()
     """An example question and its answer, which are sent first."""
+    added_temperature: float | None = None
+    """How much more freely than a first attempt the model is to answer. None leaves the temperature as it is."""
+    old_code: str | None = None
+    """If given, the answer is stopped after its first code block that differs from this."""
 
 
 def format_file(path: str, text: str) -> str:
@@ -47,6 +55,43 @@ def intent_prompt(request: str, intents: list[str]) -> str:
     return f"Does the user want a change to the code, an explanation, or a command run?\n\n{examples}Message: {request}"
 
 
+def describe_failure(task: str, test_code: str, error: str) -> str:
+    """Return what each question of a repair says after the code."""
+    test = f"{fenced(test_code)}\n" if test_code else ""
+    return f"{task}\nThe test fails:\n{test}{error}\n\n"
+
+
+def line_question(excerpt: Excerpt, problem: str, choices: list[str], temperature: float) -> GuidedQuestion:
+    """Return the question that asks which of `choices` is wrong, and for its correction."""
+    order = f"One line of `{excerpt.name}` is wrong. Reply in JSON with the wrong_line and the corrected_line."
+    properties = {"wrong_line": {"type": "string", "enum": choices}, "corrected_line": {"type": "string"}}
+    return GuidedQuestion(
+        format_file(excerpt.path, excerpt.text) + problem + order,
+        f"Looking for the wrong line in {excerpt.name}",
+        {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False},
+        _MAX_LINE_TOKENS,
+        added_temperature=temperature,
+    )
+
+
+def function_question(excerpt: Excerpt, problem: str, temperature: float, is_free: bool) -> GuidedQuestion:
+    """Return the question that asks for the excerpt's function, corrected or, if `is_free`, written anew.
+
+    A correction changes less, but a small model often just copies the function.
+    """
+    if is_free:
+        order = f"This `{excerpt.name}` is wrong. Write a correct version"
+    else:
+        order = f"One line of `{excerpt.name}` is wrong. Reply with the corrected function"
+    return GuidedQuestion(
+        f"{format_file(excerpt.path, excerpt.text)}{problem}{order} in one code block, without comments.",
+        f"Rewriting {excerpt.name}",
+        max_tokens=_MAX_FUNCTION_TOKENS,
+        added_temperature=temperature,
+        old_code=excerpt.text,
+    )
+
+
 def new_file_question(path: str, task: str) -> GuidedQuestion:
     """Return the question that asks for a new file."""
     return GuidedQuestion(f"{task}\nReply with the complete new {path} in one code block.", f"Writing {path}")
@@ -55,8 +100,8 @@ def new_file_question(path: str, task: str) -> GuidedQuestion:
 def rewrite_question(path: str, text: str, task: str, definition: SourceBlock | None, attempt: int) -> GuidedQuestion:
     """Return the question that asks for a new version of a file, or of one definition in it.
 
-    At temperature 0 the same prompt gets the same answer, so the prompt depends on `attempt`, counted from 0.
-    Attempt 1 asks for no explanation, and later attempts ask for the whole file.
+    Each `attempt`, counted from 0, is sampled more freely. Attempt 1 asks for no explanation, and later attempts ask
+    for the whole file.
     """
     target = path
     if definition and attempt < 2:
@@ -64,10 +109,13 @@ def rewrite_question(path: str, text: str, task: str, definition: SourceBlock | 
         text = _with_dependencies(definition, text)
     prompt = format_file(path, text) + task
     status = f"Writing {path}"
+    temperature = attempt * _TEMPERATURE_STEP or None
     if attempt == 1:
-        return GuidedQuestion(f"{prompt}\nReply with the updated {target} in one code block.", status)
+        prompt += f"\nReply with the updated {target} in one code block."
+        return GuidedQuestion(prompt, status, added_temperature=temperature)
     example = _rewrite_example(whole_file=target == path)
-    return GuidedQuestion(prompt + _ask_to_explain_first(target), status, example=example)
+    prompt += _ask_to_explain_first(target)
+    return GuidedQuestion(prompt, status, example=example, added_temperature=temperature)
 
 
 def _with_dependencies(definition: SourceBlock, file_text: str) -> str:

@@ -1,170 +1,188 @@
-"""The steps of one request: read the likely files, decide what is wanted, rewrite a file, run its test."""
+"""The steps of one request: decide what is wanted, read the likely files, and answer, run a command or change code."""
 
 import asyncio
 import json
-import re
-import shlex
-from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol
 
 from lca_core.agent import code_blocks
-from lca_core.agent.guided import questions, splicing, wording
+from lca_core.agent.changed_tests import asks_to_change_tests
+from lca_core.agent.guided import named_test, questions, splicing, suspects, wording
+from lca_core.agent.guided.check import Check
+from lca_core.agent.guided.host import (
+    GaveUpError,
+    NoStartingPointError,
+    SchemaIgnoredError,
+    ScriptHost,
+    Steps,
+    new_call,
+    step,
+)
 from lca_core.agent.guided.questions import GuidedQuestion
+from lca_core.agent.guided.repair import Repair
 from lca_core.agent.guided.selection import FileSelection, SelectedFile
-from lca_core.protocol.events import ToolStatus
-from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, new_call_id
+from lca_core.environment.files.paths import PathGuard
+from lca_core.protocol.editor import Diff
+from lca_core.protocol.messages import AssistantMessage, Json, ToolCall
 from lca_core.protocol.text import shorten
 
 _MAX_ATTEMPTS = 3
 _MAX_ANSWERS_PER_EDIT = 2
 _MAX_CHOICE_TOKENS = 100
 _MAX_OUTPUT_LENGTH = 900
-_MAX_ERROR_LINES = 4
-_ERROR_LINE = re.compile(r"assert|error|expected|exception", re.IGNORECASE)
-
-Steps = AsyncGenerator[AssistantMessage, None]
 
 
-class NoStartingPointError(Exception):
-    """Neither the request's wording nor any file shows where to start, so the model must work unguided."""
-
-
-class SchemaIgnoredError(Exception):
-    """The server does not enforce a JSON schema, so the model cannot be guided."""
-
-
-class CallResult(NamedTuple):
-    status: ToolStatus
-    text: str
-    """As the model may see it. Of a file that was read, only the content."""
-
-    @property
-    def failed(self) -> bool:
-        return self.status != "ok"
-
-
-class ScriptHost(Protocol):
-    async def ask(self, question: GuidedQuestion) -> str:
-        """Put a question to the model, and return the text of its answer."""
-
-    async def exists(self, path: str) -> bool:
-        """Return whether there is such a file, on disk or in the editor."""
-
-    def result(self, call_id: str) -> CallResult:
-        """Return the result of a call that the script has yielded."""
-
-
-class _ProposedEdit(NamedTuple):
-    call: ToolCall
-    text: str
-    """The new version of what was read of the file."""
-
-
-@dataclass(eq=False, slots=True)
-class Script:
+@dataclass(frozen=True, slots=True)
+class Task:
     request: str
     earlier: str
     """What was said before the request, in short."""
     tools: set[str]
-    select: Callable[[], FileSelection]
+    guard: PathGuard
+    test_command: str
+    """The setting."""
+    max_file_length: int
+    own_edits: dict[str, Diff]
+    """What the model has changed before it was guided. Those that are taken back are removed."""
+
+
+@dataclass(eq=False, slots=True)
+class Script:
+    task: Task
     host: ScriptHost
     _texts: dict[str, str] = field(default_factory=dict)
     _read_files: dict[str, SelectedFile] = field(default_factory=dict)
-    _changed_paths: list[str] = field(default_factory=list)
     _test_failure: str = ""
 
+    @property
+    def request(self) -> str:
+        return self.task.request
+
     async def steps(self) -> Steps:
-        """Yield the messages that carry out the request. Each but the last has tool calls."""
-        selection = await asyncio.to_thread(self.select)
-        if not (selection.files or self.earlier or wording.classify_intent(self.request)):
+        """Yield the messages that carry out the request. Each but the last has tool calls. Raises GaveUpError."""
+        selection = await self.host.select()
+        if not (selection.files or self.task.earlier or wording.classify_intent(self.request)):
             raise NoStartingPointError
         intent = await self._decide_intent()
-        if selection.files and intent != "run":
-            reads = [_read_call(file) for file in selection.files]
-            yield AssistantMessage(calls=tuple(reads))
-            self._store_reads(selection.files, reads)
         if intent == "change":
-            async for step in self._change(selection.new_paths):
-                yield step
+            async for message in self._change(selection):
+                yield message
             return
         output = ""
         if intent == "run":
             prompt = f"{self._task()}\nWhich shell command does that?"
             command = await self._ask_for_value(prompt, "command", {"type": "string"})
-            call = _new_call("execute_command", command=command)
-            yield AssistantMessage(calls=(call,))
+            call = new_call("execute_command", command=command)
+            yield step(call)
             output = f"The command `{command}` gave:\n{self._output(call)}\n\n"
-        prompt = self._format_files(list(self._texts)) + output + self.earlier + self.request
+        else:
+            async for message in self._read(selection.files):
+                yield message
+        prompt = self._format_files(list(self._texts)) + output + self.task.earlier + self.request
         yield AssistantMessage(await self.host.ask(GuidedQuestion(prompt)))
 
     async def _decide_intent(self) -> str:
         """Return "change", "explain" or "run". The model is asked only if the wording does not show it."""
-        if "write_file" not in self.tools:
+        if "write_file" not in self.task.tools:
             return "explain"
         intents = ["change", "explain"]
-        if "execute_command" in self.tools:
+        if "execute_command" in self.task.tools:
             intents.append("run")
         intent = wording.classify_intent(self.request)
+        if not intent and wording.asks_for_repair(self.request):
+            return "change"
         if intent in intents:
             return intent
         return await self._ask_for_value(questions.intent_prompt(self.request, intents), "wish", {"enum": intents})
 
-    def _store_reads(self, files: list[SelectedFile], reads: list[ToolCall]) -> None:
+    async def _read(self, files: list[SelectedFile]) -> Steps:
+        reads = [read_call(file) for file in files]
+        if reads:
+            yield step(*reads)
         for file, read in zip(files, reads, strict=True):
             result = self.host.result(read.id)
             if not result.failed:
                 self._texts[file.path] = result.text
                 self._read_files[file.path] = file
 
-    async def _change(self, new_paths: list[str]) -> Steps:
-        """Edit until something has changed and the test passes. The test runs first, and after each change."""
-        test_command = self._find_test_command()
-        targets, alternatives = await self._choose_targets(new_paths)
+    async def _change(self, selection: FileSelection) -> Steps:
+        """Run the test that the request names, if any. Then repair the function at fault, or else rewrite files."""
+        own_edits = self.task.own_edits
+        check = await self._find_check(selection)
+        if check:
+            had_own_edits = bool(own_edits)
+            async for message in check.start(own_edits):
+                yield message
+            if own_edits and check.has_run:
+                yield AssistantMessage(f"Changed {', '.join(own_edits)}. {check.test.path} passes.")
+                return
+            if check.has_run and not check.failure and wording.says_test_fails(self.request):
+                yield AssistantMessage(f"{check.test.path} passes here, so nothing was changed.")
+                return
+            if had_own_edits:
+                selection = await self.host.select()
+        repair = await self._find_repair(selection, check) if check else None
+        async for message in repair.steps() if repair else self._rewrite(selection, check):
+            yield message
+
+    async def _find_check(self, selection: FileSelection) -> Check | None:
+        task = self.task
+        if "execute_command" not in task.tools or wording.asks_for_tests(self.request):
+            return None
+        if asks_to_change_tests(self.request):
+            return None
+        tests = [file for file in selection.files if file.is_test]
+        paths = [file.path for file in tests if file.named]
+        if wording.asks_for_repair(self.request):  # It may name a test by its function.
+            paths += [file.path for file in tests if file.has_identifier]
+        if not paths:
+            return None
+        test = await asyncio.to_thread(
+            named_test.find_command, task.guard, self.request, paths[0], selection.texts[paths[0]], task.test_command
+        )
+        return Check(test, task.guard.root, self.host) if test else None
+
+    async def _find_repair(self, selection: FileSelection, check: Check) -> Repair | None:
+        failure = check.failure
+        if not failure or failure.lacks_definition or selection.new_paths or wording.may_add_or_remove(self.request):
+            return None
+        scores = await asyncio.to_thread(
+            suspects.find_suspects, selection, self.request, check.test.path, failure.frames
+        )
+        if not scores:
+            return None
+        return Repair(self._task(), check, failure, scores, selection.texts, self.task.max_file_length, self.host)
+
+    async def _rewrite(self, selection: FileSelection, check: Check | None) -> Steps:
+        """Have the model write files or definitions anew. With a test, only an attempt that passes it is proposed."""
+        async for message in self._read(selection.files):
+            yield message
+        targets, alternatives = await self._choose_targets(selection.new_paths)
         # The model may have named a file that exists, and that it was not shown.
-        unread = [SelectedFile(path, named=True, has_identifier=False) for path in targets if path not in self._texts]
-        unread = [file for file in unread if await self.host.exists(file.path)]
-        if unread:
-            reads = [_read_call(file) for file in unread]
-            yield AssistantMessage(calls=tuple(reads))
-            self._store_reads(unread, reads)
-            unreadable = {file.path for file in unread} - self._texts.keys()
-            targets = [path for path in targets if path not in unreadable]
-        for attempt in range(_MAX_ATTEMPTS + 1):
-            if test_command and (self._changed_paths or attempt == 0):
-                test_run = _new_call("execute_command", command=test_command)
-                yield AssistantMessage(calls=(test_run,))
-                self._test_failure = ""
-                if self._was_denied(test_run):
-                    test_command = ""
-                elif self.host.result(test_run.id).failed:
-                    self._test_failure = self._describe_test_failure(test_run)
-            if attempt == _MAX_ATTEMPTS or (self._changed_paths and not self._test_failure):
-                break
-            for path in targets:
-                edit = await self._ask_for_edit(path, attempt)
-                if not edit:
-                    continue
-                yield AssistantMessage(calls=(edit.call,))
-                if self._was_denied(edit.call):
-                    yield AssistantMessage(self._summary())
-                    return
-                if not self.host.result(edit.call.id).failed:
-                    self._texts[path] = edit.text
-                    if path not in self._changed_paths:
-                        self._changed_paths.append(path)
-            if not self._changed_paths and alternatives:
+        unread = [path for path in targets if path not in self._texts and await self.host.text_of(path) is not None]
+        async for message in self._read([SelectedFile(path, named=True, has_identifier=False) for path in unread]):
+            yield message
+        targets = [path for path in targets if path in self._texts or path not in unread]
+        if check and check.failure:
+            self._test_failure = f"The test fails:\n{check.failure.error}\n\n"
+        if check and not check.has_run:
+            check = None
+        for attempt in range(_MAX_ATTEMPTS):
+            edits = [edit for path in targets if (edit := await self._ask_for_edit(path, attempt))]
+            if edits and (not check or await check.passes(edits)):
+                async for message in check.land(edits) if check else self._apply(edits):
+                    yield message
+                return
+            if alternatives:
                 alternatives += targets
                 targets = [alternatives.pop(0)]
-        yield AssistantMessage(self._summary() if self._changed_paths else wording.NO_USABLE_EDIT)
+        if check:
+            raise check.give_up()
+        raise GaveUpError("Nothing was changed. Naming the file and the function may help.")
 
-    def _find_test_command(self) -> str:
-        """Return the command for a test file that the request names, unless it asks to write tests. Else return ""."""
-        if "execute_command" not in self.tools or wording.asks_for_tests(self.request):
-            return ""
-        tests = [file.path for file in self._read_files.values() if file.is_test and file.named]
-        commands = (_test_command(path, self._texts[path]) for path in tests)
-        return next(filter(None, commands), "")
+    async def _apply(self, edits: list[ToolCall]) -> Steps:
+        yield step(*edits)
+        changed = [edit.arguments["path"] for edit in edits if not self.host.result(edit.id).failed]
+        yield AssistantMessage(f"Changed {', '.join(changed)}." if changed else "Nothing was changed.")
 
     async def _choose_targets(self, new_paths: list[str]) -> tuple[list[str], list[str]]:
         """Return the files to change, and those to try if that changes nothing."""
@@ -190,7 +208,7 @@ class Script:
             best = await self._ask_for_value(prompt, "file", {"enum": paths})
         return [best], [path for path in paths if path != best]
 
-    async def _ask_for_edit(self, path: str, attempt: int) -> _ProposedEdit | None:
+    async def _ask_for_edit(self, path: str, attempt: int) -> ToolCall | None:
         """Ask the model for a file's new text. Return None if its answers are unusable or change nothing."""
         old = self._texts.get(path, "")
         question = self._edit_question(path, old, attempt)
@@ -205,7 +223,7 @@ class Script:
                 continue
             if text.split() == old.split():
                 return None
-            return _ProposedEdit(self._edit_call(path, old, text), text)
+            return self._edit_call(path, old, text)
         return None
 
     def _edit_question(self, path: str, old: str, attempt: int) -> GuidedQuestion:
@@ -219,8 +237,8 @@ class Script:
     def _edit_call(self, path: str, old: str, text: str) -> ToolCall:
         file = self._read_files.get(path)
         if file and file.lines:  # Only a part of it was read.
-            return _new_call("replace_in_file", path=path, search=old.rstrip("\n"), replace=text.rstrip("\n"))
-        return _new_call("write_file", path=path, content=text)
+            return new_call("replace_in_file", path=path, search=old.rstrip("\n"), replace=text.rstrip("\n"))
+        return new_call("write_file", path=path, content=text)
 
     async def _ask_for_value(self, prompt: str, key: str, value_schema: Json) -> str:
         """Ask for a JSON object with one string in it, and return the string. Raises SchemaIgnoredError."""
@@ -244,50 +262,15 @@ class Script:
         return "".join(questions.format_file(path, self._texts[path]) for path in paths)
 
     def _task(self) -> str:
-        return f"{self.earlier}Task: {self.request}\n"
+        return f"{self.task.earlier}Task: {self.request}\n"
 
     def _output(self, call: ToolCall) -> str:
         tail = self.host.result(call.id).text[-2 * _MAX_OUTPUT_LENGTH :]
         return shorten(tail, _MAX_OUTPUT_LENGTH)
 
-    def _describe_test_failure(self, call: ToolCall) -> str:
-        """Quote only the error lines. A small model that is shown a whole test or traceback rewrites that."""
-        output = self._output(call)
-        error_lines = [line.strip() for line in output.split("\n") if _ERROR_LINE.search(line)]
-        quoted = "\n".join(error_lines[:_MAX_ERROR_LINES]) or output
-        return f"The test fails:\n{quoted}\n\n"
 
-    def _was_denied(self, call: ToolCall) -> bool:
-        return self.host.result(call.id).status == "denied"
-
-    def _summary(self) -> str:
-        if not self._changed_paths:
-            return "Nothing was changed."
-        summary = f"Changed {', '.join(self._changed_paths)}."
-        if self._test_failure:
-            summary += " The test still fails."
-        return summary
-
-
-def _new_call(name: str, **arguments: Any) -> ToolCall:
-    return ToolCall(new_call_id(), name, arguments)
-
-
-def _read_call(file: SelectedFile) -> ToolCall:
+def read_call(file: SelectedFile) -> ToolCall:
     if not file.lines:
-        return _new_call("read_file", path=file.path)
+        return new_call("read_file", path=file.path)
     first, last = file.lines
-    return _new_call("read_file", path=file.path, start_line=first, end_line=last)
-
-
-def _test_command(path: str, text: str) -> str:
-    """Return the command that runs a test file, or "" if its kind is unknown."""
-    quoted = shlex.quote(path)
-    if not path.endswith(".py"):
-        return f"node --test {quoted}" if "node:test" in text else ""
-    # Without -B, old bytecode may be used after an edit that keeps the file's size.
-    if "unittest" in text:
-        return f"python3 -B -m unittest {quoted}"
-    if "def test" in text and "__main__" not in text:
-        return f"python3 -B -m pytest -q {quoted}"
-    return f"python3 -B {quoted}"
+    return new_call("read_file", path=file.path, start_line=first, end_line=last)

@@ -34,6 +34,7 @@ _MIN_SHARE_OF_BEST_SCORE = 0.4
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w-][\w./-]*\.[A-Za-z][A-Za-z0-9]{0,5}\b(?!\()")
 _EXTENSIONS = ("py", "js", "ts", "lua", "go", "rs", "sh", "md", "txt", "json", "toml", "yaml", "yml", "ini", "csv")
 _IDENTIFIER = re.compile(r"\b(?:[A-Za-z]\w*_\w+|[a-z]+[A-Z]\w*)\b|\b\w+(?=\()|(?<=`)\w+(?=`)")
+_IMPORTS_FOLDER = re.compile(r"""(?:require\(|from )["'][./]+["']""")
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Za-z][a-z]{2,}|\d{2,}")
 _WORD_SUFFIX = re.compile(r"(?<=...)(ing|ed|s)$")
 # These are stems: "thi" is what remains of "this".
@@ -63,6 +64,8 @@ class FileSelection:
     """The most relevant file comes first."""
     new_paths: list[str]
     """The files that the request names and that do not exist."""
+    texts: dict[str, str]
+    """All the project's files, as they are on disk. They are not redacted."""
 
 
 def select(
@@ -86,7 +89,7 @@ def select(
             break
         lines = _find_best_lines(texts[path], scorer, max_file_length) if length > max_file_length else None
         files.append(SelectedFile(path, named=path in named, has_identifier=scorer.has_identifier(path), lines=lines))
-    return FileSelection(files, _find_new_files(guard, file_names, named, texts))
+    return FileSelection(files, _find_new_files(guard, file_names, named, texts), texts)
 
 
 class _RelevanceScorer:
@@ -152,7 +155,7 @@ def _choose_paths(
     best = chosen[0]
     imported = []
     if not named or is_test(best):
-        imported = [path for path in ranked if path != best and _imports(texts[best], path)]
+        imported = [path for path in ranked if path != best and imports(texts[best], path)]
     leading = chosen[: max(len(named), 1)]
     return list(dict.fromkeys(leading + imported + chosen))[:MAX_SELECTED_FILES]
 
@@ -214,8 +217,13 @@ def _defines(text: str, name: str) -> bool:
     return bool(re.search(rf"\b(def|class|function|fn|func) {name}\b", text))
 
 
-def _imports(text: str, path: str) -> bool:
-    stem = re.escape(Path(path).stem)
+def imports(text: str, path: str) -> bool:
+    """Tell whether a file's text seems to import the file at `path`."""
+    file = Path(path)
+    if file.stem == "index" and _IMPORTS_FOLDER.search(text):
+        return True
+    is_package = file.stem == "__init__" or (file.stem == "index" and "index" not in text)
+    stem = re.escape(file.parent.name if is_package and file.parent.name else file.stem)
     if stem not in text:
         return False
     return bool(re.search(rf"^.{{0,80}}\b(import|from|require)\b.{{0,80}}\b{stem}\b", text, re.MULTILINE))

@@ -42,6 +42,8 @@ def splice(path: str, old: str, code: str, removable: Set[str]) -> str:
     is_source_file = not path.endswith(_PROSE_EXTENSIONS) and any(block.is_declaration for block in old_blocks)
     if is_source_file and any(block.name for block in new_blocks):
         lines = _merge(old.rstrip("\n").split("\n"), old_blocks, new_blocks, removable)
+    elif is_source_file and not removable:
+        raise ValueError("It had none of the file's definitions.")
     text = "\n".join(lines) + "\n"
     problem = find_problem(path, old, text, may_shrink=bool(removable))
     if problem:

@@ -2,10 +2,9 @@
 
 import re
 
+from lca_core.agent.changed_tests import asks_to_change_tests
 from lca_core.agent.guided.blocks import SourceBlock, blocks
-
-NO_USABLE_EDIT = "Nothing was changed. Naming the file and the function may help."
-"""How a guided turn ends if none of the code that the model wrote could be made into an edit."""
+from lca_core.index.roles import is_test
 
 _BEFORE_VERB = r"(?:^|[.!?:;,]\s+|\b(?:please|and|then|(?:can|could|would|will) you|to|let's)\s+)"
 _ASKS_FOR_CHANGE = re.compile(
@@ -29,6 +28,9 @@ _ASKS_FOR_NEW_DEFINITION = re.compile(
     r"(?:(?!to |parameter|argument)\S+ ){0,5}?(?:function|method|class|helper)\b",
     re.IGNORECASE,
 )
+_SPEAKS_OF_FAILURE = re.compile(r"\b(?:fail\w*|pass\w*|fix|bug|broken|red|green|hangs?|crash\w*)\b", re.IGNORECASE)
+_PATH = re.compile(r"[\w./-]+\.[a-z]{1,4}\b")
+_TEST_FUNCTION = re.compile(r"\btest_\w+")
 _FILE_NAME = re.compile(r"(?<!\S)\S+\.[a-z]{1,4}\b(?!\()")
 
 
@@ -60,12 +62,29 @@ def asks_for_tests(request: str) -> bool:
     return bool(_ASKS_FOR_TESTS.search(request))
 
 
+def asks_for_repair(request: str) -> bool:
+    """Tell whether a request names a test, and wants the code changed so that it passes."""
+    names_test = _TEST_FUNCTION.search(request) or any(map(is_test, _PATH.findall(request)))
+    if not names_test or asks_for_tests(request) or asks_to_change_tests(request):
+        return False
+    return bool(_SPEAKS_OF_FAILURE.search(request)) and classify_intent(request) in ("change", "")
+
+
+def says_test_fails(request: str) -> bool:
+    return asks_for_repair(request) and bool(re.search(r"\bfail", request, re.IGNORECASE))
+
+
+def may_add_or_remove(request: str) -> bool:
+    """Tell whether a request may be about more than the inside of the definitions that there are."""
+    return bool(removable_names(request) or _ASKS_FOR_NEW_DEFINITION.search(request))
+
+
 def find_target_definition(request: str, text: str) -> SourceBlock | None:
     """Return the one definition in a file's text that the request asks to change, or None.
 
     A small model that is shown more of the file changes the wrong definition.
     """
-    if removable_names(request) or _ASKS_FOR_NEW_DEFINITION.search(request):
+    if may_add_or_remove(request):
         return None
     words = set(re.findall(r"\w+", _FILE_NAME.sub(" ", request)))
     named = [block for block in blocks(text.split("\n")) if block.name in words and not block.is_assignment]

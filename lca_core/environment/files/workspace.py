@@ -140,6 +140,9 @@ class Workspace:
         """Record that the model has seen the file with this content."""
         self._seen.mark_seen(str(path), _digest(data))
 
+    def has_seen(self, path: Path) -> bool:
+        return self._seen.seen(str(path)) is not None
+
     def has_changed_since_seen(self, snapshot: FileSnapshot) -> bool:
         if snapshot.data is None:
             return False

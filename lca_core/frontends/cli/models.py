@@ -28,7 +28,7 @@ def list_models(options: Namespace) -> int:
     providers = asyncio.run(server_checks.list_models(loaded.providers))
     if forgotten:
         names = ", ".join(dict.fromkeys(entry.model for entry in forgotten))
-        Terminal(sys.stderr).line(f"Forgot what was learned from the servers' errors about {names}.", "dim")
+        Terminal(sys.stderr).line(f"Forgot what was learned about {names}.", "dim")
     models = [model for provider in providers for model in provider["models"]]
     out = Terminal(sys.stdout)
     if options.json:

@@ -1,0 +1,158 @@
+"""Fixing the fault behind a failing test: many small attempts, each from the original code, until one passes."""
+
+import json
+import textwrap
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from lca_core.agent import code_blocks
+from lca_core.agent.guided import questions, splicing, suspects
+from lca_core.agent.guided.check import Check
+from lca_core.agent.guided.excerpts import Excerpt, code_rows
+from lca_core.agent.guided.failures import Failure
+from lca_core.agent.guided.host import ScriptHost, Steps, new_call, step
+from lca_core.agent.guided.suspects import Function
+from lca_core.protocol.messages import ToolCall
+from lca_core.protocol.text import shorten
+
+_MAX_ATTEMPTS = 20
+_MIN_ATTEMPTS = 4
+_ATTEMPTS_IN_A_ROW = 3
+_MAX_SECONDS = 300
+_WHOLE_FILE_LENGTH = 1_500
+_MAX_REWRITTEN_LINES = 25
+_MAX_TEST_LENGTH = 400
+_RETRY_TEMPERATURE = 0.7
+
+
+@dataclass(eq=False, slots=True)
+class Repair:
+    task: str
+    check: Check
+    failure: Failure
+    scores: dict[Function, float]
+    texts: dict[str, str]
+    """The project's files. They decide what to read, and the model sees only what the reads return."""
+    max_length: int
+    host: ScriptHost
+    _excerpts: dict[Function, Excerpt] = field(default_factory=dict)
+    _tried_texts: set[str] = field(default_factory=set)
+    _blamed_lines: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """For each excerpt's text, how often the model has named each line in vain."""
+
+    async def steps(self) -> Steps:
+        """Yield the reads, and then the edit that has passed. Raises GaveUpError."""
+        test_read = self._read_of_test()
+        if test_read:
+            yield step(test_read)
+        problem = questions.describe_failure(self.task, self._test_code(test_read), self.failure.error)
+        attempts: Counter[Function] = Counter()
+        deadline = time.monotonic() + _MAX_SECONDS
+        while self.scores and attempts.total() < _MAX_ATTEMPTS:
+            if attempts.total() >= _MIN_ATTEMPTS and time.monotonic() > deadline:
+                break
+            # A function gets several attempts in a row, since the server has the start of their prompt cached.
+            function = max(self.scores, key=lambda each: self.scores[each] / (1 + attempts[each] // _ATTEMPTS_IN_A_ROW))
+            if function not in self._excerpts:
+                async for message in self._read(function):
+                    yield message
+                continue
+            excerpt = self._excerpts[function]
+            candidates = await self._ask(excerpt, problem, attempts[function])
+            attempts[function] += 1
+            edit = await self._first_that_passes(excerpt, candidates)
+            if edit:
+                async for message in self.check.land([edit]):
+                    yield message
+                return
+        raise self.check.give_up()
+
+    def _read_of_test(self) -> ToolCall | None:
+        path = self.check.test.path
+        line = suspects.failing_line(self.failure.frames, path)
+        if not line:
+            return None
+        first = suspects.start_of_test(self.texts[path].split("\n"), line)
+        return new_call("read_file", path=path, start_line=first, end_line=line)
+
+    def _test_code(self, read: ToolCall | None) -> str:
+        """Return the failing line, after as much of its test as is quick to read."""
+        if not read or self.host.result(read.id).failed:
+            return ""
+        lines = self.host.result(read.id).text.rstrip("\n").split("\n")
+        while len(lines) > 1 and sum(map(len, lines)) > _MAX_TEST_LENGTH:
+            del lines[0]
+        return shorten(textwrap.dedent("\n".join(lines)), _MAX_TEST_LENGTH)
+
+    async def _read(self, function: Function) -> Steps:
+        """Read a function, or its whole file if that is short. One that cannot be read is no suspect any more."""
+        first, last = self._lines_to_read(function)
+        read = new_call("read_file", path=function.path, start_line=first, end_line=last)
+        yield step(read)
+        result = self.host.result(read.id)
+        if result.failed:
+            del self.scores[function]
+            return
+        is_whole = first <= function.first and function.last <= last
+        rows = range(function.first - first, function.last - first + 1) if is_whole else None
+        self._excerpts[function] = Excerpt(function.path, result.text.rstrip("\n"), function.name, rows)
+
+    def _lines_to_read(self, function: Function) -> tuple[int, int]:
+        text = self.texts[function.path]
+        lines = text.rstrip("\n").split("\n")
+        if len(text) <= min(_WHOLE_FILE_LENGTH, self.max_length):
+            return 1, len(lines)
+        first = function.first
+        last = function.last
+        inside = (frame.line for frame in self.failure.frames if frame.path == function.path)
+        middle = next((line for line in inside if first <= line <= last), last)
+        while first < last and len("\n".join(lines[first - 1 : last])) > self.max_length * 0.9:
+            if middle - first > last - middle:
+                first += 1
+            else:
+                last -= 1
+        return first, last
+
+    async def _ask(self, excerpt: Excerpt, problem: str, attempt: int) -> list[str]:
+        """Return the new texts of the excerpt that the model's answer may mean.
+
+        The smallest edit is asked for first: a line, then the function corrected. From then on, a function that is
+        written anew and a line take turns.
+        """
+        is_retry = attempt >= 2
+        temperature = _RETRY_TEMPERATURE if is_retry else 0
+        wants_function = attempt % 2 == 0 if is_retry else attempt == 1
+        can_rewrite = 0 < len(code_rows(excerpt.function_lines)) <= _MAX_REWRITTEN_LINES
+        if wants_function and can_rewrite:
+            answer = await self.host.ask(questions.function_question(excerpt, problem, temperature, is_free=is_retry))
+            return self._rewritten(excerpt, answer)
+        if wants_function:  # The first question again, which needs other sampling.
+            temperature = _RETRY_TEMPERATURE
+        blamed = self._blamed_lines[excerpt.text]
+        # Left to itself, the model names the same line again and again.
+        choices = [line for line in excerpt.statements if blamed[line] < 2] or excerpt.statements
+        answer = await self.host.ask(questions.line_question(excerpt, problem, choices, temperature))
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            fields = json.loads(answer[answer.index("{") : answer.rindex("}") + 1])
+            wrong = fields["wrong_line"].strip()
+            candidates = excerpt.with_line(wrong, fields["corrected_line"])
+            blamed[wrong] += 1 if self._tried_texts.isdisjoint(candidates) and candidates else 2
+            return candidates
+        return self._rewritten(excerpt, answer)  # The server has not enforced the schema.
+
+    def _rewritten(self, excerpt: Excerpt, answer: str) -> list[str]:
+        return excerpt.with_function(code_blocks.best_code_block(answer, excerpt.text) or "")
+
+    async def _first_that_passes(self, excerpt: Excerpt, candidates: list[str]) -> ToolCall | None:
+        old = textwrap.dedent(excerpt.text)
+        for text in candidates:
+            is_broken = splicing.find_problem(excerpt.path, old, textwrap.dedent(text), may_shrink=True)
+            if text in self._tried_texts or is_broken:
+                continue
+            self._tried_texts.add(text)
+            edit = new_call("replace_in_file", path=excerpt.path, search=excerpt.text, replace=text)
+            if await self.check.passes([edit]):
+                return edit
+        return None

@@ -1,0 +1,30 @@
+"""Making an attempt's calls on a private view, through the executor like any others."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lca_core.agent.executor import call_tool
+from lca_core.agent.runtime import Runtime
+from lca_core.agent.subagents import SubagentSpec, Supervisor, spawn_subagent
+from lca_core.agent.toolset import Restriction
+from lca_core.agent.turn_summary import TurnSummary
+from lca_core.environment.private_view import PrivateView
+from lca_core.protocol.events import ToolStatus
+from lca_core.protocol.messages import ToolCall
+from lca_core.storage.journal import Journal
+from lca_core.storage.records import SessionHeader
+
+
+async def try_privately(runtime: Runtime, number: int, calls: Sequence[ToolCall]) -> ToolStatus:
+    """Make calls until one fails, and return the status of the last. The user sees them under the trial's number."""
+    journal = Journal(SessionHeader(runtime.conversation.journal.id, ""))
+    spec = SubagentSpec(f"trial {number}", "trial", journal, Supervisor(), Restriction())
+    async with PrivateView.open(runtime.environment) as view:
+        agent = spawn_subagent(replace(runtime, environment=view.environment), spec)
+        for call in calls:
+            if call.name == "write_file":  # An agent may not replace what it has not read.
+                await call_tool(agent, TurnSummary(), "read_file", {"path": call.arguments["path"]})
+            state = await call_tool(agent, TurnSummary(), call.name, call.arguments)
+            if state.status != "ok":
+                return state.status
+    return "ok"

@@ -1,0 +1,217 @@
+"""A guided model fixes the fault behind a named test: each attempt starts from the original, and is tried privately."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from lca_core.agent.guided import failures, named_test, suspects, wording
+from lca_core.agent.guided.excerpts import Excerpt
+from lca_core.agent.guided.failures import Frame
+from lca_core.agent.guided.selection import select
+from lca_core.environment.files.paths import PathGuard
+from tests.support.model_server import say
+from tests.support.rig import BUGGY
+from tests.support.servers import as_llamacpp
+
+REQUEST = "test_calc.py fails. Make it pass."
+FIXED = BUGGY.replace("-", "+")
+TEST = "from calc import add\nassert add(2, 3) == 5, 'bad-sum'\n"
+
+
+def line(wrong, corrected):
+    return say(json.dumps({"wrong_line": wrong, "corrected_line": corrected}))
+
+
+def code(text):
+    return say(f"```\n{text}```")
+
+
+@pytest.fixture
+def calc(rig):
+    as_llamacpp(rig.model, parameters=1.7e9)
+    rig.configure(indexing={"enabled": False})
+    rig.write("test_calc.py", TEST)
+    return rig.write("calc.py", BUGGY)
+
+
+def test_a_retry_starts_from_the_original_and_only_the_attempt_that_passes_lands(rig, calc):
+    rig.model.script(line("return a - b", "return a * b"), code(BUGGY), code(FIXED))
+    shown = rig.lca("run", "--yes", REQUEST).stderr
+    assert calc.read_text() == FIXED
+    assert shown.count("▸ Edit calc.py") == 1
+    assert "Task Completed" in shown
+    prompts = [request.prompts[-1] for request in rig.model.requests]
+    shared = prompts[0].partition("The test fails")[0]
+    assert "return a - b" in shared
+    assert all(prompt.startswith(shared) and "bad-sum" in prompt for prompt in prompts)
+    assert not any("a * b" in prompt for prompt in prompts)
+    assert [request.body["temperature"] for request in rig.model.requests] == [0, 0, 0.7]
+    rig.lca("undo")
+    assert calc.read_text() == BUGGY
+
+
+def test_if_every_attempt_fails_the_project_is_as_it_was_and_the_turn_is_incomplete(rig, calc):
+    rig.model.default = line("return a - b", "return a * b")
+    shown = rig.lca("run", "--yes", REQUEST, status=4)
+    assert calc.read_text() == BUGGY
+    assert "no attempt succeeded" in shown.stderr
+    assert shown.stderr.count("trial 1: Run") == 1
+    assert "trial 2" not in shown.stderr
+    last_schema = rig.model.requests[5].body["response_format"]["json_schema"]["schema"]
+    assert "return a - b" not in last_schema["properties"]["wrong_line"]["enum"]
+
+
+def test_the_edit_that_passes_still_needs_approval(rig, calc):
+    rig.model.default = line("return a - b", "return a + b")
+    assert "denied: Edit calc.py" in rig.lca("run", REQUEST, status=4).stderr
+    assert calc.read_text() == BUGGY
+
+
+async def test_a_run_that_hangs_is_cut_short_and_counts_as_a_failure(rig, calc, chat, monkeypatch):
+    monkeypatch.setattr(named_test, "_FILE_SECONDS", 3)
+    calc.write_text("import time\n\n\ndef add(a, b):\n    time.sleep(500)\n    return a + b\n")
+    response = await chat.response(REQUEST, line("time.sleep(500)", "time.sleep(400)"), code(FIXED))
+    assert response.startswith("Changed calc.py.")
+    assert "It never ends." in rig.model.requests[0].text
+    assert "sleep" not in calc.read_text()
+
+
+async def test_a_test_that_passes_already_leads_to_no_change(rig, calc, chat):
+    calc.write_text(FIXED)
+    assert "passes here" in await chat.response(REQUEST)
+    assert not rig.model.requests
+
+
+async def test_a_missing_function_is_written_and_checked_from_the_original(rig, calc, chat):
+    rig.write("test_calc.py", "from calc import double\nassert double(4) == 8\n")
+    right = "def double(a):\n    return a * 2\n"
+    await chat.response(REQUEST, code("def double(a):\n    return a\n\n\ndef stray():\n    pass\n"), code(right))
+    assert calc.read_text() == f"{BUGGY}\n\n{right}"
+
+
+async def test_in_a_library_only_the_function_that_the_failing_test_calls_is_shown(rig, calc, chat, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    filler = "".join(f"def other_{number}(a):\n    return a\n\n\n" for number in range(100))
+    source = rig.write("lib/sums.py", filler + BUGGY)
+    rig.write("lib/__init__.py", "from lib.sums import *\n")
+    tests = "def test_one():\n    assert lib.other_1(1)\n\n\ndef test_two():\n    assert lib.add(2, 3) == 5\n"
+    rig.write("tests/test_lib.py", f"import lib\n\n\n{tests}")
+    await chat.response("Fix the bug that tests/test_lib.py shows", line("return a - b", "return a + b"))
+    assert source.read_text() == filler + FIXED
+    (request,) = rig.model.requests
+    assert "assert -1 == 5" in request.text
+    assert "other_" not in request.text
+
+
+async def test_javascript_is_repaired_too(rig, calc, chat):
+    source = rig.write("index.js", "function add (a, b) {\n  return a - b\n}\nmodule.exports = { add }\n")
+    header = "const test = require('node:test')\nconst assert = require('node:assert')\nconst lib = require('..')\n"
+    rig.write("test/sum.test.js", header + "test('sums', () => {\n  assert.strictEqual(lib.add(2, 3), 5)\n})\n")
+    await chat.response("test/sum.test.js fails", code("function add(a, b) {\n  return a + b;\n}\n"))
+    assert "return a + b" in source.read_text()
+    assert "-1 !== 5" in rig.model.requests[0].text
+
+
+async def test_a_secret_in_the_function_stays_hidden_and_in_place(rig, calc, chat):
+    token = "ghp_" + "aB3dE5gH7j" * 3 + "kL9mN1"
+    text = f"def add(a, b):\n    key = '{token}'\n    return a - b\n"
+    calc.write_text(text)
+    await chat.response(REQUEST, line("return a - b", "return a + b"))
+    assert calc.read_text() == text.replace("a - b", "a + b")
+    assert token not in rig.model.requests[0].text
+
+
+METHOD = '    def f(self, a):\n        """Doc.\n\n        More."""\n        # Why.\n        b = a\n        return b'
+
+
+@pytest.mark.parametrize(
+    ("answer", "changes"),
+    [
+        ("def f(self, a):\n    b = a  # same\n    return b + 1\n\nprint(f(1))", [{"return b": "return b + 1"}]),
+        ("def g(self, a):\n    b = a\n    return g(b)", [{"return b": "return f(b)"}]),
+        ("def f(self, a):\n    a += 1\n    b = a\n    return b", [{"# Why.": "# Why.\n        a += 1"}]),
+        (
+            "class A:\n  def f(self, a):\n    b = a\n    return b",
+            [{"        b = a\n        return": "      b = a\n      return"}],
+        ),
+        ("def f(self, a):\n    b = a\n    return b", []),
+        ("No idea.", []),
+    ],
+    ids=["comments", "renamed", "inserted", "other indentation", "unchanged", "no code"],
+)
+def test_a_rewritten_function_keeps_its_docstring_and_comments(answer, changes):
+    expected = [METHOD.replace(old, new) for change in changes for old, new in change.items()]
+    assert Excerpt("a.py", METHOD, "f", range(7)).with_function(answer) == expected
+
+
+def test_each_change_of_a_rewrite_is_also_tried_alone():
+    excerpt = Excerpt("a.py", "def f():\n    a = 1\n    b = 2\n    c = 3", "f", range(4))
+    texts = excerpt.with_function("def f():\n    a = 0\n    b = 2\n    c = 0")
+    assert [(text.count("a = 0"), text.count("c = 0")) for text in texts] == [(1, 1), (1, 0), (0, 1)]
+
+
+def test_a_correction_is_also_tried_on_the_line_that_it_resembles():
+    excerpt = Excerpt("a.py", "def f(total):\n    pass\n    return total - 1", "f", range(3))
+    assert "def f(total):\n    pass\n    return total + 1" in excerpt.with_line("pass", "return total + 1")
+
+
+@pytest.mark.parametrize(
+    ("output", "error"),
+    [
+        (
+            'Traceback:\n  File "/p/t.py", line 9, in a\n    b()\n  File "/p/m.py", line 2, in b\nKeyError: 1\n\n-----',
+            "KeyError: 1",
+        ),
+        ("t.py:9: in a\n    b()\nm.py:2: in b\nE   assert 1 == 2\nE     Use -v\n=====", "assert 1 == 2"),
+        (
+            "  TypeError [Error]: bad\n      at b (file:///p/m.py:2:1)\n      at a (/p/t.py:9:1)",
+            "TypeError [Error]: bad",
+        ),
+    ],
+    ids=["unittest", "pytest", "node"],
+)
+def test_a_failure_is_read_with_its_innermost_frame_first(output, error):
+    assert failures.parse(1, output, Path("/p")) == failures.Failure(error, [Frame("m.py", 2), Frame("t.py", 9)])
+
+
+def test_a_helper_of_the_tested_function_is_the_next_suspect(tmp_path):
+    names = ("unused", "helper")
+    functions = "".join(f"def {name}():\n    a = 1\n    return a\n" for name in names)
+    (tmp_path / "calc.py").write_text(f"{functions}def add():\n    a = helper()\n    return a\n")
+    (tmp_path / "test_calc.py").write_text(TEST)
+    selection = select(PathGuard(tmp_path), REQUEST, [], 3000, 8000, [])
+    found = suspects.find_suspects(selection, REQUEST, "test_calc.py", [Frame("test_calc.py", 2)])
+    assert [function.name for function in found] == ["add", "helper"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "path", "text", "command"),
+    [
+        ("`python3 t/run.py -q test` fails", "t/test_a.py", "", "python3 t/run.py -q test"),
+        ("`test it` fails", "test_a.py", "assert 1", "python3 -B test_a.py"),
+        ("", "test_a.py", "import unittest\nclass A(unittest.TestCase):", "python3 -B -m unittest -f test_a.py"),
+        ("test_a.py::test_b", "test_a.py", "from unittest import mock\ndef test_b():", " test_a.py::test_b"),
+        ("", "a_test.go", "func TestA", "the project's"),
+    ],
+)
+def test_the_command_for_a_test(tmp_path, request_, path, text, command):
+    assert named_test.find_command(PathGuard(tmp_path), request_, path, text, "the project's").command.endswith(command)
+
+
+@pytest.mark.parametrize(
+    ("request_", "is_repair"),
+    [
+        ("tests/test_a.py fails", True),
+        ("Make test_gcd pass", True),
+        ("Run `pytest test_a.py` and fix the bug. Do not change the tests.", True),
+        ("Why does test_a.py fail?", False),
+        ("Add a test for the bug to test_a.py", False),
+        ("Update the tests in test_a.py so that they pass", False),
+        ("Fix calc.py", False),
+    ],
+)
+def test_which_requests_ask_for_a_repair(request_, is_repair):
+    assert wording.asks_for_repair(request_) == is_repair
