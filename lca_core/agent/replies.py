@@ -88,7 +88,8 @@ async def _fitting_messages(runtime: Runtime, spec: RequestSpec, model: Model) -
     """Compact the conversation if it outgrows the window."""
     conversation = runtime.conversation
     compaction.drop_old_images(runtime)
-    if model.window and conversation.weight() > model.message_budget(spec):
+    is_too_long = model.window and conversation.weight() > model.message_budget(spec)
+    if is_too_long and not (runtime.guide and runtime.guide.fits_when_brief(spec, conversation.model_messages())):
         await compaction.compact(runtime, spec, model)
     return conversation.model_messages()
 

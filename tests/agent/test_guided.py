@@ -45,10 +45,15 @@ def test_a_rename_or_a_removal_is_taken_only_when_asked_for():
 
 @pytest.mark.parametrize(
     ("path", "old", "given"),
-    [("a.py", FILE, "def one(:\n"), ("a.json", '{"a": 1}', '{"a": 2,}'), ("a.ini", "a = 1\nb = 2\nc = 3\n", "a = 2\n")],
+    [
+        ("a.py", "def a():\n    pass\n", '{"name": "read_file", "path": "a.py"}'),
+        ("a.py", FILE, "def one(:\n"),
+        ("a.json", '{"a": 1}', '{"a": 2,}'),
+        ("a.ini", "a = 1\nb = 2\nc = 3\n", "a = 2\n"),
+    ],
 )
 def test_an_answer_that_breaks_or_loses_the_file_is_refused(path, old, given):
-    with pytest.raises(ValueError, match="not valid|missing"):
+    with pytest.raises(ValueError, match="not valid|missing|none of"):
         splicing.splice(path, old, given, set())
 
 

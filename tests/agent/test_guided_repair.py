@@ -12,7 +12,7 @@ from lca_core.agent.guided.excerpts import Excerpt
 from lca_core.agent.guided.failures import Frame
 from lca_core.agent.guided.selection import select
 from lca_core.environment.files.paths import PathGuard
-from tests.support.model_server import say
+from tests.support.model_server import DONE, Raw, delta, say
 from tests.support.rig import BUGGY
 from tests.support.servers import as_llamacpp
 
@@ -71,12 +71,21 @@ def test_the_edit_that_passes_still_needs_approval(rig, calc):
 
 
 async def test_a_run_that_hangs_is_cut_short_and_counts_as_a_failure(rig, calc, chat, monkeypatch):
-    monkeypatch.setattr(named_test, "_FILE_SECONDS", 3)
+    monkeypatch.setattr(named_test, "_FILE_SECONDS", 5)
     calc.write_text("import time\n\n\ndef add(a, b):\n    time.sleep(500)\n    return a + b\n")
     response = await chat.response(REQUEST, line("time.sleep(500)", "time.sleep(400)"), code(FIXED))
     assert response.startswith("Changed calc.py.")
     assert "It never ends." in rig.model.requests[0].text
     assert "sleep" not in calc.read_text()
+
+
+async def test_a_model_that_cannot_stop_thinking_gets_room_to_answer(rig, calc, chat):
+    cut = Raw([delta(reasoning_content="Hmm."), delta("length"), DONE])
+    await chat.response(REQUEST, cut, line("return a - b", "return a + b"))
+    first, second = (request.body for request in rig.model.requests)
+    assert first["reasoning_effort"] == "none"
+    assert second["messages"] == first["messages"]
+    assert second["max_tokens"] > first["max_tokens"]
 
 
 async def test_a_test_that_passes_already_leads_to_no_change(rig, calc, chat):

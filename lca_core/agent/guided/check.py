@@ -13,7 +13,8 @@ from lca_core.protocol.editor import Diff
 from lca_core.protocol.events import ChangedFile
 from lca_core.protocol.messages import AssistantMessage, ToolCall
 
-_MIN_SECONDS = 8
+_MIN_SECONDS = 10
+_SHARE_OF_HANGING_RUN = 2 / 3
 _TIMES_FIRST_RUN = 4
 """The first run has stopped at its first failure, so one that passes takes longer."""
 
@@ -71,8 +72,10 @@ class Check:
         status = result.command["status"] if result.command else None
         self.has_run = result.command is not None and not failures.has_not_started(status, result.text)
         self.failure = failures.parse(status, result.text, self.root) if self.has_run and status != 0 else None
-        has_hung = status is None
-        self._seconds = self.test.seconds if has_hung else max(round(result.seconds * _TIMES_FIRST_RUN), _MIN_SECONDS)
+        if status is None:
+            self._seconds = round(self.test.seconds * _SHARE_OF_HANGING_RUN)
+        else:
+            self._seconds = max(round(result.seconds * _TIMES_FIRST_RUN), _MIN_SECONDS)
 
     async def _take_back(self, edits: list[Diff]) -> Steps:
         """Restore each file that still reads as the model left it."""

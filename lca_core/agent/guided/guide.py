@@ -9,6 +9,7 @@ from lca_core.agent.conversation import Conversation
 from lca_core.agent.guided import wording
 from lca_core.agent.guided.levels import HelpLevel, RequestHelp, is_automatic, starting_level
 from lca_core.agent.hooks import Hook
+from lca_core.llm import tokens
 from lca_core.llm.fallback import Attempt
 from lca_core.llm.model import Model, Reply
 from lca_core.llm.request import RequestSpec
@@ -77,6 +78,15 @@ class Guide(Hook):
         run = ScriptRun(runtime, self.help, spec, attempt, self._task_for(request), self.current_file)
         reads = await run.reads_of_named_files()
         return Reply(attempt.model, AssistantMessage(calls=reads), final=True) if reads else None
+
+    def fits_when_brief(self, spec: RequestSpec, messages: Sequence[Message]) -> bool:
+        """Tell whether `send` leaves out so much that the request needs no compaction."""
+        if not (self.help and self.help.is_brief):
+            return False
+        from lca_core.agent.guided.helped_request import make_brief
+
+        spec, messages = make_brief(spec, messages)
+        return tokens.messages_weight(messages) <= self.help.model.message_budget(spec)
 
     async def send(self, runtime: "Runtime", attempt: Attempt, spec: RequestSpec, messages: Sequence[Message]) -> Reply:
         """Ask the model in the usual way, with the help that it needs. Raises as `ModelClient.send`."""

@@ -19,8 +19,8 @@ from lca_core.protocol.messages import Message, UserMessage
 if TYPE_CHECKING:
     from lca_core.agent.runtime import Runtime
 
-_REPAIR_TOOLS = ("read_file", "grep", "replace_in_file", "execute_command")
-_SCHEMA_TOOLS = (*_REPAIR_TOOLS, "list_files", "write_file", "delete_file")
+_REPAIR_TOOLS = ("read_file", "grep", "replace_in_file", "write_file", "execute_command")
+_SCHEMA_TOOLS = (*_REPAIR_TOOLS, "list_files", "delete_file")
 
 
 async def send(
@@ -39,8 +39,7 @@ async def send(
         caps_thinking = spec.settings.reasoning_effort == "auto"
         watcher = StepWatcher([tool.name for tool in spec.tools], expects_call, caps_thinking)
     if request_help.is_brief:
-        spec = _only_tools(spec, _REPAIR_TOOLS)
-        messages = [message for message in messages if not _is_project_map(message)]
+        spec, messages = make_brief(spec, messages)
     reply = await runtime.client.send(attempt, replace(spec, watcher=watcher), messages)
     if not (watcher and watcher.has_thought_too_long):
         return reply
@@ -49,6 +48,11 @@ async def send(
     text = f"{model.endpoint.model} thought for too long, so it is asked again without thinking."
     attempt.emit(Notice("info", text, 'Set "reasoningEffort" to choose yourself.'))
     return await send(runtime, request_help, attempt, spec, messages)
+
+
+def make_brief(spec: RequestSpec, messages: Sequence[Message]) -> tuple[RequestSpec, Sequence[Message]]:
+    """Leave out the project's map, and the tools that a repair does not need."""
+    return _only_tools(spec, _REPAIR_TOOLS), [message for message in messages if not _is_project_map(message)]
 
 
 def without_thinking(spec: RequestSpec) -> RequestSpec:

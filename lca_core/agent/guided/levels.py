@@ -73,7 +73,7 @@ class RequestHelp:
     @property
     def is_brief(self) -> bool:
         """Whether requests leave out what a repair does not need, since reading it takes a small model a minute."""
-        return self.is_automatic and self.is_repair and is_small(self.model)
+        return self.is_automatic and self.is_repair and is_small(self.model) and self.level < HelpLevel.GUIDED
 
     @property
     def names_file(self) -> bool:

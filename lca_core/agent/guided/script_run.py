@@ -61,6 +61,8 @@ class ScriptRun:
         self._calls: dict[str, tuple[CallState, float]] = {}
         """Each with the seconds for which it ran."""
         self._trials = 0
+        self._must_think = False
+        """Its thinking cannot be turned off, and leaves no room for the answer under a question's own limit."""
 
     async def next_step(self, spec: RequestSpec, attempt: Attempt) -> AssistantMessage:
         self._spec = spec
@@ -123,7 +125,7 @@ class ScriptRun:
             system=f"{load_prompt('guided')}\n\n{notes}".strip(),
             tools=(),
             schema=question.schema,
-            max_tokens=question.max_tokens,
+            max_tokens=None if self._must_think else question.max_tokens,
             temperature=self._temperature(question.added_temperature),
             watcher=None if question.old_code is None else CodeWatcher(question.old_code),
         )
@@ -134,6 +136,9 @@ class ScriptRun:
         self.last_reply = await self._runtime.client.send(attempt, spec, messages)
         if self.last_reply.message.calls:
             raise SchemaIgnoredError
+        if spec.max_tokens and self.last_reply.cut_off and self.last_reply.message.reasoning.strip():
+            self._must_think = True
+            return await self.ask(question)
         return self.last_reply.message.text
 
     async def text_of(self, path: str) -> str | None:

@@ -27,7 +27,7 @@ _NOTES = {
     "redo": "It takes back the last `lca undo`.",
     "config": "Keys are never shown.",
     "trust": "The trust ends when one of the values that needed it changes, or a file of a skill that did.",
-    "models": "It also forgets what was learned from the servers' errors, which `lca doctor` lists.",
+    "models": "It also forgets what was learned about the models, which `lca doctor` lists.",
     "doctor": "The exit status is 1 if it finds an error.",
     "install-bubblewrap": "It goes to ~/.lca/bubblewrap, and is used where the one on PATH is missing or before 0.11.",
     "mcp": "The exit status is 1 if a server fails, or needs a sign-in.",
