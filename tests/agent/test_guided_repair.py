@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,14 @@ async def test_in_a_library_only_the_function_that_the_failing_test_calls_is_sho
     (request,) = rig.model.requests
     assert "assert -1 == 5" in request.text
     assert "other_" not in request.text
+
+
+async def test_plain_test_functions_are_run_where_pytest_is_missing(rig, calc, chat):
+    rig.write("pyproject.toml", "[tool.pytest.ini_options]\n")
+    venv.create(rig.root / ".venv", symlinks=True)
+    rig.write("test_calc.py", "from calc import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n")
+    await chat.response(REQUEST, line("return a - b", "return a * b"), code(FIXED))
+    assert calc.read_text() == FIXED
 
 
 async def test_javascript_is_repaired_too(rig, calc, chat):

@@ -1,7 +1,7 @@
 """Judging changes by the test that the request names. Only a change that has passed it reaches the project."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lca_core.agent.changed_tests import could_weaken_tests
@@ -71,6 +71,11 @@ class Check:
         result = self.host.result(run.id)
         status = result.command["status"] if result.command else None
         self.has_run = result.command is not None and not failures.has_not_started(status, result.text)
+        if result.command and not self.has_run and self.test.command_without_pytest:
+            self.test = replace(self.test, command=self.test.command_without_pytest, command_without_pytest="")
+            async for message in self._run_first():
+                yield message
+            return
         self.failure = failures.parse(status, result.text, self.root) if self.has_run and status != 0 else None
         if status is None:
             self._seconds = round(self.test.seconds * _SHARE_OF_HANGING_RUN)

@@ -14,6 +14,11 @@ _HANG_REPORT_SECONDS = 10
 _QUOTED = re.compile(r"`([^`\n]+ [^`\n]+)`")
 _RUNNER = re.compile(r"(?:\w+=\S+ )*\S*(?:python[\d.]*|pytest|node|np[mx]|pnpm|yarn|bun|deno|cargo|go|make|ruby|uv) ")
 _NEEDS_PYTEST = re.compile(r"^(?:import pytest|from pytest|(?:async )?def test|class Test\w*:)", re.MULTILINE)
+_USES_PYTEST = re.compile(r"pytest|^class |^async def test|^def test\w*\([^)]", re.MULTILINE)
+_CALL_EACH_TEST = (
+    "import runpy, sys; [test() for name, test in runpy.run_path(sys.argv[1]).items() "
+    "if name.startswith('test') and callable(test)]"
+)
 _NEEDS_FRAMEWORK = re.compile(r"^\s*(?:describe|it|test)\(", re.MULTILINE)
 
 
@@ -23,6 +28,8 @@ class NamedTest:
     command: str
     seconds: float
     """A first run that takes longer counts as hanging."""
+    command_without_pytest: str = ""
+    """For where pytest turns out to be missing, if the file can do without it."""
 
 
 def find_command(guard: PathGuard, request: str, path: str, text: str, project_command: str) -> NamedTest | None:
@@ -37,7 +44,9 @@ def find_command(guard: PathGuard, request: str, path: str, text: str, project_c
     if path.endswith(".py"):
         python = detected.split()[0] if "venv/" in detected else "python3"
         # Without -B, old bytecode may be used after an edit that keeps the file's size.
-        return NamedTest(path, f"{python} -B {_python_arguments(request, path, text)}", _FILE_SECONDS)
+        command = f"{python} -B {_python_arguments(request, path, text)}"
+        plain = "" if _USES_PYTEST.search(text) else f'{python} -B -c "{_CALL_EACH_TEST}" {shlex.quote(path)}'
+        return NamedTest(path, command, _FILE_SECONDS, plain)
     if "node:test" in text:
         return NamedTest(path, f"node --test --test-reporter=dot {shlex.quote(path)}", _FILE_SECONDS)
     if path.endswith((".js", ".mjs", ".cjs")) and not _NEEDS_FRAMEWORK.search(text):
