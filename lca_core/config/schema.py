@@ -215,7 +215,7 @@ class Settings(Section):
     tools_enabled: bool = Field(True, description="`false` makes it a plain chat.")
     tool_call_style: Annotated[Literal["native", "prompt", "guided"], ANY_CASE] = Field(
         "native",
-        description="`prompt` describes the tools in the prompt, and `guided` leads a very small model step by step. "
+        description="`prompt` describes the tools in the prompt, and `guided` leads a weak model step by step. "
         "If unset, LCA moves to either by itself.",
     )
     execute_command_enabled: bool = Field(True, description="`false` takes the command tool away.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.model_server import DONE, Raw, call, delta, say
+from tests.support.model_server import DONE, Raw, Turn, call, delta, say
 from tests.support.rig import BUGGY, FIX
 from tests.support.servers import as_llamacpp, entry
 
@@ -158,6 +158,21 @@ class TestSmallModel:
         assert calc.read_text() == FIXED
         assert hung_up.wait(10)
 
+    async def test_code_is_made_up_only_before_anything_is_read(self, rig, calc, chat):
+        text = f"The fault:\n```python\n{BUGGY}```\nI fix it."
+        explained_fix = Turn(text, FIX.calls)
+        await chat.turn(call("read_file", path="calc.py"), explained_fix, RUN_TEST, text=REPAIR)
+        assert not chat.notices
+        calc.write_text(BUGGY)
+        rig.model.script(explained_fix, CORRECTION)
+        assert "where a call was due" in rig.lca("run", "--yes", REPAIR).stderr
+
+    async def test_a_printed_call_is_stopped_in_any_request_for_a_change(self, rig, chat):
+        hung_up = script_endless(rig, FIX, content='```json\n{"name": "read_file"')
+        await chat.send("Fix calc.py")
+        assert "printed a call" in chat.notices
+        assert hung_up.wait(10)
+
     async def test_a_long_answer_to_a_question_is_not_stopped(self, chat):
         assert await chat.response("Explain calc.py", say("Well. " * 400)) == "Well. " * 400
 
@@ -185,8 +200,10 @@ class TestSmallModel:
         rig.lca("run", "--yes", "Fix calc.py")
         rig.lca("run", "Hello")
         assert hung_up.wait(10)
-        switches = [request.body.get("chat_template_kwargs") for request in rig.model.requests]
-        assert switches == [None] + [{"enable_thinking": False}] * 3
+        switches = [
+            request.body.get("chat_template_kwargs", {}).get("enable_thinking") for request in rig.model.requests
+        ]
+        assert switches == [None, False, False, False]
         assert rig.model.requests[1].body["reasoning_effort"] == "none"
 
     async def test_thinking_that_the_user_has_asked_for_is_not_stopped(self, rig, chat):

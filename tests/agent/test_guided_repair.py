@@ -195,6 +195,29 @@ def test_a_failure_is_read_with_its_innermost_frame_first(output, error):
     assert failures.parse(1, output, Path("/p")) == failures.Failure(error, [Frame("m.py", 2), Frame("t.py", 9)])
 
 
+def test_the_values_that_the_failing_line_uses_are_told():
+    variables = "        case       = [1, 2]\n        other      = 3\n        self       = <A>\n"
+    failure = failures.parse(1, f"t.py:9: in a\n    self.b(case)\n{variables}m.py:2: in b\nE   KeyError\n", Path("/p"))
+    assert failure.describe("other = 3\nself.b(case)\n") == "case = [1, 2]\nKeyError"
+
+
+async def test_a_long_docstring_is_cut_short_for_the_model_and_kept_in_the_file(rig, calc, chat):
+    prose = "".join(f"    Line {number} of a very long text, which goes on and on.\n" for number in range(80))
+    text = f'def add(a, b):\n    """Add.\n{prose}    """\n    return a - b\n'
+    calc.write_text(text)
+    await chat.response(REQUEST, code(FIXED))
+    assert calc.read_text() == text.replace("a - b", "a + b")
+    assert "Line 50" not in rig.model.requests[0].text
+
+
+async def test_of_a_very_long_function_the_part_around_the_error_is_shown(rig, calc, chat):
+    filler = "".join(f"    value_{number} = {number}\n" for number in range(400))
+    calc.write_text(f"def add(a, b):\n{filler}    total = a + c\n{filler}    return total\n")
+    await chat.response(REQUEST, line("total = a + c", "total = a + b"))
+    assert "total = a + b" in calc.read_text()
+    assert "value_200" not in rig.model.requests[0].text
+
+
 def test_a_helper_of_the_tested_function_is_the_next_suspect(tmp_path):
     names = ("unused", "helper")
     functions = "".join(f"def {name}():\n    a = 1\n    return a\n" for name in names)

@@ -4,12 +4,14 @@ import re
 import textwrap
 from dataclasses import dataclass
 from difflib import SequenceMatcher, get_close_matches
+from itertools import groupby
 
 from lca_core.environment.files.indentation import indent_of
 from lca_core.index.engine.grammars import GRAMMARS
 from lca_core.index.engine.outline import find_definitions
 from lca_core.index.roles import extension_of
 
+_MAX_COMMENT_LINES = 20
 _MAX_PLACES = 3
 _MAX_SINGLE_HUNKS = 4
 _COMMENT = re.compile(r"\s*(?:#|//|/\*|\*/|\*(?: |$)|-- )")
@@ -31,6 +33,19 @@ class Excerpt:
     @property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+    @property
+    def shown(self) -> str:
+        """The text with its long comments and docstrings cut short, since reading is slow too."""
+        code = set(code_rows(self.lines))
+        kept = []
+        for is_code, group in groupby(enumerate(self.lines), key=lambda pair: pair[0] in code):
+            lines = [line for _, line in group]
+            if not is_code and len(lines) > _MAX_COMMENT_LINES:
+                last = next((line for line in reversed(lines) if line.strip()), "")
+                lines = [*lines[: _MAX_COMMENT_LINES - 1], last]
+            kept += lines
+        return "\n".join(kept).strip("\n")
 
     @property
     def function_lines(self) -> list[str]:

@@ -1,7 +1,7 @@
 """What the output of a failed test run says: where it failed, and with which error."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ _ABOUT_FAILURE = re.compile(r"assert|error|expected|fail", re.IGNORECASE)
 _MISSING_DEFINITION = re.compile(
     r"ImportError|ModuleNotFoundError|module '\S+' has no attribute|Cannot find module|not provide an export"
 )
+_VARIABLES = re.compile(r"(?:^ {8}\w+ +=[^\n]*\n)+", re.MULTILINE)
 _NO_RUNNER = re.compile(r"\A.*No module named pytest")
 _NOT_STARTED = (126, 127)
 _HANG = "It never ends."
@@ -33,6 +34,15 @@ class Failure:
     """In a few lines. A small model that is shown a whole traceback rewrites that."""
     frames: list[Frame]
     """The innermost comes first."""
+    values: dict[str, str] = field(default_factory=dict)
+    """The test's variables, if its runner shows them."""
+
+    def describe(self, test_code: str) -> str:
+        """Return the error, after the values that the end of the test's code uses and the error does not show."""
+        names = re.findall(r"\w+", test_code.strip().rpartition("\n")[2])
+        used = {name: self.values[name] for name in names if name in self.values}
+        lines = [f"{name} = {value}" for name, value in used.items() if value not in self.error]
+        return "\n".join([*lines, self.error])
 
     @property
     def lacks_definition(self) -> bool:
@@ -50,7 +60,14 @@ def parse(status: int | None, output: str, root: Path) -> Failure:
     frames = [Frame(match[1] or match[3], int(match[2] or match[4])) for match in _FRAME.finditer(text)]
     if not _INNERMOST_FIRST.search(text):
         frames.reverse()
-    return Failure(_HANG if status is None else _find_error(text.split("\n")), frames)
+    return Failure(_HANG if status is None else _find_error(text.split("\n")), frames, _find_values(text))
+
+
+def _find_values(text: str) -> dict[str, str]:
+    """Read the first list of variables, which is the test's own. One that only names an object says nothing."""
+    first_list = _VARIABLES.search(text)
+    pairs = (line.partition("=") for line in first_list[0].splitlines()) if first_list else ()
+    return {name.strip(): value.strip()[:_MAX_LINE_LENGTH] for name, _, value in pairs if not value.startswith(" <")}
 
 
 def _find_error(lines: list[str]) -> str:

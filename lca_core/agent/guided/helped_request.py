@@ -14,7 +14,7 @@ from lca_core.llm.model import Reply
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import RequestSpec
 from lca_core.protocol.events import Event, Notice, Retracted, Text
-from lca_core.protocol.messages import Message, UserMessage
+from lca_core.protocol.messages import Message, ToolResult, UserMessage
 
 if TYPE_CHECKING:
     from lca_core.agent.runtime import Runtime
@@ -37,7 +37,8 @@ async def send(
         wants_change = request_help.is_repair or classify([request_help.request]) is RequestKind.CHANGE
         expects_call = wants_change and not request_help.has_acted and not runtime.mode.read_only
         caps_thinking = spec.settings.reasoning_effort == "auto"
-        watcher = StepWatcher([tool.name for tool in spec.tools], expects_call, caps_thinking)
+        has_seen_nothing = request_help.is_brief and not any(map(_shows_project, messages))
+        watcher = StepWatcher([tool.name for tool in spec.tools], expects_call, has_seen_nothing, caps_thinking)
     if request_help.is_brief:
         spec, messages = make_brief(spec, messages)
     reply = await runtime.client.send(attempt, replace(spec, watcher=watcher), messages)
@@ -80,6 +81,10 @@ async def _send_with_schema(
 
 def _only_tools(spec: RequestSpec, names: Sequence[str]) -> RequestSpec:
     return replace(spec, tools=[tool for tool in spec.tools if tool.name in names])
+
+
+def _shows_project(message: Message) -> bool:
+    return isinstance(message, ToolResult) or (isinstance(message, UserMessage) and bool(message.attachments))
 
 
 def _is_project_map(message: Message) -> bool:

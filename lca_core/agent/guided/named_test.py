@@ -64,4 +64,4 @@ def _python_arguments(request: str, path: str, text: str) -> str:
         return shlex.quote(path)
     selector = re.search(rf"{re.escape(path.rpartition('/')[2])}((?:::\w+)+)", request)
     target = shlex.quote(path + (selector[1] if selector else ""))
-    return f"-m pytest -qx --tb=short -o faulthandler_timeout={_HANG_REPORT_SECONDS} {target}"
+    return f"-m pytest -qxl --tb=short -o faulthandler_timeout={_HANG_REPORT_SECONDS} {target}"

@@ -66,7 +66,7 @@ def line_question(excerpt: Excerpt, problem: str, choices: list[str], temperatur
     order = f"One line of `{excerpt.name}` is wrong. Reply in JSON with the wrong_line and the corrected_line."
     properties = {"wrong_line": {"type": "string", "enum": choices}, "corrected_line": {"type": "string"}}
     return GuidedQuestion(
-        format_file(excerpt.path, excerpt.text) + problem + order,
+        format_file(excerpt.path, excerpt.shown) + problem + order,
         f"Looking for the wrong line in {excerpt.name}",
         {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False},
         _MAX_LINE_TOKENS,
@@ -84,7 +84,7 @@ def function_question(excerpt: Excerpt, problem: str, temperature: float, is_fre
     else:
         order = f"One line of `{excerpt.name}` is wrong. Reply with the corrected function"
     return GuidedQuestion(
-        f"{format_file(excerpt.path, excerpt.text)}{problem}{order} in one code block, without comments.",
+        f"{format_file(excerpt.path, excerpt.shown)}{problem}{order} in one code block, without comments.",
         f"Rewriting {excerpt.name}",
         max_tokens=_MAX_FUNCTION_TOKENS,
         added_temperature=temperature,

@@ -1,6 +1,7 @@
 """Fixing the fault behind a failing test: many small attempts, each from the original code, until one passes."""
 
 import json
+import re
 import textwrap
 import time
 from collections import Counter, defaultdict
@@ -14,9 +15,11 @@ from lca_core.agent.guided.excerpts import Excerpt, code_rows
 from lca_core.agent.guided.failures import Failure
 from lca_core.agent.guided.host import ScriptHost, Steps, new_call, step
 from lca_core.agent.guided.suspects import Function
+from lca_core.environment.files.indentation import indent_of
 from lca_core.protocol.messages import ToolCall
 from lca_core.protocol.text import shorten
 
+MAX_READ_LENGTH = 6_000
 _MAX_ATTEMPTS = 20
 _MIN_ATTEMPTS = 4
 _ATTEMPTS_IN_A_ROW = 3
@@ -47,7 +50,8 @@ class Repair:
         test_read = self._read_of_test()
         if test_read:
             yield step(test_read)
-        problem = questions.describe_failure(self.task, self._test_code(test_read), self.failure.error)
+        test_code = self._test_code(test_read)
+        problem = questions.describe_failure(self.task, test_code, self.failure.describe(test_code))
         attempts: Counter[Function] = Counter()
         deadline = time.monotonic() + _MAX_SECONDS
         while self.scores and attempts.total() < _MAX_ATTEMPTS:
@@ -72,19 +76,20 @@ class Repair:
     def _read_of_test(self) -> ToolCall | None:
         path = self.check.test.path
         line = suspects.failing_line(self.failure.frames, path)
-        if not line:
+        if not 0 < line <= self.texts[path].count("\n") + 1:
             return None
-        first = suspects.start_of_test(self.texts[path].split("\n"), line)
-        return new_call("read_file", path=path, start_line=first, end_line=line)
+        lines = self.texts[path].split("\n")
+        first = suspects.start_of_test(lines, line)
+        last = suspects.end_of_statement(lines, line)
+        # As much as is quick to read, from the start of a statement.
+        while first < line and not _is_short_and_whole(lines[first - 1 : last], indent_of(lines[line - 1])):
+            first += 1
+        return new_call("read_file", path=path, start_line=first, end_line=last)
 
     def _test_code(self, read: ToolCall | None) -> str:
-        """Return the failing line, after as much of its test as is quick to read."""
         if not read or self.host.result(read.id).failed:
             return ""
-        lines = self.host.result(read.id).text.rstrip("\n").split("\n")
-        while len(lines) > 1 and sum(map(len, lines)) > _MAX_TEST_LENGTH:
-            del lines[0]
-        return shorten(textwrap.dedent("\n".join(lines)), _MAX_TEST_LENGTH)
+        return shorten(textwrap.dedent(self.host.result(read.id).text), _MAX_TEST_LENGTH)
 
     async def _read(self, function: Function) -> Steps:
         """Read a function, or its whole file if that is short. One that cannot be read is no suspect any more."""
@@ -104,16 +109,17 @@ class Repair:
         lines = text.rstrip("\n").split("\n")
         if len(text) <= min(_WHOLE_FILE_LENGTH, self.max_length):
             return 1, len(lines)
-        first = function.first
-        last = function.last
+        numbers = [function.first + row for row in code_rows(lines[function.first - 1 : function.last])]
         inside = (frame.line for frame in self.failure.frames if frame.path == function.path)
-        middle = next((line for line in inside if first <= line <= last), last)
-        while first < last and len("\n".join(lines[first - 1 : last])) > self.max_length * 0.9:
-            if middle - first > last - middle:
-                first += 1
-            else:
-                last -= 1
-        return first, last
+        middle = next((line for line in inside if function.first <= line <= function.last), function.first)
+        # A part begins and ends with code, and lies around the line that the traceback names.
+        while len(numbers) > 1:
+            code_length = sum(len(lines[number - 1]) + 1 for number in numbers)
+            length = sum(len(line) + 1 for line in lines[numbers[0] - 1 : numbers[-1]])
+            if code_length <= self.max_length and length <= MAX_READ_LENGTH:
+                break
+            del numbers[0 if middle - numbers[0] > numbers[-1] - middle or length > MAX_READ_LENGTH else -1]
+        return (numbers[0], numbers[-1]) if numbers else (function.first, function.last)
 
     async def _ask(self, excerpt: Excerpt, problem: str, attempt: int) -> list[str]:
         """Return the new texts of the excerpt that the model's answer may mean.
@@ -156,3 +162,8 @@ class Repair:
             if await self.check.passes([edit]):
                 return edit
         return None
+
+
+def _is_short_and_whole(lines: list[str], max_indent: str) -> bool:
+    begins_statement = re.match(r"\s*\w", lines[0]) and len(indent_of(lines[0])) <= len(max_indent)
+    return bool(begins_statement) and sum(map(len, lines)) <= _MAX_TEST_LENGTH

@@ -13,6 +13,7 @@ from lca_core.agent.guided.helped_request import without_thinking
 from lca_core.agent.guided.host import CallResult, SchemaIgnoredError, Steps
 from lca_core.agent.guided.levels import RequestHelp
 from lca_core.agent.guided.questions import GuidedQuestion
+from lca_core.agent.guided.repair import MAX_READ_LENGTH
 from lca_core.agent.guided.script import Script, Task, read_call
 from lca_core.agent.guided.selection import MAX_SELECTED_FILES, FileSelection, select
 from lca_core.agent.guided.watching import CodeWatcher
@@ -32,6 +33,7 @@ from lca_core.protocol.text import shorten
 _MAX_PART_LENGTH = 3_000
 _MAX_CONTEXT_LENGTH = 8_000
 _MAX_EARLIER_LENGTH = 600
+_MAX_NOTES_LENGTH = 1_000
 _ASSUMED_WINDOW = 8_192
 _MAX_TEMPERATURE = 1.2
 
@@ -68,6 +70,9 @@ class ScriptRun:
         self._spec = spec
         self._attempt = attempt
         self.last_reply = None
+        # The limit is meant for results that go to the model whole, and these do not.
+        conversation = self._runtime.conversation
+        conversation.output_limit = max(conversation.output_limit, MAX_READ_LENGTH + _MAX_NOTES_LENGTH)
         if not self._steps:
             task = Task(
                 self._task.text,

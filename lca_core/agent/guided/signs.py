@@ -28,7 +28,7 @@ class Sign(Enum):
     PRINTED_CALL = "printed a call and did not make it", 1
     UNDONE_WORK = "described work that no call did", 1
     FALSE_TEST_CLAIM = "said that tests pass, which no run showed", 1
-    RAMBLING = "wrote at length and made no call", 1
+    RAMBLING = "went on writing where a call was due", 1
     UNREAD_EDIT = "edited a file that it had not read", 1
     REPETITION = "repeated its calls", 1
     NO_PROGRESS = "has not shown that the test passes", 1

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from lca_core.agent.guided.failures import Frame
 from lca_core.agent.guided.selection import FileSelection, imports
+from lca_core.environment.files.indentation import indent_of
 from lca_core.index.engine.grammars import GRAMMARS
 from lca_core.index.engine.outline import find_definitions
 from lca_core.index.roles import extension_of, role_of
@@ -15,6 +16,7 @@ _MAX_SUSPECTS = 4
 _MAX_FILES = 40
 _MAX_IMPORT_DEPTH = 3
 _MAX_TEST_LINES = 30
+_MAX_STATEMENT_LINES = 8
 _USUAL_LINES = 3
 _MIN_SHARE_OF_BEST = 0.2
 
@@ -88,8 +90,22 @@ def failing_line(frames: list[Frame], test_path: str) -> int:
 def start_of_test(lines: list[str], line: int) -> int:
     """Return the first line of the test that holds this one. Both count from 1."""
     earliest = max(line - _MAX_TEST_LINES, 1)
-    numbers = range(min(line, len(lines)), earliest - 1, -1)
-    return next((number for number in numbers if _TEST_START.match(lines[number - 1])), earliest)
+    indent = len(indent_of("".join(lines[line - 1 : line])))
+    for number in range(min(line, len(lines)), earliest - 1, -1):
+        text = lines[number - 1]
+        if _TEST_START.match(text) and (number == line or len(indent_of(text)) < indent):
+            return number
+    return earliest if indent else line
+
+
+def end_of_statement(lines: list[str], line: int) -> int:
+    """Return the line on which the brackets that this one opens are closed, or else a few lines on."""
+    text = ""
+    for number, each in enumerate(lines[line - 1 : line + _MAX_STATEMENT_LINES], line):
+        text += each
+        if text.count("(") <= text.count(")"):
+            return number
+    return min(line + _MAX_STATEMENT_LINES, len(lines))
 
 
 def _find_sources(texts: dict[str, str], test_path: str, frames: list[Frame]) -> dict[str, int]:
@@ -118,7 +134,10 @@ def _functions_in(path: str, text: str) -> Iterator[Function]:
 def _score_names(request: str, test_text: str, line: int) -> dict[str, float]:
     scores: dict[str, float] = defaultdict(float, dict.fromkeys(_NAME.findall(test_text), _IN_TEST_FILE))
     lines = test_text.split("\n")
-    test_lines = lines[start_of_test(lines, line) - 1 : line]
+    test_lines = []
+    if line:
+        statement = " ".join(lines[line - 1 : end_of_statement(lines, line)])
+        test_lines = [*lines[start_of_test(lines, line) - 1 : line - 1], statement]
     for distance, text in enumerate(reversed(test_lines)):
         score = _EARLIER_IN_TEST * _EARLIER_LINE_SHARE**distance if distance else _IN_FAILING_LINE
         for name in _NAME.findall(text):

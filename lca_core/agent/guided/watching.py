@@ -9,6 +9,7 @@ from lca_core.agent.guided import signs
 
 # Characters, of which a token has about four.
 _MAX_TEXT_BEFORE_CALL = 1_000
+_MAX_TEXT_BEFORE_READING = 400
 _MAX_REASONING = 8_000
 _ALWAYS_ALLOWED_REASONING = 400
 _MAX_TEXT_AFTER_CODE = 10
@@ -22,6 +23,8 @@ class StepWatcher:
     tool_names: Collection[str]
     expects_call: bool
     """A change was asked for, and none has been made."""
+    has_seen_nothing: bool
+    """It is to repair code that it has not read, so it has little to say, and any code that it shows is made up."""
     caps_thinking: bool
     has_thought_too_long: bool = False
     _first_piece_at: float | None = None
@@ -36,6 +39,8 @@ class StepWatcher:
         return self.has_thought_too_long
 
     def _is_wasted(self, text: str) -> bool:
+        if self.has_seen_nothing:
+            return len(text) > _MAX_TEXT_BEFORE_READING or "```" in text
         return len(text) > _MAX_TEXT_BEFORE_CALL or signs.has_printed_call(text, self.tool_names)
 
 

@@ -7,7 +7,6 @@ from typing import Any
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import AZURE, DEEPSEEK, OPENROUTER
 from lca_core.llm.formats.base import WireFormat
-from lca_core.llm.model_info import Engine
 from lca_core.llm.parsing.draft import FILTERED, PartialReply, ReportedError, token_counts
 from lca_core.llm.parsing.fragments import CallAssembler
 from lca_core.llm.quirks import Quirk
@@ -73,8 +72,6 @@ class OpenAiFormat(WireFormat):
             body["thinking"] = {"type": "disabled"}
         elif request.effort != "auto":
             body["reasoning_effort"] = effort_name(request.effort)
-        if request.effort == "off" and request.engine is Engine.LLAMACPP:
-            body["chat_template_kwargs"] = {"enable_thinking": False}  # Most builds ignore reasoning_effort.
         if _is_routed_claude(request) and not quirks & {Quirk.NO_TOP_LEVEL_CACHE_CONTROL, Quirk.NO_CACHE_CONTROL}:
             body["cache_control"] = {"type": "ephemeral"}  # Claude caches nothing unasked.
         if request.schema and Quirk.NO_RESPONSE_FORMAT not in quirks:
