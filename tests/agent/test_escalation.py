@@ -168,7 +168,7 @@ class TestSmallModel:
         assert "where a call was due" in rig.lca("run", "--yes", REPAIR).stderr
 
     async def test_a_printed_call_is_stopped_in_any_request_for_a_change(self, rig, chat):
-        hung_up = script_endless(rig, FIX, content='```json\n{"name": "read_file"')
+        hung_up = script_endless(rig, FIX, content="Next:\n```\nread_file(calc.py)\n```\n")
         await chat.send("Fix calc.py")
         assert "printed a call" in chat.notices
         assert hung_up.wait(10)

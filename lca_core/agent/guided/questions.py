@@ -83,8 +83,10 @@ def function_question(excerpt: Excerpt, problem: str, temperature: float, is_fre
         order = f"This `{excerpt.name}` is wrong. Write a correct version"
     else:
         order = f"One line of `{excerpt.name}` is wrong. Reply with the corrected function"
+    has_docstring = '"""' in "\n".join(excerpt.function_lines)
+    order += f" in one code block, without {'its docstring or ' if has_docstring else ''}comments."
     return GuidedQuestion(
-        f"{format_file(excerpt.path, excerpt.shown)}{problem}{order} in one code block, without comments.",
+        format_file(excerpt.path, excerpt.shown) + problem + order,
         f"Rewriting {excerpt.name}",
         max_tokens=_MAX_FUNCTION_TOKENS,
         added_temperature=temperature,

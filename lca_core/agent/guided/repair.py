@@ -118,7 +118,8 @@ class Repair:
             length = sum(len(line) + 1 for line in lines[numbers[0] - 1 : numbers[-1]])
             if code_length <= self.max_length and length <= MAX_READ_LENGTH:
                 break
-            del numbers[0 if middle - numbers[0] > numbers[-1] - middle or length > MAX_READ_LENGTH else -1]
+            has_long_docstring = code_length <= self.max_length
+            del numbers[0 if has_long_docstring or middle - numbers[0] > numbers[-1] - middle else -1]
         return (numbers[0], numbers[-1]) if numbers else (function.first, function.last)
 
     async def _ask(self, excerpt: Excerpt, problem: str, attempt: int) -> list[str]:
