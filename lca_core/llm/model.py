@@ -278,7 +278,7 @@ class Reply:
     cut_off: bool = False
     """It ran into the output limit."""
     stopped_early: bool = False
-    """The request's watcher ended it. It has no calls and no usage."""
+    """LCA ended it, since the rest was not worth waiting for. It has no calls."""
     final: bool = False
     """Asking again would change nothing."""
     gave_up: bool = False

@@ -173,6 +173,34 @@ class TestSmallModel:
         assert "printed a call" in chat.notices
         assert hung_up.wait(10)
 
+    @pytest.mark.parametrize(
+        "slip",
+        [Raw([delta(content='{"name": "grep", "argu'), delta("length"), DONE]), call("grep")],
+        ids=["held back until the limit", "wrong arguments"],
+    )
+    async def test_other_slips_in_a_repair(self, rig, calc, chat, slip):
+        await chat.turn(slip, CORRECTION, text=REPAIR)
+        assert rig.model.requests[0].body["max_tokens"] == 120
+        assert calc.read_text() == FIXED
+
+    async def test_the_low_limit_is_dropped_once_it_turns_out_to_think(self, rig, chat):
+        thought = Raw([delta(reasoning_content="Hmm."), delta("length"), DONE])
+        await chat.turn(thought, FIX, RUN_TEST, text=REPAIR)
+        assert rig.model.requests[1].body["max_tokens"] > 1000
+        assert not chat.notices
+
+    def test_it_is_helped_inside_attempts(self, rig, calc):
+        rig.model.default = lambda request: PRINTED if request.tools else CORRECTION
+        rig.lca("run", "--yes", "--attempts", "2", "--check", "python3 -B test_calc.py", REPAIR)
+        assert calc.read_text() == FIXED
+
+    def test_it_is_helped_inside_a_task(self, rig, calc):
+        rig.model.script(PRINTED, CORRECTION)
+        rig.lca("task", "start", REPAIR)
+        assert calc.read_text() == BUGGY
+        rig.lca("task", "review", "--yes")
+        assert calc.read_text() == FIXED
+
     async def test_a_long_answer_to_a_question_is_not_stopped(self, chat):
         assert await chat.response("Explain calc.py", say("Well. " * 400)) == "Well. " * 400
 

@@ -215,6 +215,7 @@ async def test_of_a_very_long_function_the_part_around_the_error_is_shown(rig, c
     calc.write_text(f"def add(a, b):\n{filler}    total = a + c\n{filler}    return total\n")
     await chat.response(REQUEST, line("total = a + c", "total = a + b"))
     assert "total = a + b" in calc.read_text()
+    assert "happens at: total = a + c" in rig.model.requests[0].text
     assert "value_200" not in rig.model.requests[0].text
 
 

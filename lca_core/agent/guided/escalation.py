@@ -1,5 +1,7 @@
 """Giving a model more help when it shows that it needs it."""
 
+import time
+
 from lca_core.agent import command_kinds
 from lca_core.agent.calls import CallState
 from lca_core.agent.guided import signs
@@ -16,6 +18,7 @@ from lca_core.llm.model_table import HOW_TO_FORGET
 from lca_core.protocol.events import Notice
 
 _MAX_BRIEF_STEPS = 8
+_MAX_BRIEF_SECONDS = 75
 _CONSEQUENCES = {
     HelpLevel.FILES: "it is given the files that you named",
     HelpLevel.SCHEMA: "its calls must now fit a schema",
@@ -36,12 +39,14 @@ class Escalation(Hook):
         self._signs: list[Sign] = []
         self._repetition = RepetitionDetector()
         self._steps = 0
+        self._started_at = time.monotonic()
         self._tests_pass: bool | None = None
         """By the last run since the last edit."""
 
     async def on_new_task(self, runtime: Runtime) -> None:
         self._repetition = RepetitionDetector()
         self._steps = 0
+        self._started_at = time.monotonic()
 
     async def after_reply(self, runtime: Runtime, reply: Reply) -> None:
         self._help = runtime.guide.help if runtime.guide and not reply.final else None
@@ -60,6 +65,8 @@ class Escalation(Hook):
         sign = signs.sign_of_call(call)
         if sign:
             self._signs.append(sign)
+        elif request_help.is_brief and call.outcome.error:
+            self._signs.append(Sign.FAILED_CALL)
         if self._repetition.add(call.call, call.outcome.text) is RepetitionLevel.WARN:
             self._signs.append(Sign.REPETITION)
         ran = call.outcome.command
@@ -73,7 +80,8 @@ class Escalation(Hook):
         request_help = self._help
         if not request_help or runtime.mode.read_only or self._summary.has_denial:
             return
-        if request_help.is_brief and self._steps >= _MAX_BRIEF_STEPS and not self._tests_pass:
+        is_slow = time.monotonic() - self._started_at > _MAX_BRIEF_SECONDS and not request_help.has_acted
+        if request_help.is_brief and (self._steps >= _MAX_BRIEF_STEPS or is_slow) and not self._tests_pass:
             self._signs.append(Sign.NO_PROGRESS)
         if self._signs:
             _add_slip(runtime, request_help, max(self._signs, key=lambda sign: sign.weight))

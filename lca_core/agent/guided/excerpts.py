@@ -29,6 +29,8 @@ class Excerpt:
     name: str
     rows: range | None
     """The function's lines in `text`, from 0. None if only a part of it is there."""
+    raising_line: str = ""
+    """The line of it that the traceback names, if any."""
 
     @property
     def lines(self) -> list[str]:

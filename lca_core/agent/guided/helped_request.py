@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lca_core.agent.guided import call_schema
-from lca_core.agent.guided.levels import HelpLevel, RequestHelp, is_small
+from lca_core.agent.guided.levels import HelpLevel, RequestHelp
 from lca_core.agent.guided.watching import StepWatcher
 from lca_core.agent.request_kind import RequestKind, classify
 from lca_core.index import project_notes
@@ -14,11 +14,13 @@ from lca_core.llm.model import Reply
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import RequestSpec
 from lca_core.protocol.events import Event, Notice, Retracted, Text
-from lca_core.protocol.messages import Message, ToolResult, UserMessage
+from lca_core.protocol.messages import AssistantMessage, Message, ToolResult, UserMessage
 
 if TYPE_CHECKING:
     from lca_core.agent.runtime import Runtime
 
+_MAX_FIRST_REPLY_TOKENS = 120
+_MAX_REPLY_TOKENS = 350
 _REPAIR_TOOLS = ("read_file", "grep", "replace_in_file", "write_file", "execute_command")
 _SCHEMA_TOOLS = (*_REPAIR_TOOLS, "list_files", "delete_file")
 
@@ -28,21 +30,32 @@ async def send(
 ) -> Reply:
     """Ask the model, and once more without thinking if that goes on for too long. Raises as `ModelClient.send`."""
     model = attempt.model
-    watcher = None
     if request_help.has_thought_too_long or Quirk.THINKS_TOO_LONG in model.quirks.flags:
         spec = without_thinking(spec)
     if request_help.level is HelpLevel.SCHEMA:
         return await _send_with_schema(runtime, attempt, _only_tools(spec, _SCHEMA_TOOLS), messages)
-    if is_small(model) and request_help.level < HelpLevel.GUIDED:
-        wants_change = request_help.is_repair or classify([request_help.request]) is RequestKind.CHANGE
-        expects_call = wants_change and not request_help.has_acted and not runtime.mode.read_only
-        caps_thinking = spec.settings.reasoning_effort == "auto"
-        has_seen_nothing = request_help.is_brief and not any(map(_shows_project, messages))
-        watcher = StepWatcher([tool.name for tool in spec.tools], expects_call, has_seen_nothing, caps_thinking)
-    if request_help.is_brief:
-        spec, messages = make_brief(spec, messages)
-    reply = await runtime.client.send(attempt, replace(spec, watcher=watcher), messages)
-    if not (watcher and watcher.has_thought_too_long):
+    if request_help.level is HelpLevel.GUIDED:  # Guidance has turned out to be impossible.
+        return await runtime.client.send(attempt, spec, messages)
+    wants_change = request_help.is_repair or classify([request_help.request]) is RequestKind.CHANGE
+    watcher = StepWatcher(
+        [tool.name for tool in spec.tools],
+        expects_call=wants_change and not request_help.has_acted and not runtime.mode.read_only,
+        has_seen_nothing=request_help.is_brief and not any(map(_shows_project, messages)),
+        caps_thinking=spec.settings.reasoning_effort == "auto",
+    )
+    sent, sent_messages = make_brief(spec, messages) if request_help.is_brief else (spec, messages)
+    may_think = model.reasons and spec.settings.reasoning_effort != "off"
+    limit = None
+    if request_help.is_brief and watcher.expects_call and not may_think:
+        # The watcher does not see a text that begins like a call, since that is held back until it ends.
+        limit = _MAX_FIRST_REPLY_TOKENS if watcher.has_seen_nothing else _MAX_REPLY_TOKENS
+    reply = await runtime.client.send(attempt, replace(sent, watcher=watcher, max_tokens=limit), sent_messages)
+    if limit and reply.cut_off:
+        if model.reasons and spec.settings.reasoning_effort != "off":  # It has shown only now that it thinks.
+            attempt.emit(Retracted())
+            return await send(runtime, request_help, attempt, spec, messages)
+        return replace(reply, message=AssistantMessage(reply.message.text), cut_off=False, stopped_early=True)
+    if not watcher.has_thought_too_long:
         return reply
     request_help.has_thought_too_long = True
     attempt.emit(Retracted())

@@ -58,7 +58,7 @@ def intent_prompt(request: str, intents: list[str]) -> str:
 def describe_failure(task: str, test_code: str, error: str) -> str:
     """Return what each question of a repair says after the code."""
     test = f"{fenced(test_code)}\n" if test_code else ""
-    return f"{task}\nThe test fails:\n{test}{error}\n\n"
+    return f"{task}\nThe test fails:\n{test}{error}\n"
 
 
 def line_question(excerpt: Excerpt, problem: str, choices: list[str], temperature: float) -> GuidedQuestion:
@@ -66,7 +66,7 @@ def line_question(excerpt: Excerpt, problem: str, choices: list[str], temperatur
     order = f"One line of `{excerpt.name}` is wrong. Reply in JSON with the wrong_line and the corrected_line."
     properties = {"wrong_line": {"type": "string", "enum": choices}, "corrected_line": {"type": "string"}}
     return GuidedQuestion(
-        format_file(excerpt.path, excerpt.shown) + problem + order,
+        _show_problem(excerpt, problem) + order,
         f"Looking for the wrong line in {excerpt.name}",
         {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False},
         _MAX_LINE_TOKENS,
@@ -86,12 +86,18 @@ def function_question(excerpt: Excerpt, problem: str, temperature: float, is_fre
     has_docstring = '"""' in "\n".join(excerpt.function_lines)
     order += f" in one code block, without {'its docstring or ' if has_docstring else ''}comments."
     return GuidedQuestion(
-        format_file(excerpt.path, excerpt.shown) + problem + order,
+        _show_problem(excerpt, problem) + order,
         f"Rewriting {excerpt.name}",
         max_tokens=_MAX_FUNCTION_TOKENS,
         added_temperature=temperature,
         old_code=excerpt.text,
     )
+
+
+def _show_problem(excerpt: Excerpt, problem: str) -> str:
+    """Return the start that all questions about an excerpt share."""
+    place = f"That happens at: {excerpt.raising_line}\n" if excerpt.raising_line else ""
+    return f"{format_file(excerpt.path, excerpt.shown)}{problem}{place}\n"
 
 
 def new_file_question(path: str, task: str) -> GuidedQuestion:

@@ -102,7 +102,15 @@ class Repair:
             return
         is_whole = first <= function.first and function.last <= last
         rows = range(function.first - first, function.last - first + 1) if is_whole else None
-        self._excerpts[function] = Excerpt(function.path, result.text.rstrip("\n"), function.name, rows)
+        text = result.text.rstrip("\n")
+        line = self._line_in_traceback(function)
+        raising_line = "".join(text.split("\n")[line - first : line - first + 1]) if line >= first else ""
+        self._excerpts[function] = Excerpt(function.path, text, function.name, rows, raising_line.strip())
+
+    def _line_in_traceback(self, function: Function) -> int:
+        """Return the function's innermost line in the traceback, or 0."""
+        lines = (frame.line for frame in self.failure.frames if frame.path == function.path)
+        return next((line for line in lines if function.first <= line <= function.last), 0)
 
     def _lines_to_read(self, function: Function) -> tuple[int, int]:
         text = self.texts[function.path]
@@ -110,8 +118,7 @@ class Repair:
         if len(text) <= min(_WHOLE_FILE_LENGTH, self.max_length):
             return 1, len(lines)
         numbers = [function.first + row for row in code_rows(lines[function.first - 1 : function.last])]
-        inside = (frame.line for frame in self.failure.frames if frame.path == function.path)
-        middle = next((line for line in inside if function.first <= line <= function.last), function.first)
+        middle = self._line_in_traceback(function) or function.first
         # A part begins and ends with code, and lies around the line that the traceback names.
         while len(numbers) > 1:
             code_length = sum(len(lines[number - 1]) + 1 for number in numbers)

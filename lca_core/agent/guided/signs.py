@@ -31,6 +31,7 @@ class Sign(Enum):
     RAMBLING = "went on writing where a call was due", 1
     UNREAD_EDIT = "edited a file that it had not read", 1
     REPETITION = "repeated its calls", 1
+    FAILED_CALL = "made a call that failed", 1
     NO_PROGRESS = "has not shown that the test passes", 1
     WRONG_PATH = "named paths that do not exist", 0.5
 
