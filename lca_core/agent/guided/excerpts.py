@@ -75,7 +75,7 @@ class Excerpt:
         return texts
 
     def with_function(self, code: str) -> list[str]:
-        """Return the text with all that `code` changes in the function, and then with each change alone.
+        """Return the text with all that `code` changes in the function, and then with its smallest changes alone.
 
         Comments and docstrings stay as they are, since models drop them.
         """
@@ -92,7 +92,8 @@ class Excerpt:
             for kind, start, end, new_start, new_end in matcher.get_opcodes()
             if kind != "equal"
         ]
-        alone = [[hunk] for hunk in hunks] if 1 < len(hunks) <= _MAX_SINGLE_HUNKS else []
+        smallest = sorted(hunks, key=lambda hunk: len(hunk.replaced_rows) + len(hunk.lines))[:_MAX_SINGLE_HUNKS]
+        alone = [[hunk] for hunk in smallest] if len(hunks) > 1 else []
         return [self._with_hunks(chosen) for chosen in (hunks, *alone) if chosen]
 
     def _find_function(self, code: str) -> list[str]:
