@@ -58,7 +58,7 @@ LANGUAGES = {
 _TEST = re.compile(
     r"(?:^|/)(?:tests|specs?|__tests__|e2e|testdata|fixtures)/|(?:^|/(?:src|app|lib)/|^src/)test/|^testing/"
     r"|(?:^|/)(?:test_|conftest\.|tests\.)[^/]*$|[._-](?:tests?|spec)\.\w+$|\wTests?\.\w+$"
-    r"|\wSpec\.(?:scala|groovy|kt|swift|hs|php)$|^(?:packages|crates|apps)/[^/]+/test/"
+    r"|\wSpec\.(?:scala|groovy|kt|swift|hs|php)$|^(?:packages|crates|apps)/[^/]+/test/|^test\.(?:py|[cm]?[jt]s)$"
 )
 _VENDORED = re.compile(
     r"(?:^|/)(?:_?vendor(?:ed)?|(?:[Tt]hird|3rd)[_-]?[Pp]arty|c?extern|site-packages|node_modules|bower_components)/"

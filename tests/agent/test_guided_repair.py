@@ -156,9 +156,10 @@ METHOD = '    def f(self, a):\n        """Doc.\n\n        More."""\n        # Wh
             [{"        b = a\n        return": "      b = a\n      return"}],
         ),
         ("def f(self, a):\n    b = a\n    return b", []),
+        ("def f(self, a=0):\n    b = a\n    return -b", [{"return b": "return -b"}]),
         ("No idea.", []),
     ],
-    ids=["comments", "renamed", "inserted", "other indentation", "unchanged", "no code"],
+    ids=["comments", "renamed", "inserted", "other indentation", "unchanged", "signature", "no code"],
 )
 def test_a_rewritten_function_keeps_its_docstring_and_comments(answer, changes):
     expected = [METHOD.replace(old, new) for change in changes for old, new in change.items()]
@@ -248,6 +249,7 @@ def test_the_command_for_a_test(tmp_path, request_, path, text, command):
     [
         ("tests/test_a.py fails", True),
         ("Make test_gcd pass", True),
+        ("test.js fails", True),
         ("Run `pytest test_a.py` and fix the bug. Do not change the tests.", True),
         ("Why does test_a.py fail?", False),
         ("Add a test for the bug to test_a.py", False),

@@ -77,7 +77,8 @@ class Excerpt:
     def with_function(self, code: str) -> list[str]:
         """Return the text with all that `code` changes in the function, and then with its smallest changes alone.
 
-        Comments and docstrings stay as they are, since models drop them.
+        Comments, docstrings and a signature of one line stay as they are. Models drop them, or a default that other
+        callers need, and the test may not notice.
         """
         new = self._find_function(code)
         if not new or not self.rows:
@@ -86,6 +87,8 @@ class Excerpt:
         new = textwrap.indent(textwrap.dedent("\n".join(new)), indent_of(old[0])).split("\n")
         old_rows = [self.rows.start + row for row in code_rows(old)]
         new = [new[row] for row in code_rows(new)]
+        if new and _bare(old[0]).endswith((":", "{")) and _bare(new[0]).endswith((":", "{")):
+            new[0] = old[0]
         matcher = SequenceMatcher(None, [_bare(self.lines[row]) for row in old_rows], list(map(_bare, new)), False)
         hunks = [
             _Hunk(old_rows[start:end], old_rows[max(start - 1, 0)], new[new_start:new_end])
