@@ -87,8 +87,15 @@ def test_a_server_shows_in_the_bar_and_is_opened_read_and_stopped(rig, nvim):
     told(nvim, "Job 1 was stopped.")
     see(nvim, "Job 1 stopped")
     assert status(nvim)["jobs"] == []
-    with pytest.raises(httpx.ConnectError):
+    until(lambda: is_refused(url), "its port is closed")
+
+
+def is_refused(url):
+    try:
         fetch(url)
+    except httpx.TransportError as error:
+        return isinstance(error, httpx.ConnectError)
+    return False
 
 
 def test_the_picker_previews_chooses_among_ports_and_stops(rig, nvim):

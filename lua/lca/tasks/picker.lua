@@ -74,14 +74,14 @@ function M.pick()
   ---@param item lca.picker.Item
   local function open(item)
     chat:call("list_tasks", {}, function(listed)
-      ---@type lca.Task
       local task = vim.iter(listed or {}):find(function(other)
         return other.id == item.value.id
       end) or item.value
       if is_at_work(task) or #task.files == 0 then
-        return tasks.watch(task)
+        tasks.watch(task)
+      else
+        tasks.review(task)
       end
-      tasks.review(task)
     end)
   end
 
