@@ -10,12 +10,11 @@ from lca_core.agent.loop import run_agent
 from lca_core.agent.modes import ASK
 from lca_core.agent.prompt import load_prompt
 from lca_core.agent.runtime import Runtime
-from lca_core.agent.subagents import SubagentSpec, Supervisor, spawn_subagent
+from lca_core.agent.subagents import ActivitySupervisor, SubagentSpec, spawn_subagent
 from lca_core.agent.tool_context import AgentToolContext
 from lca_core.agent.toolset import Restriction
 from lca_core.agent.turn_summary import TurnSummary
 from lca_core.protocol.errors import NoReplyError, ProviderError, ToolError
-from lca_core.protocol.events import Emit, Waiting
 from lca_core.protocol.messages import ToolResult, UserMessage
 from lca_core.protocol.text import counted
 from lca_core.storage.journal import Journal
@@ -53,7 +52,7 @@ async def _delegate(prompt_lock: asyncio.Lock, arguments: DelegateTask, context:
         name="sub-agent",
         trace_name="sub-agent",
         journal=Journal(SessionHeader(caller.conversation.journal.id, "")),
-        supervisor=_Delegator(context.emit, prompt_lock),
+        supervisor=ActivitySupervisor(context.emit, prompt_lock, "Sub-agent: "),
         restriction=Restriction(only_tools=_READING_TOOLS, mode=ASK),
         role=load_prompt("delegate"),
     )
@@ -110,16 +109,3 @@ async def _run(agent: Runtime, task: str) -> tuple[ToolOutcome, bool]:
 
 def _with_remarks(outcome: ToolOutcome, *remarks: str) -> ToolOutcome:
     return replace(outcome, text=f"{outcome.text}\n[{' '.join(remarks)}]".lstrip())
-
-
-class _Delegator(Supervisor):
-    def __init__(self, emit: Emit, prompt_lock: asyncio.Lock) -> None:
-        self._emit = emit
-        self._prompt_lock = prompt_lock
-
-    def prompt_lock(self) -> asyncio.Lock:
-        return self._prompt_lock
-
-    def show_activity(self, activity: str) -> None:
-        if activity:
-            self._emit(Waiting(f"Sub-agent: {activity}"))

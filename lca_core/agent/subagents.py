@@ -1,5 +1,6 @@
 """Another agent in a chat: it has a conversation of its own, and the chat's approvals, sandbox and checkpoints."""
 
+import asyncio
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from lca_core.agent.toolset import Restriction
 from lca_core.config.schema import Target
 from lca_core.llm.client import TokenBudget
 from lca_core.protocol.editor import Approval, Decision
-from lca_core.protocol.events import Event, Notice, Question, ToolEnded, ToolOutput, ToolStarted, Usage, Waiting
+from lca_core.protocol.events import Emit, Event, Notice, Question, ToolEnded, ToolOutput, ToolStarted, Usage, Waiting
 from lca_core.protocol.messages import UserMessage
 from lca_core.storage import records
 from lca_core.storage.journal import Journal
@@ -35,6 +36,22 @@ class Supervisor:
     def must_read_first(self, path: str) -> bool:
         """Tell whether another agent has written this file, so that this one may not replace it unread."""
         return False
+
+
+class ActivitySupervisor(Supervisor):
+    """Shows each call as what the turn waits for. The agents that share the lock ask one question at a time."""
+
+    def __init__(self, emit: Emit, prompt_lock: asyncio.Lock, prefix: str = "") -> None:
+        self._emit = emit
+        self._prompt_lock = prompt_lock
+        self._prefix = prefix
+
+    def prompt_lock(self) -> asyncio.Lock:
+        return self._prompt_lock
+
+    def show_activity(self, activity: str) -> None:
+        if activity:
+            self._emit(Waiting(self._prefix + activity))
 
 
 @dataclass(frozen=True, slots=True)

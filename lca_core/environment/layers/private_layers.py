@@ -45,21 +45,22 @@ class PrivateLayers(Layers):
         """Forget the caches and the build output."""
         if self._warm:
             self._warm.clear()
-        if self._copy:
-            self._copy.close()
-            self._copy = None
+        self._close_copy()
 
     def drop_all(self) -> None:
         self.drop_output()
         self.packages.clear()
 
     def close(self) -> None:
-        if self._copy:
-            self._copy.close()
-            self._copy = None
+        self._close_copy()
         if self._home and not self._lasting_home:
             remove_tree(self._home)
         super().close()
+
+    def _close_copy(self) -> None:
+        if self._copy:
+            self._copy.close()
+            self._copy = None
 
     def _make_spare(self) -> Layers:
         spare = PrivateLayers(self._guard, self)

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from lca_core.environment.changes.change_set import (
-    Content,
-)
+from lca_core.environment.changes.change_set import Content
 from lca_core.environment.changes.generated import is_package_file
 from lca_core.environment.files.workspace import FileSnapshot, Workspace, file_mode, read_bytes
 from lca_core.environment.layers.baseline import Baseline

@@ -11,7 +11,7 @@ from lca_core.agent.hooks import Hook
 from lca_core.agent.meter import describe_spending
 from lca_core.agent.runtime import Runtime
 from lca_core.agent.stage_landing import StageLanding
-from lca_core.agent.subagents import Supervisor
+from lca_core.agent.subagents import ActivitySupervisor
 from lca_core.agent.turn_summary import Conclusion, TurnSummary
 from lca_core.config.endpoint import Endpoint
 from lca_core.environment.layers.baseline import Baseline
@@ -20,7 +20,7 @@ from lca_core.environment.private_view import PrivateView
 from lca_core.environment.threads import finish_despite_cancel
 from lca_core.llm.model import Model, Reply
 from lca_core.protocol.errors import StorageError
-from lca_core.protocol.events import Emit, EndReason, Notice, ToolEnded, Waiting, add_usage
+from lca_core.protocol.events import EndReason, Notice, ToolEnded, add_usage
 from lca_core.protocol.messages import UserMessage
 from lca_core.protocol.text import counted
 from lca_core.tools.change_recorder import announcing_slow_snapshot
@@ -40,7 +40,7 @@ class AttemptRunner:
         self._chat = chat
         self._summary = summary
         self._count = plan.count
-        self._supervisor = _AttemptSupervisor(chat.conversation.emit)
+        self._supervisor = ActivitySupervisor(chat.conversation.emit, asyncio.Lock())
         self._checker = Checker(chat, plan.check, self._supervisor)
         self._is_failing = is_failing
         self._waiting = deque(range(1, plan.count + 1))
@@ -227,16 +227,3 @@ class _Steering(Hook):
                 if isinstance(message, UserMessage) and not message.note:
                     for attempt in self._attempts:
                         attempt.tell(message)
-
-
-class _AttemptSupervisor(Supervisor):
-    def __init__(self, emit: Emit) -> None:
-        self._emit = emit
-        self._prompt_lock = asyncio.Lock()
-
-    def prompt_lock(self) -> asyncio.Lock:
-        return self._prompt_lock
-
-    def show_activity(self, activity: str) -> None:
-        if activity:
-            self._emit(Waiting(activity))

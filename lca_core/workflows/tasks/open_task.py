@@ -1,7 +1,6 @@
 """A task that this process has open: its private view, and how its chat's turns change its state."""
 
 import asyncio
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,13 +24,13 @@ _STATES: dict[str, TaskState] = {"finished": "finished", "incomplete": "incomple
 class OpenTask:
     def __init__(self, folder: Path, project: Environment) -> None:
         """Lock it until it is closed. Raises LcaError."""
-        self._lock: int | None = stored.lock(folder)
+        self._lock = stored.lock(folder)
         try:
             self.record = stored.load(folder)
             if self.record.root != project.root:
                 raise UsageError(f"That task belongs to {self.record.root}.", "Open it there.")
         except LcaError:
-            os.close(self._lock)
+            self.unlock()
             raise
         record = self.record
         self.project = project
@@ -146,9 +145,7 @@ class OpenTask:
         self.record.unlist()
 
     def unlock(self) -> None:
-        if self._lock is not None:
-            os.close(self._lock)
-            self._lock = None
+        self._lock.close()
 
     async def close(self) -> None:
         await self.view.close()

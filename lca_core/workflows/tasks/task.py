@@ -2,13 +2,13 @@
 
 import os
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from lca_core.config.home import lca_home, private_folder, project_key
-from lca_core.disk import open_lock_file, remove_tree, try_lock, write_atomically
+from lca_core.disk import locked, open_lock_file, remove_tree, try_lock, write_atomically
 from lca_core.environment.changes.change_set import Content
 from lca_core.environment.checkpoints import pins
 from lca_core.environment.checkpoints.schema import pack, unpack
@@ -26,7 +26,7 @@ from lca_core.workflows.attempts.plan import AttemptPlan
 VERSION = 1
 _FILE = "task.msgpack"
 _LOCK_SECONDS = 0.2
-_LOCK_POLL_SECONDS = 0.01
+"""A listing holds the lock for a moment."""
 _KEEP_APPLIED_SECONDS = 7 * 24 * 3600
 
 
@@ -138,23 +138,18 @@ def create(root: Path, title: str, plan: AttemptPlan | None) -> tuple[Task, Jour
 
 def discard(root: Path, folder: Path) -> None:
     """Delete a task that is not open, even a damaged one. Raises UsageError."""
-    descriptor = lock(folder)
-    try:
+    with lock(folder):
         Task(folder.name, root, "").remove()
-    finally:
-        os.close(descriptor)
 
 
-def lock(folder: Path) -> int:
-    """Become the one process that has a task open. Return the descriptor that holds the lock. Raises UsageError."""
-    descriptor = open_lock_file(folder / "lock")
-    deadline = time.monotonic() + _LOCK_SECONDS  # A listing holds it for a moment.
-    while not try_lock(descriptor):
-        if time.monotonic() > deadline:
-            os.close(descriptor)
-            raise UsageError("That task is open in another LCA.", "Use it there, or close it there first.")
-        time.sleep(_LOCK_POLL_SECONDS)
-    return descriptor
+def lock(folder: Path) -> ExitStack:
+    """Become the one process that has a task open, until the result is closed. Raises UsageError."""
+    held = ExitStack()
+    try:
+        held.enter_context(locked(folder / "lock", _LOCK_SECONDS))
+    except TimeoutError:
+        raise UsageError("That task is open in another LCA.", "Use it there, or close it there first.") from None
+    return held
 
 
 def is_open(folder: Path) -> bool:
