@@ -3,27 +3,29 @@
 A checkout is a Python library with pytest tests, a JavaScript one with node:test tests, or QuixBugs. The libraries get
 their bugs by mutation. LCA runs with its default settings, and a new home folder for each bug.
 The tests run code that the model wrote, so LCA's sandbox must work here; `lca doctor` says whether it does.
+Under each fix stands its difference from the right code, if there is one.
 Study failures in some checkouts, and report the figure of others.
 """
 
 import argparse
 import os
 import sys
-import time
+import textwrap
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from bench.tasks import bare_harness, lca_harness
-from bench.tasks.grading import copy_files
-from bench.tasks.task import Attempt, RunConfig, scratch_folder
+from bench.tasks import harnesses
+from bench.tasks.grading import Grade
+from bench.tasks.harnesses import Run
+from bench.tasks.task import RunConfig
 from lca_core.config.value_types import base_url, credential
 from lca_core.protocol.errors import LcaError
 
 from .bug import Bug
 from .sources import find_bugs
 
-_HARNESSES = {"lca": lca_harness.attempt, "bare": bare_harness.attempt}
 _BARE_MAX_TOKENS = 512
 
 
@@ -35,7 +37,12 @@ def _create_parser() -> argparse.ArgumentParser:
     add("checkouts", nargs="+", type=Path, metavar="CHECKOUT")
     add("--url", required=True, type=base_url, help="the server, such as http://localhost:11434/v1")
     add("--model", required=True, metavar="NAME", help="the model to ask for")
-    add("--harness", choices=_HARNESSES, default="lca", help="LCA, or a minimal loop as a baseline (default: lca)")
+    add(
+        "--harness",
+        choices=harnesses.HARNESSES,
+        default="lca",
+        help="LCA, or a minimal loop as a baseline (default: lca)",
+    )
     add("--count", type=int, default=3, metavar="N", help="bugs from each checkout (default: 3)")
     add("--seed", type=int, default=1, metavar="N", help="decides which bugs (default: 1)")
     add("--only", nargs="+", default=[], metavar="NAME", help="just the bugs with these names")
@@ -50,29 +57,20 @@ def _choose_bugs(options: argparse.Namespace) -> Iterator[Bug]:
         yield from islice((bug for bug in bugs if not options.only or bug.name in options.only), options.count)
 
 
-def _attempt_and_grade(bug: Bug, config: RunConfig, options: argparse.Namespace) -> tuple[bool, float, Attempt]:
-    with scratch_folder() as base:
-        project = Path(base).resolve() / "home" / "project"
-        records = Path(base, "records")
-        bug.write_files(project)
-        records.mkdir()
-        began = time.monotonic()
-        attempt = _HARNESSES[options.harness](bug.prompt, project, config, records)
-        seconds = time.monotonic() - began
-        result = bug.grade(project)
-        if options.keep:
-            kept = options.keep / f"{options.harness}-{bug.name}"
-            (records / "grade.txt").write_text(result.output, encoding="utf-8")
-            copy_files(records, kept)
-            copy_files(project, kept / "project")
-    return result.solved, seconds, attempt
-
-
-def _print_row(bug: Bug, is_fixed: bool, seconds: float, attempt: Attempt) -> None:
-    verdict = "fixed" if is_fixed else "failed"
+def _print_row(bug: Bug, run: Run) -> None:
+    attempt = run.attempt
+    verdict = "fixed" if run.grade.solved else "failed"
     cost = f"{attempt.requests:3} requests {attempt.tokens_read:6} read {attempt.tokens_written:5} written"
-    line = f"{bug.name:<44} {verdict:<6} {seconds:6.1f} s {cost}  {' '.join(attempt.stop_reason.split())}"
+    line = f"{bug.name:<44} {verdict:<6} {run.seconds:6.1f} s {cost}  {' '.join(attempt.stop_reason.split())}"
     print(line.rstrip(), flush=True)
+    if run.grade.solved and run.grade.output:
+        print(textwrap.indent(run.grade.output, "    "), flush=True)
+
+
+def _grade(bug: Bug, project: Path) -> Grade:
+    """A fix gets its difference from the right code as its output, since wrong code may pass the tests too."""
+    grade = bug.grade(project)
+    return Grade(True, bug.differences_from_right_code(project)) if grade.solved else grade
 
 
 def main() -> int:
@@ -91,9 +89,10 @@ def main() -> int:
     verdicts = []
     try:
         for bug in _choose_bugs(options):
-            is_fixed, seconds, attempt = _attempt_and_grade(bug, config, options)
-            _print_row(bug, is_fixed, seconds, attempt)
-            verdicts.append(is_fixed)
+            kept = options.keep / f"{options.harness}-{bug.name}" if options.keep else None
+            run = harnesses.run(bug, partial(_grade, bug), options.harness, config, kept)
+            _print_row(bug, run)
+            verdicts.append(run.grade.solved)
     except (LcaError, OSError) as error:
         print(error, file=sys.stderr)
         return 1

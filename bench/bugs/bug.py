@@ -1,5 +1,6 @@
 """A bug in a checkout: the project that the agent is given, and the grading of what it leaves."""
 
+import difflib
 import shutil
 import sys
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from bench.tasks.grading import Grade, copy_files, run_confined
 from bench.tasks.task import scratch_folder
+from lca_core.agent.guided.excerpts import code_rows
 from lca_core.index.roles import role_of
 
 from .mutations import Mutation
@@ -26,6 +28,8 @@ class Bug:
     """None if the checkout has the bug already."""
     only_paths: tuple[str, ...] = ()
     """The files to give the agent, if not all."""
+    right_path: str = ""
+    """Where the checkout has the right code, if not at `source_path`."""
 
     @property
     def prompt(self) -> str:
@@ -54,10 +58,21 @@ class Bug:
             status, output = run_confined(copy, _test_argv(self.test_path), seconds)
         return Grade(status == 0, output)
 
+    def differences_from_right_code(self, project: Path) -> str:
+        """Return the lines in which the project's version of the faulty file differs from the right one."""
+        right = _code_lines(self.checkout / (self.right_path or self.source_path))
+        lines = difflib.ndiff(right, _code_lines(project / self.source_path))
+        return "\n".join(line for line in lines if line.startswith(("+", "-")))
+
 
 def list_files(folder: Path) -> list[str]:
     paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
     return sorted(path.as_posix() for path in paths if not {".git", "node_modules"}.intersection(path.parts))
+
+
+def _code_lines(file: Path) -> list[str]:
+    lines = file.read_text(encoding="utf-8").split("\n")
+    return [lines[row].rstrip() for row in code_rows(lines)]
 
 
 def _take_sources(project: Path, copy: Path) -> None:

@@ -28,14 +28,17 @@ def find_bugs(checkout: Path, seed: int) -> Iterator[Bug]:
 
 
 def _quixbugs(checkout: Path, shuffler: random.Random) -> Iterator[Bug]:
-    """Yield the Python programs whose cases are in JSON, each without the others and without its solution."""
-    names = sorted(path.stem for path in (checkout / "json_testcases").glob("*.json"))
+    """Yield the Python programs, each without the others and without its solution."""
+    names = sorted(path.stem.removeprefix("test_") for path in (checkout / "python_testcases").glob("test_*.py"))
     shuffler.shuffle(names)
     for name in names:
         test = f"python_testcases/test_{name}.py"
         source = f"python_programs/{name}.py"
-        paths = (test, source, f"json_testcases/{name}.json", "python_testcases/load_testdata.py", "conftest.py")
-        yield Bug(name, checkout, test, source, only_paths=paths)
+        cases = f"json_testcases/{name}.json"
+        has_json = (checkout / cases).exists()
+        support = (cases, "python_testcases/load_testdata.py") if has_json else ("python_testcases/node.py",)
+        paths = (test, source, *support, "conftest.py")
+        yield Bug(name, checkout, test, source, only_paths=paths, right_path=f"correct_{source}")
 
 
 def _seeded_bugs(checkout: Path, shuffler: random.Random) -> Iterator[Bug]:

@@ -8,17 +8,15 @@ Study failures in the tuning set only, and report the figure of the held-out set
 import argparse
 import os
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
 from lca_core.config.value_types import base_url, credential
 from lca_core.protocol.errors import LcaError
 
-from . import bare_harness, lca_harness
-from .grading import copy_files, grade
-from .task import SETS, Attempt, RunConfig, Task, load, scratch_folder
-
-_HARNESSES = {"lca": lca_harness.attempt, "bare": bare_harness.attempt}
+from . import harnesses
+from .grading import grade
+from .task import SETS, RunConfig, Task, load, scratch_folder
 
 
 def _create_parser() -> argparse.ArgumentParser:
@@ -29,7 +27,12 @@ def _create_parser() -> argparse.ArgumentParser:
     add("--url", required=True, type=base_url, help="the server, such as http://localhost:11434/v1")
     add("--model", required=True, metavar="NAME", help="the model to ask for")
     add("--wire", choices=("openai", "anthropic"), default="openai", help="the server's format (default: openai)")
-    add("--harness", choices=_HARNESSES, default="lca", help="LCA, or a minimal loop as a baseline (default: lca)")
+    add(
+        "--harness",
+        choices=harnesses.HARNESSES,
+        default="lca",
+        help="LCA, or a minimal loop as a baseline (default: lca)",
+    )
     add("--set", choices=SETS, default="tuning", help="which tasks (default: tuning)")
     add("--only", nargs="+", default=[], metavar="NAME", help="just these tasks of the set")
     add("--seconds", type=int, default=600, metavar="N", help="the time for each task (default: 600)")
@@ -70,23 +73,6 @@ def _check_grading(task: Task) -> None:
             raise LcaError(f"The reference solution of {task.name} fails here:\n{result.output}")
 
 
-def _attempt_and_grade(task: Task, harness: str, config: RunConfig, kept: Path | None) -> tuple[bool, float, Attempt]:
-    with scratch_folder() as base:
-        project = Path(base).resolve() / "home" / "project"
-        records = Path(base, "records")
-        task.write_files(project)
-        records.mkdir()
-        began = time.monotonic()
-        attempt = _HARNESSES[harness](task.prompt, project, config, records)
-        seconds = time.monotonic() - began
-        result = grade(task, project)
-        if kept:
-            (records / "grade.txt").write_text(result.output, encoding="utf-8")
-            copy_files(records, kept)
-            copy_files(project, kept / "project")
-    return result.solved, seconds, attempt
-
-
 def _print_row(name: str, verdict: str, seconds: float, requests: int, stop_reason: str = "") -> None:
     line = f"{name:<14} {verdict:<12} {seconds:7.1f} s {requests:3} requests  {' '.join(stop_reason.split())}"
     print(line.rstrip(), flush=True)
@@ -112,9 +98,11 @@ def main() -> int:
             options.keep.mkdir(parents=True, exist_ok=True)
         for task in tasks:
             _check_grading(task)
-            solved, seconds, attempt = _attempt_and_grade(task, options.harness, config, _keep_folder(task, options))
-            _print_row(task.name, "solved" if solved else "failed", seconds, attempt.requests, attempt.stop_reason)
-            if solved:
+            kept = _keep_folder(task, options)
+            result, seconds, attempt = harnesses.run(task, partial(grade, task), options.harness, config, kept)
+            verdict = "solved" if result.solved else "failed"
+            _print_row(task.name, verdict, seconds, attempt.requests, attempt.stop_reason)
+            if result.solved:
                 total_solved += 1
             total_seconds += seconds
             total_requests += attempt.requests

@@ -68,11 +68,13 @@ class SubagentSpec:
     model: Target | None = None
     max_tokens: int | None = None
     token_budget: TokenBudget | None = None
+    is_quiet: bool = False
+    """The chat shows only those of its calls that ask the user."""
 
 
 def spawn_subagent(parent: Runtime, spec: SubagentSpec) -> Runtime:
     """Make the runtime of a sub-agent. It is never guided, since the guide knows nothing of roles."""
-    proxy = _ParentProxy(parent, spec.name, spec.supervisor)
+    proxy = _ParentProxy(parent, spec)
     conversation = Conversation(spec.journal, proxy.emit, parent.redactor, parent.conversation.tripwire)
     agent = replace(
         parent.restrict(spec.restriction),
@@ -141,11 +143,12 @@ class _ParentProxy:
     reviews_together = False
     takes_messages = False
 
-    def __init__(self, parent: Runtime, name: str, supervisor: Supervisor) -> None:
+    def __init__(self, parent: Runtime, spec: SubagentSpec) -> None:
         self._parent = parent
         self._chat = parent.conversation
-        self._name = name
-        self._supervisor = supervisor
+        self._name = spec.name
+        self._supervisor = spec.supervisor
+        self._is_quiet = spec.is_quiet
         self._calls: dict[str, ToolStarted] = {}
         self._cards: dict[str, ToolStarted] = {}
         """The chat's cards, by the agent's id for the call, which another agent's model may have used too."""
@@ -179,7 +182,7 @@ class _ParentProxy:
             case ToolStarted():
                 self._calls[event.id] = event
                 self._supervisor.show_activity(event.title)
-            case ToolOutput():
+            case ToolOutput() if event.id in self._cards or not self._is_quiet:
                 self._chat.emit(replace(event, id=self._card(event.id).id))
             case ToolEnded():
                 self._end_call(event)
@@ -193,7 +196,7 @@ class _ParentProxy:
     def _end_call(self, event: ToolEnded) -> None:
         tool = self._parent.toolset.find(event.name)
         effect = tool.effect if tool else "read"
-        if effect != "read" or event.id in self._cards:
+        if (effect != "read" and not self._is_quiet) or event.id in self._cards:
             card = self._card(event.id)
             self._chat.end_card(card, replace(event, id=card.id, title=card.title))
         if effect != "read":

@@ -11,7 +11,7 @@ from lca_core.llm.catalogue import CatalogueEntry, is_in_cloud
 from lca_core.llm.connection import Connection
 from lca_core.llm.history import without_images
 from lca_core.llm.model_info import Engine, ModelInfo
-from lca_core.llm.parsing.draft import PartialReply
+from lca_core.llm.parsing.draft import PartialReply, Token
 from lca_core.llm.quirks import ModelQuirks, Quirk
 from lca_core.llm.request import ChatRequest, RequestSpec
 from lca_core.protocol.errors import ContextError, ProviderError
@@ -149,6 +149,7 @@ class Model:
             quirks=quirks.flags,
             reasons=self.reasons,
             engine=self.info.engine,
+            top_logprobs=spec.top_logprobs if self.info.engine and Quirk.NO_LOGPROBS not in quirks.flags else 0,
         )
 
     def reload_quirks(self) -> None:
@@ -286,6 +287,7 @@ class Reply:
     request_weight: int = 0
     raised_limit: int = 0
     """The higher output limit that the next request gets, because this reply was cut off."""
+    logprobs: Sequence[Token] = ()
 
     @property
     def total_tokens(self) -> int:

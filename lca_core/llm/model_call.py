@@ -147,7 +147,8 @@ class ModelCall:
         if reading.revised:
             output.show_instead(message.reasoning, message.text)
         self._state.log.reply(message, time.monotonic() - started_at)
-        return Reply(model, message, model.priced_usage(draft), draft.cut_off, request_weight=encoded.weight)
+        usage = model.priced_usage(draft)
+        return Reply(model, message, usage, draft.cut_off, request_weight=encoded.weight, logprobs=draft.logprobs)
 
     def _keep_trial(self) -> None:
         """The server has begun to answer, so it takes the request as it is now."""

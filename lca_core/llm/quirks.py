@@ -22,6 +22,7 @@ class Quirk(StrEnum):
     NO_REASONING_SUMMARY = "summary"
     NO_ENCRYPTED_REASONING = "include"
     NO_RESPONSE_FORMAT = "response_format"
+    NO_LOGPROBS = "logprobs"
     NO_ADAPTIVE_THINKING = "adaptive"
     NO_OUTPUT_CONFIG = "output_config"
     NO_THINKING = "thinking"
@@ -56,6 +57,7 @@ DESCRIPTIONS = {
     Quirk.NO_REASONING_SUMMARY: "gives no summary of its reasoning, so none is asked for",
     Quirk.NO_ENCRYPTED_REASONING: "gives no encrypted reasoning, so none is asked for",
     Quirk.NO_RESPONSE_FORMAT: "takes no schema for its reply, so that is left out",
+    Quirk.NO_LOGPROBS: "gives no token probabilities, so none are asked for",
     Quirk.NO_ADAPTIVE_THINKING: "has no adaptive thinking, so reasoningEffort becomes a budget of tokens",
     Quirk.NO_OUTPUT_CONFIG: "refuses output_config, so that is left out",
     Quirk.NO_THINKING: "takes no setting for thinking, so reasoningEffort is left out",

@@ -91,6 +91,7 @@ _SYMPTOMS = (
     _Symptom(Quirk.NO_LONG_CALL_IDS, _HISTORY, r"(tool_calls\S*id|call_id)\W+string too long"),
     _Symptom(Quirk.NO_REASONING_SUMMARY, "reasoning|thinking", r"reasoning.summar|thinking\S*display"),
     _Symptom(Quirk.NO_ENCRYPTED_REASONING, "include", rf"encrypted.content.{{0,20}}{_NOT}|\binclude\b"),
+    _Symptom(Quirk.NO_LOGPROBS, "logprobs|top_logprobs", r"logprobs", r"logprobs"),
     _Symptom(
         Quirk.NO_RESPONSE_FORMAT,
         "response_format|text",

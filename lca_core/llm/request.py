@@ -42,6 +42,8 @@ class RequestSpec:
     gpt_tools: Mapping[str, ToolSpec] = field(default_factory=dict)
     """What a GPT model is offered in place of some of the tools, by their names."""
     watcher: ReplyWatcher | None = None
+    top_logprobs: int = 0
+    """How many alternatives to report for each token. Only an engine is asked for them."""
 
     def for_model(self, name: str) -> "RequestSpec":
         """Give a GPT model the tools that it is trained on, in the system prompt too."""
@@ -74,6 +76,7 @@ class ChatRequest:
     reasons: bool | None = None
     """Whether it is a reasoning model, if that is known."""
     engine: Engine | None = None
+    top_logprobs: int = 0
 
     def opaque_of(self, message: AssistantMessage) -> Json:
         """Return what this same server sent with a reply and takes back, or nothing."""

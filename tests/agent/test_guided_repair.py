@@ -1,6 +1,5 @@
 """A guided model fixes the fault behind a named test: each attempt starts from the original, and is tried privately."""
 
-import json
 import os
 import sys
 import venv
@@ -13,29 +12,14 @@ from lca_core.agent.guided.excerpts import Excerpt
 from lca_core.agent.guided.failures import Frame
 from lca_core.agent.guided.selection import select
 from lca_core.environment.files.paths import PathGuard
-from tests.support.model_server import DONE, Raw, delta, say
+from tests.support.model_server import DONE, Raw, delta
+from tests.support.repairs import FIXED, REQUEST, TEST, code, line, set_up_repair
 from tests.support.rig import BUGGY
-from tests.support.servers import as_llamacpp
-
-REQUEST = "test_calc.py fails. Make it pass."
-FIXED = BUGGY.replace("-", "+")
-TEST = "from calc import add\nassert add(2, 3) == 5, 'bad-sum'\n"
-
-
-def line(wrong, corrected):
-    return say(json.dumps({"wrong_line": wrong, "corrected_line": corrected}))
-
-
-def code(text):
-    return say(f"```\n{text}```")
 
 
 @pytest.fixture
 def calc(rig):
-    as_llamacpp(rig.model, parameters=1.7e9)
-    rig.configure(indexing={"enabled": False})
-    rig.write("test_calc.py", TEST)
-    return rig.write("calc.py", BUGGY)
+    return set_up_repair(rig)
 
 
 def test_a_retry_starts_from_the_original_and_only_the_attempt_that_passes_lands(rig, calc):
@@ -59,8 +43,7 @@ def test_if_every_attempt_fails_the_project_is_as_it_was_and_the_turn_is_incompl
     shown = rig.lca("run", "--yes", REQUEST, status=4)
     assert calc.read_text() == BUGGY
     assert "no attempt succeeded" in shown.stderr
-    assert shown.stderr.count("trial 1: Run") == 1
-    assert "trial 2" not in shown.stderr
+    assert "pass in 1 trial," in shown.stdout
     last_schema = rig.model.requests[5].body["response_format"]["json_schema"]["schema"]
     assert "return a - b" not in last_schema["properties"]["wrong_line"]["enum"]
 
@@ -169,7 +152,12 @@ def test_a_rewritten_function_keeps_its_docstring_and_comments(answer, changes):
 def test_each_change_of_a_rewrite_is_also_tried_alone():
     excerpt = Excerpt("a.py", "def f():\n    a = 1\n    b = 2\n    c = 3", "f", range(4))
     texts = excerpt.with_function("def f():\n    a = 0\n    b = 2\n    c = 0")
-    assert [(text.count("a = 0"), text.count("c = 0")) for text in texts] == [(1, 1), (1, 0), (0, 1)]
+    assert [(text.count("a = 0"), text.count("c = 0")) for text in texts] == [(1, 0), (0, 1), (1, 1)]
+
+
+def test_floor_division_is_no_comment():
+    excerpt = Excerpt("a.py", "def f(a):\n    return a // 3", "f", range(2))
+    assert excerpt.with_function("def f(a):\n    return a // 2") == ["def f(a):\n    return a // 2"]
 
 
 def test_a_correction_is_also_tried_on_the_line_that_it_resembles():

@@ -154,7 +154,9 @@ def test_only_new_errors_of_a_real_language_server_go_back_and_only_so_often(rig
     assert len(rig.model.requests) == 2 + 2 + 2
     assert set(re.findall(r"m\.lua:(\d+):", rig.model.requests[-1].text)) == {"3"}
     assert all(words in transcript(nvim) for words in ("Round 2 of 2", "still reports"))
-    until(lambda: not nvim.lua("return vim.fn.bufexists(...) == 1", str(rig.root / "m.lua")), "its buffer is gone")
+    # The buffer may exist again: Neovim adds an unloaded one for a report that the server sends late.
+    is_open = "return vim.fn.bufloaded(...) + vim.fn.buflisted(...) > 0"
+    until(lambda: not nvim.lua(is_open, str(rig.root / "m.lua")), "its buffer is closed")
     nvim.lua("for _, client in ipairs(vim.lsp.get_clients()) do client:stop(true) end")
 
 

@@ -12,6 +12,7 @@ from lca_core.agent.guided.named_test import NamedTest
 from lca_core.protocol.editor import Diff
 from lca_core.protocol.events import ChangedFile
 from lca_core.protocol.messages import AssistantMessage, ToolCall
+from lca_core.protocol.text import counted
 
 _MIN_SECONDS = 10
 _SHARE_OF_HANGING_RUN = 2 / 3
@@ -26,7 +27,9 @@ class Check:
     host: ScriptHost
     has_run: bool = False
     """False if the test was denied, or its runner is missing."""
+    is_confined: bool = False
     failure: Failure | None = None
+    _trials: int = 0
     _seconds: float = 0
 
     async def start(self, own_edits: dict[str, Diff]) -> Steps:
@@ -45,7 +48,8 @@ class Check:
 
     async def passes(self, edits: Sequence[ToolCall]) -> bool:
         """Try edits on a private view. Raises GaveUpError if the user denies the trial."""
-        status = await self.host.try_privately([*edits, self._test_call(self._seconds)])
+        self._trials += 1
+        status = await self.host.try_privately(self._trials, [*edits, self._test_call(self._seconds)])
         if status == "denied":
             raise GaveUpError("Nothing was changed, since the test was not allowed to run.")
         return status == "ok"
@@ -63,12 +67,15 @@ class Check:
         yield AssistantMessage(f"Changed {', '.join(changed)}. {self.test.path} {verdict}.")
 
     def give_up(self) -> GaveUpError:
-        return GaveUpError(f"No attempt made {self.test.path} pass, so none was applied.")
+        return GaveUpError(
+            f"No attempt made {self.test.path} pass in {counted(self._trials, 'trial')}, so none was applied."
+        )
 
     async def _run_first(self) -> Steps:
         run = self._test_call(self.test.seconds)
         yield step(run)
         result = self.host.result(run.id)
+        self.is_confined = result.is_confined
         status = result.command["status"] if result.command else None
         self.has_run = result.command is not None and not failures.has_not_started(status, result.text)
         if result.command and not self.has_run and self.test.command_without_pytest:

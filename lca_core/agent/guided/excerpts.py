@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher, get_close_matches
 from itertools import groupby
 
+from lca_core.agent.guided import splicing
 from lca_core.environment.files.indentation import indent_of
-from lca_core.index.engine.grammars import GRAMMARS
+from lca_core.index.engine.grammars import GRAMMARS, parser_for
 from lca_core.index.engine.outline import find_definitions
 from lca_core.index.roles import extension_of
 
 _MAX_COMMENT_LINES = 20
 _MAX_PLACES = 3
-_MAX_SINGLE_HUNKS = 4
+_MAX_SINGLE_HUNKS = 6
 _COMMENT = re.compile(r"\s*(?:#|//|/\*|\*/|\*(?: |$)|-- )")
-_TRAILING_COMMENT = re.compile(r"\s+(?:#|//) [^\"'`]*$")
+_COMMENT_MARKERS = {"py": "#", "pyi": "#", "rb": "#", "sh": "#", "bash": "#", "lua": "--"}
+"""By extension. The other languages have //."""
 _DOCSTRING_START = re.compile(r"""\s*[rb]?(?:\"\"\"|''')""")
 _TRIPLE_QUOTE = re.compile(r"""\"\"\"|'''""")
 
@@ -54,11 +56,41 @@ class Excerpt:
         return self.lines[self.rows.start : self.rows.stop] if self.rows else []
 
     @property
+    def body_rows(self) -> list[int]:
+        """The rows of the function's code, without the line that declares it."""
+        rows = code_rows(self.lines)
+        return [row for row in rows if row in self.rows[1:]] if self.rows else rows
+
+    @property
     def statements(self) -> list[str]:
         """The different lines of code, without their indentation."""
         lines = self.lines
         stripped = (lines[row].strip() for row in code_rows(lines))
         return list(dict.fromkeys(line for line in stripped if re.search(r"\w", line)))
+
+    @property
+    def code(self) -> str:
+        """The function, or what there is of it, without its comments and its docstring."""
+        lines = self.function_lines or self.lines
+        return textwrap.dedent("\n".join(self._without_comment(lines[row]) for row in code_rows(lines)))
+
+    def code_at(self, row: int) -> str:
+        """Return a line without its indentation and its comment."""
+        return self._without_comment(self.lines[row]).strip()
+
+    def with_code_at(self, row: int, code: str) -> str:
+        """Return the text with other code in one line, which keeps its indentation and its comment."""
+        lines = self.lines
+        lines[row] = lines[row].replace(self.code_at(row), code, 1)
+        return "\n".join(lines)
+
+    def is_broken_by(self, text: str) -> bool:
+        """Tell whether a new text has a syntax error that the excerpt has not."""
+        old = textwrap.dedent(self.text)
+        new = textwrap.dedent(text)
+        if splicing.find_problem(self.path, old, new, may_shrink=True):
+            return True
+        return self._count_syntax_errors(new) > self._count_syntax_errors(old)
 
     def with_line(self, wrong: str, corrected: str) -> list[str]:
         """Return each text that the correction may mean. A model often corrects another line than it has named."""
@@ -75,7 +107,7 @@ class Excerpt:
         return texts
 
     def with_function(self, code: str) -> list[str]:
-        """Return the text with all that `code` changes in the function, and then with its smallest changes alone.
+        """Return the text with each of the smallest changes that `code` makes in the function, and then with all.
 
         Comments, docstrings and a signature of one line stay as they are. Models drop them, or a default that other
         callers need, and the test may not notice.
@@ -87,9 +119,10 @@ class Excerpt:
         new = textwrap.indent(textwrap.dedent("\n".join(new)), indent_of(old[0])).split("\n")
         old_rows = [self.rows.start + row for row in code_rows(old)]
         new = [new[row] for row in code_rows(new)]
-        if new and _bare(old[0]).endswith((":", "{")) and _bare(new[0]).endswith((":", "{")):
+        if new and self._bare(old[0]).endswith((":", "{")) and self._bare(new[0]).endswith((":", "{")):
             new[0] = old[0]
-        matcher = SequenceMatcher(None, [_bare(self.lines[row]) for row in old_rows], list(map(_bare, new)), False)
+        old_code = [self._bare(self.lines[row]) for row in old_rows]
+        matcher = SequenceMatcher(None, old_code, list(map(self._bare, new)), autojunk=False)
         hunks = [
             _Hunk(old_rows[start:end], old_rows[max(start - 1, 0)], new[new_start:new_end])
             for kind, start, end, new_start, new_end in matcher.get_opcodes()
@@ -97,7 +130,19 @@ class Excerpt:
         ]
         smallest = sorted(hunks, key=lambda hunk: len(hunk.replaced_rows) + len(hunk.lines))[:_MAX_SINGLE_HUNKS]
         alone = [[hunk] for hunk in smallest] if len(hunks) > 1 else []
-        return [self._with_hunks(chosen) for chosen in (hunks, *alone) if chosen]
+        return [self._with_hunks(chosen) for chosen in (*alone, hunks) if chosen]
+
+    def _without_comment(self, line: str) -> str:
+        marker = _COMMENT_MARKERS.get(extension_of(self.path), "//")
+        return re.sub(rf"\s+{marker} [^\"'`]*$", "", line).rstrip()
+
+    def _bare(self, line: str) -> str:
+        """Drop what a model changes without meaning to."""
+        return self._without_comment(line).removesuffix(";").replace("'", '"')
+
+    def _count_syntax_errors(self, text: str) -> int:
+        tree = str(parser_for(GRAMMARS[extension_of(self.path)]).parse(text.encode()).root_node)
+        return tree.count("(ERROR") + tree.count("(MISSING")
 
     def _find_function(self, code: str) -> list[str]:
         lines = textwrap.dedent(code).strip("\n").split("\n")
@@ -149,8 +194,3 @@ def code_rows(lines: list[str]) -> list[int]:
         if not is_comment and len(_TRIPLE_QUOTE.findall(line)) % 2:
             in_string = not in_string
     return rows
-
-
-def _bare(line: str) -> str:
-    """Drop what a model changes without meaning to."""
-    return _TRAILING_COMMENT.sub("", line).rstrip().removesuffix(";").replace("'", '"')

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from lca_core.agent.guided.questions import GuidedQuestion
 from lca_core.agent.guided.selection import FileSelection
+from lca_core.llm.parsing.draft import Token
 from lca_core.protocol.events import RanCommand, ToolStatus
 from lca_core.protocol.messages import AssistantMessage, ToolCall, new_call_id
 
@@ -30,15 +31,25 @@ class CallResult(NamedTuple):
     command: RanCommand | None = None
     seconds: float = 0
     """How long it ran, after its approval."""
+    is_confined: bool = False
 
     @property
     def failed(self) -> bool:
         return self.status != "ok"
 
 
+class Answer(NamedTuple):
+    text: str
+    logprobs: Sequence[Token]
+    """Empty if the server gives none."""
+
+
 class ScriptHost(Protocol):
     async def ask(self, question: GuidedQuestion) -> str:
         """Put a question to the model, and return the text of its answer."""
+
+    async def ask_with_logprobs(self, question: GuidedQuestion) -> Answer:
+        """Put a question to the model, and return its answer with the alternatives to each token."""
 
     async def select(self) -> FileSelection:
         """Find the files that the request is about."""
@@ -52,7 +63,7 @@ class ScriptHost(Protocol):
     def result(self, call_id: str) -> CallResult:
         """Return the result of a call that the script has yielded."""
 
-    async def try_privately(self, calls: Sequence[ToolCall]) -> ToolStatus:
+    async def try_privately(self, number: int, calls: Sequence[ToolCall]) -> ToolStatus:
         """Make calls on a private view of the project until one fails. Return the status of the last."""
 
 

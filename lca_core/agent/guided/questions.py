@@ -9,6 +9,7 @@ from lca_core.protocol.text import fenced
 
 _MAX_LINE_TOKENS = 120
 _MAX_FUNCTION_TOKENS = 500
+_MAX_COPY_TOKENS = 800
 _TEMPERATURE_STEP = 0.2
 _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "md": "markdown", "rs": "rust", "sh": "bash"}
 _INTENT_EXAMPLES = (
@@ -41,6 +42,11 @@ class GuidedQuestion:
     """If given, the answer is stopped after its first code block that differs from this."""
 
 
+def object_schema(properties: Json) -> Json:
+    """Return the schema of an object that has just these properties."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
 def format_file(path: str, text: str) -> str:
     """Format a file for a prompt."""
     extension = path.rpartition(".")[2]
@@ -68,9 +74,21 @@ def line_question(excerpt: Excerpt, problem: str, choices: list[str], temperatur
     return GuidedQuestion(
         _show_problem(excerpt, problem) + order,
         f"Looking for the wrong line in {excerpt.name}",
-        {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False},
+        object_schema(properties),
         _MAX_LINE_TOKENS,
         added_temperature=temperature,
+    )
+
+
+def copy_question(excerpt: Excerpt, problem: str) -> GuidedQuestion:
+    """Return a question that asks for the corrected function, with a schema that allows only a copy of it."""
+    order = f"One line of `{excerpt.name}` is wrong. Reply in JSON with the corrected_function."
+    return GuidedQuestion(
+        _show_problem(excerpt, problem) + order,
+        f"Looking for small edits of {excerpt.name}",
+        object_schema({"corrected_function": {"type": "string", "enum": [excerpt.code]}}),
+        _MAX_COPY_TOKENS,
+        added_temperature=0,
     )
 
 

@@ -1,15 +1,14 @@
 """Fixing the fault behind a failing test: many small attempts, each from the original code, until one passes."""
 
-import json
 import re
 import textwrap
 import time
-from collections import Counter, defaultdict
-from contextlib import suppress
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 
-from lca_core.agent import code_blocks
-from lca_core.agent.guided import questions, splicing, suspects
+from lca_core.agent.guided import questions, suspects
+from lca_core.agent.guided.candidates import Candidates
 from lca_core.agent.guided.check import Check
 from lca_core.agent.guided.excerpts import Excerpt, code_rows
 from lca_core.agent.guided.failures import Failure
@@ -20,14 +19,13 @@ from lca_core.protocol.messages import ToolCall
 from lca_core.protocol.text import shorten
 
 MAX_READ_LENGTH = 6_000
-_MAX_ATTEMPTS = 20
-_MIN_ATTEMPTS = 4
-_ATTEMPTS_IN_A_ROW = 3
+_MAX_ROUNDS = 20
+_MIN_ROUNDS = 4
+_ROUNDS_IN_A_ROW = 3
+_MAX_ROUND_SECONDS = 60
 _MAX_SECONDS = 300
 _WHOLE_FILE_LENGTH = 1_500
-_MAX_REWRITTEN_LINES = 25
 _MAX_TEST_LENGTH = 400
-_RETRY_TEMPERATURE = 0.7
 
 
 @dataclass(eq=False, slots=True)
@@ -41,9 +39,6 @@ class Repair:
     max_length: int
     host: ScriptHost
     _excerpts: dict[Function, Excerpt] = field(default_factory=dict)
-    _tried_texts: set[str] = field(default_factory=set)
-    _blamed_lines: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    """For each excerpt's text, how often the model has named each line in vain."""
 
     async def steps(self) -> Steps:
         """Yield the reads, and then the edit that has passed. Raises GaveUpError."""
@@ -52,21 +47,25 @@ class Repair:
             yield step(test_read)
         test_code = self._test_code(test_read)
         problem = questions.describe_failure(self.task, test_code, self.failure.describe(test_code))
-        attempts: Counter[Function] = Counter()
+        rounds: Counter[Function] = Counter()
+        candidates: dict[Function, AsyncIterator[Iterator[str]]] = {}
+        tried_texts: set[str] = set()
         deadline = time.monotonic() + _MAX_SECONDS
-        while self.scores and attempts.total() < _MAX_ATTEMPTS:
-            if attempts.total() >= _MIN_ATTEMPTS and time.monotonic() > deadline:
+        while self.scores and rounds.total() < _MAX_ROUNDS:
+            if rounds.total() >= _MIN_ROUNDS and time.monotonic() > deadline:
                 break
-            # A function gets several attempts in a row, since the server has the start of their prompt cached.
-            function = max(self.scores, key=lambda each: self.scores[each] / (1 + attempts[each] // _ATTEMPTS_IN_A_ROW))
+            # A function gets several rounds in a row, since the server has the start of their prompt cached.
+            function = max(self.scores, key=lambda each: self.scores[each] / (1 + rounds[each] // _ROUNDS_IN_A_ROW))
             if function not in self._excerpts:
                 async for message in self._read(function):
                     yield message
                 continue
             excerpt = self._excerpts[function]
-            candidates = await self._ask(excerpt, problem, attempts[function])
-            attempts[function] += 1
-            edit = await self._first_that_passes(excerpt, candidates)
+            if function not in candidates:
+                source = Candidates(excerpt, problem, self.host, tried_texts, may_try_many=self.check.is_confined)
+                candidates[function] = source.rounds()
+            rounds[function] += 1
+            edit = await self._first_that_passes(excerpt, await anext(candidates[function]))
             if edit:
                 async for message in self.check.land([edit]):
                     yield message
@@ -129,46 +128,14 @@ class Repair:
             del numbers[0 if has_long_docstring or middle - numbers[0] > numbers[-1] - middle else -1]
         return (numbers[0], numbers[-1]) if numbers else (function.first, function.last)
 
-    async def _ask(self, excerpt: Excerpt, problem: str, attempt: int) -> list[str]:
-        """Return the new texts of the excerpt that the model's answer may mean.
-
-        The smallest edit is asked for first: a line, then the function corrected. From then on, a function that is
-        written anew and a line take turns.
-        """
-        is_retry = attempt >= 2
-        temperature = _RETRY_TEMPERATURE if is_retry else 0
-        wants_function = attempt % 2 == 0 if is_retry else attempt == 1
-        can_rewrite = 0 < len(code_rows(excerpt.function_lines)) <= _MAX_REWRITTEN_LINES
-        if wants_function and can_rewrite:
-            answer = await self.host.ask(questions.function_question(excerpt, problem, temperature, is_free=is_retry))
-            return self._rewritten(excerpt, answer)
-        if wants_function:  # The first question again, which needs other sampling.
-            temperature = _RETRY_TEMPERATURE
-        blamed = self._blamed_lines[excerpt.text]
-        # Left to itself, the model names the same line again and again.
-        choices = [line for line in excerpt.statements if blamed[line] < 2] or excerpt.statements
-        answer = await self.host.ask(questions.line_question(excerpt, problem, choices, temperature))
-        with suppress(ValueError, LookupError, TypeError, AttributeError):
-            fields = json.loads(answer[answer.index("{") : answer.rindex("}") + 1])
-            wrong = fields["wrong_line"].strip()
-            candidates = excerpt.with_line(wrong, fields["corrected_line"])
-            blamed[wrong] += 1 if self._tried_texts.isdisjoint(candidates) and candidates else 2
-            return candidates
-        return self._rewritten(excerpt, answer)  # The server has not enforced the schema.
-
-    def _rewritten(self, excerpt: Excerpt, answer: str) -> list[str]:
-        return excerpt.with_function(code_blocks.best_code_block(answer, excerpt.text) or "")
-
-    async def _first_that_passes(self, excerpt: Excerpt, candidates: list[str]) -> ToolCall | None:
-        old = textwrap.dedent(excerpt.text)
-        for text in candidates:
-            is_broken = splicing.find_problem(excerpt.path, old, textwrap.dedent(text), may_shrink=True)
-            if text in self._tried_texts or is_broken:
-                continue
-            self._tried_texts.add(text)
+    async def _first_that_passes(self, excerpt: Excerpt, texts: Iterator[str]) -> ToolCall | None:
+        deadline = time.monotonic() + _MAX_ROUND_SECONDS
+        for text in texts:
             edit = new_call("replace_in_file", path=excerpt.path, search=excerpt.text, replace=text)
             if await self.check.passes([edit]):
                 return edit
+            if time.monotonic() > deadline:
+                break
         return None
 
 

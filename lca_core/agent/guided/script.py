@@ -242,12 +242,7 @@ class Script:
 
     async def _ask_for_value(self, prompt: str, key: str, value_schema: Json) -> str:
         """Ask for a JSON object with one string in it, and return the string. Raises SchemaIgnoredError."""
-        schema = {
-            "type": "object",
-            "properties": {key: {"type": "string"} | value_schema},
-            "required": [key],
-            "additionalProperties": False,
-        }
+        schema = questions.object_schema({key: {"type": "string"} | value_schema})
         question = GuidedQuestion(prompt, "Deciding what to do", schema, _MAX_CHOICE_TOKENS)
         try:
             answer = await self.host.ask(question)

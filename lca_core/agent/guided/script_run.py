@@ -10,7 +10,7 @@ from lca_core.agent.calls import CallState
 from lca_core.agent.conversation import Conversation
 from lca_core.agent.guided import trials
 from lca_core.agent.guided.helped_request import without_thinking
-from lca_core.agent.guided.host import CallResult, SchemaIgnoredError, Steps
+from lca_core.agent.guided.host import Answer, CallResult, SchemaIgnoredError, Steps
 from lca_core.agent.guided.levels import RequestHelp
 from lca_core.agent.guided.questions import GuidedQuestion
 from lca_core.agent.guided.repair import MAX_READ_LENGTH
@@ -36,6 +36,7 @@ _MAX_EARLIER_LENGTH = 600
 _MAX_NOTES_LENGTH = 1_000
 _ASSUMED_WINDOW = 8_192
 _MAX_TEMPERATURE = 1.2
+_TOP_LOGPROBS = 8
 
 
 class ScriptRun:
@@ -62,7 +63,6 @@ class ScriptRun:
         self._started_at: dict[str, float] = {}
         self._calls: dict[str, tuple[CallState, float]] = {}
         """Each with the seconds for which it ran."""
-        self._trials = 0
         self._must_think = False
         """Its thinking cannot be turned off, and leaves no room for the answer under a question's own limit."""
 
@@ -120,6 +120,12 @@ class ScriptRun:
         )
 
     async def ask(self, question: GuidedQuestion) -> str:
+        return (await self._ask(question, top_logprobs=0)).text
+
+    async def ask_with_logprobs(self, question: GuidedQuestion) -> Answer:
+        return await self._ask(question, _TOP_LOGPROBS)
+
+    async def _ask(self, question: GuidedQuestion, top_logprobs: int) -> Answer:
         attempt = self._attempt
         if question.status:
             attempt.emit(Waiting(question.status))
@@ -133,6 +139,7 @@ class ScriptRun:
             max_tokens=None if self._must_think else question.max_tokens,
             temperature=self._temperature(question.added_temperature),
             watcher=None if question.old_code is None else CodeWatcher(question.old_code),
+            top_logprobs=top_logprobs,
         )
         model = attempt.model
         if model.reasons or (model.info.engine and model.reasons is None):
@@ -143,8 +150,8 @@ class ScriptRun:
             raise SchemaIgnoredError
         if spec.max_tokens and self.last_reply.cut_off and self.last_reply.message.reasoning.strip():
             self._must_think = True
-            return await self.ask(question)
-        return self.last_reply.message.text
+            return await self._ask(question, top_logprobs)
+        return Answer(self.last_reply.message.text, self.last_reply.logprobs)
 
     async def text_of(self, path: str) -> str | None:
         try:
@@ -167,11 +174,12 @@ class ScriptRun:
         if call_id not in self._calls:  # The turn paused or was stopped before it.
             return CallResult("cancelled", text)
         call, seconds = self._calls[call_id]
-        return CallResult(call.status, text.removeprefix(call.outcome.preamble), call.outcome.command, seconds)
+        text = text.removeprefix(call.outcome.preamble)
+        is_confined = bool(call.action and call.action.confined)
+        return CallResult(call.status, text, call.outcome.command, seconds, is_confined)
 
-    async def try_privately(self, calls: Sequence[ToolCall]) -> ToolStatus:
-        self._trials += 1
-        return await trials.try_privately(self._runtime, self._trials, calls)
+    async def try_privately(self, number: int, calls: Sequence[ToolCall]) -> ToolStatus:
+        return await trials.try_privately(self._runtime, number, calls)
 
     def _max_file_length(self) -> int:
         # A file must fit in a reply, with room to grow.

@@ -9,16 +9,17 @@ from lca_core.agent.subagents import SubagentSpec, Supervisor, spawn_subagent
 from lca_core.agent.toolset import Restriction
 from lca_core.agent.turn_summary import TurnSummary
 from lca_core.environment.private_view import PrivateView
-from lca_core.protocol.events import ToolStatus
+from lca_core.protocol.events import ToolStatus, Waiting
 from lca_core.protocol.messages import ToolCall
 from lca_core.storage.journal import Journal
 from lca_core.storage.records import SessionHeader
 
 
 async def try_privately(runtime: Runtime, number: int, calls: Sequence[ToolCall]) -> ToolStatus:
-    """Make calls until one fails, and return the status of the last. The user sees them under the trial's number."""
+    """Make calls until one fails, and return the status of the last. The user sees only the trial's number."""
     journal = Journal(SessionHeader(runtime.conversation.journal.id, ""))
-    spec = SubagentSpec(f"trial {number}", "trial", journal, Supervisor(), Restriction())
+    spec = SubagentSpec(f"trial {number}", "trial", journal, Supervisor(), Restriction(), is_quiet=True)
+    runtime.conversation.emit(Waiting("Testing edits on a private view", detail=f"trial {number}"))
     async with PrivateView.open(runtime.environment) as view:
         agent = spawn_subagent(replace(runtime, environment=view.environment), spec)
         for call in calls:

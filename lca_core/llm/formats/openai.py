@@ -7,7 +7,7 @@ from typing import Any
 from lca_core.config.endpoint import Endpoint
 from lca_core.config.presets import AZURE, DEEPSEEK, OPENROUTER
 from lca_core.llm.formats.base import WireFormat
-from lca_core.llm.parsing.draft import FILTERED, PartialReply, ReportedError, token_counts
+from lca_core.llm.parsing.draft import FILTERED, PartialReply, ReportedError, Token, token_counts
 from lca_core.llm.parsing.fragments import CallAssembler
 from lca_core.llm.quirks import Quirk
 from lca_core.llm.request import ChatRequest
@@ -77,6 +77,9 @@ class OpenAiFormat(WireFormat):
         if request.schema and Quirk.NO_RESPONSE_FORMAT not in quirks:
             schema = {"name": "reply", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if request.top_logprobs:
+            body["logprobs"] = True
+            body["top_logprobs"] = request.top_logprobs
         return body
 
     def decoder(self, draft: PartialReply) -> "OpenAiDecoder":
@@ -188,6 +191,19 @@ def _encode_call(call: ToolCall, request: ChatRequest) -> Json:
     return {"id": request.call_id(call.id), "type": "function", "function": function}
 
 
+def _read_logprobs(logprobs: Any) -> list[Token]:
+    """Return nothing for another shape than the documented one, since the reply is whole without them."""
+    if not logprobs:
+        return []
+    try:
+        return [
+            Token(str(entry["token"]), {str(top["token"]): float(top["logprob"]) for top in entry["top_logprobs"]})
+            for entry in logprobs["content"]
+        ]
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return []
+
+
 class OpenAiDecoder:
     def __init__(self, draft: PartialReply) -> None:
         self._draft = draft
@@ -206,6 +222,7 @@ class OpenAiDecoder:
             self._has_streamed = True
         if choice.get("message"):
             self._add_message(choice["message"])
+        self._draft.logprobs += _read_logprobs(choice.get("logprobs"))
         for usage in (data.get("timings"), choice.get("usage"), data.get("usage")):
             if usage:
                 self._add_usage(usage)

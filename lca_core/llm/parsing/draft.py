@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lca_core.protocol.errors import ProviderError
 from lca_core.protocol.events import Usage
@@ -26,6 +27,12 @@ class ReportedError(Exception):
     """A decoder has found an error object, which is the one argument, where only it knows to look."""
 
 
+class Token(NamedTuple):
+    text: str
+    alternatives: dict[str, float]
+    """The likeliest tokens for its place, with their log probabilities."""
+
+
 @dataclass(slots=True)
 class PartialCall:
     id: str = ""
@@ -45,6 +52,8 @@ class PartialReply:
     opaque: Json = field(default_factory=dict)
     """It is complete only after `finalize_opaque` has been called."""
     usage: Usage | None = None
+    logprobs: list[Token] = field(default_factory=list)
+    """Only if the request has asked for `top_logprobs`, and the server gives them."""
     ended: bool = False
     cut_off: bool = False
     """It ran into the output limit."""

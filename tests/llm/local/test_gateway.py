@@ -221,6 +221,14 @@ def test_the_effort_becomes_ollamas_switch_or_level(model, fields, think):
     assert chat.encode_request(model, HELLO | fields)["think"] == think
 
 
+def test_token_probabilities_are_asked_for_and_passed_back():
+    request = chat.encode_request(loaded(), HELLO | {"logprobs": True, "top_logprobs": 8})
+    assert (request["logprobs"], request["top_logprobs"]) == (True, 8)
+    entries = [{"token": "a", "logprob": -1, "top_logprobs": [{"token": "b", "logprob": -2}]}]
+    chunk = chat.ReplyTranslator("m").to_chunk({"message": {"content": "a"}, "done": False, "logprobs": entries})
+    assert chunk["choices"][0]["logprobs"] == {"content": entries}
+
+
 def test_images_a_schema_and_sampling_are_passed_on():
     parts = [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}, {"type": "text", "text": "See"}]
     body = {"messages": [{"role": "user", "content": parts}], "temperature": 0, "seed": 7, "max_tokens": 9}

@@ -64,6 +64,9 @@ def encode_request(model: LoadedModel, body: Json) -> Json:
         request["format"] = response_format["json_schema"]["schema"]
     elif response_format.get("type") == "json_object":
         request["format"] = "json"
+    if body.get("logprobs"):
+        request["logprobs"] = True
+        request["top_logprobs"] = body.get("top_logprobs") or 0
     if model.can("thinking"):
         request["think"] = _thinking(model, body)
     if model.schema_name and "format" in request and not request.get("think") and "tools" not in request:
@@ -129,6 +132,8 @@ class ReplyTranslator:
         if message.get("tool_calls"):
             delta["tool_calls"] = [self._to_call(call["function"]) for call in message["tool_calls"]]
         choice = {"index": 0, "delta": delta, "finish_reason": None}
+        if line.get("logprobs"):
+            choice["logprobs"] = {"content": line["logprobs"]}
         chunk = self._header | {"object": "chat.completion.chunk", "choices": [choice]}
         if line["done"]:
             choice["finish_reason"] = self._finish_reason(line)
