@@ -25,8 +25,8 @@ class _Choice(NamedTuple):
 
     logprob: float
     row: int
-    index: int
-    """Of the line's first lexeme that differs."""
+    position: int
+    """The index of the line's first lexeme that differs."""
     lexeme: str
 
 
@@ -34,7 +34,7 @@ def find_edits(excerpt: Excerpt, tokens: Sequence[Token]) -> Iterator[str]:
     """Yield new texts of the excerpt, the likeliest first. `tokens` are of a copy of its code in a JSON string."""
     names = list(dict.fromkeys(WORD.findall("\n".join(excerpt.statements))))
     for choice in sorted(_find_choices(excerpt, tokens), reverse=True):
-        for code in line_edits.edits_towards(excerpt.code_at(choice.row), choice.index, choice.lexeme, names):
+        for code in line_edits.edits_towards(excerpt.code_at(choice.row), choice.position, choice.lexeme, names):
             yield excerpt.with_code_at(choice.row, code)
 
 
