@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.tasks.grading import Grade, copy_files, run_confined
 from bench.tasks.task import scratch_folder
-from lca_core.agent.guided.excerpts import code_rows
+from lca_core.agent.guided import code_lines
 from lca_core.index.roles import role_of
 
 from .mutations import Mutation
@@ -71,8 +71,7 @@ def list_files(folder: Path) -> list[str]:
 
 
 def _code_lines(file: Path) -> list[str]:
-    lines = file.read_text(encoding="utf-8").split("\n")
-    return [lines[row].rstrip() for row in code_rows(lines)]
+    return list(code_lines.parse(file.name, file.read_text(encoding="utf-8")).code.values())
 
 
 def _take_sources(project: Path, copy: Path) -> None:

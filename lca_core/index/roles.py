@@ -56,8 +56,9 @@ LANGUAGES = {
 """By a file's extension."""
 
 _TEST = re.compile(
-    r"(?:^|/)(?:tests|specs?|__tests__|e2e|testdata|fixtures)/|(?:^|/(?:src|app|lib)/|^src/)test/|^testing/"
-    r"|(?:^|/)(?:test_|conftest\.|tests\.)[^/]*$|[._-](?:tests?|spec)\.\w+$|\wTests?\.\w+$"
+    r"(?:^|/)(?:tests|__tests__|e2e|testdata|fixtures)/|^(?!src/)(?:.*/)?specs?/"
+    r"|(?:^|/(?:src|app|lib)/|^src/)test/|^testing/"
+    r"|(?:^|/)(?:test_|conftest\.|tests\.)[^/]*$|[._-](?:tests?\.|spec\.(?!py$))\w+$|\wTests?\.\w+$"
     r"|\wSpec\.(?:scala|groovy|kt|swift|hs|php)$|^(?:packages|crates|apps)/[^/]+/test/|^test\.(?:py|[cm]?[jt]s)$"
 )
 _VENDORED = re.compile(

@@ -38,7 +38,7 @@ def with_logprobs(fields, alternatives):
 
 def edited_lines(statement, alternatives, path="a.py", frame="def f(total, items):\n    {}"):
     excerpt = Excerpt(path, frame.format(statement), "f", range(frame.count("\n") + 1))
-    texts = token_edits.find_edits(excerpt, tokens_of({"corrected_function": excerpt.code}, alternatives))
+    texts = token_edits.find_edits(excerpt, tokens_of({"corrected_function": excerpt.function_code}, alternatives))
     return [text.split("\n")[1].strip() for text in texts if not excerpt.is_broken_by(text)]
 
 
@@ -111,6 +111,15 @@ def test_javascript_that_does_not_parse_is_left_out():
     assert lines == ["return !total === 1 // why", "return total !== 1 // why"]
 
 
-def test_the_signature_is_never_edited():
-    excerpt = Excerpt("a.py", "def f(a=1):\n    return a", "f", range(2))
-    assert not list(token_edits.find_edits(excerpt, tokens_of({"code": excerpt.code}, {"1": {"0": -1}})))
+@pytest.mark.parametrize(
+    "text",
+    [
+        "def f(a=1):\n    return a",
+        "@cache(1)\ndef f(\n    a=1,\n):\n    return a",
+        'def f(a):\n    return """\n    limit=1\n    """',
+        "def f(a):\n    return a  # It's a=1",
+    ],
+)
+def test_signatures_strings_and_comments_are_never_edited(text):
+    excerpt = Excerpt("a.py", text, "f", range(text.count("\n") + 1))
+    assert not list(token_edits.find_edits(excerpt, tokens_of({"code": text}, {"1": {"0": -1}})))

@@ -93,8 +93,8 @@ def test_a_huge_query_is_cut_down(piece):
     [
         ("source", "a.py django/test/client.py numpy/testing/utils.py src/latest.rs src/Contest.java lib/docs/page.rb"),
         ("test", "test_a.py a_test.go a.spec.ts src/test/java/A.java ATest.java testing/a.py app/tests.py test/a.js"),
-        ("test", "CartSpec.scala"),
-        ("source", "PodSpec.java src/deps/a.ts website/src/App.tsx"),
+        ("test", "CartSpec.scala spec/helper.rb engines/a/spec/helper.rb src/a_spec.lua"),
+        ("source", "PodSpec.java src/openapi/spec/parser.py api_spec.py src/deps/a.ts website/src/App.tsx"),
         ("doc", "README docs/conf.py notes.md"),
         ("example", "examples/a.py"),
         ("data", "package.json Makefile"),

@@ -3,14 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import AsyncGenerator, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
 from lca_core.agent import code_blocks
-from lca_core.agent.guided import questions, token_edits
-from lca_core.agent.guided.excerpts import Excerpt, code_rows
+from lca_core.agent.guided import questions, rewrites, token_edits
+from lca_core.agent.guided.excerpts import Excerpt
 from lca_core.agent.guided.host import ScriptHost
+from lca_core.protocol.text import fix_surrogates
 
 _TOKEN_EDITS_PER_ROUND = 24
 _MAX_REWRITTEN_LINES = 25
@@ -33,10 +33,10 @@ class Candidates:
 
     async def rounds(self) -> AsyncGenerator[Iterator[str], None]:
         """Yield the texts to try in each round, without end. Each is valid code, and has not been tried."""
-        can_rewrite = 0 < len(code_rows(self.excerpt.function_lines)) <= _MAX_REWRITTEN_LINES
+        can_rewrite = self.excerpt.rows and 0 < len(self.excerpt.body_rows) < _MAX_REWRITTEN_LINES
         yield self._usable(await self._ask_for_line(temperature=0))
         edits = None
-        if self._has_logprobs:
+        if self._has_logprobs and self.may_try_many and self.excerpt.body_rows:
             edits = self._usable(await self._ask_for_token_edits())
             yield islice(edits, _TOKEN_EDITS_PER_ROUND)
         if can_rewrite:
@@ -53,15 +53,14 @@ class Candidates:
         # Left to itself, the model names the same line again and again.
         choices = [line for line in excerpt.statements if self._blamed_lines[line] < _MAX_BLAMES] or excerpt.statements
         answer = await self.host.ask_with_logprobs(questions.line_question(excerpt, self.problem, choices, temperature))
-        text = answer.text
-        with suppress(ValueError, LookupError, TypeError, AttributeError):
-            fields = json.loads(text[text.index("{") : text.rindex("}") + 1])
-            wrong = fields["wrong_line"].strip()
-            texts = excerpt.with_line(wrong, fields["corrected_line"])
-            self._blamed_lines[wrong] += 1 if texts and self.tried_texts.isdisjoint(texts) else _MAX_BLAMES
-            self._has_logprobs = self.may_try_many and bool(answer.logprobs)
-            return texts
-        return self._rewritten(text)  # The server has not enforced the schema.
+        correction = _read_correction(answer.text)
+        if not correction:  # The server has not enforced the schema.
+            return self._rewritten(answer.text)
+        self._has_logprobs = bool(answer.logprobs)
+        wrong, corrected = correction
+        texts = excerpt.with_line(wrong, corrected)
+        self._blamed_lines[wrong] += 1 if texts and self.tried_texts.isdisjoint(texts) else _MAX_BLAMES
+        return texts
 
     async def _ask_for_token_edits(self) -> Iterator[str]:
         answer = await self.host.ask_with_logprobs(questions.copy_question(self.excerpt, self.problem))
@@ -72,7 +71,7 @@ class Candidates:
         return self._rewritten(await self.host.ask(question))
 
     def _rewritten(self, answer: str) -> list[str]:
-        return self.excerpt.with_function(code_blocks.best_code_block(answer, self.excerpt.text) or "")
+        return rewrites.find_edits(self.excerpt, code_blocks.best_code_block(answer, self.excerpt.text) or "")
 
     def _usable(self, texts: Iterable[str]) -> Iterator[str]:
         for text in texts:
@@ -81,3 +80,15 @@ class Candidates:
             self.tried_texts.add(text)
             if not self.excerpt.is_broken_by(text):
                 yield text
+
+
+def _read_correction(answer: str) -> tuple[str, str] | None:
+    """Return the wrong line and the corrected one, if the answer has a JSON object with both."""
+    try:
+        fields = json.loads(answer[answer.index("{") : answer.rindex("}") + 1])
+    except ValueError:
+        return None
+    match fields:
+        case {"wrong_line": str(wrong), "corrected_line": str(corrected)}:
+            return wrong.strip(), fix_surrogates(corrected)
+    return None

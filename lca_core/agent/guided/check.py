@@ -67,6 +67,8 @@ class Check:
         yield AssistantMessage(f"Changed {', '.join(changed)}. {self.test.path} {verdict}.")
 
     def give_up(self) -> GaveUpError:
+        if not self._trials:
+            return GaveUpError(f"The model wrote no usable change, so {self.test.path} still fails.")
         return GaveUpError(
             f"No attempt made {self.test.path} pass in {counted(self._trials, 'trial')}, so none was applied."
         )

@@ -10,8 +10,10 @@ _MAX_ERROR_LINES = 6
 _MAX_LINE_LENGTH = 200
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)|(?<![\w./-])([\w./-]+\.[a-z]{1,4}):(\d+)')
 _INNERMOST_FIRST = re.compile(r"^\s+at \S|most recent call first", re.MULTILINE)
-_ERROR_START = re.compile(r"E  |\s*\[?[\w.]*(?:Error|Exception)\b(?!\()")
-_ERROR_END = re.compile(r"\s+at \S|-{5}|={5}|!{5}|\[Exit status")
+_ERROR_START = re.compile(
+    r"E  |\s*\[?[\w.]*(?:Error|Exception)\b(?!\()|\s+\w+_test\.go:\d+: |panic: |thread '.* panicked at"
+)
+_ERROR_END = re.compile(r"\s+at \S|-{5}|={5}|!{5}|\[Exit status|FAIL\b|\s*--- FAIL|goroutine |note: run with|failures:")
 _NOISE = re.compile(r"^(?:E  )?\s*(?:\?.*|Use -v.*|\^+)?\s*")
 _ABOUT_FAILURE = re.compile(r"assert|error|expected|fail", re.IGNORECASE)
 _MISSING_DEFINITION = re.compile(

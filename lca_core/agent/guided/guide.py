@@ -105,7 +105,7 @@ class Guide(Hook):
 
         model = attempt.model
         request = request_help.request
-        unguided_choice = f"unled.{model.endpoint.title}"
+        unguided_choice = f"unled.{model.endpoint.title}"  # Sessions store this name.
         cannot_be_guided = request is self._unguided_request or (request.images and model.takes_images)
         if cannot_be_guided or runtime.conversation.choice(unguided_choice):
             request_help.has_risen = False  # Whatever works now, it is not guidance.

@@ -86,7 +86,7 @@ def copy_question(excerpt: Excerpt, problem: str) -> GuidedQuestion:
     return GuidedQuestion(
         _show_problem(excerpt, problem) + order,
         f"Looking for small edits of {excerpt.name}",
-        object_schema({"corrected_function": {"type": "string", "enum": [excerpt.code]}}),
+        object_schema({"corrected_function": {"type": "string", "enum": [excerpt.function_code]}}),
         _MAX_COPY_TOKENS,
         added_temperature=0,
     )
@@ -101,7 +101,7 @@ def function_question(excerpt: Excerpt, problem: str, temperature: float, is_fre
         order = f"This `{excerpt.name}` is wrong. Write a correct version"
     else:
         order = f"One line of `{excerpt.name}` is wrong. Reply with the corrected function"
-    has_docstring = '"""' in "\n".join(excerpt.function_lines)
+    has_docstring = any('"""' in excerpt.lines[row] for row in excerpt.rows or ())
     order += f" in one code block, without {'its docstring or ' if has_docstring else ''}comments."
     return GuidedQuestion(
         _show_problem(excerpt, problem) + order,

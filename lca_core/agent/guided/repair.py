@@ -3,16 +3,16 @@
 import re
 import textwrap
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 
-from lca_core.agent.guided import questions, suspects
+from lca_core.agent.guided import code_lines, questions, replacements, suspects
 from lca_core.agent.guided.candidates import Candidates
 from lca_core.agent.guided.check import Check
-from lca_core.agent.guided.excerpts import Excerpt, code_rows
+from lca_core.agent.guided.excerpts import Excerpt
 from lca_core.agent.guided.failures import Failure
-from lca_core.agent.guided.host import ScriptHost, Steps, new_call, step
+from lca_core.agent.guided.host import GaveUpError, ScriptHost, Steps, new_call, step
 from lca_core.agent.guided.suspects import Function
 from lca_core.environment.files.indentation import indent_of
 from lca_core.protocol.messages import ToolCall
@@ -49,7 +49,7 @@ class Repair:
         problem = questions.describe_failure(self.task, test_code, self.failure.describe(test_code))
         rounds: Counter[Function] = Counter()
         candidates: dict[Function, AsyncIterator[Iterator[str]]] = {}
-        tried_texts: set[str] = set()
+        tried: dict[tuple[str, int], set[str]] = defaultdict(set)
         deadline = time.monotonic() + _MAX_SECONDS
         while self.scores and rounds.total() < _MAX_ROUNDS:
             if rounds.total() >= _MIN_ROUNDS and time.monotonic() > deadline:
@@ -62,6 +62,7 @@ class Repair:
                 continue
             excerpt = self._excerpts[function]
             if function not in candidates:
+                tried_texts = tried[excerpt.path, excerpt.first_line]
                 source = Candidates(excerpt, problem, self.host, tried_texts, may_try_many=self.check.is_confined)
                 candidates[function] = source.rounds()
             rounds[function] += 1
@@ -104,7 +105,7 @@ class Repair:
         text = result.text.rstrip("\n")
         line = self._line_in_traceback(function)
         raising_line = "".join(text.split("\n")[line - first : line - first + 1]) if line >= first else ""
-        self._excerpts[function] = Excerpt(function.path, text, function.name, rows, raising_line.strip())
+        self._excerpts[function] = Excerpt(function.path, text, function.name, rows, raising_line.strip(), first)
 
     def _line_in_traceback(self, function: Function) -> int:
         """Return the function's innermost line in the traceback, or 0."""
@@ -116,7 +117,8 @@ class Repair:
         lines = text.rstrip("\n").split("\n")
         if len(text) <= min(_WHOLE_FILE_LENGTH, self.max_length):
             return 1, len(lines)
-        numbers = [function.first + row for row in code_rows(lines[function.first - 1 : function.last])]
+        code = code_lines.parse(function.path, "\n".join(lines[function.first - 1 : function.last])).code
+        numbers = [function.first + row for row in code]
         middle = self._line_in_traceback(function) or function.first
         # A part begins and ends with code, and lies around the line that the traceback names.
         while len(numbers) > 1:
@@ -131,12 +133,20 @@ class Repair:
     async def _first_that_passes(self, excerpt: Excerpt, texts: Iterator[str]) -> ToolCall | None:
         deadline = time.monotonic() + _MAX_ROUND_SECONDS
         for text in texts:
-            edit = new_call("replace_in_file", path=excerpt.path, search=excerpt.text, replace=text)
+            edit = await self._edit_call(excerpt, text)
             if await self.check.passes([edit]):
                 return edit
             if time.monotonic() > deadline:
                 break
         return None
+
+    async def _edit_call(self, excerpt: Excerpt, text: str) -> ToolCall:
+        """Return the call that gives the excerpt a new text. Raises GaveUpError if the user has changed those lines."""
+        path = excerpt.path
+        search, replace = replacements.narrow(excerpt, text, self.host.redact(self.texts[path], path))
+        if search not in self.host.redact(await self.host.text_of(path) or "", path):
+            raise GaveUpError(f"{excerpt.name} in {path} has changed meanwhile, so nothing was applied.")
+        return new_call("replace_in_file", path=path, search=search, replace=replace)
 
 
 def _is_short_and_whole(lines: list[str], max_indent: str) -> bool:

@@ -21,6 +21,8 @@ from lca_core.agent.guided.questions import GuidedQuestion
 from lca_core.agent.guided.repair import Repair
 from lca_core.agent.guided.selection import FileSelection, SelectedFile
 from lca_core.environment.files.paths import PathGuard
+from lca_core.index.generated import is_generated
+from lca_core.index.roles import is_test
 from lca_core.protocol.editor import Diff
 from lca_core.protocol.messages import AssistantMessage, Json, ToolCall
 from lca_core.protocol.text import shorten
@@ -143,7 +145,9 @@ class Script:
 
     async def _find_repair(self, selection: FileSelection, check: Check) -> Repair | None:
         failure = check.failure
-        if not failure or failure.lacks_definition or selection.new_paths or wording.may_add_or_remove(self.request):
+        if not failure or failure.lacks_definition or wording.may_add_or_remove(self.request):
+            return None
+        if selection.new_paths and wording.may_create(self.request):
             return None
         scores = await asyncio.to_thread(
             suspects.find_suspects, selection, self.request, check.test.path, failure.frames
@@ -156,12 +160,14 @@ class Script:
         """Have the model write files or definitions anew. With a test, only an attempt that passes it is proposed."""
         async for message in self._read(selection.files):
             yield message
-        targets, alternatives = await self._choose_targets(selection.new_paths)
+        targets, alternatives = await self._choose_targets(selection, has_check=check is not None)
         # The model may have named a file that exists, and that it was not shown.
         unread = [path for path in targets if path not in self._texts and await self.host.text_of(path) is not None]
         async for message in self._read([SelectedFile(path, named=True, has_identifier=False) for path in unread]):
             yield message
         targets = [path for path in targets if path in self._texts or path not in unread]
+        if check:  # A changed test cannot judge.
+            targets = [path for path in targets if not is_test(path)]
         if check and check.failure:
             self._test_failure = f"The test fails:\n{check.failure.error}\n\n"
         if check and not check.has_run:
@@ -184,12 +190,18 @@ class Script:
         changed = [edit.arguments["path"] for edit in edits if not self.host.result(edit.id).failed]
         yield AssistantMessage(f"Changed {', '.join(changed)}." if changed else "Nothing was changed.")
 
-    async def _choose_targets(self, new_paths: list[str]) -> tuple[list[str], list[str]]:
+    async def _choose_targets(self, selection: FileSelection, has_check: bool) -> tuple[list[str], list[str]]:
         """Return the files to change, and those to try if that changes nothing."""
-        if new_paths:
-            return new_paths, []
-        files = list(self._read_files.values())
-        if not wording.asks_for_tests(self.request):
+        if selection.new_paths:
+            return selection.new_paths, []
+        files = [
+            file
+            for file in self._read_files.values()
+            if file.named or not is_generated(file.path, selection.texts[file.path])
+        ]
+        if has_check:
+            files = [file for file in files if not file.is_test]
+        elif not wording.asks_for_tests(self.request):
             files = [file for file in files if not file.is_test] or files
         if wording.asks_to_rename(self.request):
             certain = [file.path for file in files if file.named or file.has_identifier]

@@ -109,6 +109,7 @@ class ScriptRun:
         if codebase.enabled and not self._help.is_repair:  # A named test is a better lead.
             results = await codebase.search(request.text, MAX_SELECTED_FILES, pinned_file=runtime.router.pinned_file())
             hits = results.hits
+        differences = await runtime.workspace.differences_from_disk()
         return await asyncio.to_thread(
             select,
             codebase.guard,
@@ -117,6 +118,7 @@ class ScriptRun:
             self._max_file_length(),
             min(_MAX_CONTEXT_LENGTH, (self._attempt.model.window or _ASSUMED_WINDOW) * 3 // 2),
             [hit.path for hit in hits],
+            {name: content.data if content else None for name, content in differences.items()},
         )
 
     async def ask(self, question: GuidedQuestion) -> str:

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -31,7 +32,8 @@ _IDENTIFIER_IN_HEADER_SCORE = 5
 _TYPICAL_FILE_LENGTH = 4_000
 _MIN_SHARE_OF_BEST_SCORE = 0.4
 
-_FILE_NAME = re.compile(r"(?<![\w./-])[\w-][\w./-]*\.[A-Za-z][A-Za-z0-9]{0,5}\b(?!\()")
+_PATH_FROM_HERE = re.compile(r"(?<![\w./-])\./")
+_FILE_NAME = re.compile(r"(?<![\w./-])(?!(?:Node|Vue|Next)\.js\b)[\w-][\w./-]*\.[A-Za-z][A-Za-z0-9]{0,5}\b(?!\()")
 _EXTENSIONS = ("py", "js", "ts", "lua", "go", "rs", "sh", "md", "txt", "json", "toml", "yaml", "yml", "ini", "csv")
 _IDENTIFIER = re.compile(r"\b(?:[A-Za-z]\w*_\w+|[a-z]+[A-Z]\w*)\b|\b\w+(?=\()|(?<=`)\w+(?=`)")
 _IMPORTS_FOLDER = re.compile(r"""(?:require\(|from )["'][./]+["']""")
@@ -65,19 +67,27 @@ class FileSelection:
     new_paths: list[str]
     """The files that the request names and that do not exist."""
     texts: dict[str, str]
-    """All the project's files, as they are on disk. They are not redacted."""
+    """All the project's files. They are not redacted."""
 
 
 def select(
-    guard: PathGuard, request: str, recent: list[str], max_file_length: int, budget: int, index_hits: list[str]
+    guard: PathGuard,
+    request: str,
+    recent: list[str],
+    max_file_length: int,
+    budget: int,
+    index_hits: list[str],
+    differences: Mapping[str, bytes | None],
 ) -> FileSelection:
     """Select the files for a request. This reads the project's files, so it blocks.
 
     `recent` are the files of the chat so far, and `index_hits` those that the index ranks best.
     `max_file_length` limits the characters to read of one file, and `budget` those of all files together.
+    `differences` has what counts in place of the disk, such as unsaved text. None is for a deleted file.
     """
-    texts = _read_project(guard, index_hits)
-    file_names = [name.removeprefix("./") for name in dict.fromkeys(_FILE_NAME.findall(to_nfc(request)))]
+    texts = _read_project(guard, index_hits, differences)
+    request = _PATH_FROM_HERE.sub("", request.replace(f"{guard.root}/", ""))
+    file_names = list(dict.fromkeys(_FILE_NAME.findall(to_nfc(request))))
     named = _find_named_files(file_names, texts)
     scorer = _RelevanceScorer(texts, _word_stems(request), _find_identifiers(request, file_names), recent)
 
@@ -160,28 +170,27 @@ def _choose_paths(
     return list(dict.fromkeys(leading + imported + chosen))[:MAX_SELECTED_FILES]
 
 
-def _read_project(guard: PathGuard, index_hits: list[str]) -> dict[str, str]:
+def _read_project(guard: PathGuard, index_hits: list[str], differences: Mapping[str, bytes | None]) -> dict[str, str]:
     """Return the text of each file by its path. Once the limit on bytes is reached, further files count as empty."""
     texts = {}
     remaining_bytes = _MAX_TOTAL_BYTES
     scanned = [entry.name for entry in islice(walk(guard, guard.root, True), _MAX_SCANNED_FILES)]
-    for name in dict.fromkeys(index_hits + scanned):
+    for name in dict.fromkeys([*index_hits, *scanned, *differences]):
         path = guard.root / name
         with suppress(OSError):
-            if not _should_read(path):
+            if name in differences:
+                data = differences[name]
+            elif path.is_file() and not path.is_symlink() and path.stat().st_size <= _MAX_FILE_BYTES:
+                data = path.read_bytes() if remaining_bytes > 0 else b""
+            else:
                 continue
-            data = path.read_bytes() if remaining_bytes > 0 else b""
+            if data is None or len(data) > _MAX_FILE_BYTES or is_env_file(path.name):
+                continue
             decoded = decode_file(path, data)
             if decoded is not None:
                 texts[name] = decoded.plain
                 remaining_bytes -= len(data)
     return texts
-
-
-def _should_read(path: Path) -> bool:
-    if path.is_symlink() or not path.is_file() or is_env_file(path.name):
-        return False
-    return path.stat().st_size <= _MAX_FILE_BYTES
 
 
 def _find_named_files(file_names: list[str], texts: dict[str, str]) -> set[str]:

@@ -10,6 +10,7 @@ from lca_core.agent.guided.selection import FileSelection, imports
 from lca_core.environment.files.indentation import indent_of
 from lca_core.index.engine.grammars import GRAMMARS
 from lca_core.index.engine.outline import find_definitions
+from lca_core.index.generated import is_generated
 from lca_core.index.roles import extension_of, role_of
 
 _MAX_SUSPECTS = 4
@@ -56,7 +57,8 @@ def find_suspects(selection: FileSelection, request: str, test_path: str, frames
     texts = selection.texts
     named = [file.path for file in selection.files if file.named and _is_source(file.path)]
     depths = _find_sources(texts, test_path, frames) | dict.fromkeys(named, 0)
-    functions = [function for path in depths for function in _functions_in(path, texts[path])]
+    paths = [path for path in depths if not is_generated(path, texts[path])]
+    functions = [function for path in paths for function in _functions_in(path, texts[path])]
     name_scores = _score_names(request, texts.get(test_path, ""), failing_line(frames, test_path))
     scores: dict[Function, float] = {}
     for function in functions:
@@ -84,7 +86,8 @@ def find_suspects(selection: FileSelection, request: str, test_path: str, frames
 
 def failing_line(frames: list[Frame], test_path: str) -> int:
     """Return the line of the test file at which the run failed, or 0."""
-    return next((frame.line for frame in frames if frame.path == test_path), 0)
+    names = (test_path, test_path.rpartition("/")[2])  # Go leaves out the folder.
+    return next((frame.line for frame in frames if frame.path in names), 0)
 
 
 def start_of_test(lines: list[str], line: int) -> int:

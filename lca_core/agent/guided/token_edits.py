@@ -44,6 +44,8 @@ def _find_choices(excerpt: Excerpt, tokens: Sequence[Token]) -> Iterator[_Choice
     tokens_by_start = dict(zip(token_starts, tokens, strict=False))
     searched = 0
     for row in excerpt.body_rows:
+        if row in excerpt.parsed.string_rows:
+            continue
         code = excerpt.code_at(row)
         escaped = [json.dumps(character, ensure_ascii=False)[1:-1] for character in code]
         line_start = written.find("".join(escaped), searched)

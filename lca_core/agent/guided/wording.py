@@ -28,6 +28,7 @@ _ASKS_FOR_NEW_DEFINITION = re.compile(
     r"(?:(?!to |parameter|argument)\S+ ){0,5}?(?:function|method|class|helper)\b",
     re.IGNORECASE,
 )
+_MAY_CREATE = re.compile(r"\b(?:add|create|write|put|implement|new|missing)\b", re.IGNORECASE)
 _SPEAKS_OF_FAILURE = re.compile(r"\b(?:fail\w*|pass\w*|fix|bug|broken|red|green|hangs?|crash\w*)\b", re.IGNORECASE)
 _PATH = re.compile(r"[\w./-]+\.[a-z]{1,4}\b")
 _TEST_FUNCTION = re.compile(r"\btest_\w+")
@@ -72,6 +73,11 @@ def asks_for_repair(request: str) -> bool:
 
 def says_test_fails(request: str) -> bool:
     return asks_for_repair(request) and bool(re.search(r"\bfail", request, re.IGNORECASE))
+
+
+def may_create(request: str) -> bool:
+    """Tell whether a request may ask for a file that it names, and does not just quote that from some output."""
+    return bool(_MAY_CREATE.search(request))
 
 
 def may_add_or_remove(request: str) -> bool:
