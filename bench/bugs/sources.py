@@ -9,7 +9,7 @@ from functools import cache
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from lca_core.index.roles import is_test, role_of
+from lca_core.index.roles import is_test, role_of, stem_of
 
 from .bug import Bug, list_files
 from .mutations import Mutation, find_mutations
@@ -63,7 +63,7 @@ def _pair_with_tests(checkout: Path) -> dict[str, str]:
     paths = [path for path in list_files(checkout) if path.endswith(_EXTENSIONS)]
     tests = {_TEST_AFFIX.sub("", Path(path).stem): path for path in paths if is_test(path)}
     only_test = next(iter(tests.values())) if len(tests) == 1 else ""
-    pairs = {path: tests.get(Path(path).stem, only_test) for path in paths if role_of(path) == "source"}
+    pairs = {path: tests.get(stem_of(path), only_test) for path in paths if role_of(path) == "source"}
     return {path: test for path, test in pairs.items() if test}
 
 
