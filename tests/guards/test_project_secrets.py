@@ -2,6 +2,7 @@
 
 import pytest
 
+from lca_core.environment.secrets import scan
 from lca_core.protocol.editor import Buffer
 from tests.support.model_server import call, say
 from tests.support.settings_files import KEY_FILES, SETTINGS_FILES
@@ -133,3 +134,15 @@ async def test_a_job_does_not_show_a_password(rig, chat):
     rig.write("deep/app.yaml", "password: quince\n")
     result = await chat.tool("execute_command", command="cat deep/app.yaml", background=True)
     assert "password: [SECRET_" in result
+
+
+async def test_a_small_project_is_scanned_at_each_step_however_slow_the_machine(rig, chat, monkeypatch):
+    monkeypatch.setattr(scan, "_QUICK_SCAN_SECONDS", 0)
+    monkeypatch.setattr(scan, "_MAX_SHARE_OF_TIME", 1e-9)
+
+    def set_password(_):
+        rig.write("new/.env", f"DB_PASSWORD={VALUE}\n")
+        rig.write("app.log", f"login with {VALUE} failed\n")
+        return call("read_file", path="app.log")
+
+    assert "login with [SECRET_" in (await chat.turn(call("list_files"), set_password)).results[-1]

@@ -26,6 +26,8 @@ NOT_SEARCHED = SKIPPED_FOLDERS | KEY_FOLDERS | {"site-packages"}
 _MAX_SHARE_OF_TIME = 0.05
 """In a large project, a scan is reused between steps for as long as keeps scanning below this share of the time."""
 _QUICK_SCAN_SECONDS = 0.02
+_ALWAYS_SCANNED_FOLDERS = 200
+"""Time alone cannot tell a large project from a busy machine."""
 _MAX_WAIT_SECONDS = 10
 
 
@@ -94,7 +96,8 @@ class ProjectSecrets:
         self._top = self._top or str(enclosing_top(self.guard.root))
         reading_seconds = sum(map(self._read_if_changed, self._list_files(deadline)))
         seconds = time.monotonic() - started - reading_seconds  # What the next scan would take again.
-        self._fresh_until = time.monotonic() + seconds / _MAX_SHARE_OF_TIME if seconds > _QUICK_SCAN_SECONDS else 0
+        is_large = seconds > _QUICK_SCAN_SECONDS and len(self._folders) > _ALWAYS_SCANNED_FOLDERS
+        self._fresh_until = time.monotonic() + seconds / _MAX_SHARE_OF_TIME if is_large else 0
 
     def _list_files(self, deadline: float) -> Iterator[str]:
         pending = deque(["", *self._skill_prefixes()])
