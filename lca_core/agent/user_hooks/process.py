@@ -27,9 +27,16 @@ async def run(argv: list[str], folder: Path, variables: Mapping[str, str], given
         stdin.write(given)
         stdin.seek(0)
         # A group of its own, and not a session, so that it keeps the user's terminal.
-        process = await asyncio.create_subprocess_exec(
+        start = asyncio.create_subprocess_exec(
             *argv, stdin=stdin, stdout=stdout, stderr=stderr, cwd=folder, env=variables, process_group=_NEW_GROUP
         )
+        starting = asyncio.create_task(start)
+        try:
+            process = await asyncio.shield(starting)
+        except asyncio.CancelledError:  # Left to itself, asyncio would kill the process but not its children.
+            with suppress(OSError):
+                await _kill(await starting)
+            raise
         try:
             status = await asyncio.wait_for(process.wait(), seconds)
         finally:
