@@ -105,6 +105,11 @@ def text_with_attachments(message: UserMessage) -> str:
     return "\n\n".join([*parts, message.text])
 
 
+def object_schema(properties: Json) -> Json:
+    """Return the JSON schema of an object that has just these properties."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
 def new_call_id() -> str:
     # Mistral's templates take nine letters or digits, and nothing else.
     return os.urandom(5).hex()[:9]

@@ -6,7 +6,16 @@ from dataclasses import replace
 
 from lca_core.llm import text_calls
 from lca_core.llm.request import RequestSpec
-from lca_core.protocol.messages import AssistantMessage, Json, Message, ToolCall, ToolResult, ToolSpec, new_call_id
+from lca_core.protocol.messages import (
+    AssistantMessage,
+    Json,
+    Message,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    new_call_id,
+    object_schema,
+)
 
 _ANSWER = ToolSpec(
     "answer",
@@ -43,12 +52,7 @@ def decode(message: AssistantMessage) -> AssistantMessage:
 
 
 def _call_schema(tool: ToolSpec) -> Json:
-    return {
-        "type": "object",
-        "properties": {"name": {"enum": [tool.name]}, "arguments": tool.parameters},
-        "required": ["name", "arguments"],
-        "additionalProperties": False,
-    }
+    return object_schema({"name": {"enum": [tool.name]}, "arguments": tool.parameters})
 
 
 def _encode_message(message: Message) -> Message:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lca_core.agent.guided.blocks import SourceBlock, blocks
 from lca_core.agent.guided.excerpts import Excerpt
-from lca_core.protocol.messages import AssistantMessage, Json, Message, UserMessage
+from lca_core.protocol.messages import AssistantMessage, Json, Message, UserMessage, object_schema
 from lca_core.protocol.text import fenced
 
 _MAX_LINE_TOKENS = 120
@@ -40,11 +40,6 @@ class GuidedQuestion:
     """How much more freely than a first attempt the model is to answer. None leaves the temperature as it is."""
     old_code: str | None = None
     """If given, the answer is stopped after its first code block that differs from this."""
-
-
-def object_schema(properties: Json) -> Json:
-    """Return the schema of an object that has just these properties."""
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def format_file(path: str, text: str) -> str:

@@ -24,7 +24,7 @@ from lca_core.environment.files.paths import PathGuard
 from lca_core.index.generated import is_generated
 from lca_core.index.roles import is_test
 from lca_core.protocol.editor import Diff
-from lca_core.protocol.messages import AssistantMessage, Json, ToolCall
+from lca_core.protocol.messages import AssistantMessage, Json, ToolCall, object_schema
 from lca_core.protocol.text import shorten
 
 _MAX_ATTEMPTS = 3
@@ -254,7 +254,7 @@ class Script:
 
     async def _ask_for_value(self, prompt: str, key: str, value_schema: Json) -> str:
         """Ask for a JSON object with one string in it, and return the string. Raises SchemaIgnoredError."""
-        schema = questions.object_schema({key: {"type": "string"} | value_schema})
+        schema = object_schema({key: {"type": "string"} | value_schema})
         question = GuidedQuestion(prompt, "Deciding what to do", schema, _MAX_CHOICE_TOKENS)
         try:
             answer = await self.host.ask(question)

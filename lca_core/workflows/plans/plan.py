@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from lca_core.config.layer import normalize_key
 from lca_core.environment.files.paths import PathGuard
 from lca_core.protocol.errors import ToolError
-from lca_core.protocol.messages import Json
+from lca_core.protocol.messages import Json, object_schema
 from lca_core.protocol.text import CONTROL_CHARACTERS
 from lca_core.workflows.validation import LenientModel, SchemaError
 
@@ -22,7 +22,7 @@ _STRING = {"type": "string"}
 def _step_schema(actions: list[StepAction], keys: list[str]) -> Json:
     properties: Json = {"action": {"type": "string", "enum": actions}}
     properties |= dict.fromkeys(("description", *keys), _STRING)
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return object_schema(properties)
 
 
 STEP_SCHEMA: Json = {
@@ -32,15 +32,9 @@ STEP_SCHEMA: Json = {
         _step_schema(["run"], ["command"]),
     ]
 }
-PLAN_SCHEMA: Json = {
-    "type": "object",
-    "properties": {
-        "summary": _STRING,
-        "steps": {"type": "array", "items": STEP_SCHEMA, "minItems": MIN_STEPS, "maxItems": MAX_STEPS},
-    },
-    "required": ["summary", "steps"],
-    "additionalProperties": False,
-}
+PLAN_SCHEMA = object_schema(
+    {"summary": _STRING, "steps": {"type": "array", "items": STEP_SCHEMA, "minItems": MIN_STEPS, "maxItems": MAX_STEPS}}
+)
 
 _OneLine = Annotated[str, BeforeValidator(lambda text: " ".join(text.split()) if isinstance(text, str) else text)]
 
